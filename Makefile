@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup demo test test-slow lint browser lock
+
+setup: .venv/.installed
+	@$(BIN)/mayrun image build --if-missing
+
+demo: setup
+	@$(BIN)/mayrun demo $(ARGS)
+
+test: setup browser lint
+	$(BIN)/pytest
+
+test-slow: setup browser
+	$(BIN)/pytest -m slow
+
+lint: .venv/.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+browser: .venv/.installed
+	@sh tests/install-browser.sh
+
+lock:
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --group dev --output-file requirements.lock
+
+.venv/.installed: pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Mayrun needs Python 3.11 or later. Name one with: make PYTHON=python3.12")'
+	@echo "Installing Mayrun and its tools into .venv"
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --constraint requirements.lock uv
+	@$(BIN)/uv pip install --python $(BIN)/python --requirement requirements.lock --editable .
+	@touch $@

@@ -1,0 +1,1 @@
+"""The rules of Mayrun: what may run, who decides, and the record of both."""

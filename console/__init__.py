@@ -1,0 +1,1 @@
+"""The outside of Mayrun: settings, pages, sockets, the agent API and commands."""

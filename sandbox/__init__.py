@@ -1,0 +1,1 @@
+"""Containment: runs code blocks against a workspace, and knows nothing of approvals."""

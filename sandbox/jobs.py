@@ -1,0 +1,57 @@
+"""What goes into a sandbox, and what comes out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import IO, Protocol
+
+from sandbox.blocks import Block
+from sandbox.manifest import Manifest
+
+
+class SandboxUnavailable(Exception):
+    """No sandbox can be had, and no code ran. The message gives the cause and the next step."""
+
+
+class FileStore(Protocol):
+    """File contents by SHA-256."""
+
+    def open(self, sha256: str) -> IO[bytes]: ...
+
+    def save(self, chunks: Iterable[bytes]) -> str:
+        """Store the bytes durably and return their SHA-256."""
+
+
+@dataclass(frozen=True)
+class Image:
+    id: str
+    packages: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Job:
+    blocks: tuple[Block, ...]
+    manifest: Manifest
+    timeout: int
+    # Hashes of the workspace modules that may be imported; None lets all of them load.
+    importable: frozenset[str] | None = None
+
+
+class Ending(StrEnum):
+    FINISHED = "finished"
+    TIMED_OUT = "timed_out"
+    OUT_OF_MEMORY = "out_of_memory"
+    STOPPED = "stopped"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ending: Ending
+    exit_code: int | None
+    # Both streams, merged. Past the profile's cap: the head and the tail, with the cut marked.
+    output: bytes
+    # None when the workspace could not be collected whole; the job's manifest then stands.
+    manifest: Manifest | None
+    # Sentences for the model and the reviewer, such as "Timed out after 60 s."
+    notices: tuple[str, ...] = ()
