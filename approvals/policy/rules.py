@@ -1,0 +1,129 @@
+"""A team's policy: the TOML file, the presets, and the verdict they give on some code."""
+
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from approvals.policy.analysis import analyse
+from approvals.policy.findings import Category, Finding, Workspace
+from sandbox.blocks import Block
+
+MAX_EXPIRY_SECONDS = 30 * 24 * 60 * 60
+
+
+class InvalidPolicy(ValueError):
+    """A policy file that cannot be adopted. The message names the key and the cause."""
+
+
+class Verdict(StrEnum):
+    """Listed from the most lenient to the strictest."""
+
+    ALLOW = "allow"
+    REVIEW = "review"
+    DENY = "deny"
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    findings: tuple[Finding, ...]
+    # SHA-256 of the only workspace modules that may load, when an approval rests on analysis.
+    importable: frozenset[str] | None = None
+    syntax_error: str | None = None
+
+
+ModuleName = Annotated[str, Field(pattern=r"^[^\W\d]\w*(\.[^\W\d]\w*)*$")]
+
+
+class Policy(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    version: Literal[1]
+    name: str = Field(min_length=1, max_length=80, pattern=r"^[^\p{C}]*$")
+    expiry_seconds: int = Field(default=900, ge=1, le=MAX_EXPIRY_SECONDS, strict=True)
+    allowed_modules: tuple[ModuleName, ...] = ()
+    no_findings: Verdict = Verdict.ALLOW
+    categories: dict[Category, Verdict] = Field(default_factory=dict)
+
+    def verdict_for(self, category: Category) -> Verdict:
+        return self.categories.get(category, Verdict.REVIEW)
+
+    def judge(self, blocks: Sequence[Block], workspace: Workspace | None) -> Judgement:
+        analysis = analyse(blocks, workspace, extra_modules=self.allowed_modules)
+        if analysis.syntax_error is not None:
+            return Judgement(Verdict.DENY, analysis.findings, syntax_error=analysis.syntax_error)
+
+        # `no_findings` is a floor: an allowed finding must not earn more trust than none at all.
+        verdicts = {self.no_findings, *(self.verdict_for(f.category) for f in analysis.findings)}
+        verdict = max(verdicts, key=list(Verdict).index)
+        allows_anything = all(self.verdict_for(category) is Verdict.ALLOW for category in Category)
+        if verdict is Verdict.ALLOW and not allows_anything:
+            return Judgement(verdict, analysis.findings, importable=analysis.modules)
+        return Judgement(verdict, analysis.findings)
+
+
+def parse_policy(text: str) -> Policy:
+    try:
+        table = tomllib.loads(text.removeprefix("\ufeff").replace("\r\n", "\n"))
+    except (ValueError, RecursionError) as error:
+        raise InvalidPolicy(f"The policy is not valid TOML: {error}.") from None
+    try:
+        return Policy.model_validate(table)
+    except ValidationError as error:
+        problems = (_explain(p["loc"], p["type"], p["msg"]) for p in error.errors()[:5])
+        raise InvalidPolicy(" ".join(problems)) from None
+
+
+def _explain(location: tuple[int | str, ...], kind: str, message: str) -> str:
+    key = ".".join(str(part) for part in location if part != "[key]")
+    if kind == "missing":
+        return f"`{key}` is missing. Add it above any [table]."
+    if kind == "extra_forbidden":
+        return f"`{key}` is not a policy key. Use one of: {', '.join(Policy.model_fields)}."
+    if "[key]" in location:
+        return f"`{key}` is not a category. Use one of: {', '.join(Category)}."
+    if kind == "string_pattern_mismatch":
+        wanted = "printable text" if key == "name" else 'a module name, such as "geopandas"'
+        return f"`{key}` should be {wanted}."
+    if kind == "tuple_type":
+        return f'`{key}` should be a list, such as ["geopandas"].'
+    return f"`{key}` {message.removeprefix('Input ').removeprefix('String ')}."
+
+
+def _preset(name: str, summary: str, *, no_findings: Verdict, findings: Verdict) -> str:
+    categories = "".join(f'{category} = "{findings}"\n' for category in Category)
+    return (
+        f"# {summary}\n"
+        "version = 1\n"
+        f'name = "{name}"\n'
+        "expiry_seconds = 900\n"
+        "allowed_modules = []\n"
+        f'no_findings = "{no_findings}"\n'
+        f"\n[categories]\n{categories}"
+    )
+
+
+PRESETS: dict[str, str] = {
+    "standard": _preset(
+        "standard",
+        "Ordinary analysis inside the workspace runs. Everything else waits for a reviewer.",
+        no_findings=Verdict.ALLOW,
+        findings=Verdict.REVIEW,
+    ),
+    "review-all": _preset(
+        "review-all",
+        "Everything waits for a reviewer.",
+        no_findings=Verdict.REVIEW,
+        findings=Verdict.REVIEW,
+    ),
+    "allow-all": _preset(
+        "allow-all",
+        "Everything runs unasked, still in the sandbox and on the record.",
+        no_findings=Verdict.ALLOW,
+        findings=Verdict.ALLOW,
+    ),
+}
