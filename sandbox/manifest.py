@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from enum import StrEnum
-from pathlib import PurePosixPath
 from typing import Any, Self
 
 FORMAT_VERSION = 1
@@ -54,9 +53,11 @@ class Manifest:
             if by_path.setdefault(entry.path, entry) != entry:
                 raise InvalidManifest(f"Two different files are named {entry.path!r}.")
         for path in list(by_path):
-            for parent in map(str, PurePosixPath(path).parents[:-1]):
-                if by_path.setdefault(parent, Entry(parent, Kind.FOLDER)).kind is Kind.FILE:
-                    raise InvalidManifest(f"{parent!r} is both a file and a folder.")
+            parent = path
+            while (parent := parent.rpartition("/")[0]) and parent not in by_path:
+                by_path[parent] = Entry(parent, Kind.FOLDER)
+            if parent and by_path[parent].kind is Kind.FILE:
+                raise InvalidManifest(f"{parent!r} is both a file and a folder.")
         return cls(tuple(by_path[path] for path in sorted(by_path)))
 
     @classmethod

@@ -1,0 +1,120 @@
+"""Sandboxes as Docker containers, under the engine's default runtime or another such as gVisor."""
+
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+
+import docker
+from docker.errors import APIError, ImageNotFound
+from docker.models.containers import Container
+
+from sandbox import bootstrap
+from sandbox.backends.docker_stream import AttachStream, remove
+from sandbox.backends.docker_walls import walls
+from sandbox.container import Sandbox
+from sandbox.engine import ENGINE_ERRORS, connect, unavailable
+from sandbox.image.build import PACKAGES_LABEL
+from sandbox.jobs import Image, SandboxUnavailable
+from sandbox.profiles import DEFAULT_IMAGE, Profile
+
+CONSOLE_LABEL = "mayrun.console"
+RUNNER_LABEL = "mayrun.runner"
+SESSION_LABEL = "mayrun.session"
+
+# Under these, code cannot touch PID 1. Under any other, a container serves one run.
+_RUNTIMES_THAT_SHIELD_PID_1 = ("runc", "crun", "io.containerd.runc.v2")
+
+
+class DockerBackend:
+    def __init__(self, console_id: str, runner_id: str, *, host: str | None = None) -> None:
+        """`host` names an engine other than the environment's."""
+        self._labels = {CONSOLE_LABEL: console_id, RUNNER_LABEL: runner_id}
+        self._host = host
+        self._connecting = threading.Lock()
+        self._client: docker.DockerClient | None = None
+        self._probed_packages: dict[str, tuple[str, ...]] = {}
+
+    def image(self, profile: Profile) -> Image:
+        with self._engine(profile) as client:
+            found = client.images.get(profile.image)
+        image_id = str(found.id)
+        if label := found.labels.get(PACKAGES_LABEL):
+            return Image(image_id, tuple(label.split()))
+        if image_id not in self._probed_packages:
+            with closing(self.start(profile, image_id, "package-list")) as sandbox:
+                self._probed_packages[image_id] = sandbox.packages
+        return Image(image_id, self._probed_packages[image_id])
+
+    def start(self, profile: Profile, image_id: str, session_id: str) -> Sandbox:
+        with self._engine(profile) as client:
+            volumes = (client.images.get(image_id).attrs.get("Config") or {}).get("Volumes") or ()
+            container = client.containers.create(
+                image_id,
+                entrypoint=list(bootstrap.COMMAND),
+                working_dir="/",
+                labels=self._labels | {SESSION_LABEL: session_id},
+                # When its one attachment ends, standard input closes, the supervisor exits, and
+                # the engine removes the container. That needs nothing of this process.
+                stdin_open=True,
+                auto_remove=True,
+                **walls(profile, volumes),
+            )
+            stream = _attach_and_start(container)
+        shielded = container.attrs["HostConfig"]["Runtime"] in _RUNTIMES_THAT_SHIELD_PID_1
+        return Sandbox(stream, profile.limits, single_use=not shielded)
+
+    def sweep(self, live_runners: Collection[str]) -> int:
+        """Remove this console's containers whose runner is not live, and say how many."""
+        ours = {"label": f"{CONSOLE_LABEL}={self._labels[CONSOLE_LABEL]}"}
+        with self._engine() as client:
+            orphans = [
+                container
+                for container in client.containers.list(all=True, sparse=True, filters=dict(ours))
+                if container.attrs["Labels"].get(RUNNER_LABEL) not in live_runners
+            ]
+            for container in orphans:
+                remove(container)
+        return len(orphans)
+
+    @contextmanager
+    def _engine(self, profile: Profile | None = None) -> Iterator[docker.DockerClient]:
+        with self._connecting:
+            client = self._client = self._client or connect(self._host)
+        try:
+            yield client
+        except ENGINE_ERRORS as error:
+            raise _explain(error, profile) from error
+
+
+def _attach_and_start(container: Container) -> AttachStream:
+    with ExitStack() as undo:
+        undo.callback(_remove_quietly, container)
+        stream = AttachStream(container)
+        undo.callback(stream.close)
+        container.start()
+        undo.pop_all()
+    return stream
+
+
+def _remove_quietly(container: Container) -> None:
+    with suppress(*ENGINE_ERRORS):
+        remove(container)
+
+
+def _explain(error: Exception, profile: Profile | None) -> SandboxUnavailable:
+    if profile and isinstance(error, ImageNotFound):
+        step = "Run" if profile.image == DEFAULT_IMAGE else "Pull or load it, or make it with"
+        return SandboxUnavailable(
+            f"The image {profile.image} is missing. {step} `mayrun image build`."
+        )
+    cause = str(error.explanation).lower() if isinstance(error, APIError) else ""
+    if profile and "unknown" in cause and "runtime" in cause and "oci" not in cause:
+        return SandboxUnavailable(
+            f"Docker has no runtime named {profile.runtime}. Add it to the engine's settings, "
+            "or use another profile."
+        )
+    if profile and "executable file not found" in cause:
+        return SandboxUnavailable(
+            f"The image {profile.image} has no `python3` on its PATH. Use an image with Python."
+        )
+    return unavailable(error)

@@ -1,0 +1,107 @@
+"""A container's attach socket, as a Stream."""
+
+import socket
+import struct
+import threading
+import time
+from contextlib import closing, suppress
+from http import HTTPStatus
+from typing import Any
+
+from docker.errors import APIError, NotFound
+from docker.models.containers import Container
+
+from sandbox.engine import ENGINE_ERRORS
+
+# The engine puts this before each piece: which stream it is from, and its length.
+_PIECE = struct.Struct("!BxxxI")
+_STDOUT = 1
+_READ_BYTES = 256 * 1024
+_LAST_WORDS_BYTES = 500
+_OOM_EVENT_SECONDS = 1.0
+_REMOVAL_SECONDS = 10.0
+
+
+class AttachStream:
+    def __init__(self, container: Container) -> None:
+        """Attach before the container starts, so that it can never run unattached."""
+        self._container = container
+        attachment: Any = container.attach_socket(
+            params={"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+        )
+        self._attachment = attachment
+        self._socket: socket.socket = getattr(attachment, "_sock", attachment)
+        self._unread = bytearray()
+        self._errors = b""
+        self._closing = threading.Lock()
+        self._closed = False
+
+    def send(self, data: memoryview, timeout: float) -> int:
+        self._socket.settimeout(timeout)
+        return self._socket.send(data)
+
+    def receive(self, timeout: float) -> bytes:
+        self._socket.settimeout(max(timeout, 0.0001))
+        data = self._socket.recv(_READ_BYTES)
+        if not data:
+            return b""
+        self._unread += data
+        if output := self._take_pieces():
+            return output
+        raise TimeoutError
+
+    def _take_pieces(self) -> bytes:
+        output = []
+        while len(self._unread) >= _PIECE.size:
+            source, length = _PIECE.unpack_from(self._unread)
+            end = _PIECE.size + length
+            if len(self._unread) < end:
+                break
+            piece = self._unread[_PIECE.size : end]
+            del self._unread[:end]
+            if source == _STDOUT:
+                output.append(piece)
+            else:
+                self._errors = (self._errors + piece)[-_LAST_WORDS_BYTES:]
+        return b"".join(output)
+
+    def last_words(self) -> str:
+        return self._errors.decode(errors="replace")
+
+    def ran_out_of_memory(self) -> bool:
+        # The container has removed itself by now, but the engine remembers its recent events.
+        client: Any = self._container.client
+        filters = {"container": self._container.id, "event": "oom"}
+        until = f"{time.time() + _OOM_EVENT_SECONDS:.3f}"
+        with suppress(*ENGINE_ERRORS), closing(client.events(1, until, filters)) as events:
+            return any(events)
+        return False
+
+    def close(self) -> None:
+        with self._closing:
+            if self._closed:
+                return
+            self._closed = True
+            with suppress(*ENGINE_ERRORS):
+                remove(self._container)
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+            with suppress(OSError):
+                # docker-py hangs the HTTP response on the socket, and it owns the descriptor.
+                getattr(self._attachment, "_response", self._attachment).close()
+                self._socket.close()
+
+
+def remove(container: Container) -> None:
+    """Return once the container is gone, whether we or the engine's own clean-up removed it."""
+    with suppress(NotFound):
+        try:
+            container.remove(force=True, v=True)
+        except APIError as error:
+            if error.status_code != HTTPStatus.CONFLICT:
+                raise
+            # Waiting for "removed" can miss the event, so look instead.
+            deadline = time.monotonic() + _REMOVAL_SECONDS
+            while time.monotonic() < deadline:
+                container.reload()
+                time.sleep(0.01)

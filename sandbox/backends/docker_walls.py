@@ -1,0 +1,66 @@
+"""The walls of a Docker sandbox, as the engine's settings."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from docker.types import LogConfig, Ulimit
+
+from sandbox.bootstrap import HOME, KIT, USER_ID, WORKSPACE
+from sandbox.profiles import MIB, Profile
+
+_PAGE_BYTES = 4096
+_KIT_BYTES = 8 * MIB
+_TEMPORARY_FILES = 20_000
+
+
+def walls(profile: Profile, image_volumes: Iterable[str]) -> dict[str, Any]:
+    """Options for `containers.create`."""
+    limits = profile.limits
+    # Each file may waste a page. With room for that, any manifest within the limits fits, and a
+    # workspace that filled up is past them, so it is rolled back.
+    workspace_bytes = (limits.workspace_mib + 1) * MIB + limits.files * _PAGE_BYTES
+    temporary = _tmpfs(limits.temporary_mib * MIB, _TEMPORARY_FILES)
+    return {
+        "runtime": profile.runtime,
+        "network_mode": "none",
+        "hostname": "sandbox",
+        "use_config_proxy": False,
+        "user": f"{USER_ID}:{USER_ID}",
+        "cap_drop": ["ALL"],
+        "security_opt": ["no-new-privileges"],
+        "ipc_mode": "private",
+        "init": False,
+        "read_only": True,
+        "tmpfs": {
+            # An image's VOLUME would otherwise be a writable folder on the host's disk.
+            **dict.fromkeys(image_volumes, "ro,size=4096"),
+            WORKSPACE: _tmpfs(workspace_bytes, 2 * limits.files + 16),
+            KIT: _tmpfs(_KIT_BYTES, _TEMPORARY_FILES),
+            HOME: temporary,
+            "/tmp": temporary,
+        },
+        "shm_size": limits.temporary_mib * MIB,
+        "mem_limit": limits.memory_mib * MIB,
+        "memswap_limit": limits.memory_mib * MIB,
+        "cpu_period": 100_000,
+        "cpu_quota": math.ceil(limits.cpus * 100_000),
+        "pids_limit": limits.processes,
+        "ulimits": [
+            _ulimit("nofile", limits.open_files),
+            # One byte over, so that a file cut short here is seen to be past the limit.
+            _ulimit("fsize", limits.file_mib * MIB + 1),
+            _ulimit("core", 0),
+        ],
+        "log_config": LogConfig(type="none"),
+        "healthcheck": {"test": ["NONE"]},
+    }
+
+
+def _tmpfs(size: int, inodes: int) -> str:
+    owner = f"uid={USER_ID},gid={USER_ID},mode=0755"
+    return f"rw,exec,nosuid,nodev,size={size},nr_inodes={inodes},{owner}"
+
+
+def _ulimit(name: str, value: int) -> Ulimit:
+    return Ulimit(name=name, soft=value, hard=value)

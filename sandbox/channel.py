@@ -1,0 +1,104 @@
+"""The host's end of the stream. Whatever arrives may be hostile, and no wait is open-ended."""
+
+import time
+from collections.abc import Callable
+from typing import Protocol
+
+from sandbox.supervisor.frames import CHUNK_BYTES, HEADER, Tag
+
+POLL_SECONDS = 0.05
+
+
+class Stream(Protocol):
+    """Bytes to and from a supervisor. This is all that a backend has to provide."""
+
+    def send(self, data: memoryview, timeout: float) -> int:
+        """Send some of the bytes and say how many. May raise TimeoutError or another OSError."""
+
+    def receive(self, timeout: float) -> bytes:
+        """Some bytes, or none at the end. May raise TimeoutError or another OSError."""
+
+    def ran_out_of_memory(self) -> bool:
+        """Whether the platform saw the memory limit kill something, once the stream has ended."""
+
+    def last_words(self) -> str:
+        """The end of the supervisor's own error output."""
+
+    def close(self) -> None:
+        """Destroy the sandbox. Never raises, and may be called again or from another thread."""
+
+
+class Broken(Exception):
+    """The sandbox can no longer be used."""
+
+
+class Lost(Broken):
+    """The stream ended."""
+
+
+class Overdue(Broken):
+    """The deadline passed."""
+
+
+class Violation(Broken):
+    """The other end sent what no supervisor would."""
+
+
+class Channel:
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        self._received = bytearray()
+        self._deadline = 0.0
+        self._check: Callable[[], None] = lambda: None
+
+    def allow(self, seconds: float, check: Callable[[], None] = lambda: None) -> None:
+        """Set the deadline for what follows, and something to call at least once a poll."""
+        self._deadline, self._check = time.monotonic() + seconds, check
+
+    def send(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            self._keep_watch()
+            try:
+                rest = rest[self._stream.send(rest, POLL_SECONDS) :]
+            except TimeoutError:
+                continue
+            except OSError as error:
+                raise Lost from error
+
+    def receive(self, *expected: Tag) -> tuple[Tag, bytes]:
+        tag, length = HEADER.unpack(self._take(HEADER.size))
+        if tag not in expected or not 0 < length <= CHUNK_BYTES:
+            raise Violation(f"frame {tag} of {length} bytes")
+        return Tag(tag), self._take(length)
+
+    def is_quiet(self) -> bool:
+        """Between runs a healthy supervisor says nothing, and its stream stays open."""
+        try:
+            self._stream.receive(0)
+        except TimeoutError:
+            return not self._received
+        except OSError:
+            pass
+        return False
+
+    def _take(self, count: int) -> bytes:
+        while len(self._received) < count:
+            self._keep_watch()
+            try:
+                data = self._stream.receive(POLL_SECONDS)
+            except TimeoutError:
+                continue
+            except OSError as error:
+                raise Lost from error
+            if not data:
+                raise Lost
+            self._received += data
+        taken = bytes(self._received[:count])
+        del self._received[:count]
+        return taken
+
+    def _keep_watch(self) -> None:
+        self._check()
+        if time.monotonic() > self._deadline:
+            raise Overdue

@@ -1,0 +1,236 @@
+"""One live sandbox, driven over a byte stream. Every backend shares this."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from sandbox import bootstrap, notices, transfer
+from sandbox.channel import Broken, Channel, Lost, Overdue, Stream, Violation
+from sandbox.jobs import Ending, FileStore, Job, Outcome, SandboxUnavailable
+from sandbox.manifest import Manifest
+from sandbox.profiles import MIB, Limits
+from sandbox.replies import Ended, Gap, Ready
+from sandbox.steps import Unrunnable, run_order
+from sandbox.supervisor.frames import Tag, frame
+
+START_SECONDS = 60
+# How long past a timeout or a stop the supervisor has to answer, before the host ends it.
+GRACE_SECONDS = 5.0
+TRANSFER_SECONDS = 30.0
+
+
+class _StoppedEarly(Exception):
+    """The stop came while the files were still going in."""
+
+
+@dataclass
+class _Progress:
+    """What is known of a run so far, so that any break in it still has a truthful outcome."""
+
+    ending: Ending = Ending.UNKNOWN
+    exit_code: int | None = None
+    output: bytearray = field(default_factory=bytearray)
+    manifest: Manifest | None = None
+    notices: list[str] = field(default_factory=list)
+    stop_sent: bool = False
+
+
+class Sandbox:
+    def __init__(self, stream: Stream, limits: Limits, *, single_use: bool = False) -> None:
+        """Start the supervisor on the stream's other end, or raise SandboxUnavailable."""
+        self._stream = stream
+        self._channel = Channel(stream)
+        self._limits = limits
+        self._single_use = single_use
+        self._held = Manifest()
+        self._closed = False
+        self._busy = threading.Lock()
+        try:
+            self._channel.allow(START_SECONDS)
+            self._channel.send(bootstrap.opening(limits))
+            self.packages = Ready.parse(self._channel.receive(Tag.READY)[1]).packages
+        except Broken as error:
+            self.close()
+            raise SandboxUnavailable(
+                "The sandbox did not start. Check the profile's limits, and that its image has "
+                f"Python 3.9 or later as `python3`. {stream.last_words()}".strip()
+            ) from error
+
+    @property
+    def usable(self) -> bool:
+        if not self._closed and self._busy.acquire(blocking=False):
+            try:
+                if not self._channel.is_quiet():
+                    self.close()
+            finally:
+                self._busy.release()
+        return not self._closed
+
+    def close(self) -> None:
+        self._closed = True
+        self._stream.close()
+
+    def run(
+        self,
+        job: Job,
+        files: FileStore,
+        *,
+        on_output: Callable[[bytes], None] | None = None,
+        stop: threading.Event | None = None,
+    ) -> Outcome:
+        """Bring the workspace to the job's manifest, run its blocks, and collect the files."""
+        timeout = min(job.timeout, self._limits.max_timeout)
+        if refusal := transfer.past_limits(job.manifest, self._limits):
+            return _refusal(notices.refused(refusal, self._limits), job.manifest)
+        try:
+            order = run_order(job, timeout)
+        except Unrunnable as error:
+            return _refusal(str(error), job.manifest)
+
+        progress, stop, reusable = _Progress(), stop or threading.Event(), False
+        with self._busy:
+            try:
+                if self._deliver(job.manifest, order, files, stop, progress):
+                    reusable = self._watch(timeout, on_output, stop, progress) and self._collect(
+                        job.manifest, files, progress
+                    )
+                    if progress.manifest is None:
+                        progress.notices.append(notices.CHANGES_DROPPED)
+            finally:
+                if self._single_use or not reusable:
+                    self.close()
+        return Outcome(
+            progress.ending,
+            progress.exit_code,
+            bytes(progress.output),
+            progress.manifest,
+            tuple(progress.notices),
+        )
+
+    def _deliver(
+        self,
+        manifest: Manifest,
+        order: bytes,
+        files: FileStore,
+        stop: threading.Event,
+        progress: _Progress,
+    ) -> bool:
+        def give_up_if_stopped() -> None:
+            if stop.is_set():
+                raise _StoppedEarly
+
+        seconds = TRANSFER_SECONDS + transfer.seconds_to_move(manifest.size, len(manifest.entries))
+        self._channel.allow(seconds, give_up_if_stopped)
+        try:
+            transfer.send_changes(self._channel, self._held, manifest, files)
+            self._channel.send(order)
+        except _StoppedEarly:
+            progress.ending = Ending.STOPPED
+        except OSError as error:
+            progress.notices += [notices.store_failed(error), notices.NOTHING_RAN]
+        except Broken:
+            if not self._blame_memory(progress):
+                progress.notices.append(notices.LOST_BEFORE)
+        else:
+            return True
+        return False
+
+    def _watch(
+        self,
+        timeout: int,
+        on_output: Callable[[bytes], None] | None,
+        stop: threading.Event,
+        progress: _Progress,
+    ) -> bool:
+        def pass_on_stop() -> None:
+            if stop.is_set():
+                progress.stop_sent = True
+                self._channel.allow(GRACE_SECONDS)
+                self._channel.send(frame(Tag.STOP))
+
+        self._channel.allow(timeout + GRACE_SECONDS, pass_on_stop)
+        try:
+            ended = self._receive_output(progress.output, on_output)
+            self._record(ended, timeout, progress)
+        except Violation:
+            progress.notices.append(notices.MISBEHAVED)
+        except (Lost, Overdue) as error:
+            if stop.is_set():
+                progress.ending = Ending.STOPPED
+            elif isinstance(error, Overdue):
+                progress.ending = Ending.TIMED_OUT
+                progress.notices.append(notices.timed_out(timeout))
+            elif not self._blame_memory(progress):
+                progress.notices.append(notices.LOST)
+        else:
+            return True
+        return False
+
+    def _receive_output(
+        self, output: bytearray, on_output: Callable[[bytes], None] | None
+    ) -> Ended:
+        expected = [Tag.OUTPUT, Tag.ENDED, Tag.GAP]
+        while (reply := self._channel.receive(*expected))[0] is not Tag.ENDED:
+            tag, chunk = reply
+            if tag is Tag.GAP:
+                expected.remove(Tag.GAP)
+                chunk = f"\n[… {Gap.parse(chunk).size:,} bytes of output left out …]\n".encode()
+            if len(output) + len(chunk) > self._limits.output_mib * MIB:
+                raise Violation("output past the cap")
+            output += chunk
+            if on_output:
+                on_output(chunk)
+        return Ended.parse(reply[1])
+
+    def _record(self, ended: Ended, timeout: int, progress: _Progress) -> None:
+        ending = Ending(ended.ending)
+        if (ending is Ending.FINISHED) == (ended.exit_code is None):
+            raise Violation("an exit status that does not fit its ending")
+        if ending is Ending.STOPPED and not progress.stop_sent:
+            raise Violation("a stop that nobody asked for")
+        progress.ending, progress.exit_code = ending, ended.exit_code
+        if ending is Ending.TIMED_OUT:
+            progress.notices.append(notices.timed_out(timeout))
+        if ended.oom_killed:
+            progress.notices.append(notices.out_of_memory(self._limits))
+            if ended.exit_code:
+                progress.ending = Ending.OUT_OF_MEMORY
+        progress.notices += notices.about_failure(
+            ended, bytes(progress.output[-4096:]), self._limits, self.packages
+        )
+
+    def _collect(self, before: Manifest, files: FileStore, progress: _Progress) -> bool:
+        """Return whether the sandbox is fit for another run."""
+        limits = self._limits
+        try:
+            self._channel.allow(TRANSFER_SECONDS + limits.workspace_mib / 16 / min(limits.cpus, 1))
+            manifest, listed = transfer.receive_listing(self._channel, limits)
+            progress.notices += notices.about_files(listed, limits)
+            if listed.refusal:
+                return False
+            new = transfer.new_contents(manifest, before)
+            seconds = transfer.seconds_to_move(sum(entry.size for entry in new), len(new))
+            self._channel.allow(TRANSFER_SECONDS + seconds)
+            transfer.fetch(self._channel, new, files)
+        except OSError as error:
+            progress.notices.append(notices.store_failed(error))
+        except Violation:
+            progress.ending, progress.exit_code = Ending.UNKNOWN, None
+            progress.notices.append(notices.MISBEHAVED)
+        except Broken:
+            progress.notices.append(notices.LOST_AFTER)
+        else:
+            progress.manifest = self._held = manifest
+            return listed.reusable and progress.ending is not Ending.OUT_OF_MEMORY
+        return False
+
+    def _blame_memory(self, progress: _Progress) -> bool:
+        if self._closed or not self._stream.ran_out_of_memory():
+            return False
+        progress.ending = Ending.OUT_OF_MEMORY
+        progress.notices.append(notices.out_of_memory(self._limits))
+        return True
+
+
+def _refusal(reason: str, manifest: Manifest) -> Outcome:
+    return Outcome(Ending.FINISHED, 1, b"", manifest, (reason, notices.NOTHING_RAN))

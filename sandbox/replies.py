@@ -1,0 +1,64 @@
+"""What a supervisor may say, each field bounded."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from sandbox.channel import Violation
+from sandbox.manifest import Kind
+
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+ShortText = Annotated[str, Field(max_length=100)]
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+    @classmethod
+    def parse(cls, payload: bytes) -> Self:
+        try:
+            return cls.model_validate_json(payload)
+        except ValidationError as error:
+            raise Violation(f"a malformed {cls.__name__}") from error
+
+
+class Ready(Reply):
+    packages: tuple[Annotated[str, Field(max_length=300)], ...]
+
+
+class Gap(Reply):
+    size: Count
+
+
+class Ended(Reply):
+    ending: Literal["finished", "timed_out", "stopped"]
+    exit_code: Annotated[int, Field(ge=0, le=255)] | None
+    oom_killed: bool
+    forks_refused: bool
+
+
+class Listing(Reply):
+    """One file or folder."""
+
+    path: str
+    kind: Kind
+    executable: bool = False
+    size: Count = 0
+    sha256: Annotated[str, Field(pattern="^([0-9a-f]{64})?$")] = ""
+
+
+class Refusal(Reply):
+    limit: Literal["name", "files", "file_size", "workspace_size"]
+    path: ShortText = ""
+
+
+class Sample(Reply):
+    count: Count
+    examples: Annotated[tuple[ShortText, ...], Field(max_length=5)]
+
+
+class Listed(Reply):
+    refusal: Refusal | None
+    removed: Sample
+    dropped: Sample
+    reusable: bool

@@ -1,0 +1,98 @@
+"""The supervisor's loop. When it returns, the container ends."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+from contextlib import suppress
+
+from sandbox.supervisor import kernel, link, scratch, workspace
+from sandbox.supervisor.frames import Tag, message
+from sandbox.supervisor.run import Run, Step
+from sandbox.supervisor.settings import Settings
+
+_EXAMPLES = 5
+_EXAMPLE_LENGTH = 100
+
+
+def main() -> None:
+    kernel.protect_self()
+    with suppress(link.HostGone):
+        Supervisor(Settings(**json.loads(link.receive()[1]))).serve()
+
+
+class Supervisor:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._packages = scratch.installed_packages()
+        self._pristine = kernel.inherited_state()
+        self._child_exits, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        os.umask(0o022)
+        os.chdir(settings.workspace)
+
+    def serve(self) -> None:
+        link.send(message(Tag.READY, packages=self._packages))
+        while True:
+            tag, payload = link.receive()
+            # A STOP that crossed with the end of its run needs nothing more.
+            if tag is Tag.REMOVE:
+                workspace.remove(**json.loads(payload))
+            elif tag is Tag.PUT:
+                workspace.put(**json.loads(payload))
+            elif tag is Tag.FETCH:
+                workspace.send_files(**json.loads(payload))
+            elif tag is Tag.RUN:
+                self._run(**json.loads(payload))
+                self._list()
+
+    def _run(self, steps: list[list[str]], importable: list[str] | None, timeout: int) -> None:
+        oom_kills, refused_forks = kernel.oom_kills(), kernel.refused_forks()
+        scratch.seed_home(self._settings)
+        run = Run(self._settings, self._packages, self._child_exits, timeout)
+        ending, exit_code = run.play([Step(*step) for step in steps], importable)
+        link.send(
+            message(
+                Tag.ENDED,
+                ending=ending,
+                exit_code=exit_code,
+                oom_killed=kernel.oom_kills() > oom_kills,
+                forks_refused=kernel.refused_forks() > refused_forks,
+            )
+        )
+
+    def _list(self) -> None:
+        reusable = kernel.inherited_state() == self._pristine
+        dropped: list[str] = []
+        try:
+            dropped = scratch.reset(self._settings)
+        except (OSError, RecursionError):
+            reusable = False
+        listing = workspace.Listing(self._settings)
+        refusal = None
+        try:
+            listing.take()
+            for entry in listing.entries():
+                link.send(entry)
+        except workspace.Uncollectable as error:
+            refusal = {"limit": error.limit, "path": _shorten(error.path)}
+        link.send(
+            message(
+                Tag.LISTED,
+                refusal=refusal,
+                removed=_sample(listing.removed),
+                dropped=_sample(dropped),
+                # Two names for one file would behave unlike the two files of the manifest.
+                reusable=reusable and not listing.has_hard_links,
+            )
+        )
+
+
+def _sample(paths: list[str]) -> dict[str, object]:
+    return {"count": len(paths), "examples": [_shorten(path) for path in sorted(paths)[:_EXAMPLES]]}
+
+
+def _shorten(path: str) -> str:
+    return workspace.printable(path)[:_EXAMPLE_LENGTH]

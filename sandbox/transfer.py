@@ -1,0 +1,109 @@
+"""Moves a workspace between the file store and a sandbox, a chunk at a time."""
+
+import hashlib
+from collections.abc import Iterator
+
+from sandbox.channel import Channel, Violation
+from sandbox.jobs import FileStore
+from sandbox.manifest import ChangeKind, Entry, InvalidManifest, Kind, Manifest, check_path
+from sandbox.profiles import MIB, Limits
+from sandbox.replies import Listed, Listing, Refusal
+from sandbox.supervisor.frames import CHUNK_BYTES, Tag, frame, message
+
+
+def seconds_to_move(size: int, entries: int) -> float:
+    """A deadline that a slow disk and a busy machine meet."""
+    return size / (4 * MIB) + entries * 0.05
+
+
+def past_limits(manifest: Manifest, limits: Limits) -> Refusal | None:
+    files = manifest.files
+    for entry in files:
+        if entry.size > limits.file_mib * MIB:
+            return Refusal(limit="file_size", path=entry.path[:100])
+    if manifest.size > limits.workspace_mib * MIB:
+        return Refusal(limit="workspace_size")
+    if max(len(files), len(manifest.entries) - len(files)) > limits.files:
+        return Refusal(limit="files")
+    return None
+
+
+def send_changes(channel: Channel, held: Manifest, wanted: Manifest, files: FileStore) -> None:
+    for change in wanted.changes_since(held):
+        entry = change.entry
+        if change.kind is ChangeKind.DELETED:
+            channel.send(message(Tag.REMOVE, path=entry.path))
+            continue
+        channel.send(
+            message(
+                Tag.PUT,
+                path=entry.path,
+                kind=entry.kind,
+                executable=entry.executable,
+                size=entry.size,
+            )
+        )
+        if entry.size:
+            _send_contents(channel, entry, files)
+
+
+def _send_contents(channel: Channel, entry: Entry, files: FileStore) -> None:
+    digest, left = hashlib.sha256(), entry.size
+    with files.open(entry.sha256) as file:
+        while chunk := file.read(min(CHUNK_BYTES, left)):
+            digest.update(chunk)
+            left -= len(chunk)
+            channel.send(frame(Tag.DATA, chunk))
+    # The approval covers these hashes, so code must not run on anything else.
+    if left or digest.hexdigest() != entry.sha256:
+        raise OSError(f"the stored copy of {entry.path!r} is damaged")
+
+
+def receive_listing(channel: Channel, limits: Limits) -> tuple[Manifest, Listed]:
+    """The workspace as the sandbox describes it. Its contents are still to be fetched."""
+    entries: dict[str, Entry] = {}
+    while (reply := channel.receive(Tag.ENTRY, Tag.LISTED))[0] is Tag.ENTRY:
+        entry = Entry(**vars(Listing.parse(reply[1])))
+        _check_entry(entry, entries)
+        entries[entry.path] = entry
+        if len(entries) > 2 * limits.files:
+            raise Violation("too many entries")
+    manifest = Manifest(tuple(entries[path] for path in sorted(entries)))
+    if past_limits(manifest, limits):
+        raise Violation("a listing past the limits")
+    return manifest, Listed.parse(reply[1])
+
+
+def _check_entry(entry: Entry, earlier: dict[str, Entry]) -> None:
+    try:
+        check_path(entry.path)
+    except InvalidManifest as error:
+        raise Violation("a path outside the workspace") from error
+    parent = entry.path.rpartition("/")[0]
+    if entry.path in earlier or (parent and earlier.get(parent) != Entry(parent, Kind.FOLDER)):
+        raise Violation("entries that do not form a tree")
+    if entry.kind is Kind.FOLDER and entry != Entry(entry.path, Kind.FOLDER):
+        raise Violation("a folder with contents")
+
+
+def new_contents(manifest: Manifest, before: Manifest) -> list[Entry]:
+    """One entry for each content that this workspace did not hold. A hash alone proves nothing."""
+    held = {(entry.sha256, entry.size) for entry in before.files}
+    new = {(entry.sha256, entry.size): entry for entry in manifest.files}
+    return [entry for content, entry in new.items() if content not in held]
+
+
+def fetch(channel: Channel, entries: list[Entry], files: FileStore) -> None:
+    if entries:
+        channel.send(message(Tag.FETCH, paths=[entry.path for entry in entries]))
+    for entry in entries:
+        if files.save(_receive_contents(channel, entry.size)) != entry.sha256:
+            raise Violation("contents that do not match their hash")
+
+
+def _receive_contents(channel: Channel, size: int) -> Iterator[bytes]:
+    for start in range(0, size, CHUNK_BYTES):
+        chunk = channel.receive(Tag.DATA)[1]
+        if len(chunk) != min(CHUNK_BYTES, size - start):
+            raise Violation("contents that do not match their size")
+        yield chunk
