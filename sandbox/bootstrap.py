@@ -39,8 +39,8 @@ def opening(limits: Limits) -> bytes:
         home=HOME,
         kit=KIT,
         temporary=["/tmp", "/dev/shm", "/dev/mqueue"],
-        hooks=_source("hooks"),
-        pip=_source("pip_stand_in"),
+        hooks=source_of("hooks"),
+        pip=source_of("pip_stand_in"),
         threads=math.ceil(limits.cpus),
         output_bytes=limits.output_mib * MIB,
         file_bytes=limits.file_mib * MIB,
@@ -49,12 +49,12 @@ def opening(limits: Limits) -> bytes:
         path_bytes=MAX_PATH_BYTES,
     )
     modules = [("sandbox", ""), ("sandbox.supervisor", "")]
-    modules += [(f"sandbox.supervisor.{name}", _source(name)) for name in _MODULES]
+    modules += [(f"sandbox.supervisor.{name}", source_of(name)) for name in _MODULES]
     return frame(Tag.DATA, json.dumps(modules).encode()) + message(
         Tag.SETTINGS, **settings._asdict()
     )
 
 
 @cache
-def _source(module: str) -> str:
+def source_of(module: str) -> str:
     return files("sandbox.supervisor").joinpath(f"{module}.py").read_text("utf-8")

@@ -41,7 +41,7 @@ class Sandbox:
         self._stream = stream
         self._channel = Channel(stream)
         self._limits = limits
-        self._single_use = single_use
+        self.single_use = single_use
         self._held = Manifest()
         self._closed = False
         self._busy = threading.Lock()
@@ -97,7 +97,7 @@ class Sandbox:
                     if progress.manifest is None:
                         progress.notices.append(notices.CHANGES_DROPPED)
             finally:
-                if self._single_use or not reusable:
+                if self.single_use or not reusable:
                     self.close()
         return Outcome(
             progress.ending,

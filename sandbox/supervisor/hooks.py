@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
 
-def install(workspace: str, kit: str, importable: list[str] | None, threads: int) -> None:
+def install(
+    workspace: str, kit: str, writable: list[str], importable: list[str] | None, threads: int
+) -> None:
     if any(type(finder).__name__ == ImportRules.__name__ for finder in sys.meta_path):
         return
     is_block = os.environ.get("PYTHONPATH") == f"{kit}/python"
@@ -40,7 +42,7 @@ def install(workspace: str, kit: str, importable: list[str] | None, threads: int
         sys.modules["__main__"].__file__ = workspace + script[len(kit) :]
         patches["multiprocessing.spawn"] = lambda spawn: _send_workers_to(script, spawn)
 
-    rules = ImportRules(kit, importable, patches)
+    rules = ImportRules(kit, writable, importable, patches)
     sys.path[:] = [entry for entry in sys.path if not _holds_hooks(entry, kit)]
     if is_block:
         sys.path.append(workspace)
@@ -53,22 +55,17 @@ def _holds_hooks(entry: str, kit: str) -> bool:
     return entry.startswith((kit, os.environ.get("HOME", kit) + "/.local/"))
 
 
-def is_library(entry: object) -> bool:
-    """Whether a place on the import path is part of the image, which no run can have written."""
-    path = os.path.realpath(str(entry))
-    while True:
-        try:
-            return bool(os.statvfs(path).f_flag & os.ST_RDONLY)
-        except OSError:
-            path = path.rpartition("/")[0] or "/"
-
-
 class ImportRules:
     """Writable places come last on the path, and yield only source that may be imported."""
 
     def __init__(
-        self, kit: str, importable: list[str] | None, patches: dict[str, Callable[[Any], None]]
+        self,
+        kit: str,
+        writable: list[str],
+        importable: list[str] | None,
+        patches: dict[str, Callable[[Any], None]],
     ) -> None:
+        self._writable = tuple(f"{folder}/" for folder in writable)
         self._kit = kit
         self._importable = importable
         self._patches = patches
@@ -78,7 +75,7 @@ class ImportRules:
         if sys.path != self._sorted_path:
             # The interpreter puts the script's folder first only after the hooks have loaded.
             entries = [entry for entry in sys.path if entry != self._kit]
-            sys.path[:] = self._sorted_path = sorted(entries, key=is_library, reverse=True)
+            sys.path[:] = self._sorted_path = sorted(entries, key=self._is_writable)
         if name == "pip":
             loader = SourceFileLoader(name, f"{self._kit}/bin/pip")
             return ModuleSpec(name, loader, origin=loader.path)
@@ -97,11 +94,14 @@ class ImportRules:
 
     def finder_for(self, entry: str) -> FileFinder | zipimporter:
         """An ImportError passes the entry on to the usual finder, which takes only folders."""
-        if is_library(entry):
+        if not self._is_writable(entry):
             return zipimporter(entry)
         if not os.path.isdir(entry):  # noqa: PTH112 (pathlib is slow to import)
             raise ImportError("Archives in writable places are not imported.")
         return FileFinder(entry, (self._loader, [".py"]))  # type: ignore[arg-type]
+
+    def _is_writable(self, entry: object) -> bool:
+        return f"{os.path.realpath(str(entry))}/".startswith(self._writable)
 
     def _loader(self, name: str, path: str) -> SourceOnlyLoader:
         loader = SourceOnlyLoader(name, path)

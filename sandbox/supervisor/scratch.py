@@ -39,7 +39,8 @@ def write_kit(settings: Settings, importable: list[str] | None, packages: list[s
             empty(folder)
         folder.mkdir(parents=True, exist_ok=True)
 
-    arguments = (settings.workspace, settings.kit, importable, settings.threads)
+    writable = [settings.workspace, settings.kit, settings.home, *settings.temporary]
+    arguments = (settings.workspace, settings.kit, writable, importable, settings.threads)
     hooks = f"{settings.hooks}\ninstall(*{arguments!r})\n"
     # A block finds the first through PYTHONPATH. Any Python that it starts finds the second.
     (kit / "python/sitecustomize.py").write_text(hooks, "utf-8")

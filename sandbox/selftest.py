@@ -1,0 +1,93 @@
+"""Probes each wall from inside a real sandbox, so an engine that ignores a setting is found out."""
+
+import io
+from collections.abc import Iterable
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from typing import IO, Protocol
+
+from pydantic import TypeAdapter, ValidationError
+
+from sandbox.blocks import Block, Language
+from sandbox.bootstrap import source_of
+from sandbox.container import Sandbox
+from sandbox.jobs import Ending, Job, Outcome
+from sandbox.manifest import Manifest
+from sandbox.profiles import Profile
+
+_HARMLESS = (
+    *("network", "environment", "user", "capabilities", "no-new-privileges", "system-calls"),
+    *("read-only-root", "host-mounts", "disk", "open-files", "cpu", "supervisor"),
+)
+# Reaching either of the last two may end the whole sandbox, so each has a run to itself.
+WALLS = (*_HARMLESS, "processes", "memory")
+
+# Small enough to reach in a moment, and to do no harm where the wall is missing.
+_TRIAL_LIMITS = {
+    "memory_mib": 128,
+    "cpus": 0.5,
+    "processes": 64,
+    "workspace_mib": 2,
+    "temporary_mib": 2,
+    "files": 100,
+    "max_timeout": 60,
+}
+
+
+@dataclass(frozen=True)
+class Probe:
+    wall: str
+    holds: bool
+    detail: str
+
+
+class Backend(Protocol):
+    def start(self, profile: Profile, image_id: str, session_id: str) -> Sandbox: ...
+
+
+class _NoFiles:
+    def open(self, sha256: str) -> IO[bytes]:
+        return io.BytesIO()
+
+    def save(self, chunks: Iterable[bytes]) -> str:
+        raise OSError("the self-test keeps no files")
+
+
+_PROBE = TypeAdapter(Probe)
+
+
+def self_test(backend: Backend, profile: Profile, image_id: str) -> tuple[Probe, ...]:
+    """One probe for each of WALLS. Raises SandboxUnavailable if no sandbox starts."""
+    trial = profile.model_copy(update={"limits": profile.limits.model_copy(update=_TRIAL_LIMITS)})
+    probes: dict[str, Probe] = {}
+    with ExitStack() as sandboxes:
+        sandbox = None
+        for walls in (_HARMLESS, ("processes",), ("memory",)):
+            if not (sandbox and sandbox.usable):
+                sandbox = sandboxes.enter_context(
+                    closing(backend.start(trial, image_id, "self-test"))
+                )
+            outcome = sandbox.run(_job(walls, trial), _NoFiles())
+            probes |= {wall: _judge(wall, outcome) for wall in walls}
+            if "supervisor" in walls and outcome.exit_code == 0 and sandbox.single_use:
+                probes["supervisor"] = Probe("supervisor", True, "Each run has a fresh sandbox.")
+    return tuple(probes.values())
+
+
+def _job(walls: tuple[str, ...], trial: Profile) -> Job:
+    code = f"{source_of('probes')}\nreport({list(walls)!r}, {trial.limits.model_dump()!r})\n"
+    return Job((Block(Language.PYTHON, code),), Manifest(), trial.limits.max_timeout)
+
+
+def _judge(wall: str, outcome: Outcome) -> Probe:
+    for line in outcome.output.splitlines():
+        with suppress(ValidationError):
+            if (probe := _PROBE.validate_json(line)).wall == wall:
+                return probe
+    began = f'{{"wall": "{wall}"}}'.encode() in outcome.output
+    if began and wall == "memory" and outcome.ending is Ending.OUT_OF_MEMORY:
+        return Probe(wall, True, "A program was killed at a trial cap on memory.")
+    if began and wall == "processes" and outcome.ending in (Ending.UNKNOWN, Ending.OUT_OF_MEMORY):
+        return Probe(wall, True, "Too many processes ended the whole sandbox.")
+    last_words = outcome.output[-200:].decode(errors="replace")
+    return Probe(wall, False, " ".join(("The probe gave no answer.", *outcome.notices, last_words)))
