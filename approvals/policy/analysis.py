@@ -1,54 +1,74 @@
 """Reads a request's blocks and reports what a reviewer should look at."""
 
-import ast
-from collections.abc import Collection, Iterator, Sequence
+import logging
+from collections.abc import Collection, Sequence
 from traceback import format_exception_only
 
-from approvals.policy.findings import Analysis, Category, Finding, Workspace
-from approvals.policy.hidden_text import hidden_text
+from approvals.policy.findings import Analysis, Category, Workspace
+from approvals.policy.inspection import MAX_SOURCE_BYTES, Inspection
+from approvals.policy.python.modules import read_python
+from approvals.policy.python.parsing import parse
+from approvals.policy.report import Origin, Report, TooComplex
+from approvals.policy.shell.script import read_shell
 from sandbox.blocks import Block, Language
 
-_ALLOWED = {"pandas", "numpy", "matplotlib", "scipy", "sklearn", "seaborn", "math", "json", "time"}
-_RISKY = {
-    "requests": Category.NETWORK,
-    "urllib": Category.NETWORK,
-    "socket": Category.NETWORK,
-    "subprocess": Category.PROCESS,
-    "environ": Category.ENVIRONMENT,
-    "eval": Category.DYNAMIC_CODE,
-    "exec": Category.DYNAMIC_CODE,
-}
+# A step is about one expression read. Each character of code adds one, so time stays linear.
+BASE_STEPS = 150_000
+
+logger = logging.getLogger(__name__)
 
 
 def analyse(
     blocks: Sequence[Block], workspace: Workspace | None, *, extra_modules: Collection[str] = ()
 ) -> Analysis:
-    findings: set[Finding] = set()
+    """Never raises: whatever cannot be read becomes an `unrecognised` finding."""
+    size = sum(len(block.code) for block in blocks)
+    report = Report(steps=BASE_STEPS + size)
+    if size > MAX_SOURCE_BYTES:
+        report.flag(Category.UNRECOGNISED, "Is too large to analyse.")
+        return Analysis(report.findings())
+
+    inspection = Inspection(report, workspace, extra_modules)
     syntax_error = None
     for index, block in enumerate(blocks):
-        for line, message in hidden_text(block.code):
-            findings.add(Finding(index, line, Category.HIDDEN_TEXT, message))
+        report.origin, report.line = Origin(index), 1
         try:
-            if block.language is Language.PYTHON:
-                findings.update(_names(index, block.code, {*_ALLOWED, *extra_modules}))
-                continue
+            _read(inspection, block)
         except SyntaxError as error:
-            syntax_error = syntax_error or "".join(format_exception_only(error))
-        except (ValueError, RecursionError, MemoryError):
-            pass
-        findings.add(Finding(index, 1, Category.UNRECOGNISED, "Could not be analysed."))
-    return Analysis(tuple(sorted(findings)), syntax_error=syntax_error)
+            syntax_error = syntax_error or _python_report(error, block)
+            report.line = min(max(error.lineno or 1, 1), block.code.count("\n") + 1)
+            report.flag(Category.UNRECOGNISED, "Is not valid Python.")
+        except (TooComplex, RecursionError, MemoryError):
+            report.flag(Category.UNRECOGNISED, "Is too deep or intricate to analyse.")
+        except UnicodeError:
+            report.flag(Category.UNRECOGNISED, "Is not valid UTF-8 text.")
+        except Exception:
+            logger.exception("The analyser failed, so the block counts as unrecognised.")
+            report.flag(Category.UNRECOGNISED, "Could not be analysed.")
+    for findings in inspection.files.unless_written.values():
+        for finding in findings:
+            report.add(finding)
+    return Analysis(report.findings(), frozenset(inspection.modules), syntax_error)
 
 
-def _names(index: int, code: str, allowed: set[str]) -> Iterator[Finding]:
-    for node in ast.walk(ast.parse(code)):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            for alias in node.names:
-                name = (getattr(node, "module", None) or alias.name).partition(".")[0]
-                if name not in allowed:
-                    category = _RISKY.get(name, Category.UNRECOGNISED)
-                    yield Finding(index, node.lineno, category, f"Imports `{name}`.")
-        elif isinstance(node, ast.Name | ast.Attribute):
-            name = node.id if isinstance(node, ast.Name) else node.attr
-            if name in _RISKY:
-                yield Finding(index, node.lineno, _RISKY[name], f"Uses `{name}`.")
+def _read(inspection: Inspection, block: Block) -> None:
+    inspection.check_text(block.code)
+    inspection.report.line = 1
+    inspection.files.folders = frozenset({"."})
+    path = None
+    if block.filename is not None:
+        inspection.report.line = block.code[: block.code.index("#")].count("\n") + 1
+        path = inspection.save_block(block.filename, block.code)
+    if block.language is Language.PYTHON:
+        read_python(inspection, parse(inspection.report, block.code), path, arguments=[])
+    else:
+        read_shell(inspection, block.code, arguments=[])
+
+
+def _python_report(error: SyntaxError, block: Block) -> str:
+    lines = block.code.split("\n")
+    if error.text is None and 0 < (error.lineno or 0) <= len(lines):
+        error.text = lines[(error.lineno or 1) - 1]
+    if error.text is not None and len(error.text) > 500:
+        error.text = None
+    return "".join(format_exception_only(error)).rstrip()

@@ -1,0 +1,161 @@
+"""Judges each path that the code touches, and remembers what it has read and made."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from enum import Enum, auto
+
+from approvals.policy import patterns
+from approvals.policy.findings import Category, Finding
+from approvals.policy.patterns import DATA, HERE, NAME, OPAQUE, UNUSED, quote
+from approvals.policy.report import Report, TooComplex
+
+
+class Access(Enum):
+    LOOK = auto()  # list it, ask its size, or make it as a folder
+    READ = auto()
+    WRITE = auto()
+    APPEND = auto()
+    UPDATE = auto()  # change a file that must already exist
+
+
+_MAX_FOLDERS = 8
+_STREAMS = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2"}
+_REMOTE = re.compile(rf"\s*([\w+.:{DATA}-]{{1,40}}://|/dev/(tcp|udp)/|\\\\\w)")
+_OUTSIDE = re.compile(r"/|~|\.\.(/|$)|[A-Za-z]:[\\/]|\.\.\\|file:")
+_SECRET = re.compile(
+    rf"""(^|/)(
+        \.env(rc|[._-][^/]*)? | [^/]+\.(env|pem|key|p12|pfx|jks|kdbx|keytab|tfstate|tfvars)
+        | \.(aws|azure|ssh|gnupg|kube|docker|config|kaggle|git|streamlit|secrets?)
+        | \.(netrc|pgpass|npmrc|pypirc|htpasswd|boto|s3cfg|my\.cnf|gitconfig|\w+_history)
+        | \.[^/]*(token|credential|password|secret|key)[^/]* | \.[^/]{{0,3}}{NAME}[^/]*
+        | id_(rsa|dsa|ecdsa|ed25519) | kubeconfig | kaggle\.json | environ
+        | ([\w-]*[_-])?(credentials?|creds|secrets?|passwords?|(api|access|private)[_-]?keys?
+            |token|service[_-]?account([_-]key)?)(\.(json|ya?ml|toml|ini|cfg|conf|txt))?
+    )(/|$)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_RUNS_BY_ITSELF = re.compile(
+    r"(^|/)((site|user)customize\.py|[^/]+\.(pth|pyc|so)|\.(bashrc|bash_profile|profile|zshrc)"
+    r"|matplotlibrc|pip\.conf)$"
+)
+
+
+class Files:
+    def __init__(self, report: Report, inputs: frozenset[str] | None) -> None:
+        """With `inputs=None`, an input is whatever the code reads without having made it."""
+        self.report = report
+        self.folders = frozenset({"."})  # every folder that may be the current one
+        self.statement = 0
+        # Findings that stand unless the code goes on to write the path, by path.
+        self.unless_written: dict[str, list[Finding]] = {}
+        self._inputs = inputs
+        self._read: set[str] = set()
+        self._listed: set[str] = set()
+        self._made: dict[str, int] = {}
+        self._written: set[str] = set()
+
+    def touch(self, pattern: str, access: Access) -> None:
+        for path in self.resolve(pattern):
+            if access is Access.LOOK:
+                if NAME in path:
+                    self._listed.add(path)
+                continue
+            # A file opened for writing in the statement that reads it is emptied, not made.
+            emptied = self._made.get(path) == self.statement and access is Access.READ
+            if access in (Access.READ, Access.UPDATE) and (emptied or path not in self._made):
+                self._read.add(path)
+            if access is not Access.READ or emptied:
+                self._write(path, access)
+
+    def resolve(self, pattern: str) -> list[str]:
+        """The workspace paths that a pattern may mean. Any other meaning is flagged."""
+        self.report.spend(4 * len(self.folders) + len(pattern) // 20)
+        if pattern in _STREAMS:
+            return []
+        if pattern.startswith(HERE):
+            inside = pattern[1:2] in ("", "/")
+            paths = {posixpath.normpath("." + pattern[1:] if inside else "../" + pattern)}
+        elif pattern.startswith(("~", "file:")) or _REMOTE.match(pattern):
+            paths = {pattern}
+        else:
+            paths = {posixpath.normpath(posixpath.join(here, pattern)) for here in self.folders}
+        unknown = OPAQUE in pattern or _starts_unknown(pattern)
+        return [path for path in sorted(paths) if self._is_ordinary(path, unknown)]
+
+    def may_be_in(self, folders: Iterable[str]) -> None:
+        self.folders = self.folders.union(folders)
+        if len(self.folders) > _MAX_FOLDERS:
+            raise TooComplex
+
+    def copy(self, source: str, target: str, *, whole_folder: bool = False) -> None:
+        self.touch(source, Access.READ)
+        self.touch(target, Access.WRITE)
+        if not posixpath.splitext(target)[1]:
+            self.touch(posixpath.join(target, posixpath.basename(source)), Access.WRITE)
+        if whole_folder:
+            self.touch(posixpath.join(target, NAME), Access.WRITE)
+
+    def unpack_into(self, folder: str) -> None:
+        """An archive decides its own file names, so no script there can be trusted afterwards."""
+        self._written.update(
+            posixpath.normpath(posixpath.join(path, DATA)) for path in self.resolve(folder)
+        )
+
+    def forget_write(self, path: str) -> None:
+        """The file's present content is known, because a `# filename:` block supplied it."""
+        self._written.discard(path)
+
+    def may_have_written(self, path: str) -> bool:
+        self.report.spend(len(self._written))
+        return any(
+            written == path or (not patterns.is_known(written) and patterns.matches(written, path))
+            for written in self._written
+        )
+
+    def may_be_input(self, path: str) -> bool:
+        return path not in self._made if self._inputs is None else self._is_input(path)
+
+    def _is_ordinary(self, path: str, unknown: bool) -> bool:
+        if _REMOTE.match(path) and not path.startswith("file:"):
+            self.report.flag(Category.NETWORK, f"Connects to {quote(path)}.")
+        elif _SECRET.search(path[-300:]):
+            self.report.flag(Category.ENVIRONMENT, f"Uses {quote(path)}, which may hold secrets.")
+        elif _OUTSIDE.match(path):
+            message = f"Uses {quote(path)}, which is outside the workspace."
+            self.report.flag(Category.OUTSIDE_WORKSPACE, message)
+        elif unknown:
+            self.report.flag(Category.UNRECOGNISED, "Uses a path that is only known at run time.")
+        else:
+            return UNUSED not in path
+        return False
+
+    def _write(self, path: str, access: Access) -> None:
+        if _RUNS_BY_ITSELF.search(path[-300:]):
+            message = f"Writes {quote(path)}, which programs load without being asked."
+            self.report.flag(Category.DYNAMIC_CODE, message)
+        if self._is_input(path):
+            verb = "Overwrites" if access is Access.WRITE else "Changes"
+            self.report.flag(Category.DESTRUCTIVE, f"{verb} the input {quote(path)}.")
+        elif access is Access.WRITE:
+            self._made.setdefault(path, self.statement)
+        self._written.add(path)
+        self.unless_written.pop(path, None)
+
+    def _is_input(self, path: str) -> bool:
+        if self._inputs is None and (path in self._read or path in self._listed):
+            return True
+        inputs = self._read if self._inputs is None else self._inputs
+        if patterns.is_known(path):
+            return path in inputs
+        # `f"{region}.csv"` could equal any CSV's name. It counts only if it was read as well.
+        if DATA in path and path not in self._read:
+            return False
+        self.report.spend(len(inputs))
+        return any(patterns.is_known(name) and patterns.matches(path, name) for name in inputs)
+
+
+def _starts_unknown(pattern: str) -> bool:
+    """Whether data alone decides the first part, which could then be `/`, `..` or a URL."""
+    first = posixpath.normpath(pattern.removeprefix(HERE + "/")).partition("/")[0]
+    return DATA in first and not first.strip(DATA + ".")

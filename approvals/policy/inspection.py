@@ -1,0 +1,86 @@
+"""What the blocks of one request share while they are read, and the files they can load."""
+
+import hashlib
+from collections.abc import Collection
+
+from approvals.policy.files import Access, Files
+from approvals.policy.findings import Category, Workspace
+from approvals.policy.hidden_text import hidden_text
+from approvals.policy.patterns import HERE, literal, quote
+from approvals.policy.report import Report
+
+MAX_SOURCE_BYTES = 1 << 20  # for a request's blocks, and again for the files that they load
+
+
+class Inspection:
+    def __init__(
+        self, report: Report, workspace: Workspace | None, extra_modules: Collection[str]
+    ) -> None:
+        self.report = report
+        self.files = Files(report, workspace.inputs if workspace else None)
+        self.extra_modules = frozenset(extra_modules)
+        self.modules: set[str] = set()
+        self.running: list[str] = []  # the shell scripts being read, outermost first
+        self._workspace = workspace
+        self._entries = {e.path: e for e in workspace.manifest.entries} if workspace else {}
+        self._sources: dict[str, str] = {}
+        self._bytes_left = MAX_SOURCE_BYTES
+
+    def save_block(self, filename: str, code: str) -> str | None:
+        """Account for a `# filename:` comment. Gives the path, if it is an ordinary one."""
+        pattern = literal(filename)
+        if not pattern.startswith(("/", "~")):
+            pattern = f"{HERE}/{pattern}"
+        self.files.touch(pattern, Access.WRITE)
+        for path in self.files.resolve(pattern):
+            self.files.forget_write(path)
+            self._sources[path] = code
+            self.modules.add(hashlib.sha256(code.encode()).hexdigest())
+            return path
+        return None
+
+    def has_file(self, path: str) -> bool:
+        entry = self._entries.get(path)
+        return path in self._sources or (entry is not None and entry.kind == "file")
+
+    def has_folder(self, path: str) -> bool:
+        entry = self._entries.get(path)
+        saved = any(source.startswith(path + "/") for source in self._sources)
+        return saved or (entry is not None and entry.kind == "folder")
+
+    def source(self, path: str) -> str | None:
+        """The code that running this file would run. None, with a finding, if that is unknown."""
+        if self.files.may_have_written(path):
+            message = f"Runs {quote(path)}, which this code may first rewrite."
+            self.report.flag(Category.DYNAMIC_CODE, message)
+            return None
+        code = self._sources.get(path)
+        if code is None and (code := self._load(path)) is None:
+            message = f"Runs {quote(path)}, which could not be read for analysis."
+            self.report.flag(Category.UNRECOGNISED, message)
+            return None
+        self.report.spend(len(code) // 10)
+        with self.report.inside(self.report.origin_of(path)):
+            self.check_text(code)
+        return code
+
+    def check_text(self, code: str) -> None:
+        for self.report.line, message in hidden_text(code):
+            self.report.flag(Category.HIDDEN_TEXT, message)
+
+    def _load(self, path: str) -> str | None:
+        if self._workspace is None or not self.has_file(path):
+            return None
+        entry = self._entries[path]
+        if entry.size > self._bytes_left:
+            return None
+        self._bytes_left -= entry.size
+        try:
+            content = self._workspace.read(entry)
+            code = content.decode("utf-8-sig").replace("\r\n", "\n")
+        except (OSError, ValueError):
+            return None
+        self.modules.add(hashlib.sha256(content).hexdigest())
+        self.report.steps_left += len(code)
+        self._sources[path] = code
+        return code

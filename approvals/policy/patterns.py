@@ -1,0 +1,66 @@
+"""Text that is only partly known before the code runs.
+
+A pattern is an ordinary string in which a few Unicode noncharacters stand for the unknown
+parts, so joining, splitting and normalising it need no special code.
+"""
+
+import fnmatch
+import glob
+import re
+from collections.abc import Iterable
+
+DATA = "\ufdd0"  # comes from data: a cell, a column name, a date
+NAME = "\ufdd1"  # comes from listing a folder, so it names something that exists
+OPAQUE = "\ufdd2"  # put together in a way that analysis cannot follow
+HERE = "\ufdd3"  # the workspace's own absolute path
+UNUSED = "\ufdd4"  # an argument that nobody passes
+
+MAX_ALTERNATIVES = 128
+MAX_PATTERN_LENGTH = 20_000
+
+_MARKER = re.compile("[\ufdd0-\ufdd4]")
+_WILDCARD = re.compile(r"\*\*/|\*+|\?|\[[^\]/]{1,40}\]")
+_STRUCTURE = re.compile(f"[/\\\\:~(@;{OPAQUE}]|__|^\\.")
+
+
+def literal(text: str) -> str:
+    """Text from the code itself, which must not be able to pose as a marker."""
+    return text if text.isascii() else _MARKER.sub("\ufffd", text)
+
+
+def is_known(pattern: str) -> bool:
+    return pattern.isascii() or not _MARKER.search(pattern)
+
+
+def is_plain(pattern: str) -> bool:
+    """Whether the text is inert inside a path, an expression or a query."""
+    return not _STRUCTURE.search(pattern)
+
+
+def summarise(patterns: Iterable[str]) -> str:
+    """One pattern to stand for too many."""
+    return DATA if all(map(is_plain, patterns)) else OPAQUE
+
+
+def bounded(pattern: str) -> str:
+    return pattern if len(pattern) <= MAX_PATTERN_LENGTH else OPAQUE
+
+
+def from_glob(text: str) -> str:
+    return _WILDCARD.sub(lambda match: "" if match[0] == "**/" else NAME, text)
+
+
+def fill(pattern: str, filler: str) -> str:
+    return _MARKER.sub(filler, pattern)
+
+
+def matches(pattern: str, path: str) -> bool:
+    return fnmatch.fnmatchcase(path, fill(glob.escape(pattern), "*"))
+
+
+def quote(pattern: str) -> str:
+    """A name from the code, made short and printable for a finding."""
+    text = fill(pattern.replace(HERE + "/", "").replace(HERE, "."), "*")
+    if len(text) > 60:
+        text = f"{text[:40]}…{text[-19:]}"
+    return "`" + "".join(c if c.isprintable() and c != "`" else "?" for c in text) + "`"

@@ -1,0 +1,134 @@
+"""Reading and setting attributes."""
+
+from approvals.policy.findings import Category
+from approvals.policy.patterns import UNUSED, quote
+from approvals.policy.python import calls, functions, name_tables, names, paths
+from approvals.policy.python.scopes import Scope
+from approvals.policy.python.values import (
+    NOTHING,
+    UNKNOWN,
+    Call,
+    Class,
+    FilePath,
+    Function,
+    Handle,
+    Instance,
+    Items,
+    Method,
+    Module,
+    Named,
+    Partial,
+    Table,
+    Values,
+    join,
+    one,
+    sequence,
+)
+
+_SETTINGS = ("pandas.options.", "matplotlib.", "plotly.io.", "sys.stdout", "sys.stderr")
+_STREAMS = {"sys.stdin", "sys.stdout", "sys.stderr"}
+
+
+def named(scope: Scope, name: str, verb: str = "Uses") -> Values:
+    """A library's object. Naming a risky one is the finding, whether or not it is called here."""
+    program = scope.program
+    if risk := names.risk_of(name, program.inspection.extra_modules):
+        program.report.flag(risk.category, risk.sentence(verb, name))
+        # One finding is enough for an unknown module, but a risky one is marked at each use.
+        if risk is names.NOT_LISTED or verb == "Uses":
+            return UNKNOWN
+    if name in name_tables.CONSTANTS:
+        return one(name_tables.CONSTANTS[name])
+    if name in _STREAMS:
+        return one(Handle())
+    if name == "sys.argv":
+        # Code that reads an argument it was not given stops there, so the rest are harmless.
+        given = [one(scope.outermost().file), *program.arguments]
+        return sequence(given + [one(UNUSED)] * (4 - len(given)))
+    return one(Named(name, names.is_module(name)))
+
+
+def attribute(scope: Scope, owners: Values, name: str) -> Values:
+    if len(owners) == 1:
+        (owner,) = owners
+        return _attribute_of(scope, owner, name)
+    scope.program.report.spend(len(owners))
+    return join([_attribute_of(scope, owner, name) for owner in owners])
+
+
+def _attribute_of(scope: Scope, owner: object, name: str) -> Values:
+    if isinstance(owner, Named):
+        if name in ("__file__", "__path__"):
+            return one("/usr/lib/python/" + owner.name)
+        return named(scope, names.member(owner.name, name))
+    if risk := names.risk_of_attribute(name):
+        scope.program.report.flag(risk.category, risk.sentence("Uses", name))
+        return UNKNOWN
+    if isinstance(owner, FilePath):
+        return paths.attribute(owner, name)
+    if isinstance(owner, Handle) and name in ("name", "buffer", "connection"):
+        return one(owner.path if name == "name" else owner)
+    if isinstance(owner, str | Items | Table | Handle):
+        return one(Method(owner, name))
+    if isinstance(owner, Instance | Class):
+        return member_of(scope, owner, name) or _untraced(scope, name)
+    if isinstance(owner, Module):
+        if name not in owner.scope.names and name not in ("__name__", "__doc__"):
+            message = f"Uses {quote(name)}, which was not found in {quote(owner.path)}."
+            scope.program.report.flag(Category.UNRECOGNISED, message)
+        return owner.scope.names.get(name, UNKNOWN)
+    return NOTHING if owner is None else _untraced(scope, name)
+
+
+def _untraced(scope: Scope, name: str) -> Values:
+    found = one(Method(None, name)) if name in calls.WATCHED_METHODS else UNKNOWN
+    loose = scope.program.loose_methods.get(name)
+    return found | loose if loose else found
+
+
+def member_of(scope: Scope, owner: Instance | Class, name: str) -> Values:
+    """An attribute of the code's own class or its instance. Empty if it has none."""
+    of = owner.of if isinstance(owner, Instance) else owner
+    found = [owner.members.get(name, NOTHING)] if isinstance(owner, Instance) else []
+    for value in inherited(of, name):
+        if not isinstance(value, Function) or value.binding == "staticmethod":
+            found.append(one(value))
+        elif value.binding == "classmethod":
+            found.append(one(Partial(one(value), Call([one(of)]))))
+        elif isinstance(owner, Class):
+            found.append(one(value))
+        elif value.binding == "property":
+            found.append(functions.run(scope, value, Call([one(owner)])))
+        else:
+            found.append(one(Partial(one(value), Call([one(owner)]))))
+    return join(found)
+
+
+def inherited(of: Class, name: str) -> Values:
+    return join(ancestor.members.get(name, NOTHING) for ancestor in ancestry(of, until=name))
+
+
+def ancestry(of: Class, until: str = "") -> list[Class]:
+    found = [of]
+    for ancestor in found:
+        if until not in ancestor.members:
+            found.extend(b for b in ancestor.bases if isinstance(b, Class) and b not in found)
+    return found
+
+
+def store(scope: Scope, owners: Values, name: str, values: Values) -> None:
+    report = scope.program.report
+    if name.startswith("__") and name not in ("__name__", "__doc__") and name.endswith("__"):
+        report.flag(Category.DYNAMIC_CODE, names.INTERNALS.sentence("Sets", name))
+    for owner in owners:
+        if isinstance(owner, Instance | Class):
+            owner.members[name] = join([owner.members.get(name, NOTHING), values])
+            if not owner.escaped:
+                continue
+        elif isinstance(owner, Module):
+            owner.scope.names[name] = join([owner.scope.names.get(name, NOTHING), values])
+            continue
+        elif isinstance(owner, Named) and not f"{owner.name}.{name}".startswith(_SETTINGS):
+            message = f"Replaces {quote(f'{owner.name}.{name}')}, a part of a library."
+            report.flag(Category.DYNAMIC_CODE, message)
+        functions.escape(scope, values)

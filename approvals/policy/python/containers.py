@@ -1,0 +1,183 @@
+"""Lists and dictionaries: what goes in may come out anywhere."""
+
+from approvals.policy import patterns
+from approvals.policy.python import embedded, functions, text
+from approvals.policy.python.scopes import Scope
+from approvals.policy.python.values import (
+    NONE,
+    NOTHING,
+    UNKNOWN,
+    Call,
+    Items,
+    Named,
+    Table,
+    Values,
+    collection,
+    combinations,
+    elements_of,
+    join,
+    one,
+    order_of,
+    sequence,
+)
+
+
+def item(scope: Scope, holders: Values, keys: Values) -> Values:
+    if holders is UNKNOWN:
+        return UNKNOWN
+    scope.program.report.spend(len(holders) * len(keys))
+    return join([_item_of(holder, key) for holder in holders for key in keys])
+
+
+def _item_of(holder: object, key: object) -> Values:
+    if isinstance(holder, Table):
+        if _is_exact(key):
+            return holder.entries.get(key, NOTHING) | holder.unplaced
+        return holder.elements
+    if isinstance(holder, Items):
+        order = holder.order
+        if order is not None and isinstance(key, int) and -len(order) <= key < len(order):
+            return order[key]
+        return holder.elements
+    if isinstance(holder, str) and isinstance(key, int) and patterns.is_known(holder):
+        return one(holder[key : key + 1 or None])
+    return elements_of(one(holder))
+
+
+def sliced(holders: Values, bounds: list[Values]) -> Values:
+    found = []
+    for holder, *ends in combinations([holders, *bounds]):
+        cut: slice | None = (
+            slice(*ends) if all(isinstance(e, int | None) for e in ends) and ends[2] != 0 else None
+        )
+        if isinstance(holder, str):
+            found.append(one(text.sliced(holder, cut)))
+        elif not isinstance(holder, Items):
+            found.append(UNKNOWN)
+        elif cut and holder.order is not None and len(holder.order) <= patterns.MAX_ALTERNATIVES:
+            found.append(sequence(holder.order[cut]))
+        else:
+            found.append(collection(holder.elements))
+    return join(found)
+
+
+def store(scope: Scope, holders: Values, keys: Values, values: Values) -> None:
+    for holder in holders:
+        if isinstance(holder, Table):
+            put(scope, holder, keys, values)
+        elif isinstance(holder, Items):
+            add(scope, holder, values)
+        else:
+            if isinstance(holder, Named):
+                embedded.check_setting(scope, keys, values)
+            functions.escape(scope, values)
+
+
+def put(scope: Scope, table: Table, keys: Values, values: Values) -> None:
+    scope.program.report.spend(len(keys))
+    for key in keys:
+        if _is_exact(key):
+            table.entries[key] = join([table.entries.get(key, NOTHING), values])
+        else:
+            table.unplaced = join([table.unplaced, values])
+    table.keys = join([table.keys, keys])
+    table.elements = join([table.elements, values])
+    if table.escaped:
+        functions.escape(scope, values)
+
+
+def add(scope: Scope, items: Items, values: Values) -> None:
+    items.elements = join([items.elements, values])
+    items.order = None
+    if items.escaped:
+        functions.escape(scope, values)
+
+
+def shuffle(holders: Values) -> None:
+    for holder in holders:
+        if isinstance(holder, Items):
+            holder.order = None
+
+
+def update(scope: Scope, table: Table, sources: Values) -> None:
+    for source in sources:
+        if isinstance(source, Table):
+            for key, values in list(source.entries.items()):
+                put(scope, table, one(key), values)
+            if source.unplaced:
+                put(scope, table, source.keys | UNKNOWN, source.unplaced)
+            continue
+        for pair in elements_of(one(source)):
+            order = order_of(one(pair))
+            keys, values = order if order and len(order) == 2 else [elements_of(one(pair))] * 2
+            put(scope, table, keys, values)
+
+
+def grow(scope: Scope, holders: Values, extra: Values) -> Values:
+    """`+=` and `|=`, which change a container in place. Gives the containers changed."""
+    for holder in holders:
+        if isinstance(holder, Items):
+            add(scope, holder, elements_of(extra))
+        elif isinstance(holder, Table):
+            update(scope, holder, extra)
+    return frozenset(holder for holder in holders if isinstance(holder, Items | Table))
+
+
+def spread_keywords(call: Call, sources: Values) -> None:
+    for source in sources:
+        if not isinstance(source, Table):
+            unused = source == patterns.UNUSED
+            call.double_starred |= one(source) if unused else UNKNOWN
+            continue
+        call.double_starred |= source.unplaced
+        for key, values in source.entries.items():
+            call.keywords[str(key)] = call.keywords.get(str(key), NOTHING) | values
+
+
+def call_list_method(scope: Scope, items: Items, name: str, call: Call) -> Values:
+    if name in ("append", "appendleft", "add", "insert"):
+        add(scope, items, call.get(1 if name == "insert" else 0))
+    elif name in ("extend", "update"):
+        add(scope, items, join(map(elements_of, [*call.positional, call.starred])))
+    elif name in ("copy", "difference", "intersection"):
+        return collection(items.elements)
+    elif name in ("pop", "popleft", "remove", "reverse", "sort", "discard", "clear"):
+        items.order = None
+        text.apply_key(scope, call, items.elements)
+        return items.elements
+    elif name not in ("index", "count"):
+        functions.escape(scope, one(items))
+        functions.escape_arguments(scope, call)
+    return UNKNOWN
+
+
+def call_dict_method(scope: Scope, table: Table, name: str, call: Call) -> Values:
+    if name in ("get", "pop", "setdefault"):
+        if name == "setdefault":
+            put(scope, table, call.get(0), call.get(1) or NONE)
+        return item(scope, one(table), call.get(0)) | call.get(1)
+    if name == "update":
+        fill(scope, table, call)
+        return NONE
+    if name == "items":
+        return collection(sequence([table.keys or UNKNOWN, table.elements or UNKNOWN]))
+    if name in ("keys", "values"):
+        return collection(table.keys if name == "keys" else table.elements)
+    if name == "copy":
+        return fill(scope, Table(), Call([one(table)]))
+    functions.escape(scope, one(table))
+    return functions.escape_arguments(scope, call)
+
+
+def fill(scope: Scope, table: Table, call: Call) -> Values:
+    """The arguments of `dict()` or `update()`."""
+    update(scope, table, call.positional[0] if call.positional else call.starred)
+    for name, values in call.keywords.items():
+        put(scope, table, one(name), values)
+    if call.double_starred:
+        put(scope, table, UNKNOWN, call.double_starred)
+    return one(table)
+
+
+def _is_exact(key: object) -> bool:
+    return isinstance(key, int) or (isinstance(key, str) and patterns.is_known(key))

@@ -1,0 +1,239 @@
+"""Works out what an expression may be, judging every name and call on the way."""
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+from approvals.policy import patterns
+from approvals.policy.python import (
+    attributes,
+    calls,
+    containers,
+    functions,
+    name_tables,
+    names,
+    statements,
+    text,
+)
+from approvals.policy.python.scopes import BUILTINS, Scope
+from approvals.policy.python.values import (
+    NONE,
+    UNKNOWN,
+    Call,
+    Table,
+    Values,
+    collection,
+    concatenate,
+    elements_of,
+    join,
+    one,
+    order_of,
+    sequence,
+)
+from approvals.policy.report import TooComplex
+
+_RISKY_BUILTINS = {name for name in BUILTINS if names.risk_of(f"builtins.{name}", frozenset())}
+# A module used without its import fails when run, but it still shows what the code intends.
+_IMPLIED_MODULES = name_tables.ALIASES | {
+    name: name for name in ("os", "sys", "subprocess", "shutil", "socket", "pickle", "urllib")
+}
+
+
+def evaluate(scope: Scope, node: ast.expr) -> Values:
+    """Never empty."""
+    scope.program.report.steps_left -= 1
+    if (handler := _HANDLERS.get(type(node))) is None:
+        raise TooComplex
+    return handler(scope, node) or UNKNOWN
+
+
+def _constant(scope: Scope, node: ast.Constant) -> Values:
+    value = node.value
+    if isinstance(value, str):
+        return one(patterns.literal(value))
+    if isinstance(value, bytes):
+        return one(value.decode("latin-1"))
+    if value is None or (isinstance(value, int) and value.bit_length() < 64):
+        return one(value)
+    return UNKNOWN
+
+
+def _name(scope: Scope, node: ast.Name) -> Values:
+    name = node.id
+    values = scope.lookup(name)
+    if name in _RISKY_BUILTINS and (values is None or BUILTINS[name] <= values):
+        scope.program.report.line = node.lineno
+        attributes.named(scope, f"builtins.{name}")
+    if values is not None:
+        return values
+    if name in _IMPLIED_MODULES:
+        scope.program.report.line = node.lineno
+        return attributes.named(scope, _IMPLIED_MODULES[name])
+    return BUILTINS.get(name, UNKNOWN)
+
+
+def _attribute(scope: Scope, node: ast.Attribute) -> Values:
+    owners = evaluate(scope, node.value)
+    scope.program.report.line = node.end_lineno or node.lineno
+    return attributes.attribute(scope, owners, node.attr)
+
+
+def _call(scope: Scope, node: ast.Call) -> Values:
+    callees = evaluate(scope, node.func)
+    call = Call()
+    for argument in node.args:
+        if isinstance(argument, ast.Starred):
+            values = evaluate(scope, argument.value)
+            if not call.starred and (order := order_of(values)) is not None:
+                call.positional.extend(order)
+            else:
+                call.starred = join([call.starred, elements_of(values)])
+        elif call.starred:
+            call.starred = join([call.starred, evaluate(scope, argument)])
+        else:
+            call.positional.append(evaluate(scope, argument))
+    for keyword in node.keywords:
+        if keyword.arg is None:
+            containers.spread_keywords(call, evaluate(scope, keyword.value))
+        else:
+            call.keywords[keyword.arg] = evaluate(scope, keyword.value)
+    scope.program.report.line = node.func.end_lineno or node.lineno
+    return calls.invoke(scope, callees, call)
+
+
+def _subscript(scope: Scope, node: ast.Subscript) -> Values:
+    holders = evaluate(scope, node.value)
+    if not isinstance(node.slice, ast.Slice):
+        return containers.item(scope, holders, evaluate(scope, node.slice))
+    bounds = (node.slice.lower, node.slice.upper, node.slice.step)
+    return containers.sliced(holders, [evaluate(scope, b) if b else NONE for b in bounds])
+
+
+def _display(scope: Scope, node: ast.List | ast.Tuple | ast.Set) -> Values:
+    parts = [evaluate(scope, element) for element in node.elts]
+    if isinstance(node, ast.Set) or any(isinstance(e, ast.Starred) for e in node.elts):
+        return collection(join(parts))
+    return sequence(parts)
+
+
+def _dict(scope: Scope, node: ast.Dict) -> Values:
+    table = Table()
+    for key, value in zip(node.keys, node.values, strict=True):
+        if key is None:
+            containers.update(scope, table, evaluate(scope, value))
+        else:
+            containers.put(scope, table, evaluate(scope, key), evaluate(scope, value))
+    return one(table)
+
+
+def _comprehension(
+    scope: Scope, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
+) -> Values:
+    inner = scope.child()
+    inner.is_comprehension = True
+    for generator in node.generators:
+        statements.assign(inner, generator.target, elements_of(evaluate(inner, generator.iter)))
+        for condition in generator.ifs:
+            evaluate(inner, condition)
+    if not isinstance(node, ast.DictComp):
+        return collection(evaluate(inner, node.elt))
+    table = Table()
+    containers.put(scope, table, evaluate(inner, node.key), evaluate(inner, node.value))
+    return one(table)
+
+
+def _formatted(scope: Scope, node: ast.FormattedValue) -> Values:
+    values = evaluate(scope, node.value)
+    specs = evaluate(scope, node.format_spec) if node.format_spec else one("")
+    return text.formatted(values, specs, quoted=node.conversion in (ord("r"), ord("a")))
+
+
+def _joined(scope: Scope, node: ast.JoinedStr) -> Values:
+    return text.charged(scope, concatenate([evaluate(scope, part) for part in node.values]))
+
+
+def _binary(scope: Scope, node: ast.BinOp) -> Values:
+    # A long sum leans left, so walking down that side keeps the recursion shallow.
+    chain = [node]
+    while isinstance(chain[-1].left, ast.BinOp):
+        chain.append(chain[-1].left)
+    values = evaluate(scope, chain[-1].left)
+    for link in reversed(chain):
+        values = text.operate(scope, link.op, values, evaluate(scope, link.right))
+    return values
+
+
+def _unary(scope: Scope, node: ast.UnaryOp) -> Values:
+    values = evaluate(scope, node.operand)
+    if isinstance(node.op, ast.USub) and all(isinstance(value, int) for value in values):
+        return frozenset(-value for value in values if isinstance(value, int))
+    return UNKNOWN
+
+
+def _compare(scope: Scope, node: ast.Compare) -> Values:
+    evaluate(scope, node.left)
+    for operator, operand in zip(node.ops, node.comparators, strict=True):
+        match operator, operand:
+            # `"df" in globals()` only asks whether a name is defined.
+            case (
+                ast.In() | ast.NotIn(),
+                ast.Call(func=ast.Name(id="globals" | "locals" as name), args=[], keywords=[]),
+            ) if scope.lookup(name) is None:
+                pass
+            case _:
+                evaluate(scope, operand)
+    return UNKNOWN
+
+
+def _conditional(scope: Scope, node: ast.IfExp) -> Values:
+    evaluate(scope, node.test)
+    return join([evaluate(scope, node.body), evaluate(scope, node.orelse)])
+
+
+def _walrus(scope: Scope, node: ast.NamedExpr) -> Values:
+    values = evaluate(scope, node.value)
+    while scope.is_comprehension and scope.parent is not None:
+        scope = scope.parent
+    scope.open_branch()
+    scope.bind(node.target.id, values)
+    scope.close_branch()
+    return values
+
+
+def _yield(scope: Scope, node: ast.Yield | ast.YieldFrom) -> Values:
+    values = NONE if node.value is None else evaluate(scope, node.value)
+    if isinstance(node, ast.YieldFrom):
+        values = elements_of(values)
+    scope.yielded = join([scope.yielded, values])
+    return UNKNOWN
+
+
+def _slice(scope: Scope, node: ast.Slice) -> Values:
+    for bound in filter(None, (node.lower, node.upper, node.step)):
+        evaluate(scope, bound)
+    return UNKNOWN
+
+
+_HANDLERS: dict[type[ast.expr], Callable[[Scope, Any], Values]] = {
+    ast.Constant: _constant,
+    ast.Name: _name,
+    ast.Attribute: _attribute,
+    ast.Call: _call,
+    ast.Subscript: _subscript,
+    ast.Slice: _slice,
+    ast.Dict: _dict,
+    ast.JoinedStr: _joined,
+    ast.FormattedValue: _formatted,
+    ast.BinOp: _binary,
+    ast.UnaryOp: _unary,
+    ast.Compare: _compare,
+    ast.IfExp: _conditional,
+    ast.NamedExpr: _walrus,
+    ast.BoolOp: lambda scope, node: join([evaluate(scope, value) for value in node.values]),
+    ast.Await: lambda scope, node: evaluate(scope, node.value),
+    ast.Starred: lambda scope, node: elements_of(evaluate(scope, node.value)),
+    ast.Lambda: lambda scope, node: one(functions.function_of(scope, node)),
+    **dict.fromkeys([ast.List, ast.Tuple, ast.Set], _display),
+    **dict.fromkeys([ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp], _comprehension),
+    **dict.fromkeys([ast.Yield, ast.YieldFrom], _yield),
+}

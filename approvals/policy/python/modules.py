@@ -1,0 +1,150 @@
+"""Reads a Python program, following its imports into the workspace."""
+
+import ast
+import posixpath
+
+from approvals.policy.findings import Category
+from approvals.policy.inspection import Inspection
+from approvals.policy.patterns import HERE, quote
+from approvals.policy.python import attributes, functions, names, statements
+from approvals.policy.python.parsing import parse
+from approvals.policy.python.scopes import Program, Scope
+from approvals.policy.python.values import UNKNOWN, Module, Named, Values, join, one
+
+# `from math import *` is common and hides nothing. From other modules it could hide anything.
+_STAR_IMPORTS = {"math", "cmath", "statistics", "itertools", "collections", "typing", "decimal"} | {
+    "fractions",
+    "datetime",
+    "random",
+}
+
+
+def read_python(
+    inspection: Inspection, tree: ast.Module, path: str | None, arguments: list[Values]
+) -> None:
+    program = Program(inspection, posixpath.dirname(path or ""), arguments)
+    statements.execute_all(_module_scope(program, path or "script.py"), tree.body)
+    functions.read_the_rest(program)
+
+
+def read_script(inspection: Inspection, path: str, arguments: list[Values]) -> None:
+    """For `python script.py` in a shell."""
+    if tree := _parse_file(inspection, path):
+        folders = inspection.files.folders
+        with inspection.report.inside(inspection.report.origin_of(path)):
+            read_python(inspection, tree, path, arguments)
+        inspection.files.folders = folders
+
+
+def execute_import(scope: Scope, node: ast.Import) -> None:
+    for alias in node.names:
+        root = alias.name.partition(".")[0]
+        found = _import(scope, alias.name)
+        if alias.asname is None and "." in alias.name:
+            found = _from_workspace(scope, root) or one(Named(root, is_module=True))
+        scope.bind(alias.asname or root, found)
+
+
+def execute_import_from(scope: Scope, node: ast.ImportFrom) -> None:
+    name = node.module or ""
+    if node.level:
+        folder = posixpath.join(scope.file, *[".."] * node.level)
+        found = _load_under(scope.program, posixpath.normpath(folder), name)
+        if found is None:
+            message = "Imports a module that could not be found in the workspace."
+            scope.program.report.flag(Category.UNRECOGNISED, message)
+        parents = one(found) if found else UNKNOWN
+    else:
+        parents = _from_workspace(scope, name) or one(Named(_library_name(name)))
+    for alias in node.names:
+        members = [_import_member(scope, parent, alias.name) for parent in parents]
+        if alias.name != "*":
+            scope.bind(alias.asname or alias.name, join(members))
+
+
+def _import_member(scope: Scope, parent: object, name: str) -> Values:
+    if name != "*":
+        if isinstance(parent, Named):
+            return attributes.named(scope, names.member(parent.name, name), "Imports")
+        if isinstance(parent, Module) and name not in parent.scope.names:
+            _load_under(scope.program, parent.path, name)
+        return attributes.attribute(scope, one(parent), name)
+    if isinstance(parent, Module):
+        for member, values in list(parent.scope.names.items()):
+            scope.bind(member, join([values, scope.names.get(member, values)]))
+    elif isinstance(parent, Named) and parent.name not in _STAR_IMPORTS:
+        attributes.named(scope, parent.name, "Imports")
+        message = f"Imports everything from {quote(parent.name)}, so its uses cannot be traced."
+        scope.program.report.flag(Category.UNRECOGNISED, message)
+    return UNKNOWN
+
+
+def _import(scope: Scope, name: str) -> Values:
+    if found := _from_workspace(scope, name):
+        return found
+    values = attributes.named(scope, _library_name(name), "Imports")
+    return frozenset(Named(v.name, is_module=True) if isinstance(v, Named) else v for v in values)
+
+
+def _library_name(dotted: str) -> str:
+    name, *rest = dotted.split(".")
+    for part in rest:
+        name = names.member(name, part)
+    return name
+
+
+def _from_workspace(scope: Scope, name: str) -> Values:
+    program = scope.program
+    root = name.partition(".")[0]
+    if root in names.INSTALLED or root in program.inspection.extra_modules:
+        return frozenset()
+    found = (_load_under(program, folder, name) for folder in program.search_path)
+    return frozenset(module for module in found if module)
+
+
+def _load_under(program: Program, folder: str, dotted: str) -> Module | None:
+    """Import each package on the way down, as Python does."""
+    folder = "" if folder == "." else folder
+    if not dotted:
+        return _load(program, folder) if folder else None
+    module = program.modules.get(folder)
+    for part in dotted.split("."):
+        folder = posixpath.join(folder, part)
+        parent, module = module, _load(program, folder)
+        if module is None:
+            return None
+        if parent is not None:
+            parent.scope.names.setdefault(part, one(module))
+    return module
+
+
+def _load(program: Program, path: str) -> Module | None:
+    if path in program.modules:
+        return program.modules[path]
+    inspection = program.inspection
+    file = next(filter(inspection.has_file, [f"{path}/__init__.py", f"{path}.py"]), None)
+    if file is None and not inspection.has_folder(path):
+        return None
+    module = program.modules[path] = Module(path, _module_scope(program, file or path))
+    if file and (tree := _parse_file(inspection, file)):
+        with program.report.inside(program.report.origin_of(file)):
+            statements.execute_all(module.scope, tree.body)
+    return module
+
+
+def _parse_file(inspection: Inspection, path: str) -> ast.Module | None:
+    report = inspection.report
+    code = inspection.source(path)
+    if code is None:
+        return None
+    with report.inside(report.origin_of(path)):
+        try:
+            return parse(report, code)
+        except SyntaxError as error:
+            report.line = error.lineno or 1
+            report.flag(Category.UNRECOGNISED, "Is not valid Python.")
+            return None
+
+
+def _module_scope(program: Program, file: str) -> Scope:
+    return Scope(program, file=file, names={"__file__": one(f"{HERE}/{file}")})

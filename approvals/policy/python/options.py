@@ -1,0 +1,79 @@
+"""What `argparse` would give, from the defaults and from the script's command line."""
+
+from approvals.policy.patterns import UNUSED
+from approvals.policy.python import calls, functions
+from approvals.policy.python.scopes import Scope
+from approvals.policy.python.values import (
+    NOTHING,
+    UNKNOWN,
+    Call,
+    Handle,
+    Opened,
+    Values,
+    collection,
+    elements_of,
+    join,
+    one,
+    sequence,
+    text_of,
+)
+
+
+def call_parser_method(scope: Scope, name: str, call: Call) -> Values:
+    options = scope.program.options
+    if name == "add_argument":
+        _add_argument(scope, call)
+    elif name == "set_defaults":
+        for key, values in call.keywords.items():
+            options.members[key] = options.members.get(key, NOTHING) | values
+    elif name.startswith("parse_"):
+        if given := call.get(0, "args") - {None}:
+            words = elements_of(given) - {UNUSED}
+            for key, values in options.members.items():
+                options.members[key] = join([values, words])
+        return sequence([one(options), UNKNOWN]) if "known" in name else one(options)
+    else:
+        functions.escape_arguments(scope, call)
+    return one(Handle(Opened.PARSER))
+
+
+def _add_argument(scope: Scope, call: Call) -> None:
+    flags = sorted(map(text_of, join(call.positional)), key=len)
+    if not flags:
+        functions.escape_arguments(scope, call)
+        return
+    is_single = call.keywords.get("nargs", one("?")) == one("?")
+    values = call.keywords.get("default", NOTHING) - {None}
+    values |= call.keywords.get("const", NOTHING) | _given(scope, flags, is_single)
+    values = values or one(UNUSED)
+    if converter := call.keywords.get("type"):
+        values = calls.invoke(scope, converter, Call([values]))
+    if not is_single or "action" in call.keywords:
+        values = collection(join([values, elements_of(values)]))
+    members = scope.program.options.members
+    for key in call.keywords.get("dest") or [flags[-1].lstrip("-").replace("-", "_")]:
+        members[text_of(key)] = members.get(text_of(key), NOTHING) | values
+
+
+def _given(scope: Scope, flags: list[str], is_single: bool) -> Values:
+    """The words of the command line that may belong to this option."""
+    program = scope.program
+    words = [word for argument in program.arguments for word in sorted(map(text_of, argument))]
+    program.report.spend(len(words))
+    if not flags[-1].startswith("-"):
+        place, program.positionals = program.positionals, program.positionals + 1
+        plain = [word for word in words if not word.startswith("-")]
+        # A word's place is certain only if no option can have taken one of the words.
+        is_certain = is_single and len(plain) == len(words) == len(program.arguments)
+        return frozenset(plain[place : place + 1] if is_certain else plain)
+    found = set()
+    taking = False
+    for word in words:
+        if word.startswith("-"):
+            start, _, value = word.partition("=")
+            taking = any(flag.startswith(start) for flag in flags)
+            found |= {value} if taking and value else set()
+            found |= {word[2:] for flag in flags if len(flag) == 2 and word.startswith(flag)} - {""}
+        elif taking:
+            found.add(word)
+    return frozenset(found)

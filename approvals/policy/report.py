@@ -1,0 +1,75 @@
+"""Collects findings at the line being read, and bounds the work that one request may cost."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from approvals.policy.findings import Category, Finding
+from approvals.policy.patterns import quote
+
+MAX_FINDINGS = 100
+
+
+class TooComplex(Exception):
+    """Analysis gave up. The code is then unrecognised, never ordinary."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Whose lines are being read: a block's own, or those of a file that it imports or runs."""
+
+    block: int
+    file: str | None = None
+    entry_line: int = 0  # the line of the block that leads to the file
+
+
+class Report:
+    def __init__(self, steps: int) -> None:
+        self.origin = Origin(0)
+        self.line = 1
+        self.steps_left = steps
+        self._findings: set[Finding] = set()
+
+    def spend(self, steps: int) -> None:
+        self.steps_left -= steps
+        if self.steps_left < 0:
+            raise TooComplex
+
+    def finding(self, category: Category, message: str) -> Finding:
+        origin = self.origin
+        if origin.file is None:
+            return Finding(origin.block, self.line, category, message)
+        message = f"In {quote(origin.file)}, line {self.line}: {message[0].lower()}{message[1:]}"
+        return Finding(origin.block, origin.entry_line, category, message)
+
+    def flag(self, category: Category, message: str) -> None:
+        self._findings.add(self.finding(category, message))
+
+    def add(self, finding: Finding) -> None:
+        self._findings.add(finding)
+
+    def origin_of(self, file: str) -> Origin:
+        return Origin(self.origin.block, file, self.origin.entry_line or self.line)
+
+    @contextmanager
+    def inside(self, origin: Origin) -> Iterator[None]:
+        outer = self.origin, self.line
+        self.origin = origin
+        try:
+            yield
+        finally:
+            self.origin, self.line = outer
+
+    def findings(self) -> tuple[Finding, ...]:
+        ordered = sorted(self._findings)
+        if len(ordered) <= MAX_FINDINGS:
+            return tuple(ordered)
+        # Every category keeps its first finding, so a flood of one cannot hide a denied one.
+        kept = set({finding.category: finding for finding in reversed(ordered)}.values())
+        rest = [finding for finding in ordered if finding not in kept]
+        room = MAX_FINDINGS - len(kept) - 1
+        cut = rest[room]
+        note = f"{len(rest) - room} more findings, from here on, are not listed."
+        return tuple(
+            sorted({*kept, *rest[:room], Finding(cut.block, cut.line, cut.category, note)})
+        )

@@ -1,0 +1,1 @@
+"""Follows shell code without running it: which commands it starts, and on which paths."""

@@ -1,0 +1,183 @@
+"""Judges one command line by its name, its options and the files that it names."""
+
+import posixpath
+import re
+
+from approvals.policy.files import Access
+from approvals.policy.findings import Category
+from approvals.policy.patterns import DATA, HERE, NAME, OPAQUE, is_known, quote
+from approvals.policy.shell import launchers, script
+from approvals.policy.shell.command_tables import RISKS, USAGES, Usage
+from approvals.policy.shell.options import Arguments, separate
+from approvals.policy.shell.programs import check_program
+from approvals.policy.shell.state import FROM_DATA, Shell, Word, merge
+from approvals.policy.sql import MEMORY, check_sql
+
+_SYSTEM_FOLDER = re.compile(r"^(/usr(/local)?)?/bin/")
+_MODES = "--in-place --append --recursive --archive --keep --stdout --list"
+_KEEP_LINES = {"sort", "head", "tail", "uniq", "grep", "tac", "shuf"}
+_ENCODERS = {"base64", "xxd", "rev", "printf"}
+
+
+def run(shell: Shell, line: list[Word]) -> Word:
+    """Gives the lines that the command may print."""
+    if not line:
+        return FROM_DATA
+    return merge([_run_named(shell, name, line[1:]) for name in sorted(line[0])])
+
+
+def _run_named(shell: Shell, name: str, words: list[Word]) -> Word:
+    shell.report.spend(5 + len(words))
+    output: Word = frozenset()
+    if name in shell.functions:
+        output = script.call_function(shell, name, words)
+        # The definition may not have run, and then the name is the program's.
+        if name not in RISKS and name not in USAGES and not launchers.find_launcher(name):
+            return output
+    name = _SYSTEM_FOLDER.sub("", name)
+    if launcher := launchers.find_launcher(name):
+        return output | launcher(shell, name, words)
+    if name in USAGES:
+        return output | _run_ordinary(shell, name, USAGES[name], words)
+    flag_program(shell, name)
+    return FROM_DATA
+
+
+def flag_program(shell: Shell, name: str) -> None:
+    if not is_known(name):
+        shell.report.flag(Category.DYNAMIC_CODE, "Runs a command that is only known at run time.")
+        return
+    unlisted = (Category.PROCESS, "is not on the allowlist")
+    category, reason = RISKS.get(re.sub(r"(?<=pip)[\d.]+$", "", name), unlisted)
+    shell.report.flag(category, f"Runs {quote(name)}, which {reason}.")
+
+
+def _run_ordinary(shell: Shell, name: str, usage: Usage, words: list[Word]) -> Word:
+    given = separate(usage, words, also=_MODES)
+    for option in given.options.keys() & usage.refused.split():
+        message = f"Runs `{name}` with `{option}`, whose effect is not analysed."
+        shell.report.flag(Category.UNRECOGNISED, message)
+    if usage.script:
+        _take_script(shell, name, usage, given)
+    _touch(shell, given.values(usage.reads), Access.READ)
+    if special := _SPECIAL.get(name):
+        special(shell, given)
+    elif usage.operands is not None:
+        outputs = given.operands[1:2] if usage.second_is_output else []
+        access = Access.APPEND if name == "tee" and given.has("-a --append") else usage.operands
+        _touch(shell, merge(w for w in given.operands if all(w is not o for o in outputs)), access)
+        _touch(shell, merge(outputs), Access.WRITE)
+    _touch(shell, given.values(usage.writes), Access.WRITE)
+    return _output(shell, name, given)
+
+
+def _take_script(shell: Shell, name: str, usage: Usage, given: Arguments) -> None:
+    programs = given.values(usage.script) if given.has(usage.script) else merge(given.operands[:1])
+    if not given.has(usage.script):
+        del given.operands[:1]
+    if not name.endswith("grep"):
+        for program in programs:
+            check_program(shell.report, name, program)
+    if name.endswith("awk"):  # `name=value` among the files sets a variable
+        given.operands = [w for w in given.operands if not all(re.match(r"\w+=", t) for t in w)]
+
+
+def _touch(shell: Shell, word: Word, access: Access) -> None:
+    for path in sorted(word - {"-", ""}):
+        shell.files.touch(path, access)
+
+
+def _output(shell: Shell, name: str, given: Arguments) -> Word:
+    first = merge(given.operands[:1])
+    if name == "pwd":
+        return shell.current_folder()
+    if name == "ls":
+        return frozenset(path if NAME in path else NAME for path in first or {NAME})
+    if name == "basename":
+        suffix = min(merge(given.operands[1:2]), default="")
+        return frozenset(posixpath.basename(path).removesuffix(suffix) for path in first)
+    if name == "dirname":
+        return frozenset(HERE + "/.." if p == HERE else posixpath.dirname(p) or "." for p in first)
+    if name in ("echo", "realpath") and len(given.operands) == 1 and not given.options:
+        return frozenset(OPAQUE if "\\" in text else text for text in first)
+    if name in ("date", "seq", "wc", "expr", "nproc"):
+        return frozenset({OPAQUE if any("/" in t for t in first) and name != "wc" else "0" + DATA})
+    if name in _KEEP_LINES and not given.operands and not given.has("-o"):
+        return shell.piped
+    return frozenset({OPAQUE}) if name in _ENCODERS or OPAQUE in shell.piped else FROM_DATA
+
+
+def _sed(shell: Shell, given: Arguments) -> None:
+    access = Access.UPDATE if given.has("-i --in-place") else Access.READ
+    _touch(shell, merge(given.operands), access)
+
+
+def _copy(shell: Shell, given: Arguments) -> None:
+    whole_folder = given.has("-r -R -a --recursive --archive")
+    for source in merge(given.operands[:-1]):
+        for target in merge(given.operands[-1:]):
+            shell.files.copy(source, target, whole_folder=whole_folder)
+
+
+def _split(shell: Shell, given: Arguments) -> None:
+    _touch(shell, merge(given.operands[:1]), Access.READ)
+    prefixes = merge(given.operands[1:]) or {"x"}
+    _touch(shell, frozenset(prefix + "a" + DATA for prefix in prefixes), Access.WRITE)
+
+
+def _compress(shell: Shell, given: Arguments) -> None:
+    _touch(shell, merge(given.operands), Access.READ)
+    if given.operands and not given.has("-c -k -l -t --stdout --keep --list"):
+        message = "Replaces a file with its packed or unpacked form."
+        shell.report.flag(Category.DESTRUCTIVE, message)
+    elif given.has("-k --keep"):
+        _touch(
+            shell,
+            frozenset(p.removesuffix(".gz") for p in merge(given.operands) if p.endswith(".gz")),
+            Access.WRITE,
+        )
+
+
+def _unzip(shell: Shell, given: Arguments) -> None:
+    _touch(shell, merge(given.operands[:1]), Access.READ)
+    if not given.has("-l -p -t -v"):
+        for folder in given.values("-d") or {"."}:
+            shell.files.unpack_into(folder)
+
+
+def _zip(shell: Shell, given: Arguments) -> None:
+    _touch(shell, merge(given.operands[1:]), Access.READ)
+    _touch(shell, merge(given.operands[:1]), Access.WRITE)
+
+
+def _sqlite(shell: Shell, given: Arguments) -> None:
+    for database in merge(given.operands[:1]) or {MEMORY}:
+        _touch(shell, frozenset({database}), Access.LOOK)
+        for statement in merge(given.operands[1:]) or FROM_DATA:
+            if not re.fullmatch(r"\.(tables|schema|headers|mode)[ \w]*", statement):
+                check_sql(shell.files, statement, database)
+
+
+def _read(shell: Shell, given: Arguments) -> None:
+    for name in merge(given.operands) or {"REPLY"}:
+        shell.set(name, shell.piped if len(given.operands) < 2 else shell.piped | FROM_DATA)
+
+
+def _change_folder(shell: Shell, given: Arguments) -> None:
+    targets = {"~" if target == "-" else target for target in merge(given.operands) or {"~"}}
+    if folders := frozenset(path for target in targets for path in shell.files.resolve(target)):
+        shell.files.folders = frozenset()
+        shell.files.may_be_in(folders)
+
+
+_SPECIAL = {
+    "sed": _sed,
+    "cp": _copy,
+    "split": _split,
+    "unzip": _unzip,
+    "zip": _zip,
+    "sqlite3": _sqlite,
+    "read": _read,
+    "cd": _change_folder,
+    **dict.fromkeys(["gzip", "gunzip", "bzip2", "bunzip2", "xz", "unxz"], _compress),
+}

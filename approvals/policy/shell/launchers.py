@@ -1,0 +1,182 @@
+"""Commands that run something else, or whose arguments follow a grammar of their own."""
+
+import posixpath
+import re
+from collections.abc import Callable
+
+from approvals.policy import patterns
+from approvals.policy.files import Access
+from approvals.policy.findings import Category
+from approvals.policy.patterns import NAME, OPAQUE, quote
+from approvals.policy.python import modules
+from approvals.policy.shell import commands, script
+from approvals.policy.shell.command_tables import FIND_ALONE, FIND_WITH_VALUE, RISKS
+from approvals.policy.shell.state import FROM_DATA, Shell, Word, merge
+
+Launcher = Callable[[Shell, str, list[Word]], Word]
+
+_SHELL_OPTIONS = re.compile(r"[-+][euxvo]+|pipefail|errexit|nounset|xtrace")
+_TAR_LETTERS = re.compile(r"-?[ctzjJv]+f")
+
+
+def find_launcher(name: str) -> Launcher | None:
+    if re.fullmatch(r"python(3(\.11)?)?", name):
+        return _python
+    if re.fullmatch(r"pip3?", name):
+        return _pip
+    return _LAUNCHERS.get(name)
+
+
+def _only(word: Word) -> str:
+    return min(word) if len(word) == 1 else OPAQUE
+
+
+def _skip(words: list[Word], pattern: str) -> list[Word]:
+    """Drop the leading words that match."""
+    count = 0
+    while count < len(words) and re.fullmatch(pattern, _only(words[count])):
+        count += 1
+    return words[count:]
+
+
+def _python(shell: Shell, name: str, words: list[Word]) -> Word:
+    words = _skip(words, r"-[uBO]+")
+    first, second, *_ = [*map(_only, words[:2]), "-", "-"]
+    if first in ("--version", "-V"):
+        pass
+    elif first == "-m" and second == "pip":
+        _pip(shell, second, words[2:])
+    elif first == "-m" and second == "json.tool":
+        commands.run(shell, [frozenset({"uniq"}), *words[2:]])  # takes its files the same way
+    elif first == "-m":
+        category = Category.NETWORK if second.startswith("http") else Category.PROCESS
+        category = RISKS[second][0] if second in RISKS else category
+        shell.report.flag(category, f"Runs the module {quote(second)} as a program.")
+    elif first.startswith("-"):
+        shell.report.flag(Category.DYNAMIC_CODE, "Gives Python code that is not analysed.")
+    else:
+        for path in _scripts(shell, words[0]):
+            modules.read_script(shell.inspection, path, [frozenset(word) for word in words[1:]])
+    return FROM_DATA
+
+
+def _sh(shell: Shell, name: str, words: list[Word]) -> Word:
+    words = _skip(words, r"-[eux]+")
+    if not words or _only(words[0]).startswith("-"):
+        shell.report.flag(Category.DYNAMIC_CODE, f"Gives `{name}` code that is not analysed.")
+        return FROM_DATA
+    inspection = shell.inspection
+    for path in _scripts(shell, words[0]):
+        if path in inspection.running:
+            shell.report.flag(Category.PROCESS, f"Runs {quote(path)} from inside itself.")
+        elif (code := inspection.source(path)) is not None:
+            inspection.running.append(path)
+            with shell.subshell(), shell.report.inside(shell.report.origin_of(path)):
+                script.read_shell(inspection, code, words[1:])
+            inspection.running.pop()
+    return FROM_DATA
+
+
+def _scripts(shell: Shell, word: Word) -> list[str]:
+    if any(pattern.startswith("/dev/") or patterns.UNUSED in pattern for pattern in word):
+        shell.report.flag(Category.DYNAMIC_CODE, "Runs code that is only known at run time.")
+    return [path for pattern in sorted(word) for path in shell.files.resolve(pattern)]
+
+
+def _pip(shell: Shell, name: str, words: list[Word]) -> Word:
+    """Asking what is installed changes nothing."""
+    line = " ".join(map(_only, words))
+    if not re.fullmatch(r"list|freeze|--version|show( \w[\w.-]*)+", line):
+        commands.flag_program(shell, name)
+    return FROM_DATA
+
+
+def _set(shell: Shell, name: str, words: list[Word]) -> Word:
+    if not words:
+        shell.report.flag(Category.ENVIRONMENT, "Lists the environment's variables.")
+    elif not all(_SHELL_OPTIONS.fullmatch(_only(word)) for word in words):
+        shell.report.flag(Category.UNRECOGNISED, "Changes the shell's options or arguments.")
+    return FROM_DATA
+
+
+def _wrapper(shell: Shell, name: str, words: list[Word]) -> Word:
+    if name == "command" and words[:1] == [{"-v"}]:
+        return FROM_DATA
+    return commands.run(shell, _skip(words, r"[\d.]+[smh]?|-p"))
+
+
+def _env(shell: Shell, name: str, words: list[Word]) -> Word:
+    commands.flag_program(shell, name)
+    return commands.run(shell, _skip(words, r"\w+=.*|-i"))
+
+
+def _xargs(shell: Shell, name: str, words: list[Word]) -> Word:
+    words = _skip(words, r"-[0r]|-[nL]\d*|\d+")
+    if words[:1] == [{"-I{}"}] or words[:2] == [{"-I"}, {"{}"}]:
+        return _run_on_each(shell, _skip(words, r"-I|(-I)?\{\}"), shell.piped)
+    return commands.run(shell, [*(words or [frozenset({"echo"})]), shell.piped])
+
+
+def _run_on_each(shell: Shell, line: list[Word], paths: Word) -> Word:
+    filled = [merge([frozenset(t.replace("{}", p) for t in word for p in paths)]) for word in line]
+    return commands.run(shell, filled)
+
+
+def _find(shell: Shell, name: str, words: list[Word]) -> Word:
+    tests = _skip(words, r"[^-(!].*")
+    roots = merge(words[: len(words) - len(tests)]) or frozenset({"."})
+    pending = tests[::-1]
+    names: Word = frozenset()
+    while pending:
+        test = _only(pending.pop())
+        if test in FIND_WITH_VALUE and pending:
+            value = pending.pop()
+            names |= value if test in ("-name", "-iname") else frozenset()
+        elif test == "-exec":
+            line = []
+            while pending and (word := pending.pop()) not in ({";"}, {"+"}):
+                line.append(word)
+            _run_on_each(shell, line, _found(shell, roots, names))
+        elif test == "-delete":
+            shell.report.flag(Category.DESTRUCTIVE, "Has `find` delete what it finds.")
+        elif test not in FIND_ALONE:
+            message = f"Runs `find` with {quote(test)}, whose effect is not analysed."
+            shell.report.flag(Category.UNRECOGNISED, message)
+    found = _found(shell, roots, names)
+    return frozenset({OPAQUE}) if {"-printf"} in tests else found
+
+
+def _found(shell: Shell, roots: Word, names: Word) -> Word:
+    paths = frozenset(
+        posixpath.join(root, patterns.from_glob(name)) for root in roots for name in names or {NAME}
+    )
+    for path in paths:
+        shell.files.touch(path, Access.LOOK)
+    return merge([paths])
+
+
+def _tar(shell: Shell, name: str, words: list[Word]) -> Word:
+    """Only listing and creating. Unpacking can write anywhere."""
+    letters = _only(words[0]) if words else ""
+    paths = merge(words[2:])
+    if not _TAR_LETTERS.fullmatch(letters) or any(path.startswith("-") for path in paths):
+        shell.report.flag(Category.UNRECOGNISED, "Has `tar` do more than list or pack files.")
+        return FROM_DATA
+    for path in paths:
+        shell.files.touch(path, Access.READ)
+    for archive in merge(words[1:2]):
+        # GNU tar takes `host:file` to be on another machine.
+        archive = "ssh://" + archive if ":" in archive else archive
+        shell.files.touch(archive, Access.WRITE if "c" in letters else Access.READ)
+    return FROM_DATA
+
+
+_LAUNCHERS: dict[str, Launcher] = {
+    **dict.fromkeys(["sh", "bash", "dash"], _sh),
+    **dict.fromkeys(["time", "timeout", "nice", "command"], _wrapper),
+    "env": _env,
+    "set": _set,
+    "xargs": _xargs,
+    "find": _find,
+    "tar": _tar,
+}

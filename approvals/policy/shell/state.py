@@ -1,0 +1,91 @@
+"""The variables and functions of one shell script while it is read."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeAlias
+
+from tree_sitter import Node
+
+from approvals.policy import patterns
+from approvals.policy.findings import Category
+from approvals.policy.inspection import Inspection
+from approvals.policy.patterns import DATA, HERE, MAX_ALTERNATIVES, UNUSED, quote
+from approvals.policy.wordlists import expand
+
+# One argument of a command: every pattern that it may be.
+Word: TypeAlias = frozenset[str]
+
+FROM_DATA: Word = frozenset({DATA})
+_NOT_GIVEN: Word = frozenset({UNUSED})
+
+_OWN_VARIABLES = expand("? # $ ! 0 RANDOM SECONDS LINENO PIPESTATUS BASH_REMATCH")
+_HARMLESS_SETTINGS = re.compile(r"LC_\w+|LANG|TZ|MPLBACKEND|PYTHONUNBUFFERED|\w+_NUM_THREADS")
+# Variables that change what the shell or its programs do, whether or not they are exported.
+_POWERFUL = re.compile(
+    r"(CD)?PATH|HOME|ENV|(OLD)?PWD|PS\d|SHELL\w*|PROMPT_COMMAND|GLOBIGNORE|(LD|BASH|PIP)_\w+"
+    r"|BASHOPTS|PYTHON\w+|(?i:\w+_proxy)|TMPDIR"
+)
+
+
+class Shell:
+    def __init__(self, inspection: Inspection, arguments: list[Word]) -> None:
+        self.inspection = inspection
+        self.report = inspection.report
+        self.files = inspection.files
+        self.arguments = arguments
+        self.variables: dict[str, Word] = {}
+        self.functions: dict[str, Node] = {}
+        self.called: set[str] = set()
+        self.piped: Word = FROM_DATA  # the lines that the current command may be reading
+        self._branches: list[dict[str, Word]] = []
+
+    def get(self, name: str) -> Word:
+        if name in self.variables:
+            return self.variables[name]
+        if name in _OWN_VARIABLES:
+            return frozenset({"0"})
+        if name == "PWD":
+            return self.current_folder()
+        if name in ("@", "*"):
+            return merge(self.arguments) or _NOT_GIVEN
+        if name.isdecimal():
+            return merge(self.arguments[int(name[:6]) - 1 :][:1]) or _NOT_GIVEN
+        self.report.flag(Category.ENVIRONMENT, f"Reads {quote('$' + name)} from the environment.")
+        return _NOT_GIVEN
+
+    def set(self, name: str, word: Word) -> None:
+        if _POWERFUL.fullmatch(name) and not _HARMLESS_SETTINGS.fullmatch(name):
+            self.export(name)
+        for branch in self._branches:
+            branch[name] = branch.get(name, frozenset()) | self.variables.get(name, frozenset())
+        self.variables[name] = word
+
+    def export(self, name: str) -> None:
+        if not _HARMLESS_SETTINGS.fullmatch(name):
+            self.report.flag(Category.ENVIRONMENT, f"Sets {quote(name)} for the programs it runs.")
+
+    def current_folder(self) -> Word:
+        return frozenset(HERE if f == "." else f"{HERE}/{f}" for f in self.files.folders)
+
+    @contextmanager
+    def branch(self) -> Iterator[None]:
+        """Code that may not run: afterwards a variable may hold any value that it had."""
+        folders = self.files.folders
+        self._branches.append({})
+        yield
+        for name, replaced in self._branches.pop().items():
+            self.variables[name] = merge([self.variables[name], replaced])
+        self.files.may_be_in(folders)
+
+    @contextmanager
+    def subshell(self) -> Iterator[None]:
+        folders = self.files.folders
+        with self.branch():
+            yield
+        self.files.folders = folders
+
+
+def merge(words: Iterable[Word]) -> Word:
+    merged = frozenset[str]().union(*words)
+    return merged if len(merged) <= MAX_ALTERNATIVES else frozenset({patterns.summarise(merged)})
