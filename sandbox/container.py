@@ -121,16 +121,20 @@ class Sandbox:
 
         seconds = TRANSFER_SECONDS + transfer.seconds_to_move(manifest.size, len(manifest.entries))
         self._channel.allow(seconds, give_up_if_stopped)
+        if_lost = notices.LOST_BEFORE
         try:
             transfer.send_changes(self._channel, self._held, manifest, files)
             self._channel.send(order)
+            if_lost = notices.LOST
+            # Files may still be in the stream's buffers, and must not use up the run's time.
+            self._channel.receive(Tag.STARTED)
         except _StoppedEarly:
             progress.ending = Ending.STOPPED
         except OSError as error:
             progress.notices += [notices.store_failed(error), notices.NOTHING_RAN]
         except Broken:
             if not self._blame_memory(progress):
-                progress.notices.append(notices.LOST_BEFORE)
+                progress.notices.append(if_lost)
         else:
             return True
         return False
@@ -162,6 +166,8 @@ class Sandbox:
                 progress.notices.append(notices.timed_out(timeout))
             elif not self._blame_memory(progress):
                 progress.notices.append(notices.LOST)
+                if self.single_use and not self._closed:
+                    progress.notices.append(notices.may_have_ended_itself(self._limits))
         else:
             return True
         return False
@@ -221,7 +227,7 @@ class Sandbox:
             progress.notices.append(notices.LOST_AFTER)
         else:
             progress.manifest = self._held = manifest
-            return listed.reusable and progress.ending is not Ending.OUT_OF_MEMORY
+            return listed.reusable
         return False
 
     def _blame_memory(self, progress: _Progress) -> bool:

@@ -1,21 +1,41 @@
 """Connects to the Docker engine that the environment names."""
 
+from typing import Any
+
 import docker
 import docker.errors
 import requests
+from docker.transport import UnixHTTPAdapter
 
 from sandbox.jobs import SandboxUnavailable
 
 ENGINE_ERRORS = (docker.errors.DockerException, requests.RequestException, OSError)
 
+_LOCAL_URL = "http+docker://localhost"
+_KEPT_CONNECTIONS = 32
+
+
+class _OnePool(UnixHTTPAdapter):
+    """docker-py keeps a pool for each URL, so each container would leave connections open."""
+
+    def get_connection(self, url: Any, proxies: Any = None) -> Any:
+        return super().get_connection(_LOCAL_URL, proxies)
+
 
 def connect(host: str | None = None, *, timeout: int = 60) -> docker.DockerClient:
     try:
-        if host:
-            return docker.DockerClient(host, timeout=timeout, max_pool_size=32)
-        return docker.from_env(timeout=timeout, max_pool_size=32)
+        client = (
+            docker.DockerClient(host, timeout=timeout) if host else docker.from_env(timeout=timeout)
+        )
     except ENGINE_ERRORS as error:
         raise unavailable(error) from error
+    if isinstance(usual := client.api.get_adapter(client.api.base_url), UnixHTTPAdapter):
+        usual.close()
+        socket_url = f"http+unix://{usual.socket_path}"
+        client.api.mount(
+            "http+docker://", _OnePool(socket_url, timeout, max_pool_size=_KEPT_CONNECTIONS)
+        )
+    return client
 
 
 def unavailable(error: Exception) -> SandboxUnavailable:

@@ -31,6 +31,10 @@ def out_of_memory(limits: Limits) -> str:
     return f"Out of memory at {size(limits.memory_mib)}."
 
 
+def may_have_ended_itself(limits: Limits) -> str:
+    return f"Here, passing the limit of {limits.processes} processes ends the whole sandbox."
+
+
 def store_failed(error: OSError) -> str:
     return f"The console's file store failed: {error.strerror or error}. Tell its admin."
 

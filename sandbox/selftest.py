@@ -87,7 +87,7 @@ def _judge(wall: str, outcome: Outcome) -> Probe:
     began = f'{{"wall": "{wall}"}}'.encode() in outcome.output
     if began and wall == "memory" and outcome.ending is Ending.OUT_OF_MEMORY:
         return Probe(wall, True, "A program was killed at a trial cap on memory.")
-    if began and wall == "processes" and outcome.ending in (Ending.UNKNOWN, Ending.OUT_OF_MEMORY):
+    if began and wall == "processes" and outcome.ending is Ending.UNKNOWN:
         return Probe(wall, True, "Too many processes ended the whole sandbox.")
     last_words = outcome.output[-200:].decode(errors="replace")
     return Probe(wall, False, " ".join(("The probe gave no answer.", *outcome.notices, last_words)))

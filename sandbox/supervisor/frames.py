@@ -4,7 +4,7 @@ host                                  supervisor
 SETTINGS                          ->
                                   <-  READY
 (REMOVE | PUT DATA*)*  RUN [STOP] ->
-                                  <-  OUTPUT* [GAP OUTPUT*] ENDED ENTRY* LISTED
+                                  <-  STARTED OUTPUT* [GAP OUTPUT*] ENDED ENTRY* LISTED
 [FETCH]                           ->
                                   <-  DATA*
 
@@ -33,6 +33,7 @@ class Tag(IntEnum):
     ENTRY = 11
     LISTED = 12
     FETCH = 13
+    STARTED = 14
 
 
 def frame(tag: Tag, payload: bytes = b"") -> bytes:

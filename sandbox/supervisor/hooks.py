@@ -22,8 +22,8 @@ _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 def install(
     workspace: str, kit: str, writable: list[str], importable: list[str] | None, threads: int
 ) -> None:
-    if any(type(finder).__name__ == ImportRules.__name__ for finder in sys.meta_path):
-        return
+    # The interpreter imports this name next, and must not find it in the workspace.
+    sys.modules.setdefault("usercustomize", sys.modules[__name__])
     is_block = os.environ.get("PYTHONPATH") == f"{kit}/python"
     if is_block:
         del os.environ["PYTHONPATH"]
@@ -76,7 +76,7 @@ class ImportRules:
             # The interpreter puts the script's folder first only after the hooks have loaded.
             entries = [entry for entry in sys.path if entry != self._kit]
             sys.path[:] = self._sorted_path = sorted(entries, key=self._is_writable)
-        if name == "pip":
+        if name == "pip" and sys.argv[:1] == ["-m"]:
             loader = SourceFileLoader(name, f"{self._kit}/bin/pip")
             return ModuleSpec(name, loader, origin=loader.path)
         if name not in self._patches:
@@ -154,11 +154,12 @@ class Pictures:
         save_figure, save_current = pyplot.Figure.savefig, pyplot.savefig
 
         @wraps(pyplot.show)
-        def show(*_: object, **__: object) -> None:
+        def show(*_: object, block: bool | None = None) -> None:
             for number in pyplot.get_fignums():
                 self._last_shown = pyplot.figure(number)
                 self._show(self._last_shown, save_figure)
-            pyplot.close("all")  # as closing the windows would
+            if block is not False:
+                pyplot.close("all")  # as closing the windows would
 
         @wraps(save_figure)
         def save_and_note(figure: Any, fname: Any, *args: Any, **options: Any) -> None:

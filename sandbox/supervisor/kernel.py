@@ -30,6 +30,8 @@ def inherited_state() -> tuple[object, ...]:
         os.sched_getaffinity(0),
         os.sched_getscheduler(0),
         [_read(f"/proc/sysvipc/{kind}") for kind in ("msg", "sem", "shm")],
+        # The platform reports memory kills for a container's whole life, not for one run.
+        oom_kills(),
     )
 
 

@@ -51,6 +51,7 @@ class Supervisor:
     def _run(self, steps: list[list[str]], importable: list[str] | None, timeout: int) -> None:
         oom_kills, refused_forks = kernel.oom_kills(), kernel.refused_forks()
         scratch.seed_home(self._settings)
+        link.send(message(Tag.STARTED))
         run = Run(self._settings, self._packages, self._child_exits, timeout)
         ending, exit_code = run.play([Step(*step) for step in steps], importable)
         link.send(

@@ -15,6 +15,7 @@ def main(packages: list[str]) -> int:
         print(*packages, sep="\n")
         return 0
     installed = {_name(package): package for package in packages}
+    wanted = [name for name in wanted if _name(name) != "pip"]
     missing = [name for name in wanted if _name(name) not in installed]
     if command in ("install", "show") and not missing:
         for name in wanted:

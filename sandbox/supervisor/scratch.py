@@ -56,7 +56,7 @@ def reset(settings: Settings) -> list[str]:
     empty(Path(settings.kit))
     return [
         f"{folder}/{name}"
-        for folder in (*settings.temporary, settings.home)
+        for folder in filter(os.path.isdir, (*settings.temporary, settings.home))
         for name in empty(Path(folder))
         if not name.startswith((".", "pymp-", "joblib_", "sem."))
     ]

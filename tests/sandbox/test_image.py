@@ -1,0 +1,142 @@
+"""Builds use a local stand-in for the official base, and a loopback port for a dead registry."""
+
+import ast
+import shutil
+import socket
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from sandbox import supervisor
+from sandbox.image import ImageBuildFailed, build, build_image, debian, image_is_current
+from sandbox.profiles import DEFAULT_PROFILE, Profile
+from tests.sandbox.driver import python, shell
+
+LIBRARIES = "pandas numpy scipy sklearn matplotlib seaborn openpyxl requests tabulate"
+
+
+@pytest.fixture
+def dead_address():
+    with socket.socket() as bound_but_not_listening:
+        bound_but_not_listening.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{bound_but_not_listening.getsockname()[1]}"
+
+
+@pytest.fixture(scope="module")
+def stand_in(engine, new_tag, tmp_path_factory):
+    """Like the official image: Debian, with Python under /usr/local and nowhere else."""
+    folder, tag = tmp_path_factory.mktemp("stand-in"), new_tag()
+    debian.write_root_filesystem(folder / "debian.tar", engine.version()["Arch"], folder / "apt")
+    with (
+        tarfile.open(folder / "debian.tar") as source,
+        tarfile.open(folder / "moved.tar", "w") as moved,
+    ):
+        for member in source:
+            contents = source.extractfile(member) if member.isfile() else None
+            if member.name.startswith(("usr/bin/python", "usr/lib/python")):
+                member.name = member.name.replace("usr/", "usr/local/", 1)
+                member.pax_headers = {}
+            moved.addfile(member, contents)
+    engine.api.import_image_from_file(str(folder / "moved.tar"), *tag.split(":"))
+    shutil.rmtree(folder)
+    return tag
+
+
+def test_the_default_image_lists_exactly_its_pins(sandbox_backend, box):
+    pins = [line for line in build._PINS.read_text().splitlines() if not line.startswith("#")]
+
+    labelled = sandbox_backend.image(DEFAULT_PROFILE).packages
+
+    assert sorted(name.replace("_", "-") for name in labelled) == sorted(pins)
+    assert sorted(box.start().packages) == sorted(pins)
+
+
+def test_bytecode_and_the_font_list_are_ready_made(box):
+    program = python("""
+        import logging, os, sys
+        logging.basicConfig(level="INFO")
+        import matplotlib.font_manager
+        cached = [getattr(module, "__cached__", None) for module in sys.modules.values()]
+        print([path for path in cached if path and "/lib/" in path and not os.path.exists(path)])
+    """)
+
+    assert box.output_of(program) == "[]"
+
+
+def test_an_image_is_current_until_the_recipe_changes(monkeypatch):
+    assert image_is_current()
+    assert not image_is_current("mayrun-test-absent:latest")
+
+    monkeypatch.setattr(build, "_STEPS", "RUN true")
+
+    assert not image_is_current()
+
+
+def test_a_build_without_an_engine_says_so(monkeypatch, tmp_path):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")
+
+    assert not image_is_current()
+    with pytest.raises(ImageBuildFailed, match="Docker is not running"):
+        build_image(report=print)
+
+
+def test_a_named_base_that_cannot_be_pulled_is_not_replaced(dead_address, new_tag):
+    with pytest.raises(ImageBuildFailed, match="could not be pulled"):
+        build_image(tag=new_tag(), base=f"{dead_address}/python:3.11", report=print)
+
+
+def test_a_machine_without_apt_is_told_the_way_out(monkeypatch, tmp_path, new_tag):
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    with pytest.raises(ImageBuildFailed, match="needs apt"):
+        build_image(tag=new_tag(), base="debian", report=print)
+
+
+def test_a_missing_requirements_file_is_named(tmp_path, new_tag):
+    with pytest.raises(ImageBuildFailed, match="no requirements file"):
+        build_image(tag=new_tag(), requirements=tmp_path / "absent.txt", report=print)
+
+
+def test_the_supervisor_keeps_to_the_grammar_of_python_3_9():
+    for module in Path(supervisor.__file__).parent.glob("*.py"):
+        ast.parse(module.read_text(), feature_version=(3, 9))
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_with_no_registry_the_base_comes_from_debian(
+    monkeypatch, dead_address, new_tag, open_session
+):
+    monkeypatch.setattr(build, "OFFICIAL_BASE", f"{dead_address}/python:3.11")
+    tag, progress = new_tag(), []
+
+    build_image(tag=tag, report=progress.append)
+
+    assert any("will come from Debian's packages" in line for line in progress)
+    assert open_session(tag).output_of(python(f"import {LIBRARIES.replace(' ', ', ')}")) == ""
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_the_official_route_adds_a_teams_packages(
+    monkeypatch, stand_in, new_tag, tmp_path, open_session, sandbox_backend
+):
+    monkeypatch.setattr(build, "OFFICIAL_BASE", stand_in)
+    (tmp_path / "team.txt").write_text("six==1.16.0\n")
+    tag = new_tag()
+
+    image_id = build_image(tag=tag, requirements=tmp_path / "team.txt", report=print)
+
+    image, session = sandbox_backend.image(Profile(image=tag)), open_session(tag)
+    assert (image.id, "six==1.16.0" in image.packages) == (image_id, True)
+    session.give({"csv.py": b"raise SystemExit(1)"})
+    program = f"import os, csv, six, {LIBRARIES.replace(' ', ', ')}; print(os.__file__)"
+    assert session.output_of(shell(f"python -c '{program}'")) == "/usr/local/lib/python3.11/os.py"
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(300)
+def test_any_image_with_python_works_as_it_is(stand_in, open_session, sandbox_backend):
+    assert sandbox_backend.image(Profile(image=stand_in)).packages == ()
+    assert open_session(stand_in).still_works()
