@@ -1,0 +1,51 @@
+"""Who may do what, team by team."""
+
+from enum import Enum, StrEnum
+
+from django.db.models import QuerySet
+
+from approvals.errors import Forbidden
+from approvals.models import Role, Team, Token, User
+
+
+class System(StrEnum):
+    CONSOLE = "console"
+    # Whoever runs `mayrun` commands: they hold the database already.
+    OPERATOR = "operator"
+
+
+Actor = User | Token | System
+Administrator = User | System
+
+
+class Permission(Enum):
+    READ = (Role.REVIEWER, Role.AUDITOR, Role.ADMIN)
+    REVIEW = (Role.REVIEWER, Role.ADMIN)
+    AUDIT = (Role.AUDITOR, Role.ADMIN)
+    ADMINISTER = (Role.ADMIN,)
+
+
+def teams_where(user: User, permission: Permission) -> QuerySet[Team]:
+    return Team.objects.filter(
+        memberships__user=user,
+        memberships__user__is_active=True,
+        memberships__role__in=permission.value,
+    )
+
+
+def may(actor: Actor, permission: Permission, team_id: int) -> bool:
+    if actor is System.OPERATOR:
+        return permission is Permission.ADMINISTER
+    return isinstance(actor, User) and teams_where(actor, permission).filter(id=team_id).exists()
+
+
+def ensure(actor: Actor, permission: Permission, team_id: int) -> None:
+    if not may(actor, permission, team_id):
+        roles = " or ".join(role.value for role in permission.value)
+        raise Forbidden(f"That needs the role {roles} in this team.")
+
+
+def name_of(actor: Actor) -> str:
+    if isinstance(actor, System):
+        return f"the {actor.value}"
+    return "the agent" if isinstance(actor, Token) else actor.name

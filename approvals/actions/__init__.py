@@ -1,0 +1,1 @@
+"""The only code that changes state. Each action commits its change and its event together."""

@@ -1,0 +1,61 @@
+"""What happens because time has passed, or because a process died."""
+
+from django.utils import timezone
+
+from approvals import limits
+from approvals.access import System
+from approvals.actions import endings, executions, turns
+from approvals.actions.writing import writing
+from approvals.models import Request, Runner, Session, Status
+
+_OVERDUE = {
+    Status.PENDING: (Status.EXPIRED, "No reviewer answered in time. Nobody rejected it."),
+    Status.APPROVED: (Status.LAPSED, executions.LAPSED),
+}
+
+
+def enforce() -> None:
+    _close_overdue()
+    _close_unattended()
+    _give_up_on_dead_runners()
+    _end_abandoned_sessions()
+    held = Request.objects.filter(status=Status.HELD, team__paused_by="")
+    for session_id in set(held.values_list("session_id", flat=True)):
+        turns.give_turns(session_id)
+
+
+@writing()
+def recover() -> None:
+    """For the only server of a database, as it starts: whatever ran before it is dead."""
+    Runner.objects.all().delete()
+    Request.objects.exclude(waiter="").update(waiter="")
+
+
+def _close_overdue() -> None:
+    for origin, (status, reason) in _OVERDUE.items():
+        for request in Request.objects.filter(status=origin, deadline__lte=timezone.now()):
+            with writing():
+                endings.close(request, origin, to=status, reason=reason)
+
+
+def _close_unattended() -> None:
+    long_ago = timezone.now() - limits.APPROVAL_LIFETIME
+    queued = Request.objects.filter(status=Status.QUEUED, waiter="", agent_seen_at__lt=long_ago)
+    for request in queued:
+        with writing():
+            reason = "The agent left before a sandbox was free."
+            endings.close(request, Status.QUEUED, to=Status.LAPSED, reason=reason)
+
+
+def _give_up_on_dead_runners() -> None:
+    running = Request.objects.filter(status=Status.RUNNING)
+    for request in running.exclude(execution__runner_id__in=Runner.live().values("id")):
+        executions.give_up(request.id, "the console stopped while it was running.")
+
+
+def _end_abandoned_sessions() -> None:
+    long_ago = timezone.now() - limits.ABANDONED_SESSION
+    reason = f"The session had no request for {limits.ABANDONED_SESSION.days} days."
+    for session in Session.objects.filter(ended_at=None, active_at__lt=long_ago):
+        with writing():
+            endings.end_session(session, System.CONSOLE, reason)

@@ -1,0 +1,74 @@
+"""The steps by which requests and sessions end. Actions call them inside their transaction."""
+
+from django.conf import settings
+from django.db.models import F
+from django.utils import timezone
+
+from approvals import hints
+from approvals.access import Actor, System, name_of
+from approvals.actions.writing import publish
+from approvals.audit import entries
+from approvals.audit.log import Entry, record
+from approvals.models import Execution, Request, Session, Status
+from approvals.models.status import NOT_STARTED, OPEN
+
+
+def close(request: Request, *origins: Status, to: Status, reason: str) -> bool:
+    """End a request that has not run, with no reviewer's decision."""
+    if not request.move(*origins, to=to, closed_at=timezone.now(), close_reason=reason):
+        return False
+    publish(request, entries.closed(request))
+    if to in (Status.REJECTED, Status.DENIED, Status.EXPIRED):
+        count_round(request.session, failed=True)
+    return True
+
+
+def call_off(request: Request, by: Actor, reason: str) -> None:
+    """Withdraw a request, or stop it if it is running."""
+    if not close(request, *NOT_STARTED, to=Status.WITHDRAWN, reason=reason):
+        ask_to_stop(request, by)
+
+
+def ask_to_stop(request: Request, by: Actor) -> None:
+    running = Execution.objects.filter(request=request, request__status=Status.RUNNING)
+    if running.filter(stopped_by="").update(stopped_by=name_of(by)):
+        request.status = Status.RUNNING
+        publish(request, entries.stop_requested(request, by, timezone.now()))
+
+
+def count_round(session: Session, *, failed: bool, ran: bool = False) -> None:
+    """End a session whose team has run away."""
+    Session.objects.filter(id=session.id).update(
+        failures_in_a_row=F("failures_in_a_row") + 1 if failed else 0,
+        runs=F("runs") + int(ran),
+    )
+    session.refresh_from_db(fields=["failures_in_a_row", "runs"])
+    if session.failures_in_a_row >= settings.MAYRUN_MAX_FAILURES:
+        cause = f"{session.failures_in_a_row} failed or rejected rounds in a row"
+    elif session.runs >= settings.MAYRUN_MAX_RUNS:
+        cause = f"{session.runs} runs"
+    else:
+        return
+    end_session(session, System.CONSOLE, f"The session reached its limit of {cause}.")
+
+
+def end_session(session: Session, by: Actor, reason: str) -> None:
+    now = timezone.now()
+    if not Session.objects.filter(id=session.id, ended_at=None).update(
+        ended_at=now, end_reason=reason
+    ):
+        return
+    session.ended_at, session.end_reason = now, reason
+    record(
+        Entry(
+            kind="session.ended",
+            by=by,
+            at=now,
+            team=session.team_id,
+            session=session.id,
+            content={"reason": reason},
+        )
+    )
+    for request in session.requests.filter(status__in=OPEN):
+        call_off(request, by, reason)
+    hints.send_on_commit()

@@ -1,0 +1,144 @@
+"""From an approval to an outcome, each step at most once."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.utils import timezone
+
+from approvals import hints
+from approvals.actions import endings
+from approvals.actions.sessions import hold_files
+from approvals.actions.writing import publish, writing
+from approvals.audit import entries
+from approvals.digests import Binding
+from approvals.errors import Conflict
+from approvals.models import Execution, Request, Session, Snapshot, Status
+from approvals.policy import rules
+from approvals.readiness import readiness
+from approvals.store import TeamFiles
+from approvals.text import storable
+from sandbox.jobs import Ending, Job, Outcome
+from sandbox.manifest import ChangeKind
+
+LAPSED = "The approval was not used in time."
+VOID = "The approval is void: the code, workspace, image or profile changed after it was given."
+
+
+@dataclass(frozen=True)
+class Started:
+    binding: Binding
+    job: Job
+
+
+@writing()
+def claim(request: Request, key: str, digest: str) -> None:
+    """Use up the approval. A repeat of the same call changes nothing."""
+    request.refresh_from_db()
+    if used := Execution.objects.filter(request=request).first():
+        if used.key != key:
+            raise Conflict("That approval has been used. Submit the code again.")
+        return
+    if not request.is_open:
+        return
+    if request.status != Status.APPROVED or request.verdict is None or request.deadline is None:
+        raise Conflict("This request has not been approved.")
+    if digest != request.verdict.digest:
+        raise Conflict("That is not the digest that was approved.")
+    now = timezone.now()
+    if request.deadline <= now:
+        endings.close(request, Status.APPROVED, to=Status.LAPSED, reason=LAPSED)
+    elif request.move(Status.APPROVED, to=Status.QUEUED, agent_seen_at=now):
+        execution = Execution.objects.create(request=request, verdict=request.verdict, key=key)
+        publish(request, entries.queued(request, execution))
+
+
+@writing()
+def start(request_id: UUID, runner_id: UUID) -> Started | None:
+    """Commit `running`, and only then hand over the very bytes that were checked."""
+    queued = Request.objects.filter(id=request_id, status=Status.QUEUED, team__paused_by="")
+    request = queued.select_related("session", "execution__verdict").first()
+    if request is None:
+        return None
+    session, execution = request.session, request.execution
+    ready = readiness(session.team_id, session.profile_name, session.image_id)
+    if ready.problem or ready.self_test is None:
+        endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=ready.problem or VOID)
+        return None
+    binding = Binding(
+        session.id,
+        request.revision.blocks,
+        ready.self_test.image_id,
+        ready.self_test.profile.profile,
+        session.timeout,
+        session.workspace.manifest,
+    )
+    if not _is_approved(request, binding.digest):
+        endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=VOID)
+        return None
+    if not request.move(Status.QUEUED, to=Status.RUNNING):
+        return None
+    execution.runner_id, execution.started_at = runner_id, timezone.now()
+    execution.save(update_fields=["runner_id", "started_at"])
+    publish(request, entries.started(request, execution))
+    importable = execution.verdict.importable
+    job = Job(
+        tuple(binding.blocks),
+        binding.manifest,
+        binding.timeout,
+        None if importable is None else frozenset(importable),
+    )
+    return Started(binding, job)
+
+
+def _is_approved(request: Request, digest: str) -> bool:
+    verdict = request.execution.verdict
+    return verdict.digest == digest and (
+        verdict.answer == rules.Verdict.ALLOW
+        or request.decisions.filter(approved=True, digest=digest).exists()
+    )
+
+
+@writing()
+def refuse_start(request_id: UUID, reason: str) -> None:
+    """No sandbox could be had, so it is certain that nothing ran."""
+    request = Request.objects.get(id=request_id)
+    endings.close(request, Status.RUNNING, to=Status.REFUSED, reason=storable(reason))
+
+
+@writing()
+def show_progress(request_id: UUID, output: str) -> None:
+    running = Execution.objects.filter(request_id=request_id, request__status=Status.RUNNING)
+    running.update(live_output=storable(output))
+    hints.send_on_commit(hints.request_group(request_id))
+
+
+def finish(request_id: UUID, outcome: Outcome) -> None:
+    """A result that comes after the lease was lost changes nothing."""
+    request = Request.objects.get(id=request_id)
+    output_sha256 = TeamFiles(request.team_id).save([outcome.output]) if outcome.output else ""
+    with writing():
+        if not request.move(Status.RUNNING, to=Status(outcome.ending.value)):
+            return
+        session, execution = request.session, request.execution
+        execution.ended_at = timezone.now()
+        execution.exit_code = outcome.exit_code
+        execution.output_sha256 = output_sha256
+        execution.live_output = ""
+        execution.notices = [storable(notice) for notice in outcome.notices]
+        if outcome.ending is Ending.STOPPED:
+            execution.notices.insert(0, f"Stopped by {execution.stopped_by or 'a shutdown'}.")
+        if outcome.manifest is not None:
+            unchanged = outcome.manifest == session.workspace.manifest
+            execution.workspace = session.workspace if unchanged else Snapshot.of(outcome.manifest)
+            Session.objects.filter(id=session.id).update(workspace=execution.workspace)
+        execution.save()
+        written = [c.entry for c in execution.file_changes if c.kind is not ChangeKind.DELETED]
+        hold_files(session, filter(None, [output_sha256, *(entry.sha256 for entry in written)]))
+        publish(request, entries.ended(request, execution))
+        succeeded = outcome.ending is Ending.FINISHED and outcome.exit_code == 0
+        endings.count_round(session, failed=not succeeded, ran=True)
+
+
+def give_up(request_id: UUID, cause: str) -> None:
+    notice = f"Outcome unknown: {cause} It may have run in part, and it will not be run again."
+    finish(request_id, Outcome(Ending.UNKNOWN, None, b"", None, (notice,)))

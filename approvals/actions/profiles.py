@@ -1,0 +1,66 @@
+from approvals import hints, limits
+from approvals.access import Administrator, Permission, System, ensure
+from approvals.actions.writing import writing
+from approvals.audit import entries
+from approvals.audit.log import Entry, record
+from approvals.errors import Forbidden, Invalid
+from approvals.models import ProfileGrant, ProfileVersion, Team
+from approvals.text import checked_name, checked_text
+from sandbox.profiles import Profile
+
+
+@writing()
+def define(profile: Profile, by: Administrator) -> ProfileVersion:
+    """A new version voids every approval that was given under the old one."""
+    if by is not System.OPERATOR:
+        raise Forbidden("A profile chooses what the host runs, so only a command can define one.")
+    name = checked_name(profile.name, "profile")
+    definition = profile.model_dump(mode="json") | {"name": name}
+    current = ProfileVersion.objects.filter(name=name, is_current=True)
+    if (unchanged := current.first()) and unchanged.definition == definition:
+        return unchanged
+    current.update(is_current=False)
+    version = ProfileVersion.objects.create(name=name, definition=definition)
+    record(entries.profile_defined(version, by))
+    return version
+
+
+@writing()
+def allow(team: Team, name: str, by: Administrator) -> None:
+    ensure(by, Permission.ADMINISTER, team.id)
+    if not ProfileVersion.objects.filter(name=name).exists():
+        raise Invalid(f"There is no profile named {name!r}. See `mayrun profile list`.")
+    if ProfileGrant.objects.get_or_create(team=team, name=name)[1]:
+        _publish(team, "profile.allowed", by, name=name)
+
+
+@writing()
+def disallow(team: Team, name: str, by: Administrator) -> None:
+    ensure(by, Permission.ADMINISTER, team.id)
+    if team.grants.filter(name=name).delete()[0]:
+        _publish(team, "profile.disallowed", by, name=name)
+
+
+@writing()
+def set_waiver(
+    team: Team, name: str, wall: str, reason: str, by: Administrator, *, waived: bool
+) -> None:
+    """Let a team use a profile although one of its walls does not hold, or take that back."""
+    ensure(by, Permission.ADMINISTER, team.id)
+    grant = team.grants.filter(name=name).first()
+    if grant is None:
+        raise Invalid(f"{team.name} may not use the profile {name!r}.")
+    wall = checked_name(wall, "wall")
+    reason = checked_text(reason, "reason", limits.REASON_LENGTH)
+    if waived and not reason:
+        raise Invalid("Say why this wall may be missing. It goes on the record.")
+    walls = set(grant.waived_walls)
+    grant.waived_walls = sorted(walls | {wall} if waived else walls - {wall})
+    grant.save()
+    kind = "profile.wall_waived" if waived else "profile.wall_required"
+    _publish(team, kind, by, name=name, wall=wall, reason=reason)
+
+
+def _publish(team: Team, kind: str, by: Administrator, **content: str) -> None:
+    record(Entry(kind=kind, by=by, team=team.id, content=content))
+    hints.send_on_commit(hints.queue_group(team.id))

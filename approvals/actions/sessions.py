@@ -1,0 +1,94 @@
+from collections.abc import Iterable
+
+from approvals import limits
+from approvals.access import Permission, ensure, name_of
+from approvals.actions import endings
+from approvals.actions.writing import writing
+from approvals.audit import entries
+from approvals.audit.log import Entry, record
+from approvals.errors import Conflict, Forbidden, Invalid, SessionEnded
+from approvals.models import FileReference, ProfileVersion, Session, Snapshot, Token, User
+from approvals.text import checked_text, fold_name
+from sandbox.manifest import Manifest
+
+
+@writing()
+def open_session(
+    token: Token,
+    key: str,
+    title: str,
+    profile: str = "default",
+    timeout: int | None = None,
+    on_behalf_of: str = "",
+) -> Session:
+    if token.role != Token.Role.AGENT:
+        raise Forbidden("Only an agent token can open a session.")
+    if repeated := token.sessions.filter(key=key).first():
+        return repeated
+    title = checked_text(title, "title", limits.TITLE_LENGTH)
+    if not title:
+        raise Invalid("Give the session a title. Reviewers see it first.")
+    profile = fold_name(profile)
+    allowed = sorted(token.team.grants.values_list("name", flat=True))
+    if profile not in allowed:
+        choices = ", ".join(allowed) or "none"
+        raise Forbidden(f"This team may not use the profile {profile[:64]!r}. It has: {choices}.")
+    cap = ProfileVersion.current(profile).profile.limits.max_timeout
+    if timeout is not None and not 1 <= timeout <= cap:
+        raise Invalid(f"The timeout must be from 1 to {cap} seconds under this profile.")
+    session = Session.objects.create(
+        team=token.team,
+        token=token,
+        key=key,
+        title=title,
+        on_behalf_of=checked_text(on_behalf_of, "on_behalf_of", limits.TITLE_LENGTH),
+        profile_name=profile,
+        timeout=timeout or min(limits.DEFAULT_TIMEOUT, cap),
+        workspace=Snapshot.of(Manifest()),
+    )
+    record(entries.session_opened(session))
+    return session
+
+
+@writing()
+def set_inputs(session: Session, manifest: Manifest) -> None:
+    """The manifest's files must be in the team's store already."""
+    session.refresh_from_db()
+    if session.inputs and session.inputs.manifest == manifest:
+        return
+    ensure_open(session)
+    if session.inputs or session.requests.exists():
+        raise Conflict("Inputs are sent once, before the session's first request.")
+    session.inputs = session.workspace = snapshot = Snapshot.of(manifest)
+    session.save(update_fields=["inputs", "workspace"])
+    hold_files(session, (entry.sha256 for entry in manifest.files))
+    record(
+        Entry(
+            kind="session.inputs_stored",
+            by=session.token,
+            team=session.team_id,
+            session=session.id,
+            content={"manifest": snapshot.sha256},
+        )
+    )
+
+
+@writing()
+def leave(session: Session) -> None:
+    endings.end_session(session, session.token, "The agent left the session.")
+
+
+@writing()
+def end(session: Session, reviewer: User) -> None:
+    ensure(reviewer, Permission.REVIEW, session.team_id)
+    endings.end_session(session, reviewer, f"The session was ended by {name_of(reviewer)}.")
+
+
+def ensure_open(session: Session) -> None:
+    if session.ended_at:
+        raise SessionEnded(session.end_reason)
+
+
+def hold_files(session: Session, hashes: Iterable[str]) -> None:
+    references = [FileReference(session=session, sha256=sha256) for sha256 in set(hashes)]
+    FileReference.objects.bulk_create(references, ignore_conflicts=True)

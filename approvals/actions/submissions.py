@@ -1,0 +1,80 @@
+"""What an agent does with a request before it runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.utils import timezone
+
+from approvals import limits
+from approvals.actions import endings, turns
+from approvals.actions.sessions import ensure_open
+from approvals.actions.writing import publish, wake, writing
+from approvals.audit import entries
+from approvals.code import blocks_to_json, checked_blocks
+from approvals.digests import digest_of
+from approvals.errors import Conflict, TooLarge
+from approvals.models import Request, Revision, Session, Status
+from approvals.text import checked_text
+
+
+@dataclass(frozen=True)
+class Context:
+    requester: str = ""
+    task: str = ""
+    explanation: str = ""
+
+
+def submit(
+    session: Session, key: str, blocks: Sequence[tuple[str, str]], context: Context
+) -> Request:
+    request = _store(session, key, blocks_to_json(checked_blocks(blocks)), context)
+    turns.give_turns(session.id)
+    request.refresh_from_db()
+    return request
+
+
+@writing()
+def _store(session: Session, key: str, code: list[dict[str, str]], context: Context) -> Request:
+    if repeated := session.requests.filter(key=key).first():
+        if repeated.revisions.get(number=1).stored != code:
+            raise Conflict("That key was already used for other code.")
+        return repeated
+    session.refresh_from_db()
+    ensure_open(session)
+    if session.requests.filter(status=Status.HELD).count() >= limits.HELD_REQUESTS:
+        raise TooLarge(f"This session has {limits.HELD_REQUESTS} requests awaiting their turn.")
+    request = Request.objects.create(
+        team_id=session.team_id,
+        session=session,
+        key=key,
+        requester=checked_text(context.requester, "requester", limits.TITLE_LENGTH),
+        task=checked_text(context.task, "task", limits.CONTEXT_LENGTH),
+        explanation=checked_text(context.explanation, "explanation", limits.CONTEXT_LENGTH),
+    )
+    Revision.objects.create(request=request, stored=code, sha256=digest_of(code))
+    Session.objects.filter(id=session.id).update(active_at=request.submitted_at)
+    publish(request, entries.submitted(request))
+    return request
+
+
+@writing()
+def withdraw(request: Request) -> None:
+    endings.call_off(request, request.session.token, "The agent withdrew it.")
+
+
+@writing()
+def note_waiting(request: Request, socket: str = "") -> None:
+    """The agent waits on a socket or, with none, has just asked."""
+    presence = {"waiter": socket} if socket else {"agent_seen_at": timezone.now()}
+    Request.objects.filter(id=request.id).update(**presence)
+    if not request.agent_waits:
+        wake(request)
+
+
+@writing()
+def note_hang_up(request: Request, socket: str, *, answered: bool) -> None:
+    """An agent that has its answer will call again; one that has not is gone, for now."""
+    seen_at = timezone.now() if answered else timezone.now() - limits.AGENT_GRACE
+    waiting = Request.objects.filter(id=request.id, waiter=socket)
+    if waiting.update(waiter="", agent_seen_at=seen_at) and not answered:
+        wake(request)

@@ -1,0 +1,56 @@
+from approvals import hints
+from approvals.access import Administrator, Permission, System, ensure, name_of, teams_where
+from approvals.actions import endings, people, policies, profiles
+from approvals.actions.writing import writing
+from approvals.audit.log import Entry, record
+from approvals.errors import Conflict, Forbidden
+from approvals.models import ProfileVersion, Role, Status, Team, User
+from approvals.policy.rules import PRESETS
+from approvals.text import checked_name
+from sandbox.profiles import DEFAULT_PROFILE
+
+DEFAULT_TEAM = "default"
+
+
+@writing()
+def set_up_defaults() -> None:
+    if not ProfileVersion.objects.filter(name=DEFAULT_PROFILE.name).exists():
+        profiles.define(DEFAULT_PROFILE, by=System.OPERATOR)
+    if not Team.objects.filter(name=DEFAULT_TEAM).exists():
+        create(DEFAULT_TEAM, by=System.OPERATOR)
+
+
+@writing()
+def create(name: str, by: Administrator) -> Team:
+    """Any admin may start a team, and becomes its admin."""
+    if isinstance(by, User) and not teams_where(by, Permission.ADMINISTER).exists():
+        raise Forbidden("Only an admin can create a team.")
+    name = checked_name(name, "team")
+    if Team.objects.filter(name=name).exists():
+        raise Conflict(f"There is already a team named {name}.")
+    team = Team.objects.create(name=name)
+    record(Entry(kind="team.created", by=by, team=team.id, content={"name": name}))
+    if isinstance(by, User):
+        people.store_role(by, team, Role.ADMIN, by)
+    policies.adopt(team, PRESETS["standard"], by)
+    profiles.allow(team, DEFAULT_PROFILE.name, by)
+    return team
+
+
+@writing()
+def pause(team: Team, by: Administrator) -> None:
+    """Stop what is running, and start nothing until the team is resumed."""
+    ensure(by, Permission.ADMINISTER, team.id)
+    if Team.objects.filter(id=team.id, paused_by="").update(paused_by=name_of(by)):
+        record(Entry(kind="team.paused", by=by, team=team.id))
+        for request in team.requests.filter(status=Status.RUNNING):
+            endings.ask_to_stop(request, by)
+        hints.send_on_commit(hints.queue_group(team.id))
+
+
+@writing()
+def resume(team: Team, by: Administrator) -> None:
+    ensure(by, Permission.ADMINISTER, team.id)
+    if Team.objects.filter(id=team.id).exclude(paused_by="").update(paused_by=""):
+        record(Entry(kind="team.resumed", by=by, team=team.id))
+        hints.send_on_commit(hints.queue_group(team.id))

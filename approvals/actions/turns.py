@@ -1,0 +1,139 @@
+"""Gives a session's next request its workspace, its verdict and its deadline."""
+
+import logging
+from dataclasses import asdict
+from datetime import timedelta
+from uuid import UUID
+
+from approvals import limits
+from approvals.actions import endings
+from approvals.actions.writing import publish, writing
+from approvals.audit import entries
+from approvals.digests import Binding
+from approvals.models import Decision, PolicyVersion, Request, SelfTest, Session, Status, Verdict
+from approvals.models.status import LIVE
+from approvals.policy import rules
+from approvals.policy.findings import Workspace
+from approvals.readiness import readiness
+from approvals.store import TeamFiles
+from approvals.text import storable
+
+logger = logging.getLogger(__name__)
+
+FINDINGS_IN_A_DENIAL = 10
+
+
+def give_turns(session_id: UUID) -> None:
+    while (request := _next_in_line(session_id)) and _give_turn(request):
+        pass
+
+
+def _next_in_line(session_id: UUID) -> Request | None:
+    requests = Request.objects.filter(session_id=session_id)
+    if requests.filter(status__in=LIVE).exists():
+        return None
+    held = requests.filter(status=Status.HELD, team__paused_by="")
+    return held.select_related("session").order_by("submitted_at").first()
+
+
+def _give_turn(request: Request) -> bool:
+    """False if the request has to go on waiting."""
+    session = request.session
+    if rejection := _earlier_rejection(request):
+        reason = f"The same code was already rejected by {rejection.reviewer.name}, a person."
+        said = f" Their reason: {rejection.reason}" if rejection.reason else ""
+        return _close(request, Status.REJECTED, reason + said)
+    ready = readiness(session.team_id, session.profile_name, session.image_id)
+    if ready.problem:
+        return _close(request, Status.REFUSED, ready.problem)
+    if ready.self_test is None:
+        return False
+    if session.timeout > (cap := ready.self_test.profile.profile.limits.max_timeout):
+        reason = f"The profile now allows {cap} s a run, less than this session's timeout."
+        return _close(request, Status.REFUSED, reason)
+    version = PolicyVersion.objects.filter(team_id=session.team_id).latest()
+    try:
+        # Analysis can take a second, so it happens before the write lock is taken.
+        judgement = version.policy.judge(request.revision.blocks, workspace_of(session))
+    except Exception:
+        logger.exception("The policy failed on request %s", request.id)
+        return _close(request, Status.REFUSED, "The team's policy is broken. Tell an admin.")
+    _store_verdict(request, ready.self_test, version, judgement)
+    return True
+
+
+def workspace_of(session: Session) -> Workspace:
+    files = TeamFiles(session.team_id)
+    return Workspace(
+        session.workspace.manifest, session.input_paths, lambda entry: files.read(entry.sha256)
+    )
+
+
+def _earlier_rejection(request: Request) -> Decision | None:
+    return Decision.objects.filter(
+        approved=False,
+        request__session_id=request.session_id,
+        request__revisions__sha256=request.revision.sha256,
+    ).first()
+
+
+@writing()
+def _close(request: Request, status: Status, reason: str) -> bool:
+    return endings.close(request, Status.HELD, to=status, reason=reason)
+
+
+@writing()
+def _store_verdict(
+    request: Request, self_test: SelfTest, version: PolicyVersion, judgement: rules.Judgement
+) -> None:
+    session = request.session
+    current = _next_in_line(session.id)
+    if (
+        current != request
+        or current.session.workspace_id != session.workspace_id
+        or session.team.policies.latest() != version
+    ):
+        return
+    Session.objects.filter(id=session.id).update(image_id=self_test.image_id)
+    revision = request.revision
+    binding = Binding(
+        session.id,
+        revision.blocks,
+        self_test.image_id,
+        self_test.profile.profile,
+        session.timeout,
+        session.workspace.manifest,
+    )
+    verdict = Verdict.objects.create(
+        revision=revision,
+        digest=binding.digest,
+        workspace=session.workspace,
+        self_test=self_test,
+        policy=version,
+        answer=judgement.verdict.value,
+        stored_findings=[
+            asdict(finding)
+            | {"category": finding.category.value, "message": storable(finding.message)}
+            for finding in judgement.findings
+        ],
+        importable=None if judgement.importable is None else sorted(judgement.importable),
+    )
+    if judgement.verdict is rules.Verdict.DENY:
+        request.move(Status.HELD, to=Status.HELD, verdict=verdict)
+        publish(request, entries.judged(request, verdict))
+        endings.close(request, Status.HELD, to=Status.DENIED, reason=storable(_denial(judgement)))
+        return
+    if judgement.verdict is rules.Verdict.ALLOW:
+        status, wait = Status.APPROVED, limits.APPROVAL_LIFETIME
+    else:
+        status, wait = Status.PENDING, timedelta(seconds=version.policy.expiry_seconds)
+    request.move(Status.HELD, to=status, verdict=verdict, deadline=verdict.judged_at + wait)
+    publish(request, entries.judged(request, verdict))
+
+
+def _denial(judgement: rules.Judgement) -> str:
+    if judgement.syntax_error:
+        return f"It has a syntax error.\n{judgement.syntax_error}"
+    findings = judgement.findings[:FINDINGS_IN_A_DENIAL]
+    lines = [f"Line {finding.line}: {finding.message}" for finding in findings]
+    return "\n".join(["The team's policy does not allow it.", *lines])

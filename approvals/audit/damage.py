@@ -1,0 +1,2 @@
+class Damage(Exception):
+    """Something is not as it was recorded. The message names it."""

@@ -1,0 +1,176 @@
+"""The event for each row that pages show.
+
+Each is a function of its row alone, so `verify` can build it again and compare.
+"""
+
+from datetime import datetime
+from typing import Any
+
+from approvals.access import Actor, System
+from approvals.audit.log import Entry
+from approvals.models import (
+    Decision,
+    Execution,
+    PolicyVersion,
+    ProfileVersion,
+    Request,
+    SelfTest,
+    Session,
+    Verdict,
+)
+
+
+def session_opened(session: Session) -> Entry:
+    return Entry(
+        kind="session.opened",
+        by=session.token,
+        at=session.opened_at,
+        team=session.team_id,
+        session=session.id,
+        data={"timeout": session.timeout},
+        content={
+            "title": session.title,
+            "on_behalf_of": session.on_behalf_of,
+            "profile": session.profile_name,
+        },
+    )
+
+
+def submitted(request: Request) -> Entry:
+    return _about(
+        request,
+        "request.submitted",
+        request.submitted_at,
+        by=request.session.token,
+        content={
+            "code": request.revisions.get(number=1).stored,
+            "context": {
+                "requester": request.requester,
+                "task": request.task,
+                "explanation": request.explanation,
+            },
+        },
+    )
+
+
+def judged(request: Request, verdict: Verdict) -> Entry:
+    return _about(
+        request,
+        "request.judged",
+        verdict.judged_at,
+        data={
+            "revision": verdict.revision.number,
+            "verdict": verdict.answer,
+            "policy": verdict.policy_id,
+            "self_test": verdict.self_test_id,
+        },
+        content={
+            "binding": {
+                "digest": verdict.digest,
+                "image": verdict.self_test.image_id,
+                "profile": verdict.self_test.profile.definition,
+                "manifest": verdict.workspace.sha256,
+                "importable": verdict.importable,
+            },
+            "findings": verdict.stored_findings,
+        },
+    )
+
+
+def decided(request: Request, decision: Decision) -> Entry:
+    return _about(
+        request,
+        "request.approved" if decision.approved else "request.rejected",
+        decision.decided_at,
+        by=decision.reviewer,
+        content={"digest": decision.digest, "reason": decision.reason},
+    )
+
+
+def closed(request: Request) -> Entry:
+    return _about(
+        request, "request.closed", request.closed_at, content={"reason": request.close_reason}
+    )
+
+
+def queued(request: Request, execution: Execution) -> Entry:
+    return _about(
+        request,
+        "execution.queued",
+        execution.queued_at,
+        by=request.session.token,
+        content={"digest": execution.verdict.digest},
+    )
+
+
+def started(request: Request, execution: Execution) -> Entry:
+    data = {"runner": str(execution.runner_id)}
+    return _about(request, "execution.started", execution.started_at, data=data)
+
+
+def stop_requested(request: Request, by: Actor, at: datetime) -> Entry:
+    return _about(request, "execution.stop_requested", at, by=by)
+
+
+def ended(request: Request, execution: Execution) -> Entry:
+    return _about(
+        request,
+        "execution.ended",
+        execution.ended_at,
+        data={"exit_code": execution.exit_code},
+        content={
+            "result": {
+                "output": execution.output_sha256,
+                "manifest": execution.workspace and execution.workspace.sha256,
+                "notices": execution.notices,
+            }
+        },
+    )
+
+
+def policy_adopted(version: PolicyVersion, by: Actor = System.CONSOLE) -> Entry:
+    return Entry(
+        kind="policy.adopted",
+        by=by,
+        at=version.adopted_at,
+        team=version.team_id,
+        data={"policy": version.id, "version": version.number},
+        content={"name": version.name, "text": version.text},
+    )
+
+
+def profile_defined(version: ProfileVersion, by: Actor = System.CONSOLE) -> Entry:
+    return Entry(
+        kind="profile.defined",
+        by=by,
+        at=version.created_at,
+        data={"profile": version.id},
+        content={"name": version.name, "definition": version.definition},
+    )
+
+
+def self_tested(test: SelfTest) -> Entry:
+    return Entry(
+        kind="profile.self_tested",
+        at=test.tested_at,
+        data={"self_test": test.id, "profile": test.profile_id, "holds": not test.failed_walls},
+        content={
+            "name": test.profile.name,
+            "image": test.image_id,
+            "packages": test.packages,
+            "probes": test.probes,
+        },
+    )
+
+
+def _about(request: Request, kind: str, at: datetime | None, **rest: Any) -> Entry:
+    if at is None:
+        raise ValueError(f"{kind} has not happened to request {request.id}.")
+    return Entry(
+        kind=kind,
+        at=at,
+        team=request.team_id,
+        session=request.session_id,
+        request=request.id,
+        **rest,
+    )

@@ -1,0 +1,101 @@
+"""Appends events. docs/audit.md describes the stored form."""
+
+import hmac
+import secrets
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID
+
+import rfc8785
+from django.db import connection
+from django.db.models import Max
+from django.utils import timezone
+
+from approvals.access import Actor, System
+from approvals.audit import tree
+from approvals.models import Content, Event, Token
+
+FORMAT_VERSION = 1
+SALT_BYTES = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """An event before it has a number."""
+
+    kind: str
+    by: Actor = System.CONSOLE
+    at: datetime = field(default_factory=timezone.now)
+    team: int | None = None
+    session: UUID | None = None
+    request: UUID | None = None
+    # Ids, states and counts. They stay for ever.
+    data: dict[str, Any] = field(default_factory=dict)
+    # Everything else. The event holds only a salted commitment to each value.
+    content: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "at": timestamp(self.at),
+            "actor": _actor(self.by),
+            "team": self.team,
+            "session": self.session and str(self.session),
+            "request": self.request and str(self.request),
+            "data": self.data,
+        }
+
+    @property
+    def values(self) -> dict[str, bytes]:
+        named = {} if isinstance(self.by, System) else {"actor": self.by.name}
+        return {name: rfc8785.dumps(value) for name, value in (self.content | named).items()}
+
+
+def record(entry: Entry, status: str | None = None) -> Event:
+    """Append an event. `status` is where it leaves its request, if it has one."""
+    if not connection.in_atomic_block:
+        raise RuntimeError("An event must commit together with the change that it records.")
+    number = (Event.objects.aggregate(last=Max("number"))["last"] or 0) + 1
+    contents = [
+        Content(event_id=number, name=name, salt=secrets.token_bytes(SALT_BYTES), value=value)
+        for name, value in entry.values.items()
+    ]
+    body = rfc8785.dumps(
+        entry.fields
+        | {
+            "version": FORMAT_VERSION,
+            "number": number,
+            "status": status and str(status),
+            "commitments": {row.name: commitment(row.salt, row.value) for row in contents},
+        }
+    )
+    neighbours = Event.objects.filter(number__in=tree.left_neighbours(number)).order_by("-number")
+    left_roots = map(tree.largest, neighbours.values_list("hashes", flat=True))
+    event = Event.objects.create(
+        number=number,
+        body=body,
+        hashes=tree.completed_hashes(body, left_roots),
+        kind=entry.kind,
+        at=entry.at,
+        team_id=entry.team,
+        session_id=entry.session,
+        request_id=entry.request,
+    )
+    Content.objects.bulk_create(contents)
+    return event
+
+
+def commitment(salt: bytes | memoryview, value: bytes | memoryview) -> str:
+    return hmac.digest(bytes(salt), value, "sha256").hex()
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def _actor(actor: Actor) -> dict[str, Any]:
+    if isinstance(actor, System):
+        return {"type": actor.value, "id": None}
+    return {"type": "token" if isinstance(actor, Token) else "user", "id": actor.id}

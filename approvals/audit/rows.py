@@ -1,0 +1,133 @@
+"""Compares the rows and files that pages show with the events that recorded them."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from approvals.audit import entries
+from approvals.audit.damage import Damage
+from approvals.audit.log import Entry
+from approvals.digests import digest_of
+from approvals.models import (
+    Event,
+    Execution,
+    PolicyVersion,
+    Request,
+    SelfTest,
+    Session,
+    Snapshot,
+    Verdict,
+)
+from approvals.store import TeamFiles
+
+BATCH = 50
+
+
+def check_all() -> None:
+    _check_rules()
+    for session in Session.objects.select_related("token").order_by("opened_at").iterator(BATCH):
+        _check_session(session)
+    for request in Request.objects.order_by("submitted_at").iterator(BATCH):
+        _check_request(request)
+    _check_nothing_was_removed()
+    _check_files()
+
+
+def _check_rules() -> None:
+    adoptions = _events(kind="policy.adopted").iterator(BATCH)
+    for version, event in zip_longest(PolicyVersion.objects.order_by("id"), adoptions):
+        # The row keeps the adopter's name, not who they are.
+        entry = entries.policy_adopted(version) if version else None
+        _compare(entry, event, "a policy version", with_actor=False)
+    tests = SelfTest.objects.order_by("id").iterator(BATCH)
+    for test, event in zip_longest(tests, _events(kind="profile.self_tested").iterator(BATCH)):
+        _compare(entries.self_tested(test) if test else None, event, "a self-test")
+
+
+def _check_session(session: Session) -> None:
+    subject = f"session {session.id}"
+    events = {event.kind: event for event in _events(session_id=session.id, request_id=None)}
+    _compare(entries.session_opened(session), events.get("session.opened"), subject)
+    inputs, ended = events.get("session.inputs_stored"), events.get("session.ended")
+    if (inputs and inputs.content["manifest"]) != (session.inputs and session.inputs.sha256):
+        raise Damage(f"The inputs of {subject} are not the recorded ones.")
+    if (ended.content["reason"] if ended else "") != session.end_reason:
+        raise Damage(f"The end of {subject} is not the recorded one.")
+
+
+def _check_request(request: Request) -> None:
+    subject = f"request {request.id}"
+    events = list(_events(request_id=request.id))
+    with_rows = [event for event in events if event.kind != "execution.stop_requested"]
+    expected = sorted(_entries_of(request), key=lambda entry: entry.at)
+    for entry, event in zip_longest(expected, with_rows):
+        _compare(entry, event, subject)
+    if events[-1].fields["status"] != request.status:
+        raise Damage(f"Event {events[-1].number} left {subject} in another status than it shows.")
+    latest = request.revisions.latest("number")
+    verdict = Verdict.objects.filter(revision=latest).first()
+    if request.verdict != verdict or latest.number != 1:
+        raise Damage(f"The code that {subject} shows is not the recorded one.")
+
+
+def _entries_of(request: Request) -> Iterator[Entry]:
+    if not request.revisions.filter(number=1).exists():
+        raise Damage(f"The code of request {request.id} is missing.")
+    yield entries.submitted(request)
+    for verdict in Verdict.objects.filter(revision__request=request):
+        yield entries.judged(request, verdict)
+    for decision in request.decisions.all():
+        yield entries.decided(request, decision)
+    for execution in Execution.objects.filter(request=request):
+        yield entries.queued(request, execution)
+        if execution.started_at:
+            yield entries.started(request, execution)
+        if execution.ended_at:
+            yield entries.ended(request, execution)
+    if request.closed_at:
+        yield entries.closed(request)
+
+
+def _compare(
+    entry: Entry | None, event: Event | None, subject: str, with_actor: bool = True
+) -> None:
+    if event is None:
+        kind = entry.kind if entry else "such"
+        raise Damage(f"The record has no {kind} event for {subject}.")
+    if entry is None:
+        raise Damage(f"Event {event.number} records something that {subject} no longer shows.")
+    recorded = event.fields | {row.name: bytes(row.value) for row in event.contents.all()}
+    for name, shown in (entry.fields | entry.values).items():
+        if recorded.get(name) != shown and (with_actor or name != "actor"):
+            raise Damage(f"Event {event.number} differs from what {subject} shows, in {name!r}.")
+
+
+def _check_nothing_was_removed() -> None:
+    for column, model in (("session_id", Session), ("request_id", Request)):
+        present = Exists(model.objects.filter(id=OuterRef(column)))
+        if orphan := Event.objects.exclude(**{column: None}).exclude(present).first():
+            raise Damage(f"Event {orphan.number} is about a {model.__name__.lower()} that is gone.")
+
+
+def _check_files() -> None:
+    for snapshot in Snapshot.objects.iterator(BATCH):
+        if digest_of(snapshot.stored) != snapshot.sha256:
+            raise Damage(f"The workspace manifest {snapshot.sha256} was altered.")
+    for session in Session.objects.iterator(BATCH):
+        files = TeamFiles(session.team_id)
+        for sha256 in sorted(_hashes_of(session)):
+            if not files.is_intact(sha256):
+                raise Damage(f"The file {sha256} of session {session.id} is altered or missing.")
+
+
+def _hashes_of(session: Session) -> set[str]:
+    hashes = {entry.sha256 for entry in session.inputs.manifest.files} if session.inputs else set()
+    for execution in Execution.objects.filter(request__session=session).iterator(BATCH):
+        hashes.add(execution.output_sha256)
+        hashes.update(change.entry.sha256 for change in execution.file_changes)
+    return hashes - {""}
+
+
+def _events(**filters: object) -> QuerySet[Event]:
+    return Event.objects.filter(**filters).prefetch_related("contents")

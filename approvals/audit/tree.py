@@ -1,0 +1,63 @@
+"""The Merkle tree of RFC 9162, kept as the roots of its complete subtrees.
+
+Leaves are numbered from 1. Leaf n completes one subtree for each power of two that divides n.
+"""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+
+HASH_BYTES = 32
+
+
+def leaf_hash(leaf: bytes) -> bytes:
+    return hashlib.sha256(b"\x00" + leaf).digest()
+
+
+def node_hash(left: bytes, right: bytes) -> bytes:
+    return hashlib.sha256(b"\x01" + left + right).digest()
+
+
+def left_neighbours(number: int) -> list[int]:
+    """The leaves that end the subtrees which leaf `number` joins, smallest subtree first."""
+    height = (number & -number).bit_length() - 1
+    return [number - (1 << level) for level in range(height)]
+
+
+def completed_hashes(leaf: bytes, left_roots: Iterable[bytes]) -> bytes:
+    """The leaf's hash, then the root of each subtree that it completes."""
+    hashes = [leaf_hash(leaf)]
+    for left in left_roots:
+        hashes.append(node_hash(left, hashes[-1]))
+    return b"".join(hashes)
+
+
+def largest(hashes: bytes | memoryview) -> bytes:
+    return bytes(hashes[-HASH_BYTES:])
+
+
+def root_of(peaks: Sequence[bytes]) -> bytes:
+    """Join the roots of complete subtrees, given from left to right."""
+    if not peaks:
+        return hashlib.sha256().digest()
+    root = peaks[-1]
+    for peak in reversed(peaks[:-1]):
+        root = node_hash(peak, root)
+    return root
+
+
+class GrowingTree:
+    """Follows a tree leaf by leaf, in memory that grows with its height only."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._peaks: list[bytes] = []
+
+    def append(self, leaf: bytes) -> bytes:
+        self.size += 1
+        hashes = completed_hashes(leaf, [self._peaks.pop() for _ in left_neighbours(self.size)])
+        self._peaks.append(largest(hashes))
+        return hashes
+
+    @property
+    def root(self) -> bytes:
+        return root_of(self._peaks)

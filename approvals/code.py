@@ -1,0 +1,56 @@
+"""Turns submitted code into the blocks that are hashed, shown and run."""
+
+import re
+from collections.abc import Sequence
+
+from approvals import limits
+from approvals.errors import Invalid, TooLarge
+from sandbox.blocks import Block, Language
+
+_LANGUAGES = dict.fromkeys(("python", "python3", "py"), Language.PYTHON) | dict.fromkeys(
+    ("sh", "bash", "shell"), Language.SHELL
+)
+_LINE_END = re.compile(r"\r\n?")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CODING = re.compile(r"(?:[ \t\f]*(?:#.*)?\n)??[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)", re.ASCII)
+
+
+def checked_blocks(submitted: Sequence[tuple[str, str]]) -> tuple[Block, ...]:
+    """Take (language, code) pairs. Nothing is rewritten after this."""
+    if len(submitted) > limits.BLOCKS:
+        raise TooLarge(f"There are {len(submitted):,} blocks. The limit is {limits.BLOCKS}.")
+    blocks = tuple(_checked_block(language, code) for language, code in submitted)
+    if not any(block.code.strip() for block in blocks):
+        raise Invalid("The code is empty.")
+    size = sum(len(block.code.encode()) for block in blocks)
+    if size > limits.CODE_BYTES:
+        raise TooLarge(f"The code is {size:,} bytes. The limit is {limits.CODE_BYTES:,}.")
+    lines = sum(block.code.count("\n") for block in blocks)
+    if lines > limits.CODE_LINES:
+        raise TooLarge(f"The code has {lines:,} lines. The limit is {limits.CODE_LINES:,}.")
+    return blocks
+
+
+def _checked_block(tag: str, code: str) -> Block:
+    language = _LANGUAGES.get(tag.strip().lower())
+    if language is None:
+        raise Invalid(f"The language {tag[:40]!r} cannot be run. Use python, sh or bash.")
+    code = _LINE_END.sub("\n", code.removeprefix("\ufeff"))
+    if "\0" in code:
+        line = code.count("\n", 0, code.index("\0")) + 1
+        raise Invalid(f"Line {line} has a NUL character. Write it as the escape \\x00.")
+    if _SURROGATE.search(code):
+        raise Invalid("The code is not valid Unicode: it has half of a surrogate pair.")
+    # Python would read other text than the reviewer does.
+    declared = _CODING.match(code) if language is Language.PYTHON else None
+    if declared and re.sub("[-_]", "", declared[1].lower()) != "utf8":
+        raise Invalid(f"Code is UTF-8. Remove the coding declaration {declared[1][:40]!r}.")
+    return Block(language, code)
+
+
+def blocks_to_json(blocks: Sequence[Block]) -> list[dict[str, str]]:
+    return [{"language": block.language.value, "code": block.code} for block in blocks]
+
+
+def blocks_from_json(stored: Sequence[dict[str, str]]) -> tuple[Block, ...]:
+    return tuple(Block(Language(block["language"]), block["code"]) for block in stored)

@@ -1,0 +1,46 @@
+"""Hashes of JSON values, and the one that an approval is bound to."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+import rfc8785
+
+from approvals.code import blocks_to_json
+from sandbox.blocks import Block
+from sandbox.manifest import Manifest
+from sandbox.profiles import Profile
+
+BINDING_VERSION = 1
+
+
+def digest_of(value: Any) -> str:
+    return hashlib.sha256(rfc8785.dumps(value)).hexdigest()
+
+
+@dataclass(frozen=True)
+class Binding:
+    """Everything that an approval covers."""
+
+    session: UUID
+    blocks: Sequence[Block]
+    image_id: str
+    profile: Profile
+    timeout: int
+    manifest: Manifest
+
+    @property
+    def digest(self) -> str:
+        return digest_of(
+            {
+                "version": BINDING_VERSION,
+                "session": str(self.session),
+                "blocks": blocks_to_json(self.blocks),
+                "image": self.image_id,
+                "profile": self.profile.model_dump(mode="json"),
+                "timeout": self.timeout,
+                "manifest": digest_of(self.manifest.to_json()),
+            }
+        )

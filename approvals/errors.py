@@ -1,0 +1,25 @@
+"""Why an action was refused. Each message is written for whoever asked."""
+
+
+class Refusal(Exception):
+    pass
+
+
+class Invalid(Refusal):
+    pass
+
+
+class TooLarge(Refusal):
+    pass
+
+
+class Forbidden(Refusal):
+    pass
+
+
+class Conflict(Refusal):
+    """The thing is no longer in the state that the caller saw."""
+
+
+class SessionEnded(Conflict):
+    pass

@@ -1,0 +1,20 @@
+"""Limits on what agents and people send. A sandbox's limits are in its profile."""
+
+from datetime import timedelta
+
+CODE_BYTES = 1024 * 1024
+CODE_LINES = 100_000
+BLOCKS = 100
+NAME_LENGTH = 64
+TITLE_LENGTH = 200
+CONTEXT_LENGTH = 20_000
+REASON_LENGTH = 4_000
+MODEL_OUTPUT_LENGTH = 20_000
+HELD_REQUESTS = 100
+DEFAULT_TIMEOUT = 60
+
+APPROVAL_LIFETIME = timedelta(seconds=60)
+# How long an agent with no open socket still counts as waiting.
+AGENT_GRACE = timedelta(seconds=10)
+ABANDONED_SESSION = timedelta(days=7)
+RUNNER_LEASE = timedelta(seconds=30)

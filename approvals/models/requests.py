@@ -1,0 +1,125 @@
+import uuid
+from functools import cached_property
+from typing import Any
+
+from django.db import models
+from django.utils import timezone
+
+from approvals import limits
+from approvals.code import blocks_from_json
+from approvals.models.people import Team, User
+from approvals.models.rules import PolicyVersion, SelfTest
+from approvals.models.sessions import Session, Snapshot
+from approvals.models.status import LIVE, OPEN, Status
+from approvals.policy.findings import Category, Finding
+from sandbox.blocks import Block
+
+
+class Request(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    team = models.ForeignKey(Team, models.PROTECT, related_name="requests")
+    session = models.ForeignKey(Session, models.PROTECT, related_name="requests")
+    key = models.CharField(max_length=64)
+    status = models.CharField(max_length=16, choices=Status, default=Status.HELD)
+    # The agent's own words, never to be trusted.
+    requester = models.TextField(blank=True)
+    task = models.TextField(blank=True)
+    explanation = models.TextField(blank=True)
+    # The verdict on its latest revision; none until its turn comes.
+    verdict = models.OneToOneField("approvals.Verdict", models.PROTECT, null=True, related_name="+")
+    submitted_at = models.DateTimeField(default=timezone.now)
+    # When it expires if pending, or lapses if approved.
+    deadline = models.DateTimeField(null=True)
+    # Set when it ends unrun with no reviewer's decision.
+    closed_at = models.DateTimeField(null=True)
+    close_reason = models.TextField(blank=True)
+    # The socket on which the agent waits, and when it last called or let go.
+    waiter = models.TextField(blank=True)
+    agent_seen_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["session", "key"], name="request_keys"),
+            models.UniqueConstraint(
+                fields=["session"], condition=models.Q(status__in=LIVE), name="one_live_request"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["status", "deadline"]),
+            models.Index(fields=["team", "status", "submitted_at"]),
+            models.Index(fields=["team", "submitted_at"]),
+        ]
+
+    def move(self, *origins: Status, to: Status, **changes: Any) -> bool:
+        """One conditional UPDATE: of two that race, one moves it."""
+        changes["status"] = to
+        if not Request.objects.filter(id=self.id, status__in=origins).update(**changes):
+            return False
+        for field, value in changes.items():
+            setattr(self, field, value)
+        return True
+
+    @property
+    def revision(self) -> "Revision":
+        return self.verdict.revision if self.verdict else self.revisions.latest("number")
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN
+
+    @property
+    def agent_waits(self) -> bool:
+        return bool(self.waiter) or self.agent_seen_at > timezone.now() - limits.AGENT_GRACE
+
+
+class Revision(models.Model):
+    """One version of a request's code. It never changes."""
+
+    request = models.ForeignKey(Request, models.PROTECT, related_name="revisions")
+    number = models.PositiveIntegerField(default=1)
+    stored = models.JSONField()
+    sha256 = models.CharField(max_length=64, db_index=True)
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["request", "number"], name="revisions")]
+
+    @cached_property
+    def blocks(self) -> tuple[Block, ...]:
+        return blocks_from_json(self.stored)
+
+
+class Verdict(models.Model):
+    """What the policy made of a revision, and the conditions under which it would run."""
+
+    revision = models.OneToOneField(Revision, models.PROTECT, related_name="verdict")
+    digest = models.CharField(max_length=64)
+    workspace = models.ForeignKey(Snapshot, models.PROTECT, related_name="+")
+    self_test = models.ForeignKey(SelfTest, models.PROTECT, related_name="+")
+    policy = models.ForeignKey(PolicyVersion, models.PROTECT, related_name="+")
+    answer = models.CharField(max_length=16)
+    stored_findings = models.JSONField()
+    importable = models.JSONField(null=True)
+    judged_at = models.DateTimeField(default=timezone.now)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return [
+            Finding(**row | {"category": Category(row["category"])}) for row in self.stored_findings
+        ]
+
+    @property
+    def categories(self) -> list[Category]:
+        return list(dict.fromkeys(finding.category for finding in self.findings))
+
+
+class Decision(models.Model):
+    request = models.ForeignKey(Request, models.PROTECT, related_name="decisions")
+    reviewer = models.ForeignKey(User, models.PROTECT, related_name="decisions")
+    digest = models.CharField(max_length=64)
+    approved = models.BooleanField()
+    reason = models.TextField(blank=True)
+    decided_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]

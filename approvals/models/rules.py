@@ -1,0 +1,86 @@
+"""What a team's code is judged by and run under. A change is a new version, never an edit."""
+
+from functools import cached_property
+
+from django.db import models
+from django.utils import timezone
+
+from approvals import limits
+from approvals.models.people import Team
+from approvals.policy.rules import Policy, parse_policy
+from sandbox.profiles import Profile
+
+
+class PolicyVersion(models.Model):
+    team = models.ForeignKey(Team, models.PROTECT, related_name="policies")
+    number = models.PositiveIntegerField()
+    name = models.TextField()
+    text = models.TextField()
+    adopted_by = models.CharField(max_length=limits.NAME_LENGTH)
+    adopted_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        get_latest_by = "number"
+        constraints = [models.UniqueConstraint(fields=["team", "number"], name="policy_numbers")]
+
+    @cached_property
+    def policy(self) -> Policy:
+        return parse_policy(self.text)
+
+
+class ProfileVersion(models.Model):
+    name = models.CharField(max_length=limits.NAME_LENGTH)
+    definition = models.JSONField()
+    is_current = models.BooleanField(default=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["name"], condition=models.Q(is_current=True), name="one_current_profile"
+            )
+        ]
+
+    @classmethod
+    def current(cls, name: str) -> "ProfileVersion":
+        return cls.objects.get(name=name, is_current=True)
+
+    @cached_property
+    def profile(self) -> Profile:
+        return Profile.model_validate(self.definition)
+
+
+class ProfileGrant(models.Model):
+    """A team may use the profile of this name."""
+
+    team = models.ForeignKey(Team, models.PROTECT, related_name="grants")
+    name = models.CharField(max_length=limits.NAME_LENGTH)
+    waived_walls = models.JSONField(default=list)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "name"], name="one_grant_a_name")]
+
+
+class ProfileStatus(models.Model):
+    """What a runner found when it last looked for a profile's image."""
+
+    runner = models.ForeignKey("approvals.Runner", models.CASCADE, related_name="statuses")
+    profile = models.ForeignKey(ProfileVersion, models.PROTECT, related_name="statuses")
+    image_id = models.TextField(blank=True)
+    problem = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["runner", "profile"], name="one_status")]
+
+
+class SelfTest(models.Model):
+    profile = models.ForeignKey(ProfileVersion, models.PROTECT, related_name="self_tests")
+    image_id = models.TextField()
+    packages = models.JSONField()
+    probes = models.JSONField()
+    tested_at = models.DateTimeField(default=timezone.now)
+
+    @property
+    def failed_walls(self) -> list[str]:
+        return [probe["wall"] for probe in self.probes if not probe["holds"]]

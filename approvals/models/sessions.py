@@ -1,0 +1,68 @@
+import uuid
+from functools import cached_property
+
+from django.db import models
+from django.utils import timezone
+
+from approvals import limits
+from approvals.digests import digest_of
+from approvals.models.people import Team, Token
+from sandbox.manifest import Manifest
+
+
+class Snapshot(models.Model):
+    """A workspace at one moment."""
+
+    sha256 = models.CharField(max_length=64)
+    stored = models.JSONField()
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "Snapshot":
+        stored = manifest.to_json()
+        return cls.objects.create(sha256=digest_of(stored), stored=stored)
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        return Manifest.from_json(self.stored)
+
+
+class Session(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    team = models.ForeignKey(Team, models.PROTECT, related_name="sessions")
+    token = models.ForeignKey(Token, models.PROTECT, related_name="sessions")
+    key = models.CharField(max_length=64)
+    title = models.TextField()
+    on_behalf_of = models.TextField(blank=True)
+    profile_name = models.CharField(max_length=limits.NAME_LENGTH)
+    timeout = models.PositiveIntegerField()
+    # Pinned when the first request gets its turn.
+    image_id = models.TextField(blank=True)
+    inputs = models.ForeignKey(Snapshot, models.PROTECT, null=True, related_name="+")
+    workspace = models.ForeignKey(Snapshot, models.PROTECT, related_name="+")
+    runs = models.PositiveIntegerField(default=0)
+    failures_in_a_row = models.PositiveIntegerField(default=0)
+    opened_at = models.DateTimeField(default=timezone.now)
+    active_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+    end_reason = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["token", "key"], name="session_keys")]
+        indexes = [
+            models.Index(fields=["active_at"], condition=models.Q(ended_at=None), name="open")
+        ]
+
+    @property
+    def input_paths(self) -> frozenset[str]:
+        files = self.inputs.manifest.files if self.inputs else ()
+        return frozenset(entry.path for entry in files)
+
+
+class FileReference(models.Model):
+    """A session holds this content. Without one, knowing the hash grants nothing."""
+
+    session = models.ForeignKey(Session, models.PROTECT, related_name="files")
+    sha256 = models.CharField(max_length=64, db_index=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["session", "sha256"], name="one_reference")]

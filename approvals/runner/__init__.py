@@ -1,0 +1,1 @@
+"""Runs approved code: the only part of the console that reaches a sandbox."""

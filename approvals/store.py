@@ -1,0 +1,56 @@
+"""A team's files, stored by content."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from django.conf import settings
+
+CHUNK_BYTES = 256 * 1024
+
+
+class TeamFiles:
+    def __init__(self, team_id: int) -> None:
+        self._folder = Path(settings.MEDIA_ROOT) / str(team_id)
+
+    def open(self, sha256: str) -> IO[bytes]:
+        return self._path(sha256).open("rb")
+
+    def chunks(self, sha256: str) -> Iterator[bytes]:
+        with self.open(sha256) as stored:
+            while chunk := stored.read(CHUNK_BYTES):
+                yield chunk
+
+    def read(self, sha256: str) -> bytes:
+        return self._path(sha256).read_bytes()
+
+    def save(self, chunks: Iterable[bytes]) -> str:
+        """The bytes are on disk before any row can refer to them."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        digest = hashlib.sha256()
+        with tempfile.NamedTemporaryFile(dir=self._folder, prefix="partial-") as partial:
+            for chunk in chunks:
+                digest.update(chunk)
+                partial.write(chunk)
+            path = self._path(digest.hexdigest())
+            if not path.exists():
+                partial.flush()
+                os.fsync(partial.fileno())
+                path.parent.mkdir(exist_ok=True)
+                with suppress(FileExistsError):
+                    path.hardlink_to(partial.name)
+        return digest.hexdigest()
+
+    def is_intact(self, sha256: str) -> bool:
+        try:
+            with self._path(sha256).open("rb") as stored:
+                return hashlib.file_digest(stored, "sha256").hexdigest() == sha256
+        except FileNotFoundError:
+            return False
+
+    def _path(self, sha256: str) -> Path:
+        return self._folder / sha256[:2] / sha256
