@@ -1,0 +1,50 @@
+"""Notices that the task running an agent's team was cancelled, by Ctrl-C or a timeout.
+
+AutoGen passes that on to no agent, and the cancelled task then waits for the agent to finish.
+There is no hook for it, so this looks at where each cancelled task is suspended.
+"""
+
+import asyncio
+import gc
+from collections.abc import Iterator
+from inspect import isasyncgen, iscoroutine
+from types import FrameType
+
+from autogen_agentchat.teams import BaseGroupChat
+from autogen_core import CancellationToken
+
+CHECK_SECONDS = 0.25
+
+
+async def cancel_with_team(agent: object, token: CancellationToken) -> None:
+    while not any(_was_running(task, agent) for task in asyncio.all_tasks() if task.cancelling()):  # noqa: ASYNC110
+        await asyncio.sleep(CHECK_SECONDS)
+    token.cancel()
+
+
+def _was_running(task: asyncio.Task[object], agent: object) -> bool:
+    for frame in _suspended_frames(task.get_coro()):
+        if frame.f_code is BaseGroupChat.run_stream.__code__:
+            next_message = frame.f_locals.get("message_future")
+            # A task that once swallowed a cancellation still counts as cancelling.
+            if next_message is not None and next_message.cancelled():
+                return _includes(frame.f_locals["self"], agent)
+    return False
+
+
+def _suspended_frames(awaited: object) -> Iterator[FrameType]:
+    while awaited is not None:
+        if iscoroutine(awaited):
+            frame, awaited = awaited.cr_frame, awaited.cr_await
+        elif isasyncgen(awaited):
+            frame, awaited = awaited.ag_frame, awaited.ag_await
+        else:
+            # `async for` awaits a wrapper that does not expose its generator.
+            frame, awaited = None, next(filter(isasyncgen, gc.get_referents(awaited)), None)
+        if frame:
+            yield frame
+
+
+def _includes(member: object, agent: object) -> bool:
+    inner = getattr(member, "_participants", ())
+    return member is agent or any(_includes(each, agent) for each in inner)

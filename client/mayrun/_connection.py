@@ -1,0 +1,195 @@
+"""HTTP and WebSocket calls to a console. Every call is safe to repeat, so each is retried."""
+
+import asyncio
+import json
+import logging
+import re
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import cache
+from ssl import SSLContext
+from typing import IO, Any, Self, TypeVar
+
+import httpx
+from websockets.asyncio.client import connect
+from websockets.exceptions import WebSocketException
+
+from mayrun._errors import MayrunError, Refused, Unreachable
+
+logger = logging.getLogger("mayrun")
+
+T = TypeVar("T")
+
+CHUNK_BYTES = 256 * 1024
+CALL_SECONDS = 30
+TRANSFER_SECONDS = 600
+MAX_MESSAGE_BYTES = 64 * 1024 * 1024
+_PROXY_FAULTS = (502, 503, 504)
+
+
+@dataclass(frozen=True)
+class Address:
+    url: str
+    token: str = field(repr=False)
+    patience: float
+
+    @classmethod
+    def checked(cls, url: str, token: str, patience: float) -> Self:
+        url, token = url.strip().rstrip("/"), token.strip()
+        try:
+            parsed = httpx.URL(url)
+        except httpx.InvalidURL as error:
+            raise MayrunError(f"{url!r} is not a URL: {error}.") from None
+        if parsed.scheme not in ("http", "https") or not parsed.host:
+            raise MayrunError(
+                f"The console's URL must start with http:// or https://, not {url!r}."
+            )
+        if not re.fullmatch(r"[!-~]+", token):
+            raise MayrunError("That is not a token. Make one with `mayrun token create NAME`.")
+        return cls(str(parsed), token, patience)
+
+
+class Retries:
+    """Paces the attempts during one outage, and says when to give up."""
+
+    def __init__(self, url: str, seconds: float) -> None:
+        self._url = url
+        self._seconds = seconds
+        self._since: float | None = None
+        self._pause = 0.05
+
+    async def after(self, cause: object) -> None:
+        now = time.monotonic()
+        if self._since is None:
+            self._since = now
+            logger.info("The Mayrun console at %s does not answer. Trying again.", self._url)
+        if now - self._since >= self._seconds:
+            raise Unreachable(
+                f"The Mayrun console at {self._url} does not answer ({cause}). "
+                "Check the URL, and that `mayrun serve` is running."
+            )
+        await asyncio.sleep(self._pause)
+        self._pause = min(2 * self._pause, 1)
+
+
+@cache
+def _tls() -> SSLContext:
+    return httpx.create_ssl_context()
+
+
+class Connection:
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self._api = f"{address.url}/api/v1"
+        self._headers = {"Authorization": f"Bearer {address.token}"}
+        self._http = httpx.AsyncClient(headers=self._headers, timeout=CALL_SECONDS, verify=_tls())
+
+    @classmethod
+    async def to(cls, address: Address) -> Self:
+        # Loading certificates takes long enough to stall other agents.
+        return await asyncio.to_thread(cls, address)
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def call(
+        self, method: str, path: str, body: object = None, *, patience: float | None = None
+    ) -> Any:
+        # Escaped to ASCII, so that any string at all reaches the console and gets its answer.
+        content = None if body is None else json.dumps(body)
+
+        async def attempt() -> Any:
+            headers = {"Content-Type": "application/json"}
+            url = self._api + path
+            return self._read(
+                await self._http.request(method, url, content=content, headers=headers)
+            )
+
+        return await self._retrying(attempt, patience)
+
+    async def upload(self, path: str, source: IO[bytes]) -> Any:
+        headers = {"Content-Type": "application/x-tar", "Content-Length": str(source.seek(0, 2))}
+
+        async def chunks() -> AsyncIterator[bytes]:
+            source.seek(0)
+            while chunk := await asyncio.to_thread(source.read, CHUNK_BYTES):
+                yield chunk
+
+        async def attempt() -> Any:
+            response = await self._http.put(
+                self._api + path, content=chunks(), headers=headers, timeout=TRANSFER_SECONDS
+            )
+            return self._read(response)
+
+        return await self._retrying(attempt)
+
+    async def download(self, path: str, target: IO[bytes]) -> None:
+        async def attempt() -> None:
+            target.seek(0)
+            target.truncate()
+            async with self._http.stream("GET", self._api + path) as response:
+                if not response.is_success:
+                    await response.aread()
+                    self._read(response)
+                async for chunk in response.aiter_bytes(CHUNK_BYTES):
+                    await asyncio.to_thread(target.write, chunk)
+            target.seek(0)
+
+        await self._retrying(attempt)
+
+    async def watch(
+        self, path: str, is_done: Callable[[Any], bool], patience: Callable[[], float]
+    ) -> None:
+        """Pass each report on a request to `is_done`, across reconnects, until it returns True."""
+        url = f"ws{self._api.removeprefix('http')}{path}/watch"
+        retries = Retries(self.address.url, patience())
+        while True:
+            try:
+                async with connect(
+                    url,
+                    additional_headers=self._headers,
+                    max_size=MAX_MESSAGE_BYTES,
+                    compression=None,
+                    close_timeout=1,
+                    ssl=_tls() if url.startswith("wss") else None,
+                ) as socket:
+                    while not is_done(json.loads(await socket.recv())):
+                        retries = Retries(self.address.url, patience())
+                    return
+            except (OSError, WebSocketException) as error:
+                await retries.after(error)
+            # Plain HTTP gives the cause of a refusal, and gets through where sockets do not.
+            try:
+                if is_done(await self.call("GET", path, patience=0)):
+                    return
+            except Unreachable:
+                continue
+            retries = Retries(self.address.url, patience())
+            await asyncio.sleep(0.5)
+
+    async def _retrying(
+        self, attempt: Callable[[], Awaitable[T]], patience: float | None = None
+    ) -> T:
+        retries = Retries(self.address.url, self.address.patience if patience is None else patience)
+        while True:
+            try:
+                return await attempt()
+            except (httpx.RequestError, httpx.HTTPStatusError) as error:
+                await retries.after(str(error).partition("\n")[0] or type(error).__name__)
+
+    def _read(self, response: httpx.Response) -> Any:
+        if response.status_code in _PROXY_FAULTS:
+            response.raise_for_status()
+        if response.status_code == httpx.codes.NO_CONTENT:
+            return None
+        try:
+            answer = response.json()
+            if response.is_success:
+                return answer
+            raise Refused(answer["error"], answer["message"])
+        except (ValueError, KeyError, TypeError):
+            raise MayrunError(
+                f"{self.address.url} gave HTTP {response.status_code} and no Mayrun answer. "
+                "Check the URL, and the console's log."
+            ) from None

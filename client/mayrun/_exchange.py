@@ -1,0 +1,153 @@
+"""One request, from the agent's side. No step raises for what the console says or fails to say."""
+
+import asyncio
+import logging
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from mayrun._connection import Connection
+from mayrun._errors import MayrunError, Refused
+from mayrun._reports import Opened, Report
+
+logger = logging.getLogger("mayrun")
+
+CONTEXT_LENGTH = 20_000
+REQUESTER_LENGTH = 200
+WITHDRAW_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Block:
+    language: str
+    code: str
+
+
+@dataclass(frozen=True)
+class Context:
+    requester: str = ""
+    task: str = ""
+    explanation: str = ""
+
+
+class Exchange:
+    def __init__(
+        self, connection: Connection, session: Opened, blocks: Sequence[Block], context: Context
+    ) -> None:
+        self._connection = connection
+        self._session = session
+        self._blocks = blocks
+        self._context = context
+        self._submitting: asyncio.Task[None] | None = None
+        self._reported_at = 0.0
+        self._has_logged = False
+        self.report = Report(status="held", final=False)
+        # The console may still hold it open, and so hold up the session's next request.
+        self.is_abandoned = False
+
+    @property
+    def url(self) -> str | None:
+        return self._connection.address.url + self.report.page if self.report.page else None
+
+    @property
+    def path(self) -> str:
+        return f"/requests/{self.report.id}"
+
+    async def review(self) -> None:
+        """Return once it is approved, or never will be."""
+        self._submitting = asyncio.create_task(self._submit())
+        # Shielded, because withdrawing it needs the id that this call brings back.
+        await asyncio.shield(self._submitting)
+        try:
+            await self._wait_until(lambda report: report.final or report.status == "approved")
+        except MayrunError as error:
+            self._give_up("error", f"The code did not run. {error}")
+
+    async def run(self) -> None:
+        if self.report.final:
+            return
+        call = {"key": uuid.uuid4().hex, "digest": self.report.digest}
+        try:
+            self._take(await self._connection.call("POST", f"{self.path}/run", call))
+            await self._wait_until(lambda report: report.final)
+        except MayrunError as error:
+            if isinstance(error, Refused) and self.report.status == "approved":
+                self._give_up("error", f"The code did not run. {error}")
+            else:
+                self._give_up("unknown", f"Outcome unknown: the code may have run. {error}")
+
+    async def withdraw(self) -> None:
+        """Take it back, or stop it if it is running."""
+        with suppress(MayrunError, TimeoutError):
+            async with asyncio.timeout(WITHDRAW_SECONDS):
+                if self._submitting:
+                    await asyncio.shield(self._submitting)
+                if self.report.id:
+                    self._take(await self._connection.call("POST", f"{self.path}/withdraw"))
+                    self.is_abandoned = False
+                    await self._wait_until(lambda report: report.final)
+        if self._submitting:
+            self._submitting.cancel()
+        if self.report.final:
+            return
+        if self.report.status in ("queued", "running"):
+            self._give_up("unknown", "Outcome unknown: it was cancelled, but may have run.")
+        else:
+            self._give_up("withdrawn", "The code did not run. The agent withdrew it.")
+
+    async def _submit(self) -> None:
+        size = sum(len(block.code.encode(errors="replace")) for block in self._blocks)
+        if size > (limit := self._session.limits.code_bytes):
+            cause = f"The code is {size:,} bytes. The limit is {limit:,}."
+            self._give_up("error", f"The code did not run. {cause}")
+            return
+        body = {
+            "key": uuid.uuid4().hex,
+            "blocks": [asdict(block) for block in self._blocks],
+            "requester": _shortened(self._context.requester, REQUESTER_LENGTH),
+            "task": _shortened(self._context.task, CONTEXT_LENGTH),
+            "explanation": _shortened(self._context.explanation, CONTEXT_LENGTH),
+        }
+        try:
+            self._take(await self._connection.call("POST", f"{self._session.path}/requests", body))
+        except MayrunError as error:
+            self._give_up("error", f"The code did not run. {error}")
+            if isinstance(error, Refused) and error.code in ("session_ended", "bad_token"):
+                self.report.session_end = str(error)
+
+    async def _wait_until(self, is_done: Callable[[Report], bool]) -> None:
+        if not is_done(self.report):
+            await self._connection.watch(
+                self.path, lambda answer: is_done(self._take(answer)), self._patience
+            )
+
+    def _patience(self) -> float:
+        """The console may be away for as long as the request can last."""
+        left = self.report.seconds_left
+        if left is None:
+            return self._connection.address.patience + self._session.timeout
+        return max(self._connection.address.patience, left - (time.monotonic() - self._reported_at))
+
+    def _take(self, answer: Any) -> Report:
+        self.report = report = Report.model_validate(answer)
+        self._reported_at = time.monotonic()
+        is_paused = report.status == "held" and report.message
+        if (report.status == "pending" or is_paused) and not self._has_logged:
+            self._has_logged = True
+            # A warning shows without any logging set-up, and nothing moves until someone looks.
+            cause = f"{report.message} Waiting" if is_paused else "Waiting for a reviewer"
+            logger.warning("%s: %s", cause, self.url)
+        return report
+
+    def _give_up(self, status: str, message: str) -> None:
+        self.is_abandoned = bool(self.report.id)
+        self.report = self.report.model_copy(
+            update={"status": status, "final": True, "message": message}
+        )
+
+
+def _shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 6] + " […]"
