@@ -1,0 +1,3 @@
+from console.commands import main
+
+main(prog_name="mayrun")

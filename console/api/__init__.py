@@ -1,0 +1,1 @@
+"""The API that agents and auditors reach with a token."""

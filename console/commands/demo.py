@@ -1,0 +1,90 @@
+import asyncio
+import secrets
+import signal
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import click
+from django.conf import settings
+
+from approvals.access import System
+from approvals.actions import people, teams, tokens
+from approvals.errors import Conflict
+from approvals.models import Role, Team, User
+from console import server
+from console.commands.image import build
+from console.demo import team as demo_team
+from mayrun import Console
+
+TEAM = "demo"
+USER = "demo-admin"
+TOKEN = "demo-analyst"
+USUAL_PORT = 8000
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), help="By default 8000, or any that is free.")
+@click.option("--model", metavar="NAME", help="A model to be the analyst, in place of the script.")
+@click.option(
+    "--base-url",
+    metavar="URL",
+    envvar="OPENAI_BASE_URL",
+    help="The model's OpenAI-compatible endpoint. Its key is read from OPENAI_API_KEY.",
+)
+@click.pass_context
+def demo(context: click.Context, port: int | None, model: str | None, base_url: str | None) -> None:
+    """Watch an AutoGen team analyse 100,000 payments, and be its reviewer."""
+    analyst = demo_team.analyst(model, base_url)
+    with build.make_context("build", ["--if-missing"], context) as building:
+        build.invoke(building)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), server.sole_server(), _listen(port) as listener:
+        password, token = _fresh_credentials()
+        url = server.url_of(listener)
+        with _serving(listener):
+            click.secho(f"\nOpen {url}/ and sign in", bold=True)
+            click.echo(f"  Username: {USER}\n  Password: {password}\n")
+            folder = settings.MAYRUN_DATA / "demo-work"
+            asyncio.run(demo_team.play(Console(url, token), analyst, folder))
+            click.secho(f"\nThe audit trail is at {url}/audit/", bold=True)
+            click.echo(f"To check it: MAYRUN_DATA={settings.MAYRUN_DATA} mayrun audit verify")
+            click.echo("The console keeps running until you press Ctrl-C.")
+            threading.Event().wait()
+
+
+def _listen(port: int | None) -> socket.socket:
+    if port is None:
+        with suppress(Conflict):
+            return server.listen("127.0.0.1", USUAL_PORT)
+    return server.listen("127.0.0.1", port or 0)
+
+
+def _fresh_credentials() -> tuple[str, str]:
+    """Those of an earlier demo stop working."""
+    by, password = System.OPERATOR, secrets.token_hex(8)
+    team = Team.objects.filter(name=TEAM).first() or teams.create(TEAM, by)
+    if user := User.objects.filter(name=USER).first():
+        people.set_password(user, password, by)
+    else:
+        people.add_user(USER, password, team, Role.ADMIN, by)
+    if team.tokens.filter(name=TOKEN, revoked_at=None).exists():
+        tokens.revoke(TOKEN, team, by)
+    return password, tokens.create(TOKEN, team, by)
+
+
+@contextmanager
+def _serving(listener: socket.socket) -> Iterator[None]:
+    ready = threading.Event()
+    console = server.Server(on_ready=ready.set)
+    thread = threading.Thread(target=console.run, args=[[listener]])
+    thread.start()
+    try:
+        while not ready.wait(0.1):
+            if not thread.is_alive():
+                raise click.ClickException("The console did not start.")
+        yield
+    finally:
+        console.should_exit = True
+        thread.join()

@@ -1,0 +1,70 @@
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from approvals.access import System
+from approvals.actions import policies
+from approvals.code import checked_blocks
+from approvals.errors import Invalid, Refusal
+from approvals.models import Team
+from approvals.policy.findings import Category, Finding
+from approvals.policy.rules import PRESETS, Judgement, Policy, Verdict
+from console.commands.parameters import new_team_option, read_text, team_option
+from console.visible import visible
+
+
+@click.group()
+def policy() -> None:
+    """Choose what needs review, and try it on files."""
+
+
+@policy.command()
+@click.argument("source", metavar="|".join([*PRESETS, "FILE"]))
+@new_team_option
+def use(source: str, team: Team) -> None:
+    """Put a preset or a TOML file in force."""
+    if source.lower() not in PRESETS and not Path(source).exists():
+        raise Invalid(f"{source!r} is neither a file nor one of: {', '.join(PRESETS)}.")
+    text = PRESETS.get(source.lower()) or read_text(Path(source))
+    version = policies.adopt(team, text, System.OPERATOR)
+    click.echo(f"The team {team.name} now uses {version.name}, as version {version.number}.")
+
+
+@policy.command()
+@team_option
+def show(team: Team) -> None:
+    """Print the policy in force, as a file to start from."""
+    click.echo(team.policies.latest().text, nl=False)
+
+
+@policy.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a file.")
+@team_option
+def check(files: tuple[str, ...], as_json: bool, team: Team) -> None:
+    """Judge .py and .sh files by the policy in force. Nothing is run."""
+    in_force = team.policies.latest().policy
+    for file in files:
+        judgement = _judge(Path(file), in_force)
+        if as_json:
+            findings = [asdict(finding) for finding in judgement.findings]
+            for finding in findings:
+                del finding["block"]
+            click.echo(
+                json.dumps({"file": file, "verdict": judgement.verdict, "findings": findings})
+            )
+        else:
+            click.echo(visible(f"{file}: {judgement.verdict}"))
+            for each in judgement.findings:
+                click.echo(visible(f"  line {each.line}, {each.category}: {each.message}"))
+
+
+def _judge(path: Path, in_force: Policy) -> Judgement:
+    """What the console would refuse is denied, so that every file gets its line."""
+    try:
+        blocks = checked_blocks([(path.suffix.removeprefix("."), read_text(path))])
+    except Refusal as refusal:
+        return Judgement(Verdict.DENY, (Finding(0, 1, Category.UNRECOGNISED, str(refusal)),))
+    return in_force.judge(blocks, None)

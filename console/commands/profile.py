@@ -1,0 +1,74 @@
+from pathlib import Path
+
+import click
+
+from approvals.access import System
+from approvals.actions import profiles
+from approvals.errors import Invalid
+from approvals.models import ProfileGrant, ProfileVersion, Team
+from console.commands.parameters import read_text, team_option
+from console.templatetags.mayrun import mebibytes
+from sandbox.profiles import InvalidProfile, parse_profile
+
+
+@click.group()
+def profile() -> None:
+    """Define sandbox profiles, and say which teams may use them."""
+
+
+@profile.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--name", help="The profile's name, if not the file's.")
+def add(file: Path, name: str | None) -> None:
+    """Define a profile from a TOML file, or replace the one of that name."""
+    try:
+        parsed = parse_profile(name or file.stem, read_text(file).encode())
+    except InvalidProfile as error:
+        raise Invalid(str(error)) from None
+    version = profiles.define(parsed, System.OPERATOR)
+    click.echo(f"The profile {version.name} is defined.")
+    if not ProfileGrant.objects.filter(name=version.name).exists():
+        click.echo(f"Let a team use it with: mayrun profile allow {version.name}")
+
+
+@profile.command("list")
+def list_profiles() -> None:
+    """Show each profile, its main limits and the teams that may use it."""
+    for version in ProfileVersion.objects.filter(is_current=True):
+        defined, limits = version.profile, version.profile.limits
+        grants = ProfileGrant.objects.filter(name=version.name).order_by("team__name")
+        teams = ", ".join(grant.team.name for grant in grants) or "none"
+        click.echo(
+            f"{version.name}\t{defined.image}\t{defined.runtime or 'default runtime'}\t"
+            f"{mebibytes(limits.memory_mib)}, {limits.cpus:g} CPU\tteams: {teams}"
+        )
+
+
+@profile.command()
+@click.argument("name")
+@team_option
+def allow(name: str, team: Team) -> None:
+    """Let a team use a profile."""
+    profiles.allow(team, name.lower(), System.OPERATOR)
+    click.echo(f"The team {team.name} may use the profile {name}.")
+
+
+@profile.command()
+@click.argument("name")
+@team_option
+def disallow(name: str, team: Team) -> None:
+    """Stop a team from using a profile."""
+    profiles.disallow(team, name.lower(), System.OPERATOR)
+    click.echo(f"The team {team.name} may not use the profile {name}.")
+
+
+@profile.command()
+@click.argument("name")
+@click.argument("wall")
+@click.option("--reason", default="", help="Why it may be missing. This goes on the record.")
+@click.option("--undo", is_flag=True, help="Require the wall again.")
+@team_option
+def waive(name: str, wall: str, reason: str, undo: bool, team: Team) -> None:
+    """Let a team use a profile although one of its walls does not hold."""
+    profiles.set_waiver(team, name.lower(), wall, reason, System.OPERATOR, waived=not undo)
+    click.echo(f"The wall {wall} of {name} is {'required' if undo else 'waived'} for {team.name}.")

@@ -1,0 +1,79 @@
+import sys
+
+import click
+
+from approvals.access import System
+from approvals.actions import people
+from approvals.models import Role, Team, User
+from console.commands.parameters import new_team_option, team_option, user_named
+
+_roles = click.Choice(Role.values, case_sensitive=False)
+_password_option = click.option(
+    "--password-stdin", is_flag=True, help="Read the password from standard input, not a prompt."
+)
+
+
+@click.group()
+def user() -> None:
+    """Add users and set their roles and passwords."""
+
+
+@user.command()
+@click.argument("name")
+@click.option("--role", type=_roles, default="reviewer", show_default=True)
+@new_team_option
+@_password_option
+def add(name: str, role: str, team: Team, password_stdin: bool) -> None:
+    """Add a user to a team."""
+    added = people.add_user(name, _password(password_stdin), team, Role(role), System.OPERATOR)
+    click.echo(f"Added {added.name} to the team {team.name} as {role}.")
+
+
+@user.command("role")
+@click.argument("name")
+@click.argument("role", type=click.Choice([*Role.values, "none"], case_sensitive=False))
+@team_option
+def set_role(name: str, role: str, team: Team) -> None:
+    """Give a user a role in a team, or take them out of it."""
+    chosen = None if role == "none" else Role(role)
+    people.set_role(user_named(name), team, chosen, System.OPERATOR)
+    click.echo(f"The role of {name} in the team {team.name} is now {role}.")
+
+
+@user.command()
+@click.argument("name")
+@_password_option
+def password(name: str, password_stdin: bool) -> None:
+    """Set a user's password, and sign them out everywhere."""
+    people.set_password(user_named(name), _password(password_stdin), System.OPERATOR)
+    click.echo(f"The password of {name} is set.")
+
+
+@user.command()
+@click.argument("name")
+def disable(name: str) -> None:
+    """Sign a user out and keep them out. Their name stays on the record."""
+    people.set_active(user_named(name), False, System.OPERATOR)
+    click.echo(f"{name} is disabled.")
+
+
+@user.command()
+@click.argument("name")
+def enable(name: str) -> None:
+    """Let a disabled user sign in again."""
+    people.set_active(user_named(name), True, System.OPERATOR)
+    click.echo(f"{name} is enabled.")
+
+
+@user.command("list")
+def list_users() -> None:
+    """Show each user's teams and roles."""
+    for each in User.objects.order_by("name").prefetch_related("memberships__team"):
+        roles = ", ".join(f"{m.role} in {m.team.name}" for m in each.memberships.all())
+        click.echo(f"{each.name}\t{roles or 'no team'}{'' if each.is_active else ' (disabled)'}")
+
+
+def _password(from_stdin: bool) -> str:
+    if from_stdin:
+        return sys.stdin.readline().rstrip("\r\n")
+    return str(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))

@@ -1,0 +1,1 @@
+"""The demo: generated payments, and the team that analyses them."""

@@ -1,0 +1,83 @@
+"""An analyst and a runner, wired to the console the way any team would be."""
+
+import asyncio
+import os
+import shutil
+from pathlib import Path
+
+import click
+from autogen_agentchat.agents import AssistantAgent, BaseChatAgent
+from autogen_agentchat.conditions import TextMentionTermination
+from autogen_agentchat.messages import BaseChatMessage
+from autogen_agentchat.teams import RoundRobinGroupChat
+
+from approvals.text import head_and_tail
+from console.demo.payments import ROWS, write_payments
+from console.demo.scripted import ScriptedAnalyst
+from console.visible import visible
+from mayrun import Console
+
+TASK = "Compare weekend and weekday UPI failure rates for October. The payments are in upi.csv."
+INSTRUCTIONS = (
+    "You are a data analyst. To run code, reply with one ```python block; you then get its output. "
+    "pandas and matplotlib are installed. upi.csv has the columns payment_id, timestamp, bank, "
+    "amount_inr, status (SUCCESS or FAILED) and remark. Print the rates, save a chart as a PNG, "
+    "and look at the remarks on failed payments. When you have the answer, give it with no code "
+    "and end with the word TERMINATE."
+)
+MAX_TURNS = 12
+SHOWN_LENGTH = 1_600
+
+
+def analyst(model: str | None, base_url: str | None) -> BaseChatAgent:
+    if model is None:
+        return ScriptedAnalyst()
+    # Imported here because it is slow, and most demos have no model.
+    from autogen_ext.models.openai import OpenAIChatCompletionClient
+
+    key = os.environ.get("OPENAI_API_KEY")
+    if not key and not base_url:
+        raise click.UsageError("--model needs OPENAI_API_KEY, or --base-url for another endpoint.")
+    client = OpenAIChatCompletionClient(
+        model=model,
+        api_key=key or "none",
+        base_url=base_url or "https://api.openai.com/v1",
+        model_info={
+            "family": "unknown",
+            "vision": False,
+            "function_calling": False,
+            "json_output": False,
+            "structured_output": False,
+        },
+    )
+    return AssistantAgent("analyst", client, system_message=INSTRUCTIONS)
+
+
+async def play(console: Console, analyst: BaseChatAgent, folder: Path) -> None:
+    if isinstance(analyst, ScriptedAnalyst):
+        click.echo(
+            "No model is set, so the analyst is scripted. Its figures come from the sandbox."
+        )
+    await asyncio.to_thread(_lay_out, folder)
+    click.echo(f"Wrote {ROWS:,} made-up payments to {folder / 'upi.csv'}")
+    async with console.session("UPI failures, October", work_dir=folder) as session:
+        answered = TextMentionTermination("TERMINATE", sources=["analyst"])
+        team = RoundRobinGroupChat(
+            [analyst, session.agent("runner")],
+            termination_condition=answered | session.termination,
+            max_turns=MAX_TURNS,
+        )
+        try:
+            async for message in team.run_stream(task=TASK):
+                if isinstance(message, BaseChatMessage):
+                    click.secho(f"\n── {message.source} ──", fg="cyan", bold=True)
+                    click.echo(visible(head_and_tail(message.to_text(), SHOWN_LENGTH)))
+        except RuntimeError as error:
+            cause = visible(str(error).partition("\n")[0])
+            raise click.ClickException(f"The analyst's model failed. {cause}") from None
+
+
+def _lay_out(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    write_payments(folder / "upi.csv")

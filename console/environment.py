@@ -1,0 +1,26 @@
+"""The settings that come from environment variables. docs/console.md lists them."""
+
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import Field, HttpUrl, PositiveInt
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Environment(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="MAYRUN_", env_ignore_empty=True)
+
+    data: Path = Field(default_factory=lambda: user_data_path("mayrun"))
+    public_url: HttpUrl | None = None
+    max_sandboxes: PositiveInt = 16
+    idle_seconds: PositiveInt = 60
+    max_failures: PositiveInt = 5
+    max_runs: PositiveInt = 500
+
+    @property
+    def folder(self) -> Path:
+        return self.data.expanduser().resolve()
+
+    @property
+    def secret_key_file(self) -> Path:
+        return self.folder / "secret-key"

@@ -1,0 +1,1 @@
+"""Views for people. Each parses, calls one action or query, and renders."""

@@ -1,0 +1,81 @@
+"""One page for each team that a user administers."""
+
+from dataclasses import dataclass
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_safe
+
+from approvals.access import Permission, teams_where
+from approvals.errors import Forbidden, Refusal
+from approvals.models import ProfileGrant, ProfileVersion, Role, Team, Token, User
+from approvals.policy.rules import PRESETS
+from approvals.readiness import Readiness, runner_readiness
+from console import refusals
+from console.pages import admin_forms
+from console.pages.frame import page
+
+
+@dataclass(frozen=True)
+class ProfileRow:
+    version: ProfileVersion
+    grant: ProfileGrant | None
+    readiness: Readiness
+
+    @property
+    def walls_in_question(self) -> list[str]:
+        test, waived = self.readiness.self_test, self.grant.waived_walls if self.grant else []
+        return sorted({*waived, *(test.failed_walls if test else ())})
+
+
+@require_safe
+@page
+def home(http: HttpRequest, user: User) -> HttpResponse:
+    team = teams_where(user, Permission.ADMINISTER).first()
+    if team is None:
+        raise Forbidden("This page is for admins.")
+    return redirect("team", team.name)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@page
+def team_page(http: HttpRequest, user: User, name: str) -> HttpResponse:
+    team = get_object_or_404(teams_where(user, Permission.ADMINISTER), name=name)
+    if http.method != "POST":
+        return _render(http, user, team)
+    try:
+        done = admin_forms.carry_out(http.POST, team, user)
+    except Refusal as refusal:
+        messages.error(http, str(refusal))
+        return _render(http, user, team, status=refusals.status_of(refusal))
+    if done.secret:
+        # No redirect: the secret must not be kept anywhere, even in the browser's session.
+        return _render(http, user, team, secret=done.secret)
+    messages.success(http, done.message)
+    return redirect("team", (done.team or team).name)
+
+
+def _render(
+    http: HttpRequest, user: User, team: Team, status: int = 200, secret: str = ""
+) -> HttpResponse:
+    grants = {grant.name: grant for grant in team.grants.all()}
+    context = {
+        "team": team,
+        "teams": teams_where(user, Permission.ADMINISTER),
+        "members": team.memberships.select_related("user").order_by("user__name"),
+        "roles": Role.values,
+        "tokens": team.tokens.select_related("owner").order_by("revoked_at", "name"),
+        "token_roles": Token.Role.values,
+        "secret": secret,
+        "console_url": http.build_absolute_uri("/").rstrip("/"),
+        "policy": team.policies.latest(),
+        "presets": list(PRESETS),
+        "profiles": [
+            ProfileRow(version, grants.get(version.name), runner_readiness(version))
+            for version in ProfileVersion.objects.filter(is_current=True)
+        ],
+        # What was typed into a form that was refused, so that it is not lost.
+        "typed": {http.POST.get("action", ""): http.POST} if status != 200 else {},
+    }
+    return render(http, "admin/team.html", context, status=status)

@@ -1,0 +1,156 @@
+"""The forms of the admin page. Each calls one action and says what it did."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, TypeVar
+
+from approvals.access import Permission, teams_where
+from approvals.actions import people, policies, profiles, teams, tokens
+from approvals.errors import Invalid
+from approvals.models import Role, Team, Token, User
+from approvals.policy.rules import PRESETS
+from approvals.text import fold_name, storable
+
+Choice = TypeVar("Choice", bound=Enum)
+
+
+@dataclass(frozen=True)
+class Done:
+    message: str = ""
+    secret: str = ""
+    team: Team | None = None
+
+
+@dataclass(frozen=True)
+class Form:
+    fields: Mapping[str, Any]
+    team: Team
+    admin: User
+
+    def __getitem__(self, name: str) -> str:
+        return storable(self.fields.get(name, ""))
+
+    def choice(self, name: str, kind: type[Choice]) -> Choice:
+        try:
+            return kind(self[name])
+        except ValueError:
+            raise Invalid(f"Choose a {name} from the list.") from None
+
+    def member(self, field: str = "name") -> User:
+        user = User.objects.filter(name=self[field], memberships__team=self.team).first()
+        if user is None:
+            raise Invalid("That user is not in this team.")
+        return user
+
+
+def carry_out(fields: Mapping[str, Any], team: Team, admin: User) -> Done:
+    form = Form(fields, team, admin)
+    if form["action"] not in _ACTIONS:
+        raise Invalid("The page is out of date. Reload it and try again.")
+    return _ACTIONS[form["action"]](form)
+
+
+def _add_user(form: Form) -> Done:
+    role = form.choice("role", Role)
+    user = User.objects.filter(name=fold_name(form["name"])).first()
+    if user and not form["password"]:
+        people.set_role(user, form.team, role, form.admin)
+    else:
+        user = people.add_user(form["name"], form["password"], form.team, role, form.admin)
+    return Done(f"{user.name} is now in {form.team.name} as {role}.")
+
+
+def _set_role(form: Form) -> Done:
+    people.set_role(form.member(), form.team, form.choice("role", Role), form.admin)
+    return Done(f"{form['name']} is now {form['role']}.")
+
+
+def _remove_user(form: Form) -> Done:
+    people.set_role(form.member(), form.team, None, form.admin)
+    return Done(f"{form['name']} has left {form.team.name}.")
+
+
+def _disable_user(form: Form) -> Done:
+    people.set_active(form.member(), False, form.admin)
+    return Done(f"{form['name']} is signed out and cannot sign in.")
+
+
+def _enable_user(form: Form) -> Done:
+    people.set_active(form.member(), True, form.admin)
+    return Done(f"{form['name']} can sign in again.")
+
+
+def _create_token(form: Form) -> Done:
+    owner = form.member("owner") if form["owner"] else None
+    role = form.choice("role", Token.Role)
+    return Done(secret=tokens.create(form["name"], form.team, form.admin, role, owner))
+
+
+def _revoke_token(form: Form) -> Done:
+    tokens.revoke(form["name"], form.team, form.admin)
+    return Done(f"The token {form['name']} is revoked, and its sessions have ended.")
+
+
+def _use_preset(form: Form) -> Done:
+    if form["preset"] not in PRESETS:
+        raise Invalid("Choose a policy from the list.")
+    version = policies.adopt(form.team, PRESETS[form["preset"]], form.admin)
+    return Done(f"{version.name} is in force, as version {version.number}.")
+
+
+def _allow_profile(form: Form) -> Done:
+    profiles.allow(form.team, form["name"], form.admin)
+    return Done(f"{form.team.name} may use the profile {form['name']}.")
+
+
+def _disallow_profile(form: Form) -> Done:
+    profiles.disallow(form.team, form["name"], form.admin)
+    return Done(f"{form.team.name} may no longer use the profile {form['name']}.")
+
+
+def _set_waiver(form: Form) -> Done:
+    waived = form["waived"] == "yes"
+    name, wall = form["name"], form["wall"]
+    profiles.set_waiver(form.team, name, wall, form["reason"], form.admin, waived=waived)
+    return Done(f"The wall {wall} is {'waived' if waived else 'required'} for {name}.")
+
+
+def _pause(form: Form) -> Done:
+    teams.pause(form.team, form.admin)
+    return Done(f"{form.team.name} is paused.")
+
+
+def _pause_all(form: Form) -> Done:
+    for team in teams_where(form.admin, Permission.ADMINISTER):
+        teams.pause(team, form.admin)
+    return Done("All your teams are paused.")
+
+
+def _resume(form: Form) -> Done:
+    teams.resume(form.team, form.admin)
+    return Done(f"{form.team.name} is running again.")
+
+
+def _create_team(form: Form) -> Done:
+    team = teams.create(form["name"], form.admin)
+    return Done(f"You are the admin of the new team {team.name}.", team=team)
+
+
+_ACTIONS: dict[str, Callable[[Form], Done]] = {
+    "add_user": _add_user,
+    "set_role": _set_role,
+    "remove_user": _remove_user,
+    "disable_user": _disable_user,
+    "enable_user": _enable_user,
+    "create_token": _create_token,
+    "revoke_token": _revoke_token,
+    "use_preset": _use_preset,
+    "allow_profile": _allow_profile,
+    "disallow_profile": _disallow_profile,
+    "set_waiver": _set_waiver,
+    "pause": _pause,
+    "pause_all": _pause_all,
+    "resume": _resume,
+    "create_team": _create_team,
+}

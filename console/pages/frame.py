@@ -1,0 +1,66 @@
+"""What every page shares: who is looking, in which time zone, and where they may go."""
+
+from collections.abc import Callable, Mapping
+from datetime import UTC, tzinfo
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest
+from django.http.response import HttpResponseBase
+from django.urls import reverse
+from django.utils import timezone
+from django_htmx.http import HttpResponseClientRedirect
+
+from approvals.access import Permission, teams_where
+from approvals.errors import Refusal
+from approvals.models import User
+from console import refusals
+from console.pages.errors import problem
+
+ZONE_COOKIE = "mayrun_zone"
+
+P = ParamSpec("P")
+
+
+def page(
+    view: Callable[Concatenate[HttpRequest, User, P], HttpResponseBase],
+) -> Callable[Concatenate[HttpRequest, P], HttpResponseBase]:
+    """Hands the view a signed-in user, and turns a refusal into a page that says why."""
+
+    @wraps(view)
+    def for_a_user(http: HttpRequest, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponseBase:
+        if not isinstance(http.user, User):
+            if is_fragment(http):
+                return HttpResponseClientRedirect(reverse("sign-in"))
+            return redirect_to_login(http.get_full_path() if http.method == "GET" else "/")
+        with timezone.override(zone_in(http.COOKIES)):
+            try:
+                return view(http, http.user, *args, **kwargs)
+            except Refusal as refusal:
+                return problem(http, refusals.status_of(refusal), "Not possible", str(refusal))
+
+    return for_a_user
+
+
+def is_fragment(http: HttpRequest) -> bool:
+    return http.headers.get("HX-Request") == "true"
+
+
+def zone_in(cookies: Mapping[str, str]) -> tzinfo:
+    try:
+        return ZoneInfo(cookies.get(ZONE_COOKIE, "UTC"))
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return UTC
+
+
+def navigation(http: HttpRequest) -> dict[str, Any]:
+    user = getattr(http, "user", None)
+    if not isinstance(user, User):
+        return {}
+    return {
+        "user": user,
+        "may_audit": teams_where(user, Permission.AUDIT).exists,
+        "may_administer": teams_where(user, Permission.ADMINISTER).exists,
+    }

@@ -1,0 +1,127 @@
+"""Code as a reviewer reads it: every line, coloured, with its findings and nothing hidden."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
+from pygments.lexers import BashLexer, PythonLexer
+from pygments.token import Token, _TokenType
+
+from approvals.policy.findings import Finding
+from approvals.policy.hidden_text import suspicious_characters
+from console.templatetags.mayrun import category_label, sentence
+from console.visible import symbol_for
+from sandbox.blocks import Block, Language
+
+# Past these it is shown whole, but plain: a lexer's time can grow with the square of its input.
+COLOURED_LENGTH = {Language.PYTHON: 200_000, Language.SHELL: 20_000}
+COLOURED_LINE_LENGTH = 2_000
+
+_LEXERS = {Language.PYTHON: PythonLexer(), Language.SHELL: BashLexer()}
+_STYLES = {
+    Token.Comment: "comment",
+    Token.Keyword: "keyword",
+    Token.Operator.Word: "keyword",
+    Token.String: "string",
+    Token.Number: "number",
+    Token.Name.Builtin: "builtin",
+    Token.Name.Function: "builtin",
+    Token.Name.Class: "builtin",
+    Token.Name.Variable: "builtin",
+}
+
+Piece = tuple[str, str]  # style, text
+
+
+@dataclass(frozen=True)
+class Listing:
+    block: Block
+    line_count: int
+    html: SafeString
+
+
+def listings(blocks: Sequence[Block], findings: Iterable[Finding], anchor: str) -> list[Listing]:
+    by_line: dict[tuple[int, int], list[Finding]] = defaultdict(list)
+    lines = [_lines(block) for block in blocks]
+    for finding in findings:
+        by_line[finding.block, min(finding.line, len(lines[finding.block]))].append(finding)
+    return [
+        Listing(
+            block,
+            len(lines[index]),
+            # Not a template: a loop of 100,000 lines would take seconds there.
+            mark_safe(
+                "".join(
+                    _line(f"{anchor}{index}-{number}", number, html, by_line.get((index, number)))
+                    for number, html in enumerate(lines[index], 1)
+                )
+            ),
+        )
+        for index, block in enumerate(blocks)
+    ]
+
+
+def _line(anchor: str, number: int, html: str, findings: list[Finding] | None) -> str:
+    if not findings:
+        return f'<div class="line" data-n="{number}"><code>{html}</code></div>'
+    notes = "".join(
+        format_html(
+            '<p class="finding"><strong>{}</strong> <span>{}</span></p>',
+            category_label(finding.category),
+            sentence(finding.message),
+        )
+        for finding in findings
+    )
+    opening = f'<div class="line flagged" id="{anchor}" data-n="{number}">'
+    return f"{opening}<code>{html}</code></div>{notes}"
+
+
+def _lines(block: Block) -> list[str]:
+    lines: list[list[Piece]] = [[]]
+    for style, text in _pieces(block):
+        first, *rest = text.split("\n")
+        lines[-1].append((style, first))
+        lines.extend([(style, part)] for part in rest)
+    if block.code.endswith("\n"):
+        lines.pop()
+    return ["".join(_spans(line)) for line in lines]
+
+
+def _pieces(block: Block) -> list[Piece]:
+    code = block.code
+    longest = max(map(len, code.split("\n")))
+    if len(code) <= COLOURED_LENGTH[block.language] and longest <= COLOURED_LINE_LENGTH:
+        tokens = _LEXERS[block.language].get_tokens_unprocessed(code)
+        pieces = [(_style(kind), text) for _, kind, text in tokens]
+        # What is read must be what runs, whatever a lexer makes of it.
+        if "".join(text for _, text in pieces) == code:
+            return pieces
+    return [("", code)]
+
+
+def _style(kind: _TokenType) -> str:
+    return next((_STYLES[each] for each in reversed(kind.split()) if each in _STYLES), "")
+
+
+def _spans(line: list[Piece]) -> Iterator[str]:
+    suspicious = set(suspicious_characters("".join(text for _, text in line)))
+    offset = 0
+    for style, text in line:
+        if suspicious:
+            html = "".join(
+                _marked(character) if at in suspicious else escape(character)
+                for at, character in enumerate(text, offset)
+            )
+        else:
+            html = escape(text)
+        offset += len(text)
+        # A span isolates right-to-left text, so that it cannot reorder the code around it.
+        yield f'<span class="{style}">{html}</span>' if style or not text.isascii() else html
+
+
+def _marked(character: str) -> str:
+    name = unicodedata.name(character, "control character").lower()
+    return format_html('<mark title="{}">{}</mark>', name, symbol_for(character))

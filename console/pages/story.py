@@ -1,0 +1,67 @@
+"""Tells each event as one plain sentence."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from approvals.models import Event, Status
+
+_SENTENCES = {
+    "session.opened": "{actor} opened the session",
+    "session.inputs_stored": "{actor} sent the input files",
+    "session.ended": "The session ended",
+    "request.submitted": "{actor} asked to run code",
+    "request.judged": "The policy {verdict}",
+    "request.approved": "{actor} approved it",
+    "request.rejected": "{actor} rejected it",
+    "request.closed": "{status}, so the code did not run",
+    "execution.queued": "{actor} used the approval",
+    "execution.started": "The sandbox started the code",
+    "execution.stop_requested": "{actor} asked to stop it",
+    "execution.ended": "{status}{exit}",
+    "team.created": "{actor} created the team {name}",
+    "team.paused": "{actor} paused the team",
+    "team.resumed": "{actor} resumed the team",
+    "user.created": "{actor} added the user {name}",
+    "user.role_set": "{actor} set the role of {name} to {role}",
+    "user.enabled": "{actor} enabled {name}",
+    "user.disabled": "{actor} disabled {name}",
+    "user.password_set": "{actor} set the password of {name}",
+    "user.signed_in": "{name} signed in",
+    "user.sign_in_failed": "A sign-in as {name} failed",
+    "token.created": "{actor} created the {role} token {name}",
+    "token.revoked": "{actor} revoked the token {name}",
+    "policy.adopted": "{actor} adopted the policy {name} as version {version}",
+    "profile.defined": "{actor} defined the profile {name}",
+    "profile.allowed": "{actor} allowed the profile {name}",
+    "profile.disallowed": "{actor} withdrew the profile {name}",
+    "profile.wall_waived": "{actor} waived the wall {wall} of the profile {name}",
+    "profile.wall_required": "{actor} again required the wall {wall} of the profile {name}",
+    "profile.self_tested": "The profile {name} {result} its self-test",
+}
+_VERDICTS = {"allow": "approved it", "review": "sent it to review", "deny": "denied it"}
+
+
+@dataclass(frozen=True)
+class Told:
+    event: Event
+    sentence: str
+    reason: str
+
+
+def tell(events: Iterable[Event]) -> list[Told]:
+    return [Told(event, _sentence(event), event.content.get("reason", "")) for event in events]
+
+
+def _sentence(event: Event) -> str:
+    fields, data = event.fields, event.fields["data"]
+    name, kind = event.content.get("actor"), fields["actor"]["type"]
+    words = {"name": "an unknown user"} | event.content | data
+    words |= {
+        "actor": {"user": name, "token": f"The agent {name}"}.get(kind, f"The {kind}"),
+        "status": fields["status"] and Status(fields["status"]).label,
+        "verdict": _VERDICTS.get(data.get("verdict")),
+        "exit": "" if data.get("exit_code") is None else f" with exit status {data['exit_code']}",
+        "role": data.get("role") or "none",
+        "result": "passed" if data.get("holds") else "failed",
+    }
+    return _SENTENCES[event.kind].format_map(words)

@@ -1,0 +1,76 @@
+"""A session from its opening to its end."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from approvals.access import Permission, may, teams_where
+from approvals.actions import sessions
+from approvals.models import Session, User
+from console.pages.frame import page
+from console.pages.request_view import RequestView, readable_requests
+
+STEPS_A_PAGE = 25
+INPUTS_NAMED = 12
+PREVIEW_LINES = 8
+PREVIEW_LENGTH = 800
+
+
+@dataclass(frozen=True)
+class Preview:
+    text: str
+    is_cut: bool
+
+    @classmethod
+    def of(cls, whole: str) -> "Preview":
+        whole = whole.strip("\n")
+        start = "\n".join(whole[:PREVIEW_LENGTH].split("\n")[:PREVIEW_LINES])
+        return cls(start, start != whole)
+
+
+@dataclass(frozen=True)
+class Step:
+    view: RequestView
+
+    @property
+    def code(self) -> Preview:
+        return Preview.of("\n".join(block.code for block in self.view.request.revision.blocks))
+
+    @property
+    def output(self) -> Preview:
+        return Preview.of(self.view.output)
+
+
+@require_safe
+@page
+def timeline(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
+    session = _readable(user, session_id)
+    requests = readable_requests(user).filter(session=session).order_by("submitted_at")
+    shown = Paginator(requests, STEPS_A_PAGE).get_page(http.GET.get("page"))
+    inputs = session.inputs.manifest.files if session.inputs else ()
+    context = {
+        "session": session,
+        "inputs": inputs[:INPUTS_NAMED],
+        "more_inputs": max(0, len(inputs) - INPUTS_NAMED),
+        "page": shown,
+        "steps": [Step(RequestView(request, user)) for request in shown],
+        "may_review": may(user, Permission.REVIEW, session.team_id),
+        "is_busy": any(request.is_open for request in shown),
+        "version": "-".join([str(bool(session.ended_at)), *(r.status for r in shown)]),
+    }
+    return render(http, "timeline.html", context)
+
+
+@require_POST
+@page
+def end(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
+    sessions.end(_readable(user, session_id), user)
+    return redirect("session", session_id)
+
+
+def _readable(user: User, session_id: UUID) -> Session:
+    return get_object_or_404(Session, id=session_id, team__in=teams_where(user, Permission.READ))

@@ -1,0 +1,111 @@
+from pathlib import Path
+
+from console.environment import Environment
+
+_environment = Environment()
+_package = Path(__file__).parent
+_public_url = _environment.public_url
+
+MAYRUN_DATA = _environment.folder
+MAYRUN_PUBLIC_URL = str(_public_url).rstrip("/") if _public_url else ""
+MAYRUN_MAX_SANDBOXES = _environment.max_sandboxes
+MAYRUN_IDLE_SECONDS = _environment.idle_seconds
+MAYRUN_MAX_FAILURES = _environment.max_failures
+MAYRUN_MAX_RUNS = _environment.max_runs
+
+DEBUG = False
+# `console.startup` generates the key. Django refuses to use an empty one.
+_key_file = _environment.secret_key_file
+SECRET_KEY = _key_file.read_text() if _key_file.exists() else ""
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if _public_url and _public_url.host:
+    ALLOWED_HOSTS.append(_public_url.host)
+    CSRF_TRUSTED_ORIGINS = [MAYRUN_PUBLIC_URL]
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public_url.scheme == "https"
+
+INSTALLED_APPS = [
+    "approvals",
+    "console",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "servestatic",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "console.middleware.SafePages",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "console.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # A wheel has them inside the package, a checkout beside it.
+        "DIRS": [_package / "templates", _package.parent / "templates"],
+        "OPTIONS": {
+            "builtins": [
+                "console.templatetags.mayrun",
+                "django.contrib.humanize.templatetags.humanize",
+            ],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.messages.context_processors.messages",
+                "console.pages.frame.navigation",
+            ],
+        },
+    }
+]
+
+DATABASES = {
+    "default": {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": MAYRUN_DATA / "mayrun.sqlite3",
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 20,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        },
+    }
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+MEDIA_ROOT = MAYRUN_DATA / "files"
+CHANNEL_LAYERS = {"default": {"BACKEND": "console.sockets.layer.EmbeddedLayer"}}
+
+AUTH_USER_MODEL = "approvals.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+]
+LOGIN_URL = "sign-in"
+# Cookies ignore the port, so Django's own names would clash with other local sites.
+SESSION_COOKIE_NAME = "mayrun_session"
+CSRF_COOKIE_NAME = "mayrun_csrf"
+CSRF_FAILURE_VIEW = "console.pages.errors.stale_form"
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+# A request's code at its limit, with every character escaped.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
+
+STATIC_URL = "/static/"
+SERVESTATIC_USE_FINDERS = True
+SERVESTATIC_MAX_AGE = 0
+
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+}

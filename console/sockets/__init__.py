@@ -1,0 +1,1 @@
+"""WebSocket consumers. Each only reads, and says what changed."""

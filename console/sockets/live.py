@@ -1,0 +1,101 @@
+"""A socket that joins its groups, then reads the database, and reads again on every hint."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any, Self
+
+from channels.db import database_sync_to_async
+from channels.generic.websocket import AsyncWebsocketConsumer
+
+logger = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 3
+# The htmx extension reconnects after the first, and not after the second.
+CLOSE_TO_RETRY = 1011
+CLOSE_FOR_GOOD = 4403
+
+_open: dict[type["LiveSocket"], set["LiveSocket"]] = defaultdict(set)
+
+
+class NotAllowed(Exception):
+    pass
+
+
+class LiveSocket(AsyncWebsocketConsumer):
+    _pump: asyncio.Task[None] | None = None
+
+    def admit(self) -> list[str]:
+        """Return the groups to join, or raise NotAllowed."""
+        raise NotImplementedError
+
+    def news(self) -> str | None:
+        """Check access again, and return what changed since the last call."""
+        raise NotImplementedError
+
+    def left(self) -> None:
+        pass
+
+    @classmethod
+    def maybe_stale(cls, sockets: Collection[Self]) -> Collection[Self]:
+        return sockets
+
+    @property
+    def headers(self) -> dict[bytes, bytes]:
+        return dict(self.scope["headers"])
+
+    async def connect(self) -> None:
+        self.stale = asyncio.Event()
+        try:
+            self.groups = await database_sync_to_async(self.admit)()
+        except NotAllowed:
+            await self.close()
+            return
+        for group in self.groups:
+            await self.channel_layer.group_add(group, self.channel_name)
+        await self.accept()
+        _open[type(self)].add(self)
+        self.stale.set()
+        self._pump = asyncio.create_task(self._send_news())
+
+    async def disconnect(self, code: int) -> None:
+        if self._pump:
+            self._pump.cancel()
+            _open[type(self)].discard(self)
+            await database_sync_to_async(self.left)()
+
+    async def hint(self, message: dict[str, Any]) -> None:
+        # A burst of hints costs one read.
+        self.stale.set()
+
+    async def _send_news(self) -> None:
+        try:
+            while await self.stale.wait():
+                self.stale.clear()
+                if news := await database_sync_to_async(self.news)():
+                    await self.send(news)
+        except NotAllowed:
+            await self.close(CLOSE_FOR_GOOD)
+        except OSError:
+            pass  # The other end has gone, and `disconnect` is on its way.
+        except Exception:
+            logger.exception("A socket could not be updated")
+            await self.close(CLOSE_TO_RETRY)
+
+
+class NoSuchSocket(AsyncWebsocketConsumer):
+    async def connect(self) -> None:
+        await self.close()
+
+
+async def sweep_forever() -> None:
+    """Catches what no hint announced: a lost message, a command's change, a revoked right."""
+    while True:
+        await asyncio.sleep(SWEEP_SECONDS)
+        for kind, sockets in list(_open.items()):
+            try:
+                for socket in await database_sync_to_async(kind.maybe_stale)(list(sockets)):
+                    socket.stale.set()
+            except Exception:
+                logger.exception("The sweep failed, and will be tried again")

@@ -1,0 +1,110 @@
+"""Keeps open pages current, by sending htmx the fragments that changed."""
+
+import json
+from contextlib import suppress
+from uuid import UUID
+
+from django.conf import settings
+from django.contrib.auth import get_user
+from django.contrib.sessions.backends.db import SessionStore
+from django.http import HttpRequest, parse_cookie
+from django.http.request import split_domain_port, validate_host
+from django.template.loader import render_to_string
+from django.utils import timezone
+
+from approvals import hints
+from approvals.access import Permission, teams_where
+from approvals.models import User
+from console.pages import frame
+from console.pages.inbox import MAX_ROWS, Inbox
+from console.pages.request_view import RequestView, readable_requests
+from console.sockets.live import LiveSocket, NotAllowed
+from console.visible import visible
+
+
+class PageSocket(LiveSocket):
+    def fragments(self, user: User) -> list[str]:
+        raise NotImplementedError
+
+    def news(self) -> str | None:
+        user = self.signed_in_user()
+        with timezone.override(frame.zone_in(self._cookies)):
+            return visible("".join(self.fragments(user)))
+
+    def signed_in_user(self) -> User:
+        """Read afresh each time, so that signing out or being disabled ends the updates."""
+        http = HttpRequest()
+        http.session = SessionStore(self._cookies.get(settings.SESSION_COOKIE_NAME))
+        user = get_user(http)
+        if not self._is_from_our_own_page() or not isinstance(user, User):
+            raise NotAllowed
+        return user
+
+    @property
+    def _cookies(self) -> dict[str, str]:
+        return parse_cookie(self.headers.get(b"cookie", b"").decode("latin-1"))
+
+    def _is_from_our_own_page(self) -> bool:
+        """The port counts too: other local sites share our cookies."""
+        origin = self.headers.get(b"origin", b"").decode("latin-1")
+        host = self.headers.get(b"host", b"").decode("latin-1")
+        if not validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS):
+            return False
+        ours = (f"http://{host}", f"https://{host}", settings.MAYRUN_PUBLIC_URL)
+        return bool(origin) and origin in ours
+
+
+class QueueSocket(PageSocket):
+    """The page says which rows it has. Those are updated in place, and new ones go last."""
+
+    _shown: dict[UUID, str] | None = None
+    _summary = ""
+
+    def admit(self) -> list[str]:
+        teams = teams_where(self.signed_in_user(), Permission.READ)
+        return [hints.queue_group(team.id) for team in teams]
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            said = json.loads(text_data or "")
+            self._appends = bool(said["appends"])
+            self._shown = {UUID(row): "" for row in said["rows"][: 2 * MAX_ROWS]}
+            self.stale.set()
+
+    def fragments(self, user: User) -> list[str]:
+        if (shown := self._shown) is None:
+            return []
+        inbox = Inbox(user, shows_history=not self._appends)
+        fragments: list[str] = []
+        for row in inbox.rows_among(shown, and_waiting=self._appends):
+            if shown.get(row.request.id) != row.version:
+                template = "row.html" if row.request.id in shown else "new_row.html"
+                fragments.append(render_to_string(f"queue/{template}", {"row": row}))
+            if row.request.is_open:
+                shown[row.request.id] = row.version
+            else:
+                shown.pop(row.request.id, None)
+        summary = render_to_string("queue/summary.html", {"inbox": inbox})
+        if summary != self._summary:
+            self._summary = summary
+            fragments.append(summary)
+        return fragments
+
+
+class RequestSocket(PageSocket):
+    def admit(self) -> list[str]:
+        self._sent: dict[str, str] = {}
+        return [hints.request_group(self._view(self.signed_in_user()).request.id)]
+
+    def fragments(self, user: User) -> list[str]:
+        view = self._view(user)
+        changed = [name for name, now in view.versions.items() if self._sent.get(name) != now]
+        self._sent = view.versions
+        return [view.render(region) for region in changed]
+
+    def _view(self, user: User) -> RequestView:
+        request_id = self.scope["url_route"]["kwargs"]["request_id"]
+        request = readable_requests(user).filter(id=request_id).first()
+        if request is None:
+            raise NotAllowed
+        return RequestView(request, user)

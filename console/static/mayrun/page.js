@@ -1,0 +1,35 @@
+// Small behaviours that any page may use. The CSP allows no inline script, so they hang on data attributes.
+
+document.cookie = `mayrun_zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/; max-age=31536000; samesite=lax`;
+
+document.addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+document.addEventListener("click", async ({ target }) => {
+  const opener = target.closest("[data-opens]");
+  if (opener) document.getElementById(opener.dataset.opens).showModal();
+
+  const copier = target.closest("[data-copies]");
+  if (copier) {
+    const source = document.getElementById(copier.dataset.copies);
+    getSelection().selectAllChildren(source);
+    await navigator.clipboard.writeText(source.textContent);
+    copier.textContent = "Copied";
+  }
+});
+
+// Counted from when the server said it, so a wrong clock here does not matter.
+const deadlines = new WeakMap();
+setInterval(() => {
+  for (const clock of document.querySelectorAll("[data-seconds-left]")) {
+    if (!deadlines.has(clock)) deadlines.set(clock, Date.now() + clock.dataset.secondsLeft * 1000);
+    const seconds = Math.max(0, Math.round((deadlines.get(clock) - Date.now()) / 1000));
+    const shown =
+      seconds >= 7200
+        ? `${Math.floor(seconds / 3600)} h`
+        : `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
+    if (clock.textContent !== shown) clock.textContent = shown;
+  }
+}, 500);

@@ -1,0 +1,95 @@
+"""How values are worded on pages."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django import template
+from django.utils import dateformat, timezone
+from django.utils.html import conditional_escape, format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from approvals.audit.log import timestamp
+from approvals.models import Request, Status
+
+register = template.Library()
+
+
+@dataclass(frozen=True)
+class Look:
+    tone: str
+    # So that colour is never the only signal.
+    symbol: str
+
+
+_BUSY, _GOOD, _BAD = Look("busy", "●"), Look("good", "✓"), Look("bad", "✕")
+_QUIET = Look("quiet", "○")
+_LOOKS: dict[str, Look] = {
+    Status.PENDING: Look("warn", "◆"),
+    Status.APPROVED: _GOOD,
+    Status.QUEUED: _BUSY,
+    Status.RUNNING: _BUSY,
+    Status.REJECTED: _BAD,
+    Status.DENIED: _BAD,
+    Status.REFUSED: _BAD,
+    Status.TIMED_OUT: _BAD,
+    Status.OUT_OF_MEMORY: _BAD,
+    Status.UNKNOWN: Look("warn", "?"),
+}
+
+
+@register.filter
+def badge(request: Request) -> SafeString:
+    look, label = _LOOKS.get(request.status, _QUIET), request.get_status_display()
+    if request.status == Status.FINISHED:
+        look, label = (_GOOD, "Succeeded") if request.execution.exit_code == 0 else (_BAD, "Failed")
+    return format_html(
+        '<span class="badge {}"><span aria-hidden="true">{}</span> {}</span>',
+        look.tone,
+        look.symbol,
+        label,
+    )
+
+
+@register.filter
+def category_label(category: str) -> str:
+    return category.replace("-", " ").capitalize()
+
+
+@register.filter
+def sentence(text: str) -> SafeString:
+    """Escape text, and set what it has in backticks as code."""
+    parts = conditional_escape(text).split("`")
+    if len(parts) % 2 == 0:
+        return conditional_escape(text)
+    return mark_safe("".join(f"<code>{p}</code>" if i % 2 else p for i, p in enumerate(parts)))
+
+
+@register.filter
+def moment(when: datetime, pattern: str = "j M Y, H:i:s") -> SafeString:
+    """In the reader's zone, with UTC at hand."""
+    utc = timestamp(when)
+    local = dateformat.format(timezone.localtime(when), pattern)
+    return format_html('<time datetime="{}" title="{} UTC">{}</time>', utc, utc[:19], local)
+
+
+@register.filter
+def recent(when: datetime) -> SafeString:
+    return moment(when, "H:i" if timezone.localdate(when) == timezone.localdate() else "j M")
+
+
+@register.filter
+def countdown(deadline: datetime) -> SafeString:
+    """The page's script keeps it ticking, by its own clock."""
+    seconds = max(0, round((deadline - timezone.now()).total_seconds()))
+    shown = f"{seconds // 3600} h" if seconds >= 7200 else f"{seconds // 60}:{seconds % 60:02}"
+    return format_html('<span data-seconds-left="{}">{}</span>', seconds, shown)
+
+
+@register.filter
+def mebibytes(size: int) -> str:
+    return f"{size / 1024:g} GiB" if size % 256 == 0 and size >= 1024 else f"{size} MiB"
+
+
+@register.filter
+def short_hash(digest: str) -> str:
+    return digest.removeprefix("sha256:")[:12]

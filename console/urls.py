@@ -1,0 +1,31 @@
+from django.urls import path
+
+from console.api.root import api
+from console.pages import account, admin, audit, errors, files, health, queue, timeline
+
+urlpatterns = [
+    path("", queue.queue, name="queue"),
+    path("history/", queue.queue, {"shows_history": True}, name="history"),
+    path("requests/<uuid:request_id>/", queue.request_page, name="request"),
+    path("requests/<uuid:request_id>/approve", queue.approve, name="approve"),
+    path("requests/<uuid:request_id>/reject", queue.reject, name="reject"),
+    path("requests/<uuid:request_id>/stop", queue.stop, name="stop"),
+    path("requests/<uuid:request_id>/output", files.output, name="output"),
+    path("requests/<uuid:request_id>/workspace/<int:index>", files.workspace_file, name="input"),
+    path("requests/<uuid:request_id>/changes/<int:index>", files.changed_file, name="change"),
+    path("sessions/<uuid:session_id>/", timeline.timeline, name="session"),
+    path("sessions/<uuid:session_id>/end", timeline.end, name="end-session"),
+    path("audit/", audit.requests, name="audit"),
+    path("audit/events/", audit.events, name="events"),
+    path("admin/", admin.home, name="admin"),
+    path("admin/<str:name>/", admin.team_page, name="team"),
+    path("account/", account.account, name="account"),
+    path("sign-in/", account.sign_in, name="sign-in"),
+    path("sign-out/", account.sign_out, name="sign-out"),
+    path("healthz", health.healthz, name="healthz"),
+    path("api/v1/", api.urls),
+]
+
+handler400 = errors.bad_request
+handler404 = errors.not_found
+handler500 = errors.server_error

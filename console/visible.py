@@ -1,0 +1,18 @@
+"""Shows characters that would otherwise hide, reorder or restyle the text around them."""
+
+import re
+
+_UNSEEN = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)"
+    "|[\u200b\u2028-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
+)
+_CONTROL_PICTURES = 0x2400
+
+
+def visible(text: str) -> str:
+    return _UNSEEN.sub(lambda match: symbol_for(match[0]), text)
+
+
+def symbol_for(character: str) -> str:
+    code = ord(character)
+    return chr(_CONTROL_PICTURES + code) if code < 0x20 else f"⟨U+{code:04X}⟩"
