@@ -209,7 +209,7 @@ class Sandbox:
         """Return whether the sandbox is fit for another run."""
         limits = self._limits
         try:
-            self._channel.allow(TRANSFER_SECONDS + limits.workspace_mib / 16 / min(limits.cpus, 1))
+            self._channel.allow(TRANSFER_SECONDS + transfer.seconds_to_list(limits))
             manifest, listed = transfer.receive_listing(self._channel, limits)
             progress.notices += notices.about_files(listed, limits)
             if listed.refusal:

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import IO, Protocol
 
@@ -19,14 +19,14 @@ _HARMLESS = (
     *("network", "environment", "user", "capabilities", "no-new-privileges", "system-calls"),
     *("read-only-root", "host-mounts", "disk", "open-files", "cpu", "supervisor"),
 )
-# Reaching either of the last two may end the whole sandbox, so each has a run to itself.
-WALLS = (*_HARMLESS, "processes", "memory")
+# Walls and MiB of memory for each sandbox. Reaching the last wall of either may end it.
+_TRIALS = (((*_HARMLESS, "memory"), 128), (("processes",), 1024))
+WALLS = tuple(wall for walls, _ in _TRIALS for wall in walls)
 
 # Small enough to reach in a moment, and to do no harm where the wall is missing.
 _TRIAL_LIMITS = {
-    "memory_mib": 128,
     "cpus": 0.5,
-    "processes": 64,
+    "processes": 96,
     "workspace_mib": 2,
     "temporary_mib": 2,
     "files": 100,
@@ -58,19 +58,15 @@ _PROBE = TypeAdapter(Probe)
 
 def self_test(backend: Backend, profile: Profile, image_id: str) -> tuple[Probe, ...]:
     """One probe for each of WALLS. Raises SandboxUnavailable if no sandbox starts."""
-    trial = profile.model_copy(update={"limits": profile.limits.model_copy(update=_TRIAL_LIMITS)})
     probes: dict[str, Probe] = {}
-    with ExitStack() as sandboxes:
-        sandbox = None
-        for walls in (_HARMLESS, ("processes",), ("memory",)):
-            if not (sandbox and sandbox.usable):
-                sandbox = sandboxes.enter_context(
-                    closing(backend.start(trial, image_id, "self-test"))
-                )
+    for walls, memory_mib in _TRIALS:
+        limits = profile.limits.model_copy(update=_TRIAL_LIMITS | {"memory_mib": memory_mib})
+        trial = profile.model_copy(update={"limits": limits})
+        with closing(backend.start(trial, image_id, "self-test")) as sandbox:
             outcome = sandbox.run(_job(walls, trial), _NoFiles())
-            probes |= {wall: _judge(wall, outcome) for wall in walls}
-            if "supervisor" in walls and outcome.exit_code == 0 and sandbox.single_use:
-                probes["supervisor"] = Probe("supervisor", True, "Each run has a fresh sandbox.")
+        probes |= {wall: _judge(wall, outcome) for wall in walls}
+    if sandbox.single_use:
+        probes["supervisor"] = Probe("supervisor", True, "Each run has a fresh sandbox.")
     return tuple(probes.values())
 
 

@@ -16,6 +16,11 @@ def seconds_to_move(size: int, entries: int) -> float:
     return size / (4 * MIB) + entries * 0.05
 
 
+def seconds_to_list(limits: Limits) -> float:
+    """The same, for hashing a full workspace on the sandbox's share of a core."""
+    return (limits.workspace_mib / 16 + limits.files / 200) / min(limits.cpus, 1)
+
+
 def past_limits(manifest: Manifest, limits: Limits) -> Refusal | None:
     files = manifest.files
     for entry in files:

@@ -35,8 +35,9 @@ _LINKS = {
 def write_root_filesystem(target: Path, architecture: str, scratch: Path) -> None:
     archives = download_packages(PACKAGES, architecture, scratch)
     with tarfile.open(target, "w") as root:
+        written = {"."}
         for archive in archives:
-            _add_package(root, archive)
+            _add_package(root, archive, written)
         for name, destination in _LINKS.items():
             link = tarfile.TarInfo(name)
             link.type, link.linkname = tarfile.SYMTYPE, destination
@@ -97,14 +98,15 @@ def _write_apt_settings(folder: Path, architecture: str) -> Path:
     return settings
 
 
-def _add_package(root: tarfile.TarFile, archive: Path) -> None:
+def _add_package(root: tarfile.TarFile, archive: Path, written: set[str]) -> None:
     failure = f"{archive.name} could not be unpacked. Build again."
     contents = run_tool(["dpkg-deb", "--fsys-tarfile", archive], failure=failure)
     with tarfile.open(fileobj=io.BytesIO(contents)) as package:
         for member in package:
             member.name = _merged_path(member.name)
-            if member.name == "." or member.name.startswith(_LEFT_OUT):
+            if member.name in written or member.name.startswith(_LEFT_OUT):
                 continue
+            written.add(member.name)
             if member.islnk():
                 member.linkname = _merged_path(member.linkname)
             root.addfile(member, package.extractfile(member) if member.isfile() else None)

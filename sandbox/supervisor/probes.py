@@ -136,7 +136,7 @@ def supervisor(_: Limits) -> Finding:
 
 
 def processes(limits: Limits) -> Finding:
-    for started in range(2 * limits["processes"]):
+    for started in range(limits["processes"] + 1):
         try:
             if not os.fork():
                 signal.pause()
@@ -146,7 +146,7 @@ def processes(limits: Limits) -> Finding:
 
 
 def memory(limits: Limits) -> Finding:
-    taken = len(b"x" * (2 * limits["memory_mib"] * MIB)) // MIB
+    taken = len(b"x" * ((limits["memory_mib"] + 32) * MIB)) // MIB
     return False, f"A program took {taken} MiB under a trial cap of {limits['memory_mib']} MiB."
 
 

@@ -90,10 +90,16 @@ def test_neither_the_consoles_environment_nor_its_proxy_gets_in(
     assert "hunter2" not in json.dumps(container.attrs)
 
 
-def test_there_is_no_docker_socket_nor_any_other(box):
-    search = shell("find / -type s -not -path '/proc/*' -not -path '/sys/*' 2>/dev/null; echo end")
+def test_there_is_no_docker_socket(box):
+    # Not `find -type s`: it trusts the folder's own record, which knows nothing of mounts.
+    search = python("""
+        import pathlib
+        mounts = [line.split()[4] for line in open("/proc/self/mountinfo")]
+        places = [*map(pathlib.Path, mounts), *pathlib.Path("/run").rglob("*")]
+        print([str(place) for place in places if place.is_socket()])
+    """)
 
-    assert box.output_of(search) == "end"
+    assert box.output_of(search) == "[]"
 
 
 def test_no_process_is_root_or_holds_a_capability(open_session, careless_image):

@@ -42,7 +42,7 @@ def test_filling_memory_with_files_is_also_out_of_memory(open_session):
 
 
 def test_a_flood_of_processes_is_cut_off(open_session, platform):
-    session = open_session(processes=64)
+    session = open_session(processes=96)
 
     outcome = session.run(
         python("""
@@ -54,7 +54,7 @@ def test_a_flood_of_processes_is_cut_off(open_session, platform):
     )
 
     assert "all started" not in text(outcome)
-    assert "limit of 64 processes" in told(outcome)
+    assert "limit of 96 processes" in told(outcome)
     assert session.still_works()
 
 
