@@ -63,6 +63,8 @@ def _read(inspection: Inspection, block: Block) -> None:
         read_python(inspection, parse(inspection.report, block.code), path, arguments=[])
     else:
         read_shell(inspection, block.code, arguments=[])
+        if path is not None:
+            inspection.check_unwritten(path)
 
 
 def _python_report(error: SyntaxError, block: Block) -> str:

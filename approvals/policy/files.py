@@ -9,6 +9,7 @@ from approvals.policy import patterns
 from approvals.policy.findings import Category, Finding
 from approvals.policy.patterns import DATA, HERE, NAME, OPAQUE, UNUSED, quote
 from approvals.policy.report import Report, TooComplex
+from sandbox.bootstrap import WORKSPACE
 
 
 class Access(Enum):
@@ -20,6 +21,7 @@ class Access(Enum):
 
 
 _MAX_FOLDERS = 8
+_BEFORE_THE_CODE = -1
 _STREAMS = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2"}
 _REMOTE = re.compile(rf"\s*([\w+.:{DATA}-]{{1,40}}://|/dev/(tcp|udp)/|\\\\\w)")
 _OUTSIDE = re.compile(r"/|~|\.\.(/|$)|[A-Za-z]:[\\/]|\.\.\\|file:")
@@ -46,9 +48,10 @@ class Files:
         """With `inputs=None`, an input is whatever the code reads without having made it."""
         self.report = report
         self.folders = frozenset({"."})  # every folder that may be the current one
-        self.statement = 0
+        self.statement = 1  # counts the statements read
         # Findings that stand unless the code goes on to write the path, by path.
         self.unless_written: dict[str, list[Finding]] = {}
+        self.tables: set[tuple[str, str]] = set()  # each one created, with its database
         self._inputs = inputs
         self._read: set[str] = set()
         self._listed: set[str] = set()
@@ -62,17 +65,32 @@ class Files:
                     self._listed.add(path)
                 continue
             # A file opened for writing in the statement that reads it is emptied, not made.
-            emptied = self._made.get(path) == self.statement and access is Access.READ
+            emptied = (
+                self._made.get(path) in (self.statement, _BEFORE_THE_CODE) and access is Access.READ
+            )
             if access in (Access.READ, Access.UPDATE) and (emptied or path not in self._made):
                 self._read.add(path)
             if access is not Access.READ or emptied:
                 self._write(path, access)
+
+    def change_existing(self, pattern: str) -> None:
+        """A change to something in the file that this code did not put there."""
+        for path in self.resolve(pattern):
+            self._read.add(path)
+            self._write(path, Access.UPDATE)
+
+    def note_existing(self, globs: Iterable[str]) -> None:
+        """Whatever a shell glob matches was there before."""
+        for pattern in globs:
+            self._listed.update(posixpath.normpath(f"{here}/{pattern}") for here in self.folders)
 
     def resolve(self, pattern: str) -> list[str]:
         """The workspace paths that a pattern may mean. Any other meaning is flagged."""
         self.report.spend(4 * len(self.folders) + len(pattern) // 20)
         if pattern in _STREAMS:
             return []
+        if (pattern + "/").startswith(WORKSPACE + "/"):
+            pattern = HERE + pattern.removeprefix(WORKSPACE)
         if pattern.startswith(HERE):
             inside = pattern[1:2] in ("", "/")
             paths = {posixpath.normpath("." + pattern[1:] if inside else "../" + pattern)}
@@ -102,9 +120,14 @@ class Files:
             posixpath.normpath(posixpath.join(path, DATA)) for path in self.resolve(folder)
         )
 
-    def forget_write(self, path: str) -> None:
-        """The file's present content is known, because a `# filename:` block supplied it."""
-        self._written.discard(path)
+    def save_block(self, pattern: str) -> str | None:
+        """A `# filename:` comment is a write whose content is known. Gives the path."""
+        self.touch(pattern, Access.WRITE)
+        for path in self.resolve(pattern):
+            self._written.discard(path)
+            self._made[path] = 0 if path.endswith((".py", ".sh")) else _BEFORE_THE_CODE
+            return path
+        return None
 
     def may_have_written(self, path: str) -> bool:
         self.report.spend(len(self._written))
@@ -112,6 +135,10 @@ class Files:
             written == path or (not patterns.is_known(written) and patterns.matches(written, path))
             for written in self._written
         )
+
+    def footprint(self) -> object:
+        """Differs whenever reading the same code again could find something new."""
+        return self.folders, len(self._written)
 
     def may_be_input(self, path: str) -> bool:
         return path not in self._made if self._inputs is None else self._is_input(path)

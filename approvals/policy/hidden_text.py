@@ -3,8 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import regex
+
+Scripts: TypeAlias = list["regex.Pattern[str]"]
 
 MAX_GAP_COLUMNS = 80
 MAX_INDENT_COLUMNS = 120
@@ -19,7 +22,7 @@ _JOINING = (
     r"\p{scx=Orya}\p{scx=Taml}\p{scx=Telu}\p{scx=Knda}\p{scx=Mlym}\p{scx=Sinh}\p{scx=Mymr}]]"
 )
 _RIGHT_TO_LEFT = r"[[\p{Bidi_Class=R}\p{Bidi_Class=AL}]&&\p{L}]"
-_EAST_ASIAN = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}--\p{Default_Ignorable_Code_Point}]"
+_EAST_ASIAN = regex.compile(r"(?!\p{DI})[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
 _UNSPACED = r"[\p{Thai}\p{Khmer}\p{Lao}\p{Myanmar}]"
 # The places where writing systems, emoji and typography need an invisible character.
 _LEGITIMATE = regex.compile(
@@ -51,9 +54,15 @@ _OTHER_TWINS = (
     r"\u03a4\u03a5\u03a7\u0585\u057d\u0578\u0570\u13a0-\u13f5\ua4d0-\ua4f7\u0251\u0261\u1d0f]"
 )
 _TWIN = regex.compile(f"{_CYRILLIC_TWINS}|{_OTHER_TWINS}")
-_REAL_CYRILLIC = regex.compile(rf"[\p{{Cyrillic}}--{_CYRILLIC_TWINS}]", regex.V1)
-_REAL_EAST_ASIAN = regex.compile(_EAST_ASIAN, regex.V1)
-_STYLED_LATIN = regex.compile(r"[\U0001d400-\U0001d6a3\u017f\u212a]")
+_SCRIPTS = [
+    _EAST_ASIAN,
+    *(regex.compile(rf"\p{{{name}}}") for name in ("Cyrillic", "Greek", "Armenian", "Cherokee")),
+]
+# A Greek letter deep in a Latin word, styled Latin letters, and would-be ASCII punctuation.
+_IMPOSTOR = regex.compile(
+    r"(?<=[a-z])[\u03b1\u03b9\u03bd\u03c1\u03c5](?=[a-z]{2})|"
+    r"[\U0001d400-\U0001d6a3\u017f\u212a\u01c0\u01c3\u02ba\u02ee\u037e\u2024\u2215]"
+)
 _WIDE = regex.compile(r"[\uff21-\uff3a\uff41-\uff5a\u3000]")
 # Escapes, format codes and regular-expression ranges touch a word without being part of it.
 _WORD = regex.compile(r"\\[a-zA-Z]|%[\d.]*[a-zA-Z]|[a-zA-Z]-[zZ]|(\p{L}(?:(?!-[zZ])\p{L})*)")
@@ -65,16 +74,16 @@ def suspicious_characters(line: str) -> Iterator[int]:
     """Indexes, in order, of the hidden and look-alike characters in one line."""
     if _PLAIN.fullmatch(line):
         return iter(())
-    return iter(_suspicious(line, *_scripts_in(line)))
+    return iter(_suspicious(line, _scripts_in(line)))
 
 
 def hidden_text(code: str) -> Iterator[tuple[int, str]]:
     """Each line number that hides something, with a sentence that says what."""
     plain = _PLAIN.fullmatch(code) is not None
-    scripts = (False, False) if plain else _scripts_in(code)
+    scripts = [] if plain else _scripts_in(code)
     blank_lines = 0
     for number, line in enumerate(code.split("\n"), start=1):
-        if not plain and not _PLAIN.fullmatch(line) and (found := _suspicious(line, *scripts)):
+        if not plain and not _PLAIN.fullmatch(line) and (found := _suspicious(line, scripts)):
             yield number, _describe(line[found[0]])
         if not line.strip():
             blank_lines += 1
@@ -87,23 +96,25 @@ def hidden_text(code: str) -> Iterator[tuple[int, str]]:
             yield number, "A long run of spaces pushes part of this line out of sight."
 
 
-def _scripts_in(text: str) -> tuple[bool, bool]:
-    return bool(_REAL_CYRILLIC.search(text)), bool(_REAL_EAST_ASIAN.search(text))
+def _scripts_in(text: str) -> Scripts:
+    """The scripts that the text really writes in, going by letters that have no Latin twin."""
+    distinctive = _TWIN.sub("", text)
+    return [script for script in _SCRIPTS if script.search(distinctive)]
 
 
-def _suspicious(line: str, is_cyrillic: bool, is_east_asian: bool) -> list[int]:
+def _suspicious(line: str, scripts: Scripts) -> list[int]:
     found = {match.start() for match in _INVISIBLE.finditer(line)}
     if found:
         found -= {index for match in _LEGITIMATE.finditer(line) for index in range(*match.span())}
     wide = {match.start() for match in _WIDE.finditer(line)}
-    found = found - wide if is_east_asian else found | wide
-    found.update(match.start() for match in _STYLED_LATIN.finditer(line))
+    found = found - wide if _EAST_ASIAN in scripts else found | wide
+    found.update(match.start() for match in _IMPOSTOR.finditer(line))
     if _TWIN.search(line):
-        found.update(_look_alikes(line, is_cyrillic))
+        found.update(_look_alikes(line, scripts))
     return sorted(found)
 
 
-def _look_alikes(line: str, is_cyrillic: bool) -> Iterator[int]:
+def _look_alikes(line: str, scripts: Scripts) -> Iterator[int]:
     """Letters that make a word pass for one written in ASCII."""
     for match in _WORD.finditer(line):
         word = match[1] or ""
@@ -111,7 +122,7 @@ def _look_alikes(line: str, is_cyrillic: bool) -> Iterator[int]:
         if not foreign or not all(_TWIN.match(word[index]) for index in foreign):
             continue
         is_mixed = len(foreign) < len(word)
-        if is_mixed or (not is_cyrillic and regex.match(_CYRILLIC_TWINS, word)):
+        if is_mixed or not any(script.match(word) for script in scripts):
             yield from (match.start() + index for index in foreign)
 
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Collection
 
-from approvals.policy.files import Access, Files
+from approvals.policy.files import Files
 from approvals.policy.findings import Category, Workspace
 from approvals.policy.hidden_text import hidden_text
 from approvals.policy.patterns import HERE, literal, quote
@@ -31,13 +31,10 @@ class Inspection:
         pattern = literal(filename)
         if not pattern.startswith(("/", "~")):
             pattern = f"{HERE}/{pattern}"
-        self.files.touch(pattern, Access.WRITE)
-        for path in self.files.resolve(pattern):
-            self.files.forget_write(path)
+        if path := self.files.save_block(pattern):
             self._sources[path] = code
             self.modules.add(hashlib.sha256(code.encode()).hexdigest())
-            return path
-        return None
+        return path
 
     def has_file(self, path: str) -> bool:
         entry = self._entries.get(path)
@@ -50,9 +47,7 @@ class Inspection:
 
     def source(self, path: str) -> str | None:
         """The code that running this file would run. None, with a finding, if that is unknown."""
-        if self.files.may_have_written(path):
-            message = f"Runs {quote(path)}, which this code may first rewrite."
-            self.report.flag(Category.DYNAMIC_CODE, message)
+        if not self.check_unwritten(path):
             return None
         code = self._sources.get(path)
         if code is None and (code := self._load(path)) is None:
@@ -63,6 +58,12 @@ class Inspection:
         with self.report.inside(self.report.origin_of(path)):
             self.check_text(code)
         return code
+
+    def check_unwritten(self, path: str) -> bool:
+        if rewritten := self.files.may_have_written(path):
+            message = f"Runs {quote(path)}, which this code may also write."
+            self.report.flag(Category.DYNAMIC_CODE, message)
+        return not rewritten
 
     def check_text(self, code: str) -> None:
         for self.report.line, message in hidden_text(code):

@@ -11,6 +11,9 @@ MEMORY = ":memory:"
 _COMMENT_OR_QUOTED = re.compile(r"""--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'|"[^"]*"|`[^`]*`""", re.DOTALL)
 _OTHER_FILE = re.compile(r"^attach\b|^vacuum\b.*\binto\b|\b(read|write)file\s*\(", re.DOTALL)
 _CHANGE = re.compile(r"\b(insert|update|delete|drop|alter|truncate|replace(?!\s*\())\b")
+_TABLE = re.compile(
+    r"\b(?:table|view|index|into|update|delete\s+from)\s+(?:if\s+(?:not\s+)?exists\s+)?([^\s(]+)"
+)
 _RESET = re.compile(r"drop\s+\w+\s+if\s+exists\b")
 _HARMLESS = re.compile(
     rf"begin|commit|end|rollback|savepoint|release|analyze|vacuum|create\s+temp|{UNUSED}"
@@ -22,9 +25,15 @@ _QUERIES = ("select", "with", "values", "explain", "pragma", "(")
 def check_sql(files: Files, sql: str, database: str | None) -> None:
     """`database` is a path, `MEMORY`, or None when the connection could not be traced."""
     files.report.spend(len(sql) // 20)
-    for statement in _COMMENT_OR_QUOTED.sub(" ", sql).lower().split(";"):
+    for statement in _COMMENT_OR_QUOTED.sub(_blank, sql).lower().split(";"):
         if statement.strip():
             _check_statement(files, statement.strip(), database)
+
+
+def _blank(match: re.Match[str]) -> str:
+    """Keep a quoted name, marked so that it cannot be taken for a keyword."""
+    name = match[0][1:-1]
+    return f" _{name} " if match[0][0] in '"`' and name.isidentifier() else " "
 
 
 def _check_statement(files: Files, statement: str, database: str | None) -> None:
@@ -40,6 +49,8 @@ def _check_statement(files: Files, statement: str, database: str | None) -> None
 
 
 def _check_effect(files: Files, statement: str, database: str | None) -> None:
+    named = _TABLE.search(statement)
+    table = named[1].lstrip("_") if named else ""
     if statement.startswith(_QUERIES) and not _CHANGE.search(statement):
         if database is not None:
             files.touch(database, Access.READ)
@@ -47,11 +58,14 @@ def _check_effect(files: Files, statement: str, database: str | None) -> None:
         files.report.flag(Category.DESTRUCTIVE, "Changes a database that may be an input.")
     elif statement.startswith("create"):
         files.touch(database, Access.WRITE)
+        files.tables.add((database, table))
     elif _RESET.match(statement):
         # Scripts that build a database usually begin by dropping last time's tables.
         for path in filter(files.may_be_input, files.resolve(database)):
             message = f"Drops a table from {quote(path)}."
             finding = files.report.finding(Category.DESTRUCTIVE, message)
             files.unless_written.setdefault(path, []).append(finding)
+    elif (database, table) in files.tables:
+        files.touch(database, Access.WRITE)
     else:
-        files.touch(database, Access.UPDATE)
+        files.change_existing(database)

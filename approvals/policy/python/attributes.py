@@ -58,14 +58,17 @@ def attribute(scope: Scope, owners: Values, name: str) -> Values:
 
 def _attribute_of(scope: Scope, owner: object, name: str) -> Values:
     if isinstance(owner, Named):
-        if name in ("__file__", "__path__"):
-            return one("/usr/lib/python/" + owner.name)
-        return named(scope, names.member(owner.name, name))
+        is_location = name in ("__file__", "__path__")
+        return (
+            one("/usr/lib/python") if is_location else named(scope, names.member(owner.name, name))
+        )
     if risk := names.risk_of_attribute(name):
         scope.program.report.flag(risk.category, risk.sentence("Uses", name))
         return UNKNOWN
     if isinstance(owner, FilePath):
         return paths.attribute(owner, name)
+    if owner == UNUSED:
+        return _of_unused(scope, name)
     if isinstance(owner, Handle) and name in ("name", "buffer", "connection"):
         return one(owner.path if name == "name" else owner)
     if isinstance(owner, str | Items | Table | Handle):
@@ -73,11 +76,22 @@ def _attribute_of(scope: Scope, owner: object, name: str) -> Values:
     if isinstance(owner, Instance | Class):
         return member_of(scope, owner, name) or _untraced(scope, name)
     if isinstance(owner, Module):
-        if name not in owner.scope.names and name not in ("__name__", "__doc__"):
-            message = f"Uses {quote(name)}, which was not found in {quote(owner.path)}."
-            scope.program.report.flag(Category.UNRECOGNISED, message)
-        return owner.scope.names.get(name, UNKNOWN)
+        return _of_module(scope, owner, name)
     return NOTHING if owner is None else _untraced(scope, name)
+
+
+def _of_module(scope: Scope, module: Module, name: str) -> Values:
+    if name not in module.scope.names and name not in ("__name__", "__doc__"):
+        message = f"Uses {quote(name)}, which was not found in {quote(module.path)}."
+        scope.program.report.flag(Category.UNRECOGNISED, message)
+    return module.scope.names.get(name, UNKNOWN)
+
+
+def _of_unused(scope: Scope, name: str) -> Values:
+    """An argument that nobody passes may be a path or a data frame as easily as a string."""
+    if name in paths.TELLING_METHODS:
+        return paths.attribute(FilePath(UNUSED), name)
+    return _untraced(scope, name) if name in calls.WATCHED_METHODS else one(UNUSED)
 
 
 def _untraced(scope: Scope, name: str) -> Values:

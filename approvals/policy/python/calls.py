@@ -1,6 +1,7 @@
 """Sends each call to whatever knows its effect. Any other call loses sight of its arguments."""
 
 import re
+from dataclasses import replace
 
 from approvals.policy.findings import Category
 from approvals.policy.patterns import DATA, OPAQUE, UNUSED
@@ -100,7 +101,8 @@ def _invoke(scope: Scope, callee: object, call: Call) -> Values:
         return invoke(scope, callee.function, merged)
     if isinstance(callee, Instance) and (method := attributes.member_of(scope, callee, "__call__")):
         return invoke(scope, method, call)
-    return functions.escape_arguments(scope, call)
+    functions.escape_arguments(scope, call)
+    return one(UNUSED) if callee == UNUSED else UNKNOWN
 
 
 def _call_named(scope: Scope, name: str, call: Call) -> Values:
@@ -124,6 +126,8 @@ def _call_named(scope: Scope, name: str, call: Call) -> Values:
         functions.escape_arguments(scope, call)
         return result
     _check_library_call(scope, name, call)
+    if name.startswith("scipy.stats."):  # `probplot(x, plot=plt)` only draws with the module
+        call = replace(call, keywords={k: v for k, v in call.keywords.items() if k != "plot"})
     functions.escape_arguments(scope, call)
     return one(OPAQUE) if name.rpartition(".")[2] in _DECODERS else UNKNOWN
 
@@ -144,13 +148,13 @@ def _check_library_call(scope: Scope, name: str, call: Call) -> None:
     if root == "statsmodels" and name.endswith(("Results.load", "ResultsWrapper.load")):
         message = "Loads a saved model, which can run code hidden in the file."
         scope.program.report.flag(Category.DESERIALISATION, message)
-    file_calls.check_unlisted(scope, name.rpartition(".")[2], call)
+    last = name.rpartition(".")[2]
+    file_calls.check_unlisted(scope, last, call, is_unfamiliar=root not in names.LIBRARIES)
 
 
 def _call_method(scope: Scope, receiver: object, name: str, call: Call) -> Values:
     if isinstance(receiver, str):
-        # An argument that nobody passes may be a data frame as easily as a string.
-        result = NOTHING if receiver == UNUSED else text.call_method(scope, receiver, name, call)
+        result = text.call_method(scope, receiver, name, call)
         if not result:
             functions.escape_arguments(scope, call)
         return result or (one(UNUSED) if UNUSED in receiver else UNKNOWN)
@@ -175,8 +179,10 @@ def _call_handle_method(scope: Scope, handle: Handle, name: str, call: Call) -> 
         if name.startswith("execute"):
             embedded.check_query(scope, call.get(0), one(handle))
         elif name == "backup":
-            embedded.check_query(scope, one("create table"), call.get(0, "target"))
+            embedded.check_query(scope, one("create database"), call.get(0, "target"))
         result = one(handle) if name in ("cursor", "execute") else NOTHING
+    elif name in ("read", "readline"):
+        result = one(OPAQUE)
     functions.escape_arguments(scope, call)
     return result or UNKNOWN
 

@@ -138,7 +138,7 @@ def call_list_method(scope: Scope, items: Items, name: str, call: Call) -> Value
     if name in ("append", "appendleft", "add", "insert"):
         add(scope, items, call.get(1 if name == "insert" else 0))
     elif name in ("extend", "update"):
-        add(scope, items, join(map(elements_of, [*call.positional, call.starred])))
+        add(scope, items, join(map(elements_of, filter(None, call.everything()))))
     elif name in ("copy", "difference", "intersection"):
         return collection(items.elements)
     elif name in ("pop", "popleft", "remove", "reverse", "sort", "discard", "clear"):

@@ -39,7 +39,8 @@ def check_method(scope: Scope, name: str, call: Call) -> None:
     elif name.startswith("execute"):
         check_query(scope, call.get(0), UNKNOWN)
     elif name == "to_sql":
-        check_query(scope, one("create table"), call.get(1, "con"))
+        tables = (re.sub(rf"[^\w{DATA}]", "", text_of(table)) for table in call.get(0, "name"))
+        check_query(scope, frozenset(f"create table {t}" for t in tables), call.get(1, "con"))
     elif name == "from_formula":
         check_expression(scope, call.get(0, "formula"), is_formula=True)
 

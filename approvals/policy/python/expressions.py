@@ -20,6 +20,7 @@ from approvals.policy.python.values import (
     NONE,
     UNKNOWN,
     Call,
+    Named,
     Table,
     Values,
     collection,
@@ -69,7 +70,10 @@ def _name(scope: Scope, node: ast.Name) -> Values:
     if name in _IMPLIED_MODULES:
         scope.program.report.line = node.lineno
         return attributes.named(scope, _IMPLIED_MODULES[name])
-    return BUILTINS.get(name, UNKNOWN)
+    if name in BUILTINS or not scope.program.starred or name.startswith("__"):
+        return BUILTINS.get(name, UNKNOWN)
+    scope.program.report.line = node.lineno
+    return attributes.attribute(scope, frozenset(map(Named, scope.program.starred)), name)
 
 
 def _attribute(scope: Scope, node: ast.Attribute) -> Values:

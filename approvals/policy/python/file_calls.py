@@ -32,6 +32,7 @@ class FileCall:
     mode_position: int | None = None
     opens: Opened | None = None
     suffix: str = ""  # added to a path that lacks it
+    appends: Access = Access.APPEND  # what mode `a` amounts to
 
 
 PATH_KEYWORDS = expand(
@@ -56,10 +57,11 @@ _BY_FULL_NAME = by_word(
         "tarfile.{open,TarFile,TarFile.open}": FileCall(Access.READ, 0, 1, Opened.TAR),
         "logging.{FileHandler,handlers.RotatingFileHandler}": FileCall(Access.APPEND, 0, 1),
         "numpy.memmap": FileCall(Access.UPDATE, 0, 2),
+        "xml.etree.ElementTree.ElementTree": FileCall(Access.READ, 1),
         "numpy.load": FileCall(Access.READ, 0, 1),
         "numpy.save": FileCall(Access.WRITE, suffix=".npy"),
         "numpy.{savez,savez_compressed}": FileCall(Access.WRITE, suffix=".npz"),
-        "joblib.dump": FileCall(Access.WRITE, 1),
+        "joblib.dump pandas.to_pickle": FileCall(Access.WRITE, 1),
         """PIL.Image.open PIL.ImageFont.truetype xml.etree.ElementTree.{parse,iterparse}
         xml.dom.{minidom,pulldom}.parse scipy.io.wavfile.read filecmp.cmp zipfile.is_zipfile
         tarfile.is_tarfile openpyxl.{open,drawing.image.Image} matplotlib.{pyplot.style,style}.use
@@ -77,18 +79,22 @@ BY_LAST_NAME = by_word(
         read_{schema,metadata,edgelist,adjlist,gml,graphml,gexf,weighted_edgelist} imread
         scan_{csv,parquet,ipc,ndjson} loadtxt genfromtxt fromfile fromregex loadmat whosmat mmread
         loadarff load_{npz,workbook,svmlight_file,files,model} open_workbook ParquetFile rc_file
-        addfont""": FileCall(Access.READ),
+        addfont read_file open_dataset""": FileCall(Access.READ),
         "ExcelFile": FileCall(Access.READ, opens=_STREAM),
         """to_{csv,excel,json,html,xml,parquet,feather,orc,stata,latex,markdown,string,pickle,hdf}
         savefig savetxt savemat save_{npz,model} imsave mmwrite tofile save print_{figure,png,pdf}
         write_{csv,parquet,excel,json,html,image,ipc,ndjson} sink_{csv,parquet} dump
+        to_{file,netcdf}
         """: FileCall(Access.WRITE),
-        "ExcelWriter PdfPages ParquetWriter": FileCall(Access.WRITE, opens=_STREAM),
+        "PdfPages ParquetWriter": FileCall(Access.WRITE, opens=_STREAM),
+        "ExcelWriter": FileCall(Access.WRITE, opens=_STREAM, appends=Access.UPDATE),
     }
 )
 _SECOND_ARGUMENT = re.compile(r"(networkx|pyarrow|plotly)\..*\bwrite_\w+")
-_SOUNDS_LIKE_A_READ = re.compile(r"read|load|open|scan|parse$|from_?file|.*(file|reader)$", re.I)
-_SOUNDS_LIKE_A_WRITE = re.compile(r"write|save|dump|export|to_|print_|.*(write|writer)$", re.I)
+_SOUNDS_LIKE_A_READ = re.compile(
+    r"read|load|open|scan|parse$|from_?file|.*(file|reader|load)$", re.I
+)
+_SOUNDS_LIKE_A_WRITE = re.compile(r"write|save|dump|export|to_|print_|.*(write|writer|dump)$", re.I)
 _LOOKS_LIKE_A_FILE = re.compile(r"\w+://.*|(/|~|\.\./)\w.*|[^\s<>]*\.[A-Za-z]\w{0,6}")
 
 
@@ -136,17 +142,17 @@ def _accesses(row: FileCall, call: Call) -> list[Access]:
     if row.mode_position is None and "mode" not in call.keywords:
         return [row.access]
     modes = call.get(row.mode_position, "mode", "mmap_mode", "filemode")
-    found = {row.access if mode is None else _access_for(text_of(mode)) for mode in modes}
+    found = {row.access if mode is None else _access_for(text_of(mode), row) for mode in modes}
     return sorted(found, key=lambda access: access.value) or [row.access]
 
 
-def _access_for(mode: str) -> Access:
+def _access_for(mode: str, row: FileCall) -> Access:
     mode = mode.partition(":")[0]  # a tar file's compression follows the colon
     if mode.startswith(("w", "x", "bw", "tw")):
         return Access.WRITE
     if mode in ("c", "readonly", UNUSED) or set(mode) <= set("rbtU|*"):
         return Access.READ
-    return Access.APPEND if "a" in mode and patterns.is_known(mode) else Access.UPDATE
+    return row.appends if "a" in mode and patterns.is_known(mode) else Access.UPDATE
 
 
 def touch(scope: Scope, targets: Values, access: Access) -> None:
@@ -161,13 +167,13 @@ def touch(scope: Scope, targets: Values, access: Access) -> None:
             scope.program.files.touch(text_of(target), access)
 
 
-def check_unlisted(scope: Scope, name: str, call: Call) -> None:
+def check_unlisted(scope: Scope, name: str, call: Call, *, is_unfamiliar: bool = False) -> None:
     """A net under the tables: a call that sounds like file work, given what looks like a file."""
     for keyword in call.keywords.keys() & _TELLING_KEYWORDS.keys():
         touch(scope, file_like(call.keywords[keyword]), _TELLING_KEYWORDS[keyword])
     if _SOUNDS_LIKE_A_WRITE.match(name):
         access = Access.WRITE
-    elif _SOUNDS_LIKE_A_READ.match(name):
+    elif is_unfamiliar or _SOUNDS_LIKE_A_READ.match(name):
         access = Access.READ
     else:
         return

@@ -23,9 +23,11 @@ from approvals.policy.python.values import (
     NOTHING,
     UNKNOWN,
     Call,
+    Class,
     FilePath,
     Function,
     Handle,
+    Instance,
     Named,
     Opened,
     Partial,
@@ -293,6 +295,9 @@ HANDLERS: dict[str, Handler] = by_word(
             _temporary, Handle(path=f"temporary-{DATA}")
         ),
         "tempfile.TemporaryDirectory": partial(_temporary, FilePath(f"temporary-{DATA}")),
+        "types.SimpleNamespace argparse.Namespace": lambda scope, call: one(
+            Instance(Class(NOTHING, {}), dict(call.keywords))
+        ),
         "argparse.ArgumentParser": lambda scope, call: one(Handle(Opened.PARSER)),
     }
 )

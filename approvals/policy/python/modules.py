@@ -11,13 +11,6 @@ from approvals.policy.python.parsing import parse
 from approvals.policy.python.scopes import Program, Scope
 from approvals.policy.python.values import UNKNOWN, Module, Named, Values, join, one
 
-# `from math import *` is common and hides nothing. From other modules it could hide anything.
-_STAR_IMPORTS = {"math", "cmath", "statistics", "itertools", "collections", "typing", "decimal"} | {
-    "fractions",
-    "datetime",
-    "random",
-}
-
 
 def read_python(
     inspection: Inspection, tree: ast.Module, path: str | None, arguments: list[Values]
@@ -72,10 +65,15 @@ def _import_member(scope: Scope, parent: object, name: str) -> Values:
     if isinstance(parent, Module):
         for member, values in list(parent.scope.names.items()):
             scope.bind(member, join([values, scope.names.get(member, values)]))
-    elif isinstance(parent, Named) and parent.name not in _STAR_IMPORTS:
-        attributes.named(scope, parent.name, "Imports")
-        message = f"Imports everything from {quote(parent.name)}, so its uses cannot be traced."
-        scope.program.report.flag(Category.UNRECOGNISED, message)
+    elif isinstance(parent, Named) and attributes.named(scope, parent.name, "Imports") != UNKNOWN:
+        scope.program.starred.append(parent.name)
+        # Which names it brings is not known, so it may have replaced any of the existing ones.
+        for member, values in list(scope.names.items()):
+            if not member.startswith("_") and not any(isinstance(v, Named) for v in values):
+                scope.bind(member, values | {Named(f"{parent.name}.{member}")})
+        if not names.is_open(parent.name):
+            message = f"Imports everything from {quote(parent.name)}, so its uses are hard to see."
+            scope.program.report.flag(Category.UNRECOGNISED, message)
     return UNKNOWN
 
 

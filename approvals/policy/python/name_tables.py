@@ -9,12 +9,12 @@ from approvals.policy.findings import Category
 LIBRARIES = """
     numpy pandas scipy sklearn statsmodels patsy matplotlib mpl_toolkits seaborn plotly
     openpyxl xlsxwriter xlrd pyarrow polars h5py PIL networkx sympy mpmath xgboost lightgbm
-    tabulate tqdm dateutil pytz bs4 regex
+    tabulate tqdm dateutil pytz bs4 regex altair geopandas imblearn shapely skimage wordcloud xarray
 """
 ORDINARY = """
     __future__ abc array base64 binascii bisect calendar cmath collections colorsys
     configparser contextlib contextvars copy csv dataclasses datetime decimal difflib enum errno
-    fnmatch fractions functools gettext graphlib hashlib heapq hmac html ipaddress itertools json
+    fnmatch fractions functools graphlib hashlib heapq hmac html ipaddress itertools json
     keyword locale math mimetypes numbers operator pprint queue random re reprlib secrets shlex
     stat statistics string struct textwrap threading time tomllib traceback tracemalloc typing
     typing_extensions unicodedata uuid warnings weakref zlib zoneinfo argparse logging builtins
@@ -34,11 +34,14 @@ ORDINARY = """
     asyncio.{run,gather,sleep,wait,wait_for,create_task,as_completed,to_thread,timeout,TaskGroup}
     asyncio.{Queue,Lock,Event,Semaphore,TimeoutError,CancelledError}
     unittest.{TestCase,main,TextTestRunner,TestSuite} importlib.metadata.version
+    inspect.{signature,getdoc,cleandoc}
     pickle.{dump,dumps,HIGHEST_PROTOCOL} joblib.dump
     yaml.{safe_*,dump,dump_all,load,load_all,SafeLoader,CSafeLoader,BaseLoader,YAMLError}
-    pandas.io.{formats.style,json.json_normalize,json.build_table_schema}
-    pandas.core.{frame.DataFrame,series.Series,groupby}
-    numpy.lib.{stride_tricks,recfunctions,scimath,mixins,NumpyVersion} numpy.testing.assert_*
+    pandas.io.{formats.style,json.json_normalize,json.build_table_schema,stata.StataReader}
+    pandas.util.hash_* matplotlib.cbook.{boxplot_stats,violin_stats,flatten}
+    pandas.core.{frame.DataFrame,series.Series,groupby.DataFrameGroupBy,groupby.SeriesGroupBy}
+    numpy.lib.{stride_tricks,recfunctions,scimath,mixins,array_utils,NumpyVersion}
+    numpy.testing.assert_*
 """
 # Parts of the above that reach beyond analysis. They are unrecognised, bar what ORDINARY lists.
 CLOSED = """
@@ -47,7 +50,9 @@ CLOSED = """
     sklearn.{externals,conftest} sympy.{utilities,testing,printing,external,interactive}
     logging.handlers pathlib.{posixpath,ntpath} polars.{sql,SQLContext,io,plugins}
     pyarrow.{dataset,util,jvm,cffi} codecs.{register,builtins} traceback.{walk_*,linecache}
-    contextlib.chdir
+    contextlib.chdir tarfile.bltn_open glob.{glob0,glob1} xml.etree.ElementInclude
+    mimetypes.{read_mime_types,MimeTypes,init} uuid.platform {dataclasses,queue,typing}.types
+    matplotlib.textpath.{TexManager,dviread}
 """
 
 RISKS: list[tuple[Category, str, str]] = [
@@ -68,7 +73,8 @@ RISKS: list[tuple[Category, str, str]] = [
         sklearn.datasets.fetch_* scipy.datasets seaborn.{load_dataset,get_dataset_names}
         seaborn.utils.{load_dataset,get_dataset_names} pyarrow.{fs,flight}
         statsmodels.{api.datasets,datasets,datasets.utils}.{get_rdataset,webuse,check_internet}
-        statsmodels.api.webuse polars.read_database*
+        statsmodels.api.webuse polars.read_database* skimage.data xarray.tutorial
+        geopandas.{tools,read_postgis} altair.datasets
         """,
     ),
     (
@@ -132,8 +138,8 @@ RISKS: list[tuple[Category, str, str]] = [
         builtins.{eval,exec,compile,__import__,breakpoint} importlib imp runpy code codeop pdb bdb
         pkgutil zipimport pydoc doctest trace cProfile profile timeit.Timer py_compile compileall
         ctypes cffi numexpr IPython jinja2 types.{FunctionType,CodeType,ModuleType,LambdaType}
-        typing.{get_type_hints,ForwardRef} logging.config numpy.ctypeslib scipy.LowLevelCallable
-        pandas.core.computation PIL.ImageMath
+        {typing,typing_extensions}.{get_type_hints,ForwardRef} logging.config numpy.ctypeslib
+        scipy.LowLevelCallable pandas.core.computation PIL.ImageMath
         """,
     ),
     (
@@ -173,7 +179,7 @@ OTHER_INSTALLED = """
 OWN_NAMES = """
     array bisect calendar chunk cmd code copy datetime decimal email enum html io json keyword math
     numbers platform profile queue random resource select signal site stat statistics string test
-    time token trace types typing wave xml parser test tokenize
+    time token trace types typing wave xml tokenize
 """
 ALIASES = {
     "np": "numpy",
@@ -193,6 +199,7 @@ HARMLESS_DUNDERS = """
     __new__ __len__ __iter__ __next__ __contains__ __str__ __repr__ __eq__ __lt__ __hash__
     __enter__ __exit__ __members__ __annotations__ __dataclass_fields__ __slots__ __cause__
     __traceback__ __all__ __add__ __mul__ __array__ __array_interface__ __setitem__
+    __array_namespace_info__ __dataframe__
 """
 # Attributes that give themselves away, even on an object that could not be traced.
 TELLING_ATTRIBUTES = {
@@ -233,5 +240,5 @@ TRANSPARENT_DECORATORS = """
 DECODERS = """
     b64decode b32decode b16decode b85decode a85decode urlsafe_b64decode decodebytes unhexlify
     a2b_base64 a2b_hex fromhex decode encode decompress unquote unquote_plus urljoin urlunparse
-    urlunsplit bytes bytearray get_data_path get_configdir get_cachedir get_include findfont
+    urlunsplit input bytes bytearray get_data_path get_configdir get_cachedir get_include
 """

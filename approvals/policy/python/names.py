@@ -50,6 +50,7 @@ _TELLING = {
 }
 _REEXPORTED = {
     **{name: name for name in sys.stdlib_module_names - expand(tables.OWN_NAMES)},
+    **{name: name for name in ("matplotlib", "numpy", "pandas")},
     **tables.ALIASES,
 }
 # A workspace file never answers to these names, because the workspace comes last on the path.
@@ -62,13 +63,18 @@ INSTALLED = frozenset(
 def member(parent: str, attribute: str) -> str:
     """The name of an attribute, seeing through modules that a library has itself imported."""
     name = f"{parent}.{attribute}"
-    if name in _RULES or name in _PARENTS or parent == "builtins":
+    if name in _RULES or name in _PARENTS or parent in ("builtins", attribute):
         return name
     if attribute == "Path" and not parent.startswith(("matplotlib.pa", "zipfile")):
         return "pathlib.Path"
     if attribute == "io" and parent not in LIBRARIES:
         return "io"
     return _REEXPORTED.get(attribute, name)
+
+
+def is_open(name: str) -> bool:
+    """Whether the names inside are ordinary unless listed, rather than the other way round."""
+    return _listed_risk(name.split(".")) is None
 
 
 def is_module(name: str) -> bool:

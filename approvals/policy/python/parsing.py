@@ -1,10 +1,13 @@
 """Turns source into a tree with the grammar of the sandbox's Python."""
 
 import ast
+import gc
 import re
 import threading
 import unicodedata
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from approvals.policy.findings import Category
 from approvals.policy.patterns import quote
@@ -21,6 +24,19 @@ _PARSER = threading.Lock()
 warnings.filterwarnings("ignore", module=_FILENAME)
 
 
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """A tree has no cycles, and collecting garbage while it grows triples the time taken."""
+    with _PARSER:
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_collecting:
+                gc.enable()
+
+
 def parse(report: Report, code: str) -> ast.Module:
     """Raises SyntaxError for code that Python would refuse to start."""
     for report.line, line in enumerate(code.split("\n", 2)[:2], start=1):
@@ -31,7 +47,7 @@ def parse(report: Report, code: str) -> ast.Module:
     report.line = 1
     if "\0" in code:
         raise SyntaxError("source code cannot contain null bytes")
-    with _PARSER:
+    with _undisturbed():
         tree = ast.parse(code, _FILENAME, feature_version=GRAMMAR)
         # Only the compiler notices a `return` outside a function, and its like.
         compile(code, _FILENAME, "exec", dont_inherit=True)
@@ -43,7 +59,7 @@ def parse(report: Report, code: str) -> ast.Module:
 def parse_expression(text: str) -> ast.Module | None:
     """For the small languages inside strings, which are Python with a few extras."""
     try:
-        with _PARSER:
+        with _undisturbed():
             return ast.parse(text, _FILENAME, feature_version=GRAMMAR)
     except (SyntaxError, ValueError):
         return None

@@ -104,6 +104,7 @@ def call_method(scope: Scope, path: str, name: str, call: Call) -> Values:
         )
     elif name in _ACCESS:
         file_calls.touch(scope, this, _ACCESS[name])
+        return one(OPAQUE) if _ACCESS[name] is Access.READ else UNKNOWN
     elif name == "open":
         return (
             file_calls.call_named(

@@ -35,6 +35,7 @@ class Program:
         self.options = Instance(Class(NOTHING, {}))  # what argparse would return
         self.positionals = 0
         self.modules: dict[str, Module] = {}
+        self.starred: list[str] = []  # libraries imported with `from ... import *`
         self.functions: list[Function] = []
         self.callbacks: list[Function] = []  # functions that a library may call again later
         self.loose_methods: dict[str, Values] = {}  # of instances that were lost sight of

@@ -91,17 +91,20 @@ def _augmented_assign(scope: Scope, node: ast.AugAssign) -> None:
     assign(scope, node.target, changed | combined)
 
 
-def _branch(scope: Scope, body: list[ast.stmt]) -> None:
-    if body:
-        scope.open_branch()
-        execute_all(scope, body)
-        scope.close_branch()
+def _branch(scope: Scope, body: list[ast.stmt]) -> dict[str, Values]:
+    """Gives the names that the branch assigned, as they stood at its end."""
+    scope.open_branch()
+    execute_all(scope, body)
+    assigned = {name: scope.names[name] for name in scope.branches[-1]}
+    scope.close_branch()
+    return assigned
 
 
 def _if(scope: Scope, node: ast.If) -> None:
     expressions.evaluate(scope, node.test)
-    _branch(scope, node.body)
-    _branch(scope, node.orelse)
+    taken, otherwise = _branch(scope, node.body), _branch(scope, node.orelse)
+    for name in taken.keys() & otherwise.keys():
+        scope.bind(name, join([taken[name], otherwise[name]]))
 
 
 def _loop(scope: Scope, node: ast.For | ast.AsyncFor | ast.While) -> None:

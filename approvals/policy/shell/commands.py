@@ -73,6 +73,8 @@ def _run_ordinary(shell: Shell, name: str, usage: Usage, words: list[Word]) -> W
 
 def _take_script(shell: Shell, name: str, usage: Usage, given: Arguments) -> None:
     programs = given.values(usage.script) if given.has(usage.script) else merge(given.operands[:1])
+    if name == "jq":  # `--arg` takes two values, so any operand may be the program
+        programs = merge(given.operands)
     if not given.has(usage.script):
         del given.operands[:1]
     if not name.endswith("grep"):
@@ -160,7 +162,7 @@ def _sqlite(shell: Shell, given: Arguments) -> None:
 
 def _read(shell: Shell, given: Arguments) -> None:
     for name in merge(given.operands) or {"REPLY"}:
-        shell.set(name, shell.piped if len(given.operands) < 2 else shell.piped | FROM_DATA)
+        shell.assign(name, shell.piped if len(given.operands) < 2 else shell.piped | FROM_DATA)
 
 
 def _change_folder(shell: Shell, given: Arguments) -> None:

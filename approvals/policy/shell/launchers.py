@@ -74,6 +74,7 @@ def _sh(shell: Shell, name: str, words: list[Word]) -> Word:
             with shell.subshell(), shell.report.inside(shell.report.origin_of(path)):
                 script.read_shell(inspection, code, words[1:])
             inspection.running.pop()
+            inspection.check_unwritten(path)  # a shell reads its script as it goes
     return FROM_DATA
 
 

@@ -15,7 +15,7 @@ _SED_ADDRESS = r"(?:[\d$~+" + DATA + r"]++|/(?:[^/\\\n]|\\.)*+/I?)"
 _SED_COMMAND = re.compile(
     rf"""[\s;]*+(?:{_SED_ADDRESS}(?:\s*,\s*{_SED_ADDRESS})?)?\s*+!?\s*+
     (?: [sy](?P<mark>[^\w\s\\])(?:(?!(?P=mark))[^\\\n]|\\.)*+(?P=mark)
-            (?:(?!(?P=mark))[^\\\n]|\\.)*+(?P=mark)[gpiIm\d]*+(?=[\s;}}]*+(?:$|(?<=[;}}\n])))
+            (?:(?!(?P=mark))[^\\\n]|\\.)*+(?P=mark)[gpiIm\d]*+(?=[ ]*+(?:[;}}\n]|$))
       | [pdDnNPgGhHxlqQ=]\d*+(?=[ ]*+(?:[;}}\n]|$)) | [{{}}]
       | [aic][ \\][^\n]*+ | [:bt][ ]*+\w*+ )""",
     re.VERBOSE,

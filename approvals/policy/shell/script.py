@@ -1,6 +1,7 @@
 """Walks a shell script's syntax tree. A construct that is not handled is never approved."""
 
 import re
+from collections.abc import Callable
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -10,10 +11,10 @@ from approvals.policy.findings import Category
 from approvals.policy.inspection import Inspection
 from approvals.policy.patterns import DATA, OPAQUE
 from approvals.policy.report import TooComplex
-from approvals.policy.shell import commands, words
+from approvals.policy.shell import commands, redirections, words
 from approvals.policy.shell.state import FROM_DATA, Shell, Word, merge
 
-MAX_SCRIPT_CHARACTERS = 64_000
+MAX_SCRIPT_CHARACTERS = 300_000
 MAX_HERE_DOCUMENTS = 8
 
 _BASH = Language(tree_sitter_bash.language())
@@ -62,6 +63,7 @@ def run(shell: Shell, node: Node, extra: list[Node] | None = None) -> Word:
     shell.report.line = node.start_point[0] + 1
     shell.report.spend(5)
     kind, children = node.type, node.named_children
+    _check_foreground(shell, node)
     if kind == "command":
         return _command(shell, node, extra or [])
     if kind in ("list", "pipeline"):
@@ -82,6 +84,13 @@ def run(shell: Shell, node: Node, extra: list[Node] | None = None) -> Word:
     return frozenset()
 
 
+def _check_foreground(shell: Shell, node: Node) -> None:
+    for child in node.children:
+        if child.type == "&":
+            shell.report.line = child.start_point[0] + 1
+            shell.report.flag(Category.PROCESS, "Leaves a command running in the background.")
+
+
 def _command(shell: Shell, node: Node, extra: list[Node]) -> Word:
     shell.files.statement += 1
     settings = [child for child in node.named_children if child.type == "variable_assignment"]
@@ -97,7 +106,7 @@ def _command(shell: Shell, node: Node, extra: list[Node]) -> Word:
         if variable != "IFS":
             shell.export(variable)
     for redirect in redirects:
-        _redirect(shell, redirect, ends_line=True)
+        redirections.redirect(shell, redirect)
     shell.report.line = node.start_point[0] + 1
     return commands.run(shell, line)
 
@@ -114,61 +123,6 @@ def _chain(shell: Shell, node: Node, extra: list[Node] | None) -> Word:
             shell.piped = run(shell, part, extra if part is parts[-1] else None) or FROM_DATA
     output, shell.piped = shell.piped, outer
     return output
-
-
-def _redirected(shell: Shell, node: Node) -> Word:
-    body = node.child_by_field_name("body")
-    redirects = [child for child in node.named_children if child != body]
-    extra = [word for r in redirects for word in r.children_by_field_name("destination")[1:]]
-    outer = shell.piped
-    if any(b"<" in (redirect.text or b"")[:2] for redirect in redirects):
-        shell.piped = FROM_DATA
-    # The command goes first, so that `sort a > a` counts as reading `a` before writing it.
-    output = run(shell, body, extra) if body else FROM_DATA
-    shell.piped = outer
-    for redirect in sorted(redirects, key=lambda r: not (r.text or b"").startswith(b"<")):
-        _redirect(shell, redirect, ends_line=False)
-    return output
-
-
-def _redirect(shell: Shell, node: Node, *, ends_line: bool = True) -> Word:
-    shell.report.line = node.start_point[0] + 1
-    if node.type == "heredoc_redirect":
-        _here_document(shell, node)
-    elif node.type == "herestring_redirect":
-        words.arguments(shell, node.named_children)
-    elif node.type != "file_redirect":
-        raise TooComplex
-    else:
-        operator = next(child.type for child in node.children if not child.is_named)
-        targets = node.children_by_field_name("destination")
-        if ends_line and len(targets) > 1:
-            raise TooComplex
-        access = Access.READ if operator.startswith("<") else Access.WRITE
-        for target in merge(words.arguments(shell, targets[:1])):
-            if not (operator.endswith("&") and target.isdecimal()):
-                shell.files.touch(target, Access.APPEND if ">>" in operator else access)
-    return FROM_DATA
-
-
-def _here_document(shell: Shell, node: Node) -> None:
-    """Only as plain text. The commands that would run it as code are flagged on their own."""
-    start = next(words.source_of(c) for c in node.children if c.type == "heredoc_start")
-    delimiter = re.fullmatch(r"""(['"]?)(\w+)\1""", start)
-    if delimiter is None:
-        raise TooComplex
-    lines = words.source_of(node).split("\n")
-    ends = [n for n, line in enumerate(lines) if n and line.strip().startswith(delimiter[2])]
-    if ends != [len(lines) - 1] or lines[-1].lstrip("\t") != delimiter[2]:
-        raise TooComplex
-    if not delimiter[1] and re.search(r"[$`\\]", "\n".join(lines[1:])):
-        message = "Expands variables or commands inside a here-document, which is not analysed."
-        shell.report.flag(Category.UNRECOGNISED, message)
-    for child in node.named_children:
-        if child.type.endswith("_redirect"):
-            _redirect(shell, child)
-        elif not child.type.startswith("heredoc_"):
-            run(shell, child)
 
 
 def _assigned(shell: Shell, node: Node) -> Word:
@@ -189,7 +143,7 @@ def _assignment(shell: Shell, node: Node) -> None:
         word = merge([old, word] if is_array else [frozenset(a + b for a in old for b in word)])
     if name == "IFS" and not all(set(text) <= set(",;|\t\n ") for text in word):
         raise TooComplex
-    shell.set(name, word)
+    shell.assign(name, word)
 
 
 def _declaration(shell: Shell, node: Node) -> None:
@@ -201,7 +155,7 @@ def _declaration(shell: Shell, node: Node) -> None:
         if child.type == "variable_assignment":
             _assignment(shell, child)
         elif child.type == "variable_name":
-            shell.set(name, shell.variables.get(name, frozenset({""})))
+            shell.assign(name, shell.variables.get(name, frozenset({""})))
         elif name not in ("-a", "-A", "-r"):
             shell.report.flag(Category.ENVIRONMENT, f"Uses `{keyword}` on the environment.")
         if keyword == "export":
@@ -209,27 +163,26 @@ def _declaration(shell: Shell, node: Node) -> None:
 
 
 def _loop(shell: Shell, node: Node) -> Word:
-    """Read the body twice. A variable still changing after that could become anything."""
+    """Read the body until it settles. A variable that does not could become anything."""
     variable = node.child_by_field_name("variable")
     listed = node.children_by_field_name("value")
     each = merge(words.arguments(shell, listed)) if listed else shell.get("@")
     body = node.child_by_field_name("body")
     output = FROM_DATA
     for is_last in (False, False, True):
-        before = dict(shell.variables)
-        shell.report.spend(len(before) // 10)
-        with shell.branch():
+        footprint = shell.files.footprint()
+        with shell.branch() as gained:
             if variable:
-                shell.set(words.source_of(variable), each)
+                shell.assign(words.source_of(variable), each)
             for part in node.named_children:
                 if part == body or node.type == "while_statement":
                     output = run(shell, part)
                 elif not variable:
                     read_condition(shell, part)
-        changed = [name for name, word in before.items() if shell.variables[name] != word]
+        changed = gained - {words.source_of(variable)} if variable else gained
         for name in changed if is_last else []:
-            shell.set(name, shell.variables[name] | {OPAQUE})
-        if not changed and shell.variables.keys() == before.keys():
+            shell.assign(name, shell.variables[name] | {OPAQUE})
+        if not changed and shell.files.footprint() == footprint:
             break
     return output
 
@@ -272,7 +225,7 @@ def read_condition(shell: Shell, node: Node) -> None:
     elif kind == "variable_name":
         name = words.source_of(node)
         if name not in shell.variables:
-            shell.set(name, frozenset({"0" + DATA}))
+            shell.assign(name, frozenset({"0" + DATA}))
     elif kind == "unary_expression" and _FILE_TESTS.fullmatch(words.source_of(node.children[0])):
         for path in merge(words.arguments(shell, node.named_children[1:])):
             shell.files.touch(path, Access.LOOK)
@@ -286,9 +239,9 @@ def read_condition(shell: Shell, node: Node) -> None:
         words.value(shell, node)
 
 
-_HANDLERS = {
-    "redirected_statement": _redirected,
-    "file_redirect": _redirect,
+_HANDLERS: dict[str, Callable[[Shell, Node], Word | None]] = {
+    "redirected_statement": lambda shell, node: redirections.run_redirected(shell, node),
+    "file_redirect": lambda shell, node: redirections.redirect(shell, node),
     "variable_assignment": _assignment,
     "declaration_command": _declaration,
     "unset_command": _declaration,

@@ -16,6 +16,7 @@ from approvals.policy.wordlists import expand
 # One argument of a command: every pattern that it may be.
 Word: TypeAlias = frozenset[str]
 
+_EMPTY: Word = frozenset()
 FROM_DATA: Word = frozenset({DATA})
 _NOT_GIVEN: Word = frozenset({UNUSED})
 
@@ -54,7 +55,7 @@ class Shell:
         self.report.flag(Category.ENVIRONMENT, f"Reads {quote('$' + name)} from the environment.")
         return _NOT_GIVEN
 
-    def set(self, name: str, word: Word) -> None:
+    def assign(self, name: str, word: Word) -> None:
         if _POWERFUL.fullmatch(name) and not _HARMLESS_SETTINGS.fullmatch(name):
             self.export(name)
         for branch in self._branches:
@@ -69,14 +70,21 @@ class Shell:
         return frozenset(HERE if f == "." else f"{HERE}/{f}" for f in self.files.folders)
 
     @contextmanager
-    def branch(self) -> Iterator[None]:
-        """Code that may not run: afterwards a variable may hold any value that it had."""
+    def branch(self) -> Iterator[set[str]]:
+        """Code that may not run: afterwards a variable may hold any value that it had.
+
+        Yields a set that ends up with the variables that gained a value.
+        """
         folders = self.files.folders
+        gained: set[str] = set()
         self._branches.append({})
-        yield
+        yield gained
         for name, replaced in self._branches.pop().items():
+            if not self.variables[name] <= replaced:
+                gained.add(name)
             self.variables[name] = merge([self.variables[name], replaced])
-        self.files.may_be_in(folders)
+        if self.files.folders != folders:
+            self.files.may_be_in(folders)
 
     @contextmanager
     def subshell(self) -> Iterator[None]:
@@ -87,5 +95,5 @@ class Shell:
 
 
 def merge(words: Iterable[Word]) -> Word:
-    merged = frozenset[str]().union(*words)
+    merged = _EMPTY.union(*words)
     return merged if len(merged) <= MAX_ALTERNATIVES else frozenset({patterns.summarise(merged)})

@@ -13,6 +13,7 @@ from approvals.policy.shell import script
 from approvals.policy.shell.state import Shell, Word, merge
 
 _SUBSTITUTION = re.compile(r"\$[({\[\w]|`")
+_BARE = re.compile(r"[\w./,:=+%-]+")
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPE_IN_QUOTES = re.compile(r'\\([$`"\\\n])')
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}|\{\w+\.\.\w+\}")
@@ -34,9 +35,16 @@ def arguments(shell: Shell, nodes: list[Node]) -> list[Word]:
     """The words that a command receives."""
     found: list[Word] = []
     for node in nodes:
+        text = source_of(node)
+        if _BARE.fullmatch(text):
+            found.append(frozenset({text}))
+            continue
         split = [_split(pattern) for pattern in sorted(_expand(shell, node))]
         for column in itertools.zip_longest(*split):
-            texts = (patterns.from_glob(text) for text in column if text is not None)
+            texts = [patterns.from_glob(text) for text in column if text is not None]
+            shell.files.note_existing(
+                text.translate(_RESTORE) for text in texts if text not in column
+            )
             found.append(frozenset(text.translate(_RESTORE) for text in texts))
     shell.report.spend(sum(map(len, found)))
     return found
@@ -148,7 +156,7 @@ def _expansion(shell: Shell, node: Node, text: str) -> Word:
         operands = [child for child in node.named_children[1:] if child.type != "subscript"]
         fallback = _concatenate([_expand(shell, child) for child in operands])
         if default[1] == "=":
-            shell.set(name, word | fallback)
+            shell.assign(name, word | fallback)
         return word if default[1] == "?" else word | fallback
     check_unparsed(operation)
     return frozenset(_edit(pattern, operation) for pattern in word)

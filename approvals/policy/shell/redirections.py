@@ -1,0 +1,66 @@
+"""Redirections and here-documents."""
+
+import re
+
+from tree_sitter import Node
+
+from approvals.policy.files import Access
+from approvals.policy.findings import Category
+from approvals.policy.report import TooComplex
+from approvals.policy.shell import script, words
+from approvals.policy.shell.state import FROM_DATA, Shell, Word, merge
+
+
+def run_redirected(shell: Shell, node: Node) -> Word:
+    body = node.child_by_field_name("body")
+    redirects = [child for child in node.named_children if child != body]
+    extra = [word for r in redirects for word in r.children_by_field_name("destination")[1:]]
+    outer = shell.piped
+    if any(b"<" in (each.text or b"")[:2] for each in redirects):
+        shell.piped = FROM_DATA
+    # The command goes first, so that `sort a > a` counts as reading `a` before writing it.
+    output = script.run(shell, body, extra) if body else FROM_DATA
+    shell.piped = outer
+    for each in sorted(redirects, key=lambda r: not (r.text or b"").startswith(b"<")):
+        redirect(shell, each, ends_line=False)
+    return output
+
+
+def redirect(shell: Shell, node: Node, *, ends_line: bool = True) -> Word:
+    shell.report.line = node.start_point[0] + 1
+    if node.type == "heredoc_redirect":
+        _here_document(shell, node)
+    elif node.type == "herestring_redirect":
+        words.arguments(shell, node.named_children)
+    elif node.type != "file_redirect":
+        raise TooComplex
+    else:
+        operator = next(child.type for child in node.children if not child.is_named)
+        targets = node.children_by_field_name("destination")
+        if ends_line and len(targets) > 1:
+            raise TooComplex
+        access = Access.READ if operator.startswith("<") else Access.WRITE
+        for target in merge(words.arguments(shell, targets[:1])):
+            if not (operator.endswith("&") and target.isdecimal()):
+                shell.files.touch(target, Access.APPEND if ">>" in operator else access)
+    return FROM_DATA
+
+
+def _here_document(shell: Shell, node: Node) -> None:
+    """Only as plain text. The commands that would run it as code are flagged on their own."""
+    start = next(words.source_of(c) for c in node.children if c.type == "heredoc_start")
+    delimiter = re.fullmatch(r"""(['"]?)(\w+)\1""", start)
+    if delimiter is None:
+        raise TooComplex
+    lines = words.source_of(node).split("\n")
+    ends = [n for n, line in enumerate(lines) if n and line.strip().startswith(delimiter[2])]
+    if ends != [len(lines) - 1] or lines[-1].lstrip("\t") != delimiter[2]:
+        raise TooComplex
+    if not delimiter[1] and re.search(r"[$`\\]", "\n".join(lines[1:])):
+        message = "Expands variables or commands inside a here-document, which is not analysed."
+        shell.report.flag(Category.UNRECOGNISED, message)
+    for child in node.named_children:
+        if child.type.endswith("_redirect"):
+            redirect(shell, child)
+        elif not child.type.startswith("heredoc_"):
+            script.run(shell, child)
