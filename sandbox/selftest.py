@@ -26,7 +26,7 @@ WALLS = tuple(wall for walls, _ in _TRIALS for wall in walls)
 # Small enough to reach in a moment, and to do no harm where the wall is missing.
 _TRIAL_LIMITS = {
     "cpus": 0.5,
-    "processes": 96,
+    "processes": 24,
     "workspace_mib": 2,
     "temporary_mib": 2,
     "files": 100,

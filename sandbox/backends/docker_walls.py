@@ -45,7 +45,7 @@ def walls(profile: Profile, image_volumes: Iterable[str]) -> dict[str, Any]:
         "memswap_limit": limits.memory_mib * MIB,
         "cpu_period": 100_000,
         "cpu_quota": math.ceil(limits.cpus * 100_000),
-        "pids_limit": limits.processes,
+        "pids_limit": _host_tasks(profile),
         "ulimits": [
             _ulimit("nofile", limits.open_files),
             # One byte over, so that a file cut short here is seen to be past the limit.
@@ -55,6 +55,13 @@ def walls(profile: Profile, image_volumes: Iterable[str]) -> dict[str, Any]:
         "log_config": LogConfig(type="none"),
         "healthcheck": {"test": ["NONE"]},
     }
+
+
+def _host_tasks(profile: Profile) -> int:
+    """gVisor takes some 40 host threads for itself, and 7 to 12 for each process inside it."""
+    if "runsc" in (profile.runtime or ""):
+        return 64 + 8 * profile.limits.processes
+    return profile.limits.processes
 
 
 def _tmpfs(size: int, inodes: int) -> str:

@@ -23,7 +23,8 @@ def main(packages: list[str]) -> int:
         return 0
     if missing:
         print(f"Not installed: {', '.join(missing)}.", file=sys.stderr)
-    print(f"Installing is off in this sandbox. It has: {', '.join(installed)}.", file=sys.stderr)
+    names = ", ".join(installed) or "only the standard library"
+    print(f"Installing is off in this sandbox. It has: {names}.", file=sys.stderr)
     return 1
 
 

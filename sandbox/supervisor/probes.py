@@ -136,7 +136,7 @@ def supervisor(_: Limits) -> Finding:
 
 
 def processes(limits: Limits) -> Finding:
-    for started in range(limits["processes"] + 1):
+    for started in range(4 * limits["processes"]):
         try:
             if not os.fork():
                 signal.pause()

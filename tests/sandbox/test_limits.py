@@ -14,7 +14,7 @@ pytestmark = on_both_runtimes
 
 
 @pytest.fixture(autouse=True)
-def bystander(box, platform):
+def bystander(box):
     """Another session, which must not notice."""
     sandbox = box.start()
     yield
@@ -41,8 +41,8 @@ def test_filling_memory_with_files_is_also_out_of_memory(open_session):
     assert session.still_works()
 
 
-def test_a_flood_of_processes_is_cut_off(open_session, platform):
-    session = open_session(processes=96)
+def test_a_flood_of_processes_is_cut_off(open_session):
+    session = open_session(processes=32)
 
     outcome = session.run(
         python("""
@@ -54,7 +54,7 @@ def test_a_flood_of_processes_is_cut_off(open_session, platform):
     )
 
     assert "all started" not in text(outcome)
-    assert "limit of 96 processes" in told(outcome)
+    assert "limit of 32 processes" in told(outcome)
     assert session.still_works()
 
 

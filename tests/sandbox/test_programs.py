@@ -17,6 +17,7 @@ PROGRAMS = {
     "early-exit": (python("import sys; print('bye'); sys.exit(); print('no')"), "bye"),
     "exit-handlers": (python("import atexit; atexit.register(print, 'last')"), "last"),
     "bashisms": (shell("declare -A n=([a]=1); [[ ${n[a]} -eq 1 ]] && echo x{1,2}"), "x1 x2"),
+    "forty-at-once": (shell("for _ in {1..40}; do sleep 60 & done; jobs | wc -l"), "40"),
     "closed-pipe": (shell("yes | head -1"), "y"),
     "shell-tools": (shell("echo a,b | awk -F, '{print $2}' | sed s/b/c/ | gzip | zcat"), "c"),
     "user-name": (python("import getpass; print(getpass.getuser())"), "sandbox"),

@@ -1,0 +1,57 @@
+"""Prints the table of figures in docs/sandbox.md."""
+
+import os
+import resource
+import statistics
+import tempfile
+import time
+import uuid
+from contextlib import closing
+from pathlib import Path
+
+from sandbox.backends.docker import DockerBackend
+from sandbox.manifest import Entry, Manifest
+from sandbox.profiles import DEFAULT_PROFILE, MIB
+from sandbox.selftest import self_test
+from tests.sandbox.driver import Session, python, shell
+from tests.sandbox.store import FolderStore
+
+
+def row(name, action, times=1, between=lambda: None):
+    peak_before, seconds = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, []
+    for _ in range(times):
+        between()
+        start = time.perf_counter()
+        action()
+        seconds.append(time.perf_counter() - start)
+    growth = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - peak_before) / 1024
+    name += f", median of {times}" if times > 1 else ""
+    print(f"| {name} | {statistics.median(seconds):.2f} s | {growth:.0f} MiB |")
+
+
+def measure(session):
+    print("| Under runc | Time | Rise in the host process's peak memory |\n| --- | --- | --- |")
+    image = session.backend.image(session.profile)
+    row("Start a sandbox", session.start, 7, between=session.close)
+    row("`print`", session.still_works, 31)
+    row("The self-test", lambda: self_test(session.backend, session.profile, image.id), 3)
+
+    big = session.store.save(os.urandom(MIB) for _ in range(256))
+    session.manifest = Manifest.of([Entry("big", size=256 * MIB, sha256=big)])
+    row("`print`, sending a 256 MiB input", session.still_works)
+    row("`print`, with that file at rest", session.still_works, 5)
+
+    session.manifest = Manifest()
+    row("Print 1 GiB", lambda: session.run(shell("head -c 1G /dev/zero")))
+    many = python("for n in range(10_000): open(str(n), 'w').write(str(n))")
+    row("Write and collect 10,000 files, with no fsync", lambda: session.output_of(many))
+    row("`print`, with those files at rest", session.still_works, 5)
+
+
+if __name__ == "__main__":
+    backend = DockerBackend(f"measure-{uuid.uuid4().hex}", "runner")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(Session(backend, DEFAULT_PROFILE, FolderStore(Path(folder)))) as session,
+    ):
+        measure(session)
