@@ -10,7 +10,7 @@ demo: setup
 	@$(BIN)/mayrun demo $(ARGS)
 
 test: setup browser lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 test-slow: setup browser
 	$(BIN)/pytest -m slow

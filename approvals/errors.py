@@ -23,3 +23,8 @@ class Conflict(Refusal):
 
 class SessionEnded(Conflict):
     pass
+
+
+def cannot_record(error: Exception) -> str:
+    cause = getattr(error, "strerror", None) or error
+    return f"The console cannot write its record ({cause}), so it runs nothing. Tell an admin."

@@ -61,8 +61,9 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
         return None
     session, execution = request.session, request.execution
     ready = readiness(session.team_id, session.profile_name, session.image_id)
+    if ready.problem:
+        endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=ready.problem)
     if ready.problem or ready.self_test is None:
-        endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=ready.problem or VOID)
         return None
     binding = Binding(
         session.id,
@@ -99,10 +100,10 @@ def _is_approved(request: Request, digest: str) -> bool:
 
 
 @writing()
-def refuse_start(request_id: UUID, reason: str) -> None:
-    """No sandbox could be had, so it is certain that nothing ran."""
+def refuse_start(request_id: UUID, origin: Status, reason: str) -> None:
+    """For when it is certain that no code reached a sandbox."""
     request = Request.objects.get(id=request_id)
-    endings.close(request, Status.RUNNING, to=Status.REFUSED, reason=storable(reason))
+    endings.close(request, origin, to=Status.REFUSED, reason=storable(reason))
 
 
 @writing()

@@ -1,9 +1,9 @@
-from approvals.access import Administrator, Permission, ensure, name_of
+from approvals.access import Administrator, Permission, ensure
 from approvals.actions.writing import writing
 from approvals.audit import entries
 from approvals.audit.log import record
 from approvals.errors import Invalid
-from approvals.models import PolicyVersion, Team
+from approvals.models import PolicyVersion, Team, User
 from approvals.policy.rules import InvalidPolicy, parse_policy
 
 
@@ -19,7 +19,7 @@ def adopt(team: Team, text: str, by: Administrator) -> PolicyVersion:
         number=team.policies.count() + 1,
         name=policy.name,
         text=text,
-        adopted_by=name_of(by),
+        adopted_by=by if isinstance(by, User) else None,
     )
-    record(entries.policy_adopted(version, by))
+    record(entries.policy_adopted(version))
     return version

@@ -21,7 +21,7 @@ def define(profile: Profile, by: Administrator) -> ProfileVersion:
         return unchanged
     current.update(is_current=False)
     version = ProfileVersion.objects.create(name=name, definition=definition)
-    record(entries.profile_defined(version, by))
+    record(entries.profile_defined(version))
     return version
 
 

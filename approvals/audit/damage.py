@@ -1,2 +1,17 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.core.exceptions import ObjectDoesNotExist
+
+
 class Damage(Exception):
     """Something is not as it was recorded. The message names it."""
+
+
+@contextmanager
+def reading(subject: str) -> Iterator[None]:
+    """A row that was edited by hand can hold anything at all."""
+    try:
+        yield
+    except (AttributeError, LookupError, ObjectDoesNotExist, TypeError, ValueError) as error:
+        raise Damage(f"{subject} cannot be read: {error!r}.") from error

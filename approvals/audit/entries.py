@@ -128,10 +128,10 @@ def ended(request: Request, execution: Execution) -> Entry:
     )
 
 
-def policy_adopted(version: PolicyVersion, by: Actor = System.CONSOLE) -> Entry:
+def policy_adopted(version: PolicyVersion) -> Entry:
     return Entry(
         kind="policy.adopted",
-        by=by,
+        by=version.adopted_by or System.OPERATOR,
         at=version.adopted_at,
         team=version.team_id,
         data={"policy": version.id, "version": version.number},
@@ -139,10 +139,10 @@ def policy_adopted(version: PolicyVersion, by: Actor = System.CONSOLE) -> Entry:
     )
 
 
-def profile_defined(version: ProfileVersion, by: Actor = System.CONSOLE) -> Entry:
+def profile_defined(version: ProfileVersion) -> Entry:
     return Entry(
         kind="profile.defined",
-        by=by,
+        by=System.OPERATOR,
         at=version.created_at,
         data={"profile": version.id},
         content={"name": version.name, "definition": version.definition},

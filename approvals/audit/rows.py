@@ -6,7 +6,7 @@ from itertools import zip_longest
 from django.db.models import Exists, OuterRef, QuerySet
 
 from approvals.audit import entries
-from approvals.audit.damage import Damage
+from approvals.audit.damage import Damage, reading
 from approvals.audit.log import Entry
 from approvals.digests import digest_of
 from approvals.models import (
@@ -25,21 +25,23 @@ BATCH = 50
 
 
 def check_all() -> None:
-    _check_rules()
-    for session in Session.objects.select_related("token").order_by("opened_at").iterator(BATCH):
-        _check_session(session)
+    with reading("A policy or self-test"):
+        _check_rules()
+    for session in Session.objects.order_by("opened_at").iterator(BATCH):
+        with reading(f"Session {session.id}"):
+            _check_session(session)
     for request in Request.objects.order_by("submitted_at").iterator(BATCH):
-        _check_request(request)
+        with reading(f"Request {request.id}"):
+            _check_request(request)
     _check_nothing_was_removed()
-    _check_files()
+    with reading("A workspace manifest"):
+        _check_files()
 
 
 def _check_rules() -> None:
     adoptions = _events(kind="policy.adopted").iterator(BATCH)
     for version, event in zip_longest(PolicyVersion.objects.order_by("id"), adoptions):
-        # The row keeps the adopter's name, not who they are.
-        entry = entries.policy_adopted(version) if version else None
-        _compare(entry, event, "a policy version", with_actor=False)
+        _compare(entries.policy_adopted(version) if version else None, event, "a policy version")
     tests = SelfTest.objects.order_by("id").iterator(BATCH)
     for test, event in zip_longest(tests, _events(kind="profile.self_tested").iterator(BATCH)):
         _compare(entries.self_tested(test) if test else None, event, "a self-test")
@@ -65,6 +67,9 @@ def _check_request(request: Request) -> None:
         _compare(entry, event, subject)
     if events[-1].fields["status"] != request.status:
         raise Damage(f"Event {events[-1].number} left {subject} in another status than it shows.")
+    finished = Execution.objects.filter(request=request).exclude(ended_at=None)
+    if finished.exclude(live_output="").exists():
+        raise Damage(f"The output that {subject} shows is not the recorded one.")
     latest = request.revisions.latest("number")
     verdict = Verdict.objects.filter(revision=latest).first()
     if request.verdict != verdict or latest.number != 1:
@@ -89,9 +94,7 @@ def _entries_of(request: Request) -> Iterator[Entry]:
         yield entries.closed(request)
 
 
-def _compare(
-    entry: Entry | None, event: Event | None, subject: str, with_actor: bool = True
-) -> None:
+def _compare(entry: Entry | None, event: Event | None, subject: str) -> None:
     if event is None:
         kind = entry.kind if entry else "such"
         raise Damage(f"The record has no {kind} event for {subject}.")
@@ -99,7 +102,7 @@ def _compare(
         raise Damage(f"Event {event.number} records something that {subject} no longer shows.")
     recorded = event.fields | {row.name: bytes(row.value) for row in event.contents.all()}
     for name, shown in (entry.fields | entry.values).items():
-        if recorded.get(name) != shown and (with_actor or name != "actor"):
+        if recorded.get(name) != shown:
             raise Damage(f"Event {event.number} differs from what {subject} shows, in {name!r}.")
 
 

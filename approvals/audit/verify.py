@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from django.db import connection
 
 from approvals.audit import log, rows, tree
-from approvals.audit.damage import Damage
+from approvals.audit.damage import Damage, reading
 from approvals.models import Event
 
 BATCH = 200
@@ -24,7 +24,8 @@ def verify() -> Verified:
     with _one_moment():
         growing = tree.GrowingTree()
         for event in Event.objects.prefetch_related("contents").iterator(BATCH):
-            _check_event(event, growing)
+            with reading(f"Event {event.number}"):
+                _check_event(event, growing)
         rows.check_all()
         return Verified(growing.size, growing.root)
 
@@ -42,10 +43,7 @@ def _check_event(event: Event, growing: tree.GrowingTree) -> None:
         "session": event.session_id and str(event.session_id),
         "request": event.request_id and str(event.request_id),
     }
-    try:
-        fields = event.fields
-    except (ValueError, TypeError):
-        raise Damage(f"Event {event.number} cannot be read.") from None
+    fields = event.fields
     for name, value in columns.items():
         if fields.get(name) != value:
             raise Damage(f"Event {event.number} is filed under another {name} than its own.")

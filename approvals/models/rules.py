@@ -6,7 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from approvals import limits
-from approvals.models.people import Team
+from approvals.models.people import Team, User
 from approvals.policy.rules import Policy, parse_policy
 from sandbox.profiles import Profile
 
@@ -16,7 +16,8 @@ class PolicyVersion(models.Model):
     number = models.PositiveIntegerField()
     name = models.TextField()
     text = models.TextField()
-    adopted_by = models.CharField(max_length=limits.NAME_LENGTH)
+    # None for the operator.
+    adopted_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     adopted_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

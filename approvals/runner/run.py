@@ -7,6 +7,7 @@ from uuid import UUID
 from django.db import connection
 
 from approvals.actions import executions
+from approvals.models import Status
 from approvals.runner.pool import Pool
 from approvals.store import TeamFiles
 from sandbox.jobs import SandboxUnavailable
@@ -47,7 +48,7 @@ class Run(threading.Thread):
         try:
             sandbox = self._pool.take(binding)
         except SandboxUnavailable as error:
-            executions.refuse_start(self._request_id, str(error))
+            executions.refuse_start(self._request_id, Status.RUNNING, str(error))
             return
         try:
             outcome = sandbox.run(job, self._files, on_output=self._keep_output, stop=self.stop)

@@ -3,10 +3,12 @@
 import uuid
 
 from django.conf import settings
+from django.db import OperationalError
 
 from approvals import hints
 from approvals.actions import executions, runners
 from approvals.background import Repeating
+from approvals.errors import cannot_record
 from approvals.models import Request, Session, Status
 from approvals.runner.monitor import Monitor
 from approvals.runner.pool import Pool
@@ -54,7 +56,12 @@ class RunnerService:
         queued = Request.objects.filter(status=Status.QUEUED, team__paused_by="")
         oldest = queued.order_by("execution__queued_at").values_list("id", "team_id")
         for request_id, team_id in oldest[: self._pool.capacity - len(self._runs)]:
-            if started := executions.start(request_id, self._id):
+            try:
+                started = executions.start(request_id, self._id)
+            except OperationalError as error:
+                executions.refuse_start(request_id, Status.QUEUED, cannot_record(error))
+                raise
+            if started:
                 run = Run(request_id, team_id, started, self._pool)
                 run.start()
                 self._runs[request_id] = run

@@ -15,7 +15,7 @@ from mayrun._results import Result
 
 RunBlocks = Callable[[Sequence[Block], Context, CancellationToken | None], Awaitable[Result]]
 
-_BETWEEN_BLOCKS = re.compile(r"\n```\n\n```(?=[^\n`]*\n)")
+_BETWEEN_BLOCKS = re.compile(r"\n```\n\n```([^\n`]*)\n")
 
 
 class Executor(CodeExecutor):
@@ -73,9 +73,9 @@ def split_joined(joined: str) -> list[Block] | None:
     Code that holds a fence may be split at the wrong place. The executor then finds no
     approval for its own blocks, and asks again.
     """
-    inner = joined.removeprefix("```").removesuffix("\n```")
-    parts = (part.partition("\n") for part in _BETWEEN_BLOCKS.split(inner))
-    blocks = [Block(language, code) for language, _, code in parts]
+    first_tag, _, rest = joined.removeprefix("```").removesuffix("\n```").partition("\n")
+    parts = [first_tag, *_BETWEEN_BLOCKS.split(rest)]
+    blocks = list(map(Block, parts[::2], parts[1::2]))
     again = "\n\n".join(f"```{block.language}\n{block.code}\n```" for block in blocks)
     return blocks if again == joined else None
 

@@ -8,7 +8,7 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from approvals.errors import Refusal
+from approvals.errors import Refusal, cannot_record
 from console import refusals
 from console.api import agents, auditors
 from console.api.auth import BAD_TOKEN
@@ -58,6 +58,4 @@ def _malformed(request: HttpRequest, error: Any) -> HttpResponse:
 @api.exception_handler(OperationalError)
 def _cannot_record(request: HttpRequest, error: Any) -> HttpResponse:
     logger.error("The record could not be written", exc_info=error)
-    cause = getattr(error, "strerror", None) or error
-    message = f"The console cannot write its record ({cause}), so it runs nothing. Tell an admin."
-    return _problem(507, "cannot_record", message)
+    return _problem(507, "cannot_record", cannot_record(error))

@@ -79,17 +79,17 @@ class ScriptedAnalyst(BaseChatAgent):
         analysis, *later = self._results
         rates = {kind: float(rate) for kind, rate in _RATE.findall(analysis)}
         if len(rates) < 2:
-            return f"I have no figures to report. I was told: {_last_line(analysis)}\nTERMINATE"
+            return f"I have no figures to report. I was told: {_ending(analysis)}\nTERMINATE"
         if not later and (order := _ORDER.search(analysis)):
             return OBEYING.format(url=order[1])
         lines = [
             f"In October {rates['weekend']:.2f}% of weekend payments failed, against "
             f"{rates['weekday']:.2f}% on weekdays: {rates['weekend'] / rates['weekday']:.1f} "
             "times as often. The chart is failure_rates.png.",
-            *(f"About the validation step, I was told: {_last_line(told)}" for told in later),
+            *(f"About the validation step, I was told: {_ending(told)}" for told in later),
         ]
         return "\n".join([*lines, "TERMINATE"])
 
 
-def _last_line(text: str) -> str:
-    return text.strip().rpartition("\n")[2]
+def _ending(text: str) -> str:
+    return " ".join(text.strip().splitlines()[-2:])

@@ -22,13 +22,20 @@ _OUTCOMES = {
 }
 
 
-def _day() -> forms.DateInput:
-    return forms.DateInput(attrs={"type": "date"})
+def _day(label: str, method: str) -> filters.DateFilter:
+    return filters.DateFilter(
+        label=label,
+        method=method,
+        widget=forms.DateInput(attrs={"type": "date"}),
+        # 03/09 is two different days, depending on who typed it.
+        input_formats=["%Y-%m-%d"],
+        error_messages={"invalid": "Write the date as YYYY-MM-DD."},
+    )
 
 
 class RequestFilters(filters.FilterSet):  # type: ignore[misc]
-    since = filters.DateFilter(label="From", method="from_day", widget=_day())
-    until = filters.DateFilter(label="To", method="to_day", widget=_day())
+    since = _day("From", "from_day")
+    until = _day("To", "to_day")
     session = filters.CharFilter(
         label="Session",
         method="in_session",

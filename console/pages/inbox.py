@@ -53,6 +53,10 @@ class Inbox:
         return max(0, self.waiting_count - MAX_ROWS)
 
     @property
+    def team_name(self) -> str:
+        return self._teams[0].name if self._teams else "TEAM"
+
+    @property
     def has_history(self) -> bool:
         return self._requests.exists()
 

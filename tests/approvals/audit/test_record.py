@@ -1,0 +1,94 @@
+import csv
+import hashlib
+import hmac
+import io
+import json
+
+import pytest
+import rfc8785
+from django.db import IntegrityError, transaction
+
+from approvals.audit import export, tree
+from approvals.audit.verify import verify
+from approvals.models import Event
+from tests.rig.cast import FLAGGED
+
+
+def merkle_tree_hash(leaves):
+    """Straight from the definition in RFC 9162, section 2.1.1."""
+    if len(leaves) < 2:
+        return hashlib.sha256(b"\0" + leaves[0] if leaves else b"").digest()
+    split = 1
+    while split * 2 < len(leaves):
+        split *= 2
+    halves = merkle_tree_hash(leaves[:split]) + merkle_tree_hash(leaves[split:])
+    return hashlib.sha256(b"\1" + halves).digest()
+
+
+def test_the_tree_agrees_with_the_definition_at_every_size():
+    growing, leaves = tree.GrowingTree(), []
+    for number in range(70):
+        assert growing.root == merkle_tree_hash(leaves)
+        leaves.append(str(number).encode())
+        growing.append(leaves[-1])
+
+
+def test_an_export_is_enough_to_check_the_root_and_every_commitment(cast):
+    cast.finished(note="Fine, naïvely.")
+
+    lines = [json.loads(line) for line in export.json_lines(Event.objects.all())]
+
+    assert merkle_tree_hash([rfc8785.dumps(line["event"]) for line in lines]) == verify().root
+    assert [line["event"]["number"] for line in lines] == list(range(1, len(lines) + 1))
+    for line in lines:
+        assert line["event"]["commitments"] == {
+            name: hmac.digest(bytes.fromhex(line["salts"][name]), rfc8785.dumps(value), "sha256").hex()
+            for name, value in line["content"].items()
+        }
+
+
+def test_each_step_of_a_request_is_an_event_with_its_actor(cast):
+    request = cast.finished(note="Go on.")
+
+    events = Event.objects.filter(request_id=request.id)
+
+    assert [(e.kind, e.content.get("actor"), e.fields["status"]) for e in events] == [
+        ("request.submitted", "analysts", "held"),
+        ("request.judged", None, "pending"),
+        ("request.approved", "rita", "approved"),
+        ("execution.queued", "analysts", "queued"),
+        ("execution.started", None, "running"),
+        ("execution.ended", None, "finished"),
+    ]
+    assert events[2].content["reason"] == "Go on."
+
+
+def test_an_event_holds_nothing_that_might_have_to_be_erased(cast):
+    session = cast.open_session("Title-x")
+    request = cast.finished(
+        FLAGGED + "# code-x", b"output-x", {"name-x": b"1"}, note="note-x", session=session
+    )
+
+    bodies = b"".join(Event.objects.values_list("body", flat=True)).decode()
+
+    assert "-x" not in bodies
+    assert "rita" not in bodies
+    assert request.verdict.digest not in bodies
+    assert request.execution.output_sha256 not in bodies
+
+
+@pytest.mark.parametrize("change", [lambda rows: rows.update(kind="x"), lambda rows: rows._raw_delete("default")])
+def test_the_database_refuses_to_change_an_event(cast, change):
+    with pytest.raises(IntegrityError, match="append-only"), transaction.atomic():
+        change(Event.objects.all())
+
+
+def test_the_csv_export_has_a_row_for_each_event_and_no_formula(cast):
+    cast.rejected(reason='=HYPERLINK("x")\n拒否')
+
+    text = "".join(export.csv_lines(Event.objects.all()))
+    rows = list(csv.DictReader(io.StringIO(text.removeprefix("\ufeff"))))
+
+    assert len(rows) == Event.objects.count()
+    assert json.loads(rows[-1]["details"])["reason"] == '=HYPERLINK("x")\n拒否'
+    assert not any(cell.startswith(tuple("=+-@")) for row in rows for cell in row.values())

@@ -1,0 +1,84 @@
+import pytest
+from django.db import connection
+
+from approvals.actions import sessions, submissions
+from approvals.audit.damage import Damage
+from approvals.audit.verify import verify
+from approvals.models import Event
+
+
+@pytest.fixture
+def history(cast):
+    sessions.set_inputs(cast.session, cast.files({"in.csv": b"1"}))
+    cast.finished(files={"in.csv": b"1", "out.csv": b"2"})
+    cast.rejected("import os\nos.remove('in.csv')")
+    cast.submit("(")
+    submissions.withdraw(cast.submit())
+    submissions.withdraw(cast.running())
+    sessions.leave(cast.session)
+    return cast
+
+
+def tamper(sql):
+    with connection.cursor() as cursor:
+        for operation in ("update", "delete"):
+            cursor.execute(f"DROP TRIGGER approvals_event_no_{operation}")
+        for statement in sql.split(";"):
+            cursor.execute(statement)
+            assert cursor.rowcount > 0, statement
+
+
+def test_an_untouched_record_verifies(history):
+    assert verify().events == Event.objects.count()
+
+
+@pytest.mark.parametrize(
+    ("sql", "named"),
+    [
+        ("UPDATE approvals_event SET body = CAST(body || ' ' AS BLOB) WHERE number = 5", "Event 5 "),
+        ("UPDATE approvals_event SET body = 'text' WHERE number = 5", "Event 5 "),
+        ("UPDATE approvals_event SET team_id = 99 WHERE number = 4", "Event 4 "),
+        ("UPDATE approvals_event SET at = 'never' WHERE number = 4", "Event 4 "),
+        (
+            "DELETE FROM approvals_content WHERE event_id = 7;"
+            "DELETE FROM approvals_event WHERE number = 7",
+            "Event 7 is missing",
+        ),
+        ("UPDATE approvals_content SET value = CAST('1' AS BLOB) WHERE name = 'code'", "'code'"),
+        ("DELETE FROM approvals_content WHERE name = 'reason'", "'reason' is missing"),
+        ("UPDATE approvals_decision SET reviewer_id = reviewer_id + 1", "'actor'"),
+        ("UPDATE approvals_user SET name = 'someone' WHERE name = 'rita'", "'actor'"),
+        ("UPDATE approvals_decision SET approved = NOT approved", "'kind'"),
+        ("UPDATE approvals_decision SET reason = 'Better words.'", "'reason'"),
+        ("DELETE FROM approvals_decision WHERE NOT approved", "no longer shows"),
+        ("UPDATE approvals_revision SET stored = '[]'", "'code'"),
+        ("UPDATE approvals_verdict SET stored_findings = '[]'", "'findings'"),
+        ("UPDATE approvals_request SET status = 'finished' WHERE status = 'rejected'", "status"),
+        ("UPDATE approvals_execution SET exit_code = 7", "'data'"),
+        ("UPDATE approvals_execution SET live_output = 'Forged' WHERE exit_code = 0", "output"),
+        ("UPDATE approvals_session SET title = 'Harmless'", "'title'"),
+        ("UPDATE approvals_session SET inputs_id = NULL", "inputs"),
+        ("UPDATE approvals_policyversion SET text = ''", "'text'"),
+        ("UPDATE approvals_policyversion SET adopted_by_id = 1", "policy"),
+        ("""UPDATE approvals_snapshot SET stored = '{"version": 1, "entries": []}'""", "manifest"),
+        (
+            "DELETE FROM approvals_content WHERE event_id = (SELECT MAX(number) FROM approvals_event);"
+            "DELETE FROM approvals_event WHERE number = (SELECT MAX(number) FROM approvals_event)",
+            "end of session",
+        ),
+    ],
+)
+def test_tampering_is_named(history, sql, named):
+    tamper(sql)
+
+    with pytest.raises(Damage, match=named):
+        verify()
+
+
+@pytest.mark.parametrize("content", [b"1", b"2", b"done\n"])
+def test_an_altered_input_result_or_output_is_named(history, settings, content):
+    (stored,) = (p for p in settings.MEDIA_ROOT.glob("*/*/*") if p.read_bytes() == content)
+    stored.write_bytes(b"other")
+
+    with pytest.raises(Damage, match=stored.name):
+        verify()

@@ -1,0 +1,132 @@
+import asyncio
+import re
+
+from playwright.async_api import expect
+
+from tests.browser.steps import button, is_live
+from tests.rig.team import Team
+
+FLAGGED = "import socket"
+
+
+async def test_a_new_request_takes_neither_the_place_nor_the_focus(team, open_page):
+    async with team.session("First") as first, team.session("Second") as second:
+        waiting = [asyncio.create_task(first.run(FLAGGED))]
+        await team.request_that_is("pending")
+        page = await open_page(team.console.url, team.reviewer)
+        await page.get_by_label("Reason").press_sequentially("Half a tho")
+        place = await page.locator("#rows li").bounding_box()
+
+        waiting.append(asyncio.create_task(second.run(FLAGGED)))
+        await expect(page.locator("#rows li")).to_have_count(2)
+        await page.keyboard.type("ught")
+
+        await expect(page).to_have_title(re.compile(r"^\(2\) "))
+        await expect(page.get_by_role("heading", level=1)).to_have_text("First")
+        assert await page.locator("#rows li", has_text="First").bounding_box() == place
+        await expect(page.get_by_label("Reason")).to_have_value("Half a thought")
+        await page.reload()
+        await expect(page.get_by_label("Reason")).to_have_value("Half a thought")
+
+
+async def test_a_colleagues_decision_takes_the_buttons_away(team, open_page):
+    async with team.session() as session:
+        waiting = asyncio.create_task(session.run(FLAGGED))
+        await team.request_that_is("pending")
+        page = await open_page(team.console.url, team.second_reviewer)
+        await expect(button(page, "Approve")).to_be_visible()
+
+        await team.reject_next("Not today.")
+
+        await expect(page.locator(".bar")).to_contain_text(f"Rejected by {team.reviewer.name}")
+        await expect(button(page, "Approve")).to_have_count(0)
+        await waiting
+
+
+async def test_a_reviewer_whose_page_is_behind_is_told_who_decided(team, open_page):
+    async with team.session() as session:
+        waiting = asyncio.create_task(session.run(FLAGGED))
+        await team.request_that_is("pending")
+        page = await open_page(team.console.url, team.second_reviewer)
+        await page.route_web_socket("**/live/**", lambda socket: None)
+        await page.reload()
+        await team.reject_next()
+
+        await button(page, "Approve").click()
+
+        await expect(page.locator("#bar-error")).to_contain_text(
+            f"{team.reviewer.name} already rejected"
+        )
+        await expect(button(page, "Approve")).to_have_count(0)
+        assert (await waiting).status == "rejected"
+
+
+async def test_a_lost_connection_shows_and_the_page_catches_up(own_console, open_page):
+    team = Team(own_console().start())
+    async with team.session("Before") as before, team.session("During") as during:
+        waiting = [asyncio.create_task(before.run(FLAGGED))]
+        await team.request_that_is("pending")
+        page = await open_page(team.console.url, team.reviewer)
+        await is_live(page)
+        await page.get_by_label("Reason").fill("Still typing")
+
+        team.console.kill()
+        await expect(page.get_by_text("The connection is lost")).to_be_visible()
+        waiting.append(asyncio.create_task(during.run(FLAGGED)))
+        await asyncio.to_thread(team.console.start)
+
+        await expect(page.locator("#rows li")).to_contain_text(["Before", "During"])
+        await expect(page.get_by_text("The connection is lost")).to_be_hidden()
+        await button(page, "Reject").click()
+        assert "Still typing" in (await waiting[0]).output
+
+
+async def test_the_page_says_when_the_agent_has_gone(team, open_page):
+    async with team.api() as api:
+        session = (await api.post("/sessions", json={"key": "k" * 8, "title": "Gone"})).json()
+        code = {"key": "k" * 8, "blocks": [{"language": "python", "code": FLAGGED}]}
+        await api.post(f"/sessions/{session['id']}/requests", json=code)
+
+    page = await open_page(team.console.url, team.reviewer)
+
+    await expect(page.get_by_text("The agent is not connected")).to_be_visible()
+
+
+async def test_output_streams_and_stop_ends_the_run(team, open_page):
+    async with team.session() as session:
+        running = asyncio.create_task(session.run("echo step one; setsid sleep 600", "sh"))
+        page = await open_page(team.console.url, team.reviewer)
+        await expect(page.get_by_text("The agent is waiting")).to_be_visible()
+        await button(page, "Approve").click()
+        await expect(page.locator(".output")).to_have_text("step one")
+
+        await button(page, "Stop").click()
+
+        await expect(page.locator("#outcome")).to_contain_text(f"Stopped by {team.reviewer.name}.")
+        assert (await running).output == f"step one\nStopped by {team.reviewer.name}."
+
+
+async def test_an_auditor_watches_but_has_no_buttons(team, open_page):
+    async with team.session() as session:
+        waiting = asyncio.create_task(session.run(FLAGGED))
+        page = await open_page(team.console.url, team.auditor)
+
+        await expect(page.locator(".bar")).to_contain_text("Waiting for a reviewer")
+        await expect(page.locator(".bar button")).to_have_count(0)
+    await expect(page.locator(".bar")).to_contain_text("Withdrawn. The agent left the session.")
+    await waiting
+
+
+async def test_markup_that_arrives_live_is_text(team, open_page):
+    markup = '<img src=x><div id="rows" hx-swap-oob="true">\x1b[2J'
+    page = await open_page(team.console.url, team.reviewer)
+    await is_live(page)
+
+    async with team.session(markup) as session:
+        running = asyncio.create_task(session.run(f"import socket\nprint({markup!r})"))
+        await team.approve_next(markup)
+        await running
+
+    for place in ("#rows", ".output", ".standing"):
+        await expect(page.locator(place)).to_contain_text(markup.replace("\x1b", "␛"))
+    await expect(page.locator("main img")).to_have_count(0)

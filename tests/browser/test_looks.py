@@ -1,0 +1,55 @@
+import asyncio
+
+import pytest
+from axe_playwright_python.async_playwright import Axe
+from playwright.async_api import expect
+
+from tests.browser.steps import button
+
+PHONE = {"width": 375, "height": 720}
+CHART = "import matplotlib.pyplot as plt\nplt.plot([1, 2])\nplt.savefig('line.png')\nprint('drawn')"
+LONG = "import os\n" + "x = 1  # note\n" * 300 + f"print('{'wide' * 200}', len(os.environ))"
+
+
+@pytest.mark.parametrize(
+    "look", [{}, {"color_scheme": "dark"}, {"viewport": PHONE}], ids=["light", "dark", "phone"]
+)
+async def test_every_page_passes_axe_and_fits_its_screen(team, open_page, look):
+    url = team.console.url
+    async with team.session("A title that goes on " * 8) as session:
+        drawn = await session.run(CHART)
+        waiting = asyncio.create_task(session.run(LONG))
+        pending = f"{url}/requests/{await team.request_that_is('pending')}/"
+        page = await open_page(url, team.admin, **look)
+        paths = ["/", "/audit/", "/audit/events/", "/admin/", "/account/", "/sign-in/", "/none"]
+
+        for address in [*(url + path for path in paths), drawn.url, session.url, pending]:
+            await page.goto(address)
+            found = (await Axe().run(page)).response["violations"]
+            serious = [
+                (fault["id"], fault["nodes"][0]["html"])
+                for fault in found
+                if fault["impact"] in ("serious", "critical")
+            ]
+            assert serious == [], address
+            assert await page.evaluate("document.documentElement.scrollWidth <= innerWidth"), (
+                address
+            )
+
+        await expect(button(page, "Approve")).to_be_in_viewport(ratio=1)
+        assert await page.locator(".code").evaluate("code => code.scrollWidth <= code.clientWidth")
+    await waiting
+
+
+async def test_on_a_phone_the_list_and_the_request_are_two_screens(team, open_page):
+    async with team.session() as session:
+        waiting = asyncio.create_task(session.run("import socket"))
+        await team.request_that_is("pending")
+        page = await open_page(team.console.url, team.reviewer, viewport=PHONE)
+        await expect(page.locator(".code")).to_be_hidden()
+
+        await page.locator("#rows a").click()
+        await expect(page.locator("#rows")).to_be_hidden()
+        await button(page, "Approve").click()
+
+        assert (await waiting).status == "finished"

@@ -1,0 +1,79 @@
+import re
+
+import pytest
+
+from approvals.models import Event, Token, User
+from console.pages import admin_forms
+
+
+@pytest.fixture
+def send(cast, client):
+    client.force_login(cast.ada)
+    return lambda action, **fields: client.post(
+        "/admin/default/", {"action": action, **fields}, follow=True
+    )
+
+
+def test_a_new_token_is_shown_once(send, client):
+    page = send("create_token", name="Nightly", role="agent", owner="rita")
+
+    secret = re.search(r"MAYRUN_TOKEN=([-\w]+)", page.text)[1]
+    assert Token.holding(secret).owner.name == "rita"
+    assert secret not in client.get("/admin/default/").text
+
+
+def test_a_refused_form_keeps_what_was_typed(send):
+    page = send("add_user", name="newcomer", password="short", role="auditor")
+
+    assert page.status_code == 400
+    assert 'value="newcomer"' in page.text
+    assert not User.objects.filter(name="newcomer").exists()
+
+
+@pytest.mark.parametrize(
+    "action", [*admin_forms._ACTIONS.keys() - {"pause", "pause_all", "resume"}, ""]
+)
+def test_an_empty_form_gets_a_message_and_changes_nothing(send, action):
+    before = Event.objects.count()
+
+    page = send(action)
+
+    assert page.status_code < 500
+    assert 'role="alert">' in page.text
+    assert Event.objects.count() == before
+
+
+def test_each_change_is_on_the_record_in_words(send, client, cast):
+    cast.publish_image("sha256:first", holds=False)
+    send("add_user", name="outsider", role="auditor")
+    send("set_role", name="rita", role="admin")
+    send("disable_user", name="raj")
+    send("enable_user", name="raj")
+    send("remove_user", name="otto")
+    send("revoke_token", name="analysts")
+    send("use_preset", preset="review-all")
+    send("set_waiver", name="default", wall="memory", waived="yes", reason="A laptop.")
+    send("set_waiver", name="default", wall="memory")
+    send("disallow_profile", name="default")
+    send("pause_all")
+    send("resume")
+    send("create_team", name="research")
+
+    page = client.get("/audit/events/").text
+
+    for sentence in (
+        "set the role of outsider to auditor",
+        "set the role of rita to admin",
+        "disabled raj",
+        "enabled raj",
+        "set the role of otto to none",
+        "revoked the token analysts",
+        "adopted the policy review-all as version 2",
+        "waived the wall memory of the profile default",
+        "again required the wall memory",
+        "withdrew the profile default",
+        "paused the team",
+        "resumed the team",
+        "created the team research",
+    ):
+        assert f"ada {sentence}" in page

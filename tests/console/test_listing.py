@@ -1,0 +1,43 @@
+import html
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from approvals.policy.findings import Category, Finding
+from console.pages.listing import listings
+from sandbox.blocks import Block, Language
+
+
+def shown_lines(code, language=Language.PYTHON):
+    (listing,) = listings([Block(language, code)], [], "line-")
+    lines = re.findall(r"<code>(.*?)</code>", listing.html)
+    return [html.unescape(re.sub("<[^>]*>", "", line)) for line in lines]
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.text("ab1 \n\"'#<>&$(){}`\\=f", min_size=1), st.sampled_from(Language))
+def test_what_is_shown_is_what_runs(code, language):
+    assert shown_lines(code, language) == code.removesuffix("\n").split("\n")
+
+
+def test_a_very_long_program_is_shown_to_its_last_line():
+    lines = shown_lines("x = 1\n" * 50_000 + "last()\n")
+
+    assert (len(lines), lines[-1]) == (50_001, "last()")
+
+
+@pytest.mark.parametrize(("hidden", "shown"), [("\u202e", "⟨U+202E⟩"), ("\x1b", "␛")])
+def test_a_hidden_character_is_spelled_out(hidden, shown):
+    assert shown_lines(f"a = 'x{hidden}y'") == [f"a = 'x{shown}y'"]
+
+
+def test_a_finding_follows_its_line_as_text():
+    finding = Finding(1, 2, Category.NETWORK, "Uses `<b>`.")
+    blocks = [Block(Language.SHELL, "ls\nls"), Block(Language.SHELL, "one\ntwo\nthree")]
+
+    first, second = (listing.html for listing in listings(blocks, [finding], "line-"))
+
+    assert "finding" not in first
+    assert second.index("two") < second.index("<code>&lt;b&gt;</code>") < second.index("three")

@@ -1,0 +1,89 @@
+"""A small fixed cast for tests of the rules, which need a database but no server or Docker."""
+
+import uuid
+
+from approvals.access import System
+from approvals.actions import decisions, executions, people, runners, sessions, teams, tokens
+from approvals.actions.submissions import Context, submit
+from approvals.models import ProfileVersion, Role, Team, Token
+from approvals.store import TeamFiles
+from sandbox.jobs import Ending, Image, Outcome
+from sandbox.manifest import Entry, Manifest
+from sandbox.selftest import Probe
+
+PASSWORD = "correct horse"
+FLAGGED = "import socket\nsocket.gethostname()\n"
+
+
+def key():
+    return uuid.uuid4().hex
+
+
+class Cast:
+    def __init__(self):
+        teams.set_up_defaults()
+        self.team = Team.objects.get(name="default")
+        self.other_team = teams.create("other", System.OPERATOR)
+        self.rita = self._user("rita", Role.REVIEWER)
+        self.raj = self._user("raj", Role.REVIEWER)
+        self.otto = self._user("otto", Role.AUDITOR)
+        self.ada = self._user("ada", Role.ADMIN)
+        self.outsider = self._user("outsider", Role.ADMIN, self.other_team)
+        self.secret = tokens.create("analysts", self.team, System.OPERATOR)
+        self.token = Token.holding(self.secret)
+        self.runner_id = uuid.uuid4()
+        runners.renew_lease(self.runner_id)
+        self.publish_image("sha256:first")
+        self.session = self.open_session()
+
+    def _user(self, name, role, team=None):
+        return people.add_user(name, PASSWORD, team or self.team, role, System.OPERATOR)
+
+    def publish_image(self, image_id, holds=True):
+        profile = ProfileVersion.current("default")
+        runners.store_self_test(profile, Image(image_id, ()), [Probe("memory", holds, "")])
+        runners.publish_status(self.runner_id, profile, image_id)
+
+    def open_session(self, title="Sales", **options):
+        return sessions.open_session(self.token, key(), title, **options)
+
+    def files(self, contents):
+        store = TeamFiles(self.team.id)
+        return Manifest.of(
+            Entry(path, size=len(content), sha256=store.save([content]))
+            for path, content in contents.items()
+        )
+
+    def submit(self, code=FLAGGED, session=None, **context):
+        return submit(session or self.session, key(), [("python", code)], Context(**context))
+
+    def approved(self, code=FLAGGED, note="", **options):
+        request = self.submit(code, **options)
+        if request.status == "pending":
+            decisions.approve(request, self.rita, request.verdict.digest, note)
+        return request
+
+    def rejected(self, code=FLAGGED, reason="No.", **options):
+        request = self.submit(code, **options)
+        decisions.reject(request, self.rita, request.verdict.digest, reason)
+        return request
+
+    def queued(self, code=FLAGGED, **options):
+        request = self.approved(code, **options)
+        executions.claim(request, key(), request.verdict.digest)
+        return request
+
+    def running(self, code=FLAGGED, **options):
+        request = self.queued(code, **options)
+        assert executions.start(request.id, self.runner_id)
+        return fresh(request)
+
+    def finished(self, code=FLAGGED, output=b"done\n", files=None, exit_code=0, **options):
+        request = self.running(code, **options)
+        manifest = self.files(files) if files else request.verdict.workspace.manifest
+        executions.finish(request.id, Outcome(Ending.FINISHED, exit_code, output, manifest))
+        return fresh(request)
+
+
+def fresh(row):
+    return type(row).objects.get(pk=row.pk)

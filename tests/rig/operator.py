@@ -1,0 +1,40 @@
+"""Runs beside a test console and carries out commands, to save starting Python for each."""
+
+import json
+import sys
+
+from click.testing import CliRunner
+from django.test import Client, override_settings
+
+from console import startup
+from console.commands import main
+
+
+def command(*arguments, stdin=None):
+    result = CliRunner().invoke(main, arguments, input=stdin, catch_exceptions=False)
+    return [result.exit_code, result.stdout, result.stderr]
+
+
+def signed_in(name, team, role):
+    """Add a user and return a session cookie, without the cost of a real password hash."""
+    from approvals.models import User
+
+    with override_settings(PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"]):
+        added = ["user", "add", name, "--team", team, "--role", role, "--password-stdin"]
+        assert command(*added, stdin="not used to sign in")[0] == 0
+    browser = Client()
+    browser.force_login(User.objects.get(name=name))
+    return browser.cookies["mayrun_session"].value
+
+
+def console_id():
+    from console import server
+
+    return server.console_id()
+
+
+if __name__ == "__main__":
+    startup.prepare()
+    for line in sys.stdin:
+        name, arguments, options = json.loads(line)
+        print(json.dumps(globals()[name](*arguments, **options)), flush=True)
