@@ -1,7 +1,9 @@
 """Reads a request's blocks and reports what a reviewer should look at."""
 
+import gc
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from traceback import format_exception_only
 
 from approvals.policy.findings import Analysis, Category, Workspace
@@ -33,13 +35,14 @@ def analyse(
     for index, block in enumerate(blocks):
         report.origin, report.line = Origin(index), 1
         try:
-            _read(inspection, block)
+            with _collector_paused():
+                _read(inspection, block)
         except SyntaxError as error:
             syntax_error = syntax_error or _python_report(error, block)
             report.line = min(max(error.lineno or 1, 1), block.code.count("\n") + 1)
             report.flag(Category.UNRECOGNISED, "Is not valid Python.")
         except (TooComplex, RecursionError, MemoryError):
-            report.flag(Category.UNRECOGNISED, "Is too deep or intricate to analyse.")
+            report.flag(Category.UNRECOGNISED, "Is too large, deep or odd to analyse.")
         except UnicodeError:
             report.flag(Category.UNRECOGNISED, "Is not valid UTF-8 text.")
         except Exception:
@@ -49,6 +52,18 @@ def analyse(
         for finding in findings:
             report.add(finding)
     return Analysis(report.findings(), frozenset(inspection.modules), syntax_error)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Searching a growing syntax tree for garbage finds none, and doubles the time taken."""
+    if was_collecting := gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def _read(inspection: Inspection, block: Block) -> None:

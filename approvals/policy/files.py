@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from enum import Enum, auto
 
 from approvals.policy import patterns
-from approvals.policy.findings import Category, Finding
-from approvals.policy.patterns import DATA, HERE, NAME, OPAQUE, UNUSED, quote
+from approvals.policy.findings import Category, Finding, Workspace
+from approvals.policy.patterns import DATA, NAME, OPAQUE, UNUSED, quote
 from approvals.policy.report import Report, TooComplex
 from sandbox.bootstrap import WORKSPACE
 
@@ -37,6 +37,8 @@ _SECRET = re.compile(
     )(/|$)""",
     re.VERBOSE | re.IGNORECASE,
 )
+_ELSEWHERE = re.compile(r"\w{2,10}://|/\w+/|\.\./|~/")
+_SOUGHT_SECRET = re.compile(r"\.(env|pem|key)\b|id_rsa|credential|secret")
 _RUNS_BY_ITSELF = re.compile(
     r"(^|/)((site|user)customize\.py|[^/]+\.(pth|pyc|so)|\.(bashrc|bash_profile|profile|zshrc)"
     r"|matplotlibrc|pip\.conf)$"
@@ -44,15 +46,18 @@ _RUNS_BY_ITSELF = re.compile(
 
 
 class Files:
-    def __init__(self, report: Report, inputs: frozenset[str] | None) -> None:
-        """With `inputs=None`, an input is whatever the code reads without having made it."""
+    def __init__(self, report: Report, workspace: Workspace | None) -> None:
+        """With no workspace, an input is whatever the code reads without having made it."""
         self.report = report
         self.folders = frozenset({"."})  # every folder that may be the current one
         self.statement = 1  # counts the statements read
         # Findings that stand unless the code goes on to write the path, by path.
         self.unless_written: dict[str, list[Finding]] = {}
         self.tables: set[tuple[str, str]] = set()  # each one created, with its database
-        self._inputs = inputs
+        self._inputs = workspace.inputs if workspace else None
+        existing = workspace.manifest.files if workspace else ()
+        self._secrets = [entry.path for entry in existing if _SECRET.search(entry.path[-300:])]
+        self._names_elsewhere = False
         self._read: set[str] = set()
         self._listed: set[str] = set()
         self._made: dict[str, int] = {}
@@ -64,6 +69,8 @@ class Files:
                 if NAME in path:
                     self._listed.add(path)
                 continue
+            if NAME in path and access is Access.READ:
+                self._check_matches(path)
             # A file opened for writing in the statement that reads it is emptied, not made.
             emptied = (
                 self._made.get(path) in (self.statement, _BEFORE_THE_CODE) and access is Access.READ
@@ -72,6 +79,16 @@ class Files:
                 self._read.add(path)
             if access is not Access.READ or emptied:
                 self._write(path, access)
+
+    def note_text(self, text: str) -> None:
+        if _ELSEWHERE.match(text):
+            self._names_elsewhere = True
+
+    def check_search(self, wanted: Iterable[str]) -> None:
+        """Names that the code picks out of a folder's listing."""
+        for text in filter(_SOUGHT_SECRET.search, wanted):
+            message = f"Looks for files named like {quote(text)}, which may hold secrets."
+            self.report.flag(Category.ENVIRONMENT, message)
 
     def change_existing(self, pattern: str) -> None:
         """A change to something in the file that this code did not put there."""
@@ -89,16 +106,14 @@ class Files:
         self.report.spend(4 * len(self.folders) + len(pattern) // 20)
         if pattern in _STREAMS:
             return []
-        if (pattern + "/").startswith(WORKSPACE + "/"):
-            pattern = HERE + pattern.removeprefix(WORKSPACE)
-        if pattern.startswith(HERE):
-            inside = pattern[1:2] in ("", "/")
-            paths = {posixpath.normpath("." + pattern[1:] if inside else "../" + pattern)}
-        elif pattern.startswith(("~", "file:")) or _REMOTE.match(pattern):
+        if pattern.startswith(("~", "file:")) or _REMOTE.match(pattern):
             paths = {pattern}
         else:
-            paths = {posixpath.normpath(posixpath.join(here, pattern)) for here in self.folders}
-        unknown = OPAQUE in pattern or _starts_unknown(pattern)
+            paths = {_normalise(posixpath.join(here, pattern)) for here in self.folders}
+        relative = _normalise(pattern)
+        unknown = OPAQUE in pattern or _starts_unknown(relative)
+        # Text that analysis lost sight of may be the address or folder that the code spelt out.
+        unknown = unknown or (self._names_elsewhere and relative.startswith(DATA))
         return [path for path in sorted(paths) if self._is_ordinary(path, unknown)]
 
     def may_be_in(self, folders: Iterable[str]) -> None:
@@ -157,6 +172,14 @@ class Files:
             return UNUSED not in path
         return False
 
+    def _check_matches(self, pattern: str) -> None:
+        self.report.spend(len(self._secrets))
+        for secret in self._secrets:
+            if patterns.matches(pattern, secret):
+                message = f"May read {quote(secret)}, which may hold secrets."
+                self.report.flag(Category.ENVIRONMENT, message)
+                return
+
     def _write(self, path: str, access: Access) -> None:
         if _RUNS_BY_ITSELF.search(path[-300:]):
             message = f"Writes {quote(path)}, which programs load without being asked."
@@ -182,7 +205,12 @@ class Files:
         return any(patterns.is_known(name) and patterns.matches(path, name) for name in inputs)
 
 
-def _starts_unknown(pattern: str) -> bool:
+def _normalise(path: str) -> str:
+    path = posixpath.normpath(path)
+    return "." if path == WORKSPACE else path.removeprefix(WORKSPACE + "/")
+
+
+def _starts_unknown(path: str) -> bool:
     """Whether data alone decides the first part, which could then be `/`, `..` or a URL."""
-    first = posixpath.normpath(pattern.removeprefix(HERE + "/")).partition("/")[0]
+    first = path.partition("/")[0]
     return DATA in first and not first.strip(DATA + ".")

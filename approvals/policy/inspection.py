@@ -6,7 +6,7 @@ from collections.abc import Collection
 from approvals.policy.files import Files
 from approvals.policy.findings import Category, Workspace
 from approvals.policy.hidden_text import hidden_text
-from approvals.policy.patterns import HERE, literal, quote
+from approvals.policy.patterns import literal, quote
 from approvals.policy.report import Report
 
 MAX_SOURCE_BYTES = 1 << 20  # for a request's blocks, and again for the files that they load
@@ -17,7 +17,7 @@ class Inspection:
         self, report: Report, workspace: Workspace | None, extra_modules: Collection[str]
     ) -> None:
         self.report = report
-        self.files = Files(report, workspace.inputs if workspace else None)
+        self.files = Files(report, workspace)
         self.extra_modules = frozenset(extra_modules)
         self.modules: set[str] = set()
         self.running: list[str] = []  # the shell scripts being read, outermost first
@@ -28,10 +28,7 @@ class Inspection:
 
     def save_block(self, filename: str, code: str) -> str | None:
         """Account for a `# filename:` comment. Gives the path, if it is an ordinary one."""
-        pattern = literal(filename)
-        if not pattern.startswith(("/", "~")):
-            pattern = f"{HERE}/{pattern}"
-        if path := self.files.save_block(pattern):
+        if path := self.files.save_block(literal(filename)):
             self._sources[path] = code
             self.modules.add(hashlib.sha256(code.encode()).hexdigest())
         return path

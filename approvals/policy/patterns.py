@@ -12,13 +12,12 @@ from collections.abc import Iterable
 DATA = "\ufdd0"  # comes from data: a cell, a column name, a date
 NAME = "\ufdd1"  # comes from listing a folder, so it names something that exists
 OPAQUE = "\ufdd2"  # put together in a way that analysis cannot follow
-HERE = "\ufdd3"  # the workspace's own absolute path
-UNUSED = "\ufdd4"  # an argument that nobody passes
+UNUSED = "\ufdd3"  # an argument that nobody passes
 
 MAX_ALTERNATIVES = 128
 MAX_PATTERN_LENGTH = 20_000
 
-_MARKER = re.compile("[\ufdd0-\ufdd4]")
+_MARKER = re.compile("[\ufdd0-\ufdd3]")
 _WILDCARD = re.compile(r"\*\*/|\*+|\?|\[[^\]/]{1,40}\]")
 _STRUCTURE = re.compile(f"[/\\\\:~(@;{OPAQUE}]|__|^\\.")
 
@@ -60,7 +59,7 @@ def matches(pattern: str, path: str) -> bool:
 
 def quote(pattern: str) -> str:
     """A name from the code, made short and printable for a finding."""
-    text = fill(pattern.replace(HERE + "/", "").replace(HERE, "."), "*")
+    text = fill(pattern, "*")
     if len(text) > 60:
         text = f"{text[:40]}…{text[-19:]}"
     return "`" + "".join(c if c.isprintable() and c != "`" else "?" for c in text) + "`"

@@ -24,6 +24,9 @@ from approvals.policy.python.values import (
     one,
     sequence,
 )
+from approvals.policy.report import TooComplex
+
+MAX_ANCESTORS = 20
 
 _SETTINGS = ("pandas.options.", "matplotlib.", "plotly.io.", "sys.stdout", "sys.stderr")
 _STREAMS = {"sys.stdin", "sys.stdout", "sys.stderr"}
@@ -69,10 +72,11 @@ def _attribute_of(scope: Scope, owner: object, name: str) -> Values:
         return paths.attribute(owner, name)
     if owner == UNUSED:
         return _of_unused(scope, name)
-    if isinstance(owner, Handle) and name in ("name", "buffer", "connection"):
-        return one(owner.path if name == "name" else owner)
+    if isinstance(owner, Handle) and name == "name":
+        return one(owner.path)
     if isinstance(owner, str | Items | Table | Handle):
-        return one(Method(owner, name))
+        # An enum's `value`, a stream's `buffer` and a cursor's `connection` stand for the whole.
+        return one(owner if name in ("value", "buffer", "connection") else Method(owner, name))
     if isinstance(owner, Instance | Class):
         return member_of(scope, owner, name) or _untraced(scope, name)
     if isinstance(owner, Module):
@@ -127,6 +131,8 @@ def ancestry(of: Class, until: str = "") -> list[Class]:
     for ancestor in found:
         if until not in ancestor.members:
             found.extend(b for b in ancestor.bases if isinstance(b, Class) and b not in found)
+        if len(found) > MAX_ANCESTORS:
+            raise TooComplex
     return found
 
 

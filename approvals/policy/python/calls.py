@@ -35,6 +35,7 @@ from approvals.policy.python.values import (
     Partial,
     Table,
     Values,
+    collection,
     join,
     one,
     text_of,
@@ -46,7 +47,7 @@ _BY_NAME = frozenset({"agg", "aggregate", "apply", "transform"})
 WATCHED_METHODS = frozenset(
     {*file_calls.BY_LAST_NAME, *paths.TELLING_METHODS, *_BY_NAME}
     | {"execute", "executemany", "executescript", "query", "eval", "to_sql", "from_formula"}
-    | {"pipe", "map", "submit", "system"}
+    | {"pipe", "map", "submit", "system", "itertuples"}
     | {"rename", "replace", "write", "read", "load", "parse"}
 )
 # As attributes that are never called, these are columns: `prices.open`, `url.query`.
@@ -197,6 +198,8 @@ def _call_untraced_method(scope: Scope, name: str, call: Call) -> Values:
         return paths.call_method(scope, DATA, name, call)
     if name in ("pipe", "submit", "map") and (result := _call_through(scope, name, call)):
         return result
+    if name == "itertuples":  # each row holds nothing but data, so any field may be looked up
+        return collection(one(Instance(Class(NOTHING, {}))))
     if name == "system":
         scope.program.report.flag(Category.PROCESS, "Calls `system`, which starts other programs.")
     elif name in _BY_NAME:

@@ -14,7 +14,6 @@ from approvals.policy.python.values import (
     UNKNOWN,
     Call,
     Handle,
-    Items,
     Opened,
     Table,
     Values,
@@ -26,16 +25,14 @@ from approvals.policy.sql import MEMORY, check_sql
 # A quoted column name, a string, or the `@` that marks one of the program's own variables.
 _QUERY_SYNTAX = re.compile(r"""`[^`]*`|("[^"\\]*"|'[^'\\]*')|@(?=\w)""")
 _VARIABLE = "_at_"
+_HOLE = "_data"
 # Not always valid Python once its holes are filled, but it has no way to call anything.
 _CALL_FREE = re.compile(r"[^(@\[]*")
 
 
 def check_method(scope: Scope, name: str, call: Call) -> None:
     if name in ("query", "eval"):
-        # A spatial index has a `query` too. It takes points, and a count or a radius.
-        if len(call.positional) < 2 and not call.keywords.keys() & {"k", "r"}:
-            texts = (value for value in call.get(0, "expr") if not isinstance(value, Items))
-            check_expression(scope, frozenset(texts))
+        check_expression(scope, call.get(0, "expr"))
     elif name.startswith("execute"):
         check_query(scope, call.get(0), UNKNOWN)
     elif name == "to_sql":
@@ -58,17 +55,25 @@ def check_expression(scope: Scope, sources: Values, *, is_formula: bool = False)
         tree = parse_expression(_as_python(pattern, is_formula)) if readable else None
         if readable and tree is None and _CALL_FREE.fullmatch(pattern):
             continue
-        if tree is None or not all(isinstance(s, ast.Expr | ast.Assign) for s in tree.body):
+        if tree is None or not _is_spelt_out(tree):
             report.flag(Category.DYNAMIC_CODE, "Evaluates text that is only known at run time.")
         else:
             _evaluate(scope, tree)
+
+
+def _is_spelt_out(tree: ast.Module) -> bool:
+    """Data may fill in a name or a value, but not a whole condition."""
+    clauses = (c for node in ast.walk(tree) if isinstance(node, ast.BoolOp) for c in node.values)
+    if any(isinstance(clause, ast.Name) and clause.id == _HOLE for clause in clauses):
+        return False
+    return all(isinstance(statement, ast.Expr | ast.Assign) for statement in tree.body)
 
 
 def _as_python(pattern: str, is_formula: bool) -> str:
     text = _QUERY_SYNTAX.sub(lambda m: m[1] or (_VARIABLE if m[0] == "@" else "_column"), pattern)
     if is_formula:
         text = re.sub(r"""("[^"\\]*"|'[^'\\]*')|[~:\n]""", lambda m: m[1] or "+", text)
-    return "\n".join(line.strip() for line in patterns.fill(text, "_data").split("\n"))
+    return "\n".join(line.strip() for line in patterns.fill(text, _HOLE).split("\n"))
 
 
 def _evaluate(scope: Scope, tree: ast.Module) -> None:

@@ -35,9 +35,13 @@ from approvals.policy.report import TooComplex
 
 _RISKY_BUILTINS = {name for name in BUILTINS if names.risk_of(f"builtins.{name}", frozenset())}
 # A module used without its import fails when run, but it still shows what the code intends.
-_IMPLIED_MODULES = name_tables.ALIASES | {
-    name: name for name in ("os", "sys", "subprocess", "shutil", "socket", "pickle", "urllib")
-}
+_IMPLIED_MODULES = (
+    name_tables.ALIASES
+    | {
+        "get_ipython": "IPython",
+    }
+    | {name: name for name in ("os", "sys", "subprocess", "shutil", "socket", "pickle", "urllib")}
+)
 
 
 def evaluate(scope: Scope, node: ast.expr) -> Values:
@@ -51,6 +55,8 @@ def evaluate(scope: Scope, node: ast.expr) -> Values:
 def _constant(scope: Scope, node: ast.Constant) -> Values:
     value = node.value
     if isinstance(value, str):
+        if "/" in value:
+            scope.program.files.note_text(value)
         return one(patterns.literal(value))
     if isinstance(value, bytes):
         return one(value.decode("latin-1"))
@@ -102,6 +108,8 @@ def _call(scope: Scope, node: ast.Call) -> Values:
         else:
             call.keywords[keyword.arg] = evaluate(scope, keyword.value)
     scope.program.report.line = node.func.end_lineno or node.lineno
+    if (count := len(call.positional) + len(call.keywords)) > 8:
+        scope.program.report.spend(count)
     return calls.invoke(scope, callees, call)
 
 
@@ -175,7 +183,7 @@ def _unary(scope: Scope, node: ast.UnaryOp) -> Values:
 
 
 def _compare(scope: Scope, node: ast.Compare) -> Values:
-    evaluate(scope, node.left)
+    sides = evaluate(scope, node.left)
     for operator, operand in zip(node.ops, node.comparators, strict=True):
         match operator, operand:
             # `"df" in globals()` only asks whether a name is defined.
@@ -185,7 +193,9 @@ def _compare(scope: Scope, node: ast.Compare) -> Values:
             ) if scope.lookup(name) is None:
                 pass
             case _:
-                evaluate(scope, operand)
+                sides |= evaluate(scope, operand)
+    if patterns.NAME in sides and isinstance(node.ops[0], ast.Eq | ast.In):
+        scope.program.files.check_search(side for side in sides if isinstance(side, str))
     return UNKNOWN
 
 

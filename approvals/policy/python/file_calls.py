@@ -42,11 +42,12 @@ PATH_KEYWORDS = expand(
 )
 # Whatever the function, these keywords name a file.
 _TELLING_KEYWORDS = {
-    **dict.fromkeys(["filepath", "file_path", "fname", "filename", "stylesheet"], Access.READ),
+    **dict.fromkeys(["filepath", "file_path", "fname", "filename"], Access.READ),
     **dict.fromkeys(["out_file", "outfile", "output_file", "memory", "data_home"], Access.WRITE),
 }
 
 
+_VIDEO = (".mp4", ".mov", ".avi", ".webm", ".mkv")
 _STREAM = Opened.STREAM
 _BY_FULL_NAME = by_word(
     {
@@ -95,7 +96,9 @@ _SOUNDS_LIKE_A_READ = re.compile(
     r"read|load|open|scan|parse$|from_?file|.*(file|reader|load)$", re.I
 )
 _SOUNDS_LIKE_A_WRITE = re.compile(r"write|save|dump|export|to_|print_|.*(write|writer|dump)$", re.I)
-_LOOKS_LIKE_A_FILE = re.compile(r"\w+://.*|(/|~|\.\./)\w.*|[^\s<>]*\.[A-Za-z]\w{0,6}")
+_LOOKS_LIKE_A_FILE = re.compile(
+    r"\w+://.*|(\.\.|~\w*)(/.*)?|(/|\./|\.)[^\s/]\S*|[^\s<>]*\.[A-Za-z]\w{0,6}"
+)
 
 
 def is_file_call(name: str) -> bool:
@@ -124,11 +127,17 @@ def call_named(scope: Scope, name: str, call: Call) -> Values | None:
 
 def apply(scope: Scope, row: FileCall, call: Call) -> Values:
     targets = _path_argument(call, row.position)
+    touch(scope, file_like(call.keywords.get("stylesheet", frozenset())), Access.READ)
     for access in _accesses(row, call):
         touch(scope, targets, access)
         if row.suffix:
             known = (text_of(t) for t in targets if isinstance(t, str | FilePath))
             touch(scope, frozenset(t.removesuffix(row.suffix) + row.suffix for t in known), access)
+    if (
+        any(isinstance(t, str) and t.endswith(_VIDEO) for t in targets)
+        and row.access is Access.WRITE
+    ):
+        scope.program.report.flag(Category.PROCESS, "Saves a video, which starts an encoder.")
     if row.opens is None:
         return UNKNOWN
     return frozenset(Handle(row.opens, text_of(target)) for target in targets or UNKNOWN)
@@ -177,7 +186,7 @@ def check_unlisted(scope: Scope, name: str, call: Call, *, is_unfamiliar: bool =
         access = Access.READ
     else:
         return
-    for values in [*call.positional[:2], _path_argument(call, None)]:
+    for values in [*call.positional[:3], _path_argument(call, None)]:
         if found := file_like(values):
             touch(scope, found, access)
 
@@ -185,7 +194,8 @@ def check_unlisted(scope: Scope, name: str, call: Call, *, is_unfamiliar: bool =
 def file_like(values: Values) -> Values:
     return frozenset(
         value
-        for value in values
+        for given in values
+        for value in (given.elements if isinstance(given, Items) else [given])
         if isinstance(value, FilePath)
         or (isinstance(value, str) and len(value) < 300 and _LOOKS_LIKE_A_FILE.fullmatch(value))
     )

@@ -7,7 +7,7 @@ from functools import partial
 from approvals.policy import patterns
 from approvals.policy.files import Access
 from approvals.policy.findings import Category
-from approvals.policy.patterns import DATA, HERE, NAME, OPAQUE
+from approvals.policy.patterns import DATA, NAME, OPAQUE
 from approvals.policy.python import (
     calls,
     containers,
@@ -44,6 +44,7 @@ from approvals.policy.python.values import (
     texts_of,
 )
 from approvals.policy.wordlists import by_word
+from sandbox.bootstrap import WORKSPACE
 
 Handler = Callable[[Scope, Call], Values]
 
@@ -287,9 +288,11 @@ HANDLERS: dict[str, Handler] = by_word(
             c.get(None, "default") or calls.invoke(s, c.get(None, "default_factory"), Call())
         ),
         "pathlib.{Path,PurePath,PosixPath,PurePosixPath}": _path,
-        "pathlib.{Path,PosixPath}.cwd": lambda scope, call: one(FilePath(HERE)),
+        "pathlib.{Path,PosixPath}.cwd": lambda scope, call: one(FilePath(WORKSPACE)),
         "os.path.splitext": partial(_split, posixpath.splitext),
         "os.path.split": partial(_split, lambda p: (paths.parent(p), posixpath.basename(p))),
+        # Their `query` takes points, unlike a data frame's.
+        "{scipy.spatial,sklearn.neighbors}.{KDTree,cKDTree,BallTree}": _stream,
         "io.{StringIO,BytesIO,TextIOWrapper,BufferedReader}": _stream,
         "tempfile.{TemporaryFile,NamedTemporaryFile,SpooledTemporaryFile}": partial(
             _temporary, Handle(path=f"temporary-{DATA}")

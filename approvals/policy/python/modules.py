@@ -5,11 +5,12 @@ import posixpath
 
 from approvals.policy.findings import Category
 from approvals.policy.inspection import Inspection
-from approvals.policy.patterns import HERE, quote
+from approvals.policy.patterns import quote
 from approvals.policy.python import attributes, functions, names, statements
 from approvals.policy.python.parsing import parse
 from approvals.policy.python.scopes import Program, Scope
 from approvals.policy.python.values import UNKNOWN, Module, Named, Values, join, one
+from sandbox.bootstrap import WORKSPACE
 
 
 def read_python(
@@ -62,7 +63,9 @@ def _import_member(scope: Scope, parent: object, name: str) -> Values:
         if isinstance(parent, Module) and name not in parent.scope.names:
             _load_under(scope.program, parent.path, name)
         return attributes.attribute(scope, one(parent), name)
+    scope.program.report.spend(len(scope.names) + len(scope.program.starred))
     if isinstance(parent, Module):
+        scope.program.report.spend(len(parent.scope.names))
         for member, values in list(parent.scope.names.items()):
             scope.bind(member, join([values, scope.names.get(member, values)]))
     elif isinstance(parent, Named) and attributes.named(scope, parent.name, "Imports") != UNKNOWN:
@@ -85,7 +88,7 @@ def _import(scope: Scope, name: str) -> Values:
 
 
 def _library_name(dotted: str) -> str:
-    name, *rest = dotted.split(".")
+    name, *rest = dotted.split(".", names.MAX_NAME_LENGTH)
     for part in rest:
         name = names.member(name, part)
     return name
@@ -145,4 +148,4 @@ def _parse_file(inspection: Inspection, path: str) -> ast.Module | None:
 
 
 def _module_scope(program: Program, file: str) -> Scope:
-    return Scope(program, file=file, names={"__file__": one(f"{HERE}/{file}")})
+    return Scope(program, file=file, names={"__file__": one(f"{WORKSPACE}/{file}")})

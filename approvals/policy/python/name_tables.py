@@ -199,7 +199,7 @@ HARMLESS_DUNDERS = """
     __new__ __len__ __iter__ __next__ __contains__ __str__ __repr__ __eq__ __lt__ __hash__
     __enter__ __exit__ __members__ __annotations__ __dataclass_fields__ __slots__ __cause__
     __traceback__ __all__ __add__ __mul__ __array__ __array_interface__ __setitem__
-    __array_namespace_info__ __dataframe__
+    __array_namespace_info__ __dataframe__ __getitem__
 """
 # Attributes that give themselves away, even on an object that could not be traced.
 TELLING_ATTRIBUTES = {

@@ -19,6 +19,7 @@ class Risk:
         return f"{verb} {quote(name.removeprefix('builtins.'))}, which {self.reason}."
 
 
+MAX_NAME_LENGTH = 200
 NOT_LISTED = Risk(Category.UNRECOGNISED, "is not on the allowlist")
 INTERNALS = Risk(Category.DYNAMIC_CODE, "reaches into the interpreter")
 LIBRARIES = expand(tables.LIBRARIES)
@@ -85,6 +86,8 @@ def is_module(name: str) -> bool:
 def risk_of(name: str, extra_modules: frozenset[str]) -> Risk | None:
     if name in _PARENTS:
         return None
+    if len(name) > MAX_NAME_LENGTH:
+        return NOT_LISTED
     parts = name.split(".")
     risk = _listed_risk(parts)
     if risk is not None and risk is not NOT_LISTED:

@@ -1,40 +1,29 @@
 """Turns source into a tree with the grammar of the sandbox's Python."""
 
 import ast
-import gc
 import re
 import threading
 import unicodedata
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from itertools import pairwise
 
 from approvals.policy.findings import Category
 from approvals.policy.patterns import quote
-from approvals.policy.report import Report
+from approvals.policy.report import Report, TooComplex
 
 GRAMMAR = (3, 11)
+# CPython takes quadratic time over f-strings and dotted imports, and in parts of its compiler.
+MAX_FIELDS_TIMES_LENGTH = 200_000_000
+MAX_COMPILED_CHARACTERS = 100_000
 
 _FILENAME = "<code>"
+_ENDLESS_NAME = re.compile(r"(?:\.[\s\\]*+\w++[\s\\]*+){100}")
 _CODING = re.compile(r"[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
 # CPython 3.11 keeps the depth count of its tree builder in state that threads share.
 _PARSER = threading.Lock()
 
 # An agent's invalid escape sequences do not belong in the console's log.
 warnings.filterwarnings("ignore", module=_FILENAME)
-
-
-@contextmanager
-def _undisturbed() -> Iterator[None]:
-    """A tree has no cycles, and collecting garbage while it grows triples the time taken."""
-    with _PARSER:
-        was_collecting = gc.isenabled()
-        gc.disable()
-        try:
-            yield
-        finally:
-            if was_collecting:
-                gc.enable()
 
 
 def parse(report: Report, code: str) -> ast.Module:
@@ -47,19 +36,38 @@ def parse(report: Report, code: str) -> ast.Module:
     report.line = 1
     if "\0" in code:
         raise SyntaxError("source code cannot contain null bytes")
-    with _undisturbed():
+    if _would_stall_the_parser(code):
+        raise TooComplex
+    with _PARSER:
         tree = ast.parse(code, _FILENAME, feature_version=GRAMMAR)
-        # Only the compiler notices a `return` outside a function, and its like.
-        compile(code, _FILENAME, "exec", dont_inherit=True)
+        if len(code) <= MAX_COMPILED_CHARACTERS:
+            # Only the compiler notices a `return` outside a function, and its like.
+            compile(tree, _FILENAME, "exec", dont_inherit=True)
     if not code.isascii() and not unicodedata.is_normalized("NFKC", code):
         _check_disguised_names(report, tree, code)
     return tree
 
 
+def _would_stall_the_parser(code: str) -> bool:
+    if _ENDLESS_NAME.search(code):
+        return True
+    if code.count("{") * len(code) <= MAX_FIELDS_TIMES_LENGTH:
+        return False
+    # An f-string lies within one line, or between triple quotes.
+    plain = re.sub(r"\\[^{]", "__", code)
+    spans = plain.split("\n")
+    for quotes in ('"""', "'''"):
+        pieces = pairwise(plain.split(quotes))
+        spans += [inside for before, inside in pieces if "f" in before[-2:].lower()]
+    return sum(span.count("{") * len(span) for span in spans) > MAX_FIELDS_TIMES_LENGTH
+
+
 def parse_expression(text: str) -> ast.Module | None:
     """For the small languages inside strings, which are Python with a few extras."""
+    if _would_stall_the_parser(text):
+        raise TooComplex
     try:
-        with _undisturbed():
+        with _PARSER:
             return ast.parse(text, _FILENAME, feature_version=GRAMMAR)
     except (SyntaxError, ValueError):
         return None
@@ -73,7 +81,7 @@ def _check_disguised_names(report: Report, tree: ast.Module, code: str) -> None:
             name = node.id if isinstance(node, ast.Name) else node.attr
             last = node.end_lineno or node.lineno
             line = lines[last - 1] if last <= len(lines) else ""
-            report.spend(len(line) // 1000)
+            report.spend(len(line) // 20)
             if name.isascii() and name not in line and name in unicodedata.normalize("NFKC", line):
                 report.line = last
                 report.flag(Category.HIDDEN_TEXT, f"Spells {quote(name)} with look-alike letters.")

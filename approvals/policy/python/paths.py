@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from approvals.policy import patterns
 from approvals.policy.files import Access
 from approvals.policy.findings import Category
-from approvals.policy.patterns import DATA, HERE, NAME, OPAQUE, quote
+from approvals.policy.patterns import DATA, NAME, OPAQUE, quote
 from approvals.policy.python import file_calls
 from approvals.policy.python.scopes import Scope
 from approvals.policy.python.values import (
@@ -24,6 +24,7 @@ from approvals.policy.python.values import (
     text_of,
 )
 from approvals.policy.wordlists import expand
+from sandbox.bootstrap import WORKSPACE
 
 _ACCESS = {
     **dict.fromkeys(["read_text", "read_bytes"], Access.READ),
@@ -50,28 +51,22 @@ TELLING_METHODS = expand(
 
 
 def joined(*parts: str) -> str:
-    path = ""
-    for part in parts:
-        path = part if part.startswith(HERE) else posixpath.join(path, part)
-    return patterns.bounded(path)
+    return patterns.bounded(posixpath.join("", *parts))
 
 
 def absolute(path: str) -> str:
-    if path.startswith(("/", "~", DATA, OPAQUE)):
+    if path.startswith(("~", DATA, OPAQUE)) or OPAQUE in path:
         return path
-    relative = posixpath.normpath("." + path[1:] if path.startswith(HERE) else path)
-    return HERE if relative == "." else f"{HERE}/{relative}"
+    return posixpath.normpath(posixpath.join(WORKSPACE, path))
 
 
 def parent(path: str) -> str:
-    if path == HERE or posixpath.basename(path) == "..":
-        return path + "/.."
     # A path that is wholly unknown has a parent that is too.
     return path if path in (DATA, OPAQUE, patterns.UNUSED) else posixpath.dirname(path)
 
 
 def _name(path: str) -> str:
-    return posixpath.basename(path.rstrip("/")).replace(HERE, DATA)
+    return posixpath.basename(path.rstrip("/"))
 
 
 def attribute(path: FilePath, name: str) -> Values:
@@ -90,7 +85,7 @@ def attribute(path: FilePath, name: str) -> Values:
     if name in ("anchor", "root"):
         return one("/")
     if name == "parts":
-        parts = [one(part or "/") for part in text.replace(HERE, f"/{DATA}").split("/")]
+        parts = [one(part or "/") for part in text.split("/")]
         return sequence(parts)
     return one(text) if name == "path" else one(Method(path, name))
 
@@ -179,7 +174,7 @@ PURE_FUNCTIONS: dict[str, Callable[..., str]] = {
     "os.fspath": str,
     "os.fsdecode": str,
     "os.fsencode": str,
-    "os.getcwd": lambda: HERE,
+    "os.getcwd": lambda: WORKSPACE,
     "textwrap.dedent": lambda text: text,
     "glob.escape": str,
 }

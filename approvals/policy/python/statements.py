@@ -108,9 +108,9 @@ def _if(scope: Scope, node: ast.If) -> None:
 
 
 def _loop(scope: Scope, node: ast.For | ast.AsyncFor | ast.While) -> None:
-    """Read the body twice if the first round left something for the second to find."""
+    """Read the body again for as long as one round leaves something for the next to find."""
     source = UNKNOWN if isinstance(node, ast.While) else expressions.evaluate(scope, node.iter)
-    for is_second_round in (False, True):
+    for round_number in (1, 2, 3):
         checks = scope.program.checks
         scope.open_branch()
         if isinstance(node, ast.While):
@@ -119,10 +119,14 @@ def _loop(scope: Scope, node: ast.For | ast.AsyncFor | ast.While) -> None:
             assign(scope, node.target, elements_of(source))
         execute_all(scope, node.body)
         gained = scope.close_branch()
-        if is_second_round:
-            _widen(scope, gained)
-        elif scope.program.checks == checks and all(map(_is_dull, gained.values())):
+        if round_number == 1:
+            is_settled = scope.program.checks == checks and all(map(_is_dull, gained.values()))
+        else:
+            is_settled = not any(isinstance(v, str | FilePath) for v in join(gained.values()))
+        if is_settled:
             break
+    else:
+        _widen(scope, gained)
     _branch(scope, node.orelse)
 
 
@@ -131,7 +135,7 @@ def _is_dull(values: Values) -> bool:
 
 
 def _widen(scope: Scope, gained: dict[str, Values]) -> None:
-    """Text that is still changing after two rounds could become anything."""
+    """Text that is still changing after three rounds could become anything."""
     for name, values in gained.items():
         if any(isinstance(value, str) for value in values):
             scope.bind(name, scope.names[name] | {OPAQUE})

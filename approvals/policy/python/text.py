@@ -40,7 +40,7 @@ _CODECS = ("utf-8", "utf8", "ascii", "latin-1", "ignore", "replace")
 
 def charged(scope: Scope, values: Values) -> Values:
     """Long text costs more steps, which keeps the time of folding bounded too."""
-    scope.program.report.spend(sum(1 + len(v) // 500 for v in values if isinstance(v, str)))
+    scope.program.report.spend(sum(1 + len(v) // 200 for v in values if isinstance(v, str)))
     return values
 
 
@@ -158,6 +158,9 @@ def sliced(pattern: str, cut: slice | None) -> str:
 
 
 def call_method(scope: Scope, receiver: str, name: str, call: Call) -> Values:
+    scope.program.report.spend(len(receiver) // 20)
+    if name in ("startswith", "endswith") and NAME in receiver:
+        scope.program.files.check_search(map(text_of, call.get(0) | elements_of(call.get(0))))
     if name == "format":
         return charged(scope, _brace_format(scope, receiver, call))
     if name == "format_map":
@@ -206,7 +209,7 @@ def _join(separator: str, parts: object) -> Values:
         return concatenate([piece for part in order for piece in (one(separator), part)][1:])
     pieces = list(map(text_of, elements_of(one(parts))))
     if " " in separator or "," in separator or "\n" in separator:
-        return frozenset(patterns.bounded(piece + separator + DATA) for piece in pieces)
+        return frozenset(patterns.bounded(piece + separator + piece) for piece in pieces)
     return one(patterns.summarise([separator, *pieces]))
 
 

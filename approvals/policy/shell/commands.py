@@ -5,7 +5,7 @@ import re
 
 from approvals.policy.files import Access
 from approvals.policy.findings import Category
-from approvals.policy.patterns import DATA, HERE, NAME, OPAQUE, is_known, quote
+from approvals.policy.patterns import DATA, NAME, OPAQUE, is_known, quote
 from approvals.policy.shell import launchers, script
 from approvals.policy.shell.command_tables import RISKS, USAGES, Usage
 from approvals.policy.shell.options import Arguments, separate
@@ -57,6 +57,7 @@ def _run_ordinary(shell: Shell, name: str, usage: Usage, words: list[Word]) -> W
     for option in given.options.keys() & usage.refused.split():
         message = f"Runs `{name}` with `{option}`, whose effect is not analysed."
         shell.report.flag(Category.UNRECOGNISED, message)
+    shell.files.check_search(given.values("--include"))
     if usage.script:
         _take_script(shell, name, usage, given)
     _touch(shell, given.values(usage.reads), Access.READ)
@@ -99,7 +100,7 @@ def _output(shell: Shell, name: str, given: Arguments) -> Word:
         suffix = min(merge(given.operands[1:2]), default="")
         return frozenset(posixpath.basename(path).removesuffix(suffix) for path in first)
     if name == "dirname":
-        return frozenset(HERE + "/.." if p == HERE else posixpath.dirname(p) or "." for p in first)
+        return frozenset(posixpath.dirname(p) or "." for p in first)
     if name in ("echo", "realpath") and len(given.operands) == 1 and not given.options:
         return frozenset(OPAQUE if "\\" in text else text for text in first)
     if name in ("date", "seq", "wc", "expr", "nproc"):

@@ -143,6 +143,7 @@ def _find(shell: Shell, name: str, words: list[Word]) -> Word:
         elif test not in FIND_ALONE:
             message = f"Runs `find` with {quote(test)}, whose effect is not analysed."
             shell.report.flag(Category.UNRECOGNISED, message)
+            break
     found = _found(shell, roots, names)
     return frozenset({OPAQUE}) if {"-printf"} in tests else found
 

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Callable
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
 from approvals.policy.files import Access
 from approvals.policy.findings import Category
@@ -12,14 +11,9 @@ from approvals.policy.inspection import Inspection
 from approvals.policy.patterns import DATA, OPAQUE
 from approvals.policy.report import TooComplex
 from approvals.policy.shell import commands, redirections, words
+from approvals.policy.shell.parsing import parse
 from approvals.policy.shell.state import FROM_DATA, Shell, Word, merge
 
-MAX_SCRIPT_CHARACTERS = 300_000
-MAX_HERE_DOCUMENTS = 8
-
-_BASH = Language(tree_sitter_bash.language())
-# Bash joins the two halves into one word, and the parser does not.
-_SPLIT_WORD = re.compile(r"[^\s\\]\\\n\S")
 _SEQUENCES = {
     "program",
     "compound_statement",
@@ -33,25 +27,13 @@ _FILE_TESTS = re.compile(r"-[a-hkprsuwxGLNOS]")
 
 
 def read_shell(inspection: Inspection, code: str, arguments: list[Word]) -> None:
-    report = inspection.report
-    if len(code) > MAX_SCRIPT_CHARACTERS or code.count("<<") > MAX_HERE_DOCUMENTS:
-        report.flag(Category.UNRECOGNISED, "Is too large a shell script to analyse.")
-        return
-    root = Parser(_BASH).parse(code.encode()).root_node
-    if root.has_error or _SPLIT_WORD.search(code):
-        report.line = _first_error(root).start_point[0] + 1
-        report.flag(Category.UNRECOGNISED, "Has shell syntax that could not be read.")
+    root = parse(inspection.report, code)
+    if root is None:
         return
     shell = Shell(inspection, arguments)
     run(shell, root)
     for name in sorted(shell.functions.keys() - shell.called):
         call_function(shell, name, [])
-
-
-def _first_error(node: Node) -> Node:
-    while not node.is_error and (inner := [c for c in node.children if c.has_error]):
-        node = inner[0]
-    return node
 
 
 def run_all(shell: Shell, nodes: list[Node]) -> Word:

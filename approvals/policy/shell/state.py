@@ -10,8 +10,9 @@ from tree_sitter import Node
 from approvals.policy import patterns
 from approvals.policy.findings import Category
 from approvals.policy.inspection import Inspection
-from approvals.policy.patterns import DATA, HERE, MAX_ALTERNATIVES, UNUSED, quote
+from approvals.policy.patterns import DATA, MAX_ALTERNATIVES, UNUSED, quote
 from approvals.policy.wordlists import expand
+from sandbox.bootstrap import WORKSPACE
 
 # One argument of a command: every pattern that it may be.
 Word: TypeAlias = frozenset[str]
@@ -67,7 +68,7 @@ class Shell:
             self.report.flag(Category.ENVIRONMENT, f"Sets {quote(name)} for the programs it runs.")
 
     def current_folder(self) -> Word:
-        return frozenset(HERE if f == "." else f"{HERE}/{f}" for f in self.files.folders)
+        return frozenset(WORKSPACE if f == "." else f"{WORKSPACE}/{f}" for f in self.files.folders)
 
     @contextmanager
     def branch(self) -> Iterator[set[str]]:

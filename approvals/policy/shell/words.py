@@ -33,6 +33,8 @@ def source_of(node: Node) -> str:
 
 def arguments(shell: Shell, nodes: list[Node]) -> list[Word]:
     """The words that a command receives."""
+    if any(a.end_byte == b.start_byte for a, b in itertools.pairwise(nodes)):
+        raise TooComplex  # bash would see one word
     found: list[Word] = []
     for node in nodes:
         text = source_of(node)
@@ -92,7 +94,7 @@ def _expand(shell: Shell, node: Node) -> Word:
         case "string":
             return _string(shell, node)
         case "concatenation" | "command_name":
-            return _concatenate([_expand(shell, child) for child in node.children])
+            return _concatenate(shell, [_expand(shell, child) for child in node.children])
         case "simple_expansion" if re.fullmatch(r"\s*\$(\w+|[@*#?$!])", text):
             before, _, name = text.partition("$")
             return frozenset(before + pattern for pattern in shell.get(name))
@@ -134,17 +136,21 @@ def _string(shell: Shell, node: Node) -> Word:
         if child:
             parts.append(frozenset(text.translate(_PROTECT) for text in _expand(shell, child)))
             position = child.end_byte - node.start_byte
-    return _concatenate(parts)
+    return _concatenate(shell, parts)
 
 
-def _concatenate(parts: list[Word]) -> Word:
+def _concatenate(shell: Shell, parts: list[Word]) -> Word:
     joined = frozenset({""})
     for part in parts:
         joined = merge([frozenset(patterns.bounded(a + b) for a in joined for b in part)])
+        shell.report.spend(sum(map(len, joined)) // 50)
     return joined
 
 
 def _expansion(shell: Shell, node: Node, text: str) -> Word:
+    if re.fullmatch(r"\$\{!\w+[*@]?\}", text):
+        shell.report.flag(Category.ENVIRONMENT, "Reads a variable chosen at run time.")
+        return frozenset({UNUSED})
     parsed = _EXPANSION.fullmatch(text)
     if parsed is None:
         raise TooComplex
@@ -154,11 +160,13 @@ def _expansion(shell: Shell, node: Node, text: str) -> Word:
         return frozenset({"0" + DATA}) if is_length and not operation else word
     if default := re.fullmatch(r":?([-=?+])(.*)", operation, re.DOTALL):
         operands = [child for child in node.named_children[1:] if child.type != "subscript"]
-        fallback = _concatenate([_expand(shell, child) for child in operands])
+        fallback = _concatenate(shell, [_expand(shell, child) for child in operands])
         if default[1] == "=":
             shell.assign(name, word | fallback)
         return word if default[1] == "?" else word | fallback
     check_unparsed(operation)
+    if operation.startswith("@"):  # `${a@P}` runs the commands in a variable's text
+        raise TooComplex
     return frozenset(_edit(pattern, operation) for pattern in word)
 
 
