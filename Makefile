@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-slow lint browser lock
+.PHONY: setup demo test test-slow bench lint browser lock
 
 setup: .venv/.installed
 	@$(BIN)/mayrun image build --if-missing
@@ -14,6 +14,10 @@ test: setup browser lint
 
 test-slow: setup browser
 	$(BIN)/pytest -m slow
+
+bench: setup
+	$(BIN)/python -m benchmarks.memory
+	$(BIN)/python -m benchmarks.policy
 
 lint: .venv/.installed
 	$(BIN)/ruff check

@@ -1,0 +1,35 @@
+"""A two-agent AutoGen team. Needs MAYRUN_URL, MAYRUN_TOKEN and `pip install autogen-ext`.
+
+The model replays fixed replies: put your own model client in its place. Its first block is
+approved by the standard policy, and its second waits for you in the console.
+"""
+
+import asyncio
+
+from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.conditions import TextMentionTermination
+from autogen_agentchat.teams import RoundRobinGroupChat
+from autogen_agentchat.ui import Console as print_messages  # noqa: N813
+from autogen_ext.models.replay import ReplayChatCompletionClient
+
+from mayrun import Console
+
+model = ReplayChatCompletionClient(
+    [
+        "First, a draft.\n```python\nopen('draft.txt', 'w').write(str(2**100))\n```",
+        "Now I'll tidy up.\n```python\nimport subprocess\nsubprocess.run(['rm', '-v', 'draft.txt'])\n```",
+        "TERMINATE",
+    ]
+)
+
+
+async def main() -> None:
+    async with Console.from_env().session("A first team") as session:
+        team = RoundRobinGroupChat(
+            [AssistantAgent("analyst", model), session.agent("runner")],
+            termination_condition=TextMentionTermination("TERMINATE") | session.termination,
+        )
+        await print_messages(team.run_stream(task="Work out 2 to the power of 100."))
+
+
+asyncio.run(main())

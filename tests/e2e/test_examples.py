@@ -1,0 +1,47 @@
+import asyncio
+import re
+import sys
+from pathlib import Path
+
+from autogen_agentchat.agents import AssistantAgent
+from autogen_ext.models.replay import ReplayChatCompletionClient
+
+from tests.rig.autogen import fenced
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+async def printed_by(example, team):
+    environment = {"MAYRUN_URL": team.console.url, "MAYRUN_TOKEN": team.token}
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, CHECKOUT / "examples" / example, env=environment, stdout=-1
+    )
+    printed = (await process.communicate())[0].decode()
+    assert process.returncode == 0
+    return printed
+
+
+async def test_the_example_with_no_framework(team):
+    assert "sum of squares: 55\n\nn,square\n1,1\n" in await printed_by("no_framework.py", team)
+
+
+async def test_the_example_team(team):
+    printing = asyncio.create_task(printed_by("autogen_team.py", team))
+
+    await team.approve_next()
+
+    assert "removed 'draft.txt'" in await printing
+
+
+async def test_the_lines_in_the_readme(team, tmp_path, monkeypatch):
+    readme = {}
+    exec(re.search(r"```python\n(.*?)```", (CHECKOUT / "README.md").read_text(), re.S)[1], readme)
+    monkeypatch.setenv("MAYRUN_URL", team.console.url)
+    monkeypatch.setenv("MAYRUN_TOKEN", team.token)
+    monkeypatch.chdir(tmp_path)
+    Path("sales.csv").write_text("region\nnorth\n")
+    model = ReplayChatCompletionClient([fenced("print(open('sales.csv').read())"), *["North."] * 4])
+
+    result = await readme["analyse"](AssistantAgent("analyst", model))
+
+    assert result.messages[2].content == "region\nnorth"
