@@ -1,10 +1,13 @@
 """What the agent's model is told about a request."""
 
 from approvals import limits
-from approvals.models import Execution, Request, Status
+from approvals.diffs import diff
+from approvals.models import Execution, Request, Revision, Status
 from approvals.text import head_and_tail
 
 NOTICES_LENGTH = 4_000
+EDITED_CODE_LENGTH = 5_000
+MESSAGE_LENGTH = 10_000
 # Left free for the sentences that a client or its framework adds.
 CLIENT_WORDS = 1_000
 
@@ -20,15 +23,32 @@ def message_for(request: Request) -> str:
         rejection = decisions[-1]
         said = f"Their reason: {rejection.reason}" if rejection.reason else "They gave no reason."
         return f"A person, {rejection.reviewer.name}, rejected the code, so it did not run. {said}"
-    notes = [decision for decision in decisions if decision.reason]
-    return "\n".join(
-        f"Note from {note.reviewer.name}, who approved: {note.reason}" for note in notes
-    )
+    current = (decision for decision in decisions if decision.verdict_id == request.verdict_id)
+    parts = [f"Note from {d.reviewer.name}, who approved: {d.reason}" for d in current if d.reason]
+    if request.verdict and request.verdict.revision.editor:
+        parts.insert(0, _edit(request, request.verdict.revision))
+    return head_and_tail("\n".join(parts), MESSAGE_LENGTH)
+
+
+def _edit(request: Request, revision: Revision) -> str:
+    edits = request.revisions.exclude(editor=None).values_list("editor__name", flat=True)
+    who = " and ".join(dict.fromkeys(map(str, edits)))
+    code = "\n".join(block.code.removesuffix("\n") for block in revision.blocks)
+    if len(code) > EDITED_CODE_LENGTH:
+        changes = diff(request.revisions.get(number=1).blocks, revision.blocks)
+        if changes is not None:
+            code = "\n".join(line.mark + line.text for line in changes)
+            shown = head_and_tail(code, EDITED_CODE_LENGTH)
+            return (
+                f"{who} edited your code, and it ran with these changes:\n{shown}\nEnd of changes."
+            )
+    shown = head_and_tail(code, EDITED_CODE_LENGTH)
+    return f"{who} edited your code. This ran in its place:\n{shown}\nEnd of the edited code."
 
 
 def output_for(execution: Execution, after: str) -> str:
     """The head and tail of what was printed, then how the run ended."""
-    room = max(limits.MODEL_OUTPUT_LENGTH - CLIENT_WORDS - len(after), 2 * NOTICES_LENGTH)
+    room = limits.MODEL_OUTPUT_LENGTH - CLIENT_WORDS - len(after)
     notices = head_and_tail("\n".join(execution.notices), NOTICES_LENGTH)
     if not notices:
         return head_and_tail(execution.output, room)

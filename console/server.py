@@ -16,6 +16,7 @@ from approvals.background import Repeating
 from approvals.errors import Conflict
 from approvals.runner.service import RunnerService
 from console.asgi import application
+from console.courier import Courier
 from console.sockets.live import sweep_forever
 
 
@@ -38,7 +39,9 @@ class Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         hints.deliver_on(asyncio.get_running_loop())
-        await asyncio.to_thread(self._start_background)
+        assert sockets
+        url = settings.MAYRUN_PUBLIC_URL or url_of(sockets[0])
+        await asyncio.to_thread(self._start_background, url)
         self._sweep = asyncio.create_task(sweep_forever())
         await super().startup(sockets)
         self._on_ready()
@@ -50,13 +53,17 @@ class Server(uvicorn.Server):
         self._sweep.cancel()
         hints.deliver_on(None)
 
-    def _start_background(self) -> None:
+    def _start_background(self, url: str) -> None:
         deadlines.recover()
         runner = RunnerService(console_id())
         runner.renew_lease()
         # Before the runner starts, so that nothing overdue is run.
         deadlines.enforce()
-        for service in (runner, Repeating(deadlines.enforce, seconds=0.5, wake=hints.listen())):
+        for service in (
+            runner,
+            Repeating(deadlines.enforce, seconds=0.5, wake=hints.listen()),
+            Repeating(Courier(url).deliver_due, seconds=1, wake=hints.listen()),
+        ):
             service.start()
             self._background.callback(service.stop)
 

@@ -1,24 +1,45 @@
 from django.urls import path
 
 from console.api.root import api
-from console.pages import account, admin, audit, errors, files, health, queue, timeline
+from console.pages import (
+    account,
+    admin,
+    audit,
+    errors,
+    files,
+    health,
+    policy,
+    queue,
+    review,
+    timeline,
+)
+from console.pages.inbox import Tab
+
+_REHEARSAL = "requests/<uuid:request_id>/rehearsals/<uuid:rehearsal_id>"
 
 urlpatterns = [
     path("", queue.queue, name="queue"),
-    path("history/", queue.queue, {"shows_history": True}, name="history"),
+    path("history/", queue.queue, {"tab": Tab.HISTORY}, name="history"),
+    path("spot-checks/", queue.queue, {"tab": Tab.CHECKS}, name="spot-checks"),
     path("requests/<uuid:request_id>/", queue.request_page, name="request"),
-    path("requests/<uuid:request_id>/approve", queue.approve, name="approve"),
-    path("requests/<uuid:request_id>/reject", queue.reject, name="reject"),
-    path("requests/<uuid:request_id>/stop", queue.stop, name="stop"),
+    path("requests/<uuid:request_id>/approve", review.approve, name="approve"),
+    path("requests/<uuid:request_id>/reject", review.reject, name="reject"),
+    path("requests/<uuid:request_id>/stop", review.stop, name="stop"),
+    path("requests/<uuid:request_id>/edit", review.edit, name="edit"),
+    path("requests/<uuid:request_id>/rehearse", review.rehearse, name="rehearse"),
+    path("requests/<uuid:request_id>/check", review.check, name="check"),
     path("requests/<uuid:request_id>/output", files.output, name="output"),
     path("requests/<uuid:request_id>/workspace/<int:index>", files.workspace_file, name="input"),
     path("requests/<uuid:request_id>/changes/<int:index>", files.changed_file, name="change"),
+    path(f"{_REHEARSAL}/output", files.output, name="output"),
+    path(f"{_REHEARSAL}/changes/<int:index>", files.changed_file, name="change"),
     path("sessions/<uuid:session_id>/", timeline.timeline, name="session"),
     path("sessions/<uuid:session_id>/end", timeline.end, name="end-session"),
     path("audit/", audit.requests, name="audit"),
     path("audit/events/", audit.events, name="events"),
     path("admin/", admin.home, name="admin"),
     path("admin/<str:name>/", admin.team_page, name="team"),
+    path("admin/<str:name>/policy/", policy.editor, name="policy"),
     path("account/", account.account, name="account"),
     path("sign-in/", account.sign_in, name="sign-in"),
     path("sign-out/", account.sign_out, name="sign-out"),

@@ -17,7 +17,7 @@ from mayrun import Console
 model = ReplayChatCompletionClient(
     [
         "First, a draft.\n```python\nopen('draft.txt', 'w').write(str(2**100))\n```",
-        "Now I'll tidy up.\n```python\nimport subprocess\nsubprocess.run(['rm', '-v', 'draft.txt'])\n```",
+        "Now I'll tidy up.\n```bash\nrm -v draft.txt\n```",
         "TERMINATE",
     ]
 )

@@ -38,6 +38,8 @@ class Profile(BaseModel):
     name: Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=64)] = "default"
     image: Annotated[str, Field(pattern=r"^[a-z0-9][A-Za-z0-9_./:@-]*$")] = DEFAULT_IMAGE
     runtime: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")] | None = None
+    # Whether a reviewer may try code in a throwaway sandbox before deciding.
+    rehearsal: bool = True
     limits: Limits = Limits()
 
 

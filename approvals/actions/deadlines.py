@@ -4,9 +4,10 @@ from django.utils import timezone
 
 from approvals import limits
 from approvals.access import System
-from approvals.actions import endings, executions, turns
-from approvals.actions.writing import writing
-from approvals.models import Request, Runner, Session, Status
+from approvals.actions import endings, executions, notifications, rehearsals, turns
+from approvals.actions.writing import publish, writing
+from approvals.audit import entries
+from approvals.models import Delivery, Rehearsal, Request, Runner, Session, Status
 
 _OVERDUE = {
     Status.PENDING: (Status.EXPIRED, "No reviewer answered in time. Nobody rejected it."),
@@ -16,6 +17,7 @@ _OVERDUE = {
 
 def enforce() -> None:
     _close_overdue()
+    _escalate()
     _close_unattended()
     _give_up_on_dead_runners()
     _end_abandoned_sessions()
@@ -38,6 +40,16 @@ def _close_overdue() -> None:
                 endings.close(request, origin, to=status, reason=reason)
 
 
+def _escalate() -> None:
+    due = Request.objects.filter(status=Status.PENDING, escalates_at__lte=timezone.now())
+    for request in due:
+        with writing():
+            now = timezone.now()
+            if request.move(Status.PENDING, to=Status.PENDING, escalates_at=None, escalated_at=now):
+                notifications.post(request, Delivery.Kind.ESCALATED)
+                publish(request, entries.escalated(request))
+
+
 def _close_unattended() -> None:
     long_ago = timezone.now() - limits.APPROVAL_LIFETIME
     queued = Request.objects.filter(status=Status.QUEUED, waiter="", agent_seen_at__lt=long_ago)
@@ -51,6 +63,9 @@ def _give_up_on_dead_runners() -> None:
     running = Request.objects.filter(status=Status.RUNNING)
     for request in running.exclude(execution__runner_id__in=Runner.live().values("id")):
         executions.give_up(request.id, "the console stopped while it was running.")
+    rehearsing = Rehearsal.objects.filter(status=Status.RUNNING)
+    for rehearsal in rehearsing.exclude(runner_id__in=Runner.live().values("id")):
+        rehearsals.abandon(rehearsal.id, "The console stopped during the rehearsal.")
 
 
 def _end_abandoned_sessions() -> None:

@@ -8,25 +8,32 @@ from approvals.actions import endings
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.errors import Conflict
-from approvals.models import Decision, Request, Status, User
+from approvals.models import Decision, PolicyVersion, Request, Status, User, Verdict
 from approvals.text import checked_text
 
 
 @writing()
 def approve(request: Request, reviewer: User, digest: str, note: str = "") -> None:
-    _ensure_may_decide(request, reviewer, digest)
+    verdict = ensure_may_decide(request, reviewer, digest)
+    if obstacle := obstacle_to_approval(request, verdict, reviewer):
+        raise Conflict(obstacle)
+    decision = _store(verdict, request, reviewer, note, approved=True)
     lapses_at = timezone.now() + limits.APPROVAL_LIFETIME
-    if not request.move(Status.PENDING, to=Status.APPROVED, deadline=lapses_at):
+    if not verdict.approvals_missing and not request.move(
+        Status.PENDING, to=Status.APPROVED, deadline=lapses_at
+    ):
         raise _too_late(request)
-    _store(request, reviewer, digest, note, approved=True)
+    publish(request, entries.decided(request, decision))
 
 
 @writing()
 def reject(request: Request, reviewer: User, digest: str, reason: str = "") -> None:
-    _ensure_may_decide(request, reviewer, digest)
+    """One rejection outweighs any number of approvals."""
+    verdict = ensure_may_decide(request, reviewer, digest)
     if not request.move(Status.PENDING, to=Status.REJECTED):
         raise _too_late(request)
-    _store(request, reviewer, digest, reason, approved=False)
+    decision = _store(verdict, request, reviewer, reason, approved=False)
+    publish(request, entries.decided(request, decision))
     endings.count_round(request.session, failed=True)
 
 
@@ -39,7 +46,19 @@ def stop(request: Request, reviewer: User) -> None:
     endings.call_off(request, reviewer, f"Stopped by {reviewer.name} before it started.")
 
 
-def _ensure_may_decide(request: Request, reviewer: User, digest: str) -> None:
+def obstacle_to_approval(request: Request, verdict: Verdict, reviewer: User) -> str:
+    if is_barred_as_owner(request, verdict.policy, reviewer):
+        return "You own this agent's token, so the policy needs someone else to approve."
+    if verdict.decisions.filter(reviewer=reviewer, approved=True).exists():
+        return "You have approved this. It needs someone else too."
+    return ""
+
+
+def is_barred_as_owner(request: Request, version: PolicyVersion, reviewer: User) -> bool:
+    return request.session.token.owner_id == reviewer.id and not version.policy.owner_may_approve
+
+
+def ensure_may_decide(request: Request, reviewer: User, digest: str) -> Verdict:
     ensure(reviewer, Permission.REVIEW, request.team_id)
     request.refresh_from_db()
     if request.status != Status.PENDING:
@@ -48,10 +67,11 @@ def _ensure_may_decide(request: Request, reviewer: User, digest: str) -> None:
         raise Conflict("This request has expired. Your decision was not recorded.")
     if request.verdict is None or request.verdict.digest != digest:
         raise Conflict("This is not the code that your page showed. Read it again.")
+    return request.verdict
 
 
 def _too_late(request: Request) -> Conflict:
-    if standing := request.decisions.last():
+    if (standing := request.decisions.last()) and request.status != Status.EXPIRED:
         verb = "approved" if standing.approved else "rejected"
         cause = f"{standing.reviewer.name} already {verb} this request"
     else:
@@ -59,12 +79,14 @@ def _too_late(request: Request) -> Conflict:
     return Conflict(f"{cause}. Your decision was not recorded.")
 
 
-def _store(request: Request, reviewer: User, digest: str, reason: str, *, approved: bool) -> None:
-    decision = Decision.objects.create(
+def _store(
+    verdict: Verdict, request: Request, reviewer: User, reason: str, *, approved: bool
+) -> Decision:
+    return Decision.objects.create(
         request=request,
         reviewer=reviewer,
-        digest=digest,
+        verdict=verdict,
+        digest=verdict.digest,
         approved=approved,
         reason=checked_text(reason, "reason", limits.REASON_LENGTH),
     )
-    publish(request, entries.decided(request, decision))

@@ -6,14 +6,13 @@ from uuid import UUID
 from django.utils import timezone
 
 from approvals import hints
-from approvals.actions import endings
+from approvals.actions import endings, spot_checks, verdicts
 from approvals.actions.sessions import hold_files
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.digests import Binding
 from approvals.errors import Conflict
-from approvals.models import Execution, Request, Session, Snapshot, Status
-from approvals.policy import rules
+from approvals.models import Execution, Request, Run, Session, Snapshot, Status
 from approvals.readiness import readiness
 from approvals.store import TeamFiles
 from approvals.text import storable
@@ -27,7 +26,12 @@ VOID = "The approval is void: the code, workspace, image or profile changed afte
 @dataclass(frozen=True)
 class Started:
     binding: Binding
-    job: Job
+    importable: frozenset[str] | None = None
+
+    @property
+    def job(self) -> Job:
+        binding = self.binding
+        return Job(tuple(binding.blocks), binding.manifest, binding.timeout, self.importable)
 
 
 @writing()
@@ -65,15 +69,9 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
         endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=ready.problem)
     if ready.problem or ready.self_test is None:
         return None
-    binding = Binding(
-        session.id,
-        request.revision.blocks,
-        ready.self_test.image_id,
-        ready.self_test.profile.profile,
-        session.timeout,
-        session.workspace.manifest,
-    )
-    if not _is_approved(request, binding.digest):
+    binding = verdicts.binding_of(session, request.revision, ready.self_test)
+    verdict = execution.verdict
+    if verdict.digest != binding.digest or (not verdict.allows and verdict.approvals_missing):
         endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=VOID)
         return None
     if not request.move(Status.QUEUED, to=Status.RUNNING):
@@ -81,22 +79,8 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
     execution.runner_id, execution.started_at = runner_id, timezone.now()
     execution.save(update_fields=["runner_id", "started_at"])
     publish(request, entries.started(request, execution))
-    importable = execution.verdict.importable
-    job = Job(
-        tuple(binding.blocks),
-        binding.manifest,
-        binding.timeout,
-        None if importable is None else frozenset(importable),
-    )
-    return Started(binding, job)
-
-
-def _is_approved(request: Request, digest: str) -> bool:
-    verdict = request.execution.verdict
-    return verdict.digest == digest and (
-        verdict.answer == rules.Verdict.ALLOW
-        or request.decisions.filter(approved=True, digest=digest).exists()
-    )
+    importable = verdict.importable if verdict.allows else None
+    return Started(binding, None if importable is None else frozenset(importable))
 
 
 @writing()
@@ -116,28 +100,39 @@ def show_progress(request_id: UUID, output: str) -> None:
 def finish(request_id: UUID, outcome: Outcome) -> None:
     """A result that comes after the lease was lost changes nothing."""
     request = Request.objects.get(id=request_id)
-    output_sha256 = TeamFiles(request.team_id).save([outcome.output]) if outcome.output else ""
+    output_sha256 = store_output(request, outcome)
     with writing():
         if not request.move(Status.RUNNING, to=Status(outcome.ending.value)):
             return
         session, execution = request.session, request.execution
-        execution.ended_at = timezone.now()
-        execution.exit_code = outcome.exit_code
-        execution.output_sha256 = output_sha256
-        execution.live_output = ""
-        execution.notices = [storable(notice) for notice in outcome.notices]
+        take_outcome(execution, outcome, output_sha256)
         if outcome.ending is Ending.STOPPED:
             execution.notices.insert(0, f"Stopped by {execution.stopped_by or 'a shutdown'}.")
-        if outcome.manifest is not None:
-            unchanged = outcome.manifest == session.workspace.manifest
-            execution.workspace = session.workspace if unchanged else Snapshot.of(outcome.manifest)
-            Session.objects.filter(id=session.id).update(workspace=execution.workspace)
         execution.save()
+        if execution.workspace:
+            Session.objects.filter(id=session.id).update(workspace=execution.workspace)
         written = [c.entry for c in execution.file_changes if c.kind is not ChangeKind.DELETED]
         hold_files(session, filter(None, [output_sha256, *(entry.sha256 for entry in written)]))
         publish(request, entries.ended(request, execution))
+        spot_checks.draw(request, execution.verdict)
         succeeded = outcome.ending is Ending.FINISHED and outcome.exit_code == 0
         endings.count_round(session, failed=not succeeded, ran=True)
+
+
+def store_output(request: Request, outcome: Outcome) -> str:
+    return TeamFiles(request.team_id).save([outcome.output]) if outcome.output else ""
+
+
+def take_outcome(run: Run, outcome: Outcome, output_sha256: str) -> None:
+    run.ended_at = timezone.now()
+    run.exit_code = outcome.exit_code
+    run.output_sha256 = output_sha256
+    run.live_output = ""
+    run.notices = [storable(notice) for notice in outcome.notices]
+    if outcome.manifest is not None:
+        before = run.verdict.workspace
+        unchanged = outcome.manifest == before.manifest
+        run.workspace = before if unchanged else Snapshot.of(outcome.manifest)
 
 
 def give_up(request_id: UUID, cause: str) -> None:

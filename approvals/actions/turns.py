@@ -1,26 +1,27 @@
 """Gives a session's next request its workspace, its verdict and its deadline."""
 
 import logging
-from dataclasses import asdict
 from datetime import timedelta
 from uuid import UUID
 
 from approvals import limits
-from approvals.actions import endings
+from approvals.actions import endings, notifications, verdicts
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
-from approvals.digests import Binding
-from approvals.models import Decision, PolicyVersion, Request, SelfTest, Session, Status, Verdict
+from approvals.models import (
+    Decision,
+    Delivery,
+    PolicyVersion,
+    Request,
+    SelfTest,
+    Session,
+    Status,
+)
 from approvals.models.status import LIVE
 from approvals.policy import rules
-from approvals.policy.findings import Workspace
 from approvals.readiness import readiness
-from approvals.store import TeamFiles
-from approvals.text import storable
 
 logger = logging.getLogger(__name__)
-
-FINDINGS_IN_A_DENIAL = 10
 
 
 def give_turns(session_id: UUID) -> None:
@@ -54,19 +55,14 @@ def _give_turn(request: Request) -> bool:
     version = PolicyVersion.objects.filter(team_id=session.team_id).latest()
     try:
         # Analysis can take a second, so it happens before the write lock is taken.
-        judgement = version.policy.judge(request.revision.blocks, workspace_of(session))
+        judgement = version.policy.judge(
+            request.revision.blocks, session.workspace_at(session.workspace)
+        )
     except Exception:
         logger.exception("The policy failed on request %s", request.id)
         return _close(request, Status.REFUSED, "The team's policy is broken. Tell an admin.")
     _store_verdict(request, ready.self_test, version, judgement)
     return True
-
-
-def workspace_of(session: Session) -> Workspace:
-    files = TeamFiles(session.team_id)
-    return Workspace(
-        session.workspace.manifest, session.input_paths, lambda entry: files.read(entry.sha256)
-    )
 
 
 def _earlier_rejection(request: Request) -> Decision | None:
@@ -95,45 +91,22 @@ def _store_verdict(
     ):
         return
     Session.objects.filter(id=session.id).update(image_id=self_test.image_id)
-    revision = request.revision
-    binding = Binding(
-        session.id,
-        revision.blocks,
-        self_test.image_id,
-        self_test.profile.profile,
-        session.timeout,
-        session.workspace.manifest,
-    )
-    verdict = Verdict.objects.create(
-        revision=revision,
-        digest=binding.digest,
-        workspace=session.workspace,
-        self_test=self_test,
-        policy=version,
-        answer=judgement.verdict.value,
-        stored_findings=[
-            asdict(finding)
-            | {"category": finding.category.value, "message": storable(finding.message)}
-            for finding in judgement.findings
-        ],
-        importable=None if judgement.importable is None else sorted(judgement.importable),
-    )
-    if judgement.verdict is rules.Verdict.DENY:
-        request.move(Status.HELD, to=Status.HELD, verdict=verdict)
-        publish(request, entries.judged(request, verdict))
-        endings.close(request, Status.HELD, to=Status.DENIED, reason=storable(_denial(judgement)))
-        return
+    verdict = verdicts.store(session, request.revision, self_test, version, judgement)
+    now, policy = verdict.judged_at, version.policy
     if judgement.verdict is rules.Verdict.ALLOW:
-        status, wait = Status.APPROVED, limits.APPROVAL_LIFETIME
+        lapses_at = now + limits.APPROVAL_LIFETIME
+        request.move(Status.HELD, to=Status.APPROVED, verdict=verdict, deadline=lapses_at)
+    elif judgement.verdict is rules.Verdict.REVIEW:
+        request.move(
+            Status.HELD,
+            to=Status.PENDING,
+            verdict=verdict,
+            deadline=now + timedelta(seconds=policy.expiry_seconds),
+            escalates_at=now + timedelta(seconds=policy.escalation_seconds),
+        )
+        notifications.post(request, Delivery.Kind.WAITING)
     else:
-        status, wait = Status.PENDING, timedelta(seconds=version.policy.expiry_seconds)
-    request.move(Status.HELD, to=status, verdict=verdict, deadline=verdict.judged_at + wait)
+        request.move(Status.HELD, to=Status.HELD, verdict=verdict)
     publish(request, entries.judged(request, verdict))
-
-
-def _denial(judgement: rules.Judgement) -> str:
-    if judgement.syntax_error:
-        return f"It has a syntax error.\n{judgement.syntax_error}"
-    findings = judgement.findings[:FINDINGS_IN_A_DENIAL]
-    lines = [f"Line {finding.line}: {finding.message}" for finding in findings]
-    return "\n".join(["The team's policy does not allow it.", *lines])
+    if judgement.verdict is rules.Verdict.DENY:
+        endings.close(request, Status.HELD, to=Status.DENIED, reason=verdicts.denial(judgement))

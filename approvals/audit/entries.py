@@ -13,9 +13,13 @@ from approvals.models import (
     Execution,
     PolicyVersion,
     ProfileVersion,
+    Rehearsal,
     Request,
+    Revision,
+    Run,
     SelfTest,
     Session,
+    SpotCheck,
     Verdict,
 )
 
@@ -53,6 +57,21 @@ def submitted(request: Request) -> Entry:
     )
 
 
+def edited(request: Request, revision: Revision) -> Entry:
+    return _about(
+        request,
+        "request.edited",
+        revision.created_at,
+        by=revision.editor or System.CONSOLE,
+        data={"revision": revision.number},
+        content={"code": revision.stored},
+    )
+
+
+def escalated(request: Request) -> Entry:
+    return _about(request, "request.escalated", request.escalated_at)
+
+
 def judged(request: Request, verdict: Verdict) -> Entry:
     return _about(
         request,
@@ -71,6 +90,7 @@ def judged(request: Request, verdict: Verdict) -> Entry:
                 "profile": verdict.self_test.profile.definition,
                 "manifest": verdict.workspace.sha256,
                 "importable": verdict.importable,
+                "modules": verdict.modules,
             },
             "findings": verdict.stored_findings,
         },
@@ -83,6 +103,7 @@ def decided(request: Request, decision: Decision) -> Entry:
         "request.approved" if decision.approved else "request.rejected",
         decision.decided_at,
         by=decision.reviewer,
+        data={"revision": decision.verdict.revision.number},
         content={"digest": decision.digest, "reason": decision.reason},
     )
 
@@ -118,13 +139,46 @@ def ended(request: Request, execution: Execution) -> Entry:
         "execution.ended",
         execution.ended_at,
         data={"exit_code": execution.exit_code},
-        content={
-            "result": {
-                "output": execution.output_sha256,
-                "manifest": execution.workspace and execution.workspace.sha256,
-                "notices": execution.notices,
-            }
+        content={"result": _result(execution)},
+    )
+
+
+def rehearsal_requested(request: Request, rehearsal: Rehearsal) -> Entry:
+    return _about(
+        request,
+        "rehearsal.requested",
+        rehearsal.queued_at,
+        by=rehearsal.reviewer,
+        data={"rehearsal": str(rehearsal.id)},
+        content={"digest": rehearsal.verdict.digest},
+    )
+
+
+def rehearsal_ended(request: Request, rehearsal: Rehearsal) -> Entry:
+    return _about(
+        request,
+        "rehearsal.ended",
+        rehearsal.ended_at,
+        data={
+            "rehearsal": str(rehearsal.id),
+            "ending": str(rehearsal.status),
+            "exit_code": rehearsal.exit_code,
         },
+        content={"result": _result(rehearsal)},
+    )
+
+
+def spot_check_drawn(request: Request, check: SpotCheck) -> Entry:
+    return _about(request, "spot_check.drawn", check.drawn_at)
+
+
+def spot_check_answered(request: Request, check: SpotCheck) -> Entry:
+    return _about(
+        request,
+        "spot_check.passed" if check.is_fine else "spot_check.flagged",
+        check.answered_at,
+        by=check.reviewer or System.CONSOLE,
+        content={"reason": check.reason},
     )
 
 
@@ -161,6 +215,14 @@ def self_tested(test: SelfTest) -> Entry:
             "probes": test.probes,
         },
     )
+
+
+def _result(run: Run) -> dict[str, Any]:
+    return {
+        "output": run.output_sha256,
+        "manifest": run.workspace and run.workspace.sha256,
+        "notices": run.notices,
+    }
 
 
 def _about(request: Request, kind: str, at: datetime | None, **rest: Any) -> Entry:

@@ -13,10 +13,12 @@ from approvals.models import (
     Event,
     Execution,
     PolicyVersion,
+    Rehearsal,
     Request,
     SelfTest,
     Session,
     Snapshot,
+    SpotCheck,
     Verdict,
 )
 from approvals.store import TeamFiles
@@ -67,12 +69,12 @@ def _check_request(request: Request) -> None:
         _compare(entry, event, subject)
     if events[-1].fields["status"] != request.status:
         raise Damage(f"Event {events[-1].number} left {subject} in another status than it shows.")
-    finished = Execution.objects.filter(request=request).exclude(ended_at=None)
-    if finished.exclude(live_output="").exists():
-        raise Damage(f"The output that {subject} shows is not the recorded one.")
+    for runs in (Execution.objects, Rehearsal.objects):
+        if runs.filter(request=request).exclude(ended_at=None).exclude(live_output="").exists():
+            raise Damage(f"The output that {subject} shows is not the recorded one.")
     latest = request.revisions.latest("number")
     verdict = Verdict.objects.filter(revision=latest).first()
-    if request.verdict != verdict or latest.number != 1:
+    if request.verdict != verdict:
         raise Damage(f"The code that {subject} shows is not the recorded one.")
 
 
@@ -84,6 +86,7 @@ def _entries_of(request: Request) -> Iterator[Entry]:
         yield entries.judged(request, verdict)
     for decision in request.decisions.all():
         yield entries.decided(request, decision)
+    yield from _review_entries_of(request)
     for execution in Execution.objects.filter(request=request):
         yield entries.queued(request, execution)
         if execution.started_at:
@@ -92,6 +95,21 @@ def _entries_of(request: Request) -> Iterator[Entry]:
             yield entries.ended(request, execution)
     if request.closed_at:
         yield entries.closed(request)
+
+
+def _review_entries_of(request: Request) -> Iterator[Entry]:
+    for revision in request.revisions.exclude(number=1, editor=None):
+        yield entries.edited(request, revision)
+    if request.escalated_at:
+        yield entries.escalated(request)
+    for rehearsal in request.rehearsals.all():
+        yield entries.rehearsal_requested(request, rehearsal)
+        if rehearsal.ended_at:
+            yield entries.rehearsal_ended(request, rehearsal)
+    for check in SpotCheck.objects.filter(request=request):
+        yield entries.spot_check_drawn(request, check)
+        if check.answered_at:
+            yield entries.spot_check_answered(request, check)
 
 
 def _compare(entry: Entry | None, event: Event | None, subject: str) -> None:
@@ -126,9 +144,10 @@ def _check_files() -> None:
 
 def _hashes_of(session: Session) -> set[str]:
     hashes = {entry.sha256 for entry in session.inputs.manifest.files} if session.inputs else set()
-    for execution in Execution.objects.filter(request__session=session).iterator(BATCH):
-        hashes.add(execution.output_sha256)
-        hashes.update(change.entry.sha256 for change in execution.file_changes)
+    for runs in (Execution.objects, Rehearsal.objects):
+        for run in runs.filter(request__session=session).iterator(BATCH):
+            hashes.add(run.output_sha256)
+            hashes.update(change.entry.sha256 for change in run.file_changes)
     return hashes - {""}
 
 

@@ -34,6 +34,26 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Destination",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=64)),
+                ("url", models.TextField()),
+                ("secret", models.TextField(blank=True)),
+                ("escalations_only", models.BooleanField(default=False)),
+                ("last_error", models.TextField(blank=True)),
+                ("last_tried_at", models.DateTimeField(null=True)),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
             name="Event",
             fields=[
                 ("number", models.PositiveBigIntegerField(primary_key=True, serialize=False)),
@@ -84,6 +104,8 @@ class Migration(migrations.Migration):
                 ("explanation", models.TextField(blank=True)),
                 ("submitted_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("deadline", models.DateTimeField(null=True)),
+                ("escalates_at", models.DateTimeField(null=True)),
+                ("escalated_at", models.DateTimeField(null=True)),
                 ("closed_at", models.DateTimeField(null=True)),
                 ("close_reason", models.TextField(blank=True)),
                 ("waiter", models.TextField(blank=True)),
@@ -170,38 +192,40 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="Decision",
+            name="Delivery",
             fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
                 (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("request.waiting", "Waiting"),
+                            ("request.escalated", "Escalated"),
+                            ("test", "Test"),
+                        ],
+                        max_length=32,
                     ),
                 ),
-                ("digest", models.CharField(max_length=64)),
-                ("approved", models.BooleanField()),
-                ("reason", models.TextField(blank=True)),
-                ("decided_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("failures", models.PositiveIntegerField(default=0)),
+                ("due_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
                 (
-                    "reviewer",
+                    "destination",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="decisions",
-                        to=settings.AUTH_USER_MODEL,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="approvals.destination",
                     ),
                 ),
                 (
                     "request",
                     models.ForeignKey(
+                        null=True,
                         on_delete=django.db.models.deletion.PROTECT,
-                        related_name="decisions",
+                        related_name="+",
                         to="approvals.request",
                     ),
                 ),
             ],
-            options={
-                "ordering": ["id"],
-            },
         ),
         migrations.CreateModel(
             name="Revision",
@@ -215,6 +239,16 @@ class Migration(migrations.Migration):
                 ("number", models.PositiveIntegerField(default=1)),
                 ("stored", models.JSONField()),
                 ("sha256", models.CharField(db_index=True, max_length=64)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "editor",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
                 (
                     "request",
                     models.ForeignKey(
@@ -328,6 +362,38 @@ class Migration(migrations.Migration):
                 to="approvals.snapshot",
             ),
         ),
+        migrations.CreateModel(
+            name="SpotCheck",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("drawn_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("is_fine", models.BooleanField(db_index=True, null=True)),
+                ("reason", models.TextField(blank=True)),
+                ("answered_at", models.DateTimeField(null=True)),
+                (
+                    "request",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="spot_check",
+                        to="approvals.request",
+                    ),
+                ),
+                (
+                    "reviewer",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
         migrations.AddField(
             model_name="session",
             name="team",
@@ -336,6 +402,29 @@ class Migration(migrations.Migration):
                 related_name="sessions",
                 to="approvals.team",
             ),
+        ),
+        migrations.CreateModel(
+            name="SavedReason",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("text", models.TextField()),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="saved_reasons",
+                        to="approvals.team",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
         ),
         migrations.AddField(
             model_name="request",
@@ -440,6 +529,15 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.AddField(
+            model_name="destination",
+            name="team",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="destinations",
+                to="approvals.team",
+            ),
+        ),
         migrations.CreateModel(
             name="Token",
             fields=[
@@ -500,6 +598,7 @@ class Migration(migrations.Migration):
                 ("answer", models.CharField(max_length=16)),
                 ("stored_findings", models.JSONField()),
                 ("importable", models.JSONField(null=True)),
+                ("modules", models.JSONField(default=list)),
                 ("judged_at", models.DateTimeField(default=django.utils.timezone.now)),
                 (
                     "policy",
@@ -546,6 +645,82 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="Rehearsal",
+            fields=[
+                ("runner_id", models.UUIDField(null=True)),
+                ("queued_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("started_at", models.DateTimeField(null=True)),
+                ("ended_at", models.DateTimeField(null=True)),
+                ("live_output", models.TextField(blank=True)),
+                ("exit_code", models.IntegerField(null=True)),
+                ("output_sha256", models.CharField(blank=True, max_length=64)),
+                ("notices", models.JSONField(default=list)),
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("held", "Awaiting its turn"),
+                            ("pending", "Needs review"),
+                            ("approved", "Approved"),
+                            ("queued", "Queued"),
+                            ("running", "Running"),
+                            ("rejected", "Rejected"),
+                            ("denied", "Denied by policy"),
+                            ("refused", "Refused"),
+                            ("expired", "Expired"),
+                            ("withdrawn", "Withdrawn"),
+                            ("lapsed", "Approval lapsed"),
+                            ("finished", "Finished"),
+                            ("timed_out", "Timed out"),
+                            ("out_of_memory", "Out of memory"),
+                            ("stopped", "Stopped"),
+                            ("unknown", "Outcome unknown"),
+                        ],
+                        db_index=True,
+                        default="queued",
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "reviewer",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "request",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="rehearsals",
+                        to="approvals.request",
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="approvals.snapshot",
+                    ),
+                ),
+                (
+                    "verdict",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="rehearsals",
+                        to="approvals.verdict",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["queued_at"],
+            },
+        ),
+        migrations.CreateModel(
             name="Execution",
             fields=[
                 (
@@ -554,16 +729,16 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("key", models.CharField(max_length=64)),
                 ("runner_id", models.UUIDField(null=True)),
                 ("queued_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("started_at", models.DateTimeField(null=True)),
                 ("ended_at", models.DateTimeField(null=True)),
-                ("stopped_by", models.TextField(blank=True)),
                 ("live_output", models.TextField(blank=True)),
                 ("exit_code", models.IntegerField(null=True)),
                 ("output_sha256", models.CharField(blank=True, max_length=64)),
                 ("notices", models.JSONField(default=list)),
+                ("key", models.CharField(max_length=64)),
+                ("stopped_by", models.TextField(blank=True)),
                 (
                     "request",
                     models.OneToOneField(
@@ -590,6 +765,51 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Decision",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("digest", models.CharField(max_length=64)),
+                ("approved", models.BooleanField()),
+                ("reason", models.TextField(blank=True)),
+                ("decided_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "reviewer",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="decisions",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "request",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="decisions",
+                        to="approvals.request",
+                    ),
+                ),
+                (
+                    "verdict",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="decisions",
+                        to="approvals.verdict",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
         ),
         migrations.CreateModel(
             name="Content",
@@ -644,6 +864,10 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(fields=("user", "team"), name="one_role_a_team"),
         ),
         migrations.AddConstraint(
+            model_name="destination",
+            constraint=models.UniqueConstraint(fields=("team", "name"), name="destination_names"),
+        ),
+        migrations.AddConstraint(
             model_name="token",
             constraint=models.UniqueConstraint(
                 condition=models.Q(("revoked_at", None)),
@@ -687,6 +911,12 @@ class Migration(migrations.Migration):
                 condition=models.Q(("status__in", ("pending", "approved", "queued", "running"))),
                 fields=("session",),
                 name="one_live_request",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="decision",
+            constraint=models.UniqueConstraint(
+                fields=("verdict", "reviewer", "approved"), name="one_say_each"
             ),
         ),
     ]

@@ -1,12 +1,14 @@
 from approvals.models.events import Content, Event
-from approvals.models.executions import Execution, Runner
+from approvals.models.executions import Execution, Rehearsal, Run, Runner
+from approvals.models.outbox import Delivery, Destination
 from approvals.models.people import Membership, Role, Team, Token, User
-from approvals.models.requests import Decision, Request, Revision, Verdict
+from approvals.models.requests import Decision, Request, Revision, SpotCheck, Verdict
 from approvals.models.rules import (
     PolicyVersion,
     ProfileGrant,
     ProfileStatus,
     ProfileVersion,
+    SavedReason,
     SelfTest,
 )
 from approvals.models.sessions import FileReference, Session, Snapshot
@@ -15,6 +17,8 @@ from approvals.models.status import Status
 __all__ = [
     "Content",
     "Decision",
+    "Delivery",
+    "Destination",
     "Event",
     "Execution",
     "FileReference",
@@ -23,13 +27,17 @@ __all__ = [
     "ProfileGrant",
     "ProfileStatus",
     "ProfileVersion",
+    "Rehearsal",
     "Request",
     "Revision",
     "Role",
+    "Run",
     "Runner",
+    "SavedReason",
     "SelfTest",
     "Session",
     "Snapshot",
+    "SpotCheck",
     "Status",
     "Team",
     "Token",

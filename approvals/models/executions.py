@@ -1,12 +1,15 @@
 import uuid
 from functools import cached_property
+from typing import Any
 
 from django.db import models
 from django.utils import timezone
 
 from approvals import limits
+from approvals.models.people import User
 from approvals.models.requests import Request, Verdict
 from approvals.models.sessions import Snapshot
+from approvals.models.status import Status
 from approvals.store import TeamFiles
 from sandbox.manifest import Change, Kind
 
@@ -22,23 +25,25 @@ class Runner(models.Model):
         return cls.objects.filter(renewed_at__gt=timezone.now() - limits.RUNNER_LEASE)
 
 
-class Execution(models.Model):
-    """The one use of a request's approval."""
+class Run(models.Model):
+    """A revision's time in a sandbox, and what came of it."""
 
-    request = models.OneToOneField(Request, models.PROTECT, related_name="execution")
-    verdict = models.OneToOneField(Verdict, models.PROTECT, related_name="+")
-    key = models.CharField(max_length=64)
+    request: Any
+    verdict: Any
+
     runner_id = models.UUIDField(null=True)
     queued_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
-    stopped_by = models.TextField(blank=True)
     # The latest output while it runs. It is not part of the record.
     live_output = models.TextField(blank=True)
     exit_code = models.IntegerField(null=True)
     output_sha256 = models.CharField(max_length=64, blank=True)
     notices = models.JSONField(default=list)
     workspace = models.ForeignKey(Snapshot, models.PROTECT, null=True, related_name="+")
+
+    class Meta:
+        abstract = True
 
     @cached_property
     def output(self) -> str:
@@ -48,7 +53,7 @@ class Execution(models.Model):
 
     @cached_property
     def changes(self) -> tuple[Change, ...]:
-        if self.workspace is None or self.workspace_id == self.verdict.workspace_id:
+        if self.workspace is None or self.workspace.id == self.verdict.workspace_id:
             return ()
         return self.workspace.manifest.changes_since(self.verdict.workspace.manifest)
 
@@ -61,3 +66,25 @@ class Execution(models.Model):
         if self.started_at and self.ended_at:
             return (self.ended_at - self.started_at).total_seconds()
         return None
+
+
+class Execution(Run):
+    """The one use of a request's approval. Its status is its request's."""
+
+    request = models.OneToOneField(Request, models.PROTECT, related_name="execution")
+    verdict = models.OneToOneField(Verdict, models.PROTECT, related_name="+")
+    key = models.CharField(max_length=64)
+    stopped_by = models.TextField(blank=True)
+
+
+class Rehearsal(Run):
+    """A reviewer's trial in a throwaway sandbox. Nothing of it reaches the agent."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    request = models.ForeignKey(Request, models.PROTECT, related_name="rehearsals")
+    verdict = models.ForeignKey(Verdict, models.PROTECT, related_name="rehearsals")
+    reviewer = models.ForeignKey(User, models.PROTECT, related_name="+")
+    status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED, db_index=True)
+
+    class Meta:
+        ordering = ["queued_at"]

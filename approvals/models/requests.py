@@ -30,6 +30,9 @@ class Request(models.Model):
     submitted_at = models.DateTimeField(default=timezone.now)
     # When it expires if pending, or lapses if approved.
     deadline = models.DateTimeField(null=True)
+    # Cleared once it has escalated.
+    escalates_at = models.DateTimeField(null=True)
+    escalated_at = models.DateTimeField(null=True)
     # Set when it ends unrun with no reviewer's decision.
     closed_at = models.DateTimeField(null=True)
     close_reason = models.TextField(blank=True)
@@ -79,6 +82,9 @@ class Revision(models.Model):
     number = models.PositiveIntegerField(default=1)
     stored = models.JSONField()
     sha256 = models.CharField(max_length=64, db_index=True)
+    # None for the agent's own.
+    editor = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         ordering = ["number"]
@@ -100,6 +106,7 @@ class Verdict(models.Model):
     answer = models.CharField(max_length=16)
     stored_findings = models.JSONField()
     importable = models.JSONField(null=True)
+    modules = models.JSONField(default=list)
     judged_at = models.DateTimeField(default=timezone.now)
 
     @cached_property
@@ -112,10 +119,21 @@ class Verdict(models.Model):
     def categories(self) -> list[Category]:
         return list(dict.fromkeys(finding.category for finding in self.findings))
 
+    @property
+    def allows(self) -> bool:
+        """An edit always needs people, whatever the policy makes of it."""
+        return self.answer == "allow" and self.revision.editor_id is None
+
+    @property
+    def approvals_missing(self) -> int:
+        given = self.decisions.filter(approved=True).count()
+        return max(0, self.policy.policy.approvals_needed - given)
+
 
 class Decision(models.Model):
     request = models.ForeignKey(Request, models.PROTECT, related_name="decisions")
     reviewer = models.ForeignKey(User, models.PROTECT, related_name="decisions")
+    verdict = models.ForeignKey(Verdict, models.PROTECT, related_name="decisions")
     digest = models.CharField(max_length=64)
     approved = models.BooleanField()
     reason = models.TextField(blank=True)
@@ -123,3 +141,17 @@ class Decision(models.Model):
 
     class Meta:
         ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(fields=["verdict", "reviewer", "approved"], name="one_say_each")
+        ]
+
+
+class SpotCheck(models.Model):
+    """A run that the policy approved, drawn for a person to look at afterwards."""
+
+    request = models.OneToOneField(Request, models.PROTECT, related_name="spot_check")
+    drawn_at = models.DateTimeField(default=timezone.now)
+    reviewer = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    is_fine = models.BooleanField(null=True, db_index=True)
+    reason = models.TextField(blank=True)
+    answered_at = models.DateTimeField(null=True)

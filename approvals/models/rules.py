@@ -85,3 +85,11 @@ class SelfTest(models.Model):
     @property
     def failed_walls(self) -> list[str]:
         return [probe["wall"] for probe in self.probes if not probe["holds"]]
+
+
+class SavedReason(models.Model):
+    team = models.ForeignKey(Team, models.PROTECT, related_name="saved_reasons")
+    text = models.TextField()
+
+    class Meta:
+        ordering = ["id"]

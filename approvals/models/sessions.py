@@ -7,6 +7,8 @@ from django.utils import timezone
 from approvals import limits
 from approvals.digests import digest_of
 from approvals.models.people import Team, Token
+from approvals.policy.findings import Workspace
+from approvals.store import TeamFiles
 from sandbox.manifest import Manifest
 
 
@@ -52,10 +54,15 @@ class Session(models.Model):
             models.Index(fields=["active_at"], condition=models.Q(ended_at=None), name="open")
         ]
 
-    @property
-    def input_paths(self) -> frozenset[str]:
-        files = self.inputs.manifest.files if self.inputs else ()
-        return frozenset(entry.path for entry in files)
+    def workspace_at(self, snapshot: Snapshot) -> Workspace:
+        """A snapshot of this session, as the policy reads it."""
+        inputs = self.inputs.manifest.files if self.inputs else ()
+        files = TeamFiles(self.team_id)
+        return Workspace(
+            snapshot.manifest,
+            frozenset(entry.path for entry in inputs),
+            lambda entry: files.read(entry.sha256),
+        )
 
 
 class FileReference(models.Model):

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic_core import PydanticCustomError
 
 from approvals.policy.analysis import analyse
 from approvals.policy.findings import Category, Finding, Workspace
 from sandbox.blocks import Block
 
 MAX_EXPIRY_SECONDS = 30 * 24 * 60 * 60
+MAX_APPROVALS = 10
 
 
 class InvalidPolicy(ValueError):
@@ -34,6 +36,8 @@ class Judgement:
     # SHA-256 of the only workspace modules that may load, when an approval rests on analysis.
     importable: frozenset[str] | None = None
     syntax_error: str | None = None
+    # SHA-256 of each workspace module that the code loads, for a reviewer to read.
+    modules: frozenset[str] = frozenset()
 
 
 ModuleName = Annotated[str, Field(pattern=r"^[^\W\d]\w*(\.[^\W\d]\w*)*$")]
@@ -45,9 +49,24 @@ class Policy(BaseModel):
     version: Literal[1]
     name: str = Field(min_length=1, max_length=80, pattern=r"^[^\p{C}]*$")
     expiry_seconds: int = Field(default=900, ge=1, le=MAX_EXPIRY_SECONDS, strict=True)
+    escalate_after_seconds: int | None = Field(default=None, ge=1, strict=True)
+    approvals_needed: int = Field(default=1, ge=1, le=MAX_APPROVALS, strict=True)
+    owner_may_approve: bool = Field(default=True, strict=True)
+    spot_check_percent: float = Field(default=0, ge=0, le=100, strict=True)
     allowed_modules: tuple[ModuleName, ...] = ()
     no_findings: Verdict = Verdict.ALLOW
     categories: dict[Category, Verdict] = Field(default_factory=dict)
+
+    @field_validator("escalate_after_seconds")
+    @classmethod
+    def _comes_before_expiry(cls, seconds: int, so_far: ValidationInfo) -> int:
+        if seconds >= so_far.data.get("expiry_seconds", MAX_EXPIRY_SECONDS):
+            raise PydanticCustomError("too_late", "should be less than `expiry_seconds`")
+        return seconds
+
+    @property
+    def escalation_seconds(self) -> float:
+        return self.escalate_after_seconds or self.expiry_seconds * 2 / 3
 
     def verdict_for(self, category: Category) -> Verdict:
         return self.categories.get(category, Verdict.REVIEW)
@@ -61,9 +80,9 @@ class Policy(BaseModel):
         verdicts = {self.no_findings, *(self.verdict_for(f.category) for f in analysis.findings)}
         verdict = max(verdicts, key=list(Verdict).index)
         allows_anything = all(self.verdict_for(category) is Verdict.ALLOW for category in Category)
-        if verdict is Verdict.ALLOW and not allows_anything:
-            return Judgement(verdict, analysis.findings, importable=analysis.modules)
-        return Judgement(verdict, analysis.findings)
+        rests_on_analysis = verdict is Verdict.ALLOW and not allows_anything
+        importable = analysis.modules if rests_on_analysis else None
+        return Judgement(verdict, analysis.findings, importable, modules=analysis.modules)
 
 
 def parse_policy(text: str) -> Policy:
@@ -101,6 +120,9 @@ def _preset(name: str, summary: str, *, no_findings: Verdict, findings: Verdict)
         "version = 1\n"
         f'name = "{name}"\n'
         "expiry_seconds = 900\n"
+        "approvals_needed = 1\n"
+        "owner_may_approve = true\n"
+        "spot_check_percent = 0\n"
         "allowed_modules = []\n"
         f'no_findings = "{no_findings}"\n'
         f"\n[categories]\n{categories}"

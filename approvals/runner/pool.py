@@ -51,9 +51,9 @@ class Pool:
                 self._in_use -= 1
             raise
 
-    def give_back(self, binding: Binding, sandbox: Sandbox) -> None:
+    def give_back(self, binding: Binding, sandbox: Sandbox, *, keep: bool) -> None:
         idle = _Idle(sandbox, binding.profile, binding.image_id, time.monotonic())
-        if not (usable := sandbox.usable):
+        if not (usable := keep and sandbox.usable):
             sandbox.close()
         with self._lock:
             self._in_use -= 1

@@ -3,16 +3,14 @@
 import uuid
 
 from django.conf import settings
-from django.db import OperationalError
 
 from approvals import hints
-from approvals.actions import executions, runners
+from approvals.actions import runners
 from approvals.background import Repeating
-from approvals.errors import cannot_record
-from approvals.models import Request, Session, Status
+from approvals.models import Session
 from approvals.runner.monitor import Monitor
 from approvals.runner.pool import Pool
-from approvals.runner.run import Run
+from approvals.runner.threads import ExecutionThread, RehearsalThread, RunThread
 from sandbox.backends.docker import DockerBackend
 
 
@@ -22,7 +20,7 @@ class RunnerService:
         backend = DockerBackend(console_id, str(self._id))
         self._pool = Pool(backend, settings.MAYRUN_MAX_SANDBOXES)
         self._monitor = Monitor(self._id, backend)
-        self._runs: dict[uuid.UUID, Run] = {}
+        self._runs: dict[uuid.UUID, RunThread] = {}
         self._lease = Repeating(self.renew_lease, seconds=5)
         self._work = [
             Repeating(self._dispatch, seconds=0.25, wake=hints.listen()),
@@ -53,28 +51,24 @@ class RunnerService:
     def _dispatch(self) -> None:
         self._runs = {key: run for key, run in self._runs.items() if run.is_alive()}
         self._reconcile()
-        queued = Request.objects.filter(status=Status.QUEUED, team__paused_by="")
-        oldest = queued.order_by("execution__queued_at").values_list("id", "team_id")
-        for request_id, team_id in oldest[: self._pool.capacity - len(self._runs)]:
-            try:
-                started = executions.start(request_id, self._id)
-            except OperationalError as error:
-                executions.refuse_start(request_id, Status.QUEUED, cannot_record(error))
-                raise
-            if started:
-                run = Run(request_id, team_id, started, self._pool)
-                run.start()
-                self._runs[request_id] = run
+        for kind in (ExecutionThread, RehearsalThread):
+            for run_id, team_id in kind.queued()[: self._pool.capacity - len(self._runs)]:
+                if started := kind.claim(run_id, self._id):
+                    run = kind(run_id, team_id, started, self._pool)
+                    run.start()
+                    self._runs[run_id] = run
 
     def _reconcile(self) -> None:
         """Make the threads agree with the database, which is the truth."""
-        running = Request.objects.filter(status=Status.RUNNING, execution__runner_id=self._id)
-        stopped_by = dict(running.values_list("id", "execution__stopped_by"))
-        for request_id in stopped_by.keys() - self._runs.keys():
-            executions.give_up(request_id, "the console could not record its result.")
-        for request_id, run in self._runs.items():
-            if request_id not in stopped_by or stopped_by[request_id]:
-                run.stop.set()
+        wanted = set()
+        for kind in (ExecutionThread, RehearsalThread):
+            for run_id, may_go_on in kind.running(self._id).items():
+                if run_id not in self._runs:
+                    kind.give_up(run_id)
+                elif may_go_on:
+                    wanted.add(run_id)
+        for run_id in self._runs.keys() - wanted:
+            self._runs[run_id].stop.set()
 
     def _show_progress(self) -> None:
         for run in list(self._runs.values()):

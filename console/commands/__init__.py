@@ -17,6 +17,7 @@ _COMMANDS = {
     "token": "Create, list and revoke tokens.",
     "policy": "Choose what needs review, and try it on files.",
     "profile": "Define sandbox profiles, and say which teams may use them.",
+    "notify": "Say where to send word of requests that wait.",
     "audit": "Verify or export the record.",
     "image": "Build the sandbox image.",
     "doctor": "Check Docker, the image and each of the sandbox's walls.",

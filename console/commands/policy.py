@@ -11,6 +11,7 @@ from approvals.errors import Invalid, Refusal
 from approvals.models import Team
 from approvals.policy.findings import Category, Finding
 from approvals.policy.rules import PRESETS, Judgement, Policy, Verdict
+from approvals.replay import replay
 from console.commands.parameters import new_team_option, read_text, team_option
 from console.visible import visible
 
@@ -25,11 +26,25 @@ def policy() -> None:
 @new_team_option
 def use(source: str, team: Team) -> None:
     """Put a preset or a TOML file in force."""
-    if source.lower() not in PRESETS and not Path(source).exists():
-        raise Invalid(f"{source!r} is neither a file nor one of: {', '.join(PRESETS)}.")
-    text = PRESETS.get(source.lower()) or read_text(Path(source))
-    version = policies.adopt(team, text, System.OPERATOR)
+    version = policies.adopt(team, _text_of(source), System.OPERATOR)
     click.echo(f"The team {team.name} now uses {version.name}, as version {version.number}.")
+
+
+@policy.command("replay")
+@click.argument("source", metavar="|".join([*PRESETS, "FILE"]))
+@team_option
+def replay_draft(source: str, team: Team) -> None:
+    """Show what a draft would have done to past requests. Nothing changes."""
+    result = replay(team, policies.checked_policy(_text_of(source)))
+    click.echo(f"Replayed {result.replayed:,} of {result.total:,} past requests.")
+    click.echo(f"Prompts: {result.prompts_after:,} in place of {result.prompts_before:,}.")
+    click.echo(f"It would deny {len(result.newly_denied):,} that were approved.")
+    click.echo(f"It would approve {len(result.objections):,} that a person objected to.")
+    for each in result.objections:
+        reason = " ".join(each.reason.split())
+        click.echo(visible(f"  /requests/{each.request.id}/  {each.who} {each.did}. {reason}"))
+    if result.objected_not_replayed:
+        click.echo(f"{result.objected_not_replayed:,} more with objections were not replayed.")
 
 
 @policy.command()
@@ -59,6 +74,12 @@ def check(files: tuple[str, ...], as_json: bool, team: Team) -> None:
             click.echo(visible(f"{file}: {judgement.verdict}"))
             for each in judgement.findings:
                 click.echo(visible(f"  line {each.line}, {each.category}: {each.message}"))
+
+
+def _text_of(source: str) -> str:
+    if source.lower() not in PRESETS and not Path(source).exists():
+        raise Invalid(f"{source!r} is neither a file nor one of: {', '.join(PRESETS)}.")
+    return PRESETS.get(source.lower()) or read_text(Path(source))
 
 
 def _judge(path: Path, in_force: Policy) -> Judgement:

@@ -10,7 +10,6 @@ from django.views.decorators.http import require_http_methods, require_safe
 from approvals.access import Permission, teams_where
 from approvals.errors import Forbidden, Refusal
 from approvals.models import ProfileGrant, ProfileVersion, Role, Team, Token, User
-from approvals.policy.rules import PRESETS
 from approvals.readiness import Readiness, runner_readiness
 from console import refusals
 from console.pages import admin_forms
@@ -70,7 +69,6 @@ def _render(
         "secret": secret,
         "console_url": http.build_absolute_uri("/").rstrip("/"),
         "policy": team.policies.latest(),
-        "presets": list(PRESETS),
         "profiles": [
             ProfileRow(version, grants.get(version.name), runner_readiness(version))
             for version in ProfileVersion.objects.filter(is_current=True)

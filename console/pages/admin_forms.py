@@ -6,10 +6,9 @@ from enum import Enum
 from typing import Any, TypeVar
 
 from approvals.access import Permission, teams_where
-from approvals.actions import people, policies, profiles, teams, tokens
+from approvals.actions import notifications, people, policies, profiles, teams, tokens
 from approvals.errors import Invalid
 from approvals.models import Role, Team, Token, User
-from approvals.policy.rules import PRESETS
 from approvals.text import fold_name, storable
 
 Choice = TypeVar("Choice", bound=Enum)
@@ -92,11 +91,24 @@ def _revoke_token(form: Form) -> Done:
     return Done(f"The token {form['name']} is revoked, and its sessions have ended.")
 
 
-def _use_preset(form: Form) -> Done:
-    if form["preset"] not in PRESETS:
-        raise Invalid("Choose a policy from the list.")
-    version = policies.adopt(form.team, PRESETS[form["preset"]], form.admin)
-    return Done(f"{version.name} is in force, as version {version.number}.")
+def _save_reason(form: Form) -> Done:
+    policies.save_reason(form.team, form["text"], form.admin)
+    return Done("The reason is saved.")
+
+
+def _remove_reason(form: Form) -> Done:
+    policies.remove_reason(form.team, form["id"], form.admin)
+    return Done("The reason is removed.")
+
+
+def _test_destination(form: Form) -> Done:
+    notifications.post_test(form.team, form["name"], form.admin)
+    return Done(f"A test is on its way to {form['name']}. Reload to see how it fared.")
+
+
+def _remove_destination(form: Form) -> Done:
+    notifications.remove_destination(form.team, form["name"], form.admin)
+    return Done(f"{form['name']} is removed.")
 
 
 def _allow_profile(form: Form) -> Done:
@@ -145,7 +157,10 @@ _ACTIONS: dict[str, Callable[[Form], Done]] = {
     "enable_user": _enable_user,
     "create_token": _create_token,
     "revoke_token": _revoke_token,
-    "use_preset": _use_preset,
+    "save_reason": _save_reason,
+    "remove_reason": _remove_reason,
+    "test_destination": _test_destination,
+    "remove_destination": _remove_destination,
     "allow_profile": _allow_profile,
     "disallow_profile": _disallow_profile,
     "set_waiver": _set_waiver,

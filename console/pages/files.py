@@ -3,49 +3,63 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from django.http import Http404, HttpRequest, StreamingHttpResponse
-from django.shortcuts import get_object_or_404
+from django.http import Http404, HttpRequest
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
-from approvals.models import Execution, Request, User
+from approvals.models import Execution, Request, Run, User
 from approvals.store import TeamFiles
 from console.downloads import download
-from console.pages.frame import page
+from console.pages.frame import is_fragment, page
+from console.pages.previews import preview_of
 from console.pages.request_view import readable_requests
 from sandbox.manifest import Entry
 
 
 @require_safe
 @page
-def workspace_file(
-    http: HttpRequest, user: User, request_id: UUID, index: int
-) -> StreamingHttpResponse:
+def workspace_file(http: HttpRequest, user: User, request_id: UUID, index: int) -> HttpResponseBase:
     request = get_object_or_404(readable_requests(user), id=request_id)
-    return _send(
-        request, request.verdict.workspace.manifest.files if request.verdict else (), index
-    )
+    files = request.verdict.workspace.manifest.files if request.verdict else ()
+    return _send(http, request, files, index)
 
 
 @require_safe
 @page
 def changed_file(
-    http: HttpRequest, user: User, request_id: UUID, index: int
-) -> StreamingHttpResponse:
+    http: HttpRequest, user: User, request_id: UUID, index: int, rehearsal_id: UUID | None = None
+) -> HttpResponseBase:
     request = get_object_or_404(readable_requests(user), id=request_id)
-    changes = get_object_or_404(Execution, request=request).file_changes
-    return _send(request, [change.entry for change in changes], index)
+    changes = _run(request, rehearsal_id).file_changes
+    return _send(http, request, [change.entry for change in changes], index)
 
 
 @require_safe
 @page
-def output(http: HttpRequest, user: User, request_id: UUID) -> StreamingHttpResponse:
+def output(
+    http: HttpRequest, user: User, request_id: UUID, rehearsal_id: UUID | None = None
+) -> HttpResponseBase:
     request = get_object_or_404(readable_requests(user), id=request_id)
-    execution = get_object_or_404(Execution.objects.exclude(output_sha256=""), request=request)
-    return download(TeamFiles(request.team_id).chunks(execution.output_sha256), "output.txt")
+    if not (sha256 := _run(request, rehearsal_id).output_sha256):
+        raise Http404
+    return download(TeamFiles(request.team_id).chunks(sha256), "output.txt")
 
 
-def _send(request: Request, entries: Sequence[Entry], index: int) -> StreamingHttpResponse:
+def _run(request: Request, rehearsal_id: UUID | None) -> Run:
+    if rehearsal_id:
+        return get_object_or_404(request.rehearsals, id=rehearsal_id)
+    return get_object_or_404(Execution, request=request)
+
+
+def _send(
+    http: HttpRequest, request: Request, entries: Sequence[Entry], index: int
+) -> HttpResponseBase:
+    """A click on the page previews the file. The plain address downloads it."""
     if index >= len(entries):
         raise Http404
-    entry = entries[index]
-    return download(TeamFiles(request.team_id).chunks(entry.sha256), entry.path, entry.size)
+    entry, files = entries[index], TeamFiles(request.team_id)
+    if is_fragment(http):
+        context = {"entry": entry, "preview": preview_of(entry, files), "url": http.path}
+        return render(http, "request/preview.html", context)
+    return download(files.chunks(entry.sha256), entry.path, entry.size)

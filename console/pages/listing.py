@@ -43,6 +43,11 @@ class Listing:
     html: SafeString
 
 
+def marked_up(text: str) -> SafeString:
+    """One line, uncoloured, with its hidden characters shown."""
+    return mark_safe("".join(_spans([("", text)])))
+
+
 def listings(blocks: Sequence[Block], findings: Iterable[Finding], anchor: str) -> list[Listing]:
     by_line: dict[tuple[int, int], list[Finding]] = defaultdict(list)
     lines = [_lines(block) for block in blocks]

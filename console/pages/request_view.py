@@ -1,50 +1,27 @@
 """All that a request's page shows, worked out only when a template asks for it."""
 
 import hashlib
-from dataclasses import dataclass
 from functools import cached_property
 
 from django.db.models import QuerySet
 from django.template.loader import render_to_string
+from django.urls import reverse
 
 from approvals.access import Permission, may, teams_where
-from approvals.models import Decision, Event, Execution, Request, User
+from approvals.actions import decisions
+from approvals.actions.rehearsals import obstacle_to_rehearsal
+from approvals.models import Decision, Event, Execution, Request, SpotCheck, User
 from approvals.policy.findings import Finding
-from approvals.text import head_and_tail
-from console.downloads import picture_type
 from console.pages import story
+from console.pages.comparisons import Comparison, comparisons_for
 from console.pages.listing import Listing, listings
-from sandbox.manifest import ChangeKind, Entry
-
-OUTPUT_LENGTH = 100_000
-FILES_LISTED = 200
-PICTURES_SHOWN = 12
+from console.pages.run_view import FILES_LISTED, FileList, ListedFile, RunView
+from sandbox.manifest import Entry
 
 
 def readable_requests(user: User) -> QuerySet[Request]:
     requests = Request.objects.filter(team__in=teams_where(user, Permission.READ))
     return requests.select_related("team", "session__token__owner", "verdict", "execution")
-
-
-@dataclass(frozen=True)
-class ListedFile:
-    index: int
-    entry: Entry
-    label: str
-
-    @property
-    def exists(self) -> bool:
-        return self.label != ChangeKind.DELETED
-
-
-@dataclass(frozen=True)
-class FileList:
-    listed: list[ListedFile]
-    total: int
-
-    @property
-    def unlisted(self) -> int:
-        return self.total - len(self.listed)
 
 
 class RequestView:
@@ -60,13 +37,16 @@ class RequestView:
         """For each live region, a value that changes when the region has to be drawn again."""
         request, execution = self.request, self.execution
         stage = (request.status, request.verdict_id, execution and execution.stopped_by)
+        votes, check = len(self.decisions), self.spot_check and self.spot_check.is_fine
+        rehearsal = self.rehearsal and (self.rehearsal.run.pk, self.rehearsal.stage)
         depends_on = {
-            "heading": (stage, request.is_open and request.agent_waits),
+            "heading": (stage, request.is_open and request.agent_waits, request.escalated_at),
             "code": request.verdict_id,
             "conditions": request.verdict_id,
             "outcome": (stage, execution and execution.live_output),
-            "trail": stage,
-            "decision": (stage, self.may_review, request.team.paused_by),
+            "rehearsal": (stage, rehearsal, self.rehearsal and self.rehearsal.run.live_output),
+            "trail": (stage, votes, check, rehearsal, request.escalated_at),
+            "decision": (stage, votes, check, self.may_review, request.team.paused_by),
         }
         return {
             region: hashlib.sha256(repr(state).encode()).hexdigest()[:12]
@@ -79,6 +59,29 @@ class RequestView:
     @cached_property
     def may_review(self) -> bool:
         return may(self._user, Permission.REVIEW, self.request.team_id)
+
+    @cached_property
+    def obstacle_to_approval(self) -> str:
+        if self.verdict is None:
+            return ""
+        return decisions.obstacle_to_approval(self.request, self.verdict, self._user)
+
+    @property
+    def may_edit(self) -> bool:
+        policy = self.request.team.policies.latest()
+        return not decisions.is_barred_as_owner(self.request, policy, self._user)
+
+    @property
+    def may_rehearse(self) -> bool:
+        return bool(self.verdict and not obstacle_to_rehearsal(self.request, self.verdict))
+
+    @cached_property
+    def spot_check(self) -> SpotCheck | None:
+        return SpotCheck.objects.filter(request=self.request).first()
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        return comparisons_for(self.request)
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -94,37 +97,44 @@ class RequestView:
 
     @cached_property
     def decisions(self) -> list[Decision]:
-        return list(self.request.decisions.select_related("reviewer"))
+        """Those on the code as it now stands."""
+        return list(self.verdict.decisions.select_related("reviewer")) if self.verdict else []
 
     @cached_property
     def workspace(self) -> FileList:
-        files = self.verdict.workspace.manifest.files if self.verdict else ()
         inputs = set(self.session.inputs.manifest.files) if self.session.inputs else set()
         listed = [
-            ListedFile(index, entry, "input" if entry in inputs else "from a run")
-            for index, entry in enumerate(files[:FILES_LISTED])
+            ListedFile(self._input_url(index), entry, "input" if entry in inputs else "from a run")
+            for index, entry in enumerate(self._files[:FILES_LISTED])
         ]
-        return FileList(listed, len(files))
-
-    @cached_property
-    def changes(self) -> FileList:
-        changes = self.execution.file_changes if self.execution else []
-        listed = [
-            ListedFile(index, change.entry, change.kind)
-            for index, change in enumerate(changes[:FILES_LISTED])
-        ]
-        return FileList(listed, len(changes))
+        return FileList(listed, len(self._files))
 
     @property
-    def pictures(self) -> list[ListedFile]:
-        files = self.changes.listed
-        return [f for f in files if f.exists and picture_type(f.entry.path)][:PICTURES_SHOWN]
+    def modules(self) -> list[ListedFile]:
+        """Workspace files that would run as part of the code."""
+        loaded = set(self.verdict.modules if self.verdict else ())
+        return [
+            ListedFile(self._input_url(index), entry, "")
+            for index, entry in enumerate(self._files if loaded else ())
+            if entry.sha256 in loaded and entry.size
+        ]
 
     @cached_property
-    def output(self) -> str:
-        if self.execution is None:
-            return ""
-        return head_and_tail(self.execution.live_output or self.execution.output, OUTPUT_LENGTH)
+    def outcome(self) -> RunView | None:
+        ran = self.execution and self.execution.started_at and not self.request.closed_at
+        return RunView(self.execution, self.request.id) if self.execution and ran else None
+
+    @cached_property
+    def rehearsal(self) -> RunView | None:
+        latest = self.request.rehearsals.last()
+        return RunView(latest, self.request.id, latest.id) if latest else None
+
+    @property
+    def _files(self) -> tuple[Entry, ...]:
+        return self.verdict.workspace.manifest.files if self.verdict else ()
+
+    def _input_url(self, index: int) -> str:
+        return reverse("input", args=[self.request.id, index])
 
     @property
     def trail(self) -> list[story.Told]:

@@ -14,6 +14,17 @@ _SENTENCES = {
     "request.approved": "{actor} approved it",
     "request.rejected": "{actor} rejected it",
     "request.closed": "{status}, so the code did not run",
+    "request.edited": "{actor} edited the code",
+    "request.escalated": "Nobody had decided, so it was escalated",
+    "rehearsal.requested": "{actor} rehearsed it in a throwaway sandbox",
+    "rehearsal.ended": "The rehearsal ended{exit}",
+    "spot_check.drawn": "It was drawn for a spot check",
+    "spot_check.passed": "{actor} checked it and found it fine",
+    "spot_check.flagged": "{actor} checked it, and says that it needed review",
+    "saved_reason.added": "{actor} saved a reason",
+    "saved_reason.removed": "{actor} removed a saved reason",
+    "destination.added": "{actor} added the notification destination {name}",
+    "destination.removed": "{actor} removed the notification destination {name}",
     "execution.queued": "{actor} used the approval",
     "execution.started": "The sandbox started the code",
     "execution.stop_requested": "{actor} asked to stop it",
@@ -55,11 +66,12 @@ def tell(events: Iterable[Event]) -> list[Told]:
 def _sentence(event: Event) -> str:
     fields, data = event.fields, event.fields["data"]
     name, kind = event.content.get("actor"), fields["actor"]["type"]
+    is_edit = data.get("revision", 1) > 1
     words = {"name": "an unknown user"} | event.content | data
     words |= {
         "actor": {"user": name, "token": f"The agent {name}"}.get(kind, f"The {kind}"),
         "status": fields["status"] and Status(fields["status"]).label,
-        "verdict": _VERDICTS.get(data.get("verdict")),
+        "verdict": "judged the edit" if is_edit else _VERDICTS.get(data.get("verdict")),
         "exit": "" if data.get("exit_code") is None else f" with exit status {data['exit_code']}",
         "role": data.get("role") or "none",
         "result": "passed" if data.get("holds") else "failed",

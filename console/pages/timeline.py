@@ -42,7 +42,7 @@ class Step:
 
     @property
     def output(self) -> Preview:
-        return Preview.of(self.view.output)
+        return Preview.of(self.view.outcome.output if self.view.outcome else "")
 
 
 @require_safe

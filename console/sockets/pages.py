@@ -7,7 +7,7 @@ from uuid import UUID
 from django.conf import settings
 from django.contrib.auth import get_user
 from django.contrib.sessions.backends.db import SessionStore
-from django.http import HttpRequest, parse_cookie
+from django.http import HttpRequest, QueryDict, parse_cookie
 from django.http.request import split_domain_port, validate_host
 from django.template.loader import render_to_string
 from django.utils import timezone
@@ -16,7 +16,7 @@ from approvals import hints
 from approvals.access import Permission, teams_where
 from approvals.models import User
 from console.pages import frame
-from console.pages.inbox import MAX_ROWS, Inbox
+from console.pages.inbox import MAX_ROWS, Inbox, Tab
 from console.pages.request_view import RequestView, readable_requests
 from console.sockets.live import LiveSocket, NotAllowed
 from console.visible import visible
@@ -67,20 +67,20 @@ class QueueSocket(PageSocket):
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
             said = json.loads(text_data or "")
-            self._appends = bool(said["appends"])
+            self._tab = Tab(said["tab"])
             self._shown = {UUID(row): "" for row in said["rows"][: 2 * MAX_ROWS]}
             self.stale.set()
 
     def fragments(self, user: User) -> list[str]:
         if (shown := self._shown) is None:
             return []
-        inbox = Inbox(user, shows_history=not self._appends)
+        inbox = Inbox(user, self._tab, QueryDict(self.scope["query_string"]))
         fragments: list[str] = []
-        for row in inbox.rows_among(shown, and_waiting=self._appends):
+        for row in inbox.rows_among(shown):
             if shown.get(row.request.id) != row.version:
                 template = "row.html" if row.request.id in shown else "new_row.html"
                 fragments.append(render_to_string(f"queue/{template}", {"row": row}))
-            if row.request.is_open:
+            if row.request.is_open or row.needs_a_person:
                 shown[row.request.id] = row.version
             else:
                 shown.pop(row.request.id, None)

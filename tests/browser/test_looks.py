@@ -21,7 +21,16 @@ async def test_every_page_passes_axe_and_fits_its_screen(team, open_page, look):
         waiting = asyncio.create_task(session.run(LONG))
         pending = f"{url}/requests/{await team.request_that_is('pending')}/"
         page = await open_page(url, team.admin, **look)
-        paths = ["/", "/audit/", "/audit/events/", "/admin/", "/account/", "/sign-in/", "/none"]
+        paths = [
+            "/",
+            "/audit/",
+            "/audit/events/",
+            "/admin/",
+            f"/admin/{team.name}/policy/",
+            "/account/",
+            "/sign-in/",
+            "/none",
+        ]
 
         for address in [*(url + path for path in paths), drawn.url, session.url, pending]:
             await page.goto(address)

@@ -24,6 +24,15 @@ RULES = {
     "POST requests/<uuid:request_id>/approve": REVIEWERS,
     "POST requests/<uuid:request_id>/reject": REVIEWERS,
     "POST requests/<uuid:request_id>/stop": REVIEWERS,
+    "GET spot-checks/": USERS,
+    "GET requests/<uuid:request_id>/edit": REVIEWERS,
+    "POST requests/<uuid:request_id>/edit": REVIEWERS,
+    "POST requests/<uuid:request_id>/rehearse": REVIEWERS,
+    "POST requests/<uuid:request_id>/check": REVIEWERS,
+    "GET requests/<uuid:request_id>/rehearsals/<uuid:rehearsal_id>/output": MEMBERS,
+    "GET requests/<uuid:request_id>/rehearsals/<uuid:rehearsal_id>/changes/<int:index>": MEMBERS,
+    "GET admin/<str:name>/policy/": {"ada"},
+    "POST admin/<str:name>/policy/": {"ada"},
     "GET requests/<uuid:request_id>/output": MEMBERS,
     "GET requests/<uuid:request_id>/workspace/<int:index>": MEMBERS,
     "GET requests/<uuid:request_id>/changes/<int:index>": MEMBERS,
@@ -94,8 +103,11 @@ def test_every_route_has_a_rule():
 @pytest.mark.parametrize("rule", RULES)
 def test_a_route_admits_only_who_it_should(cast, rule):
     sessions.set_inputs(cast.session, cast.files({"in.csv": b"1"}))
-    request = cast.finished(files={"out.csv": b"2"})
+    request = cast.submit()
+    rehearsal = cast.rehearsed(request)
+    request = cast.finish(request, files={"out.csv": b"2"})
     values = {
+        "rehearsal_id": rehearsal.id,
         "request_id": request.id,
         "session_id": cast.session.id,
         "sha256": request.execution.output_sha256,

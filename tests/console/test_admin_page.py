@@ -31,7 +31,7 @@ def test_a_refused_form_keeps_what_was_typed(send):
 
 
 @pytest.mark.parametrize(
-    "action", [*admin_forms._ACTIONS.keys() - {"pause", "pause_all", "resume"}, ""]
+    "action", sorted({"", *admin_forms._ACTIONS} - {"pause", "pause_all", "resume"})
 )
 def test_an_empty_form_gets_a_message_and_changes_nothing(send, action):
     before = Event.objects.count()
@@ -51,7 +51,8 @@ def test_each_change_is_on_the_record_in_words(send, client, cast):
     send("enable_user", name="raj")
     send("remove_user", name="otto")
     send("revoke_token", name="analysts")
-    send("use_preset", preset="review-all")
+    send("save_reason", text="Too slow.")
+    send("remove_reason", id=cast.team.saved_reasons.last().id)
     send("set_waiver", name="default", wall="memory", waived="yes", reason="A laptop.")
     send("set_waiver", name="default", wall="memory")
     send("disallow_profile", name="default")
@@ -68,7 +69,8 @@ def test_each_change_is_on_the_record_in_words(send, client, cast):
         "enabled raj",
         "set the role of otto to none",
         "revoked the token analysts",
-        "adopted the policy review-all as version 2",
+        "saved a reason",
+        "removed a saved reason",
         "waived the wall memory of the profile default",
         "again required the wall memory",
         "withdrew the profile default",

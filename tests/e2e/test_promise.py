@@ -197,10 +197,8 @@ async def test_a_run_cut_off_by_a_crash_is_unknown_and_is_not_repeated(own_conso
     team.console.succeed("audit", "verify")
 
 
-async def test_an_unanswered_request_expires_and_does_not_run(team, tmp_path):
-    policy = tmp_path / "impatient.toml"
-    policy.write_text('version = 1\nname = "impatient"\nexpiry_seconds = 1\nno_findings = "review"')
-    team.use_policy(policy)
+async def test_an_unanswered_request_expires_and_does_not_run(team):
+    team.set_policy('expiry_seconds = 1\nno_findings = "review"')
 
     async with team.session() as session:
         result = await session.run("print('ran')")

@@ -62,11 +62,11 @@ async def test_each_socket_admits_only_who_it_should(console, team, request_id):
 
 
 async def test_naming_another_teams_request_to_the_queue_reveals_nothing(console, team, request_id):
-    asking = json.dumps({"appends": True, "rows": [str(request_id)]})
+    asking = json.dumps({"tab": "queue", "rows": [str(request_id)]})
 
     async def first_news(person):
         async with open_socket(console, "/live/queue", person) as socket:
-            for message in ("not json", "[]", '{"appends": 1, "rows": [1]}', b"\0", asking):
+            for message in ("not json", "[]", '{"tab": "queue", "rows": [1]}', b"\0", asking):
                 await socket.send(message)
             return await socket.recv()
 

@@ -3,7 +3,17 @@
 import uuid
 
 from approvals.access import System
-from approvals.actions import decisions, executions, people, runners, sessions, teams, tokens
+from approvals.actions import (
+    decisions,
+    executions,
+    people,
+    policies,
+    rehearsals,
+    runners,
+    sessions,
+    teams,
+    tokens,
+)
 from approvals.actions.submissions import Context, submit
 from approvals.models import ProfileVersion, Role, Team, Token
 from approvals.store import TeamFiles
@@ -79,10 +89,28 @@ class Cast:
         return fresh(request)
 
     def finished(self, code=FLAGGED, output=b"done\n", files=None, exit_code=0, **options):
-        request = self.running(code, **options)
+        return self.finish(self.approved(code, **options), output, files, exit_code)
+
+    def finish(self, request, output=b"done\n", files=None, exit_code=0):
+        """Take a pending or approved request to its end."""
+        if request.status == "pending":
+            decisions.approve(request, self.rita, request.verdict.digest)
+        executions.claim(request, key(), request.verdict.digest)
+        assert executions.start(request.id, self.runner_id)
         manifest = self.files(files) if files else request.verdict.workspace.manifest
         executions.finish(request.id, Outcome(Ending.FINISHED, exit_code, output, manifest))
         return fresh(request)
+
+    def rehearsed(self, request):
+        rehearsals.rehearse(request, self.rita, request.verdict.digest)
+        rehearsal = request.rehearsals.last()
+        assert rehearsals.start(rehearsal.id, self.runner_id)
+        outcome = Outcome(Ending.FINISHED, 0, b"rehearsed\n", self.files({"trial.csv": b"3"}))
+        rehearsals.finish(rehearsal.id, outcome)
+        return fresh(rehearsal)
+
+    def use_policy(self, settings):
+        policies.adopt(self.team, f'version = 1\nname = "ours"\n{settings}', self.ada)
 
 
 def fresh(row):

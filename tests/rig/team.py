@@ -54,6 +54,11 @@ class Team:
     def use_policy(self, source):
         self.console.succeed("policy", "use", source, "--team", self.name)
 
+    def set_policy(self, settings):
+        draft = self.console.data.parent / f"{self.name}.toml"
+        draft.write_text(f'version = 1\nname = "ours"\n{settings}')
+        self.use_policy(draft)
+
     def session(self, title="A test", *, reconnect_timeout=30, **options):
         client = Console(self.console.url, self.token, reconnect_timeout=reconnect_timeout)
         return client.session(title, **options)

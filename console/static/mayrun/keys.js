@@ -2,9 +2,25 @@
 
 // A key meant for the last request must not decide the one that has just appeared.
 const SETTLING_MS = 400;
-let shownAt = 0;
+let settling;
 document.addEventListener("htmx:afterSwap", ({ target }) => {
-  if (target.id === "pane") shownAt = performance.now();
+  if (target.id !== "pane") return;
+  target.dataset.settling = "";
+  clearTimeout(settling);
+  settling = setTimeout(() => delete target.dataset.settling, SETTLING_MS);
+});
+
+// Nor may a key or a click meant for the old code approve a colleague's edit of it.
+const REREADING_MS = 1500;
+let editedAt = -Infinity;
+document.addEventListener("htmx:oobBeforeSwap", ({ detail: { target, fragment } }) => {
+  const [before, after] = [target, fragment].map((part) => part.querySelector('[name="digest"]')?.value);
+  if (before && after && before !== after) editedAt = performance.now();
+});
+document.addEventListener("htmx:confirm", (event) => {
+  if (event.detail.elt.dataset.key !== "a" || performance.now() - editedAt > REREADING_MS) return;
+  event.preventDefault();
+  document.getElementById("bar-error").textContent = "The code has just been edited. Read it again.";
 });
 
 function step(by) {
@@ -25,8 +41,8 @@ const MOVES = { j: () => step(1), k: () => step(-1), f: nextFinding };
 
 function whileTyping(event) {
   if (event.key === "Escape") event.target.blur();
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.target.id === "reason") {
-    document.querySelector('[data-key="x"]')?.click();
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+    event.target.form?.querySelector('[data-key="x"], [data-closes-sheet]')?.click();
   }
 }
 
@@ -38,6 +54,6 @@ document.addEventListener("keydown", (event) => {
   const control = document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
   if (!control?.checkVisibility() || event.repeat) return;
   event.preventDefault();
-  if (control.matches("input, textarea")) control.focus();
-  else if (!control.closest(".decide") || performance.now() - shownAt > SETTLING_MS) control.click();
+  if (control.matches("input, textarea, select")) control.focus();
+  else if (!control.matches("[data-settling] .decide [hx-post]")) control.click();
 });

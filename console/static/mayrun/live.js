@@ -16,7 +16,7 @@
   on("htmx:wsOpen", ({ target, detail }) => {
     if (target.id !== "list") return;
     showConnection(true);
-    detail.socketWrapper.send(JSON.stringify({ appends: "appends" in target.dataset, rows: rows().map(idOf) }));
+    detail.socketWrapper.send(JSON.stringify({ tab: target.dataset.tab, rows: rows().map(idOf) }));
   });
 
   on("htmx:wsClose", async ({ target, detail }) => {
@@ -29,15 +29,19 @@
   });
 
   // What has not changed is left alone, with its focus, selection and half-typed text.
+  let caret = null;
   on("htmx:oobBeforeSwap", (event) => {
     const { target, fragment } = event.detail;
     const version = fragment.firstElementChild?.dataset.version;
     if (version && version === target.dataset.version) event.preventDefault();
+    else if (document.activeElement?.dataset.draft && target.contains(document.activeElement)) {
+      caret = [document.activeElement.selectionStart, document.activeElement.selectionEnd];
+    }
   });
 
   on("htmx:beforeSwap", ({ detail }) => {
     const { target, xhr } = detail;
-    if (target.id === "bar-error" && xhr.getResponseHeader("Mayrun-Answer")) {
+    if ("takesAnswers" in target.dataset && xhr.getResponseHeader("Mayrun-Answer")) {
       detail.shouldSwap = true;
       detail.isError = false;
     } else if (target.dataset.version && xhr.responseText.includes(`data-version="${target.dataset.version}"`)) {
@@ -46,7 +50,7 @@
   });
 
   function showFailure({ detail }) {
-    if (detail.target?.id !== "bar-error") return;
+    if (!detail.target?.matches("[data-takes-answers]")) return;
     const notice = Object.assign(document.createElement("p"), { className: "notice bad" });
     notice.textContent = "The console did not confirm that. Wait for it to reconnect or reload, then try again.";
     detail.target.replaceChildren(notice);
@@ -67,7 +71,12 @@
     }
     for (const box of document.querySelectorAll("[data-draft]")) {
       box.value ||= sessionStorage.getItem(`draft-${box.dataset.draft}`) ?? "";
+      if (caret) {
+        box.focus();
+        box.setSelectionRange(...caret);
+      }
     }
+    caret = null;
     const waiting = Number(byId("summary")?.dataset.waiting);
     document.title = (waiting ? `(${waiting}) ` : "") + document.title.replace(/^\(\d+\) /, "");
 
@@ -90,9 +99,9 @@
   // A decided row stays for a moment, and for as long as the pointer is over the list.
   function clearSettledRows() {
     const list = byId("list");
-    if (!list || !("appends" in list.dataset) || list.matches(":hover")) return;
+    if (!list || list.dataset.tab === "history" || list.matches(":hover")) return;
     for (const row of rows()) {
-      if (row.dataset.status === "pending" || row.querySelector("[aria-current]")) continue;
+      if (row.dataset.due || row.querySelector("[aria-current]")) continue;
       row.dataset.settledAt ??= Date.now();
       if (Date.now() - row.dataset.settledAt > SETTLED_ROW_MS) row.remove();
     }

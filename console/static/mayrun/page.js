@@ -11,6 +11,14 @@ document.addEventListener("click", async ({ target }) => {
   const opener = target.closest("[data-opens]");
   if (opener) document.getElementById(opener.dataset.opens).showModal();
 
+  const filler = target.closest("[data-fills]");
+  if (filler) {
+    const box = document.getElementById(filler.dataset.fills);
+    // What was typed is kept.
+    if (!box.value.includes(filler.textContent)) box.value = `${box.value} ${filler.textContent}`.trim();
+    box.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+
   const copier = target.closest("[data-copies]");
   if (copier) {
     const source = document.getElementById(copier.dataset.copies);
@@ -33,3 +41,31 @@ setInterval(() => {
     if (clock.textContent !== shown) clock.textContent = shown;
   }
 }, 500);
+
+// Previews and the editor open in one sheet, which no live update touches.
+document.addEventListener("htmx:afterSwap", ({ target }) => {
+  if (target.id === "sheet" && !target.open) target.showModal();
+});
+
+document.addEventListener("htmx:afterRequest", ({ detail }) => {
+  if (detail.xhr.status !== 200) return;
+  if (detail.elt.matches("[data-closes-sheet]")) document.getElementById("sheet").close();
+});
+
+// A rehearsal comes into view only for the reviewer who asked for it.
+document.addEventListener("htmx:beforeRequest", ({ detail }) => {
+  if (detail.elt.dataset.key !== "d") return;
+  document.addEventListener("htmx:oobAfterSwap", function reveal() {
+    const panel = document.getElementById("rehearsal");
+    if (!panel) return;
+    panel.scrollIntoView({ block: "start" });
+    document.removeEventListener("htmx:oobAfterSwap", reveal);
+  });
+});
+
+document.addEventListener("change", async ({ target }) => {
+  if (target.matches("[data-submits]")) target.form.requestSubmit();
+  if (target.dataset.loadsInto && target.files[0]) {
+    document.getElementById(target.dataset.loadsInto).value = await target.files[0].text();
+  }
+});

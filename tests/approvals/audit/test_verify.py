@@ -1,7 +1,8 @@
 import pytest
 from django.db import connection
 
-from approvals.actions import sessions, submissions
+from approvals.actions import edits, sessions, spot_checks, submissions
+from tests.rig.cast import FLAGGED
 from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
 from approvals.models import Event
@@ -13,6 +14,12 @@ def history(cast):
     cast.finished(files={"in.csv": b"1", "out.csv": b"2"})
     cast.rejected("import os\nos.remove('in.csv')")
     cast.submit("(")
+    cast.use_policy("spot_check_percent = 100")
+    spot_checks.answer(cast.finished("print(1)", output=b""), cast.raj, is_fine=False)
+    edited = cast.submit(FLAGGED + "# again")
+    cast.rehearsed(edited)
+    edits.edit_and_approve(edited, cast.rita, edited.verdict.digest, ["print(2)"])
+    cast.finish(edited, output=b"")
     submissions.withdraw(cast.submit())
     submissions.withdraw(cast.running())
     sessions.leave(cast.session)
@@ -56,6 +63,10 @@ def test_an_untouched_record_verifies(history):
         ("UPDATE approvals_request SET status = 'finished' WHERE status = 'rejected'", "status"),
         ("UPDATE approvals_execution SET exit_code = 7", "'data'"),
         ("UPDATE approvals_execution SET live_output = 'Forged' WHERE exit_code = 0", "output"),
+        ("UPDATE approvals_revision SET stored = '[]' WHERE number = 2", "'code'"),
+        ("UPDATE approvals_revision SET editor_id = NULL WHERE number = 2", "'actor'"),
+        ("UPDATE approvals_spotcheck SET is_fine = 1", "'kind'"),
+        ("DELETE FROM approvals_rehearsal", "request"),
         ("UPDATE approvals_session SET title = 'Harmless'", "'title'"),
         ("UPDATE approvals_session SET inputs_id = NULL", "inputs"),
         ("UPDATE approvals_policyversion SET text = ''", "'text'"),
@@ -75,7 +86,7 @@ def test_tampering_is_named(history, sql, named):
         verify()
 
 
-@pytest.mark.parametrize("content", [b"1", b"2", b"done\n"])
+@pytest.mark.parametrize("content", [b"1", b"2", b"done\n", b"rehearsed\n"])
 def test_an_altered_input_result_or_output_is_named(history, settings, content):
     (stored,) = (p for p in settings.MEDIA_ROOT.glob("*/*/*") if p.read_bytes() == content)
     stored.write_bytes(b"other")

@@ -1,0 +1,44 @@
+"""A reviewer changes the code, and approves their version."""
+
+from collections.abc import Sequence
+
+from approvals.actions import decisions, verdicts
+from approvals.actions.writing import publish, writing
+from approvals.audit import entries
+from approvals.code import blocks_to_json, checked_blocks
+from approvals.digests import digest_of
+from approvals.errors import Conflict, Invalid
+from approvals.models import Request, Status, User
+from approvals.policy import rules
+
+
+def edit_and_approve(
+    request: Request, editor: User, digest: str, codes: Sequence[str], note: str = ""
+) -> None:
+    """Take new code for each block. Approvals of the earlier code no longer count."""
+    shown = decisions.ensure_may_decide(request, editor, digest)
+    before = shown.revision.blocks
+    if len(codes) != len(before):
+        raise Invalid(f"The request has {len(before)} blocks, and the edit has {len(codes)}.")
+    blocks = checked_blocks([(old.language, code) for old, code in zip(before, codes, strict=True)])
+    if blocks == before:
+        decisions.approve(request, editor, digest, note)
+        return
+    version = request.team.policies.latest()
+    # Analysis can take a second, so it happens before the write lock is taken.
+    judgement = version.policy.judge(blocks, request.session.workspace_at(shown.workspace))
+    if judgement.verdict is rules.Verdict.DENY:
+        raise Invalid(f"The edit was not saved. {verdicts.denial(judgement)}")
+    with writing():
+        shown = decisions.ensure_may_decide(request, editor, digest)
+        if request.team.policies.latest() != version:
+            raise Conflict("The policy has just changed. Send the edit again.")
+        code = blocks_to_json(blocks)
+        revision = request.revisions.create(
+            number=shown.revision.number + 1, stored=code, sha256=digest_of(code), editor=editor
+        )
+        publish(request, entries.edited(request, revision))
+        verdict = verdicts.store(request.session, revision, shown.self_test, version, judgement)
+        request.move(Status.PENDING, to=Status.PENDING, verdict=verdict)
+        publish(request, entries.judged(request, verdict))
+        decisions.approve(request, editor, verdict.digest, note)

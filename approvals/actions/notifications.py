@@ -1,0 +1,75 @@
+"""The outbox. A row commits with the change that it announces, and goes once it is delivered."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from approvals import hints
+from approvals.access import Administrator, Permission, System, ensure
+from approvals.actions.writing import writing
+from approvals.audit.log import Entry, record
+from approvals.errors import Conflict, Forbidden, Invalid
+from approvals.models import Delivery, Destination, Request, Status, Team
+from approvals.text import checked_name, fold_name, storable
+
+LONGEST_PAUSE_SECONDS = 60
+
+
+@writing()
+def add_destination(
+    team: Team, name: str, url: str, by: Administrator, *, secret: str, escalations_only: bool
+) -> None:
+    if by is not System.OPERATOR:
+        raise Forbidden("A destination is somewhere the host connects to, so a command adds it.")
+    name = checked_name(name, "destination")
+    if team.destinations.filter(name=name).exists():
+        raise Conflict(f"{team.name} already has a destination named {name}.")
+    team.destinations.create(name=name, url=url, secret=secret, escalations_only=escalations_only)
+    record(Entry(kind="destination.added", by=by, team=team.id, content={"name": name}))
+
+
+@writing()
+def remove_destination(team: Team, name: str, by: Administrator) -> None:
+    destination = destination_named(team, name, by)
+    content = {"name": destination.name}
+    record(Entry(kind="destination.removed", by=by, team=team.id, content=content))
+    destination.delete()
+
+
+@writing()
+def post_test(team: Team, name: str, by: Administrator) -> None:
+    destination_named(team, name, by).deliveries.create(kind=Delivery.Kind.TEST)
+    hints.send_on_commit()
+
+
+def post(request: Request, kind: Delivery.Kind) -> None:
+    destinations = Destination.objects.filter(team_id=request.team_id)
+    if kind is not Delivery.Kind.ESCALATED:
+        destinations = destinations.filter(escalations_only=False)
+    Delivery.objects.bulk_create(
+        Delivery(destination=each, request=request, kind=kind) for each in destinations
+    )
+
+
+@writing()
+def note_attempt(delivery: Delivery, error: str) -> None:
+    """A failure is tried again for as long as its request still waits."""
+    now = timezone.now()
+    destination = Destination.objects.filter(id=delivery.destination_id)
+    destination.update(last_error=storable(error), last_tried_at=now)
+    row = Delivery.objects.filter(id=delivery.id)
+    if not error:
+        row.delete()
+        return
+    pause = timedelta(seconds=min(2 ** min(delivery.failures, 10), LONGEST_PAUSE_SECONDS))
+    row.update(failures=delivery.failures + 1)
+    backlog = Delivery.objects.filter(destination_id=delivery.destination_id)
+    backlog.update(due_at=now + pause)
+    backlog.exclude(request__status=Status.PENDING).delete()
+
+
+def destination_named(team: Team, name: str, by: Administrator) -> Destination:
+    ensure(by, Permission.ADMINISTER, team.id)
+    if destination := team.destinations.filter(name=fold_name(name)).first():
+        return destination
+    raise Invalid(f"{team.name} has no destination named {name[:64]!r}.")

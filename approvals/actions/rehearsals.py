@@ -1,0 +1,95 @@
+"""The one run without an approval: a reviewer's own, in a sandbox that is then thrown away."""
+
+from dataclasses import replace
+from uuid import UUID
+
+from django.utils import timezone
+
+from approvals import hints, limits
+from approvals.actions import decisions, executions, verdicts
+from approvals.actions.writing import publish, wake, writing
+from approvals.audit import entries
+from approvals.errors import Conflict
+from approvals.models import Rehearsal, Request, Status, User, Verdict
+from approvals.readiness import readiness
+from approvals.text import storable
+from sandbox.jobs import Ending, Outcome
+
+UNDER_WAY = (Status.QUEUED, Status.RUNNING)
+OVERTAKEN = "The request was decided, edited or paused, so the rehearsal was stopped."
+
+
+@writing()
+def rehearse(request: Request, reviewer: User, digest: str) -> None:
+    verdict = decisions.ensure_may_decide(request, reviewer, digest)
+    if obstacle := obstacle_to_rehearsal(request, verdict):
+        raise Conflict(obstacle)
+    if verdict.rehearsals.filter(status__in=UNDER_WAY).exists():
+        return
+    if request.rehearsals.count() >= limits.REHEARSALS:
+        raise Conflict(f"A request can be rehearsed {limits.REHEARSALS} times.")
+    rehearsal = request.rehearsals.create(verdict=verdict, reviewer=reviewer)
+    publish(request, entries.rehearsal_requested(request, rehearsal))
+
+
+def obstacle_to_rehearsal(request: Request, verdict: Verdict) -> str:
+    if not verdict.self_test.profile.profile.rehearsal:
+        return "This profile does not allow rehearsals."
+    if verdict.self_test.failed_walls:
+        return "Code that nobody has approved runs only where every wall holds."
+    return "The team is paused." if request.team.paused_by else ""
+
+
+def is_wanted(rehearsal: Rehearsal) -> bool:
+    return Request.objects.filter(
+        verdict_id=rehearsal.verdict_id, status=Status.PENDING, team__paused_by=""
+    ).exists()
+
+
+@writing()
+def start(rehearsal_id: UUID, runner_id: UUID) -> executions.Started | None:
+    rehearsal = Rehearsal.objects.get(id=rehearsal_id)
+    session, verdict = rehearsal.request.session, rehearsal.verdict
+    ready = readiness(session.team_id, session.profile_name, session.image_id)
+    if not is_wanted(rehearsal) or ready.problem:
+        abandon(rehearsal_id, ready.problem or OVERTAKEN)
+        return None
+    if ready.self_test is None:
+        return None
+    binding = verdicts.binding_of(session, verdict.revision, ready.self_test)
+    if binding.digest != verdict.digest or ready.self_test.failed_walls:
+        abandon(rehearsal_id, "The sandbox has changed since the request was made.")
+        return None
+    queued = Rehearsal.objects.filter(id=rehearsal_id, status=Status.QUEUED)
+    if not queued.update(status=Status.RUNNING, runner_id=runner_id, started_at=timezone.now()):
+        return None
+    wake(rehearsal.request)
+    # Under its own id, so that it never gets the session's container.
+    return executions.Started(replace(binding, session=rehearsal.id))
+
+
+@writing()
+def show_progress(rehearsal_id: UUID, output: str) -> None:
+    running = Rehearsal.objects.filter(id=rehearsal_id, status=Status.RUNNING)
+    running.update(live_output=storable(output))
+    request_ids = running.values_list("request_id", flat=True)
+    hints.send_on_commit(*map(hints.request_group, request_ids))
+
+
+def finish(rehearsal_id: UUID, outcome: Outcome) -> None:
+    """The session gets no reference to what is stored here, so its agent cannot read it."""
+    output_sha256 = executions.store_output(Rehearsal.objects.get(id=rehearsal_id).request, outcome)
+    with writing():
+        rehearsal = Rehearsal.objects.filter(id=rehearsal_id, status__in=UNDER_WAY).first()
+        if rehearsal is None:
+            return
+        executions.take_outcome(rehearsal, outcome, output_sha256)
+        if outcome.ending is Ending.STOPPED and not is_wanted(rehearsal):
+            rehearsal.notices.insert(0, OVERTAKEN)
+        rehearsal.status = outcome.ending.value
+        rehearsal.save()
+        publish(rehearsal.request, entries.rehearsal_ended(rehearsal.request, rehearsal))
+
+
+def abandon(rehearsal_id: UUID, notice: str) -> None:
+    finish(rehearsal_id, Outcome(Ending.UNKNOWN, None, b"", None, (notice,)))

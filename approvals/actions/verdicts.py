@@ -1,0 +1,56 @@
+"""Stores what the policy made of a revision. Actions call this inside their transaction."""
+
+from dataclasses import asdict
+
+from approvals.digests import Binding
+from approvals.models import PolicyVersion, Revision, SelfTest, Session, Verdict
+from approvals.policy.rules import Judgement
+from approvals.text import head_and_tail, storable
+
+FINDINGS_IN_A_DENIAL = 10
+DENIAL_LENGTH = 4_000
+
+
+def binding_of(session: Session, revision: Revision, self_test: SelfTest) -> Binding:
+    return Binding(
+        session.id,
+        revision.blocks,
+        self_test.image_id,
+        self_test.profile.profile,
+        session.timeout,
+        session.workspace.manifest,
+    )
+
+
+def store(
+    session: Session,
+    revision: Revision,
+    self_test: SelfTest,
+    policy: PolicyVersion,
+    judgement: Judgement,
+) -> Verdict:
+    return Verdict.objects.create(
+        revision=revision,
+        digest=binding_of(session, revision, self_test).digest,
+        workspace=session.workspace,
+        self_test=self_test,
+        policy=policy,
+        answer=judgement.verdict.value,
+        stored_findings=[
+            asdict(finding)
+            | {"category": finding.category.value, "message": storable(finding.message)}
+            for finding in judgement.findings
+        ],
+        importable=None if judgement.importable is None else sorted(judgement.importable),
+        modules=sorted(judgement.modules),
+    )
+
+
+def denial(judgement: Judgement) -> str:
+    if judgement.syntax_error:
+        lines = ["It has a syntax error.", judgement.syntax_error]
+    else:
+        findings = judgement.findings[:FINDINGS_IN_A_DENIAL]
+        lines = ["The team's policy does not allow it."]
+        lines += [f"Line {finding.line}: {finding.message}" for finding in findings]
+    return storable(head_and_tail("\n".join(lines), DENIAL_LENGTH))

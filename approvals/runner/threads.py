@@ -1,0 +1,160 @@
+"""An execution or a rehearsal, on a thread of its own."""
+
+import logging
+import threading
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+from uuid import UUID
+
+from django.db import OperationalError, connection
+from django.db.models import QuerySet
+
+from approvals.actions import executions, rehearsals
+from approvals.actions.executions import Started
+from approvals.errors import cannot_record
+from approvals.models import Rehearsal, Request, Status
+from approvals.runner.pool import Pool
+from approvals.store import TeamFiles
+from sandbox.jobs import Outcome, SandboxUnavailable
+
+logger = logging.getLogger(__name__)
+
+LIVE_OUTPUT_BYTES = 32 * 1024
+
+
+class RunThread(threading.Thread, ABC):
+    keeps_sandbox: ClassVar[bool]
+
+    def __init__(self, run_id: UUID, team_id: int, started: Started, pool: Pool) -> None:
+        super().__init__(name=f"run-{run_id}", daemon=True)
+        self.stop = threading.Event()
+        self.run_id = run_id
+        self._files = TeamFiles(team_id)
+        self._claimed = started
+        self._pool = pool
+        self._latest_output = self._shown_output = b""
+
+    @staticmethod
+    @abstractmethod
+    def queued() -> QuerySet[Any, tuple[UUID, int]]:
+        """The id and team of each that waits, oldest first."""
+
+    @staticmethod
+    @abstractmethod
+    def claim(run_id: UUID, runner_id: UUID) -> Started | None: ...
+
+    @staticmethod
+    @abstractmethod
+    def running(runner_id: UUID) -> dict[UUID, bool]:
+        """For each that the database has as running here, whether it may go on."""
+
+    @staticmethod
+    @abstractmethod
+    def give_up(run_id: UUID) -> None: ...
+
+    @abstractmethod
+    def refuse(self, reason: str) -> None: ...
+
+    @abstractmethod
+    def show(self, output: str) -> None: ...
+
+    @abstractmethod
+    def finish(self, outcome: Outcome) -> None: ...
+
+    def run(self) -> None:
+        try:
+            self._use_a_sandbox()
+        except Exception:
+            # The dispatcher finds it still running, and records that nobody knows.
+            logger.exception("The run %s failed", self.run_id)
+        finally:
+            connection.close()
+
+    def show_progress(self) -> None:
+        if (output := self._latest_output) != self._shown_output:
+            self._shown_output = output
+            self.show(output.decode(errors="replace"))
+
+    def _use_a_sandbox(self) -> None:
+        binding, job = self._claimed.binding, self._claimed.job
+        try:
+            sandbox = self._pool.take(binding)
+        except SandboxUnavailable as error:
+            self.refuse(str(error))
+            return
+        try:
+            outcome = sandbox.run(job, self._files, on_output=self._keep_output, stop=self.stop)
+        finally:
+            self._pool.give_back(binding, sandbox, keep=self.keeps_sandbox)
+        self.finish(outcome)
+
+    def _keep_output(self, chunk: bytes) -> None:
+        self._latest_output = (self._latest_output + chunk)[-LIVE_OUTPUT_BYTES:]
+
+
+class ExecutionThread(RunThread):
+    """Known by its request's id."""
+
+    keeps_sandbox = True
+
+    @staticmethod
+    def queued() -> QuerySet[Any, tuple[UUID, int]]:
+        queued = Request.objects.filter(status=Status.QUEUED, team__paused_by="")
+        return queued.order_by("execution__queued_at").values_list("id", "team_id")
+
+    @staticmethod
+    def claim(run_id: UUID, runner_id: UUID) -> Started | None:
+        try:
+            return executions.start(run_id, runner_id)
+        except OperationalError as error:
+            executions.refuse_start(run_id, Status.QUEUED, cannot_record(error))
+            raise
+
+    @staticmethod
+    def running(runner_id: UUID) -> dict[UUID, bool]:
+        running = Request.objects.filter(status=Status.RUNNING, execution__runner_id=runner_id)
+        return {key: not by for key, by in running.values_list("id", "execution__stopped_by")}
+
+    @staticmethod
+    def give_up(run_id: UUID) -> None:
+        executions.give_up(run_id, "the console could not record its result.")
+
+    def refuse(self, reason: str) -> None:
+        executions.refuse_start(self.run_id, Status.RUNNING, reason)
+
+    def show(self, output: str) -> None:
+        executions.show_progress(self.run_id, output)
+
+    def finish(self, outcome: Outcome) -> None:
+        executions.finish(self.run_id, outcome)
+
+
+class RehearsalThread(RunThread):
+    keeps_sandbox = False
+
+    @staticmethod
+    def queued() -> QuerySet[Any, tuple[UUID, int]]:
+        queued = Rehearsal.objects.filter(status=Status.QUEUED)
+        return queued.values_list("id", "request__team_id")
+
+    @staticmethod
+    def claim(run_id: UUID, runner_id: UUID) -> Started | None:
+        return rehearsals.start(run_id, runner_id)
+
+    @staticmethod
+    def running(runner_id: UUID) -> dict[UUID, bool]:
+        running = Rehearsal.objects.filter(status=Status.RUNNING, runner_id=runner_id)
+        return {each.id: rehearsals.is_wanted(each) for each in running}
+
+    @staticmethod
+    def give_up(run_id: UUID) -> None:
+        rehearsals.abandon(run_id, "The console could not record the rehearsal's result.")
+
+    def refuse(self, reason: str) -> None:
+        rehearsals.abandon(self.run_id, reason)
+
+    def show(self, output: str) -> None:
+        rehearsals.show_progress(self.run_id, output)
+
+    def finish(self, outcome: Outcome) -> None:
+        rehearsals.finish(self.run_id, outcome)

@@ -1,0 +1,127 @@
+"""Sends what is in the outbox, at least once. A message has a link, never an agent's words."""
+
+import base64
+import hmac
+import json
+import secrets
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import httpx
+from apprise import Apprise, NotifyFormat
+from django.db import connection
+from django.urls import reverse
+from django.utils import timezone
+
+from approvals.actions import notifications
+from approvals.audit.log import timestamp
+from approvals.errors import Invalid
+from approvals.models import Delivery
+
+SECRET_PREFIX = "whsec_"
+WEBHOOK_SECONDS = 10
+DESTINATIONS_AT_ONCE = 8
+BATCH = 20
+
+
+@dataclass(frozen=True)
+class Message:
+    title: str
+    body: str
+    data: dict[str, object]
+
+
+def secret_for(url: str) -> str:
+    """A new signing secret if the URL is a plain webhook, or nothing if apprise knows it."""
+    if Apprise.instantiate(url):
+        return ""
+    try:
+        parsed = httpx.URL(url)
+    except httpx.InvalidURL:
+        parsed = httpx.URL()
+    if parsed.scheme not in ("http", "https") or not parsed.host:
+        raise Invalid("That is neither an apprise URL, such as mailto://…, nor an http(s) webhook.")
+    return SECRET_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+class Courier:
+    def __init__(self, console_url: str) -> None:
+        self._console_url = console_url
+        self._pool = ThreadPoolExecutor(DESTINATIONS_AT_ONCE, "courier")
+        self._rounds: dict[int, Future[None]] = {}
+
+    def deliver_due(self) -> None:
+        """Each destination is served apart, so one that hangs holds up no other."""
+        for key in [key for key, each in self._rounds.items() if each.done()]:
+            self._rounds.pop(key).result()
+        due = Delivery.objects.filter(due_at__lte=timezone.now())
+        for key in set(due.values_list("destination_id", flat=True)) - self._rounds.keys():
+            self._rounds[key] = self._pool.submit(self._serve, key)
+
+    def deliver(self, delivery: Delivery) -> str:
+        """Return what went wrong, if anything."""
+        send = _post_signed if delivery.destination.secret else _send_by_apprise
+        error = send(delivery, self._message(delivery))
+        notifications.note_attempt(delivery, error)
+        return error
+
+    def _serve(self, destination_id: int) -> None:
+        due = Delivery.objects.filter(destination_id=destination_id, due_at__lte=timezone.now())
+        try:
+            for delivery in due.order_by("-failures", "due_at")[:BATCH]:
+                if self.deliver(delivery):
+                    break
+        finally:
+            connection.close()
+
+    def _message(self, delivery: Delivery) -> Message:
+        team, request = delivery.destination.team.name, delivery.request
+        if request is None or request.verdict is None or request.deadline is None:
+            url = f"{self._console_url}/"
+            body = f"Notifications for the team {team} arrive here.\n{url}"
+            return Message("Mayrun: a test", body, {"team": team, "url": url})
+        url = self._console_url + reverse("request", args=[request.id])
+        agent, findings = request.session.token.name, list(map(str, request.verdict.categories))
+        minutes = max(1, round((request.deadline - timezone.now()).total_seconds() / 60))
+        escalated = delivery.kind == Delivery.Kind.ESCALATED
+        return Message(
+            f"Mayrun: {agent} {'is still waiting' if escalated else 'asks'} to run code",
+            f"Team: {team}. Findings: {', '.join(findings) or 'none'}. "
+            f"It expires in about {minutes} min.\n{url}",
+            {
+                "team": team,
+                "agent": agent,
+                "request": str(request.id),
+                "findings": findings,
+                "expires_at": timestamp(request.deadline),
+                "url": url,
+            },
+        )
+
+
+def _send_by_apprise(delivery: Delivery, message: Message) -> str:
+    service = Apprise(delivery.destination.url)
+    sent = service.notify(message.body, message.title, body_format=NotifyFormat.TEXT)
+    return "" if sent else "The service did not take it. The console's log has the cause."
+
+
+def _post_signed(delivery: Delivery, message: Message) -> str:
+    """Signed as the Standard Webhooks specification says, which apprise cannot do."""
+    body = json.dumps({"version": 1, "type": delivery.kind, "data": message.data})
+    key = base64.b64decode(delivery.destination.secret.removeprefix(SECRET_PREFIX))
+    sent_at = str(int(time.time()))
+    signature = hmac.digest(key, f"{delivery.id}.{sent_at}.{body}".encode(), "sha256")
+    headers = {
+        "Content-Type": "application/json",
+        "webhook-id": str(delivery.id),
+        "webhook-timestamp": sent_at,
+        "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
+    }
+    try:
+        with httpx.stream(
+            "POST", delivery.destination.url, content=body, headers=headers, timeout=WEBHOOK_SECONDS
+        ) as answer:
+            return "" if answer.is_success else f"The webhook answered {answer.status_code}."
+    except httpx.HTTPError as error:
+        return f"The webhook could not be reached ({type(error).__name__})."

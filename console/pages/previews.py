@@ -1,0 +1,65 @@
+"""The start of a file, in the form in which a reviewer would read it."""
+
+import csv
+import io
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import PurePosixPath
+
+from approvals import limits
+from approvals.store import TeamFiles
+from console.downloads import picture_type
+from console.pages.listing import Listing, listings
+from sandbox.blocks import Block, Language
+from sandbox.manifest import Entry
+
+TEXT_BYTES = 32 * 1024
+TABLE_ROWS = 30
+TABLE_COLUMNS = 50
+
+_LANGUAGES = {".py": Language.PYTHON, ".sh": Language.SHELL, ".bash": Language.SHELL}
+_SEPARATORS = ",;\t|"
+
+
+@dataclass(frozen=True)
+class Preview:
+    is_picture: bool = False
+    listing: Listing | None = None
+    rows: list[list[str]] = field(default_factory=list)
+    text: str = ""
+    is_cut: bool = False
+
+
+def preview_of(entry: Entry, files: TeamFiles) -> Preview:
+    if picture_type(entry.path):
+        return Preview(is_picture=True)
+    suffix = PurePosixPath(entry.path).suffix.lower()
+    language = _LANGUAGES.get(suffix)
+    limit = limits.CODE_BYTES if language else TEXT_BYTES
+    with files.open(entry.sha256) as stored:
+        text = io.TextIOWrapper(io.BytesIO(stored.read(limit)), "utf-8-sig", "replace").read()
+    is_cut = entry.size > limit
+    if language and text and text.count("\n") <= limits.CODE_LINES:
+        return Preview(listing=listings([Block(language, text)], [], "file-")[0], is_cut=is_cut)
+    if "\0" in text:
+        return Preview()
+    if suffix in (".csv", ".tsv"):
+        return _table(text, is_cut)
+    return Preview(text=text, is_cut=is_cut)
+
+
+def _table(text: str, is_cut: bool) -> Preview:
+    def read(separator: str) -> list[list[str]]:
+        rows = csv.reader(io.StringIO(text), delimiter=separator)
+        return list(islice(filter(any, rows), TABLE_ROWS + 1))
+
+    # The separator is the one that splits most rows, by the same and largest number.
+    rows = max(map(read, _SEPARATORS), key=_regularity)
+    is_cut |= len(rows) > TABLE_ROWS or any(len(row) > TABLE_COLUMNS for row in rows)
+    return Preview(rows=[row[:TABLE_COLUMNS] for row in rows[:TABLE_ROWS]], is_cut=is_cut)
+
+
+def _regularity(rows: list[list[str]]) -> tuple[int, int]:
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return max(((count, width) for width, count in widths.items()), default=(0, 0))

@@ -1,0 +1,84 @@
+"""What a reviewer does with a request."""
+
+from collections.abc import Callable
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_http_methods, require_POST
+
+from approvals.access import Permission, ensure
+from approvals.actions import decisions, edits, rehearsals, spot_checks
+from approvals.errors import Refusal
+from approvals.models import Request, User
+from console import refusals
+from console.pages.frame import page
+from console.pages.request_view import RequestView, readable_requests
+from console.visible import visible
+
+
+@require_POST
+@page
+def approve(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
+    digest, note = http.POST.get("digest", ""), http.POST.get("reason", "")
+    return _act(http, user, request_id, lambda r: decisions.approve(r, user, digest, note))
+
+
+@require_POST
+@page
+def reject(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
+    digest, reason = http.POST.get("digest", ""), http.POST.get("reason", "")
+    return _act(http, user, request_id, lambda r: decisions.reject(r, user, digest, reason))
+
+
+@require_POST
+@page
+def stop(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
+    return _act(http, user, request_id, lambda request: decisions.stop(request, user))
+
+
+@require_POST
+@page
+def rehearse(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
+    digest = http.POST.get("digest", "")
+    return _act(http, user, request_id, lambda r: rehearsals.rehearse(r, user, digest))
+
+
+@require_http_methods(["GET", "POST"])
+@page
+def edit(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
+    if http.method == "POST":
+        edited = http.POST.get("digest", ""), http.POST.getlist("code"), http.POST.get("reason", "")
+        return _act(http, user, request_id, lambda r: edits.edit_and_approve(r, user, *edited))
+    request = get_object_or_404(readable_requests(user), id=request_id)
+    ensure(user, Permission.REVIEW, request.team_id)
+    blocks = request.revision.blocks
+    context = {
+        "item": request,
+        "blocks": blocks,
+        "has_hidden": any(visible(block.code) != block.code for block in blocks),
+    }
+    return render(http, "request/editor.html", context)
+
+
+@require_POST
+@page
+def check(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
+    reason, fine = http.POST.get("reason", ""), http.POST.get("answer") == "fine"
+    return _act(http, user, request_id, lambda r: spot_checks.answer(r, user, reason, is_fine=fine))
+
+
+def _act(
+    http: HttpRequest, user: User, request_id: UUID, action: Callable[[Request], None]
+) -> HttpResponse:
+    request = get_object_or_404(readable_requests(user), id=request_id)
+    error, status = "", 200
+    try:
+        action(request)
+    except Refusal as refusal:
+        error, status = str(refusal), refusals.status_of(refusal)
+    view = RequestView(readable_requests(user).get(id=request_id), user)
+    response = render(http, "request/answer.html", {"view": view, "error": error}, status=status)
+    # Tells the page's script that this belongs in the bar, whatever its status.
+    response["Mayrun-Answer"] = "yes"
+    return response

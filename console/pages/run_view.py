@@ -1,0 +1,70 @@
+"""What a page shows of an execution or a rehearsal."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from uuid import UUID
+
+from django.urls import reverse
+
+from approvals.models import Run
+from approvals.text import head_and_tail
+from console.downloads import picture_type
+from sandbox.manifest import ChangeKind, Entry
+
+OUTPUT_LENGTH = 100_000
+FILES_LISTED = 200
+PICTURES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class ListedFile:
+    url: str
+    entry: Entry
+    label: str
+
+    @property
+    def exists(self) -> bool:
+        return self.label != ChangeKind.DELETED
+
+
+@dataclass(frozen=True)
+class FileList:
+    listed: list[ListedFile]
+    total: int
+
+    @property
+    def unlisted(self) -> int:
+        return self.total - len(self.listed)
+
+
+class RunView:
+    def __init__(self, run: Run, *ids: UUID) -> None:
+        """`ids` are those in the addresses of its files."""
+        self.run = run
+        self._ids = ids
+
+    @property
+    def stage(self) -> tuple[bool, bool]:
+        return bool(self.run.started_at), bool(self.run.ended_at)
+
+    @cached_property
+    def output(self) -> str:
+        return head_and_tail(self.run.live_output or self.run.output, OUTPUT_LENGTH)
+
+    @property
+    def output_url(self) -> str:
+        return reverse("output", args=self._ids)
+
+    @cached_property
+    def changes(self) -> FileList:
+        changes = self.run.file_changes
+        listed = [
+            ListedFile(reverse("change", args=[*self._ids, index]), change.entry, change.kind)
+            for index, change in enumerate(changes[:FILES_LISTED])
+        ]
+        return FileList(listed, len(changes))
+
+    @property
+    def pictures(self) -> list[ListedFile]:
+        files = self.changes.listed
+        return [f for f in files if f.exists and picture_type(f.entry.path)][:PICTURES_SHOWN]
