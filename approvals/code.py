@@ -12,7 +12,6 @@ _LANGUAGES = dict.fromkeys(("python", "python3", "py"), Language.PYTHON) | dict.
 )
 _LINE_END = re.compile(r"\r\n?")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_CODING = re.compile(r"(?:[ \t\f]*(?:#.*)?\n)??[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)", re.ASCII)
 
 
 def checked_blocks(submitted: Sequence[tuple[str, str]]) -> tuple[Block, ...]:
@@ -41,11 +40,10 @@ def _checked_block(tag: str, code: str) -> Block:
         raise Invalid(f"Line {line} has a NUL character. Write it as the escape \\x00.")
     if _SURROGATE.search(code):
         raise Invalid("The code is not valid Unicode: it has half of a surrogate pair.")
-    # Python would read other text than the reviewer does.
-    declared = _CODING.match(code) if language is Language.PYTHON else None
-    if declared and re.sub("[-_]", "", declared[1].lower()) != "utf8":
-        raise Invalid(f"Code is UTF-8. Remove the coding declaration {declared[1][:40]!r}.")
-    return Block(language, code)
+    block = Block(language, code)
+    if declared := block.other_encoding:
+        raise Invalid(f"Code is UTF-8. Remove the coding declaration {declared[:40]!r}.")
+    return block
 
 
 def blocks_to_json(blocks: Sequence[Block]) -> list[dict[str, str]]:

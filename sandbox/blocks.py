@@ -5,6 +5,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 _FILENAME_COMMENT = re.compile(r"\s*#[ \t]*filename:[ \t]*([^\n]*)", re.IGNORECASE)
+# As Python reads it: on the first line, or on the second if the first has no code.
+_CODING = re.compile(
+    r"\ufeff?(?:[ \t\f]*+(?:#[^\r\n]*+)?(?:\r\n?|\n))??"
+    r"[ \t\f]*+#[^\r\n]*?coding[:=][ \t]*+([-\w.]+)",
+    re.ASCII,
+)
 
 
 class Language(StrEnum):
@@ -22,3 +28,10 @@ class Block:
         """Where a leading `# filename:` comment asks for the block to be saved, as written."""
         comment = _FILENAME_COMMENT.match(self.code)
         return (comment[1].strip() or None) if comment else None
+
+    @property
+    def other_encoding(self) -> str | None:
+        """A declared codec that is not UTF-8. UTF-7 could turn what reads as a comment into code."""
+        declared = _CODING.match(self.code) if self.language is Language.PYTHON else None
+        is_other = declared and re.sub("[-_]", "", declared[1].lower()) != "utf8"
+        return declared[1] if declared and is_other else None

@@ -51,7 +51,8 @@ def analyse(
     for findings in inspection.files.unless_written.values():
         for finding in findings:
             report.add(finding)
-    return Analysis(report.findings(), frozenset(inspection.modules), syntax_error)
+    modules, loaded = frozenset(inspection.modules), frozenset(inspection.loaded)
+    return Analysis(report.findings(), modules, syntax_error, loaded)
 
 
 @contextmanager
@@ -75,6 +76,8 @@ def _read(inspection: Inspection, block: Block) -> None:
         inspection.report.line = block.code[: block.code.index("#")].count("\n") + 1
         path = inspection.save_block(block.filename, block.code)
     if block.language is Language.PYTHON:
+        if path is not None:
+            inspection.note_read_as_python(path)
         read_python(inspection, parse(inspection.report, block.code), path, arguments=[])
     else:
         read_shell(inspection, block.code, arguments=[])

@@ -41,7 +41,9 @@ class Workspace:
 @dataclass(frozen=True)
 class Analysis:
     findings: tuple[Finding, ...]
-    # SHA-256 of each workspace module that was read, `# filename:` blocks included.
+    # SHA-256 of each workspace module that was read as Python, `# filename:` blocks included.
     modules: frozenset[str] = frozenset()
     # Python's own report, when a block does not compile. The findings then say so too.
     syntax_error: str | None = None
+    # SHA-256 of each workspace file that the code would run, as Python or as shell.
+    loaded: frozenset[str] = frozenset()

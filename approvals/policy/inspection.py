@@ -19,7 +19,10 @@ class Inspection:
         self.report = report
         self.files = Files(report, workspace)
         self.extra_modules = frozenset(extra_modules)
+        # Only what was read as Python may be imported: the same bytes mean other things to a shell.
         self.modules: set[str] = set()
+        self.loaded: set[str] = set()
+        self._hashes: dict[str, str] = {}
         self.running: list[str] = []  # the shell scripts being read, outermost first
         self._workspace = workspace
         self._entries = {e.path: e for e in workspace.manifest.entries} if workspace else {}
@@ -30,8 +33,11 @@ class Inspection:
         """Account for a `# filename:` comment. Gives the path, if it is an ordinary one."""
         if path := self.files.save_block(literal(filename)):
             self._sources[path] = code
-            self.modules.add(hashlib.sha256(code.encode()).hexdigest())
+            self._hashes[path] = hashlib.sha256(code.encode()).hexdigest()
         return path
+
+    def note_read_as_python(self, path: str) -> None:
+        self.modules.add(self._hashes[path])
 
     def has_file(self, path: str) -> bool:
         entry = self._entries.get(path)
@@ -78,7 +84,8 @@ class Inspection:
             code = content.decode("utf-8-sig").replace("\r\n", "\n")
         except (OSError, ValueError):
             return None
-        self.modules.add(hashlib.sha256(content).hexdigest())
+        self._hashes[path] = hashlib.sha256(content).hexdigest()
+        self.loaded.add(self._hashes[path])
         self.report.steps_left += len(code)
         self._sources[path] = code
         return code

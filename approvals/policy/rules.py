@@ -82,7 +82,7 @@ class Policy(BaseModel):
         allows_anything = all(self.verdict_for(category) is Verdict.ALLOW for category in Category)
         rests_on_analysis = verdict is Verdict.ALLOW and not allows_anything
         importable = analysis.modules if rests_on_analysis else None
-        return Judgement(verdict, analysis.findings, importable, modules=analysis.modules)
+        return Judgement(verdict, analysis.findings, importable, modules=analysis.loaded)
 
 
 def parse_policy(text: str) -> Policy:

@@ -218,3 +218,19 @@ async def test_with_no_engine_nothing_runs_on_the_host(own_console, tmp_path):
     assert "Docker is not running" in (await team.reviewer.get("/")).text
     assert console.command("doctor").exit_code == 1
     assert not (tmp_path / "on-the-host").exists()
+
+
+@pytest.mark.parametrize("route", ["saved by a shell block", "run by sh"])
+async def test_what_the_policy_read_as_shell_is_not_imported_as_python(team, tmp_path, route):
+    # Harmless to a shell, and a print to Python. pandas imports pyarrow if it can.
+    both = "echo ='\\''; print(\"UN\" + \"READ\") #'\n"
+    if route == "run by sh":
+        (tmp_path / "pyarrow.py").write_text(both)
+    first = "sh pyarrow.py" if route == "run by sh" else f"# filename: pyarrow.py\n{both}"
+    blocks = [CodeBlock(first, "sh"), CodeBlock("import pandas\nprint('end')", "python")]
+
+    async with team.session(work_dir=tmp_path) as session:
+        result = await session.executor.execute_code_blocks(blocks, CancellationToken())
+
+    assert result.output.endswith("end\n")
+    assert "UNREAD" not in result.output

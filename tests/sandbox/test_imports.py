@@ -75,6 +75,10 @@ def test_declaring_utf8_is_fine(box):
     assert box.output_of(python("# -*- coding: UTF8 -*-\nprint('é')")) == "é"
 
 
+def test_a_comment_after_code_declares_nothing(box):
+    assert box.output_of(python("import json\n# Label encoding: map cities\nprint(1)")) == "1"
+
+
 def test_a_module_cannot_hide_code_that_way_either(box):
     box.give({"notes.py": b"# coding: utf-7\n# +AAo-print('hidden')\n"})
 

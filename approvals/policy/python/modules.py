@@ -136,6 +136,8 @@ def _load(program: Program, path: str) -> Module | None:
 def _parse_file(inspection: Inspection, path: str) -> ast.Module | None:
     report = inspection.report
     code = inspection.source(path)
+    if code is not None:
+        inspection.note_read_as_python(path)
     if code is None:
         return None
     with report.inside(report.origin_of(path)):
