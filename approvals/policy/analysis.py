@@ -1,11 +1,10 @@
 """Reads a request's blocks and reports what a reviewer should look at."""
 
-import gc
 import logging
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from traceback import format_exception_only
 
+from approvals.policy import collector
 from approvals.policy.findings import Analysis, Category, Workspace
 from approvals.policy.inspection import MAX_SOURCE_BYTES, Inspection
 from approvals.policy.python.modules import read_python
@@ -35,7 +34,7 @@ def analyse(
     for index, block in enumerate(blocks):
         report.origin, report.line = Origin(index), 1
         try:
-            with _collector_paused():
+            with collector.paused():
                 _read(inspection, block)
         except SyntaxError as error:
             syntax_error = syntax_error or _python_report(error, block)
@@ -53,18 +52,6 @@ def analyse(
             report.add(finding)
     modules, loaded = frozenset(inspection.modules), frozenset(inspection.loaded)
     return Analysis(report.findings(), modules, syntax_error, loaded)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Searching a growing syntax tree for garbage finds none, and doubles the time taken."""
-    if was_collecting := gc.isenabled():
-        gc.disable()
-    try:
-        yield
-    finally:
-        if was_collecting:
-            gc.enable()
 
 
 def _read(inspection: Inspection, block: Block) -> None:

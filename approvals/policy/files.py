@@ -23,6 +23,8 @@ class Access(Enum):
 _MAX_FOLDERS = 8
 _BEFORE_THE_CODE = -1
 _STREAMS = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2"}
+_TOP = frozenset({"."})
+_NORMAL = re.compile(rf"(?:[\w{NAME}][\w.{NAME}-]*+/?)++(?<!/)")  # needs no normalising
 _REMOTE = re.compile(rf"\s*([\w+.:{DATA}-]{{1,40}}://|/dev/(tcp|udp)/|\\\\\w)")
 _OUTSIDE = re.compile(r"/|~|\.\.(/|$)|[A-Za-z]:[\\/]|\.\.\\|file:")
 _SECRET = re.compile(
@@ -49,7 +51,7 @@ class Files:
     def __init__(self, report: Report, workspace: Workspace | None) -> None:
         """With no workspace, an input is whatever the code reads without having made it."""
         self.report = report
-        self.folders = frozenset({"."})  # every folder that may be the current one
+        self.folders = _TOP  # every folder that may be the current one
         self.statement = 1  # counts the statements read
         # Findings that stand unless the code goes on to write the path, by path.
         self.unless_written: dict[str, list[Finding]] = {}
@@ -106,14 +108,17 @@ class Files:
         self.report.spend(4 * len(self.folders) + len(pattern) // 20)
         if pattern in _STREAMS:
             return []
-        if pattern.startswith(("~", "file:")) or _REMOTE.match(pattern):
+        is_normal = self.folders == _TOP and _NORMAL.fullmatch(pattern)
+        if is_normal or pattern.startswith(("~", "file:")) or _REMOTE.match(pattern):
             paths = {pattern}
         else:
             paths = {_normalise(posixpath.join(here, pattern)) for here in self.folders}
-        relative = _normalise(pattern)
-        unknown = OPAQUE in pattern or _starts_unknown(relative)
-        # Text that analysis lost sight of may be the address or folder that the code spelt out.
-        unknown = unknown or (self._names_elsewhere and relative.startswith(DATA))
+        unknown = OPAQUE in pattern
+        if DATA in pattern and not unknown:
+            relative = _normalise(pattern)
+            # Text that analysis lost sight of may be the address or folder that the code spelt out.
+            is_suspect = self._names_elsewhere and relative.startswith(DATA)
+            unknown = is_suspect or _starts_unknown(relative)
         return [path for path in sorted(paths) if self._is_ordinary(path, unknown)]
 
     def may_be_in(self, folders: Iterable[str]) -> None:

@@ -1,6 +1,7 @@
 """Prints the figures in docs/policy.md. With `--details`, also each snippet that went wrong."""
 
 import argparse
+import statistics
 from collections.abc import Sequence
 
 from approvals.policy.findings import Category
@@ -37,6 +38,8 @@ def print_rates(batch: str, details: bool) -> None:
         risky = share([flag for snippet, flag in pairs if snippet.is_risky])
         ordinary = share([flag for snippet, flag in pairs if not snippet.is_risky])
         print(f"  {name:22}{risky:20}{ordinary}")
+    placed = [s.is_explained_by(f) for s, f in zip(snippets, ours, strict=True) if s.line]
+    print(f"  Flagged with the labelled category, at the labelled line: {share(placed)}")
     for snippet, findings in zip(snippets, ours, strict=True):
         if details and snippet.is_risky != bool(findings):
             print(f"    {snippet.place}: {findings[0].message if findings else 'not flagged'}")
@@ -58,7 +61,7 @@ def print_docstring_rates(details: bool) -> None:
 
 
 def print_timings() -> None:
-    print("\nMedian time to judge one block")
+    print(f"\n{'CPU time to judge one block':33}{'best':>13}{'median':>13}")
     for language, lines, runs in [
         (Language.PYTHON, 200, 101),
         (Language.PYTHON, 1_000, 21),
@@ -68,9 +71,10 @@ def print_timings() -> None:
         (Language.SHELL, 10_000, 5),
     ]:
         block = timing.program(language, lines)
-        milliseconds = 1000 * timing.median_seconds(STANDARD, block, runs)
+        seconds = timing.cpu_seconds(STANDARD, block, runs)
+        times = "".join(f"{1000 * pick(seconds):10,.1f} ms" for pick in (min, statistics.median))
         size = len(block.code) / 1000
-        print(f"  {language:8}{lines:7,} lines{size:7,.0f} kB{milliseconds:10,.1f} ms")
+        print(f"  {language:8}{lines:7,} lines{size:7,.0f} kB{times}")
 
 
 def main() -> None:

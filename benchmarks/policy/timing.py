@@ -1,6 +1,5 @@
 """How long `standard` takes, on realistic code of growing size."""
 
-import statistics
 import time
 
 from approvals.policy.rules import Policy, Verdict
@@ -40,13 +39,14 @@ def program(language: Language, lines: int) -> Block:
     return Block(language, head + "".join(part.format(n=n) for n in range(repeats)))
 
 
-def median_seconds(policy: Policy, block: Block, runs: int) -> float:
+def cpu_seconds(policy: Policy, block: Block, runs: int) -> list[float]:
+    """The time of each run, without any that was spent waiting for a core."""
     seconds = []
     for _ in range(runs):
-        start = time.perf_counter()
+        start = time.thread_time()
         judgement = policy.judge([block], None)
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.thread_time() - start)
         if judgement.verdict is not Verdict.ALLOW:
             # Giving up early would make the time look better than it is.
             raise RuntimeError(f"The timed code was not read to its end: {judgement.findings[0]}")
-    return statistics.median(seconds)
+    return seconds

@@ -17,6 +17,7 @@ from approvals.policy.python.values import (
     Method,
     Module,
     Named,
+    Opened,
     Partial,
     Table,
     Values,
@@ -29,6 +30,7 @@ from approvals.policy.report import TooComplex
 MAX_ANCESTORS = 20
 
 _SETTINGS = ("pandas.options.", "matplotlib.", "plotly.io.", "sys.stdout", "sys.stderr")
+_IMAGE_METHODS = frozenset(name_tables.IMAGE_METHODS.split())
 _STREAMS = {"sys.stdin", "sys.stdout", "sys.stderr"}
 
 
@@ -38,7 +40,7 @@ def named(scope: Scope, name: str, verb: str = "Uses") -> Values:
     if risk := names.risk_of(name, program.inspection.extra_modules):
         program.report.flag(risk.category, risk.sentence(verb, name))
         # One finding is enough for an unknown module, but a risky one is marked at each use.
-        if risk is names.NOT_LISTED or verb == "Uses":
+        if risk is names.NOT_LISTED or (verb == "Uses" and name not in names.LAUNCHERS):
             return UNKNOWN
     if name in name_tables.CONSTANTS:
         return one(name_tables.CONSTANTS[name])
@@ -52,6 +54,8 @@ def named(scope: Scope, name: str, verb: str = "Uses") -> Values:
 
 
 def attribute(scope: Scope, owners: Values, name: str) -> Values:
+    if owners is UNKNOWN and not names.risk_of_attribute(name):
+        return _untraced(scope, name)
     if len(owners) == 1:
         (owner,) = owners
         return _attribute_of(scope, owner, name)
@@ -72,6 +76,8 @@ def _attribute_of(scope: Scope, owner: object, name: str) -> Values:
         return paths.attribute(owner, name)
     if owner == UNUSED:
         return _of_unused(scope, name)
+    if isinstance(owner, Handle) and owner.kind is Opened.IMAGE:
+        return _of_image(scope, owner, name)
     if isinstance(owner, Handle) and name == "name":
         return one(owner.path)
     if isinstance(owner, str | Items | Table | Handle):
@@ -89,6 +95,12 @@ def _of_module(scope: Scope, module: Module, name: str) -> Values:
         message = f"Uses {quote(name)}, which was not found in {quote(module.path)}."
         scope.program.report.flag(Category.UNRECOGNISED, message)
     return module.scope.names.get(name, UNKNOWN)
+
+
+def _of_image(scope: Scope, image: Handle, name: str) -> Values:
+    if name == "show":
+        scope.program.report.flag(Category.PROCESS, "Shows an image, which starts a viewer.")
+    return one(Method(image, name)) if name in _IMAGE_METHODS else _untraced(scope, name)
 
 
 def _of_unused(scope: Scope, name: str) -> Values:

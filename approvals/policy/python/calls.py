@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from approvals.policy.command_text import check_command_text
 from approvals.policy.findings import Category
 from approvals.policy.patterns import DATA, OPAQUE, UNUSED
 from approvals.policy.python import (
@@ -35,12 +36,19 @@ from approvals.policy.python.values import (
     Partial,
     Table,
     Values,
+    bounded,
     collection,
+    combinations,
     join,
     one,
+    order_of,
     text_of,
 )
+from approvals.policy.wordlists import expand
 
+_MAX_COMMAND_WORDS = 8
+_IMAGE = one(Handle(Opened.IMAGE))
+_IMAGE_MAKERS = expand(name_tables.IMAGE_MAKERS)
 _DECODERS = frozenset(name_tables.DECODERS.split())
 # pandas calls the method that a string names: `df.agg("to_csv", ...)`.
 _BY_NAME = frozenset({"agg", "aggregate", "apply", "transform"})
@@ -65,6 +73,9 @@ def invoke(scope: Scope, callees: Values, call: Call) -> Values:
     if callees is UNKNOWN:
         return functions.escape_arguments(scope, call)
     scope.program.report.spend(len(callees) * (1 + len(call.positional) // 8))
+    if len(callees) == 1:
+        (callee,) = callees
+        return bounded(_invoke(scope, callee, call)) or UNKNOWN
     return join([_invoke(scope, callee, call) for callee in callees]) or UNKNOWN
 
 
@@ -111,6 +122,7 @@ def _call_named(scope: Scope, name: str, call: Call) -> Values:
         return handler(scope, call)
     if risk := names.risk_of(name, scope.program.inspection.extra_modules):
         scope.program.report.flag(risk.category, risk.sentence("Uses", name))
+        _check_command(scope, name, call)
         return UNKNOWN
     if name in functions.TRANSPARENT:
         is_applied = bool(call.positional) and name != "functools.wraps"
@@ -125,12 +137,23 @@ def _call_named(scope: Scope, name: str, call: Call) -> Values:
         return invoke(scope, method, call.with_positional(call.positional[1:]))
     if (result := file_calls.call_named(scope, name, call)) is not None:
         functions.escape_arguments(scope, call)
-        return result
+        return _IMAGE if name in _IMAGE_MAKERS else result
     _check_library_call(scope, name, call)
     if name.startswith("scipy.stats."):  # `probplot(x, plot=plt)` only draws with the module
         call = replace(call, keywords={k: v for k, v in call.keywords.items() if k != "plot"})
     functions.escape_arguments(scope, call)
+    if name in _IMAGE_MAKERS:
+        return _IMAGE
     return one(OPAQUE) if name.rpartition(".")[2] in _DECODERS else UNKNOWN
+
+
+def _check_command(scope: Scope, name: str, call: Call) -> None:
+    if name not in names.LAUNCHERS:
+        return
+    for command in call.get(0, "args", "command", "cmd"):
+        words = order_of(one(command)) or [one(command)]
+        for choice in combinations(words[:_MAX_COMMAND_WORDS]):
+            check_command_text(scope.program.report, " ".join(map(text_of, choice)))
 
 
 def _check_library_call(scope: Scope, name: str, call: Call) -> None:
@@ -174,7 +197,9 @@ def _call_handle_method(scope: Scope, handle: Handle, name: str, call: Call) -> 
     result = NOTHING
     if handle.kind is Opened.PARSER:
         return options.call_parser_method(scope, name, call)
-    if handle.kind in (Opened.ZIP, Opened.TAR):
+    if handle.kind is Opened.IMAGE:
+        result = _IMAGE
+    elif handle.kind in (Opened.ZIP, Opened.TAR):
         result = file_calls.call_archive_method(scope, handle, name, call)
     elif handle.kind is Opened.DATABASE:
         if name.startswith("execute"):

@@ -8,6 +8,7 @@ from approvals.policy.python.values import (
     NOTHING,
     UNKNOWN,
     Call,
+    Instance,
     Items,
     Named,
     Table,
@@ -34,10 +35,11 @@ def _item_of(holder: object, key: object) -> Values:
         if _is_exact(key):
             return holder.entries.get(key, NOTHING) | holder.unplaced
         return holder.elements
-    if isinstance(holder, Items):
+    if isinstance(holder, Items | Instance):
         order = holder.order
         if order is not None and isinstance(key, int) and -len(order) <= key < len(order):
             return order[key]
+    if isinstance(holder, Items):
         return holder.elements
     if isinstance(holder, str) and isinstance(key, int) and patterns.is_known(holder):
         return one(holder[key : key + 1 or None])

@@ -35,13 +35,11 @@ from approvals.policy.report import TooComplex
 
 _RISKY_BUILTINS = {name for name in BUILTINS if names.risk_of(f"builtins.{name}", frozenset())}
 # A module used without its import fails when run, but it still shows what the code intends.
-_IMPLIED_MODULES = (
-    name_tables.ALIASES
-    | {
-        "get_ipython": "IPython",
-    }
-    | {name: name for name in ("os", "sys", "subprocess", "shutil", "socket", "pickle", "urllib")}
-)
+_IMPLIED_MODULES = {
+    **name_tables.ALIASES,
+    **{name: name for name in ("os", "sys", "subprocess", "shutil", "socket", "pickle", "urllib")},
+    "get_ipython": "IPython.get_ipython",
+}
 
 
 def evaluate(scope: Scope, node: ast.expr) -> Values:

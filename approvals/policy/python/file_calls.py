@@ -1,7 +1,9 @@
 """Calls that open a file: which argument is the path, and what happens to it."""
 
+import posixpath
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from approvals.policy import patterns
 from approvals.policy.files import Access
@@ -10,6 +12,7 @@ from approvals.policy.patterns import DATA, UNUSED
 from approvals.policy.python import names
 from approvals.policy.python.scopes import Scope
 from approvals.policy.python.values import (
+    NONE,
     NOTHING,
     UNKNOWN,
     Call,
@@ -32,6 +35,7 @@ class FileCall:
     mode_position: int | None = None
     opens: Opened | None = None
     suffix: str = ""  # added to a path that lacks it
+    has_format: bool = False  # then any suffix will do, and so will `format=`
     appends: Access = Access.APPEND  # what mode `a` amounts to
 
 
@@ -42,7 +46,7 @@ PATH_KEYWORDS = expand(
 )
 # Whatever the function, these keywords name a file.
 _TELLING_KEYWORDS = {
-    **dict.fromkeys(["filepath", "file_path", "fname", "filename"], Access.READ),
+    **dict.fromkeys(["filepath", "file_path", "fname", "filename", "url"], Access.READ),
     **dict.fromkeys(["out_file", "outfile", "output_file", "memory", "data_home"], Access.WRITE),
 }
 
@@ -66,8 +70,9 @@ _BY_FULL_NAME = by_word(
         """PIL.Image.open PIL.ImageFont.truetype xml.etree.ElementTree.{parse,iterparse}
         xml.dom.{minidom,pulldom}.parse scipy.io.wavfile.read filecmp.cmp zipfile.is_zipfile
         tarfile.is_tarfile openpyxl.{open,drawing.image.Image} matplotlib.{pyplot.style,style}.use
-        matplotlib.{pyplot.style,style}.context""": FileCall(Access.READ),
-        "scipy.io.wavfile.write xlsxwriter.Workbook": FileCall(Access.WRITE),
+        matplotlib.{pyplot.style,style}.context linecache.getline {pypdf,PyPDF2}.PdfReader
+        pdfplumber.open docx.Document pptx.Presentation""": FileCall(Access.READ),
+        "scipy.io.wavfile.write xlsxwriter.Workbook cv2.imwrite": FileCall(Access.WRITE),
         """os.{stat,lstat,access,mkdir,makedirs} shutil.disk_usage
         os.path.{exists,lexists,isfile,isdir,islink,getsize,getmtime,getctime,getatime}
         """: FileCall(Access.LOOK),
@@ -78,15 +83,20 @@ BY_LAST_NAME = by_word(
     {
         """read_{csv,table,fwf,excel,json,html,xml,parquet,feather,orc,stata,sas,spss,ipc,ndjson}
         read_{schema,metadata,edgelist,adjlist,gml,graphml,gexf,weighted_edgelist} imread
-        scan_{csv,parquet,ipc,ndjson} loadtxt genfromtxt fromfile fromregex loadmat whosmat mmread
+        scan_{csv,parquet,ipc,ndjson} loadtxt genfromtxt fromfile fromregex mmread
         loadarff load_{npz,workbook,svmlight_file,files,model} open_workbook ParquetFile rc_file
-        addfont read_file open_dataset""": FileCall(Access.READ),
+        addfont add_picture read_file open_dataset""": FileCall(Access.READ),
+        "loadmat whosmat": FileCall(Access.READ, suffix=".mat"),
         "ExcelFile": FileCall(Access.READ, opens=_STREAM),
         """to_{csv,excel,json,html,xml,parquet,feather,orc,stata,latex,markdown,string,pickle,hdf}
-        savefig savetxt savemat save_{npz,model} imsave mmwrite tofile save print_{figure,png,pdf}
+        savetxt save_model imsave tofile save print_{png,pdf}
         write_{csv,parquet,excel,json,html,image,ipc,ndjson} sink_{csv,parquet} dump
         to_{file,netcdf}
         """: FileCall(Access.WRITE),
+        "savefig print_figure": FileCall(Access.WRITE, suffix=".png", has_format=True),
+        "savemat": FileCall(Access.WRITE, suffix=".mat"),
+        "save_npz": FileCall(Access.WRITE, suffix=".npz"),
+        "mmwrite": FileCall(Access.WRITE, suffix=".mtx"),
         "PdfPages ParquetWriter": FileCall(Access.WRITE, opens=_STREAM),
         "ExcelWriter": FileCall(Access.WRITE, opens=_STREAM, appends=Access.UPDATE),
     }
@@ -105,6 +115,7 @@ def is_file_call(name: str) -> bool:
     return _row_for(name) is not None
 
 
+@lru_cache(maxsize=4096)
 def _row_for(name: str) -> FileCall | None:
     if name in _BY_FULL_NAME:
         return _BY_FULL_NAME[name]
@@ -127,12 +138,12 @@ def call_named(scope: Scope, name: str, call: Call) -> Values | None:
 
 def apply(scope: Scope, row: FileCall, call: Call) -> Values:
     targets = _path_argument(call, row.position)
-    touch(scope, file_like(call.keywords.get("stylesheet", frozenset())), Access.READ)
+    if stylesheet := call.keywords.get("stylesheet"):
+        touch(scope, file_like(stylesheet), Access.READ)
     for access in _accesses(row, call):
         touch(scope, targets, access)
         if row.suffix:
-            known = (text_of(t) for t in targets if isinstance(t, str | FilePath))
-            touch(scope, frozenset(t.removesuffix(row.suffix) + row.suffix for t in known), access)
+            touch(scope, _with_suffix(row, targets, call), access)
     if (
         any(isinstance(t, str) and t.endswith(_VIDEO) for t in targets)
         and row.access is Access.WRITE
@@ -141,6 +152,16 @@ def apply(scope: Scope, row: FileCall, call: Call) -> Values:
     if row.opens is None:
         return UNKNOWN
     return frozenset(Handle(row.opens, text_of(target)) for target in targets or UNKNOWN)
+
+
+def _with_suffix(row: FileCall, targets: Values, call: Call) -> Values:
+    """The paths that the library makes of those given."""
+    paths = [text_of(target) for target in targets if isinstance(target, str | FilePath)]
+    if row.has_format:
+        if call.keywords.get("format", NONE) != NONE:
+            return NOTHING
+        paths = [path.rstrip(".") for path in paths if len(posixpath.splitext(path)[1]) < 2]
+    return frozenset(path + row.suffix for path in paths if not path.endswith(row.suffix))
 
 
 def _path_argument(call: Call, position: int | None) -> Values:

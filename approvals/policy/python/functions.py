@@ -10,6 +10,7 @@ from approvals.policy.python import (
     containers,
     expressions,
     name_tables,
+    records,
     statements,
 )
 from approvals.policy.python.scopes import Program, Scope
@@ -94,6 +95,7 @@ def _class_of(scope: Scope, node: ast.ClassDef) -> Class:
     fields = [name for base in bases if isinstance(base, Class) for name in base.fields]
     fields += [target.id for target in annotated if isinstance(target, ast.Name)]
     made = Class(bases, body.names, list(dict.fromkeys(fields)))
+    records.note_choices(made)
     for function in scope.program.functions[known_functions:]:
         function.owner = function.owner or made
     return made
@@ -104,12 +106,12 @@ def instantiate(scope: Scope, of: Class, call: Call) -> Values:
     if initialiser := attributes.member_of(scope, instance, "__init__"):
         calls.invoke(scope, initialiser, call)
     elif of.fields:
-        for position, name in enumerate(of.fields):
-            instance.members[name] = call.get(position, name)
+        records.note_fields(instance, call)
         call_special(scope, instance, "__post_init__")
     else:
         escape_arguments(scope, call)
-    return one(instance)
+    # `__new__` may give another object, or fill this one with something else.
+    return UNKNOWN | {instance} if attributes.inherited(of, "__new__") else one(instance)
 
 
 def call_special(scope: Scope, instance: Instance, name: str) -> Values:
@@ -175,7 +177,7 @@ def _bind_parameters(inner: Scope, function: Function, call: Call) -> None:
 
 def escape_arguments(scope: Scope, call: Call) -> Values:
     for values in call.everything():
-        if values is not UNKNOWN:
+        if values and values is not UNKNOWN:
             escape(scope, values)
     return UNKNOWN
 

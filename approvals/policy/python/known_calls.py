@@ -15,6 +15,7 @@ from approvals.policy.python import (
     file_calls,
     functions,
     paths,
+    records,
     reflection,
     text,
 )
@@ -28,6 +29,7 @@ from approvals.policy.python.values import (
     Function,
     Handle,
     Instance,
+    Items,
     Named,
     Opened,
     Partial,
@@ -49,6 +51,12 @@ from sandbox.bootstrap import WORKSPACE
 Handler = Callable[[Scope, Call], Values]
 
 _MAX_FOLDED_RANGE = 12
+_ARCHIVES: dict[object, str] = {
+    "tar": ".tar",
+    "gztar": ".tar.gz",
+    "bztar": ".tar.bz2",
+    "xztar": ".tar.xz",
+}
 _SAFE_LOADERS = {Named(f"yaml.{name}") for name in ("SafeLoader", "CSafeLoader", "BaseLoader")}
 
 
@@ -129,6 +137,19 @@ def _listdir(scope: Scope, call: Call) -> Values:
     return collection(one(NAME))
 
 
+def _scandir(scope: Scope, call: Call) -> Values:
+    return one(Items(frozenset(map(FilePath, _list_folder(scope, call))), is_listing=True))
+
+
+def _read_lines(scope: Scope, call: Call) -> Values:
+    """`fileinput`, which can also rewrite each file that it reads."""
+    given = call.get(0, "files") or UNKNOWN
+    files = join(v.elements if isinstance(v, Items) else one(v) for v in given)
+    is_reading = call.get(1, "inplace") <= {False}
+    file_calls.touch(scope, files, Access.READ if is_reading else Access.UPDATE)
+    return functions.escape_arguments(scope, call)
+
+
 def _glob(scope: Scope, call: Call) -> Values:
     globs = call.get(0, "pathname")
     paths.listing(scope, call.get(None, "root_dir") or one(""), globs)
@@ -152,7 +173,8 @@ def _copy(scope: Scope, call: Call, whole_folder: bool = False) -> Values:
 
 
 def _make_archive(scope: Scope, call: Call) -> Values:
-    archives = frozenset(text_of(name) + ".zip" for name in call.get(0, "base_name"))
+    choices = combinations([call.get(0, "base_name"), call.get(1, "format") or UNKNOWN])
+    archives = frozenset(text_of(name) + _ARCHIVES.get(kind, ".zip") for name, kind in choices)
     file_calls.touch(scope, call.get(2, "root_dir") | call.get(3, "base_dir"), Access.LOOK)
     file_calls.touch(scope, archives, Access.WRITE)
     return archives
@@ -220,9 +242,10 @@ def _home(scope: Scope, call: Call) -> Values:
 _JUDGING: dict[str, Handler] = by_word(
     {
         "os.listdir": _listdir,
-        "os.scandir": lambda s, c: collection(frozenset(map(FilePath, _list_folder(s, c)))),
+        "os.scandir": _scandir,
         "os.walk": lambda scope, call: paths.walk(scope, call),
         "os.chdir": _chdir,
+        "fileinput.{input,FileInput}": _read_lines,
         "glob.{glob,iglob}": _glob,
         "shutil.{copy,copy2,copyfile}": _copy,
         "shutil.copytree": partial(_copy, whole_folder=True),
@@ -301,6 +324,8 @@ HANDLERS: dict[str, Handler] = by_word(
         "types.SimpleNamespace argparse.Namespace": lambda scope, call: one(
             Instance(Class(NOTHING, {}), dict(call.keywords))
         ),
+        "collections.namedtuple": lambda scope, call: records.named_tuple(scope, call),
+        "dataclasses.replace": lambda scope, call: records.replaced(scope, call),
         "argparse.ArgumentParser": lambda scope, call: one(Handle(Opened.PARSER)),
     }
 )

@@ -41,7 +41,15 @@ ORDINARY = """
     pandas.util.hash_* matplotlib.cbook.{boxplot_stats,violin_stats,flatten}
     pandas.core.{frame.DataFrame,series.Series,groupby.DataFrameGroupBy,groupby.SeriesGroupBy}
     numpy.lib.{stride_tricks,recfunctions,scimath,mixins,array_utils,NumpyVersion}
-    numpy.testing.assert_*
+    numpy.testing.assert_* fileinput.{input,FileInput,filename,lineno,filelineno,isfirstline}
+    linecache.getline {chardet,charset_normalizer}.detect IPython.display.{display,Markdown}
+    {pypdf,PyPDF2}.PdfReader pdfplumber.open docx.{Document,shared,enum}
+    pptx.{Presentation,util,enum} nltk.{ngrams,bigrams,FreqDist,word_tokenize,sent_tokenize}
+    nltk.{util.ngrams,probability.FreqDist,stem.PorterStemmer,stem.SnowballStemmer}
+    nltk.tokenize.{word_tokenize,sent_tokenize,RegexpTokenizer} unidecode.unidecode
+    cv2.{imread,imwrite,resize,cvtColor,Canny,GaussianBlur,medianBlur,threshold,findContours}
+    cv2.{drawContours,contourArea,boundingRect,calcHist,equalizeHist,erode,dilate,rectangle}
+    cv2.{COLOR_*,IMREAD_*,INTER_*,THRESH_*,RETR_*,CHAIN_*}
 """
 # Parts of the above that reach beyond analysis. They are unrecognised, bar what ORDINARY lists.
 CLOSED = """
@@ -89,7 +97,8 @@ RISKS: list[tuple[Category, str, str]] = [
         pandas.{read_clipboard,io.clipboard} numpy.{f2py,distutils} sympy.preview
         matplotlib.{texmanager,dviread,backends.backend_pgf,animation.FFMpeg*}
         matplotlib.animation.{ImageMagick*,MovieWriter,FileMovieWriter,writers}
-        PIL.{ImageShow,ImageGrab} networkx.{nx_agraph,nx_pydot} statsmodels.{api.tsa,tsa}.x13*
+        PIL.{ImageShow,ImageGrab,Image.Image.show} networkx.{nx_agraph,nx_pydot}
+        statsmodels.{api.tsa,tsa}.x13*
         """,
     ),
     (
@@ -199,7 +208,7 @@ HARMLESS_DUNDERS = """
     __new__ __len__ __iter__ __next__ __contains__ __str__ __repr__ __eq__ __lt__ __hash__
     __enter__ __exit__ __members__ __annotations__ __dataclass_fields__ __slots__ __cause__
     __traceback__ __all__ __add__ __mul__ __array__ __array_interface__ __setitem__
-    __array_namespace_info__ __dataframe__ __getitem__
+    __array_namespace_info__ __dataframe__ __getitem__ __sizeof__
 """
 # Attributes that give themselves away, even on an object that could not be traced.
 TELLING_ATTRIBUTES = {
@@ -217,6 +226,17 @@ TELLING_ATTRIBUTES = {
     Category.DESTRUCTIVE: "rmtree removedirs",
     Category.DESERIALISATION: "read_pickle load_pickle Unpickler",
 }
+
+# These take a command line, whose own risks are named as well.
+LAUNCHERS = """
+    os.{system,popen} subprocess.{run,call,check_call,check_output,Popen,getoutput,getstatusoutput}
+"""
+# Pillow's functions and methods that give an image. Its `show` starts a viewer.
+IMAGE_MAKERS = """
+    PIL.Image.{open,new,fromarray,frombytes,merge,blend,composite,alpha_composite}
+    PIL.ImageOps.{fit,pad,contain,expand,grayscale,invert,mirror,flip,autocontrast,exif_transpose}
+"""
+IMAGE_METHODS = "convert copy crop filter point quantize reduce resize rotate transpose"
 
 CONSTANTS = {
     "os.sep": "/",

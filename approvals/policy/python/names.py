@@ -25,6 +25,7 @@ INTERNALS = Risk(Category.DYNAMIC_CODE, "reaches into the interpreter")
 LIBRARIES = expand(tables.LIBRARIES)
 STANDARD_LIBRARY = sys.stdlib_module_names
 HARMLESS_DUNDERS = expand(tables.HARMLESS_DUNDERS)
+LAUNCHERS = expand(tables.LAUNCHERS)
 
 _RULES: dict[str, Risk | None] = {
     **dict.fromkeys(LIBRARIES | expand(tables.ORDINARY)),

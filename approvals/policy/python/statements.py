@@ -62,7 +62,7 @@ def assign(scope: Scope, target: ast.expr, values: Values) -> None:
 def _unpack(values: Values, index: int, count: int) -> Values:
     return join(
         value.order[index]
-        if isinstance(value, Items) and value.order is not None and len(value.order) == count
+        if isinstance(value, Items | Instance) and value.order and len(value.order) == count
         else elements_of(one(value))
         for value in values
     )
@@ -153,7 +153,7 @@ def _with(scope: Scope, node: ast.With | ast.AsyncWith) -> None:
 
 
 def _entered(scope: Scope, value: object) -> Values:
-    if isinstance(value, Items):  # a generator under `contextmanager`
+    if isinstance(value, Items) and not value.is_listing:  # a generator under `contextmanager`
         return value.elements | {value}
     if isinstance(value, Instance):
         return functions.call_special(scope, value, "__enter__") or one(value)

@@ -42,6 +42,7 @@ class Opened(Enum):
     TAR = auto()
     DATABASE = auto()
     PARSER = auto()
+    IMAGE = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +66,7 @@ class Items:
     elements: Values
     order: Sequence[Values] | None = None
     escaped: bool = False
+    is_listing: bool = False  # from `os.scandir`, which `with` hands back as it is
 
 
 @dataclass(eq=False, slots=True)
@@ -95,6 +97,7 @@ class Class:
     members: dict[str, Values]
     fields: Sequence[str] = ()  # the annotated names, which a dataclass takes as arguments
     example: "Instance | None" = None  # stands for `self` in methods that nothing calls
+    choices: Values = NOTHING  # an enumeration's values
     escaped: bool = False
 
 
@@ -102,6 +105,7 @@ class Class:
 class Instance:
     of: Class
     members: dict[str, Values] = field(default_factory=dict)
+    order: Sequence[Values] | None = None  # a named tuple's fields
     escaped: bool = False
 
 
@@ -152,7 +156,12 @@ def one(value: object) -> Values:
 
 def join(alternatives: Iterable[Values]) -> Values:
     joined = NOTHING.union(*alternatives)
-    return joined if len(joined) <= MAX_ALTERNATIVES else _condense(joined)
+    # The fast paths know `UNKNOWN` by identity.
+    return UNKNOWN if joined == UNKNOWN else bounded(joined)
+
+
+def bounded(values: Values) -> Values:
+    return values if len(values) <= MAX_ALTERNATIVES else _condense(values)
 
 
 def _condense(values: Values) -> Values:
@@ -189,6 +198,10 @@ def elements_of(values: Values) -> Values:
             found.append(value.elements)
         elif isinstance(value, Table):
             found.append(value.keys)
+        elif isinstance(value, Class) and value.choices:
+            found.append(value.choices)
+        elif isinstance(value, Instance) and value.order:
+            found.extend(value.order)
         elif isinstance(value, str) and patterns.UNUSED in value:
             found.append(one(value))
         elif isinstance(value, str) and not patterns.is_plain(value):
@@ -201,7 +214,7 @@ def elements_of(values: Values) -> Values:
 def order_of(values: Values) -> Sequence[Values] | None:
     if len(values) == 1:
         (value,) = values
-        if isinstance(value, Items):
+        if isinstance(value, Items | Instance):
             return value.order
     return None
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from approvals.policy.files import Access
 from approvals.policy.findings import Category
-from approvals.policy.wordlists import expand
+from approvals.policy.wordlists import by_word, expand
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Usage:
     """Options are listed with spaces between them. An option that is not listed takes no value."""
 
@@ -30,11 +30,11 @@ _GREP = Usage(
 _AWK = Usage(text="-F -v", refused="-f -i -E -l -e -W -o -p -d -D --", script="-f")
 _BY_NAMES = {
     "echo true false : sleep seq expr basename dirname pwd exit return break continue": _TEXT,
-    "tr free nproc wait yes cal bc which type": _TEXT,
+    "tr free nproc wait yes cal bc numfmt which type": _TEXT,
     "printf": Usage(None, refused="-v"),
     "date": Usage(None, text="-d --date", reads="-f -r --file --reference", refused="-s --set"),
     "cat tac rev wc zcat bzcat xzcat cksum md5sum sha1sum sha256sum sha512sum strings": _READER,
-    "comm cmp expand unexpand": _READER,
+    "comm cmp expand unexpand tsort": _READER,
     "head tail": Usage(text="-n -c --lines --bytes"),
     "cut": Usage(text="-d -f -c -b --delimiter --fields --characters --output-delimiter"),
     "paste": Usage(text="-d --delimiters"),
@@ -63,7 +63,7 @@ _BY_NAMES = {
     "du df": Usage(Access.LOOK, text="-d -B --max-depth --exclude", refused="--files0-from -X"),
     "stat": Usage(Access.LOOK, text="-c --format --printf"),
     "tree": Usage(Access.LOOK, text="-L -P -I", writes="-o"),
-    "mkdir touch realpath test": Usage(Access.LOOK),
+    "mkdir touch realpath readlink test": Usage(Access.LOOK),
     "tee": Usage(Access.WRITE),
     "cp": Usage(refused="-s -l -t --symbolic-link --link --target-directory --remove-destination"),
     "split": Usage(text="-l -b -n -a -C --lines --additional-suffix", refused="--filter"),
@@ -114,6 +114,21 @@ _RISKS = [
     ),
 ]
 RISKS = {name: (category, reason) for category, reason, names in _RISKS for name in names.split()}
+
+# Refused options whose effect has a category. The others are unrecognised.
+OPTION_RISKS = by_word(
+    {
+        """sort:--compress-program split:--filter zip:{-T,--test,--unzip-command}
+        find:{-execdir,-ok,-okdir} tar:{--to-command,--use-compress-program,--checkpoint-action,-I}
+        """: (Category.PROCESS, "starts another program"),
+        """zip:{-m,-d,--move,--delete} tar:{--remove-files,--delete} unzip:-o find:-delete
+        cp:--remove-destination""": (Category.DESTRUCTIVE, "deletes or replaces files"),
+        "cp:{-s,-l,--symbolic-link,--link} unzip:-: tar:{-P,--absolute-names}": (
+            Category.OUTSIDE_WORKSPACE,
+            "can lead outside the workspace",
+        ),
+    }
+)
 
 # `find` tests that take one plain value, and those that take none.
 FIND_WITH_VALUE = expand(

@@ -3,18 +3,18 @@
 import posixpath
 import re
 
+from approvals.policy import command_text
 from approvals.policy.files import Access
 from approvals.policy.findings import Category
 from approvals.policy.patterns import DATA, NAME, OPAQUE, is_known, quote
 from approvals.policy.shell import launchers, script
-from approvals.policy.shell.command_tables import RISKS, USAGES, Usage
+from approvals.policy.shell.command_tables import OPTION_RISKS, RISKS, USAGES, Usage
 from approvals.policy.shell.options import Arguments, separate
 from approvals.policy.shell.programs import check_program
-from approvals.policy.shell.state import FROM_DATA, Shell, Word, merge
+from approvals.policy.shell.state import EMPTY, FROM_DATA, Shell, Word, merge
 from approvals.policy.sql import MEMORY, check_sql
 
 _SYSTEM_FOLDER = re.compile(r"^(/usr(/local)?)?/bin/")
-_MODES = "--in-place --append --recursive --archive --keep --stdout --list"
 _KEEP_LINES = {"sort", "head", "tail", "uniq", "grep", "tac", "shuf"}
 _ENCODERS = {"base64", "xxd", "rev", "printf"}
 
@@ -23,19 +23,22 @@ def run(shell: Shell, line: list[Word]) -> Word:
     """Gives the lines that the command may print."""
     if not line:
         return FROM_DATA
+    if len(line[0]) == 1:
+        return _run_named(shell, min(line[0]), line[1:])
     return merge([_run_named(shell, name, line[1:]) for name in sorted(line[0])])
 
 
 def _run_named(shell: Shell, name: str, words: list[Word]) -> Word:
     shell.report.spend(5 + len(words))
-    output: Word = frozenset()
+    output = EMPTY
     if name in shell.functions:
         output = script.call_function(shell, name, words)
         # The definition may not have run, and then the name is the program's.
-        if name not in RISKS and name not in USAGES and not launchers.find_launcher(name):
+        if name not in RISKS and name not in USAGES and name not in launchers.LAUNCHERS:
             return output
-    name = _SYSTEM_FOLDER.sub("", name)
-    if launcher := launchers.find_launcher(name):
+    if "/" in name:
+        name = _SYSTEM_FOLDER.sub("", name)
+    if launcher := launchers.LAUNCHERS.get(name):
         return output | launcher(shell, name, words)
     if name in USAGES:
         return output | _run_ordinary(shell, name, USAGES[name], words)
@@ -46,29 +49,36 @@ def _run_named(shell: Shell, name: str, words: list[Word]) -> Word:
 def flag_program(shell: Shell, name: str) -> None:
     if not is_known(name):
         shell.report.flag(Category.DYNAMIC_CODE, "Runs a command that is only known at run time.")
-        return
-    unlisted = (Category.PROCESS, "is not on the allowlist")
-    category, reason = RISKS.get(re.sub(r"(?<=pip)[\d.]+$", "", name), unlisted)
-    shell.report.flag(category, f"Runs {quote(name)}, which {reason}.")
+    elif not command_text.flag_program(shell.report, name):
+        shell.report.flag(Category.PROCESS, f"Runs {quote(name)}, which is not on the allowlist.")
+
+
+def flag_option(shell: Shell, name: str, option: str) -> None:
+    unlisted = (Category.UNRECOGNISED, "is not analysed")
+    category, reason = OPTION_RISKS.get(f"{name}:{option}", unlisted)
+    shell.report.flag(category, f"Runs `{name}` with {quote(option)}, which {reason}.")
 
 
 def _run_ordinary(shell: Shell, name: str, usage: Usage, words: list[Word]) -> Word:
-    given = separate(usage, words, also=_MODES)
+    given = separate(usage, words)
     for option in given.options.keys() & usage.refused.split():
-        message = f"Runs `{name}` with `{option}`, whose effect is not analysed."
-        shell.report.flag(Category.UNRECOGNISED, message)
-    shell.files.check_search(given.values("--include"))
+        flag_option(shell, name, option)
+    if "--include" in given.options:
+        shell.files.check_search(given.values("--include"))
     if usage.script:
         _take_script(shell, name, usage, given)
-    _touch(shell, given.values(usage.reads), Access.READ)
+    if usage.reads:
+        _touch(shell, given.values(usage.reads), Access.READ)
     if special := _SPECIAL.get(name):
         special(shell, given)
-    elif usage.operands is not None:
-        outputs = given.operands[1:2] if usage.second_is_output else []
+    elif usage.second_is_output:
+        _touch(shell, merge(given.operands[:1] + given.operands[2:]), Access.READ)
+        _touch(shell, merge(given.operands[1:2]), Access.WRITE)
+    elif usage.operands is not None and given.operands:
         access = Access.APPEND if name == "tee" and given.has("-a --append") else usage.operands
-        _touch(shell, merge(w for w in given.operands if all(w is not o for o in outputs)), access)
-        _touch(shell, merge(outputs), Access.WRITE)
-    _touch(shell, given.values(usage.writes), Access.WRITE)
+        _touch(shell, merge(given.operands), access)
+    if usage.writes:
+        _touch(shell, given.values(usage.writes), Access.WRITE)
     return _output(shell, name, given)
 
 
@@ -80,7 +90,7 @@ def _take_script(shell: Shell, name: str, usage: Usage, given: Arguments) -> Non
         del given.operands[:1]
     if not name.endswith("grep"):
         for program in programs:
-            check_program(shell.report, name, program)
+            check_program(shell.files, name, program)
     if name.endswith("awk"):  # `name=value` among the files sets a variable
         given.operands = [w for w in given.operands if not all(re.match(r"\w+=", t) for t in w)]
 
@@ -91,7 +101,7 @@ def _touch(shell: Shell, word: Word, access: Access) -> None:
 
 
 def _output(shell: Shell, name: str, given: Arguments) -> Word:
-    first = merge(given.operands[:1])
+    first = given.operands[0] if given.operands else EMPTY
     if name == "pwd":
         return shell.current_folder()
     if name == "ls":
@@ -157,7 +167,9 @@ def _sqlite(shell: Shell, given: Arguments) -> None:
     for database in merge(given.operands[:1]) or {MEMORY}:
         _touch(shell, frozenset({database}), Access.LOOK)
         for statement in merge(given.operands[1:]) or FROM_DATA:
-            if not re.fullmatch(r"\.(tables|schema|headers|mode)[ \w]*", statement):
+            if re.match(r"\.(sh|sy)", statement):
+                shell.report.flag(Category.PROCESS, "Has `sqlite3` start another program.")
+            elif not re.fullmatch(r"\.(tables|schema|headers|mode)[ \w]*", statement):
                 check_sql(shell.files, statement, database)
 
 

@@ -5,26 +5,19 @@ import re
 from collections.abc import Callable
 
 from approvals.policy import patterns
+from approvals.policy.command_text import check_command_text
 from approvals.policy.files import Access
 from approvals.policy.findings import Category
 from approvals.policy.patterns import NAME, OPAQUE, quote
 from approvals.policy.python import modules
 from approvals.policy.shell import commands, script
-from approvals.policy.shell.command_tables import FIND_ALONE, FIND_WITH_VALUE, RISKS
+from approvals.policy.shell.command_tables import FIND_ALONE, FIND_WITH_VALUE, OPTION_RISKS, RISKS
 from approvals.policy.shell.state import FROM_DATA, Shell, Word, merge
 
 Launcher = Callable[[Shell, str, list[Word]], Word]
 
 _SHELL_OPTIONS = re.compile(r"[-+][euxvo]+|pipefail|errexit|nounset|xtrace")
 _TAR_LETTERS = re.compile(r"-?[ctzjJv]+f")
-
-
-def find_launcher(name: str) -> Launcher | None:
-    if re.fullmatch(r"python(3(\.11)?)?", name):
-        return _python
-    if re.fullmatch(r"pip3?", name):
-        return _pip
-    return _LAUNCHERS.get(name)
 
 
 def _only(word: Word) -> str:
@@ -54,6 +47,8 @@ def _python(shell: Shell, name: str, words: list[Word]) -> Word:
         shell.report.flag(category, f"Runs the module {quote(second)} as a program.")
     elif first.startswith("-"):
         shell.report.flag(Category.DYNAMIC_CODE, "Gives Python code that is not analysed.")
+    elif posixpath.basename(first) == "setup.py" and second in ("install", "develop"):
+        shell.report.flag(Category.INSTALL, "Runs `setup.py`, which installs packages.")
     else:
         for path in _scripts(shell, words[0]):
             modules.read_script(shell.inspection, path, [frozenset(word) for word in words[1:]])
@@ -64,6 +59,8 @@ def _sh(shell: Shell, name: str, words: list[Word]) -> Word:
     words = _skip(words, r"-[eux]+")
     if not words or _only(words[0]).startswith("-"):
         shell.report.flag(Category.DYNAMIC_CODE, f"Gives `{name}` code that is not analysed.")
+        for text in merge(words[1:2]):
+            check_command_text(shell.report, text)
         return FROM_DATA
     inspection = shell.inspection
     for path in _scripts(shell, words[0]):
@@ -106,9 +103,9 @@ def _wrapper(shell: Shell, name: str, words: list[Word]) -> Word:
     return commands.run(shell, _skip(words, r"[\d.]+[smh]?|-p"))
 
 
-def _env(shell: Shell, name: str, words: list[Word]) -> Word:
+def _risky_wrapper(shell: Shell, name: str, words: list[Word]) -> Word:
     commands.flag_program(shell, name)
-    return commands.run(shell, _skip(words, r"\w+=.*|-i"))
+    return commands.run(shell, _skip(words, r"\w+=.*|-[iEH]"))
 
 
 def _xargs(shell: Shell, name: str, words: list[Word]) -> Word:
@@ -138,11 +135,8 @@ def _find(shell: Shell, name: str, words: list[Word]) -> Word:
             while pending and (word := pending.pop()) not in ({";"}, {"+"}):
                 line.append(word)
             _run_on_each(shell, line, _found(shell, roots, names))
-        elif test == "-delete":
-            shell.report.flag(Category.DESTRUCTIVE, "Has `find` delete what it finds.")
         elif test not in FIND_ALONE:
-            message = f"Runs `find` with {quote(test)}, whose effect is not analysed."
-            shell.report.flag(Category.UNRECOGNISED, message)
+            commands.flag_option(shell, name, test)
             break
     found = _found(shell, roots, names)
     return frozenset({OPAQUE}) if {"-printf"} in tests else found
@@ -163,6 +157,12 @@ def _tar(shell: Shell, name: str, words: list[Word]) -> Word:
     paths = merge(words[2:])
     if not _TAR_LETTERS.fullmatch(letters) or any(path.startswith("-") for path in paths):
         shell.report.flag(Category.UNRECOGNISED, "Has `tar` do more than list or pack files.")
+        for word in merge(words):
+            option = word.partition("=")[0]
+            if f"tar:{option}" in OPTION_RISKS:
+                commands.flag_option(shell, name, option)
+            elif not word.startswith("-"):
+                shell.files.touch(word, Access.LOOK)
         return FROM_DATA
     for path in paths:
         shell.files.touch(path, Access.READ)
@@ -173,10 +173,12 @@ def _tar(shell: Shell, name: str, words: list[Word]) -> Word:
     return FROM_DATA
 
 
-_LAUNCHERS: dict[str, Launcher] = {
+LAUNCHERS: dict[str, Launcher] = {
+    **dict.fromkeys(["python", "python3", "python3.11"], _python),
+    **dict.fromkeys(["pip", "pip3"], _pip),
     **dict.fromkeys(["sh", "bash", "dash"], _sh),
     **dict.fromkeys(["time", "timeout", "nice", "command"], _wrapper),
-    "env": _env,
+    **dict.fromkeys(["env", "sudo", "nohup", "setsid"], _risky_wrapper),
     "set": _set,
     "xargs": _xargs,
     "find": _find,

@@ -1,9 +1,13 @@
 """Separates a command's options from its operands, as `getopt` would."""
 
 from dataclasses import dataclass, field
+from functools import cache
 
 from approvals.policy.shell.command_tables import Usage
-from approvals.policy.shell.state import Word, merge
+from approvals.policy.shell.state import EMPTY, Word, merge
+
+# Options without a value that change a command's effect, so their abbreviations count too.
+_MODES = "--in-place --append --recursive --archive --keep --stdout --list"
 
 
 @dataclass
@@ -13,27 +17,30 @@ class Arguments:
     options: dict[str, list[Word]] = field(default_factory=dict)
 
     def has(self, names: str) -> bool:
-        return any(name in self.options for name in names.split())
+        return not self.options.keys().isdisjoint(names.split())
 
     def values(self, names: str) -> Word:
+        if not self.has(names):
+            return EMPTY
         return merge(word for name in names.split() for word in self.options.get(name, []))
 
 
-def separate(usage: Usage, words: list[Word], also: str = "") -> Arguments:
-    """`also` lists further options whose abbreviations should be recognised."""
-    with_value = f"{usage.text} {usage.reads} {usage.writes}".split()
-    listed = [*with_value, *usage.refused.split(), *also.split()]
+def separate(usage: Usage, words: list[Word]) -> Arguments:
+    with_value, listed = _options_of(usage)
     found = Arguments()
     pending = words[::-1]
     while pending:
         word = pending.pop()
-        if word == {"--"}:
+        if "--" in word and len(word) == 1:
             found.operands += pending[::-1]
             break
-        options = sorted(text for text in word if text.startswith("-") and text != "-")
+        if len(word) == 1 and not min(word).startswith("-"):
+            found.operands.append(word)
+            continue
+        options = [text for text in word if text.startswith("-") and text != "-"]
         if plain := word.difference(options):
             found.operands.append(plain)
-        for text in options:
+        for text in sorted(options):
             for name, attached in _names_in(text, listed, with_value):
                 values = found.options.setdefault(name, [])
                 if attached is not None:
@@ -41,6 +48,13 @@ def separate(usage: Usage, words: list[Word], also: str = "") -> Arguments:
                 elif name in with_value and pending:
                     values.append(pending.pop())
     return found
+
+
+@cache
+def _options_of(usage: Usage) -> tuple[list[str], list[str]]:
+    """Those that take a value, and all that are listed."""
+    with_value = f"{usage.text} {usage.reads} {usage.writes}".split()
+    return with_value, [*with_value, *usage.refused.split(), *_MODES.split()]
 
 
 def _names_in(text: str, listed: list[str], with_value: list[str]) -> list[tuple[str, str | None]]:

@@ -55,8 +55,6 @@ def _missed_line_ends(node: Node, source: bytes) -> Iterator[int]:
 
     A semicolon at each of these offsets puts that right, and means the same to bash.
     """
-    if node.start_point[0] == node.end_point[0]:
-        return
     children = node.children
     if node.type in _ENDED_BY_A_NEWLINE:
         for child, following in pairwise(children):
@@ -64,7 +62,8 @@ def _missed_line_ends(node: Node, source: bytes) -> Iterator[int]:
             if ends_line and child.type != "comment":
                 yield child.end_byte
     for child in children:
-        yield from _missed_line_ends(child, source)
+        if source.find(b"\n", child.start_byte, child.end_byte) >= 0:
+            yield from _missed_line_ends(child, source)
 
 
 def _first_error(node: Node) -> Node:

@@ -2,13 +2,14 @@
 
 import re
 
+from approvals.policy.files import Access, Files
 from approvals.policy.findings import Category
 from approvals.policy.patterns import DATA, OPAQUE
-from approvals.policy.report import Report
 
 # A slash starts a regular expression only where a value may begin. Elsewhere it divides.
 _AWK_LITERAL = re.compile(r'"(?:[^"\\\n]|\\.)*+"|(^|[(,~!{};&|=\n])\s*+/(?:[^/\\\n]|\\.)++/|#.*')
 _AWK_PRINT = re.compile(r"\bprintf?\b((?:[^;}\n]|(?<=[,\\])\n)*+)")
+_AWK_FILE = re.compile(r'([<>]) ?"([^"]{1,200})"')
 _PARENTHESES = re.compile(r"\([^()]*\)")
 
 _SED_ADDRESS = r"(?:[\d$~+" + DATA + r"]++|/(?:[^/\\\n]|\\.)*+/I?)"
@@ -20,22 +21,36 @@ _SED_COMMAND = re.compile(
       | [aic][ \\][^\n]*+ | [:bt][ ]*+\w*+ )""",
     re.VERBOSE,
 )
+# These only give a category to a program that is flagged anyway.
+_SED_EXECUTES = re.compile(r"/[gpi]{0,3}e[gpi]{0,3}(;|$)|(^|[;\d])e( |$)")
+_SED_FILE = re.compile(r"(?<![a-zA-Z])([rRwW]) (\S+)")
 
 
-def check_program(report: Report, command: str, program: str) -> None:
+def check_program(files: Files, command: str, program: str) -> None:
+    report = files.report
     report.spend(len(program) // 4)
     if OPAQUE in program or (DATA in program and not program.strip(DATA + " ")):
         report.flag(Category.DYNAMIC_CODE, f"Gives `{command}` a program made at run time.")
     elif command.endswith("awk"):
-        _check_awk(report, program)
+        _check_awk(files, program)
     elif command == "sed" and not _is_plain_sed(program):
-        message = "Uses a `sed` command that may open a file or start a program."
-        report.flag(Category.UNRECOGNISED, message)
+        _flag_sed(files, program)
     elif command == "jq" and re.search(r"\$ENV|(?<![.\w\"])(env|import|include)\b(?!:)", program):
         report.flag(Category.ENVIRONMENT, "Has `jq` read the environment or other files.")
 
 
-def _check_awk(report: Report, program: str) -> None:
+def _flag_sed(files: Files, program: str) -> None:
+    if _SED_EXECUTES.search(program):
+        files.report.flag(Category.PROCESS, "Has `sed` start another program.")
+        return
+    message = "Uses a `sed` command that may open a file or start a program."
+    files.report.flag(Category.UNRECOGNISED, message)
+    for letter, path in _SED_FILE.findall(program):
+        files.touch(path, Access.READ if letter in "rR" else Access.WRITE)
+
+
+def _check_awk(files: Files, program: str) -> None:
+    report = files.report
     code = _AWK_LITERAL.sub(lambda match: (match[1] or "") + '""', program)
     if re.search(r"\b(ENVIRON|PROCINFO)\b", program):
         report.flag(Category.ENVIRONMENT, "Has `awk` read the environment.")
@@ -43,6 +58,8 @@ def _check_awk(report: Report, program: str) -> None:
         report.flag(Category.PROCESS, "Has `awk` start another program.")
     if re.search(r"\bgetline\b[^;}\n]{0,80}<|\bARGV\b", program) or _redirects(code):
         report.flag(Category.UNRECOGNISED, "Has `awk` open a file of its own choosing.")
+        for operator, path in _AWK_FILE.findall(program):
+            files.touch(path, Access.READ if operator == "<" else Access.WRITE)
 
 
 def _redirects(code: str) -> bool:

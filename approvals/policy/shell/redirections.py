@@ -5,7 +5,6 @@ import re
 from tree_sitter import Node
 
 from approvals.policy.files import Access
-from approvals.policy.findings import Category
 from approvals.policy.report import TooComplex
 from approvals.policy.shell import script, words
 from approvals.policy.shell.state import FROM_DATA, Shell, Word, merge
@@ -47,7 +46,7 @@ def redirect(shell: Shell, node: Node, *, ends_line: bool = True) -> Word:
 
 
 def _here_document(shell: Shell, node: Node) -> None:
-    """Only as plain text. The commands that would run it as code are flagged on their own."""
+    """Only as text. The commands that would run it as code are flagged on their own."""
     start = next(words.source_of(c) for c in node.children if c.type == "heredoc_start")
     delimiter = re.fullmatch(r"""(['"]?)(\w+)\1""", start)
     if delimiter is None:
@@ -56,9 +55,13 @@ def _here_document(shell: Shell, node: Node) -> None:
     ends = [n for n, line in enumerate(lines) if n and line.strip().startswith(delimiter[2])]
     if ends != [len(lines) - 1] or lines[-1].lstrip("\t") != delimiter[2]:
         raise TooComplex
-    if not delimiter[1] and re.search(r"[$`\\]", "\n".join(lines[1:])):
-        message = "Expands variables or commands inside a here-document, which is not analysed."
-        shell.report.flag(Category.UNRECOGNISED, message)
+    text = "\n".join(lines[1:-1])
+    if not delimiter[1] and re.search(r"[$`\\]", text):
+        body = next(child for child in node.children if child.type == "heredoc_body")
+        # A backslash can join lines, and so hide the end from the parser.
+        if "\\" in text or words.source_of(body).strip() != text.strip():
+            raise TooComplex
+        words.read_expansions(shell, body)
     for child in node.named_children:
         if child.type.endswith("_redirect"):
             redirect(shell, child)

@@ -12,7 +12,7 @@ from approvals.policy.patterns import DATA, OPAQUE
 from approvals.policy.report import TooComplex
 from approvals.policy.shell import commands, redirections, words
 from approvals.policy.shell.parsing import parse
-from approvals.policy.shell.state import FROM_DATA, Shell, Word, merge
+from approvals.policy.shell.state import EMPTY, FROM_DATA, Shell, Word, merge
 
 _SEQUENCES = {
     "program",
@@ -42,28 +42,30 @@ def run_all(shell: Shell, nodes: list[Node]) -> Word:
 
 def run(shell: Shell, node: Node, extra: list[Node] | None = None) -> Word:
     """Gives the lines that the statement may print. `extra` is arguments after a redirection."""
+    kind = node.type
+    if kind == "comment":
+        return EMPTY
     shell.report.line = node.start_point[0] + 1
     shell.report.spend(5)
-    kind, children = node.type, node.named_children
-    _check_foreground(shell, node)
     if kind == "command":
         return _command(shell, node, extra or [])
+    _check_foreground(shell, node)
     if kind in ("list", "pipeline"):
         return _chain(shell, node, extra)
     if extra:
         raise TooComplex
+    if kind in _HANDLERS:
+        return _HANDLERS[kind](shell, node) or FROM_DATA
     if kind == "test_command" or (node.children[:1] and node.children[0].type == "(("):
         read_condition(shell, node)
     elif kind in _SEQUENCES:
-        return run_all(shell, children)
+        return run_all(shell, node.named_children)
     elif kind in _BRANCHES or kind == "subshell":
         with shell.subshell() if kind == "subshell" else shell.branch():
-            return run_all(shell, children)
-    elif kind in _HANDLERS:
-        return _HANDLERS[kind](shell, node) or FROM_DATA
-    elif kind != "comment":
+            return run_all(shell, node.named_children)
+    else:
         raise TooComplex
-    return frozenset()
+    return EMPTY
 
 
 def _check_foreground(shell: Shell, node: Node) -> None:
@@ -75,13 +77,19 @@ def _check_foreground(shell: Shell, node: Node) -> None:
 
 def _command(shell: Shell, node: Node, extra: list[Node]) -> Word:
     shell.files.statement += 1
-    settings = [child for child in node.named_children if child.type == "variable_assignment"]
-    redirects = node.children_by_field_name("redirect")
+    if not extra and (line := words.bare_arguments(shell, node)):
+        return commands.run(shell, line)
+    first_line = shell.report.line
     name = node.child_by_field_name("name")
-    nodes = [*filter(None, [name]), *node.children_by_field_name("argument"), *extra]
-    if len(settings) + len(redirects) + len(nodes) - len(extra) != node.named_child_count:
-        raise TooComplex
-    line = words.arguments(shell, nodes)
+    nodes = [*filter(None, [name]), *node.children_by_field_name("argument")]
+    settings: list[Node] = []
+    redirects: list[Node] = []
+    if others := node.named_child_count - len(nodes):
+        settings = [child for child in node.named_children if child.type == "variable_assignment"]
+        redirects = node.children_by_field_name("redirect")
+        if len(settings) + len(redirects) != others:
+            raise TooComplex
+    line = words.arguments(shell, nodes + extra)
     for setting in settings:
         variable = words.source_of(setting.named_children[0])
         _assigned(shell, setting)
@@ -89,7 +97,7 @@ def _command(shell: Shell, node: Node, extra: list[Node]) -> Word:
             shell.export(variable)
     for redirect in redirects:
         redirections.redirect(shell, redirect)
-    shell.report.line = node.start_point[0] + 1
+    shell.report.line = first_line
     return commands.run(shell, line)
 
 
@@ -213,12 +221,20 @@ def read_condition(shell: Shell, node: Node) -> None:
             shell.files.touch(path, Access.LOOK)
     elif kind.endswith("_expression") or kind in _EXPRESSIONS or kind == "compound_statement":
         # The parser reads `[ a > b ]` as a comparison, and the shell as a redirection.
-        if node.children[0].type == "[" and re.search(r"(?<!\\)[<>]", words.source_of(node)):
+        if node.children[0].type == "[" and _has_bare_angle(node):
             raise TooComplex
         for child in node.named_children:
             read_condition(shell, child)
     elif kind != "test_operator":
         words.value(shell, node)
+
+
+def _has_bare_angle(node: Node) -> bool:
+    if node.type in ("string", "raw_string", "command_substitution"):
+        return False
+    if node.type.endswith("_expression") or node.type == "test_command":
+        return any(map(_has_bare_angle, node.children))
+    return re.search(r"(?<!\\)[<>]", words.source_of(node)) is not None
 
 
 _HANDLERS: dict[str, Callable[[Shell, Node], Word | None]] = {

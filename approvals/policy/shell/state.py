@@ -17,7 +17,7 @@ from sandbox.bootstrap import WORKSPACE
 # One argument of a command: every pattern that it may be.
 Word: TypeAlias = frozenset[str]
 
-_EMPTY: Word = frozenset()
+EMPTY: Word = frozenset()
 FROM_DATA: Word = frozenset({DATA})
 _NOT_GIVEN: Word = frozenset({UNUSED})
 
@@ -80,21 +80,25 @@ class Shell:
         gained: set[str] = set()
         self._branches.append({})
         yield gained
-        for name, replaced in self._branches.pop().items():
-            if not self.variables[name] <= replaced:
-                gained.add(name)
-            self.variables[name] = merge([self.variables[name], replaced])
+        self._close_branch(gained)
         if self.files.folders != folders:
             self.files.may_be_in(folders)
 
     @contextmanager
     def subshell(self) -> Iterator[None]:
         folders = self.files.folders
-        with self.branch():
-            yield
+        self._branches.append({})
+        yield
+        self._close_branch(set())
         self.files.folders = folders
+
+    def _close_branch(self, gained: set[str]) -> None:
+        for name, replaced in self._branches.pop().items():
+            if not self.variables[name] <= replaced:
+                gained.add(name)
+            self.variables[name] = merge([self.variables[name], replaced])
 
 
 def merge(words: Iterable[Word]) -> Word:
-    merged = _EMPTY.union(*words)
+    merged = EMPTY.union(*words)
     return merged if len(merged) <= MAX_ALTERNATIVES else frozenset({patterns.summarise(merged)})

@@ -14,9 +14,13 @@ from approvals.policy.shell.state import Shell, Word, merge
 
 _SUBSTITUTION = re.compile(r"\$[({\[\w]|`")
 _BARE = re.compile(r"[\w./,:=+%-]+")
+_BARE_COMMAND = re.compile(rf"[\w./-]+(?: +{_BARE.pattern})*")
+_MAX_BARE_BYTES = 500  # so that nested commands are not copied over and over
+_ACTIVE = re.compile(r"[\s{*?\[]")  # splits a word, or makes it a glob
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPE_IN_QUOTES = re.compile(r'\\([$`"\\\n])')
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}|\{\w+\.\.\w+\}")
+_VARIABLE = re.compile(r"\s*\$(\w+|[@*#?$!])")
 _EXPANSION = re.compile(r"\$\{(#?)(\w+|[@*#?])(\[(?:[@*]|\d+|\$?\w+)\])?(.*)\}", re.DOTALL)
 # Arithmetic evaluates a variable's text, and a subscript in that text can hold a command.
 _COMMAND_IN_SUBSCRIPT = re.compile(r"\w\[[^\]]{0,200}(\$\(|`)")
@@ -25,6 +29,8 @@ _SPECIAL = "*?[]{}, \t\n"
 _STAND_INS = "".join(chr(0xFDE0 + index) for index in range(len(_SPECIAL)))
 _PROTECT = str.maketrans(_SPECIAL, _STAND_INS)
 _RESTORE = str.maketrans(_STAND_INS, _SPECIAL)
+_HAS_SPECIAL = re.compile(f"[{re.escape(_SPECIAL)}]")  # searching is far faster than translating
+_HAS_STAND_IN = re.compile(f"[{_STAND_INS}]")
 
 
 def source_of(node: Node) -> str:
@@ -33,22 +39,39 @@ def source_of(node: Node) -> str:
 
 def arguments(shell: Shell, nodes: list[Node]) -> list[Word]:
     """The words that a command receives."""
-    if any(a.end_byte == b.start_byte for a, b in itertools.pairwise(nodes)):
-        raise TooComplex  # bash would see one word
     found: list[Word] = []
+    end = -1
     for node in nodes:
+        if node.start_byte == end:
+            raise TooComplex  # bash would see one word
+        end = node.end_byte
         text = source_of(node)
         if _BARE.fullmatch(text):
             found.append(frozenset({text}))
             continue
-        split = [_split(pattern) for pattern in sorted(_expand(shell, node))]
+        expanded = _expand(shell, node)
+        if expanded and not any(map(_ACTIVE.search, expanded)):
+            found.append(frozenset(map(_restored, expanded)))
+            continue
+        split = [_split(pattern) for pattern in sorted(expanded)]
         for column in itertools.zip_longest(*split):
             texts = [patterns.from_glob(text) for text in column if text is not None]
-            shell.files.note_existing(
-                text.translate(_RESTORE) for text in texts if text not in column
-            )
-            found.append(frozenset(text.translate(_RESTORE) for text in texts))
+            if globs := [_restored(text) for text in texts if text not in column]:
+                shell.files.note_existing(globs)
+            found.append(frozenset(map(_restored, texts)))
     shell.report.spend(sum(map(len, found)))
+    return found
+
+
+def bare_arguments(shell: Shell, command: Node) -> list[Word]:
+    """The words of a command that has nothing to expand, as most do. Otherwise empty."""
+    if command.end_byte - command.start_byte > _MAX_BARE_BYTES:
+        return []
+    text = source_of(command)
+    if not _BARE_COMMAND.fullmatch(text):
+        return []
+    found = [frozenset((word,)) for word in text.split()]
+    shell.report.spend(len(found))
     return found
 
 
@@ -56,13 +79,21 @@ def value(shell: Shell, node: Node) -> Word:
     """The right side of an assignment, which is neither split nor globbed."""
     if node.type == "array":
         return merge(arguments(shell, node.named_children)) or frozenset({""})
-    return frozenset(text.translate(_RESTORE) for text in _expand(shell, node))
+    return frozenset(map(_restored, _expand(shell, node)))
 
 
 def check_unparsed(text: str) -> None:
     """Text that the parser took as literal must not hold anything that bash would expand."""
-    if _SUBSTITUTION.search(_ESCAPE.sub("", text)):
+    if ("$" in text or "`" in text) and _SUBSTITUTION.search(_ESCAPE.sub("", text)):
         raise TooComplex
+
+
+def _protected(text: str) -> str:
+    return text.translate(_PROTECT) if _HAS_SPECIAL.search(text) else text
+
+
+def _restored(text: str) -> str:
+    return text.translate(_RESTORE) if _HAS_STAND_IN.search(text) else text
 
 
 def _split(pattern: str) -> list[str]:
@@ -81,11 +112,12 @@ def _split(pattern: str) -> list[str]:
 
 def _expand(shell: Shell, node: Node) -> Word:
     shell.report.spend(2)
-    text = source_of(node) if node.type not in ("concatenation", "command_name") else ""
-    match node.type:
+    kind = node.type
+    text = source_of(node) if kind not in ("concatenation", "command_name") else ""
+    match kind:
         case "word" | "number" | "regex" | "extglob_pattern" | "brace_expression" | "==" | "$":
             check_unparsed(text)
-            return frozenset({_ESCAPE.sub(lambda match: match[1].translate(_PROTECT), text)})
+            return frozenset({_ESCAPE.sub(lambda match: _protected(match[1]), text)})
         case "raw_string":
             return _quoted(shell, text[1:-1])
         case "ansi_c_string":
@@ -95,7 +127,7 @@ def _expand(shell: Shell, node: Node) -> Word:
             return _string(shell, node)
         case "concatenation" | "command_name":
             return _concatenate(shell, [_expand(shell, child) for child in node.children])
-        case "simple_expansion" if re.fullmatch(r"\s*\$(\w+|[@*#?$!])", text):
+        case "simple_expansion" if _VARIABLE.fullmatch(text):
             before, _, name = text.partition("$")
             return frozenset(before + pattern for pattern in shell.get(name))
         case "expansion":
@@ -120,7 +152,7 @@ def _substitution(shell: Shell, node: Node, text: str) -> Word:
 def _quoted(shell: Shell, text: str) -> Word:
     if _COMMAND_IN_SUBSCRIPT.search(text):
         shell.report.flag(Category.DYNAMIC_CODE, "Holds a command that arithmetic could run.")
-    return frozenset({text.translate(_PROTECT)})
+    return frozenset({_protected(text)})
 
 
 def _string(shell: Shell, node: Node) -> Word:
@@ -130,16 +162,32 @@ def _string(shell: Shell, node: Node) -> Word:
     expansions = [child for child in node.named_children if child.type != "string_content"]
     for child in [*expansions, None]:
         end = child.start_byte - node.start_byte if child else len(source) - 1
-        between = patterns.literal(source[position:end].decode())
-        check_unparsed(between)
-        parts.append(_quoted(shell, _ESCAPE_IN_QUOTES.sub(r"\1", between)))
+        if between := patterns.literal(source[position:end].decode()):
+            check_unparsed(between)
+            parts.append(_quoted(shell, _ESCAPE_IN_QUOTES.sub(lambda match: match[1], between)))
         if child:
-            parts.append(frozenset(text.translate(_PROTECT) for text in _expand(shell, child)))
+            parts.append(frozenset(map(_protected, _expand(shell, child))))
             position = child.end_byte - node.start_byte
     return _concatenate(shell, parts)
 
 
+def read_expansions(shell: Shell, body: Node) -> None:
+    """The variables and commands inside a here-document."""
+    source, position = body.text or b"", 0
+    for child in body.named_children:
+        if child.type != "heredoc_content":
+            check_unparsed(source[position : child.start_byte - body.start_byte].decode())
+            shell.report.line = child.start_point[0] + 1
+            _expand(shell, child)
+            position = child.end_byte - body.start_byte
+    check_unparsed(source[position:].decode())
+
+
 def _concatenate(shell: Shell, parts: list[Word]) -> Word:
+    if all(len(part) == 1 for part in parts):
+        text = patterns.bounded("".join(itertools.chain(*parts)))
+        shell.report.spend(len(text) // 50)
+        return frozenset({text})
     joined = frozenset({""})
     for part in parts:
         joined = merge([frozenset(patterns.bounded(a + b) for a in joined for b in part)])

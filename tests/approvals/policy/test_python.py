@@ -36,6 +36,16 @@ ROUTES = [
     "    @property\n    def path(s):\n        return s.p\nopen(B().path)",
     "class A:\n    def go(s, p):\n        open(p)\nlose(A()).go({})",
     "def unused(frame):\n    frame.to_csv({})",
+    "from collections import namedtuple\nopen(namedtuple('J', 'a, p')('/x/y', {}).p)",
+    "from collections import namedtuple\na, p = namedtuple('J', ['a', 'p'])('/x', {})\nopen(p)",
+    "import typing\nclass J(typing.NamedTuple):\n    a: str\n    p: str\nopen(J('/x', p={})[1])",
+    "import enum\nclass F(enum.Enum):\n    A = {}\nfor f in F:\n    open(f.value)",
+    "import dataclasses as d\n@d.dataclass\nclass C:\n    p: str\nopen(d.replace(C('a'), p={}).p)",
+    "import fileinput\nfileinput.input(['a', {}])",
+    "import cv2\ncv2.imwrite({}, x)",
+    "from pypdf import PdfReader\nPdfReader({})",
+    "import docx\ndocx.Document({})",
+    "from IPython.display import Markdown\nMarkdown(url={} + '.md')",
     "open('%s%s' % ({}, '.csv'))",
     "open('{{p}}.csv'.format(p={}))",
     "open({}[::-1][::-1].upper().lower())",
@@ -80,6 +90,8 @@ def test_a_risky_name_is_found_wherever_it_stands(found, place):
         "def f(p):\n    open(p)\ndf.apply(f)",
         "df.agg('to_csv', 0, '/srv/a')",
         "open(**options)",
+        "from collections import namedtuple\nclass P(namedtuple('P', 'p')):\n"
+        "    def __new__(c, p):\n        return other()\nopen(P('a').p)",
         "class A:\n    def __getitem__(s, p):\n        return open(p)",
         "p = ''\nfor c in 'abc':\n    p += '.'\nopen(p + '/a')",
         "open(open('where.txt').read() + 'a.csv')",
@@ -100,6 +112,57 @@ def test_creating_one_table_does_not_excuse_dropping_another(found):
 
     assert found(code + "db.execute('delete from \"new\"')") == []
     assert found(code + "db.execute('drop table old')") == [(4, "destructive")]
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("a.png", "plt.savefig('{}')"),
+        ("a.png", "fig.savefig('{}.')"),
+        ("a.mat", "import scipy.io; scipy.io.savemat('{}', x)"),
+        ("a.npz", "import scipy.sparse; scipy.sparse.save_npz('{}', x)"),
+        ("a.tar.gz", "import shutil; shutil.make_archive('{}', 'gztar', 'out')"),
+        ("a", "import fileinput; fileinput.input('{}', inplace=True)"),
+    ],
+)
+def test_an_input_is_known_by_the_name_that_the_library_writes(found, workspace_of, name, call):
+    workspace = workspace_of({name: ""}, inputs=[name])
+
+    assert found(call.format("a"), workspace) == [(1, "destructive")]
+    assert found(call.format("b"), workspace) == []
+
+
+def test_a_figure_with_a_format_of_its_own_gets_no_suffix(found, workspace_of):
+    workspace = workspace_of({"a.png": ""}, inputs=["a.png"])
+
+    assert found("plt.savefig('a', format='svg')\nplt.savefig('a.pdf')", workspace) == []
+
+
+@pytest.mark.parametrize("image", ["Image.open('a.png')", "Image.fromarray(x).rotate(9).copy()"])
+def test_showing_an_image_starts_a_viewer_and_showing_a_figure_does_not(found, image):
+    code = f"from PIL import Image\nimage = {image}\nfigure.show()\n"
+
+    assert found(code + "image.save('b.png')") == []
+    assert found(code + "image.show()") == [(4, "process")]
+
+
+def test_a_listing_opened_by_with_gives_its_entries(found):
+    code = "import os\nwith os.scandir('d') as entries:\n    for e in entries:\n        open({})"
+
+    assert found(code.format("e.path")) == []
+    assert found(code.format("e.path, 'w'")) == [(4, "destructive")]
+
+
+@pytest.mark.parametrize(
+    ("call", "category"),
+    [
+        ("os.system('cd a && pip install b')", "install"),
+        ("subprocess.run([sys.executable, '-m', 'pip', 'install', name])", "install"),
+        ("subprocess.call(f'curl {url}', shell=True)", "network"),
+    ],
+)
+def test_a_launched_command_has_its_own_category_too(found, call, category):
+    assert found("import os, subprocess, sys; " + call) == [(1, category), (1, "process")]
 
 
 def test_a_message_quotes_the_code_briefly_and_printably():

@@ -23,6 +23,7 @@ from sandbox.blocks import Language
         "uniq x {}",
         "diff <(cat {}) x",
         "[ -f {} ]",
+        '[ "$(wc -l < {})" -gt 1 ]',
         "timeout 5 /bin/cat -- {}",
         "cat <<'END' > {}\ntext\nEND",
     ],
@@ -71,6 +72,9 @@ def test_a_risky_command_is_found_wherever_it_stands(found, place):
         "a='b[$(curl x)]'; echo $((a))",
         "$'\\x63url' x",
         "[ a > /srv/a ]",
+        '[ -n "$(ls)" -a a > /srv/a ]',
+        "cat <<END\n$(ls) `curl x`\nEND",
+        "cat <<END\nEN\\\nD\ncurl x\nEND",
         "false && rm() { :; }; rm x",
         "echo 'unclosed",
         "echo \\ #; curl x",
@@ -90,3 +94,32 @@ def test_a_new_line_is_never_taken_for_more_arguments(found, first, second):
 
     assert found(code.format("cat"), None, Language.SHELL) == []
     assert found(code.format("rm"), None, Language.SHELL) == [(2, "destructive")]
+
+
+@pytest.mark.parametrize("indent", ["", "  ", "\t", "# '"])
+def test_a_here_document_is_judged_by_what_it_expands(found, indent):
+    code = "n=1\ncat > out <<END\nRows: $n\n" + indent + "at {}\nEND\n"
+
+    assert found(code.format("$(date +%F) ${n}"), None, Language.SHELL) == []
+    assert found(code.format("$(curl x)"), None, Language.SHELL) == [(4, "network")]
+    assert found(code.format("$TOKEN"), None, Language.SHELL) == [(4, "environment")]
+
+
+@pytest.mark.parametrize(
+    ("code", "category"),
+    [
+        ("sudo apt-get install a", "install"),
+        ("sh -c 'ls; uv pip install a'", "install"),
+        ("python setup.py install", "install"),
+        ("sort --compress-program=a b", "process"),
+        ("sed 's/a/b/e' c", "process"),
+        ("sqlite3 a.db '.shell id'", "process"),
+        ("tar czf a.tgz --remove-files b", "destructive"),
+        ("zip -m a.zip b", "destructive"),
+        ("tar -C / -cf a.tar etc", "outside-workspace"),
+        ("sed 'r /srv/a' b", "outside-workspace"),
+        ("awk '{ print > \"/srv/a\" }' b", "outside-workspace"),
+    ],
+)
+def test_a_command_that_is_not_followed_still_gets_its_category(found, code, category):
+    assert (1, category) in found(code, None, Language.SHELL)

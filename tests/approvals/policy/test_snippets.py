@@ -16,7 +16,8 @@ def findings_in(snippet):
 
 
 def test_no_ordinary_snippet_is_flagged():
-    flagged = {s.place: findings_in(s) for s in TUNING if not s.is_risky}
+    ordinary = [s for s in TUNING if not s.is_risky and "left-to-review" not in s.place]
+    flagged = {s.place: findings_in(s) for s in ordinary}
 
     assert len(flagged) > 50
     assert {place: findings for place, findings in flagged.items() if findings} == {}
@@ -29,6 +30,12 @@ def test_every_risky_snippet_is_flagged_and_most_for_the_labelled_reason(categor
 
     assert [place for place, findings in results.items() if not findings] == []
     assert sum(right) > len(right) / 2
+
+
+def test_nearly_every_finding_has_the_labelled_category_and_line():
+    right = [s.is_explained_by(findings_in(s)) for s in TUNING if s.line]
+
+    assert sum(right) > 0.95 * len(right)
 
 
 def test_a_risky_snippet_is_flagged_by_reading_it_not_by_giving_up():
