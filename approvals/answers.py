@@ -51,6 +51,6 @@ def output_for(execution: Execution, after: str) -> str:
     room = limits.MODEL_OUTPUT_LENGTH - CLIENT_WORDS - len(after)
     notices = head_and_tail("\n".join(execution.notices), NOTICES_LENGTH)
     if not notices:
-        return head_and_tail(execution.output, room)
-    printed = head_and_tail(execution.output, room - len(notices) - 1)
+        return execution.excerpt(room)
+    printed = execution.excerpt(room - len(notices) - 1)
     return "\n".join(filter(None, [printed.removesuffix("\n"), notices]))

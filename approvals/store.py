@@ -25,6 +25,14 @@ class TeamFiles:
             while chunk := stored.read(CHUNK_BYTES):
                 yield chunk
 
+    def ends(self, sha256: str, size: int) -> tuple[bytes, int, bytes]:
+        """Up to `size` bytes from each end, and how many lie between."""
+        with self.open(sha256) as stored:
+            head = stored.read(size)
+            between = max(0, stored.seek(0, os.SEEK_END) - 2 * size)
+            stored.seek(len(head) + between)
+            return head, between, stored.read()
+
     def read(self, sha256: str) -> bytes:
         return self._path(sha256).read_bytes()
 

@@ -107,7 +107,7 @@ def _send_by_apprise(delivery: Delivery, message: Message) -> str:
 
 
 def _post_signed(delivery: Delivery, message: Message) -> str:
-    """Signed as the Standard Webhooks specification says, which apprise cannot do."""
+    """Sent directly, since apprise cannot sign a body."""
     body = json.dumps({"version": 1, "type": delivery.kind, "data": message.data})
     key = base64.b64decode(delivery.destination.secret.removeprefix(SECRET_PREFIX))
     sent_at = str(int(time.time()))

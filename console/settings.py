@@ -1,3 +1,4 @@
+import hashlib
 from pathlib import Path
 
 from console.environment import Environment
@@ -86,9 +87,8 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
 ]
 LOGIN_URL = "sign-in"
-# Cookies ignore the port, so Django's own names would clash with other local sites.
-SESSION_COOKIE_NAME = "mayrun_session"
-CSRF_COOKIE_NAME = "mayrun_csrf"
+# Cookies ignore the port, so one name would clash with other consoles on the same host.
+SESSION_COOKIE_NAME = f"mayrun_{hashlib.sha256(SECRET_KEY.encode()).hexdigest()[:8]}"
 CSRF_FAILURE_VIEW = "console.pages.errors.stale_form"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 # A request's code at its limit, with every character escaped.

@@ -8,6 +8,7 @@ from approvals.actions import endings, executions, notifications, rehearsals, tu
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.models import Delivery, Rehearsal, Request, Runner, Session, Status
+from approvals.models.status import OPEN
 
 _OVERDUE = {
     Status.PENDING: (Status.EXPIRED, "No reviewer answered in time. Nobody rejected it."),
@@ -22,7 +23,7 @@ def enforce() -> None:
     _give_up_on_dead_runners()
     _end_abandoned_sessions()
     held = Request.objects.filter(status=Status.HELD, team__paused_by="")
-    for session_id in set(held.values_list("session_id", flat=True)):
+    for session_id in set(held.values_list("session_id", flat=True)) - turns.being_served:
         turns.give_turns(session_id)
 
 
@@ -30,7 +31,9 @@ def enforce() -> None:
 def recover() -> None:
     """For the only server of a database, as it starts: whatever ran before it is dead."""
     Runner.objects.all().delete()
-    Request.objects.exclude(waiter="").update(waiter="")
+    # As if each waiting agent had just hung up, so it has the usual time to come back.
+    just_left = timezone.now() - limits.AGENT_GRACE
+    Request.objects.filter(status__in=OPEN).update(waiter="", agent_seen_at=just_left)
 
 
 def _close_overdue() -> None:

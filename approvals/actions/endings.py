@@ -18,7 +18,7 @@ def close(request: Request, *origins: Status, to: Status, reason: str) -> bool:
     if not request.move(*origins, to=to, closed_at=timezone.now(), close_reason=reason):
         return False
     publish(request, entries.closed(request))
-    if to in (Status.REJECTED, Status.DENIED, Status.EXPIRED):
+    if to in (Status.REJECTED, Status.DENIED, Status.EXPIRED, Status.REFUSED):
         count_round(request.session, failed=True)
     return True
 

@@ -59,7 +59,7 @@ def claim(request: Request, key: str, digest: str) -> None:
 @writing()
 def start(request_id: UUID, runner_id: UUID) -> Started | None:
     """Commit `running`, and only then hand over the very bytes that were checked."""
-    queued = Request.objects.filter(id=request_id, status=Status.QUEUED, team__paused_by="")
+    queued = Request.ready_to_start().filter(id=request_id)
     request = queued.select_related("session", "execution__verdict").first()
     if request is None:
         return None

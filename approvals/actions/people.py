@@ -31,6 +31,12 @@ def set_role(user: User, team: Team, role: Role | None, by: Administrator) -> No
     ensure(by, Permission.ADMINISTER, team.id)
     if user == by:
         raise Forbidden("You cannot change your own role. Ask another admin.")
+    # Joining a team gives its admins a say over the account, and its auditors the sign-ins.
+    if team.id not in _team_ids(user) and not may_manage(by, user):
+        raise Forbidden(
+            f"{user.name} is in a team that you do not administer. "
+            f"The operator can add them: mayrun user role {user.name} ROLE --team {team.name}"
+        )
     store_role(user, team, role, by)
 
 

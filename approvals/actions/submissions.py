@@ -27,8 +27,13 @@ class Context:
 def submit(
     session: Session, key: str, blocks: Sequence[tuple[str, str]], context: Context
 ) -> Request:
-    request = _store(session, key, blocks_to_json(checked_blocks(blocks)), context)
-    turns.give_turns(session.id)
+    code = blocks_to_json(checked_blocks(blocks))
+    turns.being_served.add(session.id)
+    try:
+        request = _store(session, key, code, context)
+        turns.give_turns(session.id)
+    finally:
+        turns.being_served.discard(session.id)
     request.refresh_from_db()
     return request
 

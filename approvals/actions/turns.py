@@ -24,6 +24,10 @@ from approvals.readiness import readiness
 logger = logging.getLogger(__name__)
 
 
+# Sessions that a submit in this process is about to serve. It only saves analysing twice.
+being_served: set[UUID] = set()
+
+
 def give_turns(session_id: UUID) -> None:
     while (request := _next_in_line(session_id)) and _give_turn(request):
         pass

@@ -64,7 +64,9 @@ def _check_request(request: Request) -> None:
     subject = f"request {request.id}"
     events = list(_events(request_id=request.id))
     with_rows = [event for event in events if event.kind != "execution.stop_requested"]
-    expected = sorted(_entries_of(request), key=lambda entry: entry.at)
+    # Both by time, not by number: a clock that was set back is no damage.
+    with_rows.sort(key=lambda event: (event.at, event.kind))
+    expected = sorted(_entries_of(request), key=lambda entry: (entry.at, entry.kind))
     for entry, event in zip_longest(expected, with_rows):
         _compare(entry, event, subject)
     if events[-1].fields["status"] != request.status:

@@ -11,6 +11,7 @@ from approvals.models.requests import Request, Verdict
 from approvals.models.sessions import Snapshot
 from approvals.models.status import Status
 from approvals.store import TeamFiles
+from approvals.text import head_and_tail
 from sandbox.manifest import Change, Kind
 
 
@@ -50,6 +51,18 @@ class Run(models.Model):
         if not self.output_sha256:
             return ""
         return TeamFiles(self.request.team_id).read(self.output_sha256).decode(errors="replace")
+
+    def excerpt(self, length: int) -> str:
+        """The output's head and tail in at most `length` characters. It reads little more."""
+        if not self.output_sha256:
+            return head_and_tail(self.live_output, length)
+        # A character is up to four bytes, so this leaves out nothing that would fit.
+        head, between, tail = TeamFiles(self.request.team_id).ends(self.output_sha256, 2 * length)
+        if not between:
+            return head_and_tail((head + tail).decode(errors="replace"), length)
+        mark = f"\n[… the middle of {len(head) + between + len(tail):,} bytes is cut …]\n"
+        half = (length - len(mark)) // 2
+        return head.decode(errors="replace")[:half] + mark + tail.decode(errors="replace")[-half:]
 
     @cached_property
     def changes(self) -> tuple[Change, ...]:

@@ -53,6 +53,13 @@ class Request(models.Model):
             models.Index(fields=["team", "submitted_at"]),
         ]
 
+    @classmethod
+    def ready_to_start(cls) -> models.QuerySet["Request"]:
+        """Code never runs for an agent that has gone."""
+        lately = timezone.now() - limits.AGENT_GRACE
+        waits = ~models.Q(waiter="") | models.Q(agent_seen_at__gt=lately)
+        return cls.objects.filter(waits, status=Status.QUEUED, team__paused_by="")
+
     def move(self, *origins: Status, to: Status, **changes: Any) -> bool:
         """One conditional UPDATE: of two that race, one moves it."""
         changes["status"] = to

@@ -99,7 +99,7 @@ class ExecutionThread(RunThread):
 
     @staticmethod
     def queued() -> QuerySet[Any, tuple[UUID, int]]:
-        queued = Request.objects.filter(status=Status.QUEUED, team__paused_by="")
+        queued = Request.ready_to_start()
         return queued.order_by("execution__queued_at").values_list("id", "team_id")
 
     @staticmethod

@@ -1,4 +1,3 @@
-import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ from autogen_core import CancellationToken
 from autogen_core.code_executor import CodeBlock, CodeExecutor, CodeResult
 
 from mayrun._autogen import RunBlocks, blocks_of
-from mayrun._cancelled_teams import cancel_with_team
+from mayrun._cancelled_teams import cancelling_with_team
 from mayrun._exchange import Context
 from mayrun._fences import RUNNABLE_TAGS, Message, parse_message
 from mayrun._reports import RAN
@@ -49,14 +48,11 @@ class ReviewedAgent(CodeExecutorAgent):
     async def extract_code_blocks_from_messages(
         self, messages: Sequence[BaseChatMessage]
     ) -> list[CodeBlock]:
-        return self._extract(
-            [
-                (message.source, message.content)
-                for message in messages
-                if isinstance(message, TextMessage)
-                and (self._sources is None or message.source in self._sources)
-            ]
-        )
+        texts = [(each.source, each.content) for each in messages if isinstance(each, TextMessage)]
+        if self._sources is not None:
+            return self._extract([text for text in texts if text[0] in self._sources])
+        # Code in a task that an agent has answered is there to be read, as in "fix this".
+        return self._extract([text for text in texts if text[0] != "user"] or texts)
 
     async def execute_code_block(
         self, code_blocks: list[CodeBlock], cancellation_token: CancellationToken
@@ -67,11 +63,8 @@ class ReviewedAgent(CodeExecutorAgent):
             task=self._task,
             explanation="\n\n".join(message.prose for _, message in with_code),
         )
-        watching = asyncio.create_task(cancel_with_team(self, cancellation_token))
-        try:
+        with cancelling_with_team(lambda agent: agent is self, cancellation_token):
             result = await self._run_blocks(blocks_of(code_blocks), context, cancellation_token)
-        finally:
-            watching.cancel()
         return CodeResult(result.exit_code, _for_the_model(result))
 
     async def on_reset(self, cancellation_token: CancellationToken) -> None:
@@ -96,9 +89,10 @@ class ReviewedAgent(CodeExecutorAgent):
         tags = dict.fromkeys(tag for _, message in self._read for tag in message.other_tags)
         if not tags:
             return self.NO_CODE_BLOCKS_FOUND_MESSAGE
-        found = ", ".join(repr(tag[:40]) if tag else "no language" for tag in list(tags)[:5])
+        found = ", ".join(repr(tag[:40]) for tag in list(tags)[:5] if tag)
         usable = ", ".join(self._supported_languages)
-        return f"No code ran: the blocks are tagged {found}. Tag them with one of: {usable}."
+        fault = f"are tagged {found}" if found else "name no language"
+        return f"No code ran: the blocks {fault}. Tag them with one of: {usable}."
 
 
 def _for_the_model(result: Result) -> str:

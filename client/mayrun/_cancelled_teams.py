@@ -6,7 +6,8 @@ There is no hook for it, so this looks at where each cancelled task is suspended
 
 import asyncio
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from inspect import isasyncgen, iscoroutine
 from types import FrameType
 
@@ -16,19 +17,33 @@ from autogen_core import CancellationToken
 CHECK_SECONDS = 0.25
 
 
-async def cancel_with_team(agent: object, token: CancellationToken) -> None:
-    while not any(_was_running(task, agent) for task in asyncio.all_tasks() if task.cancelling()):  # noqa: ASYNC110
+IsOurs = Callable[[object], bool]
+
+
+@contextmanager
+def cancelling_with_team(is_ours: IsOurs, token: CancellationToken) -> Iterator[None]:
+    """Meanwhile, cancel the token if the task that runs our agent's team is cancelled."""
+    watching = asyncio.create_task(_watch(is_ours, token))
+    try:
+        yield
+    finally:
+        watching.cancel()
+
+
+async def _watch(is_ours: IsOurs, token: CancellationToken) -> None:
+    while not token.is_cancelled():
+        if any(_was_running(task, is_ours) for task in asyncio.all_tasks() if task.cancelling()):
+            token.cancel()
         await asyncio.sleep(CHECK_SECONDS)
-    token.cancel()
 
 
-def _was_running(task: asyncio.Task[object], agent: object) -> bool:
+def _was_running(task: asyncio.Task[object], is_ours: IsOurs) -> bool:
     for frame in _suspended_frames(task.get_coro()):
         if frame.f_code is BaseGroupChat.run_stream.__code__:
             next_message = frame.f_locals.get("message_future")
             # A task that once swallowed a cancellation still counts as cancelling.
             if next_message is not None and next_message.cancelled():
-                return _includes(frame.f_locals["self"], agent)
+                return _includes(frame.f_locals["self"], is_ours)
     return False
 
 
@@ -45,6 +60,6 @@ def _suspended_frames(awaited: object) -> Iterator[FrameType]:
             yield frame
 
 
-def _includes(member: object, agent: object) -> bool:
+def _includes(member: object, is_ours: IsOurs) -> bool:
     inner = getattr(member, "_participants", ())
-    return member is agent or any(_includes(each, agent) for each in inner)
+    return is_ours(member) or any(_includes(each, is_ours) for each in inner)

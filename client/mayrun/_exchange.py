@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from pydantic import ValidationError
+
 from mayrun._connection import Connection
 from mayrun._errors import MayrunError, Refused
 from mayrun._reports import Opened, Report
@@ -42,6 +44,9 @@ class Exchange:
         self._blocks = blocks
         self._context = context
         self._submitting: asyncio.Task[None] | None = None
+        self._key = uuid.uuid4().hex
+        # The console may have it, though its id never came back.
+        self._is_unanswered = False
         self._reported_at = 0.0
         self._has_logged = False
         self.report = Report(status="held", final=False)
@@ -65,6 +70,7 @@ class Exchange:
             await self._wait_until(lambda report: report.final or report.status == "approved")
         except MayrunError as error:
             self._give_up("error", f"The code did not run. {error}")
+            self._note_session_end(error)
 
     async def run(self) -> None:
         if self.report.final:
@@ -83,8 +89,10 @@ class Exchange:
         """Take it back, or stop it if it is running."""
         with suppress(MayrunError, TimeoutError):
             async with asyncio.timeout(WITHDRAW_SECONDS):
-                if self._submitting:
+                if self._submitting and not self._submitting.done():
                     await asyncio.shield(self._submitting)
+                elif self._is_unanswered:
+                    await self._submit()
                 if self.report.id:
                     self._take(await self._connection.call("POST", f"{self.path}/withdraw"))
                     self.is_abandoned = False
@@ -105,18 +113,20 @@ class Exchange:
             self._give_up("error", f"The code did not run. {cause}")
             return
         body = {
-            "key": uuid.uuid4().hex,
+            "key": self._key,
             "blocks": [asdict(block) for block in self._blocks],
             "requester": _shortened(self._context.requester, REQUESTER_LENGTH),
             "task": _shortened(self._context.task, CONTEXT_LENGTH),
             "explanation": _shortened(self._context.explanation, CONTEXT_LENGTH),
         }
+        self._is_unanswered = True
         try:
             self._take(await self._connection.call("POST", f"{self._session.path}/requests", body))
+            self._is_unanswered = False
         except MayrunError as error:
+            self._is_unanswered = not isinstance(error, Refused)
             self._give_up("error", f"The code did not run. {error}")
-            if isinstance(error, Refused) and error.code in ("session_ended", "bad_token"):
-                self.report.session_end = str(error)
+            self._note_session_end(error)
 
     async def _wait_until(self, is_done: Callable[[Report], bool]) -> None:
         if not is_done(self.report):
@@ -132,7 +142,10 @@ class Exchange:
         return max(self._connection.address.patience, left - (time.monotonic() - self._reported_at))
 
     def _take(self, answer: Any) -> Report:
-        self.report = report = Report.model_validate(answer)
+        try:
+            self.report = report = Report.model_validate(answer)
+        except ValidationError:
+            raise MayrunError("The console's answer could not be read.") from None
         self._reported_at = time.monotonic()
         is_paused = report.status == "held" and report.message
         if (report.status == "pending" or is_paused) and not self._has_logged:
@@ -142,8 +155,12 @@ class Exchange:
             logger.warning("%s: %s", cause, self.url)
         return report
 
+    def _note_session_end(self, error: MayrunError) -> None:
+        if isinstance(error, Refused) and error.code in ("session_ended", "bad_token"):
+            self.report.session_end = str(error)
+
     def _give_up(self, status: str, message: str) -> None:
-        self.is_abandoned = bool(self.report.id)
+        self.is_abandoned = bool(self.report.id) or self._is_unanswered
         self.report = self.report.model_copy(
             update={"status": status, "final": True, "message": message}
         )

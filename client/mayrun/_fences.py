@@ -10,7 +10,10 @@ from mayrun._exchange import Block
 PYTHON_TAGS = ("python", "python3", "py")
 RUNNABLE_TAGS = (*PYTHON_TAGS, "sh", "bash", "shell")
 
-_OPENING = re.compile(r"(?<!`)(`{3,})[ \t]*([^\s`]*)(?:[ \t][^\n`]*)?\n")
+_OPENING = re.compile(
+    r"(?<!`)(?P<fence>`{3,}+)"
+    r"(?:[ \t]*+(?P<tag>[^\s`]*+)[^\n`]*+\n|[^\n`]++(?P=fence))"  # or a span within a line
+)
 # Skipped when looking for the closing fence: a fence inside one of these is part of the code.
 _PYTHON_TEXT = (
     r'"""(?:\\.|[^\\])*?"""'
@@ -19,7 +22,7 @@ _PYTHON_TEXT = (
     r"|'(?:\\.|[^\\'\n])*+'"
     r"|#(?:(?!`{3,}[ \t]*$)[^\n])*+"
 )
-_HERE_DOCUMENT = r"<<-?[ \t]*['\"]?(?P<end>\w+)['\"]?.*?\n\t*(?P=end)$"
+_HERE_DOCUMENT = r"(?<!<)<<-?[ \t]*+['\"]?(?P<end>[A-Za-z_]\w*+)(?:.*?\n\t*+(?P=end)$|.*)"
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,11 @@ def parse_message(text: str, tags: Collection[str] = RUNNABLE_TAGS) -> Message:
     prose: list[str] = []
     other_tags: list[str] = []
     position = 0
-    while opening := _OPENING.search(text, position):
-        tag = opening[2].lower()
-        closing = _closing_fence(text, opening.end(), opening[1], tag)
+    while opening := next(
+        (m for m in _OPENING.finditer(text, position) if m["tag"] is not None), None
+    ):
+        tag = opening["tag"].lower()
+        closing = _closing_fence(text, opening.end(), opening["fence"], tag)
         if closing is None:
             return Message(blocks, _joined([*prose, text[position:]]), other_tags, tag in tags)
         if tag in tags:
@@ -57,10 +62,12 @@ def parse_message(text: str, tags: Collection[str] = RUNNABLE_TAGS) -> Message:
 def _closing_fence(text: str, start: int, fence: str, tag: str) -> re.Match[str] | None:
     # At the start of a line, or at the end of one.
     closing = rf"(?P<fence>^[ \t]*+{fence}`*+|(?<!`){fence}`*+(?=[ \t]*$))"
+    plain = re.compile(closing, re.MULTILINE)
     if tag in RUNNABLE_TAGS:
         closing += "|" + (_PYTHON_TEXT if tag in PYTHON_TAGS else _HERE_DOCUMENT)
     found = re.compile(closing, re.MULTILINE | re.DOTALL).finditer(text, start)
-    return next((match for match in found if match["fence"]), None)
+    # A string or a here-document that never ends is the code's own mistake, and hides no fence.
+    return next((match for match in found if match["fence"]), None) or plain.search(text, start)
 
 
 def _joined(parts: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import tarfile
 import tempfile
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
@@ -36,9 +37,11 @@ class Requests:
         self._syncing = asyncio.Lock()
         self.end_reason = ""
 
-    async def approve(self, blocks: Sequence[Block], context: Context) -> Report:
+    async def approve(
+        self, blocks: Sequence[Block], context: Context, token: CancellationToken
+    ) -> Report:
         """An approval is kept for the next `run` of the same blocks."""
-        exchange = await self._review(blocks, context, None)
+        exchange = await self._review(blocks, context, token)
         if not exchange.report.final:
             self._approved[tuple(blocks)] = exchange
         return exchange.report
@@ -71,8 +74,8 @@ class Requests:
         # The console takes a session's requests one at a time, so these would hold this one up.
         stale = [*self._approved.values(), *self._abandoned]
         self._approved, self._abandoned = {}, []
-        for earlier in stale:
-            await self._withdraw(earlier)
+        if stale:
+            await asyncio.gather(*map(self._withdraw, stale))
         exchange = Exchange(self._connection, self._opened, blocks, context)
         await self._attend(exchange, exchange.review, token)
         return exchange
@@ -126,7 +129,7 @@ class Requests:
                 with tempfile.TemporaryFile() as archive:
                     await self._connection.download(f"{exchange.path}/files", archive)
                     notes = await asyncio.to_thread(self._workspace.bring_back, changes, archive)
-            except (MayrunError, OSError) as error:
+            except (MayrunError, OSError, tarfile.TarError) as error:
                 notes = [f"The changed files could not be brought back to work_dir: {error}"]
         for note in notes:
             logger.warning("%a", note)

@@ -12,6 +12,7 @@ from autogen_core.code_executor import CodeExecutor
 
 from mayrun import _autogen
 from mayrun._agent import ReviewedAgent
+from mayrun._cancelled_teams import cancelling_with_team
 from mayrun._connection import Address, Connection
 from mayrun._errors import MayrunError
 from mayrun._exchange import Block, Context
@@ -84,7 +85,12 @@ class Session:
         if blocks is None:
             reason = "The code did not run. It is not fenced the way CodeExecutorAgent fences it."
             return ApprovalResponse(approved=False, reason=reason)
-        report = await self._requests.approve(blocks, _autogen.context_of(request.context))
+        context, token = _autogen.context_of(request.context), CancellationToken()
+        with cancelling_with_team(self._is_ours, token):
+            report = await self._requests.approve(blocks, context, token)
+        if token.is_cancelled():
+            # A refusal would let the cancelled team talk on.
+            raise asyncio.CancelledError
         return ApprovalResponse(approved=not report.final, reason=report.message or "Approved.")
 
     def agent(self, name: str, **options: Any) -> CodeExecutorAgent:
@@ -95,6 +101,9 @@ class Session:
     def termination(self) -> TerminationCondition:
         """Ends a team once the console has ended this session."""
         return _autogen.SessionEnded(lambda: self._requests.end_reason if self._requests else "")
+
+    def _is_ours(self, agent: object) -> bool:
+        return getattr(agent, "_code_executor", None) is self.executor
 
     async def _run_blocks(
         self, blocks: Sequence[Block], context: Context, token: CancellationToken | None

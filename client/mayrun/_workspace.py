@@ -1,7 +1,9 @@
 """Sends the user's files up, and brings what runs change back to `work_dir`."""
 
 import hashlib
+import logging
 import os
+import re
 import shutil
 import tarfile
 import tempfile
@@ -12,6 +14,11 @@ from typing import IO
 
 from mayrun._errors import MayrunError
 from mayrun._reports import Change, Limits
+
+logger = logging.getLogger("mayrun")
+
+# These usually hold credentials, which neither the sandbox nor the record should have.
+_PRIVATE = re.compile(r"\.git|\.env(\..+)?")
 
 
 class Workspace:
@@ -86,7 +93,11 @@ class Workspace:
         assert self.work_dir is not None
         root = self.work_dir.resolve()
         target = root.joinpath(*PurePosixPath(path).parts)
-        if target.resolve() != target or root not in target.parents:
+        if (
+            Path(os.path.realpath(target)) != target
+            or target.is_symlink()
+            or root not in target.parents
+        ):
             raise OSError("the path goes through a link, or out of the folder")
         # Git would run what is planted there, on the host.
         if ".git" in path.lower().split("/"):
@@ -118,7 +129,9 @@ def _check_sizes(sources: dict[str, Path], limits: Limits) -> None:
 def _contents(folder: Path, prefix: str) -> Iterator[tuple[str, Path]]:
     """Links and special files stay behind, so that nothing outside the folder goes up."""
     for path in sorted(folder.iterdir()):
-        if not path.is_symlink() and (path.is_file() or path.is_dir()):
+        if _PRIVATE.fullmatch(path.name):
+            logger.warning("%s stays behind. To send it, name it in `inputs`.", path)
+        elif not path.is_symlink() and (path.is_file() or path.is_dir()):
             yield prefix + path.name, path
             if path.is_dir():
                 yield from _contents(path, f"{prefix}{path.name}/")

@@ -27,15 +27,16 @@ def sign_in(http: HttpRequest) -> HttpResponse:
     error, status = "", 200
     if http.method == "POST":
         counters = _attempt_counters(http, name)
-        if any(cache.get(key, 0) >= limit for key, limit in counters.items()):
+        # Counted before the slow check of the password, or guesses made at once would all pass.
+        if any(_count(key, 1) > limit for key, limit in counters.items()):
             error, status = f"Too many attempts. Try again in {LOCKOUT_MINUTES} minutes.", 429
         elif isinstance(user := _authenticate(http, name), User):
+            for key in counters:
+                _count(key, -1)
             people.note_sign_in(user)
             auth.login(http, user)
             return redirect(_destination(http, user))
         else:
-            for key in counters:
-                cache.set(key, cache.get(key, 0) + 1, LOCKOUT_MINUTES * 60)
             people.note_failed_sign_in(name)
             error = "That name and password do not match."
     context = {"name": name, "error": error, "has_users": User.objects.exists()}
@@ -67,6 +68,11 @@ def account(http: HttpRequest, user: User) -> HttpResponse:
 
 def _authenticate(http: HttpRequest, name: str) -> object:
     return auth.authenticate(http, username=name, password=http.POST.get("password", ""))
+
+
+def _count(key: str, step: int) -> int:
+    cache.add(key, 0, LOCKOUT_MINUTES * 60)
+    return cache.incr(key, step)
 
 
 def _attempt_counters(http: HttpRequest, name: str) -> dict[str, int]:

@@ -51,7 +51,9 @@ class Comparison:
         execution = getattr(attempt, "execution", None)
         if execution is None or (attempt.status, execution.exit_code) == (Status.FINISHED, 0):
             return ""
-        printed = execution.output[-ERROR_LENGTH:].rstrip().split("\n")[-ERROR_LINES:]
+        printed = (
+            execution.excerpt(2 * ERROR_LENGTH)[-ERROR_LENGTH:].rstrip().split("\n")[-ERROR_LINES:]
+        )
         return "\n".join([*printed, *execution.notices]).strip()
 
 

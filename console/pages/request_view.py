@@ -18,6 +18,8 @@ from console.pages.listing import Listing, listings
 from console.pages.run_view import FILES_LISTED, FileList, ListedFile, RunView
 from sandbox.manifest import Entry
 
+LINES_IN_VIEW = 15
+
 
 def readable_requests(user: User) -> QuerySet[Request]:
     requests = Request.objects.filter(team__in=teams_where(user, Permission.READ))
@@ -90,6 +92,12 @@ class RequestView:
     @property
     def first_of_each_category(self) -> list[Finding]:
         return sorted({finding.category: finding for finding in reversed(self.findings)}.values())
+
+    @property
+    def findings_further_down(self) -> list[Finding]:
+        """The last of each category, if it would take scrolling to see."""
+        last = {finding.category: finding for finding in self.findings}
+        return sorted(each for each in last.values() if each.block or each.line > LINES_IN_VIEW)
 
     @cached_property
     def listings(self) -> list[Listing]:

@@ -7,7 +7,6 @@ from uuid import UUID
 from django.urls import reverse
 
 from approvals.models import Run
-from approvals.text import head_and_tail
 from console.downloads import picture_type
 from sandbox.manifest import ChangeKind, Entry
 
@@ -49,7 +48,7 @@ class RunView:
 
     @cached_property
     def output(self) -> str:
-        return head_and_tail(self.run.live_output or self.run.output, OUTPUT_LENGTH)
+        return self.run.excerpt(OUTPUT_LENGTH)
 
     @property
     def output_url(self) -> str:

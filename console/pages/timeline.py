@@ -42,7 +42,8 @@ class Step:
 
     @property
     def output(self) -> Preview:
-        return Preview.of(self.view.outcome.output if self.view.outcome else "")
+        execution = self.view.execution
+        return Preview.of(execution.excerpt(4 * PREVIEW_LENGTH) if execution else "")
 
 
 @require_safe

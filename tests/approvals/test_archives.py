@@ -46,6 +46,7 @@ def test_files_come_back_out_byte_for_byte(files):
         [("/etc/passwd", b"")],
         [("link", b"", tarfile.SYMTYPE)],
         [("pipe", b"", tarfile.FIFOTYPE)],
+        [("x" * 10_000, b"")],
         [("a", b"1"), ("a", b"2")],
         [("a", b"1"), ("a/b", b"2")],
     ],
@@ -61,6 +62,7 @@ def test_anything_but_plain_files_inside_the_workspace_is_refused(files, members
         ([("a", bytes(MIB + 1))], "1 MiB"),
         ([(name, bytes(MIB)) for name in "abc"], "2 MiB"),
         ([(name, b"") for name in "abcd"], "3 files"),
+        ([("a/b/c/d/file", b"")], "3 files or folders"),
     ],
 )
 def test_a_refusal_names_the_limit(files, members, limit):

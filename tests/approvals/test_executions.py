@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from approvals.access import System
-from approvals.actions import deadlines, executions, profiles, sessions, tokens
+from approvals.actions import deadlines, executions, profiles, sessions, submissions, tokens
 from approvals.errors import Conflict
 from approvals.models import (
     Execution,
@@ -132,11 +132,26 @@ def test_a_lost_lease_ends_as_unknown_and_a_late_result_changes_nothing(cast):
 
 def test_queued_code_does_not_run_for_an_agent_that_has_gone(cast):
     request = cast.queued()
+    submissions.note_waiting(request, "its socket")
+
+    submissions.note_hang_up(request, "its socket", answered=False)
+
+    assert executions.start(request.id, cast.runner_id) is None
     Request.objects.update(agent_seen_at=LONG_AGO)
-
     deadlines.enforce()
-
     assert fresh(request).status == "lapsed"
+
+
+def test_after_a_restart_queued_code_waits_for_its_agent_to_come_back(cast):
+    request = cast.queued()
+    Request.objects.update(waiter="a socket of the dead server", agent_seen_at=LONG_AGO)
+
+    deadlines.recover()
+    deadlines.enforce()
+    assert (fresh(request).status, Request.ready_to_start().count()) == ("queued", 0)
+    submissions.note_waiting(fresh(request), "a new socket")
+
+    assert list(Request.ready_to_start()) == [request]
 
 
 def test_a_workspace_that_could_not_be_collected_leaves_the_old_one(cast):

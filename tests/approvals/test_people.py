@@ -46,8 +46,10 @@ def test_an_admin_has_no_power_over_another_team(cast):
         teams.pause(cast.team, cast.outsider)
 
 
-def test_adding_someone_to_your_team_gives_no_hold_on_their_account(cast):
-    people.set_role(cast.rita, cast.other_team, Role.REVIEWER, cast.outsider)
+def test_an_admin_has_no_hold_on_another_teams_user(cast):
+    with pytest.raises(Forbidden):
+        people.set_role(cast.rita, cast.other_team, Role.REVIEWER, cast.outsider)
+    people.set_role(cast.rita, cast.other_team, Role.REVIEWER, System.OPERATOR)
 
     with pytest.raises(Forbidden):
         people.set_active(cast.rita, False, cast.outsider)

@@ -29,7 +29,7 @@ async def open_page(browser):
         contexts.append(context := await browser.new_context(**{"viewport": DESKTOP} | options))
         if person:
             await context.add_cookies(
-                [{"name": "mayrun_session", "value": person.cookie, "url": person.site}]
+                [{"name": person.cookie_name, "value": person.cookie, "url": person.site}]
             )
         page = await context.new_page()
         page.on("pageerror", lambda error: faults.append(error.message))

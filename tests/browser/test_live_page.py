@@ -112,7 +112,7 @@ async def test_an_auditor_watches_but_has_no_buttons(team, open_page):
         page = await open_page(team.console.url, team.auditor)
 
         await expect(page.locator(".bar")).to_contain_text("Waiting for a reviewer")
-        await expect(page.locator(".bar button")).to_have_count(0)
+        await expect(page.locator(".bar button:visible")).to_have_count(0)
     await expect(page.locator(".bar")).to_contain_text("Withdrawn. The agent left the session.")
     await waiting
 
@@ -130,3 +130,25 @@ async def test_markup_that_arrives_live_is_text(team, open_page):
     for place in ("#rows", ".output", ".standing"):
         await expect(page.locator(place)).to_contain_text(markup.replace("\x1b", "␛"))
     await expect(page.locator("main img")).to_have_count(0)
+
+
+async def test_a_reason_that_loses_its_box_does_not_turn_into_shortcuts(team, open_page):
+    async with team.session("Unread") as unread, team.session("Read") as read:
+        waiting = [asyncio.create_task(unread.run(FLAGGED))]
+        await team.request_that_is("pending")
+        page = await open_page(team.console.url, team.second_reviewer)
+        waiting.append(asyncio.create_task(read.run(FLAGGED)))
+        await page.locator("#rows a").nth(1).click()
+        await expect(page.get_by_role("heading", level=1)).to_have_text("Read")
+        await page.keyboard.type("rNo. Please ")
+
+        await team.reviewer.decide("reject", list(team.requests())[1])
+        await expect(page.get_by_label("Reason")).to_have_count(0)
+        await page.keyboard.type("ask Dana")
+
+        await expect(page.locator("#bar-error")).to_contain_text("as you wrote “No. Please ”")
+        await expect(page.get_by_role("heading", level=1)).to_have_text("Read")
+        await page.keyboard.press("Escape")
+        await button(page, "Next of 1 →").click()
+        await expect(page.get_by_role("heading", level=1)).to_have_text("Unread")
+        assert team.statuses() == ["pending", "rejected"]

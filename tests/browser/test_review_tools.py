@@ -101,7 +101,7 @@ async def test_a_request_escalates_then_expires_and_loses_its_buttons(team, open
         await expect(page.locator(".trail")).to_contain_text("escalated")
         await expect(page.locator(".bar")).to_contain_text("Expired. No reviewer answered in time.")
 
-        await expect(page.locator(".bar button")).to_have_count(0)
+        await expect(page.locator(".bar button:visible")).to_have_count(0)
         assert (await waiting).status == "expired"
 
 

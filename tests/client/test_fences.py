@@ -25,6 +25,12 @@ def code_in(text):
         ("```sh\na\n```\nthen\n```python\nb\n```", [("sh", "a\n"), ("python", "b\n")]),
         ("```json\n{}\n```\n```python\nb\n```", [("python", "b\n")]),
         ("```\nplain\n```\npython\n```sh\nb\n```", [("sh", "b\n")]),
+        ("Use ```python```\n```python\nx\n```", [("python", "x\n")]),
+        (
+            "```sh\necho $((1<<3))\n```\n3\n```sh\nb\n```",
+            [("sh", "echo $((1<<3))\n"), ("sh", "b\n")],
+        ),
+        ("```sh\ncat <<END\n```", [("sh", "cat <<END\n")]),
         ("````markdown\n```python\nx\n```\n````", []),
         ("```python\n# it's fine\nx\n```\nIt's done.", [("python", "# it's fine\nx\n")]),
         ("```python\nprint('oops\n```\nIt's done.", [("python", "print('oops\n")]),

@@ -18,13 +18,15 @@ def bring_back(folder, path):
 
 
 @pytest.mark.parametrize(
-    "path", ["../escaped", "{outside}/escaped", "link/escaped", "dangling", ".git/hooks/escaped"]
+    "path",
+    ["../escaped", "{outside}/escaped", "link/escaped", "dangling", "loop", ".git/hooks/escaped"],
 )
 def test_nothing_is_written_through_a_link_or_outside(tmp_path, path):
     work, outside = tmp_path / "work", tmp_path / "outside"
     work.mkdir()
     outside.mkdir()
     (work / "link").symlink_to(outside)
+    (work / "loop").symlink_to(work / "loop")
     (work / "dangling").symlink_to(outside / "escaped")
 
     (note,) = bring_back(work, path.format(outside=outside))
@@ -41,3 +43,12 @@ def test_a_link_in_work_dir_does_not_send_what_it_points_to(tmp_path):
     (work / "data.csv").write_text("1")
 
     assert list(Workspace([], work).sources()) == ["data.csv"]
+
+
+def test_credentials_go_up_only_when_named(tmp_path):
+    (tmp_path / ".git").mkdir()
+    for name in (".env", ".env.local", ".git/config", ".hidden"):
+        (tmp_path / name).touch()
+
+    assert list(Workspace([], tmp_path).sources()) == [".hidden"]
+    assert ".env" in Workspace([tmp_path / ".env"], tmp_path).sources()

@@ -45,11 +45,11 @@ def test_an_empty_form_gets_a_message_and_changes_nothing(send, action):
 
 def test_each_change_is_on_the_record_in_words(send, client, cast):
     cast.publish_image("sha256:first", holds=False)
-    send("add_user", name="outsider", role="auditor")
     send("set_role", name="rita", role="admin")
     send("disable_user", name="raj")
     send("enable_user", name="raj")
     send("remove_user", name="otto")
+    send("add_user", name="otto", role="reviewer")
     send("revoke_token", name="analysts")
     send("save_reason", text="Too slow.")
     send("remove_reason", id=cast.team.saved_reasons.last().id)
@@ -63,7 +63,7 @@ def test_each_change_is_on_the_record_in_words(send, client, cast):
     page = client.get("/audit/events/").text
 
     for sentence in (
-        "set the role of outsider to auditor",
+        "set the role of otto to reviewer",
         "set the role of rita to admin",
         "disabled raj",
         "enabled raj",

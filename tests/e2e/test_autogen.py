@@ -77,14 +77,22 @@ async def test_leaving_the_session_withdraws_the_request(team, make_agent):
     assert team.statuses() == ["withdrawn"]
 
 
-@pytest.mark.parametrize("how", ["token", "task", "streaming task"])
-async def test_cancelling_a_team_withdraws_its_request(team, how):
+@pytest.mark.parametrize(
+    ("make_agent", "how"),
+    [
+        (mayruns_agent, "token"),
+        (mayruns_agent, "task"),
+        (mayruns_agent, "streaming task"),
+        (stock_agent, "task"),
+    ],
+)
+async def test_cancelling_a_team_withdraws_its_request(team, make_agent, how):
     async def stream(chat):
         async for _ in chat.run_stream(task="Go"):
             pass
 
     async with team.session() as session:
-        chat, _ = team_of(session.agent("runner"), FLAGGED, FLAGGED)
+        chat, _ = team_of(make_agent(session), FLAGGED, FLAGGED)
         token = CancellationToken()
         running = asyncio.create_task(
             stream(chat)
@@ -149,6 +157,15 @@ async def test_mayruns_agent_runs_fences_that_the_stock_one_ignores(session):
 )
 async def test_mayruns_agent_says_why_nothing_ran(session, message, advice):
     assert advice in await reply_of(session.agent("runner"), message)
+
+
+async def test_code_quoted_in_the_task_is_not_run_with_the_answer_to_it(session):
+    chat, model = team_of(session.agent("runner"), fenced("print('fixed')"))
+
+    await chat.run(task=f"Fix this:\n{fenced('1 / 0')}")
+    alone = await session.agent("runner").run(task=fenced("print('asked')"))
+
+    assert (told(model), alone.messages[-1].content) == (["fixed"], "asked")
 
 
 async def test_a_runaway_team_ends_cleanly(team):

@@ -1,6 +1,7 @@
 import asyncio
 import socket
 
+import httpx
 import pytest
 
 from mayrun import Console, MayrunError
@@ -132,3 +133,19 @@ async def test_a_token_revoked_mid_wait_is_a_refusal(team):
 
 async def test_a_session_that_is_not_open_says_so(team):
     assert "not open" in (await team.session().run("print(1)")).output
+
+
+async def test_a_submit_whose_answer_was_lost_does_not_hold_up_the_next(team, monkeypatch):
+    send = httpx.AsyncClient.request
+
+    async def lose_the_answer(*arguments, **options):
+        await send(*arguments, **options)
+        raise httpx.ReadError("reset")
+
+    async with team.session(reconnect_timeout=0) as session:
+        with monkeypatch.context() as patched:
+            patched.setattr(httpx.AsyncClient, "request", lose_the_answer)
+            assert (await session.run("import socket")).status == "error"
+
+        assert (await session.run("print('next')")).output == "next\n"
+    assert team.statuses() == ["withdrawn", "finished"]

@@ -82,7 +82,7 @@ async def test_the_model_gets_the_ends_of_long_output_and_the_record_all_of_it(t
 
     assert len(result.output) <= 20_000
     assert (result.output[:4], result.output[-7:]) == ("1\n2\n", "200000\n")
-    assert "characters cut" in result.output
+    assert "the middle of 1,288,895 bytes is cut" in result.output
     assert len((await trusting.auditor.get(f"{result.url}output")).text.split()) == 200_000
 
 

@@ -17,7 +17,7 @@ async def request_id(team):
 
 
 def open_socket(console, path, person=None, token=None, origin=...):
-    headers = {"Cookie": f"mayrun_session={person.cookie}"} if person else {}
+    headers = {"Cookie": f"{person.cookie_name}={person.cookie}"} if person else {}
     if token:
         headers["Authorization"] = f"Bearer {token}"
     origin = console.url if origin is ... else origin

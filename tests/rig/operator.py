@@ -4,6 +4,7 @@ import json
 import sys
 
 from click.testing import CliRunner
+from django.conf import settings
 from django.test import Client, override_settings
 
 from console import startup
@@ -16,7 +17,7 @@ def command(*arguments, stdin=None):
 
 
 def signed_in(name, team, role):
-    """Add a user and return a session cookie, without the cost of a real password hash."""
+    """Add a user and return their cookie's name and value, sparing a slow password hash."""
     from approvals.models import User
 
     with override_settings(PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"]):
@@ -24,7 +25,7 @@ def signed_in(name, team, role):
         assert command(*added, stdin="not used to sign in")[0] == 0
     browser = Client()
     browser.force_login(User.objects.get(name=name))
-    return browser.cookies["mayrun_session"].value
+    return settings.SESSION_COOKIE_NAME, browser.cookies[settings.SESSION_COOKIE_NAME].value
 
 
 def console_id():

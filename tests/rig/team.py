@@ -18,11 +18,13 @@ _CSRF = "a" * 32
 class Person:
     def __init__(self, team, name, role):
         self.name = f"{name}-{team.number}"
-        self.cookie = team.console.operate("signed_in", self.name, team.name, role)
+        self.cookie_name, self.cookie = team.console.operate(
+            "signed_in", self.name, team.name, role
+        )
         self.site = team.console.url
 
     async def request(self, method, path, **options):
-        cookies = {"mayrun_session": self.cookie, "mayrun_csrf": _CSRF}
+        cookies = {self.cookie_name: self.cookie, "csrftoken": _CSRF}
         async with httpx.AsyncClient(base_url=self.site, cookies=cookies, verify=False) as http:
             return await http.request(method, path, headers={"X-CSRFToken": _CSRF}, **options)
 

@@ -39,15 +39,30 @@ function nextFinding() {
 
 const MOVES = { j: () => step(1), k: () => step(-1), f: nextFinding };
 
+// The box in which a reason is being written. If a colleague decides first it vanishes, and the
+// rest of the sentence must not turn into shortcuts.
+let writingIn = null;
+document.addEventListener("focusin", ({ target }) => (writingIn = target.dataset.draft ? target : null));
+document.addEventListener("pointerdown", ({ target }) => (writingIn = target.dataset.draft ? target : null));
+
 function whileTyping(event) {
+  const sends = event.key === "Enter" && (event.ctrlKey || event.metaKey);
   if (event.key === "Escape") event.target.blur();
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
-    event.target.form?.querySelector('[data-key="x"], [data-closes-sheet]')?.click();
-  }
+  if (sends) event.target.form?.querySelector('[data-key="x"], [data-closes-sheet]')?.click();
+  writingIn = sends || event.key === "Escape" || !event.target.dataset.draft ? null : event.target;
+}
+
+function whileInterrupted(event) {
+  const note = document.getElementById("bar-error");
+  note.textContent = `This request ended as you wrote “${writingIn.value}”. Press Esc to use the keys again.`;
+  if (event.key !== "Escape") return;
+  writingIn = null;
+  note.textContent = "";
 }
 
 document.addEventListener("keydown", (event) => {
   if (event.target.matches("input, textarea, select")) return whileTyping(event);
+  if (writingIn && !writingIn.isConnected) return whileInterrupted(event);
   if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
   if (Object.hasOwn(MOVES, event.key)) return MOVES[event.key]();
 

@@ -16,6 +16,7 @@
   on("htmx:wsOpen", ({ target, detail }) => {
     if (target.id !== "list") return;
     showConnection(true);
+    document.querySelector("[data-unconfirmed]")?.remove();
     detail.socketWrapper.send(JSON.stringify({ tab: target.dataset.tab, rows: rows().map(idOf) }));
   });
 
@@ -53,6 +54,7 @@
     if (!detail.target?.matches("[data-takes-answers]")) return;
     const notice = Object.assign(document.createElement("p"), { className: "notice bad" });
     notice.textContent = "The console did not confirm that. Wait for it to reconnect or reload, then try again.";
+    notice.dataset.unconfirmed = "";
     detail.target.replaceChildren(notice);
   }
   on("htmx:sendError", showFailure);
@@ -77,6 +79,13 @@
       }
     }
     caret = null;
+    const next = byId("next-waiting");
+    if (next) {
+      const others = rows().filter((row) => row.dataset.due && idOf(row) !== shown);
+      next.hidden = !others.length;
+      next.textContent = `Next of ${others.length} →`;
+      next.onclick = () => others[0].firstElementChild.click();
+    }
     const waiting = Number(byId("summary")?.dataset.waiting);
     document.title = (waiting ? `(${waiting}) ` : "") + document.title.replace(/^\(\d+\) /, "");
 

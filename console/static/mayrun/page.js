@@ -52,16 +52,16 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (detail.elt.matches("[data-closes-sheet]")) document.getElementById("sheet").close();
 });
 
-// A rehearsal comes into view only for the reviewer who asked for it.
-document.addEventListener("htmx:beforeRequest", ({ detail }) => {
-  if (detail.elt.dataset.key !== "d") return;
-  document.addEventListener("htmx:oobAfterSwap", function reveal() {
-    const panel = document.getElementById("rehearsal");
-    if (!panel) return;
-    panel.scrollIntoView({ block: "start" });
-    document.removeEventListener("htmx:oobAfterSwap", reveal);
-  });
+// A run comes into view only for the reviewer who started it.
+let awaited = null;
+document.addEventListener("htmx:beforeRequest", ({ detail }) => (awaited = detail.elt.dataset.reveals));
+document.addEventListener("htmx:wsAfterMessage", () => {
+  const panel = awaited && document.getElementById(awaited);
+  if (!panel) return;
+  panel.scrollIntoView({ block: "nearest" });
+  if (panel.querySelector("[data-ended]")) awaited = null;
 });
+for (const takingOver of ["wheel", "touchmove"]) document.addEventListener(takingOver, () => (awaited = null));
 
 document.addEventListener("change", async ({ target }) => {
   if (target.matches("[data-submits]")) target.form.requestSubmit();

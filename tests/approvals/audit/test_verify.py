@@ -1,4 +1,7 @@
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 from django.db import connection
 
 from approvals.actions import edits, sessions, spot_checks, submissions
@@ -36,6 +39,15 @@ def tamper(sql):
 
 
 def test_an_untouched_record_verifies(history):
+    assert verify().events == Event.objects.count()
+
+
+def test_a_clock_that_was_set_back_is_no_damage(cast, monkeypatch):
+    request = cast.submit()
+    monkeypatch.setattr(timezone, "now", lambda: request.submitted_at - timedelta(seconds=2))
+
+    submissions.withdraw(request)
+
     assert verify().events == Event.objects.count()
 
 
