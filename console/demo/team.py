@@ -1,6 +1,7 @@
 """An analyst and a runner, wired to the console the way any team would be."""
 
 import asyncio
+import logging
 import os
 import shutil
 from pathlib import Path
@@ -54,6 +55,8 @@ def analyst(model: str | None, base_url: str | None) -> BaseChatAgent:
 
 
 async def play(console: Console, analyst: BaseChatAgent, folder: Path) -> None:
+    # AutoGen logs a traceback for each handler that Ctrl-C or a failing model interrupts.
+    logging.getLogger("autogen_core").setLevel(logging.CRITICAL)
     if isinstance(analyst, ScriptedAnalyst):
         click.echo(
             "No model is set, so the analyst is scripted. Its figures come from the sandbox."

@@ -1,17 +1,17 @@
 """How a request's code differs from the session's last attempt, and from what the agent sent."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
 
 from django.utils.safestring import SafeString
 
 from approvals import diffs
-from approvals.models import Request, Revision, Status
+from approvals.models import Decision, Request, Status
 from console.pages.listing import marked_up
 
-ERROR_LINES = 6
+ERROR_LINES = 3
 ERROR_LENGTH = 1_000
-# A longer diff starts folded, so that the code stays in view.
-OPEN_LINES = 12
 
 _KINDS = {"+": "added", "-": "removed", " ": "kept", "@": "place"}
 
@@ -35,37 +35,41 @@ class Comparison:
     def removed(self) -> int:
         return sum(line.mark == "-" for line in self.changes or ())
 
-    @property
-    def is_short(self) -> bool:
-        return len(self.changes or ()) <= OPEN_LINES
+    @cached_property
+    def rejection(self) -> Decision | None:
+        return self.attempt.decisions.filter(approved=False).first() if self.attempt else None
 
-    @property
+    @cached_property
     def error(self) -> str:
         """Why the last attempt did not succeed."""
         if (attempt := self.attempt) is None:
             return ""
         if attempt.closed_at:
             return attempt.close_reason[:ERROR_LENGTH]
-        if rejection := attempt.decisions.filter(approved=False).first():
+        if rejection := self.rejection:
             return f"{rejection.reviewer.name} rejected it. {rejection.reason}"[:ERROR_LENGTH]
         execution = getattr(attempt, "execution", None)
         if execution is None or (attempt.status, execution.exit_code) == (Status.FINISHED, 0):
             return ""
         printed = (
-            execution.excerpt(2 * ERROR_LENGTH)[-ERROR_LENGTH:].rstrip().split("\n")[-ERROR_LINES:]
+            execution.excerpt(2 * ERROR_LENGTH)[-ERROR_LENGTH:].rstrip().split("\n")
+        # A traceback's frames are indented, and what follows them is the error.
+        last = takewhile(lambda line: not line.startswith(" "), reversed(printed[-ERROR_LINES:]))
+        printed = list(last)[::-1] or printed[-1:]
         )
         return "\n".join([*printed, *execution.notices]).strip()
 
 
-def comparisons_for(request: Request) -> list[Comparison]:
-    revisions: list[Revision] = list(request.revisions.all())
-    sent, latest = revisions[0], revisions[-1]
-    comparisons = []
-    if latest.editor:
-        editors = dict.fromkeys(each.editor.name for each in revisions if each.editor)
-        changes = diffs.diff(sent.blocks, latest.blocks)
-        comparisons.append(Comparison(changes, editor=" and ".join(editors)))
+def with_the_agents_version(request: Request) -> Comparison | None:
+    sent, *edits = request.revisions.all()
+    if not edits:
+        return None
+    editors = dict.fromkeys(each.editor.name for each in edits if each.editor)
+    return Comparison(diffs.diff(sent.blocks, edits[-1].blocks), editor=" and ".join(editors))
+
+
+def with_the_last_attempt(request: Request) -> Comparison | None:
     earlier = request.session.requests.filter(submitted_at__lt=request.submitted_at)
     if attempt := earlier.order_by("submitted_at").last():
-        comparisons.append(Comparison(diffs.diff(attempt.revision.blocks, sent.blocks), attempt))
-    return comparisons
+        return Comparison(diffs.diff(attempt.revision.blocks, request.revision.blocks), attempt)
+    return None

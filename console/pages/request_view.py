@@ -12,8 +12,7 @@ from approvals.actions import decisions
 from approvals.actions.rehearsals import obstacle_to_rehearsal
 from approvals.models import Decision, Event, Execution, Request, SpotCheck, User
 from approvals.policy.findings import Finding
-from console.pages import story
-from console.pages.comparisons import Comparison, comparisons_for
+from console.pages import comparisons, story
 from console.pages.listing import Listing, listings
 from console.pages.run_view import FILES_LISTED, FileList, ListedFile, RunView
 from sandbox.manifest import Entry
@@ -81,9 +80,13 @@ class RequestView:
     def spot_check(self) -> SpotCheck | None:
         return SpotCheck.objects.filter(request=self.request).first()
 
-    @property
-    def comparisons(self) -> list[Comparison]:
-        return comparisons_for(self.request)
+    @cached_property
+    def edit(self) -> comparisons.Comparison | None:
+        return comparisons.with_the_agents_version(self.request)
+
+    @cached_property
+    def last_attempt(self) -> comparisons.Comparison | None:
+        return comparisons.with_the_last_attempt(self.request)
 
     @cached_property
     def findings(self) -> list[Finding]:
