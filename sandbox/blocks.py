@@ -31,7 +31,7 @@ class Block:
 
     @property
     def other_encoding(self) -> str | None:
-        """A declared codec that is not UTF-8. UTF-7 could turn what reads as a comment into code."""
+        """A declared codec other than UTF-8. UTF-7 could turn a comment into code."""
         declared = _CODING.match(self.code) if self.language is Language.PYTHON else None
         is_other = declared and re.sub("[-_]", "", declared[1].lower()) != "utf8"
         return declared[1] if declared and is_other else None
