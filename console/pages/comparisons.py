@@ -51,12 +51,10 @@ class Comparison:
         execution = getattr(attempt, "execution", None)
         if execution is None or (attempt.status, execution.exit_code) == (Status.FINISHED, 0):
             return ""
-        printed = (
-            execution.excerpt(2 * ERROR_LENGTH)[-ERROR_LENGTH:].rstrip().split("\n")
+        tail = execution.excerpt(2 * ERROR_LENGTH)[-ERROR_LENGTH:].rstrip().split("\n")
         # A traceback's frames are indented, and what follows them is the error.
-        last = takewhile(lambda line: not line.startswith(" "), reversed(printed[-ERROR_LINES:]))
-        printed = list(last)[::-1] or printed[-1:]
-        )
+        last = takewhile(lambda line: not line.startswith(" "), reversed(tail[-ERROR_LINES:]))
+        printed = list(last)[::-1] or tail[-1:]
         return "\n".join([*printed, *execution.notices]).strip()
 
 
