@@ -128,15 +128,11 @@ async def test_a_cancelled_token_stops_running_code_and_keeps_its_output(team):
         token = CancellationToken()
         message = TextMessage(content=fenced("echo begun; sleep 600", "sh"), source="analyst")
         replying = asyncio.create_task(session.agent("runner").on_messages([message], token))
-        request_id = await team.request_that_is("running")
-        await eventually(lambda: team.console.query(LIVE_OUTPUT, request_id))
+        await team.output_arrives()
 
         token.cancel()
 
         assert (await replying).chat_message.content == "begun\nStopped by the agent."
-
-
-LIVE_OUTPUT = "SELECT 1 FROM approvals_execution WHERE request_id = ? AND live_output > ''"
 
 
 async def test_mayruns_agent_runs_fences_that_the_stock_one_ignores(session):

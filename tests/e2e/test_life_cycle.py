@@ -37,6 +37,19 @@ async def test_a_session_has_one_container_and_leaves_none(trusting):
     await eventually(lambda: not trusting.console.containers(session))
 
 
+async def test_leaving_mid_run_stops_the_code_before_its_container_goes(trusting):
+    async with trusting.session() as session:
+        running = asyncio.create_task(
+            session.run("echo partial > file; echo begun; sleep 600", "sh")
+        )
+        await trusting.output_arrives()
+
+    result = await running
+
+    assert (result.status, await result.files["file"].read()) == ("stopped", b"partial\n")
+    await eventually(lambda: not trusting.console.containers(session))
+
+
 async def test_a_removed_container_is_rebuilt_with_its_files(trusting):
     async with trusting.session() as session:
         await session.run("echo kept > file", "sh")

@@ -183,9 +183,7 @@ async def test_a_run_cut_off_by_a_crash_is_unknown_and_is_not_repeated(own_conso
     async with team.session() as session:
         await session.run("echo before > kept", "sh")
         running = asyncio.create_task(session.run("touch lost; echo started; sleep 600", "sh"))
-        await eventually(
-            lambda: team.console.query("SELECT 1 FROM approvals_execution WHERE live_output > ''")
-        )
+        await team.output_arrives()
 
         team.console.kill()
         await eventually(lambda: not team.console.containers())

@@ -102,6 +102,15 @@ class Team:
             lambda: next((key for key, now in self.requests().items() if now == status), None)
         )
 
+    async def output_arrives(self):
+        printing = "SELECT 1 FROM approvals_execution WHERE request_id = ? AND live_output > ''"
+
+        def has_printed():
+            running = (key for key, status in self.requests().items() if status == "running")
+            return any(self.console.query(printing, key) for key in running)
+
+        await eventually(has_printed)
+
     async def approve_next(self, note=""):
         await self.reviewer.decide("approve", await self.request_that_is("pending"), note)
 
