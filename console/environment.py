@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from platformdirs import user_data_path
-from pydantic import Field, HttpUrl, PositiveInt
+from pydantic import Field, HttpUrl, NonNegativeInt, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -16,6 +16,11 @@ class Environment(BaseSettings):
     idle_seconds: PositiveInt = 60
     max_failures: PositiveInt = 5
     max_runs: PositiveInt = 500
+    signing_key: Path | None = None
+    checkpoint_seconds: PositiveInt = 300
+    checkpoint_folder: Path | None = None
+    checkpoint_webhook: HttpUrl | None = None
+    verify_hours: NonNegativeInt = 24
 
     @property
     def folder(self) -> Path:

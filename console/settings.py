@@ -12,6 +12,11 @@ MAYRUN_MAX_SANDBOXES = _environment.max_sandboxes
 MAYRUN_IDLE_SECONDS = _environment.idle_seconds
 MAYRUN_MAX_FAILURES = _environment.max_failures
 MAYRUN_MAX_RUNS = _environment.max_runs
+MAYRUN_SIGNING_KEY = (_environment.signing_key or MAYRUN_DATA / "signing-key").expanduser()
+MAYRUN_CHECKPOINT_SECONDS = _environment.checkpoint_seconds
+MAYRUN_CHECKPOINT_FOLDER = _environment.checkpoint_folder
+MAYRUN_CHECKPOINT_WEBHOOK = str(_environment.checkpoint_webhook or "")
+MAYRUN_VERIFY_HOURS = _environment.verify_hours
 
 DEBUG = False
 # `console.startup` generates the key. Django refuses to use an empty one.
@@ -73,7 +78,10 @@ DATABASES = {
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+            # Without secure_delete, erased content would stay in the file's free pages.
+            "init_command": (
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON"
+            ),
         },
     }
 }

@@ -9,6 +9,7 @@ from tests.rig.team import Team
 @pytest.fixture
 def cast(db, settings, tmp_path):
     settings.MEDIA_ROOT = tmp_path / "files"
+    settings.MAYRUN_SIGNING_KEY = tmp_path / "signing-key"
     cache.clear()
     return Cast()
 

@@ -3,48 +3,57 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from django.db.models import QuerySet
-
-from approvals.models import Event
+from approvals.audit.stored import Stored
 from approvals.text import head_and_tail
 
-BATCH = 200
 COLUMNS = ("number", "at", "kind", "actor", "team", "session", "request", "status", "details")
-# Spreadsheets refuse a longer cell.
-CELL_LENGTH = 32_000
+# Excel takes 32,767 UTF-16 units in a cell, and a character can be two of them.
+CELL_LENGTH = 16_000
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_LEADING_BLANKS = re.compile(r"[\s\0-\x1f\u200b-\u200f\ufeff]*")
 
 
-def exported(event: Event) -> dict[str, Any]:
+def exported(event: Stored) -> dict[str, Any]:
     """The event and all that is needed to check its commitments."""
-    salts = {row.name: bytes(row.salt).hex() for row in event.contents.all()}
+    salts = {name: salt.hex() for name, (salt, _) in event.values.items()}
     return {"event": event.fields, "content": event.content, "salts": salts}
 
 
-def json_lines(events: QuerySet[Event]) -> Iterator[str]:
-    for event in events.prefetch_related("contents").iterator(BATCH):
+def json_lines(events: Iterable[Stored]) -> Iterator[str]:
+    for event in events:
         yield json.dumps(exported(event)) + "\n"
 
 
-def csv_lines(events: QuerySet[Event]) -> Iterator[str]:
+def csv_lines(events: Iterable[Stored]) -> Iterator[str]:
+    return csv_table(COLUMNS, map(_row, events))
+
+
+def csv_table(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> Iterator[str]:
     # The byte order mark makes spreadsheets read it as UTF-8.
-    yield "\ufeff" + _csv_line(COLUMNS)
-    for event in events.prefetch_related("contents").iterator(BATCH):
-        content = dict(event.content)
-        row = event.fields | {"actor": content.pop("actor", event.fields["actor"]["type"])}
-        row["details"] = json.dumps(event.fields["data"] | content, ensure_ascii=False)
-        yield _csv_line(row[column] for column in COLUMNS)
+    yield "\ufeff" + ",".join(columns) + "\r\n"
+    for row in rows:
+        line = io.StringIO()
+        # Quoted, so that a spreadsheet which splits on semicolons starts no new cell in the text.
+        csv.writer(line, quoting=csv.QUOTE_ALL).writerow(_cell(row.get(name)) for name in columns)
+        yield line.getvalue()
 
 
-def _csv_line(values: Iterable[object]) -> str:
-    line = io.StringIO()
-    csv.writer(line).writerow(_cell("" if value is None else str(value)) for value in values)
-    return line.getvalue()
+def _row(event: Stored) -> dict[str, Any]:
+    details = event.fields["data"] | event.content | dict.fromkeys(event.erased, "(erased)")
+    actor = details.pop("actor", event.fields["actor"]["type"])
+    return event.fields | {"actor": actor, "details": json.dumps(details, ensure_ascii=False)}
 
 
-def _cell(text: str) -> str:
-    text = head_and_tail(text, CELL_LENGTH)
-    return "'" + text if text.lstrip().startswith(_FORMULA_STARTS) else text
+def _cell(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    text = head_and_tail(value, CELL_LENGTH)
+    start = blanks.end() if (blanks := _LEADING_BLANKS.match(text)) else 0
+    # Some spreadsheets take the full-width signs for the plain ones.
+    first = unicodedata.normalize("NFKC", text[start : start + 1])
+    return "'" + text if first.startswith(_FORMULA_STARTS) else text

@@ -35,6 +35,30 @@ def largest(hashes: bytes | memoryview) -> bytes:
     return bytes(hashes[-HASH_BYTES:])
 
 
+def peak_ends(start: int, end: int) -> list[tuple[int, int]]:
+    """The last leaf and the height of each complete subtree over the leaves after `start`."""
+    peaks = []
+    while start < end:
+        height = (end - start).bit_length() - 1
+        start += 1 << height
+        peaks.append((start, height))
+    return peaks
+
+
+def path_spans(number: int, size: int) -> list[tuple[int, int]]:
+    """The spans of leaves whose roots prove that leaf `number` is in the tree, lowest first."""
+    spans, start, end = [], 0, size
+    while end - start > 1:
+        split = start + (1 << (end - start - 1).bit_length() - 1)
+        if number <= split:
+            spans.append((split, end))
+            end = split
+        else:
+            spans.append((start, split))
+            start = split
+    return spans[::-1]
+
+
 def root_of(peaks: Sequence[bytes]) -> bytes:
     """Join the roots of complete subtrees, given from left to right."""
     if not peaks:
@@ -48,9 +72,9 @@ def root_of(peaks: Sequence[bytes]) -> bytes:
 class GrowingTree:
     """Follows a tree leaf by leaf, in memory that grows with its height only."""
 
-    def __init__(self) -> None:
-        self.size = 0
-        self._peaks: list[bytes] = []
+    def __init__(self, size: int = 0, peaks: Iterable[bytes] = ()) -> None:
+        self.size = size
+        self._peaks = list(peaks)
 
     def append(self, leaf: bytes) -> bytes:
         self.size += 1

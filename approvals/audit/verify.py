@@ -1,58 +1,71 @@
-"""Checks the record against itself, and the rows and files that pages show against the record."""
+"""Checks the record against itself and its checkpoints, and what pages show against the record."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from django.db import connection
 
-from approvals.audit import log, rows, tree
+from approvals.audit import keys, leaves, rows
 from approvals.audit.damage import Damage, reading
-from approvals.models import Event
-
-BATCH = 200
+from approvals.audit.keys import Signer
+from approvals.errors import Invalid
+from approvals.models import Checkpoint, Event
+from mayrun_verify.errors import NotProven
+from mayrun_verify.notes import PublicKey, TreeHead, open_checkpoint
 
 
 @dataclass(frozen=True)
 class Verified:
     events: int
     root: bytes
+    erased: int
+    # How many events the newest checkpoint vouches for.
+    signed: int
 
 
-def verify() -> Verified:
-    """Raises Damage at the first thing that is not as recorded."""
+def verify(
+    checkpoints: Mapping[str, str] | None = None, trusted: Sequence[PublicKey] = ()
+) -> Verified:
+    """Takes notes by name, and whose to believe. Raises Damage at the first thing that is wrong."""
+    # Read before the snapshot is taken, so that nothing in it is newer than the snapshot.
+    last_signed = keys.last_signed()
     with _one_moment():
-        growing = tree.GrowingTree()
-        for event in Event.objects.prefetch_related("contents").iterator(BATCH):
-            with reading(f"Event {event.number}"):
-                _check_event(event, growing)
+        has_signed = Event.objects.filter(kind="key.adopted").exists()
+        signer = Signer.load()
+        if has_signed and not signer and not trusted:
+            raise Damage("The signing key is missing. Restore it, or give its public key.")
+        own = signer.public_keys if signer else tuple(trusted)
+        if checkpoints and not (trusted or own):
+            raise Invalid("This console has no signing key. Give the public key with --key.")
+        heads = [
+            *_heads((checkpoints or {}).items(), trusted or own),
+            *_heads([("The last checkpoint signed", last_signed)] if last_signed else [], own),
+            *_heads(_stored_notes({key.name for key in own}), own),
+        ]
+        passed = leaves.check_all(heads)
         rows.check_all()
-        return Verified(growing.size, growing.root)
+        signed = max((head.size for _, head in heads), default=0)
+        return Verified(passed.events, passed.root, passed.erased, signed)
 
 
-def _check_event(event: Event, growing: tree.GrowingTree) -> None:
-    if event.number != growing.size + 1:
-        raise Damage(f"Event {growing.size + 1} is missing.")
-    if growing.append(bytes(event.body)) != bytes(event.hashes):
-        raise Damage(f"Event {event.number} does not match its hash.")
-    columns = {
-        "number": event.number,
-        "kind": event.kind,
-        "at": log.timestamp(event.at),
-        "team": event.team_id,
-        "session": event.session_id and str(event.session_id),
-        "request": event.request_id and str(event.request_id),
-    }
-    fields = event.fields
-    for name, value in columns.items():
-        if fields.get(name) != value:
-            raise Damage(f"Event {event.number} is filed under another {name} than its own.")
-    found = {row.name: log.commitment(row.salt, row.value) for row in event.contents.all()}
-    committed = fields.get("commitments", {})
-    for name in sorted(found.keys() | committed.keys()):
-        if found.get(name) != committed.get(name):
-            fault = "was altered" if name in found else "is missing"
-            raise Damage(f"Event {event.number}: its content {name!r} {fault}.")
+def _stored_notes(origins: set[str]) -> Iterator[tuple[str, str]]:
+    """The newest is enough: it vouches for every event that an older one does."""
+    with reading("A stored checkpoint"):
+        if checkpoint := Checkpoint.objects.filter(origin__in=origins).last():
+            if checkpoint.note.split("\n")[1] != str(checkpoint.size):
+                raise Damage("The stored checkpoint is filed under another size than its own.")
+            yield "The stored checkpoint", checkpoint.note
+
+
+def _heads(
+    notes: Iterable[tuple[str, str]], trusted: Sequence[PublicKey]
+) -> Iterator[tuple[str, TreeHead]]:
+    for name, note in notes:
+        try:
+            yield name, open_checkpoint(note, trusted)
+        except NotProven as error:
+            raise Damage(f"{name} cannot be believed. {error}") from None
 
 
 @contextmanager

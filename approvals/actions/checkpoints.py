@@ -1,0 +1,171 @@
+"""Signs the record, and sends what was signed to where the console cannot take it back."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+from django.conf import settings
+
+from approvals.access import System
+from approvals.actions.writing import writing
+from approvals.audit import keys, proofs
+from approvals.audit.damage import Damage
+from approvals.audit.keys import Signer
+from approvals.audit.log import Entry, record
+from approvals.errors import Conflict
+from approvals.models import Checkpoint, Event, Verification
+from mayrun_verify.errors import NotProven
+from mayrun_verify.notes import TreeHead, open_checkpoint
+
+WEBHOOK_SECONDS = 10
+
+
+def sign() -> Checkpoint:
+    """A checkpoint of every event so far. If the last one is that, it is returned."""
+    with _signing():
+        signer = _signer()
+        _announce(signer)
+        return _sign(signer)
+
+
+def rotate_key() -> Checkpoint:
+    """Both keys sign the checkpoint that holds the change. The old secret is then gone."""
+    with _signing():
+        old = _signer()
+        _announce(old)
+        _sign(old)
+        new = old.successor()
+        new.save()
+        _announce(new)
+        return _sign(new, old)
+
+
+def restart() -> Checkpoint:
+    """After a lost key or a restored backup. The new origin shows everyone that there is a break."""
+    with _signing():
+        signer = Signer.new()
+        keys.last_signed_file().unlink(missing_ok=True)
+        signer.save()
+        _announce(signer)
+        return _sign(signer)
+
+
+def send(checkpoint: Checkpoint) -> None:
+    """A checkpoint vouches for all that earlier ones did, so only the latest need be retried."""
+    destinations: dict[str, tuple[object, Callable[[Checkpoint], None]]] = {
+        "folder": (settings.MAYRUN_CHECKPOINT_FOLDER, _write_to_folder),
+        "webhook": (settings.MAYRUN_CHECKPOINT_WEBHOOK, _post_to_webhook),
+    }
+    sent_to, problems = list(checkpoint.sent_to), []
+    for kind, (configured, deliver) in destinations.items():
+        if not configured or kind in sent_to:
+            continue
+        # The address may hold a secret, so no message repeats it.
+        try:
+            deliver(checkpoint)
+            sent_to.append(kind)
+        except OSError as error:
+            problems.append(f"The {kind} did not take it: {error.strerror}.")
+        except httpx.HTTPStatusError as error:
+            problems.append(f"The webhook answered HTTP {error.response.status_code}.")
+        except httpx.HTTPError as error:
+            problems.append(f"The webhook did not answer: {type(error).__name__}.")
+    if (sent_to, " ".join(problems)) != (checkpoint.sent_to, checkpoint.delivery_problem):
+        checkpoint.sent_to, checkpoint.delivery_problem = sent_to, " ".join(problems)
+        with writing():
+            checkpoint.save(update_fields=["sent_to", "delivery_problem"])
+
+
+@writing()
+def note_verification(events: int | None) -> None:
+    Verification.objects.create(events=events)
+
+
+@contextmanager
+def _signing() -> Iterator[None]:
+    try:
+        with keys.sole_signer():
+            yield
+    except (Damage, NotProven) as damage:
+        raise Conflict(
+            f"The record will not be signed. {damage} Run `mayrun audit verify`. If a backup was "
+            "restored on purpose, run `mayrun audit key restart`."
+        ) from None
+    except OSError as error:
+        raise Conflict(
+            f"The folder of the signing key cannot be written: {error.strerror}. "
+            "Mend it, or set MAYRUN_SIGNING_KEY."
+        ) from None
+
+
+def _signer() -> Signer:
+    if signer := Signer.load():
+        return signer
+    if _last_announcement():
+        raise Conflict(
+            f"The signing key {settings.MAYRUN_SIGNING_KEY} is missing. "
+            "Restore it, or run `mayrun audit key restart`."
+        )
+    signer = Signer.new()
+    signer.save()
+    return signer
+
+
+def _last_announcement() -> Event | None:
+    return Event.objects.filter(kind="key.adopted").last()
+
+
+def _announce(signer: Signer) -> None:
+    # Before anything is appended: a record that was cut short must stay as it was found.
+    _last_head(signer)
+    last = _last_announcement()
+    previous = last.fields["data"]["key"] if last else None
+    if previous != str(signer.public_key):
+        data = {"key": str(signer.public_key), "previous": previous}
+        with writing():
+            record(Entry(kind="key.adopted", by=System.OPERATOR, data=data))
+
+
+def _last_head(signer: Signer) -> TreeHead | None:
+    if not (note := keys.last_signed()):
+        return None
+    head = open_checkpoint(note, signer.public_keys)
+    if proofs.record_size() < head.size or proofs.tree_at(head.size).root != head.root:
+        raise Damage(f"It no longer holds the {head.size:,} events that were signed before.")
+    return head
+
+
+def _sign(signer: Signer, *cosigners: Signer) -> Checkpoint:
+    """Grows the last signed tree leaf by leaf, so that no two checkpoints can disagree."""
+    last = _last_head(signer)
+    growing = proofs.tree_at(last.size if last else 0)
+    newer = Event.objects.filter(number__gt=growing.size).values_list("body", "hashes")
+    for body, hashes in newer.iterator():
+        if growing.append(bytes(body)) != bytes(hashes):
+            raise Damage(f"Event {growing.size} does not match its hash.")
+    text = TreeHead(signer.origin, growing.size, growing.root).text
+    note = text + "\n" + "".join(each.signature_line(text) for each in (signer, *cosigners))
+    latest = Checkpoint.objects.last()
+    if latest and latest.note.startswith(note):
+        return latest
+    keys.replace_file(keys.last_signed_file(), note)
+    with writing():
+        return Checkpoint.objects.create(origin=signer.origin, size=growing.size, note=note)
+
+
+def _write_to_folder(checkpoint: Checkpoint) -> None:
+    # It is not created: a share that is not mounted must not look like a delivery.
+    folder = Path(str(settings.MAYRUN_CHECKPOINT_FOLDER)).expanduser()
+    path = folder / f"{checkpoint.origin.rpartition('/')[2]}-{checkpoint.size:012}.checkpoint"
+    if not path.exists():
+        keys.replace_file(path, checkpoint.note, mode=0o444)
+
+
+def _post_to_webhook(checkpoint: Checkpoint) -> None:
+    httpx.post(
+        settings.MAYRUN_CHECKPOINT_WEBHOOK,
+        content=checkpoint.note.encode(),
+        headers={"Content-Type": "text/plain; charset=utf-8"},
+        timeout=WEBHOOK_SECONDS,
+    ).raise_for_status()

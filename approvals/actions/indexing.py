@@ -1,0 +1,78 @@
+"""Keeps the search index in step with the record, by following its events."""
+
+import time
+from collections.abc import Collection
+from uuid import UUID
+
+from django.db import connection
+
+from approvals.actions.writing import writing
+from approvals.audit.proofs import record_size
+from approvals.models import Event, Request, SearchEntry, SearchProgress
+from approvals.search.documents import TEXT_COLUMNS, Document, document_of, with_all_rows
+
+# Small, because agents and reviewers wait for the write lock meanwhile.
+EVENTS_A_STEP = 60
+PAGES_A_MERGE = 200
+
+
+def backlog() -> int:
+    indexed = SearchProgress.objects.values_list("indexed", flat=True).first() or 0
+    return max(0, record_size() - indexed)
+
+
+def catch_up(seconds: float = float("inf")) -> None:
+    deadline = time.monotonic() + seconds
+    while backlog() and time.monotonic() < deadline:
+        _step()
+
+
+def rebuild() -> None:
+    with writing(), connection.cursor() as cursor:
+        cursor.execute("DELETE FROM approvals_searchtext")
+        SearchEntry.objects.all().delete()
+        SearchProgress.objects.all().delete()
+    catch_up()
+
+
+def refresh(request_ids: Collection[UUID]) -> None:
+    """Call it inside `writing()`."""
+    events = Event.objects.filter(request_id__in=request_ids).order_by("-number")
+    first_events = dict(events.values_list("request_id", "number"))
+    requests = with_all_rows(Request.objects.filter(id__in=request_ids))
+    store({first_events[request.id]: document_of(request) for request in requests})
+
+
+def store(documents: dict[int, Document]) -> None:
+    SearchEntry.objects.filter(number__in=documents).delete()
+    SearchEntry.objects.bulk_create(
+        SearchEntry(number=number, **document.facets) for number, document in documents.items()
+    )
+    columns, places = ", ".join(TEXT_COLUMNS), ", %s" * len(TEXT_COLUMNS)
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            f"REPLACE INTO approvals_searchtext (rowid, {columns}) VALUES (%s{places})",
+            [(number, *each.texts.values()) for number, each in sorted(documents.items())],
+        )
+
+
+def compact_a_little(*, is_first: bool) -> bool:
+    """FTS5 only marks text as deleted, until its segments are merged. True while there is more."""
+    with writing(), connection.cursor() as cursor:
+        before = connection.connection.total_changes
+        # A negative size starts a merge of every segment, and a positive one carries it on.
+        cursor.execute(
+            "INSERT INTO approvals_searchtext (approvals_searchtext, rank) VALUES ('merge', %s)",
+            [-PAGES_A_MERGE if is_first else PAGES_A_MERGE],
+        )
+        return bool(connection.connection.total_changes - before > 1)
+
+
+@writing()
+def _step() -> None:
+    progress = SearchProgress.objects.first() or SearchProgress()
+    newer = Event.objects.filter(number__gt=progress.indexed).values_list("number", "request_id")
+    if events := list(newer[:EVENTS_A_STEP]):
+        refresh({request_id for _, request_id in events if request_id})
+        progress.indexed = events[-1][0]
+        progress.save()

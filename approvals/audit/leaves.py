@@ -1,0 +1,126 @@
+"""Verify's pass over the tree: each event's place, hash, columns and content, in order."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import TextField
+from django.db.models.functions import Cast
+
+from approvals.audit import log, tree
+from approvals.audit.damage import Damage, reading
+from approvals.audit.proofs import record_size
+from approvals.audit.stored import EVENTS_A_BATCH, Stored, in_order, with_content
+from approvals.models import Event
+from mayrun_verify.notes import TreeHead
+from mayrun_verify.receipt import NEVER_ERASED
+
+_FILED_UNDER = ("kind", "at", "team", "session", "request")
+
+
+@dataclass(frozen=True)
+class Passed:
+    events: int
+    root: bytes
+    erased: int
+
+
+def check_all(heads: Sequence[tuple[str, TreeHead]] = ()) -> Passed:
+    due = defaultdict(list)
+    for name, head in heads:
+        due[head.size].append((name, head.root))
+    growing, erased, agreed = tree.GrowingTree(), _erased_events(), 0
+    for event, hashes, columns in _events():
+        if event.number != growing.size + 1:
+            raise Damage(f"Event {growing.size + 1} is missing.")
+        if growing.append(event.body) != hashes:
+            raise Damage(f"Event {event.number} does not match its hash.")
+        with reading(f"Event {event.number}"):
+            _check_columns(event, columns)
+            _check_content(event, is_erased=event.number in erased)
+        for name, root in due.pop(growing.size, ()):
+            if root != growing.root:
+                raise Damage(
+                    f"{name} signed another history: "
+                    f"one or more of events {agreed + 1} to {growing.size} were rewritten."
+                )
+            agreed = growing.size
+    if longest := max(due, default=0):
+        raise Damage(
+            f"Event {growing.size + 1} is missing. {due[longest][0][0]} "
+            f"vouches for {longest:,} events, so the record was cut short."
+        )
+    return Passed(growing.size, growing.root, len(erased))
+
+
+class _Numbers:
+    """A set of event numbers that takes one byte for each, however many are erased."""
+
+    def __init__(self, highest: int) -> None:
+        self._flags = bytearray(highest + 1)
+
+    def add(self, number: int) -> None:
+        self._flags[number] = 1
+
+    def __contains__(self, number: int) -> bool:
+        return bool(self._flags[number])
+
+    def __len__(self) -> int:
+        return self._flags.count(1)
+
+
+def _erased_events() -> _Numbers:
+    """The pass itself then checks these erasures, as it does any event."""
+    erased = _Numbers(min(record_size(), Event.objects.count()))
+    for erasure in in_order(Event.objects.filter(kind="content.erased")):
+        try:
+            for number in erasure.fields["data"]["events"]:
+                erased.add(number)
+        except (LookupError, TypeError, ValueError):
+            continue
+    return erased
+
+
+def _events() -> Iterator[tuple[Stored, Any, tuple[Any, ...]]]:
+    # As text, because making a time and two ids of each row would take most of the pass.
+    at, session, request = (Cast(name, TextField()) for name in ("at", "session_id", "request_id"))
+    rows = Event.objects.values_list(
+        "number", "body", "hashes", "kind", at, "team_id", session, request
+    )
+    batch = list(rows[:EVENTS_A_BATCH])
+    while batch:
+        for event, row in zip(with_content([row[:2] for row in batch]), batch, strict=True):
+            yield event, row[2], row[3:]
+        batch = list(rows.filter(number__gt=batch[-1][0])[:EVENTS_A_BATCH])
+
+
+def _check_columns(event: Stored, columns: tuple[Any, ...]) -> None:
+    fields = event.fields
+    own = (
+        fields["kind"],
+        fields["at"][:-1].replace("T", " ").removesuffix(".000000"),
+        fields["team"],
+        fields["session"] and fields["session"].replace("-", ""),
+        fields["request"] and fields["request"].replace("-", ""),
+    )
+    if fields["number"] != event.number:
+        raise Damage(f"Event {event.number} is filed under another number than its own.")
+    if own != columns:
+        name = next(n for n, a, b in zip(_FILED_UNDER, own, columns, strict=True) if a != b)
+        raise Damage(f"Event {event.number} is filed under another {name} than its own.")
+
+
+def _check_content(event: Stored, *, is_erased: bool) -> None:
+    found = {name: log.commitment(salt, value) for name, (salt, value) in event.values.items()}
+    committed = event.fields["commitments"]
+    if is_erased:
+        committed = {name: committed[name] for name in committed.keys() & {NEVER_ERASED}}
+    if found == committed:
+        return
+    name = min(n for n in found.keys() | committed.keys() if found.get(n) != committed.get(n))
+    if name not in found:
+        fault = "is missing, and no erasure accounts for it"
+    else:
+        fault = "was altered" if name in committed or not is_erased else "is back after its erasure"
+    raise Damage(f"Event {event.number}: its content {name!r} {fault}.")

@@ -1,0 +1,69 @@
+"""Writes a receipt: events, their content and their proofs. See docs/receipts.md."""
+
+import base64
+import json
+from collections.abc import Iterator
+from itertools import chain
+
+from django.db.models import Q
+
+from approvals.audit import proofs
+from approvals.audit.damage import Damage
+from approvals.audit.export import exported
+from approvals.audit.stored import in_order, with_content
+from approvals.models import Checkpoint, Event, Request, Session, Snapshot
+from approvals.store import TeamFiles
+from mayrun_verify.notes import to_base64
+from mayrun_verify.receipt import FORMAT, VERSION, attachments_of
+
+_RULES = {"policy": "policy.adopted", "self_test": "profile.self_tested"}
+_WAIVERS = ("profile.wall_waived", "profile.wall_required")
+
+
+def events_of(session: Session, request: Request | None) -> list[int]:
+    """The session's own events, its requests', and the rules that those were judged by."""
+    own = Event.objects.filter(session_id=session.id)
+    if request:
+        own = own.filter(Q(request_id=None) | Q(request_id=request.id))
+    numbers = set(own.values_list("number", flat=True))
+    verdicts = [event.fields["data"] for event in own.filter(kind="request.judged")]
+    for key, kind in _RULES.items():
+        wanted = {verdict[key] for verdict in verdicts}
+        for event in Event.objects.filter(kind=kind, number__lt=max(numbers)).reverse().iterator():
+            if not wanted:
+                break
+            if event.fields["data"][key] in wanted:
+                wanted.remove(event.fields["data"][key])
+                numbers.add(event.number)
+                if event.fields["data"].get("holds") is False:
+                    waivers = Event.objects.filter(kind__in=_WAIVERS, team_id=session.team_id)
+                    numbers.update(waivers.values_list("number", flat=True))
+    return sorted(numbers)
+
+
+def chunks(issue: Event, checkpoint: Checkpoint) -> Iterator[bytes]:
+    """One JSON document, written piece by piece because a session's outputs can be large."""
+    manifests: set[str] = set()
+    outputs: set[str] = set()
+    opening = {"format": FORMAT, "version": VERSION, "checkpoint": checkpoint.note}
+    yield json.dumps(opening, indent=1).removesuffix("\n}").encode() + b',\n "events": ['
+    listed = in_order(Event.objects.filter(number__in=issue.fields["data"]["events"]))
+    for index, event in enumerate(chain(listed, with_content([(issue.number, issue.body)]))):
+        named = attachments_of(event.content)
+        manifests, outputs = manifests | named[0], outputs | named[1]
+        proof = list(map(to_base64, proofs.inclusion_path(event.number, checkpoint.size)))
+        yield _separator(index) + json.dumps(exported(event) | {"proof": proof}).encode()
+    yield b'\n ],\n "manifests": {'
+    for index, sha256 in enumerate(sorted(manifests)):
+        if (snapshot := Snapshot.objects.filter(sha256=sha256).first()) is None:
+            raise Damage(f"The workspace manifest {sha256} is missing.")
+        yield _separator(index) + f'"{sha256}": {json.dumps(snapshot.stored)}'.encode()
+    yield b'\n },\n "outputs": {'
+    for index, sha256 in enumerate(sorted(outputs)):
+        output = TeamFiles(issue.fields["team"]).read(sha256)
+        yield _separator(index) + b'"%b": "%b"' % (sha256.encode(), base64.b64encode(output))
+    yield b"\n }\n}\n"
+
+
+def _separator(index: int) -> bytes:
+    return b",\n  " if index else b"\n  "

@@ -1,0 +1,75 @@
+"""A spreadsheet with one row for each request, built from the events alone."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+from uuid import UUID
+
+from approvals.audit.export import csv_table
+from approvals.audit.stored import Stored, in_order
+from approvals.models import Event, Snapshot, Team
+
+COLUMNS = (
+    *("submitted", "team", "agent", "title", "verdict", "findings", "approved_by", "rejected_by"),
+    *("edited_by", "reasons", "status", "exit_code", "files", "code", "erased", "digest"),
+    *("output_sha256", "request", "session"),
+)
+
+
+def csv_lines(batches: Iterable[list[UUID]]) -> Iterator[str]:
+    return csv_table(COLUMNS, _rows(batches))
+
+
+def _rows(batches: Iterable[list[UUID]]) -> Iterator[dict[str, Any]]:
+    teams = dict(Team.objects.values_list("id", "name"))
+    for batch in batches:
+        rows: dict[str, dict[str, Any]] = {str(request_id): {} for request_id in batch}
+        for event in in_order(Event.objects.filter(request_id__in=batch)):
+            _add(rows[event.fields["request"]], event)
+        sessions = {row["session"] for row in rows.values()}
+        about = in_order(Event.objects.filter(session_id__in=sessions, request_id=None))
+        titles = {e.fields["session"]: e.content["title"] for e in about if "title" in e.values}
+        files = _file_names({row.get("manifest") for row in rows.values()})
+        for row in rows.values():
+            yield row | {
+                "team": teams[row["team"]],
+                "title": titles.get(row["session"]),
+                "files": files.get(row.get("manifest", "")),
+            }
+
+
+def _add(row: dict[str, Any], event: Stored) -> None:
+    fields, content = event.fields, event.content
+    kind, actor = fields["kind"], content.get("actor")
+    row |= {name: fields[name] for name in ("team", "session", "request", "status") if fields[name]}
+    if "code" in content:
+        row["code"] = "\n".join(block["code"] for block in content["code"])
+    if reason := content.get("reason"):
+        _append(row, "reasons", f"{actor or 'The console'}: {reason}")
+    if kind == "request.submitted":
+        row |= {"submitted": fields["at"], "agent": actor}
+    elif kind == "request.judged":
+        binding, findings = content.get("binding", {}), content.get("findings", ())
+        # Approvals of an earlier version of the code do not count for this one.
+        row |= {"verdict": fields["data"]["verdict"], "approved_by": None}
+        row |= {"digest": binding.get("digest"), "manifest": binding.get("manifest")}
+        row["findings"] = "\n".join(sorted({finding["category"] for finding in findings}))
+    elif kind in ("request.approved", "request.rejected", "request.edited"):
+        _append(row, f"{kind.removeprefix('request.')}_by", str(actor))
+    elif kind == "execution.ended":
+        row["exit_code"] = fields["data"]["exit_code"]
+        row["output_sha256"] = content.get("result", {}).get("output")
+    elif kind == "content.erased":
+        row["erased"] = fields["at"]
+
+
+def _append(row: dict[str, Any], column: str, line: str) -> None:
+    row[column] = "\n".join(filter(None, [row.get(column), line]))
+
+
+def _file_names(manifests: set[str | None]) -> dict[str, str]:
+    # Many sessions can start from the same files, so one copy of each manifest is read.
+    found = (Snapshot.objects.filter(sha256=each).first() for each in filter(None, manifests))
+    return {
+        snapshot.sha256: "\n".join(entry.path for entry in snapshot.manifest.files)
+        for snapshot in filter(None, found)
+    }

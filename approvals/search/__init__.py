@@ -1,0 +1,1 @@
+"""Finds requests by their content and by what became of them."""

@@ -1,0 +1,117 @@
+"""What the index holds about a request. A function of its rows, so that verify can compare."""
+
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+
+from approvals.models import Execution, Request, Status
+from approvals.store import TeamFiles
+from approvals.text import storable
+from sandbox.manifest import Entry
+
+OUTPUT_END_BYTES = 64 * 1024
+TEXT_COLUMNS = ("title", "code", "output", "reasons", "context", "files", "digests")
+
+
+@dataclass(frozen=True)
+class Document:
+    facets: dict[str, Any]
+    texts: dict[str, str]
+
+
+def with_all_rows(requests: QuerySet[Request]) -> QuerySet[Request]:
+    return requests.select_related("session__token").prefetch_related(
+        "verdict__revision",
+        "verdict__workspace",
+        "revisions",
+        "decisions__reviewer",
+        "execution__workspace",
+        "execution__verdict__workspace",
+    )
+
+
+def document_of(request: Request) -> Document:
+    execution: Execution | None = getattr(request, "execution", None)
+    texts = _texts(request, execution)
+    return Document(
+        _facets(request, execution),
+        {name: searchable("\n".join(filter(None, texts[name]))) for name in TEXT_COLUMNS},
+    )
+
+
+def searchable(text: str) -> str:
+    """An accent may be typed as one character or as two. macOS names files the second way."""
+    return unicodedata.normalize("NFC", storable(text))
+
+
+def _facets(request: Request, execution: Execution | None) -> dict[str, Any]:
+    verdict, decisions = request.verdict, list(request.decisions.all())
+    outcome = request.status
+    if outcome == Status.FINISHED and execution:
+        outcome = "succeeded" if execution.exit_code == 0 else "failed"
+    waited = decisions[-1].decided_at - verdict.judged_at if decisions and verdict else None
+    blocks = verdict.revision.stored if verdict else ()
+    return {
+        "request_id": request.id,
+        "team_id": request.team_id,
+        "session_id": request.session_id,
+        "submitted_at": request.submitted_at,
+        "agent": request.session.token.name,
+        "outcome": str(outcome),
+        "verdict": verdict.answer if verdict else "",
+        "reviewers": _spaced(decision.reviewer.name for decision in decisions),
+        "findings": _spaced(verdict.categories if verdict else ()),
+        "lines": sum(len(block["code"].strip().split("\n")) for block in blocks),
+        "waited": None if waited is None else waited.total_seconds(),
+    }
+
+
+def _texts(request: Request, execution: Execution | None) -> dict[str, list[str]]:
+    verdict, revisions = request.verdict, list(request.revisions.all())
+    files = list(verdict.workspace.manifest.files) if verdict else []
+    files += [change.entry for change in execution.file_changes] if execution else []
+    return {
+        "title": [request.session.title],
+        "code": [block["code"] for revision in revisions for block in revision.stored],
+        "output": [*_output_ends(request, execution), *execution.notices] if execution else [],
+        "reasons": [*(each.reason for each in request.decisions.all()), request.close_reason],
+        "context": [
+            request.session.on_behalf_of,
+            request.requester,
+            request.task,
+            request.explanation,
+        ],
+        "files": list(dict.fromkeys(map(_file_line, files))),
+        "digests": [
+            verdict.digest if verdict else "",
+            execution.output_sha256 if execution else "",
+        ],
+    }
+
+
+def _file_line(entry: Entry) -> str:
+    """Slashes and a tab fence in each name, so that `a.csv` can be told from `data.csv`."""
+    return f"/{' '.join(entry.path.split())}\t{entry.sha256}"
+
+
+def _output_ends(request: Request, execution: Execution) -> list[str]:
+    if not execution.output_sha256:
+        return []
+    # A lost file is for verify to report. It must not stop every later request being indexed.
+    with suppress(FileNotFoundError), TeamFiles(request.team_id).open(
+        execution.output_sha256
+    ) as output:
+        ends = [output.read(2 * OUTPUT_END_BYTES)]
+        if (size := output.seek(0, 2)) > 2 * OUTPUT_END_BYTES:
+            output.seek(size - OUTPUT_END_BYTES)
+            ends = [ends[0][:OUTPUT_END_BYTES], output.read()]
+        return [end.decode(errors="replace") for end in ends]
+    return []
+
+
+def _spaced(names: Iterable[str]) -> str:
+    return "".join(f" {name} " for name in sorted(set(names)))

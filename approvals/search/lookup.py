@@ -1,0 +1,141 @@
+"""Turns what an auditor asks into a query of the index. Nothing typed is read as an operator."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from datetime import datetime
+from functools import reduce
+from operator import or_
+from uuid import UUID
+
+from django.db.models import Max, Min, Q, QuerySet
+
+from approvals.models import SearchEntry, Status
+from approvals.search.documents import TEXT_COLUMNS, searchable
+
+BY_POLICY = "(policy)"
+# The index is of three-character pieces. Anything shorter is looked for by reading the text.
+INDEXED_LENGTH = 3
+MAX_TERMS = 12
+REQUESTS_A_BATCH = 50
+OUTCOMES = {"ran": "Ran, however it ended", "succeeded": "Succeeded", "failed": "Failed"} | {
+    status.value: str(status.label) for status in Status if status is not Status.FINISHED
+}
+_RAN = (
+    *("succeeded", "failed"),
+    *(Status.TIMED_OUT, Status.OUT_OF_MEMORY, Status.STOPPED, Status.UNKNOWN),
+)
+_TERM = re.compile(r'(?<!\S)"([^"]+)"(?!\S)|(\S+)')
+_HASH = re.compile(r"(?:sha256:)?([0-9a-f]{12,64})", re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    team_ids: Sequence[int]
+    text: str = ""
+    file: str = ""
+    session: str = ""
+    since: datetime | None = None
+    until: datetime | None = None
+    agent: str = ""
+    reviewer: str = ""
+    outcome: str = ""
+    finding: str = ""
+
+    @property
+    def filters(self) -> list[str]:
+        return [each.name for each in fields(self)[1:] if getattr(self, each.name)]
+
+    @property
+    def terms(self) -> list[str]:
+        """Words, and phrases in double quotes. A request must hold them all."""
+        return [phrase or word for phrase, word in _TERM.findall(searchable(self.text))]
+
+    def newest(self, count: int, before: int | None = None) -> list[SearchEntry]:
+        entries, key = self._entries()
+        if before:
+            entries = entries.filter(**{f"{key}__lt": before})
+        return list(entries.order_by(f"-{key}")[:count])
+
+    def batches(self) -> Iterator[list[UUID]]:
+        """Every request that matches, oldest first."""
+        entries, key = self._entries()
+        rows, after = entries.order_by(key).values_list("number", "request_id"), 0
+        while batch := list(rows.filter(**{f"{key}__gt": after})[:REQUESTS_A_BATCH]):
+            yield [request_id for _, request_id in batch]
+            after = batch[-1][0]
+
+    def _entries(self) -> tuple[QuerySet[SearchEntry], str]:
+        """Also the column to order by: the text index's own, so that a page stops it early."""
+        entries, phrases = self._by_facets(), self._file_phrases()
+        wanted: list[tuple[str, Sequence[str]]] = []
+        for term in self.terms:
+            if found := _as_id(term):
+                entries = entries.filter(Q(request_id=found) | Q(session_id=found))
+            else:
+                wanted.append((term, TEXT_COLUMNS))
+        if found := _as_id(self.session):
+            entries = entries.filter(session_id=found)
+        elif self.session:
+            wanted.append((searchable(self.session), ["title"]))
+        for term, columns in wanted:
+            if len(term) >= INDEXED_LENGTH:
+                phrases.append(f"{{{' '.join(columns)}}}: {_quoted(term)}")
+            else:
+                entries = entries.filter(_holding(term, columns))
+        key = "text__position" if phrases else "number"
+        if phrases:
+            entries = entries.filter(text__query__match=" AND ".join(phrases))
+        return self._in_period(entries, key), key
+
+    def _by_facets(self) -> QuerySet[SearchEntry]:
+        entries = SearchEntry.objects.filter(team_id__in=self.team_ids)
+        if self.agent:
+            entries = entries.filter(agent=self.agent)
+        if self.reviewer == BY_POLICY:
+            entries = entries.filter(verdict__in=["allow", "deny"], reviewers="")
+        elif self.reviewer:
+            entries = entries.filter(reviewers__contains=f" {self.reviewer} ")
+        if self.outcome:
+            entries = entries.filter(outcome__in=_RAN if self.outcome == "ran" else [self.outcome])
+        if self.finding:
+            entries = entries.filter(findings__contains=f" {self.finding} ")
+        return entries
+
+    def _file_phrases(self) -> list[str]:
+        if not self.file:
+            return []
+        name = " ".join(searchable(self.file).split()).removeprefix("./").removeprefix("/")
+        choices = [f"/{name}\t"]
+        if match := _HASH.fullmatch(name):
+            choices.append(f"\t{match[1]}")
+        return [f"files: ({' OR '.join(map(_quoted, choices))})"]
+
+    def _in_period(self, entries: QuerySet[SearchEntry], key: str) -> QuerySet[SearchEntry]:
+        limits = {"submitted_at__gte": self.since, "submitted_at__lte": self.until}
+        if not (period := {name: limit for name, limit in limits.items() if limit}):
+            return entries
+        # Numbers are what both indexes can seek by.
+        span = SearchEntry.objects.filter(**period).aggregate(low=Min("number"), high=Max("number"))
+        if span["low"] is None:
+            return entries.none()
+        return entries.filter(**period, **{f"{key}__range": (span["low"], span["high"])})
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def _holding(term: str, columns: Sequence[str]) -> Q:
+    # SQLite folds the case of ASCII only.
+    spellings = {term} if term.isascii() else {term, term.lower(), term.upper(), term.title()}
+    return reduce(
+        or_, (Q(**{f"text__{name}__icontains": each}) for name in columns for each in spellings)
+    )
+
+
+def _as_id(text: str) -> UUID | None:
+    try:
+        return UUID(text) if text.count("-") == 4 else None
+    except ValueError:
+        return None

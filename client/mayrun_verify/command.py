@@ -1,0 +1,74 @@
+"""The `mayrun-verify` command."""
+
+import argparse
+import hashlib
+import io
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from mayrun_verify.errors import NotProven, require
+from mayrun_verify.notes import keys_in
+from mayrun_verify.receipt import Receipt
+from mayrun_verify.runs import verified
+from mayrun_verify.summary import summary
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    given = parser.parse_args(arguments)
+    try:
+        keys = [key for source in given.key for key in keys_in(source)]
+    except NotProven as error:
+        parser.error(str(error))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        receipt = verified(given.receipt.read_bytes(), keys)
+        lines = [*summary(receipt), *_matches(receipt, given.file)]
+    except OSError as error:
+        parser.error(f"{error.filename} cannot be read: {error.strerror}.")
+    except NotProven as error:
+        print(_printable(f"NOT VERIFIED. {error}"), file=sys.stderr)
+        return 1
+    print("\n".join(map(_printable, lines)))
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="mayrun-verify",
+        description="Check a Mayrun receipt offline. Exits 0 if it verifies, and 1 if not.",
+    )
+    parser.add_argument("receipt", type=Path, metavar="RECEIPT")
+    parser.add_argument(
+        "--key",
+        action="append",
+        required=True,
+        metavar="PUBLIC_KEY",
+        help="the console's public key, or a file of keys; may be repeated",
+    )
+    parser.add_argument(
+        "--file",
+        action="append",
+        default=[],
+        type=Path,
+        help="also check that the receipt lists this very file; may be repeated",
+    )
+    return parser
+
+
+def _matches(receipt: Receipt, paths: Sequence[Path]) -> Iterator[str]:
+    entries = [entry for manifest in receipt.manifests.values() for entry in manifest["entries"]]
+    for path in paths:
+        with path.open("rb") as held:
+            sha256 = hashlib.file_digest(held, "sha256").hexdigest()
+        names = {entry["path"] for entry in entries if entry["sha256"] == sha256}
+        names |= {"an output"} if sha256 in receipt.outputs else set()
+        require(names, f"The receipt is sound, but lists no file with the content of {path}.")
+        yield f"{path} is in the receipt as {', '.join(sorted(names))}."
+
+
+def _printable(line: str) -> str:
+    """An agent chose some of these words, and must not get to move the cursor or add a line."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)

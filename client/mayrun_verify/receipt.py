@@ -1,0 +1,158 @@
+"""Proves that a receipt's events, content and attachments are those that were signed."""
+
+import hashlib
+import hmac
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import rfc8785
+
+from mayrun_verify.errors import NotProven, require
+from mayrun_verify.notes import PublicKey, TreeHead, from_base64, open_checkpoint
+
+FORMAT = "mayrun-receipt"
+VERSION = 1
+EVENT_VERSION = 1
+# Names stay on the record when all else is erased.
+NEVER_ERASED = "actor"
+
+
+@dataclass(frozen=True)
+class Event:
+    fields: dict[str, Any]
+    content: dict[str, Any]
+
+    @property
+    def number(self) -> int:
+        return int(self.fields["number"])
+
+    @property
+    def kind(self) -> str:
+        return str(self.fields["kind"])
+
+    @property
+    def data(self) -> dict[str, Any]:
+        return dict(self.fields["data"])
+
+    @property
+    def is_erased(self) -> bool:
+        return bool(self.content.keys() != self.fields["commitments"].keys())
+
+
+@dataclass(frozen=True)
+class Receipt:
+    head: TreeHead
+    events: list[Event]
+    issue: Event
+    manifests: dict[str, Any]
+    outputs: dict[str, bytes]
+
+
+def digest_of(value: Any) -> str:
+    return hashlib.sha256(rfc8785.dumps(value)).hexdigest()
+
+
+def attachments_of(content: Mapping[str, Any]) -> tuple[set[str], set[str]]:
+    """The hashes of the manifests and of the outputs that an event's content names."""
+    binding, result = content.get("binding", {}), content.get("result", {})
+    manifests = (content.get("manifest"), binding.get("manifest"), result.get("manifest"))
+    return set(filter(None, manifests)), set(filter(None, [result.get("output")]))
+
+
+def open_receipt(text: bytes, keys: Iterable[PublicKey]) -> Receipt:
+    document = json.loads(text, object_pairs_hook=_without_repeats)
+    require(document["format"] == FORMAT, "This is not a Mayrun receipt.")
+    require(
+        document["version"] == VERSION and type(document["version"]) is int,
+        f"This verifier reads version {VERSION} of the format only. Upgrade it.",
+    )
+    _require_members(document, "format", "version", "checkpoint", "events", "manifests", "outputs")
+    head = open_checkpoint(document["checkpoint"], keys)
+    *events, issue = (_proven(item, head) for item in document["events"])
+    require(issue.kind == "receipt.issued", "The event that issued the receipt is missing.")
+    require(
+        issue.data["events"] == [event.number for event in events],
+        "The events are not those that the receipt was issued with.",
+    )
+    _check_nothing_is_withheld([*events, issue])
+    outputs = {name: from_base64(output) for name, output in document["outputs"].items()}
+    receipt = Receipt(head, events, issue, document["manifests"], outputs)
+    _check_attachments(receipt)
+    return receipt
+
+
+def root_from_path(leaf: bytes, index: int, size: int, path: Sequence[bytes]) -> bytes | None:
+    """RFC 9162, section 2.1.3.2. None if the path cannot belong to that position."""
+    if not 0 <= index < size:
+        return None
+    last, node = size - 1, hashlib.sha256(b"\x00" + leaf).digest()
+    for sibling in path:
+        if last == 0 or len(sibling) != len(node):
+            return None
+        if index & 1 or index == last:
+            node = hashlib.sha256(b"\x01" + sibling + node).digest()
+            while index and not index & 1:
+                index, last = index >> 1, last >> 1
+        else:
+            node = hashlib.sha256(b"\x01" + node + sibling).digest()
+        index, last = index >> 1, last >> 1
+    return node if last == 0 else None
+
+
+def _proven(item: dict[str, Any], head: TreeHead) -> Event:
+    _require_members(item, "event", "content", "salts", "proof")
+    event = Event(item["event"], item["content"])
+    path = [from_base64(node) for node in item["proof"]]
+    require(
+        root_from_path(rfc8785.dumps(event.fields), event.number - 1, head.size, path) == head.root,
+        f"Event {event.number} is not in the signed record.",
+    )
+    require(event.fields["version"] == EVENT_VERSION, "An event needs a newer verifier.")
+    _require_members(item["salts"], *event.content)
+    for name, value in event.content.items():
+        salt = bytes.fromhex(item["salts"][name])
+        # HMAC pads a short key with zeros, so a salt of another length could pass.
+        require(len(salt) == 32 and salt.hex() == item["salts"][name], "A salt is malformed.")
+        require(
+            hmac.digest(salt, rfc8785.dumps(value), "sha256").hex()
+            == event.fields["commitments"].get(name),
+            f"Event {event.number}: its content {name!r} was altered.",
+        )
+    return event
+
+
+def _check_nothing_is_withheld(events: Sequence[Event]) -> None:
+    erasures = (event for event in events if event.kind == "content.erased")
+    erased = {number for erasure in erasures for number in erasure.data["events"]}
+    for event in events:
+        for name in event.fields["commitments"].keys() - event.content.keys():
+            require(
+                event.number in erased and name != NEVER_ERASED,
+                f"Event {event.number}: its content {name!r} is missing, and was not erased.",
+            )
+
+
+def _check_attachments(receipt: Receipt) -> None:
+    named = [attachments_of(event.content) for event in receipt.events]
+    _require_members(receipt.manifests, *(name for manifests, _ in named for name in manifests))
+    _require_members(receipt.outputs, *(name for _, outputs in named for name in outputs))
+    for name, manifest in receipt.manifests.items():
+        require(digest_of(manifest) == name, f"The list of files {name} was altered.")
+    for name, output in receipt.outputs.items():
+        require(hashlib.sha256(output).hexdigest() == name, f"The output {name} was altered.")
+
+
+def _require_members(found: dict[str, Any], *names: str) -> None:
+    """Anything extra would be text that no signature covers."""
+    if odd := sorted(found.keys() ^ set(names)):
+        state = "is missing" if odd[0] in names else "does not belong"
+        raise NotProven(f"The part {odd[0][:80]!r} {state}.")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    # Readers differ on which of two members with one name counts.
+    members = dict(pairs)
+    require(len(members) == len(pairs), "An object has two members with the same name.")
+    return members
