@@ -25,6 +25,10 @@ class SessionEnded(Conflict):
     pass
 
 
+class CannotRecord(Refusal):
+    pass
+
+
 def cannot_record(error: Exception) -> str:
     cause = getattr(error, "strerror", None) or error
     return f"The console cannot write its record ({cause}), so it runs nothing. Tell an admin."

@@ -51,7 +51,9 @@ class Report:
         """For each day in the reader's zone, how many requests got each verdict."""
         days: dict[date, Counter[str]] = defaultdict(Counter)
         zone = timezone.get_current_timezone()
-        for submitted_at, verdict in self._entries.values_list("submitted_at", "verdict").iterator():
+        for submitted_at, verdict in self._entries.values_list(
+            "submitted_at", "verdict"
+        ).iterator():
             days[submitted_at.astimezone(zone).date()][verdict] += 1
         return days
 

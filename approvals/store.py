@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO
 
@@ -37,13 +38,25 @@ class TeamFiles:
                 digest.update(chunk)
                 partial.write(chunk)
             path = self._path(digest.hexdigest())
-            if not path.exists():
+            try:
+                # Tells an erasure that someone is about to hold this file again.
+                os.utime(path)
+            except FileNotFoundError:
                 partial.flush()
                 os.fsync(partial.fileno())
                 path.parent.mkdir(exist_ok=True)
                 with suppress(FileExistsError):
                     path.hardlink_to(partial.name)
         return digest.hexdigest()
+
+    def saved_at(self, sha256: str) -> datetime | None:
+        try:
+            return datetime.fromtimestamp(self._path(sha256).stat().st_mtime, UTC)
+        except FileNotFoundError:
+            return None
+
+    def delete(self, sha256: str) -> None:
+        self._path(sha256).unlink(missing_ok=True)
 
     def is_intact(self, sha256: str) -> bool:
         try:

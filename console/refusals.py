@@ -7,6 +7,7 @@ _KINDS: dict[type[errors.Refusal], tuple[int, str]] = {
     errors.Forbidden: (403, "forbidden"),
     errors.Conflict: (409, "conflict"),
     errors.SessionEnded: (409, "session_ended"),
+    errors.CannotRecord: (507, "cannot_record"),
     errors.TooLarge: (413, "too_large"),
 }
 

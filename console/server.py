@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -14,6 +15,7 @@ from approvals import hints
 from approvals.actions import deadlines
 from approvals.background import Repeating
 from approvals.errors import Conflict
+from approvals.keeper import Keeper
 from approvals.runner.service import RunnerService
 from console.asgi import application
 from console.sockets.live import sweep_forever
@@ -56,6 +58,10 @@ class Server(uvicorn.Server):
         runner.renew_lease()
         # Before the runner starts, so that nothing overdue is run.
         deadlines.enforce()
+        # First to start, and so last to stop: its last checkpoint covers the runs that were ended.
+        keeper = Keeper([sys.executable, "-m", "console", "audit", "verify"])
+        keeper.start()
+        self._background.callback(keeper.stop)
         for service in (runner, Repeating(deadlines.enforce, seconds=0.5, wake=hints.listen())):
             service.start()
             self._background.callback(service.stop)

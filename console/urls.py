@@ -1,7 +1,7 @@
-from django.urls import path
+from django.urls import include, path
 
 from console.api.root import api
-from console.pages import account, admin, audit, errors, files, health, queue, timeline
+from console.pages import account, admin, errors, files, health, queue, timeline
 
 urlpatterns = [
     path("", queue.queue, name="queue"),
@@ -15,8 +15,7 @@ urlpatterns = [
     path("requests/<uuid:request_id>/changes/<int:index>", files.changed_file, name="change"),
     path("sessions/<uuid:session_id>/", timeline.timeline, name="session"),
     path("sessions/<uuid:session_id>/end", timeline.end, name="end-session"),
-    path("audit/", audit.requests, name="audit"),
-    path("audit/events/", audit.events, name="events"),
+    path("", include("console.pages.audit_urls")),
     path("admin/", admin.home, name="admin"),
     path("admin/<str:name>/", admin.team_page, name="team"),
     path("account/", account.account, name="account"),

@@ -5,13 +5,13 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from approvals import hints
+from approvals import hints, outage
 from approvals.actions import endings
 from approvals.actions.sessions import hold_files
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.digests import Binding
-from approvals.errors import Conflict
+from approvals.errors import Conflict, cannot_record
 from approvals.models import Execution, Request, Session, Snapshot, Status
 from approvals.policy import rules
 from approvals.readiness import readiness
@@ -60,6 +60,10 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
     if request is None:
         return None
     session, execution = request.session, request.execution
+    if error := outage.since(execution.queued_at):
+        # Its agent may have been told so, and have gone.
+        endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=cannot_record(error))
+        return None
     ready = readiness(session.team_id, session.profile_name, session.image_id)
     if ready.problem:
         endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=ready.problem)

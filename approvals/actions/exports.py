@@ -7,7 +7,7 @@ from approvals.access import Actor
 from approvals.actions import disclosures, indexing
 from approvals.audit import export, request_table
 from approvals.audit.proofs import record_size
-from approvals.audit.stored import Stored, in_order
+from approvals.audit.stored import Stored, in_order, merged
 from approvals.errors import Invalid
 from approvals.models import Event
 from approvals.search.lookup import Search
@@ -28,13 +28,19 @@ class Rows(StrEnum):
 _EVENT_LINES = {Format.JSONL: export.json_lines, Format.CSV: export.csv_lines}
 
 
-def of_record(team_ids: Sequence[int] | None, file_format: Format, by: Actor) -> Iterator[bytes]:
+def of_record(
+    team_ids: Sequence[int] | None, file_format: Format, by: Actor, kind: str = ""
+) -> Iterator[bytes]:
     """Every event so far that those teams may see or, with None, that there is."""
-    events = Event.objects.all() if team_ids is None else Event.of_teams(team_ids)
-    so_far = events.filter(number__lte=record_size())
+    parts = [Event.objects.all()] if team_ids is None else Event.of_teams(team_ids)
+    if kind:
+        parts = [part.filter(kind=kind) for part in parts]
+    so_far = merged(parts, 0, record_size())
     noted: Sequence[int | None] = (None,) if team_ids is None else team_ids
-    disclosures.note_export(noted, by, file_format.value, Rows.EVENTS.value, ())
-    return _chunks(_EVENT_LINES[file_format](in_order(so_far)))
+    disclosures.note_export(
+        noted, by, file_format.value, Rows.EVENTS.value, ["kind"] if kind else []
+    )
+    return _chunks(_EVENT_LINES[file_format](so_far))
 
 
 def of_search(search: Search, file_format: Format, rows: Rows, by: Actor) -> Iterator[bytes]:

@@ -17,14 +17,15 @@ PAGES_A_MERGE = 200
 
 
 def backlog() -> int:
-    indexed = SearchProgress.objects.values_list("indexed", flat=True).first() or 0
-    return max(0, record_size() - indexed)
+    return max(0, record_size() - _indexed())
 
 
-def catch_up(seconds: float = float("inf")) -> None:
-    deadline = time.monotonic() + seconds
-    while backlog() and time.monotonic() < deadline:
+def catch_up(seconds: float = float("inf")) -> bool:
+    """Whether the index now has every event that there was at the call."""
+    deadline, wanted = time.monotonic() + seconds, record_size()
+    while _indexed() < wanted and time.monotonic() < deadline:
         _step()
+    return _indexed() >= wanted
 
 
 def rebuild() -> None:
@@ -66,6 +67,10 @@ def compact_a_little(*, is_first: bool) -> bool:
             [-PAGES_A_MERGE if is_first else PAGES_A_MERGE],
         )
         return bool(connection.connection.total_changes - before > 1)
+
+
+def _indexed() -> int:
+    return SearchProgress.objects.values_list("indexed", flat=True).first() or 0
 
 
 @writing()

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from django.db import transaction
 
-from approvals import hints
+from approvals import hints, outage
 from approvals.audit.log import Entry, record
 from approvals.models import Request
 
@@ -16,7 +16,7 @@ _writer = threading.RLock()
 
 @contextmanager
 def writing() -> Iterator[None]:
-    with _writer, transaction.atomic():
+    with _writer, outage.noted(), transaction.atomic():
         yield
 
 

@@ -5,8 +5,6 @@ import json
 from collections.abc import Iterator
 from itertools import chain
 
-from django.db.models import Q
-
 from approvals.audit import proofs
 from approvals.audit.damage import Damage
 from approvals.audit.export import exported
@@ -22,11 +20,11 @@ _WAIVERS = ("profile.wall_waived", "profile.wall_required")
 
 def events_of(session: Session, request: Request | None) -> list[int]:
     """The session's own events, its requests', and the rules that those were judged by."""
-    own = Event.objects.filter(session_id=session.id)
+    own = list(Event.objects.filter(session_id=session.id))
     if request:
-        own = own.filter(Q(request_id=None) | Q(request_id=request.id))
-    numbers = set(own.values_list("number", flat=True))
-    verdicts = [event.fields["data"] for event in own.filter(kind="request.judged")]
+        own = [event for event in own if event.request_id in (None, request.id)]
+    numbers = {event.number for event in own}
+    verdicts = [event.fields["data"] for event in own if event.kind == "request.judged"]
     for key, kind in _RULES.items():
         wanted = {verdict[key] for verdict in verdicts}
         for event in Event.objects.filter(kind=kind, number__lt=max(numbers)).reverse().iterator():

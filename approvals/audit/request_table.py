@@ -26,7 +26,9 @@ def _rows(batches: Iterable[list[UUID]]) -> Iterator[dict[str, Any]]:
         for event in in_order(Event.objects.filter(request_id__in=batch)):
             _add(rows[event.fields["request"]], event)
         sessions = {row["session"] for row in rows.values()}
-        about = in_order(Event.objects.filter(session_id__in=sessions, request_id=None))
+        kinds = Event.objects.filter(session_id__in=sessions).values_list("number", "kind")
+        openings = [number for number, kind in kinds if kind == "session.opened"]
+        about = in_order(Event.objects.filter(number__in=openings))
         titles = {e.fields["session"]: e.content["title"] for e in about if "title" in e.values}
         files = _file_names({row.get("manifest") for row in rows.values()})
         for row in rows.values():

@@ -1,7 +1,8 @@
 """Reads events with their content in bulk, without the cost of a model for each row."""
 
+import heapq
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -35,8 +36,14 @@ class Stored:
         return sorted(self.fields["commitments"].keys() - self.values.keys())
 
 
-def in_order(events: QuerySet[Event]) -> Iterator[Stored]:
-    rows, after = events.order_by("number").values_list("number", "body"), 0
+def merged(parts: Iterable[QuerySet[Event]], after: int, last: int) -> Iterator[Stored]:
+    """With `last` fixed beforehand, no part can run ahead of what another has read."""
+    streams = (in_order(part.filter(number__lte=last), after) for part in parts)
+    return heapq.merge(*streams, key=lambda event: event.number)
+
+
+def in_order(events: QuerySet[Event], after: int = 0) -> Iterator[Stored]:
+    rows = events.order_by("number").values_list("number", "body")
     while batch := list(rows.filter(number__gt=after)[:EVENTS_A_BATCH]):
         yield from with_content(batch)
         after = batch[-1][0]

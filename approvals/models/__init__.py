@@ -1,7 +1,9 @@
 from approvals.models.events import Content, Event
+from approvals.models.evidence import Checkpoint, Verification
 from approvals.models.executions import Execution, Runner
 from approvals.models.people import Membership, Role, Team, Token, User
 from approvals.models.requests import Decision, Request, Revision, Verdict
+from approvals.models.retention import Erasure, ReleasedFile, Retention
 from approvals.models.rules import (
     PolicyVersion,
     ProfileGrant,
@@ -9,12 +11,15 @@ from approvals.models.rules import (
     ProfileVersion,
     SelfTest,
 )
+from approvals.models.search import SearchEntry, SearchProgress, SearchText
 from approvals.models.sessions import FileReference, Session, Snapshot
 from approvals.models.status import Status
 
 __all__ = [
+    "Checkpoint",
     "Content",
     "Decision",
+    "Erasure",
     "Event",
     "Execution",
     "FileReference",
@@ -23,10 +28,15 @@ __all__ = [
     "ProfileGrant",
     "ProfileStatus",
     "ProfileVersion",
+    "ReleasedFile",
     "Request",
+    "Retention",
     "Revision",
     "Role",
     "Runner",
+    "SearchEntry",
+    "SearchProgress",
+    "SearchText",
     "SelfTest",
     "Session",
     "Snapshot",
@@ -35,4 +45,5 @@ __all__ = [
     "Token",
     "User",
     "Verdict",
+    "Verification",
 ]

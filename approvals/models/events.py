@@ -22,11 +22,18 @@ class Event(models.Model):
 
     class Meta:
         ordering = ["number"]
+        indexes = [
+            models.Index(fields=["kind"], name="event_kinds"),
+            models.Index(fields=["team_id", "kind"], name="event_kinds_of_a_team"),
+        ]
 
     @classmethod
-    def of_teams(cls, team_ids: Iterable[int]) -> models.QuerySet["Event"]:
-        """The teams' own events, and those about the console as a whole."""
-        return cls.objects.filter(models.Q(team_id__in=team_ids) | models.Q(team_id=None))
+    def of_teams(cls, team_ids: Iterable[int]) -> list[models.QuerySet["Event"]]:
+        """Each team's events, and those about the console as a whole.
+
+        Apart, each is in order in its index. One query for all would sort the whole record.
+        """
+        return [cls.objects.filter(team_id=team_id) for team_id in (*team_ids, None)]
 
     @cached_property
     def fields(self) -> dict[str, Any]:

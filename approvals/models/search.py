@@ -46,6 +46,8 @@ class SearchText(models.Model):
     entry = models.OneToOneField(
         SearchEntry, models.DO_NOTHING, primary_key=True, db_column="rowid", related_name="text"
     )
+    # The row id again. Django would turn an order by the key into one by the other table's.
+    position = models.IntegerField(db_column="oid")
     title = models.TextField()
     code = models.TextField()
     output = models.TextField()

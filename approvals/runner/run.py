@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.db import connection
 
+from approvals import outage
 from approvals.actions import executions
 from approvals.models import Status
 from approvals.runner.pool import Pool
@@ -31,7 +32,8 @@ class Run(threading.Thread):
 
     def run(self) -> None:
         try:
-            self._execute()
+            with outage.noted():
+                self._execute()
         except Exception:
             # The dispatcher finds the request still running, and records that nobody knows.
             logger.exception("The execution of request %s failed", self._request_id)

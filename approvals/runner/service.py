@@ -5,7 +5,7 @@ import uuid
 from django.conf import settings
 from django.db import OperationalError
 
-from approvals import hints
+from approvals import hints, outage
 from approvals.actions import executions, runners
 from approvals.background import Repeating
 from approvals.errors import cannot_record
@@ -71,7 +71,9 @@ class RunnerService:
         running = Request.objects.filter(status=Status.RUNNING, execution__runner_id=self._id)
         stopped_by = dict(running.values_list("id", "execution__stopped_by"))
         for request_id in stopped_by.keys() - self._runs.keys():
-            executions.give_up(request_id, "the console could not record its result.")
+            error = outage.current()
+            cause = f" ({getattr(error, 'strerror', None) or error})" if error else ""
+            executions.give_up(request_id, f"the console could not record its result{cause}.")
         for request_id, run in self._runs.items():
             if request_id not in stopped_by or stopped_by[request_id]:
                 run.stop.set()

@@ -102,9 +102,10 @@ def _output_ends(request: Request, execution: Execution) -> list[str]:
     if not execution.output_sha256:
         return []
     # A lost file is for verify to report. It must not stop every later request being indexed.
-    with suppress(FileNotFoundError), TeamFiles(request.team_id).open(
-        execution.output_sha256
-    ) as output:
+    with (
+        suppress(FileNotFoundError),
+        TeamFiles(request.team_id).open(execution.output_sha256) as output,
+    ):
         ends = [output.read(2 * OUTPUT_END_BYTES)]
         if (size := output.seek(0, 2)) > 2 * OUTPUT_END_BYTES:
             output.seek(size - OUTPUT_END_BYTES)

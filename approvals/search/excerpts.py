@@ -31,7 +31,9 @@ def excerpts(search: Search, numbers: Sequence[int]) -> dict[int, list[Excerpt]]
     return {row["entry"]: list(_found(wanted, row, columns))[:PLACES_SHOWN] for row in rows}
 
 
-def _found(wanted: re.Pattern[str], row: dict[str, str], columns: Sequence[str]) -> Iterator[Excerpt]:
+def _found(
+    wanted: re.Pattern[str], row: dict[str, str], columns: Sequence[str]
+) -> Iterator[Excerpt]:
     for place in columns:
         if place == "title" or not (match := wanted.search(text := row[place])):
             continue

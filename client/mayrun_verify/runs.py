@@ -78,7 +78,9 @@ def _check_binding(receipt: Receipt, judged: Event, code: Any) -> None:
 def _check_was_approved(started: Event, before: Sequence[Event]) -> None:
     fault = f"The run in event {started.number} was not approved."
     verdicts, claims = of_kind(before, "request.judged"), of_kind(before, "execution.queued")
-    require(verdicts and claims and not of_kind(before, "request.rejected", "request.closed"), fault)
+    require(
+        verdicts and claims and not of_kind(before, "request.rejected", "request.closed"), fault
+    )
     judged = verdicts[-1]
     digest = judged.content["binding"]["digest"]
     require(claims[-1].content["digest"] == digest and judged.data["verdict"] != "deny", fault)

@@ -7,8 +7,9 @@ from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from ninja import Router
 
-from approvals import archives
+from approvals import archives, outage
 from approvals.actions import executions, sessions, submissions
+from approvals.errors import CannotRecord, cannot_record
 from approvals.models import Execution, ProfileVersion, Request, Session, Token
 from approvals.store import TeamFiles
 from console.api.auth import AuthenticatedRequest, TokenAuth
@@ -63,6 +64,8 @@ def read_request(request: AuthenticatedRequest, request_id: UUID) -> RequestOut:
     """To be told of each change instead, open a WebSocket on this path plus `/watch`."""
     found = _own_request(request, request_id)
     if found.is_open:
+        if error := outage.current():
+            raise CannotRecord(cannot_record(error))
         submissions.note_waiting(found)
     return _latest(found)
 

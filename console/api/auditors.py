@@ -1,11 +1,24 @@
-from typing import Annotated, Any
+"""What an auditor's token can read. It sees its own team only, and can change nothing."""
 
+from datetime import date
+from itertools import islice
+from typing import Annotated, Any
+from uuid import UUID
+
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
+from approvals.actions import checkpoints, disclosures, exports
+from approvals.actions.exports import Format, Rows
 from approvals.audit.export import exported
-from approvals.models import Event, Token
+from approvals.audit.proofs import record_size
+from approvals.audit.stored import merged
+from approvals.models import Event, Request, Session, Token
 from console.api.auth import AuthenticatedRequest, TokenAuth
+from console.downloads import download
+from console.pages.audit_filters import RequestFilters
 
 router = Router(auth=TokenAuth(Token.Role.AUDITOR), tags=["auditors"])
 
@@ -20,10 +33,56 @@ class EventsOut(BaseModel):
     after: int = Field(description="Send this back to get the next events, now or later.")
 
 
+class Export(BaseModel):
+    format: Format = Format.JSONL
+    rows: Rows = Rows.EVENTS
+    q: str = ""
+    file: str = ""
+    session: str = ""
+    since: date | None = None
+    until: date | None = None
+    agent: str = ""
+    reviewer: str = ""
+    outcome: str = ""
+    finding: str = ""
+
+
 @router.get("/events", response=EventsOut)
 def follow_events(request: AuthenticatedRequest, cursor: Query[Cursor]) -> EventsOut:
     """The team's events in order. Numbers commit in order, so a follower misses none."""
-    visible = Event.of_teams([request.auth.team_id]).filter(number__gt=cursor.after)
-    events = list(visible.prefetch_related("contents")[: cursor.limit])
+    visible = merged(Event.of_teams([request.auth.team_id]), cursor.after, record_size())
+    events = list(islice(visible, cursor.limit))
     after = events[-1].number if events else cursor.after
     return EventsOut(events=[exported(event) for event in events], after=after)
+
+
+@router.get("/export")
+def export(request: AuthenticatedRequest, asked: Query[Export]) -> StreamingHttpResponse:
+    """The team's whole record or, with any filter, the requests that match. Days are UTC."""
+    token = request.auth
+    search = RequestFilters(asked.model_dump(), [token.team]).search()
+    if search.filters or asked.rows is Rows.REQUESTS:
+        chunks = exports.of_search(search, asked.format, asked.rows, token)
+    else:
+        chunks = exports.of_record([token.team_id], asked.format, token)
+    return download(chunks, f"mayrun-{asked.rows}.{asked.format}")
+
+
+@router.get("/checkpoint")
+def read_checkpoint(request: AuthenticatedRequest) -> HttpResponse:
+    """A signed note that covers every event so far."""
+    return HttpResponse(checkpoints.sign().note, content_type="text/plain; charset=utf-8")
+
+
+@router.get("/requests/{uuid:request_id}/receipt")
+def request_receipt(request: AuthenticatedRequest, request_id: UUID) -> StreamingHttpResponse:
+    found = get_object_or_404(Request, id=request_id, team_id=request.auth.team_id)
+    chunks = disclosures.issue_receipt(found.session, found, request.auth)
+    return download(chunks, f"request-{found.id}.receipt.json")
+
+
+@router.get("/sessions/{uuid:session_id}/receipt")
+def session_receipt(request: AuthenticatedRequest, session_id: UUID) -> StreamingHttpResponse:
+    session = get_object_or_404(Session, id=session_id, team_id=request.auth.team_id)
+    chunks = disclosures.issue_receipt(session, None, request.auth)
+    return download(chunks, f"session-{session.id}.receipt.json")

@@ -17,7 +17,7 @@ _COMMANDS = {
     "token": "Create, list and revoke tokens.",
     "policy": "Choose what needs review, and try it on files.",
     "profile": "Define sandbox profiles, and say which teams may use them.",
-    "audit": "Verify or export the record.",
+    "audit": "Verify, sign, export and erase the record.",
     "image": "Build the sandbox image.",
     "doctor": "Check Docker, the image and each of the sandbox's walls.",
 }

@@ -1,36 +1,154 @@
 import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from uuid import UUID
 
 import click
+from django.db import DatabaseError
 
-from approvals.audit import export as formats
+from approvals import erasable
+from approvals.access import System
+from approvals.actions import checkpoints, disclosures, erasure, exports, indexing, scrubbing
+from approvals.actions.exports import Format, Rows
 from approvals.audit import verify as verification
 from approvals.audit.damage import Damage
-from approvals.models import Event
-from console.commands.parameters import team_named
+from approvals.errors import Conflict, Invalid
+from approvals.models import Request, Session, Team
+from console.commands.audit_keys import key
+from console.commands.audit_retention import hold, retention
+from console.commands.parameters import read_text, team_named
+from console.pages.audit_filters import RequestFilters
+from mayrun_verify.errors import NotProven
+from mayrun_verify.notes import keys_in
 
-_FORMATS = {"jsonl": formats.json_lines, "csv": formats.csv_lines}
 
-
-@click.group()
+@click.group(commands=[key, retention, hold])
 def audit() -> None:
-    """Verify or export the record."""
+    """Verify, sign, export and erase the record."""
 
 
 @audit.command()
-def verify() -> None:
+@click.option(
+    "--checkpoint",
+    "paths",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="A checkpoint that was kept elsewhere, or a folder of them. May be repeated.",
+)
+@click.option("--key", "keys", multiple=True, help="Believe only this public key, or file of them.")
+def verify(paths: tuple[Path, ...], keys: tuple[str, ...]) -> None:
     """Check every event, and the rows and files that pages show. Exits 1 on damage."""
     try:
-        verified = verification.verify()
+        trusted = [each for source in keys for each in keys_in(source)]
+    except NotProven as error:
+        raise Invalid(str(error)) from None
+    notes = {f"The checkpoint {path}": read_text(path) for path in _checkpoint_files(paths)}
+    try:
+        verified = verification.verify(notes, trusted)
     except Damage as damage:
+        _note(None)
         raise click.ClickException(f"The record is damaged. {damage}") from None
+    _note(verified.events)
     click.echo(f"The record is intact: {verified.events:,} events, root {verified.root.hex()}")
+    if verified.erased:
+        click.echo(f"The content of {verified.erased:,} events was erased on the record.")
+    if notes:
+        click.echo(f"It agrees with every checkpoint given ({len(notes):,}).")
+    else:
+        click.echo("To rule out a rewrite by whoever holds the key, add --checkpoint FILE.")
 
 
 @audit.command()
-@click.option("--format", "name", type=click.Choice(_FORMATS, False), default="jsonl")
-@click.option("--team", metavar="NAME", help="Only this team's events.")
-def export(name: str, team: str | None) -> None:
-    """Write the events, with their content, to standard output."""
-    events = Event.of_teams([team_named(team).id]) if team else Event.objects.all()
-    for line in _FORMATS[name](events):
-        sys.stdout.buffer.write(line.encode())
+def checkpoint() -> None:
+    """Sign the record now, send the checkpoint out, and print it."""
+    signed = checkpoints.sign()
+    checkpoints.send(signed)
+    _write([signed.note.encode()])
+    if signed.delivery_problem:
+        raise Conflict(f"It was signed, but not sent. {signed.delivery_problem}")
+
+
+@audit.command()
+@click.argument("subject", metavar="ID", type=click.UUID)
+def receipt(subject: UUID) -> None:
+    """Write the receipt of a request or a session to standard output."""
+    _write(disclosures.issue_receipt(*_named_by(subject), System.OPERATOR))
+
+
+@audit.command()
+@click.option("--format", "file_format", type=click.Choice(Format, False), default="jsonl")
+@click.option("--rows", type=click.Choice(Rows, False), default="events", help="What a row is.")
+@click.option("--team", metavar="NAME", help="Only this team's.")
+@click.option("--search", "q", help="Words in code, output, reasons, file names or digests.")
+@click.option("--file", metavar="NAME|SHA256", help="Requests that had this file.")
+@click.option("--session", metavar="TITLE|ID")
+@click.option("--since", metavar="YYYY-MM-DD", help="The first day, in UTC.")
+@click.option("--until", metavar="YYYY-MM-DD", help="The last day, in UTC.")
+@click.option("--agent", metavar="NAME")
+@click.option("--reviewer", metavar="NAME")
+@click.option("--outcome", metavar="OUTCOME", help="Such as ran, succeeded, failed or rejected.")
+@click.option("--finding", metavar="CATEGORY")
+def export(file_format: Format, rows: Rows, team: str | None, **asked: Any) -> None:
+    """Write the record to standard output or, with any filter, the requests that match."""
+    teams = [team_named(team)] if team else list(Team.objects.all())
+    search = RequestFilters(asked, teams).search()
+    if search.filters or rows is Rows.REQUESTS:
+        _write(exports.of_search(search, file_format, rows, System.OPERATOR))
+    else:
+        _write(exports.of_record(search.team_ids if team else None, file_format, System.OPERATOR))
+
+
+@audit.command()
+@click.argument("subject", metavar="ID", type=click.UUID)
+@click.option("--reason", required=True, help="It stays on the record, so name nobody in it.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def erase(subject: UUID, reason: str, yes: bool) -> None:
+    """Erase the content of a request or a session, for good."""
+    session, request = _named_by(subject)
+    if obstacle := erasure.obstacle(session, request):
+        raise Conflict(obstacle)
+    for shared in erasable.shared_files(session, request):
+        holders = [f"request {each.id}" for each in shared.requests]
+        holders += [f"session {each.id}" for each in shared.sessions]
+        holders += ["the session's inputs"] * shared.is_input + ["others"] * bool(shared.more)
+        click.echo(f"{shared.name!r} stays, held by {', '.join(holders)}.")
+    if not yes:
+        click.confirm("This cannot be undone. Erase it?", abort=True)
+    erasure.erase(session, request, reason, System.OPERATOR)
+    later = "" if scrubbing.scrub() else " The server overwrites its last traces when it can."
+    click.echo(f"Erased.{later} Backups, exports and issued receipts still have it.")
+
+
+@audit.command()
+def reindex() -> None:
+    """Build the search index again."""
+    indexing.rebuild()
+    click.echo("The search index is rebuilt.")
+
+
+def _checkpoint_files(paths: Iterable[Path]) -> Iterable[Path]:
+    for path in paths:
+        if not (found := sorted(path.glob("*.checkpoint")) if path.is_dir() else [path]):
+            raise Invalid(f"{path} holds no .checkpoint file.")
+        yield from found
+
+
+def _note(events: int | None) -> None:
+    # An auditor may be checking a copy that cannot be written.
+    with suppress(DatabaseError):
+        checkpoints.note_verification(events)
+
+
+def _named_by(subject: UUID) -> tuple[Session, Request | None]:
+    if request := Request.objects.filter(id=subject).first():
+        return request.session, request
+    if session := Session.objects.filter(id=subject).first():
+        return session, None
+    raise Invalid(f"There is no request or session {subject}. Its page's address has the id.")
+
+
+def _write(chunks: Iterable[bytes]) -> None:
+    for chunk in chunks:
+        sys.stdout.buffer.write(chunk)

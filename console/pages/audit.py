@@ -1,71 +1,121 @@
-"""The auditor's lists. They page by key, so a new row never shifts an older page."""
+"""The auditor's lists and their exports. They page by key, so a new row never shifts a page."""
+
+from contextlib import suppress
+from typing import Any
 
 from django import forms
-from django.http import HttpRequest, HttpResponse
+from django.db import OperationalError
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
-from django.views.decorators.http import require_safe
+from django.utils import timezone
+from django.views.decorators.http import require_GET, require_safe
 
 from approvals.access import Permission, teams_where
+from approvals.actions import exports, indexing
+from approvals.actions.exports import Format, Rows
 from approvals.errors import Forbidden, Invalid
-from approvals.models import Event, Team, User
+from approvals.models import Event, Request, Team, User, Verification
+from approvals.search.excerpts import excerpts
+from console.downloads import download
 from console.pages import story
 from console.pages.audit_filters import RequestFilters
 from console.pages.frame import page
 
 ROWS_A_PAGE = 50
+CATCH_UP_SECONDS = 0.5
 
 
-class Position(forms.Form):
-    before = forms.DateTimeField(required=False)
-    below = forms.IntegerField(required=False, min_value=1, max_value=2**62)
+class Options(forms.Form):
+    before = forms.IntegerField(required=False, min_value=1, max_value=2**62)
+    kind = forms.ChoiceField(required=False, choices=[(kind, kind) for kind in story.KINDS])
+    format = forms.ChoiceField(required=False, choices=[(each.value, each) for each in Format])
 
 
 @require_safe
 @page
 def requests(http: HttpRequest, user: User) -> HttpResponse:
-    teams = _audited_teams(user)
+    teams = audited_teams(user)
     filters = RequestFilters(http.GET, teams)
-    # A filter that cannot be read must not quietly widen the answer.
-    found = filters.qs if filters.is_valid() else filters.qs.none()
-    if before := _position(http).cleaned_data["before"]:
-        found = found.filter(submitted_at__lt=before)
-    joined = found.select_related("team", "session__token", "verdict", "execution")
-    newest = joined.prefetch_related("decisions__reviewer").order_by("-submitted_at")
-    rows = list(newest.defer("task", "explanation")[: ROWS_A_PAGE + 1])
-    context = {
-        "form": filters.form,
-        "shows_team": len(teams) > 1,
-        "requests": rows[:ROWS_A_PAGE],
-        "older": len(rows) > ROWS_A_PAGE and rows[ROWS_A_PAGE - 1].submitted_at.isoformat(),
-    }
-    return render(http, "audit/requests.html", context)
+    context = {"form": filters, "shows_team": len(teams) > 1, "backlog": index_backlog()}
+    if filters.is_valid():
+        search = filters.search()
+        found = search.newest(ROWS_A_PAGE + 1, _options(http)["before"])
+        shown = found[:ROWS_A_PAGE]
+        joined = Request.objects.select_related("team", "session__token", "verdict", "execution")
+        light = joined.prefetch_related("decisions__reviewer").defer("task", "explanation")
+        rows = light.in_bulk([entry.request_id for entry in shown])
+        why = excerpts(search, [entry.number for entry in shown])
+        context |= {
+            "requests": [(rows[entry.request_id], why.get(entry.number)) for entry in shown],
+            "older": len(found) > ROWS_A_PAGE and shown[-1].number,
+        }
+    return audit_page(http, "requests", context)
+
+
+@require_GET
+@page
+def export_requests(http: HttpRequest, user: User) -> StreamingHttpResponse:
+    search = RequestFilters(http.GET, audited_teams(user)).search()
+    file_format = Format(_options(http)["format"] or Format.CSV)
+    rows = Rows.REQUESTS if file_format is Format.CSV else Rows.EVENTS
+    chunks = exports.of_search(search, file_format, rows, user)
+    return download(chunks, f"mayrun-requests-{timezone.localdate()}.{file_format}")
 
 
 @require_safe
 @page
 def events(http: HttpRequest, user: User) -> HttpResponse:
-    teams = {team.id: team.name for team in _audited_teams(user)}
-    found = Event.of_teams(teams).order_by("-number")
-    if below := _position(http).cleaned_data["below"]:
-        found = found.filter(number__lt=below)
-    rows = list(found.prefetch_related("contents")[: ROWS_A_PAGE + 1])
-    told = story.tell(rows[:ROWS_A_PAGE])
+    teams, options = {team.id: team.name for team in audited_teams(user)}, _options(http)
+    asked = {"number__lt": options["before"], "kind": options["kind"]}
+    numbers: list[int] = []
+    for part in Event.of_teams(teams):
+        found = part.filter(**{name: value for name, value in asked.items() if value})
+        numbers += found.reverse().values_list("number", flat=True)[: ROWS_A_PAGE + 1]
+    numbers.sort(reverse=True)
+    rows = Event.objects.filter(number__in=numbers[:ROWS_A_PAGE]).reverse()
+    told = story.tell(rows.prefetch_related("contents"))
     context = {
         "events": [(each, teams.get(each.event.team_id or 0, "all")) for each in told],
-        "older": len(rows) > ROWS_A_PAGE and rows[ROWS_A_PAGE - 1].number,
+        "older": len(numbers) > ROWS_A_PAGE and numbers[ROWS_A_PAGE - 1],
+        "kinds": story.KINDS,
     }
-    return render(http, "audit/events.html", context)
+    return audit_page(http, "events", context)
 
 
-def _audited_teams(user: User) -> list[Team]:
+@require_GET
+@page
+def export_events(http: HttpRequest, user: User) -> StreamingHttpResponse:
+    team_ids, options = [team.id for team in audited_teams(user)], _options(http)
+    file_format = Format(options["format"] or Format.CSV)
+    chunks = exports.of_record(team_ids, file_format, user, options["kind"])
+    return download(chunks, f"mayrun-events-{timezone.localdate()}.{file_format}")
+
+
+def audited_teams(user: User) -> list[Team]:
     teams = list(teams_where(user, Permission.AUDIT))
     if not teams:
         raise Forbidden("The audit trail is for auditors and admins.")
     return teams
 
 
-def _position(http: HttpRequest) -> Position:
-    position = Position(http.GET)
-    if not position.is_valid():
+def audit_page(
+    http: HttpRequest, name: str, context: dict[str, Any], status: int = 200
+) -> HttpResponse:
+    shared = {"verification": Verification.objects.last(), "tab": name}
+    return render(http, f"audit/{name}.html", context | shared, status=status)
+
+
+def index_backlog() -> int:
+    """Brings the index up to date if that is quick, and returns how many events it still lacks."""
+    # The record can be read even while it cannot be written.
+    with suppress(OperationalError):
+        if indexing.catch_up(CATCH_UP_SECONDS):
+            return 0
+    return indexing.backlog()
+
+
+def _options(http: HttpRequest) -> dict[str, Any]:
+    options = Options(http.GET)
+    if not options.is_valid():
         raise Invalid("The link to this page is damaged. Start again from the first page.")
-    return position
+    return options.cleaned_data

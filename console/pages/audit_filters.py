@@ -1,31 +1,28 @@
+"""The auditor's questions as forms. The page, the API and the command all ask through them."""
+
+import json
+from collections.abc import Sequence
 from datetime import date, datetime, time
 from typing import Any
-from uuid import UUID
 
-import django_filters as filters
 from django import forms
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from approvals.models import Decision, Request, Status, Team, Token, User
+from approvals.errors import Invalid
+from approvals.models import Event, Team, Token, User
+from approvals.policy.findings import Category
+from approvals.search.lookup import BY_POLICY, MAX_TERMS, OUTCOMES, Search
+from console.templatetags.mayrun import category_label
 
-BY_POLICY = "(policy)"
-
-_OUTCOMES = {
-    "ran": ("Ran, however it ended", Q(execution__ended_at__isnull=False)),
-    "succeeded": ("Succeeded", Q(status=Status.FINISHED, execution__exit_code=0)),
-    "failed": ("Failed", Q(status=Status.FINISHED) & ~Q(execution__exit_code=0)),
-} | {
-    status.value: (status.label, Q(status=status))
-    for status in Status
-    if status is not Status.FINISHED
-}
+TEXT_LENGTH = 500
+_ANY = ("", "Any")
 
 
-def _day(label: str, method: str) -> filters.DateFilter:
-    return filters.DateFilter(
+def _day(label: str) -> forms.DateField:
+    return forms.DateField(
         label=label,
-        method=method,
+        required=False,
         widget=forms.DateInput(attrs={"type": "date"}),
         # 03/09 is two different days, depending on who typed it.
         input_formats=["%Y-%m-%d"],
@@ -33,63 +30,95 @@ def _day(label: str, method: str) -> filters.DateFilter:
     )
 
 
-class RequestFilters(filters.FilterSet):  # type: ignore[misc]
-    since = _day("From", "from_day")
-    until = _day("To", "to_day")
-    session = filters.CharFilter(
-        label="Session",
-        method="in_session",
-        widget=forms.TextInput(attrs={"placeholder": "Title or id", "data-key": "/"}),
+def _text(label: str, length: int = TEXT_LENGTH, **attrs: str) -> forms.CharField:
+    widget = forms.TextInput(attrs=attrs)
+    return forms.CharField(label=label, required=False, max_length=length, widget=widget)
+
+
+class Period(forms.Form):
+    since = _day("From")
+    until = _day("To")
+    team = forms.ChoiceField(label="Team", required=False)
+
+    def __init__(self, query: Any, teams: Sequence[Team]) -> None:
+        super().__init__(query)
+        self._teams = teams
+        self._offer("team", [(team.name, team.name) for team in teams])
+
+    def clean(self) -> None:
+        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
+        if since and until and since > until:
+            self.add_error("until", "That is before the first day.")
+
+    @property
+    def team_ids(self) -> list[int]:
+        return [team.id for team in self._teams if self.cleaned_data["team"] in ("", team.name)]
+
+    def _offer(self, name: str, choices: list[tuple[str, str]]) -> None:
+        field = self.fields[name]
+        assert isinstance(field, forms.ChoiceField)
+        field.choices = [_ANY, *choices]
+
+
+class RequestFilters(Period):
+    q = _text(
+        "Search",
+        type="search",
+        placeholder='Code, output, reasons, file names or digests. "Quote" a phrase.',
+        **{"data-key": "/"},
     )
-    team = filters.ChoiceFilter(label="Team", field_name="team__name", empty_label="Any")
-    agent = filters.ChoiceFilter(
-        label="Agent", field_name="session__token__name", empty_label="Any"
-    )
-    reviewer = filters.ChoiceFilter(label="Reviewer", method="decided_by", empty_label="Any")
-    outcome = filters.ChoiceFilter(
-        label="Outcome",
-        method="ended_as",
-        empty_label="Any",
-        choices=[(value, label) for value, (label, _) in _OUTCOMES.items()],
+    file = _text("File", length=1024, placeholder="Name or SHA-256")
+    session = _text("Session", placeholder="Title or id")
+    agent = forms.ChoiceField(label="Agent", required=False)
+    reviewer = forms.ChoiceField(label="Reviewer", required=False)
+    outcome = forms.ChoiceField(label="Outcome", required=False, choices=[_ANY, *OUTCOMES.items()])
+    finding = forms.ChoiceField(
+        label="Finding",
+        required=False,
+        choices=[_ANY, *((category.value, category_label(category)) for category in Category)],
     )
 
-    def __init__(self, query: Any, teams: list[Team]) -> None:
-        super().__init__(query, Request.objects.filter(team__in=teams))
+    field_order = ["q", "file", "session"]
+
+    def __init__(self, query: Any, teams: Sequence[Team]) -> None:
+        super().__init__(query, teams)
         agents = Token.objects.filter(team__in=teams, role=Token.Role.AGENT)
-        decided = Decision.objects.filter(reviewer=OuterRef("id"), request__team__in=teams)
-        reviewers = User.objects.filter(Q(memberships__team__in=teams) | Exists(decided))
-        self.filters["team"].extra["choices"] = [(team.name, team.name) for team in teams]
-        self.filters["agent"].extra["choices"] = _names(agents)
-        self.filters["reviewer"].extra["choices"] = [(BY_POLICY, "The policy"), *_names(reviewers)]
+        self._offer("agent", _names(agents))
+        # Everyone who was ever given a role, so that those who have left are listed too.
+        joined = Event.objects.filter(team_id__in=[team.id for team in teams], kind="user.role_set")
+        bodies = joined.order_by().values_list("body", flat=True)
+        reviewers = User.objects.filter(
+            id__in={json.loads(body)["data"]["user"] for body in bodies}
+        )
+        self._offer("reviewer", [(BY_POLICY, "The policy"), *_names(reviewers)])
 
-    def from_day(self, requests: QuerySet[Request], _: str, day: date) -> QuerySet[Request]:
-        return requests.filter(submitted_at__gte=_moment(day, time.min))
+    def clean_q(self) -> str:
+        if len(Search(team_ids=(), text=self.cleaned_data["q"]).terms) > MAX_TERMS:
+            raise forms.ValidationError(f"Give {MAX_TERMS} words at most, or put them in quotes.")
+        return str(self.cleaned_data["q"])
 
-    def to_day(self, requests: QuerySet[Request], _: str, day: date) -> QuerySet[Request]:
-        return requests.filter(submitted_at__lte=_moment(day, time.max))
-
-    def in_session(self, requests: QuerySet[Request], _: str, text: str) -> QuerySet[Request]:
-        try:
-            return requests.filter(session_id=UUID(text))
-        except ValueError:
-            return requests.filter(session__title__icontains=text)
-
-    def decided_by(self, requests: QuerySet[Request], _: str, name: str) -> QuerySet[Request]:
-        if name == BY_POLICY:
-            return requests.filter(verdict__answer__in=["allow", "deny"])
-        return requests.filter(
-            id__in=Decision.objects.filter(reviewer__name=name).values("request")
+    def search(self) -> Search:
+        """A filter that cannot be read must not quietly widen the answer."""
+        if not self.is_valid():
+            raise Invalid(
+                " ".join(f"{each.label}: {each.errors[0]}" for each in self if each.errors)
+            )
+        asked = self.cleaned_data
+        plain = ("file", "session", "agent", "reviewer", "outcome", "finding")
+        return Search(
+            team_ids=self.team_ids,
+            text=asked["q"],
+            since=asked["since"] and moment_of(asked["since"], time.min),
+            until=asked["until"] and moment_of(asked["until"], time.max),
+            **{name: asked[name] for name in plain},
         )
 
-    def ended_as(self, requests: QuerySet[Request], _: str, outcome: str) -> QuerySet[Request]:
-        return requests.filter(_OUTCOMES[outcome][1])
+
+def moment_of(day: date, clock: time) -> datetime:
+    # The first and last days that Python knows cannot be moved between zones.
+    day = min(max(day, date(1970, 1, 1)), date(9998, 1, 1))
+    return datetime.combine(day, clock, timezone.get_current_timezone())
 
 
 def _names(rows: QuerySet[Token] | QuerySet[User]) -> list[tuple[str, str]]:
     return [(name, name) for name in sorted(set(rows.values_list("name", flat=True)))]
-
-
-def _moment(day: date, clock: time) -> datetime:
-    # The first and last days that Python knows cannot be moved between zones.
-    day = min(max(day, date(1970, 1, 1)), date(9998, 1, 1))
-    return datetime.combine(day, clock, timezone.get_current_timezone())

@@ -7,6 +7,7 @@ from django.http import Http404, HttpRequest, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_safe
 
+from approvals.actions import disclosures
 from approvals.models import Execution, Request, User
 from approvals.store import TeamFiles
 from console.downloads import download
@@ -21,9 +22,8 @@ def workspace_file(
     http: HttpRequest, user: User, request_id: UUID, index: int
 ) -> StreamingHttpResponse:
     request = get_object_or_404(readable_requests(user), id=request_id)
-    return _send(
-        request, request.verdict.workspace.manifest.files if request.verdict else (), index
-    )
+    files = request.verdict.workspace.manifest.files if request.verdict else ()
+    return _send(request, user, "workspace", files, index)
 
 
 @require_safe
@@ -33,7 +33,7 @@ def changed_file(
 ) -> StreamingHttpResponse:
     request = get_object_or_404(readable_requests(user), id=request_id)
     changes = get_object_or_404(Execution, request=request).file_changes
-    return _send(request, [change.entry for change in changes], index)
+    return _send(request, user, "changes", [change.entry for change in changes], index)
 
 
 @require_safe
@@ -41,11 +41,15 @@ def changed_file(
 def output(http: HttpRequest, user: User, request_id: UUID) -> StreamingHttpResponse:
     request = get_object_or_404(readable_requests(user), id=request_id)
     execution = get_object_or_404(Execution.objects.exclude(output_sha256=""), request=request)
+    disclosures.note_download(request, user, "output")
     return download(TeamFiles(request.team_id).chunks(execution.output_sha256), "output.txt")
 
 
-def _send(request: Request, entries: Sequence[Entry], index: int) -> StreamingHttpResponse:
+def _send(
+    request: Request, user: User, part: str, entries: Sequence[Entry], index: int
+) -> StreamingHttpResponse:
     if index >= len(entries):
         raise Http404
     entry = entries[index]
+    disclosures.note_download(request, user, part, index)
     return download(TeamFiles(request.team_id).chunks(entry.sha256), entry.path, entry.size)

@@ -7,14 +7,16 @@ from typing import Any, Concatenate, ParamSpec
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from django.contrib.auth.views import redirect_to_login
+from django.db import OperationalError
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from django.urls import reverse
 from django.utils import timezone
 from django_htmx.http import HttpResponseClientRedirect
 
+from approvals import outage
 from approvals.access import Permission, teams_where
-from approvals.errors import Refusal
+from approvals.errors import Refusal, cannot_record
 from approvals.models import User
 from console import refusals
 from console.pages.errors import problem
@@ -40,6 +42,10 @@ def page(
                 return view(http, http.user, *args, **kwargs)
             except Refusal as refusal:
                 return problem(http, refusals.status_of(refusal), "Not possible", str(refusal))
+            except OperationalError as error:
+                if not outage.current():
+                    raise
+                return problem(http, 507, "Not possible", cannot_record(error))
 
     return for_a_user
 

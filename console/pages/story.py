@@ -37,7 +37,17 @@ _SENTENCES = {
     "profile.wall_waived": "{actor} waived the wall {wall} of the profile {name}",
     "profile.wall_required": "{actor} again required the wall {wall} of the profile {name}",
     "profile.self_tested": "The profile {name} {result} its self-test",
+    "key.adopted": "A new key began to sign the record",
+    "receipt.issued": "{actor} took a receipt",
+    "record.exported": "{actor} exported {rows} as {format}",
+    "file.downloaded": "{actor} downloaded {part}",
+    "retention.set": "{actor} set the team to keep content {period}",
+    "hold.placed": "{actor} placed a legal hold",
+    "hold.lifted": "{actor} lifted the legal hold",
+    "content.erased": "{actor} erased the content",
 }
+KINDS = sorted(_SENTENCES)
+_PARTS = {"output": "a run's output", "workspace": "an input file", "changes": "a run's file"}
 _VERDICTS = {"allow": "approved it", "review": "sent it to review", "deny": "denied it"}
 
 
@@ -47,6 +57,14 @@ class Told:
     sentence: str
     reason: str
 
+    @property
+    def request_id(self) -> object:
+        return self.event.request_id or self.event.fields["data"].get("request")
+
+    @property
+    def session_id(self) -> object:
+        return self.event.session_id or self.event.fields["data"].get("session")
+
 
 def tell(events: Iterable[Event]) -> list[Told]:
     return [Told(event, _sentence(event), event.content.get("reason", "")) for event in events]
@@ -55,13 +73,16 @@ def tell(events: Iterable[Event]) -> list[Told]:
 def _sentence(event: Event) -> str:
     fields, data = event.fields, event.fields["data"]
     name, kind = event.content.get("actor"), fields["actor"]["type"]
+    holder = "token" if event.kind in ("receipt.issued", "record.exported") else "agent"
     words = {"name": "an unknown user"} | event.content | data
     words |= {
-        "actor": {"user": name, "token": f"The agent {name}"}.get(kind, f"The {kind}"),
+        "actor": {"user": name, "token": f"The {holder} {name}"}.get(kind, f"The {kind}"),
         "status": fields["status"] and Status(fields["status"]).label,
         "verdict": _VERDICTS.get(data.get("verdict")),
         "exit": "" if data.get("exit_code") is None else f" with exit status {data['exit_code']}",
         "role": data.get("role") or "none",
+        "part": _PARTS.get(data.get("part")),
+        "period": f"for {data['days']} days" if data.get("days") else "for ever",
         "result": "passed" if data.get("holds") else "failed",
     }
     return _SENTENCES[event.kind].format_map(words)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Self
 
-from approvals import hints
+from approvals import hints, outage
 from approvals.actions import submissions
 from approvals.models import Request, Status
 from approvals.models.status import OPEN
@@ -23,6 +23,9 @@ class AgentSocket(LiveSocket):
 
     def news(self) -> str | None:
         request = self._read()
+        if request.is_open and outage.current():
+            # Its status may never change. The client then asks by HTTP, and is told why.
+            raise NotAllowed
         if request.status == self._sent_status:
             return None
         self._sent_status = request.status
@@ -35,8 +38,8 @@ class AgentSocket(LiveSocket):
     @classmethod
     def maybe_stale(cls, sockets: Collection[Self]) -> Collection[Self]:
         """One query for all of them."""
-        if not sockets:
-            return ()
+        if not sockets or outage.current():
+            return sockets
         waiting = Request.objects.filter(status__in=OPEN, session__token__revoked_at=None)
         status = dict(waiting.values_list("id", "status"))
         return [s for s in sockets if status.get(s._request.id) != s._sent_status]

@@ -93,3 +93,12 @@ def mebibytes(size: int) -> str:
 @register.filter
 def short_hash(digest: str) -> str:
     return digest.removeprefix("sha256:")[:12]
+
+
+@register.filter
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "\N{EN DASH}"
+    if seconds < 90:
+        return f"{seconds:.2f} s" if seconds < 1 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

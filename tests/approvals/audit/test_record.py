@@ -42,7 +42,9 @@ def test_an_export_is_enough_to_check_the_root_and_every_commitment(cast):
     assert [line["event"]["number"] for line in lines] == list(range(1, len(lines) + 1))
     for line in lines:
         assert line["event"]["commitments"] == {
-            name: hmac.digest(bytes.fromhex(line["salts"][name]), rfc8785.dumps(value), "sha256").hex()
+            name: hmac.digest(
+                bytes.fromhex(line["salts"][name]), rfc8785.dumps(value), "sha256"
+            ).hex()
             for name, value in line["content"].items()
         }
 
@@ -77,7 +79,9 @@ def test_an_event_holds_nothing_that_might_have_to_be_erased(cast):
     assert request.execution.output_sha256 not in bodies
 
 
-@pytest.mark.parametrize("change", [lambda rows: rows.update(kind="x"), lambda rows: rows._raw_delete("default")])
+@pytest.mark.parametrize(
+    "change", [lambda rows: rows.update(kind="x"), lambda rows: rows._raw_delete("default")]
+)
 def test_the_database_refuses_to_change_an_event(cast, change):
     with pytest.raises(IntegrityError, match="append-only"), transaction.atomic():
         change(Event.objects.all())

@@ -35,7 +35,10 @@ def test_an_untouched_record_verifies(history):
 @pytest.mark.parametrize(
     ("sql", "named"),
     [
-        ("UPDATE approvals_event SET body = CAST(body || ' ' AS BLOB) WHERE number = 5", "Event 5 "),
+        (
+            "UPDATE approvals_event SET body = CAST(body || ' ' AS BLOB) WHERE number = 5",
+            "Event 5 ",
+        ),
         ("UPDATE approvals_event SET body = 'text' WHERE number = 5", "Event 5 "),
         ("UPDATE approvals_event SET team_id = 99 WHERE number = 4", "Event 4 "),
         ("UPDATE approvals_event SET at = 'never' WHERE number = 4", "Event 4 "),

@@ -1,0 +1,110 @@
+"""Deletes content and its salts. Events stay, so every proof still holds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from approvals import erasable, limits
+from approvals.access import Administrator, Permission, ensure
+from approvals.actions import indexing, scrubbing
+from approvals.actions.writing import wake, writing
+from approvals.audit.log import Entry, record
+from approvals.errors import Conflict, Invalid
+from approvals.models import (
+    Content,
+    Erasure,
+    Event,
+    ReleasedFile,
+    Request,
+    Retention,
+    Session,
+    Snapshot,
+    Verdict,
+)
+from approvals.text import checked_text
+from mayrun_verify.receipt import NEVER_ERASED
+from sandbox.manifest import Manifest
+
+
+def erase(session: Session, request: Request | None, reason: str, by: Administrator) -> None:
+    """One request or, with none, all of them. A session's own content goes with its last."""
+    ensure(by, Permission.ADMINISTER, session.team_id)
+    if not (reason := checked_text(reason, "reason", limits.REASON_LENGTH)):
+        raise Invalid("Say why it is erased. The reason stays on the record.")
+    with writing():
+        if cause := obstacle(session, request):
+            raise Conflict(cause)
+        store_erasure(session, request, reason, by)
+    scrubbing.delete_released_files()
+
+
+def obstacle(session: Session, request: Request | None) -> str:
+    session.refresh_from_db()
+    if session.erasures.filter(request=request).exists():
+        return "It has already been erased."
+    if Retention.of(session.team).hold_reason:
+        return "The team is under a legal hold, so nothing can be erased until that is lifted."
+    if not session.ended_at or any(each.is_open for each in session.requests.only("status")):
+        return "The session is still open and needs its files. End it first, on its timeline."
+    return ""
+
+
+def store_erasure(
+    session: Session, request: Request | None, reason: str, by: Administrator
+) -> None:
+    """Call it inside `writing()`, once there is no obstacle."""
+    kept = list(session.requests.filter(erasure=None).order_by("submitted_at"))
+    requests = [request] if request else kept
+    snapshots = erasable.snapshot_ids(requests) | {session.workspace_id}
+    empty = Snapshot.of(Manifest())
+    for place in erasable.PLACES:
+        place.rows(requests).update(**place.blanks)
+    Verdict.objects.filter(revision__request__in=requests).update(workspace=empty)
+    changes: dict[str, Any] = {"workspace": empty}
+    subjects: list[Request | None] = [*requests]
+    if len(requests) == len(kept):
+        changes |= erasable.SESSION_BLANKS
+        subjects.append(None)
+        snapshots.update(filter(None, [session.inputs_id]))
+    Session.objects.filter(id=session.id).update(**changes)
+    session.refresh_from_db()
+    _erase_events(session, subjects, reason, by)
+    in_use = erasable.snapshot_ids(session.requests.all()) | {session.inputs_id}
+    Snapshot.objects.filter(id__in=snapshots - in_use).delete()
+    _release_files(session)
+    # The title is in the index of each request, even of one that was erased earlier.
+    stale = session.requests.all() if None in subjects else requests
+    indexing.refresh([each.id for each in stale])
+    for each in requests:
+        wake(each)
+
+
+def _erase_events(
+    session: Session, subjects: Sequence[Request | None], reason: str, by: Administrator
+) -> None:
+    events = list(Event.objects.filter(session_id=session.id).values_list("number", "request_id"))
+    for request in subjects:
+        request_id = request.id if request else None
+        numbers = [number for number, about in events if about == request_id]
+        Content.objects.filter(event_id__in=numbers).exclude(name=NEVER_ERASED).delete()
+        entry = Entry(
+            kind="content.erased",
+            by=by,
+            team=session.team_id,
+            session=session.id,
+            request=request_id,
+            data={"events": numbers},
+            content={"reason": reason},
+        )
+        Erasure.objects.create(event=record(entry), session=session, request=request)
+
+
+def _release_files(session: Session) -> None:
+    held = erasable.files_held_by(session)
+    for reference in session.files.all():
+        if reference.sha256 not in held:
+            ReleasedFile.objects.create(
+                team_id=session.team_id,
+                sha256=reference.sha256,
+                last_used_at=session.ended_at or session.active_at,
+            )
+            reference.delete()

@@ -1,0 +1,55 @@
+"""What follows an erasure's commit: the bytes leave the disk."""
+
+from datetime import timedelta
+
+from django.db import connection
+from django.utils import timezone
+
+from approvals.actions import indexing
+from approvals.actions.writing import writing
+from approvals.models import Erasure, FileReference, ReleasedFile
+from approvals.store import TeamFiles
+
+# A file is saved a moment before the row that holds it commits.
+SAVE_GRACE = timedelta(minutes=5)
+
+
+def delete_released_files() -> None:
+    for released in ReleasedFile.objects.all():
+        with writing():
+            holders = FileReference.objects.filter(sha256=released.sha256)
+            if not holders.filter(session__team_id=released.team_id).exists():
+                files = TeamFiles(released.team_id)
+                saved_at = files.saved_at(released.sha256)
+                if saved_at and saved_at > max(released.last_used_at, timezone.now() - SAVE_GRACE):
+                    continue
+                files.delete(released.sha256)
+            released.delete()
+
+
+def scrub() -> bool:
+    """False if a long read, such as an export, still needs the old pages. Call it again later."""
+    delete_released_files()
+    due = Erasure.objects.filter(is_scrubbed=False)
+    if not (last := due.order_by("id").last()):
+        return True
+    has_more = indexing.compact_a_little(is_first=True)
+    while has_more:
+        has_more = indexing.compact_a_little(is_first=False)
+    if not _empty_write_ahead_log():
+        return False
+    with writing():
+        due.filter(id__lte=last.id).update(is_scrubbed=True)
+    return True
+
+
+def _empty_write_ahead_log() -> bool:
+    with connection.cursor() as cursor:
+        (patience,) = cursor.execute("PRAGMA busy_timeout").fetchone()
+        # While this waits for readers, every writer waits for it.
+        cursor.execute("PRAGMA busy_timeout = 200")
+        try:
+            is_busy, _, _ = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        finally:
+            cursor.execute(f"PRAGMA busy_timeout = {patience:d}")
+    return not is_busy

@@ -1,0 +1,107 @@
+"""Where a request's content is kept, and what else holds the same files."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import Model, QuerySet
+
+from approvals.models import (
+    Decision,
+    Execution,
+    FileReference,
+    Request,
+    Revision,
+    Session,
+    Snapshot,
+    Verdict,
+)
+
+ERASED_TITLE = "(erased)"
+SESSION_BLANKS = {"title": ERASED_TITLE, "on_behalf_of": "", "end_reason": "", "inputs": None}
+HOLDERS_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Place:
+    """A table with content. Erasure writes these blanks, and verify looks for them."""
+
+    model: type[Model]
+    path_to_request: str
+    blanks: dict[str, Any]
+
+    def rows(self, requests: Collection[Request] | QuerySet[Request]) -> QuerySet[Any]:
+        return self.model._default_manager.filter(**{f"{self.path_to_request}__in": requests})
+
+
+PLACES = (
+    Place(
+        Request,
+        "revisions__request",
+        {"requester": "", "task": "", "explanation": "", "close_reason": ""},
+    ),
+    Place(Revision, "request", {"stored": [], "sha256": ""}),
+    Place(Verdict, "revision__request", {"digest": "", "stored_findings": [], "importable": []}),
+    Place(Decision, "request", {"digest": "", "reason": ""}),
+    Place(Execution, "request", {"output_sha256": "", "notices": [], "workspace": None}),
+)
+
+
+@dataclass
+class SharedFile:
+    """A file that an erasure will not delete, and why."""
+
+    name: str
+    is_input: bool = False
+    requests: list[Request] = field(default_factory=list)
+    sessions: list[Session] = field(default_factory=list)
+    more: int = 0
+
+
+def snapshot_ids(requests: Collection[Request] | QuerySet[Request]) -> set[int]:
+    before = Verdict.objects.filter(revision__request__in=requests).values_list("workspace")
+    after = Execution.objects.filter(request__in=requests).values_list("workspace")
+    return {snapshot_id for (snapshot_id,) in (*before, *after) if snapshot_id}
+
+
+def files_of(requests: Collection[Request] | QuerySet[Request]) -> dict[str, str]:
+    """By hash, a name of each file that the requests could reach, wrote or printed."""
+    outputs = Execution.objects.filter(request__in=requests).exclude(output_sha256="")
+    names = dict.fromkeys(outputs.values_list("output_sha256", flat=True), "The printed output")
+    for snapshot in Snapshot.objects.filter(id__in=snapshot_ids(requests)).iterator(4):
+        names |= _files_in(snapshot)
+    return names
+
+
+def files_held_by(session: Session) -> dict[str, str]:
+    return files_of(session.requests.all()) | _files_in(session.inputs)
+
+
+def shared_files(session: Session, request: Request | None) -> Iterator[SharedFile]:
+    """What will outlive the erasure of a request or, with none, of the whole session."""
+    kept = session.requests.filter(erasure=None).order_by("submitted_at")
+    others = {each: files_of([each]) for each in kept.exclude(id=request.id)} if request else {}
+    # The session's own content goes with its last request.
+    files = files_of([request]) if request and others else files_held_by(session)
+    inputs = _files_in(session.inputs) if others else {}
+    elsewhere = FileReference.objects.exclude(session=session).select_related("session")
+    for sha256, name in sorted(files.items(), key=lambda pair: pair[1]):
+        requests = [each for each, held in others.items() if sha256 in held]
+        references = elsewhere.filter(sha256=sha256, session__team_id=session.team_id)
+        total = len(requests) + references.count()
+        if total or sha256 in inputs:
+            sessions = [each.session for each in references[:HOLDERS_NAMED]]
+            named = requests[:HOLDERS_NAMED]
+            yield SharedFile(
+                name, sha256 in inputs, named, sessions, total - len([*named, *sessions])
+            )
+
+
+def repeats_of(request: Request) -> QuerySet[Request]:
+    """Other requests of the session with the same code. They quote its reason for rejection too."""
+    same_code = Request.objects.filter(revisions__sha256__in=request.revisions.values("sha256"))
+    return same_code.filter(session_id=request.session_id).exclude(id=request.id).distinct()
+
+
+def _files_in(snapshot: Snapshot | None) -> dict[str, str]:
+    return {entry.sha256: entry.path for entry in snapshot.manifest.files} if snapshot else {}

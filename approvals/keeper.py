@@ -1,0 +1,82 @@
+"""The record's upkeep inside a server: index, sign, send, erase and verify, each when due."""
+
+import logging
+import subprocess
+import time
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import DatabaseError
+from django.utils import timezone
+
+from approvals.actions import checkpoints, indexing, retention, scrubbing
+from approvals.background import Repeating
+from approvals.errors import Refusal
+from approvals.models import Checkpoint, Event, Verification
+
+logger = logging.getLogger(__name__)
+
+RESEND_SECONDS = 30
+RETENTION_SECONDS = 600
+
+
+class Keeper:
+    def __init__(self, verify_command: Sequence[str]) -> None:
+        self._verify_command = verify_command
+        self._verifying: subprocess.Popen[bytes] | None = None
+        self._signing_due = self._retention_due = self._verifying_due = 0.0
+        pace = min(RESEND_SECONDS, settings.MAYRUN_CHECKPOINT_SECONDS)
+        self._work = [
+            Repeating(self._index, seconds=1),
+            Repeating(self._sign_and_send, seconds=pace),
+            Repeating(self._erase, seconds=1),
+            Repeating(self._verify, seconds=60),
+        ]
+
+    def start(self) -> None:
+        for thread in self._work:
+            thread.start()
+
+    def stop(self) -> None:
+        for thread in self._work:
+            thread.stop()
+        if self._verifying:
+            self._verifying.terminate()
+            self._verifying.wait()
+        self._signing_due = 0
+        self._sign_and_send()
+
+    def _index(self) -> None:
+        indexing.catch_up(seconds=1)
+
+    def _sign_and_send(self) -> None:
+        try:
+            if time.monotonic() >= self._signing_due:
+                checkpoints.sign()
+                self._signing_due = time.monotonic() + settings.MAYRUN_CHECKPOINT_SECONDS
+            if latest := Checkpoint.objects.last():
+                checkpoints.send(latest)
+                if latest.delivery_problem:
+                    logger.warning("A checkpoint was not sent. %s", latest.delivery_problem)
+        except (Refusal, DatabaseError) as error:
+            logger.error("No checkpoint was made. %s", error)
+
+    def _erase(self) -> None:
+        if time.monotonic() >= self._retention_due:
+            if retention.enforce():
+                return
+            self._retention_due = time.monotonic() + RETENTION_SECONDS
+        scrubbing.scrub()
+
+    def _verify(self) -> None:
+        """In a process of its own: on a thread, minutes of hashing would slow every page."""
+        period = timedelta(hours=settings.MAYRUN_VERIFY_HOURS)
+        is_running = self._verifying and self._verifying.poll() is None
+        if not period or is_running or time.monotonic() < self._verifying_due:
+            return
+        last, first = Verification.objects.last(), Event.objects.first()
+        since = last.verified_at if last else first and first.at
+        if since and since + period <= timezone.now():
+            self._verifying_due = time.monotonic() + period.total_seconds()
+            self._verifying = subprocess.Popen(self._verify_command, stdout=subprocess.DEVNULL)

@@ -1,0 +1,42 @@
+"""A request told for someone who does not program, and the receipts that prove it."""
+
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_GET, require_safe
+
+from approvals.access import Permission, may, teams_where
+from approvals.actions import disclosures
+from approvals.models import Erasure, Session, User
+from console.downloads import download
+from console.pages.frame import page
+from console.pages.request_view import RequestView, readable_requests
+
+
+@require_safe
+@page
+def request_record(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
+    request = get_object_or_404(readable_requests(user), id=request_id)
+    context = {
+        "view": RequestView(request, user),
+        "erasure": Erasure.objects.filter(request=request).first(),
+        "may_erase": may(user, Permission.ADMINISTER, request.team_id),
+    }
+    return render(http, "audit/record.html", context)
+
+
+@require_GET
+@page
+def request_receipt(http: HttpRequest, user: User, request_id: UUID) -> StreamingHttpResponse:
+    request = get_object_or_404(readable_requests(user), id=request_id)
+    chunks = disclosures.issue_receipt(request.session, request, user)
+    return download(chunks, f"request-{request.id}.receipt.json")
+
+
+@require_GET
+@page
+def session_receipt(http: HttpRequest, user: User, session_id: UUID) -> StreamingHttpResponse:
+    session = get_object_or_404(Session, id=session_id, team__in=teams_where(user, Permission.READ))
+    chunks = disclosures.issue_receipt(session, None, user)
+    return download(chunks, f"session-{session.id}.receipt.json")
