@@ -18,6 +18,7 @@ test-slow: setup browser
 bench: setup
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.policy
+	$(BIN)/python -m benchmarks.audit
 
 lint: .venv/.installed
 	$(BIN)/ruff check

@@ -1,4 +1,4 @@
-"""Remembers that the disk was full. It is kept in memory, since that is when nothing else can be."""
+"""Remembers that the disk was full. It is in memory, since nothing can be stored just then."""
 
 import errno
 import sqlite3

@@ -42,7 +42,7 @@ def rotate_key() -> Checkpoint:
 
 
 def restart() -> Checkpoint:
-    """After a lost key or a restored backup. The new origin shows everyone that there is a break."""
+    """After a lost key or a restored backup. The new origin shows everyone the break."""
     with _signing():
         signer = Signer.new()
         keys.last_signed_file().unlink(missing_ok=True)

@@ -58,19 +58,7 @@ def record(entry: Entry, status: str | None = None) -> Event:
     if not connection.in_atomic_block:
         raise RuntimeError("An event must commit together with the change that it records.")
     number = (Event.objects.aggregate(last=Max("number"))["last"] or 0) + 1
-    contents = [
-        Content(event_id=number, name=name, salt=secrets.token_bytes(SALT_BYTES), value=value)
-        for name, value in entry.values.items()
-    ]
-    body = rfc8785.dumps(
-        entry.fields
-        | {
-            "version": FORMAT_VERSION,
-            "number": number,
-            "status": status and str(status),
-            "commitments": {row.name: commitment(row.salt, row.value) for row in contents},
-        }
-    )
+    body, contents = sealed(entry, number, status)
     neighbours = Event.objects.filter(number__in=tree.left_neighbours(number)).order_by("-number")
     left_roots = map(tree.largest, neighbours.values_list("hashes", flat=True))
     event = Event.objects.create(
@@ -83,8 +71,24 @@ def record(entry: Entry, status: str | None = None) -> Event:
         session_id=entry.session,
         request_id=entry.request,
     )
-    Content.objects.bulk_create(contents)
+    Content.objects.bulk_create(
+        Content(event=event, name=name, salt=salt, value=value) for name, salt, value in contents
+    )
     return event
+
+
+def sealed(
+    entry: Entry, number: int, status: str | None
+) -> tuple[bytes, list[tuple[str, bytes, bytes]]]:
+    """The event's body, and the name, salt and value of each thing that it commits to."""
+    contents = [(name, secrets.token_bytes(SALT_BYTES), v) for name, v in entry.values.items()]
+    added = {
+        "version": FORMAT_VERSION,
+        "number": number,
+        "status": status and str(status),
+        "commitments": {name: commitment(salt, value) for name, salt, value in contents},
+    }
+    return rfc8785.dumps(entry.fields | added), contents
 
 
 def commitment(salt: bytes | memoryview, value: bytes | memoryview) -> str:

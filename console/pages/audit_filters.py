@@ -15,7 +15,7 @@ from approvals.policy.findings import Category
 from approvals.search.lookup import BY_POLICY, MAX_TERMS, OUTCOMES, Search
 from console.templatetags.mayrun import category_label
 
-TEXT_LENGTH = 500
+TEXT_LENGTH = 1024
 _ANY = ("", "Any")
 
 
@@ -30,9 +30,9 @@ def _day(label: str) -> forms.DateField:
     )
 
 
-def _text(label: str, length: int = TEXT_LENGTH, **attrs: str) -> forms.CharField:
+def _text(label: str, **attrs: str) -> forms.CharField:
     widget = forms.TextInput(attrs=attrs)
-    return forms.CharField(label=label, required=False, max_length=length, widget=widget)
+    return forms.CharField(label=label, required=False, max_length=TEXT_LENGTH, widget=widget)
 
 
 class Period(forms.Form):
@@ -67,7 +67,7 @@ class RequestFilters(Period):
         placeholder='Code, output, reasons, file names or digests. "Quote" a phrase.',
         **{"data-key": "/"},
     )
-    file = _text("File", length=1024, placeholder="Name or SHA-256")
+    file = _text("File", placeholder="Name or SHA-256")
     session = _text("Session", placeholder="Title or id")
     agent = forms.ChoiceField(label="Agent", required=False)
     reviewer = forms.ChoiceField(label="Reviewer", required=False)
@@ -88,7 +88,7 @@ class RequestFilters(Period):
         joined = Event.objects.filter(team_id__in=[team.id for team in teams], kind="user.role_set")
         bodies = joined.order_by().values_list("body", flat=True)
         reviewers = User.objects.filter(
-            id__in={json.loads(body)["data"]["user"] for body in bodies}
+            id__in={json.loads(bytes(body))["data"]["user"] for body in bodies}
         )
         self._offer("reviewer", [(BY_POLICY, "The policy"), *_names(reviewers)])
 

@@ -22,6 +22,8 @@ async def test_every_page_passes_axe_and_fits_its_screen(team, open_page, look):
         pending = f"{url}/requests/{await team.request_that_is('pending')}/"
         page = await open_page(url, team.admin, **look)
         paths = ["/", "/audit/", "/audit/events/", "/admin/", "/account/", "/sign-in/", "/none"]
+        paths += ["/audit/?q=line", "/audit/oversight/", "/audit/integrity/", "/audit/retention/"]
+        paths += [drawn.url.removeprefix(url) + page for page in ("record", "erase")]
 
         for address in [*(url + path for path in paths), drawn.url, session.url, pending]:
             await page.goto(address)

@@ -14,7 +14,9 @@ from tests.rig.cast import fresh
 MEMBERS = {"rita", "otto", "ada"}
 REVIEWERS = {"rita", "ada"}
 USERS = {*MEMBERS, "outsider"}
-TOKENS = {"agent", "another agent", "outside agent", "auditor token"}
+AUDITORS = {"otto", "ada", "outsider"}
+AUDITOR_TOKENS = {"auditor token", "outside auditor token"}
+TOKENS = {"agent", "another agent", "outside agent", *AUDITOR_TOKENS}
 EVERYONE = {*USERS, *TOKENS, "nobody"}
 
 RULES = {
@@ -31,6 +33,24 @@ RULES = {
     "POST sessions/<uuid:session_id>/end": REVIEWERS,
     "GET audit/": {"otto", "ada", "outsider"},
     "GET audit/events/": {"otto", "ada", "outsider"},
+    "GET audit/export": AUDITORS,
+    "GET audit/events/export": AUDITORS,
+    "GET audit/oversight/": AUDITORS,
+    "GET audit/integrity/": AUDITORS,
+    "POST audit/integrity/checkpoint": AUDITORS,
+    "GET audit/retention/": AUDITORS,
+    "POST audit/retention/<str:name>": {"ada"},
+    "GET requests/<uuid:request_id>/record": MEMBERS,
+    "GET requests/<uuid:request_id>/receipt": MEMBERS,
+    "GET sessions/<uuid:session_id>/receipt": MEMBERS,
+    "GET requests/<uuid:request_id>/erase": {"ada"},
+    "POST requests/<uuid:request_id>/erase": {"ada"},
+    "GET sessions/<uuid:session_id>/erase": {"ada"},
+    "POST sessions/<uuid:session_id>/erase": {"ada"},
+    "GET api/v1/export": AUDITOR_TOKENS,
+    "GET api/v1/checkpoint": AUDITOR_TOKENS,
+    "GET api/v1/requests/<uuid:request_id>/receipt": {"auditor token"},
+    "GET api/v1/sessions/<uuid:session_id>/receipt": {"auditor token"},
     "GET admin/": {"ada", "outsider"},
     "GET admin/<str:name>/": {"ada"},
     "POST admin/<str:name>/": {"ada"},
@@ -40,8 +60,8 @@ RULES = {
     "GET healthz": EVERYONE,
     "GET api/v1/": set(),
     "GET api/v1/openapi.json": EVERYONE,
-    "GET api/v1/events": {"auditor token"},
-    "POST api/v1/sessions": TOKENS - {"auditor token"},
+    "GET api/v1/events": AUDITOR_TOKENS,
+    "POST api/v1/sessions": TOKENS - AUDITOR_TOKENS,
     "PUT api/v1/sessions/<uuid:session_id>/inputs": {"agent"},
     "DELETE api/v1/sessions/<uuid:session_id>": {"agent"},
     "GET api/v1/sessions/<uuid:session_id>/files/<slug:sha256>": {"agent"},
@@ -72,6 +92,9 @@ def callers(cast):
         "another agent": tokens.create("second", cast.team, System.OPERATOR),
         "outside agent": tokens.create("analysts", cast.other_team, System.OPERATOR),
         "auditor token": tokens.create("siem", cast.team, System.OPERATOR, Token.Role.AUDITOR),
+        "outside auditor token": tokens.create(
+            "siem", cast.other_team, System.OPERATOR, Token.Role.AUDITOR
+        ),
     }
     clients = {
         name: Client(headers={"Authorization": f"Bearer {s}"}) for name, s in secrets.items()

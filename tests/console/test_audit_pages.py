@@ -22,7 +22,7 @@ def requests(cast, client):
 
 
 def listed(page):
-    return re.findall(r'href="/requests/([-\w]+)/"', page.text)
+    return re.findall(r'href="/requests/([-\w]+)/record"', page.text)
 
 
 @pytest.mark.parametrize(

@@ -81,3 +81,8 @@ def test_the_client_alone_needs_no_django_and_no_docker(repository, tmp_path, te
     assert "mayrun-client" in installed
     assert not installed & {"django", "docker", "mayrun"}
     assert "finished" in printed
+
+    (request_id,) = team.requests()
+    (tmp_path / "receipt").write_text(team.console.succeed("audit", "receipt", request_id))
+    key = team.console.succeed("audit", "key", "show")
+    assert "VERIFIED" in run(programs / "mayrun-verify", "receipt", "--key", key, cwd=tmp_path)

@@ -24,14 +24,15 @@ class Ran:
 
 
 class LiveConsole:
-    def __init__(self, folder, **environment):
+    def __init__(self, folder, launcher=(), **environment):
+        self._python = [*launcher, sys.executable]
         self.data = folder / "data"
         self.log = folder / "console.log"
         self.environment = os.environ | {"MAYRUN_DATA": str(self.data)} | environment
         self.url = None
         self.process = None
         self._operator = subprocess.Popen(
-            [sys.executable, "-m", "tests.rig.operator"],
+            [*self._python, "-m", "tests.rig.operator"],
             env=self.environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -43,7 +44,7 @@ class LiveConsole:
         port = self.url.rpartition(":")[2] if self.url else "0"
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "console", "serve", "--port", port],
+                [*self._python, "-m", "console", "serve", "--port", port],
                 env=self.environment,
                 stdout=subprocess.PIPE,
                 stderr=log,

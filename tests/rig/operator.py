@@ -27,6 +27,13 @@ def signed_in(name, team, role):
     return browser.cookies["mayrun_session"].value
 
 
+def query(sql, *values):
+    from django.db import connection
+
+    with connection.cursor() as cursor:
+        return cursor.connection.execute(sql, values).fetchall()
+
+
 def console_id():
     from console import server
 

@@ -1,5 +1,4 @@
 import csv
-import hashlib
 import hmac
 import io
 import json
@@ -9,20 +8,11 @@ import rfc8785
 from django.db import IntegrityError, transaction
 
 from approvals.audit import export, tree
+from approvals.audit.stored import in_order
 from approvals.audit.verify import verify
 from approvals.models import Event
 from tests.rig.cast import FLAGGED
-
-
-def merkle_tree_hash(leaves):
-    """Straight from the definition in RFC 9162, section 2.1.1."""
-    if len(leaves) < 2:
-        return hashlib.sha256(b"\0" + leaves[0] if leaves else b"").digest()
-    split = 1
-    while split * 2 < len(leaves):
-        split *= 2
-    halves = merkle_tree_hash(leaves[:split]) + merkle_tree_hash(leaves[split:])
-    return hashlib.sha256(b"\1" + halves).digest()
+from tests.rig.rfc9162 import merkle_tree_hash
 
 
 def test_the_tree_agrees_with_the_definition_at_every_size():
@@ -36,7 +26,7 @@ def test_the_tree_agrees_with_the_definition_at_every_size():
 def test_an_export_is_enough_to_check_the_root_and_every_commitment(cast):
     cast.finished(note="Fine, naïvely.")
 
-    lines = [json.loads(line) for line in export.json_lines(Event.objects.all())]
+    lines = [json.loads(line) for line in export.json_lines(in_order(Event.objects.all()))]
 
     assert merkle_tree_hash([rfc8785.dumps(line["event"]) for line in lines]) == verify().root
     assert [line["event"]["number"] for line in lines] == list(range(1, len(lines) + 1))
@@ -90,7 +80,7 @@ def test_the_database_refuses_to_change_an_event(cast, change):
 def test_the_csv_export_has_a_row_for_each_event_and_no_formula(cast):
     cast.rejected(reason='=HYPERLINK("x")\n拒否')
 
-    text = "".join(export.csv_lines(Event.objects.all()))
+    text = "".join(export.csv_lines(in_order(Event.objects.all())))
     rows = list(csv.DictReader(io.StringIO(text.removeprefix("\ufeff"))))
 
     assert len(rows) == Event.objects.count()

@@ -1,0 +1,206 @@
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.utils import timezone
+
+from approvals import erasable
+from approvals.actions import (
+    checkpoints,
+    decisions,
+    edits,
+    erasure,
+    executions,
+    indexing,
+    policies,
+    rehearsals,
+    retention,
+    scrubbing,
+    sessions,
+    spot_checks,
+)
+from approvals.audit.damage import Damage
+from approvals.audit.verify import verify
+from approvals.errors import Conflict, Forbidden, Invalid
+from approvals.models import Content, Erasure, Event
+from approvals.policy.rules import PRESETS
+from approvals.search.lookup import Search
+from mayrun_verify.summary import summary
+from sandbox.jobs import Ending, Outcome
+from tests.rig.cast import FLAGGED, key
+from tests.rig.evidence import checked, receipt_of, unguarded
+
+
+def everything_stored(settings):
+    """Every cell of every table, and every file."""
+    with connection.cursor() as cursor:
+        tables = connection.introspection.table_names()
+        cells = [cursor.execute(f"SELECT * FROM {table}").fetchall() for table in tables]
+    files = [(path.name, path.read_bytes()) for path in settings.MEDIA_ROOT.glob("*/*/*")]
+    return repr([cells, files])
+
+
+def rehearsed(cast, request, output, files):
+    rehearsals.rehearse(request, cast.rita, request.verdict.digest)
+    rehearsal = request.rehearsals.get()
+    rehearsals.start(rehearsal.id, cast.runner_id)
+    rehearsals.finish(rehearsal.id, Outcome(Ending.FINISHED, 0, output, cast.files(files)))
+
+
+@pytest.fixture
+def personal(cast):
+    """An ended session with the word "private" in every place that can hold content."""
+    every_run = "spot_check_percent = 100\n" + PRESETS["standard"].replace("spot_check_p", "# ")
+    policies.adopt(cast.team, every_run, cast.ada)
+    session = cast.open_session("private title", on_behalf_of="private person")
+    sessions.set_inputs(session, cast.files({"private.csv": b"private input"}))
+    words = dict.fromkeys(["requester", "task", "explanation"], "private words")
+    request = cast.submit("import private_module", session, **words)
+    rehearsed(cast, request, b"private trial", {"private.tmp": b"private draft"})
+    edits.edit_and_approve(request, cast.rita, request.verdict.digest, ["'private'"], "private")
+    executions.claim(request, key(), request.verdict.digest)
+    executions.start(request.id, cast.runner_id)
+    files = cast.files({"private.txt": b"private result"})
+    executions.finish(request.id, Outcome(Ending.FINISHED, 0, b"private", files, ("private",)))
+    drawn = cast.finished("print('private')", session=session)
+    spot_checks.answer(drawn, cast.raj, "private doubt", is_fine=False)
+    cast.rejected(reason="private reason", session=session)
+    cast.submit(session=session)
+    sessions.leave(session)
+    indexing.catch_up()
+    return session
+
+
+def test_erasure_leaves_no_content_salt_or_hash_and_every_proof_holds(cast, personal, settings):
+    kept, earlier = checkpoints.sign().note, receipt_of(personal)
+    first = personal.requests.earliest("submitted_at")
+    hashes = [first.verdict.digest, first.revision.sha256, *erasable.files_held_by(personal)]
+    salt = bytes(Content.objects.filter(name="code").first().salt)
+    traces = ["private", repr(salt), *hashes]
+    assert all(trace in everything_stored(settings) for trace in traces)
+
+    erasure.erase(personal, None, "Asked for by the customer.", cast.ada)
+
+    assert [trace for trace in traces if trace in everything_stored(settings)] == []
+    assert verify({"Mine": kept}).erased > 20
+    checked(earlier)
+    told = "\n".join(summary(checked(receipt_of(personal))))
+    assert "request.approved by rita" in told
+    assert "reason: Asked for by the customer." in told
+
+
+def test_requests_can_be_erased_one_by_one_and_every_page_still_opens(cast, personal, client):
+    client.force_login(cast.ada)
+    for request in personal.requests.all():
+        assert client.get(f"/requests/{request.id}/erase").status_code == 200
+        page = client.post(f"/requests/{request.id}/erase", {"reason": "Asked."}, follow=True)
+
+        assert "was erased by ada" in page.text
+        assert "was erased" in client.get(f"/requests/{request.id}/").text
+        verify()
+        checked(receipt_of(personal))
+
+    lists = ["/history/", "/audit/", "/audit/events/", "/audit/oversight/"]
+    for path in [*lists, f"/sessions/{personal.id}/"]:
+        page = client.get(path)
+        assert (page.status_code, "private" in page.text) == (200, False)
+    assert Search(team_ids=[cast.team.id], text="private").newest(9) == []
+    assert len(Search(team_ids=[cast.team.id], reviewer="rita").newest(9)) == 2
+
+
+def test_a_file_goes_with_its_last_holder_and_the_holders_are_listed_first(cast, settings):
+    made = cast.finished(output=b"one", files={"shared.csv": b"shared bytes"})
+    used = cast.finished("print(2)", output=b"two")
+    other = cast.open_session("Other")
+    trial = cast.submit(session=other)
+    rehearsed(cast, trial, b"", {"copy.csv": b"shared bytes"})
+    decisions.reject(trial, cast.rita, trial.verdict.digest)
+    for session in (cast.session, other):
+        sessions.leave(session)
+
+    (shared,) = erasable.shared_files(cast.session, made)
+    assert (shared.name, shared.requests, shared.sessions) == ("shared.csv", [used], [other])
+    for session, request in [(cast.session, made), (cast.session, used), (other, None)]:
+        assert "shared bytes" in everything_stored(settings)
+        erasure.erase(session, request, "Asked.", cast.ada)
+        verify()
+    assert "shared bytes" not in everything_stored(settings)
+
+
+def test_a_file_that_is_being_uploaded_again_is_not_deleted(cast):
+    sessions.set_inputs(cast.session, cast.files({"in.csv": b"1"}))
+    sessions.leave(cast.session)
+    uploading = cast.files({"in.csv": b"1"})
+
+    erasure.erase(cast.session, None, "Asked.", cast.ada)
+    sessions.set_inputs(cast.open_session(), uploading)
+    scrubbing.delete_released_files()
+
+    verify()
+
+
+@pytest.mark.parametrize(
+    ("sql", "named"),
+    [
+        ("DELETE FROM approvals_content WHERE name = 'code'", "no erasure accounts for it"),
+        ("UPDATE approvals_decision SET reason = 'Forged' WHERE reason = ''", "after its erasure"),
+        ("UPDATE approvals_session SET title = 'Forged' WHERE title = '(erased)'", "its erasure"),
+        ("UPDATE approvals_decision SET reviewer_id = 2 WHERE digest = ''", "'actor'"),
+        ("DELETE FROM approvals_erasure", "rasure"),
+        ("UPDATE approvals_retention SET days = 1", "retention"),
+    ],
+)
+def test_verify_tells_erased_from_missing_or_forged(cast, personal, sql, named):
+    cast.finished(FLAGGED, note="Stays.")
+    retention.set_period(cast.team, 400, cast.ada)
+    erasure.erase(personal, None, "Asked.", cast.ada)
+
+    with unguarded() as cursor:
+        cursor.execute(sql)
+        with pytest.raises(Damage, match=named):
+            verify()
+
+
+def test_erasure_needs_an_admin_a_reason_an_ended_session_and_no_hold(cast, personal):
+    with pytest.raises(Forbidden):
+        erasure.erase(personal, None, "Asked.", cast.otto)
+    with pytest.raises(Invalid, match="Say why"):
+        erasure.erase(personal, None, " ", cast.ada)
+    with pytest.raises(Conflict, match="still open"):
+        erasure.erase(cast.session, None, "Asked.", cast.ada)
+    retention.set_hold(cast.team, "A lawsuit.", cast.ada, held=True)
+    with pytest.raises(Conflict, match="legal hold"):
+        erasure.erase(personal, None, "Asked.", cast.ada)
+
+    assert not Erasure.objects.exists()
+
+
+def test_a_period_erases_what_is_older_unless_there_is_a_hold(cast, personal, monkeypatch):
+    now = timezone.now()
+
+    def erased_after(days):
+        monkeypatch.setattr(timezone, "now", lambda: now + timedelta(days=days))
+        return retention.enforce()
+
+    assert erased_after(5000) == 0
+    retention.set_period(cast.team, 200, cast.ada)
+    assert erased_after(199) == 0
+    retention.set_hold(cast.team, "A lawsuit.", cast.ada, held=True)
+    assert erased_after(202) == 0
+    retention.set_hold(cast.team, "Settled.", cast.ada, held=False)
+    assert (erased_after(202), erased_after(203)) == (1, 0)
+    assert "200 days" in Event.objects.last().content["reason"]
+    verify()
+
+
+def test_the_page_warns_of_a_short_period_before_it_is_set(cast, client):
+    client.force_login(cast.ada)
+
+    asked = {n: client.post("/audit/retention/default", {"days": n}) for n in (30, 184, -1)}
+    assert retention.SHORT_PERIOD in asked[30].text
+    assert retention.SHORT_PERIOD not in asked[184].text
+    assert asked[-1].status_code == 400
+    assert not Event.objects.filter(kind="retention.set").exists()
+
+    done = client.post("/audit/retention/default", {"days": 30, "action": "confirm"}, follow=True)
+    assert "Keeps content for 30 days" in done.text

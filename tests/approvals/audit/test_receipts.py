@@ -1,0 +1,114 @@
+import base64
+import json
+
+import pytest
+
+from approvals.access import System
+from approvals.actions import decisions, edits, executions, policies, sessions, tokens
+from approvals.actions.writing import publish, writing
+from approvals.audit import entries
+from approvals.audit.keys import Signer
+from approvals.models import Execution, Token
+from approvals.policy.rules import PRESETS
+from mayrun_verify.command import main
+from mayrun_verify.errors import NotProven
+from mayrun_verify.summary import summary
+from tests.rig.cast import FLAGGED, fresh, key
+from tests.rig.evidence import checked, receipt_of
+
+TWO_PEOPLE = "approvals_needed = 2\n" + PRESETS["standard"].replace("approvals_needed", "# ")
+
+
+def test_a_receipt_ties_together_everything_about_a_run(cast):
+    sessions.set_inputs(cast.session, cast.files({"in.csv": b"1"}))
+    request = cast.finished(output=b"\xff42\n", files={"out.csv": b"2"}, note="Go on.")
+
+    text = receipt_of(cast.session, request)
+    receipt = checked(text)
+
+    content = {event.kind: event.content for event in receipt.events}
+    binding = content["request.judged"]["binding"]
+    assert content["request.submitted"]["code"][0]["code"] == FLAGGED
+    assert (binding["image"], binding["profile"]["limits"]["memory_mib"]) == ("sha256:first", 1024)
+    assert content["profile.self_tested"]["probes"][0]["holds"]
+    assert content["policy.adopted"]["text"] == PRESETS["standard"]
+    assert content["request.approved"]["actor"] == "rita"
+    assert receipt.manifests[binding["manifest"]]["entries"][0]["path"] == "in.csv"
+    assert list(receipt.outputs.values()) == [b"\xff42\n"]
+    assert "      files afterwards: out.csv" in summary(receipt)
+
+
+def test_a_receipt_holds_nothing_of_another_request_or_team(cast):
+    outside = Token.holding(tokens.create("spies", cast.other_team, System.OPERATOR))
+    cast.submit("# their-code", session=sessions.open_session(outside, key(), "their-title"))
+    sibling = cast.finished("# sibling-code\npass", output=b"sibling-output")
+    request = cast.finished()
+
+    alone, whole = receipt_of(cast.session, request), receipt_of(cast.session)
+
+    assert {event.fields["team"] for event in checked(whole).events} == {cast.team.id, None}
+    assert b"their-" not in whole
+    for trace in (b"sibling-code", base64.b64encode(b"sibling-output"), str(sibling.id).encode()):
+        assert (trace in whole, trace in alone) == (True, False)
+
+
+def test_a_receipt_covers_an_edit_and_each_approver(cast):
+    policies.adopt(cast.team, TWO_PEOPLE, System.OPERATOR)
+    request = cast.submit()
+    edits.edit_and_approve(request, cast.rita, request.verdict.digest, ["print('safer')"])
+    decisions.approve(request, cast.raj, request.verdict.digest)
+    executions.claim(request, key(), request.verdict.digest)
+    executions.start(request.id, cast.runner_id)
+
+    told = "\n".join(summary(checked(receipt_of(cast.session, request))))
+
+    for line in ("edited by rita", "approved by rita -> pending", "approved by raj -> approved"):
+        assert line in told
+
+
+@pytest.mark.parametrize("approvers", [0, 1])
+def test_a_signed_record_of_a_run_without_its_approvals_does_not_verify(cast, approvers):
+    policies.adopt(cast.team, TWO_PEOPLE, System.OPERATOR)
+    request = cast.approved() if approvers else cast.submit()
+    with writing():
+        run = Execution.objects.create(request=request, verdict=request.verdict)
+        run.started_at = run.queued_at
+        publish(request, entries.queued(request, run))
+        publish(request, entries.started(request, run))
+
+    with pytest.raises(NotProven, match="was not approved"):
+        checked(receipt_of(cast.session, fresh(request)))
+
+
+def test_an_awkward_event_or_reason_cannot_be_left_out(cast):
+    text = receipt_of(cast.session, cast.rejected(reason="Never again."))
+    without_event, without_reason = json.loads(text), json.loads(text)
+    del without_event["events"][-2]
+    for part in ("content", "salts"):
+        del without_reason["events"][-2][part]["reason"]
+
+    with pytest.raises(NotProven, match="not those that the receipt was issued with"):
+        checked(without_event)
+    with pytest.raises(NotProven, match="'reason' is missing, and was not erased"):
+        checked(without_reason)
+
+
+def test_the_command_says_what_it_checked_and_exits_by_the_result(cast, tmp_path, capsys):
+    session = cast.open_session("Sales\x1b[2J\nVERIFIED")
+    sessions.set_inputs(session, cast.files({"in.csv": b"1"}))
+    receipt, keys, held = tmp_path / "receipt", tmp_path / "keys", tmp_path / "held"
+    receipt.write_bytes(receipt_of(session, cast.finished(session=session)))
+    keys.write_text(f"\ufeff{Signer.new().public_key}\r\n{Signer.load().public_key}\r\n")
+    held.write_bytes(b"1")
+    arguments = [str(receipt), "--key", str(keys), "--file", str(held)]
+
+    assert main(arguments) == 0
+    printed = capsys.readouterr().out
+    assert "is in the receipt as in.csv" in printed
+    assert "Sales\\x1b[2J\\nVERIFIED" in printed
+
+    held.write_bytes(b"2")
+    assert main(arguments) == 1
+    assert main([str(receipt), "--key", str(Signer.new().public_key)]) == 1
+    assert main([str(held), "--key", str(keys)]) == 1
+    assert capsys.readouterr().out == ""
