@@ -4,22 +4,27 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
 
 from approvals.models import (
     Decision,
     Execution,
     FileReference,
+    Rehearsal,
+    RehearsalFile,
     Request,
     Revision,
     Session,
     Snapshot,
+    SpotCheck,
     Verdict,
 )
 
 ERASED_TITLE = "(erased)"
 SESSION_BLANKS = {"title": ERASED_TITLE, "on_behalf_of": "", "end_reason": "", "inputs": None}
 HOLDERS_NAMED = 5
+
+Requests = Collection[Request] | QuerySet[Request]
 
 
 @dataclass(frozen=True)
@@ -30,20 +35,28 @@ class Place:
     path_to_request: str
     blanks: dict[str, Any]
 
-    def rows(self, requests: Collection[Request] | QuerySet[Request]) -> QuerySet[Any]:
-        return self.model._default_manager.filter(**{f"{self.path_to_request}__in": requests})
+    def rows(self, requests: Requests) -> QuerySet[Any]:
+        ids = requests.values("id") if isinstance(requests, QuerySet) else [r.id for r in requests]
+        return self.model._default_manager.filter(**{f"{self.path_to_request}__in": ids})
 
 
+_RUN_BLANKS = {"output_sha256": "", "live_output": "", "notices": [], "workspace": None}
 PLACES = (
     Place(
         Request,
-        "revisions__request",
+        "id",
         {"requester": "", "task": "", "explanation": "", "close_reason": ""},
     ),
     Place(Revision, "request", {"stored": [], "sha256": ""}),
-    Place(Verdict, "revision__request", {"digest": "", "stored_findings": [], "importable": []}),
+    Place(
+        Verdict,
+        "revision__request",
+        {"digest": "", "stored_findings": [], "importable": [], "modules": []},
+    ),
     Place(Decision, "request", {"digest": "", "reason": ""}),
-    Place(Execution, "request", {"output_sha256": "", "notices": [], "workspace": None}),
+    Place(Execution, "request", _RUN_BLANKS),
+    Place(Rehearsal, "request", _RUN_BLANKS),
+    Place(SpotCheck, "request", {"reason": ""}),
 )
 
 
@@ -58,16 +71,22 @@ class SharedFile:
     more: int = 0
 
 
-def snapshot_ids(requests: Collection[Request] | QuerySet[Request]) -> set[int]:
-    before = Verdict.objects.filter(revision__request__in=requests).values_list("workspace")
-    after = Execution.objects.filter(request__in=requests).values_list("workspace")
-    return {snapshot_id for (snapshot_id,) in (*before, *after) if snapshot_id}
+def snapshot_ids(requests: Requests) -> set[int]:
+    before = Verdict.objects.filter(revision__request__in=requests)
+    return {*before.values_list("workspace", flat=True), *_of_runs(requests, "workspace")}
 
 
-def files_of(requests: Collection[Request] | QuerySet[Request]) -> dict[str, str]:
+def sessions_holding(team_id: int, sha256: str) -> QuerySet[Session]:
+    references, rehearsed = (
+        model.objects.filter(sha256=sha256, session__team_id=team_id).values("session")
+        for model in (FileReference, RehearsalFile)
+    )
+    return Session.objects.filter(Q(id__in=references) | Q(id__in=rehearsed))
+
+
+def files_of(requests: Requests) -> dict[str, str]:
     """By hash, a name of each file that the requests could reach, wrote or printed."""
-    outputs = Execution.objects.filter(request__in=requests).exclude(output_sha256="")
-    names = dict.fromkeys(outputs.values_list("output_sha256", flat=True), "The printed output")
+    names = dict.fromkeys(_of_runs(requests, "output_sha256"), "The printed output")
     for snapshot in Snapshot.objects.filter(id__in=snapshot_ids(requests)).iterator(4):
         names |= _files_in(snapshot)
     return names
@@ -84,13 +103,12 @@ def shared_files(session: Session, request: Request | None) -> Iterator[SharedFi
     # The session's own content goes with its last request.
     files = files_of([request]) if request and others else files_held_by(session)
     inputs = _files_in(session.inputs) if others else {}
-    elsewhere = FileReference.objects.exclude(session=session).select_related("session")
     for sha256, name in sorted(files.items(), key=lambda pair: pair[1]):
         requests = [each for each, held in others.items() if sha256 in held]
-        references = elsewhere.filter(sha256=sha256, session__team_id=session.team_id)
+        references = sessions_holding(session.team_id, sha256).exclude(id=session.id)
         total = len(requests) + references.count()
         if total or sha256 in inputs:
-            sessions = [each.session for each in references[:HOLDERS_NAMED]]
+            sessions = list(references[:HOLDERS_NAMED])
             named = requests[:HOLDERS_NAMED]
             yield SharedFile(
                 name, sha256 in inputs, named, sessions, total - len([*named, *sessions])
@@ -101,6 +119,11 @@ def repeats_of(request: Request) -> QuerySet[Request]:
     """Other requests of the session with the same code. They quote its reason for rejection too."""
     same_code = Request.objects.filter(revisions__sha256__in=request.revisions.values("sha256"))
     return same_code.filter(session_id=request.session_id).exclude(id=request.id).distinct()
+
+
+def _of_runs(requests: Requests, column: str) -> Iterator[Any]:
+    for runs in (Execution.objects, Rehearsal.objects):
+        yield from filter(None, runs.filter(request__in=requests).values_list(column, flat=True))
 
 
 def _files_in(snapshot: Snapshot | None) -> dict[str, str]:

@@ -102,15 +102,19 @@ class Report:
             "reviewer__name",
             "approved",
             "decided_at",
+            "verdict__judged_at",
+            "verdict__revision__editor__name",
             "request__submitted_at",
-            "request__verdict__judged_at",
             "request__search_entry__lines",
         )
         reviewers: dict[str, Reviewer] = {}
         last_decided: dict[str, datetime] = {}
-        for name, approved, at, submitted_at, judged_at, lines in decisions.order_by("decided_at"):
+        for name, approved, at, judged_at, editor, asked_at, lines in decisions.order_by(
+            "decided_at"
+        ):
             reviewer = reviewers.setdefault(name, Reviewer(name))
-            shown_at = judged_at if judged_at and judged_at <= at else submitted_at
+            # An editor approves in the same moment as they save, having read what came before.
+            shown_at = asked_at if editor == name else judged_at
             # Someone who clears a backlog had only the time since their previous decision.
             had = at - max(shown_at, last_decided.get(name, shown_at))
             needed = max(MIN_READING_SECONDS, SECONDS_A_LINE * (lines or 0))

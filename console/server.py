@@ -18,6 +18,7 @@ from approvals.errors import Conflict
 from approvals.keeper import Keeper
 from approvals.runner.service import RunnerService
 from console.asgi import application
+from console.courier import Courier
 from console.sockets.live import sweep_forever
 
 
@@ -40,7 +41,9 @@ class Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         hints.deliver_on(asyncio.get_running_loop())
-        await asyncio.to_thread(self._start_background)
+        assert sockets
+        url = settings.MAYRUN_PUBLIC_URL or url_of(sockets[0])
+        await asyncio.to_thread(self._start_background, url)
         self._sweep = asyncio.create_task(sweep_forever())
         await super().startup(sockets)
         self._on_ready()
@@ -52,7 +55,7 @@ class Server(uvicorn.Server):
         self._sweep.cancel()
         hints.deliver_on(None)
 
-    def _start_background(self) -> None:
+    def _start_background(self, url: str) -> None:
         deadlines.recover()
         runner = RunnerService(console_id())
         runner.renew_lease()
@@ -62,7 +65,11 @@ class Server(uvicorn.Server):
         keeper = Keeper([sys.executable, "-m", "console", "audit", "verify"])
         keeper.start()
         self._background.callback(keeper.stop)
-        for service in (runner, Repeating(deadlines.enforce, seconds=0.5, wake=hints.listen())):
+        for service in (
+            runner,
+            Repeating(deadlines.enforce, seconds=0.5, wake=hints.listen()),
+            Repeating(Courier(url).deliver_due, seconds=1, wake=hints.listen()),
+        ):
             service.start()
             self._background.callback(service.stop)
 

@@ -1,6 +1,7 @@
 """Whatever is taken out of the console goes on the record first."""
 
 from collections.abc import Iterable, Iterator
+from uuid import UUID
 
 from django.core.cache import cache
 
@@ -39,12 +40,15 @@ def note_export(
         record(Entry(kind="record.exported", by=by, team=team_id, data=data))
 
 
-def note_download(request: Request, by: User, part: str, index: int | None = None) -> None:
+def note_download(
+    request: Request, by: User, part: str, index: int | None, rehearsal_id: UUID | None
+) -> None:
     """A file is named by its position, which tells nothing once the request is erased."""
-    repeat = f"download.{by.id}.{request.id}.{part}.{index}"
+    repeat = f"download.{by.id}.{rehearsal_id or request.id}.{part}.{index}"
     if cache.get(repeat):
         return
-    data = {"request": str(request.id), "part": part, "index": index}
+    rehearsal = rehearsal_id and str(rehearsal_id)
+    data = {"request": str(request.id), "rehearsal": rehearsal, "part": part, "index": index}
     with writing():
         record(Entry(kind="file.downloaded", by=by, team=request.team_id, data=data))
     cache.set(repeat, True, REPEAT_SECONDS)

@@ -11,8 +11,12 @@ from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Invalid
 from approvals.models import (
     Content,
+    Delivery,
     Erasure,
     Event,
+    FileReference,
+    Rehearsal,
+    RehearsalFile,
     ReleasedFile,
     Request,
     Retention,
@@ -45,7 +49,8 @@ def obstacle(session: Session, request: Request | None) -> str:
         return "The team is under a legal hold, so nothing can be erased until that is lifted."
     if not session.ended_at or any(each.is_open for each in session.requests.only("status")):
         return "The session is still open and needs its files. End it first, on its timeline."
-    return ""
+    rehearsals = Rehearsal.objects.filter(request__session=session, ended_at=None)
+    return "A rehearsal is still stopping. Try again in a moment." if rehearsals.exists() else ""
 
 
 def store_erasure(
@@ -59,6 +64,7 @@ def store_erasure(
     for place in erasable.PLACES:
         place.rows(requests).update(**place.blanks)
     Verdict.objects.filter(revision__request__in=requests).update(workspace=empty)
+    Delivery.objects.filter(request__in=requests).delete()
     changes: dict[str, Any] = {"workspace": empty}
     subjects: list[Request | None] = [*requests]
     if len(requests) == len(kept):
@@ -100,7 +106,11 @@ def _erase_events(
 
 def _release_files(session: Session) -> None:
     held = erasable.files_held_by(session)
-    for reference in session.files.all():
+    references: list[FileReference | RehearsalFile] = [
+        *session.files.all(),
+        *session.rehearsal_files.all(),
+    ]
+    for reference in references:
         if reference.sha256 not in held:
             ReleasedFile.objects.create(
                 team_id=session.team_id,

@@ -8,8 +8,9 @@ from django.db import connection
 
 from approvals.actions.writing import writing
 from approvals.audit.proofs import record_size
-from approvals.models import Event, Request, SearchEntry, SearchProgress
-from approvals.search.documents import TEXT_COLUMNS, Document, document_of, with_all_rows
+from approvals.bundles import bundles_of
+from approvals.models import Event, SearchEntry, SearchProgress
+from approvals.search.documents import TEXT_COLUMNS, Document, document_of
 
 # Small, because agents and reviewers wait for the write lock meanwhile.
 EVENTS_A_STEP = 60
@@ -40,8 +41,7 @@ def refresh(request_ids: Collection[UUID]) -> None:
     """Call it inside `writing()`."""
     events = Event.objects.filter(request_id__in=request_ids).order_by("-number")
     first_events = dict(events.values_list("request_id", "number"))
-    requests = with_all_rows(Request.objects.filter(id__in=request_ids))
-    store({first_events[request.id]: document_of(request) for request in requests})
+    store({first_events[rows.request.id]: document_of(rows) for rows in bundles_of(request_ids)})
 
 
 def store(documents: dict[int, Document]) -> None:

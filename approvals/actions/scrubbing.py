@@ -7,7 +7,8 @@ from django.utils import timezone
 
 from approvals.actions import indexing
 from approvals.actions.writing import writing
-from approvals.models import Erasure, FileReference, ReleasedFile
+from approvals.erasable import sessions_holding
+from approvals.models import Erasure, ReleasedFile
 from approvals.store import TeamFiles
 
 # A file is saved a moment before the row that holds it commits.
@@ -17,8 +18,7 @@ SAVE_GRACE = timedelta(minutes=5)
 def delete_released_files() -> None:
     for released in ReleasedFile.objects.all():
         with writing():
-            holders = FileReference.objects.filter(sha256=released.sha256)
-            if not holders.filter(session__team_id=released.team_id).exists():
+            if not sessions_holding(released.team_id, released.sha256).exists():
                 files = TeamFiles(released.team_id)
                 saved_at = files.saved_at(released.sha256)
                 if saved_at and saved_at > max(released.last_used_at, timezone.now() - SAVE_GRACE):

@@ -51,9 +51,9 @@ def _store(session: Session, key: str, code: list[dict[str, str]], context: Cont
         task=checked_text(context.task, "task", limits.CONTEXT_LENGTH),
         explanation=checked_text(context.explanation, "explanation", limits.CONTEXT_LENGTH),
     )
-    Revision.objects.create(request=request, stored=code, sha256=digest_of(code))
+    revision = Revision.objects.create(request=request, stored=code, sha256=digest_of(code))
     Session.objects.filter(id=session.id).update(active_at=request.submitted_at)
-    publish(request, entries.submitted(request))
+    publish(request, entries.submitted(request, revision))
     return request
 
 

@@ -1,14 +1,16 @@
 from approvals.models.events import Content, Event
 from approvals.models.evidence import Checkpoint, Verification
-from approvals.models.executions import Execution, Runner
+from approvals.models.executions import Execution, Rehearsal, Run, Runner
+from approvals.models.outbox import Delivery, Destination
 from approvals.models.people import Membership, Role, Team, Token, User
-from approvals.models.requests import Decision, Request, Revision, Verdict
-from approvals.models.retention import Erasure, ReleasedFile, Retention
+from approvals.models.requests import Decision, Request, Revision, SpotCheck, Verdict
+from approvals.models.retention import Erasure, RehearsalFile, ReleasedFile, Retention
 from approvals.models.rules import (
     PolicyVersion,
     ProfileGrant,
     ProfileStatus,
     ProfileVersion,
+    SavedReason,
     SelfTest,
 )
 from approvals.models.search import SearchEntry, SearchProgress, SearchText
@@ -19,6 +21,8 @@ __all__ = [
     "Checkpoint",
     "Content",
     "Decision",
+    "Delivery",
+    "Destination",
     "Erasure",
     "Event",
     "Execution",
@@ -28,18 +32,23 @@ __all__ = [
     "ProfileGrant",
     "ProfileStatus",
     "ProfileVersion",
+    "Rehearsal",
+    "RehearsalFile",
     "ReleasedFile",
     "Request",
     "Retention",
     "Revision",
     "Role",
+    "Run",
     "Runner",
+    "SavedReason",
     "SearchEntry",
     "SearchProgress",
     "SearchText",
     "SelfTest",
     "Session",
     "Snapshot",
+    "SpotCheck",
     "Status",
     "Team",
     "Token",

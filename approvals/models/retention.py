@@ -36,6 +36,13 @@ class Erasure(models.Model):
         ]
 
 
+class RehearsalFile(models.Model):
+    """A rehearsal in a session holds this content. It grants the session's agent nothing."""
+
+    session = models.ForeignKey(Session, models.PROTECT, related_name="rehearsal_files")
+    sha256 = models.CharField(max_length=64, db_index=True)
+
+
 class ReleasedFile(models.Model):
     """A file to delete if nothing holds it. The row outlives a crash between commit and unlink."""
 

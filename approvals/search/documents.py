@@ -6,8 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import QuerySet
-
+from approvals.bundles import Bundle
 from approvals.models import Execution, Request, Status
 from approvals.store import TeamFiles
 from approvals.text import storable
@@ -23,22 +22,10 @@ class Document:
     texts: dict[str, str]
 
 
-def with_all_rows(requests: QuerySet[Request]) -> QuerySet[Request]:
-    return requests.select_related("session__token").prefetch_related(
-        "verdict__revision",
-        "verdict__workspace",
-        "revisions",
-        "decisions__reviewer",
-        "execution__workspace",
-        "execution__verdict__workspace",
-    )
-
-
-def document_of(request: Request) -> Document:
-    execution: Execution | None = getattr(request, "execution", None)
-    texts = _texts(request, execution)
+def document_of(rows: Bundle) -> Document:
+    texts = _texts(rows)
     return Document(
-        _facets(request, execution),
+        _facets(rows),
         {name: searchable("\n".join(filter(None, texts[name]))) for name in TEXT_COLUMNS},
     )
 
@@ -48,12 +35,13 @@ def searchable(text: str) -> str:
     return unicodedata.normalize("NFC", storable(text))
 
 
-def _facets(request: Request, execution: Execution | None) -> dict[str, Any]:
-    verdict, decisions = request.verdict, list(request.decisions.all())
+def _facets(rows: Bundle) -> dict[str, Any]:
+    request, execution, decisions = rows.request, rows.execution, rows.decisions
+    verdict, first = request.verdict, rows.verdicts[0] if rows.verdicts else None
     outcome = request.status
     if outcome == Status.FINISHED and execution:
         outcome = "succeeded" if execution.exit_code == 0 else "failed"
-    waited = decisions[-1].decided_at - verdict.judged_at if decisions and verdict else None
+    waited = decisions[-1].decided_at - first.judged_at if decisions and first else None
     blocks = verdict.revision.stored if verdict else ()
     return {
         "request_id": request.id,
@@ -62,23 +50,27 @@ def _facets(request: Request, execution: Execution | None) -> dict[str, Any]:
         "submitted_at": request.submitted_at,
         "agent": request.session.token.name,
         "outcome": str(outcome),
-        "verdict": verdict.answer if verdict else "",
+        "verdict": first.answer if first else "",
         "reviewers": _spaced(decision.reviewer.name for decision in decisions),
-        "findings": _spaced(verdict.categories if verdict else ()),
+        "findings": _spaced(category for each in rows.verdicts for category in each.categories),
         "lines": sum(len(block["code"].strip().split("\n")) for block in blocks),
         "waited": None if waited is None else waited.total_seconds(),
     }
 
 
-def _texts(request: Request, execution: Execution | None) -> dict[str, list[str]]:
-    verdict, revisions = request.verdict, list(request.revisions.all())
+def _texts(rows: Bundle) -> dict[str, list[str]]:
+    request, execution, verdict = rows.request, rows.execution, rows.request.verdict
     files = list(verdict.workspace.manifest.files) if verdict else []
     files += [change.entry for change in execution.file_changes] if execution else []
     return {
         "title": [request.session.title],
-        "code": [block["code"] for revision in revisions for block in revision.stored],
+        "code": [block["code"] for revision in rows.revisions for block in revision.stored],
         "output": [*_output_ends(request, execution), *execution.notices] if execution else [],
-        "reasons": [*(each.reason for each in request.decisions.all()), request.close_reason],
+        "reasons": [
+            *(each.reason for each in rows.decisions),
+            *(each.reason for each in rows.spot_checks),
+            request.close_reason,
+        ],
         "context": [
             request.session.on_behalf_of,
             request.requester,
@@ -87,7 +79,7 @@ def _texts(request: Request, execution: Execution | None) -> dict[str, list[str]
         ],
         "files": list(dict.fromkeys(map(_file_line, files))),
         "digests": [
-            verdict.digest if verdict else "",
+            *(each.digest for each in rows.verdicts),
             execution.output_sha256 if execution else "",
         ],
     }

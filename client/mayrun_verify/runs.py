@@ -89,5 +89,5 @@ def _check_was_approved(started: Event, before: Sequence[Event]) -> None:
         for approval in of_kind(before, "request.approved")
         if approval.content["digest"] == digest and approval.number > judged.number
     }
-    needed = 0 if judged.data["verdict"] == "allow" else 1
-    require(len(approvers) >= needed, fault)
+    may_run_unasked = judged.data["verdict"] == "allow" and judged.data["revision"] == 1
+    require(len(approvers) >= max(judged.data["approvals_needed"], not may_run_unasked), fault)

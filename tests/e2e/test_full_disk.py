@@ -113,7 +113,7 @@ async def test_a_disk_that_fills_before_a_start_and_before_a_result(disk, team):
         fill(disk, team)
 
         results = await asyncio.gather(running, queued)
-        await eventually(lambda: "The execution of request" in team.console.log.read_text())
+        await eventually(lambda: "ERROR The run" in team.console.log.read_text())
         disk.free()
 
         assert all("cannot write its record" in result.output for result in results), results

@@ -12,7 +12,6 @@ from approvals.actions import (
     erasure,
     executions,
     indexing,
-    policies,
     rehearsals,
     retention,
     scrubbing,
@@ -23,7 +22,6 @@ from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
 from approvals.errors import Conflict, Forbidden, Invalid
 from approvals.models import Content, Erasure, Event
-from approvals.policy.rules import PRESETS
 from approvals.search.lookup import Search
 from mayrun_verify.summary import summary
 from sandbox.jobs import Ending, Outcome
@@ -50,8 +48,7 @@ def rehearsed(cast, request, output, files):
 @pytest.fixture
 def personal(cast):
     """An ended session with the word "private" in every place that can hold content."""
-    every_run = "spot_check_percent = 100\n" + PRESETS["standard"].replace("spot_check_p", "# ")
-    policies.adopt(cast.team, every_run, cast.ada)
+    cast.use_policy("spot_check_percent = 100")
     session = cast.open_session("private title", on_behalf_of="private person")
     sessions.set_inputs(session, cast.files({"private.csv": b"private input"}))
     words = dict.fromkeys(["requester", "task", "explanation"], "private words")

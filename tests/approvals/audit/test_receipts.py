@@ -4,7 +4,7 @@ import json
 import pytest
 
 from approvals.access import System
-from approvals.actions import decisions, edits, executions, policies, sessions, tokens
+from approvals.actions import decisions, edits, executions, sessions, tokens
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.audit.keys import Signer
@@ -15,8 +15,6 @@ from mayrun_verify.errors import NotProven
 from mayrun_verify.summary import summary
 from tests.rig.cast import FLAGGED, fresh, key
 from tests.rig.evidence import checked, receipt_of
-
-TWO_PEOPLE = "approvals_needed = 2\n" + PRESETS["standard"].replace("approvals_needed", "# ")
 
 
 def test_a_receipt_ties_together_everything_about_a_run(cast):
@@ -53,7 +51,7 @@ def test_a_receipt_holds_nothing_of_another_request_or_team(cast):
 
 
 def test_a_receipt_covers_an_edit_and_each_approver(cast):
-    policies.adopt(cast.team, TWO_PEOPLE, System.OPERATOR)
+    cast.use_policy("approvals_needed = 2")
     request = cast.submit()
     edits.edit_and_approve(request, cast.rita, request.verdict.digest, ["print('safer')"])
     decisions.approve(request, cast.raj, request.verdict.digest)
@@ -68,7 +66,7 @@ def test_a_receipt_covers_an_edit_and_each_approver(cast):
 
 @pytest.mark.parametrize("approvers", [0, 1])
 def test_a_signed_record_of_a_run_without_its_approvals_does_not_verify(cast, approvers):
-    policies.adopt(cast.team, TWO_PEOPLE, System.OPERATOR)
+    cast.use_policy("approvals_needed = 2")
     request = cast.approved() if approvers else cast.submit()
     with writing():
         run = Execution.objects.create(request=request, verdict=request.verdict)
