@@ -1,0 +1,101 @@
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from statistics import median
+
+from console import startup
+
+APPENDS = 500
+# Read by the child itself: the kernel's count for a child includes its parent's before the exec.
+_WITH_PEAK = """
+import atexit, re, sys
+from console.commands import main
+peak = lambda: re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
+atexit.register(lambda: print(peak(), file=sys.stderr))
+main()
+"""
+
+
+def build(events: int) -> None:
+    from approvals.actions import checkpoints, indexing
+    from approvals.audit.proofs import record_size
+    from benchmarks.audit.history import History
+
+    if record_size() >= events:
+        return
+    history = History(events)
+    for size in (events // 10, events):
+        history.grow_to(size)
+        time_appends()
+        indexing.catch_up()
+    checkpoints.sign()
+
+
+def time_appends() -> None:
+    from approvals.actions import people
+    from approvals.audit.proofs import record_size
+    from approvals.models import User
+
+    user, size, times = User.objects.earliest("id"), record_size(), []
+    for _ in range(APPENDS):
+        start = time.perf_counter()
+        people.note_sign_in(user)
+        times.append(1000 * (time.perf_counter() - start))
+    print(f"Append and commit at {size:,} events: median {median(times):.2f} ms")
+
+
+def time_pages() -> None:
+    from benchmarks.audit import pages
+
+    pages.measure()
+
+
+def time_tree() -> None:
+    from approvals.audit import leaves
+
+    start = time.perf_counter()
+    events = leaves.check_all().events
+    rate = events / (time.perf_counter() - start)
+    print(f"Verify's pass over the tree and its content: {rate:,.0f} events a second")
+
+
+def time_command(*arguments: str) -> None:
+    start = time.perf_counter()
+    command = [sys.executable, "-c", _WITH_PEAK, "audit", *arguments]
+    ran = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    if ran.returncode:
+        raise SystemExit(ran.stderr)
+    peak, seconds = int(ran.stderr.split()[-1]) * 1024 / 1e6, time.perf_counter() - start
+    print(f"mayrun audit {' '.join(arguments)}: {seconds:.0f} s, peak memory {peak:.0f} MB")
+
+
+PARTS = {
+    "pages": time_pages,
+    "tree": time_tree,
+    "verify": lambda: time_command("verify"),
+    "jsonl": lambda: time_command("export", "--format", "jsonl"),
+    "csv": lambda: time_command("export", "--format", "csv", "--rows", "requests"),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.audit")
+    parser.add_argument("--events", type=int, default=1_000_000)
+    parser.add_argument("--data", help="build in this folder and keep it, or use it again")
+    parser.add_argument("--only", nargs="*", choices=PARTS, default=list(PARTS))
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        # Made-up checkpoints must not go to a real console's folder or webhook.
+        for name in [name for name in os.environ if name.startswith("MAYRUN_")]:
+            del os.environ[name]
+        os.environ |= {"MAYRUN_DATA": given.data or scratch, "MAYRUN_VERIFY_HOURS": "0"}
+        startup.prepare()
+        build(given.events)
+        for part in given.only:
+            PARTS[part]()
+
+
+main()
