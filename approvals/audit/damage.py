@@ -3,6 +3,8 @@ from contextlib import contextmanager
 
 from django.core.exceptions import ObjectDoesNotExist
 
+UNREADABLE = (AttributeError, LookupError, ObjectDoesNotExist, TypeError, ValueError)
+
 
 class Damage(Exception):
     """Something is not as it was recorded. The message names it."""
@@ -13,5 +15,5 @@ def reading(subject: str) -> Iterator[None]:
     """A row that was edited by hand can hold anything at all."""
     try:
         yield
-    except (AttributeError, LookupError, ObjectDoesNotExist, TypeError, ValueError) as error:
+    except UNREADABLE as error:
         raise Damage(f"{subject} cannot be read: {error!r}.") from error

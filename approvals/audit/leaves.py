@@ -1,5 +1,6 @@
 """Verify's pass over the tree: each event's place, hash, columns and content, in order."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from django.db.models import TextField
 from django.db.models.functions import Cast
 
 from approvals.audit import log, tree
-from approvals.audit.damage import Damage, reading
+from approvals.audit.damage import UNREADABLE, Damage
 from approvals.audit.proofs import record_size
 from approvals.audit.stored import EVENTS_A_BATCH, Stored, in_order, with_content
 from approvals.models import Event
@@ -36,9 +37,12 @@ def check_all(heads: Sequence[tuple[str, TreeHead]] = ()) -> Passed:
             raise Damage(f"Event {growing.size + 1} is missing.")
         if growing.append(event.body) != hashes:
             raise Damage(f"Event {event.number} does not match its hash.")
-        with reading(f"Event {event.number}"):
-            _check_columns(event, columns)
-            _check_content(event, is_erased=event.number in erased)
+        try:
+            fields = json.loads(event.body.decode())
+            _check_columns(event, fields, columns)
+            _check_content(event, fields["commitments"], is_erased=event.number in erased)
+        except UNREADABLE as error:
+            raise Damage(f"Event {event.number} cannot be read: {error!r}.") from error
         for name, root in due.pop(growing.size, ()):
             if root != growing.root:
                 raise Damage(
@@ -95,8 +99,7 @@ def _events() -> Iterator[tuple[Stored, Any, tuple[Any, ...]]]:
         batch = list(rows.filter(number__gt=batch[-1][0])[:EVENTS_A_BATCH])
 
 
-def _check_columns(event: Stored, columns: tuple[Any, ...]) -> None:
-    fields = event.fields
+def _check_columns(event: Stored, fields: dict[str, Any], columns: tuple[Any, ...]) -> None:
     own = (
         fields["kind"],
         fields["at"][:-1].replace("T", " ").removesuffix(".000000"),
@@ -111,9 +114,8 @@ def _check_columns(event: Stored, columns: tuple[Any, ...]) -> None:
         raise Damage(f"Event {event.number} is filed under another {name} than its own.")
 
 
-def _check_content(event: Stored, *, is_erased: bool) -> None:
+def _check_content(event: Stored, committed: dict[str, str], *, is_erased: bool) -> None:
     found = {name: log.commitment(salt, value) for name, (salt, value) in event.values.items()}
-    committed = event.fields["commitments"]
     if is_erased:
         committed = {name: committed[name] for name in committed.keys() & {NEVER_ERASED}}
     if found == committed:

@@ -51,7 +51,11 @@ def in_order(events: QuerySet[Event], after: int = 0) -> Iterator[Stored]:
 
 def with_content(batch: list[tuple[int, Any]]) -> Iterator[Stored]:
     """Takes numbers and bodies, in ascending order."""
-    contents = Content.objects.filter(event_id__in=[number for number, _ in batch])
+    numbers = [number for number, _ in batch]
+    if numbers and numbers[-1] - numbers[0] == len(numbers) - 1:
+        contents = Content.objects.filter(event_id__gte=numbers[0], event_id__lte=numbers[-1])
+    else:
+        contents = Content.objects.filter(event_id__in=numbers)
     columns = contents.order_by("event_id", "name").values_list("event_id", "name", "salt", "value")
     rows = columns.iterator(VALUES_A_FETCH)
     row = next(rows, None)
@@ -64,5 +68,7 @@ def with_content(batch: list[tuple[int, Any]]) -> Iterator[Stored]:
 
 
 def _as_bytes(value: Any) -> bytes:
+    if type(value) is bytes:
+        return value
     # SQLite lets a hand edit leave text or a number in a binary column.
-    return bytes(value) if isinstance(value, bytes | memoryview) else repr(value).encode()
+    return bytes(value) if isinstance(value, memoryview) else repr(value).encode()

@@ -22,16 +22,17 @@ main()
 def build(events: int) -> None:
     from approvals.actions import checkpoints, indexing
     from approvals.audit.proofs import record_size
+    from benchmarks.audit.copies import repeat_to
     from benchmarks.audit.history import History
 
-    if record_size() >= events:
-        return
-    history = History(events)
-    for size in (events // 10, events):
-        history.grow_to(size)
+    if record_size() < events // 10:
+        History(events).grow_to(events // 10)
+    if record_size() < events:
         time_appends()
+        repeat_to(events)
+        time_appends()
+        checkpoints.sign()
         indexing.catch_up()
-    checkpoints.sign()
 
 
 def time_appends() -> None:
@@ -40,11 +41,13 @@ def time_appends() -> None:
     from approvals.models import User
 
     user, size, times = User.objects.earliest("id"), record_size(), []
+    cpu = time.process_time()
     for _ in range(APPENDS):
         start = time.perf_counter()
         people.note_sign_in(user)
         times.append(1000 * (time.perf_counter() - start))
-    print(f"Append and commit at {size:,} events: median {median(times):.2f} ms")
+    each = 1000 * (time.process_time() - cpu) / APPENDS
+    print(f"Append at {size:,} events: median {median(times):.2f} ms, {each:.2f} ms of CPU")
 
 
 def time_pages() -> None:
@@ -56,10 +59,11 @@ def time_pages() -> None:
 def time_tree() -> None:
     from approvals.audit import leaves
 
-    start = time.perf_counter()
+    start, cpu = time.perf_counter(), time.process_time()
     events = leaves.check_all().events
     rate = events / (time.perf_counter() - start)
-    print(f"Verify's pass over the tree and its content: {rate:,.0f} events a second")
+    cpu_rate = events / (time.process_time() - cpu)
+    print(f"Verify's pass over the tree: {rate:,.0f} events a second, {cpu_rate:,.0f} a CPU second")
 
 
 def time_command(*arguments: str) -> None:

@@ -58,7 +58,7 @@ class History:
         self._chance = random.Random(5)
         self._ids = itertools.count(1)
         self._clock = timezone.now() - timedelta(days=365)
-        self._tick = timedelta(days=360) / events_a_year
+        self._tick = timedelta(days=350) / events_a_year
         self._stored: set[tuple[int, str]] = set()
         profile = ProfileVersion.current("default")
         image, probes = Image("sha256:" + "ab" * 32, ()), [Probe("memory", True, "")]
@@ -179,18 +179,10 @@ class History:
         self._contents += [(number, *content) for content in contents]
 
     def _commit(self) -> None:
-        with writing(), connection.cursor() as cursor:
+        with writing():
             for model, rows in self._rows.items():
                 model.objects.bulk_create(rows)
-            cursor.executemany(
-                "INSERT INTO approvals_event (number, body, hashes, kind, at, team_id, session_id,"
-                " request_id) VALUES (%s, %s, %s, %s, %s, %s, %s, %s)",
-                self._events,
-            )
-            cursor.executemany(
-                "INSERT INTO approvals_content (event_id, name, salt, value) VALUES (%s, %s, %s, %s)",
-                self._contents,
-            )
+            insert_events(self._events, self._contents)
             indexing.store(self._documents)
             SearchProgress.objects.update_or_create(defaults={"indexed": self._tree.size})
 
@@ -201,6 +193,19 @@ class History:
     def _now(self) -> datetime:
         self._clock += self._tick
         return self._clock
+
+
+def insert_events(events: list[tuple[Any, ...]], contents: list[tuple[Any, ...]]) -> None:
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            "INSERT INTO approvals_event (number, body, hashes, kind, at, team_id, session_id,"
+            " request_id) VALUES (%s, %s, %s, %s, %s, %s, %s, %s)",
+            events,
+        )
+        cursor.executemany(
+            "INSERT INTO approvals_content (event_id, name, salt, value) VALUES (%s, %s, %s, %s)",
+            contents,
+        )
 
 
 def _cast(name: str) -> tuple[Any, ...]:

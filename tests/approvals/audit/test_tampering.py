@@ -75,7 +75,7 @@ def test_a_kept_checkpoint_exposes_a_forger_who_holds_the_key(kept, data):
         Checkpoint.objects.all().delete()
         checkpoints.sign()
 
-        with pytest.raises(Damage, match="Mine (signed another history|vouches for)"):
+        with pytest.raises(Damage, match=r"Mine (signed another history|vouches for)"):
             verify(kept)
 
 
