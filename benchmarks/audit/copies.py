@@ -98,8 +98,9 @@ class Copy:
                     f"INSERT INTO {table} ({names}) SELECT {values} FROM original_{table}"
                 )
             cursor.execute(
-                f"INSERT INTO approvals_searchtext (rowid, {texts}, digests) SELECT new_number(rowid),"
-                f" {texts}, new_digest(substr(digests, 1, 64)) || substr(digests, 65)"
+                f"INSERT INTO approvals_searchtext (rowid, {texts}, digests) SELECT"
+                f" new_number(rowid), {texts},"
+                " new_digest(substr(digests, 1, 64)) || substr(digests, 65)"
                 f" FROM approvals_searchtext WHERE rowid <= {max(self._numbers)}"
             )
 

@@ -9,11 +9,10 @@ from pathlib import Path
 from playwright.async_api import expect
 
 from tests.browser.steps import button
-from tests.rig.team import Team
 
 
 def offline_verifier(folder):
-    """A Python that has the verifier and the two libraries it needs, and no other package."""
+    """A Python with the verifier and its two libraries, no other package and no sockets."""
     folder.mkdir()
     for name in ("mayrun_verify", "rfc8785", "cryptography", "_cffi_backend"):
         origin = Path(importlib.util.find_spec(name).origin)
@@ -23,7 +22,8 @@ def offline_verifier(folder):
             shutil.copy(origin, folder)
 
     def run(code, *arguments):
-        command = [sys.executable, "-S", "-c", code, *arguments]
+        no_network = "import sys; sys.modules['_socket'] = None"
+        command = [sys.executable, "-S", "-c", f"{no_network}; {code}", *arguments]
         return subprocess.run(command, cwd=folder, env={}, capture_output=True, text=True)
 
     assert "No module named 'django'" in run("import django").stderr
@@ -31,9 +31,9 @@ def offline_verifier(folder):
 
 
 async def test_an_auditor_finds_who_approved_code_that_had_a_file_and_proves_it(
-    own_console, open_page, tmp_path
+    team, open_page, tmp_path
 ):
-    team, payroll = Team(own_console().start()), tmp_path / "payroll.csv"
+    payroll = tmp_path / "payroll.csv"
     payroll.write_text("name,pay\nAsha,100\n")
     for reviewer, inputs in ((team.second_reviewer, [payroll]), (team.reviewer, [])):
         async with team.session("Pay review", inputs=inputs) as session:
@@ -56,7 +56,6 @@ async def test_an_auditor_finds_who_approved_code_that_had_a_file_and_proves_it(
     await (await download.value).save_as(receipt := tmp_path / "receipt.json")
     await page.goto(f"{team.console.url}/audit/integrity/")
     key = await page.locator("#public-key").inner_text()
-    team.console.kill()
 
     verify = offline_verifier(tmp_path / "offline")
     proven = verify(receipt, "--key", key, "--file", payroll)

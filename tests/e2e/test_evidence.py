@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from tests.rig.console import id_in
 from tests.rig.team import Team
 from tests.rig.waiting import eventually
@@ -13,6 +15,7 @@ def holders_of(text, folder):
     return [p.name for p in folder.rglob("*") if p.is_file() and text.encode() in p.read_bytes()]
 
 
+@pytest.mark.slow
 async def test_checkpoints_leave_by_themselves_and_expose_a_restored_backup(own_console, tmp_path):
     (share := tmp_path / "share").mkdir()
     console = own_console(MAYRUN_CHECKPOINT_FOLDER=str(share), MAYRUN_CHECKPOINT_SECONDS="1")

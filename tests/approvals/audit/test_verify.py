@@ -76,7 +76,8 @@ def test_an_untouched_record_verifies(history):
         ("UPDATE approvals_policyversion SET adopted_by_id = 1", "policy"),
         ("""UPDATE approvals_snapshot SET stored = '{"version": 1, "entries": []}'""", "manifest"),
         (
-            "DELETE FROM approvals_content WHERE event_id = (SELECT MAX(number) FROM approvals_event);"
+            "DELETE FROM approvals_content "
+            "WHERE event_id = (SELECT MAX(number) FROM approvals_event);"
             "DELETE FROM approvals_event WHERE number = (SELECT MAX(number) FROM approvals_event)",
             "end of session",
         ),
