@@ -40,7 +40,12 @@ class Place:
         return self.model._default_manager.filter(**{f"{self.path_to_request}__in": ids})
 
 
-_RUN_BLANKS = {"output_sha256": "", "live_output": "", "notices": [], "workspace": None}
+_RUN_BLANKS: dict[str, Any] = {
+    "output_sha256": "",
+    "live_output": "",
+    "notices": [],
+    "workspace": None,
+}
 PLACES = (
     Place(
         Request,

@@ -10,8 +10,14 @@ from pathlib import Path
 from typing import IO
 
 from django.conf import settings
+from filelock import FileLock
 
 CHUNK_BYTES = 256 * 1024
+
+
+def deletion_lock() -> FileLock:
+    """Verify holds it, so that no file goes while an older snapshot of the rows still names it."""
+    return FileLock(Path(settings.MEDIA_ROOT).with_suffix(".lock"))
 
 
 class TeamFiles:

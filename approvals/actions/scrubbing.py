@@ -1,21 +1,29 @@
 """What follows an erasure's commit: the bytes leave the disk."""
 
+from contextlib import suppress
 from datetime import timedelta
 
 from django.db import connection
 from django.utils import timezone
+from filelock import Timeout
 
 from approvals.actions import indexing
 from approvals.actions.writing import writing
 from approvals.erasable import sessions_holding
 from approvals.models import Erasure, ReleasedFile
-from approvals.store import TeamFiles
+from approvals.store import TeamFiles, deletion_lock
 
 # A file is saved a moment before the row that holds it commits.
 SAVE_GRACE = timedelta(minutes=5)
 
 
 def delete_released_files() -> None:
+    if ReleasedFile.objects.exists():
+        with suppress(Timeout), deletion_lock().acquire(blocking=False):
+            _delete_unheld()
+
+
+def _delete_unheld() -> None:
     for released in ReleasedFile.objects.all():
         with writing():
             if not sessions_holding(released.team_id, released.sha256).exists():
@@ -28,11 +36,11 @@ def delete_released_files() -> None:
 
 
 def scrub() -> bool:
-    """False if a long read, such as an export, still needs the old pages. Call it again later."""
+    """False if a long read, such as a verify, still needs something. Call it again later."""
     delete_released_files()
     due = Erasure.objects.filter(is_scrubbed=False)
     if not (last := due.order_by("id").last()):
-        return True
+        return not ReleasedFile.objects.exists()
     has_more = indexing.compact_a_little(is_first=True)
     while has_more:
         has_more = indexing.compact_a_little(is_first=False)
@@ -40,7 +48,7 @@ def scrub() -> bool:
         return False
     with writing():
         due.filter(id__lte=last.id).update(is_scrubbed=True)
-    return True
+    return not ReleasedFile.objects.exists()
 
 
 def _empty_write_ahead_log() -> bool:

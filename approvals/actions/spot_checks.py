@@ -9,7 +9,7 @@ from approvals.access import Permission, ensure
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.errors import Conflict
-from approvals.models import Request, SpotCheck, User, Verdict
+from approvals.models import Erasure, Request, SpotCheck, User, Verdict
 from approvals.text import checked_text
 
 # An agent must not be able to tell which of its runs will be drawn.
@@ -28,6 +28,8 @@ def answer(request: Request, reviewer: User, reason: str = "", *, is_fine: bool)
     check = SpotCheck.objects.filter(request=request).first()
     if check is None:
         raise Conflict("This run was not drawn for a spot check.")
+    if Erasure.objects.filter(request=request).exists():
+        raise Conflict("This run was erased, so there is nothing left to check.")
     if check.reviewer:
         raise Conflict(f"{check.reviewer.name} has already checked this run.")
     check.reviewer, check.is_fine, check.answered_at = reviewer, is_fine, timezone.now()

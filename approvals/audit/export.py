@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -14,8 +13,10 @@ from approvals.text import head_and_tail
 COLUMNS = ("number", "at", "kind", "actor", "team", "session", "request", "status", "details")
 # Excel takes 32,767 UTF-16 units in a cell, and a character can be two of them.
 CELL_LENGTH = 16_000
-_FORMULA_STARTS = ("=", "+", "-", "@")
-_LEADING_BLANKS = re.compile(r"[\s\0-\x1f\u200b-\u200f\ufeff]*")
+# Where a comma is the decimal sign, Excel starts cells at semicolons and line ends, even in quotes.
+# Some spreadsheets skip blanks first, or take the full-width signs for the plain ones.
+_SIGN = r"[=+\-@\uff1d\uff0b\uff0d\uff20]"
+_BEFORE_A_FORMULA = re.compile(rf'^(?=[\s\0-\x1f\ufeff]*+{_SIGN})|(?<=[;\r\n])(?="?{_SIGN})')
 
 
 def exported(event: Stored) -> dict[str, Any]:
@@ -38,8 +39,7 @@ def csv_table(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> Iterato
     yield "\ufeff" + ",".join(columns) + "\r\n"
     for row in rows:
         line = io.StringIO()
-        # Quoted, so that a spreadsheet which splits on semicolons starts no new cell in the text.
-        csv.writer(line, quoting=csv.QUOTE_ALL).writerow(_cell(row.get(name)) for name in columns)
+        csv.writer(line).writerow(_cell(row.get(name)) for name in columns)
         yield line.getvalue()
 
 
@@ -52,8 +52,4 @@ def _row(event: Stored) -> dict[str, Any]:
 def _cell(value: object) -> object:
     if not isinstance(value, str):
         return value
-    text = head_and_tail(value, CELL_LENGTH)
-    start = blanks.end() if (blanks := _LEADING_BLANKS.match(text)) else 0
-    # Some spreadsheets take the full-width signs for the plain ones.
-    first = unicodedata.normalize("NFKC", text[start : start + 1])
-    return "'" + text if first.startswith(_FORMULA_STARTS) else text
+    return _BEFORE_A_FORMULA.sub("'", head_and_tail(value, CELL_LENGTH))

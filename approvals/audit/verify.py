@@ -11,6 +11,7 @@ from approvals.audit.damage import Damage, reading
 from approvals.audit.keys import Signer
 from approvals.errors import Invalid
 from approvals.models import Checkpoint, Event
+from approvals.store import deletion_lock
 from mayrun_verify.errors import NotProven
 from mayrun_verify.notes import PublicKey, TreeHead, open_checkpoint
 
@@ -28,9 +29,9 @@ def verify(
     checkpoints: Mapping[str, str] | None = None, trusted: Sequence[PublicKey] = ()
 ) -> Verified:
     """Takes notes by name, and whose to believe. Raises Damage at the first thing that is wrong."""
-    # Read before the snapshot is taken, so that nothing in it is newer than the snapshot.
-    last_signed = keys.last_signed()
-    with _one_moment():
+    with deletion_lock(), _one_moment():
+        # Before the first query takes the snapshot, so that it is not newer than the snapshot.
+        last_signed = keys.last_signed()
         has_signed = Event.objects.filter(kind="key.adopted").exists()
         signer = Signer.load()
         if has_signed and not signer and not trusted:
@@ -39,7 +40,7 @@ def verify(
         if checkpoints and not (trusted or own):
             raise Invalid("This console has no signing key. Give the public key with --key.")
         heads = [
-            *_heads((checkpoints or {}).items(), trusted or own),
+            *_heads((checkpoints or {}).items(), trusted or own, Invalid),
             *_heads([("The last checkpoint signed", last_signed)] if last_signed else [], own),
             *_heads(_stored_notes({key.name for key in own}), own),
         ]
@@ -59,13 +60,13 @@ def _stored_notes(origins: set[str]) -> Iterator[tuple[str, str]]:
 
 
 def _heads(
-    notes: Iterable[tuple[str, str]], trusted: Sequence[PublicKey]
+    notes: Iterable[tuple[str, str]], trusted: Sequence[PublicKey], fault: type[Exception] = Damage
 ) -> Iterator[tuple[str, TreeHead]]:
     for name, note in notes:
         try:
             yield name, open_checkpoint(note, trusted)
         except NotProven as error:
-            raise Damage(f"{name} cannot be believed. {error}") from None
+            raise fault(f"{name} cannot be believed. {error}") from None
 
 
 @contextmanager

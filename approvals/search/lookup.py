@@ -70,8 +70,9 @@ class Search:
         entries, phrases = self._by_facets(), self._file_phrases()
         wanted: list[tuple[str, Sequence[str]]] = []
         for term in self.terms:
-            if found := _as_id(term):
-                entries = entries.filter(Q(request_id=found) | Q(session_id=found))
+            # Any other id, such as a customer's, is text to look for.
+            if (found := _as_id(term)) and (named := self._named_by(found)):
+                entries = entries.filter(number__in=named)
             else:
                 wanted.append((term, TEXT_COLUMNS))
         if found := _as_id(self.session):
@@ -87,6 +88,10 @@ class Search:
         if phrases:
             entries = entries.filter(text__query__match=" AND ".join(phrases))
         return self._in_period(entries, key), key
+
+    def _named_by(self, found: UUID) -> list[int]:
+        named = SearchEntry.objects.filter(Q(request_id=found) | Q(session_id=found))
+        return list(named.filter(team_id__in=self.team_ids).values_list("number", flat=True))
 
     def _by_facets(self) -> QuerySet[SearchEntry]:
         entries = SearchEntry.objects.filter(team_id__in=self.team_ids)

@@ -136,7 +136,7 @@ def _checkpoint_files(paths: Iterable[Path]) -> Iterable[Path]:
 
 
 def _note(events: int | None) -> None:
-    # An auditor may be checking a copy that cannot be written.
+    # A full disk must not hide the answer.
     with suppress(DatabaseError):
         checkpoints.note_verification(events)
 

@@ -117,7 +117,7 @@ class Inbox:
 
     @property
     def _to_check(self) -> QuerySet[Request]:
-        unanswered = SpotCheck.objects.filter(is_fine=None).values("request")
+        unanswered = SpotCheck.objects.filter(is_fine=None, request__erasure=None).values("request")
         return self._requests.filter(id__in=unanswered)
 
     def _filtered(self, requests: QuerySet[Request]) -> QuerySet[Request]:

@@ -14,6 +14,7 @@ from approvals.actions import sessions, tokens
 from approvals.models import Event, Token
 from tests.rig.cast import FLAGGED
 
+CUSTOMER = "0b54c1de-7c1e-4d0e-9f6a-3c2f7f0a5e11"
 INPUT = hashlib.sha256(b"payments").hexdigest()
 
 
@@ -25,7 +26,7 @@ def requests(cast, client):
     long_output = b"head-word " + b"." * 70_000 + b" middle-word " + b"." * 70_000 + b" tail-word"
     return {
         "read": cast.finished(FLAGGED + "df.groupby('<b>')", long_output, session=with_file),
-        "wrote": cast.finished("x = 'a\"b' # 100%", files={"a.csv": b"2"}),
+        "wrote": cast.finished("x = 'a\"b' # 100% " + CUSTOMER, files={"a.csv": b"2"}),
         "rejected": cast.rejected("import subprocess", reason="\t-1+1 危険です, Überall"),
     }
 
@@ -59,6 +60,7 @@ def test_one_box_searches_code_output_reasons_file_names_and_digests(client, req
         INPUT: {"read"},
         str(requests["rejected"].id): {"rejected"},
         'a"b': {"wrote"},
+        CUSTOMER: {"wrote"},
         "%": {"wrote"},
         "_": set(),
     }

@@ -9,7 +9,7 @@ from approvals.actions import checkpoints, people
 from approvals.audit.damage import Damage
 from approvals.audit.keys import Signer
 from approvals.audit.verify import verify
-from approvals.errors import Conflict
+from approvals.errors import Conflict, Invalid
 from approvals.models import Checkpoint, Event
 from mayrun_verify.errors import NotProven
 from mayrun_verify.notes import PublicKey, open_checkpoint, open_note
@@ -65,7 +65,7 @@ def test_both_keys_sign_a_rotation_and_old_checkpoints_still_verify(cast, settin
     old_secret = base64.b64encode(old.secret.private_bytes_raw()).decode()
     assert old_secret not in settings.MAYRUN_SIGNING_KEY.read_text()
     verify({"Old": before.note})
-    with pytest.raises(Damage, match="none of your keys"):
+    with pytest.raises(Invalid, match="none of your keys"):
         verify({"Old": before.note}, [new.public_key])
 
 

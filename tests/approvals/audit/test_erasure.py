@@ -23,6 +23,8 @@ from approvals.audit.verify import verify
 from approvals.errors import Conflict, Forbidden, Invalid
 from approvals.models import Content, Erasure, Event
 from approvals.search.lookup import Search
+from approvals.store import deletion_lock
+from console.pages.inbox import Inbox, Tab
 from mayrun_verify.summary import summary
 from sandbox.jobs import Ending, Outcome
 from tests.rig.cast import FLAGGED, key
@@ -134,6 +136,27 @@ def test_a_file_that_is_being_uploaded_again_is_not_deleted(cast):
     scrubbing.delete_released_files()
 
     verify()
+
+
+def test_no_file_goes_while_a_verify_may_still_look_for_it(cast, personal, settings):
+    with deletion_lock():
+        erasure.erase(personal, None, "Asked.", cast.ada)
+    assert "private input" in everything_stored(settings)
+
+    scrubbing.delete_released_files()
+
+    assert "private" not in everything_stored(settings)
+
+
+def test_an_erased_run_leaves_the_spot_checks(cast):
+    cast.use_policy("spot_check_percent = 100")
+    drawn = cast.finished("print(1)")
+    sessions.leave(cast.session)
+    erasure.erase(cast.session, drawn, "Asked.", cast.ada)
+
+    with pytest.raises(Conflict, match="was erased"):
+        spot_checks.answer(drawn, cast.rita, "Too late.", is_fine=True)
+    assert Inbox(cast.rita, Tab.CHECKS, {}).rows == []
 
 
 @pytest.mark.parametrize(

@@ -86,3 +86,13 @@ def test_the_csv_export_has_a_row_for_each_event_and_no_formula(cast):
     assert len(rows) == Event.objects.count()
     assert json.loads(rows[-1]["details"])["reason"] == '=HYPERLINK("x")\n拒否'
     assert not any(cell.startswith(tuple("=+-@")) for row in rows for cell in row.values())
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_no_cell_is_a_formula_whichever_separator_the_spreadsheet_assumes(separator):
+    texts = ["=1+1", " \t@SUM(1)", "a;=1+1", "a\n-1+1", 'a;"+1', "＝1", "\r=1"]
+
+    text = "".join(export.csv_table(["n", "text"], [{"n": 1, "text": each} for each in texts]))
+
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+    assert not [cell for row in rows for cell in row if cell.strip().startswith(tuple("=+-@＝"))]
