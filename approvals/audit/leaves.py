@@ -68,7 +68,7 @@ class _Numbers:
         self._flags[number] = 1
 
     def __contains__(self, number: int) -> bool:
-        return bool(self._flags[number])
+        return number < len(self._flags) and bool(self._flags[number])
 
     def __len__(self) -> int:
         return self._flags.count(1)

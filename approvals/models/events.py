@@ -23,8 +23,9 @@ class Event(models.Model):
     class Meta:
         ordering = ["number"]
         indexes = [
-            models.Index(fields=["kind"], name="event_kinds"),
-            models.Index(fields=["team_id", "kind"], name="event_kinds_of_a_team"),
+            models.Index(fields=["kind", "number"], name="event_kinds"),
+            models.Index(fields=["team_id", "number"], name="events_of_a_team"),
+            models.Index(fields=["team_id", "kind", "number"], name="event_kinds_of_a_team"),
         ]
 
     @classmethod

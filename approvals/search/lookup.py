@@ -17,6 +17,7 @@ BY_POLICY = "(policy)"
 # The index is of three-character pieces. Anything shorter is looked for by reading the text.
 INDEXED_LENGTH = 3
 MAX_TERMS = 12
+FEW = 200
 REQUESTS_A_BATCH = 50
 OUTCOMES = {"ran": "Ran, however it ended", "succeeded": "Succeeded", "failed": "Failed"} | {
     status.value: str(status.label) for status in Status if status is not Status.FINISHED
@@ -79,12 +80,18 @@ class Search:
             entries = entries.filter(session_id=found)
         elif self.session:
             wanted.append((searchable(self.session), ["title"]))
+        key = "text__position" if phrases or wanted else "number"
+        if (
+            key != "number"
+            and len(few := entries.values_list("number", flat=True)[: FEW + 1]) <= FEW
+        ):
+            # A common word would otherwise be followed through every request, to keep these few.
+            entries = entries.filter(text__position__in=list(few))
         for term, columns in wanted:
             if len(term) >= INDEXED_LENGTH:
                 phrases.append(f"{{{' '.join(columns)}}}: {_quoted(term)}")
             else:
                 entries = entries.filter(_holding(term, columns))
-        key = "text__position" if phrases else "number"
         if phrases:
             entries = entries.filter(text__query__match=" AND ".join(phrases))
         return self._in_period(entries, key), key
