@@ -35,7 +35,7 @@ def events_of(session: Session, request: Request | None) -> list[int]:
                 numbers.add(event.number)
                 if event.fields["data"].get("holds") is False:
                     waivers = Event.objects.filter(kind__in=_WAIVERS, team_id=session.team_id)
-                    numbers.update(waivers.values_list("number", flat=True))
+                    numbers.update(waivers.order_by().values_list("number", flat=True))
     return sorted(numbers)
 
 
