@@ -1,10 +1,9 @@
-from django.urls import path
+from django.urls import include, path
 
 from console.api.root import api
 from console.pages import (
     account,
     admin,
-    audit,
     errors,
     files,
     health,
@@ -35,8 +34,7 @@ urlpatterns = [
     path(f"{_REHEARSAL}/changes/<int:index>", files.changed_file, name="change"),
     path("sessions/<uuid:session_id>/", timeline.timeline, name="session"),
     path("sessions/<uuid:session_id>/end", timeline.end, name="end-session"),
-    path("audit/", audit.requests, name="audit"),
-    path("audit/events/", audit.events, name="events"),
+    path("", include("console.pages.audit_urls")),
     path("admin/", admin.home, name="admin"),
     path("admin/<str:name>/", admin.team_page, name="team"),
     path("admin/<str:name>/policy/", policy.editor, name="policy"),

@@ -10,7 +10,7 @@ from approvals.actions import decisions, executions, verdicts
 from approvals.actions.writing import publish, wake, writing
 from approvals.audit import entries
 from approvals.errors import Conflict
-from approvals.models import Rehearsal, Request, Status, User, Verdict
+from approvals.models import Rehearsal, RehearsalFile, Request, Status, User, Verdict
 from approvals.readiness import readiness
 from approvals.text import storable
 from sandbox.jobs import Ending, Outcome
@@ -77,7 +77,7 @@ def show_progress(rehearsal_id: UUID, output: str) -> None:
 
 
 def finish(rehearsal_id: UUID, outcome: Outcome) -> None:
-    """The session gets no reference to what is stored here, so its agent cannot read it."""
+    """The session's agent gets no reference to what is stored here, so it cannot read it."""
     output_sha256 = executions.store_output(Rehearsal.objects.get(id=rehearsal_id).request, outcome)
     with writing():
         rehearsal = Rehearsal.objects.filter(id=rehearsal_id, status__in=UNDER_WAY).first()
@@ -88,6 +88,11 @@ def finish(rehearsal_id: UUID, outcome: Outcome) -> None:
             rehearsal.notices.insert(0, OVERTAKEN)
         rehearsal.status = outcome.ending.value
         rehearsal.save()
+        written = {output_sha256, *(change.entry.sha256 for change in rehearsal.file_changes)}
+        RehearsalFile.objects.bulk_create(
+            RehearsalFile(session_id=rehearsal.request.session_id, sha256=sha256)
+            for sha256 in written - {""}
+        )
         publish(rehearsal.request, entries.rehearsal_ended(rehearsal.request, rehearsal))
 
 

@@ -40,14 +40,14 @@ def session_opened(session: Session) -> Entry:
     )
 
 
-def submitted(request: Request) -> Entry:
+def submitted(request: Request, revision: Revision) -> Entry:
     return _about(
         request,
         "request.submitted",
         request.submitted_at,
         by=request.session.token,
         content={
-            "code": request.revisions.get(number=1).stored,
+            "code": revision.stored,
             "context": {
                 "requester": request.requester,
                 "task": request.task,
@@ -82,6 +82,7 @@ def judged(request: Request, verdict: Verdict) -> Entry:
             "verdict": verdict.answer,
             "policy": verdict.policy_id,
             "self_test": verdict.self_test_id,
+            "approvals_needed": 0 if verdict.allows else verdict.policy.policy.approvals_needed,
         },
         content={
             "binding": {

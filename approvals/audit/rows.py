@@ -1,129 +1,163 @@
 """Compares the rows and files that pages show with the events that recorded them."""
 
-from collections.abc import Iterator
-from itertools import zip_longest
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from itertools import islice, zip_longest
+from uuid import UUID
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef
 
-from approvals.audit import entries
+from approvals import erasable
+from approvals.audit import entries, request_rows
+from approvals.audit.comparing import compare
 from approvals.audit.damage import Damage, reading
-from approvals.audit.log import Entry
+from approvals.audit.log import timestamp
+from approvals.audit.stored import Stored, in_order, with_content
+from approvals.bundles import Bundle, bundles_of
 from approvals.digests import digest_of
 from approvals.models import (
+    Erasure,
     Event,
-    Execution,
     PolicyVersion,
-    Rehearsal,
     Request,
+    Retention,
+    SearchEntry,
+    SearchProgress,
     SelfTest,
     Session,
     Snapshot,
-    SpotCheck,
-    Verdict,
+    Team,
 )
+from approvals.search.documents import TEXT_COLUMNS
 from approvals.store import TeamFiles
 
 BATCH = 50
+FILES_REMEMBERED = 20_000
+
+IsIntact = Callable[[int, str], bool]
 
 
 def check_all() -> None:
-    with reading("A policy or self-test"):
+    @lru_cache(FILES_REMEMBERED)
+    def is_intact(team_id: int, sha256: str) -> bool:
+        return TeamFiles(team_id).is_intact(sha256)
+
+    with reading("A policy, self-test or retention rule"):
         _check_rules()
-    for session in Session.objects.order_by("opened_at").iterator(BATCH):
-        with reading(f"Session {session.id}"):
-            _check_session(session)
-    for request in Request.objects.order_by("submitted_at").iterator(BATCH):
-        with reading(f"Request {request.id}"):
-            _check_request(request)
-    _check_nothing_was_removed()
+        for team in Team.objects.all():
+            _check_retention(team)
     with reading("A workspace manifest"):
-        _check_files()
+        for snapshot in Snapshot.objects.iterator(BATCH):
+            if digest_of(snapshot.stored) != snapshot.sha256:
+                raise Damage(f"The workspace manifest {snapshot.sha256} was altered.")
+    with reading("A session"):
+        sessions = Session.objects.select_related("token", "inputs").order_by("opened_at")
+        for session in sessions.iterator(BATCH):
+            with reading(f"Session {session.id}"):
+                _check_session(session, is_intact)
+    with reading("A request"):
+        ids = Request.objects.order_by("submitted_at").values_list("id", flat=True).iterator()
+        while batch := list(islice(ids, BATCH)):
+            _check_requests(batch, is_intact)
+    with reading("An erasure"):
+        _check_erasures()
+    _check_nothing_was_removed()
 
 
 def _check_rules() -> None:
-    adoptions = _events(kind="policy.adopted").iterator(BATCH)
-    for version, event in zip_longest(PolicyVersion.objects.order_by("id"), adoptions):
-        _compare(entries.policy_adopted(version) if version else None, event, "a policy version")
+    versions = PolicyVersion.objects.order_by("id").iterator(BATCH)
+    for version, event in zip_longest(versions, _events(kind="policy.adopted")):
+        compare(entries.policy_adopted(version) if version else None, event, "a policy version")
     tests = SelfTest.objects.order_by("id").iterator(BATCH)
-    for test, event in zip_longest(tests, _events(kind="profile.self_tested").iterator(BATCH)):
-        _compare(entries.self_tested(test) if test else None, event, "a self-test")
+    for test, event in zip_longest(tests, _events(kind="profile.self_tested")):
+        compare(entries.self_tested(test) if test else None, event, "a self-test")
 
 
-def _check_session(session: Session) -> None:
+def _check_retention(team: Team) -> None:
+    days, hold_reason = None, ""
+    for event in _events(team_id=team.id, kind__in=["retention.set", "hold.placed", "hold.lifted"]):
+        if event.fields["kind"] == "retention.set":
+            days = event.fields["data"]["days"]
+        else:
+            hold_reason = event.content["reason"] if event.fields["kind"] == "hold.placed" else ""
+    rule = Retention.of(team)
+    if (rule.days, rule.hold_reason) != (days, hold_reason):
+        raise Damage(f"The retention period or legal hold of {team.name} is not the recorded one.")
+
+
+def _check_session(session: Session, is_intact: IsIntact) -> None:
     subject = f"session {session.id}"
-    events = {event.kind: event for event in _events(session_id=session.id, request_id=None)}
-    _compare(entries.session_opened(session), events.get("session.opened"), subject)
+    # Filtered here: asked for no request, SQLite would go through every such event that there is.
+    rows = Event.objects.filter(session_id=session.id).values_list("number", "body", "request_id")
+    own = with_content([(number, body) for number, body, request_id in rows if not request_id])
+    events = {event.fields["kind"]: event for event in own}
+    is_erased = "content.erased" in events
+    compare(
+        entries.session_opened(session), events.get("session.opened"), subject, is_erased=is_erased
+    )
+    if is_erased:
+        if any(getattr(session, name) != blank for name, blank in erasable.SESSION_BLANKS.items()):
+            raise Damage(f"The {subject} shows content after its erasure.")
+        return
     inputs, ended = events.get("session.inputs_stored"), events.get("session.ended")
     if (inputs and inputs.content["manifest"]) != (session.inputs and session.inputs.sha256):
         raise Damage(f"The inputs of {subject} are not the recorded ones.")
-    if (ended.content["reason"] if ended else "") != session.end_reason:
+    recorded_end = (ended.content["reason"], ended.fields["at"]) if ended else ("", None)
+    if recorded_end != (session.end_reason, session.ended_at and timestamp(session.ended_at)):
         raise Damage(f"The end of {subject} is not the recorded one.")
+    files = session.inputs.manifest.files if session.inputs else ()
+    _check_files(session, [entry.sha256 for entry in files], is_intact)
 
 
-def _check_request(request: Request) -> None:
-    subject = f"request {request.id}"
-    events = list(_events(request_id=request.id))
-    with_rows = [event for event in events if event.kind != "execution.stop_requested"]
-    # Both by time, not by number: a clock that was set back is no damage.
-    with_rows.sort(key=lambda event: (event.at, event.kind))
-    expected = sorted(_entries_of(request), key=lambda entry: (entry.at, entry.kind))
-    for entry, event in zip_longest(expected, with_rows):
-        _compare(entry, event, subject)
-    if events[-1].fields["status"] != request.status:
-        raise Damage(f"Event {events[-1].number} left {subject} in another status than it shows.")
-    for runs in (Execution.objects, Rehearsal.objects):
-        if runs.filter(request=request).exclude(ended_at=None).exclude(live_output="").exists():
-            raise Damage(f"The output that {subject} shows is not the recorded one.")
-    latest = request.revisions.latest("number")
-    verdict = Verdict.objects.filter(revision=latest).first()
-    if request.verdict != verdict:
-        raise Damage(f"The code that {subject} shows is not the recorded one.")
+def _check_requests(ids: list[UUID], is_intact: IsIntact) -> None:
+    events = defaultdict(list)
+    for event in _events(request_id__in=ids):
+        events[event.fields["request"]].append(event)
+    columns = [field.attname for field in SearchEntry._meta.fields]
+    found = SearchEntry.objects.filter(request_id__in=ids)
+    texts = (f"text__{name}" for name in TEXT_COLUMNS)
+    index = {row["request_id"]: row for row in found.values(*columns, *texts)}
+    indexed_to = SearchProgress.objects.values_list("indexed", flat=True).first() or 0
+    for rows in sorted(bundles_of(ids), key=lambda each: each.request.submitted_at):
+        request, own = rows.request, events[str(rows.request.id)]
+        with reading(f"Request {request.id}"):
+            request_rows.check(rows, own)
+            _check_files(request.session, _hashes_of(rows), is_intact)
+            if own[-1].number <= indexed_to:
+                request_rows.check_index(rows, index.get(request.id))
 
 
-def _entries_of(request: Request) -> Iterator[Entry]:
-    if not request.revisions.filter(number=1).exists():
-        raise Damage(f"The code of request {request.id} is missing.")
-    yield entries.submitted(request)
-    for verdict in Verdict.objects.filter(revision__request=request):
-        yield entries.judged(request, verdict)
-    for decision in request.decisions.all():
-        yield entries.decided(request, decision)
-    yield from _review_entries_of(request)
-    for execution in Execution.objects.filter(request=request):
-        yield entries.queued(request, execution)
-        if execution.started_at:
-            yield entries.started(request, execution)
-        if execution.ended_at:
-            yield entries.ended(request, execution)
-    if request.closed_at:
-        yield entries.closed(request)
+def _hashes_of(rows: Bundle) -> Iterator[str]:
+    for verdict in rows.verdicts:
+        yield from (entry.sha256 for entry in verdict.workspace.manifest.files)
+    for run in rows.runs:
+        yield from filter(None, [run.output_sha256])
+        yield from (change.entry.sha256 for change in run.file_changes)
 
 
-def _review_entries_of(request: Request) -> Iterator[Entry]:
-    for revision in request.revisions.exclude(number=1, editor=None):
-        yield entries.edited(request, revision)
-    if request.escalated_at:
-        yield entries.escalated(request)
-    for rehearsal in request.rehearsals.all():
-        yield entries.rehearsal_requested(request, rehearsal)
-        if rehearsal.ended_at:
-            yield entries.rehearsal_ended(request, rehearsal)
-    for check in SpotCheck.objects.filter(request=request):
-        yield entries.spot_check_drawn(request, check)
-        if check.answered_at:
-            yield entries.spot_check_answered(request, check)
+def _check_files(session: Session, hashes: Iterable[str], is_intact: IsIntact) -> None:
+    for sha256 in hashes:
+        if not is_intact(session.team_id, sha256):
+            raise Damage(f"The file {sha256} of session {session.id} is altered or missing.")
 
 
-def _compare(entry: Entry | None, event: Event | None, subject: str) -> None:
-    if event is None:
-        kind = entry.kind if entry else "such"
-        raise Damage(f"The record has no {kind} event for {subject}.")
-    if entry is None:
-        raise Damage(f"Event {event.number} records something that {subject} no longer shows.")
-    recorded = event.fields | {row.name: bytes(row.value) for row in event.contents.all()}
-    for name, shown in (entry.fields | entry.values).items():
-        if recorded.get(name) != shown:
-            raise Damage(f"Event {event.number} differs from what {subject} shows, in {name!r}.")
+def _check_erasures() -> None:
+    columns = ("session_id", "request_id")
+    rows = Erasure.objects.order_by("event_id").values_list("event_id", *columns)
+    events = Event.objects.filter(kind="content.erased").values_list("number", *columns)
+    for row, event in zip_longest(rows.iterator(), events.iterator()):
+        if row != event:
+            raise Damage(
+                f"The erasure in event {(event or row)[0]} is not the one that pages show."
+            )
+    erased = Request.objects.filter(id__in=Erasure.objects.values("request"))
+    for place in erasable.PLACES:
+        shown = place.rows(erased).values(place.path_to_request, *place.blanks)
+        for values in shown.iterator(BATCH):
+            request_id = values.pop(place.path_to_request)
+            if values != place.blanks:
+                raise Damage(f"Request {request_id} shows content after its erasure.")
 
 
 def _check_nothing_was_removed() -> None:
@@ -133,25 +167,5 @@ def _check_nothing_was_removed() -> None:
             raise Damage(f"Event {orphan.number} is about a {model.__name__.lower()} that is gone.")
 
 
-def _check_files() -> None:
-    for snapshot in Snapshot.objects.iterator(BATCH):
-        if digest_of(snapshot.stored) != snapshot.sha256:
-            raise Damage(f"The workspace manifest {snapshot.sha256} was altered.")
-    for session in Session.objects.iterator(BATCH):
-        files = TeamFiles(session.team_id)
-        for sha256 in sorted(_hashes_of(session)):
-            if not files.is_intact(sha256):
-                raise Damage(f"The file {sha256} of session {session.id} is altered or missing.")
-
-
-def _hashes_of(session: Session) -> set[str]:
-    hashes = {entry.sha256 for entry in session.inputs.manifest.files} if session.inputs else set()
-    for runs in (Execution.objects, Rehearsal.objects):
-        for run in runs.filter(request__session=session).iterator(BATCH):
-            hashes.add(run.output_sha256)
-            hashes.update(change.entry.sha256 for change in run.file_changes)
-    return hashes - {""}
-
-
-def _events(**filters: object) -> QuerySet[Event]:
-    return Event.objects.filter(**filters).prefetch_related("contents")
+def _events(**filters: object) -> Iterator[Stored]:
+    return in_order(Event.objects.filter(**filters))

@@ -1,8 +1,10 @@
 from approvals.models.events import Content, Event
+from approvals.models.evidence import Checkpoint, Verification
 from approvals.models.executions import Execution, Rehearsal, Run, Runner
 from approvals.models.outbox import Delivery, Destination
 from approvals.models.people import Membership, Role, Team, Token, User
 from approvals.models.requests import Decision, Request, Revision, SpotCheck, Verdict
+from approvals.models.retention import Erasure, RehearsalFile, ReleasedFile, Retention
 from approvals.models.rules import (
     PolicyVersion,
     ProfileGrant,
@@ -11,14 +13,17 @@ from approvals.models.rules import (
     SavedReason,
     SelfTest,
 )
+from approvals.models.search import SearchEntry, SearchProgress, SearchText
 from approvals.models.sessions import FileReference, Session, Snapshot
 from approvals.models.status import Status
 
 __all__ = [
+    "Checkpoint",
     "Content",
     "Decision",
     "Delivery",
     "Destination",
+    "Erasure",
     "Event",
     "Execution",
     "FileReference",
@@ -28,12 +33,18 @@ __all__ = [
     "ProfileStatus",
     "ProfileVersion",
     "Rehearsal",
+    "RehearsalFile",
+    "ReleasedFile",
     "Request",
+    "Retention",
     "Revision",
     "Role",
     "Run",
     "Runner",
     "SavedReason",
+    "SearchEntry",
+    "SearchProgress",
+    "SearchText",
     "SelfTest",
     "Session",
     "Snapshot",
@@ -43,4 +54,5 @@ __all__ = [
     "Token",
     "User",
     "Verdict",
+    "Verification",
 ]

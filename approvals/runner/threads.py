@@ -9,6 +9,7 @@ from uuid import UUID
 from django.db import OperationalError, connection
 from django.db.models import QuerySet
 
+from approvals import outage
 from approvals.actions import executions, rehearsals
 from approvals.actions.executions import Started
 from approvals.errors import cannot_record
@@ -63,7 +64,8 @@ class RunThread(threading.Thread, ABC):
 
     def run(self) -> None:
         try:
-            self._use_a_sandbox()
+            with outage.noted():
+                self._use_a_sandbox()
         except Exception:
             # The dispatcher finds it still running, and records that nobody knows.
             logger.exception("The run %s failed", self.run_id)
@@ -117,7 +119,8 @@ class ExecutionThread(RunThread):
 
     @staticmethod
     def give_up(run_id: UUID) -> None:
-        executions.give_up(run_id, "the console could not record its result.")
+        cause = f" ({error})" if (error := outage.current()) else ""
+        executions.give_up(run_id, f"the console could not record its result{cause}.")
 
     def refuse(self, reason: str) -> None:
         executions.refuse_start(self.run_id, Status.RUNNING, reason)

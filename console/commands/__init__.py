@@ -18,7 +18,7 @@ _COMMANDS = {
     "policy": "Choose what needs review, and try it on files.",
     "profile": "Define sandbox profiles, and say which teams may use them.",
     "notify": "Say where to send word of requests that wait.",
-    "audit": "Verify or export the record.",
+    "audit": "Verify, sign, export and erase the record.",
     "image": "Build the sandbox image.",
     "doctor": "Check Docker, the image and each of the sandbox's walls.",
 }

@@ -60,7 +60,7 @@ class Comparison:
 
 def with_the_agents_version(request: Request) -> Comparison | None:
     sent, *edits = request.revisions.all()
-    if not edits:
+    if not edits or not sent.blocks:  # Erased code has no blocks.
         return None
     editors = dict.fromkeys(each.editor.name for each in edits if each.editor)
     return Comparison(diffs.diff(sent.blocks, edits[-1].blocks), editor=" and ".join(editors))
@@ -68,6 +68,7 @@ def with_the_agents_version(request: Request) -> Comparison | None:
 
 def with_the_last_attempt(request: Request) -> Comparison | None:
     earlier = request.session.requests.filter(submitted_at__lt=request.submitted_at)
-    if attempt := earlier.order_by("submitted_at").last():
+    attempt = earlier.order_by("submitted_at").last()
+    if attempt and attempt.revision.blocks and request.revision.blocks:
         return Comparison(diffs.diff(attempt.revision.blocks, request.revision.blocks), attempt)
     return None

@@ -8,6 +8,7 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
+from approvals.actions import disclosures
 from approvals.models import Execution, Request, Run, User
 from approvals.store import TeamFiles
 from console.downloads import download
@@ -22,7 +23,7 @@ from sandbox.manifest import Entry
 def workspace_file(http: HttpRequest, user: User, request_id: UUID, index: int) -> HttpResponseBase:
     request = get_object_or_404(readable_requests(user), id=request_id)
     files = request.verdict.workspace.manifest.files if request.verdict else ()
-    return _send(http, request, files, index)
+    return _send(http, user, request, files, index, "workspace")
 
 
 @require_safe
@@ -32,7 +33,7 @@ def changed_file(
 ) -> HttpResponseBase:
     request = get_object_or_404(readable_requests(user), id=request_id)
     changes = _run(request, rehearsal_id).file_changes
-    return _send(http, request, [change.entry for change in changes], index)
+    return _send(http, user, request, [c.entry for c in changes], index, "changes", rehearsal_id)
 
 
 @require_safe
@@ -43,6 +44,7 @@ def output(
     request = get_object_or_404(readable_requests(user), id=request_id)
     if not (sha256 := _run(request, rehearsal_id).output_sha256):
         raise Http404
+    disclosures.note_download(request, user, "output", None, rehearsal_id)
     return download(TeamFiles(request.team_id).chunks(sha256), "output.txt")
 
 
@@ -53,11 +55,18 @@ def _run(request: Request, rehearsal_id: UUID | None) -> Run:
 
 
 def _send(
-    http: HttpRequest, request: Request, entries: Sequence[Entry], index: int
+    http: HttpRequest,
+    user: User,
+    request: Request,
+    entries: Sequence[Entry],
+    index: int,
+    part: str,
+    rehearsal_id: UUID | None = None,
 ) -> HttpResponseBase:
     """A click on the page previews the file. The plain address downloads it."""
     if index >= len(entries):
         raise Http404
+    disclosures.note_download(request, user, part, index, rehearsal_id)
     entry, files = entries[index], TeamFiles(request.team_id)
     if is_fragment(http):
         context = {"entry": entry, "preview": preview_of(entry, files), "url": http.path}

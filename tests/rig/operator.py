@@ -28,6 +28,13 @@ def signed_in(name, team, role):
     return settings.SESSION_COOKIE_NAME, browser.cookies[settings.SESSION_COOKIE_NAME].value
 
 
+def query(sql, *values):
+    from django.db import connection
+
+    with connection.cursor() as cursor:
+        return cursor.connection.execute(sql, values).fetchall()
+
+
 def console_id():
     from console import server
 

@@ -1,14 +1,14 @@
 from datetime import timedelta
 
 import pytest
-from django.utils import timezone
 from django.db import connection
+from django.utils import timezone
 
 from approvals.actions import edits, sessions, spot_checks, submissions
-from tests.rig.cast import FLAGGED
 from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
 from approvals.models import Event
+from tests.rig.cast import FLAGGED
 
 
 @pytest.fixture
@@ -54,7 +54,10 @@ def test_a_clock_that_was_set_back_is_no_damage(cast, monkeypatch):
 @pytest.mark.parametrize(
     ("sql", "named"),
     [
-        ("UPDATE approvals_event SET body = CAST(body || ' ' AS BLOB) WHERE number = 5", "Event 5 "),
+        (
+            "UPDATE approvals_event SET body = CAST(body || ' ' AS BLOB) WHERE number = 5",
+            "Event 5 ",
+        ),
         ("UPDATE approvals_event SET body = 'text' WHERE number = 5", "Event 5 "),
         ("UPDATE approvals_event SET team_id = 99 WHERE number = 4", "Event 4 "),
         ("UPDATE approvals_event SET at = 'never' WHERE number = 4", "Event 4 "),
@@ -85,7 +88,8 @@ def test_a_clock_that_was_set_back_is_no_damage(cast, monkeypatch):
         ("UPDATE approvals_policyversion SET adopted_by_id = 1", "policy"),
         ("""UPDATE approvals_snapshot SET stored = '{"version": 1, "entries": []}'""", "manifest"),
         (
-            "DELETE FROM approvals_content WHERE event_id = (SELECT MAX(number) FROM approvals_event);"
+            "DELETE FROM approvals_content "
+            "WHERE event_id = (SELECT MAX(number) FROM approvals_event);"
             "DELETE FROM approvals_event WHERE number = (SELECT MAX(number) FROM approvals_event)",
             "end of session",
         ),
