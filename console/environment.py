@@ -16,6 +16,9 @@ class Environment(BaseSettings):
     idle_seconds: PositiveInt = 60
     max_failures: PositiveInt = 5
     max_runs: PositiveInt = 500
+    token_calls_a_minute: PositiveInt = 60_000
+    token_open_requests: PositiveInt = 10_000
+    token_stored_mib: PositiveInt = 102_400
     signing_key: Path | None = None
     checkpoint_seconds: PositiveInt = 300
     checkpoint_folder: Path | None = None

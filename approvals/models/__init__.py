@@ -2,7 +2,7 @@ from approvals.models.events import Content, Event
 from approvals.models.evidence import Checkpoint, Verification
 from approvals.models.executions import Execution, Rehearsal, Run, Runner
 from approvals.models.outbox import Delivery, Destination
-from approvals.models.people import Membership, Role, Team, Token, User
+from approvals.models.people import Membership, Role, Team, User
 from approvals.models.requests import Decision, Request, Revision, SpotCheck, Verdict
 from approvals.models.retention import Erasure, RehearsalFile, ReleasedFile, Retention
 from approvals.models.rules import (
@@ -16,6 +16,7 @@ from approvals.models.rules import (
 from approvals.models.search import SearchEntry, SearchProgress, SearchText
 from approvals.models.sessions import FileReference, Session, Snapshot
 from approvals.models.status import Status
+from approvals.models.tokens import Token
 
 __all__ = [
     "Checkpoint",

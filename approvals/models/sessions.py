@@ -6,7 +6,8 @@ from django.utils import timezone
 
 from approvals import limits
 from approvals.digests import digest_of
-from approvals.models.people import Team, Token
+from approvals.models.people import Team
+from approvals.models.tokens import Token
 from approvals.policy.findings import Workspace
 from approvals.store import TeamFiles
 from sandbox.manifest import Manifest
