@@ -25,6 +25,35 @@ class SessionEnded(Conflict):
     pass
 
 
+class BadToken(Refusal):
+    pass
+
+
+class TokenExpired(BadToken):
+    pass
+
+
+class OverLimit(Refusal):
+    """The token has used up something. The same call may pass in `retry_after` seconds."""
+
+    retry_after: int
+
+
+class TooFast(OverLimit):
+    def __init__(self, message: str, retry_after: int) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class TooManyOpen(OverLimit):
+    retry_after = 5
+
+
+class StorageFull(OverLimit):
+    # Retention, which frees files with no admin's help, moves on once a day.
+    retry_after = 24 * 60 * 60
+
+
 class CannotRecord(Refusal):
     pass
 

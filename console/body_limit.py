@@ -1,6 +1,5 @@
 """Django reads a whole body before any view sees it, so the cap has to sit in front of Django."""
 
-import json
 import re
 from uuid import UUID
 
@@ -8,8 +7,9 @@ from asgiref.typing import ASGI3Application, ASGIReceiveCallable, ASGISendCallab
 from channels.db import database_sync_to_async
 from django.conf import settings
 
-from approvals.models import ProfileVersion, Session
-from console.api.auth import token_in
+from approvals.models import ProfileVersion, Session, Token
+from console.api.auth import secret_in
+from console.api.problems import problem, send_raw
 from sandbox.profiles import MIB
 
 _UPLOAD = re.compile(r"/api/v1/sessions/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})/inputs")
@@ -26,7 +26,7 @@ class BodyLimit:
     ) -> None:
         headers = dict(scope["headers"])
         if b"transfer-encoding" in headers:
-            await _refuse(send, 411, "length_required", "Send the body with a Content-Length.")
+            await send_raw(problem("length_required", "Send the body with a Content-Length."), send)
             return
         # The server has checked that it is a number, and holds the body to it.
         size = int(headers.get(b"content-length", 0))
@@ -35,25 +35,16 @@ class BodyLimit:
             limit = await _upload_limit(UUID(upload[1]), headers) or limit
         if size > limit:
             message = f"The body is {size:,} bytes. The limit is {limit:,}."
-            await _refuse(send, 413, "too_large", message)
+            await send_raw(problem("too_large", message), send)
         else:
             await self._application(scope, receive, send)
 
 
 @database_sync_to_async
 def _upload_limit(session_id: UUID, headers: dict[bytes, bytes]) -> int | None:
-    token = token_in(headers)
+    token = Token.holding(secret_in(headers))
     session = token and Session.objects.filter(id=session_id, token=token, ended_at=None).first()
     if not session:
         return None
     limits = ProfileVersion.current(session.profile_name).profile.limits
     return limits.workspace_mib * MIB + limits.files * _ARCHIVE_BYTES_A_FILE
-
-
-async def _refuse(send: ASGISendCallable, status: int, error: str, message: str) -> None:
-    headers = [(b"content-type", b"application/json")]
-    body = json.dumps({"error": error, "message": message}).encode()
-    await send(
-        {"type": "http.response.start", "status": status, "headers": headers, "trailers": False}
-    )
-    await send({"type": "http.response.body", "body": body, "more_body": False})

@@ -4,11 +4,16 @@ from approvals import errors
 
 _KINDS: dict[type[errors.Refusal], tuple[int, str]] = {
     errors.Invalid: (400, "invalid"),
+    errors.BadToken: (401, "bad_token"),
+    errors.TokenExpired: (401, "token_expired"),
     errors.Forbidden: (403, "forbidden"),
     errors.Conflict: (409, "conflict"),
     errors.SessionEnded: (409, "session_ended"),
-    errors.CannotRecord: (507, "cannot_record"),
     errors.TooLarge: (413, "too_large"),
+    errors.TooFast: (429, "too_fast"),
+    errors.TooManyOpen: (429, "too_many_open"),
+    errors.StorageFull: (429, "storage_full"),
+    errors.CannotRecord: (507, "cannot_record"),
 }
 
 

@@ -54,6 +54,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "console.api.problems.for_unrouted_calls",
 ]
 ROOT_URLCONF = "console.urls"
 TEMPLATES = [

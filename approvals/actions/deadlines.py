@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from approvals import limits
 from approvals.access import System
-from approvals.actions import endings, executions, notifications, rehearsals, turns
+from approvals.actions import endings, executions, notifications, rehearsals, tokens, turns
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.models import Delivery, Rehearsal, Request, Runner, Session, Status
@@ -17,6 +17,7 @@ _OVERDUE = {
 
 
 def enforce() -> None:
+    tokens.expire_due()
     _close_overdue()
     _escalate()
     _close_unattended()

@@ -5,7 +5,7 @@ from typing import Any
 
 from approvals import erasable, limits
 from approvals.access import Administrator, Permission, ensure
-from approvals.actions import indexing, scrubbing
+from approvals.actions import indexing, scrubbing, usage
 from approvals.actions.writing import wake, writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Invalid
@@ -118,3 +118,4 @@ def _release_files(session: Session) -> None:
                 last_used_at=session.ended_at or session.active_at,
             )
             reference.delete()
+    usage.refund(session.token_id, {each.sha256 for each in references} - held.keys())

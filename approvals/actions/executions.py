@@ -116,7 +116,8 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
         if execution.workspace:
             Session.objects.filter(id=session.id).update(workspace=execution.workspace)
         written = [c.entry for c in execution.file_changes if c.kind is not ChangeKind.DELETED]
-        hold_files(session, filter(None, [output_sha256, *(entry.sha256 for entry in written)]))
+        printed = {output_sha256: len(outcome.output)} if output_sha256 else {}
+        hold_files(session, printed | {entry.sha256: entry.size for entry in written})
         publish(request, entries.ended(request, execution))
         spot_checks.draw(request, execution.verdict)
         succeeded = outcome.ending is Ending.FINISHED and outcome.exit_code == 0

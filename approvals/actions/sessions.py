@@ -1,8 +1,8 @@
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 from approvals import limits
 from approvals.access import Permission, ensure, name_of
-from approvals.actions import endings
+from approvals.actions import endings, tokens, usage
 from approvals.actions.writing import writing
 from approvals.audit import entries
 from approvals.audit.log import Entry, record
@@ -23,6 +23,9 @@ def open_session(
 ) -> Session:
     if token.role != Token.Role.AGENT:
         raise Forbidden("Only an agent token can open a session.")
+    # A session opened just after its token's end would never be ended.
+    token.refresh_from_db()
+    tokens.ensure_works(token)
     if repeated := token.sessions.filter(key=key).first():
         return repeated
     title = checked_text(title, "title", limits.TITLE_LENGTH)
@@ -50,18 +53,26 @@ def open_session(
     return session
 
 
-@writing()
-def set_inputs(session: Session, manifest: Manifest) -> None:
-    """The manifest's files must be in the team's store already."""
+def needs_inputs(session: Session, manifest: Manifest) -> bool:
+    """False if it has these already. Raises if it may not take them."""
     session.refresh_from_db()
     if session.inputs and session.inputs.manifest == manifest:
-        return
+        return False
     ensure_open(session)
     if session.inputs or session.requests.exists():
         raise Conflict("Inputs are sent once, before the session's first request.")
+    usage.ensure_room_for_files(session.token_id, _sizes(manifest))
+    return True
+
+
+@writing()
+def set_inputs(session: Session, manifest: Manifest) -> None:
+    """The manifest's files must be in the team's store already."""
+    if not needs_inputs(session, manifest):
+        return
     session.inputs = session.workspace = snapshot = Snapshot.of(manifest)
     session.save(update_fields=["inputs", "workspace"])
-    hold_files(session, (entry.sha256 for entry in manifest.files))
+    hold_files(session, _sizes(manifest))
     record(
         Entry(
             kind="session.inputs_stored",
@@ -89,6 +100,12 @@ def ensure_open(session: Session) -> None:
         raise SessionEnded(session.end_reason)
 
 
-def hold_files(session: Session, hashes: Iterable[str]) -> None:
-    references = [FileReference(session=session, sha256=sha256) for sha256 in set(hashes)]
+def hold_files(session: Session, sizes: Mapping[str, int]) -> None:
+    """Takes each file's size by its hash."""
+    references = [FileReference(session=session, sha256=sha256) for sha256 in sizes]
     FileReference.objects.bulk_create(references, ignore_conflicts=True)
+    usage.charge(session.token_id, sizes)
+
+
+def _sizes(manifest: Manifest) -> dict[str, int]:
+    return {entry.sha256: entry.size for entry in manifest.files}

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from django.utils import timezone
 
 from approvals import limits
-from approvals.actions import endings, turns
+from approvals.actions import endings, turns, usage
 from approvals.actions.sessions import ensure_open
 from approvals.actions.writing import publish, wake, writing
 from approvals.audit import entries
 from approvals.code import blocks_to_json, checked_blocks
 from approvals.digests import digest_of
 from approvals.errors import Conflict, TooLarge
-from approvals.models import Request, Revision, Session, Status
+from approvals.models import Request, Revision, Session, Status, Token
 from approvals.text import checked_text
 
 
@@ -48,6 +48,9 @@ def _store(session: Session, key: str, code: list[dict[str, str]], context: Cont
     ensure_open(session)
     if session.requests.filter(status=Status.HELD).count() >= limits.HELD_REQUESTS:
         raise TooLarge(f"This session has {limits.HELD_REQUESTS} requests awaiting their turn.")
+    usage.ensure_room_for_request(session.token_id)
+    # `Request.move` takes it off again.
+    Token.count_open(session.token_id, +1)
     request = Request.objects.create(
         team_id=session.team_id,
         session=session,

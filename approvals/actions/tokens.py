@@ -1,17 +1,32 @@
 import secrets
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
 
+from django.db.models import Q
 from django.utils import timezone
 
-from approvals.access import Administrator, Permission, ensure, name_of
+from approvals.access import Administrator, Permission, System, ensure, name_of
 from approvals.actions import endings
 from approvals.actions.writing import writing
-from approvals.audit.log import Entry, record
-from approvals.errors import Conflict, Invalid
+from approvals.audit.log import Entry, record, timestamp
+from approvals.errors import BadToken, Conflict, Invalid, TokenExpired
 from approvals.models import Team, Token, User
-from approvals.text import checked_name, fold_name
+from approvals.models.tokens import Allowance
+from approvals.text import checked_name, fold_name, storable
 
 # Lets secret scanners recognise a leaked token.
 PREFIX = "mayrun_"
+MOST_DAYS = 3650
+USE_NOTED_EVERY = timedelta(minutes=1)
+
+_GET_ONE = "Make one with `mayrun token create NAME`."
+BAD_TOKEN = f"The token is missing, wrong or revoked. {_GET_ONE}"
+_LIMIT_WORDS = {
+    "calls_a_minute": "calls a minute",
+    "open_requests": "open requests",
+    "stored_mib": "stored MiB",
+}
 
 
 @writing()
@@ -21,35 +36,98 @@ def create(
     by: Administrator,
     role: Token.Role = Token.Role.AGENT,
     owner: User | None = None,
+    days: int | None = None,
 ) -> str:
-    """Return the secret. Only its hash is kept."""
+    """Return the secret. Only its hash is kept. Without `days`, it never expires."""
     ensure(by, Permission.ADMINISTER, team.id)
     name = checked_name(name, "token")
+    if days is not None and not 1 <= days <= MOST_DAYS:
+        raise Invalid(f"A token expires in 1 to {MOST_DAYS:,} days. Give none for no expiry.")
+    # With no server running, an expired token may still have the name.
+    expire_due()
     if team.tokens.filter(name=name, revoked_at=None).exists():
         raise Conflict(f"{team.name} already has a token named {name}. Revoke it, or use another.")
     if owner and not owner.memberships.filter(team=team).exists():
         raise Invalid(f"{owner.name} is not in the team {team.name}.")
     secret = PREFIX + secrets.token_urlsafe(32)
+    expires_at = timezone.now() + timedelta(days=days) if days else None
     token = Token.objects.create(
-        team=team, name=name, role=role.value, owner=owner, secret_hash=Token.hash(secret)
+        team=team,
+        name=name,
+        role=role.value,
+        owner=owner,
+        secret_hash=Token.hash(secret),
+        expires_at=expires_at,
     )
-    record(_about(token, "token.created", by))
+    record(_about(token, "token.created", by, expires_at=expires_at and timestamp(expires_at)))
     return secret
 
 
 @writing()
 def revoke(name: str, team: Team, by: Administrator) -> None:
     ensure(by, Permission.ADMINISTER, team.id)
-    token = team.tokens.filter(name=fold_name(name), revoked_at=None).first()
-    if token is None:
+    _retire(named(name, team), "token.revoked", by, f"Its token was revoked by {name_of(by)}.")
+
+
+def expire_due() -> None:
+    """A token stops working at its time, whenever this runs. This ends what it left open."""
+    for token in Token.objects.filter(revoked_at=None, expires_at__lte=timezone.now()):
+        with writing():
+            _retire(token, "token.expired", System.CONSOLE, "Its token expired.")
+
+
+@writing()
+def limit(name: str, team: Team, by: Administrator, changes: Mapping[str, int | None]) -> Token:
+    """Change fields of its `Allowance`. None puts one back to the console's."""
+    ensure(by, Permission.ADMINISTER, team.id)
+    token, most = named(name, team), vars(Allowance.of_console())
+    for field, value in changes.items():
+        if value is not None and not 1 <= value <= most[field]:
+            raise Invalid(
+                f"The limit on {_LIMIT_WORDS[field]} must be from 1 to {most[field]:,}. "
+                f"For more, raise MAYRUN_TOKEN_{field.upper()}."
+            )
+    own = {field: value for field, value in {**token.own_limits, **changes}.items() if value}
+    if own != token.own_limits:
+        token.own_limits = own
+        token.save(update_fields=["own_limits"])
+        record(_about(token, "token.limited", by, limits=own))
+    return token
+
+
+def note_use(token: Token) -> None:
+    now = timezone.now()
+    lately = now - USE_NOTED_EVERY
+    if token.last_used_at is None or token.last_used_at <= lately:
+        with writing():
+            is_stale = Q(last_used_at=None) | Q(last_used_at__lte=lately)
+            Token.objects.filter(is_stale, id=token.id).update(last_used_at=now)
+
+
+def ensure_works(token: Token | None) -> Token:
+    if token and token.has_expired:
+        raise TokenExpired(
+            f"The token expired on {token.expires_at:%Y-%m-%d at %H:%M} UTC. {_GET_ONE}"
+        )
+    if token is None or token.revoked_at:
+        raise BadToken(BAD_TOKEN)
+    return token
+
+
+def named(name: str, team: Team) -> Token:
+    token = team.tokens.filter(name=storable(fold_name(name)), revoked_at=None).first()
+    if token is None or token.has_expired:
         raise Invalid(f"{team.name} has no working token named {name[:64]!r}.")
-    token.revoked_at = timezone.now()
-    token.save(update_fields=["revoked_at"])
-    record(_about(token, "token.revoked", by))
-    for session in token.sessions.filter(ended_at=None):
-        endings.end_session(session, by, f"Its token was revoked by {name_of(by)}.")
+    return token
 
 
-def _about(token: Token, kind: str, by: Administrator) -> Entry:
-    data = {"token": token.id, "role": token.role, "owner": token.owner_id}
+def _retire(token: Token, kind: str, by: Administrator, reason: str) -> None:
+    if Token.objects.filter(id=token.id, revoked_at=None).update(revoked_at=timezone.now()):
+        record(_about(token, kind, by))
+        for session in token.sessions.filter(ended_at=None):
+            endings.end_session(session, by, reason)
+
+
+def _about(token: Token, kind: str, by: Administrator, **more: Any) -> Entry:
+    data = {"token": token.id, "role": token.role, "owner": token.owner_id, **more}
     return Entry(kind=kind, by=by, team=token.team_id, data=data, content={"name": token.name})

@@ -11,6 +11,7 @@ from approvals.models.people import Team, User
 from approvals.models.rules import PolicyVersion, SelfTest
 from approvals.models.sessions import Session, Snapshot
 from approvals.models.status import LIVE, OPEN, Status
+from approvals.models.tokens import Token
 from approvals.policy.findings import Category, Finding
 from sandbox.blocks import Block
 
@@ -63,7 +64,12 @@ class Request(models.Model):
     def move(self, *origins: Status, to: Status, **changes: Any) -> bool:
         """One conditional UPDATE: of two that race, one moves it."""
         changes["status"] = to
-        if not Request.objects.filter(id=self.id, status__in=origins).update(**changes):
+        row = Request.objects.filter(id=self.id, status__in=origins)
+        counted = {Status.HELD, Status.PENDING}
+        may_leave = to not in counted and counted.intersection(origins)
+        if may_leave and row.filter(status__in=counted).update(**changes):
+            Token.count_open(self.session.token_id, -1)
+        elif not row.update(**changes):
             return False
         for field, value in changes.items():
             setattr(self, field, value)

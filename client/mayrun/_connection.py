@@ -2,9 +2,7 @@
 
 import asyncio
 import json
-import logging
 import re
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -16,8 +14,7 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import WebSocketException
 
 from mayrun._errors import MayrunError, Refused, Unreachable
-
-logger = logging.getLogger("mayrun")
+from mayrun._retries import Retries, Throttle, throttled
 
 T = TypeVar("T")
 
@@ -50,29 +47,6 @@ class Address:
         return cls(str(parsed), token, patience)
 
 
-class Retries:
-    """Paces the attempts during one outage, and says when to give up."""
-
-    def __init__(self, url: str, seconds: float) -> None:
-        self._url = url
-        self._seconds = seconds
-        self._since: float | None = None
-        self._pause = 0.05
-
-    async def after(self, cause: object) -> None:
-        now = time.monotonic()
-        if self._since is None:
-            self._since = now
-            logger.info("The Mayrun console at %s does not answer. Trying again.", self._url)
-        if now - self._since >= self._seconds:
-            raise Unreachable(
-                f"The Mayrun console at {self._url} does not answer ({cause}). "
-                "Check the URL, and that `mayrun serve` is running."
-            )
-        await asyncio.sleep(self._pause)
-        self._pause = min(2 * self._pause, 1)
-
-
 @cache
 def _tls() -> SSLContext:
     return httpx.create_ssl_context()
@@ -94,8 +68,15 @@ class Connection:
         await self._http.aclose()
 
     async def call(
-        self, method: str, path: str, body: object = None, *, patience: float | None = None
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        retries: Retries | None = None,
+        unwanted: asyncio.Event | None = None,
     ) -> Any:
+        """Setting `unwanted` ends a wait for a limit, with that limit's refusal."""
         # Escaped to ASCII, so that any string at all reaches the console and gets its answer.
         content = None if body is None else json.dumps(body)
 
@@ -106,7 +87,7 @@ class Connection:
                 await self._http.request(method, url, content=content, headers=headers)
             )
 
-        return await self._retrying(attempt, patience)
+        return await self._retrying(attempt, retries, unwanted)
 
     async def upload(self, path: str, source: IO[bytes]) -> Any:
         headers = {"Content-Type": "application/x-tar", "Content-Length": str(source.seek(0, 2))}
@@ -139,9 +120,16 @@ class Connection:
         await self._retrying(attempt)
 
     async def watch(
-        self, path: str, is_done: Callable[[Any], bool], patience: Callable[[], float]
+        self,
+        path: str,
+        is_done: Callable[[Any], bool],
+        patience: Callable[[], float],
+        poll: tuple[str, str],
     ) -> None:
-        """Pass each report on a request to `is_done`, across reconnects, until it returns True."""
+        """Pass each report on a request to `is_done`, across reconnects, until it returns True.
+
+        `poll` is the method and path of a call that gives a report when the socket does not.
+        """
         url = f"ws{self._api.removeprefix('http')}{path}/watch"
         retries = Retries(self.address.url, patience())
         while True:
@@ -161,7 +149,7 @@ class Connection:
                 await retries.after(error)
             # Plain HTTP gives the cause of a refusal, and gets through where sockets do not.
             try:
-                if is_done(await self.call("GET", path, patience=0)):
+                if is_done(await self.call(*poll, retries=Retries(self.address.url, 0))):
                     return
             except Unreachable:
                 continue
@@ -169,18 +157,30 @@ class Connection:
             await asyncio.sleep(0.5)
 
     async def _retrying(
-        self, attempt: Callable[[], Awaitable[T]], patience: float | None = None
+        self,
+        attempt: Callable[[], Awaitable[T]],
+        retries: Retries | None = None,
+        unwanted: asyncio.Event | None = None,
     ) -> T:
-        retries = Retries(self.address.url, self.address.patience if patience is None else patience)
+        retries = retries or Retries(self.address.url, self.address.patience)
+        throttle, was_silent = Throttle(unwanted or asyncio.Event()), False
         while True:
             try:
                 return await attempt()
             except (httpx.RequestError, httpx.HTTPStatusError) as error:
-                await retries.after(str(error).partition("\n")[0] or type(error).__name__)
+                was_silent |= not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+                await retries.after(error)
+            except Refused as refusal:
+                refusal.follows_silence = was_silent
+                if not await throttle.waits_out(refusal):
+                    raise
+                retries.reset()
 
     def _read(self, response: httpx.Response) -> Any:
         if response.status_code in _PROXY_FAULTS:
             response.raise_for_status()
+        if response.status_code == httpx.codes.TOO_MANY_REQUESTS:
+            raise throttled(response)
         if response.status_code == httpx.codes.NO_CONTENT:
             return None
         try:

@@ -8,6 +8,16 @@ class Refused(MayrunError):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code
+        # An earlier attempt got no answer, so the call may have taken effect after all.
+        self.follows_silence = False
+
+
+class Throttled(Refused):
+    """The console, or a proxy, wants the call again later."""
+
+    def __init__(self, code: str, message: str, seconds: float) -> None:
+        super().__init__(code, message)
+        self.seconds = seconds
 
 
 class Unreachable(MayrunError):

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from mayrun._connection import Connection
-from mayrun._errors import MayrunError, Refused
+from mayrun._errors import MayrunError, Refused, Throttled
 from mayrun._reports import Opened, Report
 
 logger = logging.getLogger("mayrun")
@@ -20,6 +20,8 @@ logger = logging.getLogger("mayrun")
 CONTEXT_LENGTH = 20_000
 REQUESTER_LENGTH = 200
 WITHDRAW_SECONDS = 5
+_WITHDRAWN = "The code did not run. The agent withdrew it."
+_SESSION_ENDS = ("session_ended", "bad_token", "token_expired")
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Exchange:
         self._key = uuid.uuid4().hex
         # The console may have it, though its id never came back.
         self._is_unanswered = False
+        self._withdrawn = asyncio.Event()
         self._reported_at = 0.0
         self._has_logged = False
         self.report = Report(status="held", final=False)
@@ -80,13 +83,15 @@ class Exchange:
             self._take(await self._connection.call("POST", f"{self.path}/run", call))
             await self._wait_until(lambda report: report.final)
         except MayrunError as error:
-            if isinstance(error, Refused) and self.report.status == "approved":
+            if _had_no_effect(error) and self.report.status == "approved":
                 self._give_up("error", f"The code did not run. {error}")
             else:
                 self._give_up("unknown", f"Outcome unknown: the code may have run. {error}")
+            self._note_session_end(error)
 
     async def withdraw(self) -> None:
         """Take it back, or stop it if it is running."""
+        self._withdrawn.set()
         with suppress(MayrunError, TimeoutError):
             async with asyncio.timeout(WITHDRAW_SECONDS):
                 if self._submitting and not self._submitting.done():
@@ -104,7 +109,7 @@ class Exchange:
         if self.report.status in ("queued", "running"):
             self._give_up("unknown", "Outcome unknown: it was cancelled, but may have run.")
         else:
-            self._give_up("withdrawn", "The code did not run. The agent withdrew it.")
+            self._give_up("withdrawn", _WITHDRAWN)
 
     async def _submit(self) -> None:
         size = sum(len(block.code.encode(errors="replace")) for block in self._blocks)
@@ -120,18 +125,25 @@ class Exchange:
             "explanation": _shortened(self._context.explanation, CONTEXT_LENGTH),
         }
         self._is_unanswered = True
+        path = f"{self._session.path}/requests"
         try:
-            self._take(await self._connection.call("POST", f"{self._session.path}/requests", body))
+            self._take(await self._connection.call("POST", path, body, unwanted=self._withdrawn))
             self._is_unanswered = False
         except MayrunError as error:
-            self._is_unanswered = not isinstance(error, Refused)
-            self._give_up("error", f"The code did not run. {error}")
+            self._is_unanswered = not _had_no_effect(error)
+            if isinstance(error, Throttled) and self._withdrawn.is_set():
+                self._give_up("withdrawn", _WITHDRAWN)
+            else:
+                self._give_up("error", f"The code did not run. {error}")
             self._note_session_end(error)
 
     async def _wait_until(self, is_done: Callable[[Report], bool]) -> None:
         if not is_done(self.report):
+            # Withdrawing again gives a report too, and no limit refuses it.
+            withdrawing = self._withdrawn.is_set()
+            poll = ("POST", f"{self.path}/withdraw") if withdrawing else ("GET", self.path)
             await self._connection.watch(
-                self.path, lambda answer: is_done(self._take(answer)), self._patience
+                self.path, lambda answer: is_done(self._take(answer)), self._patience, poll
             )
 
     def _patience(self) -> float:
@@ -156,7 +168,7 @@ class Exchange:
         return report
 
     def _note_session_end(self, error: MayrunError) -> None:
-        if isinstance(error, Refused) and error.code in ("session_ended", "bad_token"):
+        if isinstance(error, Refused) and error.code in _SESSION_ENDS:
             self.report.session_end = str(error)
 
     def _give_up(self, status: str, message: str) -> None:
@@ -164,6 +176,10 @@ class Exchange:
         self.report = self.report.model_copy(
             update={"status": status, "final": True, "message": message}
         )
+
+
+def _had_no_effect(error: MayrunError) -> bool:
+    return isinstance(error, Refused) and not error.follows_silence
 
 
 def _shortened(text: str, limit: int) -> str:

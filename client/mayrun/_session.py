@@ -19,6 +19,7 @@ from mayrun._exchange import Block, Context
 from mayrun._reports import Opened
 from mayrun._requests import Requests
 from mayrun._results import Result
+from mayrun._retries import Retries
 from mayrun._workspace import Workspace, pack
 
 logger = logging.getLogger("mayrun")
@@ -51,8 +52,9 @@ class Session:
         connection = await Connection.to(self._address)
         try:
             body = self._details | {"key": uuid.uuid4().hex}
-            patience = min(OPENING_PATIENCE, self._address.patience)
-            opened = Opened(**await connection.call("POST", "/sessions", body, patience=patience))
+            url, patience = self._address.url, self._address.patience
+            retries = Retries(url, min(OPENING_PATIENCE, patience), behind_a_proxy=patience)
+            opened = Opened(**await connection.call("POST", "/sessions", body, retries=retries))
             self._requests = Requests(connection, opened, self._workspace)
             if sources:
                 with tempfile.TemporaryFile() as archive:

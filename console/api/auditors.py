@@ -1,5 +1,6 @@
 """What an auditor's token can read. It sees its own team only, and can change nothing."""
 
+from collections.abc import Iterable
 from datetime import date
 from itertools import islice
 from typing import Annotated, Any
@@ -15,16 +16,28 @@ from approvals.actions.exports import Format, Rows
 from approvals.audit.export import exported
 from approvals.audit.proofs import record_size
 from approvals.audit.stored import merged
-from approvals.models import Event, Request, Session, Token
-from console.api.auth import AuthenticatedRequest, TokenAuth
+from approvals.models import Event, Request, Session
+from approvals.policy.findings import Category
+from approvals.search.lookup import BY_POLICY, OUTCOMES
+from console.api.auth import AuditorToken, AuthenticatedRequest
+from console.api.openapi import BYTES, TEXT, described
 from console.downloads import download
 from console.pages.audit_filters import RequestFilters
 
-router = Router(auth=TokenAuth(Token.Role.AUDITOR), tags=["auditors"])
+router = Router(auth=AuditorToken(), tags=["auditors"])
+
+_FILE = {"application/octet-stream": BYTES}
+_RECEIPT = described(
+    "A JSON file for `mayrun-verify`.", "not_found", "conflict", "too_fast", content=_FILE
+)
+
+
+def _one_of(values: Iterable[str]) -> str:
+    return "One of " + ", ".join(f"`{value}`" for value in values) + "."
 
 
 class Cursor(BaseModel):
-    after: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    after: Annotated[int, Field(ge=0, le=2**63 - 1, description="An event's number.")] = 0
     limit: Annotated[int, Field(ge=1, le=200)] = 100
 
 
@@ -35,19 +48,24 @@ class EventsOut(BaseModel):
 
 class Export(BaseModel):
     format: Format = Format.JSONL
-    rows: Rows = Rows.EVENTS
-    q: str = ""
-    file: str = ""
-    session: str = ""
+    rows: Rows = Field(Rows.EVENTS, description="What each line is. `requests` needs `csv`.")
+    q: str = Field("", description="Words to find in code, output, reasons or file names.")
+    file: str = Field("", description="A file's name or SHA-256.")
+    session: str = Field("", description="A session's title or id.")
     since: date | None = None
     until: date | None = None
-    agent: str = ""
-    reviewer: str = ""
-    outcome: str = ""
-    finding: str = ""
+    agent: str = Field("", description="A token's name.")
+    reviewer: str = Field("", description=f"A user's name, or `{BY_POLICY}`.")
+    outcome: str = Field("", description=_one_of(OUTCOMES))
+    finding: str = Field("", description=_one_of(Category))
 
 
-@router.get("/events", response=EventsOut)
+@router.get(
+    "/events",
+    response=EventsOut,
+    summary="Follow events",
+    openapi_extra=described("The next events, or none.", "invalid", "too_fast"),
+)
 def follow_events(request: AuthenticatedRequest, cursor: Query[Cursor]) -> EventsOut:
     """The team's events in order. Numbers commit in order, so a follower misses none."""
     visible = merged(Event.of_teams([request.auth.team_id]), cursor.after, record_size())
@@ -56,7 +74,11 @@ def follow_events(request: AuthenticatedRequest, cursor: Query[Cursor]) -> Event
     return EventsOut(events=[exported(event) for event in events], after=after)
 
 
-@router.get("/export")
+@router.get(
+    "/export",
+    summary="Export the record",
+    openapi_extra=described("JSON Lines or CSV.", "invalid", "too_fast", content=_FILE),
+)
 def export(request: AuthenticatedRequest, asked: Query[Export]) -> StreamingHttpResponse:
     """The team's whole record or, with any filter, the requests that match. Days are UTC."""
     token = request.auth
@@ -68,20 +90,32 @@ def export(request: AuthenticatedRequest, asked: Query[Export]) -> StreamingHttp
     return download(chunks, f"mayrun-{asked.rows}.{asked.format}")
 
 
-@router.get("/checkpoint")
+@router.get(
+    "/checkpoint",
+    summary="Take a checkpoint",
+    openapi_extra=described("The note.", "conflict", "too_fast", content={"text/plain": TEXT}),
+)
 def read_checkpoint(request: AuthenticatedRequest) -> HttpResponse:
     """A signed note that covers every event so far."""
     return HttpResponse(checkpoints.sign().note, content_type="text/plain; charset=utf-8")
 
 
-@router.get("/requests/{uuid:request_id}/receipt")
+@router.get(
+    "/requests/{uuid:request_id}/receipt",
+    summary="Take a request's receipt",
+    openapi_extra=_RECEIPT,
+)
 def request_receipt(request: AuthenticatedRequest, request_id: UUID) -> StreamingHttpResponse:
     found = get_object_or_404(Request, id=request_id, team_id=request.auth.team_id)
     chunks = disclosures.issue_receipt(found.session, found, request.auth)
     return download(chunks, f"request-{found.id}.receipt.json")
 
 
-@router.get("/sessions/{uuid:session_id}/receipt")
+@router.get(
+    "/sessions/{uuid:session_id}/receipt",
+    summary="Take a session's receipt",
+    openapi_extra=_RECEIPT,
+)
 def session_receipt(request: AuthenticatedRequest, session_id: UUID) -> StreamingHttpResponse:
     session = get_object_or_404(Session, id=session_id, team_id=request.auth.team_id)
     chunks = disclosures.issue_receipt(session, None, request.auth)

@@ -1,31 +1,63 @@
-from collections.abc import Mapping
+"""Who is calling, and whether they may call just now."""
 
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from django.db import OperationalError
 from django.http import HttpRequest
 from ninja.security import HttpBearer
 
+from approvals.actions import tokens
 from approvals.errors import Forbidden
 from approvals.models import Token
+from console.api import rate
 
-BAD_TOKEN = "The token is missing, wrong or revoked. Make one with `mayrun token create NAME`."
+Pace = Callable[[HttpRequest, Token], None]
 
 
-class TokenAuth(HttpBearer):
-    def __init__(self, role: Token.Role) -> None:
+def counted(http: HttpRequest, token: Token) -> None:
+    rate.admit(token, lambda: None)
+
+
+class _Bearer(HttpBearer):
+    _role: Token.Role
+
+    def __init__(self, pace: Pace = counted) -> None:
         super().__init__()
-        self._role = role
+        self._pace = pace
 
-    def authenticate(self, request: HttpRequest, token: str) -> Token | None:
-        found = Token.holding(token)
-        if found and found.role != self._role:
-            raise Forbidden(f"This needs an {self._role} token, not an {found.role} token.")
+    def authenticate(self, request: HttpRequest, token: str) -> Token:
+        found = caller(token, self._role)
+        self._pace(request, found)
         return found
+
+
+# The names of these two are those of the OpenAPI security schemes.
+class AgentToken(_Bearer):
+    _role = Token.Role.AGENT
+    openapi_description = "From `mayrun token create NAME`."
+
+
+class AuditorToken(_Bearer):
+    _role = Token.Role.AUDITOR
+    openapi_description = "From `mayrun token create NAME --role auditor`."
 
 
 class AuthenticatedRequest(HttpRequest):
     auth: Token
 
 
-def token_in(headers: Mapping[bytes, bytes]) -> Token | None:
+def caller(secret: str, role: Token.Role) -> Token:
+    token = tokens.ensure_works(Token.issued_as(secret))
+    # On a full disk, what only reads must still work.
+    with suppress(OperationalError):
+        tokens.note_use(token)
+    if token.role != role:
+        raise Forbidden(f"This needs an {role} token, not an {token.role} token.")
+    return token
+
+
+def secret_in(headers: Mapping[bytes, bytes]) -> str:
     """For callers that Django has not parsed."""
     scheme, _, secret = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
-    return Token.holding(secret) if scheme.lower() == "bearer" else None
+    return secret if scheme.lower() == "bearer" else ""

@@ -1,48 +1,59 @@
-"""Joins the routers, and gives every error the same shape."""
+"""Joins the routers, and turns each exception into its error."""
 
 import logging
 from typing import Any
 
-from django.db import OperationalError
-from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.db import InterfaceError, OperationalError
+from django.http import Http404, HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.operation import Operation
 
+from approvals import outage
+from approvals.actions.tokens import BAD_TOKEN
 from approvals.errors import Refusal, cannot_record
-from console import refusals
-from console.api import agents, auditors
-from console.api.auth import BAD_TOKEN
-from console.api.schemas import Problem
+from console.api import agents, auditors, openapi
+from console.api.problems import not_found, problem, refused
+from console.api.reference import Reference
 
 logger = logging.getLogger(__name__)
 
-api = NinjaAPI(title="Mayrun", version="1", urls_namespace="api", docs_url=None)
+
+class _Api(NinjaAPI):
+    def get_openapi_operation_id(self, operation: Operation) -> str:
+        """Generated clients name their methods after it."""
+        return str(operation.view_func.__name__)
+
+
+api = _Api(
+    title="Mayrun",
+    version="1",
+    description=openapi.INTRODUCTION,
+    urls_namespace="api",
+    docs=Reference(),
+)
 api.add_router("", agents.router)
 api.add_router("", auditors.router)
 
 
-def _problem(status: int, error: str, message: str) -> HttpResponse:
-    return JsonResponse(Problem(error=error, message=message).model_dump(), status=status)
-
-
 @api.exception_handler(Refusal)
 def _refused(request: HttpRequest, refusal: Any) -> HttpResponse:
-    return _problem(refusals.status_of(refusal), refusals.code_of(refusal), str(refusal))
+    return refused(refusal)
 
 
 @api.exception_handler(AuthenticationError)
-def _bad_token(request: HttpRequest, error: Any) -> HttpResponse:
-    return _problem(401, "bad_token", BAD_TOKEN)
+def _no_token(request: HttpRequest, error: Any) -> HttpResponse:
+    return problem("bad_token", BAD_TOKEN)
 
 
 @api.exception_handler(Http404)
 def _not_found(request: HttpRequest, error: Any) -> HttpResponse:
-    return _problem(404, "not_found", "This token has no such session, request or file.")
+    return not_found()
 
 
 @api.exception_handler(HttpError)
 def _unreadable(request: HttpRequest, error: Any) -> HttpResponse:
-    return _problem(error.status_code, "invalid", f"{error.message}. Send JSON in UTF-8.")
+    return problem("invalid", f"{error.message}. Send JSON in UTF-8.")
 
 
 @api.exception_handler(ValidationError)
@@ -51,11 +62,19 @@ def _malformed(request: HttpRequest, error: Any) -> HttpResponse:
         f"{'.'.join(map(str, fault['loc'][2:] or fault['loc'][-1:]))[:80]!a}: {fault['msg']}."
         for fault in error.errors[:5]
     )
-    return _problem(400, "invalid", " ".join(faults))
+    return problem("invalid", " ".join(faults))
 
 
 @api.exception_handler(OSError)
-@api.exception_handler(OperationalError)
 def _cannot_record(request: HttpRequest, error: Any) -> HttpResponse:
     logger.error("The record could not be written", exc_info=error)
-    return _problem(507, "cannot_record", cannot_record(error))
+    return problem("cannot_record", cannot_record(error))
+
+
+@api.exception_handler(InterfaceError)
+@api.exception_handler(OperationalError)
+def _no_database(request: HttpRequest, error: Any) -> HttpResponse:
+    if outage.current():
+        return _cannot_record(request, error)
+    logger.error("The database did not answer", exc_info=error)
+    return problem("unavailable", "The console's database is away or busy.", retry_after=1)

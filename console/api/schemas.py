@@ -19,6 +19,9 @@ Key = Annotated[
     ),
 ]
 
+_SHORT = f"Up to {limits.TITLE_LENGTH} characters."
+_LONG = f"Up to {limits.CONTEXT_LENGTH:,} characters."
+
 
 class Incoming(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -26,28 +29,28 @@ class Incoming(BaseModel):
 
 class NewSession(Incoming):
     key: Key
-    title: str
-    profile: str = "default"
-    timeout: int | None = None
-    on_behalf_of: str = ""
+    title: str = Field(description=f"What reviewers see first. {_SHORT}")
+    profile: str = Field("default", description="A sandbox profile that the team may use.")
+    timeout: int | None = Field(None, description="Seconds a run: 60, or up to the profile's cap.")
+    on_behalf_of: str = Field("", description=f"Whom the agent says it works for. {_SHORT}")
 
 
 class BlockIn(Incoming):
-    language: str
+    language: str = Field(description="`python`, `sh` or `bash`.")
     code: str
 
 
 class NewRequest(Incoming):
     key: Key
-    blocks: list[BlockIn]
-    requester: str = ""
-    task: str = ""
-    explanation: str = ""
+    blocks: list[BlockIn] = Field(description="They run in order, and stop at the first failure.")
+    requester: str = Field("", description=f"The agent that wrote the code. {_SHORT}")
+    task: str = Field("", description=f"What it was asked to do. {_LONG}")
+    explanation: str = Field("", description=f"What it said about the code. {_LONG}")
 
 
 class RunCall(Incoming):
     key: Key
-    digest: str
+    digest: str = Field(description="That of the request once it is `approved`.")
 
 
 class LimitsOut(BaseModel):
@@ -59,7 +62,7 @@ class LimitsOut(BaseModel):
 
 class SessionOut(BaseModel):
     id: UUID
-    page: str
+    page: str = Field(description="The path of its timeline on the console.")
     timeout: int
     limits: LimitsOut
     problem: str = Field(description="Why no code can run just now, or empty.")
@@ -96,15 +99,15 @@ class ChangeOut(BaseModel):
 
 class RequestOut(BaseModel):
     id: UUID
-    page: str
+    page: str = Field(description="The path of its page on the console.")
     status: Status
-    final: bool
+    final: bool = Field(description="Whether its status will never change again.")
     digest: str | None = Field(description="What an approval covers. Send it back to run.")
     seconds_left: float | None = Field(description="Until it expires, or its approval lapses.")
     message: str = Field(description="For the model: why it did not run, or an approver's note.")
     exit_code: int | None = None
-    output: str = ""
-    changes: list[ChangeOut] = []
+    output: str = Field(default="", description="The head and tail of what the run printed.")
+    changes: list[ChangeOut] = Field(default=[], description="What the run did to the workspace.")
     session_end: str = Field(description="Why the session has ended, or empty.")
 
     @classmethod
@@ -130,5 +133,5 @@ class RequestOut(BaseModel):
 
 
 class Problem(BaseModel):
-    error: str
-    message: str
+    error: str = Field(description="A code for programs.")
+    message: str = Field(description="The cause and the next step, for a person or a model.")

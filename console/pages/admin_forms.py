@@ -36,6 +36,12 @@ class Form:
         except ValueError:
             raise Invalid(f"Choose a {name} from the list.") from None
 
+    def number(self, name: str) -> int | None:
+        try:
+            return int(self[name]) if self[name].strip() else None
+        except ValueError:
+            raise Invalid(f"{self[name][:40]!r} is not a whole number.") from None
+
     def member(self, field: str = "name") -> User:
         user = User.objects.filter(name=self[field], memberships__team=self.team).first()
         if user is None:
@@ -83,7 +89,14 @@ def _enable_user(form: Form) -> Done:
 def _create_token(form: Form) -> Done:
     owner = form.member("owner") if form["owner"] else None
     role = form.choice("role", Token.Role)
-    return Done(secret=tokens.create(form["name"], form.team, form.admin, role, owner))
+    days = form.number("days")
+    return Done(secret=tokens.create(form["name"], form.team, form.admin, role, owner, days))
+
+
+def _limit_token(form: Form) -> Done:
+    names = ("calls_a_minute", "open_requests", "stored_mib")
+    tokens.limit(form["name"], form.team, form.admin, {name: form.number(name) for name in names})
+    return Done(f"The limits of the token {form['name']} are set.")
 
 
 def _revoke_token(form: Form) -> Done:
@@ -156,6 +169,7 @@ _ACTIONS: dict[str, Callable[[Form], Done]] = {
     "disable_user": _disable_user,
     "enable_user": _enable_user,
     "create_token": _create_token,
+    "limit_token": _limit_token,
     "revoke_token": _revoke_token,
     "save_reason": _save_reason,
     "remove_reason": _remove_reason,

@@ -41,6 +41,8 @@ _SENTENCES = {
     "user.sign_in_failed": "A sign-in as {name} failed",
     "token.created": "{actor} created the {role} token {name}",
     "token.revoked": "{actor} revoked the token {name}",
+    "token.expired": "The token {name} expired",
+    "token.limited": "{actor} set the limits of the token {name}",
     "policy.adopted": "{actor} adopted the policy {name} as version {version}",
     "profile.defined": "{actor} defined the profile {name}",
     "profile.allowed": "{actor} allowed the profile {name}",

@@ -3,11 +3,15 @@
 from collections.abc import Collection
 from typing import Self
 
+from django.http import Http404
+
 from approvals import hints, outage
 from approvals.actions import submissions
-from approvals.models import Request, Status
+from approvals.errors import Refusal
+from approvals.models import Request, Status, Token
 from approvals.models.status import OPEN
-from console.api.auth import token_in
+from console.api import problems, rate
+from console.api.auth import caller, secret_in
 from console.api.schemas import RequestOut
 from console.sockets.live import LiveSocket, NotAllowed
 
@@ -15,14 +19,31 @@ from console.sockets.live import LiveSocket, NotAllowed
 class AgentSocket(LiveSocket):
     _sent_status: str | None = None
 
+    async def connect(self) -> None:
+        """A refused handshake gets the same answer as any other call."""
+        try:
+            await super().connect()
+        except Refusal as refusal:
+            await problems.send_raw(problems.refused(refusal), self.base_send, "websocket.http")
+        except Http404:
+            await problems.send_raw(problems.not_found(), self.base_send, "websocket.http")
+
     def admit(self) -> list[str]:
-        self._request = self._read()
+        token = caller(secret_in(self.headers), Token.Role.AGENT)
+        request = self._read(token)
+        rate.admit(token, lambda: request.status if request else None)
+        if request is None:
+            raise Http404
+        self._request = request
         if self._request.is_open:
             submissions.note_waiting(self._request, self.channel_name)
         return [hints.request_group(self._request.id)]
 
     def news(self) -> str | None:
-        request = self._read()
+        token = Token.holding(secret_in(self.headers))
+        request = self._read(token) if token else None
+        if request is None:
+            raise NotAllowed
         if request.is_open and outage.current():
             # Its status may never change. The client then asks by HTTP, and is told why.
             raise NotAllowed
@@ -44,11 +65,7 @@ class AgentSocket(LiveSocket):
         status = dict(waiting.values_list("id", "status"))
         return [s for s in sockets if status.get(s._request.id) != s._sent_status]
 
-    def _read(self) -> Request:
-        token = token_in(self.headers)
+    def _read(self, token: Token) -> Request | None:
         request_id = self.scope["url_route"]["kwargs"]["request_id"]
         own = Request.objects.filter(id=request_id, session__token=token)
-        request = token and own.select_related("session", "verdict").first()
-        if not request:
-            raise NotAllowed
-        return request
+        return own.select_related("session", "verdict").first()

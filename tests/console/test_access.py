@@ -69,6 +69,8 @@ RULES = {
     "GET healthz": EVERYONE,
     "GET api/v1/": set(),
     "GET api/v1/openapi.json": EVERYONE,
+    "GET api/v1/docs": EVERYONE,
+    "GET api/v1/requests/<uuid:request_id>/watch": {"agent"},
     "GET api/v1/events": AUDITOR_TOKENS,
     "POST api/v1/sessions": TOKENS - AUDITOR_TOKENS,
     "PUT api/v1/sessions/<uuid:session_id>/inputs": {"agent"},

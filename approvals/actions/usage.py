@@ -1,0 +1,74 @@
+"""What a token has open and stored. Actions call these inside their transaction."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from django.db.models import Exists, F, OuterRef, Sum
+
+from approvals.errors import StorageFull, TooManyOpen
+from approvals.models import FileReference, Token
+from approvals.models.tokens import ChargedFile
+from sandbox.profiles import MIB
+
+# Fewer than any database takes as the parameters of one query.
+_HASHES_A_QUERY = 500
+
+
+def ensure_room_for_request(token_id: int) -> None:
+    token = Token.objects.get(id=token_id)
+    # What a run will store is not known until it has run.
+    _ensure_room(token, 1)
+    if token.open_requests >= (limit := token.allowance.open_requests):
+        raise TooManyOpen(
+            f"This token is at its limit of {limit:,} requests that await a reviewer or their turn."
+        )
+
+
+def ensure_room_for_files(token_id: int, sizes: Mapping[str, int]) -> None:
+    if size := sum(_new_to(token_id, sizes).values()):
+        _ensure_room(Token.objects.get(id=token_id), size)
+
+
+def charge(token_id: int, sizes: Mapping[str, int]) -> None:
+    new = _new_to(token_id, sizes)
+    ChargedFile.objects.bulk_create(
+        ChargedFile(token_id=token_id, sha256=sha256, size=size) for sha256, size in new.items()
+    )
+    _add(token_id, sum(new.values()))
+
+
+def refund(token_id: int, released: Collection[str]) -> None:
+    """Stop counting whichever of these hashes no session of the token still holds."""
+    held = FileReference.objects.filter(sha256=OuterRef("sha256"), session__token_id=token_id)
+    for hashes in _batches(released):
+        freed = ChargedFile.objects.filter(~Exists(held), token_id=token_id, sha256__in=hashes)
+        _add(token_id, -(freed.aggregate(size=Sum("size"))["size"] or 0))
+        freed.delete()
+
+
+def _ensure_room(token: Token, size: int) -> None:
+    limit = token.allowance.stored_mib
+    if token.stored_bytes + size > limit * MIB:
+        raise StorageFull(
+            f"This token has no room for more files and output: its limit is {limit:,} MiB. "
+            "Trying again will not help until an admin erases old sessions or raises the limit."
+        )
+
+
+def _new_to(token_id: int, sizes: Mapping[str, int]) -> dict[str, int]:
+    new = dict(sizes)
+    for hashes in _batches(sizes):
+        known = ChargedFile.objects.filter(token_id=token_id, sha256__in=hashes)
+        for sha256 in known.values_list("sha256", flat=True):
+            del new[sha256]
+    return new
+
+
+def _add(token_id: int, size: int) -> None:
+    if size:
+        Token.objects.filter(id=token_id).update(stored_bytes=F("stored_bytes") + size)
+
+
+def _batches(hashes: Collection[str]) -> Iterator[list[str]]:
+    listed = list(hashes)
+    for start in range(0, len(listed), _HASHES_A_QUERY):
+        yield listed[start : start + _HASHES_A_QUERY]
