@@ -1,14 +1,15 @@
 """Tells listeners to read the database again. A hint that is lost costs only time."""
 
-import asyncio
 import threading
+from collections.abc import Callable, Collection
 from functools import partial
 from uuid import UUID
 
-from channels.layers import get_channel_layer
 from django.db import transaction
 
-_loop: asyncio.AbstractEventLoop | None = None
+Carrier = Callable[[Collection[str]], object]
+
+_carrier: Carrier | None = None
 _threads: set[threading.Event] = set()
 
 
@@ -20,10 +21,10 @@ def request_group(request_id: UUID) -> str:
     return f"request.{request_id.hex}"
 
 
-def deliver_on(loop: asyncio.AbstractEventLoop | None) -> None:
-    """The channel layer is not thread-safe, so every hint goes through the server's loop."""
-    global _loop
-    _loop = loop
+def carry_with(carrier: Carrier | None) -> None:
+    """The carrier takes groups to sockets and to other processes. A command has none."""
+    global _carrier
+    _carrier = carrier
 
 
 def listen() -> threading.Event:
@@ -33,14 +34,16 @@ def listen() -> threading.Event:
     return wake
 
 
+def wake_threads() -> None:
+    for wake in tuple(_threads):
+        wake.set()
+
+
 def send_on_commit(*groups: str) -> None:
     transaction.on_commit(partial(_send, groups), robust=True)
 
 
-def _send(groups: tuple[str, ...]) -> None:
-    for wake in tuple(_threads):
-        wake.set()
-    layer = get_channel_layer()
-    if (loop := _loop) and layer:
-        for group in groups:
-            asyncio.run_coroutine_threadsafe(layer.group_send(group, {"type": "hint"}), loop)
+def _send(groups: Collection[str]) -> None:
+    wake_threads()
+    if carrier := _carrier:
+        carrier(groups)

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from django.conf import settings
-from django.db import DatabaseError
+from django.db import DatabaseError, connection
 from django.utils import timezone
 
+from approvals import locks
 from approvals.actions import checkpoints, indexing, retention, scrubbing
 from approvals.background import Repeating
 from approvals.errors import Refusal
@@ -55,12 +56,14 @@ class Keeper:
             if time.monotonic() >= self._signing_due:
                 checkpoints.sign()
                 self._signing_due = time.monotonic() + settings.MAYRUN_CHECKPOINT_SECONDS
-            if latest := Checkpoint.objects.last():
-                checkpoints.send(latest)
-                if latest.delivery_problem:
-                    logger.warning("A checkpoint was not sent. %s", latest.delivery_problem)
+            with locks.exclusive("sending-checkpoints", wait=False) as is_ours:
+                if is_ours and (latest := Checkpoint.objects.last()):
+                    checkpoints.send(latest)
+                    if latest.delivery_problem:
+                        logger.warning("A checkpoint was not sent. %s", latest.delivery_problem)
         except (Refusal, DatabaseError) as error:
             logger.error("No checkpoint was made. %s", error)
+            connection.close()
 
     def _erase(self) -> None:
         if time.monotonic() >= self._retention_due:
@@ -77,6 +80,11 @@ class Keeper:
             return
         last, first = Verification.objects.last(), Event.objects.first()
         since = last.verified_at if last else first and first.at
-        if since and since + period <= timezone.now():
+        if since and since + period <= timezone.now() and _nobody_is_verifying():
             self._verifying_due = time.monotonic() + period.total_seconds()
             self._verifying = subprocess.Popen(self._verify_command, stdout=subprocess.DEVNULL)
+
+
+def _nobody_is_verifying() -> bool:
+    with locks.exclusive(locks.STORED_FILES, wait=False) as is_free:
+        return is_free

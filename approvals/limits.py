@@ -20,4 +20,3 @@ APPROVAL_LIFETIME = timedelta(seconds=60)
 # How long an agent with no open socket still counts as waiting.
 AGENT_GRACE = timedelta(seconds=10)
 ABANDONED_SESSION = timedelta(days=7)
-RUNNER_LEASE = timedelta(seconds=30)

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 # The runner writes its lease every five seconds, so an outage that goes on is noted again by then.
 LASTS = timedelta(seconds=6)
+POSTGRESQL_DISK_FULL = "53100"
 
 
 @dataclass(frozen=True)
@@ -45,5 +46,7 @@ def current() -> Exception | None:
 def _is_the_disk(error: Exception) -> bool:
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)
+    if getattr(error.__cause__, "sqlstate", None) == POSTGRESQL_DISK_FULL:
+        return True
     code = getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF
     return code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY)

@@ -1,8 +1,15 @@
-"""Whether a profile can run code now, going by what runners have published."""
+"""Whether a profile can run code now, and where, going by what runners have published."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from django.db.models import OuterRef, Subquery
 
 from approvals.models import ProfileGrant, ProfileStatus, ProfileVersion, Runner, SelfTest
+
+NO_RUNNER = "No runner is up. Start one with `mayrun runner`."
+IMAGE_LOST = "No runner has the image that this session began with. Open a new session."
 
 
 @dataclass(frozen=True)
@@ -11,32 +18,64 @@ class Readiness:
 
     self_test: SelfTest | None = None
     problem: str = ""
+    # Each runner that could start a run, with the self-test of its own engine.
+    runners: dict[UUID, SelfTest] = field(default_factory=dict)
 
 
 def readiness(team_id: int, profile_name: str, pinned_image: str = "") -> Readiness:
     grant = ProfileGrant.objects.filter(team_id=team_id, name=profile_name).first()
     if grant is None:
         return Readiness(problem=f"This team may not use the profile {profile_name!r}.")
-    version = ProfileVersion.current(profile_name)
-    found = runner_readiness(version, pinned_image)
-    failed = found.self_test.failed_walls if found.self_test else []
-    if missing := [wall for wall in failed if wall not in grant.waived_walls]:
+    return runner_readiness(profile_name, pinned_image, grant.waived_walls)
+
+
+def runner_readiness(
+    profile_name: str, pinned_image: str = "", waived_walls: Collection[str] = ()
+) -> Readiness:
+    live = dict(Runner.live().values_list("id", "is_draining"))
+    if not live:
+        return Readiness(problem=NO_RUNNER)
+    working = [key for key, is_draining in live.items() if not is_draining]
+    tests, problems = _findings(profile_name, pinned_image, working)
+    holding = {key: test for key, test in tests.items() if {*test.failed_walls} <= {*waived_walls}}
+    if holding:
+        # A reviewer is shown the weakest sandbox that the code might get.
+        weakest = max(holding.values(), key=lambda test: len(test.failed_walls))
+        return Readiness(weakest, runners=holding)
+    if len(tests.keys() | problems.keys()) < len(live):
+        return Readiness()
+    if test := next(iter(tests.values()), None):
+        missing = [wall for wall in test.failed_walls if wall not in waived_walls]
         return Readiness(
-            found.self_test,
+            test,
             f"The sandbox's self-test found walls missing: {', '.join(missing)}. "
             "Run `mayrun doctor`, then mend the engine or have an admin waive them.",
         )
-    return found
+    # An image is lost only if every engine could be asked for it.
+    return Readiness(problem=min(problems.values(), key=IMAGE_LOST.__eq__))
 
 
-def runner_readiness(version: ProfileVersion, pinned_image: str = "") -> Readiness:
-    statuses = ProfileStatus.objects.filter(profile=version, runner__in=Runner.live())
-    status = statuses.order_by("problem").first()
-    if status is None:
-        no_runner = "No runner is up. Start one with `mayrun serve`."
-        return Readiness(problem="" if Runner.live().exists() else no_runner)
-    if status.problem:
-        return Readiness(problem=status.problem)
-    tests = SelfTest.objects.filter(profile=version).order_by("id")
-    pinned = tests.filter(image_id=pinned_image).last() if pinned_image else None
-    return Readiness(pinned or tests.filter(image_id=status.image_id).last())
+def _findings(
+    profile_name: str, pinned_image: str, runner_ids: Collection[UUID]
+) -> tuple[dict[UUID, SelfTest], dict[UUID, str]]:
+    """For each runner that has looked for the image, its latest self-test or its problem."""
+    same = {name: OuterRef(name) for name in ("profile", "image_id", "engine")}
+    latest = SelfTest.objects.filter(**same).order_by("-id").values("id")[:1]
+    statuses = (
+        ProfileStatus.objects.filter(
+            profile__in=ProfileVersion.objects.filter(name=profile_name, is_current=True),
+            runner__in=runner_ids,
+        )
+        .annotate(test=Subquery(latest))
+        .order_by("id")
+        .values_list("runner", "pinned", "image_id", "problem", "test")
+    )
+    test_ids, problems = {}, {}
+    for runner_id, pinned, image_id, problem, test_id in statuses:
+        if pinned == pinned_image or (pinned_image and image_id == pinned_image):
+            if problem:
+                problems[runner_id] = problem
+            elif test_id:
+                test_ids[runner_id] = test_id
+    tests = SelfTest.objects.select_related("profile").in_bulk(test_ids.values())
+    return {runner_id: tests[test_id] for runner_id, test_id in test_ids.items()}, problems

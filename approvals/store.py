@@ -2,30 +2,40 @@
 
 import hashlib
 import os
+import secrets
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from datetime import UTC, datetime
+from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import IO
 
 from django.conf import settings
-from filelock import FileLock
+from django.core.files import File
+from django.core.files.storage import default_storage
 
 CHUNK_BYTES = 256 * 1024
+_ID_FILE = "store-id"
 
 
-def deletion_lock() -> FileLock:
-    """Verify holds it, so that no file goes while an older snapshot of the rows still names it."""
-    return FileLock(Path(settings.MEDIA_ROOT).with_suffix(".lock"))
+def store_id() -> str:
+    """Processes that read the same id have the same files."""
+    try:
+        with default_storage.open(_ID_FILE) as stored:
+            return str(stored.read().decode())
+    except FileNotFoundError:
+        with _partial_file() as partial:
+            partial.write(secrets.token_hex(8).encode())
+            default_storage.save(_ID_FILE, File(partial))
+        return store_id()
 
 
 class TeamFiles:
     def __init__(self, team_id: int) -> None:
-        self._folder = Path(settings.MEDIA_ROOT) / str(team_id)
+        self._team_id = team_id
 
     def open(self, sha256: str) -> IO[bytes]:
-        return self._path(sha256).open("rb")
+        return default_storage.open(self._name(sha256))
 
     def chunks(self, sha256: str) -> Iterator[bytes]:
         with self.open(sha256) as stored:
@@ -41,43 +51,43 @@ class TeamFiles:
             return head, between, stored.read()
 
     def read(self, sha256: str) -> bytes:
-        return self._path(sha256).read_bytes()
+        with self.open(sha256) as stored:
+            return stored.read()
 
     def save(self, chunks: Iterable[bytes]) -> str:
-        """The bytes are on disk before any row can refer to them."""
-        self._folder.mkdir(parents=True, exist_ok=True)
+        """The bytes are stored before any row can refer to them."""
         digest = hashlib.sha256()
-        with tempfile.NamedTemporaryFile(dir=self._folder, prefix="partial-") as partial:
+        with _partial_file() as partial:
             for chunk in chunks:
                 digest.update(chunk)
                 partial.write(chunk)
-            path = self._path(digest.hexdigest())
-            try:
-                # Tells an erasure that someone is about to hold this file again.
-                os.utime(path)
-            except FileNotFoundError:
-                partial.flush()
-                os.fsync(partial.fileno())
-                path.parent.mkdir(exist_ok=True)
-                with suppress(FileExistsError):
-                    path.hardlink_to(partial.name)
+            default_storage.save(self._name(digest.hexdigest()), File(partial))
         return digest.hexdigest()
 
     def saved_at(self, sha256: str) -> datetime | None:
         try:
-            return datetime.fromtimestamp(self._path(sha256).stat().st_mtime, UTC)
+            return default_storage.get_modified_time(self._name(sha256))
         except FileNotFoundError:
             return None
 
     def delete(self, sha256: str) -> None:
-        self._path(sha256).unlink(missing_ok=True)
+        default_storage.delete(self._name(sha256))
 
     def is_intact(self, sha256: str) -> bool:
+        digest = hashlib.sha256()
         try:
-            with self._path(sha256).open("rb") as stored:
-                return hashlib.file_digest(stored, "sha256").hexdigest() == sha256
+            for chunk in self.chunks(sha256):
+                digest.update(chunk)
         except FileNotFoundError:
             return False
+        return digest.hexdigest() == sha256
 
-    def _path(self, sha256: str) -> Path:
-        return self._folder / sha256[:2] / sha256
+    def _name(self, sha256: str) -> str:
+        return f"{self._team_id}/{sha256[:2]}/{sha256}"
+
+
+@contextmanager
+def _partial_file() -> Iterator[IO[bytes]]:
+    Path(settings.MEDIA_ROOT).mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=settings.MEDIA_ROOT, prefix="partial-") as partial:
+        yield partial

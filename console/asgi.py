@@ -1,12 +1,16 @@
-"""The application. `mayrun serve` runs it, beside the background work in `console.server`."""
+"""The application. `mayrun serve` runs it, beside the background work in `console.process.web`."""
 
+from pathlib import Path
 from typing import Any, cast
 
 from channels.routing import ProtocolTypeRouter, URLRouter
-from django.core.asgi import get_asgi_application
+from django.apps import apps
+from django.conf import settings
 from django.urls import path, re_path
+from servestatic import ServeStaticASGI
 
 from console.body_limit import BodyLimit
+from console.handler import PooledHandler
 from console.sockets.agent import AgentSocket
 from console.sockets.live import NoSuchSocket
 from console.sockets.pages import QueueSocket, RequestSocket
@@ -18,6 +22,24 @@ sockets: list[Any] = [
     re_path("", cast(Any, NoSuchSocket.as_asgi())),
 ]
 
+
+def _with_static_files(pages: Any) -> Any:
+    served = ServeStaticASGI(
+        pages, max_age=0, allow_all_origins=False, add_headers_function=_no_sniffing
+    )
+    for app in apps.get_app_configs():
+        if (folder := Path(app.path) / "static").is_dir():
+            served.add_files(folder, prefix=settings.STATIC_URL)
+    return served
+
+
+def _no_sniffing(headers: Any, path: str, url: str) -> None:
+    headers["X-Content-Type-Options"] = "nosniff"
+
+
 application = ProtocolTypeRouter(
-    {"http": BodyLimit(cast(Any, get_asgi_application())), "websocket": URLRouter(sockets)}
+    {
+        "http": BodyLimit(_with_static_files(PooledHandler())),
+        "websocket": URLRouter(sockets),
+    }
 )

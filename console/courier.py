@@ -14,6 +14,7 @@ from django.db import connection
 from django.urls import reverse
 from django.utils import timezone
 
+from approvals import locks
 from approvals.actions import notifications
 from approvals.audit.log import timestamp
 from approvals.errors import Invalid
@@ -69,9 +70,10 @@ class Courier:
     def _serve(self, destination_id: int) -> None:
         due = Delivery.objects.filter(destination_id=destination_id, due_at__lte=timezone.now())
         try:
-            for delivery in due.order_by("-failures", "due_at")[:BATCH]:
-                if self.deliver(delivery):
-                    break
+            with locks.exclusive(f"destination-{destination_id}", wait=False) as is_ours:
+                for delivery in due.order_by("-failures", "due_at")[: BATCH if is_ours else 0]:
+                    if self.deliver(delivery):
+                        break
         finally:
             connection.close()
 

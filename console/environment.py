@@ -1,17 +1,31 @@
-"""The settings that come from environment variables. docs/console.md lists them."""
+"""The settings that come from environment variables. docs/settings.md lists them."""
 
 from pathlib import Path
+from typing import Annotated, Literal
 
 from platformdirs import user_data_path
-from pydantic import Field, HttpUrl, NonNegativeInt, PositiveInt
+from pydantic import AnyUrl, Field, HttpUrl, NonNegativeInt, PositiveInt, UrlConstraints
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+DatabaseUrl = Annotated[AnyUrl, UrlConstraints(allowed_schemes=["postgres", "postgresql"])]
+RedisUrl = Annotated[AnyUrl, UrlConstraints(allowed_schemes=["redis", "rediss", "unix"])]
+BucketUrl = Annotated[AnyUrl, UrlConstraints(allowed_schemes=["s3"], host_required=True)]
 
 
 class Environment(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="MAYRUN_", env_ignore_empty=True)
 
     data: Path = Field(default_factory=lambda: user_data_path("mayrun"))
+    database_url: DatabaseUrl | None = Field(default=None, validation_alias="DATABASE_URL")
+    redis_url: RedisUrl | None = Field(default=None, validation_alias="REDIS_URL")
+    storage_url: BucketUrl | None = None
+    secret_key: Annotated[str, Field(min_length=50)] | None = None
     public_url: HttpUrl | None = None
+    trusted_proxies: str = "127.0.0.1"
+    metrics_token: Annotated[str, Field(min_length=16)] | None = None
+    log_format: Literal["text", "json"] = "text"
+    lease_seconds: Annotated[int, Field(ge=3)] = 30
+    drain_seconds: NonNegativeInt = 70
     max_sandboxes: PositiveInt = 16
     idle_seconds: PositiveInt = 60
     max_failures: PositiveInt = 5

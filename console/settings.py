@@ -1,6 +1,7 @@
 import hashlib
 from pathlib import Path
 
+from console import services
 from console.environment import Environment
 
 _environment = Environment()
@@ -9,6 +10,11 @@ _public_url = _environment.public_url
 
 MAYRUN_DATA = _environment.folder
 MAYRUN_PUBLIC_URL = str(_public_url).rstrip("/") if _public_url else ""
+MAYRUN_HAS_REDIS = _environment.redis_url is not None
+MAYRUN_TRUSTED_PROXIES = _environment.trusted_proxies
+MAYRUN_METRICS_TOKEN = _environment.metrics_token
+MAYRUN_LEASE_SECONDS = _environment.lease_seconds
+MAYRUN_DRAIN_SECONDS = _environment.drain_seconds
 MAYRUN_MAX_SANDBOXES = _environment.max_sandboxes
 MAYRUN_IDLE_SECONDS = _environment.idle_seconds
 MAYRUN_MAX_FAILURES = _environment.max_failures
@@ -25,12 +31,16 @@ MAYRUN_VERIFY_HOURS = _environment.verify_hours
 DEBUG = False
 # `console.startup` generates the key. Django refuses to use an empty one.
 _key_file = _environment.secret_key_file
-SECRET_KEY = _key_file.read_text() if _key_file.exists() else ""
+SECRET_KEY = _environment.secret_key or (_key_file.read_text() if _key_file.exists() else "")
+MAYRUN_SECRET_KEY_ID = hashlib.sha256(SECRET_KEY.encode()).hexdigest()[:8]
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if _public_url and _public_url.host:
     ALLOWED_HOSTS.append(_public_url.host)
     CSRF_TRUSTED_ORIGINS = [MAYRUN_PUBLIC_URL]
-    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public_url.scheme == "https"
+if _public_url and _public_url.scheme == "https":
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
 
 INSTALLED_APPS = [
     "approvals",
@@ -42,11 +52,10 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
-    "servestatic",
 ]
 MIDDLEWARE = [
+    "console.probes.AnswerProbesFirst",
     "django.middleware.security.SecurityMiddleware",
-    "servestatic.middleware.ServeStaticMiddleware",
     "console.middleware.SafePages",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -75,23 +84,12 @@ TEMPLATES = [
     }
 ]
 
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": MAYRUN_DATA / "mayrun.sqlite3",
-        "OPTIONS": {
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 20,
-            # Without secure_delete, erased content would stay in the file's free pages.
-            "init_command": (
-                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON"
-            ),
-        },
-    }
-}
+DATABASES = {"default": services.database(_environment)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 MEDIA_ROOT = MAYRUN_DATA / "files"
-CHANNEL_LAYERS = {"default": {"BACKEND": "console.sockets.layer.EmbeddedLayer"}}
+STORAGES = services.storages(_environment)
+CHANNEL_LAYERS = services.channel_layers(_environment)
+CACHES = {"default": services.cache(_environment, key_prefix=MAYRUN_SECRET_KEY_ID)}
 
 AUTH_USER_MODEL = "approvals.User"
 AUTH_PASSWORD_VALIDATORS = [
@@ -99,15 +97,13 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = "sign-in"
 # Cookies ignore the port, so one name would clash with other consoles on the same host.
-SESSION_COOKIE_NAME = f"mayrun_{hashlib.sha256(SECRET_KEY.encode()).hexdigest()[:8]}"
+SESSION_COOKIE_NAME = f"mayrun_{MAYRUN_SECRET_KEY_ID}"
 CSRF_FAILURE_VIEW = "console.pages.errors.stale_form"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 # A request's code at its limit, with every character escaped.
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
 
 STATIC_URL = "/static/"
-SERVESTATIC_USE_FINDERS = True
-SERVESTATIC_MAX_AGE = 0
 
 TIME_ZONE = "UTC"
 USE_I18N = False
@@ -115,8 +111,18 @@ USE_I18N = False
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "text": {"format": "%(asctime)s %(levelname)s %(message)s"},
+        "json": {"()": "console.logs.JsonLines"},
+    },
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": _environment.log_format}
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        # A traceback a second while Redis is down. The relay says so in a line.
+        "channels_redis": {"level": "CRITICAL"},
+        "mayrun.events": {"level": "INFO" if _environment.log_format == "json" else "WARNING"},
+    },
 }

@@ -21,7 +21,7 @@ def load_django() -> None:
     environment = _environment()
     try:
         environment.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with _one_at_a_time(environment):
+        with FileLock(environment.folder / "secret-key.lock"):
             key_file = environment.secret_key_file
             if not key_file.exists() or not key_file.stat().st_size:
                 key_file.touch(mode=0o600)
@@ -35,23 +35,31 @@ def load_django() -> None:
     django.setup()
 
 
-def prepare(for_demo: bool = False) -> None:
+def prepare(*, for_demo: bool = False, with_defaults: bool = True) -> None:
     """Load Django, migrate, and add the default team and profile."""
     if for_demo and not os.environ.get("MAYRUN_DATA"):
         # The record is permanent, so a demo stays out of the real one unless asked.
         os.environ["MAYRUN_DATA"] = f"{_environment().folder}-demo"
+        for name in ("DATABASE_URL", "REDIS_URL", "MAYRUN_STORAGE_URL"):
+            os.environ.pop(name, None)
     load_django()
+    from approvals import locks, store
     from approvals.actions.teams import set_up_defaults
 
     try:
-        with _one_at_a_time(_environment()):
+        with locks.exclusive("startup"):
             migrations = MigrationExecutor(connection)
             if migrations.migration_plan(migrations.loader.graph.leaf_nodes()):
                 call_command("migrate", verbosity=0)
-            set_up_defaults()
+            if with_defaults:
+                set_up_defaults()
+            store.store_id()
+    except OSError as error:
+        raise CannotStart(f"Files cannot be stored. {error.strerror}.") from None
     except DatabaseError as error:
         database = connection.settings_dict["NAME"]
-        raise CannotStart(f"The database {database} cannot be used: {error}.") from None
+        cause = str(error).partition("\n")[0]
+        raise CannotStart(f"The database {database} cannot be used: {cause}.") from None
 
 
 def _environment() -> Environment:
@@ -59,8 +67,6 @@ def _environment() -> Environment:
         return Environment()
     except ValidationError as error:
         fault = error.errors()[0]
-        raise CannotStart(f"MAYRUN_{str(fault['loc'][0]).upper()}: {fault['msg']}.") from None
-
-
-def _one_at_a_time(environment: Environment) -> FileLock:
-    return FileLock(environment.folder / "startup.lock")
+        field = str(fault["loc"][0])
+        name = field if field.isupper() else f"MAYRUN_{field.upper()}"
+        raise CannotStart(f"{name}: {fault['msg']}.") from None

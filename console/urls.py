@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 from console.api.root import api
+from console.metrics import metrics
 from console.pages import (
     account,
     admin,
@@ -42,6 +43,8 @@ urlpatterns = [
     path("sign-in/", account.sign_in, name="sign-in"),
     path("sign-out/", account.sign_out, name="sign-out"),
     path("healthz", health.healthz, name="healthz"),
+    path("readyz", health.readyz, name="readyz"),
+    path("metrics", metrics, name="metrics"),
     path("api/v1/", api.urls),
 ]
 

@@ -13,6 +13,10 @@ class SandboxUnavailable(Exception):
     """No sandbox can be had, and no code ran. The message gives the cause and the next step."""
 
 
+class ImageMissing(SandboxUnavailable):
+    pass
+
+
 class FileStore(Protocol):
     """File contents by SHA-256."""
 

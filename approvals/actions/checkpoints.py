@@ -7,6 +7,7 @@ from pathlib import Path
 import httpx
 from django.conf import settings
 
+from approvals import locks
 from approvals.access import System
 from approvals.actions.writing import writing
 from approvals.audit import keys, proofs
@@ -85,7 +86,7 @@ def note_verification(events: int | None) -> None:
 @contextmanager
 def _signing() -> Iterator[None]:
     try:
-        with keys.sole_signer():
+        with locks.exclusive("signing"):
             yield
     except (Damage, NotProven) as damage:
         raise Conflict(

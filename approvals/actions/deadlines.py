@@ -1,14 +1,17 @@
-"""What happens because time has passed, or because a process died."""
+"""What happens because time has passed."""
 
+from datetime import timedelta
+
+from django.conf import settings
 from django.utils import timezone
 
 from approvals import limits
 from approvals.access import System
-from approvals.actions import endings, executions, notifications, rehearsals, turns
+from approvals.actions import endings, executions, notifications, processes, turns
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
-from approvals.models import Delivery, Rehearsal, Request, Runner, Session, Status
-from approvals.models.status import OPEN
+from approvals.models import Delivery, Request, Session, Status
+from approvals.readiness import readiness
 
 _OVERDUE = {
     Status.PENDING: (Status.EXPIRED, "No reviewer answered in time. Nobody rejected it."),
@@ -20,20 +23,12 @@ def enforce() -> None:
     _close_overdue()
     _escalate()
     _close_unattended()
-    _give_up_on_dead_runners()
+    processes.clear_away_the_dead()
+    _refuse_stranded()
     _end_abandoned_sessions()
     held = Request.objects.filter(status=Status.HELD, team__paused_by="")
     for session_id in set(held.values_list("session_id", flat=True)) - turns.being_served:
         turns.give_turns(session_id)
-
-
-@writing()
-def recover() -> None:
-    """For the only server of a database, as it starts: whatever ran before it is dead."""
-    Runner.objects.all().delete()
-    # As if each waiting agent had just hung up, so it has the usual time to come back.
-    just_left = timezone.now() - limits.AGENT_GRACE
-    Request.objects.filter(status__in=OPEN).update(waiter="", agent_seen_at=just_left)
 
 
 def _close_overdue() -> None:
@@ -47,8 +42,9 @@ def _escalate() -> None:
     due = Request.objects.filter(status=Status.PENDING, escalates_at__lte=timezone.now())
     for request in due:
         with writing():
-            now = timezone.now()
-            if request.move(Status.PENDING, to=Status.PENDING, escalates_at=None, escalated_at=now):
+            # Asked again, since another process may have been first.
+            if due.filter(id=request.id).update(escalates_at=None, escalated_at=timezone.now()):
+                request.refresh_from_db()
                 notifications.post(request, Delivery.Kind.ESCALATED)
                 publish(request, entries.escalated(request))
 
@@ -62,13 +58,16 @@ def _close_unattended() -> None:
             endings.close(request, Status.QUEUED, to=Status.LAPSED, reason=reason)
 
 
-def _give_up_on_dead_runners() -> None:
-    running = Request.objects.filter(status=Status.RUNNING)
-    for request in running.exclude(execution__runner_id__in=Runner.live().values("id")):
-        executions.give_up(request.id, "the console stopped while it was running.")
-    rehearsing = Rehearsal.objects.filter(status=Status.RUNNING)
-    for rehearsal in rehearsing.exclude(runner_id__in=Runner.live().values("id")):
-        rehearsals.abandon(rehearsal.id, "The console stopped during the rehearsal.")
+def _refuse_stranded() -> None:
+    """No runner claims what it cannot run, so somebody else has to tell the agent."""
+    long_ago = timezone.now() - timedelta(seconds=settings.MAYRUN_LEASE_SECONDS)
+    stranded = Request.objects.filter(status=Status.QUEUED, execution__queued_at__lt=long_ago)
+    needs = ("team_id", "session__profile_name", "session__image_id")
+    for need in stranded.values_list(*needs).distinct():
+        if problem := readiness(*need).problem:
+            for request in stranded.filter(**dict(zip(needs, need, strict=True))):
+                with writing():
+                    endings.refuse_unready(request, Status.QUEUED, problem)
 
 
 def _end_abandoned_sessions() -> None:

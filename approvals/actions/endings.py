@@ -11,6 +11,7 @@ from approvals.audit import entries
 from approvals.audit.log import Entry, record
 from approvals.models import Execution, Request, Session, Status
 from approvals.models.status import NOT_STARTED, OPEN
+from approvals.readiness import IMAGE_LOST
 
 
 def close(request: Request, *origins: Status, to: Status, reason: str) -> bool:
@@ -20,6 +21,14 @@ def close(request: Request, *origins: Status, to: Status, reason: str) -> bool:
     publish(request, entries.closed(request))
     if to in (Status.REJECTED, Status.DENIED, Status.EXPIRED, Status.REFUSED):
         count_round(request.session, failed=True)
+    return True
+
+
+def refuse_unready(request: Request, origin: Status, problem: str) -> bool:
+    if not close(request, origin, to=Status.REFUSED, reason=problem):
+        return False
+    if problem == IMAGE_LOST:
+        end_session(request.session, System.CONSOLE, problem)
     return True
 
 

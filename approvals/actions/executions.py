@@ -70,10 +70,11 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
         return None
     ready = readiness(session.team_id, session.profile_name, session.image_id)
     if ready.problem:
-        endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=ready.problem)
-    if ready.problem or ready.self_test is None:
+        endings.refuse_unready(request, Status.QUEUED, ready.problem)
+    stays_elsewhere = session.runner_id != runner_id and session.runner_id in ready.runners
+    if stays_elsewhere or not (self_test := ready.runners.get(runner_id)):
         return None
-    binding = verdicts.binding_of(session, request.revision, ready.self_test)
+    binding = verdicts.binding_of(session, request.revision, self_test)
     verdict = execution.verdict
     if verdict.digest != binding.digest or (not verdict.allows and verdict.approvals_missing):
         endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=VOID)
@@ -81,7 +82,10 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
     if not request.move(Status.QUEUED, to=Status.RUNNING):
         return None
     execution.runner_id, execution.started_at = runner_id, timezone.now()
-    execution.save(update_fields=["runner_id", "started_at"])
+    execution.self_test = self_test
+    execution.save(update_fields=["runner_id", "started_at", "self_test"])
+    if session.runner_id != runner_id:
+        Session.objects.filter(id=session.id).update(runner_id=runner_id)
     publish(request, entries.started(request, execution))
     importable = verdict.importable if verdict.allows else None
     return Started(binding, None if importable is None else frozenset(importable))

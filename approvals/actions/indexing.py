@@ -4,17 +4,15 @@ import time
 from collections.abc import Collection
 from uuid import UUID
 
-from django.db import connection
-
 from approvals.actions.writing import writing
 from approvals.audit.proofs import record_size
 from approvals.bundles import bundles_of
 from approvals.models import Event, SearchEntry, SearchProgress
-from approvals.search.documents import TEXT_COLUMNS, Document, document_of
+from approvals.search import text_index
+from approvals.search.documents import Document, document_of
 
 # Small, because agents and reviewers wait for the write lock meanwhile.
 EVENTS_A_STEP = 60
-PAGES_A_MERGE = 200
 
 
 def backlog() -> int:
@@ -30,8 +28,8 @@ def catch_up(seconds: float = float("inf")) -> bool:
 
 
 def rebuild() -> None:
-    with writing(), connection.cursor() as cursor:
-        cursor.execute("DELETE FROM approvals_searchtext")
+    with writing():
+        text_index.clear()
         SearchEntry.objects.all().delete()
         SearchProgress.objects.all().delete()
     catch_up()
@@ -49,24 +47,7 @@ def store(documents: dict[int, Document]) -> None:
     SearchEntry.objects.bulk_create(
         SearchEntry(number=number, **document.facets) for number, document in documents.items()
     )
-    columns, places = ", ".join(TEXT_COLUMNS), ", %s" * len(TEXT_COLUMNS)
-    with connection.cursor() as cursor:
-        cursor.executemany(
-            f"REPLACE INTO approvals_searchtext (rowid, {columns}) VALUES (%s{places})",
-            [(number, *each.texts.values()) for number, each in sorted(documents.items())],
-        )
-
-
-def compact_a_little(*, is_first: bool) -> bool:
-    """FTS5 only marks text as deleted, until its segments are merged. True while there is more."""
-    with writing(), connection.cursor() as cursor:
-        before = connection.connection.total_changes
-        # A negative size starts a merge of every segment, and a positive one carries it on.
-        cursor.execute(
-            "INSERT INTO approvals_searchtext (approvals_searchtext, rank) VALUES ('merge', %s)",
-            [-PAGES_A_MERGE if is_first else PAGES_A_MERGE],
-        )
-        return bool(connection.connection.total_changes - before > 1)
+    text_index.replace({number: document.texts for number, document in documents.items()})
 
 
 def _indexed() -> int:

@@ -54,10 +54,10 @@ def start(rehearsal_id: UUID, runner_id: UUID) -> executions.Started | None:
     if not is_wanted(rehearsal) or ready.problem:
         abandon(rehearsal_id, ready.problem or OVERTAKEN)
         return None
-    if ready.self_test is None:
+    if not (self_test := ready.runners.get(runner_id)):
         return None
-    binding = verdicts.binding_of(session, verdict.revision, ready.self_test)
-    if binding.digest != verdict.digest or ready.self_test.failed_walls:
+    binding = verdicts.binding_of(session, verdict.revision, self_test)
+    if binding.digest != verdict.digest or self_test.failed_walls:
         abandon(rehearsal_id, "The sandbox has changed since the request was made.")
         return None
     queued = Rehearsal.objects.filter(id=rehearsal_id, status=Status.QUEUED)

@@ -1,7 +1,7 @@
 """What a runner publishes about itself. The web side reads only this, never the engine."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from uuid import UUID
 
 from django.utils import timezone
@@ -16,32 +16,48 @@ from sandbox.jobs import Image
 from sandbox.selftest import Probe
 
 
+@dataclass(frozen=True, kw_only=True)
+class Found:
+    """A ProfileStatus before it is stored."""
+
+    pinned: str = ""
+    image_id: str = ""
+    engine: str = ""
+    problem: str = ""
+
+
 @writing()
-def renew_lease(runner_id: UUID) -> None:
-    Runner.objects.update_or_create(id=runner_id, defaults={"renewed_at": timezone.now()})
+def renew_lease(runner_id: UUID, **state: object) -> None:
+    Runner.objects.update_or_create(id=runner_id, defaults=state | {"renewed_at": timezone.now()})
 
 
 @writing()
 def retire(runner_id: UUID) -> None:
     Runner.objects.filter(id=runner_id).delete()
+    _wake_every_team()
 
 
-def publish_status(
-    runner_id: UUID, profile: ProfileVersion, image_id: str = "", problem: str = ""
-) -> None:
-    found = {"image_id": image_id, "problem": storable(problem)}
-    if ProfileStatus.objects.filter(runner_id=runner_id, profile=profile, **found).exists():
+def publish_statuses(runner_id: UUID, profile: ProfileVersion, found: Sequence[Found]) -> None:
+    published = ProfileStatus.objects.filter(runner_id=runner_id, profile=profile).order_by("id")
+    rows = [asdict(each) | {"problem": storable(each.problem)} for each in found]
+    if list(published.values(*rows[0])) == rows:
         return
     with writing():
-        ProfileStatus.objects.update_or_create(runner_id=runner_id, profile=profile, defaults=found)
+        published.delete()
+        ProfileStatus.objects.bulk_create(
+            ProfileStatus(runner_id=runner_id, profile=profile, **row) for row in rows
+        )
         _wake_every_team()
 
 
 @writing()
-def store_self_test(profile: ProfileVersion, image: Image, probes: Sequence[Probe]) -> SelfTest:
+def store_self_test(
+    profile: ProfileVersion, image: Image, probes: Sequence[Probe], engine: str = ""
+) -> SelfTest:
     test = SelfTest.objects.create(
         profile=profile,
         image_id=image.id,
+        engine=engine,
         packages=list(image.packages),
         probes=[asdict(probe) | {"detail": storable(probe.detail)} for probe in probes],
     )

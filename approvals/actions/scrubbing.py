@@ -1,17 +1,16 @@
 """What follows an erasure's commit: the bytes leave the disk."""
 
-from contextlib import suppress
 from datetime import timedelta
 
 from django.db import connection
 from django.utils import timezone
-from filelock import Timeout
 
-from approvals.actions import indexing
+from approvals import locks
 from approvals.actions.writing import writing
 from approvals.erasable import sessions_holding
 from approvals.models import Erasure, ReleasedFile
-from approvals.store import TeamFiles, deletion_lock
+from approvals.search import text_index
+from approvals.store import TeamFiles
 
 # A file is saved a moment before the row that holds it commits.
 SAVE_GRACE = timedelta(minutes=5)
@@ -19,8 +18,9 @@ SAVE_GRACE = timedelta(minutes=5)
 
 def delete_released_files() -> None:
     if ReleasedFile.objects.exists():
-        with suppress(Timeout), deletion_lock().acquire(blocking=False):
-            _delete_unheld()
+        with locks.exclusive(locks.STORED_FILES, wait=False) as is_held:
+            if is_held:
+                _delete_unheld()
 
 
 def _delete_unheld() -> None:
@@ -41,14 +41,28 @@ def scrub() -> bool:
     due = Erasure.objects.filter(is_scrubbed=False)
     if not (last := due.order_by("id").last()):
         return not ReleasedFile.objects.exists()
-    has_more = indexing.compact_a_little(is_first=True)
-    while has_more:
-        has_more = indexing.compact_a_little(is_first=False)
-    if not _empty_write_ahead_log():
+    if not (_vacuum() if connection.vendor == "postgresql" else _scrub_sqlite()):
         return False
     with writing():
         due.filter(id__lte=last.id).update(is_scrubbed=True)
     return not ReleasedFile.objects.exists()
+
+
+def _vacuum() -> bool:
+    """Frees the erased rows' space for reuse. PostgreSQL has no way to overwrite it."""
+    with locks.exclusive(locks.STORED_FILES, wait=False) as is_held, connection.cursor() as cursor:
+        # Inside a transaction, nothing is dead yet.
+        if is_held and not connection.in_atomic_block:
+            cursor.execute("VACUUM")
+    return is_held
+
+
+def _scrub_sqlite() -> bool:
+    is_first = has_more = True
+    while has_more:
+        with writing():
+            has_more, is_first = text_index.compact_a_little(is_first=is_first), False
+    return _empty_write_ahead_log()
 
 
 def _empty_write_ahead_log() -> bool:

@@ -50,7 +50,8 @@ def _give_turn(request: Request) -> bool:
         return _close(request, Status.REJECTED, reason + said)
     ready = readiness(session.team_id, session.profile_name, session.image_id)
     if ready.problem:
-        return _close(request, Status.REFUSED, ready.problem)
+        with writing():
+            return endings.refuse_unready(request, Status.HELD, ready.problem)
     if ready.self_test is None:
         return False
     if session.timeout > (cap := ready.self_test.profile.profile.limits.max_timeout):

@@ -4,20 +4,37 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.db import transaction
+from django.db import connection, transaction
 
-from approvals import hints, outage
+from approvals import hints, locks, outage
 from approvals.audit.log import Entry, record
 from approvals.models import Request
 
 # SQLite makes a second writer poll. Queueing here is quicker, and fair.
 _writer = threading.RLock()
+_depth = 0
+
+# The timeouts keep a frozen process from holding up the others for ever.
+_TAKE_TURN = """
+SELECT set_config('lock_timeout', '20s', true),
+       set_config('idle_in_transaction_session_timeout', '15s', true),
+       pg_advisory_xact_lock(%s, -1)
+"""
 
 
 @contextmanager
 def writing() -> Iterator[None]:
+    """One writer across all processes, so event numbers have no gaps and commit in order."""
+    global _depth
     with _writer, outage.noted(), transaction.atomic():
-        yield
+        if not _depth and connection.vendor == "postgresql":
+            with connection.cursor() as cursor:
+                cursor.execute(_TAKE_TURN, [locks.POSTGRESQL_CLASS])
+        _depth += 1
+        try:
+            yield
+        finally:
+            _depth -= 1
 
 
 def publish(request: Request, entry: Entry) -> None:

@@ -126,7 +126,7 @@ def queued(request: Request, execution: Execution) -> Entry:
 
 
 def started(request: Request, execution: Execution) -> Entry:
-    data = {"runner": str(execution.runner_id)}
+    data = {"runner": str(execution.runner_id), "self_test": execution.self_test_id}
     return _about(request, "execution.started", execution.started_at, data=data)
 
 
@@ -212,6 +212,7 @@ def self_tested(test: SelfTest) -> Entry:
         content={
             "name": test.profile.name,
             "image": test.image_id,
+            "engine": test.engine,
             "packages": test.packages,
             "probes": test.probes,
         },

@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from django.conf import settings
-from filelock import FileLock
 
 from approvals.errors import Conflict
 from mayrun_verify.errors import NotProven
@@ -70,10 +69,6 @@ class Signer:
 
     def signature_line(self, text: str) -> str:
         return self.public_key.signature_line(self.secret.sign(text.encode()))
-
-
-def sole_signer() -> FileLock:
-    return FileLock(f"{_key_file()}.lock")
 
 
 def last_signed_file() -> Path:

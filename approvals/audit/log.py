@@ -1,20 +1,24 @@
 """Appends events. docs/audit.md describes the stored form."""
 
 import hmac
+import logging
 import secrets
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 from uuid import UUID
 
 import rfc8785
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import Max
 from django.utils import timezone
 
 from approvals.access import Actor, System
 from approvals.audit import tree
 from approvals.models import Content, Event, Token
+
+logger = logging.getLogger("mayrun.events")
 
 FORMAT_VERSION = 1
 SALT_BYTES = 32
@@ -74,6 +78,10 @@ def record(entry: Entry, status: str | None = None) -> Event:
     Content.objects.bulk_create(
         Content(event=event, name=name, salt=salt, value=value) for name, salt, value in contents
     )
+    if logger.isEnabledFor(logging.INFO):
+        ids = {"team": entry.team, "session_id": entry.session, "request_id": entry.request}
+        facts = {"event": number, "status": status, **ids}
+        transaction.on_commit(partial(logger.info, entry.kind, extra=facts))
     return event
 
 

@@ -15,6 +15,7 @@ from mayrun_verify.notes import to_base64
 from mayrun_verify.receipt import FORMAT, VERSION, attachments_of
 
 _RULES = {"policy": "policy.adopted", "self_test": "profile.self_tested"}
+_RELYING_ON_RULES = ("request.judged", "execution.started")
 _WAIVERS = ("profile.wall_waived", "profile.wall_required")
 
 
@@ -24,9 +25,9 @@ def events_of(session: Session, request: Request | None) -> list[int]:
     if request:
         own = [event for event in own if event.request_id in (None, request.id)]
     numbers = {event.number for event in own}
-    verdicts = [event.fields["data"] for event in own if event.kind == "request.judged"]
+    relying = [event.fields["data"] for event in own if event.kind in _RELYING_ON_RULES]
     for key, kind in _RULES.items():
-        wanted = {verdict[key] for verdict in verdicts}
+        wanted = {data[key] for data in relying if key in data}
         for event in Event.objects.filter(kind=kind, number__lt=max(numbers)).reverse().iterator():
             if not wanted:
                 break

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from django.db import connection
+from django.db import connection, transaction
 
+from approvals import locks
 from approvals.audit import keys, leaves, rows
 from approvals.audit.damage import Damage, reading
 from approvals.audit.keys import Signer
 from approvals.errors import Invalid
 from approvals.models import Checkpoint, Event
-from approvals.store import deletion_lock
 from mayrun_verify.errors import NotProven
 from mayrun_verify.notes import PublicKey, TreeHead, open_checkpoint
 
@@ -29,7 +29,7 @@ def verify(
     checkpoints: Mapping[str, str] | None = None, trusted: Sequence[PublicKey] = ()
 ) -> Verified:
     """Takes notes by name, and whose to believe. Raises Damage at the first thing that is wrong."""
-    with deletion_lock(), _one_moment():
+    with locks.exclusive(locks.STORED_FILES), _one_moment():
         # Before the first query takes the snapshot, so that it is not newer than the snapshot.
         last_signed = keys.last_signed()
         has_signed = Event.objects.filter(kind="key.adopted").exists()
@@ -71,10 +71,18 @@ def _heads(
 
 @contextmanager
 def _one_moment() -> Iterator[None]:
-    """Read one snapshot. `atomic` would take the write lock and stall a running console."""
-    with connection.cursor() as cursor:
-        cursor.execute("SAVEPOINT verify")
-        try:
+    """Read one snapshot, without holding up a running console."""
+    if connection.in_atomic_block:
+        yield
+    elif connection.vendor == "postgresql":
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
             yield
-        finally:
-            cursor.execute("RELEASE verify")
+    else:
+        # `atomic` would take SQLite's write lock.
+        with connection.cursor() as cursor:
+            cursor.execute("SAVEPOINT verify")
+            try:
+                yield
+            finally:
+                cursor.execute("RELEASE verify")

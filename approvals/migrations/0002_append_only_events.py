@@ -1,15 +1,38 @@
+from typing import Any
+
 from django.db import migrations
 
-REFUSE = """
-CREATE TRIGGER approvals_event_no_{operation} BEFORE {operation} ON approvals_event
-BEGIN SELECT RAISE(ABORT, 'audit events are append-only'); END
-"""
+SQL = {
+    "sqlite": [
+        f"""
+        CREATE TRIGGER approvals_event_no_{operation} BEFORE {operation} ON approvals_event
+        BEGIN SELECT RAISE(ABORT, 'audit events are append-only'); END
+        """
+        for operation in ("update", "delete")
+    ],
+    "postgresql": [
+        """
+        CREATE FUNCTION approvals_event_refuse() RETURNS trigger LANGUAGE plpgsql AS $$
+        BEGIN RAISE integrity_constraint_violation USING MESSAGE = 'audit events are append-only'; END
+        $$
+        """,
+        *(
+            f"""
+            CREATE TRIGGER approvals_event_no_{operation} BEFORE {operation} ON approvals_event
+            FOR EACH STATEMENT EXECUTE FUNCTION approvals_event_refuse()
+            """
+            for operation in ("update", "delete", "truncate")
+        ),
+    ],
+}
+
+
+def create(apps: Any, editor: Any) -> None:
+    for statement in SQL[editor.connection.vendor]:
+        editor.execute(statement)
 
 
 class Migration(migrations.Migration):
     dependencies = [("approvals", "0001_initial")]
 
-    operations = [
-        migrations.RunSQL([REFUSE.format(operation=operation)])
-        for operation in ("update", "delete")
-    ]
+    operations = [migrations.RunPython(create)]

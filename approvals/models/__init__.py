@@ -1,14 +1,14 @@
 from approvals.models.events import Content, Event
 from approvals.models.evidence import Checkpoint, Verification
-from approvals.models.executions import Execution, Rehearsal, Run, Runner
+from approvals.models.executions import Execution, Rehearsal, Run
 from approvals.models.outbox import Delivery, Destination
 from approvals.models.people import Membership, Role, Team, User
+from approvals.models.processes import ProfileStatus, Runner, WebProcess
 from approvals.models.requests import Decision, Request, Revision, SpotCheck, Verdict
 from approvals.models.retention import Erasure, RehearsalFile, ReleasedFile, Retention
 from approvals.models.rules import (
     PolicyVersion,
     ProfileGrant,
-    ProfileStatus,
     ProfileVersion,
     SavedReason,
     SelfTest,
@@ -56,4 +56,5 @@ __all__ = [
     "User",
     "Verdict",
     "Verification",
+    "WebProcess",
 ]

@@ -5,25 +5,14 @@ from typing import Any
 from django.db import models
 from django.utils import timezone
 
-from approvals import limits
 from approvals.models.people import User
 from approvals.models.requests import Request, Verdict
+from approvals.models.rules import SelfTest
 from approvals.models.sessions import Snapshot
 from approvals.models.status import Status
 from approvals.store import TeamFiles
 from approvals.text import head_and_tail
 from sandbox.manifest import Change, Kind
-
-
-class Runner(models.Model):
-    """A process that runs executions, for as long as it renews its lease."""
-
-    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    renewed_at = models.DateTimeField(default=timezone.now)
-
-    @classmethod
-    def live(cls) -> models.QuerySet["Runner"]:
-        return cls.objects.filter(renewed_at__gt=timezone.now() - limits.RUNNER_LEASE)
 
 
 class Run(models.Model):
@@ -87,6 +76,8 @@ class Execution(Run):
     request = models.OneToOneField(Request, models.PROTECT, related_name="execution")
     verdict = models.OneToOneField(Verdict, models.PROTECT, related_name="+")
     key = models.CharField(max_length=64)
+    # Of the engine that ran it, which need not be the one that the reviewer was shown.
+    self_test = models.ForeignKey(SelfTest, models.PROTECT, null=True, related_name="+")
     stopped_by = models.TextField(blank=True)
 
 

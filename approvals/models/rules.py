@@ -63,21 +63,11 @@ class ProfileGrant(models.Model):
         constraints = [models.UniqueConstraint(fields=["team", "name"], name="one_grant_a_name")]
 
 
-class ProfileStatus(models.Model):
-    """What a runner found when it last looked for a profile's image."""
-
-    runner = models.ForeignKey("approvals.Runner", models.CASCADE, related_name="statuses")
-    profile = models.ForeignKey(ProfileVersion, models.PROTECT, related_name="statuses")
-    image_id = models.TextField(blank=True)
-    problem = models.TextField(blank=True)
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["runner", "profile"], name="one_status")]
-
-
 class SelfTest(models.Model):
     profile = models.ForeignKey(ProfileVersion, models.PROTECT, related_name="self_tests")
     image_id = models.TextField()
+    # Walls are the engine's work, so a test says nothing of any other engine.
+    engine = models.TextField(blank=True)
     packages = models.JSONField()
     probes = models.JSONField()
     tested_at = models.DateTimeField(default=timezone.now)

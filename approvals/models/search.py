@@ -41,7 +41,7 @@ class Match(models.Lookup):  # type: ignore[type-arg]
 
 
 class SearchText(models.Model):
-    """An FTS5 table with a trigram index, so that any part of a word can be found."""
+    """A table with a trigram index, so that any part of a word can be found: FTS5 or pg_trgm."""
 
     entry = models.OneToOneField(
         SearchEntry, models.DO_NOTHING, primary_key=True, db_column="rowid", related_name="text"

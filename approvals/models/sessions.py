@@ -40,6 +40,8 @@ class Session(models.Model):
     timeout = models.PositiveIntegerField()
     # Pinned when the first request gets its turn.
     image_id = models.TextField(blank=True)
+    # The runner that has its sandbox.
+    runner_id = models.UUIDField(null=True)
     inputs = models.ForeignKey(Snapshot, models.PROTECT, null=True, related_name="+")
     workspace = models.ForeignKey(Snapshot, models.PROTECT, related_name="+")
     runs = models.PositiveIntegerField(default=0)

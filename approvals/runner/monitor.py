@@ -3,15 +3,18 @@
 import time
 from uuid import UUID
 
+from django.conf import settings
+
 from approvals.actions import runners
-from approvals.models import ProfileVersion, Runner
+from approvals.actions.runners import Found
+from approvals.models import ProfileVersion, Runner, Session
+from approvals.readiness import IMAGE_LOST
 from sandbox.backends.docker import DockerBackend
-from sandbox.jobs import SandboxUnavailable
+from sandbox.jobs import Image, ImageMissing, SandboxUnavailable
 from sandbox.selftest import self_test
 
 # A wall that held is tested again daily; one that did not, soon after it may have been mended.
 RETEST_SECONDS = {True: 24 * 3600, False: 300}
-SWEEP_SECONDS = 60
 
 
 class Monitor:
@@ -20,22 +23,37 @@ class Monitor:
         self._backend = backend
         self._test_due: dict[tuple[int, str], float] = {}
         self._sweep_due = 0.0
+        self._engine = ""
 
     def check_engine(self) -> None:
         for version in ProfileVersion.objects.filter(is_current=True):
-            try:
-                self._check(version)
-            except SandboxUnavailable as error:
-                runners.publish_status(self._runner_id, version, problem=str(error))
+            current = self._look_for(version)
+            in_use = Session.objects.filter(ended_at=None, profile_name=version.name)
+            others = in_use.exclude(image_id__in=["", current.image_id]).order_by("image_id")
+            pinned = others.values_list("image_id", flat=True).distinct()
+            found = [current, *(self._look_for(version, image_id) for image_id in pinned)]
+            runners.publish_statuses(self._runner_id, version, found)
 
-    def _check(self, version: ProfileVersion) -> None:
-        image = self._backend.image(version.profile)
-        now = time.monotonic()
-        if now >= self._sweep_due:
-            self._backend.sweep([str(runner.id) for runner in Runner.live()])
-            self._sweep_due = now + SWEEP_SECONDS
-        if now >= self._test_due.get((version.id, image.id), 0):
+    def _look_for(self, version: ProfileVersion, pinned: str = "") -> Found:
+        profile = version.profile.model_copy(update={"image": pinned or version.profile.image})
+        try:
+            image = self._backend.image(profile)
+            self._sweep_when_due()
+            engine = self._engine = self._engine or self._backend.engine_id()
+            self._test_when_due(version, image, engine)
+        except SandboxUnavailable as error:
+            is_lost = pinned and isinstance(error, ImageMissing)
+            return Found(pinned=pinned, problem=IMAGE_LOST if is_lost else str(error))
+        return Found(pinned=pinned, image_id=image.id, engine=engine)
+
+    def _sweep_when_due(self) -> None:
+        if (now := time.monotonic()) >= self._sweep_due:
+            live = [self._runner_id, *Runner.live().values_list("id", flat=True)]
+            self._backend.sweep([str(key) for key in live])
+            self._sweep_due = now + settings.MAYRUN_LEASE_SECONDS
+
+    def _test_when_due(self, version: ProfileVersion, image: Image, engine: str) -> None:
+        if (now := time.monotonic()) >= self._test_due.get((version.id, image.id), 0):
             probes = self_test(self._backend, version.profile, image.id)
-            holds = not runners.store_self_test(version, image, probes).failed_walls
+            holds = not runners.store_self_test(version, image, probes, engine).failed_walls
             self._test_due[version.id, image.id] = now + RETEST_SECONDS[holds]
-        runners.publish_status(self._runner_id, version, image.id)

@@ -28,6 +28,10 @@ class Pool:
         self._in_use = 0
         self._lock = threading.Lock()
 
+    @property
+    def size(self) -> int:
+        return self._in_use + len(self._idle)
+
     def take(self, binding: Binding) -> Sandbox:
         """The caller has at most `capacity` out at once, and gives each back."""
         with self._lock:

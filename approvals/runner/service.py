@@ -1,13 +1,19 @@
 """Claims queued executions under a lease, and runs them on threads of its own."""
 
+import threading
+import time
 import uuid
+from collections import Counter
+from contextlib import suppress
 
 from django.conf import settings
+from django.db import DatabaseError
 
 from approvals import hints
 from approvals.actions import runners
 from approvals.background import Repeating
 from approvals.models import Session
+from approvals.runner import fairness
 from approvals.runner.monitor import Monitor
 from approvals.runner.pool import Pool
 from approvals.runner.threads import ExecutionThread, RehearsalThread, RunThread
@@ -15,13 +21,15 @@ from sandbox.backends.docker import DockerBackend
 
 
 class RunnerService:
-    def __init__(self, console_id: str) -> None:
-        self._id = uuid.uuid4()
-        backend = DockerBackend(console_id, str(self._id))
+    def __init__(self, console_id: str, store_id: str) -> None:
+        self._store_id = store_id
+        self._is_draining = False
+        self.id = uuid.uuid4()
+        backend = DockerBackend(console_id, str(self.id))
         self._pool = Pool(backend, settings.MAYRUN_MAX_SANDBOXES)
-        self._monitor = Monitor(self._id, backend)
+        self._monitor = Monitor(self.id, backend)
         self._runs: dict[uuid.UUID, RunThread] = {}
-        self._lease = Repeating(self.renew_lease, seconds=5)
+        self._lease = Repeating(self.renew_lease, seconds=min(5, settings.MAYRUN_LEASE_SECONDS / 6))
         self._work = [
             Repeating(self._dispatch, seconds=0.25, wake=hints.listen()),
             Repeating(self._show_progress, seconds=0.25),
@@ -34,6 +42,16 @@ class RunnerService:
         for thread in (self._lease, *self._work):
             thread.start()
 
+    def drain(self, seconds: float, cut_short: threading.Event) -> None:
+        """Start nothing more, and give what is running time to end."""
+        self._is_draining = True
+        with suppress(DatabaseError):
+            self.renew_lease()
+        deadline = time.monotonic() + seconds
+        while any(run.is_alive() for run in list(self._runs.values())):
+            if time.monotonic() >= deadline or cut_short.wait(0.1):
+                return
+
     def stop(self) -> None:
         for thread in self._work:
             thread.stop()
@@ -43,26 +61,35 @@ class RunnerService:
             run.join()
         self._pool.drop(self._pool.idle_sessions())
         self._lease.stop()
-        runners.retire(self._id)
+        with suppress(DatabaseError):
+            runners.retire(self.id)
 
     def renew_lease(self) -> None:
-        runners.renew_lease(self._id)
+        runners.renew_lease(
+            self.id,
+            store_id=self._store_id,
+            is_draining=self._is_draining,
+            sandboxes=self._pool.size,
+            capacity=self._pool.capacity,
+        )
 
     def _dispatch(self) -> None:
         self._runs = {key: run for key, run in self._runs.items() if run.is_alive()}
         self._reconcile()
+        running = Counter(run.token_id for run in self._runs.values())
         for kind in (ExecutionThread, RehearsalThread):
-            for run_id, team_id in kind.queued()[: self._pool.capacity - len(self._runs)]:
-                if started := kind.claim(run_id, self._id):
-                    run = kind(run_id, team_id, started, self._pool)
+            for waiting in fairness.in_turn(kind.queued(), running, self._pool.capacity):
+                if not self._is_draining and (started := kind.claim(waiting.run_id, self.id)):
+                    run = kind(waiting, started, self._pool)
                     run.start()
-                    self._runs[run_id] = run
+                    self._runs[waiting.run_id] = run
+                    running[waiting.token_id] += 1
 
     def _reconcile(self) -> None:
         """Make the threads agree with the database, which is the truth."""
         wanted = set()
         for kind in (ExecutionThread, RehearsalThread):
-            for run_id, may_go_on in kind.running(self._id).items():
+            for run_id, may_go_on in kind.running(self.id).items():
                 if run_id not in self._runs:
                     kind.give_up(run_id)
                 elif may_go_on:

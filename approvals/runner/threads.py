@@ -2,18 +2,20 @@
 
 import logging
 import threading
+import time
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import ClassVar
 from uuid import UUID
 
+from django.conf import settings
 from django.db import OperationalError, connection
-from django.db.models import QuerySet
 
 from approvals import outage
 from approvals.actions import executions, rehearsals
 from approvals.actions.executions import Started
 from approvals.errors import cannot_record
 from approvals.models import Rehearsal, Request, Status
+from approvals.runner.fairness import Waiting
 from approvals.runner.pool import Pool
 from approvals.store import TeamFiles
 from sandbox.jobs import Outcome, SandboxUnavailable
@@ -21,24 +23,25 @@ from sandbox.jobs import Outcome, SandboxUnavailable
 logger = logging.getLogger(__name__)
 
 LIVE_OUTPUT_BYTES = 32 * 1024
+RETRY_SECONDS = 0.5
 
 
 class RunThread(threading.Thread, ABC):
     keeps_sandbox: ClassVar[bool]
 
-    def __init__(self, run_id: UUID, team_id: int, started: Started, pool: Pool) -> None:
-        super().__init__(name=f"run-{run_id}", daemon=True)
+    def __init__(self, waiting: Waiting, started: Started, pool: Pool) -> None:
+        super().__init__(name=f"run-{waiting.run_id}", daemon=True)
         self.stop = threading.Event()
-        self.run_id = run_id
-        self._files = TeamFiles(team_id)
+        self.run_id, self.token_id = waiting.run_id, waiting.token_id
+        self._files = TeamFiles(waiting.team_id)
         self._claimed = started
         self._pool = pool
         self._latest_output = self._shown_output = b""
 
     @staticmethod
     @abstractmethod
-    def queued() -> QuerySet[Any, tuple[UUID, int]]:
-        """The id and team of each that waits, oldest first."""
+    def queued() -> list[Waiting]:
+        """Oldest first."""
 
     @staticmethod
     @abstractmethod
@@ -88,7 +91,19 @@ class RunThread(threading.Thread, ABC):
             outcome = sandbox.run(job, self._files, on_output=self._keep_output, stop=self.stop)
         finally:
             self._pool.give_back(binding, sandbox, keep=self.keeps_sandbox)
-        self.finish(outcome)
+        self._record(outcome)
+
+    def _record(self, outcome: Outcome) -> None:
+        """A result outlasts a restart of the database, for as long as the lease does."""
+        deadline = time.monotonic() + settings.MAYRUN_LEASE_SECONDS
+        while True:
+            try:
+                return self.finish(outcome)
+            except OperationalError:
+                if outage.current() or time.monotonic() > deadline:
+                    raise
+                connection.close()
+                time.sleep(RETRY_SECONDS)
 
     def _keep_output(self, chunk: bytes) -> None:
         self._latest_output = (self._latest_output + chunk)[-LIVE_OUTPUT_BYTES:]
@@ -100,16 +115,17 @@ class ExecutionThread(RunThread):
     keeps_sandbox = True
 
     @staticmethod
-    def queued() -> QuerySet[Any, tuple[UUID, int]]:
-        queued = Request.ready_to_start()
-        return queued.order_by("execution__queued_at").values_list("id", "team_id")
+    def queued() -> list[Waiting]:
+        queued = Request.ready_to_start().order_by("execution__queued_at")
+        return [Waiting(*row) for row in queued.values_list("id", "team_id", "session__token")]
 
     @staticmethod
     def claim(run_id: UUID, runner_id: UUID) -> Started | None:
         try:
             return executions.start(run_id, runner_id)
         except OperationalError as error:
-            executions.refuse_start(run_id, Status.QUEUED, cannot_record(error))
+            if outage.current():
+                executions.refuse_start(run_id, Status.QUEUED, cannot_record(error))
             raise
 
     @staticmethod
@@ -136,9 +152,10 @@ class RehearsalThread(RunThread):
     keeps_sandbox = False
 
     @staticmethod
-    def queued() -> QuerySet[Any, tuple[UUID, int]]:
+    def queued() -> list[Waiting]:
         queued = Rehearsal.objects.filter(status=Status.QUEUED)
-        return queued.values_list("id", "request__team_id")
+        columns = ("id", "request__team_id", "request__session__token")
+        return [Waiting(*row) for row in queued.values_list(*columns)]
 
     @staticmethod
     def claim(run_id: UUID, runner_id: UUID) -> Started | None:

@@ -4,18 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
-from functools import reduce
-from operator import or_
 from uuid import UUID
 
 from django.db.models import Max, Min, Q, QuerySet
 
 from approvals.models import SearchEntry, Status
+from approvals.search import text_index
 from approvals.search.documents import TEXT_COLUMNS, searchable
 
 BY_POLICY = "(policy)"
-# The index is of three-character pieces. Anything shorter is looked for by reading the text.
-INDEXED_LENGTH = 3
 MAX_TERMS = 12
 FEW = 200
 REQUESTS_A_BATCH = 50
@@ -68,33 +65,22 @@ class Search:
 
     def _entries(self) -> tuple[QuerySet[SearchEntry], str]:
         """Also the column to order by: the text index's own, so that a page stops it early."""
-        entries, phrases = self._by_facets(), self._file_phrases()
-        wanted: list[tuple[str, Sequence[str]]] = []
+        entries, wanted = self._by_facets(), self._wanted_file()
         for term in self.terms:
             # Any other id, such as a customer's, is text to look for.
             if (found := _as_id(term)) and (named := self._named_by(found)):
                 entries = entries.filter(number__in=named)
             else:
-                wanted.append((term, TEXT_COLUMNS))
+                wanted.append(([term], TEXT_COLUMNS))
         if found := _as_id(self.session):
             entries = entries.filter(session_id=found)
         elif self.session:
-            wanted.append((searchable(self.session), ["title"]))
-        key = "text__position" if phrases or wanted else "number"
-        if (
-            key != "number"
-            and len(few := entries.values_list("number", flat=True)[: FEW + 1]) <= FEW
-        ):
+            wanted.append(([searchable(self.session)], ["title"]))
+        key = "text__position" if wanted else "number"
+        if wanted and len(few := entries.values_list("number", flat=True)[: FEW + 1]) <= FEW:
             # A common word would otherwise be followed through every request, to keep these few.
             entries = entries.filter(text__position__in=list(few))
-        for term, columns in wanted:
-            if len(term) >= INDEXED_LENGTH:
-                phrases.append(f"{{{' '.join(columns)}}}: {_quoted(term)}")
-            else:
-                entries = entries.filter(_holding(term, columns))
-        if phrases:
-            entries = entries.filter(text__query__match=" AND ".join(phrases))
-        return self._in_period(entries, key), key
+        return self._in_period(entries.filter(text_index.holding(wanted)), key), key
 
     def _named_by(self, found: UUID) -> list[int]:
         named = SearchEntry.objects.filter(Q(request_id=found) | Q(session_id=found))
@@ -114,14 +100,14 @@ class Search:
             entries = entries.filter(findings__contains=f" {self.finding} ")
         return entries
 
-    def _file_phrases(self) -> list[str]:
+    def _wanted_file(self) -> list[text_index.Wanted]:
         if not self.file:
             return []
         name = " ".join(searchable(self.file).split()).removeprefix("./").removeprefix("/")
         choices = [f"/{name}\t"]
         if match := _HASH.fullmatch(name):
             choices.append(f"\t{match[1]}")
-        return [f"files: ({' OR '.join(map(_quoted, choices))})"]
+        return [(choices, ["files"])]
 
     def _in_period(self, entries: QuerySet[SearchEntry], key: str) -> QuerySet[SearchEntry]:
         limits = {"submitted_at__gte": self.since, "submitted_at__lte": self.until}
@@ -132,18 +118,6 @@ class Search:
         if span["low"] is None:
             return entries.none()
         return entries.filter(**period, **{f"{key}__range": (span["low"], span["high"])})
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
-
-
-def _holding(term: str, columns: Sequence[str]) -> Q:
-    # SQLite folds the case of ASCII only.
-    spellings = {term} if term.isascii() else {term, term.lower(), term.upper(), term.title()}
-    return reduce(
-        or_, (Q(**{f"text__{name}__icontains": each}) for name in columns for each in spellings)
-    )
 
 
 def _as_id(text: str) -> UUID | None:

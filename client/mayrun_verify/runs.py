@@ -49,6 +49,8 @@ def _check_request(receipt: Receipt, events: Sequence[Event]) -> None:
     require(len(starts) <= 1, f"Request {events[0].fields['request']} ran more than once.")
     for started in starts:
         _check_was_approved(started, [event for event in events if event.number < started.number])
+        approved = of_kind(events, "request.judged")[-1].content["binding"]["image"]
+        _check_self_test(receipt, started, approved)
 
 
 def _check_binding(receipt: Receipt, judged: Event, code: Any) -> None:
@@ -68,10 +70,13 @@ def _check_binding(receipt: Receipt, judged: Event, code: Any) -> None:
         f"The digest in event {judged.number} is not that of its code, files and sandbox.",
     )
     rule(receipt, "policy.adopted", "policy", judged)
+    _check_self_test(receipt, judged, binding["image"])
+
+
+def _check_self_test(receipt: Receipt, event: Event, image: str) -> None:
     require(
-        rule(receipt, "profile.self_tested", "self_test", judged).content["image"]
-        == binding["image"],
-        f"The self-test that event {judged.number} names is of another image.",
+        rule(receipt, "profile.self_tested", "self_test", event).content["image"] == image,
+        f"The self-test that event {event.number} names is of another image.",
     )
 
 

@@ -11,6 +11,7 @@ from console import startup
 # Listed here so that `--help` needs neither Django nor a data folder.
 _COMMANDS = {
     "serve": "Start the console.",
+    "runner": "Run approved code for a console of several processes.",
     "demo": "Watch an AutoGen team use a console, and be its reviewer.",
     "user": "Add users and set their roles and passwords.",
     "team": "Add, list, pause and resume teams.",

@@ -13,9 +13,9 @@ from approvals.access import System
 from approvals.actions import people, teams, tokens
 from approvals.errors import Conflict
 from approvals.models import Role, Team, User
-from console import server
 from console.commands.image import build
 from console.demo import team as demo_team
+from console.process import joining, web
 from mayrun import Console
 
 TEAM = "demo"
@@ -40,9 +40,9 @@ def demo(context: click.Context, port: int | None, model: str | None, base_url: 
     with build.make_context("build", ["--if-missing"], context) as building:
         build.invoke(building)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), server.sole_server(), _listen(port) as listener:
+    with suppress(KeyboardInterrupt), joining.joined(is_web=True), _listen(port) as listener:
         password, token = _fresh_credentials()
-        url = server.url_of(listener)
+        url = web.url_of(listener)
         with _serving(listener):
             click.secho(f"\nOpen {url}/ and sign in", bold=True)
             click.echo(f"  Username: {USER}\n  Password: {password}\n")
@@ -57,8 +57,8 @@ def demo(context: click.Context, port: int | None, model: str | None, base_url: 
 def _listen(port: int | None) -> socket.socket:
     if port is None:
         with suppress(Conflict):
-            return server.listen("127.0.0.1", USUAL_PORT)
-    return server.listen("127.0.0.1", port or 0)
+            return web.listen("127.0.0.1", USUAL_PORT)
+    return web.listen("127.0.0.1", port or 0)
 
 
 def _fresh_credentials() -> tuple[str, str]:
@@ -77,7 +77,7 @@ def _fresh_credentials() -> tuple[str, str]:
 @contextmanager
 def _serving(listener: socket.socket) -> Iterator[None]:
     ready = threading.Event()
-    console = server.Server(on_ready=ready.set)
+    console = web.Server(on_ready=ready.set)
     thread = threading.Thread(target=console.run, args=[[listener]])
     thread.start()
     try:
@@ -86,5 +86,5 @@ def _serving(listener: socket.socket) -> Iterator[None]:
                 raise click.ClickException("The console did not start.")
         yield
     finally:
-        console.should_exit = True
+        console.handle_exit(signal.SIGINT, None)
         thread.join()

@@ -6,7 +6,7 @@ from django.conf import settings
 
 from approvals.actions import runners
 from approvals.models import ProfileVersion
-from console.server import console_id
+from console.process.joining import console_id
 from console.visible import visible
 from sandbox.backends.docker import DockerBackend
 from sandbox.jobs import SandboxUnavailable
@@ -30,6 +30,7 @@ def _examine(version: ProfileVersion, backend: DockerBackend) -> bool:
     click.echo(f"\nProfile {version.name}, image {version.profile.image}")
     try:
         image = backend.image(version.profile)
+        engine = backend.engine_id()
         probes = self_test(backend, version.profile, image.id)
     except SandboxUnavailable as error:
         click.echo(f"  {click.style('FAULT', fg='red')}  {error}")
@@ -38,4 +39,4 @@ def _examine(version: ProfileVersion, backend: DockerBackend) -> bool:
     for probe in probes:
         mark = click.style("holds", fg="green") if probe.holds else click.style("FAILS", fg="red")
         click.echo(f"  {mark}  {probe.wall:{width}}  {visible(probe.detail)}")
-    return not runners.store_self_test(version, image, probes).failed_walls
+    return not runners.store_self_test(version, image, probes, engine).failed_walls

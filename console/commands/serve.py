@@ -4,20 +4,35 @@ from contextlib import suppress
 import click
 from django.conf import settings
 
+from approvals.errors import Invalid
 from approvals.models import User
-from console import server
+from console.process import joining, web
 
 
 @click.command()
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-def serve(port: int, host: str) -> None:
-    """Start the console: its pages, the agent API and the runner."""
-    with server.sole_server(), server.listen(host, port) as listener:
-        lines = [f"Mayrun is at {server.url_of(listener)}/ with its data in {settings.MAYRUN_DATA}"]
+@click.option(
+    "--runner/--no-runner",
+    "with_runner",
+    default=lambda: not settings.MAYRUN_HAS_REDIS,
+    help="Run code in this process too. It does unless REDIS_URL is set.",
+)
+def serve(port: int, host: str, with_runner: bool) -> None:
+    """Start the console: its pages, the agent API and the runner.
+
+    SIGTERM lets running code finish first. Ctrl-C stops it.
+    """
+    if not with_runner and not settings.MAYRUN_HAS_REDIS:
+        raise Invalid("A runner in another process needs REDIS_URL.")
+    with joining.joined(is_web=True), web.listen(host, port) as listener:
+        lines = [f"Mayrun is at {web.url_of(listener)}/ with its data in {settings.MAYRUN_DATA}"]
+        if not with_runner:
+            lines.append("It runs no code itself. For that, start: mayrun runner")
         if not User.objects.exists():
             lines.append("Nobody can sign in yet. Run: mayrun user add NAME --role admin")
+        server = web.Server(lambda: click.echo("\n".join(lines)), with_runner=with_runner)
         # uvicorn shuts down on either signal, then raises it again.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
-            server.Server(on_ready=lambda: click.echo("\n".join(lines))).run([listener])
+            server.run([listener])

@@ -70,7 +70,7 @@ def _render(
         "console_url": http.build_absolute_uri("/").rstrip("/"),
         "policy": team.policies.latest(),
         "profiles": [
-            ProfileRow(version, grants.get(version.name), runner_readiness(version))
+            ProfileRow(version, grants.get(version.name), runner_readiness(version.name))
             for version in ProfileVersion.objects.filter(is_current=True)
         ],
         # What was typed into a form that was refused, so that it is not lost.

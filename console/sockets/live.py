@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any, Self
 
 from channels.db import database_sync_to_async
@@ -25,6 +26,7 @@ class NotAllowed(Exception):
 
 class LiveSocket(AsyncWebsocketConsumer):
     _pump: asyncio.Task[None] | None = None
+    is_sending = False
 
     def admit(self) -> list[str]:
         """Return the groups to join, or raise NotAllowed."""
@@ -73,8 +75,10 @@ class LiveSocket(AsyncWebsocketConsumer):
         try:
             while await self.stale.wait():
                 self.stale.clear()
+                self.is_sending = True
                 if news := await database_sync_to_async(self.news)():
                     await self.send(news)
+                self.is_sending = False
         except NotAllowed:
             await self.close(CLOSE_FOR_GOOD)
         except OSError:
@@ -87,6 +91,25 @@ class LiveSocket(AsyncWebsocketConsumer):
 class NoSuchSocket(AsyncWebsocketConsumer):
     async def connect(self) -> None:
         await self.close()
+
+
+async def have_all_reconnect() -> None:
+    for socket in _all_open():
+        with suppress(OSError):
+            await socket.close(CLOSE_TO_RETRY)
+
+
+async def catch_up() -> None:
+    """Return once every socket has sent what it was last told of."""
+    await asyncio.sleep(0)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(SWEEP_SECONDS):
+            while any(each.stale.is_set() or each.is_sending for each in _all_open()):  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
+
+
+def _all_open() -> list[LiveSocket]:
+    return [socket for sockets in _open.values() for socket in sockets]
 
 
 async def sweep_forever() -> None:

@@ -14,7 +14,7 @@ from sandbox.backends.docker_walls import walls
 from sandbox.container import Sandbox
 from sandbox.engine import ENGINE_ERRORS, connect, unavailable
 from sandbox.image.build import PACKAGES_LABEL
-from sandbox.jobs import Image, SandboxUnavailable
+from sandbox.jobs import Image, ImageMissing, SandboxUnavailable
 from sandbox.profiles import DEFAULT_IMAGE, Profile
 
 CONSOLE_LABEL = "mayrun.console"
@@ -63,6 +63,10 @@ class DockerBackend:
         shielded = container.attrs["HostConfig"]["Runtime"] in _RUNTIMES_THAT_SHIELD_PID_1
         return Sandbox(stream, profile.limits, single_use=not shielded)
 
+    def engine_id(self) -> str:
+        with self._engine() as client:
+            return str(client.info()["ID"])
+
     def sweep(self, live_runners: Collection[str]) -> int:
         """Remove this console's containers whose runner is not live, and say how many."""
         ours = {"label": f"{CONSOLE_LABEL}={self._labels[CONSOLE_LABEL]}"}
@@ -104,9 +108,7 @@ def _remove_quietly(container: Container) -> None:
 def _explain(error: Exception, profile: Profile | None) -> SandboxUnavailable:
     if profile and isinstance(error, ImageNotFound):
         step = "Run" if profile.image == DEFAULT_IMAGE else "Pull or load it, or make it with"
-        return SandboxUnavailable(
-            f"The image {profile.image} is missing. {step} `mayrun image build`."
-        )
+        return ImageMissing(f"The image {profile.image} is missing. {step} `mayrun image build`.")
     cause = str(error.explanation).lower() if isinstance(error, APIError) else ""
     if profile and "unknown" in cause and "runtime" in cause and "oci" not in cause:
         return SandboxUnavailable(

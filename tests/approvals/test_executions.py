@@ -4,7 +4,15 @@ import pytest
 from django.utils import timezone
 
 from approvals.access import System
-from approvals.actions import deadlines, executions, profiles, sessions, submissions, tokens
+from approvals.actions import (
+    deadlines,
+    executions,
+    processes,
+    profiles,
+    sessions,
+    submissions,
+    tokens,
+)
 from approvals.errors import Conflict
 from approvals.models import (
     Execution,
@@ -146,7 +154,7 @@ def test_after_a_restart_queued_code_waits_for_its_agent_to_come_back(cast):
     request = cast.queued()
     Request.objects.update(waiter="a socket of the dead server", agent_seen_at=LONG_AGO)
 
-    deadlines.recover()
+    processes.recover()
     deadlines.enforce()
     assert (fresh(request).status, Request.ready_to_start().count()) == ("queued", 0)
     submissions.note_waiting(fresh(request), "a new socket")

@@ -66,7 +66,8 @@ def test_a_bad_policy_file_leaves_the_old_one_in_force(cast):
 
 
 def test_nobody_is_asked_to_approve_what_cannot_run(cast):
-    runners.publish_status(cast.runner_id, ProfileVersion.current("default"), problem="No Docker.")
+    found = [runners.Found(problem="No Docker.")]
+    runners.publish_statuses(cast.runner_id, ProfileVersion.current("default"), found)
 
     request = cast.submit()
 

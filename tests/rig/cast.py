@@ -14,6 +14,7 @@ from approvals.actions import (
     teams,
     tokens,
 )
+from approvals.actions.runners import Found
 from approvals.actions.submissions import Context, submit
 from approvals.models import ProfileVersion, Role, Team, Token
 from approvals.store import TeamFiles
@@ -43,6 +44,7 @@ class Cast:
         self.token = Token.holding(self.secret)
         self.runner_id = uuid.uuid4()
         runners.renew_lease(self.runner_id)
+        self.images = []
         self.publish_image("sha256:first")
         self.session = self.open_session()
 
@@ -52,7 +54,9 @@ class Cast:
     def publish_image(self, image_id, holds=True):
         profile = ProfileVersion.current("default")
         runners.store_self_test(profile, Image(image_id, ()), [Probe("memory", holds, "")])
-        runners.publish_status(self.runner_id, profile, image_id)
+        self.images.insert(0, image_id)
+        pinned = [Found(pinned=each, image_id=each) for each in self.images[1:]]
+        runners.publish_statuses(self.runner_id, profile, [Found(image_id=image_id), *pinned])
 
     def open_session(self, title="Sales", **options):
         return sessions.open_session(self.token, key(), title, **options)

@@ -62,7 +62,7 @@ class LiveConsole:
 
     def close(self):
         if self.process:
-            self.kill(signal.SIGTERM)
+            self.kill(signal.SIGINT)
         self._operator.communicate(timeout=30)
 
     def operate(self, name, *arguments, **options):

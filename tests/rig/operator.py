@@ -36,9 +36,9 @@ def query(sql, *values):
 
 
 def console_id():
-    from console import server
+    from console.process import joining
 
-    return server.console_id()
+    return joining.console_id()
 
 
 if __name__ == "__main__":

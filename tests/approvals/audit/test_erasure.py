@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from approvals import erasable
+from approvals import erasable, locks
 from approvals.actions import (
     checkpoints,
     decisions,
@@ -23,7 +23,6 @@ from approvals.audit.verify import verify
 from approvals.errors import Conflict, Forbidden, Invalid
 from approvals.models import Content, Erasure, Event
 from approvals.search.lookup import Search
-from approvals.store import deletion_lock
 from console.pages.inbox import Inbox, Tab
 from mayrun_verify.summary import summary
 from sandbox.jobs import Ending, Outcome
@@ -139,7 +138,7 @@ def test_a_file_that_is_being_uploaded_again_is_not_deleted(cast):
 
 
 def test_no_file_goes_while_a_verify_may_still_look_for_it(cast, personal, settings):
-    with deletion_lock():
+    with locks.exclusive(locks.STORED_FILES):
         erasure.erase(personal, None, "Asked.", cast.ada)
     assert "private input" in everything_stored(settings)
 

@@ -1,0 +1,53 @@
+"""What follows when one of a console's processes starts, goes on or dies."""
+
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from approvals import limits
+from approvals.actions import executions, rehearsals
+from approvals.actions.writing import writing
+from approvals.models import Rehearsal, Request, Runner, Status, WebProcess
+from approvals.models.status import OPEN
+
+
+@writing()
+def renew_web_lease(process_id: UUID, **state: object) -> bool:
+    """False if it had none, and so its sockets no longer count as waiting."""
+    defaults = state | {"renewed_at": timezone.now()}
+    return not WebProcess.objects.update_or_create(id=process_id, defaults=defaults)[1]
+
+
+@writing()
+def retire_web_process(process_id: UUID) -> None:
+    WebProcess.objects.filter(id=process_id).delete()
+    _hang_up(Request.objects.filter(waiter__contains=process_id.hex))
+
+
+@writing()
+def recover() -> None:
+    """For the only process of a database, as it starts: whatever ran before it is dead."""
+    Runner.objects.all().delete()
+    WebProcess.objects.all().delete()
+    _hang_up(Request.objects.all())
+
+
+def clear_away_the_dead() -> None:
+    for process_id in WebProcess.dead().values_list("id", flat=True):
+        retire_web_process(process_id)
+    if Runner.dead().exists():
+        with writing():
+            Runner.dead().delete()
+    running = Request.objects.filter(status=Status.RUNNING)
+    for request in running.exclude(execution__runner_id__in=Runner.live().values("id")):
+        executions.give_up(request.id, "the console stopped while it was running.")
+    rehearsing = Rehearsal.objects.filter(status=Status.RUNNING)
+    for rehearsal in rehearsing.exclude(runner_id__in=Runner.live().values("id")):
+        rehearsals.abandon(rehearsal.id, "The console stopped during the rehearsal.")
+
+
+def _hang_up(requests: QuerySet[Request]) -> None:
+    """As if each agent had just left, so it has the usual time to come back."""
+    just_left = timezone.now() - limits.AGENT_GRACE
+    requests.filter(status__in=OPEN).update(waiter="", agent_seen_at=just_left)

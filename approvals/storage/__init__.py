@@ -1,0 +1,1 @@
+"""Where stored files are kept. `approvals.store` reaches either through Django's storage API."""

@@ -1,0 +1,42 @@
+"""Runs each view, with its middleware, on one of a few threads that keep their connections.
+
+Django's own ASGI handler changes thread at every middleware, and gives every request a new
+database connection, with no cap on how many.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from asgiref.sync import sync_to_async
+from django.core.handlers.asgi import ASGIHandler
+from django.db import close_old_connections, connections
+from django.http import HttpRequest
+from django.http.response import HttpResponseBase
+
+
+class PooledHandler(ASGIHandler):
+    def __init__(self) -> None:
+        self.load_middleware(is_async=False)
+        # Apart, so that busy agents hold up no reviewer, and large uploads no other agent.
+        self._pools = {
+            name: ThreadPoolExecutor(size, name)
+            for name, size in {"pages": 6, "api": 6, "uploads": 4}.items()
+        }
+
+    async def run_get_response(self, request: HttpRequest) -> HttpResponseBase:
+        is_api = request.path.startswith("/api/")
+        pool = "uploads" if request.method == "PUT" else "api" if is_api else "pages"
+        respond = sync_to_async(self._respond, thread_sensitive=False, executor=self._pools[pool])
+        return await respond(request)
+
+    async def send_response(self, response: HttpResponseBase, send: Any) -> None:
+        try:
+            await super().send_response(response, send)
+        finally:
+            if response.streaming:
+                # A stream is read on a thread that ends with its request.
+                await sync_to_async(connections.close_all)()
+
+    def _respond(self, request: HttpRequest) -> HttpResponseBase:
+        close_old_connections()
+        return self.get_response(request)

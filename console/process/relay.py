@@ -1,0 +1,103 @@
+"""Carries hints to this process's sockets and, through Redis, to every other process.
+
+Sockets listen on the in-memory layer alone. So Redis has one subscriber a process, however many
+agents wait, and while it is down they only hear later.
+"""
+
+import asyncio
+import logging
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import asynccontextmanager, suppress
+
+from channels.layers import channel_layers
+
+from approvals import hints
+
+logger = logging.getLogger(__name__)
+
+SHARED_LAYER = "shared"
+GROUP = "hints"
+RETRY_SECONDS = 1
+
+
+@asynccontextmanager
+async def relaying() -> AsyncIterator[None]:
+    relay = _Relay()
+    tasks = [asyncio.create_task(relay.to_sockets.deliver_forever())]
+    if SHARED_LAYER in channel_layers:
+        work = (relay.to_others.deliver_forever(), relay.hear_others())
+        tasks += map(asyncio.create_task, work)
+    loop = asyncio.get_running_loop()
+    # Neither layer is thread-safe.
+    hints.carry_with(lambda groups: loop.call_soon_threadsafe(relay.take, groups))
+    try:
+        yield
+    finally:
+        hints.carry_with(None)
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+
+class _Outbox:
+    """A burst of hints for one group goes as one."""
+
+    def __init__(self, deliver: Callable[[Collection[str]], Awaitable[None]]) -> None:
+        self._deliver = deliver
+        self._groups: set[str] = set()
+        self._has_news = asyncio.Event()
+
+    def add(self, groups: Collection[str]) -> None:
+        self._groups.update(groups)
+        self._has_news.set()
+
+    async def deliver_forever(self) -> None:
+        while await self._has_news.wait():
+            self._has_news.clear()
+            groups, self._groups = self._groups, set()
+            await self._deliver(groups)
+
+
+class _Relay:
+    def __init__(self) -> None:
+        self._id = uuid.uuid4().hex
+        self.to_sockets = _Outbox(self._tell_sockets)
+        self.to_others = _Outbox(self._tell_others)
+
+    def take(self, groups: Collection[str]) -> None:
+        self.to_sockets.add(groups)
+        if SHARED_LAYER in channel_layers:
+            self.to_others.add(groups)
+
+    async def hear_others(self) -> None:
+        layer = channel_layers[SHARED_LAYER]
+        while True:
+            try:
+                channel = await layer.new_channel()
+                await layer.group_add(GROUP, channel)
+                # From here on the layer reconnects by itself.
+                while message := await layer.receive(channel):
+                    if message["from"] != self._id:
+                        hints.wake_threads()
+                        self.to_sockets.add(message["groups"])
+            except Exception as error:  # noqa: BLE001
+                await _pause_after(error)
+                with suppress(Exception):
+                    await layer.flush()
+
+    async def _tell_sockets(self, groups: Collection[str]) -> None:
+        for group in groups:
+            await channel_layers["default"].group_send(group, {"type": "hint"})
+
+    async def _tell_others(self, groups: Collection[str]) -> None:
+        message = {"from": self._id, "groups": list(groups)}
+        try:
+            await channel_layers[SHARED_LAYER].group_send(GROUP, message)
+        except Exception as error:  # noqa: BLE001
+            await _pause_after(error)
+
+
+async def _pause_after(error: Exception) -> None:
+    logger.warning("Redis cannot be reached (%s), so updates are slower.", type(error).__name__)
+    await asyncio.sleep(RETRY_SECONDS)

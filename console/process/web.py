@@ -1,0 +1,121 @@
+"""A process with the pages, the API, the deadlines and, unless it is set apart, the runner."""
+
+import asyncio
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import AsyncExitStack, ExitStack, suppress
+from types import FrameType
+
+import uvicorn
+from django.conf import settings
+from django.db import DatabaseError
+
+from approvals import hints
+from approvals.actions import deadlines, processes
+from approvals.background import Repeating
+from approvals.errors import Conflict
+from approvals.keeper import Keeper
+from approvals.runner.service import RunnerService
+from approvals.store import store_id
+from console.asgi import application
+from console.courier import Courier
+from console.pages import health
+from console.process.joining import console_id
+from console.process.relay import relaying
+from console.sockets import live
+from console.sockets.layer import PROCESS_ID
+
+
+class Server(uvicorn.Server):
+    def __init__(self, on_ready: Callable[[], None], *, with_runner: bool = True) -> None:
+        super().__init__(
+            uvicorn.Config(
+                application,
+                lifespan="off",
+                ws="websockets-sansio",
+                ws_max_size=64 * 1024,
+                log_config=None,
+                access_log=False,
+                server_header=False,
+                forwarded_allow_ips=settings.MAYRUN_TRUSTED_PROXIES,
+                # Longer than a proxy or a client keeps one, so that it is never closed in use.
+                timeout_keep_alive=130,
+                timeout_graceful_shutdown=5,
+            )
+        )
+        self._on_ready = on_ready
+        self._store_id = store_id()
+        self._runner = RunnerService(console_id(), self._store_id) if with_runner else None
+        self._at_once = threading.Event()
+        self._threads = ExitStack()
+        self._tasks = AsyncExitStack()
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        assert sockets
+        self._loop = asyncio.get_running_loop()
+        await self._tasks.enter_async_context(relaying())
+        url = settings.MAYRUN_PUBLIC_URL or url_of(sockets[0])
+        await asyncio.to_thread(self._start_threads, url)
+        self._tasks.callback(asyncio.create_task(live.sweep_forever()).cancel)
+        await super().startup(sockets)
+        self._on_ready()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if self.should_exit or sig == signal.SIGINT:
+            self._at_once.set()
+        super().handle_exit(sig, frame)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        health.is_draining.set()
+        # First, so that agents still hear how their runs ended.
+        if self._runner:
+            seconds = settings.MAYRUN_DRAIN_SECONDS
+            await asyncio.to_thread(self._runner.drain, seconds, self._at_once)
+        await asyncio.to_thread(self._threads.close)
+        await live.catch_up()
+        await super().shutdown(sockets)
+        with suppress(DatabaseError):
+            await asyncio.to_thread(processes.retire_web_process, PROCESS_ID)
+        await self._tasks.aclose()
+
+    def _start_threads(self, url: str) -> None:
+        self._renew_lease()
+        if self._runner:
+            self._runner.renew_lease()
+        # Before the runner starts, so that nothing overdue is run.
+        deadlines.enforce()
+        for service in (
+            Repeating(self._renew_lease, seconds=min(5, settings.MAYRUN_LEASE_SECONDS / 6)),
+            # It stops after the runner, so its last checkpoint covers the runs that were ended.
+            Keeper([sys.executable, "-m", "console", "audit", "verify"]),
+            self._runner,
+            Repeating(deadlines.enforce, seconds=0.5, wake=hints.listen()),
+            Repeating(Courier(url).deliver_due, seconds=1, wake=hints.listen()),
+        ):
+            if service:
+                service.start()
+                self._threads.callback(service.stop)
+
+    def _renew_lease(self) -> None:
+        key_id = settings.MAYRUN_SECRET_KEY_ID
+        if not processes.renew_web_lease(PROCESS_ID, store_id=self._store_id, secret_key_id=key_id):
+            asyncio.run_coroutine_threadsafe(live.have_all_reconnect(), self._loop)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise Conflict(f"{error.strerror}. Choose another --host or --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "[::1]", "::1": "[::1]"}.get(host, host)
+    return f"http://{host}:{port}"

@@ -1,0 +1,65 @@
+"""Django's settings for the database, the stored files and Redis, embedded or not."""
+
+from pathlib import Path
+from typing import Any
+
+import dj_database_url
+
+from console.environment import Environment
+
+# Threads keep their connections. `console.handler` caps how many there are.
+_KEPT_OPEN = {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
+_REDIS_PATIENCE = {"socket_connect_timeout": 1, "socket_timeout": 2}
+
+
+def database(environment: Environment) -> dict[str, Any]:
+    if environment.database_url is None:
+        return sqlite(environment.folder / "mayrun.sqlite3")
+    given = dj_database_url.parse(str(environment.database_url))
+    options = {
+        "application_name": "mayrun",
+        "connect_timeout": 5,
+        "keepalives_idle": 30,
+        "tcp_user_timeout": 20_000,
+    }
+    return {**given, **_KEPT_OPEN, "OPTIONS": options | given.get("OPTIONS", {})}
+
+
+def sqlite(path: Path) -> dict[str, Any]:
+    # Without secure_delete, erased content would stay in the file's free pages.
+    pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON"
+    options = {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": pragmas}
+    return {"ENGINE": "django.db.backends.sqlite3", "NAME": path, "OPTIONS": options, **_KEPT_OPEN}
+
+
+def storages(environment: Environment) -> dict[str, Any]:
+    files: dict[str, Any] = {"BACKEND": "approvals.storage.folder.Folder"}
+    if url := environment.storage_url:
+        place = {"bucket_name": url.host, "location": (url.path or "").strip("/")}
+        files = {"BACKEND": "approvals.storage.bucket.Bucket", "OPTIONS": place}
+    static = {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"}
+    return {"default": files, "staticfiles": static}
+
+
+def channel_layers(environment: Environment) -> dict[str, Any]:
+    layers: dict[str, Any] = {"default": {"BACKEND": "console.sockets.layer.EmbeddedLayer"}}
+    if url := environment.redis_url:
+        host = {"address": str(url), "health_check_interval": 10, **_REDIS_PATIENCE}
+        layers["shared"] = {
+            "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+            "CONFIG": {"hosts": [host], "prefix": "mayrun"},
+        }
+    return layers
+
+
+def cache(environment: Environment, key_prefix: str) -> dict[str, Any]:
+    if environment.redis_url is None:
+        # It holds sign-in and rate counts, which a flood of new keys must not push out.
+        options = {"MAX_ENTRIES": 100_000}
+        return {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": options}
+    return {
+        "BACKEND": "django.core.cache.backends.redis.RedisCache",
+        "LOCATION": str(environment.redis_url),
+        "KEY_PREFIX": f"mayrun-{key_prefix}",
+        "OPTIONS": _REDIS_PATIENCE,
+    }
