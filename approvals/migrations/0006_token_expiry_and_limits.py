@@ -27,7 +27,7 @@ def total_what_tokens_hold(apps, schema_editor):
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("approvals", "0004_search_text"),
+        ("approvals", "0005_processes"),
     ]
 
     operations = [
