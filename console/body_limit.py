@@ -9,7 +9,7 @@ from django.conf import settings
 
 from approvals.models import ProfileVersion, Session, Token
 from console.api.auth import secret_in
-from console.api.problems import problem, send_raw
+from console.api.problems import DATABASE_FAULTS, database_failed, problem, send_raw
 from sandbox.profiles import MIB
 
 _UPLOAD = re.compile(r"/api/v1/sessions/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})/inputs")
@@ -32,7 +32,11 @@ class BodyLimit:
         size = int(headers.get(b"content-length", 0))
         limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
         if size > limit and (upload := _UPLOAD.fullmatch(scope["path"])):
-            limit = await _upload_limit(UUID(upload[1]), headers) or limit
+            try:
+                limit = await _upload_limit(UUID(upload[1]), headers) or limit
+            except DATABASE_FAULTS as error:
+                await send_raw(database_failed(error), send)
+                return
         if size > limit:
             message = f"The body is {size:,} bytes. The limit is {limit:,}."
             await send_raw(problem("too_large", message), send)

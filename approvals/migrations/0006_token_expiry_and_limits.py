@@ -1,28 +1,26 @@
-from pathlib import Path
-
 import django.db.models.deletion
-from django.conf import settings
+from django.core.files.storage import default_storage
 from django.db import migrations, models
+from django.db.migrations.state import StateApps
 
 
-def total_what_tokens_hold(apps, schema_editor):
-    Token, Request, FileReference, ChargedFile = (
+def total_what_tokens_hold(apps: StateApps, schema_editor: object) -> None:
+    tokens, requests, references, charged = (
         apps.get_model("approvals", name)
         for name in ("Token", "Request", "FileReference", "ChargedFile")
     )
-    for token in Token.objects.all():
-        folder = Path(settings.MEDIA_ROOT) / str(token.team_id)
-        held = FileReference.objects.filter(session__token=token).values_list("sha256", flat=True)
-        paths = (folder / sha256[:2] / sha256 for sha256 in held.distinct())
-        charges = ChargedFile.objects.bulk_create(
-            ChargedFile(token=token, sha256=path.name, size=path.stat().st_size)
-            for path in paths
-            if path.exists()
+    for token in tokens.objects.all():
+        held = references.objects.filter(session__token=token).values_list("sha256", flat=True)
+        names = {sha256: f"{token.team_id}/{sha256[:2]}/{sha256}" for sha256 in held.distinct()}
+        charges = charged.objects.bulk_create(
+            charged(token=token, sha256=sha256, size=default_storage.size(name))
+            for sha256, name in names.items()
+            if default_storage.exists(name)
         )
-        waiting = Request.objects.filter(session__token=token, status__in=["held", "pending"])
+        waiting = requests.objects.filter(session__token=token, status__in=["held", "pending"])
         token.open_requests = waiting.count()
         token.stored_bytes = sum(charge.size for charge in charges)
-        token.save()
+        token.save(update_fields=["open_requests", "stored_bytes"])
 
 
 class Migration(migrations.Migration):

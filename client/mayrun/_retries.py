@@ -35,16 +35,19 @@ class Retries:
         if self._since is None:
             self._since = now
             logger.info("The Mayrun console at %s does not answer. Trying again.", self._url)
+        pause = self._pause
         if isinstance(error, httpx.HTTPStatusError):
             # Something answers there, so the address is right.
             self._seconds = max(self._seconds, self._behind_a_proxy)
+            left = self._since + self._seconds - now
+            pause = max(pause, min(_seconds_asked(error.response), left))
         if now - self._since >= self._seconds:
             cause = str(error).partition("\n")[0] or type(error).__name__
             raise Unreachable(
                 f"The Mayrun console at {self._url} does not answer ({cause}). "
                 "Check the URL, and that `mayrun serve` is running."
             )
-        await asyncio.sleep(self._pause)
+        await asyncio.sleep(pause)
         self._pause = min(2 * self._pause, 1)
 
 
@@ -74,7 +77,7 @@ class Throttle:
 
 def throttled(response: httpx.Response) -> Throttled:
     """Reads a 429, whether it is the console's or a proxy's."""
-    seconds = max(1, _seconds_in(response.headers.get("Retry-After", "")))
+    seconds = max(1, _seconds_asked(response))
     try:
         answer = response.json()
         return Throttled(answer["error"], answer["message"], seconds)
@@ -82,7 +85,8 @@ def throttled(response: httpx.Response) -> Throttled:
         return Throttled("too_fast", "A proxy before the console limits the calls.", seconds)
 
 
-def _seconds_in(retry_after: str) -> float:
+def _seconds_asked(response: httpx.Response) -> float:
+    retry_after = response.headers.get("Retry-After", "")
     try:
         if retry_after.isdecimal():
             return float(retry_after)

@@ -1,15 +1,22 @@
 """Every error that the API gives, in one shape, whichever layer finds it."""
 
+import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from asgiref.sync import iscoroutinefunction
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.http.response import HttpResponseBase
 from django.utils.decorators import sync_and_async_middleware
 
-from approvals.errors import OverLimit, Refusal
+from approvals import outage
+from approvals.errors import OverLimit, Refusal, cannot_record
 from console import refusals
+
+logger = logging.getLogger(__name__)
+
+DATABASE_FAULTS = (InterfaceError, OperationalError)
 
 # By error code: its status, and what the reference says of it.
 ERRORS = {
@@ -48,6 +55,20 @@ def refused(refusal: Refusal) -> HttpResponse:
 
 def not_found() -> HttpResponse:
     return problem("not_found", "This token has no such session, request or file.")
+
+
+def unrecorded(error: Exception) -> HttpResponse:
+    logger.error("The record could not be written", exc_info=error)
+    return problem("cannot_record", cannot_record(error))
+
+
+def database_failed(error: Exception) -> HttpResponse:
+    """A full disk needs an admin. Anything else, such as a restart, passes by itself."""
+    if outage.current():
+        return unrecorded(error)
+    # One line, since every agent asks again each second.
+    logger.warning("The database did not answer: %s", str(error).partition("\n")[0])
+    return problem("unavailable", "The console's database is away or busy.", retry_after=1)
 
 
 async def send_raw(

@@ -1,11 +1,12 @@
 """Counts each token's calls in the cache, minute by minute. With no cache, every call passes."""
 
+import functools
 import logging
 import math
 from collections.abc import Callable
 from time import monotonic, time
 
-from django.core.cache import cache
+from django.core.cache import BaseCache, caches
 
 from approvals.errors import TooFast
 from approvals.models import Status, Token
@@ -34,10 +35,17 @@ def admit(token: Token, stake: Callable[[], str | None]) -> None:
     raise TooFast(f"This token is at its limit of {limit:,} calls a minute.", seconds)
 
 
+@functools.cache
+def _cache() -> BaseCache:
+    # Under ASGI, Django's own `cache` would connect to Redis anew for every call.
+    return caches.create_connection("default")
+
+
 def _count(key: str) -> int:
     global _rests_until
     if monotonic() < _rests_until:
         return 0
+    cache = _cache()
     try:
         try:
             return cache.incr(key)

@@ -1,6 +1,5 @@
 """Joins the routers, and turns each exception into its error."""
 
-import logging
 from typing import Any
 
 from django.db import InterfaceError, OperationalError
@@ -9,14 +8,11 @@ from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.operation import Operation
 
-from approvals import outage
 from approvals.actions.tokens import BAD_TOKEN
-from approvals.errors import Refusal, cannot_record
+from approvals.errors import Refusal
 from console.api import agents, auditors, openapi
-from console.api.problems import not_found, problem, refused
+from console.api.problems import database_failed, not_found, problem, refused, unrecorded
 from console.api.reference import Reference
-
-logger = logging.getLogger(__name__)
 
 
 class _Api(NinjaAPI):
@@ -67,14 +63,10 @@ def _malformed(request: HttpRequest, error: Any) -> HttpResponse:
 
 @api.exception_handler(OSError)
 def _cannot_record(request: HttpRequest, error: Any) -> HttpResponse:
-    logger.error("The record could not be written", exc_info=error)
-    return problem("cannot_record", cannot_record(error))
+    return unrecorded(error)
 
 
 @api.exception_handler(InterfaceError)
 @api.exception_handler(OperationalError)
 def _no_database(request: HttpRequest, error: Any) -> HttpResponse:
-    if outage.current():
-        return _cannot_record(request, error)
-    logger.error("The database did not answer", exc_info=error)
-    return problem("unavailable", "The console's database is away or busy.", retry_after=1)
+    return database_failed(error)

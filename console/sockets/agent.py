@@ -1,9 +1,10 @@
 """Where an agent waits. It costs no thread and no database connection."""
 
+import asyncio
 from collections.abc import Collection
 from typing import Self
 
-from django.http import Http404
+from django.http import Http404, HttpResponse
 
 from approvals import hints, outage
 from approvals.actions import submissions
@@ -15,6 +16,8 @@ from console.api.auth import caller, secret_in
 from console.api.schemas import RequestOut
 from console.sockets.live import LiveSocket, NotAllowed
 
+HANG_UP_RETRY_SECONDS = 1
+
 
 class AgentSocket(LiveSocket):
     _sent_status: str | None = None
@@ -24,9 +27,19 @@ class AgentSocket(LiveSocket):
         try:
             await super().connect()
         except Refusal as refusal:
-            await problems.send_raw(problems.refused(refusal), self.base_send, "websocket.http")
+            await self._deny(problems.refused(refusal))
         except Http404:
-            await problems.send_raw(problems.not_found(), self.base_send, "websocket.http")
+            await self._deny(problems.not_found())
+        except problems.DATABASE_FAULTS as error:
+            await self._deny(problems.database_failed(error))
+
+    async def disconnect(self, code: int) -> None:
+        """Until its leaving is stored the agent counts as waiting, and its code could start."""
+        while True:
+            try:
+                return await super().disconnect(code)
+            except problems.DATABASE_FAULTS:
+                await asyncio.sleep(HANG_UP_RETRY_SECONDS)
 
     def admit(self) -> list[str]:
         token = caller(secret_in(self.headers), Token.Role.AGENT)
@@ -64,6 +77,9 @@ class AgentSocket(LiveSocket):
         waiting = Request.objects.filter(status__in=OPEN, session__token__revoked_at=None)
         status = dict(waiting.values_list("id", "status"))
         return [s for s in sockets if status.get(s._request.id) != s._sent_status]
+
+    async def _deny(self, answer: HttpResponse) -> None:
+        await problems.send_raw(answer, self.base_send, "websocket.http")
 
     def _read(self, token: Token) -> Request | None:
         request_id = self.scope["url_route"]["kwargs"]["request_id"]

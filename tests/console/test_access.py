@@ -17,7 +17,8 @@ USERS = {*MEMBERS, "outsider"}
 AUDITORS = {"otto", "ada", "outsider"}
 AUDITOR_TOKENS = {"auditor token", "outside auditor token"}
 TOKENS = {"agent", "another agent", "outside agent", *AUDITOR_TOKENS}
-EVERYONE = {*USERS, *TOKENS, "nobody"}
+EVERYONE = {*USERS, *TOKENS, "monitor", "nobody"}
+METRICS_TOKEN = "a token for the monitor alone"
 
 RULES = {
     "GET ": USERS,
@@ -67,6 +68,8 @@ RULES = {
     "GET sign-in/": EVERYONE,
     "POST sign-out/": set(),
     "GET healthz": EVERYONE,
+    "GET readyz": EVERYONE,
+    "GET metrics": {"monitor"},
     "GET api/v1/": set(),
     "GET api/v1/openapi.json": EVERYONE,
     "GET api/v1/docs": EVERYONE,
@@ -99,6 +102,7 @@ def routes(patterns, prefix=""):
 
 def callers(cast):
     secrets = {
+        "monitor": METRICS_TOKEN,
         "agent": cast.secret,
         "another agent": tokens.create("second", cast.team, System.OPERATOR),
         "outside agent": tokens.create("analysts", cast.other_team, System.OPERATOR),
@@ -126,7 +130,8 @@ def test_every_route_has_a_rule():
 
 
 @pytest.mark.parametrize("rule", RULES)
-def test_a_route_admits_only_who_it_should(cast, rule):
+def test_a_route_admits_only_who_it_should(cast, rule, settings):
+    settings.MAYRUN_METRICS_TOKEN = METRICS_TOKEN
     sessions.set_inputs(cast.session, cast.files({"in.csv": b"1"}))
     request = cast.submit()
     rehearsal = cast.rehearsed(request)

@@ -5,9 +5,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
-from django.db import OperationalError, connection
+from django.db import connection
 
-from approvals.actions import sessions, tokens
+from approvals.actions import tokens
 from approvals.models import Token
 from console import refusals
 from console.api.problems import ERRORS
@@ -57,16 +57,6 @@ def test_a_call_that_reaches_no_route_gets_an_error_like_any_other(cast):
 
     assert agent.call("GET", "/requests/not-an-id").json()["error"] == "not_found"
     assert (wrong_method.json()["error"], wrong_method["Allow"]) == ("wrong_method", "POST")
-
-
-def test_a_database_that_is_away_asks_for_the_call_again(cast, monkeypatch):
-    def away(*arguments, **options):
-        raise OperationalError("the connection is closed")
-
-    monkeypatch.setattr(sessions, "open_session", away)
-    answer = Agent(cast).open()
-
-    assert (answer.status_code, answer["Retry-After"]) == (503, "1")
 
 
 def test_every_error_is_described(client, db):

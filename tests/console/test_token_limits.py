@@ -1,8 +1,10 @@
 import io
+import socket
 import tarfile
 from datetime import timedelta
 
 import pytest
+from django.core.cache.backends.redis import RedisCache
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
@@ -77,15 +79,17 @@ def test_a_throttled_agent_keeps_its_approval_and_can_always_give_up(cast, agent
 
 
 def test_calls_pass_while_the_cache_is_down(cast, agent, monkeypatch, caplog):
-    class Dead:
-        def incr(self, key):
-            raise ConnectionError("refused")
-
     limit(cast, calls_a_minute=1)
-    monkeypatch.setattr(rate, "cache", Dead())
     monkeypatch.setattr(rate, "_rests_until", 0.0)
+    monkeypatch.setattr(rate, "monotonic", lambda: 1.0)
 
-    assert [agent.open().status_code for _ in range(3)] == [200] * 3
+    # It takes connections and never answers, like a Redis that has frozen.
+    with socket.create_server(("127.0.0.1", 0)) as frozen:
+        url = f"redis://127.0.0.1:{frozen.getsockname()[1]}"
+        redis = RedisCache(url, {"OPTIONS": {"socket_timeout": 0.05}})
+        monkeypatch.setattr(rate, "_cache", lambda: redis)
+
+        assert [agent.open().status_code for _ in range(3)] == [200] * 3
     assert caplog.text.count("The cache does not answer") == 1
 
 

@@ -56,6 +56,15 @@ async def test_a_proxys_own_429_is_waited_out(team, proxy, caplog):
     assert caplog.text.count("limits the calls. Waiting.") == 1
 
 
+@pytest.mark.parametrize(("asked", "patience"), [(1, 30), (86400, 1)])
+async def test_a_503s_retry_after_is_kept_within_the_clients_patience(team, proxy, asked, patience):
+    proxy.fault = lambda line: None if proxy.calls[1:] else f"503 Away\r\nRetry-After: {asked}"
+    began = time.monotonic()
+
+    async with Console(proxy.url, team.token, reconnect_timeout=patience).session("Paced"):
+        assert time.monotonic() - began >= 1
+
+
 async def test_a_refusal_after_a_lost_answer_does_not_claim_that_nothing_ran(console, proxy):
     team = Team(console, "allow-all")
 

@@ -1,0 +1,79 @@
+"""Schemathesis calls every route of a real console, with calls made from its own description."""
+
+import hashlib
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import (
+    content_type_conformance,
+    response_headers_conformance,
+    response_schema_conformance,
+    status_code_conformance,
+)
+
+from tests.rig.console import id_in
+from tests.rig.team import Team
+
+CHECKS = [
+    not_a_server_error,
+    status_code_conformance,
+    content_type_conformance,
+    response_headers_conformance,
+    response_schema_conformance,
+]
+
+
+def statuses_from(operation, token, real_ids, examples):
+    seen = set()
+
+    @seed(1)
+    @settings(
+        max_examples=examples,
+        database=None,
+        deadline=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(st.one_of(operation.as_strategy(generation_mode=mode) for mode in GenerationMode))
+    def call(case):
+        # Made-up ids alone would get no further than a 404.
+        named = case.path_parameters or {}
+        for ids in [named, {name: real_ids[name] for name in named}][: 2 if named else 1]:
+            case.path_parameters = ids
+            answer = case.call(headers={"Authorization": f"Bearer {token}"})
+            case.validate_response(answer, checks=CHECKS)
+            seen.add(answer.status_code)
+
+    call()
+    return seen
+
+
+@pytest.mark.parametrize("examples", [8, pytest.param(100, marks=pytest.mark.slow)])
+@pytest.mark.timeout(300)
+async def test_no_call_gets_a_server_error_or_an_undescribed_answer(console, examples):
+    team = Team(console, "allow-all")
+    auditor = console.succeed("token", "create", "siem", "--role", "auditor", "--team", team.name)
+    tokens = {"agents": team.token, "auditors": auditor}
+    schema = schemathesis.openapi.from_url(f"{console.url}/api/v1/openapi.json")
+    operations = [each.ok() for each in schema.get_all_operations()]
+    operations.sort(key=lambda operation: operation.method.upper() == "DELETE")
+
+    async with team.session() as session:
+        await session.run("printf 42 > total.txt", "sh")
+        # So that no generated code runs.
+        team.use_policy("review-all")
+        real_ids = {
+            "session_id": str(id_in(session.url)),
+            "request_id": str(await team.request_that_is("finished")),
+            "sha256": hashlib.sha256(b"42").hexdigest(),
+        }
+        for operation in operations:
+            token = tokens[operation.tags[0]]
+            seen = statuses_from(operation, token, real_ids, examples)
+            print(operation.label, seen)
+            assert seen - {401, 403, 404}, f"No call reached {operation.label}"
+    assert team.times_started() == 1
