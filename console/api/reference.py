@@ -1,5 +1,6 @@
 """The OpenAPI description as a page. It needs no script, so the console's own CSP holds."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,7 +48,9 @@ class Reference(DocsBase):
             for method, operation in methods.items():
                 section = _operation(f"{method.upper()} {path}", operation)
                 groups.setdefault(f"For {operation['tags'][0]}", []).append(section)
-        schemas = sorted(spec["components"]["schemas"].items())
+        named = spec["components"]["schemas"]
+        # The description also has one for each route's query, which is shown with its route.
+        schemas = [(name, named[name]) for name in sorted(_reached(spec["paths"], named))]
         context = {
             "version": spec["info"]["version"],
             "introduction": _paragraphs(spec["info"]),
@@ -55,6 +58,11 @@ class Reference(DocsBase):
             "groups": groups | {"Schemas": [_schema(*each) for each in schemas]},
         }
         return render(request, "api_reference.html", context)
+
+
+def _reached(part: Json, named: Json) -> set[str]:
+    names = set(re.findall(r"#/components/schemas/(\w+)", str(part)))
+    return names.union(*(_reached(named[name], named) for name in names))
 
 
 def _operation(call: str, operation: Json) -> Section:
@@ -79,7 +87,11 @@ def _schema(name: str, schema: Json) -> Section:
 
 
 def _field(name: str, schema: Json, is_required: bool) -> Row:
+    # An enum among a query's parameters comes wrapped.
+    schema = schema.get("allOf", [{}])[0] | schema
     facts = [] if is_required else ["optional"]
+    if "enum" in schema:
+        facts.append(" or ".join(f"`{value}`" for value in schema["enum"]))
     if default := schema.get("default"):
         facts.append(f"`{default}` by default")
     for choice in schema.get("anyOf", [schema]):

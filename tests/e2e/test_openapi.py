@@ -18,6 +18,8 @@ from schemathesis.specs.openapi.checks import (
 from tests.rig.console import id_in
 from tests.rig.team import Team
 
+schemathesis.serializer.alias("application/x-tar", "application/octet-stream")
+
 CHECKS = [
     not_a_server_error,
     status_code_conformance,
@@ -27,8 +29,27 @@ CHECKS = [
 ]
 
 
+def make_plausible(case, real_ids):
+    """Made-up ids, profiles and languages would get no further than the first refusal."""
+    case.path_parameters = {name: real_ids[name] for name in case.path_parameters or {}}
+    if isinstance(case.body, dict):
+        case.body = {k: v for k, v in case.body.items() if k not in ("profile", "timeout")}
+        if case.body.get("title") == "":
+            case.body["title"] = "Fuzzed"
+        if isinstance(case.body.get("blocks"), list):
+            case.body["blocks"] = [
+                block | {"language": "sh"} if isinstance(block, dict) else block
+                for block in case.body["blocks"] or [{"code": "true"}]
+            ]
+
+
 def statuses_from(operation, token, real_ids, examples):
     seen = set()
+
+    def check(case):
+        answer = case.call(headers={"Authorization": f"Bearer {token}"})
+        case.validate_response(answer, checks=CHECKS)
+        seen.add(answer.status_code)
 
     @seed(1)
     @settings(
@@ -40,13 +61,9 @@ def statuses_from(operation, token, real_ids, examples):
     )
     @given(st.one_of(operation.as_strategy(generation_mode=mode) for mode in GenerationMode))
     def call(case):
-        # Made-up ids alone would get no further than a 404.
-        named = case.path_parameters or {}
-        for ids in [named, {name: real_ids[name] for name in named}][: 2 if named else 1]:
-            case.path_parameters = ids
-            answer = case.call(headers={"Authorization": f"Bearer {token}"})
-            case.validate_response(answer, checks=CHECKS)
-            seen.add(answer.status_code)
+        check(case)
+        make_plausible(case, real_ids)
+        check(case)
 
     call()
     return seen
@@ -74,6 +91,5 @@ async def test_no_call_gets_a_server_error_or_an_undescribed_answer(console, exa
         for operation in operations:
             token = tokens[operation.tags[0]]
             seen = statuses_from(operation, token, real_ids, examples)
-            print(operation.label, seen)
             assert seen - {401, 403, 404}, f"No call reached {operation.label}"
     assert team.times_started() == 1
