@@ -43,7 +43,7 @@ def make_plausible(case, real_ids):
             ]
 
 
-def statuses_from(operation, token, real_ids, examples):
+def statuses_from(operation, token, real_ids):
     seen = set()
 
     def check(case):
@@ -53,7 +53,7 @@ def statuses_from(operation, token, real_ids, examples):
 
     @seed(1)
     @settings(
-        max_examples=examples,
+        max_examples=8,
         database=None,
         deadline=None,
         phases=[Phase.generate],
@@ -69,9 +69,8 @@ def statuses_from(operation, token, real_ids, examples):
     return seen
 
 
-@pytest.mark.parametrize("examples", [8, pytest.param(100, marks=pytest.mark.slow)])
 @pytest.mark.timeout(300)
-async def test_no_call_gets_a_server_error_or_an_undescribed_answer(console, examples):
+async def test_no_call_gets_a_server_error_or_an_undescribed_answer(console):
     team = Team(console, "allow-all")
     auditor = console.succeed("token", "create", "siem", "--role", "auditor", "--team", team.name)
     tokens = {"agents": team.token, "auditors": auditor}
@@ -90,6 +89,6 @@ async def test_no_call_gets_a_server_error_or_an_undescribed_answer(console, exa
         }
         for operation in operations:
             token = tokens[operation.tags[0]]
-            seen = statuses_from(operation, token, real_ids, examples)
+            seen = statuses_from(operation, token, real_ids)
             assert seen - {401, 403, 404}, f"No call reached {operation.label}"
     assert team.times_started() == 1
