@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The state, audit and API tests, which `make test` runs on SQLite.
+ON_POSTGRESQL := tests/approvals tests/console --ignore tests/approvals/policy \
+	$(addprefix tests/e2e/test_,promise.py sockets.py evidence.py bad_input.py)
 
 .PHONY: setup demo test test-slow bench lint browser lock
 
@@ -13,7 +16,9 @@ test: setup browser lint
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 test-slow: setup browser
-	$(BIN)/pytest -m slow
+	@sh tests/install-services.sh
+	$(BIN)/python -m tests.rig.on_postgresql --numprocesses 3 --dist loadfile $(ON_POSTGRESQL)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 bench: setup
 	$(BIN)/python -m benchmarks.memory

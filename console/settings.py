@@ -30,7 +30,7 @@ MAYRUN_VERIFY_HOURS = _environment.verify_hours
 
 DEBUG = False
 # `console.startup` generates the key. Django refuses to use an empty one.
-_key_file = _environment.secret_key_file
+MAYRUN_SECRET_KEY_FILE = _key_file = _environment.secret_key_file
 SECRET_KEY = _environment.secret_key or (_key_file.read_text() if _key_file.exists() else "")
 MAYRUN_SECRET_KEY_ID = hashlib.sha256(SECRET_KEY.encode()).hexdigest()[:8]
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import TextField
-from django.db.models.functions import Cast
+from django.db.models import Func, TextField
 
 from approvals.audit import log, tree
 from approvals.audit.damage import UNREADABLE, Damage
@@ -86,9 +85,27 @@ def _erased_events() -> _Numbers:
     return erased
 
 
+class _AsText(Func):
+    """A column in the spelling that SQLite stores."""
+
+    template, output_field = "CAST(%(expressions)s AS text)", TextField()
+    on_postgresql: str
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
+        return self.as_sql(compiler, connection, template=self.on_postgresql)
+
+
+class _TimeAsText(_AsText):
+    on_postgresql = "replace(to_char(%(expressions)s, 'YYYY-MM-DD HH24:MI:SS.US'), '.000000', '')"
+
+
+class _IdAsText(_AsText):
+    on_postgresql = "replace(%(expressions)s::text, '-', '')"
+
+
 def _events() -> Iterator[tuple[Stored, Any, tuple[Any, ...]]]:
     # As text, because making a time and two ids of each row would take most of the pass.
-    at, session, request = (Cast(name, TextField()) for name in ("at", "session_id", "request_id"))
+    at, session, request = _TimeAsText("at"), _IdAsText("session_id"), _IdAsText("request_id")
     rows = Event.objects.values_list(
         "number", "body", "hashes", "kind", at, "team_id", session, request
     )

@@ -20,6 +20,8 @@ _COMMANDS = {
     "profile": "Define sandbox profiles, and say which teams may use them.",
     "notify": "Say where to send word of requests that wait.",
     "audit": "Verify, sign, export and erase the record.",
+    "backup": "Write the whole console to one file.",
+    "restore": "Fill an empty console from a backup.",
     "image": "Build the sandbox image.",
     "doctor": "Check Docker, the image and each of the sandbox's walls.",
 }
@@ -38,7 +40,7 @@ class Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         if cmd_name not in _WITHOUT_DATA:
-            startup.prepare(for_demo=cmd_name == "demo")
+            startup.prepare(for_demo=cmd_name == "demo", with_defaults=cmd_name != "restore")
         command: click.Command = getattr(
             importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name
         )

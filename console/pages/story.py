@@ -48,6 +48,8 @@ _SENTENCES = {
     "profile.wall_waived": "{actor} waived the wall {wall} of the profile {name}",
     "profile.wall_required": "{actor} again required the wall {wall} of the profile {name}",
     "profile.self_tested": "The profile {name} {result} its self-test",
+    "backup.made": "{actor} made a backup",
+    "backup.restored": "{actor} restored the console from a backup",
     "key.adopted": "A new key began to sign the record",
     "receipt.issued": "{actor} took a receipt",
     "record.exported": "{actor} exported {rows} as {format}",

@@ -32,8 +32,10 @@ _LINKS = {
 }
 
 
-def write_root_filesystem(target: Path, architecture: str, scratch: Path) -> None:
-    archives = download_packages(PACKAGES, architecture, scratch)
+def write_root_filesystem(
+    target: Path, architecture: str, scratch: Path, packages: Sequence[str] = PACKAGES
+) -> None:
+    archives = download_packages(packages, architecture, scratch)
     with tarfile.open(target, "w") as root:
         written = {"."}
         for archive in archives:

@@ -21,7 +21,6 @@ from approvals.models import (
     Request,
     Revision,
     Runner,
-    SelfTest,
     Session,
     Snapshot,
 )
@@ -41,8 +40,8 @@ def change_workspace(cast):
 
 
 def change_image(cast):
-    SelfTest.objects.update(image_id="sha256:other")
     cast.publish_image("sha256:other")
+    Session.objects.update(image_id="sha256:other")
 
 
 def change_timeout(cast):

@@ -51,7 +51,7 @@ async def test_a_team_waits_a_reviewer_decides_and_an_auditor_finds_both(team, o
         await audit.get_by_role("link", name="Audit").click()
         await audit.get_by_label("Reviewer").select_option("maya")
         await audit.get_by_label("Outcome").select_option(label=outcome)
-        await button(audit, "Filter").click()
+        await button(audit, "Search").click()
         await audit.wait_for_url("**outcome=*")
         await audit.get_by_role("link", name="Weekly sales").click()
         await expect(audit.locator(".request")).to_contain_text(evidence)

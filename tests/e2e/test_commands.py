@@ -86,3 +86,11 @@ def test_doctor_probes_each_wall(console):
 
     assert "holds  network" in printed
     assert "FAILS" not in printed
+
+
+def test_djangos_deployment_check_is_clean_behind_https(own_console):
+    environment = own_console(MAYRUN_PUBLIC_URL="https://mayrun.example").environment
+
+    checked = mayrun(environment, "check", "--deploy", "--fail-level", "WARNING")
+
+    assert "no issues (0 silenced)" in checked.stdout, checked.stderr

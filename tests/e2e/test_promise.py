@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import uuid
+from contextlib import contextmanager
 
 import pytest
 from autogen_agentchat.agents import ApprovalRequest
@@ -51,9 +52,10 @@ async def test_code_changed_in_the_database_after_approval_does_not_run(own_cons
     team = Team(own_console().start(), "review-all")
     async with team.session() as session:
         await get_approval(team, session, "echo harmless")
-        team.console.query(
-            "UPDATE approvals_revision SET stored = replace(stored, 'harm', 'worth')"
-        )
+        swapped = "replace(stored, 'harm', 'worth')"
+        if team.console.database_url:
+            swapped = "replace(stored::text, 'harm', 'worth')::jsonb"
+        team.console.query(f"UPDATE approvals_revision SET stored = {swapped}")
 
         result = await execute(session, "echo harmless")
 
@@ -144,19 +146,33 @@ async def test_approved_code_has_no_secret_no_root_and_no_network(session):
     assert "ConnectionRefusedError" in result.output
 
 
+@contextmanager
+def unable_to_record(console, kind):
+    trigger = "CREATE TRIGGER broken BEFORE INSERT ON approvals_event FOR EACH ROW"
+    if console.database_url:
+        console.query(
+            "CREATE FUNCTION broken() RETURNS trigger LANGUAGE plpgsql "
+            "AS $$ BEGIN RAISE disk_full; END $$; "
+            f"{trigger} WHEN (NEW.kind = '{kind}') EXECUTE FUNCTION broken()"
+        )
+    else:
+        overflow = "SELECT abs(-9223372036854775808)"
+        console.query(f"{trigger} WHEN NEW.kind = '{kind}' BEGIN {overflow}; END")
+    try:
+        yield
+    finally:
+        console.query(
+            "DROP FUNCTION broken CASCADE" if console.database_url else "DROP TRIGGER broken"
+        )
+
+
 @pytest.mark.parametrize("kind", ["request.submitted", "execution.queued", "execution.started"])
 async def test_what_cannot_be_recorded_does_not_run(own_console, kind):
     unrecording = own_console().start()
     team = Team(unrecording, "allow-all")
     async with team.session(reconnect_timeout=1) as session:
-        unrecording.query(
-            f"CREATE TRIGGER broken BEFORE INSERT ON approvals_event WHEN NEW.kind = '{kind}' "
-            "BEGIN SELECT abs(-9223372036854775808); END"
-        )
-        try:
+        with unable_to_record(unrecording, kind):
             result = await session.run(MARK, "sh")
-        finally:
-            unrecording.query("DROP TRIGGER broken")
 
         assert "cannot write its record" in result.output
         assert not unrecording.containers(session)

@@ -10,10 +10,13 @@ import sys
 import uuid
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 
 import docker
+import psycopg
 
 from sandbox.backends.docker import CONSOLE_LABEL, SESSION_LABEL
+from tests.rig.services import free_port, new_database
 
 
 @dataclass(frozen=True)
@@ -23,15 +26,84 @@ class Ran:
     stderr: str
 
 
+class Process:
+    """One `mayrun serve` or `mayrun runner`."""
+
+    def __init__(self, python, command, environment, log):
+        self._python, self._command, self._environment = python, command, environment
+        self.log = log
+        self.popen = self.url = None
+
+    def start(self):
+        """After a restart it has the same address."""
+        port = self.url.rpartition(":")[2] if self.url else str(free_port())
+        arguments = [self._command, *(["--port", port] if self._command == "serve" else [])]
+        with self.log.open("a") as log:
+            self.popen = subprocess.Popen(
+                [*self._python, "-m", "console", *arguments],
+                env=self._environment,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+            )
+        self.announced = self.popen.stdout.readline()
+        assert self.announced, self.log.read_text()
+        if self._command == "serve":
+            self.url = re.search(r"http://[\d.:]+", self.announced)[0]
+        return self
+
+    def kill(self, with_signal=signal.SIGKILL):
+        if self.popen:
+            self.popen.send_signal(with_signal)
+            self.popen.wait(60)
+            self.popen.stdout.close()
+
+
 class LiveConsole:
     def __init__(self, folder, launcher=(), **environment):
         self._python = [*launcher, sys.executable]
         self.data = folder / "data"
         self.log = folder / "console.log"
+        if (server := os.environ.get("TEST_POSTGRESQL")) and "DATABASE_URL" not in environment:
+            environment["DATABASE_URL"] = new_database(server)
         self.environment = os.environ | {"MAYRUN_DATA": str(self.data)} | environment
+        self.database_url = self.environment.get("DATABASE_URL")
         self.url = None
-        self.process = None
-        self._operator = subprocess.Popen(
+        self._processes = []
+        self._server = self.another_process()
+        self._operator = None
+
+    @property
+    def process(self):
+        return self._server.popen
+
+    def start(self):
+        self._start_operator()
+        self.url = self._server.start().url
+        return self
+
+    def another_process(self, command="serve", **environment):
+        environment = self.environment | environment
+        self._processes.append(Process(self._python, command, environment, self.log))
+        return self._processes[-1]
+
+    def kill(self, with_signal=signal.SIGKILL):
+        self._server.kill(with_signal)
+
+    def close(self):
+        for process in reversed(self._processes):
+            process.kill(signal.SIGINT)
+        if self._operator:
+            self._operator.communicate(timeout=30)
+
+    def run_alone(self, *arguments, **options):
+        """A command in a process of its own, which the console has not been set up for."""
+        command = [*self._python, "-m", "console", *map(str, arguments)]
+        ran = subprocess.run(command, env=self.environment, capture_output=True, **options)
+        return Ran(ran.returncode, ran.stdout.decode(), ran.stderr.decode())
+
+    def _start_operator(self):
+        self._operator = self._operator or subprocess.Popen(
             [*self._python, "-m", "tests.rig.operator"],
             env=self.environment,
             stdin=subprocess.PIPE,
@@ -39,33 +111,8 @@ class LiveConsole:
             text=True,
         )
 
-    def start(self):
-        """After a restart it has the same address."""
-        port = self.url.rpartition(":")[2] if self.url else "0"
-        with self.log.open("a") as log:
-            self.process = subprocess.Popen(
-                [*self._python, "-m", "console", "serve", "--port", port],
-                env=self.environment,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                text=True,
-            )
-        announced = re.search(r"http://[\d.:]+", self.process.stdout.readline())
-        assert announced, self.log.read_text()
-        self.url = announced[0]
-        return self
-
-    def kill(self, with_signal=signal.SIGKILL):
-        self.process.send_signal(with_signal)
-        self.process.wait(30)
-        self.process.stdout.close()
-
-    def close(self):
-        if self.process:
-            self.kill(signal.SIGINT)
-        self._operator.communicate(timeout=30)
-
     def operate(self, name, *arguments, **options):
+        self._start_operator()
         print(json.dumps([name, arguments, options]), file=self._operator.stdin, flush=True)
         return json.loads(self._operator.stdout.readline())
 
@@ -79,14 +126,22 @@ class LiveConsole:
 
     def query(self, sql, *values):
         values = [value.hex if isinstance(value, uuid.UUID) else value for value in values]
+        if self.database_url:
+            with psycopg.connect(self.database_url, autocommit=True) as database:
+                cursor = database.execute(sql.replace("?", "%s"), values or None)
+                return cursor.fetchall() if cursor.description else []
         with (
             closing(sqlite3.connect(self.data / "mayrun.sqlite3", timeout=20)) as database,
             database,
         ):
             return database.execute(sql, values).fetchall()
 
+    @cached_property
+    def id(self):
+        return self.operate("console_id")
+
     def containers(self, session=None):
-        labels = [f"{CONSOLE_LABEL}={self.operate('console_id')}"]
+        labels = [f"{CONSOLE_LABEL}={self.id}"]
         if session:
             labels.append(f"{SESSION_LABEL}={id_in(session.url)}")
         with closing(docker.from_env()) as engine:

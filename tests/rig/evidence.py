@@ -27,8 +27,13 @@ def checked(receipt):
 def unguarded():
     """The triggers are gone, and all that is done inside is undone afterwards."""
     with transaction.atomic(), connection.cursor() as cursor:
-        for operation in ("update", "delete"):
-            cursor.execute(f"DROP TRIGGER approvals_event_no_{operation}")
+        if connection.vendor == "postgresql":
+            # For this transaction, no trigger fires.
+            cursor.execute("SET LOCAL session_replication_role = replica")
+        else:
+            triggers = cursor.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'")
+            for (name,) in triggers.fetchall():
+                cursor.execute(f"DROP TRIGGER {name}")
         yield cursor
         transaction.set_rollback(True)
 

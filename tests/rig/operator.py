@@ -5,6 +5,7 @@ import sys
 
 from click.testing import CliRunner
 from django.conf import settings
+from django.db import close_old_connections
 from django.test import Client, override_settings
 
 from console import startup
@@ -28,13 +29,6 @@ def signed_in(name, team, role):
     return settings.SESSION_COOKIE_NAME, browser.cookies[settings.SESSION_COOKIE_NAME].value
 
 
-def query(sql, *values):
-    from django.db import connection
-
-    with connection.cursor() as cursor:
-        return cursor.connection.execute(sql, values).fetchall()
-
-
 def console_id():
     from console.process import joining
 
@@ -45,4 +39,5 @@ if __name__ == "__main__":
     startup.prepare()
     for line in sys.stdin:
         name, arguments, options = json.loads(line)
+        close_old_connections()
         print(json.dumps(globals()[name](*arguments, **options)), flush=True)

@@ -1,5 +1,6 @@
 """A team of its own for each test, with people who use the console over HTTP."""
 
+import copy
 import itertools
 import json
 import re
@@ -53,6 +54,12 @@ class Team:
         if policy != "standard":
             self.use_policy(policy)
 
+    def on(self, console):
+        """This team and its token, at another address or on a copy."""
+        same = copy.copy(self)
+        same.console = console
+        return same
+
     def use_policy(self, source):
         self.console.succeed("policy", "use", source, "--team", self.name)
 
@@ -92,7 +99,7 @@ class Team:
             "WHERE t.name = ? ORDER BY submitted_at",
             self.name,
         )
-        return {uuid.UUID(request_id): status for request_id, status in rows}
+        return {uuid.UUID(str(request_id)): status for request_id, status in rows}
 
     def statuses(self):
         return list(self.requests().values())

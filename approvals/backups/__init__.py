@@ -1,0 +1,1 @@
+"""A backup's file, and the rows in it. `approvals.actions.backups` makes and restores one."""

@@ -1,0 +1,54 @@
+"""Stand-ins for the four base images of deploy/, made of Debian's packages with no registry."""
+
+import io
+import subprocess
+import sys
+import tarfile
+
+from sandbox.image import debian
+
+PROGRAMS = ("python3-venv", "postgresql-15", "redis-server", "caddy")
+# The part of the official image's entry point that the Compose file relies on.
+START_POSTGRESQL = (
+    "test -f $PGDATA/PG_VERSION || { "
+    "echo $POSTGRES_PASSWORD > /tmp/password && "
+    "initdb --encoding=UTF8 --auth=scram-sha-256 -U $POSTGRES_USER --pwfile=/tmp/password && "
+    "echo CREATE DATABASE $POSTGRES_USER | postgres --single postgres && "
+    "echo host all all all scram-sha-256 >> $PGDATA/pg_hba.conf; }; exec postgres -h 0.0.0.0 -k /tmp"
+)
+RECIPES = {
+    "PYTHON_IMAGE": "COPY wheels /wheels\nENV PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels",
+    "POSTGRES_IMAGE": (
+        "ENV PGDATA=/var/lib/postgresql/data PATH=/usr/lib/postgresql/15/bin:/usr/bin\n"
+        "RUN install -d -o nobody -m 700 $PGDATA\n"
+        f"USER nobody\nSTOPSIGNAL SIGINT\nCMD {START_POSTGRESQL}"
+    ),
+    "REDIS_IMAGE": "USER nobody",
+    "CADDY_IMAGE": "ENV XDG_DATA_HOME=/data XDG_CONFIG_HOME=/config",
+}
+
+
+def build(engine, checkout, scratch, name):
+    """Returns each setting with its image's tag."""
+    packages = (*debian.PACKAGES, *PROGRAMS)
+    debian.write_root_filesystem(scratch / "root.tar", engine.version()["Arch"], scratch, packages)
+    with (scratch / "root.tar").open("rb") as root:
+        engine.api.import_image_from_stream(root, repository=name, tag="root")
+    _download_wheels(checkout, scratch / "wheels")
+    for setting, steps in RECIPES.items():
+        context = io.BytesIO()
+        (scratch / "Dockerfile").write_text(f"FROM {name}:root\n{steps}\n")
+        with tarfile.open(fileobj=context, mode="w") as archive:
+            for part in ("Dockerfile", "wheels") if "wheels" in steps else ("Dockerfile",):
+                archive.add(scratch / part, part)
+        context.seek(0)
+        engine.images.build(fileobj=context, custom_context=True, tag=f"{name}:{setting}", rm=True)
+    return {setting: f"{name}:{setting}" for setting in RECIPES}
+
+
+def _download_wheels(checkout, folder):
+    pip = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", folder]
+    target = ["--python-version", "3.11", "--only-binary", ":all:"]
+    locked = ["--no-deps", "--requirement", checkout / "requirements.lock"]
+    for wanted in (locked, ["hatchling"]):
+        subprocess.run([*pip, *target, *wanted], check=True)
