@@ -137,9 +137,9 @@ async def test_the_promise_holds_under_faults(tmp_path):
             inflicted = await inflict(running, seen)
 
         decisions = {
-            request_id: (name, "approve" if approves else "reject")
-            for request_id, name, approves in console.query(
-                "SELECT request_id, name, approves FROM approvals_decision d "
+            request_id: (name, "approve" if approved else "reject")
+            for request_id, name, approved in console.query(
+                "SELECT request_id, name, approved FROM approvals_decision d "
                 "JOIN approvals_user u ON u.id = reviewer_id"
             )
         }
