@@ -14,7 +14,8 @@ START_POSTGRESQL = (
     "echo $POSTGRES_PASSWORD > /tmp/password && "
     "initdb --encoding=UTF8 --auth=scram-sha-256 -U $POSTGRES_USER --pwfile=/tmp/password && "
     "echo CREATE DATABASE $POSTGRES_USER | postgres --single postgres && "
-    "echo host all all all scram-sha-256 >> $PGDATA/pg_hba.conf; }; exec postgres -h 0.0.0.0 -k /tmp"
+    "echo host all all all scram-sha-256 >> $PGDATA/pg_hba.conf; }; "
+    "exec postgres -h 0.0.0.0 -k /tmp"
 )
 RECIPES = {
     "PYTHON_IMAGE": "COPY wheels /wheels\nENV PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels",
