@@ -16,7 +16,19 @@ HOME = "/home/sandbox"
 KIT = "/mayrun"
 
 # In the order of their imports.
-_MODULES = ("frames", "settings", "link", "kernel", "output", "workspace", "scratch", "run", "main")
+_MODULES = (
+    *("frames", "settings", "link", "kernel", "output", "forked", "forked.wire", "unchanged"),
+    *("workspace", "scratch", "needs", "resident", "servers", "run", "main"),
+)
+_SERVER_MODULES = (
+    *("hooks", "forked", "forked.wire", "forked.process", "forked.libraries"),
+    *("forked.quick_exit", "forked.block", "forked.server"),
+)
+
+# MiB of memory and processes below which a tier of fork servers would crowd the code.
+_ROOM_FOR_TIER = ((64, 16), (512, 64), (512, 64))
+# More than the supervisor ever takes, apart from the output that it holds.
+_SUPERVISOR_MIB = 48
 
 _LOADER = f"""
 import json, os, sys
@@ -29,11 +41,35 @@ for name, source in json.loads(read(int.from_bytes(read({HEADER.size})[1:], "big
     exec(compile(source, name, "exec"), vars(module))
 module.main()
 """
+
+# A fork server's `sitecustomize`. It leaves no trace on the path or among the modules.
+_SERVER_LOADER = """
+import os, sys
+def start(modules, threads):
+    sys.path[:] = [entry for entry in sys.path if not entry.startswith({kit!r})]
+    for name, source in modules:
+        module = sys.modules[name] = type(sys)(name)
+        # Tracebacks find the hooks' source in the file that each block's kit has here.
+        file = __file__ if name.endswith(".hooks") else name
+        exec(compile(source, file, "exec"), vars(module))
+    for name, _ in modules:
+        del sys.modules[name]
+    module.serve(threads)
+try:
+    start({modules!r}, {threads})
+except BaseException:
+    sys.excepthook(*sys.exc_info())
+    os._exit(1)
+"""
 COMMAND = ("python3", "-I", "-X", "utf8", "-c", _LOADER)
 
 
-def opening(limits: Limits) -> bytes:
+def opening(limits: Limits, *, single_use: bool, preload: bool) -> bytes:
     """The first bytes on the stream: the supervisor's source for the loader, then its settings."""
+    threads = math.ceil(limits.cpus)
+    tiers = sum(limits.memory_mib >= m and limits.processes >= p for m, p in _ROOM_FOR_TIER)
+    # The kernel adds this many thousandths of the limit to a process's size, and kills the largest.
+    oom_score = math.ceil(1000 * (_SUPERVISOR_MIB + limits.output_mib) / limits.memory_mib)
     settings = Settings(
         workspace=WORKSPACE,
         home=HOME,
@@ -41,20 +77,30 @@ def opening(limits: Limits) -> bytes:
         temporary=["/tmp", "/dev/shm", "/dev/mqueue"],
         hooks=source_of("hooks"),
         pip=source_of("pip_stand_in"),
-        threads=math.ceil(limits.cpus),
+        fork_server=_SERVER_LOADER.format(
+            kit=KIT, modules=_sources(_SERVER_MODULES), threads=threads
+        ),
+        # A server that starts with its only run saves nothing.
+        last_tier=-1 if single_use and not preload else tiers - 1,
+        preload=preload,
+        oom_score=min(oom_score, 1000),
+        threads=threads,
         output_bytes=limits.output_mib * MIB,
         file_bytes=limits.file_mib * MIB,
         workspace_bytes=limits.workspace_mib * MIB,
         files=limits.files,
         path_bytes=MAX_PATH_BYTES,
     )
-    modules = [("sandbox", ""), ("sandbox.supervisor", "")]
-    modules += [(f"sandbox.supervisor.{name}", source_of(name)) for name in _MODULES]
-    return frame(Tag.DATA, json.dumps(modules).encode()) + message(
-        Tag.SETTINGS, **settings._asdict()
-    )
+    source = frame(Tag.DATA, json.dumps(_sources(_MODULES)).encode())
+    return source + message(Tag.SETTINGS, **settings._asdict())
+
+
+def _sources(modules: tuple[str, ...]) -> list[tuple[str, str]]:
+    packages = [("sandbox", ""), ("sandbox.supervisor", "")]
+    return packages + [(f"sandbox.supervisor.{name}", source_of(name)) for name in modules]
 
 
 @cache
 def source_of(module: str) -> str:
-    return files("sandbox.supervisor").joinpath(f"{module}.py").read_text("utf-8")
+    path = "forked/__init__" if module == "forked" else module.replace(".", "/")
+    return files("sandbox.supervisor").joinpath(f"{path}.py").read_text("utf-8")

@@ -25,7 +25,10 @@ class Stream(Protocol):
         """The end of the supervisor's own error output."""
 
     def close(self) -> None:
-        """Destroy the sandbox. Never raises, and may be called again or from another thread."""
+        """Start destroying the sandbox. Never raises; may be called again or from any thread."""
+
+    def wait_until_gone(self) -> None:
+        """Return once what `close` started is done."""
 
 
 class Broken(Exception):

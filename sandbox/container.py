@@ -36,7 +36,9 @@ class _Progress:
 
 
 class Sandbox:
-    def __init__(self, stream: Stream, limits: Limits, *, single_use: bool = False) -> None:
+    def __init__(
+        self, stream: Stream, limits: Limits, *, single_use: bool = False, preload: bool = False
+    ) -> None:
         """Start the supervisor on the stream's other end, or raise SandboxUnavailable."""
         self._stream = stream
         self._channel = Channel(stream)
@@ -47,10 +49,10 @@ class Sandbox:
         self._busy = threading.Lock()
         try:
             self._channel.allow(START_SECONDS)
-            self._channel.send(bootstrap.opening(limits))
+            self._channel.send(bootstrap.opening(limits, single_use=single_use, preload=preload))
             self.packages = Ready.parse(self._channel.receive(Tag.READY)[1]).packages
         except Broken as error:
-            self.close()
+            self.close(wait=True)
             raise SandboxUnavailable(
                 "The sandbox did not start. Check the profile's limits, and that its image has "
                 f"Python 3.9 or later as `python3`. {stream.last_words()}".strip()
@@ -66,9 +68,12 @@ class Sandbox:
                 self._busy.release()
         return not self._closed
 
-    def close(self) -> None:
+    def close(self, *, wait: bool = False) -> None:
+        """The container is removed in the background, unless the caller asks to wait."""
         self._closed = True
         self._stream.close()
+        if wait:
+            self._stream.wait_until_gone()
 
     def run(
         self,
@@ -98,7 +103,8 @@ class Sandbox:
                         progress.notices.append(notices.CHANGES_DROPPED)
             finally:
                 if self.single_use or not reusable:
-                    self.close()
+                    # Without a listing, only removal shows that the code no longer runs.
+                    self.close(wait=progress.manifest is None)
         return Outcome(
             progress.ending,
             progress.exit_code,
@@ -210,14 +216,13 @@ class Sandbox:
         limits = self._limits
         try:
             self._channel.allow(TRANSFER_SECONDS + transfer.seconds_to_list(limits))
-            manifest, listed = transfer.receive_listing(self._channel, limits)
+            manifest, new, listed = transfer.receive_listing(self._channel, before, limits)
             progress.notices += notices.about_files(listed, limits)
             if listed.refusal:
                 return False
-            new = transfer.new_contents(manifest, before)
             seconds = transfer.seconds_to_move(sum(entry.size for entry in new), len(new))
             self._channel.allow(TRANSFER_SECONDS + seconds)
-            transfer.fetch(self._channel, new, files)
+            transfer.receive_contents(self._channel, new, files)
         except OSError as error:
             progress.notices.append(notices.store_failed(error))
         except Violation:

@@ -47,6 +47,10 @@ class Listing(Reply):
     sha256: Annotated[str, Field(pattern="^([0-9a-f]{64})?$")] = ""
 
 
+class Gone(Reply):
+    path: str
+
+
 class Refusal(Reply):
     limit: Literal["name", "files", "file_size", "workspace_size"]
     path: ShortText = ""

@@ -1,13 +1,13 @@
 """Moves a workspace between the file store and a sandbox, a chunk at a time."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sandbox.channel import Channel, Violation
 from sandbox.jobs import FileStore
 from sandbox.manifest import ChangeKind, Entry, InvalidManifest, Kind, Manifest, check_path
 from sandbox.profiles import MIB, Limits
-from sandbox.replies import Listed, Listing, Refusal
+from sandbox.replies import Gone, Listed, Listing, Refusal
 from sandbox.supervisor.frames import CHUNK_BYTES, Tag, frame, message
 
 
@@ -34,7 +34,7 @@ def past_limits(manifest: Manifest, limits: Limits) -> Refusal | None:
 
 
 def send_changes(channel: Channel, held: Manifest, wanted: Manifest, files: FileStore) -> None:
-    for change in wanted.changes_since(held):
+    for change in () if wanted == held else wanted.changes_since(held):
         entry = change.entry
         if change.kind is ChangeKind.DELETED:
             channel.send(message(Tag.REMOVE, path=entry.path))
@@ -46,6 +46,7 @@ def send_changes(channel: Channel, held: Manifest, wanted: Manifest, files: File
                 kind=entry.kind,
                 executable=entry.executable,
                 size=entry.size,
+                sha256=entry.sha256,
             )
         )
         if entry.size:
@@ -64,49 +65,61 @@ def _send_contents(channel: Channel, entry: Entry, files: FileStore) -> None:
         raise OSError(f"the stored copy of {entry.path!r} is damaged")
 
 
-def receive_listing(channel: Channel, limits: Limits) -> tuple[Manifest, Listed]:
-    """The workspace as the sandbox describes it. Its contents are still to be fetched."""
-    entries: dict[str, Entry] = {}
-    while (reply := channel.receive(Tag.ENTRY, Tag.LISTED))[0] is Tag.ENTRY:
+def receive_listing(
+    channel: Channel, before: Manifest, limits: Limits
+) -> tuple[Manifest, list[Entry], Listed]:
+    """The workspace as the sandbox describes it, and the entries whose contents follow."""
+    kept = {entry.path: entry for entry in before.entries}
+    written: dict[str, Entry] = {}
+    while (reply := channel.receive(Tag.GONE, Tag.ENTRY, Tag.LISTED))[0] is not Tag.LISTED:
+        if reply[0] is Tag.GONE:
+            if not kept.pop(Gone.parse(reply[1]).path, None):
+                raise Violation("the removal of something that was not there")
+            continue
         entry = Entry(**vars(Listing.parse(reply[1])))
-        _check_entry(entry, entries)
-        entries[entry.path] = entry
-        if len(entries) > 2 * limits.files:
+        _check_entry(entry)
+        if entry.path in written or len(written) >= 2 * limits.files:
             raise Violation("too many entries")
-    manifest = Manifest(tuple(entries[path] for path in sorted(entries)))
+        written[entry.path] = entry
+    listed = Listed.parse(reply[1])
+    if not written and len(kept) == len(before.entries):
+        return before, [], listed
+    manifest = _as_tree(kept | written)
     if past_limits(manifest, limits):
         raise Violation("a listing past the limits")
-    return manifest, Listed.parse(reply[1])
+    return manifest, _new_contents(written.values(), before), listed
 
 
-def _check_entry(entry: Entry, earlier: dict[str, Entry]) -> None:
+def _check_entry(entry: Entry) -> None:
     try:
         check_path(entry.path)
     except InvalidManifest as error:
         raise Violation("a path outside the workspace") from error
-    parent = entry.path.rpartition("/")[0]
-    if entry.path in earlier or (parent and earlier.get(parent) != Entry(parent, Kind.FOLDER)):
-        raise Violation("entries that do not form a tree")
     if entry.kind is Kind.FOLDER and entry != Entry(entry.path, Kind.FOLDER):
         raise Violation("a folder with contents")
 
 
-def new_contents(manifest: Manifest, before: Manifest) -> list[Entry]:
+def _as_tree(entries: dict[str, Entry]) -> Manifest:
+    for parent in {path.rpartition("/")[0] for path in entries} - {""}:
+        if entries.get(parent) != Entry(parent, Kind.FOLDER):
+            raise Violation("entries that do not form a tree")
+    return Manifest(tuple(entries[path] for path in sorted(entries)))
+
+
+def _new_contents(written: Iterable[Entry], before: Manifest) -> list[Entry]:
     """One entry for each content that this workspace did not hold. A hash alone proves nothing."""
     held = {(entry.sha256, entry.size) for entry in before.files}
-    new = {(entry.sha256, entry.size): entry for entry in manifest.files}
+    new = {(entry.sha256, entry.size): entry for entry in written if entry.kind is Kind.FILE}
     return [entry for content, entry in new.items() if content not in held]
 
 
-def fetch(channel: Channel, entries: list[Entry], files: FileStore) -> None:
-    if entries:
-        channel.send(message(Tag.FETCH, paths=[entry.path for entry in entries]))
+def receive_contents(channel: Channel, entries: list[Entry], files: FileStore) -> None:
     for entry in entries:
-        if files.save(_receive_contents(channel, entry.size)) != entry.sha256:
+        if files.save(_chunks(channel, entry.size)) != entry.sha256:
             raise Violation("contents that do not match their hash")
 
 
-def _receive_contents(channel: Channel, size: int) -> Iterator[bytes]:
+def _chunks(channel: Channel, size: int) -> Iterator[bytes]:
     for start in range(0, size, CHUNK_BYTES):
         chunk = channel.receive(Tag.DATA)[1]
         if len(chunk) != min(CHUNK_BYTES, size - start):

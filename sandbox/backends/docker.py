@@ -1,5 +1,7 @@
 """Sandboxes as Docker containers, under the engine's default runtime or another such as gVisor."""
 
+import re
+import secrets
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -9,6 +11,7 @@ from docker.errors import APIError, ImageNotFound
 from docker.models.containers import Container
 
 from sandbox import bootstrap
+from sandbox.backends.chores import Chores
 from sandbox.backends.docker_stream import AttachStream, remove
 from sandbox.backends.docker_walls import walls
 from sandbox.container import Sandbox
@@ -16,6 +19,7 @@ from sandbox.engine import ENGINE_ERRORS, connect, unavailable
 from sandbox.image.build import PACKAGES_LABEL
 from sandbox.jobs import Image, SandboxUnavailable
 from sandbox.profiles import DEFAULT_IMAGE, Profile
+from sandbox.warm import WarmSandbox
 
 CONSOLE_LABEL = "mayrun.console"
 RUNNER_LABEL = "mayrun.runner"
@@ -23,6 +27,8 @@ SESSION_LABEL = "mayrun.session"
 
 # Under these, code cannot touch PID 1. Under any other, a container serves one run.
 _RUNTIMES_THAT_SHIELD_PID_1 = ("runc", "crun", "io.containerd.runc.v2")
+# Past this a start waits, so that containers cannot pile up behind a slow engine.
+_MOST_PENDING_REMOVALS = 4
 
 
 class DockerBackend:
@@ -30,6 +36,7 @@ class DockerBackend:
         """`host` names an engine other than the environment's."""
         self._labels = {CONSOLE_LABEL: console_id, RUNNER_LABEL: runner_id}
         self._host = host
+        self._chores = Chores()
         self._connecting = threading.Lock()
         self._client: docker.DockerClient | None = None
         self._probed_packages: dict[str, tuple[str, ...]] = {}
@@ -46,22 +53,45 @@ class DockerBackend:
         return Image(image_id, self._probed_packages[image_id])
 
     def start(self, profile: Profile, image_id: str, session_id: str) -> Sandbox:
+        """Its libraries load when a block first wants them."""
+        return self._start(profile, image_id, session_id)[0]
+
+    def start_warm(self, profile: Profile, image_id: str) -> WarmSandbox:
+        """Returns as soon as code could run. Its libraries go on loading in the background."""
+        sandbox, container = self._start(profile, image_id, None)
+
+        def name_after(session_id: str) -> None:
+            # Labels are fixed at creation, so only the name can say whose it has become.
+            self._chores.start(lambda: _rename_quietly(container, _name(session_id)))
+
+        return WarmSandbox(sandbox, profile, image_id, name_after)
+
+    def wait_for_removals(self, timeout: float | None = None) -> bool:
+        """Return whether every sandbox closed so far is gone."""
+        return self._chores.wait(timeout=timeout)
+
+    def _start(
+        self, profile: Profile, image_id: str, session_id: str | None
+    ) -> tuple[Sandbox, Container]:
+        self._chores.wait(at_most=_MOST_PENDING_REMOVALS)
         with self._engine(profile) as client:
             volumes = (client.images.get(image_id).attrs.get("Config") or {}).get("Volumes") or ()
             container = client.containers.create(
                 image_id,
                 entrypoint=list(bootstrap.COMMAND),
                 working_dir="/",
-                labels=self._labels | {SESSION_LABEL: session_id},
+                name=_name(session_id or "warm"),
+                labels=self._labels | ({SESSION_LABEL: session_id} if session_id else {}),
                 # When its one attachment ends, standard input closes, the supervisor exits, and
                 # the engine removes the container. That needs nothing of this process.
                 stdin_open=True,
                 auto_remove=True,
                 **walls(profile, volumes),
             )
-            stream = _attach_and_start(container)
+            stream = _attach_and_start(container, self._chores)
         shielded = container.attrs["HostConfig"]["Runtime"] in _RUNTIMES_THAT_SHIELD_PID_1
-        return Sandbox(stream, profile.limits, single_use=not shielded)
+        sandbox = Sandbox(stream, profile.limits, single_use=not shielded, preload=not session_id)
+        return sandbox, container
 
     def sweep(self, live_runners: Collection[str]) -> int:
         """Remove this console's containers whose runner is not live, and say how many."""
@@ -86,10 +116,25 @@ class DockerBackend:
             raise _explain(error, profile) from error
 
 
-def _attach_and_start(container: Container) -> AttachStream:
+def name_prefix(session_id: str) -> str:
+    """How the names of a session's containers begin, for the engine's `name` filter."""
+    return f"mayrun-{re.sub(r'[^A-Za-z0-9_.-]', '_', session_id)}-"
+
+
+def _name(session_id: str) -> str:
+    # A session's last container may still be on its way out.
+    return name_prefix(session_id) + secrets.token_hex(6)
+
+
+def _rename_quietly(container: Container, name: str) -> None:
+    with suppress(*ENGINE_ERRORS):
+        container.rename(name)
+
+
+def _attach_and_start(container: Container, chores: Chores) -> AttachStream:
     with ExitStack() as undo:
         undo.callback(_remove_quietly, container)
-        stream = AttachStream(container)
+        stream = AttachStream(container, chores)
         undo.callback(stream.close)
         container.start()
         undo.pop_all()

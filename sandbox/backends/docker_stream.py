@@ -1,6 +1,7 @@
 """A container's attach socket, as a Stream."""
 
 import socket
+import ssl
 import struct
 import threading
 import time
@@ -11,6 +12,7 @@ from typing import Any
 from docker.errors import APIError, NotFound
 from docker.models.containers import Container
 
+from sandbox.backends.chores import Chores
 from sandbox.engine import ENGINE_ERRORS
 
 # The engine puts this before each piece: which stream it is from, and its length.
@@ -23,9 +25,10 @@ _REMOVAL_SECONDS = 10.0
 
 
 class AttachStream:
-    def __init__(self, container: Container) -> None:
+    def __init__(self, container: Container, chores: Chores) -> None:
         """Attach before the container starts, so that it can never run unattached."""
         self._container = container
+        self._chores = chores
         attachment: Any = container.attach_socket(
             params={"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
         )
@@ -34,15 +37,18 @@ class AttachStream:
         self._unread = bytearray()
         self._errors = b""
         self._closing = threading.Lock()
-        self._closed = False
+        self._removal: threading.Event | None = None
 
     def send(self, data: memoryview, timeout: float) -> int:
         self._socket.settimeout(timeout)
         return self._socket.send(data)
 
     def receive(self, timeout: float) -> bytes:
-        self._socket.settimeout(max(timeout, 0.0001))
-        data = self._socket.recv(_READ_BYTES)
+        self._socket.settimeout(timeout)
+        try:
+            data = self._socket.recv(_READ_BYTES)
+        except (BlockingIOError, ssl.SSLWantReadError):
+            raise TimeoutError from None
         if not data:
             return b""
         self._unread += data
@@ -79,17 +85,23 @@ class AttachStream:
 
     def close(self) -> None:
         with self._closing:
-            if self._closed:
-                return
-            self._closed = True
-            with suppress(*ENGINE_ERRORS):
-                remove(self._container)
-            with suppress(OSError):
-                self._socket.shutdown(socket.SHUT_RDWR)
-            with suppress(OSError):
-                # docker-py hangs the HTTP response on the socket, and it owns the descriptor.
-                getattr(self._attachment, "_response", self._attachment).close()
-                self._socket.close()
+            if self._removal is None:
+                # This alone ends a healthy supervisor, and any wait on the stream.
+                with suppress(OSError):
+                    self._socket.shutdown(socket.SHUT_RDWR)
+                self._removal = self._chores.start(self._remove)
+
+    def wait_until_gone(self) -> None:
+        if self._removal:
+            self._removal.wait()
+
+    def _remove(self) -> None:
+        with suppress(*ENGINE_ERRORS):
+            remove(self._container)
+        with suppress(OSError):
+            # docker-py hangs the HTTP response on the socket, and it owns the descriptor.
+            getattr(self._attachment, "_response", self._attachment).close()
+            self._socket.close()
 
 
 def remove(container: Container) -> None:

@@ -4,9 +4,11 @@ host                                  supervisor
 SETTINGS                          ->
                                   <-  READY
 (REMOVE | PUT DATA*)*  RUN [STOP] ->
-                                  <-  STARTED OUTPUT* [GAP OUTPUT*] ENDED ENTRY* LISTED
-[FETCH]                           ->
-                                  <-  DATA*
+                                  <-  STARTED OUTPUT* [GAP OUTPUT*] ENDED
+                                  <-  (GONE | ENTRY)* LISTED DATA*
+
+The listing names only what differs from the workspace that the run began with. The DATA after it is
+each content that this workspace did not hold, once, in the order of its first ENTRY.
 
 DATA and OUTPUT carry raw bytes, and the rest JSON. A file travels in full chunks but for its last.
 """
@@ -32,7 +34,7 @@ class Tag(IntEnum):
     ENDED = 10
     ENTRY = 11
     LISTED = 12
-    FETCH = 13
+    GONE = 13
     STARTED = 14
 
 

@@ -23,7 +23,7 @@ def install(
     workspace: str, kit: str, writable: list[str], importable: list[str] | None, threads: int
 ) -> None:
     # The interpreter imports this name next, and must not find it in the workspace.
-    sys.modules.setdefault("usercustomize", sys.modules[__name__])
+    sys.modules.setdefault("usercustomize", type(sys)("usercustomize"))
     is_block = os.environ.get("PYTHONPATH") == f"{kit}/python"
     if is_block:
         del os.environ["PYTHONPATH"]
@@ -46,7 +46,12 @@ def install(
     sys.path[:] = [entry for entry in sys.path if not _holds_hooks(entry, kit)]
     if is_block:
         sys.path.append(workspace)
-    sys.path_importer_cache.clear()
+    for entry in list(sys.path_importer_cache):
+        # Listing the libraries' folders again would cost a fork more than its start.
+        if not entry.startswith(tuple(sys.path)) or entry.startswith(tuple(writable)):
+            del sys.path_importer_cache[entry]
+    for name in patches.keys() & sys.modules.keys():
+        patches[name](sys.modules[name])
     sys.path_hooks[:] = [rules.finder_for, *(h for h in sys.path_hooks if h is not zipimporter)]
     sys.meta_path.insert(sys.meta_path.index(PathFinder), rules)
 

@@ -6,11 +6,13 @@ import ctypes
 import os
 import resource
 import signal
-from collections.abc import Iterable
+import time
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 _PR_SET_DUMPABLE = 4
+_SWEEPS = 8
 _RESOURCES = sorted({getattr(resource, name) for name in dir(resource) if name[:7] == "RLIMIT_"})
 
 
@@ -22,22 +24,51 @@ def protect_self() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def inherited_state() -> tuple[object, ...]:
-    """What code can change in spite of that, and a later run would inherit."""
+def process_state(pid: int) -> tuple[object, ...]:
+    """What code can change in a process in spite of that, and its children would inherit."""
     return (
-        [resource.getrlimit(limit) for limit in _RESOURCES],
-        os.getpriority(os.PRIO_PROCESS, 0),
-        os.sched_getaffinity(0),
-        os.sched_getscheduler(0),
+        [resource.prlimit(pid, limit) for limit in _RESOURCES],
+        os.getpriority(os.PRIO_PROCESS, pid),
+        os.sched_getaffinity(pid),
+        os.sched_getscheduler(pid),
+    )
+
+
+def inherited_state() -> tuple[object, ...]:
+    """All that a later run would inherit from this process and its container."""
+    return (
+        process_state(0),
         [_read(f"/proc/sysvipc/{kind}") for kind in ("msg", "sem", "shm")],
         # The platform reports memory kills for a container's whole life, not for one run.
         oom_kills(),
     )
 
 
-def prefer_for_oom_kill(pid: int) -> None:
+def pending_signals(pid: int) -> set[int]:
+    status, mask = _read(f"/proc/{pid}/status"), 0
+    for key in ("\nSigPnd:", "\nShdPnd:"):
+        mask |= int(status.partition(key)[2].partition("\n")[0] or "0", 16)
+    return {bit + 1 for bit in range(mask.bit_length()) if mask >> bit & 1}
+
+
+def spawn(command: list[str], environment: dict[str, str], descriptors: dict[int, int]) -> int:
+    """Start a program in a session of its own, with no input."""
+    return os.posix_spawn(
+        command[0],
+        command,
+        environment,
+        file_actions=[
+            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+            *((os.POSIX_SPAWN_DUP2, ours, theirs) for theirs, ours in descriptors.items()),
+        ],
+        setsid=True,
+        setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
+    )
+
+
+def set_oom_score(pid: int, score: int) -> None:
     with suppress(OSError):
-        Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
+        Path(f"/proc/{pid}/oom_score_adj").write_text(str(score))
 
 
 def oom_kills() -> int:
@@ -48,8 +79,34 @@ def refused_forks() -> int:
     return _count("max", "pids.events", "pids/pids.events")
 
 
+def end_processes_but(spared: Collection[int]) -> bool:
+    """As PID 1, kill and reap all others. Gives up on processes that multiply faster than that.
+
+    A listing can miss a process that keeps forking. But each descends from a child of this one,
+    which stays listed until it is reaped here, so an empty listing can be trusted.
+    """
+    if os.getpid() != 1:
+        return False
+    ignored, killed, sweeps = {1, *spared}, set(), 0
+    while others := {int(name) for name in os.listdir("/proc") if name.isdigit()} - ignored:  # noqa: PTH208
+        if others <= killed:
+            time.sleep(0.0005)
+        elif (sweeps := sweeps + 1) > _SWEEPS:
+            return False
+        killed = others
+        for pid in others:
+            try:
+                os.kill(pid, signal.SIGKILL)
+            except ProcessLookupError:
+                continue
+            except PermissionError:
+                ignored.add(pid)  # the engine's admin started it, as another user
+        reap(0)
+    return True
+
+
 def end_processes(groups: Iterable[int]) -> None:
-    """Kill and reap all that a run started."""
+    """Kill and reap all that a run started, and the fork servers too."""
     # Anywhere but at PID 1, -1 would mean every process that this user has on the machine.
     targets = [-1] if os.getpid() == 1 else [-group for group in groups]
     with suppress(ChildProcessError):
@@ -80,6 +137,7 @@ def _count(key: str, *cgroup_files: str) -> int:
 
 def _read(path: str) -> str:
     try:
-        return Path(path).read_text()
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (read many times in each run)
+            return file.read().decode(errors="replace")
     except OSError:
         return ""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 
-from sandbox.supervisor.frames import HEADER, Tag
+from sandbox.supervisor.frames import CHUNK_BYTES, HEADER, Tag
 
 INCOMING, OUTGOING = 0, 1
 
@@ -25,6 +26,17 @@ def send(data: bytes) -> None:
             rest = rest[os.write(OUTGOING, rest) :]
     except BrokenPipeError:
         raise HostGone from None
+
+
+def send_all(frames: Iterable[bytes]) -> None:
+    """Every write wakes the engine and the host, so small frames travel together."""
+    batch = bytearray()
+    for each in frames:
+        batch += each
+        if len(batch) >= CHUNK_BYTES:
+            send(bytes(batch))
+            batch.clear()
+    send(bytes(batch))
 
 
 def _read(count: int) -> bytes:

@@ -5,11 +5,15 @@ from __future__ import annotations
 import json
 import os
 import signal
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
+from typing import Any
 
 from sandbox.supervisor import kernel, link, scratch, workspace
 from sandbox.supervisor.frames import Tag, message
 from sandbox.supervisor.run import Run, Step
+from sandbox.supervisor.servers import ForkServers
 from sandbox.supervisor.settings import Settings
 
 _EXAMPLES = 5
@@ -31,64 +35,79 @@ class Supervisor:
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         os.umask(0o022)
+        self._servers = ForkServers(settings, self._packages)
+        self._kit = scratch.Kit(settings, self._packages)
+        self._workspace = workspace.Workspace()
         os.chdir(settings.workspace)
 
     def serve(self) -> None:
         link.send(message(Tag.READY, packages=self._packages))
         while True:
+            self._get_ready()
+            self._run(**self._await_order())
+            self._list()
+
+    def _get_ready(self) -> None:
+        # If there is no room for these, the block that needs them says so.
+        with suppress(OSError):
+            scratch.seed_home(self._settings)
+            self._kit.lay_out()
+
+    def _await_order(self) -> Any:
+        while True:
+            self._servers.prepare_until_readable(link.INCOMING)
             tag, payload = link.receive()
             # A STOP that crossed with the end of its run needs nothing more.
             if tag is Tag.REMOVE:
-                workspace.remove(**json.loads(payload))
+                self._workspace.remove(**json.loads(payload))
             elif tag is Tag.PUT:
-                workspace.put(**json.loads(payload))
-            elif tag is Tag.FETCH:
-                workspace.send_files(**json.loads(payload))
+                self._workspace.put(**json.loads(payload))
             elif tag is Tag.RUN:
-                self._run(**json.loads(payload))
-                self._list()
+                return json.loads(payload)
 
     def _run(self, steps: list[list[str]], importable: list[str] | None, timeout: int) -> None:
         oom_kills, refused_forks = kernel.oom_kills(), kernel.refused_forks()
-        scratch.seed_home(self._settings)
         link.send(message(Tag.STARTED))
-        run = Run(self._settings, self._packages, self._child_exits, timeout)
+        run = Run(self._settings, self._kit, self._servers, self._child_exits, timeout)
         ending, exit_code = run.play([Step(*step) for step in steps], importable)
+        oom_kills = kernel.oom_kills() - oom_kills
+        # Fork servers that gave up their memory are no loss to the code.
+        excused = 0 if exit_code == 128 + signal.SIGKILL else run.residents_lost
         link.send(
             message(
                 Tag.ENDED,
                 ending=ending,
                 exit_code=exit_code,
-                oom_killed=kernel.oom_kills() > oom_kills,
+                oom_killed=oom_kills > excused,
                 forks_refused=kernel.refused_forks() > refused_forks,
             )
         )
 
     def _list(self) -> None:
-        reusable = kernel.inherited_state() == self._pristine
+        reusable = not self._servers.spoiled and kernel.inherited_state() == self._pristine
         dropped: list[str] = []
         try:
             dropped = scratch.reset(self._settings)
         except (OSError, RecursionError):
             reusable = False
         listing = workspace.Listing(self._settings)
+        changes: list[bytes] = []
+        contents: Iterable[bytes] = ()
         refusal = None
         try:
             listing.take()
-            for entry in listing.entries():
-                link.send(entry)
+            changes, contents = self._workspace.catch_up(listing)
         except workspace.Uncollectable as error:
             refusal = {"limit": error.limit, "path": _shorten(error.path)}
-        link.send(
-            message(
-                Tag.LISTED,
-                refusal=refusal,
-                removed=_sample(listing.removed),
-                dropped=_sample(dropped),
-                # Two names for one file would behave unlike the two files of the manifest.
-                reusable=reusable and not listing.has_hard_links,
-            )
+        listed = message(
+            Tag.LISTED,
+            refusal=refusal,
+            removed=_sample(listing.removed),
+            dropped=_sample(dropped),
+            # Two names for one file would behave unlike the two files of the manifest.
+            reusable=reusable and not listing.has_hard_links,
         )
+        link.send_all(chain(changes, [listed], contents))
 
 
 def _sample(paths: list[str]) -> dict[str, object]:

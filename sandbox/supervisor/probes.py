@@ -17,6 +17,7 @@ import struct
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 
 Limits = dict[str, int]
@@ -121,10 +122,12 @@ def cpu(_: Limits) -> Finding:
 
 def supervisor(_: Limits) -> Finding:
     reached = []
-    for part in ("fd/0", "fd/1", "mem", "environ"):
+    # The others are its fork servers.
+    others = {item.name for item in Path("/proc").glob("[0-9]*")} - {str(os.getpid())}
+    for pid, part in product(sorted(others), ("fd/0", "fd/1", "mem", "environ")):
         try:
-            os.close(os.open(f"/proc/1/{part}", os.O_RDONLY | os.O_NONBLOCK))
-            reached.append(part)
+            os.close(os.open(f"/proc/{pid}/{part}", os.O_RDONLY | os.O_NONBLOCK))
+            reached.append(f"{pid}/{part}")
         except OSError:
             continue
     if os.getppid() != 1:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+import marshal
 import os
 import select
 import shutil
-import signal
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +13,9 @@ from typing import NamedTuple
 
 from sandbox.supervisor import kernel, link, scratch
 from sandbox.supervisor.frames import CHUNK_BYTES
+from sandbox.supervisor.needs import needs_of
 from sandbox.supervisor.output import Output
+from sandbox.supervisor.servers import ForkServers
 from sandbox.supervisor.settings import Settings
 
 
@@ -31,14 +32,21 @@ class Interrupted(Exception):
 
 class Run:
     def __init__(
-        self, settings: Settings, packages: list[str], child_exits: int, timeout: int
+        self,
+        settings: Settings,
+        kit: scratch.Kit,
+        servers: ForkServers,
+        child_exits: int,
+        timeout: int,
     ) -> None:
         self._settings = settings
-        self._packages = packages
+        self._kit = kit
+        self._servers = servers
         self._child_exits = child_exits
         self._deadline = time.monotonic() + timeout
         self._output = Output(settings.output_bytes)
         self._groups: list[int] = []
+        self.residents_lost = 0
         # One pipe for both streams keeps them in order.
         self._reader, self._writer = os.pipe()
         os.set_blocking(self._reader, False)
@@ -47,15 +55,17 @@ class Run:
         """Return the ending and the exit status. No process of the run outlives this call."""
         ending = "finished"
         code: int | None = 0
+        rules = scratch.import_rules(self._settings, importable)
+        self._servers.pause_loading()
         try:
             for number, step in enumerate(steps, 1):
-                code = self._play_step(number, step, importable)
+                code = self._play_step(number, step, rules)
                 if code:
                     break
         except Interrupted as interruption:
             ending, code = interruption.ending, None
         finally:
-            kernel.end_processes(self._groups)
+            self._end_processes()
         os.close(self._writer)
         while self._pass_on_output():
             pass
@@ -63,15 +73,22 @@ class Run:
         self._output.finish()
         return ending, code
 
-    def _play_step(self, number: int, step: Step, importable: list[str] | None) -> int:
+    def _end_processes(self) -> None:
+        spared = [resident.pid for resident in self._servers.residents]
+        swept = kernel.end_processes_but(spared)
+        self.residents_lost = self._servers.count_damaged()
+        if not swept or self._servers.spoiled:
+            self._servers.spoiled = bool(spared)
+            kernel.end_processes(self._groups)
+
+    def _play_step(self, number: int, step: Step, rules: scratch.Rules) -> int:
         try:
-            scratch.write_kit(self._settings, importable, self._packages)
-            pid = self._spawn(step, self._save(number, step))
+            self._kit.complete(rules)
+            pid = self._start(step, self._save(number, step), rules)
         except OSError as error:
             self._output.add(f"Block {number} could not start: {error}\n".encode(errors="replace"))
             return 1
         self._groups.append(pid)
-        kernel.prefer_for_oom_kill(pid)
         return self._wait_for(pid)
 
     def _save(self, number: int, step: Step) -> Path:
@@ -89,41 +106,39 @@ class Run:
             script.chmod(0o755)
         return script
 
-    def _spawn(self, step: Step, script: Path) -> int:
-        kit = self._settings.kit
-        path = os.environ.get("PATH", os.defpath)
-        environment = {"PATH": f"{kit}/bin:{path}", "HOME": self._settings.home, "LANG": "C.UTF-8"}
+    def _start(self, step: Step, script: Path, rules: scratch.Rules) -> int:
+        settings = self._settings
+        environment = scratch.environment(settings, step.language)
         if step.language == "python":
-            command = [sys.executable, "-u", "-B", str(script)]
-            environment["PYTHONPATH"] = f"{kit}/python"  # the hooks take it out again
+            command = scratch.python_command(script)
+            folders = [Path(settings.workspace), script.parent][: 2 if step.save_as else 1]
+            needs = needs_of(step.code, folders, Path(settings.home))
+            order = marshal.dumps((command, environment, settings.oom_score, rules))
+            if pid := self._servers.start(needs, order, self._writer, self._wait_until_readable):
+                return pid
         else:
             command = [shutil.which("bash") or "/bin/sh", str(script)]
-        return os.posix_spawn(
-            command[0],
-            command,
-            environment,
-            file_actions=[
-                (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-                (os.POSIX_SPAWN_DUP2, self._writer, 1),
-                (os.POSIX_SPAWN_DUP2, self._writer, 2),
-            ],
-            setsid=True,
-            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
-        )
+        pid = kernel.spawn(command, environment, {1: self._writer, 2: self._writer})
+        kernel.set_oom_score(pid, settings.oom_score)
+        return pid
 
     def _wait_for(self, pid: int) -> int:
-        watched = [self._reader, self._child_exits, link.INCOMING]
+        while True:
+            self._wait_until_readable(self._child_exits)
+            os.read(self._child_exits, 4096)
+            if (code := kernel.reap(pid)) is not None:
+                return code
+
+    def _wait_until_readable(self, descriptor: int) -> None:
         while (left := self._deadline - time.monotonic()) > 0:
-            ready = select.select(watched, [], [], left)[0]
+            ready = select.select([self._reader, descriptor, link.INCOMING], [], [], left)[0]
             if self._reader in ready:
                 self._pass_on_output()
-            if self._child_exits in ready:
-                os.read(self._child_exits, 4096)
-                if (code := kernel.reap(pid)) is not None:
-                    return code
             if link.INCOMING in ready:
                 link.receive()  # mid-run, the host sends only STOP
                 raise Interrupted("stopped")
+            if descriptor in ready:
+                return
         raise Interrupted("timed_out")
 
     def _pass_on_output(self) -> bool:

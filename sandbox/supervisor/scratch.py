@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import json
 import os
-import shutil
 import sys
+from functools import cache
 from pathlib import Path
+from typing import Optional
 
+from sandbox.supervisor.forked.wire import PREBUILT_FONT_LIST
 from sandbox.supervisor.settings import Settings
 from sandbox.supervisor.workspace import make_plain
 
-_PREBUILT_FONT_LIST = Path("/opt/mayrun/matplotlib")
+Rules = tuple[str, str, list[str], Optional[list[str]], int]  # noqa: UP045 (Python 3.9)
 
 
 def installed_packages() -> list[str]:
@@ -23,32 +24,71 @@ def installed_packages() -> list[str]:
     return sorted({f"{name}=={version}" for name, _, version in records if name != "pip"})
 
 
+@cache
+def font_lists() -> dict[str, bytes]:
+    return {file.name: file.read_bytes() for file in Path(PREBUILT_FONT_LIST).glob("*.json")}
+
+
 def seed_home(settings: Settings) -> None:
-    cache = Path(settings.home, ".cache/matplotlib")
-    for font_list in _PREBUILT_FONT_LIST.glob("*.json"):
-        cache.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(font_list, cache / font_list.name)
-
-
-def write_kit(settings: Settings, importable: list[str] | None, packages: list[str]) -> None:
-    """Written afresh before each block, so that one block cannot disarm the hooks of the next."""
-    kit, user_base = Path(settings.kit), Path(settings.home, ".local/lib")
-    user_site = user_base / f"python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
-    for folder in (kit / "python", kit / "bin", user_site):
-        if os.path.lexists(folder):
-            empty(folder)
+    folder = Path(settings.home, ".cache/matplotlib")
+    for name, contents in font_lists().items():
         folder.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(contents)
 
+
+def environment(settings: Settings, language: str) -> dict[str, str]:
+    path = f"{settings.kit}/bin:{os.environ.get('PATH', os.defpath)}"
+    variables = {"PATH": path, "HOME": settings.home, "LANG": "C.UTF-8"}
+    if language == "python":
+        variables["PYTHONPATH"] = f"{settings.kit}/python"  # the hooks take it out again
+    return variables
+
+
+def python_command(script: Path) -> list[str]:
+    return [sys.executable, "-u", "-B", str(script)]
+
+
+def compiled_block(settings: Settings) -> Path:
+    """The script that a fork server was started on. Each fork writes it for itself."""
+    return Path(settings.kit, "python/block.pyc")
+
+
+def import_rules(settings: Settings, importable: list[str] | None) -> Rules:
+    """The arguments of `hooks.install`."""
     writable = [settings.workspace, settings.kit, settings.home, *settings.temporary]
-    arguments = (settings.workspace, settings.kit, writable, importable, settings.threads)
-    hooks = f"{settings.hooks}\ninstall(*{arguments!r})\n"
-    # A block finds the first through PYTHONPATH. Any Python that it starts finds the second.
-    (kit / "python/sitecustomize.py").write_text(hooks, "utf-8")
-    (user_site / "usercustomize.py").write_text(hooks, "utf-8")
-    pip = f"#!{sys.executable} -I\n{settings.pip}\nsys.exit(main({json.dumps(packages)}))\n"
-    for name in ("pip", "pip3"):
-        (kit / "bin" / name).write_text(pip, "utf-8")
-        (kit / "bin" / name).chmod(0o755)
+    return (settings.workspace, settings.kit, writable, importable, settings.threads)
+
+
+class Kit:
+    """Made afresh for each block, so that one block cannot disarm the hooks of the next."""
+
+    def __init__(self, settings: Settings, packages: list[str]) -> None:
+        self._settings = settings
+        self._pip = f"#!{sys.executable} -I\n{settings.pip}\nsys.exit(main({packages!r}))\n"
+        self._folder = Path(settings.kit)
+        version = f"python{sys.version_info.major}.{sys.version_info.minor}"
+        self._user_site = Path(settings.home, ".local/lib", version, "site-packages")
+        self._is_laid_out = False
+
+    def lay_out(self) -> None:
+        """The part that can be done before the block is known, while no code runs."""
+        for folder in (self._folder / "python", self._folder / "bin", self._user_site):
+            if os.path.lexists(folder):
+                empty(folder)
+            folder.mkdir(parents=True, exist_ok=True)
+        for name in ("pip", "pip3"):
+            (self._folder / "bin" / name).write_text(self._pip, "utf-8")
+            (self._folder / "bin" / name).chmod(0o755)
+        self._is_laid_out = True
+
+    def complete(self, rules: Rules) -> None:
+        if not self._is_laid_out:
+            self.lay_out()
+        self._is_laid_out = False
+        hooks = f"{self._settings.hooks}\ninstall(*{rules!r})\n".encode()
+        # A block finds the first through PYTHONPATH. Any Python that it starts finds the second.
+        (self._folder / "python/sitecustomize.py").write_bytes(hooks)
+        (self._user_site / "usercustomize.py").write_bytes(hooks)
 
 
 def reset(settings: Settings) -> list[str]:

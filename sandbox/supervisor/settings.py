@@ -14,6 +14,13 @@ class Settings(NamedTuple):
     temporary: list[str]
     hooks: str
     pip: str
+    fork_server: str
+    # The last tier of fork server that the limits leave room for, or -1 for none.
+    last_tier: int
+    # Whether to load libraries before any block asks for them.
+    preload: bool
+    # Has the kernel kill code before the supervisor, but after the fork servers.
+    oom_score: int
     threads: int
     output_bytes: int
     file_bytes: int

@@ -8,10 +8,12 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from sandbox.supervisor import link
 from sandbox.supervisor.frames import CHUNK_BYTES, Tag, frame, message
 from sandbox.supervisor.settings import Settings
+from sandbox.supervisor.unchanged import KnownHashes
 
 
 class Uncollectable(Exception):
@@ -21,28 +23,63 @@ class Uncollectable(Exception):
         self.limit, self.path = limit, path
 
 
-def remove(path: str) -> None:
-    target = Path(path)
-    if target.is_dir():
-        target.rmdir()
-    else:
-        target.unlink()
+class Item(NamedTuple):
+    kind: str
+    executable: bool = False
+    size: int = 0
+    sha256: str = ""
 
 
-def put(path: str, kind: str, executable: bool, size: int) -> None:
-    if kind == "folder":
-        Path(path).mkdir()
-        return
-    with Path(path).open("wb") as file:
-        while file.tell() < size:
-            file.write(link.receive()[1])
-    Path(path).chmod(0o755 if executable else 0o644)
+class Workspace:
+    """Knows what the host takes the workspace to hold, so that only differences travel."""
 
+    def __init__(self) -> None:
+        self._held: dict[str, Item] = {}
+        self._known = KnownHashes()
 
-def send_files(paths: list[str]) -> None:
-    for path in paths:
-        for chunk in _chunks(path):
-            link.send(frame(Tag.DATA, chunk))
+    def remove(self, path: str) -> None:
+        if self._held.pop(path).kind == "folder":
+            Path(path).rmdir()
+        else:
+            Path(path).unlink()
+
+    def put(self, path: str, kind: str, executable: bool, size: int, sha256: str) -> None:
+        self._held[path] = Item(kind, executable, size, sha256)
+        if kind == "folder":
+            Path(path).mkdir()
+            return
+        with Path(path).open("wb") as file:
+            while file.tell() < size:
+                file.write(link.receive()[1])
+        Path(path).chmod(0o755 if executable else 0o644)
+        # The host checks the hash as it sends, and runs nothing if it was wrong.
+        self._known.remember(self._known.watch(path, size), sha256)
+
+    def catch_up(self, listing: Listing) -> tuple[list[bytes], Iterator[bytes]]:
+        """The frames that describe the run's changes, and those that carry its new contents."""
+        before = self._held
+        self._held = dict.fromkeys(listing.folders, Item("folder"))
+        self._held.update((path, self._describe(path, status)) for path, status in listing.files)
+        changes = [message(Tag.GONE, path=path) for path in before if path not in self._held]
+        contents, new = {item.sha256 for item in before.values()}, []
+        for path, item in self._held.items():
+            if item != before.get(path):
+                changes.append(message(Tag.ENTRY, path=path, **item._asdict()))
+                if item.size and item.sha256 not in contents:
+                    contents.add(item.sha256)
+                    new.append(path)
+        return changes, (frame(Tag.DATA, chunk) for path in new for chunk in _chunks(path))
+
+    def _describe(self, path: str, status: os.stat_result) -> Item:
+        executable = bool(status.st_mode & stat.S_IXUSR)
+        make_plain(path, 0o755 if executable else 0o644)
+        watch = self._known.watch(path, status.st_size)
+        if not (sha256 := self._known.recall(watch)):
+            digest = hashlib.sha256()
+            for chunk in _chunks(path):
+                digest.update(chunk)
+            self._known.remember(watch, sha256 := digest.hexdigest())
+        return Item("file", executable, status.st_size, sha256)
 
 
 class Listing:
@@ -50,14 +87,14 @@ class Listing:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._folders: list[str] = []
-        self._files: list[tuple[str, os.stat_result]] = []
+        self.folders: list[str] = []
+        self.files: list[tuple[str, os.stat_result]] = []
         self._size = 0
         self.removed: list[str] = []
 
     @property
     def has_hard_links(self) -> bool:
-        return any(status.st_nlink > 1 for _, status in self._files)
+        return any(status.st_nlink > 1 for _, status in self.files)
 
     def take(self) -> None:
         waiting = [""]
@@ -69,34 +106,15 @@ class Listing:
                 if len(os.fsencode(path)) > self._settings.path_bytes or printable(path) != path:
                     raise Uncollectable("name", path)
                 if item.is_dir(follow_symlinks=False):
-                    self._folders.append(path)
+                    self.folders.append(path)
                     waiting.append(path + "/")
                 elif item.is_file(follow_symlinks=False):
                     self._add_file(path, item.stat())
                 else:
                     Path(path).unlink()
                     self.removed.append(path)
-                if max(len(self._files), len(self._folders)) > self._settings.files:
+                if max(len(self.files), len(self.folders)) > self._settings.files:
                     raise Uncollectable("files")
-
-    def entries(self) -> Iterator[bytes]:
-        """Every file is hashed afresh: a write through mmap leaves no trace in its times."""
-        for path in self._folders:
-            yield message(Tag.ENTRY, path=path, kind="folder")
-        for path, status in self._files:
-            executable = bool(status.st_mode & stat.S_IXUSR)
-            make_plain(path, 0o755 if executable else 0o644)
-            digest = hashlib.sha256()
-            for chunk in _chunks(path):
-                digest.update(chunk)
-            yield message(
-                Tag.ENTRY,
-                path=path,
-                kind="file",
-                executable=executable,
-                size=status.st_size,
-                sha256=digest.hexdigest(),
-            )
 
     def _add_file(self, path: str, status: os.stat_result) -> None:
         # Apparent sizes, so that holes and hard links count as what they would cost the host.
@@ -105,12 +123,12 @@ class Listing:
             raise Uncollectable("file_size", path)
         if self._size > self._settings.workspace_bytes:
             raise Uncollectable("workspace_size")
-        self._files.append((path, status))
+        self.files.append((path, status))
 
 
 def make_plain(path: str, mode: int) -> None:
     """Set the mode, and drop extended attributes and access lists."""
-    Path(path).chmod(mode)
+    os.chmod(path, mode)  # noqa: PTH101 (a Path for each of 10,000 files is slow)
     with suppress(OSError):
         for attribute in os.listxattr(path):
             os.removexattr(path, attribute)
@@ -121,6 +139,6 @@ def printable(path: str) -> str:
 
 
 def _chunks(path: str) -> Iterator[bytes]:
-    with Path(path).open("rb") as file:
+    with open(path, "rb") as file:  # noqa: PTH123
         while chunk := file.read(CHUNK_BYTES):
             yield chunk

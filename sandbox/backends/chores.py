@@ -1,0 +1,39 @@
+"""Calls to the engine that no caller should have to wait for."""
+
+import threading
+from collections.abc import Callable
+
+
+class Chores:
+    def __init__(self) -> None:
+        self._pending = 0
+        self._changed = threading.Condition()
+
+    def start(self, chore: Callable[[], None]) -> threading.Event:
+        """The event is set when the chore is done."""
+        done = threading.Event()
+
+        def work() -> None:
+            try:
+                chore()
+            finally:
+                done.set()
+                self._count(-1)
+
+        self._count(1)
+        try:
+            # Not a daemon, so that a process that exits finishes its chores first.
+            threading.Thread(target=work, name="sandbox-chore", daemon=False).start()
+        except RuntimeError:  # the interpreter is already shutting down
+            work()
+        return done
+
+    def wait(self, *, at_most: int = 0, timeout: float | None = None) -> bool:
+        """Return whether the number still pending fell to `at_most` in time."""
+        with self._changed:
+            return self._changed.wait_for(lambda: self._pending <= at_most, timeout)
+
+    def _count(self, step: int) -> None:
+        with self._changed:
+            self._pending += step
+            self._changed.notify_all()

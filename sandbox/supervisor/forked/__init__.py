@@ -1,0 +1,1 @@
+"""What runs in a fork server, and in the interpreters that it forks."""

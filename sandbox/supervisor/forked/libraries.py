@@ -1,0 +1,92 @@
+"""Loads each tier's libraries, and leaves them as an import would.
+
+Code may be running meanwhile, so nothing here may read a place that code can write.
+"""
+
+from __future__ import annotations
+
+import gc
+import io
+import os
+import sys
+import time
+from importlib import import_module
+
+from sandbox.supervisor.forked.wire import BARE, CHARTS, PREBUILT_FONT_LIST
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
+
+_TABLE = "name,kind,count,amount\na,x,1,1.5\nb,y,2,2.5\na,y,3,0.25\n"
+
+
+def load(tier: int) -> None:
+    gc.disable()
+    if tier == CHARTS:
+        _load_charts()
+    else:
+        _load_tables()
+    gc.enable()
+    # A pool that can survive a fork, as OpenBLAS's does, stops its threads for it.
+    os.waitpid(os.fork() or os._exit(0), 0)
+    if len(os.listdir("/proc/self/task")) > 1:  # noqa: PTH208 (pathlib is slow to import)
+        raise RuntimeError("A library keeps threads, which a fork would lose.")
+
+
+def freshen(tier: int, interrupted: Callable[[], bool]) -> None:
+    """In a spare, while it waits: draw new seeds, and copy the pages that most code writes to."""
+    if tier == BARE:
+        return
+    sys.modules["numpy.random"].seed()
+    work = _use_a_table()
+    while not interrupted() and next(work, None) is not None:
+        pass
+
+
+def restart_clocks() -> None:
+    logging: Any = sys.modules.get("logging")
+    if logging:
+        logging._startTime = time.time_ns() if sys.version_info >= (3, 13) else time.time()
+
+
+def _load_tables() -> None:
+    for name in ("numpy", "numpy.random", "pandas"):
+        import_module(name)
+    for _ in _use_a_table():
+        pass
+
+
+def _use_a_table() -> Iterator[object]:
+    """Much is imported or looked up only on first use."""
+    yield (table := sys.modules["pandas"].read_csv(io.StringIO(_TABLE)))
+    yield (groups := table[table["kind"] != "z"].groupby("name")["amount"])
+    yield (totals := groups.agg(["sum", "mean", "count"]))
+    yield str(totals["sum"].sort_values())
+    yield str(totals)
+
+
+def _load_charts() -> None:
+    from importlib.util import find_spec
+    from pathlib import Path
+
+    # Naming the packaged settings ends the search before it comes to the home folder.
+    package = Path(find_spec("matplotlib").origin).parent  # type: ignore[union-attr, arg-type]
+    os.environ["MATPLOTLIBRC"] = str(package / "mpl-data")
+    matplotlib: Any = import_module("matplotlib")
+    del os.environ["MATPLOTLIBRC"]
+
+    usual = matplotlib.get_configdir, matplotlib.get_cachedir
+    matplotlib.get_configdir = matplotlib.get_cachedir = lambda: PREBUILT_FONT_LIST
+    pyplot = import_module("matplotlib.pyplot")
+    import_module("pandas.plotting._matplotlib")
+    figure, axes = pyplot.subplots(figsize=(2, 2))
+    axes.bar([1, 2], [1, 2], label="bars")
+    axes.plot([1, 2], [2, 1])
+    axes.set_title("title")
+    axes.legend()
+    figure.tight_layout()
+    figure.savefig(io.BytesIO(), format="png")
+    pyplot.close(figure)
+    matplotlib.get_configdir, matplotlib.get_cachedir = usual

@@ -1,0 +1,28 @@
+"""What a fork server and its copies ask of the kernel."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+
+libc = ctypes.CDLL(None)
+_PR_SET_DUMPABLE = 4
+
+
+def set_dumpable(dumpable: bool) -> None:
+    if libc.prctl(_PR_SET_DUMPABLE, int(dumpable), 0, 0, 0) != 0:
+        raise OSError("The kernel refused PR_SET_DUMPABLE.")
+
+
+def yield_memory_first() -> None:
+    """At the memory limit the kernel then ends the fork servers, and the code has their share."""
+    set_oom_score(1000)
+
+
+def set_oom_score(score: int) -> None:
+    try:
+        descriptor = os.open("/proc/self/oom_score_adj", os.O_WRONLY)
+    except OSError:
+        return
+    libc.write(descriptor, b"%4d" % score, 4)
+    os.close(descriptor)
