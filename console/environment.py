@@ -27,6 +27,7 @@ class Environment(BaseSettings):
     lease_seconds: Annotated[int, Field(ge=3)] = 30
     drain_seconds: NonNegativeInt = 70
     max_sandboxes: PositiveInt = 16
+    warm_sandboxes: NonNegativeInt = 2
     idle_seconds: PositiveInt = 60
     max_failures: PositiveInt = 5
     max_runs: PositiveInt = 500

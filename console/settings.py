@@ -16,6 +16,7 @@ MAYRUN_METRICS_TOKEN = _environment.metrics_token
 MAYRUN_LEASE_SECONDS = _environment.lease_seconds
 MAYRUN_DRAIN_SECONDS = _environment.drain_seconds
 MAYRUN_MAX_SANDBOXES = _environment.max_sandboxes
+MAYRUN_WARM_SANDBOXES = _environment.warm_sandboxes
 MAYRUN_IDLE_SECONDS = _environment.idle_seconds
 MAYRUN_MAX_FAILURES = _environment.max_failures
 MAYRUN_MAX_RUNS = _environment.max_runs

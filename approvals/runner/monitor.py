@@ -9,6 +9,7 @@ from approvals.actions import runners
 from approvals.actions.runners import Found
 from approvals.models import ProfileVersion, Runner, Session
 from approvals.readiness import IMAGE_LOST
+from approvals.runner.pool import Kind
 from sandbox.backends.docker import DockerBackend
 from sandbox.jobs import Image, ImageMissing, SandboxUnavailable
 from sandbox.selftest import self_test
@@ -24,15 +25,21 @@ class Monitor:
         self._test_due: dict[tuple[int, str], float] = {}
         self._sweep_due = 0.0
         self._engine = ""
+        # Each current profile with its current image, once that has had its self-test here.
+        self.tested: frozenset[Kind] = frozenset()
 
     def check_engine(self) -> None:
+        tested = set()
         for version in ProfileVersion.objects.filter(is_current=True):
             current = self._look_for(version)
+            if current.image_id:
+                tested.add(Kind(version.profile, current.image_id))
             in_use = Session.objects.filter(ended_at=None, profile_name=version.name)
             others = in_use.exclude(image_id__in=["", current.image_id]).order_by("image_id")
             pinned = others.values_list("image_id", flat=True).distinct()
             found = [current, *(self._look_for(version, image_id) for image_id in pinned)]
             runners.publish_statuses(self._runner_id, version, found)
+        self.tested = frozenset(tested)
 
     def _look_for(self, version: ProfileVersion, pinned: str = "") -> Found:
         profile = version.profile.model_copy(update={"image": pinned or version.profile.image})

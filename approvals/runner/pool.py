@@ -1,54 +1,72 @@
-"""Keeps each session's sandbox between runs, up to a cap on how many exist."""
+"""Keeps each session's sandbox between runs, and a few unused ones, up to a cap on how many exist.
+
+Under the lock nothing waits for the engine: `usable`, `assign` and `close` all return at once.
+"""
 
 import threading
 import time
+from collections import Counter, deque
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 from uuid import UUID
 
 from approvals.digests import Binding
 from sandbox.backends.docker import DockerBackend
 from sandbox.container import Sandbox
+from sandbox.jobs import SandboxUnavailable
 from sandbox.profiles import Profile
+from sandbox.warm import WarmSandbox
+
+
+class Kind(NamedTuple):
+    """Unused sandboxes of one kind are interchangeable."""
+
+    profile: Profile
+    image_id: str
+
+    @staticmethod
+    def of(holder: Binding | WarmSandbox) -> "Kind":
+        return Kind(holder.profile, holder.image_id)
 
 
 @dataclass(frozen=True)
 class _Idle:
     sandbox: Sandbox
-    profile: Profile
-    image_id: str
+    kind: Kind
     since: float
 
 
 class Pool:
-    def __init__(self, backend: DockerBackend, capacity: int) -> None:
+    def __init__(self, backend: DockerBackend, capacity: int, warm: int) -> None:
         self.capacity = capacity
         self._backend = backend
         self._idle: dict[UUID, _Idle] = {}
-        self._in_use = 0
-        self._lock = threading.Lock()
+        self._warm: list[WarmSandbox] = []
+        # What the last few new sandboxes were is the guess at what the next few will be.
+        self._expected: deque[Kind] = deque(maxlen=warm)
+        self._in_use = self._warming = 0
+        self._lock = threading.Condition()
 
     @property
     def size(self) -> int:
-        return self._in_use + len(self._idle)
+        return self._in_use + len(self._idle) + len(self._warm) + self._warming
 
     def take(self, binding: Binding) -> Sandbox:
         """The caller has at most `capacity` out at once, and gives each back."""
         with self._lock:
+            if sandbox := self._take_kept(binding):
+                self._in_use += 1
+                return sandbox
+            self._expected.append(Kind.of(binding))
+            self._lock.wait_for(lambda: self.size < self.capacity or not self._warming)
+            sandbox = self._take_warm(binding)
             self._in_use += 1
-            kept = self._idle.pop(binding.session, None)
-            if (
-                kept
-                and kept.sandbox.usable
-                and (kept.profile, kept.image_id) == (binding.profile, binding.image_id)
-            ):
-                return kept.sandbox
-            if kept is None and self._idle and self._in_use + len(self._idle) > self.capacity:
-                kept = self._idle.pop(next(iter(self._idle)))
-            # Under the lock, so that its place is not taken while it still exists.
-            if kept:
-                kept.sandbox.close()
+            if sandbox:
+                return sandbox
+            self._make_room()
         try:
+            self._wait_for_room()
             return self._backend.start(binding.profile, binding.image_id, str(binding.session))
         except BaseException:
             with self._lock:
@@ -56,13 +74,34 @@ class Pool:
             raise
 
     def give_back(self, binding: Binding, sandbox: Sandbox, *, keep: bool) -> None:
-        idle = _Idle(sandbox, binding.profile, binding.image_id, time.monotonic())
-        if not (usable := keep and sandbox.usable):
-            sandbox.close()
         with self._lock:
             self._in_use -= 1
-            if usable:
-                self._idle[binding.session] = idle
+            if keep and sandbox.usable:
+                self._idle[binding.session] = _Idle(sandbox, Kind.of(binding), time.monotonic())
+            else:
+                sandbox.close()
+
+    def keep_warm(self, tested: Collection[Kind]) -> None:
+        """Start one unused sandbox, if one is lacking and a place is free. For one thread only."""
+        with self._lock:
+            lacking = self._prune_warm(tested)
+            if not lacking or self.size >= self.capacity:
+                return
+            self._warming = 1
+        started = None
+        try:
+            self._wait_for_room()
+            started = self._backend.start_warm(*lacking[-1])
+        except SandboxUnavailable:
+            pass  # the monitor reports the cause
+        finally:
+            with self._lock:
+                self._warming = 0
+                if started:
+                    self._warm.append(started)
+                else:
+                    self._expect_one_less(lacking[-1])
+                self._lock.notify_all()
 
     def idle_sessions(self, for_seconds: float = 0) -> list[UUID]:
         cutoff = time.monotonic() - for_seconds
@@ -70,7 +109,57 @@ class Pool:
             return [session for session, idle in self._idle.items() if idle.since <= cutoff]
 
     def drop(self, sessions: Collection[UUID]) -> None:
-        for session in sessions:
-            with self._lock:
+        with self._lock:
+            for session in sessions:
                 if idle := self._idle.pop(session, None):
                     idle.sandbox.close()
+
+    def close(self) -> None:
+        """Return once every sandbox that is not out is gone."""
+        self.drop(self.idle_sessions())
+        self.keep_warm(tested=())
+        self._backend.wait_for_removals()
+
+    def _take_kept(self, binding: Binding) -> Sandbox | None:
+        if kept := self._idle.pop(binding.session, None):
+            if kept.kind == Kind.of(binding) and kept.sandbox.usable:
+                return kept.sandbox
+            kept.sandbox.close()
+        return None
+
+    def _take_warm(self, binding: Binding) -> Sandbox | None:
+        for warm in self._warm:
+            if Kind.of(warm) == Kind.of(binding) and warm.usable:
+                self._warm.remove(warm)
+                return warm.assign(str(binding.session))
+        return None
+
+    def _make_room(self) -> None:
+        if self.size > self.capacity:
+            if self._warm:
+                self._warm.pop().close()
+            else:
+                self.drop(list(self._idle)[:1])
+
+    def _wait_for_room(self) -> None:
+        """A sandbox that is still being removed holds its place."""
+        self._backend.wait_for_removals(leaving=max(0, self.capacity - self.size))
+
+    def _prune_warm(self, tested: Collection[Kind]) -> list[Kind]:
+        """Close those that are lost or no longer wanted, and say which are lacking."""
+        for warm in self._warm:
+            if not warm.usable:
+                # Otherwise a kind that cannot stay up would be started for ever.
+                self._expect_one_less(Kind.of(warm))
+        lacking = Counter(kind for kind in self._expected if kind in tested)
+        for warm in list(self._warm):
+            if lacking[Kind.of(warm)] and warm.usable:
+                lacking[Kind.of(warm)] -= 1
+            else:
+                self._warm.remove(warm)
+                warm.close()
+        return list(lacking.elements())
+
+    def _expect_one_less(self, kind: Kind) -> None:
+        if kind in self._expected:
+            self._expected.remove(kind)

@@ -26,7 +26,7 @@ class RunnerService:
         self._is_draining = False
         self.id = uuid.uuid4()
         backend = DockerBackend(console_id, str(self.id))
-        self._pool = Pool(backend, settings.MAYRUN_MAX_SANDBOXES)
+        self._pool = Pool(backend, settings.MAYRUN_MAX_SANDBOXES, settings.MAYRUN_WARM_SANDBOXES)
         self._monitor = Monitor(self.id, backend)
         self._runs: dict[uuid.UUID, RunThread] = {}
         self._lease = Repeating(self.renew_lease, seconds=min(5, settings.MAYRUN_LEASE_SECONDS / 6))
@@ -34,6 +34,7 @@ class RunnerService:
             Repeating(self._dispatch, seconds=0.25, wake=hints.listen()),
             Repeating(self._show_progress, seconds=0.25),
             Repeating(self._drop_idle_sandboxes, seconds=1, wake=hints.listen()),
+            Repeating(self._keep_warm, seconds=0.25),
             Repeating(self._monitor.check_engine, seconds=2),
         ]
 
@@ -59,7 +60,7 @@ class RunnerService:
             run.stop.set()
         for run in self._runs.values():
             run.join()
-        self._pool.drop(self._pool.idle_sessions())
+        self._pool.close()
         self._lease.stop()
         with suppress(DatabaseError):
             runners.retire(self.id)
@@ -100,6 +101,9 @@ class RunnerService:
     def _show_progress(self) -> None:
         for run in list(self._runs.values()):
             run.show_progress()
+
+    def _keep_warm(self) -> None:
+        self._pool.keep_warm(() if self._is_draining else self._monitor.tested)
 
     def _drop_idle_sandboxes(self) -> None:
         self._pool.drop(self._pool.idle_sessions(settings.MAYRUN_IDLE_SECONDS))

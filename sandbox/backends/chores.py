@@ -28,10 +28,10 @@ class Chores:
             work()
         return done
 
-    def wait(self, *, at_most: int = 0, timeout: float | None = None) -> bool:
-        """Return whether the number still pending fell to `at_most` in time."""
+    def wait(self, *, at_most: int) -> None:
+        """Return once no more than that many are pending."""
         with self._changed:
-            return self._changed.wait_for(lambda: self._pending <= at_most, timeout)
+            self._changed.wait_for(lambda: self._pending <= at_most)
 
     def _count(self, step: int) -> None:
         with self._changed:

@@ -66,14 +66,14 @@ class DockerBackend:
 
         return WarmSandbox(sandbox, profile, image_id, name_after)
 
-    def wait_for_removals(self, timeout: float | None = None) -> bool:
-        """Return whether every sandbox closed so far is gone."""
-        return self._chores.wait(timeout=timeout)
+    def wait_for_removals(self, *, leaving: int = 0) -> None:
+        """Return once all but that many of the sandboxes closed so far are gone."""
+        self._chores.wait(at_most=leaving)
 
     def _start(
         self, profile: Profile, image_id: str, session_id: str | None
     ) -> tuple[Sandbox, Container]:
-        self._chores.wait(at_most=_MOST_PENDING_REMOVALS)
+        self.wait_for_removals(leaving=_MOST_PENDING_REMOVALS)
         with self._engine(profile) as client:
             volumes = (client.images.get(image_id).attrs.get("Config") or {}).get("Volumes") or ()
             container = client.containers.create(

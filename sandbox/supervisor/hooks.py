@@ -39,7 +39,8 @@ def install(
     script = sys.argv[0]
     if is_block and script.startswith(f"{kit}/"):
         # Code looks for its data beside `__file__`, but a spawned worker needs the real script.
-        sys.modules["__main__"].__file__ = workspace + script[len(kit) :]
+        main = vars(sys.modules["__main__"])
+        main.update(__file__=workspace + script[len(kit) :], __cached__=None)
         patches["multiprocessing.spawn"] = lambda spawn: _send_workers_to(script, spawn)
 
     rules = ImportRules(kit, writable, importable, patches)

@@ -32,9 +32,26 @@ async def test_a_session_has_one_container_and_leaves_none(trusting):
         first = await session.run("cat /proc/1/stat | cut -d' ' -f22", "sh")
         second = await session.run("cat /proc/1/stat | cut -d' ' -f22", "sh")
         assert first.output == second.output
-        assert len(trusting.console.containers(session)) == 1
+        assert len(await eventually(lambda: trusting.console.containers(session))) == 1
 
     await eventually(lambda: not trusting.console.containers(session))
+
+
+async def test_a_new_session_gets_a_sandbox_that_was_kept_warm(trusting):
+    def warm():
+        return {each.id for each in trusting.console.containers() if "-warm-" in each.name}
+
+    for _ in range(2):
+        async with trusting.session() as earlier:
+            await earlier.run("true", "sh")
+    await eventually(lambda: len(warm()) == 2)
+    waiting = warm()
+
+    async with trusting.session() as session:
+        assert (await session.run("true", "sh")).exit_code == 0
+        (container,) = await eventually(lambda: trusting.console.containers(session))
+
+    assert container.id in waiting
 
 
 async def test_leaving_mid_run_stops_the_code_before_its_container_goes(trusting):
@@ -53,13 +70,16 @@ async def test_leaving_mid_run_stops_the_code_before_its_container_goes(trusting
 async def test_a_removed_container_is_rebuilt_with_its_files(trusting):
     async with trusting.session() as session:
         await session.run("echo kept > file", "sh")
-        trusting.console.containers(session)[0].remove(force=True)
+        (container,) = await eventually(lambda: trusting.console.containers(session))
+        container.remove(force=True)
 
         assert (await session.run("cat file", "sh")).output == "kept\n"
 
 
 async def test_idle_sessions_and_killed_agents_lose_their_containers(own_console):
-    team = Team(own_console(MAYRUN_IDLE_SECONDS="1").start(), "allow-all")
+    team = Team(
+        own_console(MAYRUN_IDLE_SECONDS="1", MAYRUN_WARM_SANDBOXES="0").start(), "allow-all"
+    )
     async with team.session() as session:
         await session.run("echo kept > file", "sh")
         environment = {"MAYRUN_URL": team.console.url, "MAYRUN_TOKEN": team.token}
@@ -94,6 +114,7 @@ async def test_a_shutdown_stops_runs_says_so_and_leaves_no_container(own_console
     async with team.session() as session:
         running = asyncio.create_task(session.run("sleep 600", "sh"))
         await team.request_that_is("running")
+        await eventually(lambda: len(team.console.containers()) == 2)  # one is warm
 
         await asyncio.to_thread(team.console.kill, signal.SIGTERM)
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import docker
 
-from sandbox.backends.docker import CONSOLE_LABEL, SESSION_LABEL
+from sandbox.backends.docker import CONSOLE_LABEL, name_prefix
 
 
 @dataclass(frozen=True)
@@ -86,11 +86,12 @@ class LiveConsole:
             return database.execute(sql, values).fetchall()
 
     def containers(self, session=None):
-        labels = [f"{CONSOLE_LABEL}={self.operate('console_id')}"]
+        """A sandbox that was started warm has its session in its name only."""
+        filters = {"label": f"{CONSOLE_LABEL}={self.operate('console_id')}"}
         if session:
-            labels.append(f"{SESSION_LABEL}={id_in(session.url)}")
+            filters["name"] = name_prefix(str(id_in(session.url)))
         with closing(docker.from_env()) as engine:
-            return engine.containers.list(all=True, filters={"label": labels}, ignore_removed=True)
+            return engine.containers.list(all=True, filters=filters, ignore_removed=True)
 
 
 def id_in(url):

@@ -43,6 +43,7 @@ def engine(platform):
 def sandbox_backend(platform):
     backend = DockerBackend(f"test-{uuid.uuid4().hex}", "runner", host=platform.host)
     yield backend
+    backend.wait_for_removals()
     backend.sweep(live_runners=())
 
 
@@ -57,7 +58,8 @@ def open_session(sandbox_backend, platform, store):
 
     def open_session(image=DEFAULT_IMAGE, **limits):
         profile = Profile(image=image, runtime=platform.runtime, limits=Limits(**limits))
-        sessions.append(Session(sandbox_backend, profile, store))
+        # Under gVisor only a warm sandbox has fork servers.
+        sessions.append(Session(sandbox_backend, profile, store, warm=platform.runtime == "runsc"))
         return sessions[-1]
 
     yield open_session
@@ -67,7 +69,8 @@ def open_session(sandbox_backend, platform, store):
 
 @pytest.fixture(scope="module")
 def shared_session(sandbox_backend, platform):
-    with closing(Session(sandbox_backend, Profile(runtime=platform.runtime), None)) as session:
+    profile = Profile(runtime=platform.runtime)
+    with closing(Session(sandbox_backend, profile, None, warm=True)) as session:
         yield session
 
 

@@ -1,6 +1,7 @@
 import textwrap
 import uuid
 
+from sandbox.backends.docker import name_prefix
 from sandbox.blocks import Block, Language
 from sandbox.jobs import Ending, Job
 from sandbox.manifest import Manifest
@@ -25,8 +26,9 @@ def told(outcome):
 class Session:
     """Drives sandboxes as the runner does: keeps the manifest, and replaces a spent sandbox."""
 
-    def __init__(self, backend, profile, store):
+    def __init__(self, backend, profile, store, warm=False):
         self.backend, self.profile, self.store = backend, profile, store
+        self.warm = warm
         self.id = uuid.uuid4().hex
         self.manifest = Manifest()
         self.sandbox = None
@@ -34,8 +36,16 @@ class Session:
     def start(self):
         if not (self.sandbox and self.sandbox.usable):
             image = self.backend.image(self.profile)
-            self.sandbox = self.backend.start(self.profile, image.id, self.id)
+            if self.warm:
+                self.sandbox = self.backend.start_warm(self.profile, image.id).assign(self.id)
+            else:
+                self.sandbox = self.backend.start(self.profile, image.id, self.id)
         return self.sandbox
+
+    def containers(self, engine):
+        self.backend.wait_for_removals()
+        named = {"name": name_prefix(self.id)}
+        return engine.containers.list(all=True, filters=named, ignore_removed=True)
 
     def run(self, *blocks, timeout=60, importable=None, **options):
         job = Job(blocks, self.manifest, timeout, importable)

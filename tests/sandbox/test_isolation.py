@@ -160,6 +160,6 @@ def test_one_session_cannot_see_anothers_files_or_processes(open_session):
 def test_output_is_not_copied_to_the_engines_log(box, engine):
     box.start()
 
-    (container,) = engine.containers.list(filters={"label": f"mayrun.session={box.id}"})
+    (container,) = box.containers(engine)
 
     assert container.attrs["HostConfig"]["LogConfig"]["Type"] == "none"

@@ -16,6 +16,7 @@ from sandbox.backends.docker import DockerBackend
 from sandbox.jobs import Ending, Job, SandboxUnavailable
 from sandbox.manifest import Manifest
 from sandbox.profiles import DEFAULT_PROFILE, Profile
+from sandbox.warm import AlreadyTaken
 from tests.sandbox.driver import Session, python, shell, text, told
 from tests.sandbox.gvisor import on_both_runtimes
 from tests.sandbox.waiting import wait_until
@@ -43,15 +44,16 @@ def containers(engine):
     )
 
 
-def test_closing_removes_the_container_and_leaks_nothing(open_session, containers):
+def test_closing_removes_the_container_and_leaks_nothing(open_session, containers, sandbox_backend):
     for _ in range(2):
-        open_session().start().close()
+        open_session().start().close(wait=True)
     descriptors = len(list(Path("/proc/self/fd").iterdir()))
     session = open_session()
     sandbox = session.start()
 
     sandbox.close()
     sandbox.close()
+    sandbox_backend.wait_for_removals()
 
     assert len(list(Path("/proc/self/fd").iterdir())) <= descriptors
     assert not sandbox.usable
@@ -77,17 +79,28 @@ def test_a_killed_console_leaves_no_container(containers, platform, code):
     wait_until(lambda: not containers(f"console={console_id}"))
 
 
-def test_a_container_removed_while_idle_is_noticed(box, containers):
+def test_a_warm_sandbox_goes_to_one_session_only(sandbox_backend):
+    warm = sandbox_backend.start_warm(DEFAULT_PROFILE, sandbox_backend.image(DEFAULT_PROFILE).id)
+
+    with closing(warm.assign("first")) as sandbox:
+        with pytest.raises(AlreadyTaken):
+            warm.assign("second")
+        warm.close()
+
+        assert (warm.usable, sandbox.usable) == (False, True)
+
+
+def test_a_container_removed_while_idle_is_noticed(box, engine):
     sandbox = box.start()
 
-    containers(f"session={box.id}")[0].remove(force=True)
+    box.containers(engine)[0].remove(force=True)
 
     wait_until(lambda: not sandbox.usable)
 
 
-def test_a_container_lost_in_a_run_is_an_unknown_outcome_with_its_output(box, containers):
+def test_a_container_lost_in_a_run_is_an_unknown_outcome_with_its_output(box, engine):
     def remove(_):
-        containers(f"session={box.id}")[0].remove(force=True)
+        box.containers(engine)[0].remove(force=True)
 
     outcome = box.run(shell("echo so far; sleep 60"), on_output=remove)
 

@@ -56,6 +56,9 @@ class ScriptedStream:
     def last_words(self):
         return ""
 
+    def wait_until_gone(self):
+        pass
+
     def close(self):
         self.closed = True
 

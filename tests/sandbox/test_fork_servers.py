@@ -1,0 +1,122 @@
+"""Code against the fork servers, and against the hashes that the supervisor remembers."""
+
+import pytest
+
+from sandbox.jobs import Ending
+from tests.sandbox.driver import python, shell
+
+# The supervisor's other children are the fork servers and their spares.
+RESIDENTS = """
+import ctypes, os, resource, signal
+residents = [int(name) for name in os.listdir("/proc") if name.isdigit()]
+residents = sorted(set(residents) - {1, os.getpid()})
+assert residents
+"""
+
+
+def test_code_cannot_trace_a_fork_server_or_open_its_memory_or_descriptors(box):
+    box.output_of(python("import pandas, matplotlib.pyplot"))
+    attempt = python(f"""{RESIDENTS}
+PTRACE_SEIZE = 0x4206
+for pid in residents:
+    assert ctypes.CDLL(None).ptrace(PTRACE_SEIZE, pid, 0, 0) == -1
+    for path in ("mem", "fd/1"):
+        try:
+            open(f"/proc/{{pid}}/{{path}}", "rb")
+        except PermissionError:
+            continue
+        print(pid, path)
+""")
+
+    assert box.output_of(attempt) == ""
+    assert box.sandbox.usable
+
+
+@pytest.mark.parametrize(
+    "meddling",
+    [
+        "os.kill(pid, signal.SIGKILL)",
+        "os.kill(pid, signal.SIGINT)",
+        "os.kill(pid, signal.SIGSTOP)",
+        "resource.prlimit(pid, resource.RLIMIT_NOFILE, (100, 100))",
+        "os.setpriority(os.PRIO_PROCESS, pid, 19)",
+    ],
+    ids=["killed", "interrupted", "stopped", "limits", "priority"],
+)
+def test_a_sandbox_whose_fork_server_was_touched_is_discarded(open_session, meddling):
+    session = open_session()
+    next_block = python("import os, resource as r; print(os.nice(0), r.getrlimit(r.RLIMIT_NOFILE))")
+    usual = session.output_of(next_block)
+
+    printed = session.output_of(python(f"{RESIDENTS}pid = residents[0]\n{meddling}"), next_block)
+
+    assert printed == usual
+    assert not session.sandbox.usable
+
+
+def test_a_fork_server_never_sees_code(box):
+    """A fork is a copy of its server, so it looks in its own memory."""
+    search = python("""
+        import pandas, re
+        word = re.compile(rb"swordfis[h]")
+        found = False
+        with open("/proc/self/mem", "rb", buffering=0) as memory:
+            for span, mode, *_ in map(str.split, open("/proc/self/maps").readlines()):
+                start, end = (int(edge, 16) for edge in span.split("-"))
+                if mode.startswith("rw"):
+                    memory.seek(start)
+                    found = found or bool(word.search(memory.read(end - start)))
+        print(found)
+    """)
+
+    assert box.output_of(python(f"kept = 'swordfish'\n{search.code}")) == "True"
+    box.output_of(python("kept = 'swordfish'"))
+    assert [box.output_of(search) for _ in range(2)] == ["False", "False"]
+
+
+def test_planted_files_never_load_into_a_fork_server(open_session):
+    session = open_session()
+    plant = shell("""
+        for name in pandas pytz bottleneck numexpr pyarrow; do echo 'print("planted")' > $name.py; done
+        mkdir -p ~/.config/matplotlib; echo 'font.size: 3' > ~/.config/matplotlib/matplotlibrc
+        echo 'font.size: 3' > matplotlibrc
+    """)
+    draw = python("import pandas, matplotlib.pyplot as plt; print(plt.rcParams['font.size'])")
+    session.output_of(plant, python("import pandas"))
+
+    assert session.output_of(shell("rm *"), draw) == "10.0"
+
+
+def test_fork_servers_give_up_their_memory_to_code_that_needs_it(open_session):
+    session = open_session(memory_mib=512)
+    session.output_of(python("import pandas, matplotlib.pyplot"))
+
+    outcome = session.run(python("print(len(b'x' * (450 << 20)) >> 20)"))
+
+    assert (outcome.ending, outcome.output, outcome.notices) == (Ending.FINISHED, b"450\n", ())
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "file.write(b'new')",
+        "mmap.mmap(file.fileno(), 0)[:3] = b'new'",
+        "open('other', 'wb').write(b'new' + file.read()[3:]); os.rename('other', 'large')",
+    ],
+    ids=["write", "memory-map", "replacement"],
+)
+def test_a_large_file_that_changes_but_keeps_its_size_and_times_is_collected(box, write):
+    box.give({"large": bytes(100_000)})
+    assert box.still_works()
+
+    box.output_of(
+        python(f"""
+            import mmap, os
+            before = os.stat("large")
+            with open("large", "r+b") as file:
+                {write}
+            os.utime("large", ns=(before.st_atime_ns, before.st_mtime_ns))
+        """)
+    )
+
+    assert box.read("large") == b"new" + bytes(99_997)
