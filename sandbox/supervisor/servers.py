@@ -79,7 +79,7 @@ class ForkServers:
     def start(
         self, needs: Needs, order: bytes, output: int, wait_for: Callable[[int], None]
     ) -> int | None:
-        """Start a block and give its process's id. `wait_for` blocks until a descriptor is readable."""
+        """Start a block and give its pid. `wait_for` returns once a descriptor is readable."""
         if self.spoiled or not self._servers:
             return None
         self._wanted = max(self._wanted, needs.tier)
@@ -142,7 +142,7 @@ def _is_readable(descriptor: int) -> bool:
 
 
 def _spawn(settings: Settings) -> Resident:
-    """Started just as a block is, with a pipe for its output, but with nothing writable in reach."""
+    """Started just as a block is, with a pipe for its output, but nothing writable in reach."""
     start_up = Path(settings.kit, "python/sitecustomize.py")
     start_up.parent.mkdir()
     start_up.write_text(settings.fork_server, "utf-8")

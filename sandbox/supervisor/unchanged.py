@@ -1,4 +1,4 @@
-"""Remembers the hashes of large files, for as long as the kernel vouches that nothing wrote to them.
+"""Remembers the hashes of large files, while the kernel vouches that nothing wrote to them.
 
 Times prove nothing: code can set some, and a write through a memory map moves none. But every write
 is a truncation or needs the file opened for writing, and either ends a one-shot inotify watch.

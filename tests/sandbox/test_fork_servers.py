@@ -77,7 +77,7 @@ def test_a_fork_server_never_sees_code(box):
 def test_planted_files_never_load_into_a_fork_server(open_session):
     session = open_session()
     plant = shell("""
-        for name in pandas pytz bottleneck numexpr pyarrow; do echo 'print("planted")' > $name.py; done
+        for name in pandas bottleneck numexpr pyarrow; do echo 'print("planted")' > $name.py; done
         mkdir -p ~/.config/matplotlib; echo 'font.size: 3' > ~/.config/matplotlib/matplotlibrc
         echo 'font.size: 3' > matplotlibrc
     """)

@@ -28,11 +28,12 @@ PROGRAMS = {
     "process": (
         """
         import gc, os, signal
-        print(os.listdir("/proc/self/fd"), os.getsid(0) == os.getpid(), os.getppid(), gc.isenabled())
+        print(os.listdir("/proc/self/fd"), os.getsid(0) == os.getpid(), os.getppid())
+        print(gc.isenabled(), gc.get_threshold())
         print([signal.getsignal(number) for number in range(1, 32)])
         os.system("env | sort")
         """,
-        *(0, "True 1 True"),
+        *(0, "True 1\nTrue"),
     ),
     "exit-handlers": (
         "import atexit\nfor n in 1, 2: atexit.register(print, n)\natexit.register(int, 'x')",

@@ -123,11 +123,7 @@ def honest_script(output, files):
         (Tag.ENTRY, {"path": "d", "kind": "folder"}),
         *((Tag.ENTRY, listing(path, contents)) for path, contents in files.items()),
         (Tag.LISTED, ALL_WELL),
-        *(
-            (Tag.DATA, data)
-            for data in dict.fromkeys(files[path] for path in sorted(files))
-            if data
-        ),
+        *((Tag.DATA, data) for data in dict.fromkeys(files.values()) if data),
     ]
 
 
@@ -242,6 +238,14 @@ def test_a_known_file_cannot_be_given_another_size():
     claim = message(Tag.ENTRY, **listing("a", b"data", size=0))
 
     assert play([ENDED, claim, LISTED], store, before).manifest is None
+
+
+@pytest.mark.parametrize("path", ["absent", "folder"])
+def test_a_removal_must_leave_a_tree_and_name_what_was_there(path):
+    store = MemoryStore()
+    before = Manifest.of([Entry("folder/a", size=4, sha256=store.save([b"data"]))])
+
+    assert play([ENDED, message(Tag.GONE, path=path), LISTED], store, before).manifest is None
 
 
 def test_sizes_past_the_limits_are_refused_before_any_is_stored():

@@ -13,7 +13,7 @@ from sandbox.supervisor import hooks
 from sandbox.supervisor.forked import libraries, process, quick_exit
 from sandbox.supervisor.forked.wire import take_descriptor
 
-# ruff: noqa: PTH (pathlib is slow to import)
+# ruff: noqa: PTH108, PTH120, PTH123 (pathlib is slow to import)
 
 
 def await_and_prepare(line: _socket.socket) -> None:
@@ -48,7 +48,7 @@ def await_and_prepare(line: _socket.socket) -> None:
 
 
 def _compile(script: str, target: str) -> None:
-    """The interpreter has settled on a path, but compiled code names its source whatever that is."""
+    """The interpreter has settled on a path, but compiled code can name any source."""
     with open(script, "rb") as file:
         code = compile(file.read(), script, "exec", dont_inherit=True)
     with open(target, "xb") as file:
