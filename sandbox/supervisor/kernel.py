@@ -87,8 +87,10 @@ def end_processes_but(spared: Collection[int]) -> bool:
     """
     if os.getpid() != 1:
         return False
-    ignored, killed, sweeps = {1, *spared}, set(), 0
-    while others := {int(name) for name in os.listdir("/proc") if name.isdigit()} - ignored:  # noqa: PTH208
+    killed: set[int] = set()
+    ignored: set[int] = set()
+    sweeps = 0
+    while others := _processes_outside(spared) - ignored:
         if others <= killed:
             time.sleep(0.0005)
         elif (sweeps := sweeps + 1) > _SWEEPS:
@@ -103,6 +105,17 @@ def end_processes_but(spared: Collection[int]) -> bool:
                 ignored.add(pid)  # the engine's admin started it, as another user
         reap(0)
     return True
+
+
+def _processes_outside(families: Collection[int]) -> set[int]:
+    """A library that is loading may have children. Its server is paused, and cannot reap them."""
+    members = set(families)
+    pids = {int(name) for name in os.listdir("/proc") if name.isdigit()} - {1}  # noqa: PTH208
+    for pid in sorted(pids - members):
+        status = _read(f"/proc/{pid}/stat").rpartition(")")[2].split()
+        if status and int(status[1]) in members:
+            members.add(pid)
+    return pids - members
 
 
 def end_processes(groups: Iterable[int]) -> None:

@@ -64,7 +64,8 @@ class ForkServers:
                     return
                 else:
                     loading = self._go_on_loading()
-                    if loading.line in select.select([loading.line, descriptor], [], [])[0]:
+                    line = loading.line.fileno()
+                    if line in select.select([line, descriptor], [], [])[0]:
                         self._finish_loading(loading)
         except Damaged:
             self.spoiled = True

@@ -17,7 +17,6 @@ from sandbox.selftest import self_test
 from tests.sandbox.driver import Session, python, shell
 from tests.sandbox.store import FolderStore
 
-
 GROUP_BY = """
 import pandas
 totals = pandas.read_csv("sales.csv").groupby("region")["amount"].sum()

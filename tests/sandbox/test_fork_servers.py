@@ -2,8 +2,10 @@
 
 import pytest
 
+from sandbox import bootstrap
 from sandbox.jobs import Ending
 from tests.sandbox.driver import python, shell
+from tests.sandbox.waiting import wait_until
 
 # The supervisor's other children are the fork servers and their spares.
 RESIDENTS = """
@@ -120,3 +122,20 @@ def test_a_large_file_that_changes_but_keeps_its_size_and_times_is_collected(box
     )
 
     assert box.read("large") == b"new" + bytes(99_997)
+
+
+def test_a_run_ends_while_a_library_that_is_loading_has_a_child(open_session, monkeypatch):
+    source_of = bootstrap.source_of
+    slow_load = "\ndef load(tier): os.system('exec sleep 600')"
+    monkeypatch.setattr(
+        bootstrap,
+        "source_of",
+        lambda name: source_of(name) + (slow_load if name == "forked.libraries" else ""),
+    )
+    session = open_session()
+    session.warm = True
+
+    def child_is_there():
+        return "sleep" in session.output_of(shell("ps -e -o comm="), timeout=10)
+
+    wait_until(child_is_there)
