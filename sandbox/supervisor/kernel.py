@@ -52,18 +52,36 @@ def pending_signals(pid: int) -> set[int]:
 
 
 def spawn(command: list[str], environment: dict[str, str], descriptors: dict[int, int]) -> int:
-    """Start a program in a session of its own, with no input."""
-    return os.posix_spawn(
-        command[0],
-        command,
-        environment,
-        file_actions=[
-            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-            *((os.POSIX_SPAWN_DUP2, ours, theirs) for theirs, ours in descriptors.items()),
-        ],
-        setsid=True,
-        setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
-    )
+    """Start a program in a session of its own, with no input, and return once it has begun.
+
+    Not `posix_spawn`: some builds of Python, conda's among them, cannot start a session with it.
+    """
+    failure, report = os.pipe()
+    with open(failure, "rb", buffering=0) as reported:  # noqa: PTH123
+        try:
+            if not (pid := os.fork()):
+                _become(command, environment, descriptors, report)
+        finally:
+            os.close(report)
+        if number := reported.read(1):
+            raise OSError(number[0], os.strerror(number[0]))
+    return pid
+
+
+def _become(
+    command: list[str], environment: dict[str, str], descriptors: dict[int, int], report: int
+) -> None:
+    try:
+        os.setsid()
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(number, signal.SIG_DFL)
+        for theirs, ours in {0: os.open(os.devnull, os.O_RDONLY), **descriptors}.items():
+            os.dup2(ours, theirs)
+        os.execve(command[0], command, environment)
+    except OSError as error:
+        os.write(report, bytes([error.errno or 1]))
+    finally:
+        os._exit(127)
 
 
 def set_oom_score(pid: int, score: int) -> None:

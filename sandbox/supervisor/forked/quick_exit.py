@@ -60,8 +60,9 @@ class Ending:
 
     def _ran_to_its_end(self) -> bool:
         # The interpreter removes these two names after a script, unless SystemExit cut it short.
+        # Later versions may remove them either way.
         returned = "__loader__" in self._main and not {"__file__", "__cached__"} & self._main.keys()
-        return returned and not hasattr(sys, "last_value")
+        return returned and sys.version_info < (3, 12) and not hasattr(sys, "last_value")
 
     def _flush(self) -> bool:
         if (sys.stdout, sys.stderr) != self._streams:
