@@ -39,7 +39,8 @@ class Binding:
                 "session": str(self.session),
                 "blocks": blocks_to_json(self.blocks),
                 "image": self.image_id,
-                "profile": self.profile.model_dump(mode="json"),
+                # As it was stored, without any key that a later version has added.
+                "profile": self.profile.model_dump(mode="json", exclude_unset=True),
                 "timeout": self.timeout,
                 "manifest": digest_of(self.manifest.to_json()),
             }

@@ -1,7 +1,9 @@
 """A profile says which image code runs in, and under which limits."""
 
+import json
 import tomllib
-from typing import Annotated
+from enum import StrEnum
+from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -12,6 +14,14 @@ FORMAT_VERSION = 1
 
 class InvalidProfile(ValueError):
     """The message names the key and the cause."""
+
+
+class BackendName(StrEnum):
+    DOCKER = "docker"
+    JUPYTER = "jupyter"
+    KUBERNETES = "kubernetes"
+    AZURE = "azure"
+    LOCAL = "local"
 
 
 class Limits(BaseModel):
@@ -36,6 +46,7 @@ class Profile(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=64)] = "default"
+    backend: BackendName = BackendName.DOCKER
     image: Annotated[str, Field(pattern=r"^[a-z0-9][A-Za-z0-9_./:@-]*$")] = DEFAULT_IMAGE
     runtime: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")] | None = None
     # Whether a reviewer may try code in a throwaway sandbox before deciding.
@@ -60,7 +71,10 @@ def parse_profile(name: str, data: bytes) -> Profile:
     if "name" in table:
         raise InvalidProfile(f"Profile {name}: name: it is not set in the file. Remove the key.")
     try:
-        return Profile.model_validate(table | {"name": name}, strict=True)
+        # As JSON, where strictness still lets a string be an enum and a list a tuple.
+        return Profile.model_validate_json(
+            json.dumps(table | {"name": name}, default=str), strict=True
+        )
     except ValidationError as error:
         raise InvalidProfile(f"Profile {name}: {_describe(error)}.") from None
 
@@ -70,8 +84,14 @@ def _describe(error: ValidationError) -> str:
     for problem in error.errors():
         key, cause = ".".join(map(str, problem["loc"])), problem["msg"]
         if problem["type"] == "extra_forbidden":
-            model = Limits if len(problem["loc"]) > 1 else Profile
+            model = _table_at(problem["loc"][0]) if len(problem["loc"]) > 1 else Profile
             known = ", ".join(field for field in model.model_fields if field != "name")
             cause = f"Unknown key. The keys are {known}"
         problems.append(f"{key}: {cause}")
     return "; ".join(problems)
+
+
+def _table_at(key: str | int) -> type[BaseModel]:
+    annotation: Any = Profile.model_fields[str(key)].annotation
+    table: type[BaseModel] = (*get_args(annotation), annotation)[0]
+    return table

@@ -1,10 +1,10 @@
 """Probes each wall from inside a real sandbox, so an engine that ignores a setting is found out."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import IO, Protocol
+from typing import IO
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -41,10 +41,6 @@ class Probe:
     detail: str
 
 
-class Backend(Protocol):
-    def start(self, profile: Profile, image_id: str, session_id: str) -> Sandbox: ...
-
-
 class _NoFiles:
     def open(self, sha256: str) -> IO[bytes]:
         return io.BytesIO()
@@ -56,13 +52,15 @@ class _NoFiles:
 _PROBE = TypeAdapter(Probe)
 
 
-def self_test(backend: Backend, profile: Profile, image_id: str) -> tuple[Probe, ...]:
+def probe_walls(
+    start: Callable[[Profile, str, str], Sandbox], profile: Profile, image_id: str
+) -> tuple[Probe, ...]:
     """One probe for each of WALLS. Raises SandboxUnavailable if no sandbox starts."""
     probes: dict[str, Probe] = {}
     for walls, memory_mib in _TRIALS:
         limits = profile.limits.model_copy(update=_TRIAL_LIMITS | {"memory_mib": memory_mib})
         trial = profile.model_copy(update={"limits": limits})
-        with closing(backend.start(trial, image_id, "self-test")) as sandbox:
+        with closing(start(trial, image_id, "self-test")) as sandbox:
             outcome = sandbox.run(_job(walls, trial), _NoFiles())
         probes |= {wall: _judge(wall, outcome) for wall in walls}
     if sandbox.single_use:

@@ -5,6 +5,8 @@ from tests.rig.cast import Cast
 from tests.rig.console import LiveConsole
 from tests.rig.team import Team
 
+pytest.register_assert_rewrite("tests.backends.contract")
+
 
 @pytest.fixture
 def cast(db, settings, tmp_path):

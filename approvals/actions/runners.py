@@ -12,6 +12,7 @@ from approvals.audit import entries
 from approvals.audit.log import record
 from approvals.models import ProfileStatus, ProfileVersion, Runner, SelfTest, Team
 from approvals.text import storable
+from sandbox.backends.registry import backend_class
 from sandbox.jobs import Image
 from sandbox.selftest import Probe
 
@@ -58,6 +59,7 @@ def store_self_test(
         profile=profile,
         image_id=image.id,
         engine=engine,
+        unkept=dict(backend_class(profile.profile).unkept),
         packages=list(image.packages),
         probes=[asdict(probe) | {"detail": storable(probe.detail)} for probe in probes],
     )

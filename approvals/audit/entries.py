@@ -215,6 +215,7 @@ def self_tested(test: SelfTest) -> Entry:
             "engine": test.engine,
             "packages": test.packages,
             "probes": test.probes,
+            "unkept": test.unkept,
         },
     )
 

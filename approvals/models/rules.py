@@ -70,6 +70,8 @@ class SelfTest(models.Model):
     engine = models.TextField(blank=True)
     packages = models.JSONField()
     probes = models.JSONField()
+    # The points of the promise that the backend declared it cannot keep, and why.
+    unkept = models.JSONField(default=dict)
     tested_at = models.DateTimeField(default=timezone.now)
 
     @property

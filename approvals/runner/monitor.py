@@ -1,4 +1,4 @@
-"""Watches the engine: finds each profile's image, tests its walls, and clears away leftovers."""
+"""Watches one backend: finds each profile's image, tests its walls, and clears away leftovers."""
 
 import time
 from uuid import UUID
@@ -10,27 +10,29 @@ from approvals.actions.runners import Found
 from approvals.models import ProfileVersion, Runner, Session
 from approvals.readiness import IMAGE_LOST
 from approvals.runner.pool import Kind
-from sandbox.backends.docker import DockerBackend
+from sandbox.backends.base import Backend
+from sandbox.backends.registry import Backends
 from sandbox.jobs import Image, ImageMissing, SandboxUnavailable
-from sandbox.selftest import self_test
+from sandbox.profiles import BackendName
 
 # A wall that held is tested again daily; one that did not, soon after it may have been mended.
 RETEST_SECONDS = {True: 24 * 3600, False: 300}
 
 
 class Monitor:
-    def __init__(self, runner_id: UUID, backend: DockerBackend) -> None:
+    def __init__(self, runner_id: UUID, name: BackendName, backends: Backends) -> None:
         self._runner_id = runner_id
-        self._backend = backend
+        self._name, self._backends = name, backends
         self._test_due: dict[tuple[int, str], float] = {}
         self._sweep_due = 0.0
-        self._engine = ""
         # Each current profile with its current image, once that has had its self-test here.
         self.tested: frozenset[Kind] = frozenset()
 
     def check_engine(self) -> None:
         tested = set()
-        for version in ProfileVersion.objects.filter(is_current=True):
+        for version in ProfileVersion.objects.filter(
+            is_current=True, definition__backend=self._name
+        ):
             current = self._look_for(version)
             if current.image_id:
                 tested.add(Kind(version.profile, current.image_id))
@@ -43,24 +45,24 @@ class Monitor:
 
     def _look_for(self, version: ProfileVersion, pinned: str = "") -> Found:
         profile = version.profile.model_copy(update={"image": pinned or version.profile.image})
+        backend = self._backends.of(profile)
         try:
-            image = self._backend.image(profile)
-            self._sweep_when_due()
-            engine = self._engine = self._engine or self._backend.engine_id()
+            image, engine = backend.image(profile), backend.engine_id(profile)
+            self._sweep_when_due(backend)
             self._test_when_due(version, image, engine)
         except SandboxUnavailable as error:
             is_lost = pinned and isinstance(error, ImageMissing)
             return Found(pinned=pinned, problem=IMAGE_LOST if is_lost else str(error))
         return Found(pinned=pinned, image_id=image.id, engine=engine)
 
-    def _sweep_when_due(self) -> None:
+    def _sweep_when_due(self, backend: Backend) -> None:
         if (now := time.monotonic()) >= self._sweep_due:
             live = [self._runner_id, *Runner.live().values_list("id", flat=True)]
-            self._backend.sweep([str(key) for key in live])
+            backend.sweep([str(key) for key in live])
             self._sweep_due = now + settings.MAYRUN_LEASE_SECONDS
 
     def _test_when_due(self, version: ProfileVersion, image: Image, engine: str) -> None:
         if (now := time.monotonic()) >= self._test_due.get((version.id, image.id), 0):
-            probes = self_test(self._backend, version.profile, image.id)
+            probes = self._backends.of(version.profile).self_test(version.profile, image.id)
             holds = not runners.store_self_test(version, image, probes, engine).failed_walls
             self._test_due[version.id, image.id] = now + RETEST_SECONDS[holds]

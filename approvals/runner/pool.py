@@ -12,8 +12,8 @@ from typing import NamedTuple
 from uuid import UUID
 
 from approvals.digests import Binding
-from sandbox.backends.docker import DockerBackend
-from sandbox.container import Sandbox
+from sandbox.backends.base import AnySandbox
+from sandbox.backends.registry import Backends
 from sandbox.jobs import SandboxUnavailable
 from sandbox.profiles import Profile
 from sandbox.warm import WarmSandbox
@@ -32,15 +32,15 @@ class Kind(NamedTuple):
 
 @dataclass(frozen=True)
 class _Idle:
-    sandbox: Sandbox
+    sandbox: AnySandbox
     kind: Kind
     since: float
 
 
 class Pool:
-    def __init__(self, backend: DockerBackend, capacity: int, warm: int) -> None:
+    def __init__(self, backends: Backends, capacity: int, warm: int) -> None:
         self.capacity = capacity
-        self._backend = backend
+        self._backends = backends
         self._idle: dict[UUID, _Idle] = {}
         self._warm: list[WarmSandbox] = []
         # What the last few new sandboxes were is the guess at what the next few will be.
@@ -52,7 +52,7 @@ class Pool:
     def size(self) -> int:
         return self._in_use + len(self._idle) + len(self._warm) + self._warming
 
-    def take(self, binding: Binding) -> Sandbox:
+    def take(self, binding: Binding) -> AnySandbox:
         """The caller has at most `capacity` out at once, and gives each back."""
         with self._lock:
             if sandbox := self._take_kept(binding):
@@ -67,13 +67,14 @@ class Pool:
             self._make_room()
         try:
             self._wait_for_room()
-            return self._backend.start(binding.profile, binding.image_id, str(binding.session))
+            backend = self._backends.of(binding.profile)
+            return backend.start(binding.profile, binding.image_id, str(binding.session))
         except BaseException:
             with self._lock:
                 self._in_use -= 1
             raise
 
-    def give_back(self, binding: Binding, sandbox: Sandbox, *, keep: bool) -> None:
+    def give_back(self, binding: Binding, sandbox: AnySandbox, *, keep: bool) -> None:
         with self._lock:
             self._in_use -= 1
             if keep and sandbox.usable:
@@ -91,7 +92,7 @@ class Pool:
         started = None
         try:
             self._wait_for_room()
-            started = self._backend.start_warm(*lacking[-1])
+            started = self._backends.of(lacking[-1].profile).start_warm(*lacking[-1])
         except SandboxUnavailable:
             pass  # the monitor reports the cause
         finally:
@@ -118,16 +119,16 @@ class Pool:
         """Return once every sandbox that is not out is gone."""
         self.drop(self.idle_sessions())
         self.keep_warm(tested=())
-        self._backend.wait_for_removals()
+        self._backends.wait_for_removals()
 
-    def _take_kept(self, binding: Binding) -> Sandbox | None:
+    def _take_kept(self, binding: Binding) -> AnySandbox | None:
         if kept := self._idle.pop(binding.session, None):
             if kept.kind == Kind.of(binding) and kept.sandbox.usable:
                 return kept.sandbox
             kept.sandbox.close()
         return None
 
-    def _take_warm(self, binding: Binding) -> Sandbox | None:
+    def _take_warm(self, binding: Binding) -> AnySandbox | None:
         for warm in self._warm:
             if Kind.of(warm) == Kind.of(binding) and warm.usable:
                 self._warm.remove(warm)
@@ -143,7 +144,7 @@ class Pool:
 
     def _wait_for_room(self) -> None:
         """A sandbox that is still being removed holds its place."""
-        self._backend.wait_for_removals(leaving=max(0, self.capacity - self.size))
+        self._backends.wait_for_removals(leaving=max(0, self.capacity - self.size))
 
     def _prune_warm(self, tested: Collection[Kind]) -> list[Kind]:
         """Close those that are lost or no longer wanted, and say which are lacking."""

@@ -17,7 +17,9 @@ from approvals.runner import fairness
 from approvals.runner.monitor import Monitor
 from approvals.runner.pool import Pool
 from approvals.runner.threads import ExecutionThread, RehearsalThread, RunThread
-from sandbox.backends.docker import DockerBackend
+from sandbox.backends.base import Owner
+from sandbox.backends.registry import Backends
+from sandbox.profiles import BackendName
 
 
 class RunnerService:
@@ -25,9 +27,10 @@ class RunnerService:
         self._store_id = store_id
         self._is_draining = False
         self.id = uuid.uuid4()
-        backend = DockerBackend(console_id, str(self.id))
-        self._pool = Pool(backend, settings.MAYRUN_MAX_SANDBOXES, settings.MAYRUN_WARM_SANDBOXES)
-        self._monitor = Monitor(self.id, backend)
+        backends = Backends(Owner(console_id, str(self.id)))
+        self._pool = Pool(backends, settings.MAYRUN_MAX_SANDBOXES, settings.MAYRUN_WARM_SANDBOXES)
+        # Each has a thread, so that one that hangs holds up no other.
+        self._monitors = [Monitor(self.id, name, backends) for name in BackendName]
         self._runs: dict[uuid.UUID, RunThread] = {}
         self._lease = Repeating(self.renew_lease, seconds=min(5, settings.MAYRUN_LEASE_SECONDS / 6))
         self._work = [
@@ -35,7 +38,7 @@ class RunnerService:
             Repeating(self._show_progress, seconds=0.25),
             Repeating(self._drop_idle_sandboxes, seconds=1, wake=hints.listen()),
             Repeating(self._keep_warm, seconds=0.25),
-            Repeating(self._monitor.check_engine, seconds=2),
+            *(Repeating(monitor.check_engine, seconds=2) for monitor in self._monitors),
         ]
 
     def start(self) -> None:
@@ -103,7 +106,8 @@ class RunnerService:
             run.show_progress()
 
     def _keep_warm(self) -> None:
-        self._pool.keep_warm(() if self._is_draining else self._monitor.tested)
+        tested = {kind for monitor in self._monitors for kind in monitor.tested}
+        self._pool.keep_warm(() if self._is_draining else tested)
 
     def _drop_idle_sandboxes(self) -> None:
         self._pool.drop(self._pool.idle_sessions(settings.MAYRUN_IDLE_SECONDS))

@@ -41,6 +41,9 @@ def _details(receipt: Receipt, event: Event) -> Iterator[str]:
         yield f"digest: {content['binding']['digest']}"
         yield f"image: {content['binding']['image']}"
         yield f"WALLS THAT DID NOT HOLD: {', '.join(broken)}" if broken else "self-test: passed"
+        yield f"backend: {content['binding']['profile']['backend']}"
+        for point, cause in test.content["unkept"].items():
+            yield f"NOT {point.upper()}: {cause}"
         yield f"files it could reach: {_files(receipt, content['binding']['manifest'])}"
     if event.kind == "execution.ended":
         yield f"exit status: {event.data['exit_code']}"

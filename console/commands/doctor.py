@@ -8,9 +8,9 @@ from approvals.actions import runners
 from approvals.models import ProfileVersion
 from console.process.joining import console_id
 from console.visible import visible
-from sandbox.backends.docker import DockerBackend
+from sandbox.backends.base import Owner
+from sandbox.backends.registry import Backends
 from sandbox.jobs import SandboxUnavailable
-from sandbox.selftest import self_test
 
 
 @click.command()
@@ -21,17 +21,18 @@ def doctor() -> None:
     """
     click.echo(f"Data folder: {settings.MAYRUN_DATA}")
     # Under a label of its own, so that a running console's sweep leaves the probe alone.
-    backend = DockerBackend(f"{console_id()}-doctor", str(uuid.uuid4()))
-    healthy = [_examine(v, backend) for v in ProfileVersion.objects.filter(is_current=True)]
+    backends = Backends(Owner(f"{console_id()}-doctor", str(uuid.uuid4())))
+    healthy = [_examine(v, backends) for v in ProfileVersion.objects.filter(is_current=True)]
     sys.exit(0 if all(healthy) else 1)
 
 
-def _examine(version: ProfileVersion, backend: DockerBackend) -> bool:
+def _examine(version: ProfileVersion, backends: Backends) -> bool:
+    backend = backends.of(version.profile)
     click.echo(f"\nProfile {version.name}, image {version.profile.image}")
     try:
         image = backend.image(version.profile)
-        engine = backend.engine_id()
-        probes = self_test(backend, version.profile, image.id)
+        engine = backend.engine_id(version.profile)
+        probes = backend.self_test(version.profile, image.id)
     except SandboxUnavailable as error:
         click.echo(f"  {click.style('FAULT', fg='red')}  {error}")
         return False

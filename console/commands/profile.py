@@ -39,7 +39,8 @@ def list_profiles() -> None:
         grants = ProfileGrant.objects.filter(name=version.name).order_by("team__name")
         teams = ", ".join(grant.team.name for grant in grants) or "none"
         click.echo(
-            f"{version.name}\t{defined.image}\t{defined.runtime or 'default runtime'}\t"
+            f"{version.name}\t{defined.backend}\t{defined.image}\t"
+            f"{defined.runtime or 'default runtime'}\t"
             f"{mebibytes(limits.memory_mib)}, {limits.cpus:g} CPU\tteams: {teams}"
         )
 

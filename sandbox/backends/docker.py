@@ -11,6 +11,7 @@ from docker.errors import APIError, ImageNotFound
 from docker.models.containers import Container
 
 from sandbox import bootstrap
+from sandbox.backends.base import Backend, Owner
 from sandbox.backends.chores import Chores
 from sandbox.backends.docker_stream import AttachStream, remove
 from sandbox.backends.docker_walls import walls
@@ -19,6 +20,7 @@ from sandbox.engine import ENGINE_ERRORS, connect, unavailable
 from sandbox.image.build import PACKAGES_LABEL
 from sandbox.jobs import Image, ImageMissing, SandboxUnavailable
 from sandbox.profiles import DEFAULT_IMAGE, Profile
+from sandbox.selftest import Probe, probe_walls
 from sandbox.warm import WarmSandbox
 
 CONSOLE_LABEL = "mayrun.console"
@@ -31,12 +33,14 @@ _RUNTIMES_THAT_SHIELD_PID_1 = ("runc", "crun", "io.containerd.runc.v2")
 _MOST_PENDING_REMOVALS = 4
 
 
-class DockerBackend:
-    def __init__(self, console_id: str, runner_id: str, *, host: str | None = None) -> None:
+class DockerBackend(Backend):
+    def __init__(self, owner: Owner, *, host: str | None = None) -> None:
         """`host` names an engine other than the environment's."""
-        self._labels = {CONSOLE_LABEL: console_id, RUNNER_LABEL: runner_id}
+        super().__init__(owner)
+        self._labels = {CONSOLE_LABEL: owner.console_id, RUNNER_LABEL: owner.runner_id}
         self._host = host
-        self._chores = Chores()
+        self._chores = owner.chores
+        self._engine_id = ""
         self._connecting = threading.Lock()
         self._client: docker.DockerClient | None = None
         self._probed_packages: dict[str, tuple[str, ...]] = {}
@@ -66,14 +70,10 @@ class DockerBackend:
 
         return WarmSandbox(sandbox, profile, image_id, name_after)
 
-    def wait_for_removals(self, *, leaving: int = 0) -> None:
-        """Return once all but that many of the sandboxes closed so far are gone."""
-        self._chores.wait(at_most=leaving)
-
     def _start(
         self, profile: Profile, image_id: str, session_id: str | None
     ) -> tuple[Sandbox, Container]:
-        self.wait_for_removals(leaving=_MOST_PENDING_REMOVALS)
+        self._chores.wait(at_most=_MOST_PENDING_REMOVALS)
         with self._engine(profile) as client:
             volumes = (client.images.get(image_id).attrs.get("Config") or {}).get("Volumes") or ()
             container = client.containers.create(
@@ -93,12 +93,15 @@ class DockerBackend:
         sandbox = Sandbox(stream, profile.limits, single_use=not shielded, preload=not session_id)
         return sandbox, container
 
-    def engine_id(self) -> str:
+    def engine_id(self, profile: Profile) -> str:
         with self._engine() as client:
-            return str(client.info()["ID"])
+            self._engine_id = self._engine_id or str(client.info()["ID"])
+        return self._engine_id
+
+    def self_test(self, profile: Profile, image_id: str) -> tuple[Probe, ...]:
+        return probe_walls(self.start, profile, image_id)
 
     def sweep(self, live_runners: Collection[str]) -> int:
-        """Remove this console's containers whose runner is not live, and say how many."""
         ours = {"label": f"{CONSOLE_LABEL}={self._labels[CONSOLE_LABEL]}"}
         with self._engine() as client:
             orphans = [

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from sandbox.backends.base import Owner
 from sandbox.backends.docker import DockerBackend
 from sandbox.engine import connect
 from sandbox.manifest import Manifest
@@ -41,9 +42,9 @@ def engine(platform):
 
 @pytest.fixture(scope="module")
 def sandbox_backend(platform):
-    backend = DockerBackend(f"test-{uuid.uuid4().hex}", "runner", host=platform.host)
+    backend = DockerBackend(Owner(f"test-{uuid.uuid4().hex}", "runner"), host=platform.host)
     yield backend
-    backend.wait_for_removals()
+    backend.owner.chores.wait(at_most=0)
     backend.sweep(live_runners=())
 
 

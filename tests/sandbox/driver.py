@@ -43,7 +43,7 @@ class Session:
         return self.sandbox
 
     def containers(self, engine):
-        self.backend.wait_for_removals()
+        self.backend.owner.chores.wait(at_most=0)
         named = {"name": name_prefix(self.id)}
         return engine.containers.list(all=True, filters=named, ignore_removed=True)
 

@@ -9,11 +9,11 @@ import uuid
 from contextlib import closing
 from pathlib import Path
 
+from sandbox.backends.base import Owner
 from sandbox.backends.docker import DockerBackend
 from sandbox.engine import connect
 from sandbox.manifest import Entry, Manifest
 from sandbox.profiles import DEFAULT_PROFILE, MIB
-from sandbox.selftest import self_test
 from tests.sandbox.driver import Session, python, shell
 from tests.sandbox.store import FolderStore
 
@@ -43,7 +43,7 @@ def measure(session):
     image = session.backend.image(session.profile)
     row("Start a sandbox", session.start, 7, between=session.close)
     row("`print`", session.still_works, 31)
-    row("The self-test", lambda: self_test(session.backend, session.profile, image.id), 3)
+    row("The self-test", lambda: session.backend.self_test(session.profile, image.id), 3)
 
     session.give({"sales.csv": SALES.encode()})
     session.output_of(python(CHART))
@@ -71,7 +71,7 @@ def working_set(session):
 
 
 if __name__ == "__main__":
-    backend = DockerBackend(f"measure-{uuid.uuid4().hex}", "runner")
+    backend = DockerBackend(Owner(f"measure-{uuid.uuid4().hex}", "runner"))
     with (
         tempfile.TemporaryDirectory() as folder,
         closing(Session(backend, DEFAULT_PROFILE, FolderStore(Path(folder)))) as session,

@@ -9,6 +9,7 @@ from contextlib import closing
 
 import pytest
 
+from sandbox.backends.base import Owner
 from sandbox.backends.docker import DockerBackend
 from sandbox.engine import connect
 from sandbox.profiles import DEFAULT_IMAGE, Profile
@@ -79,7 +80,7 @@ def test_neither_the_consoles_environment_nor_its_proxy_gets_in(
     (tmp_path / "config.json").write_text(json.dumps(proxies))
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
     monkeypatch.setenv("MAYRUN_TOKEN", "hunter2")
-    backend = DockerBackend("test-environment", "runner", host=platform.host)
+    backend = DockerBackend(Owner("test-environment", "runner"), host=platform.host)
 
     with closing(Session(backend, Profile(runtime=platform.runtime), store)) as session:
         session.start()

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from sandbox.backends import docker as docker_backend
+from sandbox.backends.base import Owner
 from sandbox.backends.docker import DockerBackend
 from sandbox.jobs import Ending, Job, SandboxUnavailable
 from sandbox.manifest import Manifest
@@ -23,12 +24,14 @@ from tests.sandbox.waiting import wait_until
 
 CONSOLE = """
 import sys
+from sandbox.backends.base import Owner
 from sandbox.backends.docker import DockerBackend
 from sandbox.profiles import Profile
 from tests.sandbox.driver import Session, shell
 
 console, code, host, runtime = (argument or None for argument in sys.argv[1:])
-session = Session(DockerBackend(console, "runner", host=host), Profile(runtime=runtime), None)
+backend = DockerBackend(Owner(console, "runner"), host=host)
+session = Session(backend, Profile(runtime=runtime), None)
 session.start()
 if code:
     session.run(shell(code), timeout=600, on_output=lambda _: print("running", flush=True))
@@ -53,7 +56,7 @@ def test_closing_removes_the_container_and_leaks_nothing(open_session, container
 
     sandbox.close()
     sandbox.close()
-    sandbox_backend.wait_for_removals()
+    sandbox_backend.owner.chores.wait(at_most=0)
 
     assert len(list(Path("/proc/self/fd").iterdir())) <= descriptors
     assert not sandbox.usable
@@ -131,7 +134,7 @@ def test_a_run_that_is_already_stopped_never_starts(box):
 def test_a_sweep_takes_only_this_consoles_orphans(store, containers):
     ours, theirs = f"test-{uuid.uuid4().hex}", f"test-{uuid.uuid4().hex}"
     live, dead, foreign = sessions = [
-        Session(DockerBackend(console, runner), DEFAULT_PROFILE, store)
+        Session(DockerBackend(Owner(console, runner)), DEFAULT_PROFILE, store)
         for console, runner in [(ours, "live"), (ours, "dead"), (theirs, "dead")]
     ]
     with closing(live), closing(dead), closing(foreign), ThreadPoolExecutor() as pool:
@@ -158,7 +161,7 @@ def test_away_from_pid_1_the_supervisor_kills_only_its_own_run(
 
 def test_a_missing_engine_is_named_and_found_when_it_returns(tmp_path):
     address = tmp_path / "docker.sock"
-    backend = DockerBackend("test", "runner", host=f"unix://{address}")
+    backend = DockerBackend(Owner("test", "runner"), host=f"unix://{address}")
     real = os.environ.get("DOCKER_HOST", "unix:///var/run/docker.sock").removeprefix("unix://")
 
     for attempt in (lambda: backend.image(DEFAULT_PROFILE), lambda: backend.sweep(())):

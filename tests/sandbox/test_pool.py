@@ -7,7 +7,8 @@ import pytest
 
 from approvals.digests import Binding
 from approvals.runner.pool import Kind, Pool
-from sandbox.backends.docker import DockerBackend
+from sandbox.backends.base import Owner
+from sandbox.backends.registry import Backends
 from sandbox.manifest import Manifest
 from sandbox.profiles import Limits, Profile
 
@@ -19,9 +20,9 @@ OTHER = Profile(limits=Limits(memory_mib=129))
 class Rig:
     def __init__(self, engine):
         self._engine, self._console = engine, f"test-{uuid.uuid4().hex}"
-        backend = DockerBackend(self._console, "runner")
-        self.image_id = backend.image(SMALL).id
-        self.pool = Pool(backend, capacity=2, warm=2)
+        backends = Backends(Owner(self._console, "runner"))
+        self.image_id = backends.of(SMALL).image(SMALL).id
+        self.pool = Pool(backends, capacity=2, warm=2)
 
     def use(self, profile, *, keep):
         """Return the containers that existed while the sandbox was out."""

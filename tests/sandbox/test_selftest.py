@@ -2,7 +2,7 @@ import pytest
 
 from sandbox.backends import docker as docker_backend
 from sandbox.profiles import Profile
-from sandbox.selftest import WALLS, self_test
+from sandbox.selftest import WALLS
 from tests.sandbox.gvisor import on_both_runtimes
 
 pytestmark = on_both_runtimes
@@ -16,7 +16,7 @@ def broken_walls(sandbox_backend, platform, monkeypatch):
         walls = docker_backend.walls
         monkeypatch.setattr(docker_backend, "walls", lambda *args: walls(*args) | instead)
         profile = Profile(runtime=platform.runtime)
-        probes = self_test(sandbox_backend, profile, sandbox_backend.image(profile).id)
+        probes = sandbox_backend.self_test(profile, sandbox_backend.image(profile).id)
         assert tuple(probe.wall for probe in probes) == WALLS
         assert not [probe for probe in probes if probe.detail.startswith("The probe")]
         return {probe.wall for probe in probes if not probe.holds}
