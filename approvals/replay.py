@@ -68,7 +68,8 @@ def replay(team: Team, draft: rules.Policy) -> Replay:
 def _count(result: Replay, verdict: Verdict, draft: rules.Policy) -> None:
     request = verdict.revision.request
     workspace = request.session.workspace_at(verdict.workspace)
-    answer = draft.judge(verdict.revision.blocks, workspace).verdict
+    profile = verdict.self_test.profile.profile
+    answer = draft.judge(verdict.revision.blocks, workspace).under(profile).verdict
     result.replayed += 1
     result.prompts_before += verdict.answer == rules.Verdict.REVIEW
     result.prompts_after += answer is rules.Verdict.REVIEW

@@ -64,7 +64,7 @@ except BaseException:
 COMMAND = ("python3", "-I", "-X", "utf8", "-c", _LOADER)
 
 
-def opening(limits: Limits, *, single_use: bool, preload: bool) -> bytes:
+def opening(limits: Limits, *, single_use: bool, preload: bool, as_guest: bool = False) -> bytes:
     """The first bytes on the stream: the supervisor's source for the loader, then its settings."""
     threads = math.ceil(limits.cpus)
     tiers = sum(limits.memory_mib >= m and limits.processes >= p for m, p in _ROOM_FOR_TIER)
@@ -91,7 +91,9 @@ def opening(limits: Limits, *, single_use: bool, preload: bool) -> bytes:
         files=limits.files,
         path_bytes=MAX_PATH_BYTES,
     )
-    source = frame(Tag.DATA, json.dumps(_sources(_MODULES)).encode())
+    # The loader calls the last module's `main`.
+    modules = (*_MODULES, "guest") if as_guest else _MODULES
+    source = frame(Tag.DATA, json.dumps(_sources(modules)).encode())
     return source + message(Tag.SETTINGS, **settings._asdict())
 
 

@@ -36,6 +36,9 @@ class _Progress:
 
 
 class Sandbox:
+    # Whether the supervisor is in no container of Mayrun's, so that no limit of one applies.
+    is_guest = False
+
     def __init__(
         self, stream: Stream, limits: Limits, *, single_use: bool = False, preload: bool = False
     ) -> None:
@@ -49,7 +52,11 @@ class Sandbox:
         self._busy = threading.Lock()
         try:
             self._channel.allow(START_SECONDS)
-            self._channel.send(bootstrap.opening(limits, single_use=single_use, preload=preload))
+            self._channel.send(
+                bootstrap.opening(
+                    limits, single_use=single_use, preload=preload, as_guest=self.is_guest
+                )
+            )
             self.packages = Ready.parse(self._channel.receive(Tag.READY)[1]).packages
         except Broken as error:
             self.close(wait=True)
@@ -203,6 +210,8 @@ class Sandbox:
         progress.ending, progress.exit_code = ending, ended.exit_code
         if ending is Ending.TIMED_OUT:
             progress.notices.append(notices.timed_out(timeout))
+        if self.is_guest:
+            return  # its counters are the machine's, and may tell of other people's programs
         if ended.oom_killed:
             progress.notices.append(notices.out_of_memory(self._limits))
             if ended.exit_code:

@@ -2,10 +2,15 @@
 
 import json
 import tomllib
+from collections.abc import Iterator
 from enum import StrEnum
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import PydanticCustomError
+
+from sandbox.backends.azure.settings import AZURE_RUN_SECONDS, AzureSettings
+from sandbox.backends.local.settings import LocalSettings
 
 MIB = 1024 * 1024
 DEFAULT_IMAGE = "mayrun-sandbox:latest"
@@ -52,6 +57,50 @@ class Profile(BaseModel):
     # Whether a reviewer may try code in a throwaway sandbox before deciding.
     rehearsal: bool = True
     limits: Limits = Limits()
+    azure: AzureSettings | None = None
+    local: LocalSettings | None = None
+
+    @property
+    def is_guest(self) -> bool:
+        """Whether code runs outside any container of Mayrun's, with no image and no cgroup."""
+        return self.backend in (BackendName.AZURE, BackendName.LOCAL)
+
+    @property
+    def has_no_walls(self) -> bool:
+        return self.backend is BackendName.LOCAL
+
+    @property
+    def runs_on(self) -> str:
+        if self.azure:
+            return self.azure.pool
+        if self.backend is BackendName.LOCAL:
+            user = self.local.user if self.local else None
+            return "the runner's machine, as " + (user or "the runner's own user")
+        return self.image
+
+    @model_validator(mode="after")
+    def _fits_a_guest(self) -> Self:
+        if problem := next(_guest_problems(self), None):
+            raise PydanticCustomError("backend", problem)
+        return self
+
+
+def _guest_problems(profile: Profile) -> Iterator[str]:
+    backend = profile.backend
+    for name in (BackendName.AZURE, BackendName.LOCAL):
+        if getattr(profile, name) and backend is not name:
+            yield f'{name}: This table needs `backend = "{name}"`'
+    if not profile.is_guest:
+        return
+    keys = {"image": profile.image != DEFAULT_IMAGE, "runtime": profile.runtime is not None}
+    for name in ("memory_mib", "cpus", "processes", "open_files", "temporary_mib"):
+        keys[f"limits.{name}"] = getattr(profile.limits, name) != Limits.model_fields[name].default
+    for key in filter(keys.get, keys):
+        yield f"{key}: The {backend} backend cannot apply it. Remove the key"
+    if backend is BackendName.AZURE and not profile.azure:
+        yield "azure: Add this table, with `pool` and `egress_off_attested_by`"
+    if profile.azure and profile.limits.max_timeout > AZURE_RUN_SECONDS:
+        yield f"limits.max_timeout: Azure allows {AZURE_RUN_SECONDS} s a run"
 
 
 DEFAULT_PROFILE = Profile()
@@ -70,6 +119,8 @@ def parse_profile(name: str, data: bytes) -> Profile:
         raise InvalidProfile(f"Profile {name}: version: begin with `version = {FORMAT_VERSION}`.")
     if "name" in table:
         raise InvalidProfile(f"Profile {name}: name: it is not set in the file. Remove the key.")
+    if "azure" in table and isinstance(limits := table.setdefault("limits", {}), dict):
+        limits.setdefault("max_timeout", AZURE_RUN_SECONDS)
     try:
         # As JSON, where strictness still lets a string be an enum and a list a tuple.
         return Profile.model_validate_json(
@@ -87,7 +138,7 @@ def _describe(error: ValidationError) -> str:
             model = _table_at(problem["loc"][0]) if len(problem["loc"]) > 1 else Profile
             known = ", ".join(field for field in model.model_fields if field != "name")
             cause = f"Unknown key. The keys are {known}"
-        problems.append(f"{key}: {cause}")
+        problems.append(f"{key}: {cause}" if key else cause)
     return "; ".join(problems)
 
 

@@ -27,6 +27,7 @@ def edit_and_approve(
     version = request.team.policies.latest()
     # Analysis can take a second, so it happens before the write lock is taken.
     judgement = version.policy.judge(blocks, request.session.workspace_at(shown.workspace))
+    judgement = judgement.under(shown.self_test.profile.profile)
     if judgement.verdict is rules.Verdict.DENY:
         raise Invalid(f"The edit was not saved. {verdicts.denial(judgement)}")
     with writing():

@@ -59,7 +59,7 @@ def store_self_test(
         profile=profile,
         image_id=image.id,
         engine=engine,
-        unkept=dict(backend_class(profile.profile).unkept),
+        unkept=dict(backend_class(profile.profile).unkept_under(profile.profile)),
         packages=list(image.packages),
         probes=[asdict(probe) | {"detail": storable(probe.detail)} for probe in probes],
     )

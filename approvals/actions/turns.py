@@ -66,6 +66,7 @@ def _give_turn(request: Request) -> bool:
     except Exception:
         logger.exception("The policy failed on request %s", request.id)
         return _close(request, Status.REFUSED, "The team's policy is broken. Tell an admin.")
+    judgement = judgement.under(ready.self_test.profile.profile)
     _store_verdict(request, ready.self_test, version, judgement)
     return True
 

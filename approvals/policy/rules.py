@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Annotated, Literal
 
@@ -12,6 +12,7 @@ from pydantic_core import PydanticCustomError
 from approvals.policy.analysis import analyse
 from approvals.policy.findings import Category, Finding, Workspace
 from sandbox.blocks import Block
+from sandbox.profiles import Profile
 
 MAX_EXPIRY_SECONDS = 30 * 24 * 60 * 60
 MAX_APPROVALS = 10
@@ -38,6 +39,12 @@ class Judgement:
     syntax_error: str | None = None
     # SHA-256 of each workspace module that the code loads, for a reviewer to read.
     modules: frozenset[str] = frozenset()
+
+    def under(self, profile: Profile) -> "Judgement":
+        """Analysis can be fooled, so it approves only where a wall would catch its mistake."""
+        if profile.has_no_walls and self.importable is not None:
+            return replace(self, verdict=Verdict.REVIEW, importable=None)
+        return self
 
 
 ModuleName = Annotated[str, Field(pattern=r"^[^\W\d]\w*(\.[^\W\d]\w*)*$")]

@@ -23,11 +23,18 @@ from sandbox.profiles import BackendName
 
 
 class RunnerService:
-    def __init__(self, console_id: str, store_id: str) -> None:
+    def __init__(self, console_id: str, store_id: str, *, allows_local: bool = False) -> None:
         self._store_id = store_id
         self._is_draining = False
         self.id = uuid.uuid4()
-        backends = Backends(Owner(console_id, str(self.id)))
+        backends = Backends(
+            Owner(
+                console_id,
+                str(self.id),
+                allows_local=allows_local,
+                data_folder=settings.MAYRUN_DATA,
+            )
+        )
         self._pool = Pool(backends, settings.MAYRUN_MAX_SANDBOXES, settings.MAYRUN_WARM_SANDBOXES)
         # Each has a thread, so that one that hangs holds up no other.
         self._monitors = [Monitor(self.id, name, backends) for name in BackendName]

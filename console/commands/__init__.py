@@ -23,7 +23,7 @@ _COMMANDS = {
     "backup": "Write the whole console to one file.",
     "restore": "Fill an empty console from a backup.",
     "image": "Build the sandbox image.",
-    "doctor": "Check Docker, the image and each of the sandbox's walls.",
+    "doctor": "Check each profile's backend, its image and its walls.",
 }
 _WITHOUT_DATA = ("image",)
 

@@ -46,6 +46,13 @@ def _team_or_a_new_one(name: str) -> Team:
     return team
 
 
+LOCAL_WARNING = "WARNING: a local profile runs code on this machine, with no sandbox."
+allow_local_option = click.option(
+    "--allow-local",
+    "allows_local",
+    is_flag=True,
+    help="Let local profiles run code on this machine with no sandbox. For throwaway machines.",
+)
 _team_option = partial(
     click.option, "--team", default=teams.DEFAULT_TEAM, show_default=True, metavar="NAME"
 )

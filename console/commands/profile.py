@@ -38,10 +38,14 @@ def list_profiles() -> None:
         defined, limits = version.profile, version.profile.limits
         grants = ProfileGrant.objects.filter(name=version.name).order_by("team__name")
         teams = ", ".join(grant.team.name for grant in grants) or "none"
+        runtime = defined.runtime or "default runtime"
+        caps = f"{mebibytes(limits.memory_mib)}, {limits.cpus:g} CPU"
+        if defined.is_guest:
+            runtime = "NO SANDBOX" if defined.has_no_walls else "Azure's isolation"
+            caps = "Mayrun limits neither memory nor CPU"
         click.echo(
-            f"{version.name}\t{defined.backend}\t{defined.image}\t"
-            f"{defined.runtime or 'default runtime'}\t"
-            f"{mebibytes(limits.memory_mib)}, {limits.cpus:g} CPU\tteams: {teams}"
+            f"{version.name}\t{defined.backend}\t{defined.runs_on}\t"
+            f"{runtime}\t{caps}\tteams: {teams}"
         )
 
 

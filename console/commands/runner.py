@@ -6,18 +6,22 @@ from django.conf import settings
 from approvals.errors import Invalid
 from approvals.runner.service import RunnerService
 from approvals.store import store_id
+from console.commands.parameters import LOCAL_WARNING, allow_local_option
 from console.process import joining
 from console.process.runner import run_until_signalled
 
 
 @click.command()
-def runner() -> None:
+@allow_local_option
+def runner(allows_local: bool) -> None:
     """Run approved code for a console of several processes.
 
     SIGTERM lets running code finish first. Ctrl-C stops it.
     """
     if not settings.MAYRUN_HAS_REDIS:
         raise Invalid("A runner of its own needs REDIS_URL. Without it, `mayrun serve` has one.")
+    if allows_local:
+        click.echo(LOCAL_WARNING, err=True)
     with joining.joined(is_web=False):
-        service = RunnerService(joining.console_id(), store_id())
+        service = RunnerService(joining.console_id(), store_id(), allows_local=allows_local)
         asyncio.run(run_until_signalled(service, lambda: click.echo(f"Runner {service.id} is up.")))

@@ -6,6 +6,7 @@ from django.conf import settings
 
 from approvals.errors import Invalid
 from approvals.models import User
+from console.commands.parameters import LOCAL_WARNING, allow_local_option
 from console.process import joining, web
 
 
@@ -18,20 +19,27 @@ from console.process import joining, web
     default=lambda: not settings.MAYRUN_HAS_REDIS,
     help="Run code in this process too. It does unless REDIS_URL is set.",
 )
-def serve(port: int, host: str, with_runner: bool) -> None:
+@allow_local_option
+def serve(port: int, host: str, with_runner: bool, allows_local: bool) -> None:
     """Start the console: its pages, the agent API and the runner.
 
     SIGTERM lets running code finish first. Ctrl-C stops it.
     """
     if not with_runner and not settings.MAYRUN_HAS_REDIS:
         raise Invalid("A runner in another process needs REDIS_URL.")
+    if allows_local and not with_runner:
+        raise Invalid("This process runs no code. Give --allow-local to `mayrun runner`.")
+    if allows_local:
+        click.echo(LOCAL_WARNING, err=True)
     with joining.joined(is_web=True), web.listen(host, port) as listener:
         lines = [f"Mayrun is at {web.url_of(listener)}/ with its data in {settings.MAYRUN_DATA}"]
         if not with_runner:
             lines.append("It runs no code itself. For that, start: mayrun runner")
         if not User.objects.exists():
             lines.append("Nobody can sign in yet. Run: mayrun user add NAME --role admin")
-        server = web.Server(lambda: click.echo("\n".join(lines)), with_runner=with_runner)
+        server = web.Server(
+            lambda: click.echo("\n".join(lines)), with_runner=with_runner, allows_local=allows_local
+        )
         # uvicorn shuts down on either signal, then raises it again.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):

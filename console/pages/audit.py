@@ -43,6 +43,7 @@ def requests(http: HttpRequest, user: User) -> HttpResponse:
         shown = found[:ROWS_A_PAGE]
         joined = Request.objects.select_related("team", "session__token", "verdict", "execution")
         light = joined.prefetch_related("decisions__reviewer").defer("task", "explanation")
+        light = light.prefetch_related("verdict__self_test__profile")
         rows = light.in_bulk([entry.request_id for entry in shown])
         why = excerpts(search, [entry.number for entry in shown])
         context |= {

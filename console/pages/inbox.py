@@ -136,6 +136,7 @@ class Inbox:
             "team", "session__token", "verdict", "execution", "spot_check"
         )
         light = joined.defer("task", "explanation", "execution__live_output")
+        light = light.prefetch_related("verdict__self_test__profile")
         return [Row(request, len(self.teams) > 1, self.query) for request in light]
 
 

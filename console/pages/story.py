@@ -26,7 +26,7 @@ _SENTENCES = {
     "destination.added": "{actor} added the notification destination {name}",
     "destination.removed": "{actor} removed the notification destination {name}",
     "execution.queued": "{actor} used the approval",
-    "execution.started": "The sandbox started the code",
+    "execution.started": "The runner started the code",
     "execution.stop_requested": "{actor} asked to stop it",
     "execution.ended": "{status}{exit}",
     "team.created": "{actor} created the team {name}",

@@ -30,7 +30,9 @@ from console.sockets.layer import PROCESS_ID
 
 
 class Server(uvicorn.Server):
-    def __init__(self, on_ready: Callable[[], None], *, with_runner: bool = True) -> None:
+    def __init__(
+        self, on_ready: Callable[[], None], *, with_runner: bool = True, allows_local: bool = False
+    ) -> None:
         super().__init__(
             uvicorn.Config(
                 application,
@@ -48,7 +50,11 @@ class Server(uvicorn.Server):
         )
         self._on_ready = on_ready
         self._store_id = store_id()
-        self._runner = RunnerService(console_id(), self._store_id) if with_runner else None
+        self._runner = (
+            RunnerService(console_id(), self._store_id, allows_local=allows_local)
+            if with_runner
+            else None
+        )
         self._at_once = threading.Event()
         self._threads = ExitStack()
         self._tasks = AsyncExitStack()

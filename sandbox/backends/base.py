@@ -4,6 +4,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import ClassVar, Protocol
 
 from sandbox.backends.chores import Chores
@@ -41,6 +42,9 @@ class Owner:
     console_id: str
     runner_id: str
     chores: Chores = field(default_factory=Chores)
+    # Set only by a flag on the command line.
+    allows_local: bool = False
+    data_folder: Path | None = None
 
 
 class Backend(ABC):
@@ -51,6 +55,10 @@ class Backend(ABC):
 
     def __init__(self, owner: Owner) -> None:
         self.owner = owner
+
+    @classmethod
+    def unkept_under(cls, profile: Profile) -> Mapping[str, str]:
+        return cls.unkept
 
     @abstractmethod
     def image(self, profile: Profile) -> Image:

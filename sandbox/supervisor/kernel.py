@@ -138,14 +138,27 @@ def _processes_outside(families: Collection[int]) -> set[int]:
 
 def end_processes(groups: Iterable[int]) -> None:
     """Kill and reap all that a run started, and the fork servers too."""
-    # Anywhere but at PID 1, -1 would mean every process that this user has on the machine.
-    targets = [-1] if os.getpid() == 1 else [-group for group in groups]
+    own_groups = set(groups)
     with suppress(ChildProcessError):
         while True:
-            for target in targets:
+            # Anywhere but at PID 1, -1 would mean every process that this user has on the machine.
+            for target in [-1] if os.getpid() == 1 else _children_and_groups(own_groups):
                 with suppress(ProcessLookupError):
                     os.kill(target, signal.SIGKILL)
             os.wait()
+            reap(0)
+
+
+def _children_and_groups(groups: Collection[int]) -> set[int]:
+    """Until a child is reaped, no stranger can be given its number or its group's."""
+    targets = set()
+    for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
+        status = _read(f"/proc/{name}/stat").rpartition(")")[2].split()
+        if status and int(status[1]) == os.getpid():
+            targets.add(int(name))
+            if int(status[2]) in groups:
+                targets.add(-int(status[2]))
+    return targets
 
 
 def reap(pid: int) -> int | None:

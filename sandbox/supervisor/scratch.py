@@ -39,6 +39,8 @@ def seed_home(settings: Settings) -> None:
 def environment(settings: Settings, language: str) -> dict[str, str]:
     path = f"{settings.kit}/bin:{os.environ.get('PATH', os.defpath)}"
     variables = {"PATH": path, "HOME": settings.home, "LANG": "C.UTF-8"}
+    if settings.own_tmp:
+        variables["TMPDIR"] = settings.own_tmp
     if language == "python":
         variables["PYTHONPATH"] = f"{settings.kit}/python"  # the hooks take it out again
     return variables

@@ -27,3 +27,5 @@ class Settings(NamedTuple):
     workspace_bytes: int
     files: int
     path_bytes: int
+    # For TMPDIR, where /tmp is not the supervisor's to empty.
+    own_tmp: str | None = None

@@ -33,6 +33,7 @@ class Process:
         self._python, self._command, self._environment = python, command, environment
         self.log = log
         self.popen = self.url = None
+        self.flags = ()
 
     def start(self):
         """After a restart it has the same address."""
@@ -40,7 +41,7 @@ class Process:
         arguments = [self._command, *(["--port", port] if self._command == "serve" else [])]
         with self.log.open("a") as log:
             self.popen = subprocess.Popen(
-                [*self._python, "-m", "console", *arguments],
+                [*self._python, "-m", "console", *arguments, *self.flags],
                 env=self._environment,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -77,7 +78,8 @@ class LiveConsole:
     def process(self):
         return self._server.popen
 
-    def start(self):
+    def start(self, *flags):
+        self._server.flags = flags
         self._start_operator()
         self.url = self._server.start().url
         return self

@@ -1,0 +1,1 @@
+"""Runs code in Azure Container Apps dynamic sessions."""

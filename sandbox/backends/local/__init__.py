@@ -1,0 +1,1 @@
+"""Runs code on the runner's own machine, with no sandbox."""
