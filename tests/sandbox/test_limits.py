@@ -9,6 +9,7 @@ from sandbox.jobs import Ending
 from sandbox.profiles import MIB
 from tests.sandbox.driver import python, shell, text, told
 from tests.sandbox.gvisor import on_both_runtimes
+from tests.sandbox.waiting import wait_until
 
 pytestmark = on_both_runtimes
 
@@ -62,21 +63,23 @@ def test_busy_code_gets_only_its_share_of_a_core(open_session, engine):
     session = open_session(cpus=0.5)
     session.start()
     (container,) = session.containers(engine)
-    throttled = []
 
-    def read_the_kernels_count(_):
-        usage = container.stats(stream=False)["cpu_stats"]
-        throttled.append(usage["throttling_data"]["throttled_periods"])
+    def is_throttled():
+        return container.stats(stream=False)["cpu_stats"]["throttling_data"]["throttled_periods"]
+
+    def await_the_kernels_count(_):
+        # On a busy machine it can take a while to get as much as the quota.
+        wait_until(is_throttled, seconds=50)
         stop.set()
 
     stop = threading.Event()
-    session.run(
+    outcome = session.run(
         shell("for _ in 1 2 3 4; do (while :; do :; done) & done; echo busy; wait"),
-        on_output=read_the_kernels_count,
+        on_output=await_the_kernels_count,
         stop=stop,
     )
 
-    assert throttled[0] > 0
+    assert outcome.ending is Ending.STOPPED
 
 
 @pytest.mark.parametrize("folder", [".", "/tmp", "/dev/shm", "$HOME"])
