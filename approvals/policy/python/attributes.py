@@ -17,8 +17,8 @@ from approvals.policy.python.values import (
     Method,
     Module,
     Named,
-    Opened,
     Partial,
+    Sealed,
     Table,
     Values,
     join,
@@ -30,7 +30,8 @@ from approvals.policy.report import TooComplex
 MAX_ANCESTORS = 20
 
 _SETTINGS = ("pandas.options.", "matplotlib.", "plotly.io.", "sys.stdout", "sys.stderr")
-_IMAGE_METHODS = frozenset(name_tables.IMAGE_METHODS.split())
+# They give Pillow's images, which cannot be told from a figure once they have been worked on.
+_IMAGE_LIBRARIES = ("PIL", "wordcloud", "pdfplumber")
 _STREAMS = {"sys.stdin", "sys.stdout", "sys.stderr"}
 
 
@@ -42,6 +43,8 @@ def named(scope: Scope, name: str, verb: str = "Uses") -> Values:
         # One finding is enough for an unknown module, but a risky one is marked at each use.
         if risk is names.NOT_LISTED or (verb == "Uses" and name not in names.LAUNCHERS):
             return UNKNOWN
+    if name.startswith(_IMAGE_LIBRARIES):
+        program.has_images = True
     if name in name_tables.CONSTANTS:
         return one(name_tables.CONSTANTS[name])
     if name in _STREAMS:
@@ -69,6 +72,8 @@ def _attribute_of(scope: Scope, owner: object, name: str) -> Values:
         return (
             one("/usr/lib/python") if is_location else named(scope, names.member(owner.name, name))
         )
+    if isinstance(owner, Sealed):
+        return _of_sealed(scope, owner, name)
     if risk := names.risk_of_attribute(name):
         scope.program.report.flag(risk.category, risk.sentence("Uses", name))
         return UNKNOWN
@@ -76,8 +81,6 @@ def _attribute_of(scope: Scope, owner: object, name: str) -> Values:
         return paths.attribute(owner, name)
     if owner == UNUSED:
         return _of_unused(scope, name)
-    if isinstance(owner, Handle) and owner.kind is Opened.IMAGE:
-        return _of_image(scope, owner, name)
     if isinstance(owner, Handle) and name == "name":
         return one(owner.path)
     if isinstance(owner, str | Items | Table | Handle):
@@ -97,20 +100,25 @@ def _of_module(scope: Scope, module: Module, name: str) -> Values:
     return module.scope.names.get(name, UNKNOWN)
 
 
-def _of_image(scope: Scope, image: Handle, name: str) -> Values:
-    if name == "show":
-        scope.program.report.flag(Category.PROCESS, "Shows an image, which starts a viewer.")
-    return one(Method(image, name)) if name in _IMAGE_METHODS else _untraced(scope, name)
+def _of_sealed(scope: Scope, owner: Sealed, name: str) -> Values:
+    if name in owner.methods:
+        return one(Method(owner, name))
+    message = f"Uses {quote(name)} of {owner.description}, which can run code."
+    scope.program.report.flag(Category.DYNAMIC_CODE, message)
+    return UNKNOWN
 
 
 def _of_unused(scope: Scope, name: str) -> Values:
     """An argument that nobody passes may be a path or a data frame as easily as a string."""
     if name in paths.TELLING_METHODS:
         return paths.attribute(FilePath(UNUSED), name)
-    return _untraced(scope, name) if name in calls.WATCHED_METHODS else one(UNUSED)
+    is_watched = name in calls.WATCHED_METHODS or name == "show"
+    return _untraced(scope, name) if is_watched else one(UNUSED)
 
 
 def _untraced(scope: Scope, name: str) -> Values:
+    if name == "show" and scope.program.has_images:
+        scope.program.report.flag(Category.PROCESS, "May show an image, which starts a viewer.")
     found = one(Method(None, name)) if name in calls.WATCHED_METHODS else UNKNOWN
     loose = scope.program.loose_methods.get(name)
     return found | loose if loose else found
@@ -153,7 +161,11 @@ def store(scope: Scope, owners: Values, name: str, values: Values) -> None:
     if name.startswith("__") and name not in ("__name__", "__doc__") and name.endswith("__"):
         report.flag(Category.DYNAMIC_CODE, names.INTERNALS.sentence("Sets", name))
     for owner in owners:
-        if isinstance(owner, Instance | Class):
+        if isinstance(owner, Sealed):
+            report.flag(Category.DYNAMIC_CODE, f"Changes {owner.description}, which can run code.")
+        elif name == "searchpath":  # where pandas finds the templates for a styled table
+            report.flag(Category.DYNAMIC_CODE, names.INTERNALS.sentence("Sets", name))
+        elif isinstance(owner, Instance | Class):
             owner.members[name] = join([owner.members.get(name, NOTHING), values])
             if not owner.escaped:
                 continue

@@ -17,6 +17,7 @@ from approvals.policy.python import (
     names,
     options,
     paths,
+    templates,
     text,
 )
 from approvals.policy.python.scopes import Scope
@@ -34,6 +35,7 @@ from approvals.policy.python.values import (
     Named,
     Opened,
     Partial,
+    Sealed,
     Table,
     Values,
     bounded,
@@ -44,22 +46,31 @@ from approvals.policy.python.values import (
     order_of,
     text_of,
 )
-from approvals.policy.wordlists import expand
 
 _MAX_COMMAND_WORDS = 8
-_IMAGE = one(Handle(Opened.IMAGE))
-_IMAGE_MAKERS = expand(name_tables.IMAGE_MAKERS)
 _DECODERS = frozenset(name_tables.DECODERS.split())
 # pandas calls the method that a string names: `df.agg("to_csv", ...)`.
 _BY_NAME = frozenset({"agg", "aggregate", "apply", "transform"})
 WATCHED_METHODS = frozenset(
     {*file_calls.BY_LAST_NAME, *paths.TELLING_METHODS, *_BY_NAME}
     | {"execute", "executemany", "executescript", "query", "eval", "to_sql", "from_formula"}
-    | {"pipe", "map", "submit", "system", "itertuples"}
+    | {
+        "exec_driver_sql",
+        "scalar",
+        "scalars",
+        "fit",
+        "pipe",
+        "map",
+        "submit",
+        "system",
+        "itertuples",
+    }
     | {"rename", "replace", "write", "read", "load", "parse"}
 )
 # As attributes that are never called, these are columns: `prices.open`, `url.query`.
-_ALSO_DATA = frozenset({"open", "query", "eval", "system", "save", "dump", "glob", "execute"})
+_ALSO_DATA = frozenset(
+    {"open", "query", "eval", "system", "save", "dump", "glob", "execute", "scalar"}
+)
 # A method taken from its class, whose first argument is then the receiver.
 _UNBOUND = re.compile(
     r"(?:builtins\.(?:str|bytes)|pathlib\.\w*Path|pandas\.[\w.]*(?:DataFrame|Series)|numpy\.ndarray"
@@ -137,13 +148,11 @@ def _call_named(scope: Scope, name: str, call: Call) -> Values:
         return invoke(scope, method, call.with_positional(call.positional[1:]))
     if (result := file_calls.call_named(scope, name, call)) is not None:
         functions.escape_arguments(scope, call)
-        return _IMAGE if name in _IMAGE_MAKERS else result
+        return result
     _check_library_call(scope, name, call)
     if name.startswith("scipy.stats."):  # `probplot(x, plot=plt)` only draws with the module
         call = replace(call, keywords={k: v for k, v in call.keywords.items() if k != "plot"})
     functions.escape_arguments(scope, call)
-    if name in _IMAGE_MAKERS:
-        return _IMAGE
     return one(OPAQUE) if name.rpartition(".")[2] in _DECODERS else UNKNOWN
 
 
@@ -169,6 +178,8 @@ def _check_library_call(scope: Scope, name: str, call: Call) -> None:
         embedded.check_expression(scope, frozenset(v for v in given if "(" in v or OPAQUE in v))
     elif root in ("matplotlib", "seaborn"):
         embedded.check_settings(scope, call)
+    elif root == "reportlab":
+        embedded.check_markup(scope, call)
     if root == "statsmodels" and name.endswith(("Results.load", "ResultsWrapper.load")):
         message = "Loads a saved model, which can run code hidden in the file."
         scope.program.report.flag(Category.DESERIALISATION, message)
@@ -190,6 +201,8 @@ def _call_method(scope: Scope, receiver: object, name: str, call: Call) -> Value
         return containers.call_dict_method(scope, receiver, name, call)
     if isinstance(receiver, Handle):
         return _call_handle_method(scope, receiver, name, call)
+    if isinstance(receiver, Sealed) and name == "from_string":
+        return templates.make_template(scope, call)
     return _call_untraced_method(scope, name, call)
 
 
@@ -197,16 +210,14 @@ def _call_handle_method(scope: Scope, handle: Handle, name: str, call: Call) -> 
     result = NOTHING
     if handle.kind is Opened.PARSER:
         return options.call_parser_method(scope, name, call)
-    if handle.kind is Opened.IMAGE:
-        result = _IMAGE
-    elif handle.kind in (Opened.ZIP, Opened.TAR):
+    if handle.kind in (Opened.ZIP, Opened.TAR):
         result = file_calls.call_archive_method(scope, handle, name, call)
     elif handle.kind is Opened.DATABASE:
-        if name.startswith("execute"):
+        if name.startswith(("exec", "scalar")):
             embedded.check_query(scope, call.get(0), one(handle))
         elif name == "backup":
             embedded.check_query(scope, one("create database"), call.get(0, "target"))
-        result = one(handle) if name in ("cursor", "execute") else NOTHING
+        result = one(handle) if name in ("cursor", "execute", "connect", "begin") else NOTHING
     elif name in ("read", "readline"):
         result = one(OPAQUE)
     functions.escape_arguments(scope, call)

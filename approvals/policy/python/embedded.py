@@ -28,18 +28,27 @@ _VARIABLE = "_at_"
 _HOLE = "_data"
 # Not always valid Python once its holes are filled, but it has no way to call anything.
 _CALL_FREE = re.compile(r"[^(@\[]*")
+_ACTIVE_MARKUP = re.compile(rf"<\s*\w+\s+\w+\s*=|{OPAQUE}")
 
 
 def check_method(scope: Scope, name: str, call: Call) -> None:
     if name in ("query", "eval"):
         check_expression(scope, call.get(0, "expr"))
-    elif name.startswith("execute"):
+    elif name.startswith(("exec", "scalar")):
         check_query(scope, call.get(0), UNKNOWN)
     elif name == "to_sql":
         tables = (re.sub(rf"[^\w{DATA}]", "", text_of(table)) for table in call.get(0, "name"))
         check_query(scope, frozenset(f"create table {t}" for t in tables), call.get(1, "con"))
     elif name == "from_formula":
         check_expression(scope, call.get(0, "formula"), is_formula=True)
+    elif name == "fit" and "formula" in call.keywords:
+        check_expression(scope, call.keywords["formula"], is_formula=True)
+
+
+def check_markup(scope: Scope, call: Call) -> None:
+    """ReportLab's paragraphs can load pictures from anywhere, and evaluate their attributes."""
+    if any(_ACTIVE_MARKUP.search(text_of(text)) for text in call.get(0, "text")):
+        scope.program.report.flag(Category.UNRECOGNISED, "Has markup that may load or run things.")
 
 
 def check_expression(scope: Scope, sources: Values, *, is_formula: bool = False) -> None:

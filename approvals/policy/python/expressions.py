@@ -9,6 +9,7 @@ from approvals.policy.python import (
     attributes,
     calls,
     containers,
+    environment,
     functions,
     name_tables,
     names,
@@ -87,6 +88,9 @@ def _attribute(scope: Scope, node: ast.Attribute) -> Values:
 
 
 def _call(scope: Scope, node: ast.Call) -> Values:
+    if len(node.args) == 2 and not node.keywords and _sets_default_variable(scope, node.func):
+        environment.set_variable(scope, node.args[0], evaluate(scope, node.args[1]))
+        return one(patterns.OPAQUE)
     callees = evaluate(scope, node.func)
     call = Call()
     for argument in node.args:
@@ -109,6 +113,14 @@ def _call(scope: Scope, node: ast.Call) -> Values:
     if (count := len(call.positional) + len(call.keywords)) > 8:
         scope.program.report.spend(count)
     return calls.invoke(scope, callees, call)
+
+
+def _sets_default_variable(scope: Scope, callee: ast.expr) -> bool:
+    return (
+        isinstance(callee, ast.Attribute)
+        and callee.attr == "setdefault"
+        and environment.is_environ(scope, callee.value)
+    )
 
 
 def _subscript(scope: Scope, node: ast.Subscript) -> Values:

@@ -21,6 +21,7 @@ from approvals.policy.python.values import (
     Items,
     Opened,
     Values,
+    join,
     one,
     text_of,
 )
@@ -48,6 +49,7 @@ PATH_KEYWORDS = expand(
 _TELLING_KEYWORDS = {
     **dict.fromkeys(["filepath", "file_path", "fname", "filename", "url"], Access.READ),
     **dict.fromkeys(["out_file", "outfile", "output_file", "memory", "data_home"], Access.WRITE),
+    **dict.fromkeys(["savefig", "storage", "train_dir"], Access.WRITE),
 }
 
 
@@ -71,8 +73,10 @@ _BY_FULL_NAME = by_word(
         xml.dom.{minidom,pulldom}.parse scipy.io.wavfile.read filecmp.cmp zipfile.is_zipfile
         tarfile.is_tarfile openpyxl.{open,drawing.image.Image} matplotlib.{pyplot.style,style}.use
         matplotlib.{pyplot.style,style}.context linecache.getline {pypdf,PyPDF2}.PdfReader
-        pdfplumber.open docx.Document pptx.Presentation""": FileCall(Access.READ),
-        "scipy.io.wavfile.write xlsxwriter.Workbook cv2.imwrite": FileCall(Access.WRITE),
+        pdfplumber.open docx.Document pptx.Presentation reportlab.platypus.Image
+        IPython.{display,core.display}.Image""": FileCall(Access.READ),
+        """scipy.io.wavfile.write xlsxwriter.Workbook cv2.imwrite pandas.io.stata.StataWriter{,117,UTF8}
+        reportlab.{pdfgen.canvas.Canvas,platypus.SimpleDocTemplate}""": FileCall(Access.WRITE),
         """os.{stat,lstat,access,mkdir,makedirs} shutil.disk_usage
         os.path.{exists,lexists,isfile,isdir,islink,getsize,getmtime,getctime,getatime}
         """: FileCall(Access.LOOK),
@@ -85,13 +89,14 @@ BY_LAST_NAME = by_word(
         read_{schema,metadata,edgelist,adjlist,gml,graphml,gexf,weighted_edgelist} imread
         scan_{csv,parquet,ipc,ndjson} loadtxt genfromtxt fromfile fromregex mmread
         loadarff load_{npz,workbook,svmlight_file,files,model} open_workbook ParquetFile rc_file
-        addfont add_picture read_file open_dataset""": FileCall(Access.READ),
+        addfont add_picture read_file open_dataset drawImage drawInlineImage load_weights
+        """: FileCall(Access.READ),
         "loadmat whosmat": FileCall(Access.READ, suffix=".mat"),
         "ExcelFile": FileCall(Access.READ, opens=_STREAM),
         """to_{csv,excel,json,html,xml,parquet,feather,orc,stata,latex,markdown,string,pickle,hdf}
         savetxt save_model imsave tofile save print_{png,pdf}
         write_{csv,parquet,excel,json,html,image,ipc,ndjson} sink_{csv,parquet} dump
-        to_{file,netcdf}
+        to_{file,netcdf} save_{weights,html,text,svg}
         """: FileCall(Access.WRITE),
         "savefig print_figure": FileCall(Access.WRITE, suffix=".png", has_format=True),
         "savemat": FileCall(Access.WRITE, suffix=".mat"),
@@ -101,6 +106,7 @@ BY_LAST_NAME = by_word(
         "ExcelWriter": FileCall(Access.WRITE, opens=_STREAM, appends=Access.UPDATE),
     }
 )
+_SQLITE_URL = re.compile(r"sqlite://(?:/([^?]*))?")
 _SECOND_ARGUMENT = re.compile(r"(networkx|pyarrow|plotly)\..*\bwrite_\w+")
 _SOUNDS_LIKE_A_READ = re.compile(
     r"read|load|open|scan|parse$|from_?file|.*(file|reader|load)$", re.I
@@ -138,6 +144,8 @@ def call_named(scope: Scope, name: str, call: Call) -> Values | None:
 
 def apply(scope: Scope, row: FileCall, call: Call) -> Values:
     targets = _path_argument(call, row.position)
+    if not targets:  # the library may have a keyword of its own for the path
+        targets = file_like(join(call.keywords.values()))
     if stylesheet := call.keywords.get("stylesheet"):
         touch(scope, file_like(stylesheet), Access.READ)
     for access in _accesses(row, call):
@@ -246,3 +254,12 @@ def connect(scope: Scope, call: Call) -> Values:
             touch(scope, one(path), Access.LOOK)
         found.add(Handle(Opened.DATABASE, path))
     return frozenset(found)
+
+
+def create_engine(scope: Scope, call: Call) -> Values:
+    """SQLAlchemy, for SQLite only. Its other options can load plugins or replace the address."""
+    scope.program.checks += 1
+    found = [_SQLITE_URL.fullmatch(text_of(url)) for url in call.get(0) - {UNUSED}]
+    if not all(found) or call.double_starred or not call.keywords.keys() <= {"echo", "future"}:
+        scope.program.report.flag(Category.NETWORK, "Connects to a database server.")
+    return connect(scope, Call([frozenset(url[1] or "" for url in found if url)]))

@@ -28,6 +28,7 @@ from approvals.policy.python.values import (
     Module,
     Named,
     Partial,
+    Sealed,
     Table,
     Values,
     collection,
@@ -194,6 +195,9 @@ def escape(scope: Scope, values: Values) -> None:
         elif isinstance(value, Module) or (isinstance(value, Named) and value.is_module):
             name = value.path if isinstance(value, Module) else value.name
             message = f"Passes the module {quote(name)} on, so its uses cannot be traced."
+            scope.program.report.flag(Category.DYNAMIC_CODE, message)
+        elif isinstance(value, Sealed):
+            message = f"Passes {value.description} on, so its uses cannot be traced."
             scope.program.report.flag(Category.DYNAMIC_CODE, message)
         elif isinstance(value, Function | Partial):
             _escape_callback(scope, value)

@@ -17,6 +17,7 @@ from approvals.policy.python import (
     paths,
     records,
     reflection,
+    templates,
     text,
 )
 from approvals.policy.python.scopes import Scope
@@ -33,6 +34,7 @@ from approvals.policy.python.values import (
     Named,
     Opened,
     Partial,
+    Sealed,
     Table,
     Values,
     collection,
@@ -233,6 +235,14 @@ def _use_backend(scope: Scope, call: Call) -> Values:
     return UNKNOWN
 
 
+def _find_module(scope: Scope, call: Call) -> Values:
+    scope.program.checks += 1
+    if not all(text_of(name).isidentifier() for name in call.get(0, "name") - {patterns.UNUSED}):
+        message = "Looks for a module inside a package, which imports that package."
+        scope.program.report.flag(Category.DYNAMIC_CODE, message)
+    return one(Sealed("a module's spec"))
+
+
 def _home(scope: Scope, call: Call) -> Values:
     file_calls.touch(scope, one("~"), Access.LOOK)
     return one(FilePath("~"))
@@ -251,6 +261,10 @@ _JUDGING: dict[str, Handler] = by_word(
         "shutil.copytree": partial(_copy, whole_folder=True),
         "shutil.make_archive": _make_archive,
         "sqlite3.{connect,Connection,dbapi2.connect}": lambda s, c: file_calls.connect(s, c),
+        "sqlalchemy.create_engine": lambda scope, call: file_calls.create_engine(scope, call),
+        "jinja2.Template": lambda scope, call: templates.make_template(scope, call),
+        "jinja2.Environment": lambda scope, call: templates.make_environment(scope, call),
+        "importlib.util.find_spec": _find_module,
         "logging.basicConfig": _log_to_file,
         "yaml.{load,load_all}": _load_yaml,
         "pandas.{read_sql,read_sql_query}": _read_sql,
@@ -306,7 +320,7 @@ HANDLERS: dict[str, Handler] = by_word(
         "functools.partial": lambda s, c: one(
             Partial(c.get(0), c.with_positional(c.positional[1:]))
         ),
-        "contextlib.{closing,nullcontext}": lambda scope, call: call.get(0),
+        "contextlib.{closing,nullcontext} sqlalchemy.text": lambda scope, call: call.get(0),
         "dataclasses.field": lambda s, c: (
             c.get(None, "default") or calls.invoke(s, c.get(None, "default_factory"), Call())
         ),

@@ -30,6 +30,20 @@ def read_script(inspection: Inspection, path: str, arguments: list[Values]) -> N
         inspection.files.folders = folders
 
 
+def read_inline(inspection: Inspection, code: str, line: int, arguments: list[Values]) -> None:
+    """For `python -c` and here-documents. The code starts at that line of the shell script."""
+    report, folders = inspection.report, inspection.files.folders
+    try:
+        tree = ast.increment_lineno(parse(report, code), line - 1)
+    except SyntaxError as error:
+        report.line = line + (error.lineno or 1) - 1
+        report.flag(Category.UNRECOGNISED, "Is not valid Python.")
+        return
+    for folder in sorted(folders):  # Python looks for modules in the current one
+        read_python(inspection, tree, posixpath.normpath(f"{folder}/script.py"), arguments)
+        inspection.files.folders = folders
+
+
 def execute_import(scope: Scope, node: ast.Import) -> None:
     for alias in node.names:
         root = alias.name.partition(".")[0]

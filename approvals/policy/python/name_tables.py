@@ -42,14 +42,12 @@ ORDINARY = """
     pandas.core.{frame.DataFrame,series.Series,groupby.DataFrameGroupBy,groupby.SeriesGroupBy}
     numpy.lib.{stride_tricks,recfunctions,scimath,mixins,array_utils,NumpyVersion}
     numpy.testing.assert_* fileinput.{input,FileInput,filename,lineno,filelineno,isfirstline}
-    linecache.getline {chardet,charset_normalizer}.detect IPython.display.{display,Markdown}
-    {pypdf,PyPDF2}.PdfReader pdfplumber.open docx.{Document,shared,enum}
-    pptx.{Presentation,util,enum} nltk.{ngrams,bigrams,FreqDist,word_tokenize,sent_tokenize}
-    nltk.{util.ngrams,probability.FreqDist,stem.PorterStemmer,stem.SnowballStemmer}
-    nltk.tokenize.{word_tokenize,sent_tokenize,RegexpTokenizer} unidecode.unidecode
-    cv2.{imread,imwrite,resize,cvtColor,Canny,GaussianBlur,medianBlur,threshold,findContours}
-    cv2.{drawContours,contourArea,boundingRect,calcHist,equalizeHist,erode,dilate,rectangle}
-    cv2.{COLOR_*,IMREAD_*,INTER_*,THRESH_*,RETR_*,CHAIN_*}
+    linecache.getline importlib.util.find_spec jinja2.{Template,Environment}
+    markupsafe.{escape,Markup} charset_normalizer.from_bytes
+    pandas.io.stata.{StataWriter,StataWriter117,StataWriterUTF8} pandas.util.version.{Version,parse}
+    numpy.lib.Arrayterator numpy.testing.{print_assert_equal,suppress_warnings,clear_and_catch_*}
+    matplotlib.cbook.{Grouper,CallbackRegistry} threadpoolctl.{threadpool_limits,threadpool_info}
+    cycler.cycler
 """
 # Parts of the above that reach beyond analysis. They are unrecognised, bar what ORDINARY lists.
 CLOSED = """
@@ -60,7 +58,7 @@ CLOSED = """
     pyarrow.{dataset,util,jvm,cffi} codecs.{register,builtins} traceback.{walk_*,linecache}
     contextlib.chdir tarfile.bltn_open glob.{glob0,glob1} xml.etree.ElementInclude
     mimetypes.{read_mime_types,MimeTypes,init} uuid.platform {dataclasses,queue,typing}.types
-    matplotlib.textpath.{TexManager,dviread}
+    matplotlib.textpath.{TexManager,dviread} pandas.io.formats.style.Styler.{env,loader}
 """
 
 RISKS: list[tuple[Category, str, str]] = [
@@ -149,6 +147,7 @@ RISKS: list[tuple[Category, str, str]] = [
         ctypes cffi numexpr IPython jinja2 types.{FunctionType,CodeType,ModuleType,LambdaType}
         {typing,typing_extensions}.{get_type_hints,ForwardRef} logging.config numpy.ctypeslib
         scipy.LowLevelCallable pandas.core.computation PIL.ImageMath
+        jinja2.{Template,Environment}.*
         """,
     ),
     (
@@ -181,7 +180,7 @@ RISKS: list[tuple[Category, str, str]] = [
 # In the image but not ordinary. They win over a workspace file of the same name.
 OTHER_INSTALLED = """
     certifi charset_normalizer contourpy cycler et_xmlfile fontTools idna kiwisolver narwhals
-    packaging pylab pyparsing six threadpoolctl tzdata wheel
+    jinja2 markupsafe packaging pylab pyparsing six threadpoolctl tzdata wheel
 """
 # Libraries hold on to the modules they import, so `logging.os` is `os`. These standard-library
 # names are also names of the libraries' own, as in `scipy.signal`, and are not taken that way.
@@ -199,6 +198,7 @@ ALIASES = {
     "posixpath": "os.path",
     "genericpath": "os.path",
     "bltns": "builtins",
+    "jinja2": "jinja2",
     "joblib": "joblib",
     "requests": "requests",
 }
@@ -215,11 +215,13 @@ TELLING_ATTRIBUTES = {
     Category.DYNAMIC_CODE: """
         f_globals f_locals f_builtins f_back f_code gi_frame gi_code cr_frame ag_frame tb_frame
         import_module exec_module load_module load_extension enable_load_extension ctypeslib
-        _getframe _evaluate
+        _getframe _evaluate from_string from_custom_template get_template select_template
+        get_or_select_template compile_expression template_class searchpath template_html
+        template_html_table template_html_style template_latex template_string template_typst
     """,
     Category.PROCESS: """
         popen Popen check_output check_call getoutput execv execvp spawnlp posix_spawn
-        to_clipboard to_html5_video
+        to_clipboard to_html5_video show_in_browser
     """,
     Category.ENVIRONMENT: "environ environb getenv expandvars",
     Category.NETWORK: "urlopen urlretrieve to_gbq write_database",
@@ -231,12 +233,6 @@ TELLING_ATTRIBUTES = {
 LAUNCHERS = """
     os.{system,popen} subprocess.{run,call,check_call,check_output,Popen,getoutput,getstatusoutput}
 """
-# Pillow's functions and methods that give an image. Its `show` starts a viewer.
-IMAGE_MAKERS = """
-    PIL.Image.{open,new,fromarray,frombytes,merge,blend,composite,alpha_composite}
-    PIL.ImageOps.{fit,pad,contain,expand,grayscale,invert,mirror,flip,autocontrast,exif_transpose}
-"""
-IMAGE_METHODS = "convert copy crop filter point quantize reduce resize rotate transpose"
 
 CONSTANTS = {
     "os.sep": "/",

@@ -1,11 +1,13 @@
 """Judges a dotted name against the allowlist."""
 
+import re
 import sys
 from dataclasses import dataclass
 from functools import lru_cache
 
 from approvals.policy.findings import Category
 from approvals.policy.patterns import quote
+from approvals.policy.python import extra_libraries
 from approvals.policy.python import name_tables as tables
 from approvals.policy.wordlists import expand
 
@@ -27,8 +29,10 @@ STANDARD_LIBRARY = sys.stdlib_module_names
 HARMLESS_DUNDERS = expand(tables.HARMLESS_DUNDERS)
 LAUNCHERS = expand(tables.LAUNCHERS)
 
+_EXTRAS = expand(extra_libraries.NAMES)
+_DOUBTFUL = re.compile(extra_libraries.DOUBTFUL)
 _RULES: dict[str, Risk | None] = {
-    **dict.fromkeys(LIBRARIES | expand(tables.ORDINARY)),
+    **dict.fromkeys(LIBRARIES | _EXTRAS | expand(tables.ORDINARY)),
     **dict.fromkeys(expand(tables.CLOSED), NOT_LISTED),
     **{
         name: Risk(category, reason)
@@ -43,6 +47,11 @@ _PARENTS = frozenset(
     for name, risk in _RULES.items()
     if risk is None
     for depth in range(1, name.count(".") + 1)
+)
+_PARTLY_LISTED = frozenset(
+    name
+    for name in _PARENTS
+    if _RULES.get(name) is not None or name.partition(".")[0] not in LIBRARIES
 )
 _REASONS = {category: reason for category, reason, _ in reversed(tables.RISKS)}
 _TELLING = {
@@ -80,7 +89,8 @@ def is_open(name: str) -> bool:
 
 
 def is_module(name: str) -> bool:
-    return "." not in name or name in ("os.path", "pandas.io", "pandas.core", "numpy.lib")
+    """Whether it holds risky names, which could be reached unseen if it were passed on."""
+    return "." not in name or name == "os.path" or name in _PARTLY_LISTED
 
 
 @lru_cache(maxsize=4096)
@@ -117,6 +127,8 @@ def risk_of_attribute(attribute: str) -> Risk | None:
 def _listed_risk(parts: list[str]) -> Risk | None:
     for end in range(len(parts), 0, -1):
         prefix = ".".join(parts[:end])
+        if prefix in _EXTRAS and any(map(_DOUBTFUL.search, parts[end:])):
+            return NOT_LISTED
         if prefix in _RULES:
             return _RULES[prefix]
         for start, risk in _WILDCARDS:

@@ -14,6 +14,7 @@ from approvals.policy.python.values import (
     elements_of,
     join,
     one,
+    order_of,
     sequence,
     text_of,
 )
@@ -27,7 +28,8 @@ def call_parser_method(scope: Scope, name: str, call: Call) -> Values:
         for key, values in call.keywords.items():
             options.members[key] = options.members.get(key, NOTHING) | values
     elif name.startswith("parse_"):
-        if given := call.get(0, "args") - {None}:
+        given = call.get(0, "args") - {None}
+        if given and order_of(given) != []:
             words = elements_of(given) - {UNUSED}
             for key, values in options.members.items():
                 options.members[key] = join([values, words])

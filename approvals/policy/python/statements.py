@@ -6,7 +6,15 @@ from typing import Any
 
 from approvals.policy.findings import Category
 from approvals.policy.patterns import OPAQUE
-from approvals.policy.python import attributes, containers, expressions, functions, modules, text
+from approvals.policy.python import (
+    attributes,
+    containers,
+    environment,
+    expressions,
+    functions,
+    modules,
+    text,
+)
 from approvals.policy.python.scopes import Scope
 from approvals.policy.python.values import (
     NONE,
@@ -52,6 +60,8 @@ def assign(scope: Scope, target: ast.expr, values: Values) -> None:
         assign(scope, target.value, collection(values))
     elif isinstance(target, ast.Attribute):
         attributes.store(scope, expressions.evaluate(scope, target.value), target.attr, values)
+    elif isinstance(target, ast.Subscript) and environment.is_environ(scope, target.value):
+        environment.set_variable(scope, target.slice, values)
     elif isinstance(target, ast.Subscript):
         holders = expressions.evaluate(scope, target.value)
         if isinstance(target.slice, ast.Slice):

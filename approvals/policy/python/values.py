@@ -42,7 +42,6 @@ class Opened(Enum):
     TAR = auto()
     DATABASE = auto()
     PARSER = auto()
-    IMAGE = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +50,14 @@ class Handle:
 
     kind: Opened = Opened.STREAM
     path: str = DATA
+
+
+@dataclass(frozen=True, slots=True)
+class Sealed:
+    """A library's object that leads to running code. Only the listed methods are ordinary."""
+
+    description: str
+    methods: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,7 +186,8 @@ def _condense(values: Values) -> Values:
 def _is_inert(value: object, depth: int) -> bool:
     if isinstance(value, Items | Table):
         return depth > 0 and all(_is_inert(element, depth - 1) for element in value.elements)
-    return not isinstance(value, Named | Method | Function | Class | Instance | Module | Partial)
+    followed = Named | Method | Function | Class | Instance | Module | Partial | Sealed
+    return not isinstance(value, followed)
 
 
 def sequence(order: Sequence[Values]) -> Values:

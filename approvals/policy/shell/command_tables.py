@@ -72,6 +72,7 @@ _BY_NAMES = {
     "zip": Usage(refused="-m -T -d -@ --move --test --unzip-command --delete"),
     "sqlite3": Usage(None, text="-separator", refused="-init -cmd -A"),
     "read": Usage(None, text="-d -n -p -t"),
+    "mapfile readarray": Usage(None, text="-d -n -s -O", refused="-C -c -u"),
     "cd": Usage(None),
 }
 USAGES = {name: usage for names, usage in _BY_NAMES.items() for name in names.split()}
@@ -119,7 +120,8 @@ RISKS = {name: (category, reason) for category, reason, names in _RISKS for name
 OPTION_RISKS = by_word(
     {
         """sort:--compress-program split:--filter zip:{-T,--test,--unzip-command}
-        find:{-execdir,-ok,-okdir} tar:{--to-command,--use-compress-program,--checkpoint-action,-I}
+        {mapfile,readarray}:-C find:{-execdir,-ok,-okdir}
+        tar:{--to-command,--use-compress-program,--checkpoint-action,-I}
         """: (Category.PROCESS, "starts another program"),
         """zip:{-m,-d,--move,--delete} tar:{--remove-files,--delete} unzip:-o find:-delete
         cp:--remove-destination""": (Category.DESTRUCTIVE, "deletes or replaces files"),
@@ -130,11 +132,13 @@ OPTION_RISKS = by_word(
     }
 )
 
-# `find` tests that take one plain value, and those that take none.
+# `find` tests that take one plain value, those that take a file, and those that take none.
 FIND_WITH_VALUE = expand(
     """-name -iname -path -ipath -regex -iregex -type -size -maxdepth -mindepth -mtime -mmin -perm
-    -printf -regextype -wholename"""
+    -printf -regextype -wholename -atime -amin -ctime -cmin -newermt -links"""
 )
+FIND_WITH_FILE = expand("-newer -anewer -cnewer -samefile")
 FIND_ALONE = expand(
-    "-print -print0 -ls -empty -prune -not -o -or -a -and ! ( ) -depth -quit -readable"
+    """-print -print0 -ls -empty -prune -not -o -or -a -and ! ( ) -depth -quit -readable -writable
+    -executable -daystart -xdev"""
 )

@@ -178,6 +178,13 @@ def _read(shell: Shell, given: Arguments) -> None:
         shell.assign(name, shell.piped if len(given.operands) < 2 else shell.piped | FROM_DATA)
 
 
+def _read_lines(shell: Shell, given: Arguments) -> None:
+    for name in merge(given.operands) or {"MAPFILE"}:
+        # Another delimiter cuts the text anywhere, and `-O` keeps what the array held.
+        lines = frozenset({OPAQUE}) if given.has("-d") else shell.piped
+        shell.assign(name, lines | shell.variables.get(name, EMPTY))
+
+
 def _change_folder(shell: Shell, given: Arguments) -> None:
     targets = {"~" if target == "-" else target for target in merge(given.operands) or {"~"}}
     if folders := frozenset(path for target in targets for path in shell.files.resolve(target)):
@@ -193,6 +200,8 @@ _SPECIAL = {
     "zip": _zip,
     "sqlite3": _sqlite,
     "read": _read,
+    "mapfile": _read_lines,
+    "readarray": _read_lines,
     "cd": _change_folder,
     **dict.fromkeys(["gzip", "gunzip", "bzip2", "bunzip2", "xz", "unxz"], _compress),
 }

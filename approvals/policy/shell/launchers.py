@@ -11,8 +11,14 @@ from approvals.policy.findings import Category
 from approvals.policy.patterns import NAME, OPAQUE, quote
 from approvals.policy.python import modules
 from approvals.policy.shell import commands, script
-from approvals.policy.shell.command_tables import FIND_ALONE, FIND_WITH_VALUE, OPTION_RISKS, RISKS
-from approvals.policy.shell.state import FROM_DATA, Shell, Word, merge
+from approvals.policy.shell.command_tables import (
+    FIND_ALONE,
+    FIND_WITH_FILE,
+    FIND_WITH_VALUE,
+    OPTION_RISKS,
+    RISKS,
+)
+from approvals.policy.shell.state import FROM_DATA, Shell, Verbatim, Word, merge
 
 Launcher = Callable[[Shell, str, list[Word]], Word]
 
@@ -45,6 +51,9 @@ def _python(shell: Shell, name: str, words: list[Word]) -> Word:
         category = Category.NETWORK if second.startswith("http") else Category.PROCESS
         category = RISKS[second][0] if second in RISKS else category
         shell.report.flag(category, f"Runs the module {quote(second)} as a program.")
+    elif first == "-c" and words[1:] and isinstance(words[1], Verbatim):
+        arguments = [frozenset[object](word) for word in words[2:]]
+        modules.read_inline(shell.inspection, second, shell.report.line, arguments)
     elif first.startswith("-"):
         shell.report.flag(Category.DYNAMIC_CODE, "Gives Python code that is not analysed.")
     elif posixpath.basename(first) == "setup.py" and second in ("install", "develop"):
@@ -130,6 +139,9 @@ def _find(shell: Shell, name: str, words: list[Word]) -> Word:
         if test in FIND_WITH_VALUE and pending:
             value = pending.pop()
             names |= value if test in ("-name", "-iname") else frozenset()
+        elif test in FIND_WITH_FILE and pending:
+            for path in pending.pop():
+                shell.files.touch(path, Access.LOOK)
         elif test == "-exec":
             line = []
             while pending and (word := pending.pop()) not in ({";"}, {"+"}):

@@ -4,10 +4,18 @@ import re
 
 from tree_sitter import Node
 
+from approvals.policy import patterns
 from approvals.policy.files import Access
 from approvals.policy.report import TooComplex
 from approvals.policy.shell import script, words
 from approvals.policy.shell.state import FROM_DATA, Shell, Word, merge
+
+_EXPANDS = re.compile(r"[$`\\]")
+_PYTHON_DOCUMENT = re.compile(
+    r"""(?P<python>python3?)(?: -u)?(?: -)? *<< ?(?P<quote>['"]?)(?P<end>\w+)(?P=quote)"""
+    r"(?: +(?:>>? ?[\w./-]+|2>&1))*(?: *\|[\w ./-]+)? *\n(?P<code>.*\n)(?P=end)",
+    re.DOTALL,
+)
 
 
 def run_redirected(shell: Shell, node: Node) -> Word:
@@ -17,12 +25,30 @@ def run_redirected(shell: Shell, node: Node) -> Word:
     outer = shell.piped
     if any(b"<" in (each.text or b"")[:2] for each in redirects):
         shell.piped = FROM_DATA
+    if body and not extra:
+        _note_python(shell, body, redirects)
     # The command goes first, so that `sort a > a` counts as reading `a` before writing it.
     output = script.run(shell, body, extra) if body else FROM_DATA
     shell.piped = outer
     for each in sorted(redirects, key=lambda r: not (r.text or b"").startswith(b"<")):
         redirect(shell, each, ends_line=False)
     return output
+
+
+def _note_python(shell: Shell, body: Node, redirects: list[Node]) -> None:
+    """`python - <<'EOF'`, where the document is certain to be all that Python reads."""
+    while body.type == "list":
+        body = body.named_children[-1]
+    if body.type != "command" or len(redirects) != 1:
+        return
+    # Taken from the whole statement, because the parser drops a lone `-`.
+    statement = redirects[0].parent or body
+    text = (statement.text or b"")[body.start_byte - statement.start_byte :].decode()
+    found = _PYTHON_DOCUMENT.fullmatch(patterns.literal(text))
+    if not found or found["python"] in shell.functions:
+        return
+    if found["quote"] or not _EXPANDS.search(found["code"]):
+        shell.inline_python[body.id] = found["code"], body.start_point[0] + 2
 
 
 def redirect(shell: Shell, node: Node, *, ends_line: bool = True) -> Word:
@@ -56,7 +82,7 @@ def _here_document(shell: Shell, node: Node) -> None:
     if ends != [len(lines) - 1] or lines[-1].lstrip("\t") != delimiter[2]:
         raise TooComplex
     text = "\n".join(lines[1:-1])
-    if not delimiter[1] and re.search(r"[$`\\]", text):
+    if not delimiter[1] and _EXPANDS.search(text):
         body = next(child for child in node.children if child.type == "heredoc_body")
         # A backslash can join lines, and so hide the end from the parser.
         if "\\" in text or words.source_of(body).strip() != text.strip():

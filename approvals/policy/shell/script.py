@@ -9,6 +9,7 @@ from approvals.policy.files import Access
 from approvals.policy.findings import Category
 from approvals.policy.inspection import Inspection
 from approvals.policy.patterns import DATA, OPAQUE
+from approvals.policy.python import modules
 from approvals.policy.report import TooComplex
 from approvals.policy.shell import commands, redirections, words
 from approvals.policy.shell.parsing import parse
@@ -77,6 +78,9 @@ def _check_foreground(shell: Shell, node: Node) -> None:
 
 def _command(shell: Shell, node: Node, extra: list[Node]) -> Word:
     shell.files.statement += 1
+    if shell.inline_python and (inline := shell.inline_python.pop(node.id, None)):
+        modules.read_inline(shell.inspection, *inline, arguments=[])
+        return FROM_DATA
     if not extra and (line := words.bare_arguments(shell, node)):
         return commands.run(shell, line)
     first_line = shell.report.line
@@ -92,9 +96,9 @@ def _command(shell: Shell, node: Node, extra: list[Node]) -> Word:
     line = words.arguments(shell, nodes + extra)
     for setting in settings:
         variable = words.source_of(setting.named_children[0])
-        _assigned(shell, setting)
+        word = _assigned(shell, setting)
         if variable != "IFS":
-            shell.export(variable)
+            shell.export(variable, word)
     for redirect in redirects:
         redirections.redirect(shell, redirect)
     shell.report.line = first_line
@@ -149,7 +153,7 @@ def _declaration(shell: Shell, node: Node) -> None:
         elif name not in ("-a", "-A", "-r"):
             shell.report.flag(Category.ENVIRONMENT, f"Uses `{keyword}` on the environment.")
         if keyword == "export":
-            shell.export(name)
+            shell.export(name, shell.variables.get(name, FROM_DATA))
 
 
 def _loop(shell: Shell, node: Node) -> Word:

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from tree_sitter import Node
 
-from approvals.policy import patterns
+from approvals.policy import patterns, settings
 from approvals.policy.findings import Category
 from approvals.policy.inspection import Inspection
 from approvals.policy.patterns import DATA, MAX_ALTERNATIVES, UNUSED, quote
@@ -22,12 +22,15 @@ FROM_DATA: Word = frozenset({DATA})
 _NOT_GIVEN: Word = frozenset({UNUSED})
 
 _OWN_VARIABLES = expand("? # $ ! 0 RANDOM SECONDS LINENO PIPESTATUS BASH_REMATCH")
-_HARMLESS_SETTINGS = re.compile(r"LC_\w+|LANG|TZ|MPLBACKEND|PYTHONUNBUFFERED|\w+_NUM_THREADS")
 # Variables that change what the shell or its programs do, whether or not they are exported.
 _POWERFUL = re.compile(
     r"(CD)?PATH|HOME|ENV|(OLD)?PWD|PS\d|SHELL\w*|PROMPT_COMMAND|GLOBIGNORE|(LD|BASH|PIP)_\w+"
-    r"|BASHOPTS|PYTHON\w+|(?i:\w+_proxy)|TMPDIR"
+    r"|BASHOPTS|PYTHON\w+|(?i:\w+_proxy)|TMPDIR|MPLBACKEND"
 )
+
+
+class Verbatim(frozenset[str]):
+    """A word that is one quoted string with nothing to expand, so its text is exact."""
 
 
 class Shell:
@@ -40,6 +43,9 @@ class Shell:
         self.functions: dict[str, Node] = {}
         self.called: set[str] = set()
         self.piped: Word = FROM_DATA  # the lines that the current command may be reading
+        # Python that a command reads from a here-document, and its line, by the command's node.
+        self.inline_python: dict[int, tuple[str, int]] = {}
+        self._exported: set[str] = set()
         self._branches: list[dict[str, Word]] = []
 
     def get(self, name: str) -> Word:
@@ -57,14 +63,15 @@ class Shell:
         return _NOT_GIVEN
 
     def assign(self, name: str, word: Word) -> None:
-        if _POWERFUL.fullmatch(name) and not _HARMLESS_SETTINGS.fullmatch(name):
-            self.export(name)
+        if name in self._exported or _POWERFUL.fullmatch(name):
+            self.export(name, word)
         for branch in self._branches:
             branch[name] = branch.get(name, frozenset()) | self.variables.get(name, frozenset())
         self.variables[name] = word
 
-    def export(self, name: str) -> None:
-        if not _HARMLESS_SETTINGS.fullmatch(name):
+    def export(self, name: str, word: Word) -> None:
+        self._exported.add(name)
+        if not all(settings.is_harmless(name, value) for value in word):
             self.report.flag(Category.ENVIRONMENT, f"Sets {quote(name)} for the programs it runs.")
 
     def current_folder(self) -> Word:

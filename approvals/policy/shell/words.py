@@ -10,7 +10,7 @@ from approvals.policy.findings import Category
 from approvals.policy.patterns import DATA, MAX_ALTERNATIVES, OPAQUE, UNUSED
 from approvals.policy.report import TooComplex
 from approvals.policy.shell import script
-from approvals.policy.shell.state import Shell, Word, merge
+from approvals.policy.shell.state import Shell, Verbatim, Word, merge
 
 _SUBSTITUTION = re.compile(r"\$[({\[\w]|`")
 _BARE = re.compile(r"[\w./,:=+%-]+")
@@ -50,6 +50,9 @@ def arguments(shell: Shell, nodes: list[Node]) -> list[Word]:
             found.append(frozenset({text}))
             continue
         expanded = _expand(shell, node)
+        if _is_verbatim(node, text):
+            found.append(Verbatim(map(_restored, expanded)))
+            continue
         if expanded and not any(map(_ACTIVE.search, expanded)):
             found.append(frozenset(map(_restored, expanded)))
             continue
@@ -61,6 +64,14 @@ def arguments(shell: Shell, nodes: list[Node]) -> list[Word]:
             found.append(frozenset(map(_restored, texts)))
     shell.report.spend(sum(map(len, found)))
     return found
+
+
+def _is_verbatim(node: Node, text: str) -> bool:
+    if node.type == "string":
+        # A backslash before a newline joins the lines, which the expansion here does not do.
+        is_constant = all(child.type == "string_content" for child in node.named_children)
+        return is_constant and "\\\n" not in text and not _HAS_STAND_IN.search(text)
+    return node.type == "raw_string" and not _HAS_STAND_IN.search(text)
 
 
 def bare_arguments(shell: Shell, command: Node) -> list[Word]:

@@ -138,10 +138,11 @@ def test_a_figure_with_a_format_of_its_own_gets_no_suffix(found, workspace_of):
     assert found("plt.savefig('a', format='svg')\nplt.savefig('a.pdf')", workspace) == []
 
 
-@pytest.mark.parametrize("image", ["Image.open('a.png')", "Image.fromarray(x).rotate(9).copy()"])
+@pytest.mark.parametrize("image", ["Image.open('a.png').split()[0]", "ImageChops.invert(x)"])
 def test_showing_an_image_starts_a_viewer_and_showing_a_figure_does_not(found, image):
-    code = f"from PIL import Image\nimage = {image}\nfigure.show()\n"
+    code = f"from PIL import Image, ImageChops\nimage = {image}\nplt.show()\n"
 
+    assert found("figure.show()") == []
     assert found(code + "image.save('b.png')") == []
     assert found(code + "image.show()") == [(4, "process")]
 
@@ -173,3 +174,43 @@ def test_a_message_quotes_the_code_briefly_and_printably():
     assert finding.message.isprintable()
     assert finding.message.count("`") == 2
     assert len(finding.message) < 120
+
+
+@pytest.mark.parametrize(
+    "setting", ["os.environ[{!r}] = {!r}", "os.environ.setdefault({!r}, {!r})"]
+)
+def test_only_a_harmless_value_of_a_harmless_variable_may_be_set(found, setting):
+    code = "import os; " + setting
+
+    assert found(code.format("MPLBACKEND", "Agg")) == []
+    assert found(code.format("MPLBACKEND", "module://mine")) == [(1, "environment")]
+    assert found(code.format("PATH", "bin")) == [(1, "environment")]
+
+
+@pytest.mark.parametrize(
+    ("ordinary", "risky"),
+    [
+        ("import shap; shap.Explainer(m)", "import shap; shap.Explainer.load(f)"),
+        ("import torch; torch.nn.Linear(1, 1)", "import torch; torch.jit.load('a')"),
+        ("from torch.utils import data", "from torch import utils; run(utils)"),
+        ("import IPython.display as d; d.Image('a.png')", "import IPython; IPython.embed()"),
+        ("fitter.fit(df, formula='a + b')", "fitter.fit(df, formula='eval(a)')"),
+        *(
+            (code.format(ordinary), code.format(risky))
+            for code, ordinary, risky in [
+                ("import importlib.util as u; u.find_spec({})", "'a'", "'a.b'"),
+                ("import importlib.util as u; u.find_spec('a'){}", " is None", ".loader"),
+                ("import sqlalchemy as s; s.create_engine({})", "'sqlite:///a.db'", "url"),
+                (
+                    "import sqlalchemy as s; s.create_engine('sqlite:///a').connect().{}",
+                    "execute(s.text('select 1'))",
+                    "exec_driver_sql('drop table t')",
+                ),
+                ("from reportlab.platypus import Paragraph as P; P({})", "'<b>'", "'<img src=a>'"),
+            ]
+        ),
+    ],
+)
+def test_only_the_listed_uses_of_an_extra_library_are_ordinary(found, ordinary, risky):
+    assert found(ordinary) == []
+    assert found(risky) != []

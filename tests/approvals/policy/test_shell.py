@@ -15,6 +15,9 @@ from sandbox.blocks import Language
         'f() {{ cat "$1"; }}; f {}',
         'cat "$(echo {})"',
         "echo {} | xargs cat",
+        'mapfile -t a < <(find {} -type f); cat "${{a[@]}}"',
+        "find . -newer {}",
+        "python -c 'import sys; open(sys.argv[1])' {}",
         "cat > out {}",
         "sort -uo{} x",
         "sort --out={} x",
@@ -123,3 +126,45 @@ def test_a_here_document_is_judged_by_what_it_expands(found, indent):
 )
 def test_a_command_that_is_not_followed_still_gets_its_category(found, code, category):
     assert (1, category) in found(code, None, Language.SHELL)
+
+
+@pytest.mark.parametrize(
+    "launch",
+    [
+        'ls\npython -c "\n{}"',
+        "ls\npython3 - <<'END'\n{}\nEND",
+        "ls\ntrue && python <<END > out.txt\n{}\nEND",
+        "ls\npython - <<'END' | head -n 3\n{}\nEND",
+    ],
+)
+def test_python_that_is_spelt_out_is_read_at_its_own_lines(found, launch):
+    assert found(launch.format("open('a')"), None, Language.SHELL) == []
+    assert found(launch.format("import socket"), None, Language.SHELL) == [(3, "network")]
+    assert found(launch.format("def ("), None, Language.SHELL) == [(3, "unrecognised")]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'a=1; python -c "print($a)"',
+        "a='print(1)'; python -c \"${a^}\"",
+        "python -c 'print(1)'\"$(cat a)\"",
+        "python -i -c 'print(1)' < a",
+        "a=1; python - <<END\nprint($a)\nEND",
+        "python - <<'END' < a\nprint(1)\nEND",
+        "python - 3<<'END'\nprint(1)\nEND",
+        "python - <<'END' | python\nprint(1)\nEND",
+        "python - <<'END'\n# coding: utf-7\nEND",
+        "python - <<'END'\nprint(1)\nEND\ncurl x\nEND",
+    ],
+)
+def test_python_that_may_differ_from_its_text_is_not_approved(found, code):
+    assert found(code, None, Language.SHELL) != []
+
+
+@pytest.mark.parametrize(
+    "setting", ["export MPLBACKEND={}", "MPLBACKEND={} ls", "export MPLBACKEND=pdf; MPLBACKEND={}"]
+)
+def test_a_setting_is_judged_by_its_value(found, setting):
+    assert found(setting.format("Agg"), None, Language.SHELL) == []
+    assert found(setting.format("module://a"), None, Language.SHELL) == [(1, "environment")]

@@ -68,9 +68,22 @@ def test_modules_holds_the_hash_of_exactly_what_was_read(workspace_of):
     }
 
 
-@pytest.mark.parametrize("name", ["subprocess", "requests", "six"])
+@pytest.mark.parametrize("name", ["subprocess", "requests", "six", "pyparsing"])
 def test_a_harmless_file_cannot_stand_in_for_an_installed_module(found, workspace_of, name):
     assert found(f"import {name}", workspace_of({f"{name}.py": ""})) != []
+
+
+def test_a_file_cannot_stand_in_for_jinja(found, workspace_of):
+    workspace = workspace_of({"jinja2.py": "def Template(text): pass"})
+
+    assert found("from jinja2 import Template; Template(x)", workspace) == [(1, "dynamic-code")]
+
+
+def test_inline_python_imports_from_the_current_folder(found, workspace_of):
+    workspace = workspace_of({"kit.py": "", "job/kit.py": "import socket"})
+
+    assert found("python -c 'import kit'", workspace, SHELL) == []
+    assert found("cd job; python -c 'import kit'", workspace, SHELL) == [(1, "network")]
 
 
 @pytest.mark.parametrize("use", ["import kit; kit.os.system('x')", "from kit import *; os.fork()"])
