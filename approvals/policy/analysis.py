@@ -68,6 +68,7 @@ def _read(inspection: Inspection, block: Block) -> None:
         read_python(inspection, parse(inspection.report, block.code), path, arguments=[])
     else:
         read_shell(inspection, block.code, arguments=[])
+        inspection.forget_documents()
         if path is not None:
             inspection.check_unwritten(path)
 

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterable
 from enum import Enum, auto
 
@@ -56,6 +57,7 @@ class Files:
         # Findings that stand unless the code goes on to write the path, by path.
         self.unless_written: dict[str, list[Finding]] = {}
         self.tables: set[tuple[str, str]] = set()  # each one created, with its database
+        self.times_written: Counter[str] = Counter()
         self._inputs = workspace.inputs if workspace else None
         existing = workspace.manifest.files if workspace else ()
         self._secrets = [entry.path for entry in existing if _SECRET.search(entry.path[-300:])]
@@ -149,6 +151,9 @@ class Files:
             return path
         return None
 
+    def distrust(self, path: str) -> None:
+        self._written.add(path)
+
     def may_have_written(self, path: str) -> bool:
         self.report.spend(len(self._written))
         return any(
@@ -195,6 +200,7 @@ class Files:
         elif access is Access.WRITE:
             self._made.setdefault(path, self.statement)
         self._written.add(path)
+        self.times_written[path] += 1
         self.unless_written.pop(path, None)
 
     def _is_input(self, path: str) -> bool:

@@ -27,6 +27,7 @@ class Inspection:
         self._workspace = workspace
         self._entries = {e.path: e for e in workspace.manifest.entries} if workspace else {}
         self._sources: dict[str, str] = {}
+        self._documents: list[str] = []
         self._bytes_left = MAX_SOURCE_BYTES
 
     def save_block(self, filename: str, code: str) -> str | None:
@@ -35,6 +36,20 @@ class Inspection:
             self._sources[path] = code
             self._hashes[path] = hashlib.sha256(code.encode()).hexdigest()
         return path
+
+    def save_document(self, filename: str, code: str) -> None:
+        """A new file that a shell writes. Over an old one, a failed write would go unnoticed."""
+        paths = self.files.resolve(filename)
+        if self.files.folders != {"."} or len(paths) != 1 or self.has_file(paths[0]):
+            return
+        if self.files.times_written[paths[0]] == 1:
+            self.save_block(filename, code)
+            self._documents += paths
+
+    def forget_documents(self) -> None:
+        """A later block cannot count on them, because the shell may have stopped early."""
+        while self._documents:
+            self.files.distrust(self._documents.pop())
 
     def note_read_as_python(self, path: str) -> None:
         self.modules.add(self._hashes[path])

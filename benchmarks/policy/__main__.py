@@ -3,10 +3,11 @@
 import argparse
 import statistics
 from collections.abc import Sequence
+from pathlib import Path
 
 from approvals.policy.findings import Category
 from approvals.policy.rules import PRESETS, parse_policy
-from benchmarks.policy import baselines, docstrings, labelled, timing
+from benchmarks.policy import baselines, docstrings, labelled, notebooks, timing
 from sandbox.blocks import Language
 
 STANDARD = parse_policy(PRESETS["standard"])
@@ -60,6 +61,21 @@ def print_docstring_rates(details: bool) -> None:
                 print(f"    {example.place}: {findings[0].message}")
 
 
+def print_notebook_rates(folder: Path, details: bool) -> None:
+    flagged: list[bool] = []
+    vague: list[bool] = []
+    print(f"\n{'Notebooks':24}{'flagged':20}only as unrecognised")
+    for notebook in notebooks.load(folder):
+        findings = STANDARD.judge([notebook.block], None).findings
+        cells = notebook.cells_with(findings)
+        named = notebook.cells_with(f for f in findings if f.category is not Category.UNRECOGNISED)
+        flagged += [index in cells for index in range(len(notebook.cells))]
+        vague += [index in cells - named for index in range(len(notebook.cells))]
+        for finding in findings if details else ():
+            print(f"    {notebook.path.name}: {finding.message}")
+    print(f"  {'code cells':22}{share(flagged):20}{share(vague)}" if flagged else "  none found")
+
+
 def print_timings() -> None:
     print(f"\n{'CPU time to judge one block':33}{'best':>13}{'median':>13}")
     for language, lines, runs in [
@@ -80,10 +96,14 @@ def print_timings() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.policy", description=__doc__)
     parser.add_argument("--details", action="store_true")
-    details = parser.parse_args().details
+    parser.add_argument("--notebooks", type=Path, metavar="FOLDER", help="also judge these")
+    options = parser.parse_args()
+    details = options.details
     for batch in ("tuning", "held-out"):
         print_rates(batch, details)
     print_docstring_rates(details)
+    if options.notebooks:
+        print_notebook_rates(options.notebooks, details)
     print_timings()
 
 

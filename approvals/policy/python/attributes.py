@@ -32,6 +32,8 @@ MAX_ANCESTORS = 20
 _SETTINGS = ("pandas.options.", "matplotlib.", "plotly.io.", "sys.stdout", "sys.stderr")
 # They give Pillow's images, which cannot be told from a figure once they have been worked on.
 _IMAGE_LIBRARIES = ("PIL", "wordcloud", "pdfplumber")
+# A styled table holds the Jinja environment that pandas renders it with.
+_STYLER_INTERNALS = ("env", "loader")
 _STREAMS = {"sys.stdin", "sys.stdout", "sys.stderr"}
 
 
@@ -45,6 +47,8 @@ def named(scope: Scope, name: str, verb: str = "Uses") -> Values:
             return UNKNOWN
     if name.startswith(_IMAGE_LIBRARIES):
         program.has_images = True
+    elif name.startswith("pandas.") and ".style" in name:
+        program.has_styled_tables = True
     if name in name_tables.CONSTANTS:
         return one(name_tables.CONSTANTS[name])
     if name in _STREAMS:
@@ -112,13 +116,18 @@ def _of_unused(scope: Scope, name: str) -> Values:
     """An argument that nobody passes may be a path or a data frame as easily as a string."""
     if name in paths.TELLING_METHODS:
         return paths.attribute(FilePath(UNUSED), name)
-    is_watched = name in calls.WATCHED_METHODS or name == "show"
+    is_watched = name in calls.WATCHED_METHODS or name in ("show", "style", *_STYLER_INTERNALS)
     return _untraced(scope, name) if is_watched else one(UNUSED)
 
 
 def _untraced(scope: Scope, name: str) -> Values:
     if name == "show" and scope.program.has_images:
         scope.program.report.flag(Category.PROCESS, "May show an image, which starts a viewer.")
+    elif name == "style":
+        scope.program.has_styled_tables = True
+    elif name in _STYLER_INTERNALS and scope.program.has_styled_tables:
+        message = f"Uses {quote(name)}, which may be the template engine of a styled table."
+        scope.program.report.flag(Category.DYNAMIC_CODE, message)
     found = one(Method(None, name)) if name in calls.WATCHED_METHODS else UNKNOWN
     loose = scope.program.loose_methods.get(name)
     return found | loose if loose else found
@@ -163,8 +172,6 @@ def store(scope: Scope, owners: Values, name: str, values: Values) -> None:
     for owner in owners:
         if isinstance(owner, Sealed):
             report.flag(Category.DYNAMIC_CODE, f"Changes {owner.description}, which can run code.")
-        elif name == "searchpath":  # where pandas finds the templates for a styled table
-            report.flag(Category.DYNAMIC_CODE, names.INTERNALS.sentence("Sets", name))
         elif isinstance(owner, Instance | Class):
             owner.members[name] = join([owner.members.get(name, NOTHING), values])
             if not owner.escaped:

@@ -54,17 +54,8 @@ _BY_NAME = frozenset({"agg", "aggregate", "apply", "transform"})
 WATCHED_METHODS = frozenset(
     {*file_calls.BY_LAST_NAME, *paths.TELLING_METHODS, *_BY_NAME}
     | {"execute", "executemany", "executescript", "query", "eval", "to_sql", "from_formula"}
-    | {
-        "exec_driver_sql",
-        "scalar",
-        "scalars",
-        "fit",
-        "pipe",
-        "map",
-        "submit",
-        "system",
-        "itertuples",
-    }
+    | {"exec_driver_sql", "scalar", "scalars", "fit"}
+    | {"pipe", "map", "submit", "system", "itertuples"}
     | {"rename", "replace", "write", "read", "load", "parse"}
 )
 # As attributes that are never called, these are columns: `prices.open`, `url.query`.
@@ -239,6 +230,7 @@ def _call_untraced_method(scope: Scope, name: str, call: Call) -> Values:
     if name == "system":
         scope.program.report.flag(Category.PROCESS, "Calls `system`, which starts other programs.")
     elif name in _BY_NAME:
+        scope.program.has_styled_tables |= "style" in first
         for method in first & (WATCHED_METHODS - _BY_NAME):
             _call_untraced_method(scope, text_of(method), Call([], call.keywords, UNKNOWN))
     elif name in ("write", "read", "load", "parse") and len(call.positional) == 1:

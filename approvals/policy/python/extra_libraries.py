@@ -27,10 +27,12 @@ _MODELS = """
     pingouin.{pairwise_*,cronbach_alpha,intraclass_corr,compute_effsize,homoscedasticity}
     scikit_posthocs.posthoc_* factor_analyzer linearmodels.{PanelOLS,RandomEffects,IV2SLS,panel}
     mlxtend.{frequent_patterns,preprocessing,plotting,feature_selection} umap.UMAP hdbscan.HDBSCAN
-    hmmlearn.hmm optuna.{create_study,samplers,pruners,logging,Trial} simpy ta
+    hmmlearn.hmm optuna.{create_study,samplers,pruners,logging,Trial} simpy ta cvxpy
+    ortools.{sat.python.cp_model,linear_solver.pywraplp}
     torch.{nn,optim,linalg,Tensor,tensor,from_numpy,FloatTensor,LongTensor,zeros*,ones*,rand*}
     torch.{arange,linspace,cat,stack,no_grad,manual_seed,device,cuda.is_available,float*,int*,long}
     torch.{mean,sum,max,min,abs,exp,log,sqrt,matmul,argmax,sigmoid,softmax,relu,tanh,where}
+    torch.{save,eye,full,empty,clamp,std,var,mm,dot,topk,unique,as_tensor,inference_mode}
     torch.utils.data.{DataLoader,Dataset,TensorDataset,random_split}
     {keras,tensorflow.keras}.{Sequential,Model,Input,models.Sequential,models.Model,optimizers}
     {keras,tensorflow.keras}.{losses,metrics,regularizers,utils.to_categorical}
@@ -49,7 +51,8 @@ _PICTURES = """
     cv2.{COLOR_*,IMREAD_*,INTER_*,THRESH_*,RETR_*,CHAIN_*,MORPH_*,ADAPTIVE_*,FONT_*,CV_*}
 """
 _FILES = """
-    {pypdf,PyPDF2}.PdfReader pdfplumber.open docx.{Document,shared,enum}
+    {pypdf,PyPDF2}.{PdfReader,PdfWriter} {pdfplumber,fitz,pymupdf}.open docx.{Document,shared,enum}
+    pdfminer.high_level.extract_text pyreadstat.read_{sav,dta,sas7bdat}
     pptx.{Presentation,util,enum,dml.color,chart.data} xmltodict.parse toml.{loads,dumps}
     reportlab.{pdfgen.canvas.Canvas,lib.pagesizes,lib.units,lib.styles,lib.enums}
     reportlab.lib.colors.{HexColor,black,white*,gr*,light*,dark*,blue,red,navy,beige}

@@ -68,14 +68,16 @@ _BY_FULL_NAME = by_word(
         "numpy.load": FileCall(Access.READ, 0, 1),
         "numpy.save": FileCall(Access.WRITE, suffix=".npy"),
         "numpy.{savez,savez_compressed}": FileCall(Access.WRITE, suffix=".npz"),
-        "joblib.dump pandas.to_pickle": FileCall(Access.WRITE, 1),
+        "joblib.dump pandas.to_pickle torch.save": FileCall(Access.WRITE, 1),
         """PIL.Image.open PIL.ImageFont.truetype xml.etree.ElementTree.{parse,iterparse}
         xml.dom.{minidom,pulldom}.parse scipy.io.wavfile.read filecmp.cmp zipfile.is_zipfile
         tarfile.is_tarfile openpyxl.{open,drawing.image.Image} matplotlib.{pyplot.style,style}.use
         matplotlib.{pyplot.style,style}.context linecache.getline {pypdf,PyPDF2}.PdfReader
-        pdfplumber.open docx.Document pptx.Presentation reportlab.platypus.Image
+        {pdfplumber,fitz,pymupdf}.open docx.Document pptx.Presentation reportlab.platypus.Image
+        pdfminer.high_level.extract_text pyreadstat.read_{sav,dta,sas7bdat}
         IPython.{display,core.display}.Image""": FileCall(Access.READ),
-        """scipy.io.wavfile.write xlsxwriter.Workbook cv2.imwrite pandas.io.stata.StataWriter{,117,UTF8}
+        """scipy.io.wavfile.write xlsxwriter.Workbook cv2.imwrite
+        pandas.io.stata.StataWriter{,117,UTF8}
         reportlab.{pdfgen.canvas.Canvas,platypus.SimpleDocTemplate}""": FileCall(Access.WRITE),
         """os.{stat,lstat,access,mkdir,makedirs} shutil.disk_usage
         os.path.{exists,lexists,isfile,isdir,islink,getsize,getmtime,getctime,getatime}

@@ -77,10 +77,17 @@ def _same_order(scope: Scope, call: Call, step: int = 1) -> Values:
 
 def _one_element(scope: Scope, call: Call) -> Values:
     elements = join([elements_of(call.get(0)), *call.positional[1:], call.get(None, "default")])
-    if len(call.positional) > 1:
-        elements |= frozenset(v for v in call.positional[0] if isinstance(v, str | FilePath))
     text.apply_key(scope, call, elements)
     return elements
+
+
+def _extreme(scope: Scope, call: Call) -> Values:
+    """`min` and `max` pick from their arguments, or from the elements of the only one."""
+    if len(call.positional) < 2 and not call.starred:
+        return _one_element(scope, call)
+    choices = join([*call.positional, call.starred])
+    text.apply_key(scope, call, choices)
+    return choices if len(call.positional) > 1 else choices | _one_element(scope, call)
 
 
 def _zip(scope: Scope, call: Call) -> Values:
@@ -306,7 +313,8 @@ HANDLERS: dict[str, Handler] = by_word(
         "builtins.iter": lambda s, c: (
             _same_elements(s, c) if len(c.positional) == 1 else functions.escape_arguments(s, c)
         ),
-        "builtins.{min,max,next} random.choice": _one_element,
+        "builtins.next random.choice": _one_element,
+        "builtins.{min,max}": _extreme,
         "builtins.zip itertools.zip_longest": _zip,
         "itertools.product": lambda s, c: (
             _zip(s, c) if not c.keywords else functions.escape_arguments(s, c)

@@ -47,7 +47,9 @@ ORDINARY = """
     pandas.io.stata.{StataWriter,StataWriter117,StataWriterUTF8} pandas.util.version.{Version,parse}
     numpy.lib.Arrayterator numpy.testing.{print_assert_equal,suppress_warnings,clear_and_catch_*}
     matplotlib.cbook.{Grouper,CallbackRegistry} threadpoolctl.{threadpool_limits,threadpool_info}
-    cycler.cycler
+    cycler.cycler numpy.lib.introspect.opt_func_info pandas.core.nanops.nan*
+    pandas.core.arrays.{ExtensionArray,IntegerArray,FloatingArray,BooleanArray,Categorical}
+    pandas.io.formats.format.get_{dataframe,series}_repr_params
 """
 # Parts of the above that reach beyond analysis. They are unrecognised, bar what ORDINARY lists.
 CLOSED = """
@@ -80,7 +82,7 @@ RISKS: list[tuple[Category, str, str]] = [
         seaborn.utils.{load_dataset,get_dataset_names} pyarrow.{fs,flight}
         statsmodels.{api.datasets,datasets,datasets.utils}.{get_rdataset,webuse,check_internet}
         statsmodels.api.webuse polars.read_database* skimage.data xarray.tutorial
-        geopandas.{tools,read_postgis} altair.datasets
+        geopandas.{tools,read_postgis} altair.datasets {keras,tensorflow.keras}.datasets
         """,
     ),
     (
@@ -167,7 +169,7 @@ RISKS: list[tuple[Category, str, str]] = [
         joblib.{load,Memory} torch.load pandas.{read_pickle,read_hdf,HDFStore,io.pickle}
         yaml.{unsafe_load*,full_load*,Loader,UnsafeLoader,FullLoader,CLoader}
         statsmodels.{api.load,api.load_pickle,iolib.smpickle,iolib.load_pickle}
-        networkx.read_gpickle tracemalloc.Snapshot.load
+        networkx.read_gpickle tracemalloc.Snapshot.load {keras,tensorflow.keras}.models.load_model
         """,
     ),
     (
@@ -218,6 +220,7 @@ TELLING_ATTRIBUTES = {
         _getframe _evaluate from_string from_custom_template get_template select_template
         get_or_select_template compile_expression template_class searchpath template_html
         template_html_table template_html_style template_latex template_string template_typst
+        add_extension from_code
     """,
     Category.PROCESS: """
         popen Popen check_output check_call getoutput execv execvp spawnlp posix_spawn
@@ -225,7 +228,7 @@ TELLING_ATTRIBUTES = {
     """,
     Category.ENVIRONMENT: "environ environb getenv expandvars",
     Category.NETWORK: "urlopen urlretrieve to_gbq write_database",
-    Category.DESTRUCTIVE: "rmtree removedirs",
+    Category.DESTRUCTIVE: "rmtree removedirs saveIncr",
     Category.DESERIALISATION: "read_pickle load_pickle Unpickler",
 }
 

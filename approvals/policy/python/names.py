@@ -48,11 +48,6 @@ _PARENTS = frozenset(
     if risk is None
     for depth in range(1, name.count(".") + 1)
 )
-_PARTLY_LISTED = frozenset(
-    name
-    for name in _PARENTS
-    if _RULES.get(name) is not None or name.partition(".")[0] not in LIBRARIES
-)
 _REASONS = {category: reason for category, reason, _ in reversed(tables.RISKS)}
 _TELLING = {
     name: INTERNALS if category is Category.DYNAMIC_CODE else Risk(category, _REASONS[category])
@@ -90,7 +85,7 @@ def is_open(name: str) -> bool:
 
 def is_module(name: str) -> bool:
     """Whether it holds risky names, which could be reached unseen if it were passed on."""
-    return "." not in name or name == "os.path" or name in _PARTLY_LISTED
+    return "." not in name or name == "os.path" or (name in _PARENTS and not is_open(name))
 
 
 @lru_cache(maxsize=4096)

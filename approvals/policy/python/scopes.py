@@ -35,6 +35,7 @@ class Program:
         self.options = Instance(Class(NOTHING, {}))  # what argparse would return
         self.positionals = 0
         self.has_images = False
+        self.has_styled_tables = False
         self.modules: dict[str, Module] = {}
         self.starred: list[str] = []  # libraries imported with `from ... import *`
         self.functions: list[Function] = []

@@ -13,6 +13,7 @@ class Usage:
 
     operands: Access | None = Access.READ  # None when they are plain text
     text: str = ""  # options whose value is plain text
+    flags: str = ""  # long options with one dash, which would otherwise be read as letters
     reads: str = ""  # options whose value is a file to read
     writes: str = ""
     refused: str = ""  # options that run a program, change a file in place, or hide the paths
@@ -73,6 +74,7 @@ _BY_NAMES = {
     "sqlite3": Usage(None, text="-separator", refused="-init -cmd -A"),
     "read": Usage(None, text="-d -n -p -t"),
     "mapfile readarray": Usage(None, text="-d -n -s -O", refused="-C -c -u"),
+    "pdftotext pdfinfo": Usage(text="-f -l -enc -eol", flags="-layout -raw -nopgbrk"),
     "cd": Usage(None),
 }
 USAGES = {name: usage for names, usage in _BY_NAMES.items() for name in names.split()}

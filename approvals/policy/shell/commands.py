@@ -163,6 +163,13 @@ def _zip(shell: Shell, given: Arguments) -> None:
     _touch(shell, merge(given.operands[:1]), Access.WRITE)
 
 
+def _pdf_to_text(shell: Shell, given: Arguments) -> None:
+    sources = merge(given.operands[:1])
+    _touch(shell, sources, Access.READ)
+    beside = frozenset(f"{posixpath.splitext(path)[0]}.txt" for path in sources)
+    _touch(shell, merge(given.operands[1:]) or beside, Access.WRITE)
+
+
 def _sqlite(shell: Shell, given: Arguments) -> None:
     for database in merge(given.operands[:1]) or {MEMORY}:
         _touch(shell, frozenset({database}), Access.LOOK)
@@ -198,6 +205,7 @@ _SPECIAL = {
     "split": _split,
     "unzip": _unzip,
     "zip": _zip,
+    "pdftotext": _pdf_to_text,
     "sqlite3": _sqlite,
     "read": _read,
     "mapfile": _read_lines,

@@ -109,7 +109,12 @@ def _set(shell: Shell, name: str, words: list[Word]) -> Word:
 def _wrapper(shell: Shell, name: str, words: list[Word]) -> Word:
     if name == "command" and words[:1] == [{"-v"}]:
         return FROM_DATA
-    return commands.run(shell, _skip(words, r"[\d.]+[smh]?|-p"))
+    words = _skip(words, r"[\d.]+[smh]?|-p")
+    line = _skip(words, r"\w+=.*")
+    for setting in merge(words[: len(words) - len(line)]):
+        variable, _, value = setting.partition("=")
+        shell.export(variable, frozenset({value}))
+    return commands.run(shell, line)
 
 
 def _risky_wrapper(shell: Shell, name: str, words: list[Word]) -> Word:

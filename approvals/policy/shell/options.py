@@ -54,7 +54,7 @@ def separate(usage: Usage, words: list[Word]) -> Arguments:
 def _options_of(usage: Usage) -> tuple[list[str], list[str]]:
     """Those that take a value, and all that are listed."""
     with_value = f"{usage.text} {usage.reads} {usage.writes}".split()
-    return with_value, [*with_value, *usage.refused.split(), *_MODES.split()]
+    return with_value, [*with_value, *f"{usage.refused} {usage.flags} {_MODES}".split()]
 
 
 def _names_in(text: str, listed: list[str], with_value: list[str]) -> list[tuple[str, str | None]]:

@@ -4,18 +4,10 @@ import re
 
 from tree_sitter import Node
 
-from approvals.policy import patterns
 from approvals.policy.files import Access
 from approvals.policy.report import TooComplex
-from approvals.policy.shell import script, words
+from approvals.policy.shell import documents, script, words
 from approvals.policy.shell.state import FROM_DATA, Shell, Word, merge
-
-_EXPANDS = re.compile(r"[$`\\]")
-_PYTHON_DOCUMENT = re.compile(
-    r"""(?P<python>python3?)(?: -u)?(?: -)? *<< ?(?P<quote>['"]?)(?P<end>\w+)(?P=quote)"""
-    r"(?: +(?:>>? ?[\w./-]+|2>&1))*(?: *\|[\w ./-]+)? *\n(?P<code>.*\n)(?P=end)",
-    re.DOTALL,
-)
 
 
 def run_redirected(shell: Shell, node: Node) -> Word:
@@ -23,32 +15,27 @@ def run_redirected(shell: Shell, node: Node) -> Word:
     redirects = [child for child in node.named_children if child != body]
     extra = [word for r in redirects for word in r.children_by_field_name("destination")[1:]]
     outer = shell.piped
-    if any(b"<" in (each.text or b"")[:2] for each in redirects):
-        shell.piped = FROM_DATA
+    if inputs := [each for each in redirects if b"<" in (each.text or b"")[:2]]:
+        shell.piped = _lines_from(shell, inputs)
     if body and not extra:
-        _note_python(shell, body, redirects)
+        documents.note_python(shell, body, redirects)
     # The command goes first, so that `sort a > a` counts as reading `a` before writing it.
     output = script.run(shell, body, extra) if body else FROM_DATA
     shell.piped = outer
     for each in sorted(redirects, key=lambda r: not (r.text or b"").startswith(b"<")):
         redirect(shell, each, ends_line=False)
+    documents.note_script(shell, node)
     return output
 
 
-def _note_python(shell: Shell, body: Node, redirects: list[Node]) -> None:
-    """`python - <<'EOF'`, where the document is certain to be all that Python reads."""
-    while body.type == "list":
-        body = body.named_children[-1]
-    if body.type != "command" or len(redirects) != 1:
-        return
-    # Taken from the whole statement, because the parser drops a lone `-`.
-    statement = redirects[0].parent or body
-    text = (statement.text or b"")[body.start_byte - statement.start_byte :].decode()
-    found = _PYTHON_DOCUMENT.fullmatch(patterns.literal(text))
-    if not found or found["python"] in shell.functions:
-        return
-    if found["quote"] or not _EXPANDS.search(found["code"]):
-        shell.inline_python[body.id] = found["code"], body.start_point[0] + 2
+def _lines_from(shell: Shell, inputs: list[Node]) -> Word:
+    """What a command reads. Only `< <(command)` says more than that it is data."""
+    if len(inputs) == 1 and words.source_of(inputs[0]).startswith("< <("):
+        source = inputs[0].named_children[0]
+        if source.type == "process_substitution":
+            with shell.subshell():
+                return script.run_all(shell, source.named_children)
+    return FROM_DATA
 
 
 def redirect(shell: Shell, node: Node, *, ends_line: bool = True) -> Word:
@@ -82,7 +69,7 @@ def _here_document(shell: Shell, node: Node) -> None:
     if ends != [len(lines) - 1] or lines[-1].lstrip("\t") != delimiter[2]:
         raise TooComplex
     text = "\n".join(lines[1:-1])
-    if not delimiter[1] and _EXPANDS.search(text):
+    if not delimiter[1] and documents.EXPANDS.search(text):
         body = next(child for child in node.children if child.type == "heredoc_body")
         # A backslash can join lines, and so hide the end from the parser.
         if "\\" in text or words.source_of(body).strip() != text.strip():

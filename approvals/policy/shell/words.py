@@ -210,6 +210,8 @@ def _expansion(shell: Shell, node: Node, text: str) -> Word:
     if re.fullmatch(r"\$\{!\w+[*@]?\}", text):
         shell.report.flag(Category.ENVIRONMENT, "Reads a variable chosen at run time.")
         return frozenset({UNUSED})
+    if re.fullmatch(r"\$\{!\w+\[[*@]\]\}", text):  # an array's keys, which are not followed
+        return frozenset({OPAQUE})
     parsed = _EXPANSION.fullmatch(text)
     if parsed is None:
         raise TooComplex

@@ -214,3 +214,15 @@ def test_only_a_harmless_value_of_a_harmless_variable_may_be_set(found, setting)
 def test_only_the_listed_uses_of_an_extra_library_are_ordinary(found, ordinary, risky):
     assert found(ordinary) == []
     assert found(risky) != []
+
+
+@pytest.mark.parametrize(
+    "pick", ["max(os, 0, key=id)", "min([os], [], key=len)[0]", "max(*{os, 0}, key=id)"]
+)
+def test_picking_the_largest_does_not_lose_sight_of_a_module(found, pick):
+    assert found(f"import os; {pick}.remove('a')") == [(1, "destructive")]
+
+
+def test_a_module_that_is_only_partly_ordinary_cannot_be_passed_on(found):
+    assert found("from pandas.core import nanops; nanops.nansum(a)") == []
+    assert found("from pandas.core import nanops; run(nanops)") == [(1, "dynamic-code")]

@@ -67,11 +67,11 @@ def test_a_flood_of_findings_is_cut_short_but_cannot_hide_a_denied_one():
 
 
 def test_allowed_modules_extend_the_allowlist_but_do_not_lift_known_risks():
-    policy = HEAD + 'allowed_modules = ["lifelines", "requests"]\n'
+    policy = HEAD + 'allowed_modules = ["ledgerkit", "requests"]\n'
 
-    assert judge(HEAD, "import lifelines.utils").verdict is Verdict.REVIEW
-    assert judge(policy, "import lifelines.utils").verdict is Verdict.ALLOW
-    assert judge(policy, "import lifelines\nlifelines.Table('/srv/a')").verdict is Verdict.REVIEW
+    assert judge(HEAD, "import ledgerkit.utils").verdict is Verdict.REVIEW
+    assert judge(policy, "import ledgerkit.utils").verdict is Verdict.ALLOW
+    assert judge(policy, "import ledgerkit\nledgerkit.Table('/srv/a')").verdict is Verdict.REVIEW
     assert judge(policy, "import requests").verdict is Verdict.REVIEW
 
 

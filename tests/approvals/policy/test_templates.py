@@ -1,6 +1,6 @@
 import pytest
 
-IMPORTS = "import jinja2; from jinja2 import Environment, Template; "
+IMPORTS = "import jinja2; from jinja2 import Environment, Template\n"
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_a_template_that_fills_in_values_is_ordinary(found, make, template):
     ],
 )
 def test_a_template_that_could_do_more_is_not(found, template):
-    assert found(f"{IMPORTS}Template({template!r})") == [(1, "dynamic-code")]
+    assert found(f"{IMPORTS}Template({template!r})") == [(2, "dynamic-code")]
 
 
 @pytest.mark.parametrize(
@@ -71,9 +71,19 @@ def test_a_template_that_could_do_more_is_not(found, template):
         "df.style.env.from_string(text)",
         "type(df.style.template_html)(text)",
         "df.style.loader.searchpath = ['.']",
+        "df.style.format('{}').env.add_extension('a.b')",
+        "df.style.loader._template_root = '.'",
+        "type(df.style.loader.load(e, 'html.tpl'))(text)",
+        "df.agg('style').env",
+        "pd.io.formats.style.Styler(df).env",
         "df.style.from_custom_template('.', 'a.tpl')",
         "from pandas.io.formats.style import jinja2 as j; j.Template(text)",
     ],
 )
 def test_no_other_route_leads_to_a_template(found, code):
-    assert found(IMPORTS + code) == [(1, "dynamic-code")]
+    assert found(IMPORTS + code) == [(2, "dynamic-code")]
+
+
+def test_a_styled_table_and_a_column_named_like_its_engine_are_ordinary(found):
+    assert found("df.style.format('{:.1f}').to_html('a.html')") == []
+    assert found("print(df.env, df.loader)") == []

@@ -168,3 +168,40 @@ def test_a_glob_that_would_read_a_secret_file_is_flagged(found, workspace_of):
 
     assert found("cat *.csv", workspace, SHELL) == []
     assert found("cat *.json", workspace, SHELL) == [(1, "environment")]
+
+
+@pytest.mark.parametrize("save", ["cat > a.py <<'END'", "cat <<END >a.py"])
+def test_a_script_saved_from_a_here_document_is_read_when_it_is_run(found, save):
+    code = save + "\n{}\nEND\npython a.py"
+
+    assert found(code.format("print(1)"), None, SHELL) == []
+    assert found(code.format("import socket"), None, SHELL) == [(4, "network")]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "if false; then\n{save}\nfi",
+        "false && {save}",
+        "cat() {{ :; }}\n{save}",
+        "cp b a.py\n{save}",
+        "{save}\ncat b >> a.py",
+        "{save}\nunzip b.zip",
+        "{save}\n{save}",
+        "cat >> a.py <<'END'\nprint(1)\nEND",
+        "cat b > a.py <<'END'\nprint(1)\nEND",
+        "cat > a.py <<END\n$(cat b)\nEND",
+    ],
+)
+def test_a_saved_script_that_may_hold_something_else_is_not_approved(found, code):
+    code = code.format(save="cat > a.py <<'END'\nprint(1)\nEND")
+
+    assert found(code + "\npython a.py", None, SHELL) != []
+
+
+def test_a_here_document_vouches_for_neither_an_old_file_nor_a_later_block(found, workspace_of):
+    save = "cat > a.py <<'END'\nprint(1)\nEND\n"
+    blocks = [Block(SHELL, "exit 0\n" + save), Block(SHELL, "python a.py")]
+
+    assert found(save + "python a.py", workspace_of({"a.py": ""}), SHELL) != []
+    assert analyse(blocks, None).findings
