@@ -40,9 +40,10 @@ class Inspection:
     def save_document(self, filename: str, code: str) -> None:
         """A new file that a shell writes. Over an old one, a failed write would go unnoticed."""
         paths = self.files.resolve(filename)
-        if self.files.folders != {"."} or len(paths) != 1 or self.has_file(paths[0]):
+        if self.files.folders != {"."} or len(paths) != 1:
             return
-        if self.files.times_written[paths[0]] == 1:
+        is_new = paths[0] not in self._entries and paths[0] not in self._sources
+        if is_new and self.files.times_written[paths[0]] == 1:
             self.save_block(filename, code)
             self._documents += paths
 

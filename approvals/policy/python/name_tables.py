@@ -29,12 +29,14 @@ ORDINARY = """
     sys.{getsizeof,getrecursionlimit,setrecursionlimit,exc_info,byteorder,getdefaultencoding}
     sys.{getfilesystemencoding,intern,set_int_max_str_digits,implementation}
     shutil.{copy,copy2,copyfile,copytree,copyfileobj,make_archive,disk_usage,get_terminal_size}
-    platform.{python_*,system,platform,machine} gc.collect types.{SimpleNamespace,MappingProxyType}
+    platform.{python_*,system,platform,machine,release,architecture} gc.{collect,enable,disable}
+    types.{SimpleNamespace,MappingProxyType,NoneType,GeneratorType} email.mime
     tempfile.{TemporaryFile,NamedTemporaryFile,SpooledTemporaryFile,TemporaryDirectory}
     asyncio.{run,gather,sleep,wait,wait_for,create_task,as_completed,to_thread,timeout,TaskGroup}
     asyncio.{Queue,Lock,Event,Semaphore,TimeoutError,CancelledError}
-    unittest.{TestCase,main,TextTestRunner,TestSuite} importlib.metadata.version
-    inspect.{signature,getdoc,cleandoc}
+    unittest.{TestCase,main,TextTestRunner,TestSuite}
+    importlib.metadata.{version,PackageNotFoundError}
+    inspect.{signature,getdoc,cleandoc,isclass,isfunction,ismethod}
     pickle.{dump,dumps,HIGHEST_PROTOCOL} joblib.dump
     yaml.{safe_*,dump,dump_all,load,load_all,SafeLoader,CSafeLoader,BaseLoader,YAMLError}
     pandas.io.{formats.style,json.json_normalize,json.build_table_schema,stata.StataReader}

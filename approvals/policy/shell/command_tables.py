@@ -31,11 +31,11 @@ _GREP = Usage(
 _AWK = Usage(text="-F -v", refused="-f -i -E -l -e -W -o -p -d -D --", script="-f")
 _BY_NAMES = {
     "echo true false : sleep seq expr basename dirname pwd exit return break continue": _TEXT,
-    "tr free nproc wait yes cal bc numfmt which type": _TEXT,
+    "tr free nproc uptime wait yes cal bc numfmt which type": _TEXT,
     "printf": Usage(None, refused="-v"),
     "date": Usage(None, text="-d --date", reads="-f -r --file --reference", refused="-s --set"),
     "cat tac rev wc zcat bzcat xzcat cksum md5sum sha1sum sha256sum sha512sum strings": _READER,
-    "comm cmp expand unexpand tsort": _READER,
+    "comm cmp expand unexpand tsort zipinfo": _READER,
     "head tail": Usage(text="-n -c --lines --bytes"),
     "cut": Usage(text="-d -f -c -b --delimiter --fields --characters --output-delimiter"),
     "paste": Usage(text="-d --delimiters"),

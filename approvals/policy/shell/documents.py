@@ -18,7 +18,7 @@ _PYTHON = re.compile(
     rf"(?: +(?:>>? ?[\w./-]+|2>&1))*(?: *\|[\w ./-]+)?{_BODY}"
 )
 _SCRIPTS = [
-    re.compile(rf"(?P<program>cat) +{first} +{second}{_BODY}")
+    re.compile(rf"(?:mkdir -p [\w./-]+ && )?(?P<program>cat) +{first} +{second}{_BODY}")
     for first, second in [(_TARGET, _START), (_START, _TARGET)]
 ]
 
@@ -40,9 +40,7 @@ def note_python(shell: Shell, body: Node, redirects: list[Node]) -> None:
 def note_script(shell: Shell, statement: Node) -> None:
     """`cat > job.py <<'EOF'`, if the lines below cannot be reached without it."""
     inspection = shell.inspection
-    if not (statement.text or b"").startswith(b"cat ") or inspection.running:
-        return
-    if statement.parent is None or statement.parent.type != "program":
+    if inspection.running or statement.parent is None or statement.parent.type != "program":
         return
     for pattern in _SCRIPTS:
         found = pattern.fullmatch(words.source_of(statement))
@@ -52,4 +50,4 @@ def note_script(shell: Shell, statement: Node) -> None:
 
 def _is_exact(shell: Shell, found: re.Match[str]) -> bool:
     is_literal = bool(found["quote"]) or not EXPANDS.search(found["code"])
-    return is_literal and found["program"] not in shell.functions
+    return is_literal and shell.functions.keys().isdisjoint({found["program"], "mkdir"})

@@ -39,7 +39,9 @@ def _skip(words: list[Word], pattern: str) -> list[Word]:
 
 
 def _python(shell: Shell, name: str, words: list[Word]) -> Word:
-    words = _skip(words, r"-[uBO]+")
+    words = _skip(words, r"-[uBO]+|-Wignore")
+    if words[:2] == [{"-W"}, {"ignore"}]:  # other filters can name a module to import
+        words = words[2:]
     first, second, *_ = [*map(_only, words[:2]), "-", "-"]
     if first in ("--version", "-V"):
         pass
@@ -93,7 +95,7 @@ def _scripts(shell: Shell, word: Word) -> list[str]:
 def _pip(shell: Shell, name: str, words: list[Word]) -> Word:
     """Asking what is installed changes nothing."""
     line = " ".join(map(_only, words))
-    if not re.fullmatch(r"list|freeze|--version|show( \w[\w.-]*)+", line):
+    if not re.fullmatch(r"list( --format[= ]\w+)?|freeze|--version|show( \w[\w.-]*)+", line):
         commands.flag_program(shell, name)
     return FROM_DATA
 
@@ -102,6 +104,12 @@ def _set(shell: Shell, name: str, words: list[Word]) -> Word:
     if not words:
         shell.report.flag(Category.ENVIRONMENT, "Lists the environment's variables.")
     elif not all(_SHELL_OPTIONS.fullmatch(_only(word)) for word in words):
+        shell.report.flag(Category.UNRECOGNISED, "Changes the shell's options or arguments.")
+    return FROM_DATA
+
+
+def _shopt(shell: Shell, name: str, words: list[Word]) -> Word:
+    if not re.fullmatch(r"-[su]( nullglob| globstar)+", " ".join(map(_only, words))):
         shell.report.flag(Category.UNRECOGNISED, "Changes the shell's options or arguments.")
     return FROM_DATA
 
@@ -197,6 +205,7 @@ LAUNCHERS: dict[str, Launcher] = {
     **dict.fromkeys(["time", "timeout", "nice", "command"], _wrapper),
     **dict.fromkeys(["env", "sudo", "nohup", "setsid"], _risky_wrapper),
     "set": _set,
+    "shopt": _shopt,
     "xargs": _xargs,
     "find": _find,
     "tar": _tar,

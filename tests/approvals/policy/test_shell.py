@@ -19,6 +19,8 @@ from sandbox.blocks import Language
         "find . -newer {}",
         'while read -r f; do cat "$f"; done < <(find {} -type f)',
         "time LC_ALL=C cat {}",
+        "shopt -s nullglob; cat {}",
+        "python -W ignore -c 'open(\"{}\")'",
         "pdftotext -layout {} -",
         "pdftotext -f 2 a.pdf {}",
         "python -c 'import sys; open(sys.argv[1])' {}",

@@ -170,7 +170,7 @@ def test_a_glob_that_would_read_a_secret_file_is_flagged(found, workspace_of):
     assert found("cat *.json", workspace, SHELL) == [(1, "environment")]
 
 
-@pytest.mark.parametrize("save", ["cat > a.py <<'END'", "cat <<END >a.py"])
+@pytest.mark.parametrize("save", ["cat > a.py <<'END'", "mkdir -p b && cat <<END >a.py"])
 def test_a_script_saved_from_a_here_document_is_read_when_it_is_run(found, save):
     code = save + "\n{}\nEND\npython a.py"
 
