@@ -49,7 +49,8 @@ ORDINARY = """
     pandas.io.stata.{StataWriter,StataWriter117,StataWriterUTF8} pandas.util.version.{Version,parse}
     numpy.lib.Arrayterator numpy.testing.{print_assert_equal,suppress_warnings,clear_and_catch_*}
     matplotlib.cbook.{Grouper,CallbackRegistry} threadpoolctl.{threadpool_limits,threadpool_info}
-    cycler.cycler numpy.lib.introspect.opt_func_info pandas.core.nanops.nan*
+    polars.selectors pyarrow.csv cycler.cycler
+    numpy.lib.introspect.opt_func_info pandas.core.nanops.nan*
     pandas.core.arrays.{ExtensionArray,IntegerArray,FloatingArray,BooleanArray,Categorical}
     pandas.io.formats.format.get_{dataframe,series}_repr_params
 """
@@ -188,6 +189,7 @@ OTHER_INSTALLED = """
 """
 # Libraries hold on to the modules they import, so `logging.os` is `os`. These standard-library
 # names are also names of the libraries' own, as in `scipy.signal`, and are not taken that way.
+# Nor is a name that ORDINARY lists in full, such as `pyarrow.csv`.
 OWN_NAMES = """
     array bisect calendar chunk cmd code copy datetime decimal email enum html io json keyword math
     numbers platform profile queue random resource select signal site stat statistics string test

@@ -194,6 +194,11 @@ def test_only_a_harmless_value_of_a_harmless_variable_may_be_set(found, setting)
         ("import torch; torch.nn.Linear(1, 1)", "import torch; torch.jit.load('a')"),
         ("from torch.utils import data", "from torch import utils; run(utils)"),
         ("import IPython.display as d; d.Image('a.png')", "import IPython; IPython.embed()"),
+        (
+            "from pyarrow import csv; csv.read_csv('a')",
+            "from pyarrow import csv; csv.read_csv('/a')",
+        ),
+        ("import polars.selectors", "import polars.selectors as s; s.os.getenv('A')"),
         ("fitter.fit(df, formula='a + b')", "fitter.fit(df, formula='eval(a)')"),
         *(
             (code.format(ordinary), code.format(risky))
