@@ -16,6 +16,7 @@ MAYRUN_METRICS_TOKEN = _environment.metrics_token
 MAYRUN_LEASE_SECONDS = _environment.lease_seconds
 MAYRUN_DRAIN_SECONDS = _environment.drain_seconds
 MAYRUN_MAX_SANDBOXES = _environment.max_sandboxes
+MAYRUN_WARM_SANDBOXES = _environment.warm_sandboxes
 MAYRUN_IDLE_SECONDS = _environment.idle_seconds
 MAYRUN_MAX_FAILURES = _environment.max_failures
 MAYRUN_MAX_RUNS = _environment.max_runs
@@ -30,7 +31,7 @@ MAYRUN_VERIFY_HOURS = _environment.verify_hours
 
 DEBUG = False
 # `console.startup` generates the key. Django refuses to use an empty one.
-_key_file = _environment.secret_key_file
+MAYRUN_SECRET_KEY_FILE = _key_file = _environment.secret_key_file
 SECRET_KEY = _environment.secret_key or (_key_file.read_text() if _key_file.exists() else "")
 MAYRUN_SECRET_KEY_ID = hashlib.sha256(SECRET_KEY.encode()).hexdigest()[:8]
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
@@ -63,6 +64,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "console.api.problems.for_unrouted_calls",
 ]
 ROOT_URLCONF = "console.urls"
 TEMPLATES = [

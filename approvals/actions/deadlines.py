@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from approvals import limits
 from approvals.access import System
-from approvals.actions import endings, executions, notifications, processes, turns
+from approvals.actions import endings, executions, notifications, processes, tokens, turns
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.models import Delivery, Request, Session, Status
@@ -20,6 +20,7 @@ _OVERDUE = {
 
 
 def enforce() -> None:
+    tokens.expire_due()
     _close_overdue()
     _escalate()
     _close_unattended()
