@@ -52,7 +52,6 @@ ORDINARY = """
     polars.selectors pyarrow.csv cycler.cycler
     numpy.lib.introspect.opt_func_info pandas.core.nanops.nan*
     pandas.core.arrays.{ExtensionArray,IntegerArray,FloatingArray,BooleanArray,Categorical}
-    pandas.io.formats.format.get_{dataframe,series}_repr_params
 """
 # Parts of the above that reach beyond analysis. They are unrecognised, bar what ORDINARY lists.
 CLOSED = """
