@@ -11,8 +11,14 @@ from approvals.policy.findings import Category
 from approvals.policy.patterns import NAME, OPAQUE, quote
 from approvals.policy.python import modules
 from approvals.policy.shell import commands, script
-from approvals.policy.shell.command_tables import FIND_ALONE, FIND_WITH_VALUE, OPTION_RISKS, RISKS
-from approvals.policy.shell.state import FROM_DATA, Shell, Word, merge
+from approvals.policy.shell.command_tables import (
+    FIND_ALONE,
+    FIND_WITH_FILE,
+    FIND_WITH_VALUE,
+    OPTION_RISKS,
+    RISKS,
+)
+from approvals.policy.shell.state import FROM_DATA, Shell, Verbatim, Word, merge
 
 Launcher = Callable[[Shell, str, list[Word]], Word]
 
@@ -33,7 +39,9 @@ def _skip(words: list[Word], pattern: str) -> list[Word]:
 
 
 def _python(shell: Shell, name: str, words: list[Word]) -> Word:
-    words = _skip(words, r"-[uBO]+")
+    words = _skip(words, r"-[uBO]+|-Wignore")
+    if words[:2] == [{"-W"}, {"ignore"}]:  # other filters can name a module to import
+        words = words[2:]
     first, second, *_ = [*map(_only, words[:2]), "-", "-"]
     if first in ("--version", "-V"):
         pass
@@ -45,6 +53,9 @@ def _python(shell: Shell, name: str, words: list[Word]) -> Word:
         category = Category.NETWORK if second.startswith("http") else Category.PROCESS
         category = RISKS[second][0] if second in RISKS else category
         shell.report.flag(category, f"Runs the module {quote(second)} as a program.")
+    elif first == "-c" and words[1:] and isinstance(words[1], Verbatim):
+        arguments = [frozenset[object](word) for word in words[2:]]
+        modules.read_inline(shell.inspection, second, shell.report.line, arguments)
     elif first.startswith("-"):
         shell.report.flag(Category.DYNAMIC_CODE, "Gives Python code that is not analysed.")
     elif posixpath.basename(first) == "setup.py" and second in ("install", "develop"):
@@ -84,7 +95,7 @@ def _scripts(shell: Shell, word: Word) -> list[str]:
 def _pip(shell: Shell, name: str, words: list[Word]) -> Word:
     """Asking what is installed changes nothing."""
     line = " ".join(map(_only, words))
-    if not re.fullmatch(r"list|freeze|--version|show( \w[\w.-]*)+", line):
+    if not re.fullmatch(r"list( --format[= ]\w+)?|freeze|--version|show( \w[\w.-]*)+", line):
         commands.flag_program(shell, name)
     return FROM_DATA
 
@@ -97,10 +108,21 @@ def _set(shell: Shell, name: str, words: list[Word]) -> Word:
     return FROM_DATA
 
 
+def _shopt(shell: Shell, name: str, words: list[Word]) -> Word:
+    if not re.fullmatch(r"-[su]( nullglob| globstar)+", " ".join(map(_only, words))):
+        shell.report.flag(Category.UNRECOGNISED, "Changes the shell's options or arguments.")
+    return FROM_DATA
+
+
 def _wrapper(shell: Shell, name: str, words: list[Word]) -> Word:
     if name == "command" and words[:1] == [{"-v"}]:
         return FROM_DATA
-    return commands.run(shell, _skip(words, r"[\d.]+[smh]?|-p"))
+    words = _skip(words, r"[\d.]+[smh]?|-p")
+    line = _skip(words, r"\w+=.*")
+    for setting in merge(words[: len(words) - len(line)]):
+        variable, _, value = setting.partition("=")
+        shell.export(variable, frozenset({value}))
+    return commands.run(shell, line)
 
 
 def _risky_wrapper(shell: Shell, name: str, words: list[Word]) -> Word:
@@ -130,6 +152,9 @@ def _find(shell: Shell, name: str, words: list[Word]) -> Word:
         if test in FIND_WITH_VALUE and pending:
             value = pending.pop()
             names |= value if test in ("-name", "-iname") else frozenset()
+        elif test in FIND_WITH_FILE and pending:
+            for path in pending.pop():
+                shell.files.touch(path, Access.LOOK)
         elif test == "-exec":
             line = []
             while pending and (word := pending.pop()) not in ({";"}, {"+"}):
@@ -180,6 +205,7 @@ LAUNCHERS: dict[str, Launcher] = {
     **dict.fromkeys(["time", "timeout", "nice", "command"], _wrapper),
     **dict.fromkeys(["env", "sudo", "nohup", "setsid"], _risky_wrapper),
     "set": _set,
+    "shopt": _shopt,
     "xargs": _xargs,
     "find": _find,
     "tar": _tar,

@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from approvals.policy.files import Access
 from approvals.policy.report import TooComplex
-from approvals.policy.shell import script, words
+from approvals.policy.shell import documents, script, words
 from approvals.policy.shell.state import FROM_DATA, Shell, Word, merge
 
 
@@ -15,14 +15,27 @@ def run_redirected(shell: Shell, node: Node) -> Word:
     redirects = [child for child in node.named_children if child != body]
     extra = [word for r in redirects for word in r.children_by_field_name("destination")[1:]]
     outer = shell.piped
-    if any(b"<" in (each.text or b"")[:2] for each in redirects):
-        shell.piped = FROM_DATA
+    if inputs := [each for each in redirects if b"<" in (each.text or b"")[:2]]:
+        shell.piped = _lines_from(shell, inputs)
+    if body and not extra:
+        documents.note_python(shell, body, redirects)
     # The command goes first, so that `sort a > a` counts as reading `a` before writing it.
     output = script.run(shell, body, extra) if body else FROM_DATA
     shell.piped = outer
     for each in sorted(redirects, key=lambda r: not (r.text or b"").startswith(b"<")):
         redirect(shell, each, ends_line=False)
+    documents.note_script(shell, node)
     return output
+
+
+def _lines_from(shell: Shell, inputs: list[Node]) -> Word:
+    """What a command reads. Only `< <(command)` says more than that it is data."""
+    if len(inputs) == 1 and words.source_of(inputs[0]).startswith("< <("):
+        source = inputs[0].named_children[0]
+        if source.type == "process_substitution":
+            with shell.subshell():
+                return script.run_all(shell, source.named_children)
+    return FROM_DATA
 
 
 def redirect(shell: Shell, node: Node, *, ends_line: bool = True) -> Word:
@@ -56,7 +69,7 @@ def _here_document(shell: Shell, node: Node) -> None:
     if ends != [len(lines) - 1] or lines[-1].lstrip("\t") != delimiter[2]:
         raise TooComplex
     text = "\n".join(lines[1:-1])
-    if not delimiter[1] and re.search(r"[$`\\]", text):
+    if not delimiter[1] and documents.EXPANDS.search(text):
         body = next(child for child in node.children if child.type == "heredoc_body")
         # A backslash can join lines, and so hide the end from the parser.
         if "\\" in text or words.source_of(body).strip() != text.strip():
