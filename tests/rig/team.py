@@ -26,7 +26,7 @@ class Person:
 
     async def request(self, method, path, **options):
         cookies = {self.cookie_name: self.cookie, "csrftoken": _CSRF}
-        async with httpx.AsyncClient(base_url=self.site, cookies=cookies, verify=False) as http:
+        async with httpx.AsyncClient(base_url=self.site, cookies=cookies, verify=False, timeout=60) as http:
             return await http.request(method, path, headers={"X-CSRFToken": _CSRF}, **options)
 
     async def get(self, path):
