@@ -3,6 +3,7 @@ from pathlib import Path
 
 from console import services
 from console.environment import Environment
+from console.sign_in.environment import read_oidc
 
 _environment = Environment()
 _package = Path(__file__).parent
@@ -27,6 +28,7 @@ MAYRUN_CHECKPOINT_SECONDS = _environment.checkpoint_seconds
 MAYRUN_CHECKPOINT_FOLDER = _environment.checkpoint_folder
 MAYRUN_CHECKPOINT_WEBHOOK = str(_environment.checkpoint_webhook or "")
 MAYRUN_VERIFY_HOURS = _environment.verify_hours
+MAYRUN_OIDC = read_oidc()
 
 DEBUG = False
 # `console.startup` generates the key. Django refuses to use an empty one.
@@ -52,6 +54,8 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
+    "allauth.account",
+    "allauth.mfa",
 ]
 MIDDLEWARE = [
     "console.probes.AnswerProbesFirst",
@@ -61,6 +65,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
@@ -95,6 +100,13 @@ AUTH_USER_MODEL = "approvals.User"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
 ]
+AUTHENTICATION_BACKENDS = ["console.sign_in.backend.Backend"]
+ACCOUNT_USER_MODEL_USERNAME_FIELD = "name"
+ACCOUNT_USER_MODEL_EMAIL_FIELD = None
+ACCOUNT_SIGNUP_FIELDS = ["username*"]
+MFA_ADAPTER = "console.sign_in.totp.Adapter"
+MFA_RECOVERY_CODE_DIGITS = 12
+MFA_TOTP_TOLERANCE = 1
 LOGIN_URL = "sign-in"
 # Cookies ignore the port, so one name would clash with other consoles on the same host.
 SESSION_COOKIE_NAME = f"mayrun_{MAYRUN_SECRET_KEY_ID}"

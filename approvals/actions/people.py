@@ -3,13 +3,14 @@ from collections.abc import Sequence
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
+from django.db.models import F
 
 from approvals.access import Administrator, Permission, System, ensure, may
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Forbidden, Invalid
 from approvals.models import Membership, Role, Team, User
-from approvals.text import checked_name, fold_name
+from approvals.text import checked_name
 
 
 def add_user(name: str, password: str, team: Team, role: Role, by: Administrator) -> User:
@@ -20,7 +21,7 @@ def add_user(name: str, password: str, team: Team, role: Role, by: Administrator
         if User.objects.filter(name=name).exists():
             raise Conflict(f"There is already a user named {name}. Give them a role instead.")
         user = User.objects.create(name=name, password=hashed)
-        record(_about(user, "user.created", by, team.id))
+        record(about(user, "user.created", by, team.id))
         store_role(user, team, role, by)
     return user
 
@@ -41,45 +42,50 @@ def set_role(user: User, team: Team, role: Role | None, by: Administrator) -> No
 
 
 def store_role(user: User, team: Team, role: Role | None, by: Administrator) -> None:
+    if not user.is_local and by is not System.CONSOLE:
+        raise Forbidden(
+            f"The teams and roles of {user.name} come from their groups at the identity provider. "
+            "Change those, or have the operator change MAYRUN_OIDC_ROLES."
+        )
     if role is None:
         Membership.objects.filter(user=user, team=team).delete()
     else:
         Membership.objects.update_or_create(user=user, team=team, defaults={"role": role})
-    record(_about(user, "user.role_set", by, team.id, role=role and role.value))
+    record(about(user, "user.role_set", by, team.id, role=role and role.value))
 
 
 @writing()
 def set_active(user: User, active: bool, by: Administrator) -> None:
     if user == by:
         raise Forbidden("You cannot disable yourself. Ask another admin.")
-    if not may_manage(by, user):
-        raise Forbidden(f"{user.name} is also in a team that you do not administer.")
+    ensure_manages(by, user)
     if User.objects.filter(id=user.id, is_active=not active).update(is_active=active):
-        _record_for_each_team(user, "user.enabled" if active else "user.disabled", by)
+        if not active:
+            # Or enabling them again would bring their old cookies back to life.
+            sign_out_everywhere(user)
+        record_for_each_team(user, "user.enabled" if active else "user.disabled", by)
 
 
 def set_password(user: User, password: str, by: Administrator) -> None:
     # An admin who could set another's password could decide in their name.
     if by not in (user, System.OPERATOR):
         raise Forbidden("Only its owner, or `mayrun user password`, can change a password.")
+    if not user.is_local:
+        raise Forbidden(f"{user.name} signs in at the identity provider, and has no password here.")
     user.password = _hashed(password)
     with writing():
         user.save(update_fields=["password"])
-        _record_for_each_team(user, "user.password_set", by)
+        record_for_each_team(user, "user.password_set", by)
 
 
-@writing()
-def note_sign_in(user: User) -> None:
-    _record_for_each_team(user, "user.signed_in", user)
+def sign_out_everywhere(user: User) -> None:
+    User.objects.filter(id=user.id).update(sign_outs=F("sign_outs") + 1)
+    user.refresh_from_db(fields=["sign_outs"])
 
 
-@writing()
-def note_failed_sign_in(typed_name: str) -> None:
-    # An unknown name is left out: it is often a password typed into the wrong box.
-    if user := User.objects.filter(name=fold_name(typed_name)).first():
-        _record_for_each_team(user, "user.sign_in_failed", System.CONSOLE)
-    else:
-        record(Entry(kind="user.sign_in_failed"))
+def ensure_manages(by: Administrator, user: User) -> None:
+    if not may_manage(by, user):
+        raise Forbidden(f"{user.name} is also in a team that you do not administer.")
 
 
 def may_manage(by: Administrator, user: User) -> bool:
@@ -98,13 +104,14 @@ def _team_ids(user: User) -> list[int]:
     return list(user.memberships.values_list("team_id", flat=True))
 
 
-def _record_for_each_team(user: User, kind: str, by: Administrator) -> None:
+def record_for_each_team(user: User, kind: str, by: Administrator, **data: object) -> None:
     team_ids: Sequence[int | None] = _team_ids(user) or (None,)
     for team_id in team_ids:
-        record(_about(user, kind, by, team_id))
+        record(about(user, kind, by, team_id, **data))
 
 
-def _about(user: User, kind: str, by: Administrator, team_id: int | None, **data: object) -> Entry:
-    return Entry(
-        kind=kind, by=by, team=team_id, data={"user": user.id, **data}, content={"name": user.name}
-    )
+def about(user: User, kind: str, by: Administrator, team_id: int | None, **data: object) -> Entry:
+    content = {"name": user.name}
+    if not user.is_local and kind in ("user.created", "user.role_set"):
+        content |= {"issuer": user.issuer, "subject": user.subject}
+    return Entry(kind=kind, by=by, team=team_id, data={"user": user.id, **data}, content=content)

@@ -2,7 +2,7 @@ from approvals.models.events import Content, Event
 from approvals.models.evidence import Checkpoint, Verification
 from approvals.models.executions import Execution, Rehearsal, Run
 from approvals.models.outbox import Delivery, Destination
-from approvals.models.people import Membership, Role, Team, User
+from approvals.models.people import FailureTally, Membership, Role, Team, User
 from approvals.models.processes import ProfileStatus, Runner, WebProcess
 from approvals.models.requests import Decision, Request, Revision, SpotCheck, Verdict
 from approvals.models.retention import Erasure, RehearsalFile, ReleasedFile, Retention
@@ -27,6 +27,7 @@ __all__ = [
     "Erasure",
     "Event",
     "Execution",
+    "FailureTally",
     "FileReference",
     "Membership",
     "PolicyVersion",

@@ -34,7 +34,9 @@ class Event(models.Model):
 
         Apart, each is in order in its index. One query for all would sort the whole record.
         """
-        return [cls.objects.filter(team_id=team_id) for team_id in (*team_ids, None)]
+        # People who are in no team are the operator's business alone.
+        shared = cls.objects.filter(team_id=None).exclude(kind__startswith="user.")
+        return [*(cls.objects.filter(team_id=team_id) for team_id in team_ids), shared]
 
     @cached_property
     def fields(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@ import sys
 import click
 
 from approvals.access import System
-from approvals.actions import people
+from approvals.actions import people, totp
 from approvals.models import Role, Team, User
 from console.commands.parameters import new_team_option, team_option, user_named
 
@@ -65,12 +65,36 @@ def enable(name: str) -> None:
     click.echo(f"{name} is enabled.")
 
 
+@user.command("reset-totp")
+@click.argument("name")
+def reset_totp(name: str) -> None:
+    """Forget a user's authenticator app and recovery codes, and sign them out."""
+    totp.reset(user_named(name), System.OPERATOR)
+    click.echo(f"{name} is signed out, and their app and recovery codes no longer work.")
+
+
+@user.command("require-totp")
+@click.option("--off", is_flag=True, help="Make it optional again.")
+@team_option
+def require_totp(off: bool, team: Team) -> None:
+    """Require two-step sign-in of a team's local accounts."""
+    totp.set_required(team, not off, System.OPERATOR)
+    click.echo(f"Two-step sign-in is {'optional' if off else 'required'} in the team {team.name}.")
+
+
 @user.command("list")
 def list_users() -> None:
     """Show each user's teams and roles."""
-    for each in User.objects.order_by("name").prefetch_related("memberships__team"):
+    users = User.objects.prefetch_related("memberships__team", "authenticator_set")
+    for each in users.order_by("name"):
         roles = ", ".join(f"{m.role} in {m.team.name}" for m in each.memberships.all())
-        click.echo(f"{each.name}\t{roles or 'no team'}{'' if each.is_active else ' (disabled)'}")
+        marks = {
+            "single sign-on": not each.is_local,
+            "two-step": each.has_totp,
+            "disabled": not each.is_active,
+        }
+        notes = "".join(f" ({mark})" for mark, applies in marks.items() if applies)
+        click.echo(f"{each.name}\t{roles or 'no team'}{notes}")
 
 
 def _password(from_stdin: bool) -> str:

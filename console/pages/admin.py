@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -59,10 +60,12 @@ def _render(
     http: HttpRequest, user: User, team: Team, status: int = 200, secret: str = ""
 ) -> HttpResponse:
     grants = {grant.name: grant for grant in team.grants.all()}
+    members = team.memberships.select_related("user").order_by("user__name")
     context = {
         "team": team,
         "teams": teams_where(user, Permission.ADMINISTER),
-        "members": team.memberships.select_related("user").order_by("user__name"),
+        "members": members.prefetch_related("user__authenticator_set"),
+        "oidc": settings.MAYRUN_OIDC,
         "roles": Role.values,
         "tokens": team.tokens.select_related("owner").order_by("revoked_at", "name"),
         "token_roles": Token.Role.values,

@@ -6,7 +6,7 @@ from enum import Enum
 from typing import Any, TypeVar
 
 from approvals.access import Permission, teams_where
-from approvals.actions import notifications, people, policies, profiles, teams, tokens
+from approvals.actions import notifications, people, policies, profiles, teams, tokens, totp
 from approvals.errors import Invalid
 from approvals.models import Role, Team, Token, User
 from approvals.text import fold_name, storable
@@ -78,6 +78,21 @@ def _disable_user(form: Form) -> Done:
 def _enable_user(form: Form) -> Done:
     people.set_active(form.member(), True, form.admin)
     return Done(f"{form['name']} can sign in again.")
+
+
+def _reset_totp(form: Form) -> Done:
+    totp.reset(form.member(), form.admin)
+    return Done(f"{form['name']} is signed out, and their app and recovery codes no longer work.")
+
+
+def _require_totp(form: Form) -> Done:
+    totp.set_required(form.team, True, form.admin)
+    return Done("Two-step sign-in is required. Whoever lacks it signs in again to set it up.")
+
+
+def _relax_totp(form: Form) -> Done:
+    totp.set_required(form.team, False, form.admin)
+    return Done("Two-step sign-in is optional.")
 
 
 def _create_token(form: Form) -> Done:
@@ -155,6 +170,9 @@ _ACTIONS: dict[str, Callable[[Form], Done]] = {
     "remove_user": _remove_user,
     "disable_user": _disable_user,
     "enable_user": _enable_user,
+    "reset_totp": _reset_totp,
+    "require_totp": _require_totp,
+    "relax_totp": _relax_totp,
     "create_token": _create_token,
     "revoke_token": _revoke_token,
     "save_reason": _save_reason,

@@ -37,8 +37,15 @@ _SENTENCES = {
     "user.enabled": "{actor} enabled {name}",
     "user.disabled": "{actor} disabled {name}",
     "user.password_set": "{actor} set the password of {name}",
-    "user.signed_in": "{name} signed in",
-    "user.sign_in_failed": "A sign-in as {name} failed",
+    "user.signed_in": "{name} signed in {means}",
+    "user.sign_in_failed": "Signing in as {name} failed {times}",
+    "user.code_refused": "The right password for {name} came with a wrong code {times}",
+    "user.sign_in_refused": "Single sign-on as {name} was turned away {times}",
+    "user.totp_set_up": "{name} set up two-step sign-in",
+    "user.totp_removed": "{actor} removed the two-step sign-in of {name}",
+    "user.recovery_codes_renewed": "{name} took new recovery codes",
+    "team.totp_required": "{actor} required two-step sign-in",
+    "team.totp_optional": "{actor} made two-step sign-in optional",
     "token.created": "{actor} created the {role} token {name}",
     "token.revoked": "{actor} revoked the token {name}",
     "policy.adopted": "{actor} adopted the policy {name} as version {version}",
@@ -59,6 +66,11 @@ _SENTENCES = {
 }
 KINDS = sorted(_SENTENCES)
 _PARTS = {"output": "a run's output", "workspace": "an input file", "changes": "a run's file"}
+_MEANS = {
+    "totp": "with a password and a code",
+    "recovery_code": "with a password and a recovery code",
+    "oidc": "by single sign-on",
+}
 _VERDICTS = {"allow": "approved it", "review": "sent it to review", "deny": "denied it"}
 
 
@@ -93,6 +105,8 @@ def _sentence(event: Event) -> str:
         "verdict": "judged the edit" if is_edit else _VERDICTS.get(data.get("verdict")),
         "exit": "" if data.get("exit_code") is None else f" with exit status {data['exit_code']}",
         "role": data.get("role") or "none",
+        "means": _MEANS.get(data.get("means"), "with a password"),
+        "times": f"{data['attempts']:,} times" if data.get("attempts", 1) > 1 else "once",
         "part": _PARTS.get(data.get("part")),
         "period": f"for {data['days']} days" if data.get("days") else "for ever",
         "result": "passed" if data.get("holds") else "failed",

@@ -23,6 +23,8 @@ from console.visible import visible
 
 
 class PageSocket(LiveSocket):
+    _rights: frozenset[tuple[int, Permission]] = frozenset()
+
     def fragments(self, user: User) -> list[str]:
         raise NotImplementedError
 
@@ -32,11 +34,14 @@ class PageSocket(LiveSocket):
             return visible("".join(self.fragments(user)))
 
     def signed_in_user(self) -> User:
-        """Read afresh each time, so that signing out or being disabled ends the updates."""
+        """Read afresh each time, so that signing out or losing any right ends the updates."""
         http = HttpRequest()
         http.session = SessionStore(self._cookies.get(settings.SESSION_COOKIE_NAME))
         user = get_user(http)
         if not self._is_from_our_own_page() or not isinstance(user, User):
+            raise NotAllowed
+        held, self._rights = self._rights, _rights_of(user)
+        if held - self._rights:
             raise NotAllowed
         return user
 
@@ -108,3 +113,8 @@ class RequestSocket(PageSocket):
         if request is None:
             raise NotAllowed
         return RequestView(request, user)
+
+
+def _rights_of(user: User) -> frozenset[tuple[int, Permission]]:
+    roles = user.memberships.values_list("team_id", "role")
+    return frozenset((team, may) for team, role in roles for may in Permission if role in may.value)

@@ -1,0 +1,55 @@
+"""Puts sign-ins on the record. Failures are tallied, so that a flood of them makes few events."""
+
+from datetime import timedelta
+from enum import StrEnum
+
+from django.db.models import F, Q
+from django.utils import timezone
+
+from approvals.access import System
+from approvals.actions.people import record_for_each_team
+from approvals.actions.writing import writing
+from approvals.audit.log import Entry, record
+from approvals.models import FailureTally, User
+
+BETWEEN_FAILURE_EVENTS = timedelta(hours=1)
+
+
+class Means(StrEnum):
+    PASSWORD = "password"
+    TOTP = "totp"
+    RECOVERY_CODE = "recovery_code"
+    OIDC = "oidc"
+
+
+class Failure(StrEnum):
+    PASSWORD = "user.sign_in_failed"
+    CODE = "user.code_refused"
+    OIDC = "user.sign_in_refused"
+
+
+@writing()
+def note_success(user: User, means: Means) -> None:
+    _record_tallies(Q(user=user) | Q(due_at__lte=timezone.now()))
+    record_for_each_team(user, "user.signed_in", user, means=means.value)
+
+
+@writing()
+def note_failure(user: User | None, failure: Failure) -> None:
+    """An unknown name is left out: it is often a password typed into the wrong box."""
+    now = timezone.now()
+    tally, _ = FailureTally.objects.get_or_create(
+        user=user, kind=failure.value, defaults={"due_at": now}
+    )
+    FailureTally.objects.filter(id=tally.id).update(attempts=F("attempts") + 1)
+    _record_tallies(Q(due_at__lte=now))
+
+
+def _record_tallies(which: Q) -> None:
+    for tally in FailureTally.objects.filter(which, attempts__gt=0).select_related("user"):
+        if tally.user:
+            record_for_each_team(tally.user, tally.kind, System.CONSOLE, attempts=tally.attempts)
+        else:
+            record(Entry(kind=tally.kind, data={"attempts": tally.attempts}))
+        tally.attempts, tally.due_at = 0, timezone.now() + BETWEEN_FAILURE_EVENTS
+        tally.save()

@@ -1,0 +1,1 @@
+"""How people prove who they are. docs/sign-in.md describes it."""

@@ -1,0 +1,89 @@
+"""Single sign-on: the way to the identity provider, and the way back."""
+
+import logging
+from collections.abc import Callable
+from datetime import timedelta
+from functools import wraps
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_GET
+
+from approvals.actions import identities
+from approvals.errors import Forbidden
+from approvals.models import Role
+from console.sign_in import browser, setbacks, throttle
+from console.sign_in.environment import Oidc
+from console.sign_in.trip import ProviderFault, Trip
+
+if TYPE_CHECKING:
+    from console.sign_in.provider import Provider
+
+logger = logging.getLogger(__name__)
+
+
+def _step(view: Callable[[HttpRequest, Oidc], HttpResponse]) -> Callable[..., HttpResponse]:
+    @require_GET
+    @wraps(view)
+    def explaining(http: HttpRequest) -> HttpResponse:
+        if settings.MAYRUN_OIDC is None:
+            raise Http404
+        with setbacks.caught() as setback:
+            throttle.count_provider_call(http)
+            try:
+                return view(http, settings.MAYRUN_OIDC)
+            except ProviderFault as fault:
+                logger.warning("Single sign-on failed at the identity provider. %s", fault)
+                message = f"There is a problem with the identity provider. {fault}"
+                return _stopped(http, 502, "Single sign-on failed", message)
+        return _stopped(http, setback.status, "Single sign-on failed", setback.message)
+
+    return explaining
+
+
+@_step
+def depart(http: HttpRequest, oidc: Oidc) -> HttpResponse:
+    """Reached by a link. After a form, the CSP's form-action would block the redirect."""
+    url, trip = _provider(http, oidc).depart(browser.wanted_page(http))
+    response = redirect(url)
+    trip.keep_in(response)
+    return response
+
+
+@_step
+def callback(http: HttpRequest, oidc: Oidc) -> HttpResponse:
+    if http.GET.get("error") == "access_denied":
+        message = "You cancelled, or your identity provider does not let you use this console."
+        return _stopped(http, 403, "You were not signed in", message)
+    trip = Trip.ending_in(http)
+    if trip is None:
+        message = "It took too long, was already used, or began in another browser or tab."
+        return _stopped(http, 400, "That sign-in has lapsed", message)
+    if "code" not in http.GET:
+        raise ProviderFault(f"It answered {http.GET.get('error', 'with no code')[:64]!r}.")
+    identity, groups = _provider(http, oidc).identify(http.GET["code"], trip)
+    roles = {team: Role(role) for team, role in oidc.roles_of(groups).items()}
+    try:
+        user = identities.sign_in(identity, roles)
+    except Forbidden as refusal:
+        response = _stopped(http, 403, "You have no access here", str(refusal))
+    else:
+        response = redirect(browser.let_in(http, user, trip.wanted))
+        # Groups are read only at sign-in, so this is how long a lost one can linger.
+        http.session.set_expiry(timedelta(hours=oidc.session_hours))
+    trip.forget_in(response)
+    return response
+
+
+def _provider(http: HttpRequest, oidc: Oidc) -> "Provider":
+    from console.sign_in.provider import Provider
+
+    site = settings.MAYRUN_PUBLIC_URL or f"{http.scheme}://{http.get_host()}"
+    return Provider(oidc, site + reverse("oidc-callback"))
+
+
+def _stopped(http: HttpRequest, status: int, title: str, message: str) -> HttpResponse:
+    return render(http, "sign_in/stopped.html", {"title": title, "message": message}, status=status)

@@ -1,0 +1,48 @@
+"""Turns whatever stops a sign-in into words for the form. Nobody gets in by a fault."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from django.db import OperationalError
+
+from approvals import outage
+from approvals.errors import Refusal, cannot_record
+from console.sign_in.throttle import Throttled
+
+logger = logging.getLogger(__name__)
+
+NO_CACHE = (
+    "Signing in is paused, because the console cannot reach Redis, where it counts attempts. "
+    "Try again in a minute, and tell an admin if it goes on."
+)
+
+
+@dataclass
+class Setback:
+    message: str = ""
+    status: int = 200
+
+
+@contextmanager
+def caught() -> Iterator[Setback]:
+    setback = Setback()
+    try:
+        yield setback
+    except Refusal as refusal:
+        setback.message = str(refusal)
+    except Throttled as throttled:
+        setback.message, setback.status = str(throttled), 429
+    except OperationalError as error:
+        if not outage.current():
+            raise
+        setback.message, setback.status = cannot_record(error), 507
+    except Exception as error:
+        # Imported late: a console with no Redis never needs it.
+        from redis import RedisError
+
+        if not isinstance(error, RedisError):
+            raise
+        logger.warning("Redis cannot be used (%s), so nobody can sign in.", type(error).__name__)
+        setback.message, setback.status = NO_CACHE, 503
