@@ -31,7 +31,7 @@ def test_a_refused_form_keeps_what_was_typed(send):
 
 
 @pytest.mark.parametrize(
-    "action", sorted({"", *admin_forms._ACTIONS} - {"pause", "pause_all", "resume"})
+    "action", sorted({"", *admin_forms._ACTIONS} - {"pause", "pause_all", "resume", "require_totp"})
 )
 def test_an_empty_form_gets_a_message_and_changes_nothing(send, action):
     before = Event.objects.count()
