@@ -3,6 +3,7 @@
 import json
 import re
 import socket
+from copy import deepcopy
 
 import pytest
 from django.test import Client
@@ -178,7 +179,7 @@ def test_the_way_back_works_once_and_only_in_the_browser_that_left(cast, provide
     provider.knows("s-1", groups=["Reviewers"])
     back = provider.answer(client.get("/sign-in/oidc/")["Location"], sub="s-1")
     copier, bystander = Client(), Client()
-    copier.cookies.update({name: kept.value for name, kept in client.cookies.items()})
+    copier.cookies = deepcopy(client.cookies)
     bystander.get("/sign-in/oidc/")
 
     statuses = [
