@@ -100,7 +100,18 @@ async def test_a_required_second_step(console, open_page, check_looks):
     await check_looks(page, "recovery-codes")
     await page.get_by_role("link", name="I have saved them").click()
     await expect(button(page, "Make it optional")).to_be_visible()
+
+    ritas = await open_page(console.url)
+    await sign_in(ritas, "rita", PASSWORD)
+    await expect(ritas.locator("#key")).to_be_visible()
+    await ritas.get_by_label("Code", exact=True).fill(App(await ritas.content()).code())
+    await button(ritas, "Turn on").click()
+    await ritas.get_by_role("link", name="I have saved them").click()
+    await page.reload()
     await check_looks(page, "admin")
+    page.once("dialog", lambda question: question.accept())
+    await button(page, "Reset two-step sign-in for rita").click()
+    await expect(ritas.get_by_role("heading", name="Sign in")).to_be_visible()
 
     await button(page, "Sign out").click()
     await sign_in(page, "ada", PASSWORD)

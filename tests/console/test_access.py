@@ -1,23 +1,31 @@
-"""Every route, tried by every kind of caller. A new route fails here until it has a rule."""
+"""Every route and socket, tried by every kind of caller. A new one fails here until it has a rule."""
 
 import re
+import socket
 
 import pytest
+from asgiref.sync import async_to_sync
+from asgiref.testing import ApplicationCommunicator
 from django.test import Client
 from django.urls import get_resolver
 
 from approvals.access import System
-from approvals.actions import sessions, tokens
-from approvals.models import Token
-from tests.rig.cast import fresh
+from approvals.actions import identities, people, sessions, teams, tokens, totp
+from approvals.models import Role, Token
+from console import asgi
+from console.sign_in.environment import Oidc
+from tests.rig.cast import PASSWORD, fresh
+from tests.rig.sign_in import sign_in
 
-MEMBERS = {"rita", "otto", "ada"}
-REVIEWERS = {"rita", "ada"}
+REVIEWERS = {"rita", "ada", "single sign-on"}
+MEMBERS = {*REVIEWERS, "otto"}
 USERS = {*MEMBERS, "outsider"}
+# Admins of the team, but for this.
+SHUT_OUT = {"disabled", "lacks a required code", "gave only the password"}
 AUDITORS = {"otto", "ada", "outsider"}
 AUDITOR_TOKENS = {"auditor token", "outside auditor token"}
 TOKENS = {"agent", "another agent", "outside agent", *AUDITOR_TOKENS}
-EVERYONE = {*USERS, *TOKENS, "nobody"}
+EVERYONE = {*USERS, *SHUT_OUT, *TOKENS, "nobody"}
 
 RULES = {
     "GET ": USERS,
@@ -64,9 +72,19 @@ RULES = {
     "GET admin/<str:name>/": {"ada"},
     "POST admin/<str:name>/": {"ada"},
     "GET account/": USERS,
+    "POST account/": USERS,
+    "GET account/two-step/": USERS - {"single sign-on"},
+    "POST account/two-step/": USERS - {"single sign-on"},
     "GET sign-in/": EVERYONE,
+    "POST sign-in/": EVERYONE,
+    "GET sign-in/second-step/": {"gave only the password"},
+    "POST sign-in/second-step/": {"gave only the password"},
+    "GET sign-in/oidc/": EVERYONE,
+    "GET sign-in/oidc/callback/": EVERYONE,
     "POST sign-out/": set(),
     "GET healthz": EVERYONE,
+    "GET readyz": EVERYONE,
+    "GET metrics": set(),
     "GET api/v1/": set(),
     "GET api/v1/openapi.json": EVERYONE,
     "GET api/v1/events": AUDITOR_TOKENS,
@@ -79,6 +97,13 @@ RULES = {
     "POST api/v1/requests/<uuid:request_id>/run": {"agent"},
     "POST api/v1/requests/<uuid:request_id>/withdraw": {"agent"},
     "GET api/v1/requests/<uuid:request_id>/files": {"agent"},
+}
+SOCKET_RULES = {
+    "live/queue": USERS,
+    "live/requests/<uuid:request_id>": MEMBERS,
+    "api/v1/requests/<uuid:request_id>/watch": {"agent"},
+    # Any other path.
+    "": set(),
 }
 BODIES = {
     "sessions": {"key": "k" * 8, "title": "Mine"},
@@ -95,7 +120,17 @@ def routes(patterns, prefix=""):
             yield prefix + str(entry.pattern).replace("uuidstr:", "uuid:")
 
 
-def callers(cast):
+@pytest.fixture
+def callers(cast, settings):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        issuer = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        roles = '{"staff": {"default": "reviewer"}}'
+        settings.MAYRUN_OIDC = Oidc(issuer=issuer, client_id="a", client_secret="b", roles=roles)
+        yield agents(cast) | browsers(cast, issuer)
+
+
+def agents(cast):
     secrets = {
         "agent": cast.secret,
         "another agent": tokens.create("second", cast.team, System.OPERATOR),
@@ -105,13 +140,23 @@ def callers(cast):
             "siem", cast.other_team, System.OPERATOR, Token.Role.AUDITOR
         ),
     }
-    clients = {
-        name: Client(headers={"Authorization": f"Bearer {s}"}) for name, s in secrets.items()
-    }
-    for name in USERS:
-        clients[name] = Client()
-        clients[name].force_login(getattr(cast, name))
-    return clients | {"nobody": Client()}
+    return {name: Client(headers={"Authorization": f"Bearer {s}"}) for name, s in secrets.items()}
+
+
+def browsers(cast, issuer):
+    users = {name: getattr(cast, name) for name in ("rita", "otto", "ada", "outsider")}
+    sam = identities.Identity(issuer, "s-1", "sam")
+    users["single sign-on"] = identities.sign_in(sam, {"default": Role.REVIEWER})
+    for caller, name in {"disabled": "dan", "lacks a required code": "lee"}.items():
+        users[caller] = people.add_user(name, PASSWORD, cast.team, Role.ADMIN, System.OPERATOR)
+    clients = {name: Client() for name in EVERYONE - TOKENS}
+    for name, user in users.items():
+        clients[name].force_login(user)
+    people.set_active(users["disabled"], False, System.OPERATOR)
+    lee = users["lacks a required code"]
+    totp.set_required(teams.create("strict", lee), True, lee)
+    sign_in(clients["gave only the password"], "lee")
+    return clients
 
 
 def got_in(response):
@@ -123,8 +168,12 @@ def test_every_route_has_a_rule():
     assert set(routes(get_resolver().url_patterns)) == {rule.partition(" ")[2] for rule in RULES}
 
 
-@pytest.mark.parametrize("rule", RULES)
-def test_a_route_admits_only_who_it_should(cast, rule):
+def test_every_socket_has_a_rule():
+    assert set(routes(asgi.sockets)) == set(SOCKET_RULES)
+
+
+@pytest.fixture
+def path_of(cast):
     sessions.set_inputs(cast.session, cast.files({"in.csv": b"1"}))
     request = cast.submit()
     rehearsal = cast.rehearsed(request)
@@ -136,17 +185,59 @@ def test_a_route_admits_only_who_it_should(cast, rule):
         "sha256": request.execution.output_sha256,
         "name": "default",
     }
+    return lambda route: "/" + re.sub(r"<\w+:(\w+)>", lambda n: str(values.get(n[1], 0)), route)
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_a_route_admits_only_who_it_should(callers, path_of, rule):
     method, _, route = rule.partition(" ")
-    path = "/" + re.sub(r"<\w+:(\w+)>", lambda name: str(values.get(name[1], 0)), route)
+    path = path_of(route)
     body = BODIES.get(path.rpartition("/")[2], {})
 
     admitted = {
         name
-        for name, client in callers(cast).items()
+        for name, client in callers.items()
         if got_in(getattr(client, method.lower())(path, body, content_type="application/json"))
     }
 
     assert admitted == RULES[rule]
+
+
+def test_a_method_with_no_rule_lets_no_stranger_further_in(callers, path_of):
+    for route in set(routes(get_resolver().url_patterns)):
+        stated = {m: RULES.get(f"{m} {route}") for m in ("GET", "POST", "PUT", "DELETE")}
+        for name in {"outsider", "nobody"}.difference(*filter(None, stated.values())):
+            for method in (each for each, rule in stated.items() if rule is None):
+                answer = callers[name].generic(method, path_of(route))
+                assert answer.status_code == 405 or not got_in(answer), (method, route, name)
+
+
+@async_to_sync
+async def opens_socket(client, path):
+    headers = {
+        "host": "localhost",
+        "origin": "http://localhost",
+        "cookie": "; ".join(f"{name}={kept.value}" for name, kept in client.cookies.items()),
+        "authorization": client.defaults.get("HTTP_AUTHORIZATION", ""),
+    }
+    encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
+    scope = {"type": "websocket", "path": path, "query_string": b"", "headers": encoded}
+    connection = ApplicationCommunicator(asgi.application, scope)
+    await connection.send_input({"type": "websocket.connect"})
+    answer = await connection.receive_output(30)
+    await connection.send_input({"type": "websocket.disconnect", "code": 1000})
+    await connection.wait(30)
+    return answer["type"] == "websocket.accept"
+
+
+@pytest.mark.parametrize("route", SOCKET_RULES)
+def test_a_socket_admits_only_who_it_should(callers, path_of, route, monkeypatch):
+    # The connection holds this test's transaction.
+    monkeypatch.setattr("channels.db.close_old_connections", lambda: None)
+
+    admitted = {name for name, client in callers.items() if opens_socket(client, path_of(route))}
+
+    assert admitted == SOCKET_RULES[route]
 
 
 @pytest.mark.parametrize("path", ["/", "/history/", "/audit/", "/audit/events/", "/admin/other/"])
