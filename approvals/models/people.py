@@ -54,7 +54,7 @@ class User(AbstractBaseUser):
 
     @property
     def has_totp(self) -> bool:
-        return bool(self.authenticator_set.all())
+        return bool(self.authenticator_set.all())  # type: ignore[attr-defined]
 
     @property
     def must_have_totp(self) -> bool:

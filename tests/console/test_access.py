@@ -1,4 +1,4 @@
-"""Every route and socket, tried by every kind of caller. A new one fails here until it has a rule."""
+"""Every route and socket, tried by every kind of caller. A new one fails until it has a rule."""
 
 import re
 import socket
