@@ -25,7 +25,8 @@ SHUT_OUT = {"disabled", "lacks a required code", "gave only the password"}
 AUDITORS = {"otto", "ada", "outsider"}
 AUDITOR_TOKENS = {"auditor token", "outside auditor token"}
 TOKENS = {"agent", "another agent", "outside agent", *AUDITOR_TOKENS}
-EVERYONE = {*USERS, *SHUT_OUT, *TOKENS, "nobody"}
+EVERYONE = {*USERS, *SHUT_OUT, *TOKENS, "monitor", "nobody"}
+METRICS_TOKEN = "a token for the monitor alone"
 
 RULES = {
     "GET ": USERS,
@@ -84,9 +85,11 @@ RULES = {
     "POST sign-out/": set(),
     "GET healthz": EVERYONE,
     "GET readyz": EVERYONE,
-    "GET metrics": set(),
+    "GET metrics": {"monitor"},
     "GET api/v1/": set(),
     "GET api/v1/openapi.json": EVERYONE,
+    "GET api/v1/docs": EVERYONE,
+    "GET api/v1/requests/<uuid:request_id>/watch": {"agent"},
     "GET api/v1/events": AUDITOR_TOKENS,
     "POST api/v1/sessions": TOKENS - AUDITOR_TOKENS,
     "PUT api/v1/sessions/<uuid:session_id>/inputs": {"agent"},
@@ -122,6 +125,7 @@ def routes(patterns, prefix=""):
 
 @pytest.fixture
 def callers(cast, settings):
+    settings.MAYRUN_METRICS_TOKEN = METRICS_TOKEN
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         issuer = f"http://127.0.0.1:{deaf.getsockname()[1]}"
@@ -132,6 +136,7 @@ def callers(cast, settings):
 
 def agents(cast):
     secrets = {
+        "monitor": METRICS_TOKEN,
         "agent": cast.secret,
         "another agent": tokens.create("second", cast.team, System.OPERATOR),
         "outside agent": tokens.create("analysts", cast.other_team, System.OPERATOR),
@@ -149,7 +154,7 @@ def browsers(cast, issuer):
     users["single sign-on"] = identities.sign_in(sam, {"default": Role.REVIEWER})
     for caller, name in {"disabled": "dan", "lacks a required code": "lee"}.items():
         users[caller] = people.add_user(name, PASSWORD, cast.team, Role.ADMIN, System.OPERATOR)
-    clients = {name: Client() for name in EVERYONE - TOKENS}
+    clients = {name: Client() for name in (*USERS, *SHUT_OUT, "nobody")}
     for name, user in users.items():
         clients[name].force_login(user)
     people.set_active(users["disabled"], False, System.OPERATOR)
@@ -188,19 +193,26 @@ def path_of(cast):
     return lambda route: "/" + re.sub(r"<\w+:(\w+)>", lambda n: str(values.get(n[1], 0)), route)
 
 
-@pytest.mark.parametrize("rule", RULES)
-def test_a_route_admits_only_who_it_should(callers, path_of, rule):
+def admitted_by(rule, callers, path_of):
     method, _, route = rule.partition(" ")
     path = path_of(route)
     body = BODIES.get(path.rpartition("/")[2], {})
-
-    admitted = {
+    return {
         name
         for name, client in callers.items()
         if got_in(getattr(client, method.lower())(path, body, content_type="application/json"))
     }
 
-    assert admitted == RULES[rule]
+
+def test_each_route_that_reads_admits_only_who_it_should(callers, path_of):
+    reads = {rule: who for rule, who in RULES.items() if rule.startswith("GET")}
+
+    assert {rule: admitted_by(rule, callers, path_of) for rule in reads} == reads
+
+
+@pytest.mark.parametrize("rule", [rule for rule in RULES if not rule.startswith("GET")])
+def test_a_route_that_changes_something_admits_only_who_it_should(callers, path_of, rule):
+    assert admitted_by(rule, callers, path_of) == RULES[rule]
 
 
 def test_a_method_with_no_rule_lets_no_stranger_further_in(callers, path_of):

@@ -61,7 +61,7 @@ def test_a_flood_of_processes_is_cut_off(open_session):
 def test_busy_code_gets_only_its_share_of_a_core(open_session, engine):
     session = open_session(cpus=0.5)
     session.start()
-    (container,) = engine.containers.list(filters={"label": f"mayrun.session={session.id}"})
+    (container,) = session.containers(engine)
     throttled = []
 
     def read_the_kernels_count(_):
