@@ -13,7 +13,7 @@ from tests.rig.cast import PASSWORD
 from tests.rig.console import LiveConsole
 from tests.rig.sign_in import CLIENT_SECRET, App, identity_provider, recovery_codes_on
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
 
 LOOKS = {"light": ("light", 1280), "dark": ("dark", 1280), "phone": ("light", 375)}
 

@@ -12,7 +12,7 @@ from tests.rig.services import PostgreSQL, Redis, new_database
 from tests.rig.sockets import close_code, socket_of
 from tests.rig.team import Team
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
 
 
 async def sign_in(web, name, password=PASSWORD):
