@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("approvals", "0006_token_expiry_and_limits"),
+        ("approvals", "0007_unkept_points"),
     ]
 
     operations = [
