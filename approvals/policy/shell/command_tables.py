@@ -13,6 +13,7 @@ class Usage:
 
     operands: Access | None = Access.READ  # None when they are plain text
     text: str = ""  # options whose value is plain text
+    flags: str = ""  # long options with one dash, which would otherwise be read as letters
     reads: str = ""  # options whose value is a file to read
     writes: str = ""
     refused: str = ""  # options that run a program, change a file in place, or hide the paths
@@ -30,11 +31,11 @@ _GREP = Usage(
 _AWK = Usage(text="-F -v", refused="-f -i -E -l -e -W -o -p -d -D --", script="-f")
 _BY_NAMES = {
     "echo true false : sleep seq expr basename dirname pwd exit return break continue": _TEXT,
-    "tr free nproc wait yes cal bc numfmt which type": _TEXT,
+    "tr free nproc uptime wait yes cal bc numfmt which type": _TEXT,
     "printf": Usage(None, refused="-v"),
     "date": Usage(None, text="-d --date", reads="-f -r --file --reference", refused="-s --set"),
     "cat tac rev wc zcat bzcat xzcat cksum md5sum sha1sum sha256sum sha512sum strings": _READER,
-    "comm cmp expand unexpand tsort": _READER,
+    "comm cmp expand unexpand tsort zipinfo": _READER,
     "head tail": Usage(text="-n -c --lines --bytes"),
     "cut": Usage(text="-d -f -c -b --delimiter --fields --characters --output-delimiter"),
     "paste": Usage(text="-d --delimiters"),
@@ -72,6 +73,8 @@ _BY_NAMES = {
     "zip": Usage(refused="-m -T -d -@ --move --test --unzip-command --delete"),
     "sqlite3": Usage(None, text="-separator", refused="-init -cmd -A"),
     "read": Usage(None, text="-d -n -p -t"),
+    "mapfile readarray": Usage(None, text="-d -n -s -O", refused="-C -c -u"),
+    "pdftotext pdfinfo": Usage(text="-f -l -enc -eol", flags="-layout -raw -nopgbrk"),
     "cd": Usage(None),
 }
 USAGES = {name: usage for names, usage in _BY_NAMES.items() for name in names.split()}
@@ -119,7 +122,8 @@ RISKS = {name: (category, reason) for category, reason, names in _RISKS for name
 OPTION_RISKS = by_word(
     {
         """sort:--compress-program split:--filter zip:{-T,--test,--unzip-command}
-        find:{-execdir,-ok,-okdir} tar:{--to-command,--use-compress-program,--checkpoint-action,-I}
+        {mapfile,readarray}:-C find:{-execdir,-ok,-okdir}
+        tar:{--to-command,--use-compress-program,--checkpoint-action,-I}
         """: (Category.PROCESS, "starts another program"),
         """zip:{-m,-d,--move,--delete} tar:{--remove-files,--delete} unzip:-o find:-delete
         cp:--remove-destination""": (Category.DESTRUCTIVE, "deletes or replaces files"),
@@ -130,11 +134,13 @@ OPTION_RISKS = by_word(
     }
 )
 
-# `find` tests that take one plain value, and those that take none.
+# `find` tests that take one plain value, those that take a file, and those that take none.
 FIND_WITH_VALUE = expand(
     """-name -iname -path -ipath -regex -iregex -type -size -maxdepth -mindepth -mtime -mmin -perm
-    -printf -regextype -wholename"""
+    -printf -regextype -wholename -atime -amin -ctime -cmin -newermt -links"""
 )
+FIND_WITH_FILE = expand("-newer -anewer -cnewer -samefile")
 FIND_ALONE = expand(
-    "-print -print0 -ls -empty -prune -not -o -or -a -and ! ( ) -depth -quit -readable"
+    """-print -print0 -ls -empty -prune -not -o -or -a -and ! ( ) -depth -quit -readable -writable
+    -executable -daystart -xdev"""
 )
