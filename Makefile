@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Tests start many processes, each of which would compile every library again.
+unexport PYTHONDONTWRITEBYTECODE
 # The state, audit and API tests, which `make test` runs on SQLite.
 ON_POSTGRESQL := tests/approvals tests/console --ignore tests/approvals/policy \
 	$(addprefix tests/e2e/test_,promise.py sockets.py evidence.py bad_input.py)
@@ -20,7 +22,11 @@ test-slow: setup browser
 	$(BIN)/python -m tests.rig.on_postgresql --numprocesses 3 --dist loadfile $(ON_POSTGRESQL)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
-bench: setup
+bench: setup browser
+	$(BIN)/python -m benchmarks.speed --chart docs/images/speed.png
+	$(BIN)/python -m benchmarks.speed --gvisor
+	$(BIN)/python -m benchmarks.queue
+	$(BIN)/python -m benchmarks.endurance
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.policy
 	$(BIN)/python -m benchmarks.audit

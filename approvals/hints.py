@@ -9,8 +9,16 @@ from django.db import transaction
 
 Carrier = Callable[[Collection[str]], object]
 
+# Groups that background threads listen to. Each also looks by itself every second.
+RUNS = "runs"
+TURNS = "turns"
+OUTBOX = "outbox"
+ENDED_SESSIONS = "ended-sessions"
+
 _carrier: Carrier | None = None
-_threads: set[threading.Event] = set()
+_threads: dict[str, threading.Event] = {
+    group: threading.Event() for group in (RUNS, TURNS, OUTBOX, ENDED_SESSIONS)
+}
 
 
 def queue_group(team_id: int) -> str:
@@ -27,16 +35,14 @@ def carry_with(carrier: Carrier | None) -> None:
     _carrier = carrier
 
 
-def listen() -> threading.Event:
-    """An event that is set whenever a background thread may have work."""
-    wake = threading.Event()
-    _threads.add(wake)
-    return wake
+def listen(group: str) -> threading.Event:
+    """An event that is set whenever the group's one thread in this process may have work."""
+    return _threads[group]
 
 
-def wake_threads() -> None:
-    for wake in tuple(_threads):
-        wake.set()
+def wake_threads(groups: Collection[str]) -> None:
+    for group in _threads.keys() & groups:
+        _threads[group].set()
 
 
 def send_on_commit(*groups: str) -> None:
@@ -44,6 +50,6 @@ def send_on_commit(*groups: str) -> None:
 
 
 def _send(groups: Collection[str]) -> None:
-    wake_threads()
+    wake_threads(groups)
     if carrier := _carrier:
         carrier(groups)

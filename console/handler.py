@@ -17,16 +17,16 @@ from django.http.response import HttpResponseBase
 class PooledHandler(ASGIHandler):
     def __init__(self) -> None:
         self.load_middleware(is_async=False)
-        # Apart, so that busy agents hold up no reviewer, and large uploads no other agent.
+        # Apart, so that agents and sign-ins hold up no reviewer, and uploads no other agent.
         self._pools = {
             name: ThreadPoolExecutor(size, name)
-            for name, size in {"pages": 6, "api": 6, "uploads": 4}.items()
+            for name, size in {"pages": 6, "api": 6, "uploads": 4, "sign-in": 3}.items()
         }
 
     async def run_get_response(self, request: HttpRequest) -> HttpResponseBase:
-        is_api = request.path.startswith("/api/")
-        pool = "uploads" if request.method == "PUT" else "api" if is_api else "pages"
-        respond = sync_to_async(self._respond, thread_sensitive=False, executor=self._pools[pool])
+        part = "uploads" if request.method == "PUT" else request.path.split("/")[:2][-1]
+        pool = self._pools.get(part, self._pools["pages"])
+        respond = sync_to_async(self._respond, thread_sensitive=False, executor=pool)
         return await respond(request)
 
     async def send_response(self, response: HttpResponseBase, send: Any) -> None:

@@ -34,6 +34,7 @@ def own_console(tmp_path_factory):
     made = []
 
     def make(**environment):
+        environment.setdefault("MAYRUN_WARM_SANDBOXES", "0")
         made.append(LiveConsole(tmp_path_factory.mktemp("console"), **environment))
         return made[-1]
 

@@ -43,6 +43,7 @@ def ask_to_stop(request: Request, by: Actor) -> None:
     if running.filter(stopped_by="").update(stopped_by=name_of(by)):
         request.status = Status.RUNNING
         publish(request, entries.stop_requested(request, by, timezone.now()))
+        hints.send_on_commit(hints.RUNS)
 
 
 def count_round(session: Session, *, failed: bool, ran: bool = False) -> None:
@@ -80,4 +81,4 @@ def end_session(session: Session, by: Actor, reason: str) -> None:
     )
     for request in session.requests.filter(status__in=OPEN):
         call_off(request, by, reason)
-    hints.send_on_commit()
+    hints.send_on_commit(hints.ENDED_SESSIONS)

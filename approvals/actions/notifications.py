@@ -39,7 +39,7 @@ def remove_destination(team: Team, name: str, by: Administrator) -> None:
 @writing()
 def post_test(team: Team, name: str, by: Administrator) -> None:
     destination_named(team, name, by).deliveries.create(kind=Delivery.Kind.TEST)
-    hints.send_on_commit()
+    hints.send_on_commit(hints.OUTBOX)
 
 
 def post(request: Request, kind: Delivery.Kind) -> None:

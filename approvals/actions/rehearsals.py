@@ -30,6 +30,7 @@ def rehearse(request: Request, reviewer: User, digest: str) -> None:
         raise Conflict(f"A request can be rehearsed {limits.REHEARSALS} times.")
     rehearsal = request.rehearsals.create(verdict=verdict, reviewer=reviewer)
     publish(request, entries.rehearsal_requested(request, rehearsal))
+    hints.send_on_commit(hints.RUNS)
 
 
 def obstacle_to_rehearsal(request: Request, verdict: Verdict) -> str:

@@ -69,4 +69,5 @@ def store_self_test(
 
 
 def _wake_every_team() -> None:
-    hints.send_on_commit(*map(hints.queue_group, Team.objects.values_list("id", flat=True)))
+    queues = map(hints.queue_group, Team.objects.values_list("id", flat=True))
+    hints.send_on_commit(*queues, hints.TURNS, hints.RUNS)

@@ -52,7 +52,7 @@ def pause(team: Team, by: Administrator) -> None:
         record(Entry(kind="team.paused", by=by, team=team.id))
         for request in team.requests.filter(status=Status.RUNNING):
             endings.ask_to_stop(request, by)
-        hints.send_on_commit(hints.queue_group(team.id))
+        hints.send_on_commit(hints.queue_group(team.id), hints.TURNS, hints.RUNS)
 
 
 @writing()
@@ -60,4 +60,4 @@ def resume(team: Team, by: Administrator) -> None:
     ensure(by, Permission.ADMINISTER, team.id)
     if Team.objects.filter(id=team.id).exclude(paused_by="").update(paused_by=""):
         record(Entry(kind="team.resumed", by=by, team=team.id))
-        hints.send_on_commit(hints.queue_group(team.id))
+        hints.send_on_commit(hints.queue_group(team.id), hints.TURNS, hints.RUNS)

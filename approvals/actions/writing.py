@@ -8,7 +8,7 @@ from django.db import connection, transaction
 
 from approvals import hints, locks, outage
 from approvals.audit.log import Entry, record
-from approvals.models import Request
+from approvals.models import Request, Status
 
 # SQLite makes a second writer poll. Queueing here is quicker, and fair.
 _writer = threading.RLock()
@@ -44,4 +44,10 @@ def publish(request: Request, entry: Entry) -> None:
 
 
 def wake(request: Request) -> None:
-    hints.send_on_commit(hints.request_group(request.id), hints.queue_group(request.team_id))
+    groups = [hints.request_group(request.id), hints.queue_group(request.team_id)]
+    if request.status == Status.QUEUED:
+        groups.append(hints.RUNS)
+    elif not request.is_open:
+        if Request.objects.filter(session_id=request.session_id, status=Status.HELD).exists():
+            groups.append(hints.TURNS)
+    hints.send_on_commit(*groups)

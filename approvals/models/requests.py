@@ -57,9 +57,13 @@ class Request(models.Model):
     @classmethod
     def ready_to_start(cls) -> models.QuerySet["Request"]:
         """Code never runs for an agent that has gone."""
-        lately = timezone.now() - limits.AGENT_GRACE
-        waits = ~models.Q(waiter="") | models.Q(agent_seen_at__gt=lately)
+        waits = cls.has_a_waiting_agent()
         return cls.objects.filter(waits, status=Status.QUEUED, team__paused_by="")
+
+    @staticmethod
+    def has_a_waiting_agent() -> models.Q:
+        lately = timezone.now() - limits.AGENT_GRACE
+        return ~models.Q(waiter="") | models.Q(agent_seen_at__gt=lately)
 
     def move(self, *origins: Status, to: Status, **changes: Any) -> bool:
         """One conditional UPDATE: of two that race, one moves it."""

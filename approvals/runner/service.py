@@ -25,7 +25,7 @@ from sandbox.profiles import BackendName
 class RunnerService:
     def __init__(self, console_id: str, store_id: str) -> None:
         self._store_id = store_id
-        self._is_draining = False
+        self._is_draining = self._has_backlog = False
         self.id = uuid.uuid4()
         backends = Backends(Owner(console_id, str(self.id)))
         self._pool = Pool(backends, settings.MAYRUN_MAX_SANDBOXES, settings.MAYRUN_WARM_SANDBOXES)
@@ -34,9 +34,11 @@ class RunnerService:
         self._runs: dict[uuid.UUID, RunThread] = {}
         self._lease = Repeating(self.renew_lease, seconds=min(5, settings.MAYRUN_LEASE_SECONDS / 6))
         self._work = [
-            Repeating(self._dispatch, seconds=0.25, wake=hints.listen()),
+            Repeating(self._dispatch, seconds=1, wake=hints.listen(hints.RUNS)),
             Repeating(self._show_progress, seconds=0.25),
-            Repeating(self._drop_idle_sandboxes, seconds=1, wake=hints.listen()),
+            Repeating(
+                self._drop_idle_sandboxes, seconds=1, wake=hints.listen(hints.ENDED_SESSIONS)
+            ),
             Repeating(self._keep_warm, seconds=0.25),
             *(Repeating(monitor.check_engine, seconds=2) for monitor in self._monitors),
         ]
@@ -78,16 +80,22 @@ class RunnerService:
         )
 
     def _dispatch(self) -> None:
-        self._runs = {key: run for key, run in self._runs.items() if run.is_alive()}
+        self._runs = {key: run for key, run in self._runs.items() if not run.is_over}
         self._reconcile()
         running = Counter(run.token_id for run in self._runs.values())
-        for kind in (ExecutionThread, RehearsalThread):
-            for waiting in fairness.in_turn(kind.queued(), running, self._pool.capacity):
+        queued = {kind: kind.queued() for kind in (ExecutionThread, RehearsalThread)}
+        self._has_backlog = sum(map(len, queued.values())) + len(self._runs) > 1
+        for kind, oldest_first in queued.items():
+            for waiting in fairness.in_turn(oldest_first, running, self._pool.capacity):
                 if not self._is_draining and (started := kind.claim(waiting.run_id, self.id)):
-                    run = kind(waiting, started, self._pool)
+                    run = kind(waiting, started, self._pool, self._note_ending)
                     run.start()
                     self._runs[waiting.run_id] = run
                     running[waiting.token_id] += 1
+
+    def _note_ending(self) -> None:
+        if self._has_backlog:
+            hints.wake_threads([hints.RUNS])
 
     def _reconcile(self) -> None:
         """Make the threads agree with the database, which is the truth."""

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import ClassVar
 from uuid import UUID
 
@@ -29,13 +30,16 @@ RETRY_SECONDS = 0.5
 class RunThread(threading.Thread, ABC):
     keeps_sandbox: ClassVar[bool]
 
-    def __init__(self, waiting: Waiting, started: Started, pool: Pool) -> None:
+    def __init__(
+        self, waiting: Waiting, started: Started, pool: Pool, on_end: Callable[[], None]
+    ) -> None:
         super().__init__(name=f"run-{waiting.run_id}", daemon=True)
         self.stop = threading.Event()
         self.run_id, self.token_id = waiting.run_id, waiting.token_id
         self._files = TeamFiles(waiting.team_id)
         self._claimed = started
-        self._pool = pool
+        self._pool, self._on_end = pool, on_end
+        self.is_over = False
         self._latest_output = self._shown_output = b""
 
     @staticmethod
@@ -73,6 +77,8 @@ class RunThread(threading.Thread, ABC):
             # The dispatcher finds it still running, and records that nobody knows.
             logger.exception("The run %s failed", self.run_id)
         finally:
+            self.is_over = True
+            self._on_end()
             connection.close()
 
     def show_progress(self) -> None:

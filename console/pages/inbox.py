@@ -1,17 +1,17 @@
 """The list on the left: what waits for a reviewer, or what happened lately."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from approvals.access import Permission, teams_where
-from approvals.models import Request, SpotCheck, Status, Team, Token, User
+from approvals.models import Request, SpotCheck, Status, Team, Token
+from approvals.models.status import OPEN
 from approvals.policy.findings import Category
 from approvals.readiness import readiness
 from approvals.text import storable
@@ -26,6 +26,30 @@ class Tab(StrEnum):
     HISTORY = "history"
 
 
+class Standing(NamedTuple):
+    """All that can change in a row. It is far cheaper to read than the row."""
+
+    id: UUID
+    status: str
+    verdict_id: int | None
+    agent_waits: bool
+    is_escalated: bool
+    is_unchecked: bool
+
+    @property
+    def needs_a_person(self) -> bool:
+        return self.is_unchecked or self.status == Status.PENDING
+
+    @property
+    def can_change(self) -> bool:
+        return self.is_unchecked or self.status in OPEN
+
+    @property
+    def version(self) -> str:
+        flags = (self.status in OPEN and self.agent_waits, self.is_escalated, self.is_unchecked)
+        return f"{self.status}.{self.verdict_id}.{''.join(str(int(flag)) for flag in flags)}"
+
+
 @dataclass(frozen=True)
 class Row:
     request: Request
@@ -37,22 +61,17 @@ class Row:
         return getattr(self.request, "spot_check", None)
 
     @property
-    def needs_a_person(self) -> bool:
-        unchecked = self.spot_check is not None and self.spot_check.is_fine is None
-        return unchecked or self.request.status == Status.PENDING
-
-    @property
-    def version(self) -> str:
-        request = self.request
-        flags = (request.is_open and request.agent_waits, request.escalated_at, self.needs_a_person)
-        return f"{request.status}.{request.verdict_id}.{''.join(str(int(bool(f))) for f in flags)}"
+    def standing(self) -> Standing:
+        item, check = self.request, self.spot_check
+        flags = (item.agent_waits, bool(item.escalated_at), bool(check and check.is_fine is None))
+        return Standing(item.id, item.status, item.verdict_id, *flags)
 
 
 class Inbox:
-    def __init__(self, user: User, tab: str, query: Mapping[str, Any]) -> None:
+    def __init__(self, teams: Iterable[Team], tab: str, query: Mapping[str, Any]) -> None:
         self.tab = Tab(tab)
         self.filters = {name: storable(query[name]) for name in FILTERS if query.get(name)}
-        self.teams = list(teams_where(user, Permission.READ))
+        self.teams = list(teams)
         self._requests = Request.objects.filter(team__in=self.teams)
 
     @property
@@ -73,17 +92,32 @@ class Inbox:
     def rows(self) -> list[Row]:
         if self.tab is Tab.HISTORY:
             return self._rows(self._filtered(self._requests).order_by("-submitted_at")[:MAX_ROWS])
-        return self.rows_among(())
+        return self.rows_of(self._due)
 
-    def rows_among(self, ids: Collection[UUID]) -> list[Row]:
+    def rows_of(self, ids: Collection[UUID]) -> list[Row]:
+        return (
+            self._rows(Request.objects.filter(id__in=ids).order_by("submitted_at")) if ids else []
+        )
+
+    def standings_among(self, ids: Collection[UUID]) -> list[Standing]:
         """These, and whatever else belongs on a list that grows."""
-        wanted = list(ids)
-        if self.tab is not Tab.HISTORY:
-            due = self._filtered(self._waiting if self.tab is Tab.WAITING else self._to_check)
-            wanted += due.order_by("submitted_at").values_list("id", flat=True)[:MAX_ROWS]
+        if not (wanted := {*ids, *self._due}):
+            return []
+        unchecked = Exists(SpotCheck.objects.filter(request=OuterRef("id"), is_fine=None))
+        flags = (Request.has_a_waiting_agent(), Q(escalated_at__isnull=False), unchecked)
+        # The team is checked here, or the database would go through all of the team's requests.
+        found = Request.objects.filter(id__in=wanted).values_list(
+            "team_id", "id", "status", "verdict_id", *flags
+        )
         mine = {team.id for team in self.teams}
-        rows = self._rows(Request.objects.filter(id__in=wanted).order_by("submitted_at"))
-        return [row for row in rows if row.request.team_id in mine]
+        return [Standing(*row) for team_id, *row in found if team_id in mine]
+
+    @cached_property
+    def _due(self) -> list[UUID]:
+        if self.tab is Tab.HISTORY:
+            return []
+        due = self._filtered(self._waiting if self.tab is Tab.WAITING else self._to_check)
+        return list(due.order_by("submitted_at").values_list("id", flat=True)[:MAX_ROWS])
 
     @cached_property
     def waiting_count(self) -> int:

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
+from approvals.access import Permission, teams_where
 from approvals.models import Status, User
 from console.pages.frame import is_fragment, page
 from console.pages.inbox import Inbox, Tab
@@ -15,7 +16,7 @@ from console.pages.request_view import RequestView, readable_requests
 @require_safe
 @page
 def queue(http: HttpRequest, user: User, tab: Tab = Tab.WAITING) -> HttpResponse:
-    inbox = Inbox(user, tab, http.GET)
+    inbox = Inbox(teams_where(user, Permission.READ), tab, http.GET)
     first = inbox.rows[0].request if inbox.rows else None
     context = {
         "inbox": inbox,
@@ -35,5 +36,5 @@ def request_page(http: HttpRequest, user: User, request_id: UUID) -> HttpRespons
     tab = Tab.WAITING if request.status == Status.PENDING else Tab.HISTORY
     if view.spot_check and view.spot_check.is_fine is None:
         tab = Tab.CHECKS
-    inbox = Inbox(user, tab, http.GET)
+    inbox = Inbox(teams_where(user, Permission.READ), tab, http.GET)
     return render(http, "queue/page.html", {"inbox": inbox, "view": view, "is_chosen": True})

@@ -79,7 +79,7 @@ class _Relay:
                 # From here on the layer reconnects by itself.
                 while message := await layer.receive(channel):
                     if message["from"] != self._id:
-                        hints.wake_threads()
+                        hints.wake_threads(message["groups"])
                         self.to_sockets.add(message["groups"])
             except Exception as error:  # noqa: BLE001
                 await _pause_after(error)

@@ -1,6 +1,7 @@
 """A process with the pages, the API, the deadlines and, unless it is set apart, the runner."""
 
 import asyncio
+import resource
 import signal
 import socket
 import sys
@@ -92,8 +93,8 @@ class Server(uvicorn.Server):
             # It stops after the runner, so its last checkpoint covers the runs that were ended.
             Keeper([sys.executable, "-m", "console", "audit", "verify"]),
             self._runner,
-            Repeating(deadlines.enforce, seconds=0.5, wake=hints.listen()),
-            Repeating(Courier(url).deliver_due, seconds=1, wake=hints.listen()),
+            Repeating(deadlines.enforce, seconds=1, wake=hints.listen(hints.TURNS)),
+            Repeating(Courier(url).deliver_due, seconds=1, wake=hints.listen(hints.OUTBOX)),
         ):
             if service:
                 service.start()
@@ -106,6 +107,10 @@ class Server(uvicorn.Server):
 
 
 def listen(host: str, port: int) -> socket.socket:
+    # Each waiting agent holds a socket, and the usual soft limit is 1,024.
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=2048)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection
 from typing import Self
 
+from channels.db import database_sync_to_async
 from django.http import Http404, HttpResponse
 
 from approvals import hints, outage
@@ -52,7 +53,8 @@ class AgentSocket(LiveSocket):
             submissions.note_waiting(self._request, self.channel_name)
         return [hints.request_group(self._request.id)]
 
-    def news(self) -> str | None:
+    @database_sync_to_async
+    def read_news(self) -> str | None:
         token = Token.holding(secret_in(self.headers))
         request = self._read(token) if token else None
         if request is None:
@@ -66,8 +68,9 @@ class AgentSocket(LiveSocket):
         return RequestOut.of(request).model_dump_json()
 
     def left(self) -> None:
-        answered = self._sent_status == Status.APPROVED or self._sent_status not in (None, *OPEN)
-        submissions.note_hang_up(self._request, self.channel_name, answered=answered)
+        if self._sent_status in (None, *OPEN):
+            answered = self._sent_status == Status.APPROVED
+            submissions.note_hang_up(self._request, self.channel_name, answered=answered)
 
     @classmethod
     def maybe_stale(cls, sockets: Collection[Self]) -> Collection[Self]:

@@ -32,7 +32,7 @@ class LiveSocket(AsyncWebsocketConsumer):
         """Return the groups to join, or raise NotAllowed."""
         raise NotImplementedError
 
-    def news(self) -> str | None:
+    async def read_news(self) -> str | None:
         """Check access again, and return what changed since the last call."""
         raise NotImplementedError
 
@@ -67,16 +67,19 @@ class LiveSocket(AsyncWebsocketConsumer):
             _open[type(self)].discard(self)
             await database_sync_to_async(self.left)()
 
-    async def hint(self, message: dict[str, Any]) -> None:
-        # A burst of hints costs one read.
-        self.stale.set()
+    async def dispatch(self, message: dict[str, Any]) -> None:
+        # Channels would visit the database's thread first, even for a hint.
+        if message["type"] == "hint":
+            self.stale.set()
+        else:
+            await super().dispatch(message)
 
     async def _send_news(self) -> None:
         try:
             while await self.stale.wait():
                 self.stale.clear()
                 self.is_sending = True
-                if news := await database_sync_to_async(self.news)():
+                if news := await self.read_news():
                     await self.send(news)
                 self.is_sending = False
         except NotAllowed:

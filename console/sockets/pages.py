@@ -1,7 +1,10 @@
 """Keeps open pages current, by sending htmx the fragments that changed."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
+from datetime import tzinfo
+from functools import cached_property
 from uuid import UUID
 
 from django.conf import settings
@@ -15,28 +18,38 @@ from django.utils import timezone
 from approvals import hints
 from approvals.access import Permission, teams_where
 from approvals.models import User
+from approvals.text import storable
 from console.pages import frame
 from console.pages.inbox import MAX_ROWS, Inbox, Tab
 from console.pages.request_view import RequestView, readable_requests
 from console.sockets.live import LiveSocket, NotAllowed
+from console.sockets.rounds import Round, Rounds
 from console.visible import visible
+
+_rounds = Rounds()
 
 
 class PageSocket(LiveSocket):
     _rights: frozenset[tuple[int, Permission]] = frozenset()
+    _access_stamp: object = None
 
-    def fragments(self, user: User) -> list[str]:
+    def fragments(self, this: Round) -> list[str]:
         raise NotImplementedError
 
-    def news(self) -> str | None:
-        user = self.signed_in_user()
-        with timezone.override(frame.zone_in(self._cookies)):
-            return visible("".join(self.fragments(user)))
+    async def read_news(self) -> str:
+        return await _rounds.in_the_next(self._sign_in_key, self._news_in)
+
+    def _news_in(self, this: Round) -> str:
+        if (stamp := this.access_stamp(self._sign_in_key)) != self._access_stamp:
+            self.user, self._access_stamp = self.signed_in_user(), stamp
+            self.teams = tuple(teams_where(self.user, Permission.READ))
+        with timezone.override(self.zone):
+            return "".join(self.fragments(this))
 
     def signed_in_user(self) -> User:
-        """Read afresh each time, so that signing out or losing any right ends the updates."""
+        """Signing out, or losing any right, ends the updates."""
         http = HttpRequest()
-        http.session = SessionStore(self._cookies.get(settings.SESSION_COOKIE_NAME))
+        http.session = SessionStore(self._sign_in_key)
         user = get_user(http)
         if not self._is_from_our_own_page() or not isinstance(user, User):
             raise NotAllowed
@@ -44,6 +57,14 @@ class PageSocket(LiveSocket):
         if held - self._rights:
             raise NotAllowed
         return user
+
+    @cached_property
+    def zone(self) -> tzinfo:
+        return frame.zone_in(self._cookies)
+
+    @cached_property
+    def _sign_in_key(self) -> str:
+        return storable(self._cookies.get(settings.SESSION_COOKIE_NAME, ""))
 
     @property
     def _cookies(self) -> dict[str, str]:
@@ -76,24 +97,34 @@ class QueueSocket(PageSocket):
             self._shown = {UUID(row): "" for row in said["rows"][: 2 * MAX_ROWS]}
             self.stale.set()
 
-    def fragments(self, user: User) -> list[str]:
+    def fragments(self, this: Round) -> list[str]:
         if (shown := self._shown) is None:
             return []
-        inbox = Inbox(user, self._tab, QueryDict(self.scope["query_string"]))
-        fragments: list[str] = []
-        for row in inbox.rows_among(shown):
-            if shown.get(row.request.id) != row.version:
-                template = "row.html" if row.request.id in shown else "new_row.html"
-                fragments.append(render_to_string(f"queue/{template}", {"row": row}))
-            if row.request.is_open or row.needs_a_person:
-                shown[row.request.id] = row.version
-            else:
-                shown.pop(row.request.id, None)
-        summary = render_to_string("queue/summary.html", {"inbox": inbox})
+        query = self.scope["query_string"]
+        same_list = (self.teams, self._tab, query, self.zone)
+        inbox = this.once(same_list, lambda: Inbox(self.teams, self._tab, QueryDict(query)))
+        changes = this.once((same_list, *shown.items()), lambda: _changes(inbox, shown))
+        fragments, self._shown = list(changes[0]), changes[1]
+        summary = this.once((same_list, "summary"), lambda: _render("summary", inbox=inbox))
         if summary != self._summary:
             self._summary = summary
             fragments.append(summary)
         return fragments
+
+
+def _changes(inbox: Inbox, shown: Mapping[UUID, str]) -> tuple[list[str], dict[UUID, str]]:
+    """What to send to a page that shows these, and what it then shows that can still change."""
+    standings = inbox.standings_among(shown)
+    changed = [each.id for each in standings if shown.get(each.id) != each.version]
+    fragments = [
+        _render("row" if row.request.id in shown else "new_row", row=row)
+        for row in inbox.rows_of(changed)
+    ]
+    return fragments, {each.id: each.version for each in standings if each.can_change}
+
+
+def _render(part: str, **context: object) -> str:
+    return visible(render_to_string(f"queue/{part}.html", context))
 
 
 class RequestSocket(PageSocket):
@@ -101,11 +132,11 @@ class RequestSocket(PageSocket):
         self._sent: dict[str, str] = {}
         return [hints.request_group(self._view(self.signed_in_user()).request.id)]
 
-    def fragments(self, user: User) -> list[str]:
-        view = self._view(user)
+    def fragments(self, this: Round) -> list[str]:
+        view = self._view(self.user)
         changed = [name for name, now in view.versions.items() if self._sent.get(name) != now]
         self._sent = view.versions
-        return [view.render(region) for region in changed]
+        return [visible(view.render(region)) for region in changed]
 
     def _view(self, user: User) -> RequestView:
         request_id = self.scope["url_route"]["kwargs"]["request_id"]

@@ -110,7 +110,8 @@ async def test_past_the_cap_on_containers_work_queues(own_console):
 
 
 async def test_a_shutdown_stops_runs_says_so_and_leaves_no_container(own_console):
-    team = Team(own_console(MAYRUN_DRAIN_SECONDS="0").start(), "allow-all")
+    console = own_console(MAYRUN_DRAIN_SECONDS="0", MAYRUN_WARM_SANDBOXES="1")
+    team = Team(console.start(), "allow-all")
     async with team.session() as session:
         running = asyncio.create_task(session.run("sleep 600", "sh"))
         await team.request_that_is("running")

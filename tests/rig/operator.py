@@ -5,8 +5,9 @@ import sys
 
 from click.testing import CliRunner
 from django.conf import settings
-from django.db import close_old_connections
+from django.db import close_old_connections, connection
 from django.test import Client, override_settings
+from django.test.utils import CaptureQueriesContext
 
 from console import startup
 from console.commands import main
@@ -27,6 +28,14 @@ def signed_in(name, team, role):
     browser = Client()
     browser.force_login(User.objects.get(name=name))
     return settings.SESSION_COOKIE_NAME, browser.cookies[settings.SESSION_COOKIE_NAME].value
+
+
+def queries_for(path, cookie):
+    browser = Client(headers={"Host": "localhost"})
+    browser.cookies[settings.SESSION_COOKIE_NAME] = cookie
+    with CaptureQueriesContext(connection) as queries:
+        assert browser.get(path).status_code == 200
+    return len(queries)
 
 
 def console_id():

@@ -26,7 +26,9 @@ class Person:
 
     async def request(self, method, path, **options):
         cookies = {self.cookie_name: self.cookie, "csrftoken": _CSRF}
-        async with httpx.AsyncClient(base_url=self.site, cookies=cookies, verify=False, timeout=60) as http:
+        async with httpx.AsyncClient(
+            base_url=self.site, cookies=cookies, verify=False, timeout=60
+        ) as http:
             return await http.request(method, path, headers={"X-CSRFToken": _CSRF}, **options)
 
     async def get(self, path):
@@ -75,6 +77,9 @@ class Team:
     def api(self):
         headers = {"Authorization": f"Bearer {self.token}"}
         return httpx.AsyncClient(base_url=f"{self.console.url}/api/v1", headers=headers, timeout=30)
+
+    def person(self, name, role):
+        return Person(self, name, role)
 
     @cached_property
     def reviewer(self):

@@ -1,0 +1,1 @@
+"""How quick the queue is for a reviewer, and what waiting agents cost."""

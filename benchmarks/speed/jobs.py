@@ -1,0 +1,24 @@
+from dataclasses import dataclass
+
+_GROUP_BY = """import pandas as pd
+payments = pd.read_csv("payments.csv")
+totals = payments.groupby(["bank", "status"])["amount_inr"].sum().unstack()
+print(totals.round())
+"""
+_CHART = """import matplotlib.pyplot as plt
+totals.plot.bar(title="Payments by bank")
+plt.savefig("chart.png")
+"""
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    code: str
+    prints: str
+    returns: str = ""
+
+
+PRINT = Job('`print("hi")`', 'print("hi")', "hi")
+GROUP_BY = Job("pandas group-by", _GROUP_BY, "Konkan Bank")
+CHART = Job("The same with a chart", _GROUP_BY + _CHART, "Konkan Bank", "chart.png")
