@@ -93,8 +93,8 @@ def _guest_problems(profile: Profile) -> Iterator[str]:
     if not profile.is_guest:
         return
     keys = {"image": profile.image != DEFAULT_IMAGE, "runtime": profile.runtime is not None}
-    for name in ("memory_mib", "cpus", "processes", "open_files", "temporary_mib"):
-        keys[f"limits.{name}"] = getattr(profile.limits, name) != Limits.model_fields[name].default
+    for cap in ("memory_mib", "cpus", "processes", "open_files", "temporary_mib"):
+        keys[f"limits.{cap}"] = getattr(profile.limits, cap) != Limits.model_fields[cap].default
     for key in filter(keys.get, keys):
         yield f"{key}: The {backend} backend cannot apply it. Remove the key"
     if backend is BackendName.AZURE and not profile.azure:

@@ -36,7 +36,7 @@ class AzureBackend(GuestBackend):
         return {
             "contained": (
                 "The walls are Azure's, and Mayrun cannot verify them. "
-                f"{_settings(profile).egress_off_attested_by} attests that egress is off. "
+                f"That egress is off is attested by {_settings(profile).egress_off_attested_by}. "
                 "Code can tamper with its own session's results and later runs."
             ),
             "bound": "The approval names the pool, whose Python and packages Azure may change.",

@@ -43,7 +43,7 @@ async def test_the_record_has_the_pool_and_the_attestation_but_no_secret(offered
     [judged] = [line for line in team.events() if line["event"]["kind"] == "request.judged"]
     page = (await team.admin.get(f"/requests/{request_id}/")).text
     assert f'"image": "azure:{pool.pool}"' in json.dumps(judged)
-    assert "Ada <Admin> attests that egress is off" in receipt
+    assert "egress is off is attested by Ada <Admin>" in receipt
     assert "Off, as <bdi>Ada &lt;Admin&gt;</bdi> attests" in page
     assert "1 GiB" not in page
     kept = offered.console.succeed("audit", "export") + offered.console.log.read_text()

@@ -83,6 +83,16 @@ def test_a_timeout_ends_the_runs_processes_and_no_others(sandbox, files):
     assert sandbox.usable
 
 
+def test_a_file_stops_growing_at_its_limit(backend, files):
+    small = Profile(backend="local", local=LOCAL_SETTINGS, limits={"file_mib": 1})
+    sandbox = backend.start(small, backend.place(small), "session")
+
+    outcome = sandbox.run(shell("head -c 3M /dev/zero > big; wc -c < big"), files)
+
+    assert (int(outcome.output.split()[-1]), outcome.manifest) == (2**20 + 1, None)
+    assert "over the limit of 1 MiB" in outcome.notices[0]
+
+
 def test_when_the_runner_goes_the_code_and_its_folder_go_too(sandbox, files):
     printed = []
     job = shell("echo $$ $PWD; exec sleep 30")

@@ -1,22 +1,26 @@
 """The local backend through a real console that has no Docker."""
 
 import asyncio
+from contextlib import contextmanager
 
 import pytest
 
 from tests.backends.contract import Contract
 from tests.backends.guests import IS_ROOT, LOCAL_SETTINGS, console_without_docker, offer
 from tests.rig.console import id_in
+from tests.rig.services import PostgreSQL, Redis, new_database
 
 pytestmark = pytest.mark.slow
+
+
+TABLE = "".join(f'{key} = "{value}"\n' for key, value in LOCAL_SETTINGS.items())
 
 
 @pytest.fixture(scope="module")
 def offered(tmp_path_factory):
     console = console_without_docker(tmp_path_factory.mktemp("console"), CONSOLE_SECRET="s3cret")
-    table = "".join(f'{key} = "{value}"\n' for key, value in LOCAL_SETTINGS.items())
     unkept = ("contained", "bound") if IS_ROOT else ("contained", "bound", "recorded")
-    yield from offer(console, "local", table, unkept, "--allow-local")
+    yield from offer(console, "local", TABLE, unkept, "--allow-local")
 
 
 class TestLocal(Contract):
@@ -43,7 +47,7 @@ async def test_standard_asks_a_person_and_every_page_warns(offered):
     assert "no sandbox" in offered.console.log.read_text()
 
 
-async def test_a_profile_that_needs_docker_never_falls_back(offered, tmp_path):
+async def test_a_profile_that_needs_docker_never_falls_back(offered):
     team = offered.team()
     async with team.session() as session:
         result = await session.run("echo ran", "sh")
@@ -65,3 +69,19 @@ async def test_without_the_flag_nothing_runs(offered):
 
     assert (result.status, team.times_started()) == ("refused", 0)
     assert "--allow-local" in result.output
+
+
+async def test_a_runner_of_its_own_takes_the_flag(tmp_path):
+    with PostgreSQL() as postgresql, Redis() as redis:
+        services = {"DATABASE_URL": new_database(postgresql.url), "REDIS_URL": redis.url}
+        console = console_without_docker(tmp_path, **services)
+        with contextmanager(offer)(console, "local", TABLE, ()) as offered:
+            runner = console.another_process("runner")
+            runner.flags = ("--allow-local",)
+            runner.start()
+            async with offered.team().session(profile=offered.profile) as session:
+                result = await session.run("echo ran", "sh")
+            misplaced = console.command("serve", "--allow-local")
+
+    assert result.output == "ran\n"
+    assert "Give --allow-local to `mayrun runner`" in misplaced.stderr
