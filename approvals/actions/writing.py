@@ -47,7 +47,6 @@ def wake(request: Request) -> None:
     groups = [hints.request_group(request.id), hints.queue_group(request.team_id)]
     if request.status == Status.QUEUED:
         groups.append(hints.RUNS)
-    elif not request.is_open:
-        if Request.objects.filter(session_id=request.session_id, status=Status.HELD).exists():
-            groups.append(hints.TURNS)
+    elif not request.is_open and request.session.requests.filter(status=Status.HELD).exists():
+        groups.append(hints.TURNS)
     hints.send_on_commit(*groups)

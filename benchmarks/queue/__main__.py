@@ -66,7 +66,7 @@ async def measure(agents: int, rounds: int) -> None:
     print("| Measure | Result |\n| --- | --- |")
     with default_console() as console:
         team = Team(console)
-        team.set_policy("expiry_seconds = 7200\nescalation_seconds = 7000")
+        team.set_policy("expiry_seconds = 7200")
         crowd = Crowd(team)
         await reviewing(team, crowd, rounds)
         for size in (agents // 10, agents):

@@ -38,6 +38,8 @@ def image_for_root() -> Iterator[str]:
     tag = f"mayrun-bench:{uuid.uuid4().hex}"
     recipe = f"FROM {DEFAULT_IMAGE}\nUSER 0\nSTOPSIGNAL SIGKILL\nCMD sleep infinity\n"
     recipe += "ENV MPLCONFIGDIR=/opt/mayrun/matplotlib\n"
+    # llm-sandbox would make this environment itself, which needs the network.
+    recipe += "RUN mkdir /sandbox && ln -s /opt/mayrun /sandbox/.sandbox-venv\n"
     with closing(docker.from_env()) as engine:
         engine.images.build(fileobj=io.BytesIO(recipe.encode()), tag=tag, rm=True)
         try:
@@ -70,14 +72,14 @@ async def stock(image: str, folder: Path) -> AsyncIterator[Run]:
 @contextmanager
 def llm_sandbox_pool(image: str) -> Iterator[Contender]:
     sizes = PoolConfig(min_pool_size=2, max_pool_size=3)
-    pool = create_pool_manager("docker", sizes, image=image, skip_environment_setup=True)
+    pool = create_pool_manager(config=sizes, image=image, skip_environment_setup=True)
     with closing(pool):
         yield partial(_pooled, pool)
 
 
 @asynccontextmanager
 async def _pooled(pool: ContainerPoolManager, folder: Path) -> AsyncIterator[Run]:
-    with PooledSandboxSession(pool, skip_environment_setup=True) as session:
+    with PooledSandboxSession(pool) as session:
         session.copy_to_runtime(str(folder / "payments.csv"), "/sandbox/payments.csv")
 
         async def run(job: Job) -> str:

@@ -5,8 +5,9 @@ payments = pd.read_csv("payments.csv")
 totals = payments.groupby(["bank", "status"])["amount_inr"].sum().unstack()
 print(totals.round())
 """
+# Each chart differs from the last, or Mayrun would have no file to return.
 _CHART = """import matplotlib.pyplot as plt
-totals.plot.bar(title="Payments by bank")
+totals.plot.bar(title=f"Payments by bank at {pd.Timestamp.now()}")
 plt.savefig("chart.png")
 """
 
