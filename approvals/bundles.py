@@ -1,10 +1,32 @@
 """Every row of many requests, in a fixed number of queries."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from approvals.models import Decision, Execution, Rehearsal, Request, Revision, SpotCheck, Verdict
+from django.db.models import Model, TextField
+from django.db.models.functions import Cast, Length
+
+from approvals.models import (
+    Decision,
+    Execution,
+    Rehearsal,
+    Request,
+    Revision,
+    Snapshot,
+    SpotCheck,
+    Verdict,
+)
+
+# Characters of code and manifests. Loaded, they take about ten times that in bytes.
+BATCH_LENGTH = 1_000_000
+_LONG_VALUES: tuple[tuple[type[Model], str, str], ...] = (
+    (Revision, "request", "stored"),
+    (Verdict, "revision__request", "workspace__stored"),
+    (Execution, "request", "workspace__stored"),
+    (Rehearsal, "request", "workspace__stored"),
+)
 
 
 @dataclass
@@ -22,6 +44,23 @@ class Bundle:
         return [*self.rehearsals, *filter(None, [self.execution])]
 
 
+def in_batches(request_ids: Sequence[UUID]) -> Iterator[list[UUID]]:
+    """In order, and so few at a time that their bundles are small. A large one comes alone."""
+    lengths: Counter[UUID] = Counter()
+    for model, request, value in _LONG_VALUES:
+        rows = model._meta.base_manager.filter(**{f"{request}__in": request_ids})
+        for request_id, length in rows.values_list(request, Length(Cast(value, TextField()))):
+            lengths[request_id] += length or 0
+    batch: list[UUID] = []
+    for request_id in request_ids:
+        if batch and sum(lengths[each] for each in (*batch, request_id)) > BATCH_LENGTH:
+            yield batch
+            batch = []
+        batch.append(request_id)
+    if batch:
+        yield batch
+
+
 def bundles_of(request_ids: Collection[UUID]) -> list[Bundle]:
     requests = Request.objects.filter(id__in=request_ids).prefetch_related("session__token")
     bundles = {request.id: Bundle(request) for request in requests}
@@ -29,7 +68,7 @@ def bundles_of(request_ids: Collection[UUID]) -> list[Bundle]:
     revisions = {each.id: each for each in Revision.objects.filter(**own)}
     for revision in revisions.values():
         bundles[revision.request_id].revisions.append(revision)
-    found = Verdict.objects.filter(revision_id__in=revisions).select_related("workspace")
+    found = Verdict.objects.filter(revision_id__in=revisions)
     verdicts = {
         each.id: each
         for each in found.prefetch_related("policy", "self_test__profile").order_by("id")
@@ -39,9 +78,9 @@ def bundles_of(request_ids: Collection[UUID]) -> list[Bundle]:
         bundles[verdict.revision.request_id].verdicts.append(verdict)
     for decision in Decision.objects.filter(**own).select_related("reviewer"):
         bundles[decision.request_id].decisions.append(decision)
-    for execution in Execution.objects.filter(**own).select_related("workspace"):
+    for execution in Execution.objects.filter(**own):
         bundles[execution.request_id].execution = execution
-    for rehearsal in Rehearsal.objects.filter(**own).select_related("workspace", "reviewer"):
+    for rehearsal in Rehearsal.objects.filter(**own).select_related("reviewer"):
         bundles[rehearsal.request_id].rehearsals.append(rehearsal)
     for check in SpotCheck.objects.filter(**own).select_related("reviewer"):
         bundles[check.request_id].spot_checks.append(check)
@@ -50,4 +89,12 @@ def bundles_of(request_ids: Collection[UUID]) -> list[Bundle]:
         for row in (*linked, *rows.runs):
             if row.verdict_id in verdicts:
                 row.verdict = verdicts[row.verdict_id]
+    _share_workspaces([row for rows in bundles.values() for row in (*rows.verdicts, *rows.runs)])
     return list(bundles.values())
+
+
+def _share_workspaces(rows: Sequence[Verdict | Execution | Rehearsal]) -> None:
+    snapshots = Snapshot.objects.in_bulk({row.workspace_id for row in rows if row.workspace_id})
+    for row in rows:
+        if row.workspace_id in snapshots:
+            row.workspace = snapshots[row.workspace_id]

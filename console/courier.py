@@ -62,6 +62,8 @@ class Courier:
 
     def deliver(self, delivery: Delivery) -> str:
         """Return what went wrong, if anything."""
+        if notifications.drop_if_settled(delivery):
+            return ""
         send = _post_signed if delivery.destination.secret else _send_by_apprise
         error = send(delivery, self._message(delivery))
         notifications.note_attempt(delivery, error)

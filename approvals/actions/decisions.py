@@ -1,5 +1,6 @@
 """What a reviewer does with a request."""
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals import limits
@@ -19,7 +20,7 @@ def approve(request: Request, reviewer: User, digest: str, note: str = "") -> No
         raise Conflict(obstacle)
     decision = _store(verdict, request, reviewer, note, approved=True)
     lapses_at = timezone.now() + limits.APPROVAL_LIFETIME
-    if not verdict.approvals_missing and not request.move(
+    if not lacks_approvals(request, verdict) and not request.move(
         Status.PENDING, to=Status.APPROVED, deadline=lapses_at
     ):
         raise _too_late(request)
@@ -44,6 +45,20 @@ def stop(request: Request, reviewer: User) -> None:
     if not request.is_open:
         raise Conflict("It has already ended.")
     endings.call_off(request, reviewer, f"Stopped by {reviewer.name} before it started.")
+
+
+def counted_approvals(request: Request, verdict: Verdict) -> QuerySet[Decision]:
+    """An approval counts only while whoever gave it may still review."""
+    return verdict.decisions.filter(
+        approved=True,
+        reviewer__is_active=True,
+        reviewer__memberships__team_id=request.team_id,
+        reviewer__memberships__role__in=Permission.REVIEW.value,
+    )
+
+
+def lacks_approvals(request: Request, verdict: Verdict) -> bool:
+    return counted_approvals(request, verdict).count() < verdict.policy.policy.approvals_needed
 
 
 def obstacle_to_approval(request: Request, verdict: Verdict, reviewer: User) -> str:

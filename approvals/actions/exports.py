@@ -10,6 +10,7 @@ from approvals.audit.proofs import record_size
 from approvals.audit.stored import Stored, in_order, merged
 from approvals.errors import Invalid
 from approvals.models import Event
+from approvals.search.events import EventSearch
 from approvals.search.lookup import Search
 
 CHUNK_LENGTH = 64 * 1024
@@ -28,18 +29,15 @@ class Rows(StrEnum):
 _EVENT_LINES = {Format.JSONL: export.json_lines, Format.CSV: export.csv_lines}
 
 
-def of_record(
-    team_ids: Sequence[int] | None, file_format: Format, by: Actor, kind: str = ""
-) -> Iterator[bytes]:
+def of_record(team_ids: Sequence[int] | None, file_format: Format, by: Actor) -> Iterator[bytes]:
     """Every event so far that those teams may see or, with None, that there is."""
-    parts = [Event.objects.all()] if team_ids is None else Event.of_teams(team_ids)
-    if kind:
-        parts = [part.filter(kind=kind) for part in parts]
-    so_far = merged(parts, 0, record_size())
-    noted: Sequence[int | None] = (None,) if team_ids is None else team_ids
-    disclosures.note_export(
-        noted, by, file_format.value, Rows.EVENTS.value, ["kind"] if kind else []
-    )
+    return of_events(EventSearch(team_ids=team_ids), file_format, by)
+
+
+def of_events(search: EventSearch, file_format: Format, by: Actor) -> Iterator[bytes]:
+    so_far = merged(search.parts(), 0, record_size())
+    noted: Sequence[int | None] = (None,) if search.team_ids is None else search.team_ids
+    disclosures.note_export(noted, by, file_format.value, Rows.EVENTS.value, search.filters)
     return _chunks(_EVENT_LINES[file_format](so_far))
 
 

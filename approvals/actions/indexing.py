@@ -6,8 +6,9 @@ from uuid import UUID
 
 from approvals.actions.writing import writing
 from approvals.audit.proofs import record_size
-from approvals.bundles import bundles_of
+from approvals.bundles import bundles_of, in_batches
 from approvals.models import Event, SearchEntry, SearchProgress
+from approvals.reading import one_moment
 from approvals.search import text_index
 from approvals.search.documents import Document, document_of
 
@@ -37,28 +38,56 @@ def rebuild() -> None:
 
 def refresh(request_ids: Collection[UUID]) -> None:
     """Call it inside `writing()`."""
-    events = Event.objects.filter(request_id__in=request_ids).order_by("-number")
-    first_events = dict(events.values_list("request_id", "number"))
-    store({first_events[rows.request.id]: document_of(rows) for rows in bundles_of(request_ids)})
+    for batch in in_batches(list(request_ids)):
+        store(_documents(batch))
 
 
-def store(documents: dict[int, Document]) -> None:
+def store(documents: dict[int, Document], same_text: Collection[int] = ()) -> None:
     SearchEntry.objects.filter(number__in=documents).delete()
     SearchEntry.objects.bulk_create(
         SearchEntry(number=number, **document.facets) for number, document in documents.items()
     )
-    text_index.replace({number: document.texts for number, document in documents.items()})
+    if texts := {n: document.texts for n, document in documents.items() if n not in same_text}:
+        text_index.replace(texts)
 
 
 def _indexed() -> int:
     return SearchProgress.objects.values_list("indexed", flat=True).first() or 0
 
 
-@writing()
 def _step() -> None:
-    progress = SearchProgress.objects.first() or SearchProgress()
-    newer = Event.objects.filter(number__gt=progress.indexed).values_list("number", "request_id")
-    if events := list(newer[:EVENTS_A_STEP]):
-        refresh({request_id for _, request_id in events if request_id})
-        progress.indexed = events[-1][0]
+    """Reads first, so that the write lock is held only while the index itself changes."""
+    with one_moment():
+        start, seen = _indexed(), record_size()
+        end, request_ids = _next_events(start)
+        documents = _documents(request_ids)
+        same_text = text_index.unchanged({n: each.texts for n, each in documents.items()})
+    sessions = {document.facets["session_id"] for document in documents.values()}
+    erasures = Event.objects.filter(kind="content.erased", number__gt=seen)
+    with writing():
+        progress = SearchProgress.objects.first() or SearchProgress()
+        # Another process was first, or what was read must not be stored any more.
+        if progress.indexed != start or sessions & {*erasures.values_list("session_id", flat=True)}:
+            return
+        store(documents, same_text)
+        progress.indexed = end
         progress.save()
+
+
+def _next_events(start: int) -> tuple[int, list[UUID]]:
+    """The last event of a step, and the requests that its events are about."""
+    newer = Event.objects.filter(number__gt=start).values_list("number", "request_id")
+    events = list(newer[:EVENTS_A_STEP])
+    request_ids = list(dict.fromkeys(request_id for _, request_id in events if request_id))
+    batch, end = next(in_batches(request_ids), []), start
+    for number, request_id in events:
+        if request_id and request_id not in batch:
+            break
+        end = number
+    return end, batch
+
+
+def _documents(request_ids: Collection[UUID]) -> dict[int, Document]:
+    events = Event.objects.filter(request_id__in=request_ids).order_by("-number")
+    first_events = dict(events.values_list("request_id", "number"))
+    return {first_events[rows.request.id]: document_of(rows) for rows in bundles_of(request_ids)}

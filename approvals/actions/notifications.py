@@ -51,6 +51,16 @@ def post(request: Request, kind: Delivery.Kind) -> None:
     )
 
 
+def drop_if_settled(delivery: Delivery) -> bool:
+    """Nobody is called to a request that no longer waits for them."""
+    waiting = Request.objects.filter(status=Status.PENDING, deadline__gt=timezone.now())
+    if delivery.request_id is None or waiting.filter(id=delivery.request_id).exists():
+        return False
+    with writing():
+        delivery.delete()
+    return True
+
+
 @writing()
 def note_attempt(delivery: Delivery, error: str) -> None:
     """A failure is tried again for as long as its request still waits."""

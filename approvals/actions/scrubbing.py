@@ -1,5 +1,6 @@
 """What follows an erasure's commit: the bytes leave the disk."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 
 from django.db import connection
@@ -16,23 +17,33 @@ from approvals.store import TeamFiles
 SAVE_GRACE = timedelta(minutes=5)
 
 
+def release(team_id: int, hashes: Iterable[str]) -> None:
+    """For files that were stored for a result that never went on the record."""
+    ReleasedFile.objects.bulk_create(
+        ReleasedFile(team_id=team_id, sha256=sha256) for sha256 in set(hashes) if sha256
+    )
+
+
 def delete_released_files() -> None:
-    if ReleasedFile.objects.exists():
+    due = ReleasedFile.objects.exclude(waits_until__gt=timezone.now())
+    if due.exists():
         with locks.exclusive(locks.STORED_FILES, wait=False) as is_held:
-            if is_held:
-                _delete_unheld()
+            for released in due if is_held else ():
+                _delete_if_unheld(released)
 
 
-def _delete_unheld() -> None:
-    for released in ReleasedFile.objects.all():
-        with writing():
-            if not sessions_holding(released.team_id, released.sha256).exists():
-                files = TeamFiles(released.team_id)
-                saved_at = files.saved_at(released.sha256)
-                if saved_at and saved_at > max(released.last_used_at, timezone.now() - SAVE_GRACE):
-                    continue
-                files.delete(released.sha256)
-            released.delete()
+@writing()
+def _delete_if_unheld(released: ReleasedFile) -> None:
+    if not sessions_holding(released.team_id, released.sha256).exists():
+        files = TeamFiles(released.team_id)
+        saved_at, used_at = files.saved_at(released.sha256), released.last_used_at
+        if saved_at and (used_at is None or saved_at > used_at):
+            released.waits_until = saved_at + SAVE_GRACE
+            if released.waits_until > timezone.now():
+                released.save()
+                return
+        files.delete(released.sha256)
+    released.delete()
 
 
 def scrub() -> bool:

@@ -1,7 +1,22 @@
+from collections.abc import Sequence
+
 from approvals.audit.damage import Damage
 from approvals.audit.log import Entry
 from approvals.audit.stored import Stored
-from mayrun_verify.receipt import NEVER_ERASED
+from mayrun_verify.receipt import ERASURE, NEVER_ERASED
+
+
+def was_erased(events: Sequence[Stored], subject: str) -> bool:
+    """Takes all of one subject's events. An erasure must be the last, and list just the others."""
+    erasure = next((event for event in events if event.fields["kind"] == ERASURE), None)
+    if erasure is None:
+        return False
+    others = [event.number for event in events[:-1]]
+    if erasure is not events[-1] or erasure.fields["data"]["events"] != others:
+        raise Damage(
+            f"The erasure in event {erasure.number} does not list exactly the events of {subject}."
+        )
+    return True
 
 
 def compare(

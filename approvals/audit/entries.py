@@ -150,7 +150,7 @@ def rehearsal_requested(request: Request, rehearsal: Rehearsal) -> Entry:
         "rehearsal.requested",
         rehearsal.queued_at,
         by=rehearsal.reviewer,
-        data={"rehearsal": str(rehearsal.id)},
+        data={"rehearsal": str(rehearsal.id), "revision": rehearsal.verdict.revision.number},
         content={"digest": rehearsal.verdict.digest},
     )
 

@@ -75,7 +75,7 @@ class _Numbers:
 
 
 def _erased_events() -> _Numbers:
-    """The pass itself then checks these erasures, as it does any event."""
+    """The pass checks these erasures as it does any event, and `was_erased` what they list."""
     erased = _Numbers(min(record_size(), Event.objects.count()))
     for erasure in in_order(Event.objects.filter(kind="content.erased")):
         try:

@@ -5,11 +5,13 @@ from itertools import zip_longest
 from typing import Any
 
 from approvals.audit import entries
-from approvals.audit.comparing import compare
+from approvals.audit.comparing import compare, was_erased
 from approvals.audit.damage import Damage
 from approvals.audit.log import Entry
 from approvals.audit.stored import Stored
 from approvals.bundles import Bundle
+from approvals.digests import digest_of
+from approvals.models import Run, Status
 from approvals.search.documents import document_of
 
 _WITHOUT_ROWS = ("execution.stop_requested", "content.erased")
@@ -19,7 +21,8 @@ def check(rows: Bundle, events: Sequence[Stored]) -> None:
     request, subject = rows.request, f"request {rows.request.id}"
     if not rows.revisions or rows.revisions[0].number != 1:
         raise Damage(f"The code of {subject} is missing.")
-    is_erased = any(event.fields["kind"] == "content.erased" for event in events)
+    is_erased = was_erased(events, subject)
+    _check_links(rows, subject, is_erased=is_erased)
     with_rows = [event for event in events if event.fields["kind"] not in _WITHOUT_ROWS]
     # Both by time, not by number: a clock that was set back is no damage.
     with_rows.sort(key=lambda event: (event.fields["at"], event.fields["kind"]))
@@ -29,23 +32,72 @@ def check(rows: Bundle, events: Sequence[Stored]) -> None:
     last = [event for event in events if event.fields["status"]][-1]
     if last.fields["status"] != request.status:
         raise Damage(f"Event {last.number} left {subject} in another status than it shows.")
-    if any(run.ended_at and run.live_output for run in rows.runs):
-        raise Damage(f"The output that {subject} shows is not the recorded one.")
-    latest = [verdict.id for verdict in rows.verdicts if verdict.revision == rows.revisions[-1]]
-    if [request.verdict_id] != (latest or [None]):
-        raise Damage(f"The code that {subject} shows is not the recorded one.")
+    if unrecorded := next(_unrecorded(rows, events), None):
+        raise Damage(f"The {unrecorded} that {subject} shows is not the recorded one.")
     if is_erased and any(verdict.workspace.manifest.entries for verdict in rows.verdicts):
         raise Damage(f"The {subject} shows files after its erasure.")
 
 
-def check_index(rows: Bundle, indexed: Mapping[str, Any] | None) -> None:
+def check_index(rows: Bundle, number: int, indexed: Mapping[str, Any] | None) -> None:
     document = document_of(rows)
-    expected = document.facets | {f"text__{name}": text for name, text in document.texts.items()}
+    texts = {f"text__{name}": text for name, text in document.texts.items()}
+    expected = {"number": number} | document.facets | texts
     if indexed is None or any(indexed[name] != value for name, value in expected.items()):
         raise Damage(
             f"The search index hides or misstates request {rows.request.id}. "
             "`mayrun audit reindex` mends that."
         )
+
+
+def _check_links(rows: Bundle, subject: str, *, is_erased: bool) -> None:
+    """Two requests can have the same digest, so events alone do not say whose a verdict is."""
+    request, own = rows.request, {verdict.id for verdict in rows.verdicts}
+    latest = [verdict.id for verdict in rows.verdicts if verdict.revision == rows.revisions[-1]]
+    if [request.verdict_id] != (latest or [None]):
+        raise Damage(f"The code that {subject} shows is not the recorded one.")
+    if not own.issuperset(row.verdict_id for row in (*rows.decisions, *rows.rehearsals)):
+        raise Damage(f"A decision or rehearsal of {subject} is put down to another request.")
+    if rows.execution and rows.execution.verdict_id != request.verdict_id:
+        raise Damage(f"The run of {subject} is put down to other code.")
+    if not is_erased and any(each.sha256 != digest_of(each.stored) for each in rows.revisions):
+        raise Damage(f"The 'code' of {subject} does not match its hash.")
+
+
+def _unrecorded(rows: Bundle, events: Sequence[Stored]) -> Iterator[str]:
+    """What the rows show of a step that has no event yet, and so was not compared with one."""
+    request = rows.request
+    if request.close_reason and not request.closed_at:
+        yield "reason for closing"
+    for check in rows.spot_checks:
+        answer = [check.answered_at, check.reviewer_id, check.is_fine]
+        if None in answer and (answer != [None] * 3 or check.reason):
+            yield "spot check"
+    for rehearsal in rows.rehearsals:
+        if not rehearsal.ended_at and rehearsal.status not in (Status.QUEUED, Status.RUNNING):
+            yield "rehearsal"
+        if _shows_too_much(rehearsal, rehearsal.status):
+            yield "rehearsal's output"
+    if execution := rows.execution:
+        if _shows_too_much(execution, request.status):
+            yield "output"
+        stops = [each for each in events if each.fields["kind"] == "execution.stop_requested"]
+        if [execution.stopped_by] != ([_name_of_actor(each) for each in stops] or [""]):
+            yield "stop"
+
+
+def _shows_too_much(run: Run, status: str) -> bool:
+    if run.live_output and status != Status.RUNNING:
+        return True
+    result = run.exit_code is not None or run.output_sha256 or run.notices or run.workspace_id
+    return bool(result) and not run.ended_at
+
+
+def _name_of_actor(event: Stored) -> str:
+    """As `access.name_of` gives it."""
+    kind = event.fields["actor"]["type"]
+    if kind == "user":
+        return str(event.content["actor"])
+    return "the agent" if kind == "token" else f"the {kind}"
 
 
 def entries_of(rows: Bundle) -> Iterator[Entry]:

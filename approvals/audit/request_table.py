@@ -1,13 +1,16 @@
 """A spreadsheet with one row for each request, built from the events alone."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
 from approvals.audit.export import csv_table
 from approvals.audit.stored import Stored, in_order
+from approvals.bundles import in_batches
 from approvals.models import Event, Snapshot, Team
 
+MANIFESTS_REMEMBERED = 16
 COLUMNS = (
     *("submitted", "team", "agent", "title", "verdict", "findings", "approved_by", "rejected_by"),
     *("edited_by", "reasons", "status", "exit_code", "files", "code", "erased", "digest"),
@@ -21,7 +24,9 @@ def csv_lines(batches: Iterable[list[UUID]]) -> Iterator[str]:
 
 def _rows(batches: Iterable[list[UUID]]) -> Iterator[dict[str, Any]]:
     teams = dict(Team.objects.values_list("id", "name"))
-    for batch in batches:
+    # A session's requests come close together, and often have the same files.
+    file_names = lru_cache(MANIFESTS_REMEMBERED)(_file_names)
+    for batch in (few for many in batches for few in in_batches(many)):
         rows: dict[str, dict[str, Any]] = {str(request_id): {} for request_id in batch}
         for event in in_order(Event.objects.filter(request_id__in=batch)):
             _add(rows[event.fields["request"]], event)
@@ -30,12 +35,11 @@ def _rows(batches: Iterable[list[UUID]]) -> Iterator[dict[str, Any]]:
         openings = [number for number, kind in kinds if kind == "session.opened"]
         about = in_order(Event.objects.filter(number__in=openings))
         titles = {e.fields["session"]: e.content["title"] for e in about if "title" in e.values}
-        files = _file_names({row.get("manifest") for row in rows.values()})
         for row in rows.values():
             yield row | {
                 "team": teams[row["team"]],
                 "title": titles.get(row["session"]),
-                "files": files.get(row.get("manifest", "")),
+                "files": file_names(row.get("manifest")),
             }
 
 
@@ -68,10 +72,6 @@ def _append(row: dict[str, Any], column: str, line: str) -> None:
     row[column] = "\n".join(filter(None, [row.get(column), line]))
 
 
-def _file_names(manifests: set[str | None]) -> dict[str, str]:
-    # Many sessions can start from the same files, so one copy of each manifest is read.
-    found = (Snapshot.objects.filter(sha256=each).first() for each in filter(None, manifests))
-    return {
-        snapshot.sha256: "\n".join(entry.path for entry in snapshot.manifest.files)
-        for snapshot in filter(None, found)
-    }
+def _file_names(manifest: str | None) -> str | None:
+    snapshot = Snapshot.objects.filter(sha256=manifest).first() if manifest else None
+    return "\n".join(entry.path for entry in snapshot.manifest.files) if snapshot else None

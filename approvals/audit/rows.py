@@ -6,33 +6,38 @@ from functools import lru_cache
 from itertools import islice, zip_longest
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, ForeignKey, OuterRef
 
 from approvals import erasable
-from approvals.audit import entries, request_rows
-from approvals.audit.comparing import compare
+from approvals.audit import entries, request_rows, rule_rows
+from approvals.audit.comparing import compare, was_erased
 from approvals.audit.damage import Damage, reading
 from approvals.audit.log import timestamp
-from approvals.audit.stored import Stored, in_order, with_content
-from approvals.bundles import Bundle, bundles_of
+from approvals.audit.proofs import record_size
+from approvals.audit.stored import in_order, with_content
+from approvals.bundles import Bundle, bundles_of, in_batches
 from approvals.digests import digest_of
 from approvals.models import (
+    Decision,
     Erasure,
     Event,
-    PolicyVersion,
+    Execution,
+    Rehearsal,
     Request,
-    Retention,
+    Revision,
     SearchEntry,
     SearchProgress,
-    SelfTest,
     Session,
     Snapshot,
-    Team,
+    SpotCheck,
+    Verdict,
 )
 from approvals.search.documents import TEXT_COLUMNS
 from approvals.store import TeamFiles
 
 BATCH = 50
+# One can be megabytes long.
+SNAPSHOTS_A_FETCH = 4
 FILES_REMEMBERED = 20_000
 
 IsIntact = Callable[[int, str], bool]
@@ -43,68 +48,57 @@ def check_all() -> None:
     def is_intact(team_id: int, sha256: str) -> bool:
         return TeamFiles(team_id).is_intact(sha256)
 
-    with reading("A policy, self-test or retention rule"):
-        _check_rules()
-        for team in Team.objects.all():
-            _check_retention(team)
+    with reading("A team, token, policy, profile, self-test or retention rule"):
+        rule_rows.check_all()
     with reading("A workspace manifest"):
-        for snapshot in Snapshot.objects.iterator(BATCH):
-            if digest_of(snapshot.stored) != snapshot.sha256:
-                raise Damage(f"The workspace manifest {snapshot.sha256} was altered.")
+        _check_manifests()
     with reading("A session"):
-        sessions = Session.objects.select_related("token", "inputs").order_by("opened_at")
-        for session in sessions.iterator(BATCH):
-            with reading(f"Session {session.id}"):
-                _check_session(session, is_intact)
+        _check_sessions(is_intact)
     with reading("A request"):
         ids = Request.objects.order_by("submitted_at").values_list("id", flat=True).iterator()
         while batch := list(islice(ids, BATCH)):
-            _check_requests(batch, is_intact)
+            for few in in_batches(batch):
+                _check_requests(few, is_intact)
     with reading("An erasure"):
         _check_erasures()
     _check_nothing_was_removed()
+    _check_nothing_dangles()
+    if SearchProgress.objects.filter(indexed__gt=record_size()).exists():
+        raise Damage("The search index would skip new events. `mayrun audit reindex` mends that.")
 
 
-def _check_rules() -> None:
-    versions = PolicyVersion.objects.order_by("id").iterator(BATCH)
-    for version, event in zip_longest(versions, _events(kind="policy.adopted")):
-        compare(entries.policy_adopted(version) if version else None, event, "a policy version")
-    tests = SelfTest.objects.order_by("id").iterator(BATCH)
-    for test, event in zip_longest(tests, _events(kind="profile.self_tested")):
-        compare(entries.self_tested(test) if test else None, event, "a self-test")
+def _check_manifests() -> None:
+    for snapshot in Snapshot.objects.iterator(SNAPSHOTS_A_FETCH):
+        if digest_of(snapshot.stored) != snapshot.sha256:
+            raise Damage(f"The workspace manifest {snapshot.sha256} was altered.")
 
 
-def _check_retention(team: Team) -> None:
-    days, hold_reason = None, ""
-    for event in _events(team_id=team.id, kind__in=["retention.set", "hold.placed", "hold.lifted"]):
-        if event.fields["kind"] == "retention.set":
-            days = event.fields["data"]["days"]
-        else:
-            hold_reason = event.content["reason"] if event.fields["kind"] == "hold.placed" else ""
-    rule = Retention.of(team)
-    if (rule.days, rule.hold_reason) != (days, hold_reason):
-        raise Damage(f"The retention period or legal hold of {team.name} is not the recorded one.")
+def _check_sessions(is_intact: IsIntact) -> None:
+    for session in Session.objects.select_related("token").order_by("opened_at").iterator(BATCH):
+        with reading(f"Session {session.id}"):
+            _check_session(session, is_intact)
 
 
 def _check_session(session: Session, is_intact: IsIntact) -> None:
     subject = f"session {session.id}"
     # Filtered here: asked for no request, SQLite would go through every such event that there is.
     rows = Event.objects.filter(session_id=session.id).values_list("number", "body", "request_id")
-    own = with_content([(number, body) for number, body, request_id in rows if not request_id])
+    own = list(with_content([(number, body) for number, body, request in rows if not request]))
     events = {event.fields["kind"]: event for event in own}
-    is_erased = "content.erased" in events
+    is_erased = was_erased(own, subject)
     compare(
         entries.session_opened(session), events.get("session.opened"), subject, is_erased=is_erased
     )
+    inputs, ended = events.get("session.inputs_stored"), events.get("session.ended")
+    if (ended and ended.fields["at"]) != (session.ended_at and timestamp(session.ended_at)):
+        raise Damage(f"The end of {subject} is not the recorded one.")
     if is_erased:
         if any(getattr(session, name) != blank for name, blank in erasable.SESSION_BLANKS.items()):
             raise Damage(f"The {subject} shows content after its erasure.")
         return
-    inputs, ended = events.get("session.inputs_stored"), events.get("session.ended")
     if (inputs and inputs.content["manifest"]) != (session.inputs and session.inputs.sha256):
         raise Damage(f"The inputs of {subject} are not the recorded ones.")
-    recorded_end = (ended.content["reason"], ended.fields["at"]) if ended else ("", None)
-    if recorded_end != (session.end_reason, session.ended_at and timestamp(session.ended_at)):
+    if (ended.content["reason"] if ended else "") != session.end_reason:
         raise Damage(f"The end of {subject} is not the recorded one.")
     files = session.inputs.manifest.files if session.inputs else ()
     _check_files(session, [entry.sha256 for entry in files], is_intact)
@@ -112,7 +106,7 @@ def _check_session(session: Session, is_intact: IsIntact) -> None:
 
 def _check_requests(ids: list[UUID], is_intact: IsIntact) -> None:
     events = defaultdict(list)
-    for event in _events(request_id__in=ids):
+    for event in in_order(Event.objects.filter(request_id__in=ids)):
         events[event.fields["request"]].append(event)
     columns = [field.attname for field in SearchEntry._meta.fields]
     found = SearchEntry.objects.filter(request_id__in=ids)
@@ -125,7 +119,7 @@ def _check_requests(ids: list[UUID], is_intact: IsIntact) -> None:
             request_rows.check(rows, own)
             _check_files(request.session, _hashes_of(rows), is_intact)
             if own[-1].number <= indexed_to:
-                request_rows.check_index(rows, index.get(request.id))
+                request_rows.check_index(rows, own[0].number, index.get(request.id))
 
 
 def _hashes_of(rows: Bundle) -> Iterator[str]:
@@ -167,5 +161,12 @@ def _check_nothing_was_removed() -> None:
             raise Damage(f"Event {orphan.number} is about a {model.__name__.lower()} that is gone.")
 
 
-def _events(**filters: object) -> Iterator[Stored]:
-    return in_order(Event.objects.filter(**filters))
+def _check_nothing_dangles() -> None:
+    """A decision that belongs to no request is in no bundle, yet its verdict would count it."""
+    for model in (Revision, Verdict, Decision, Execution, Rehearsal, SpotCheck, SearchEntry):
+        for link in (field for field in model._meta.fields if isinstance(field, ForeignKey)):
+            target = link.related_model._meta.base_manager.filter(pk=OuterRef(link.attname))
+            linked = model._meta.base_manager.exclude(**{link.attname: None})
+            if linked.exclude(Exists(target)).exists():
+                name = model._meta.verbose_name
+                raise Damage(f"A {name} names a {link.name} that does not exist.")

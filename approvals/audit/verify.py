@@ -1,10 +1,7 @@
 """Checks the record against itself and its checkpoints, and what pages show against the record."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-
-from django.db import connection, transaction
 
 from approvals import locks
 from approvals.audit import keys, leaves, rows
@@ -12,8 +9,11 @@ from approvals.audit.damage import Damage, reading
 from approvals.audit.keys import Signer
 from approvals.errors import Invalid
 from approvals.models import Checkpoint, Event
+from approvals.reading import one_moment
 from mayrun_verify.errors import NotProven
 from mayrun_verify.notes import PublicKey, TreeHead, open_checkpoint
+
+_LAST_SIGNED = "The last checkpoint signed"
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Verified:
     events: int
     root: bytes
     erased: int
-    # How many events the newest checkpoint vouches for.
+    # How many events a checkpoint vouches for. If keys were given, it is one that they signed.
     signed: int
 
 
@@ -29,7 +29,7 @@ def verify(
     checkpoints: Mapping[str, str] | None = None, trusted: Sequence[PublicKey] = ()
 ) -> Verified:
     """Takes notes by name, and whose to believe. Raises Damage at the first thing that is wrong."""
-    with locks.exclusive(locks.STORED_FILES), _one_moment():
+    with locks.exclusive(locks.STORED_FILES), one_moment():
         # Before the first query takes the snapshot, so that it is not newer than the snapshot.
         last_signed = keys.last_signed()
         has_signed = Event.objects.filter(kind="key.adopted").exists()
@@ -39,15 +39,27 @@ def verify(
         own = signer.public_keys if signer else tuple(trusted)
         if checkpoints and not (trusted or own):
             raise Invalid("This console has no signing key. Give the public key with --key.")
+        given = list(_heads((checkpoints or {}).items(), trusted or own, Invalid))
+        if trusted and not given:
+            given = list(_heads([_latest_note(last_signed)], trusted, Invalid))
         heads = [
-            *_heads((checkpoints or {}).items(), trusted or own, Invalid),
-            *_heads([("The last checkpoint signed", last_signed)] if last_signed else [], own),
+            *given,
+            *_heads([(_LAST_SIGNED, last_signed)] if last_signed else [], own),
             *_heads(_stored_notes({key.name for key in own}), own),
         ]
         passed = leaves.check_all(heads)
         rows.check_all()
-        signed = max((head.size for _, head in heads), default=0)
+        signed = max((head.size for _, head in (given if trusted else heads)), default=0)
         return Verified(passed.events, passed.root, passed.erased, signed)
+
+
+def _latest_note(last_signed: str) -> tuple[str, str]:
+    """A key proves nothing until something is found that it signed."""
+    if last_signed:
+        return _LAST_SIGNED, last_signed
+    if checkpoint := Checkpoint.objects.last():
+        return "The stored checkpoint", checkpoint.note
+    raise Invalid("There is no checkpoint to check the key against. Give one with --checkpoint.")
 
 
 def _stored_notes(origins: set[str]) -> Iterator[tuple[str, str]]:
@@ -67,22 +79,3 @@ def _heads(
             yield name, open_checkpoint(note, trusted)
         except NotProven as error:
             raise fault(f"{name} cannot be believed. {error}") from None
-
-
-@contextmanager
-def _one_moment() -> Iterator[None]:
-    """Read one snapshot, without holding up a running console."""
-    if connection.in_atomic_block:
-        yield
-    elif connection.vendor == "postgresql":
-        with transaction.atomic(), connection.cursor() as cursor:
-            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-            yield
-    else:
-        # `atomic` would take SQLite's write lock.
-        with connection.cursor() as cursor:
-            cursor.execute("SAVEPOINT verify")
-            try:
-                yield
-            finally:
-                cursor.execute("RELEASE verify")

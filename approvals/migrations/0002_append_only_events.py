@@ -4,11 +4,19 @@ from django.db import migrations
 
 SQL = {
     "sqlite": [
-        f"""
-        CREATE TRIGGER approvals_event_no_{operation} BEFORE {operation} ON approvals_event
-        BEGIN SELECT RAISE(ABORT, 'audit events are append-only'); END
+        *(
+            f"""
+            CREATE TRIGGER approvals_event_no_{operation} BEFORE {operation} ON approvals_event
+            BEGIN SELECT RAISE(ABORT, 'audit events are append-only'); END
+            """
+            for operation in ("update", "delete")
+        ),
+        # REPLACE deletes whatever has the same key or row id, and fires no delete trigger.
         """
-        for operation in ("update", "delete")
+        CREATE TRIGGER approvals_event_no_replace BEFORE INSERT ON approvals_event
+        WHEN EXISTS (SELECT 1 FROM approvals_event WHERE number = NEW.number OR rowid = NEW.rowid)
+        BEGIN SELECT RAISE(ABORT, 'audit events are append-only'); END
+        """,
     ],
     "postgresql": [
         """

@@ -83,7 +83,8 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("sha256", models.CharField(max_length=64)),
-                ("last_used_at", models.DateTimeField()),
+                ("last_used_at", models.DateTimeField(null=True)),
+                ("waits_until", models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(
@@ -138,6 +139,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="event",
             index=models.Index(fields=["team_id", "kind", "number"], name="event_kinds_of_a_team"),
+        ),
+        migrations.AddIndex(
+            model_name="event",
+            index=models.Index(fields=["at", "number"], name="event_times"),
         ),
         migrations.CreateModel(
             name="SearchText",

@@ -26,6 +26,7 @@ class Event(models.Model):
             models.Index(fields=["kind", "number"], name="event_kinds"),
             models.Index(fields=["team_id", "number"], name="events_of_a_team"),
             models.Index(fields=["team_id", "kind", "number"], name="event_kinds_of_a_team"),
+            models.Index(fields=["at", "number"], name="event_times"),
         ]
 
     @classmethod

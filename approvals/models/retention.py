@@ -48,5 +48,7 @@ class ReleasedFile(models.Model):
 
     team = models.ForeignKey(Team, models.PROTECT, related_name="+")
     sha256 = models.CharField(max_length=64)
-    # When the session that let go of it ended.
-    last_used_at = models.DateTimeField()
+    # When the session that let go of it ended. None if no session ever held it.
+    last_used_at = models.DateTimeField(null=True)
+    # Set while it waits to see whether whoever just saved it will hold it.
+    waits_until = models.DateTimeField(null=True)

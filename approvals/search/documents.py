@@ -1,5 +1,6 @@
 """What the index holds about a request. A function of its rows, so that verify can compare."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,6 +15,8 @@ from sandbox.manifest import Entry
 
 OUTPUT_END_BYTES = 64 * 1024
 TEXT_COLUMNS = ("title", "code", "output", "reasons", "context", "files", "digests")
+# Any shorter run of hex digits, such as `df` or `2025`, is in some hash by chance.
+_PART_OF_A_HASH = re.compile(r"[0-9a-f]{8,64}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,11 @@ def document_of(rows: Bundle) -> Document:
 def searchable(text: str) -> str:
     """An accent may be typed as one character or as two. macOS names files the second way."""
     return unicodedata.normalize("NFC", storable(text))
+
+
+def columns_for(term: str) -> tuple[str, ...]:
+    may_be_a_hash = _PART_OF_A_HASH.fullmatch(term)
+    return tuple(name for name in TEXT_COLUMNS if may_be_a_hash or name != "digests")
 
 
 def _facets(rows: Bundle) -> dict[str, Any]:
@@ -62,6 +70,7 @@ def _texts(rows: Bundle) -> dict[str, list[str]]:
     request, execution, verdict = rows.request, rows.execution, rows.request.verdict
     files = list(verdict.workspace.manifest.files) if verdict else []
     files += [change.entry for change in execution.file_changes] if execution else []
+    lines = dict.fromkeys((_file_line(entry), entry.sha256) for entry in files)
     return {
         "title": [request.session.title],
         "code": [block["code"] for revision in rows.revisions for block in revision.stored],
@@ -77,17 +86,19 @@ def _texts(rows: Bundle) -> dict[str, list[str]]:
             request.task,
             request.explanation,
         ],
-        "files": list(dict.fromkeys(map(_file_line, files))),
+        "files": [name for name, _ in lines],
         "digests": [
             *(each.digest for each in rows.verdicts),
             execution.output_sha256 if execution else "",
+            # Last, in the order of `files`, and each after a tab.
+            *(f"\t{sha256}" for _, sha256 in lines),
         ],
     }
 
 
 def _file_line(entry: Entry) -> str:
     """Slashes and a tab fence in each name, so that `a.csv` can be told from `data.csv`."""
-    return f"/{' '.join(entry.path.split())}\t{entry.sha256}"
+    return f"/{' '.join(entry.path.split())}\t"
 
 
 def _output_ends(request: Request, execution: Execution) -> list[str]:

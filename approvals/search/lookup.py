@@ -10,7 +10,7 @@ from django.db.models import Max, Min, Q, QuerySet
 
 from approvals.models import SearchEntry, Status
 from approvals.search import text_index
-from approvals.search.documents import TEXT_COLUMNS, searchable
+from approvals.search.documents import columns_for, searchable
 
 BY_POLICY = "(policy)"
 MAX_TERMS = 12
@@ -71,7 +71,7 @@ class Search:
             if (found := _as_id(term)) and (named := self._named_by(found)):
                 entries = entries.filter(number__in=named)
             else:
-                wanted.append(([term], TEXT_COLUMNS))
+                wanted.append(([term], columns_for(term)))
         if found := _as_id(self.session):
             entries = entries.filter(session_id=found)
         elif self.session:
@@ -104,10 +104,9 @@ class Search:
         if not self.file:
             return []
         name = " ".join(searchable(self.file).split()).removeprefix("./").removeprefix("/")
-        choices = [f"/{name}\t"]
         if match := _HASH.fullmatch(name):
-            choices.append(f"\t{match[1]}")
-        return [(choices, ["files"])]
+            return [([f"/{name}\t", f"\t{match[1]}"], ["files", "digests"])]
+        return [([f"/{name}\t"], ["files"])]
 
     def _in_period(self, entries: QuerySet[SearchEntry], key: str) -> QuerySet[SearchEntry]:
         limits = {"submitted_at__gte": self.since, "submitted_at__lte": self.until}

@@ -7,6 +7,7 @@ from operator import or_
 from django.db import connection
 from django.db.models import Q
 
+from approvals.models import SearchText
 from approvals.search.documents import TEXT_COLUMNS
 
 # The index is of three-character pieces. Anything shorter is looked for by reading the text.
@@ -38,6 +39,13 @@ def replace(texts: Mapping[int, Mapping[str, str]]) -> None:
             f"INSERT INTO approvals_searchtext (rowid, {columns}) VALUES (%s{places})",
             [(number, *texts[number].values()) for number in sorted(texts)],
         )
+
+
+def unchanged(texts: Mapping[int, Mapping[str, str]]) -> set[int]:
+    """Those that the index has already. Reading text is far quicker than indexing it."""
+    rows = SearchText.objects.filter(entry__in=texts).values_list("entry", *TEXT_COLUMNS)
+    stored = {number: dict(zip(TEXT_COLUMNS, row, strict=True)) for number, *row in rows}
+    return {number for number in texts if stored.get(number) == texts[number]}
 
 
 def clear() -> None:

@@ -1,7 +1,7 @@
 import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import IO, Any, cast
 
 from boto3.exceptions import Boto3Error
@@ -46,4 +46,5 @@ class Bucket(S3Storage):  # type: ignore[misc]
 
     @_as_a_disk_would_fail()
     def get_modified_time(self, name: str) -> datetime:
-        return cast(datetime, super().get_modified_time(name))
+        # It is in whole seconds, and an erasure must never take a file for older than it is.
+        return cast(datetime, super().get_modified_time(name)) + timedelta(seconds=1)

@@ -1,4 +1,5 @@
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,12 +16,18 @@ class Folder(FileSystemStorage):
     def _save(self, name: str, content: "File[bytes]") -> str:
         path = Path(self.path(name))
         try:
-            # Tells an erasure that someone is about to hold this file again.
-            os.utime(path)
+            _touch(path)
         except FileNotFoundError:
             content.flush()
+            _touch(Path(str(content.name)))
             os.fsync(content.fileno())
             path.parent.mkdir(parents=True, exist_ok=True)
             with suppress(FileExistsError):
                 path.hardlink_to(str(content.name))
         return name
+
+
+def _touch(path: Path) -> None:
+    """Tells an erasure that someone is about to hold it. The kernel's own stamp can be early."""
+    now = time.time_ns()
+    os.utime(path, ns=(now, now))

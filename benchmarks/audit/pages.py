@@ -46,6 +46,9 @@ def questions(chance: Random, size: int, requests: int) -> dict[str, tuple[str, 
     return {label: ("/audit/", query) for label, query in searches.items()} | {
         "Any page of events": ("/audit/events/", {"before": chance.randrange(1, size)}),
         "Events of a rare kind": ("/audit/events/", {"kind": "token.created"}),
+        "Events of a topic in a quarter": ("/audit/events/", quarter | {"kind": "runs"}),
+        "Events since a day": ("/audit/events/", {"since": day}),
+        "Events up to a day": ("/audit/events/", {"until": day}),
     }
 
 

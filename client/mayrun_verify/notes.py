@@ -65,6 +65,7 @@ def keys_in(given: str) -> list[PublicKey]:
         lines = Path(given).read_text(encoding="utf-8-sig").split()
     except (OSError, ValueError):
         lines = [given.strip()]
+    require(lines, f"The file {given} holds no key. `mayrun audit key show` prints one.")
     return [PublicKey.parse(line) for line in lines]
 
 

@@ -17,6 +17,7 @@ VERSION = 1
 EVENT_VERSION = 1
 # Names stay on the record when all else is erased.
 NEVER_ERASED = "actor"
+ERASURE = "content.erased"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Event:
     @property
     def data(self) -> dict[str, Any]:
         return dict(self.fields["data"])
+
+    @property
+    def subject(self) -> tuple[str | None, str | None]:
+        return self.fields["session"], self.fields["request"]
 
     @property
     def is_erased(self) -> bool:
@@ -124,12 +129,18 @@ def _proven(item: dict[str, Any], head: TreeHead) -> Event:
 
 
 def _check_nothing_is_withheld(events: Sequence[Event]) -> None:
-    erasures = (event for event in events if event.kind == "content.erased")
-    erased = {number for erasure in erasures for number in erasure.data["events"]}
+    erased = {
+        (number, erasure.subject)
+        for erasure in events
+        if erasure.kind == ERASURE and erasure.fields["session"]
+        for number in erasure.data["events"]
+        if number < erasure.number
+    }
     for event in events:
+        is_excused = event.kind != ERASURE and (event.number, event.subject) in erased
         for name in event.fields["commitments"].keys() - event.content.keys():
             require(
-                event.number in erased and name != NEVER_ERASED,
+                is_excused and name != NEVER_ERASED,
                 f"Event {event.number}: its content {name!r} is missing, and was not erased.",
             )
 

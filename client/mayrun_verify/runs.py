@@ -15,8 +15,7 @@ def verified(text: bytes, keys: Iterable[PublicKey]) -> Receipt:
     try:
         receipt = open_receipt(text, keys)
         for events in by_request(receipt).values():
-            if not events[0].is_erased:
-                _check_request(receipt, events)
+            _check_request(receipt, events)
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
         raise NotProven("This is not a whole, well-formed receipt.") from None
     return receipt
@@ -42,15 +41,21 @@ def rule(receipt: Receipt, kind: str, key: str, judged: Event) -> Event:
 
 
 def _check_request(receipt: Receipt, events: Sequence[Event]) -> None:
+    """Erasure takes the code and its digests. Who approved which revision is still there."""
     versions = of_kind(events, "request.submitted", "request.edited")
     for judged in of_kind(events, "request.judged"):
-        _check_binding(receipt, judged, versions[judged.data["revision"] - 1].content["code"])
+        rule(receipt, "policy.adopted", "policy", judged)
+        _image_tested_for(receipt, judged)
+        version = versions[judged.data["revision"] - 1]
+        if not (judged.is_erased or version.is_erased):
+            _check_binding(receipt, judged, version.content["code"])
     starts = of_kind(events, "execution.started")
-    require(len(starts) <= 1, f"Request {events[0].fields['request']} ran more than once.")
+    request = f"Request {events[0].fields['request']}"
+    require(len(starts) <= 1, f"{request} ran more than once.")
+    require(len(of_kind(events, "execution.ended")) <= len(starts), f"{request} ended unstarted.")
     for started in starts:
-        _check_was_approved(started, [event for event in events if event.number < started.number])
-        approved = of_kind(events, "request.judged")[-1].content["binding"]["image"]
-        _check_self_test(receipt, started, approved)
+        judged = _approved_verdict(started, [e for e in events if e.number < started.number])
+        _check_self_test(receipt, started, _image_tested_for(receipt, judged))
 
 
 def _check_binding(receipt: Receipt, judged: Event, code: Any) -> None:
@@ -69,30 +74,46 @@ def _check_binding(receipt: Receipt, judged: Event, code: Any) -> None:
         digest_of(covered) == binding["digest"],
         f"The digest in event {judged.number} is not that of its code, files and sandbox.",
     )
-    rule(receipt, "policy.adopted", "policy", judged)
     _check_self_test(receipt, judged, binding["image"])
 
 
 def _check_self_test(receipt: Receipt, event: Event, image: str) -> None:
     require(
-        rule(receipt, "profile.self_tested", "self_test", event).content["image"] == image,
+        _image_tested_for(receipt, event) == image,
         f"The self-test that event {event.number} names is of another image.",
     )
 
 
-def _check_was_approved(started: Event, before: Sequence[Event]) -> None:
+def _image_tested_for(receipt: Receipt, event: Event) -> str:
+    return str(rule(receipt, "profile.self_tested", "self_test", event).content["image"])
+
+
+def _approved_verdict(started: Event, before: Sequence[Event]) -> Event:
     fault = f"The run in event {started.number} was not approved."
     verdicts, claims = of_kind(before, "request.judged"), of_kind(before, "execution.queued")
     require(
         verdicts and claims and not of_kind(before, "request.rejected", "request.closed"), fault
     )
     judged = verdicts[-1]
-    digest = judged.content["binding"]["digest"]
-    require(claims[-1].content["digest"] == digest and judged.data["verdict"] != "deny", fault)
+    revision = judged.data["revision"]
+    require(revision == len(of_kind(before, "request.submitted", "request.edited")), fault)
+    require(_is_of(claims[-1], judged) and judged.data["verdict"] != "deny", fault)
     approvers = {
         approval.fields["actor"]["id"]
         for approval in of_kind(before, "request.approved")
-        if approval.content["digest"] == digest and approval.number > judged.number
+        if approval.fields["actor"]["type"] == "user"
+        and approval.data["revision"] == revision
+        and _is_of(approval, judged)
     }
-    may_run_unasked = judged.data["verdict"] == "allow" and judged.data["revision"] == 1
+    may_run_unasked = judged.data["verdict"] == "allow" and revision == 1
     require(len(approvers) >= max(judged.data["approvals_needed"], not may_run_unasked), fault)
+    return judged
+
+
+def _is_of(event: Event, judged: Event) -> bool:
+    """It follows the verdict and, unless either is erased, names its digest."""
+    if event.number < judged.number:
+        return False
+    if event.is_erased or judged.is_erased:
+        return True
+    return bool(event.content["digest"] == judged.content["binding"]["digest"])

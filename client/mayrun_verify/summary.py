@@ -28,7 +28,7 @@ def summary(receipt: Receipt) -> Iterator[str]:
 def _details(receipt: Receipt, event: Event) -> Iterator[str]:
     content = event.content
     if event.is_erased:
-        yield "content erased, so it is not checked"
+        yield "its content was erased"
         return
     if reason := content.get("reason"):
         yield f"reason: {reason}"

@@ -52,6 +52,12 @@ def verify(paths: tuple[Path, ...], keys: tuple[str, ...]) -> None:
         raise click.ClickException(f"The record is damaged. {damage}") from None
     _note(verified.events)
     click.echo(f"The record is intact: {verified.events:,} events, root {verified.root.hex()}")
+    if verified.signed:
+        covered = "all" if verified.signed == verified.events else f"the first {verified.signed:,}"
+        whose = "your" if trusted else "the console's"
+        click.echo(f"A checkpoint signed by {whose} key covers {covered} of them.")
+    else:
+        click.echo("No checkpoint covers any of them yet.")
     if verified.erased:
         click.echo(f"The content of {verified.erased:,} events was erased on the record.")
     if notes:

@@ -14,11 +14,11 @@ from approvals.access import Permission, teams_where
 from approvals.actions import exports, indexing
 from approvals.actions.exports import Format, Rows
 from approvals.errors import Forbidden, Invalid
-from approvals.models import Event, Request, Team, User, Verification
+from approvals.models import Event, Request, Session, Team, User, Verification
 from approvals.search.excerpts import excerpts
 from console.downloads import download
 from console.pages import story
-from console.pages.audit_filters import RequestFilters
+from console.pages.audit_filters import EventFilters, RequestFilters
 from console.pages.frame import page
 
 ROWS_A_PAGE = 50
@@ -27,7 +27,6 @@ CATCH_UP_SECONDS = 0.5
 
 class Options(forms.Form):
     before = forms.IntegerField(required=False, min_value=1, max_value=2**62)
-    kind = forms.ChoiceField(required=False, choices=[(kind, kind) for kind in story.KINDS])
     format = forms.ChoiceField(required=False, choices=[(each.value, each) for each in Format])
 
 
@@ -65,29 +64,31 @@ def export_requests(http: HttpRequest, user: User) -> StreamingHttpResponse:
 @require_safe
 @page
 def events(http: HttpRequest, user: User) -> HttpResponse:
-    teams, options = {team.id: team.name for team in audited_teams(user)}, _options(http)
-    asked = {"number__lt": options["before"], "kind": options["kind"]}
-    numbers: list[int] = []
-    for part in Event.of_teams(teams):
-        found = part.filter(**{name: value for name, value in asked.items() if value})
-        numbers += found.reverse().values_list("number", flat=True)[: ROWS_A_PAGE + 1]
-    numbers.sort(reverse=True)
-    rows = Event.objects.filter(number__in=numbers[:ROWS_A_PAGE]).reverse()
-    told = story.tell(rows.prefetch_related("contents"))
-    context = {
-        "events": [(each, teams.get(each.event.team_id or 0, "all")) for each in told],
-        "older": len(numbers) > ROWS_A_PAGE and numbers[ROWS_A_PAGE - 1],
-        "kinds": story.KINDS,
-    }
+    teams = audited_teams(user)
+    filters = EventFilters(http.GET, teams)
+    context: dict[str, Any] = {"form": filters, "shows_team": len(teams) > 1}
+    if filters.is_valid():
+        numbers = filters.search().newest(ROWS_A_PAGE + 1, _options(http)["before"])
+        rows = Event.objects.filter(number__in=numbers[:ROWS_A_PAGE]).reverse()
+        told = story.tell(rows.prefetch_related("contents"))
+        sessions = Session.objects.filter(id__in={each.session_id for each in told} - {None})
+        titles = {str(key): title for key, title in sessions.values_list("id", "title")}
+        names: dict[int | None, str] = {team.id: team.name for team in teams}
+        context |= {
+            "events": [
+                (e, titles.get(str(e.session_id)), names.get(e.event.team_id)) for e in told
+            ],
+            "older": len(numbers) > ROWS_A_PAGE and numbers[ROWS_A_PAGE - 1],
+        }
     return audit_page(http, "events", context)
 
 
 @require_GET
 @page
 def export_events(http: HttpRequest, user: User) -> StreamingHttpResponse:
-    team_ids, options = [team.id for team in audited_teams(user)], _options(http)
-    file_format = Format(options["format"] or Format.CSV)
-    chunks = exports.of_record(team_ids, file_format, user, options["kind"])
+    search = EventFilters(http.GET, audited_teams(user)).search()
+    file_format = Format(_options(http)["format"] or Format.CSV)
+    chunks = exports.of_events(search, file_format, user)
     return download(chunks, f"mayrun-events-{timezone.localdate()}.{file_format}")
 
 

@@ -12,7 +12,9 @@ from django.utils import timezone
 from approvals.errors import Invalid
 from approvals.models import Event, Team, Token, User
 from approvals.policy.findings import Category
+from approvals.search.events import EventSearch
 from approvals.search.lookup import BY_POLICY, MAX_TERMS, OUTCOMES, Search
+from console.pages import event_kinds
 from console.templatetags.mayrun import category_label
 
 TEXT_LENGTH = 1024
@@ -54,10 +56,34 @@ class Period(forms.Form):
     def team_ids(self) -> list[int]:
         return [team.id for team in self._teams if self.cleaned_data["team"] in ("", team.name)]
 
+    def _asked(self) -> dict[str, Any]:
+        """A filter that cannot be read must not quietly widen the answer."""
+        if not self.is_valid():
+            raise Invalid(
+                " ".join(f"{each.label}: {each.errors[0]}" for each in self if each.errors)
+            )
+        since, until = self.cleaned_data["since"], self.cleaned_data["until"]
+        return {
+            "team_ids": self.team_ids,
+            "since": since and moment_of(since, time.min),
+            "until": until and moment_of(until, time.max),
+        }
+
     def _offer(self, name: str, choices: list[tuple[str, str]]) -> None:
         field = self.fields[name]
         assert isinstance(field, forms.ChoiceField)
         field.choices = [_ANY, *choices]
+
+
+class EventFilters(Period):
+    kind = forms.ChoiceField(
+        label="What happened", required=False, choices=[("", "Anything"), *event_kinds.choices()]
+    )
+
+    field_order = ["kind"]
+
+    def search(self) -> EventSearch:
+        return EventSearch(**self._asked(), kinds=event_kinds.meant_by(self.cleaned_data["kind"]))
 
 
 class RequestFilters(Period):
@@ -98,20 +124,9 @@ class RequestFilters(Period):
         return str(self.cleaned_data["q"])
 
     def search(self) -> Search:
-        """A filter that cannot be read must not quietly widen the answer."""
-        if not self.is_valid():
-            raise Invalid(
-                " ".join(f"{each.label}: {each.errors[0]}" for each in self if each.errors)
-            )
-        asked = self.cleaned_data
+        period, asked = self._asked(), self.cleaned_data
         plain = ("file", "session", "agent", "reviewer", "outcome", "finding")
-        return Search(
-            team_ids=self.team_ids,
-            text=asked["q"],
-            since=asked["since"] and moment_of(asked["since"], time.min),
-            until=asked["until"] and moment_of(asked["until"], time.max),
-            **{name: asked[name] for name in plain},
-        )
+        return Search(**period, text=asked["q"], **{name: asked[name] for name in plain})
 
 
 def moment_of(day: date, clock: time) -> datetime:

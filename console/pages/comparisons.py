@@ -4,15 +4,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 
-from django.utils.safestring import SafeString
+from django.template.defaultfilters import pluralize
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
 
 from approvals import diffs
 from approvals.models import Decision, Request, Status
+from approvals.text import head_and_tail
 from console.pages.listing import marked_up
 
 ERROR_LINES = 3
 ERROR_LENGTH = 1_000
 
+_BLANK = '<span class="blank">{}</span>'
 _KINDS = {"+": "added", "-": "removed", " ": "kept", "@": "place"}
 
 
@@ -22,18 +26,26 @@ class Comparison:
     # One of these is set.
     attempt: Request | None = None
     editor: str = ""
+    has_other_files: bool = False
 
     @property
     def lines(self) -> list[tuple[str, SafeString]]:
-        return [(_KINDS[line.mark], marked_up(line.text)) for line in self.changes or ()]
+        return [
+            (_KINDS[line.mark] + " aside" * line.is_note, _html(line))
+            for line in self.changes or ()
+        ]
 
     @property
-    def added(self) -> int:
-        return sum(line.mark == "+" for line in self.changes or ())
-
-    @property
-    def removed(self) -> int:
-        return sum(line.mark == "-" for line in self.changes or ())
+    def summary(self) -> str:
+        files = ", on files that have changed" * self.has_other_files
+        if not self.changes:
+            return ("too different to compare" if self.changes is None else "the same code") + files
+        marks = [line.mark for line in self.changes if not line.is_note]
+        added, removed = marks.count("+"), marks.count("-")
+        parts = [f"{added} line{pluralize(added)} added, {removed} removed"] * bool(added + removed)
+        if any(line.is_note and line.mark != " " for line in self.changes):
+            parts.append("a block's language or ends changed")
+        return ", ".join(parts) + files
 
     @cached_property
     def rejection(self) -> Decision | None:
@@ -45,13 +57,15 @@ class Comparison:
         if (attempt := self.attempt) is None:
             return ""
         if attempt.closed_at:
-            return attempt.close_reason[:ERROR_LENGTH]
+            return head_and_tail(attempt.close_reason, ERROR_LENGTH)
         if rejection := self.rejection:
-            return f"{rejection.reviewer.name} rejected it. {rejection.reason}"[:ERROR_LENGTH]
+            said = f"{rejection.reviewer.name} rejected it. {rejection.reason}"
+            return head_and_tail(said, ERROR_LENGTH)
         execution = getattr(attempt, "execution", None)
         if execution is None or (attempt.status, execution.exit_code) == (Status.FINISHED, 0):
             return ""
-        tail = execution.excerpt(2 * ERROR_LENGTH)[-ERROR_LENGTH:].rstrip().split("\n")
+        output = execution.excerpt(4 * ERROR_LENGTH).rstrip()
+        tail = ("…" * (len(output) > ERROR_LENGTH) + output[-ERROR_LENGTH:]).split("\n")
         # A traceback's frames are indented, and what follows them is the error.
         last = takewhile(lambda line: not line.startswith(" "), reversed(tail[-ERROR_LINES:]))
         printed = list(last)[::-1] or tail[-1:]
@@ -70,5 +84,22 @@ def with_the_last_attempt(request: Request) -> Comparison | None:
     earlier = request.session.requests.filter(submitted_at__lt=request.submitted_at)
     attempt = earlier.order_by("submitted_at").last()
     if attempt and attempt.revision.blocks and request.revision.blocks:
-        return Comparison(diffs.diff(attempt.revision.blocks, request.revision.blocks), attempt)
+        changes = diffs.diff(attempt.revision.blocks, request.revision.blocks)
+        return Comparison(changes, attempt, has_other_files=_has_other_files(attempt, request))
     return None
+
+
+def _has_other_files(attempt: Request, request: Request) -> bool:
+    if attempt.verdict is None or request.verdict is None:
+        return False
+    return attempt.verdict.workspace_id != request.verdict.workspace_id
+
+
+def _html(line: diffs.Line) -> SafeString:
+    """In a line that changed, the blanks that could be the whole of the change are drawn."""
+    if line.mark not in "+-":
+        return marked_up(line.text)
+    words = line.text.rstrip(" \t")
+    blanks = line.text[len(words) :].replace(" ", "·")
+    html = marked_up(words) + (format_html(_BLANK, blanks) if blanks else "")
+    return mark_safe(html.replace("\t", format_html(_BLANK, "→")))

@@ -69,6 +69,8 @@ def _send(
     disclosures.note_download(request, user, part, index, rehearsal_id)
     entry, files = entries[index], TeamFiles(request.team_id)
     if is_fragment(http):
-        context = {"entry": entry, "preview": preview_of(entry, files), "url": http.path}
+        is_run = bool(request.verdict and entry.sha256 in request.verdict.modules)
+        preview = preview_of(entry, files, is_run=is_run)
+        context = {"entry": entry, "preview": preview, "url": http.path}
         return render(http, "request/preview.html", context)
     return download(files.chunks(entry.sha256), entry.path, entry.size)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice
@@ -11,6 +12,7 @@ from approvals import limits
 from approvals.store import TeamFiles
 from console.downloads import picture_type
 from console.pages.listing import Listing, listings
+from console.visible import symbol_for
 from sandbox.blocks import Block, Language
 from sandbox.manifest import Entry
 
@@ -19,6 +21,7 @@ TABLE_ROWS = 30
 TABLE_COLUMNS = 50
 
 _LANGUAGES = {".py": Language.PYTHON, ".sh": Language.SHELL, ".bash": Language.SHELL}
+_LINE_END = re.compile(r"\r\n?")
 _SEPARATORS = ",;\t|"
 
 
@@ -31,22 +34,32 @@ class Preview:
     is_cut: bool = False
 
 
-def preview_of(entry: Entry, files: TeamFiles) -> Preview:
-    if picture_type(entry.path):
-        return Preview(is_picture=True)
+def preview_of(entry: Entry, files: TeamFiles, *, is_run: bool = False) -> Preview:
+    """`is_run` says that the request's code runs the file, whatever its name suggests."""
     suffix = PurePosixPath(entry.path).suffix.lower()
-    language = _LANGUAGES.get(suffix)
+    language = _LANGUAGES.get(suffix, Language.SHELL if is_run else None)
+    if picture_type(entry.path) and not language:
+        return Preview(is_picture=True)
     limit = limits.CODE_BYTES if language else TEXT_BYTES
     with files.open(entry.sha256) as stored:
-        text = io.TextIOWrapper(io.BytesIO(stored.read(limit)), "utf-8-sig", "replace").read()
+        text = stored.read(limit).decode(errors="replace")
     is_cut = entry.size > limit
+    if not language and "\0" in text:
+        return Preview()
+    if not language and suffix in (".csv", ".tsv"):
+        return _table(_LINE_END.sub("\n", text.removeprefix("\ufeff")), is_cut)
+    # To a shell, a CR or a byte order mark is part of a word, so there the bytes stay as they are.
+    if language is not Language.SHELL:
+        text = _with_lines_as_python_reads_them(text.removeprefix("\ufeff"))
     if language and text and text.count("\n") <= limits.CODE_LINES:
         return Preview(listing=listings([Block(language, text)], [], "file-")[0], is_cut=is_cut)
-    if "\0" in text:
-        return Preview()
-    if suffix in (".csv", ".tsv"):
-        return _table(text, is_cut)
-    return Preview(text=text, is_cut=is_cut)
+    return Preview(text=text.replace("\r", symbol_for("\r")), is_cut=is_cut)
+
+
+def _with_lines_as_python_reads_them(text: str) -> str:
+    """Any file can be handed to a shell, so a CR stays to be marked unless it is a plain CRLF."""
+    is_plain = text.count("\r") == text.count("\r\n") == text.count("\n") and "\\\r" not in text
+    return text.replace("\r\n", "\n") if is_plain else re.sub("\r(?!\n)", "\r\n", text)
 
 
 def _table(text: str, is_cut: bool) -> Preview:

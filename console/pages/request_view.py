@@ -8,9 +8,9 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 
 from approvals.access import Permission, may, teams_where
-from approvals.actions import decisions
+from approvals.actions import decisions, spot_checks
 from approvals.actions.rehearsals import obstacle_to_rehearsal
-from approvals.models import Decision, Event, Execution, Request, SpotCheck, User
+from approvals.models import Decision, Event, Execution, Request, SpotCheck, Status, User
 from approvals.policy.findings import Finding
 from console.pages import comparisons, story
 from console.pages.listing import Listing, listings
@@ -40,6 +40,7 @@ class RequestView:
         stage = (request.status, request.verdict_id, execution and execution.stopped_by)
         votes, check = len(self.decisions), self.spot_check and self.spot_check.is_fine
         rehearsal = self.rehearsal and (self.rehearsal.run.pk, self.rehearsal.stage)
+        void = len(self.void_approvals) if votes and request.status == Status.PENDING else 0
         depends_on = {
             "heading": (stage, request.is_open and request.agent_waits, request.escalated_at),
             "code": request.verdict_id,
@@ -47,7 +48,7 @@ class RequestView:
             "outcome": (stage, execution and execution.live_output),
             "rehearsal": (stage, rehearsal, self.rehearsal and self.rehearsal.run.live_output),
             "trail": (stage, votes, check, rehearsal, request.escalated_at),
-            "decision": (stage, votes, check, self.may_review, request.team.paused_by),
+            "decision": (stage, votes, void, check, self.may_review, request.team.paused_by),
         }
         return {
             region: hashlib.sha256(repr(state).encode()).hexdigest()[:12]
@@ -66,6 +67,19 @@ class RequestView:
         if self.verdict is None:
             return ""
         return decisions.obstacle_to_approval(self.request, self.verdict, self._user)
+
+    @cached_property
+    def obstacle_to_passing(self) -> str:
+        return spot_checks.obstacle_to_passing(self.request, self._user)
+
+    @cached_property
+    def counted_approvals(self) -> list[Decision]:
+        return list(decisions.counted_approvals(self.request, self.verdict)) if self.verdict else []
+
+    @property
+    def void_approvals(self) -> list[Decision]:
+        """For a request that still waits, so that all of its decisions are approvals."""
+        return [each for each in self.decisions if each not in self.counted_approvals]
 
     @property
     def may_edit(self) -> bool:

@@ -29,6 +29,17 @@ def test_applying_the_diff_to_the_old_code_gives_the_new(old, new):
     assert patched == new
 
 
+several = st.lists(
+    st.builds(Block, st.sampled_from(Language), st.text("a \n", max_size=3)), min_size=1, max_size=2
+)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(several, several)
+def test_only_the_same_blocks_have_no_difference(old, new):
+    assert (diff(old, new) == []) == (old == new)
+
+
 def test_long_programs_with_nothing_in_common_are_not_compared():
     lines = range(MAX_CHANGED_SPAN + 1)
 

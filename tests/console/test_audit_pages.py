@@ -1,11 +1,15 @@
 import html
+import json
 import re
 from datetime import UTC, datetime
 
 import pytest
+from django.utils.html import strip_tags
 
-from approvals.actions import decisions
-from approvals.models import Request
+from approvals.actions import decisions, submissions
+from approvals.actions.writing import writing
+from approvals.audit.log import Entry, record
+from approvals.models import Event, Request
 
 
 @pytest.fixture
@@ -82,3 +86,50 @@ def test_paging_misses_and_repeats_nothing_while_requests_arrive(cast, client, m
         query = older and html.unescape(older[1])
 
     assert seen == made[::-1]
+
+
+def events_on(page):
+    return [int(number) for number in re.findall(r'data-label="Event">(\d+)<', page.text)]
+
+
+def test_events_are_filtered_by_topic_kind_and_day_and_so_is_their_export(cast, client):
+    cast.finished()
+    long_ago = datetime(2025, 3, 9, 20, tzinfo=UTC)
+    with writing():
+        old = record(Entry(kind="team.paused", by=cast.ada, at=long_ago, team=cast.team.id))
+    client.force_login(cast.otto)
+    runs = Event.objects.filter(kind__startswith="execution.").reverse()
+    expected = {
+        "kind=runs": [event.number for event in runs],
+        "kind=execution.ended": [runs[0].number],
+        "since=2025-03-09&until=2025-03-09": [old.number],
+        "kind=people&until=2025-12-31": [old.number],
+        "kind=runs&until=2025-12-31": [],
+        "until=2024-01-01": [],
+    }
+
+    for query, numbers in expected.items():
+        export = client.get(f"/audit/events/export?format=jsonl&{query}")
+        exported = [json.loads(line)["event"]["number"] for line in b"".join(export).splitlines()]
+        assert events_on(client.get(f"/audit/events/?{query}")) == exported[::-1] == numbers
+    assert client.get("/audit/events/export?kind=nothing").status_code == 400
+    assert 'class="notice bad"' in client.get("/audit/events/?kind=nothing").text
+
+
+def test_a_request_that_no_person_decided_says_why(cast, client):
+    cast.finished("print(1)")
+    cast.rejected("import subprocess")
+    cast.submit("import subprocess")
+    submissions.withdraw(cast.submit())
+    cast.submit()
+    client.force_login(cast.otto)
+
+    cells = re.findall(r'data-label="Decision">(.*?)</td>', client.get("/audit/").text, re.S)
+
+    assert [strip_tags(cell).strip() for cell in cells] == [
+        "Not decided yet",
+        "Ended before a decision",
+        "Repeats code that was rejected",
+        "Rejected by rita",
+        "Approved by the policy",
+    ]

@@ -68,6 +68,15 @@ def test_one_box_searches_code_output_reasons_file_names_and_digests(client, req
     assert {q: found(client, requests, q=q) for q in expected} == expected
 
 
+def test_a_short_word_is_not_looked_for_in_digests_or_hashes(client, requests):
+    digest = requests["wrote"].verdict.digest
+
+    assert found(client, requests, q=digest[:7]) == found(client, requests, q=INPUT[:7]) == set()
+    assert found(client, requests, q=digest[20:28].upper()) == {"wrote"}
+    for query in ({"q": INPUT[:8]}, {"file": INPUT}):
+        assert f"data.csv <mark>{INPUT[:8]}" in client.get("/audit/", query).text
+
+
 def test_nothing_typed_is_an_operator_or_markup(client, requests):
     for q in ['"""', "socket OR subprocess", "sub*", "code:import", "NEAR(a", "'; --", "\0", "^df"]:
         assert found(client, requests, q=q) == set()

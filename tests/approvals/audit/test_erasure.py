@@ -23,6 +23,7 @@ from approvals.audit.verify import verify
 from approvals.errors import Conflict, Forbidden, Invalid
 from approvals.models import Content, Erasure, Event
 from approvals.search.lookup import Search
+from approvals.store import TeamFiles
 from console.pages.inbox import Inbox, Tab
 from mayrun_verify.summary import summary
 from sandbox.jobs import Ending, Outcome
@@ -33,8 +34,10 @@ from tests.rig.evidence import checked, receipt_of, unguarded
 def everything_stored(settings):
     """Every cell of every table, and every file."""
     with connection.cursor() as cursor:
-        tables = connection.introspection.table_names()
-        cells = [cursor.execute(f"SELECT * FROM {table}").fetchall() for table in tables]
+        cells = []
+        for table in connection.introspection.table_names():
+            cursor.execute(f"SELECT * FROM {table}")
+            cells.append(cursor.fetchall())
     files = [(path.name, path.read_bytes()) for path in settings.MEDIA_ROOT.glob("*/*/*")]
     return repr([cells, files])
 
@@ -134,6 +137,40 @@ def test_a_file_that_is_being_uploaded_again_is_not_deleted(cast):
     sessions.set_inputs(cast.open_session(), uploading)
     scrubbing.delete_released_files()
 
+    verify()
+
+
+def test_a_file_is_never_dated_before_it_was_saved(cast):
+    files = TeamFiles(cast.team.id)
+    for content in [b"1", b"2"] * 10:
+        before = timezone.now()
+
+        assert files.saved_at(files.save([content])) >= before
+
+
+@pytest.mark.parametrize("kind", ["run", "rehearsal"])
+def test_a_result_that_came_too_late_leaves_no_file(cast, settings, monkeypatch, kind):
+    cast.finished(files={"kept.csv": b"still held"}, session=cast.open_session())
+    if kind == "run":
+        run_id, finish = cast.running().id, executions.finish
+        executions.give_up(run_id, "the runner was lost.")
+    else:
+        request = cast.submit()
+        rehearsals.rehearse(request, cast.rita, request.verdict.digest)
+        run_id, finish = request.rehearsals.get().id, rehearsals.finish
+        rehearsals.abandon(run_id, "The runner was lost.")
+    sessions.leave(cast.session)
+    erasure.erase(cast.session, None, "Asked.", cast.ada)
+    files = cast.files({"a.csv": b"private file", "b.csv": b"still held"})
+
+    finish(run_id, Outcome(Ending.FINISHED, 0, b"private output", files))
+
+    scrubbing.delete_released_files()
+    assert "private file" in everything_stored(settings), "Another run may be about to hold it."
+    later = timezone.now() + scrubbing.SAVE_GRACE
+    monkeypatch.setattr(timezone, "now", lambda: later)
+    scrubbing.delete_released_files()
+    assert "private" not in everything_stored(settings)
     verify()
 
 

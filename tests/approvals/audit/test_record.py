@@ -2,6 +2,9 @@ import csv
 import hmac
 import io
 import json
+import sqlite3
+from contextlib import closing
+from importlib import import_module
 
 import pytest
 import rfc8785
@@ -75,6 +78,21 @@ def test_an_event_holds_nothing_that_might_have_to_be_erased(cast):
 def test_the_database_refuses_to_change_an_event(cast, change):
     with pytest.raises(IntegrityError, match="append-only"), transaction.atomic():
         change(Event.objects.all())
+
+
+@pytest.mark.parametrize(("rowid", "number"), [("NULL", "number"), ("rowid", "number + 1000")])
+def test_sqlite_refuses_to_replace_an_event(rowid, number):
+    database = sqlite3.connect(":memory:")
+    database.execute("CREATE TABLE approvals_event (number bigint PRIMARY KEY, kind text)")
+    for statement in import_module("approvals.migrations.0002_append_only_events").SQL["sqlite"]:
+        database.execute(statement)
+    database.execute("INSERT INTO approvals_event VALUES (1, 'true'), (2, 'true')")
+
+    with closing(database), pytest.raises(sqlite3.IntegrityError, match="append-only"):
+        database.execute(
+            "REPLACE INTO approvals_event (rowid, number, kind)"
+            f" SELECT {rowid}, {number}, 'forged' FROM approvals_event"
+        )
 
 
 def test_the_csv_export_has_a_row_for_each_event_and_no_formula(cast):

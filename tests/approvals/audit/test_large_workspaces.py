@@ -1,0 +1,83 @@
+"""What is held at once, and what is done under the write lock, does not grow with the record."""
+
+import gc
+
+import pytest
+
+from approvals import bundles
+from approvals.actions import erasure, indexing, sessions, submissions, writing
+from approvals.audit import request_rows
+from approvals.audit.verify import verify
+from approvals.models import Snapshot
+from approvals.search import text_index
+from approvals.search.lookup import Search
+
+
+@pytest.fixture
+def large(cast, monkeypatch):
+    """Three requests, each with a workspace that fills a batch."""
+    monkeypatch.setattr(bundles, "BATCH_LENGTH", 1000)
+    for number in range(3):
+        session = cast.open_session()
+        sessions.set_inputs(session, cast.files({f"large-{number}/{n}": b"1" for n in range(10)}))
+        submissions.withdraw(cast.submit(session=session))
+
+
+def before_each_call(monkeypatch, module, name, note):
+    real = getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *given: (note(*given), real(*given))[1])
+
+
+def test_verify_holds_one_large_workspace_at_a_time(large, monkeypatch):
+    def count(*_):
+        gc.collect()
+        loaded = [each for each in gc.get_objects() if type(each) is Snapshot]
+        held.append(sum("large-" in str(each.stored) for each in loaded))
+
+    held = []
+    before_each_call(monkeypatch, request_rows, "check", count)
+
+    verify()
+
+    assert held == [1, 1, 1]
+
+
+def test_the_write_lock_is_held_only_to_store_one_large_request(large, monkeypatch):
+    depths, stored = [], []
+    before_each_call(monkeypatch, indexing, "document_of", lambda _: depths.append(writing._depth))
+    before_each_call(monkeypatch, text_index, "replace", lambda texts: stored.append(len(texts)))
+
+    indexing.catch_up()
+
+    assert (set(depths), stored) == ({0}, [1, 1, 1])
+    verify()
+
+
+def test_text_that_has_not_changed_is_not_indexed_again(cast, monkeypatch):
+    request, stored = cast.approved(), []
+    indexing.catch_up()
+    before_each_call(monkeypatch, text_index, "replace", lambda texts: stored.extend(texts))
+
+    cast.finish(request, output=b"")
+    indexing.catch_up()
+
+    assert stored == []
+    assert len(Search(team_ids=[cast.team.id], outcome="succeeded").newest(9)) == 1
+
+
+def test_what_is_erased_while_it_is_being_indexed_does_not_come_back(cast, monkeypatch):
+    cast.finished("print('private')")
+    sessions.leave(cast.session)
+    real = indexing.document_of
+
+    def erase_meanwhile(rows):
+        monkeypatch.undo()
+        document = real(rows)
+        erasure.erase(cast.session, None, "Asked.", cast.ada)
+        return document
+
+    monkeypatch.setattr(indexing, "document_of", erase_meanwhile)
+
+    indexing.catch_up()
+
+    assert Search(team_ids=[cast.team.id], text="private").newest(9) == []

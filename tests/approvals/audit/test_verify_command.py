@@ -1,0 +1,44 @@
+import pytest
+
+from approvals.actions import checkpoints, people
+from approvals.audit import keys
+from approvals.audit.keys import Signer
+from approvals.errors import Invalid
+from approvals.models import Verification
+from console.commands.audit import verify
+
+
+def run(*arguments):
+    verify.main(list(map(str, arguments)), standalone_mode=False)
+
+
+def test_it_says_how_much_the_key_vouches_for(cast, capsys):
+    size = checkpoints.sign().size
+    people.note_sign_in(cast.rita)
+
+    run("--key", Signer.load().public_key)
+
+    assert f"by your key covers the first {size} of them" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("state", ["never signed", "signed", "key lost", "all lost"])
+def test_a_key_that_signed_nothing_here_fails(cast, settings, state):
+    if state != "never signed":
+        checkpoints.sign()
+    if state.endswith("lost"):
+        settings.MAYRUN_SIGNING_KEY.unlink()
+    if state == "all lost":
+        keys.last_signed_file().unlink()
+
+    with pytest.raises(Invalid, match=r"none of your keys|no checkpoint"):
+        run("--key", Signer.new().public_key)
+    assert not Verification.objects.exists()
+
+
+@pytest.mark.parametrize("text", ["", "\ufeff\r\n"])
+def test_an_empty_file_of_keys_fails(cast, tmp_path, text):
+    (tmp_path / "kept").write_text(checkpoints.sign().note)
+    (tmp_path / "keys").write_text(text)
+
+    with pytest.raises(Invalid, match="holds no key"):
+        run("--key", tmp_path / "keys", "--checkpoint", tmp_path / "kept")
