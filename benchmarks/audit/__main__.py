@@ -9,6 +9,7 @@ from statistics import median
 from console import startup
 
 APPENDS = 500
+FEWEST_EVENTS = 5_000
 # Read by the child itself: the kernel's count for a child includes its parent's before the exec.
 _WITH_PEAK = """
 import atexit, re, sys
@@ -91,13 +92,18 @@ def main() -> None:
     parser.add_argument("--data", help="build in this folder and keep it, or use it again")
     parser.add_argument("--only", nargs="*", choices=PARTS, default=list(PARTS))
     given = parser.parse_args()
+    if given.events < FEWEST_EVENTS:
+        parser.error(f"--events must be {FEWEST_EVENTS:,} or more.")
+    sys.stdout.reconfigure(line_buffering=True)
     with tempfile.TemporaryDirectory() as scratch:
         # Made-up checkpoints must not go to a real console's folder or webhook.
         for name in [name for name in os.environ if name.startswith("MAYRUN_")]:
             del os.environ[name]
         os.environ |= {"MAYRUN_DATA": given.data or scratch, "MAYRUN_VERIFY_HOURS": "0"}
         startup.prepare()
+        start = time.perf_counter()
         build(given.events)
+        print(f"Building the history took {time.perf_counter() - start:.0f} s")
         for part in given.only:
             PARTS[part]()
 

@@ -93,7 +93,7 @@ class RequestFilters(Period):
         placeholder='Code, output, reasons, file names or digests. "Quote" a phrase.',
         **{"data-key": "/"},
     )
-    file = _text("File", placeholder="Name or SHA-256")
+    file = _text("File", placeholder="Name or hash")
     session = _text("Session", placeholder="Title or id")
     agent = forms.ChoiceField(label="Agent", required=False)
     reviewer = forms.ChoiceField(label="Reviewer", required=False)

@@ -44,7 +44,7 @@ class Comparison:
         added, removed = marks.count("+"), marks.count("-")
         parts = [f"{added} line{pluralize(added)} added, {removed} removed"] * bool(added + removed)
         if any(line.is_note and line.mark != " " for line in self.changes):
-            parts.append("a block's language or ends changed")
+            parts.append("a block's language, start or end differs")
         return ", ".join(parts) + files
 
     @cached_property

@@ -61,7 +61,7 @@ def test_days_are_those_of_the_readers_zone(client, requests):
     page = client.get("/audit/?since=2025-03-10&until=2025-03-10")
 
     assert listed(page) == [str(requests["rejected"].id)]
-    assert "10 Mar 2025, 01:30:00" in page.text
+    assert "10 Mar 2025 01:30:00" in strip_tags(page.text)
 
 
 @pytest.mark.parametrize("query", ["since=yesterday", "reviewer=nobody", "since=03/09/2025"])
