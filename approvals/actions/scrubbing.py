@@ -17,6 +17,7 @@ from approvals.store import TeamFiles
 SAVE_GRACE = timedelta(minutes=5)
 
 
+@writing()
 def release(team_id: int, hashes: Iterable[str]) -> None:
     """For files that were stored for a result that never went on the record."""
     ReleasedFile.objects.bulk_create(

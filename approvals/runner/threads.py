@@ -4,14 +4,16 @@ import logging
 import threading
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import ClassVar
 from uuid import UUID
 
 from django.conf import settings
-from django.db import OperationalError, connection
+from django.db import DatabaseError, OperationalError, connection
 
 from approvals import outage
-from approvals.actions import executions, rehearsals
+from approvals.actions import executions, rehearsals, scrubbing
 from approvals.actions.executions import Started
 from approvals.errors import cannot_record
 from approvals.models import Rehearsal, Request, Status
@@ -26,6 +28,22 @@ LIVE_OUTPUT_BYTES = 32 * 1024
 RETRY_SECONDS = 0.5
 
 
+class _Collected(TeamFiles):
+    """Remembers what a run brought back, which may never reach the record."""
+
+    def __init__(self, team_id: int) -> None:
+        super().__init__(team_id)
+        self._saved: set[str] = set()
+
+    def save(self, chunks: Iterable[bytes]) -> str:
+        self._saved.add(sha256 := super().save(chunks))
+        return sha256
+
+    def release(self) -> None:
+        if self._saved:
+            scrubbing.release(self._team_id, self._saved)
+
+
 class RunThread(threading.Thread, ABC):
     keeps_sandbox: ClassVar[bool]
 
@@ -33,7 +51,7 @@ class RunThread(threading.Thread, ABC):
         super().__init__(name=f"run-{waiting.run_id}", daemon=True)
         self.stop = threading.Event()
         self.run_id, self.token_id = waiting.run_id, waiting.token_id
-        self._files = TeamFiles(waiting.team_id)
+        self._files = _Collected(waiting.team_id)
         self._claimed = started
         self._pool = pool
         self._latest_output = self._shown_output = b""
@@ -72,6 +90,8 @@ class RunThread(threading.Thread, ABC):
         except Exception:
             # The dispatcher finds it still running, and records that nobody knows.
             logger.exception("The run %s failed", self.run_id)
+            with suppress(DatabaseError):
+                self._files.release()
         finally:
             connection.close()
 
@@ -92,6 +112,8 @@ class RunThread(threading.Thread, ABC):
         finally:
             self._pool.give_back(binding, sandbox, keep=self.keeps_sandbox)
         self._record(outcome)
+        if outcome.manifest is None:
+            self._files.release()
 
     def _record(self, outcome: Outcome) -> None:
         """A result outlasts a restart of the database, for as long as the lease does."""

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from django.db import connection
@@ -22,6 +23,8 @@ from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
 from approvals.errors import Conflict, Forbidden, Invalid
 from approvals.models import Content, Erasure, Event
+from approvals.runner import threads
+from approvals.runner.fairness import Waiting
 from approvals.search.lookup import Search
 from approvals.store import TeamFiles
 from console.pages.inbox import Inbox, Tab
@@ -37,7 +40,7 @@ def everything_stored(settings):
         cells = []
         for table in connection.introspection.table_names():
             cursor.execute(f"SELECT * FROM {table}")
-            cells.append(cursor.fetchall())
+            cells += [cell for row in cursor.fetchall() for cell in row]
     files = [(path.name, path.read_bytes()) for path in settings.MEDIA_ROOT.glob("*/*/*")]
     return repr([cells, files])
 
@@ -174,6 +177,27 @@ def test_a_result_that_came_too_late_leaves_no_file(cast, settings, monkeypatch,
     verify()
 
 
+@pytest.mark.parametrize("is_an_error", [False, True])
+def test_a_transfer_that_broke_leaves_no_file(cast, settings, monkeypatch, is_an_error):
+    def break_off(job, files, **_):
+        files.save([b"private file"])
+        if is_an_error:
+            raise RuntimeError
+        return Outcome(Ending.UNKNOWN, None, b"", None)
+
+    request, pool = cast.queued(), Mock()
+    pool.take().run = break_off
+    started = executions.start(request.id, cast.runner_id)
+    monkeypatch.setattr(threads, "connection", Mock())
+    monkeypatch.setattr(scrubbing, "SAVE_GRACE", timedelta())
+
+    threads.ExecutionThread(Waiting(request.id, cast.team.id, cast.token.id), started, pool).run()
+
+    assert "private" in everything_stored(settings)
+    scrubbing.delete_released_files()
+    assert "private" not in everything_stored(settings)
+
+
 def test_no_file_goes_while_a_verify_may_still_look_for_it(cast, personal, settings):
     with locks.exclusive(locks.STORED_FILES):
         erasure.erase(personal, None, "Asked.", cast.ada)
@@ -201,7 +225,10 @@ def test_an_erased_run_leaves_the_spot_checks(cast):
         ("DELETE FROM approvals_content WHERE name = 'code'", "no erasure accounts for it"),
         ("UPDATE approvals_decision SET reason = 'Forged' WHERE reason = ''", "after its erasure"),
         ("UPDATE approvals_session SET title = 'Forged' WHERE title = '(erased)'", "its erasure"),
-        ("UPDATE approvals_decision SET reviewer_id = 2 WHERE digest = ''", "'actor'"),
+        (
+            "UPDATE approvals_decision SET reviewer_id = reviewer_id + 1 WHERE digest = ''",
+            "'actor'",
+        ),
         ("DELETE FROM approvals_erasure", "rasure"),
         ("UPDATE approvals_retention SET days = 1", "retention"),
     ],

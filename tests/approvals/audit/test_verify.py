@@ -9,6 +9,7 @@ from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
 from approvals.models import Event
 from tests.rig.cast import FLAGGED
+from tests.rig.evidence import unguarded
 
 
 @pytest.fixture
@@ -29,15 +30,6 @@ def history(cast):
     return cast
 
 
-def tamper(sql):
-    with connection.cursor() as cursor:
-        for operation in ("update", "delete"):
-            cursor.execute(f"DROP TRIGGER approvals_event_no_{operation}")
-        for statement in sql.split(";"):
-            cursor.execute(statement)
-            assert cursor.rowcount > 0, statement
-
-
 def test_an_untouched_record_verifies(history):
     assert verify().events == Event.objects.count()
 
@@ -55,18 +47,18 @@ def test_a_clock_that_was_set_back_is_no_damage(cast, monkeypatch):
     ("sql", "named"),
     [
         (
-            "UPDATE approvals_event SET body = CAST(body || ' ' AS BLOB) WHERE number = 5",
+            "UPDATE approvals_event SET body = substr(body, 2) WHERE number = 5",
             "Event 5 ",
         ),
         ("UPDATE approvals_event SET body = 'text' WHERE number = 5", "Event 5 "),
         ("UPDATE approvals_event SET team_id = 99 WHERE number = 4", "Event 4 "),
-        ("UPDATE approvals_event SET at = 'never' WHERE number = 4", "Event 4 "),
+        ("UPDATE approvals_event SET at = '2001-01-01 00:00:00' WHERE number = 4", "Event 4 "),
         (
             "DELETE FROM approvals_content WHERE event_id = 7;"
             "DELETE FROM approvals_event WHERE number = 7",
             "Event 7 is missing",
         ),
-        ("UPDATE approvals_content SET value = CAST('1' AS BLOB) WHERE name = 'code'", "'code'"),
+        ("UPDATE approvals_content SET value = salt WHERE name = 'code'", "'code'"),
         ("DELETE FROM approvals_content WHERE name = 'reason'", "'reason' is missing"),
         ("UPDATE approvals_decision SET reviewer_id = reviewer_id + 1", "'actor'"),
         ("UPDATE approvals_user SET name = 'someone' WHERE name = 'rita'", "'actor'"),
@@ -80,12 +72,15 @@ def test_a_clock_that_was_set_back_is_no_damage(cast, monkeypatch):
         ("UPDATE approvals_execution SET live_output = 'Forged' WHERE exit_code = 0", "output"),
         ("UPDATE approvals_revision SET stored = '[]' WHERE number = 2", "'code'"),
         ("UPDATE approvals_revision SET editor_id = NULL WHERE number = 2", "'actor'"),
-        ("UPDATE approvals_spotcheck SET is_fine = 1", "'kind'"),
+        ("UPDATE approvals_spotcheck SET is_fine = TRUE", "'kind'"),
         ("DELETE FROM approvals_rehearsal", "request"),
         ("UPDATE approvals_session SET title = 'Harmless'", "'title'"),
         ("UPDATE approvals_session SET inputs_id = NULL", "inputs"),
         ("UPDATE approvals_policyversion SET text = ''", "'text'"),
-        ("UPDATE approvals_policyversion SET adopted_by_id = 1", "policy"),
+        (
+            "UPDATE approvals_policyversion SET adopted_by_id = (SELECT MIN(id) FROM approvals_user)",
+            "policy",
+        ),
         ("""UPDATE approvals_snapshot SET stored = '{"version": 1, "entries": []}'""", "manifest"),
         (
             "DELETE FROM approvals_content "
@@ -96,10 +91,23 @@ def test_a_clock_that_was_set_back_is_no_damage(cast, monkeypatch):
     ],
 )
 def test_tampering_is_named(history, sql, named):
-    tamper(sql)
+    with unguarded() as cursor:
+        for statement in sql.split(";"):
+            cursor.execute(statement)
+            assert cursor.rowcount > 0, statement
 
-    with pytest.raises(Damage, match=named):
-        verify()
+        with pytest.raises(Damage, match=named):
+            verify()
+
+
+def test_a_time_that_cannot_be_read_is_named(history):
+    # SQLite takes any text at all. This is as far as PostgreSQL goes.
+    time = "never" if connection.vendor == "sqlite" else "infinity"
+    with unguarded() as cursor:
+        cursor.execute("UPDATE approvals_event SET at = %s WHERE number = 4", [time])
+
+        with pytest.raises(Damage, match="Event 4 "):
+            verify()
 
 
 @pytest.mark.parametrize("content", [b"1", b"2", b"done\n", b"rehearsed\n"])
