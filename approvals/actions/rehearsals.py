@@ -6,7 +6,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from approvals import hints, limits
-from approvals.actions import decisions, executions, verdicts
+from approvals.actions import decisions, executions, scrubbing, verdicts
 from approvals.actions.writing import publish, wake, writing
 from approvals.audit import entries
 from approvals.errors import Conflict
@@ -78,10 +78,12 @@ def show_progress(rehearsal_id: UUID, output: str) -> None:
 
 def finish(rehearsal_id: UUID, outcome: Outcome) -> None:
     """The session's agent gets no reference to what is stored here, so it cannot read it."""
-    output_sha256 = executions.store_output(Rehearsal.objects.get(id=rehearsal_id).request, outcome)
+    request = Rehearsal.objects.get(id=rehearsal_id).request
+    output_sha256 = executions.store_output(request, outcome)
     with writing():
         rehearsal = Rehearsal.objects.filter(id=rehearsal_id, status__in=UNDER_WAY).first()
         if rehearsal is None:
+            scrubbing.release_result(request.team_id, outcome, output_sha256)
             return
         executions.take_outcome(rehearsal, outcome, output_sha256)
         if outcome.ending is Ending.STOPPED and not is_wanted(rehearsal):

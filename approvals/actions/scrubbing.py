@@ -12,6 +12,7 @@ from approvals.erasable import sessions_holding
 from approvals.models import Erasure, ReleasedFile
 from approvals.search import text_index
 from approvals.store import TeamFiles
+from sandbox.jobs import Outcome
 
 # A file is saved a moment before the row that holds it commits.
 SAVE_GRACE = timedelta(minutes=5)
@@ -23,6 +24,11 @@ def release(team_id: int, hashes: Iterable[str]) -> None:
     ReleasedFile.objects.bulk_create(
         ReleasedFile(team_id=team_id, sha256=sha256) for sha256 in set(hashes) if sha256
     )
+
+
+def release_result(team_id: int, outcome: Outcome, output_sha256: str) -> None:
+    files = outcome.manifest.files if outcome.manifest else ()
+    release(team_id, [output_sha256, *(entry.sha256 for entry in files)])
 
 
 def delete_released_files() -> None:

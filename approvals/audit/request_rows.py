@@ -55,7 +55,8 @@ def _check_links(rows: Bundle, subject: str, *, is_erased: bool) -> None:
     latest = [verdict.id for verdict in rows.verdicts if verdict.revision == rows.revisions[-1]]
     if [request.verdict_id] != (latest or [None]):
         raise Damage(f"The code that {subject} shows is not the recorded one.")
-    if not own.issuperset(row.verdict_id for row in (*rows.decisions, *rows.rehearsals)):
+    named = {row.verdict_id for row in rows.decisions} | {row.verdict_id for row in rows.rehearsals}
+    if not named <= own:
         raise Damage(f"A decision or rehearsal of {subject} is put down to another request.")
     if rows.execution and rows.execution.verdict_id != request.verdict_id:
         raise Damage(f"The run of {subject} is put down to other code.")

@@ -165,7 +165,7 @@ def _check_nothing_dangles() -> None:
     """A decision that belongs to no request is in no bundle, yet its verdict would count it."""
     for model in (Revision, Verdict, Decision, Execution, Rehearsal, SpotCheck, SearchEntry):
         for link in (field for field in model._meta.fields if isinstance(field, ForeignKey)):
-            target = link.related_model._meta.base_manager.filter(pk=OuterRef(link.attname))
+            target = link.target_field.model._meta.base_manager.filter(pk=OuterRef(link.attname))
             linked = model._meta.base_manager.exclude(**{link.attname: None})
             if linked.exclude(Exists(target)).exists():
                 name = model._meta.verbose_name

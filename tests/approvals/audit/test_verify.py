@@ -78,7 +78,8 @@ def test_a_clock_that_was_set_back_is_no_damage(cast, monkeypatch):
         ("UPDATE approvals_session SET inputs_id = NULL", "inputs"),
         ("UPDATE approvals_policyversion SET text = ''", "'text'"),
         (
-            "UPDATE approvals_policyversion SET adopted_by_id = (SELECT MIN(id) FROM approvals_user)",
+            "UPDATE approvals_policyversion "
+            "SET adopted_by_id = (SELECT MIN(id) FROM approvals_user)",
             "policy",
         ),
         ("""UPDATE approvals_snapshot SET stored = '{"version": 1, "entries": []}'""", "manifest"),
