@@ -6,11 +6,13 @@ import ctypes
 import os
 import resource
 import signal
-from collections.abc import Iterable
+import time
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 _PR_SET_DUMPABLE = 4
+_SWEEPS = 8
 _RESOURCES = sorted({getattr(resource, name) for name in dir(resource) if name[:7] == "RLIMIT_"})
 
 
@@ -22,22 +24,69 @@ def protect_self() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def inherited_state() -> tuple[object, ...]:
-    """What code can change in spite of that, and a later run would inherit."""
+def process_state(pid: int) -> tuple[object, ...]:
+    """What code can change in a process in spite of that, and its children would inherit."""
     return (
-        [resource.getrlimit(limit) for limit in _RESOURCES],
-        os.getpriority(os.PRIO_PROCESS, 0),
-        os.sched_getaffinity(0),
-        os.sched_getscheduler(0),
+        [resource.prlimit(pid, limit) for limit in _RESOURCES],
+        os.getpriority(os.PRIO_PROCESS, pid),
+        os.sched_getaffinity(pid),
+        os.sched_getscheduler(pid),
+    )
+
+
+def inherited_state() -> tuple[object, ...]:
+    """All that a later run would inherit from this process and its container."""
+    return (
+        process_state(0),
         [_read(f"/proc/sysvipc/{kind}") for kind in ("msg", "sem", "shm")],
         # The platform reports memory kills for a container's whole life, not for one run.
         oom_kills(),
     )
 
 
-def prefer_for_oom_kill(pid: int) -> None:
+def pending_signals(pid: int) -> set[int]:
+    status, mask = _read(f"/proc/{pid}/status"), 0
+    for key in ("\nSigPnd:", "\nShdPnd:"):
+        mask |= int(status.partition(key)[2].partition("\n")[0] or "0", 16)
+    return {bit + 1 for bit in range(mask.bit_length()) if mask >> bit & 1}
+
+
+def spawn(command: list[str], environment: dict[str, str], descriptors: dict[int, int]) -> int:
+    """Start a program in a session of its own, with no input, and return once it has begun.
+
+    Not `posix_spawn`: some builds of Python, conda's among them, cannot start a session with it.
+    """
+    failure, report = os.pipe()
+    with open(failure, "rb", buffering=0) as reported:  # noqa: PTH123
+        try:
+            if not (pid := os.fork()):
+                _become(command, environment, descriptors, report)
+        finally:
+            os.close(report)
+        if number := reported.read(1):
+            raise OSError(number[0], os.strerror(number[0]))
+    return pid
+
+
+def _become(
+    command: list[str], environment: dict[str, str], descriptors: dict[int, int], report: int
+) -> None:
+    try:
+        os.setsid()
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(number, signal.SIG_DFL)
+        for theirs, ours in {0: os.open(os.devnull, os.O_RDONLY), **descriptors}.items():
+            os.dup2(ours, theirs)
+        os.execve(command[0], command, environment)
+    except OSError as error:
+        os.write(report, bytes([error.errno or 1]))
+    finally:
+        os._exit(127)
+
+
+def set_oom_score(pid: int, score: int) -> None:
     with suppress(OSError):
-        Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
+        Path(f"/proc/{pid}/oom_score_adj").write_text(str(score))
 
 
 def oom_kills() -> int:
@@ -48,8 +97,47 @@ def refused_forks() -> int:
     return _count("max", "pids.events", "pids/pids.events")
 
 
+def end_processes_but(spared: Collection[int]) -> bool:
+    """As PID 1, kill and reap all others. Gives up on processes that multiply faster than that.
+
+    A listing can miss a process that keeps forking. But each descends from a child of this one,
+    which stays listed until it is reaped here, so an empty listing can be trusted.
+    """
+    if os.getpid() != 1:
+        return False
+    killed: set[int] = set()
+    ignored: set[int] = set()
+    sweeps = 0
+    while others := _processes_outside(spared) - ignored:
+        if others <= killed:
+            time.sleep(0.0005)
+        elif (sweeps := sweeps + 1) > _SWEEPS:
+            return False
+        killed = others
+        for pid in others:
+            try:
+                os.kill(pid, signal.SIGKILL)
+            except ProcessLookupError:
+                continue
+            except PermissionError:
+                ignored.add(pid)  # the engine's admin started it, as another user
+        reap(0)
+    return True
+
+
+def _processes_outside(families: Collection[int]) -> set[int]:
+    """A library that is loading may have children. Its server is paused, and cannot reap them."""
+    members = set(families)
+    pids = {int(name) for name in os.listdir("/proc") if name.isdigit()} - {1}  # noqa: PTH208
+    for pid in sorted(pids - members):
+        status = _read(f"/proc/{pid}/stat").rpartition(")")[2].split()
+        if status and int(status[1]) in members:
+            members.add(pid)
+    return pids - members
+
+
 def end_processes(groups: Iterable[int]) -> None:
-    """Kill and reap all that a run started."""
+    """Kill and reap all that a run started, and the fork servers too."""
     # Anywhere but at PID 1, -1 would mean every process that this user has on the machine.
     targets = [-1] if os.getpid() == 1 else [-group for group in groups]
     with suppress(ChildProcessError):
@@ -80,6 +168,7 @@ def _count(key: str, *cgroup_files: str) -> int:
 
 def _read(path: str) -> str:
     try:
-        return Path(path).read_text()
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (read many times in each run)
+            return file.read().decode(errors="replace")
     except OSError:
         return ""

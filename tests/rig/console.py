@@ -15,7 +15,7 @@ from functools import cached_property
 import docker
 import psycopg
 
-from sandbox.backends.docker import CONSOLE_LABEL, SESSION_LABEL
+from sandbox.backends.docker import CONSOLE_LABEL, name_prefix
 from tests.rig.services import free_port, new_database
 
 
@@ -141,11 +141,12 @@ class LiveConsole:
         return self.operate("console_id")
 
     def containers(self, session=None):
-        labels = [f"{CONSOLE_LABEL}={self.id}"]
+        """A sandbox that was started warm has its session in its name only."""
+        filters = {"label": f"{CONSOLE_LABEL}={self.id}"}
         if session:
-            labels.append(f"{SESSION_LABEL}={id_in(session.url)}")
+            filters["name"] = name_prefix(str(id_in(session.url)))
         with closing(docker.from_env()) as engine:
-            return engine.containers.list(all=True, filters={"label": labels}, ignore_removed=True)
+            return engine.containers.list(all=True, filters=filters, ignore_removed=True)
 
 
 def id_in(url):
