@@ -6,7 +6,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from approvals import hints, outage
-from approvals.actions import endings, spot_checks, verdicts
+from approvals.actions import decisions, endings, scrubbing, spot_checks, verdicts
 from approvals.actions.sessions import hold_files
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
@@ -21,6 +21,7 @@ from sandbox.manifest import ChangeKind
 
 LAPSED = "The approval was not used in time."
 VOID = "The approval is void: the code, workspace, image or profile changed after it was given."
+TOO_FEW = "It has too few approvals. One from a person who can no longer review does not count."
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,11 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
         return None
     binding = verdicts.binding_of(session, request.revision, self_test)
     verdict = execution.verdict
-    if verdict.digest != binding.digest or (not verdict.allows and verdict.approvals_missing):
+    if verdict.digest != binding.digest:
         endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=VOID)
+        return None
+    if not verdict.allows and decisions.lacks_approvals(request, verdict):
+        endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=TOO_FEW)
         return None
     if not request.move(Status.QUEUED, to=Status.RUNNING):
         return None
@@ -106,11 +110,12 @@ def show_progress(request_id: UUID, output: str) -> None:
 
 
 def finish(request_id: UUID, outcome: Outcome) -> None:
-    """A result that comes after the lease was lost changes nothing."""
+    """A result that comes after the lease was lost is thrown away."""
     request = Request.objects.get(id=request_id)
     output_sha256 = store_output(request, outcome)
     with writing():
         if not request.move(Status.RUNNING, to=Status(outcome.ending.value)):
+            scrubbing.release_result(request.team_id, outcome, output_sha256)
             return
         session, execution = request.session, request.execution
         take_outcome(execution, outcome, output_sha256)

@@ -1,8 +1,9 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from unittest.mock import Mock
 
 import pytest
-from django.db import connection
+from django.db import connection, connections
 from django.utils import timezone
 
 from approvals import erasable, locks
@@ -199,8 +200,13 @@ def test_a_transfer_that_broke_leaves_no_file(cast, settings, monkeypatch, is_an
 
 
 def test_no_file_goes_while_a_verify_may_still_look_for_it(cast, personal, settings):
-    with locks.exclusive(locks.STORED_FILES):
+    # On another connection, since PostgreSQL lets the same one take a lock twice.
+    with ThreadPoolExecutor(1) as elsewhere:
+        verifying = locks.exclusive(locks.STORED_FILES)
+        elsewhere.submit(verifying.__enter__).result()
         erasure.erase(personal, None, "Asked.", cast.ada)
+        elsewhere.submit(verifying.__exit__, None, None, None).result()
+        elsewhere.submit(connections.close_all).result()
     assert "private input" in everything_stored(settings)
 
     scrubbing.delete_released_files()
