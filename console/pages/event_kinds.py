@@ -9,7 +9,7 @@ _TOPICS = {
     "People and access": (),
     "Rules": ("policy", "profile", "saved_reason", "destination"),
     "Downloads and exports": ("file", "receipt", "record"),
-    "Retention and keys": ("retention", "hold", "content", "key"),
+    "Retention, keys and backups": ("retention", "hold", "content", "key", "backup"),
 }
 _NAMES = {
     "request.judged": "Request judged by the policy",
@@ -53,4 +53,4 @@ def _name(kind: str) -> str:
 
 
 def _slug(topic: str) -> str:
-    return topic.split()[0].lower()
+    return topic.split()[0].rstrip(",").lower()
