@@ -92,6 +92,7 @@ def events_on(page):
     return [int(number) for number in re.findall(r'data-label="Event">(\d+)<', page.text)]
 
 
+@pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume")
 def test_events_are_filtered_by_topic_kind_and_day_and_so_is_their_export(cast, client):
     cast.finished()
     long_ago = datetime(2025, 3, 9, 20, tzinfo=UTC)
