@@ -163,6 +163,13 @@ def _zip(shell: Shell, given: Arguments) -> None:
     _touch(shell, merge(given.operands[:1]), Access.WRITE)
 
 
+def _pdf_to_text(shell: Shell, given: Arguments) -> None:
+    sources = merge(given.operands[:1])
+    _touch(shell, sources, Access.READ)
+    beside = frozenset(f"{posixpath.splitext(path)[0]}.txt" for path in sources)
+    _touch(shell, merge(given.operands[1:]) or beside, Access.WRITE)
+
+
 def _sqlite(shell: Shell, given: Arguments) -> None:
     for database in merge(given.operands[:1]) or {MEMORY}:
         _touch(shell, frozenset({database}), Access.LOOK)
@@ -178,6 +185,13 @@ def _read(shell: Shell, given: Arguments) -> None:
         shell.assign(name, shell.piped if len(given.operands) < 2 else shell.piped | FROM_DATA)
 
 
+def _read_lines(shell: Shell, given: Arguments) -> None:
+    for name in merge(given.operands) or {"MAPFILE"}:
+        # Another delimiter cuts the text anywhere, and `-O` keeps what the array held.
+        lines = frozenset({OPAQUE}) if given.has("-d") else shell.piped
+        shell.assign(name, lines | shell.variables.get(name, EMPTY))
+
+
 def _change_folder(shell: Shell, given: Arguments) -> None:
     targets = {"~" if target == "-" else target for target in merge(given.operands) or {"~"}}
     if folders := frozenset(path for target in targets for path in shell.files.resolve(target)):
@@ -191,8 +205,11 @@ _SPECIAL = {
     "split": _split,
     "unzip": _unzip,
     "zip": _zip,
+    "pdftotext": _pdf_to_text,
     "sqlite3": _sqlite,
     "read": _read,
+    "mapfile": _read_lines,
+    "readarray": _read_lines,
     "cd": _change_folder,
     **dict.fromkeys(["gzip", "gunzip", "bzip2", "bunzip2", "xz", "unxz"], _compress),
 }
