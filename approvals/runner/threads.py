@@ -47,13 +47,16 @@ class _Collected(TeamFiles):
 class RunThread(threading.Thread, ABC):
     keeps_sandbox: ClassVar[bool]
 
-    def __init__(self, waiting: Waiting, started: Started, pool: Pool) -> None:
+    def __init__(
+        self, waiting: Waiting, started: Started, pool: Pool, on_end: Callable[[], None]
+    ) -> None:
         super().__init__(name=f"run-{waiting.run_id}", daemon=True)
         self.stop = threading.Event()
         self.run_id, self.token_id = waiting.run_id, waiting.token_id
         self._files = _Collected(waiting.team_id)
         self._claimed = started
-        self._pool = pool
+        self._pool, self._on_end = pool, on_end
+        self.is_over = False
         self._latest_output = self._shown_output = b""
 
     @staticmethod
@@ -93,6 +96,8 @@ class RunThread(threading.Thread, ABC):
             with suppress(DatabaseError):
                 self._files.release()
         finally:
+            self.is_over = True
+            self._on_end()
             connection.close()
 
     def show_progress(self) -> None:

@@ -37,7 +37,7 @@ def build(events: int) -> None:
 
 
 def time_appends() -> None:
-    from approvals.actions import people
+    from approvals.actions import sign_ins
     from approvals.audit.proofs import record_size
     from approvals.models import User
 
@@ -45,7 +45,7 @@ def time_appends() -> None:
     cpu = time.process_time()
     for _ in range(APPENDS):
         start = time.perf_counter()
-        people.note_sign_in(user)
+        sign_ins.note_success(user, sign_ins.Means.PASSWORD)
         times.append(1000 * (time.perf_counter() - start))
     each = 1000 * (time.process_time() - cpu) / APPENDS
     print(f"Append at {size:,} events: median {median(times):.2f} ms, {each:.2f} ms of CPU")

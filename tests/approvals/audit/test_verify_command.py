@@ -1,6 +1,6 @@
 import pytest
 
-from approvals.actions import checkpoints, people
+from approvals.actions import checkpoints, sign_ins
 from approvals.audit import keys
 from approvals.audit.keys import Signer
 from approvals.errors import Invalid
@@ -14,7 +14,7 @@ def run(*arguments):
 
 def test_it_says_how_much_the_key_vouches_for(cast, capsys):
     size = checkpoints.sign().size
-    people.note_sign_in(cast.rita)
+    sign_ins.note_success(cast.rita, sign_ins.Means.PASSWORD)
 
     run("--key", Signer.load().public_key)
 
