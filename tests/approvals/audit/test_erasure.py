@@ -192,7 +192,8 @@ def test_a_transfer_that_broke_leaves_no_file(cast, settings, monkeypatch, is_an
     monkeypatch.setattr(threads, "connection", Mock())
     monkeypatch.setattr(scrubbing, "SAVE_GRACE", timedelta())
 
-    threads.ExecutionThread(Waiting(request.id, cast.team.id, cast.token.id), started, pool).run()
+    waiting = Waiting(request.id, cast.team.id, cast.token.id)
+    threads.ExecutionThread(waiting, started, pool, Mock()).run()
 
     assert "private" in everything_stored(settings)
     scrubbing.delete_released_files()
