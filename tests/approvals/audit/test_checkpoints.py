@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from approvals.actions import checkpoints, people
+from approvals.actions import checkpoints, sign_ins
 from approvals.audit.damage import Damage
 from approvals.audit.keys import Signer
 from approvals.audit.verify import verify
@@ -47,7 +47,7 @@ def test_an_idle_record_is_not_signed_again(cast):
     first = checkpoints.sign()
     assert checkpoints.sign() == first
 
-    people.note_sign_in(cast.rita)
+    sign_ins.note_success(cast.rita, sign_ins.Means.PASSWORD)
     assert checkpoints.sign().size == first.size + 1
 
 
