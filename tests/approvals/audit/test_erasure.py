@@ -1,7 +1,9 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
-from django.db import connection
+from django.db import connection, connections
 from django.utils import timezone
 
 from approvals import erasable, locks
@@ -22,7 +24,10 @@ from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
 from approvals.errors import Conflict, Forbidden, Invalid
 from approvals.models import Content, Erasure, Event
+from approvals.runner import threads
+from approvals.runner.fairness import Waiting
 from approvals.search.lookup import Search
+from approvals.store import TeamFiles
 from console.pages.inbox import Inbox, Tab
 from mayrun_verify.summary import summary
 from sandbox.jobs import Ending, Outcome
@@ -33,8 +38,10 @@ from tests.rig.evidence import checked, receipt_of, unguarded
 def everything_stored(settings):
     """Every cell of every table, and every file."""
     with connection.cursor() as cursor:
-        tables = connection.introspection.table_names()
-        cells = [cursor.execute(f"SELECT * FROM {table}").fetchall() for table in tables]
+        cells = []
+        for table in connection.introspection.table_names():
+            cursor.execute(f"SELECT * FROM {table}")
+            cells += [cell for row in cursor.fetchall() for cell in row]
     files = [(path.name, path.read_bytes()) for path in settings.MEDIA_ROOT.glob("*/*/*")]
     return repr([cells, files])
 
@@ -137,9 +144,70 @@ def test_a_file_that_is_being_uploaded_again_is_not_deleted(cast):
     verify()
 
 
+def test_a_file_is_never_dated_before_it_was_saved(cast):
+    files = TeamFiles(cast.team.id)
+    for content in [b"1", b"2"] * 10:
+        before = timezone.now()
+
+        assert files.saved_at(files.save([content])) >= before
+
+
+@pytest.mark.parametrize("kind", ["run", "rehearsal"])
+def test_a_result_that_came_too_late_leaves_no_file(cast, settings, monkeypatch, kind):
+    cast.finished(files={"kept.csv": b"still held"}, session=cast.open_session())
+    if kind == "run":
+        run_id, finish = cast.running().id, executions.finish
+        executions.give_up(run_id, "the runner was lost.")
+    else:
+        request = cast.submit()
+        rehearsals.rehearse(request, cast.rita, request.verdict.digest)
+        run_id, finish = request.rehearsals.get().id, rehearsals.finish
+        rehearsals.abandon(run_id, "The runner was lost.")
+    sessions.leave(cast.session)
+    erasure.erase(cast.session, None, "Asked.", cast.ada)
+    files = cast.files({"a.csv": b"private file", "b.csv": b"still held"})
+
+    finish(run_id, Outcome(Ending.FINISHED, 0, b"private output", files))
+
+    scrubbing.delete_released_files()
+    assert "private file" in everything_stored(settings), "Another run may be about to hold it."
+    later = timezone.now() + scrubbing.SAVE_GRACE
+    monkeypatch.setattr(timezone, "now", lambda: later)
+    scrubbing.delete_released_files()
+    assert "private" not in everything_stored(settings)
+    verify()
+
+
+@pytest.mark.parametrize("is_an_error", [False, True])
+def test_a_transfer_that_broke_leaves_no_file(cast, settings, monkeypatch, is_an_error):
+    def break_off(job, files, **_):
+        files.save([b"private file"])
+        if is_an_error:
+            raise RuntimeError
+        return Outcome(Ending.UNKNOWN, None, b"", None)
+
+    request, pool = cast.queued(), Mock()
+    pool.take().run = break_off
+    started = executions.start(request.id, cast.runner_id)
+    monkeypatch.setattr(threads, "connection", Mock())
+    monkeypatch.setattr(scrubbing, "SAVE_GRACE", timedelta())
+
+    waiting = Waiting(request.id, cast.team.id, cast.token.id)
+    threads.ExecutionThread(waiting, started, pool, Mock()).run()
+
+    assert "private" in everything_stored(settings)
+    scrubbing.delete_released_files()
+    assert "private" not in everything_stored(settings)
+
+
 def test_no_file_goes_while_a_verify_may_still_look_for_it(cast, personal, settings):
-    with locks.exclusive(locks.STORED_FILES):
+    # On another connection, since PostgreSQL lets the same one take a lock twice.
+    with ThreadPoolExecutor(1) as elsewhere:
+        verifying = locks.exclusive(locks.STORED_FILES)
+        elsewhere.submit(verifying.__enter__).result()
         erasure.erase(personal, None, "Asked.", cast.ada)
+        elsewhere.submit(verifying.__exit__, None, None, None).result()
+        elsewhere.submit(connections.close_all).result()
     assert "private input" in everything_stored(settings)
 
     scrubbing.delete_released_files()
@@ -164,7 +232,10 @@ def test_an_erased_run_leaves_the_spot_checks(cast):
         ("DELETE FROM approvals_content WHERE name = 'code'", "no erasure accounts for it"),
         ("UPDATE approvals_decision SET reason = 'Forged' WHERE reason = ''", "after its erasure"),
         ("UPDATE approvals_session SET title = 'Forged' WHERE title = '(erased)'", "its erasure"),
-        ("UPDATE approvals_decision SET reviewer_id = 2 WHERE digest = ''", "'actor'"),
+        (
+            "UPDATE approvals_decision SET reviewer_id = reviewer_id + 1 WHERE digest = ''",
+            "'actor'",
+        ),
         ("DELETE FROM approvals_erasure", "rasure"),
         ("UPDATE approvals_retention SET days = 1", "retention"),
     ],
