@@ -35,9 +35,9 @@ async def relaying() -> AsyncIterator[None]:
         yield
     finally:
         hints.carry_with(None)
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
+        # A call to Redis can swallow a cancellation that comes just as it completes.
+        while pending := [task for task in tasks if task.cancel()]:
+            await asyncio.wait(pending, timeout=RETRY_SECONDS)
 
 
 class _Outbox:
