@@ -2,7 +2,8 @@
 
 from approvals import limits
 from approvals.diffs import diff
-from approvals.models import Execution, Request, Revision, Status
+from approvals.models import Decision, Execution, Request, Revision, Status
+from approvals.prepared import Prepared, a_uuid
 from approvals.text import head_and_tail
 
 NOTICES_LENGTH = 4_000
@@ -11,6 +12,10 @@ MESSAGE_LENGTH = 10_000
 # Left free for the sentences that a client or its framework adds.
 CLIENT_WORDS = 1_000
 
+_DECISIONS = Prepared(
+    lambda: Decision.objects.filter(request_id=a_uuid()).select_related("reviewer")
+)
+
 
 def message_for(request: Request) -> str:
     """What people and the console have to say. The code's own output is not in it."""
@@ -18,7 +23,7 @@ def message_for(request: Request) -> str:
         return f"The code did not run. {request.close_reason}"
     if request.status == Status.HELD and request.team.paused_by:
         return f"The team was paused by {request.team.paused_by}."
-    decisions = list(request.decisions.select_related("reviewer"))
+    decisions = _DECISIONS.all(request.id)
     if request.status == Status.REJECTED:
         rejection = decisions[-1]
         said = f"Their reason: {rejection.reason}" if rejection.reason else "They gave no reason."

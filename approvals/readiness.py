@@ -2,11 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any
 from uuid import UUID
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import OuterRef, QuerySet, Subquery
 
-from approvals.models import ProfileGrant, ProfileStatus, ProfileVersion, Runner, SelfTest
+from approvals.models import ProfileGrant, ProfileStatus, Runner, SelfTest
+from approvals.models.processes import oldest_good_lease
+from approvals.prepared import Prepared, a_text, a_time, an_id
 
 NO_RUNNER = "No runner is up. Start one with `mayrun runner`."
 IMAGE_LOST = "No runner has the image that this session began with. Open a new session."
@@ -23,7 +26,7 @@ class Readiness:
 
 
 def readiness(team_id: int, profile_name: str, pinned_image: str = "") -> Readiness:
-    grant = ProfileGrant.objects.filter(team_id=team_id, name=profile_name).first()
+    grant = _GRANT.first(team_id, profile_name)
     if grant is None:
         return Readiness(problem=f"This team may not use the profile {profile_name!r}.")
     return runner_readiness(profile_name, pinned_image, grant.waived_walls)
@@ -32,7 +35,7 @@ def readiness(team_id: int, profile_name: str, pinned_image: str = "") -> Readin
 def runner_readiness(
     profile_name: str, pinned_image: str = "", waived_walls: Collection[str] = ()
 ) -> Readiness:
-    live = dict(Runner.live().values_list("id", "is_draining"))
+    live = dict(_RUNNERS.all(oldest_good_lease()))
     if not live:
         return Readiness(problem=NO_RUNNER)
     working = [key for key, is_draining in live.items() if not is_draining]
@@ -59,23 +62,33 @@ def _findings(
     profile_name: str, pinned_image: str, runner_ids: Collection[UUID]
 ) -> tuple[dict[UUID, SelfTest], dict[UUID, str]]:
     """For each runner that has looked for the image, its latest self-test or its problem."""
-    same = {name: OuterRef(name) for name in ("profile", "image_id", "engine")}
-    latest = SelfTest.objects.filter(**same).order_by("-id").values("id")[:1]
-    statuses = (
-        ProfileStatus.objects.filter(
-            profile__in=ProfileVersion.objects.filter(name=profile_name, is_current=True),
-            runner__in=runner_ids,
-        )
-        .annotate(test=Subquery(latest))
-        .order_by("id")
-        .values_list("runner", "pinned", "image_id", "problem", "test")
-    )
     test_ids, problems = {}, {}
-    for runner_id, pinned, image_id, problem, test_id in statuses:
+    for runner_id, pinned, image_id, problem, test_id in _STATUSES.all(profile_name):
+        if runner_id not in runner_ids:
+            continue
         if pinned == pinned_image or (pinned_image and image_id == pinned_image):
             if problem:
                 problems[runner_id] = problem
             elif test_id:
                 test_ids[runner_id] = test_id
-    tests = SelfTest.objects.select_related("profile").in_bulk(test_ids.values())
+    tests = {test_id: _SELF_TEST.all(test_id)[0] for test_id in set(test_ids.values())}
     return {runner_id: tests[test_id] for runner_id, test_id in test_ids.items()}, problems
+
+
+def _statuses() -> QuerySet[ProfileStatus, Any]:
+    same = {name: OuterRef(name) for name in ("profile", "image_id", "engine")}
+    latest = SelfTest.objects.filter(**same).order_by("-id").values("id")[:1]
+    return (
+        ProfileStatus.objects.filter(profile__name=a_text(), profile__is_current=True)
+        .annotate(test=Subquery(latest))
+        .order_by("id")
+        .values_list("runner", "pinned", "image_id", "problem", "test")
+    )
+
+
+_STATUSES = Prepared(_statuses)
+_GRANT = Prepared(lambda: ProfileGrant.objects.filter(team_id=an_id(0), name=a_text(1)))
+_RUNNERS = Prepared(
+    lambda: Runner.objects.filter(renewed_at__gt=a_time()).values_list("id", "is_draining")
+)
+_SELF_TEST = Prepared(lambda: SelfTest.objects.filter(id=an_id()).select_related("profile"))

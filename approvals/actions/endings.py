@@ -1,7 +1,6 @@
 """The steps by which requests and sessions end. Actions call them inside their transaction."""
 
 from django.conf import settings
-from django.db.models import F
 from django.utils import timezone
 
 from approvals import hints
@@ -11,7 +10,12 @@ from approvals.audit import entries
 from approvals.audit.log import Entry, record
 from approvals.models import Execution, Request, Session, Status
 from approvals.models.status import NOT_STARTED, OPEN
+from approvals.prepared import Prepared, a_uuid
 from approvals.readiness import IMAGE_LOST
+
+_ROUNDS = Prepared(
+    lambda: Session.objects.filter(id=a_uuid()).values_list("failures_in_a_row", "runs")
+)
 
 
 def close(request: Request, *origins: Status, to: Status, reason: str) -> bool:
@@ -48,11 +52,9 @@ def ask_to_stop(request: Request, by: Actor) -> None:
 
 def count_round(session: Session, *, failed: bool, ran: bool = False) -> None:
     """End a session whose team has run away."""
-    Session.objects.filter(id=session.id).update(
-        failures_in_a_row=F("failures_in_a_row") + 1 if failed else 0,
-        runs=F("runs") + int(ran),
-    )
-    session.refresh_from_db(fields=["failures_in_a_row", "runs"])
+    failures, runs = _ROUNDS.all(session.id)[0]
+    session.failures_in_a_row, session.runs = failures + 1 if failed else 0, runs + int(ran)
+    session.save(update_fields=["failures_in_a_row", "runs"])
     if session.failures_in_a_row >= settings.MAYRUN_MAX_FAILURES:
         cause = f"{session.failures_in_a_row} failed or rejected rounds in a row"
     elif session.runs >= settings.MAYRUN_MAX_RUNS:

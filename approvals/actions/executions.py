@@ -13,6 +13,7 @@ from approvals.audit import entries
 from approvals.digests import Binding
 from approvals.errors import Conflict, cannot_record
 from approvals.models import Execution, Request, Run, Session, Snapshot, Status
+from approvals.prepared import Prepared, a_uuid
 from approvals.readiness import readiness
 from approvals.store import TeamFiles
 from approvals.text import storable
@@ -22,6 +23,8 @@ from sandbox.manifest import ChangeKind
 LAPSED = "The approval was not used in time."
 VOID = "The approval is void: the code, workspace, image or profile changed after it was given."
 TOO_FEW = "It has too few approvals. One from a person who can no longer review does not count."
+
+_TEAM = Prepared(lambda: Request.objects.filter(id=a_uuid()).values_list("team_id", flat=True))
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,8 @@ class Started:
 @writing()
 def claim(request: Request, key: str, digest: str) -> None:
     """Use up the approval. A repeat of the same call changes nothing."""
-    request.refresh_from_db()
-    if used := Execution.objects.filter(request=request).first():
+    request = Request.whole(request.id) or request
+    if used := getattr(request, "execution", None):
         if used.key != key:
             raise Conflict("That approval has been used. Submit the code again.")
         return
@@ -60,9 +63,8 @@ def claim(request: Request, key: str, digest: str) -> None:
 @writing()
 def start(request_id: UUID, runner_id: UUID) -> Started | None:
     """Commit `running`, and only then hand over the very bytes that were checked."""
-    queued = Request.ready_to_start().filter(id=request_id)
-    request = queued.select_related("session", "execution__verdict").first()
-    if request is None:
+    request = Request.whole(request_id)
+    if request is None or not _is_ready_to_start(request):
         return None
     session, execution = request.session, request.execution
     if error := outage.since(execution.queued_at):
@@ -95,6 +97,11 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
     return Started(binding, None if importable is None else frozenset(importable))
 
 
+def _is_ready_to_start(request: Request) -> bool:
+    """Code never runs for an agent that has gone."""
+    return request.status == Status.QUEUED and request.agent_waits and not request.team.paused_by
+
+
 @writing()
 def refuse_start(request_id: UUID, origin: Status, reason: str) -> None:
     """For when it is certain that no code reached a sandbox."""
@@ -111,9 +118,10 @@ def show_progress(request_id: UUID, output: str) -> None:
 
 def finish(request_id: UUID, outcome: Outcome) -> None:
     """A result that comes after the lease was lost is thrown away."""
-    request = Request.objects.get(id=request_id)
-    output_sha256 = store_output(request, outcome)
+    output_sha256 = store_output(_TEAM.all(request_id)[0], outcome)
     with writing():
+        request = Request.whole(request_id)
+        assert request
         if not request.move(Status.RUNNING, to=Status(outcome.ending.value)):
             scrubbing.release_result(request.team_id, outcome, output_sha256)
             return
@@ -122,7 +130,7 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
         if outcome.ending is Ending.STOPPED:
             execution.notices.insert(0, f"Stopped by {execution.stopped_by or 'a shutdown'}.")
         execution.save()
-        if execution.workspace:
+        if execution.workspace and execution.workspace.id != session.workspace_id:
             Session.objects.filter(id=session.id).update(workspace=execution.workspace)
         written = [c.entry for c in execution.file_changes if c.kind is not ChangeKind.DELETED]
         printed = {output_sha256: len(outcome.output)} if output_sha256 else {}
@@ -133,8 +141,8 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
         endings.count_round(session, failed=not succeeded, ran=True)
 
 
-def store_output(request: Request, outcome: Outcome) -> str:
-    return TeamFiles(request.team_id).save([outcome.output]) if outcome.output else ""
+def store_output(team_id: int, outcome: Outcome) -> str:
+    return TeamFiles(team_id).save([outcome.output]) if outcome.output else ""
 
 
 def take_outcome(run: Run, outcome: Outcome, output_sha256: str) -> None:

@@ -80,7 +80,7 @@ def show_progress(rehearsal_id: UUID, output: str) -> None:
 def finish(rehearsal_id: UUID, outcome: Outcome) -> None:
     """The session's agent gets no reference to what is stored here, so it cannot read it."""
     request = Rehearsal.objects.get(id=rehearsal_id).request
-    output_sha256 = executions.store_output(request, outcome)
+    output_sha256 = executions.store_output(request.team_id, outcome)
     with writing():
         rehearsal = Rehearsal.objects.filter(id=rehearsal_id, status__in=UNDER_WAY).first()
         if rehearsal is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from uuid import UUID
 
 from django.utils import timezone
 
@@ -13,8 +14,11 @@ from approvals.audit import entries
 from approvals.code import blocks_to_json, checked_blocks
 from approvals.digests import digest_of
 from approvals.errors import Conflict, TooLarge
-from approvals.models import Request, Revision, Session, Status, Token
+from approvals.models import Request, Revision, Session, Token
+from approvals.prepared import Prepared, a_text, a_uuid
 from approvals.text import checked_text
+
+_BY_KEY = Prepared(lambda: Request.objects.filter(session_id=a_uuid(0), key=a_text(1)))
 
 
 @dataclass(frozen=True)
@@ -34,21 +38,20 @@ def submit(
         turns.give_turns(session.id)
     finally:
         turns.being_served.discard(session.id)
-    request.refresh_from_db()
-    return request
+    return Request.whole(request.id) or request
 
 
 @writing()
 def _store(session: Session, key: str, code: list[dict[str, str]], context: Context) -> Request:
-    if repeated := session.requests.filter(key=key).first():
+    if repeated := _BY_KEY.first(session.id, key):
         if repeated.revisions.get(number=1).stored != code:
             raise Conflict("That key was already used for other code.")
         return repeated
-    session.refresh_from_db()
+    session = Session.with_token(session.id) or session
     ensure_open(session)
-    if session.requests.filter(status=Status.HELD).count() >= limits.HELD_REQUESTS:
+    if Request.count_held(session.id) >= limits.HELD_REQUESTS:
         raise TooLarge(f"This session has {limits.HELD_REQUESTS} requests awaiting their turn.")
-    usage.ensure_room_for_request(session.token_id)
+    usage.ensure_room_for_request(session.token)
     # `Request.move` takes it off again.
     Token.count_open(session.token_id, +1)
     request = Request.objects.create(
@@ -80,9 +83,9 @@ def note_waiting(request: Request, socket: str = "") -> None:
 
 
 @writing()
-def note_hang_up(request: Request, socket: str, *, answered: bool) -> None:
+def note_hang_up(request_id: UUID, socket: str, *, answered: bool) -> None:
     """An agent that has its answer will call again; one that has not is gone, for now."""
     seen_at = timezone.now() if answered else timezone.now() - limits.AGENT_GRACE
-    waiting = Request.objects.filter(id=request.id, waiter=socket)
+    waiting = Request.objects.filter(id=request_id, waiter=socket)
     if waiting.update(waiter="", agent_seen_at=seen_at) and not answered:
-        wake(request)
+        wake(Request.objects.get(id=request_id))

@@ -2,6 +2,7 @@
 
 import logging
 from datetime import timedelta
+from typing import NamedTuple
 from uuid import UUID
 
 from approvals import limits
@@ -17,8 +18,9 @@ from approvals.models import (
     Session,
     Status,
 )
-from approvals.models.status import LIVE
+from approvals.models.status import LIVE, OPEN
 from approvals.policy import rules
+from approvals.prepared import Prepared, a_text, a_uuid
 from approvals.readiness import readiness
 
 logger = logging.getLogger(__name__)
@@ -28,23 +30,49 @@ logger = logging.getLogger(__name__)
 being_served: set[UUID] = set()
 
 
+_OPEN_REQUESTS = Prepared(
+    lambda: (
+        Request.objects.filter(session_id=a_uuid(), status__in=OPEN)
+        .order_by("submitted_at")
+        .values_list("id", "status", "team__paused_by", "session__workspace_id")
+    )
+)
+_WITH_WORKSPACE = Prepared(
+    lambda: Request.objects.filter(id=a_uuid()).select_related(
+        "session__workspace", "session__inputs"
+    )
+)
+_REJECTIONS = Prepared(
+    lambda: Decision.objects.filter(
+        approved=False, request__session_id=a_uuid(0), request__revisions__sha256=a_text(1)
+    )[:1]
+)
+
+
 def give_turns(session_id: UUID) -> None:
-    while (request := _next_in_line(session_id)) and _give_turn(request):
-        pass
+    while in_line := _next_in_line(session_id):
+        request = _WITH_WORKSPACE.all(in_line.request_id)[0]
+        if not _give_turn(request) or request.status in LIVE:
+            return
 
 
-def _next_in_line(session_id: UUID) -> Request | None:
-    requests = Request.objects.filter(session_id=session_id)
-    if requests.filter(status__in=LIVE).exists():
+class _InLine(NamedTuple):
+    request_id: UUID
+    workspace_id: int
+
+
+def _next_in_line(session_id: UUID) -> _InLine | None:
+    requests = _OPEN_REQUESTS.all(session_id)
+    if not requests or any(status in LIVE or paused_by for _, status, paused_by, _ in requests):
         return None
-    held = requests.filter(status=Status.HELD, team__paused_by="")
-    return held.select_related("session").order_by("submitted_at").first()
+    request_id, _, _, workspace_id = requests[0]
+    return _InLine(request_id, workspace_id)
 
 
 def _give_turn(request: Request) -> bool:
     """False if the request has to go on waiting."""
     session = request.session
-    if rejection := _earlier_rejection(request):
+    if rejection := _REJECTIONS.first(session.id, request.revision.sha256):
         reason = f"The same code was already rejected by {rejection.reviewer.name}, a person."
         said = f" Their reason: {rejection.reason}" if rejection.reason else ""
         return _close(request, Status.REJECTED, reason + said)
@@ -57,7 +85,7 @@ def _give_turn(request: Request) -> bool:
     if session.timeout > (cap := ready.self_test.profile.profile.limits.max_timeout):
         reason = f"The profile now allows {cap} s a run, less than this session's timeout."
         return _close(request, Status.REFUSED, reason)
-    version = PolicyVersion.objects.filter(team_id=session.team_id).latest()
+    version = PolicyVersion.in_force(session.team_id)
     try:
         # Analysis can take a second, so it happens before the write lock is taken.
         judgement = version.policy.judge(
@@ -70,14 +98,6 @@ def _give_turn(request: Request) -> bool:
     return True
 
 
-def _earlier_rejection(request: Request) -> Decision | None:
-    return Decision.objects.filter(
-        approved=False,
-        request__session_id=request.session_id,
-        request__revisions__sha256=request.revision.sha256,
-    ).first()
-
-
 @writing()
 def _close(request: Request, status: Status, reason: str) -> bool:
     return endings.close(request, Status.HELD, to=status, reason=reason)
@@ -88,14 +108,11 @@ def _store_verdict(
     request: Request, self_test: SelfTest, version: PolicyVersion, judgement: rules.Judgement
 ) -> None:
     session = request.session
-    current = _next_in_line(session.id)
-    if (
-        current != request
-        or current.session.workspace_id != session.workspace_id
-        or session.team.policies.latest() != version
-    ):
+    is_next = _next_in_line(session.id) == (request.id, session.workspace_id)
+    if not is_next or PolicyVersion.in_force(session.team_id) != version:
         return
-    Session.objects.filter(id=session.id).update(image_id=self_test.image_id)
+    if session.image_id != self_test.image_id:
+        Session.objects.filter(id=session.id).update(image_id=self_test.image_id)
     verdict = verdicts.store(session, request.revision, self_test, version, judgement)
     now, policy = verdict.judged_at, version.policy
     if judgement.verdict is rules.Verdict.ALLOW:

@@ -13,8 +13,7 @@ from sandbox.profiles import MIB
 _HASHES_A_QUERY = 500
 
 
-def ensure_room_for_request(token_id: int) -> None:
-    token = Token.objects.get(id=token_id)
+def ensure_room_for_request(token: Token) -> None:
     # What a run will store is not known until it has run.
     _ensure_room(token, 1)
     if token.open_requests >= (limit := token.allowance.open_requests):

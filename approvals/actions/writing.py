@@ -47,6 +47,6 @@ def wake(request: Request) -> None:
     groups = [hints.request_group(request.id), hints.queue_group(request.team_id)]
     if request.status == Status.QUEUED:
         groups.append(hints.RUNS)
-    elif not request.is_open and request.session.requests.filter(status=Status.HELD).exists():
+    elif not request.is_open and Request.count_held(request.session_id):
         groups.append(hints.TURNS)
     hints.send_on_commit(*groups)

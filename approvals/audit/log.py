@@ -11,17 +11,22 @@ from uuid import UUID
 
 import rfc8785
 from django.db import connection, transaction
-from django.db.models import Max
 from django.utils import timezone
 
 from approvals.access import Actor, System
 from approvals.audit import tree
 from approvals.models import Content, Event, Token
+from approvals.prepared import Prepared, an_id
 
 logger = logging.getLogger("mayrun.events")
 
 FORMAT_VERSION = 1
 SALT_BYTES = 32
+
+_LAST_NUMBER = Prepared(
+    lambda: Event.objects.order_by("-number").values_list("number", flat=True)[:1]
+)
+_HASHES = Prepared(lambda: Event.objects.filter(number=an_id()).values_list("hashes", flat=True))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,10 +66,10 @@ def record(entry: Entry, status: str | None = None) -> Event:
     """Append an event. `status` is where it leaves its request, if it has one."""
     if not connection.in_atomic_block:
         raise RuntimeError("An event must commit together with the change that it records.")
-    number = (Event.objects.aggregate(last=Max("number"))["last"] or 0) + 1
+    number = (_LAST_NUMBER.first() or 0) + 1
     body, contents = sealed(entry, number, status)
-    neighbours = Event.objects.filter(number__in=tree.left_neighbours(number)).order_by("-number")
-    left_roots = map(tree.largest, neighbours.values_list("hashes", flat=True))
+    neighbours = filter(None, map(_HASHES.first, tree.left_neighbours(number)))
+    left_roots = map(tree.largest, neighbours)
     event = Event.objects.create(
         number=number,
         body=body,

@@ -55,7 +55,7 @@ class Run(models.Model):
 
     @cached_property
     def changes(self) -> tuple[Change, ...]:
-        if self.workspace is None or self.workspace.id == self.verdict.workspace_id:
+        if self.workspace_id == self.verdict.workspace_id or self.workspace is None:
             return ()
         return self.workspace.manifest.changes_since(self.verdict.workspace.manifest)
 

@@ -23,11 +23,11 @@ class Lease(models.Model):
 
     @classmethod
     def live(cls) -> models.QuerySet[Self]:
-        return cls._default_manager.filter(renewed_at__gt=_oldest_good_lease())
+        return cls._default_manager.filter(renewed_at__gt=oldest_good_lease())
 
     @classmethod
     def dead(cls) -> models.QuerySet[Self]:
-        return cls._default_manager.filter(renewed_at__lte=_oldest_good_lease())
+        return cls._default_manager.filter(renewed_at__lte=oldest_good_lease())
 
 
 class WebProcess(Lease):
@@ -58,5 +58,5 @@ class ProfileStatus(models.Model):
         ]
 
 
-def _oldest_good_lease() -> datetime:
+def oldest_good_lease() -> datetime:
     return timezone.now() - timedelta(seconds=settings.MAYRUN_LEASE_SECONDS)

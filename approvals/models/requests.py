@@ -13,6 +13,7 @@ from approvals.models.sessions import Session, Snapshot
 from approvals.models.status import LIVE, OPEN, Status
 from approvals.models.tokens import Token
 from approvals.policy.findings import Category, Finding
+from approvals.prepared import Prepared, a_uuid
 from sandbox.blocks import Block
 
 
@@ -55,14 +56,20 @@ class Request(models.Model):
         ]
 
     @classmethod
-    def ready_to_start(cls) -> models.QuerySet["Request"]:
-        """Code never runs for an agent that has gone."""
-        waits = cls.has_a_waiting_agent()
-        return cls.objects.filter(waits, status=Status.QUEUED, team__paused_by="")
+    def whole(cls, request_id: uuid.UUID) -> "Request | None":
+        """With the rows that its actions need, in one query."""
+        request = _WHOLE.first(request_id)
+        execution = getattr(request, "execution", None)
+        if request and execution and execution.verdict_id == request.verdict_id:
+            execution.verdict = request.verdict
+        return request
 
     @staticmethod
-    def has_a_waiting_agent() -> models.Q:
-        lately = timezone.now() - limits.AGENT_GRACE
+    def count_held(session_id: uuid.UUID) -> int:
+        return len(_HELD.all(session_id))
+
+    @staticmethod
+    def has_a_waiting_agent(lately: object) -> models.Q:
         return ~models.Q(waiter="") | models.Q(agent_seen_at__gt=lately)
 
     def move(self, *origins: Status, to: Status, **changes: Any) -> bool:
@@ -81,7 +88,12 @@ class Request(models.Model):
 
     @property
     def revision(self) -> "Revision":
-        return self.verdict.revision if self.verdict else self.revisions.latest("number")
+        return self.verdict.revision if self.verdict else self._first_revision
+
+    @cached_property
+    def _first_revision(self) -> "Revision":
+        """The only one, until it has a verdict."""
+        return _REVISIONS.all(self.id)[0]
 
     @property
     def is_open(self) -> bool:
@@ -90,6 +102,16 @@ class Request(models.Model):
     @property
     def agent_waits(self) -> bool:
         return bool(self.waiter) or self.agent_seen_at > timezone.now() - limits.AGENT_GRACE
+
+
+_HELD = Prepared(
+    lambda: Request.objects.filter(session_id=a_uuid(), status=Status.HELD).values_list("status")
+)
+_WHOLE = Prepared(
+    lambda: Request.objects.filter(id=a_uuid()).select_related(
+        "team", "session__token", "verdict__revision", "verdict__policy", "execution"
+    )
+)
 
 
 class Revision(models.Model):
@@ -110,6 +132,9 @@ class Revision(models.Model):
     @cached_property
     def blocks(self) -> tuple[Block, ...]:
         return blocks_from_json(self.stored)
+
+
+_REVISIONS = Prepared(lambda: Revision.objects.filter(request_id=a_uuid())[:1])
 
 
 class Verdict(models.Model):

@@ -1,6 +1,6 @@
 """What a team's code is judged by and run under. A change is a new version, never an edit."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from django.db import models
 from django.utils import timezone
@@ -8,7 +8,10 @@ from django.utils import timezone
 from approvals import limits
 from approvals.models.people import Team, User
 from approvals.policy.rules import Policy, parse_policy
+from approvals.prepared import Prepared, an_id
 from sandbox.profiles import Profile
+
+_parsed = lru_cache(maxsize=64)(parse_policy)
 
 
 class PolicyVersion(models.Model):
@@ -24,9 +27,18 @@ class PolicyVersion(models.Model):
         get_latest_by = "number"
         constraints = [models.UniqueConstraint(fields=["team", "number"], name="policy_numbers")]
 
+    @classmethod
+    def in_force(cls, team_id: int) -> "PolicyVersion":
+        return _NEWEST_POLICY.all(team_id)[0]
+
     @cached_property
     def policy(self) -> Policy:
-        return parse_policy(self.text)
+        return _parsed(self.text)
+
+
+_NEWEST_POLICY = Prepared(
+    lambda: PolicyVersion.objects.filter(team_id=an_id()).order_by("-number")[:1]
+)
 
 
 class ProfileVersion(models.Model):

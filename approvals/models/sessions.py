@@ -9,6 +9,7 @@ from approvals.digests import digest_of
 from approvals.models.people import Team
 from approvals.models.tokens import Token
 from approvals.policy.findings import Workspace
+from approvals.prepared import Prepared, a_uuid
 from approvals.store import TeamFiles
 from sandbox.manifest import Manifest
 
@@ -57,6 +58,10 @@ class Session(models.Model):
             models.Index(fields=["active_at"], condition=models.Q(ended_at=None), name="open")
         ]
 
+    @classmethod
+    def with_token(cls, session_id: uuid.UUID) -> "Session | None":
+        return _WITH_TOKEN.first(session_id)
+
     def workspace_at(self, snapshot: Snapshot) -> Workspace:
         """A snapshot of this session, as the policy reads it."""
         inputs = self.inputs.manifest.files if self.inputs else ()
@@ -66,6 +71,9 @@ class Session(models.Model):
             frozenset(entry.path for entry in inputs),
             lambda entry: files.read(entry.sha256),
         )
+
+
+_WITH_TOKEN = Prepared(lambda: Session.objects.filter(id=a_uuid()).select_related("token"))
 
 
 class FileReference(models.Model):

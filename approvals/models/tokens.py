@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from approvals import limits
 from approvals.models.people import Team, User
+from approvals.prepared import Prepared, a_text
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Token(models.Model):
     @classmethod
     def issued_as(cls, secret: str) -> "Token | None":
         """Whether or not it still works."""
-        return cls.objects.filter(secret_hash=cls.hash(secret)).first()
+        return _BY_HASH.first(cls.hash(secret))
 
     @classmethod
     def holding(cls, secret: str) -> "Token | None":
@@ -93,6 +94,9 @@ class Token(models.Model):
     def allowance(self) -> Allowance:
         most = vars(Allowance.of_console())
         return Allowance(**{name: min(n, self.own_limits.get(name, n)) for name, n in most.items()})
+
+
+_BY_HASH = Prepared(lambda: Token.objects.filter(secret_hash=a_text()))
 
 
 class ChargedFile(models.Model):

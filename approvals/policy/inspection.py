@@ -78,6 +78,13 @@ class Inspection:
             self.check_text(code)
         return code
 
+    def shell_source(self, path: str) -> str | None:
+        code = self.source(path)
+        if code is not None and hashlib.sha256(code.encode()).hexdigest() != self._hashes[path]:
+            message = f"Runs {quote(path)}, whose CRLF or BOM makes a shell read other commands."
+            self.report.flag(Category.HIDDEN_TEXT, message)
+        return code
+
     def check_unwritten(self, path: str) -> bool:
         if rewritten := self.files.may_have_written(path):
             message = f"Runs {quote(path)}, which this code may also write."

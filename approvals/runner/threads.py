@@ -11,12 +11,14 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import DatabaseError, OperationalError, connection
+from django.utils import timezone
 
-from approvals import outage
+from approvals import limits, outage
 from approvals.actions import executions, rehearsals, scrubbing
 from approvals.actions.executions import Started
 from approvals.errors import cannot_record
 from approvals.models import Rehearsal, Request, Status
+from approvals.prepared import Prepared, a_time, a_uuid
 from approvals.runner.fairness import Waiting
 from approvals.runner.pool import Pool
 from approvals.store import TeamFiles
@@ -26,6 +28,29 @@ logger = logging.getLogger(__name__)
 
 LIVE_OUTPUT_BYTES = 32 * 1024
 RETRY_SECONDS = 0.5
+
+_QUEUED = Prepared(
+    lambda: (
+        Request.objects.filter(
+            Request.has_a_waiting_agent(a_time()), status=Status.QUEUED, team__paused_by=""
+        )
+        .order_by("execution__queued_at")
+        .values_list("id", "team_id", "session__token")
+    )
+)
+_RUNNING = Prepared(
+    lambda: Request.objects.filter(
+        status=Status.RUNNING, execution__runner_id=a_uuid()
+    ).values_list("id", "execution__stopped_by")
+)
+_QUEUED_REHEARSALS = Prepared(
+    lambda: Rehearsal.objects.filter(status=Status.QUEUED).values_list(
+        "id", "request__team_id", "request__session__token"
+    )
+)
+_RUNNING_REHEARSALS = Prepared(
+    lambda: Rehearsal.objects.filter(status=Status.RUNNING, runner_id=a_uuid())
+)
 
 
 class _Collected(TeamFiles):
@@ -143,8 +168,7 @@ class ExecutionThread(RunThread):
 
     @staticmethod
     def queued() -> list[Waiting]:
-        queued = Request.ready_to_start().order_by("execution__queued_at")
-        return [Waiting(*row) for row in queued.values_list("id", "team_id", "session__token")]
+        return [Waiting(*row) for row in _QUEUED.all(timezone.now() - limits.AGENT_GRACE)]
 
     @staticmethod
     def claim(run_id: UUID, runner_id: UUID) -> Started | None:
@@ -157,8 +181,7 @@ class ExecutionThread(RunThread):
 
     @staticmethod
     def running(runner_id: UUID) -> dict[UUID, bool]:
-        running = Request.objects.filter(status=Status.RUNNING, execution__runner_id=runner_id)
-        return {key: not by for key, by in running.values_list("id", "execution__stopped_by")}
+        return {key: not stopped_by for key, stopped_by in _RUNNING.all(runner_id)}
 
     @staticmethod
     def give_up(run_id: UUID) -> None:
@@ -180,9 +203,7 @@ class RehearsalThread(RunThread):
 
     @staticmethod
     def queued() -> list[Waiting]:
-        queued = Rehearsal.objects.filter(status=Status.QUEUED)
-        columns = ("id", "request__team_id", "request__session__token")
-        return [Waiting(*row) for row in queued.values_list(*columns)]
+        return [Waiting(*row) for row in _QUEUED_REHEARSALS.all()]
 
     @staticmethod
     def claim(run_id: UUID, runner_id: UUID) -> Started | None:
@@ -190,8 +211,7 @@ class RehearsalThread(RunThread):
 
     @staticmethod
     def running(runner_id: UUID) -> dict[UUID, bool]:
-        running = Rehearsal.objects.filter(status=Status.RUNNING, runner_id=runner_id)
-        return {each.id: rehearsals.is_wanted(each) for each in running}
+        return {each.id: rehearsals.is_wanted(each) for each in _RUNNING_REHEARSALS.all(runner_id)}
 
     @staticmethod
     def give_up(run_id: UUID) -> None:

@@ -3,7 +3,7 @@
 from typing import IO, cast
 from uuid import UUID
 
-from django.http import HttpResponse, StreamingHttpResponse
+from django.http import Http404, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from ninja import Router
 
@@ -115,7 +115,7 @@ def submit(request: AuthenticatedRequest, session_id: UUID, body: NewRequest) ->
     blocks = [(block.language, block.code) for block in body.blocks]
     context = submissions.Context(body.requester, body.task, body.explanation)
     submitted = submissions.submit(_own_session(request, session_id), body.key, blocks, context)
-    return _latest(submitted)
+    return RequestOut.of(submitted)
 
 
 @router.get(
@@ -210,12 +210,18 @@ def read_written_files(request: AuthenticatedRequest, request_id: UUID) -> Strea
 
 
 def _own_session(request: AuthenticatedRequest, session_id: UUID) -> Session:
-    return get_object_or_404(Session, id=session_id, token=request.auth)
+    session = Session.with_token(session_id)
+    if session is None or session.token_id != request.auth.id:
+        raise Http404
+    return session
 
 
 def _own_request(request: AuthenticatedRequest, request_id: UUID) -> Request:
-    return get_object_or_404(Request, id=request_id, session__token=request.auth)
+    found = Request.whole(request_id)
+    if found is None or found.session.token_id != request.auth.id:
+        raise Http404
+    return found
 
 
 def _latest(found: Request) -> RequestOut:
-    return RequestOut.of(Request.objects.select_related("session", "verdict").get(id=found.id))
+    return RequestOut.of(Request.whole(found.id) or found)

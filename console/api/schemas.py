@@ -6,7 +6,7 @@ from django.utils import timezone
 from pydantic import BaseModel, ConfigDict, Field
 
 from approvals import answers, limits
-from approvals.models import Execution, ProfileVersion, Request, Session, Status
+from approvals.models import ProfileVersion, Request, Session, Status
 from approvals.readiness import readiness
 from sandbox.manifest import ChangeKind, Entry, Kind
 from sandbox.profiles import MIB
@@ -123,7 +123,7 @@ class RequestOut(BaseModel):
             message=answers.message_for(request),
             session_end=request.session.end_reason,
         )
-        if out.final and (execution := Execution.objects.filter(request=request).first()):
+        if out.final and (execution := getattr(request, "execution", None)):
             out.exit_code = execution.exit_code
             out.output = answers.output_for(execution, after=out.message)
             out.changes = [

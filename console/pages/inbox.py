@@ -9,7 +9,9 @@ from urllib.parse import urlencode
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
 
+from approvals import limits
 from approvals.models import Request, SpotCheck, Status, Team, Token
 from approvals.models.status import OPEN
 from approvals.policy.findings import Category
@@ -104,7 +106,8 @@ class Inbox:
         if not (wanted := {*ids, *self._due}):
             return []
         unchecked = Exists(SpotCheck.objects.filter(request=OuterRef("id"), is_fine=None))
-        flags = (Request.has_a_waiting_agent(), Q(escalated_at__isnull=False), unchecked)
+        waits = Request.has_a_waiting_agent(timezone.now() - limits.AGENT_GRACE)
+        flags: tuple[Any, ...] = (waits, Q(escalated_at__isnull=False), unchecked)
         # The team is checked here, or the database would go through all of the team's requests.
         found = Request.objects.filter(id__in=wanted).values_list(
             "team_id", "id", "status", "verdict_id", *flags

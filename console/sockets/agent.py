@@ -48,10 +48,11 @@ class AgentSocket(LiveSocket):
         rate.admit(token, lambda: request.status if request else None)
         if request is None:
             raise Http404
-        self._request = request
-        if self._request.is_open:
-            submissions.note_waiting(self._request, self.channel_name)
-        return [hints.request_group(self._request.id)]
+        # Not the request itself, since thousands may wait, each with its code.
+        self._request_id = request.id
+        if request.is_open:
+            submissions.note_waiting(request, self.channel_name)
+        return [hints.request_group(request.id)]
 
     @database_sync_to_async
     def read_news(self) -> str | None:
@@ -70,7 +71,7 @@ class AgentSocket(LiveSocket):
     def left(self) -> None:
         if self._sent_status in (None, *OPEN):
             answered = self._sent_status == Status.APPROVED
-            submissions.note_hang_up(self._request, self.channel_name, answered=answered)
+            submissions.note_hang_up(self._request_id, self.channel_name, answered=answered)
 
     @classmethod
     def maybe_stale(cls, sockets: Collection[Self]) -> Collection[Self]:
@@ -79,12 +80,11 @@ class AgentSocket(LiveSocket):
             return sockets
         waiting = Request.objects.filter(status__in=OPEN, session__token__revoked_at=None)
         status = dict(waiting.values_list("id", "status"))
-        return [s for s in sockets if status.get(s._request.id) != s._sent_status]
+        return [s for s in sockets if status.get(s._request_id) != s._sent_status]
 
     async def _deny(self, answer: HttpResponse) -> None:
         await problems.send_raw(answer, self.base_send, "websocket.http")
 
     def _read(self, token: Token) -> Request | None:
-        request_id = self.scope["url_route"]["kwargs"]["request_id"]
-        own = Request.objects.filter(id=request_id, session__token=token)
-        return own.select_related("session", "verdict").first()
+        request = Request.whole(self.scope["url_route"]["kwargs"]["request_id"])
+        return request if request and request.session.token_id == token.id else None

@@ -24,6 +24,7 @@ from approvals.models import (
     Session,
     Snapshot,
 )
+from approvals.runner.threads import ExecutionThread
 from sandbox.jobs import Ending, Outcome
 from sandbox.profiles import Limits, Profile
 from tests.rig.cast import fresh, key
@@ -141,7 +142,7 @@ def test_queued_code_does_not_run_for_an_agent_that_has_gone(cast):
     request = cast.queued()
     submissions.note_waiting(request, "its socket")
 
-    submissions.note_hang_up(request, "its socket", answered=False)
+    submissions.note_hang_up(request.id, "its socket", answered=False)
 
     assert executions.start(request.id, cast.runner_id) is None
     Request.objects.update(agent_seen_at=LONG_AGO)
@@ -155,10 +156,10 @@ def test_after_a_restart_queued_code_waits_for_its_agent_to_come_back(cast):
 
     processes.recover()
     deadlines.enforce()
-    assert (fresh(request).status, Request.ready_to_start().count()) == ("queued", 0)
+    assert (fresh(request).status, ExecutionThread.queued()) == ("queued", [])
     submissions.note_waiting(fresh(request), "a new socket")
 
-    assert list(Request.ready_to_start()) == [request]
+    assert [each.run_id for each in ExecutionThread.queued()] == [request.id]
 
 
 def test_a_workspace_that_could_not_be_collected_leaves_the_old_one(cast):

@@ -77,7 +77,7 @@ def _sh(shell: Shell, name: str, words: list[Word]) -> Word:
     for path in _scripts(shell, words[0]):
         if path in inspection.running:
             shell.report.flag(Category.PROCESS, f"Runs {quote(path)} from inside itself.")
-        elif (code := inspection.source(path)) is not None:
+        elif (code := inspection.shell_source(path)) is not None:
             inspection.running.append(path)
             with shell.subshell(), shell.report.inside(shell.report.origin_of(path)):
                 script.read_shell(inspection, code, words[1:])
