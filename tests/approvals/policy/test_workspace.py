@@ -210,6 +210,6 @@ def test_a_here_document_vouches_for_neither_an_old_file_nor_a_later_block(found
 @pytest.mark.parametrize(
     "script", [b"echo \\\r\ncurl a.test\r\n", b"\xef\xbb\xbf# ; curl a.test\n"]
 )
-@pytest.mark.parametrize("command", ["bash a.sh", ". ./a.sh"])
+@pytest.mark.parametrize("command", ["bash a.sh", "sh ./a.sh"])
 def test_a_shell_reads_a_scripts_crlf_and_bom_as_text(found, workspace_of, script, command):
     assert (1, "hidden-text") in found(command, workspace_of({"a.sh": script}), SHELL)
