@@ -1,19 +1,22 @@
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from sandbox.image import ImageBuildFailed, build_image, image_is_current
 from sandbox.jobs import SandboxUnavailable
+from sandbox.network.image import build_proxy_image, proxy_image_is_current
+from sandbox.network.settings import DEFAULT_PROXY_IMAGE
 from sandbox.profiles import DEFAULT_IMAGE
 
 
 @click.group()
 def image() -> None:
-    """Build the sandbox image."""
+    """Build the images of the sandbox and its proxy."""
 
 
 @image.command()
-@click.option("--tag", default=DEFAULT_IMAGE, show_default=True)
+@click.option("--tag", help=f"By default {DEFAULT_IMAGE}, or {DEFAULT_PROXY_IMAGE} with --proxy.")
 @click.option(
     "--base",
     default="auto",
@@ -28,12 +31,26 @@ def image() -> None:
     help="More packages to install, in pip's format.",
 )
 @click.option("--if-missing", is_flag=True, help="Do nothing if the image is up to date.")
-def build(tag: str, base: str, requirements: Path | None, if_missing: bool) -> None:
+@click.option(
+    "--proxy",
+    is_flag=True,
+    help="Build the image of the proxy for granted hosts instead, always from Debian's packages.",
+)
+def build(
+    tag: str | None, base: str, requirements: Path | None, if_missing: bool, proxy: bool
+) -> None:
     """Build the image that code runs in."""
+    base_source = click.get_current_context().get_parameter_source("base")
+    if proxy and (requirements or base_source is ParameterSource.COMMANDLINE):
+        raise click.UsageError("--base and --requirements are for the sandbox's image only.")
+    tag = tag or (DEFAULT_PROXY_IMAGE if proxy else DEFAULT_IMAGE)
     try:
-        if if_missing and image_is_current(tag):
+        if if_missing and (proxy_image_is_current if proxy else image_is_current)(tag):
             return
-        image_id = build_image(tag=tag, base=base, requirements=requirements, report=click.echo)
+        if proxy:
+            image_id = build_proxy_image(tag=tag, report=click.echo)
+        else:
+            image_id = build_image(tag=tag, base=base, requirements=requirements, report=click.echo)
     except (ImageBuildFailed, SandboxUnavailable) as error:
         raise click.ClickException(str(error)) from None
     click.echo(f"{tag} is ready: {image_id}")

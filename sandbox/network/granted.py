@@ -1,0 +1,164 @@
+"""A sandbox for one run, alone with its proxy on an internal network of their own."""
+
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from typing import Any
+
+import docker
+from docker.errors import ImageNotFound
+from docker.models.containers import Container
+from docker.models.images import Image
+from docker.models.networks import Network
+from docker.utils import version_lt
+
+from sandbox import notices
+from sandbox.backends.chores import Chores
+from sandbox.backends.docker_stream import AttachStream
+from sandbox.container import Sandbox
+from sandbox.engine import ENGINE_ERRORS
+from sandbox.jobs import FileStore, Job, Outcome, SandboxUnavailable
+from sandbox.network import containers
+from sandbox.network.janitor import NETWORK_LABEL, remove_network
+from sandbox.network.proxy import Proxy
+from sandbox.network.settings import NetworkSettings
+from sandbox.network.traffic import Result, Traffic
+from sandbox.profiles import Profile
+
+ONLY_BY_PROXY = (
+    "A granted host can be reached only through the proxy in `HTTPS_PROXY` and `HTTP_PROXY`, "
+    "which requests and urllib use. There is no DNS."
+)
+PROXY_LOST = "The proxy was lost during the run, so some connections may not be on the record."
+_REFUSALS_NAMED = 5
+
+
+def proxy_image(client: docker.DockerClient, settings: NetworkSettings) -> Image:
+    """Raises SandboxUnavailable if this engine lacks anything that a grant needs."""
+    if version_lt(client.api.api_version, containers.OLDEST_API):
+        raise SandboxUnavailable("Granting hosts needs Docker 20.10 or later. Upgrade the engine.")
+    try:
+        return client.images.get(settings.proxy_image)
+    except ImageNotFound:
+        raise SandboxUnavailable(
+            f"The proxy's image {settings.proxy_image} is missing. "
+            "Run `mayrun image build --proxy`."
+        ) from None
+
+
+class GrantedSandbox:
+    def __init__(
+        self, client: docker.DockerClient, chores: Chores, name: str, labels: Mapping[str, str]
+    ) -> None:
+        self._client, self._chores, self._name = client, chores, name
+        self._labels = {**labels, NETWORK_LABEL: name}
+        self._streams: list[AttachStream] = []
+        self._network: Network | None = None
+        self._closing = threading.Lock()
+
+    def start(self, profile: Profile, image_id: str, hosts: Collection[str]) -> None:
+        """All of it, or none."""
+        settings = profile.network
+        if not settings or not set(hosts) <= set(settings.hosts):
+            raise SandboxUnavailable("The profile cannot grant these hosts.")
+        image = proxy_image(self._client, settings)
+        with ExitStack() as undo:
+            undo.callback(self.close)
+            network = self._make_network()
+            options = containers.proxy(hosts, settings.via, _volumes(image))
+            container = self._create(image, f"{self._name}-proxy", options)
+            network.connect(container)
+            self._proxy = Proxy(self._attach_and_start(container), str(image.id), hosts)
+            container.reload()
+            joined = container.attrs["NetworkSettings"]["Networks"].get(self._name, {})
+            if not (address := joined.get("IPAddress")):
+                raise self._proxy.failure("did not start")
+            subnet = network.attrs["IPAM"]["Config"][0]["Subnet"]
+            self._shut = self._proxy.open(settings, address, subnet)
+
+            image = self._client.images.get(image_id)
+            options = containers.sandbox(profile, self._name, address, _volumes(image))
+            stream = self._attach_and_start(self._create(image, self._name, options))
+            try:
+                self._sandbox = Sandbox(stream, profile.limits)
+            except SandboxUnavailable as error:
+                if self._proxy.end().is_complete:
+                    raise
+                raise self._proxy.failure("did not start") from error
+            undo.pop_all()
+
+    @property
+    def usable(self) -> bool:
+        return not self._closing.locked() and self._sandbox.usable
+
+    def run(
+        self,
+        job: Job,
+        files: FileStore,
+        *,
+        on_output: Callable[[bytes], None] | None = None,
+        stop: threading.Event | None = None,
+    ) -> Outcome:
+        try:
+            outcome = self._sandbox.run(job, files, on_output=on_output, stop=stop)
+            self._sandbox.close()
+            traffic = self._proxy.end()
+        finally:
+            self.close()
+        told = [ONLY_BY_PROXY if each == notices.NO_NETWORK else each for each in outcome.notices]
+        return replace(outcome, traffic=traffic, notices=(*told, *self._shut, *_about(traffic)))
+
+    def close(self) -> None:
+        if self._closing.acquire(blocking=False):
+            for stream in self._streams:
+                stream.close()
+            self._chores.start(self._remove)
+
+    def _make_network(self) -> Network:
+        settings: dict[str, Any] = containers.NETWORK
+        self._network = self._client.networks.create(self._name, labels=self._labels, **settings)
+        made = self._network.attrs
+        has_no_host = (made["Options"] or {}).get(containers.NO_HOST_ADDRESS) == "true"
+        if not (made["Internal"] and has_no_host) or made["EnableIPv6"]:
+            raise SandboxUnavailable(
+                "This engine did not make an internal network with no host address, "
+                "so hosts cannot be granted on it."
+            )
+        return self._network
+
+    def _create(self, image: Image, name: str, options: dict[str, Any]) -> Container:
+        return self._client.containers.create(
+            str(image.id),
+            name=name,
+            labels=self._labels,
+            working_dir="/",
+            stdin_open=True,
+            auto_remove=True,
+            **options,
+        )
+
+    def _attach_and_start(self, container: Container) -> AttachStream:
+        self._streams.append(stream := AttachStream(container, self._chores))
+        container.start()
+        return stream
+
+    def _remove(self) -> None:
+        for stream in self._streams:
+            stream.wait_until_gone()
+        if self._network:
+            with suppress(*ENGINE_ERRORS):  # the janitor tries again
+                remove_network(self._client, self._network)
+
+
+def _volumes(image: Image) -> Collection[str]:
+    return (image.attrs.get("Config") or {}).get("Volumes") or ()
+
+
+def _about(traffic: Traffic) -> Iterator[str]:
+    refused = [each.host for each in traffic.connections if each.result is Result.REFUSED]
+    if hosts := list(dict.fromkeys(refused)):
+        named = ", ".join(f"`{host}`" for host in hosts[:_REFUSALS_NAMED])
+        yield f"The proxy refused {named}{' and more' * (len(hosts) > _REFUSALS_NAMED)}."
+    if not traffic.is_complete:
+        yield PROXY_LOST
