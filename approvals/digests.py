@@ -30,6 +30,8 @@ class Binding:
     profile: Profile
     timeout: int
     manifest: Manifest
+    # The hosts that the run is granted.
+    network: tuple[str, ...] = ()
 
     @property
     def digest(self) -> str:
@@ -44,4 +46,5 @@ class Binding:
                 "timeout": self.timeout,
                 "manifest": digest_of(self.manifest.to_json()),
             }
+            | ({"network": self.network} if self.network else {})
         )

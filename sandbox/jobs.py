@@ -7,6 +7,7 @@ from typing import IO, Protocol
 
 from sandbox.blocks import Block
 from sandbox.manifest import Manifest
+from sandbox.network.traffic import Traffic
 
 
 class SandboxUnavailable(Exception):
@@ -59,3 +60,5 @@ class Outcome:
     manifest: Manifest | None
     # Sentences for the model and the reviewer, such as "Timed out after 60 s."
     notices: tuple[str, ...] = ()
+    # Only a run that was granted hosts has any.
+    traffic: Traffic | None = None

@@ -8,6 +8,7 @@ from sandbox.profiles import Limits
 from sandbox.replies import Ended, Listed, Refusal, Sample
 
 NOTHING_RAN = "Nothing ran."
+NO_NETWORK = "The sandbox has no network."
 CHANGES_DROPPED = "This run's changes to files were not kept."
 LOST = "The sandbox was lost during the run, so the outcome is unknown."
 LOST_BEFORE = "The sandbox was lost before the code started. Send the code again."
@@ -64,7 +65,7 @@ def about_failure(
             f"folder hold {size(limits.temporary_mib)} each."
         )
     if re.search(rb"in name resolution|Network is unreachable", last_words):
-        yield "The sandbox has no network."
+        yield NO_NETWORK
     if _MISSING_PACKAGE.search(last_words):
         names = ", ".join(package.partition("==")[0] for package in packages)[:2000]
         yield f"Installing packages is off. The image has: {names or 'only the standard library'}."

@@ -5,7 +5,10 @@ import tomllib
 from enum import StrEnum
 from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic_core import PydanticCustomError
+
+from sandbox.network.settings import NetworkSettings
 
 MIB = 1024 * 1024
 DEFAULT_IMAGE = "mayrun-sandbox:latest"
@@ -52,6 +55,16 @@ class Profile(BaseModel):
     # Whether a reviewer may try code in a throwaway sandbox before deciding.
     rehearsal: bool = True
     limits: Limits = Limits()
+    network: NetworkSettings | None = None
+
+    @field_validator("network")
+    @classmethod
+    def _can_grant(cls, network: NetworkSettings | None, so_far: ValidationInfo) -> Any:
+        if network and (so_far.data.get("backend") != "docker" or so_far.data.get("runtime")):
+            raise PydanticCustomError(
+                "network", "Only the docker backend grants hosts, and only with no `runtime`"
+            )
+        return network
 
 
 DEFAULT_PROFILE = Profile()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from approvals import grants
 from approvals.actions import decisions, verdicts
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
@@ -24,6 +25,8 @@ def edit_and_approve(
     if blocks == before:
         decisions.approve(request, editor, digest, note)
         return
+    if obstacle := grants.obstacle_to_grant(blocks, shown.self_test.profile.profile):
+        raise Invalid(f"The edit was not saved. {obstacle}")
     version = request.team.policies.latest()
     # Analysis can take a second, so it happens before the write lock is taken.
     judgement = version.policy.judge(blocks, request.session.workspace_at(shown.workspace))

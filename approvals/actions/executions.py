@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from approvals import hints, outage
+from approvals import grants, hints, outage
 from approvals.actions import endings, spot_checks, verdicts
 from approvals.actions.sessions import hold_files
 from approvals.actions.writing import publish, writing
@@ -116,6 +116,9 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
         take_outcome(execution, outcome, output_sha256)
         if outcome.ending is Ending.STOPPED:
             execution.notices.insert(0, f"Stopped by {execution.stopped_by or 'a shutdown'}.")
+        profile = execution.verdict.self_test.profile.profile
+        execution.notices = grants.with_advice(execution.notices, profile)
+        execution.traffic = outcome.traffic.to_json() if outcome.traffic else {}
         execution.save()
         if execution.workspace:
             Session.objects.filter(id=session.id).update(workspace=execution.workspace)

@@ -64,8 +64,8 @@ def start(rehearsal_id: UUID, runner_id: UUID) -> executions.Started | None:
     if not queued.update(status=Status.RUNNING, runner_id=runner_id, started_at=timezone.now()):
         return None
     wake(rehearsal.request)
-    # Under its own id, so that it never gets the session's container.
-    return executions.Started(replace(binding, session=rehearsal.id))
+    # Under its own id, so that it never gets the session's container. Nobody has granted a host.
+    return executions.Started(replace(binding, session=rehearsal.id, network=()))
 
 
 @writing()

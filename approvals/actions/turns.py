@@ -4,7 +4,7 @@ import logging
 from datetime import timedelta
 from uuid import UUID
 
-from approvals import limits
+from approvals import grants, limits
 from approvals.actions import endings, notifications, verdicts
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
@@ -56,6 +56,8 @@ def _give_turn(request: Request) -> bool:
         return False
     if session.timeout > (cap := ready.self_test.profile.profile.limits.max_timeout):
         reason = f"The profile now allows {cap} s a run, less than this session's timeout."
+        return _close(request, Status.REFUSED, reason)
+    if reason := grants.obstacle_to_grant(request.revision.blocks, ready.self_test.profile.profile):
         return _close(request, Status.REFUSED, reason)
     version = PolicyVersion.objects.filter(team_id=session.team_id).latest()
     try:

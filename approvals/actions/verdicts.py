@@ -6,6 +6,7 @@ from approvals.digests import Binding
 from approvals.models import PolicyVersion, Revision, SelfTest, Session, Verdict
 from approvals.policy.rules import Judgement
 from approvals.text import head_and_tail, storable
+from sandbox.network.asks import hosts_asked
 
 FINDINGS_IN_A_DENIAL = 10
 DENIAL_LENGTH = 4_000
@@ -19,6 +20,7 @@ def binding_of(session: Session, revision: Revision, self_test: SelfTest) -> Bin
         self_test.profile.profile,
         session.timeout,
         session.workspace.manifest,
+        network=hosts_asked(revision.blocks),
     )
 
 
@@ -35,6 +37,7 @@ def store(
         workspace=session.workspace,
         self_test=self_test,
         policy=policy,
+        network=list(hosts_asked(revision.blocks)),
         answer=judgement.verdict.value,
         stored_findings=[
             asdict(finding)

@@ -79,6 +79,8 @@ class Execution(Run):
     # Of the engine that ran it, which need not be the one that the reviewer was shown.
     self_test = models.ForeignKey(SelfTest, models.PROTECT, null=True, related_name="+")
     stopped_by = models.TextField(blank=True)
+    # What its proxy saw, if it was granted hosts and its result was not lost.
+    traffic = models.JSONField(default=dict)
 
 
 class Rehearsal(Run):

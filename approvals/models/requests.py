@@ -116,6 +116,8 @@ class Verdict(models.Model):
     workspace = models.ForeignKey(Snapshot, models.PROTECT, related_name="+")
     self_test = models.ForeignKey(SelfTest, models.PROTECT, related_name="+")
     policy = models.ForeignKey(PolicyVersion, models.PROTECT, related_name="+")
+    # The hosts that approving it grants.
+    network = models.JSONField(default=list)
     answer = models.CharField(max_length=16)
     stored_findings = models.JSONField()
     importable = models.JSONField(null=True)
@@ -134,8 +136,8 @@ class Verdict(models.Model):
 
     @property
     def allows(self) -> bool:
-        """An edit always needs people, whatever the policy makes of it."""
-        return self.answer == "allow" and self.revision.editor_id is None
+        """An edit or a grant always needs people, whatever the policy makes of it."""
+        return self.answer == "allow" and self.revision.editor_id is None and not self.network
 
     @property
     def approvals_missing(self) -> int:

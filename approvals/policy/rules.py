@@ -11,6 +11,7 @@ from pydantic_core import PydanticCustomError
 
 from approvals.policy.analysis import analyse
 from approvals.policy.findings import Category, Finding, Workspace
+from approvals.policy.grants import grant_findings
 from sandbox.blocks import Block
 
 MAX_EXPIRY_SECONDS = 30 * 24 * 60 * 60
@@ -75,6 +76,13 @@ class Policy(BaseModel):
         analysis = analyse(blocks, workspace, extra_modules=self.allowed_modules)
         if analysis.syntax_error is not None:
             return Judgement(Verdict.DENY, analysis.findings, syntax_error=analysis.syntax_error)
+
+        if asks := grant_findings(blocks):
+            findings = tuple(sorted([*asks, *analysis.findings]))
+            rules = {self.no_findings, *(self.verdict_for(f.category) for f in findings)}
+            # Whatever the policy allows, only a person grants a host.
+            verdict = Verdict.DENY if Verdict.DENY in rules else Verdict.REVIEW
+            return Judgement(verdict, findings, modules=analysis.loaded)
 
         # `no_findings` is a floor: an allowed finding must not earn more trust than none at all.
         verdicts = {self.no_findings, *(self.verdict_for(f.category) for f in analysis.findings)}

@@ -55,12 +55,14 @@ class Pool:
     def take(self, binding: Binding) -> AnySandbox:
         """The caller has at most `capacity` out at once, and gives each back."""
         with self._lock:
-            if sandbox := self._take_kept(binding):
-                self._in_use += 1
-                return sandbox
-            self._expected.append(Kind.of(binding))
+            # A run that is granted hosts always gets a sandbox of its own.
+            if not binding.network:
+                if sandbox := self._take_kept(binding):
+                    self._in_use += 1
+                    return sandbox
+                self._expected.append(Kind.of(binding))
             self._lock.wait_for(lambda: self.size < self.capacity or not self._warming)
-            sandbox = self._take_warm(binding)
+            sandbox = None if binding.network else self._take_warm(binding)
             self._in_use += 1
             if sandbox:
                 return sandbox
@@ -68,7 +70,10 @@ class Pool:
         try:
             self._wait_for_room()
             backend = self._backends.of(binding.profile)
-            return backend.start(binding.profile, binding.image_id, str(binding.session))
+            what = (binding.profile, binding.image_id, str(binding.session))
+            if binding.network:
+                return backend.start_granted(*what, binding.network)
+            return backend.start(*what)
         except BaseException:
             with self._lock:
                 self._in_use -= 1
@@ -77,7 +82,7 @@ class Pool:
     def give_back(self, binding: Binding, sandbox: AnySandbox, *, keep: bool) -> None:
         with self._lock:
             self._in_use -= 1
-            if keep and sandbox.usable:
+            if keep and not binding.network and sandbox.usable:
                 self._idle[binding.session] = _Idle(sandbox, Kind.of(binding), time.monotonic())
             else:
                 sandbox.close()

@@ -70,5 +70,11 @@ class Backend(ABC):
     def sweep(self, live_runners: Collection[str]) -> int:
         """Remove this console's sandboxes whose runner is not live, and say how many."""
 
+    def start_granted(
+        self, profile: Profile, image_id: str, session_id: str, hosts: Collection[str]
+    ) -> AnySandbox:
+        """A fresh sandbox that reaches these hosts, for one run."""
+        raise SandboxUnavailable("This backend cannot grant hosts.")
+
     def start_warm(self, profile: Profile, image_id: str) -> WarmSandbox:
         raise SandboxUnavailable("This backend starts a sandbox only for a session.")

@@ -19,6 +19,8 @@ from sandbox.container import Sandbox
 from sandbox.engine import ENGINE_ERRORS, connect, unavailable
 from sandbox.image.build import PACKAGES_LABEL
 from sandbox.jobs import Image, ImageMissing, SandboxUnavailable
+from sandbox.network.granted import GrantedSandbox, proxy_image
+from sandbox.network.janitor import Janitor, networks_labelled, remove_network
 from sandbox.profiles import DEFAULT_IMAGE, Profile
 from sandbox.selftest import Probe, probe_walls
 from sandbox.warm import WarmSandbox
@@ -40,6 +42,7 @@ class DockerBackend(Backend):
         self._labels = {CONSOLE_LABEL: owner.console_id, RUNNER_LABEL: owner.runner_id}
         self._host = host
         self._chores = owner.chores
+        self._janitor = Janitor(self._labels, host)
         self._engine_id = ""
         self._connecting = threading.Lock()
         self._client: docker.DockerClient | None = None
@@ -48,6 +51,9 @@ class DockerBackend(Backend):
     def image(self, profile: Profile) -> Image:
         with self._engine(profile) as client:
             found = client.images.get(profile.image)
+            if profile.network:
+                # So that nobody is asked for a grant that cannot be had.
+                proxy_image(client, profile.network)
         image_id = str(found.id)
         if label := found.labels.get(PACKAGES_LABEL):
             return Image(image_id, tuple(label.split()))
@@ -59,6 +65,17 @@ class DockerBackend(Backend):
     def start(self, profile: Profile, image_id: str, session_id: str) -> Sandbox:
         """Its libraries load when a block first wants them."""
         return self._start(profile, image_id, session_id)[0]
+
+    def start_granted(
+        self, profile: Profile, image_id: str, session_id: str, hosts: Collection[str]
+    ) -> GrantedSandbox:
+        self._chores.wait(at_most=_MOST_PENDING_REMOVALS)
+        labels = self._labels | {SESSION_LABEL: session_id}
+        with self._engine(profile) as client:
+            self._janitor.keep_watch()
+            sandbox = GrantedSandbox(client, self._chores, _name(session_id), labels)
+            sandbox.start(profile, image_id, hosts)
+        return sandbox
 
     def start_warm(self, profile: Profile, image_id: str) -> WarmSandbox:
         """Returns as soon as code could run. Its libraries go on loading in the background."""
@@ -111,6 +128,9 @@ class DockerBackend(Backend):
             ]
             for container in orphans:
                 remove(container)
+            for network in networks_labelled(client, {CONSOLE_LABEL: self.owner.console_id}):
+                if network.attrs["Labels"].get(RUNNER_LABEL) not in live_runners:
+                    remove_network(client, network)
         return len(orphans)
 
     @contextmanager

@@ -1,8 +1,9 @@
 """The connections that a run made through its proxy, in bounded room."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
+from typing import Any
 
 LISTED_ONE_BY_ONE = 500
 OTHER_HOSTS = "(other hosts)"
@@ -34,6 +35,10 @@ class Traffic:
     connections: tuple[Connection, ...]
     # False if the proxy was lost, with whatever it had yet to report.
     is_complete: bool
+
+    def to_json(self) -> dict[str, Any]:
+        rows = [asdict(each) | {"result": each.result.value} for each in self.connections]
+        return {"proxy_image": self.proxy_image, "connections": rows, "complete": self.is_complete}
 
 
 class Tally:
