@@ -1,5 +1,6 @@
 """A sandbox for one run, alone with its proxy on an internal network of their own."""
 
+import re
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, suppress
@@ -32,6 +33,9 @@ ONLY_BY_PROXY = (
 )
 PROXY_LOST = "The proxy was lost during the run, so some connections may not be on the record."
 _REFUSALS_NAMED = 5
+_WENT_ROUND = re.compile(
+    rb"in name resolution|service not known|Network is unreachable|No route to host|family not supp"
+)
 
 
 def proxy_image(client: docker.DockerClient, settings: NetworkSettings) -> Image:
@@ -73,7 +77,7 @@ class GrantedSandbox:
             container.reload()
             joined = container.attrs["NetworkSettings"]["Networks"].get(self._name, {})
             if not (address := joined.get("IPAddress")):
-                raise self._proxy.failure("did not start")
+                raise self._proxy.failure()
             subnet = network.attrs["IPAM"]["Config"][0]["Subnet"]
             self._shut = self._proxy.open(settings, address, subnet)
 
@@ -85,7 +89,7 @@ class GrantedSandbox:
             except SandboxUnavailable as error:
                 if self._proxy.end().is_complete:
                     raise
-                raise self._proxy.failure("did not start") from error
+                raise self._proxy.failure() from error
             undo.pop_all()
 
     @property
@@ -106,7 +110,9 @@ class GrantedSandbox:
             traffic = self._proxy.end()
         finally:
             self.close()
-        told = [ONLY_BY_PROXY if each == notices.NO_NETWORK else each for each in outcome.notices]
+        told = [each for each in outcome.notices if each != notices.NO_NETWORK]
+        if outcome.exit_code and _WENT_ROUND.search(outcome.output[-4096:]):
+            told.append(ONLY_BY_PROXY)
         return replace(outcome, traffic=traffic, notices=(*told, *self._shut, *_about(traffic)))
 
     def close(self) -> None:

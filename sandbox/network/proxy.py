@@ -34,7 +34,7 @@ class Proxy:
         """Start Squid. Gives a sentence for each granted host that stays shut all the same."""
         self._answered.wait(LOOKUP_SECONDS)
         if not self._resolved:
-            raise self.failure("could not look up the granted names")
+            raise self.failure()
         pinned, notices = {}, []
         for host in self._hosts:
             found = self._found.get(name_of(host), [])
@@ -51,7 +51,7 @@ class Proxy:
             self._say(squid.hosts_file(pinned))
             self._say(squid.configuration(pinned, address, subnet))
         except OSError as error:
-            raise self.failure("did not start") from error
+            raise self.failure() from error
         return notices
 
     def end(self) -> Traffic:
@@ -64,8 +64,8 @@ class Proxy:
         is_complete = self._has_ended and not self._is_garbled
         return Traffic(self._image_id, self._tally.connections, is_complete)
 
-    def failure(self, what: str) -> SandboxUnavailable:
-        words = f"The proxy for the granted hosts {what}. Tell an admin. "
+    def failure(self) -> SandboxUnavailable:
+        words = "The proxy for the granted hosts did not start. Tell an admin. "
         return SandboxUnavailable((words + self._stream.last_words()).strip())
 
     def _say(self, text: str) -> None:

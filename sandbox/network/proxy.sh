@@ -1,4 +1,7 @@
 # PID 1 of the proxy's container. Its arguments are the granted names.
+PATH=$PATH:/usr/sbin
+command -v squid > /dev/null || { echo 'Its image has no squid.' >&2; exit 1; }
+
 for name; do
     getent ahostsv4 "$name" | while read -r address kind _; do
         [ "$kind" = STREAM ] && echo "address $name $address"
@@ -9,7 +12,7 @@ echo resolved
 
 read -r hosts && printf '%b' "$hosts" > /tmp/hosts || exit
 read -r settings && printf '%b' "$settings" > /tmp/squid.conf || exit
-PATH=$PATH:/usr/sbin squid -N -d 0 -f /tmp/squid.conf &
+squid -N -d 0 -f /tmp/squid.conf &
 squid=$!
 
 # The next line ends it, and so does the end of the stream: that needs nothing of the console.

@@ -194,6 +194,7 @@ def test_both_containers_are_hardened_and_the_host_has_no_address_on_their_bridg
     assert set(sandbox.attrs["NetworkSettings"]["Networks"]) == {network.name}
     assert set(proxy.attrs["NetworkSettings"]["Networks"]) == {network.name, listeners.network}
     assert {"forward 0", "Name:\tsquid"} <= set(inside)
+    assert sandbox.attrs["HostConfig"]["Dns"] == ["127.0.0.1"]
     walls = ("Uid", "CapBnd", "NoNewPrivs", "Seccomp:")
     assert {tuple(line.split()[:2]) for line in inside if line.startswith(walls)} == {
         ("Uid:", "65532"),
