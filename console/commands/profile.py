@@ -42,6 +42,7 @@ def list_profiles() -> None:
             f"{version.name}\t{defined.backend}\t{defined.image}\t"
             f"{defined.runtime or 'default runtime'}\t"
             f"{mebibytes(limits.memory_mib)}, {limits.cpus:g} CPU\tteams: {teams}"
+            + (f"\tcan grant: {', '.join(defined.network.hosts)}" if defined.network else "")
         )
 
 

@@ -15,6 +15,7 @@ from approvals.policy.hidden_text import suspicious_characters
 from console.templatetags.mayrun import category_label, sentence
 from console.visible import symbol_for
 from sandbox.blocks import Block, Language
+from sandbox.network.asks import asks_in
 
 # Past these it is shown whole, but plain: a lexer's time can grow with the square of its input.
 COLOURED_LENGTH = {Language.PYTHON: 200_000, Language.SHELL: 20_000}
@@ -51,6 +52,7 @@ def marked_up(text: str) -> SafeString:
 def listings(blocks: Sequence[Block], findings: Iterable[Finding], anchor: str) -> list[Listing]:
     by_line: dict[tuple[int, int], list[Finding]] = defaultdict(list)
     lines = [_lines(block) for block in blocks]
+    asks = {(ask.block, ask.line) for ask in asks_in(blocks)}
     for finding in findings:
         by_line[finding.block, min(finding.line, len(lines[finding.block]))].append(finding)
     return [
@@ -60,7 +62,13 @@ def listings(blocks: Sequence[Block], findings: Iterable[Finding], anchor: str) 
             # Not a template: a loop of 100,000 lines would take seconds there.
             mark_safe(
                 "".join(
-                    _line(f"{anchor}{index}-{number}", number, html, by_line.get((index, number)))
+                    _line(
+                        f"{anchor}{index}-{number}",
+                        number,
+                        html,
+                        by_line.get((index, number)),
+                        is_ask=(index, number) in asks,
+                    )
                     for number, html in enumerate(lines[index], 1)
                 )
             ),
@@ -69,7 +77,9 @@ def listings(blocks: Sequence[Block], findings: Iterable[Finding], anchor: str) 
     ]
 
 
-def _line(anchor: str, number: int, html: str, findings: list[Finding] | None) -> str:
+def _line(
+    anchor: str, number: int, html: str, findings: list[Finding] | None, *, is_ask: bool
+) -> str:
     if not findings:
         return f'<div class="line" data-n="{number}"><code>{html}</code></div>'
     notes = "".join(
@@ -80,7 +90,7 @@ def _line(anchor: str, number: int, html: str, findings: list[Finding] | None) -
         )
         for finding in findings
     )
-    opening = f'<div class="line flagged" id="{anchor}" data-n="{number}">'
+    opening = f'<div class="line flagged{" grant" * is_ask}" id="{anchor}" data-n="{number}">'
     return f"{opening}<code>{html}</code></div>{notes}"
 
 

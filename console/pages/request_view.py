@@ -15,6 +15,7 @@ from approvals.policy.findings import Finding
 from console.pages import comparisons, story
 from console.pages.listing import Listing, listings
 from console.pages.run_view import FILES_LISTED, FileList, ListedFile, RunView
+from console.pages.traffic import TrafficView
 from sandbox.manifest import Entry
 
 LINES_IN_VIEW = 15
@@ -134,6 +135,11 @@ class RequestView:
     def outcome(self) -> RunView | None:
         ran = self.execution and self.execution.started_at and not self.request.closed_at
         return RunView(self.execution, self.request.id) if self.execution and ran else None
+
+    @cached_property
+    def traffic(self) -> TrafficView | None:
+        run = self.execution
+        return TrafficView(run) if run and run.ended_at and run.verdict.network else None
 
     @cached_property
     def rehearsal(self) -> RunView | None:

@@ -42,7 +42,9 @@ def environment(settings: Settings, language: str) -> dict[str, str]:
     if language == "python":
         variables["PYTHONPATH"] = f"{settings.kit}/python"  # the hooks take it out again
     if proxy := sys._xoptions.get("proxy"):  # only a granted run's command names one
-        variables |= dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), proxy)
+        variables |= dict.fromkeys(
+            ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), proxy
+        )
         variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), "localhost,127.0.0.1")
     return variables
 
