@@ -6,6 +6,7 @@ import threading
 import uuid
 from collections import Counter
 from contextlib import closing
+from ipaddress import IPv4Address
 
 import pytest
 
@@ -25,6 +26,7 @@ from tests.sandbox.store import FolderStore
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(300)]
 
 FIRST, SECOND, DEAF = "first.test:8000", "second.test:8000", "first.test:8002"
+MUTE, LOOPBACK = "first.test:8003", "localhost:8000"
 TOOLS = """
 import http.client, json, os, socket, time, urllib.request
 proxy = os.environ["HTTPS_PROXY"].removeprefix("http://").split(":")
@@ -61,7 +63,9 @@ def fails(action, *arguments):
 class Runs:
     def __init__(self, listeners, engine, store):
         self.backend = DockerBackend(Owner(f"test-{uuid.uuid4().hex}", "runner"))
-        self.profile = parse_profile("web", listeners.profile(FIRST, SECOND, DEAF).encode())
+        self.profile = parse_profile(
+            "web", listeners.profile(FIRST, SECOND, DEAF, MUTE, LOOPBACK).encode()
+        )
         self.image_id = self.backend.image(self.profile).id
         self._engine, self._store = engine, store
         self.labels = {CONSOLE_LABEL: self.backend.owner.console_id}
@@ -119,7 +123,8 @@ def test_the_proxy_lets_through_only_the_granted_name_and_port(runs, listeners):
     outcome = runs.run(
         runs.start(FIRST),
         f"""
-        print(json.dumps([[get(host, "/?key=s3cret"), tunnel(host)] for host in {[FIRST, *refused]}]))
+        hosts = {[FIRST, *refused]}
+        print(json.dumps([[get(host, "/?key=s3cret"), tunnel(host)] for host in hosts]))
         for request in (
             b"nonsense\\r\\n\\r\\n",
             b"GET ftp://first.test:8000/ HTTP/1.0\\r\\n\\r\\n",
@@ -222,6 +227,33 @@ def test_neither_a_flood_nor_a_stop_keeps_a_connection_off_the_record(runs):
     assert outcome.ending is Ending.STOPPED
     assert len(outcome.traffic.connections) == LISTED_ONE_BY_ONE + 2
     assert (seen(outcome)[OTHER_HOSTS, "refused"], seen(outcome)[FIRST, "allowed"]) == (20, 1)
+
+
+def test_connections_that_are_still_waiting_when_the_run_ends_are_on_the_record(runs):
+    code = f"""
+        waiting = [say(b"GET http://{MUTE}/ HTTP/1.0\\r\\n\\r\\n") for _ in range(3)]
+        get({FIRST!r})
+        waiting += [say(b"CONNECT {MUTE} HTTP/1.0\\r\\n\\r\\n") for _ in range(2)]
+        get({FIRST!r})
+        """
+
+    counts = seen(runs.run(runs.start(FIRST, MUTE), code))
+
+    assert counts[MUTE, "allowed"] >= 1
+    assert counts[MUTE, "allowed"] + counts[MUTE, "failed"] == 5
+
+
+def test_the_proxy_goes_out_by_the_default_bridge_but_never_to_itself(runs):
+    sandbox = runs.start(LOOPBACK, via="bridge")
+    proxy = runs.containers()[1]
+    read = ["sh", "-c", 'while read -r l; do echo "$l"; done < /proc/net/route']
+    routes = [line.split() for line in proxy.exec_run(read).output.decode().splitlines()]
+
+    outcome = runs.run(sandbox, f"print(tunnel({LOOPBACK!r}))")
+
+    gateways = [IPv4Address(bytes.fromhex(each[2])[::-1]) for each in routes if each[1] == "0" * 8]
+    assert gateways == [IPv4Address(proxy.attrs["NetworkSettings"]["Gateway"])]
+    assert text(outcome) == "403\n"
 
 
 def test_a_lost_proxy_is_on_the_record(runs):

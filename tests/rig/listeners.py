@@ -12,7 +12,7 @@ from sandbox.profiles import DEFAULT_IMAGE
 from tests.sandbox.waiting import wait_until
 
 SERVER = """
-import http.server, sys, threading
+import http.server, socket, sys, threading
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         print("asked", self.server.server_port, self.path, flush=True)
@@ -30,6 +30,8 @@ class Server(http.server.ThreadingHTTPServer):
         return True
 for port in (8000, 8001):
     threading.Thread(target=Server(("", port), Handler).serve_forever).start()
+# It never accepts: the first connections hear nothing, and later ones are not even opened.
+mute = socket.create_server(("", 8003), backlog=0)
 print("ready", flush=True)
 """
 
