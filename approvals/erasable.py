@@ -56,10 +56,10 @@ PLACES = (
     Place(
         Verdict,
         "revision__request",
-        {"digest": "", "stored_findings": [], "importable": [], "modules": []},
+        {"digest": "", "stored_findings": [], "importable": [], "modules": [], "network": []},
     ),
     Place(Decision, "request", {"digest": "", "reason": ""}),
-    Place(Execution, "request", _RUN_BLANKS),
+    Place(Execution, "request", _RUN_BLANKS | {"traffic": {}}),
     Place(Rehearsal, "request", _RUN_BLANKS),
     Place(SpotCheck, "request", {"reason": ""}),
 )

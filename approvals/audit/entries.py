@@ -92,6 +92,7 @@ def judged(request: Request, verdict: Verdict) -> Entry:
                 "manifest": verdict.workspace.sha256,
                 "importable": verdict.importable,
                 "modules": verdict.modules,
+                "network": verdict.network,
             },
             "findings": verdict.stored_findings,
         },
@@ -135,12 +136,14 @@ def stop_requested(request: Request, by: Actor, at: datetime) -> Entry:
 
 
 def ended(request: Request, execution: Execution) -> Entry:
+    had_network = execution.verdict.network or execution.traffic
+    traffic = {"traffic": execution.traffic} if had_network else {}
     return _about(
         request,
         "execution.ended",
         execution.ended_at,
         data={"exit_code": execution.exit_code},
-        content={"result": _result(execution)},
+        content={"result": _result(execution) | traffic},
     )
 
 

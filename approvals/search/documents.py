@@ -74,7 +74,7 @@ def _texts(rows: Bundle) -> dict[str, list[str]]:
     return {
         "title": [request.session.title],
         "code": [block["code"] for revision in rows.revisions for block in revision.stored],
-        "output": [*_output_ends(request, execution), *execution.notices] if execution else [],
+        "output": [*_output_ends(request, execution), *_told(execution)] if execution else [],
         "reasons": [
             *(each.reason for each in rows.decisions),
             *(each.reason for each in rows.spot_checks),
@@ -94,6 +94,11 @@ def _texts(rows: Bundle) -> dict[str, list[str]]:
             *(f"\t{sha256}" for _, sha256 in lines),
         ],
     }
+
+
+def _told(execution: Execution) -> list[str]:
+    hosts = {each["host"] for each in execution.traffic.get("connections", ())}
+    return [*execution.notices, *sorted(hosts)]
 
 
 def _file_line(entry: Entry) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from mayrun_verify.grants import about_grant
 from mayrun_verify.receipt import Event, Receipt
 from mayrun_verify.runs import by_request, of_kind, rule
 
@@ -32,6 +33,7 @@ def _details(receipt: Receipt, event: Event) -> Iterator[str]:
         return
     if reason := content.get("reason"):
         yield f"reason: {reason}"
+    yield from about_grant(event)
     if event.kind == "request.judged":
         policy = rule(receipt, "policy.adopted", "policy", event)
         test = rule(receipt, "profile.self_tested", "self_test", event)

@@ -41,7 +41,9 @@ def requests(http: HttpRequest, user: User) -> HttpResponse:
         found = search.newest(ROWS_A_PAGE + 1, _options(http)["before"])
         shown = found[:ROWS_A_PAGE]
         joined = Request.objects.select_related("team", "session__token", "verdict", "execution")
-        light = joined.prefetch_related("decisions__reviewer").defer("task", "explanation")
+        light = joined.prefetch_related("decisions__reviewer").defer(
+            "task", "explanation", "execution__traffic"
+        )
         rows = light.in_bulk([entry.request_id for entry in shown])
         why = excerpts(search, [entry.number for entry in shown])
         context |= {

@@ -169,7 +169,7 @@ class Inbox:
         joined = requests.select_related(
             "team", "session__token", "verdict", "execution", "spot_check"
         )
-        light = joined.defer("task", "explanation", "execution__live_output")
+        light = joined.defer("task", "explanation", "execution__live_output", "execution__traffic")
         return [Row(request, len(self.teams) > 1, self.query) for request in light]
 
 

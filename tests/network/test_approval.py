@@ -14,6 +14,7 @@ from approvals.actions import (
     policies,
     profiles,
     rehearsals,
+    sessions,
     verdicts,
 )
 from approvals.answers import message_for
@@ -42,6 +43,7 @@ REFUSED = Connection(AT, "<b>elsewhere.test:80", "", Result.REFUSED, 0, 0, count
 
 def offer(cast, *hosts):
     profiles.define(Profile(network=NetworkSettings(hosts=hosts)), System.OPERATOR)
+    cast.images.clear()
     cast.publish_image("sha256:first")
 
 
@@ -167,6 +169,7 @@ def test_connections_are_on_the_pages_and_in_the_receipt_until_erased(web):
         assert "&lt;b&gt;elsewhere.test:80" in shown
         assert "no network" not in shown
     verify()
+    sessions.leave(web.session)
 
     erasure.erase(web.session, request, "Asked to.", web.ada)
 
