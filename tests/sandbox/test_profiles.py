@@ -23,7 +23,7 @@ def test_a_file_from_a_windows_editor_changes_only_what_it_names():
         (b'version = 1\nname = "other"', "name: it is not set in the file"),
         (
             b"version = 1\nnetwork = true",
-            "network: Unknown key. The keys are backend, image",
+            "internet: Unknown key. The keys are backend, image",
         ),
         (b'version = 1\nimage = ""', "image: String should match"),
         (b"version = 1\nlimits = 3", "limits: Input should be"),
