@@ -22,7 +22,7 @@ def test_a_file_from_a_windows_editor_changes_only_what_it_names():
         ("version = 1".encode("utf-16"), "not UTF-8"),
         (b'version = 1\nname = "other"', "name: it is not set in the file"),
         (
-            b"version = 1\nnetwork = true",
+            b"version = 1\ninternet = true",
             "internet: Unknown key. The keys are backend, image",
         ),
         (b'version = 1\nimage = ""', "image: String should match"),
