@@ -69,6 +69,7 @@ async def test_a_host_is_reachable_in_its_run_only_and_nothing_outlives_the_cons
         await team.output_arrives()
         assert len(networks(console)) == 1
         console.kill()
+        sleeping.cancel()
         await asyncio.gather(sleeping, return_exceptions=True)
 
     await eventually(lambda: not networks(console) and not console.containers())
