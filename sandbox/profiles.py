@@ -6,11 +6,20 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import Annotated, Any, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from sandbox.backends.azure.settings import AZURE_RUN_SECONDS, AzureSettings
 from sandbox.backends.local.settings import LocalSettings
+from sandbox.network.settings import NetworkSettings
 
 MIB = 1024 * 1024
 DEFAULT_IMAGE = "mayrun-sandbox:latest"
@@ -59,6 +68,16 @@ class Profile(BaseModel):
     limits: Limits = Limits()
     azure: AzureSettings | None = None
     local: LocalSettings | None = None
+    network: NetworkSettings | None = None
+
+    @field_validator("network")
+    @classmethod
+    def _can_grant(cls, network: NetworkSettings | None, so_far: ValidationInfo) -> Any:
+        if network and (so_far.data.get("backend") != "docker" or so_far.data.get("runtime")):
+            raise PydanticCustomError(
+                "network", "Only the docker backend grants hosts, and only with no `runtime`"
+            )
+        return network
 
     @property
     def is_guest(self) -> bool:

@@ -46,6 +46,7 @@ def list_profiles() -> None:
         click.echo(
             f"{version.name}\t{defined.backend}\t{defined.runs_on}\t"
             f"{runtime}\t{caps}\tteams: {teams}"
+            + (f"\tcan grant: {', '.join(defined.network.hosts)}" if defined.network else "")
         )
 
 
