@@ -48,10 +48,10 @@ class Person:
 
 
 class Team:
-    def __init__(self, console, policy="standard"):
+    def __init__(self, console, policy="standard", name=None):
         self.console = console
         self.number = next(_numbers)
-        self.name = f"team-{self.number}"
+        self.name = name or f"team-{self.number}"
         self.token = console.succeed("token", "create", "analysts", "--team", self.name)
         if policy != "standard":
             self.use_policy(policy)

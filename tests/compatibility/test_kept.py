@@ -1,0 +1,58 @@
+"""What each released version stored still opens. `keep.py` made the folders beside this file."""
+
+import shutil
+from pathlib import Path
+from uuid import UUID
+
+import pytest
+
+from approvals.policy.rules import parse_policy
+from mayrun_verify.notes import keys_in
+from mayrun_verify.runs import verified
+from mayrun_verify.summary import summary
+from sandbox.blocks import Block, Language
+from tests.rig.team import Team
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(params=["0.1"])
+def kept(request):
+    return HERE / request.param
+
+
+def test_a_receipt_verifies(kept):
+    receipt = verified((kept / "receipt.json").read_bytes(), keys_in(str(kept / "public-key")))
+
+    assert "reason: For the record." in "\n".join(summary(receipt))
+
+
+def test_a_policy_means_what_it_did(kept):
+    policy = parse_policy((kept / "policy.toml").read_text())
+    code = {"python -c 'import ours'": "allow", "env": "review", "pip install ours": "deny"}
+
+    verdicts = {each: policy.judge([Block(Language.SHELL, each)], None).verdict for each in code}
+
+    assert (policy.expiry_seconds, verdicts) == (600, code)
+
+
+async def test_a_data_folder_verifies_shows_every_request_and_takes_more(kept, own_console):
+    console = own_console()
+    shutil.unpack_archive(kept / "data.tar.xz", console.data, filter="data")
+    old = console.start().query("SELECT id FROM approvals_request")
+    cookie = console.operate("signed_in", "later", "team-1", "auditor")[1]
+
+    assert len(old) == 7
+    for (request_id,) in old:
+        for page in ("", "record"):
+            assert console.operate("queries_for", f"/requests/{UUID(request_id)}/{page}", cookie)
+    assert "copy.csv" in console.succeed("audit", "export", "--file", "sales.csv")
+    async with Team(console, name="later").session() as session:
+        assert (await session.run("print(1)")).output == "1\n"
+    evidence = ["--checkpoint", kept / "kept.checkpoint", "--key", kept / "public-key"]
+    assert "agrees with every checkpoint" in console.succeed("audit", "verify", *evidence)
+
+
+@pytest.mark.slow
+def test_a_backup_restores(kept, own_console):
+    assert "intact" in own_console().run_alone("restore", kept / "backup.tar.xz").stdout
