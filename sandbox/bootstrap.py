@@ -64,7 +64,14 @@ except BaseException:
 COMMAND = ("python3", "-I", "-X", "utf8", "-c", _LOADER)
 
 
-def opening(limits: Limits, *, single_use: bool, preload: bool) -> bytes:
+def opening(
+    limits: Limits,
+    *,
+    single_use: bool,
+    preload: bool,
+    more_modules: tuple[str, ...] = (),
+    **changed: object,
+) -> bytes:
     """The first bytes on the stream: the supervisor's source for the loader, then its settings."""
     threads = math.ceil(limits.cpus)
     tiers = sum(limits.memory_mib >= m and limits.processes >= p for m, p in _ROOM_FOR_TIER)
@@ -78,7 +85,7 @@ def opening(limits: Limits, *, single_use: bool, preload: bool) -> bytes:
         hooks=source_of("hooks"),
         pip=source_of("pip_stand_in"),
         fork_server=_SERVER_LOADER.format(
-            kit=KIT, modules=_sources(_SERVER_MODULES), threads=threads
+            kit=KIT, modules=sources(_SERVER_MODULES), threads=threads
         ),
         # A server that starts with its only run saves nothing.
         last_tier=-1 if single_use and not preload else tiers - 1,
@@ -91,16 +98,17 @@ def opening(limits: Limits, *, single_use: bool, preload: bool) -> bytes:
         files=limits.files,
         path_bytes=MAX_PATH_BYTES,
     )
-    source = frame(Tag.DATA, json.dumps(_sources(_MODULES)).encode())
-    return source + message(Tag.SETTINGS, **settings._asdict())
+    source = frame(Tag.DATA, json.dumps(sources(_MODULES + more_modules)).encode())
+    return source + message(Tag.SETTINGS, **settings._asdict() | changed)
 
 
-def _sources(modules: tuple[str, ...]) -> list[tuple[str, str]]:
+def sources(modules: tuple[str, ...]) -> list[tuple[str, str]]:
     packages = [("sandbox", ""), ("sandbox.supervisor", "")]
     return packages + [(f"sandbox.supervisor.{name}", source_of(name)) for name in modules]
 
 
 @cache
 def source_of(module: str) -> str:
-    path = "forked/__init__" if module == "forked" else module.replace(".", "/")
-    return files("sandbox.supervisor").joinpath(f"{path}.py").read_text("utf-8")
+    folder, path = files("sandbox.supervisor"), module.replace(".", "/")
+    file = f"{path}/__init__.py" if folder.joinpath(path).is_dir() else f"{path}.py"
+    return folder.joinpath(file).read_text("utf-8")

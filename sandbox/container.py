@@ -24,7 +24,7 @@ class _StoppedEarly(Exception):
 
 
 @dataclass
-class _Progress:
+class Progress:
     """What is known of a run so far, so that any break in it still has a truthful outcome."""
 
     ending: Ending = Ending.UNKNOWN
@@ -49,7 +49,7 @@ class Sandbox:
         self._busy = threading.Lock()
         try:
             self._channel.allow(START_SECONDS)
-            self._channel.send(bootstrap.opening(limits, single_use=single_use, preload=preload))
+            self._channel.send(self._opening(preload=preload))
             self.packages = Ready.parse(self._channel.receive(Tag.READY)[1]).packages
         except Broken as error:
             self.close(wait=True)
@@ -57,6 +57,9 @@ class Sandbox:
                 "The sandbox did not start. Check the profile's limits, and that its image has "
                 f"Python 3.9 or later as `python3`. {stream.last_words()}".strip()
             ) from error
+
+    def _opening(self, *, preload: bool) -> bytes:
+        return bootstrap.opening(self._limits, single_use=self.single_use, preload=preload)
 
     @property
     def usable(self) -> bool:
@@ -92,7 +95,7 @@ class Sandbox:
         except Unrunnable as error:
             return _refusal(str(error), job.manifest)
 
-        progress, stop, reusable = _Progress(), stop or threading.Event(), False
+        progress, stop, reusable = Progress(), stop or threading.Event(), False
         with self._busy:
             try:
                 if self._deliver(job.manifest, order, files, stop, progress):
@@ -119,7 +122,7 @@ class Sandbox:
         order: bytes,
         files: FileStore,
         stop: threading.Event,
-        progress: _Progress,
+        progress: Progress,
     ) -> bool:
         def give_up_if_stopped() -> None:
             if stop.is_set():
@@ -150,7 +153,7 @@ class Sandbox:
         timeout: int,
         on_output: Callable[[bytes], None] | None,
         stop: threading.Event,
-        progress: _Progress,
+        progress: Progress,
     ) -> bool:
         def pass_on_stop() -> None:
             if stop.is_set():
@@ -194,7 +197,7 @@ class Sandbox:
                 on_output(chunk)
         return Ended.parse(reply[1])
 
-    def _record(self, ended: Ended, timeout: int, progress: _Progress) -> None:
+    def _record(self, ended: Ended, timeout: int, progress: Progress) -> None:
         ending = Ending(ended.ending)
         if (ending is Ending.FINISHED) == (ended.exit_code is None):
             raise Violation("an exit status that does not fit its ending")
@@ -211,7 +214,7 @@ class Sandbox:
             ended, bytes(progress.output[-4096:]), self._limits, self.packages
         )
 
-    def _collect(self, before: Manifest, files: FileStore, progress: _Progress) -> bool:
+    def _collect(self, before: Manifest, files: FileStore, progress: Progress) -> bool:
         """Return whether the sandbox is fit for another run."""
         limits = self._limits
         try:
@@ -235,7 +238,7 @@ class Sandbox:
             return listed.reusable
         return False
 
-    def _blame_memory(self, progress: _Progress) -> bool:
+    def _blame_memory(self, progress: Progress) -> bool:
         if self._closed or not self._stream.ran_out_of_memory():
             return False
         progress.ending = Ending.OUT_OF_MEMORY

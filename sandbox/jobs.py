@@ -50,6 +50,24 @@ class Ending(StrEnum):
 
 
 @dataclass(frozen=True)
+class Table:
+    """Rows of plain text."""
+
+    head: tuple[tuple[str, ...], ...]
+    body: tuple[tuple[str, ...], ...]
+
+
+@dataclass(frozen=True)
+class CellResult:
+    """What a run in a Jupyter kernel has besides its output."""
+
+    keeps_state: bool
+    # Whether every statement was reached. `sys.exit(0)` succeeds without that.
+    is_complete: bool
+    tables: tuple[Table, ...] = ()
+
+
+@dataclass(frozen=True)
 class Outcome:
     ending: Ending
     exit_code: int | None
@@ -59,3 +77,4 @@ class Outcome:
     manifest: Manifest | None
     # Sentences for the model and the reviewer, such as "Timed out after 60 s."
     notices: tuple[str, ...] = ()
+    cell: CellResult | None = None

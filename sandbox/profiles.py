@@ -55,6 +55,7 @@ class Profile(BaseModel):
 
 
 DEFAULT_PROFILE = Profile()
+BUILT_IN_PROFILES = (DEFAULT_PROFILE, Profile(name="jupyter", backend=BackendName.JUPYTER))
 
 
 def parse_profile(name: str, data: bytes) -> Profile:

@@ -30,11 +30,29 @@ class Gap(Reply):
     size: Count
 
 
+_Row = Annotated[tuple[Annotated[str, Field(max_length=200)], ...], Field(max_length=40)]
+_Rows = Annotated[tuple[_Row, ...], Field(max_length=70)]
+
+
+class ShownTable(Reply):
+    head: _Rows
+    body: _Rows
+
+
+class Cell(Reply):
+    """What became of an ipykernel in a run."""
+
+    alive: bool
+    left_early: bool
+    tables: Annotated[tuple[ShownTable, ...], Field(max_length=20)]
+
+
 class Ended(Reply):
     ending: Literal["finished", "timed_out", "stopped"]
     exit_code: Annotated[int, Field(ge=0, le=255)] | None
     oom_killed: bool
     forks_refused: bool
+    cell: Cell | None = None
 
 
 class Listing(Reply):

@@ -41,7 +41,7 @@ class Probe:
     detail: str
 
 
-class _NoFiles:
+class NoFiles:
     def open(self, sha256: str) -> IO[bytes]:
         return io.BytesIO()
 
@@ -61,7 +61,7 @@ def probe_walls(
         limits = profile.limits.model_copy(update=_TRIAL_LIMITS | {"memory_mib": memory_mib})
         trial = profile.model_copy(update={"limits": limits})
         with closing(start(trial, image_id, "self-test")) as sandbox:
-            outcome = sandbox.run(_job(walls, trial), _NoFiles())
+            outcome = sandbox.run(_job(walls, trial), NoFiles())
         probes |= {wall: _judge(wall, outcome) for wall in walls}
     if sandbox.single_use:
         probes["supervisor"] = Probe("supervisor", True, "Each run has a fresh sandbox.")

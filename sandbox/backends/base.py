@@ -48,6 +48,8 @@ class Backend(ABC):
 
     # Each point of the promise that it cannot keep, with a sentence for reviewers and receipts.
     unkept: ClassVar[Mapping[str, str]] = {}
+    # Whether a runner leaves a profile's self-test until a session asks for the profile.
+    is_tested_on_demand: ClassVar[bool] = False
 
     def __init__(self, owner: Owner) -> None:
         self.owner = owner

@@ -34,6 +34,8 @@ _MOST_PENDING_REMOVALS = 4
 
 
 class DockerBackend(Backend):
+    sandbox_class = Sandbox
+
     def __init__(self, owner: Owner, *, host: str | None = None) -> None:
         """`host` names an engine other than the environment's."""
         super().__init__(owner)
@@ -90,7 +92,9 @@ class DockerBackend(Backend):
             )
             stream = _attach_and_start(container, self._chores)
         shielded = container.attrs["HostConfig"]["Runtime"] in _RUNTIMES_THAT_SHIELD_PID_1
-        sandbox = Sandbox(stream, profile.limits, single_use=not shielded, preload=not session_id)
+        sandbox = self.sandbox_class(
+            stream, profile.limits, single_use=not shielded, preload=not session_id
+        )
         return sandbox, container
 
     def engine_id(self, profile: Profile) -> str:

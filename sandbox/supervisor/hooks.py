@@ -73,7 +73,7 @@ class ImportRules:
     ) -> None:
         self._writable = tuple(f"{folder}/" for folder in writable)
         self._kit = kit
-        self._importable = importable
+        self.importable = importable
         self._patches = patches
         self._sorted_path: list[str] = []
 
@@ -111,7 +111,7 @@ class ImportRules:
 
     def _loader(self, name: str, path: str) -> SourceOnlyLoader:
         loader = SourceOnlyLoader(name, path)
-        loader.importable = self._importable
+        loader.importable = self.importable
         return loader
 
 

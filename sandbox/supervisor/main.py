@@ -68,7 +68,7 @@ class Supervisor:
     def _run(self, steps: list[list[str]], importable: list[str] | None, timeout: int) -> None:
         oom_kills, refused_forks = kernel.oom_kills(), kernel.refused_forks()
         link.send(message(Tag.STARTED))
-        run = Run(self._settings, self._kit, self._servers, self._child_exits, timeout)
+        run = self._new_run(timeout)
         ending, exit_code = run.play([Step(*step) for step in steps], importable)
         oom_kills = kernel.oom_kills() - oom_kills
         # Fork servers that gave up their memory are no loss to the code.
@@ -80,8 +80,12 @@ class Supervisor:
                 exit_code=exit_code,
                 oom_killed=oom_kills > excused,
                 forks_refused=kernel.refused_forks() > refused_forks,
+                **run.more_to_report(),
             )
         )
+
+    def _new_run(self, timeout: int) -> Run:
+        return Run(self._settings, self._kit, self._servers, self._child_exits, timeout)
 
     def _list(self) -> None:
         reusable = not self._servers.spoiled and kernel.inherited_state() == self._pristine

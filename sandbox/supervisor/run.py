@@ -38,6 +38,7 @@ class Run:
         servers: ForkServers,
         child_exits: int,
         timeout: int,
+        pipe: tuple[int, int] | None = None,
     ) -> None:
         self._settings = settings
         self._kit = kit
@@ -48,7 +49,7 @@ class Run:
         self._groups: list[int] = []
         self.residents_lost = 0
         # One pipe for both streams keeps them in order.
-        self._reader, self._writer = os.pipe()
+        self._reader, self._writer = pipe or os.pipe()
         os.set_blocking(self._reader, False)
 
     def play(self, steps: list[Step], importable: list[str] | None) -> tuple[str, int | None]:
@@ -72,6 +73,9 @@ class Run:
         os.close(self._reader)
         self._output.finish()
         return ending, code
+
+    def more_to_report(self) -> dict[str, object]:
+        return {}
 
     def _end_processes(self) -> None:
         spared = [resident.pid for resident in self._servers.residents]
@@ -129,15 +133,15 @@ class Run:
             if (code := kernel.reap(pid)) is not None:
                 return code
 
-    def _wait_until_readable(self, descriptor: int) -> None:
+    def _wait_until_readable(self, *descriptors: int) -> None:
         while (left := self._deadline - time.monotonic()) > 0:
-            ready = select.select([self._reader, descriptor, link.INCOMING], [], [], left)[0]
+            ready = select.select([self._reader, *descriptors, link.INCOMING], [], [], left)[0]
             if self._reader in ready:
                 self._pass_on_output()
             if link.INCOMING in ready:
                 link.receive()  # mid-run, the host sends only STOP
                 raise Interrupted("stopped")
-            if descriptor in ready:
+            if any(descriptor in ready for descriptor in descriptors):
                 return
         raise Interrupted("timed_out")
 

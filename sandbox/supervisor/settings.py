@@ -27,3 +27,6 @@ class Settings(NamedTuple):
     workspace_bytes: int
     files: int
     path_bytes: int
+    # The program that starts an ipykernel, and whether that may outlast a run.
+    ipykernel: str = ""
+    keeps_ipykernel: bool = False

@@ -1,0 +1,1 @@
+"""Sandboxes that keep an ipykernel, so that variables last between runs."""

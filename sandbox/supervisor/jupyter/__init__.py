@@ -1,0 +1,1 @@
+"""The supervisor of a sandbox that keeps an ipykernel between runs."""
