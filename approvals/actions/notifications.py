@@ -39,7 +39,7 @@ def remove_destination(team: Team, name: str, by: Administrator) -> None:
 @writing()
 def post_test(team: Team, name: str, by: Administrator) -> None:
     destination_named(team, name, by).deliveries.create(kind=Delivery.Kind.TEST)
-    hints.send_on_commit()
+    hints.send_on_commit(hints.OUTBOX)
 
 
 def post(request: Request, kind: Delivery.Kind) -> None:
@@ -49,6 +49,16 @@ def post(request: Request, kind: Delivery.Kind) -> None:
     Delivery.objects.bulk_create(
         Delivery(destination=each, request=request, kind=kind) for each in destinations
     )
+
+
+def drop_if_settled(delivery: Delivery) -> bool:
+    """Nobody is called to a request that no longer waits for them."""
+    waiting = Request.objects.filter(status=Status.PENDING, deadline__gt=timezone.now())
+    if delivery.request_id is None or waiting.filter(id=delivery.request_id).exists():
+        return False
+    with writing():
+        delivery.delete()
+    return True
 
 
 @writing()
