@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 from uuid import UUID
 
@@ -21,6 +21,16 @@ def digest_of(value: Any) -> str:
 
 
 @dataclass(frozen=True)
+class KernelState:
+    """A Jupyter kernel, after so many cells."""
+
+    id: str
+    cells: int = 0
+    # The record's commitment to the last cell's binding, which covers the cell before in turn.
+    previous: str | None = None
+
+
+@dataclass(frozen=True)
 class Binding:
     """Everything that an approval covers."""
 
@@ -30,6 +40,7 @@ class Binding:
     profile: Profile
     timeout: int
     manifest: Manifest
+    kernel: KernelState | None = None
 
     @property
     def digest(self) -> str:
@@ -44,4 +55,5 @@ class Binding:
                 "timeout": self.timeout,
                 "manifest": digest_of(self.manifest.to_json()),
             }
+            | ({"kernel": asdict(self.kernel)} if self.kernel else {})
         )

@@ -44,6 +44,7 @@ _RUN_BLANKS: dict[str, Any] = {
     "output_sha256": "",
     "live_output": "",
     "notices": [],
+    "cell": None,
     "workspace": None,
 }
 PLACES = (

@@ -6,7 +6,8 @@ from uuid import UUID
 
 from django.db.models import OuterRef, Subquery
 
-from approvals.models import ProfileGrant, ProfileStatus, ProfileVersion, Runner, SelfTest
+from approvals.models import ProfileGrant, ProfileStatus, ProfileVersion, Runner, SelfTest, Session
+from sandbox.backends.registry import backend_class
 
 NO_RUNNER = "No runner is up. Start one with `mayrun runner`."
 IMAGE_LOST = "No runner has the image that this session began with. Open a new session."
@@ -27,6 +28,12 @@ def readiness(team_id: int, profile_name: str, pinned_image: str = "") -> Readin
     if grant is None:
         return Readiness(problem=f"This team may not use the profile {profile_name!r}.")
     return runner_readiness(profile_name, pinned_image, grant.waived_walls)
+
+
+def awaits_demand(version: ProfileVersion) -> bool:
+    """Whether a runner that has not yet tested the profile still has no cause to."""
+    in_use = Session.objects.filter(ended_at=None, profile_name=version.name)
+    return backend_class(version.profile).is_tested_on_demand and not in_use.exists()
 
 
 def runner_readiness(

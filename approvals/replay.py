@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from django.db.models import Exists, OuterRef, Q
 
+from approvals import kernels
 from approvals.models import Decision, Request, Revision, Team, Verdict
 from approvals.policy import rules
 
@@ -68,7 +69,8 @@ def replay(team: Team, draft: rules.Policy) -> Replay:
 def _count(result: Replay, verdict: Verdict, draft: rules.Policy) -> None:
     request = verdict.revision.request
     workspace = request.session.workspace_at(verdict.workspace)
-    answer = draft.judge(verdict.revision.blocks, workspace).verdict
+    earlier = kernels.earlier_cells(request.session, verdict.kernel_state)
+    answer = draft.judge(verdict.revision.blocks, workspace, earlier).verdict
     result.replayed += 1
     result.prompts_before += verdict.answer == rules.Verdict.REVIEW
     result.prompts_after += answer is rules.Verdict.REVIEW

@@ -29,6 +29,7 @@ class Environment(BaseSettings):
     max_sandboxes: PositiveInt = 16
     warm_sandboxes: NonNegativeInt = 2
     idle_seconds: PositiveInt = 60
+    kernel_idle_seconds: PositiveInt = 3600
     max_failures: PositiveInt = 5
     max_runs: PositiveInt = 500
     token_calls_a_minute: PositiveInt = 60_000

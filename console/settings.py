@@ -19,6 +19,7 @@ MAYRUN_DRAIN_SECONDS = _environment.drain_seconds
 MAYRUN_MAX_SANDBOXES = _environment.max_sandboxes
 MAYRUN_WARM_SANDBOXES = _environment.warm_sandboxes
 MAYRUN_IDLE_SECONDS = _environment.idle_seconds
+MAYRUN_KERNEL_IDLE_SECONDS = _environment.kernel_idle_seconds
 MAYRUN_MAX_FAILURES = _environment.max_failures
 MAYRUN_MAX_RUNS = _environment.max_runs
 MAYRUN_TOKEN_CALLS_A_MINUTE = _environment.token_calls_a_minute

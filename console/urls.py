@@ -5,6 +5,7 @@ from console.metrics import metrics
 from console.pages import (
     account,
     admin,
+    cells,
     errors,
     files,
     health,
@@ -34,6 +35,7 @@ urlpatterns = [
     path(f"{_REHEARSAL}/output", files.output, name="output"),
     path(f"{_REHEARSAL}/changes/<int:index>", files.changed_file, name="change"),
     path("sessions/<uuid:session_id>/", timeline.timeline, name="session"),
+    path("sessions/<uuid:session_id>/notebook", cells.notebook, name="notebook"),
     path("sessions/<uuid:session_id>/end", timeline.end, name="end-session"),
     path("", include("console.pages.audit_urls")),
     path("admin/", admin.home, name="admin"),

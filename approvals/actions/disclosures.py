@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django.core.cache import cache
 
+from approvals import notebooks
 from approvals.access import Actor
 from approvals.actions import checkpoints
 from approvals.actions.writing import writing
@@ -28,6 +29,13 @@ def issue_receipt(session: Session, request: Request | None, by: Actor) -> Itera
         }
         issue = record(Entry(kind="receipt.issued", by=by, team=session.team_id, data=data))
     return receipts.chunks(issue, checkpoints.sign())
+
+
+@writing()
+def export_notebook(session: Session, by: Actor) -> Iterator[bytes]:
+    data = {"session": str(session.id)}
+    record(Entry(kind="file.notebook_exported", by=by, team=session.team_id, data=data))
+    return notebooks.chunks(session)
 
 
 @writing()

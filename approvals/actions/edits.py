@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from approvals import kernels
 from approvals.actions import decisions, verdicts
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
@@ -26,7 +27,8 @@ def edit_and_approve(
         return
     version = request.team.policies.latest()
     # Analysis can take a second, so it happens before the write lock is taken.
-    judgement = version.policy.judge(blocks, request.session.workspace_at(shown.workspace))
+    earlier = kernels.earlier_cells(request.session, shown.kernel_state)
+    judgement = version.policy.judge(blocks, request.session.workspace_at(shown.workspace), earlier)
     if judgement.verdict is rules.Verdict.DENY:
         raise Invalid(f"The edit was not saved. {verdicts.denial(judgement)}")
     with writing():

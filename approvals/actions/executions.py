@@ -1,12 +1,13 @@
 """From an approval to an outcome, each step at most once."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from uuid import UUID
 
 from django.utils import timezone
 
 from approvals import hints, outage
-from approvals.actions import decisions, endings, scrubbing, spot_checks, verdicts
+from approvals.actions import decisions, endings, kernels, scrubbing, spot_checks, verdicts
 from approvals.actions.sessions import hold_files
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
@@ -20,7 +21,7 @@ from sandbox.jobs import Ending, Job, Outcome
 from sandbox.manifest import ChangeKind
 
 LAPSED = "The approval was not used in time."
-VOID = "The approval is void: the code, workspace, image or profile changed after it was given."
+VOID = "The approval is void: the code, workspace, image, profile or kernel has changed since."
 TOO_FEW = "It has too few approvals. One from a person who can no longer review does not count."
 
 
@@ -99,6 +100,10 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
 def refuse_start(request_id: UUID, origin: Status, reason: str) -> None:
     """For when it is certain that no code reached a sandbox."""
     request = Request.objects.get(id=request_id)
+    if request.status == origin == Status.RUNNING and request.execution.verdict.kernel:
+        kernels.replace(request.session, kernels.Loss.SANDBOX, is_told=True)
+        if request.session.kernel_cells:
+            reason = f"{reason} {kernels.refusal(kernels.Loss.SANDBOX)}".strip()
     endings.close(request, origin, to=Status.REFUSED, reason=storable(reason))
 
 
@@ -121,6 +126,7 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
         take_outcome(execution, outcome, output_sha256)
         if outcome.ending is Ending.STOPPED:
             execution.notices.insert(0, f"Stopped by {execution.stopped_by or 'a shutdown'}.")
+        kernels.note_run(session, execution, outcome)
         execution.save()
         if execution.workspace:
             Session.objects.filter(id=session.id).update(workspace=execution.workspace)
@@ -143,10 +149,17 @@ def take_outcome(run: Run, outcome: Outcome, output_sha256: str) -> None:
     run.output_sha256 = output_sha256
     run.live_output = ""
     run.notices = [storable(notice) for notice in outcome.notices]
+    if outcome.cell:
+        tables = [{"head": _text(t.head), "body": _text(t.body)} for t in outcome.cell.tables]
+        run.cell = {"is_complete": outcome.cell.is_complete, "tables": tables}
     if outcome.manifest is not None:
         before = run.verdict.workspace
         unchanged = outcome.manifest == before.manifest
         run.workspace = before if unchanged else Snapshot.of(outcome.manifest)
+
+
+def _text(rows: Iterable[Iterable[str]]) -> list[list[str]]:
+    return [list(map(storable, row)) for row in rows]
 
 
 def give_up(request_id: UUID, cause: str) -> None:

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals import limits
-from approvals.actions import executions, rehearsals
+from approvals.actions import executions, kernels, rehearsals
 from approvals.actions.writing import writing
 from approvals.models import Rehearsal, Request, Runner, Status, WebProcess
 from approvals.models.status import OPEN
@@ -42,6 +42,7 @@ def clear_away_the_dead() -> None:
     running = Request.objects.filter(status=Status.RUNNING)
     for request in running.exclude(execution__runner_id__in=Runner.live().values("id")):
         executions.give_up(request.id, "the console stopped while it was running.")
+    kernels.lose_those_of_dead_runners()
     rehearsing = Rehearsal.objects.filter(status=Status.RUNNING)
     for rehearsal in rehearsing.exclude(runner_id__in=Runner.live().values("id")):
         rehearsals.abandon(rehearsal.id, "The console stopped during the rehearsal.")

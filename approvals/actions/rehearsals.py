@@ -36,6 +36,8 @@ def rehearse(request: Request, reviewer: User, digest: str) -> None:
 def obstacle_to_rehearsal(request: Request, verdict: Verdict) -> str:
     if not verdict.self_test.profile.profile.rehearsal:
         return "This profile does not allow rehearsals."
+    if verdict.kernel and verdict.kernel["cells"]:
+        return "A rehearsal would lack the kernel's state, and earlier cells are never run again."
     if verdict.self_test.failed_walls or verdict.self_test.unkept:
         return "Code that nobody has approved runs only where every wall holds."
     return "The team is paused." if request.team.paused_by else ""

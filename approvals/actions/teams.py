@@ -7,7 +7,7 @@ from approvals.errors import Conflict, Forbidden
 from approvals.models import ProfileVersion, Role, SavedReason, Status, Team, User
 from approvals.policy.rules import PRESETS
 from approvals.text import checked_name
-from sandbox.profiles import DEFAULT_PROFILE
+from sandbox.profiles import BUILT_IN_PROFILES
 
 DEFAULT_TEAM = "default"
 FIRST_REASONS = (
@@ -20,8 +20,9 @@ FIRST_REASONS = (
 
 @writing()
 def set_up_defaults() -> None:
-    if not ProfileVersion.objects.filter(name=DEFAULT_PROFILE.name).exists():
-        profiles.define(DEFAULT_PROFILE, by=System.OPERATOR)
+    for profile in BUILT_IN_PROFILES:
+        if not ProfileVersion.objects.filter(name=profile.name).exists():
+            profiles.define(profile, by=System.OPERATOR)
     if not Team.objects.filter(name=DEFAULT_TEAM).exists():
         create(DEFAULT_TEAM, by=System.OPERATOR)
 
@@ -39,7 +40,8 @@ def create(name: str, by: Administrator) -> Team:
     if isinstance(by, User):
         people.store_role(by, team, Role.ADMIN, by)
     policies.adopt(team, PRESETS["standard"], by)
-    profiles.allow(team, DEFAULT_PROFILE.name, by)
+    for profile in BUILT_IN_PROFILES:
+        profiles.allow(team, profile.name, by)
     SavedReason.objects.bulk_create(SavedReason(team=team, text=text) for text in FIRST_REASONS)
     return team
 

@@ -4,7 +4,7 @@ import logging
 from datetime import timedelta
 from uuid import UUID
 
-from approvals import limits
+from approvals import kernels, limits
 from approvals.actions import endings, notifications, verdicts
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
@@ -59,9 +59,12 @@ def _give_turn(request: Request) -> bool:
         return _close(request, Status.REFUSED, reason)
     version = PolicyVersion.objects.filter(team_id=session.team_id).latest()
     try:
+        kernel = kernels.state_of(session, ready.self_test.profile.profile)
         # Analysis can take a second, so it happens before the write lock is taken.
         judgement = version.policy.judge(
-            request.revision.blocks, session.workspace_at(session.workspace)
+            request.revision.blocks,
+            session.workspace_at(session.workspace),
+            kernels.earlier_cells(session, kernel),
         )
     except Exception:
         logger.exception("The policy failed on request %s", request.id)
@@ -92,6 +95,8 @@ def _store_verdict(
     if (
         current != request
         or current.session.workspace_id != session.workspace_id
+        or current.session.kernel_id != session.kernel_id
+        or current.session.kernel_cells != session.kernel_cells
         or session.team.policies.latest() != version
     ):
         return

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from approvals import kernels
 from approvals.digests import Binding
 from approvals.models import PolicyVersion, Revision, SelfTest, Session, Verdict
 from approvals.policy.rules import Judgement
@@ -19,6 +20,7 @@ def binding_of(session: Session, revision: Revision, self_test: SelfTest) -> Bin
         self_test.profile.profile,
         session.timeout,
         session.workspace.manifest,
+        kernels.state_of(session, self_test.profile.profile),
     )
 
 
@@ -29,9 +31,11 @@ def store(
     policy: PolicyVersion,
     judgement: Judgement,
 ) -> Verdict:
+    binding = binding_of(session, revision, self_test)
     return Verdict.objects.create(
         revision=revision,
-        digest=binding_of(session, revision, self_test).digest,
+        digest=binding.digest,
+        kernel=binding.kernel and asdict(binding.kernel),
         workspace=session.workspace,
         self_test=self_test,
         policy=policy,

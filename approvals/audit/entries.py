@@ -83,7 +83,8 @@ def judged(request: Request, verdict: Verdict) -> Entry:
             "policy": verdict.policy_id,
             "self_test": verdict.self_test_id,
             "approvals_needed": 0 if verdict.allows else verdict.policy.policy.approvals_needed,
-        },
+        }
+        | ({"kernel": verdict.kernel} if verdict.kernel else {}),
         content={
             "binding": {
                 "digest": verdict.digest,
@@ -225,7 +226,7 @@ def _result(run: Run) -> dict[str, Any]:
         "output": run.output_sha256,
         "manifest": run.workspace and run.workspace.sha256,
         "notices": run.notices,
-    }
+    } | ({"cell": run.cell} if run.cell else {})
 
 
 def _about(request: Request, kind: str, at: datetime | None, **rest: Any) -> Entry:

@@ -90,7 +90,7 @@ def _shows_too_much(run: Run, status: str) -> bool:
     if run.live_output and status != Status.RUNNING:
         return True
     result = run.exit_code is not None or run.output_sha256 or run.notices or run.workspace_id
-    return bool(result) and not run.ended_at
+    return bool(result or run.cell) and not run.ended_at
 
 
 def _name_of_actor(event: Stored) -> str:

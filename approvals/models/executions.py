@@ -30,6 +30,8 @@ class Run(models.Model):
     exit_code = models.IntegerField(null=True)
     output_sha256 = models.CharField(max_length=64, blank=True)
     notices = models.JSONField(default=list)
+    # Under Jupyter: `is_complete` and `tables`, as in a CellResult.
+    cell = models.JSONField(null=True)
     workspace = models.ForeignKey(Snapshot, models.PROTECT, null=True, related_name="+")
 
     class Meta:
@@ -62,6 +64,10 @@ class Run(models.Model):
     @cached_property
     def file_changes(self) -> list[Change]:
         return [change for change in self.changes if change.entry.kind is Kind.FILE]
+
+    @property
+    def tables(self) -> list[dict[str, list[list[str]]]]:
+        return list(self.cell["tables"]) if self.cell else []
 
     @property
     def seconds(self) -> float | None:

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from approvals import limits
 from approvals.code import blocks_from_json
+from approvals.digests import KernelState
 from approvals.models.people import Team, User
 from approvals.models.rules import PolicyVersion, SelfTest
 from approvals.models.sessions import Session, Snapshot
@@ -124,6 +125,8 @@ class Verdict(models.Model):
     stored_findings = models.JSONField()
     importable = models.JSONField(null=True)
     modules = models.JSONField(default=list)
+    # A KernelState. It holds no content, so erasure leaves it.
+    kernel = models.JSONField(null=True)
     judged_at = models.DateTimeField(default=timezone.now)
 
     @cached_property
@@ -131,6 +134,10 @@ class Verdict(models.Model):
         return [
             Finding(**row | {"category": Category(row["category"])}) for row in self.stored_findings
         ]
+
+    @property
+    def kernel_state(self) -> KernelState | None:
+        return KernelState(**self.kernel) if self.kernel else None
 
     @property
     def categories(self) -> list[Category]:

@@ -1,7 +1,8 @@
 """Reads a request's blocks and reports what a reviewer should look at."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from traceback import format_exception_only
 
 from approvals.policy import collector
@@ -33,25 +34,32 @@ def analyse(
     syntax_error = None
     for index, block in enumerate(blocks):
         report.origin, report.line = Origin(index), 1
-        try:
-            with collector.paused():
-                _read(inspection, block)
-        except SyntaxError as error:
-            syntax_error = syntax_error or _python_report(error, block)
-            report.line = min(max(error.lineno or 1, 1), block.code.count("\n") + 1)
-            report.flag(Category.UNRECOGNISED, "Is not valid Python.")
-        except (TooComplex, RecursionError, MemoryError):
-            report.flag(Category.UNRECOGNISED, "Is too large, deep or odd to analyse.")
-        except UnicodeError:
-            report.flag(Category.UNRECOGNISED, "Is not valid UTF-8 text.")
-        except Exception:
-            logger.exception("The analyser failed, so the block counts as unrecognised.")
-            report.flag(Category.UNRECOGNISED, "Could not be analysed.")
+        error = attempt(report, block, partial(_read, inspection, block))
+        syntax_error = syntax_error or error
     for findings in inspection.files.unless_written.values():
         for finding in findings:
             report.add(finding)
     modules, loaded = frozenset(inspection.modules), frozenset(inspection.loaded)
     return Analysis(report.findings(), modules, syntax_error, loaded)
+
+
+def attempt(report: Report, block: Block, read: Callable[[], None]) -> str | None:
+    """Turns any failure into a finding. Gives Python's report, if the block does not compile."""
+    try:
+        with collector.paused():
+            read()
+    except SyntaxError as error:
+        report.line = min(max(error.lineno or 1, 1), block.code.count("\n") + 1)
+        report.flag(Category.UNRECOGNISED, "Is not valid Python.")
+        return _python_report(error, block)
+    except (TooComplex, RecursionError, MemoryError):
+        report.flag(Category.UNRECOGNISED, "Is too large, deep or odd to analyse.")
+    except UnicodeError:
+        report.flag(Category.UNRECOGNISED, "Is not valid UTF-8 text.")
+    except Exception:
+        logger.exception("The analyser failed, so the block counts as unrecognised.")
+        report.flag(Category.UNRECOGNISED, "Could not be analysed.")
+    return None
 
 
 def _read(inspection: Inspection, block: Block) -> None:

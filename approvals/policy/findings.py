@@ -1,9 +1,10 @@
 """What analysis reports about a request's code."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from sandbox.blocks import Block
 from sandbox.manifest import Entry, Manifest
 
 
@@ -36,6 +37,15 @@ class Workspace:
     manifest: Manifest
     inputs: frozenset[str]
     read: Callable[[Entry], bytes]
+
+
+@dataclass(frozen=True)
+class EarlierCell:
+    """A request that has run in the Jupyter kernel that the code would run in."""
+
+    blocks: Sequence[Block]
+    workspace: Workspace
+    is_complete: bool
 
 
 @dataclass(frozen=True)

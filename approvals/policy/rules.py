@@ -1,7 +1,7 @@
 """A team's policy: the TOML file, the presets, and the verdict they give on some code."""
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated, Literal
@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 from pydantic_core import PydanticCustomError
 
 from approvals.policy.analysis import analyse
-from approvals.policy.findings import Category, Finding, Workspace
+from approvals.policy.cells.analysis import analyse_cell
+from approvals.policy.findings import Category, EarlierCell, Finding, Workspace
 from sandbox.blocks import Block
 
 MAX_EXPIRY_SECONDS = 30 * 24 * 60 * 60
@@ -71,8 +72,17 @@ class Policy(BaseModel):
     def verdict_for(self, category: Category) -> Verdict:
         return self.categories.get(category, Verdict.REVIEW)
 
-    def judge(self, blocks: Sequence[Block], workspace: Workspace | None) -> Judgement:
-        analysis = analyse(blocks, workspace, extra_modules=self.allowed_modules)
+    def judge(
+        self,
+        blocks: Sequence[Block],
+        workspace: Workspace | None,
+        earlier: Iterable[EarlierCell] | None = None,
+    ) -> Judgement:
+        """With `earlier`, even if it is empty, the blocks are a cell of a Jupyter kernel."""
+        if earlier is None:
+            analysis = analyse(blocks, workspace, extra_modules=self.allowed_modules)
+        else:
+            analysis = analyse_cell(blocks, workspace, earlier, extra_modules=self.allowed_modules)
         if analysis.syntax_error is not None:
             return Judgement(Verdict.DENY, analysis.findings, syntax_error=analysis.syntax_error)
 

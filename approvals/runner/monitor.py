@@ -8,7 +8,7 @@ from django.conf import settings
 from approvals.actions import runners
 from approvals.actions.runners import Found
 from approvals.models import ProfileVersion, Runner, Session
-from approvals.readiness import IMAGE_LOST
+from approvals.readiness import IMAGE_LOST, awaits_demand
 from approvals.runner.pool import Kind
 from sandbox.backends.base import Backend
 from sandbox.backends.registry import Backends
@@ -25,6 +25,7 @@ class Monitor:
         self._name, self._backends = name, backends
         self._test_due: dict[tuple[int, str], float] = {}
         self._sweep_due = 0.0
+        self._asked_for: set[str] = set()
         # Each current profile with its current image, once that has had its self-test here.
         self.tested: frozenset[Kind] = frozenset()
 
@@ -33,6 +34,9 @@ class Monitor:
         for version in ProfileVersion.objects.filter(
             is_current=True, definition__backend=self._name
         ):
+            if version.name not in self._asked_for and awaits_demand(version):
+                continue
+            self._asked_for.add(version.name)
             current = self._look_for(version)
             if current.image_id:
                 tested.add(Kind(version.profile, current.image_id))

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from uuid import UUID
 
+from approvals.actions.kernels import Loss
 from approvals.digests import Binding
 from sandbox.backends.base import AnySandbox
 from sandbox.backends.registry import Backends
@@ -35,6 +36,8 @@ class _Idle:
     sandbox: AnySandbox
     kind: Kind
     since: float
+    # The id of the Jupyter kernel in it, and how many cells that has run.
+    kernel: tuple[str, int] | None
 
 
 class Pool:
@@ -43,6 +46,7 @@ class Pool:
         self._backends = backends
         self._idle: dict[UUID, _Idle] = {}
         self._warm: list[WarmSandbox] = []
+        self._losses: deque[tuple[str, Loss]] = deque(maxlen=4 * capacity)
         # What the last few new sandboxes were is the guess at what the next few will be.
         self._expected: deque[Kind] = deque(maxlen=warm)
         self._in_use = self._warming = 0
@@ -58,6 +62,8 @@ class Pool:
             if sandbox := self._take_kept(binding):
                 self._in_use += 1
                 return sandbox
+            if binding.kernel and binding.kernel.cells:
+                raise SandboxUnavailable("No runner has the kernel that it was approved for.")
             self._expected.append(Kind.of(binding))
             self._lock.wait_for(lambda: self.size < self.capacity or not self._warming)
             sandbox = self._take_warm(binding)
@@ -78,7 +84,9 @@ class Pool:
         with self._lock:
             self._in_use -= 1
             if keep and sandbox.usable:
-                self._idle[binding.session] = _Idle(sandbox, Kind.of(binding), time.monotonic())
+                kernel = binding.kernel and (binding.kernel.id, binding.kernel.cells + 1)
+                idle = _Idle(sandbox, Kind.of(binding), time.monotonic(), kernel)
+                self._idle[binding.session] = idle
             else:
                 sandbox.close()
 
@@ -104,16 +112,30 @@ class Pool:
                     self._expect_one_less(lacking[-1])
                 self._lock.notify_all()
 
-    def idle_sessions(self, for_seconds: float = 0) -> list[UUID]:
-        cutoff = time.monotonic() - for_seconds
+    def idle_sessions(self, for_seconds: float = 0, kernels_for_seconds: float = 0) -> list[UUID]:
         with self._lock:
-            return [session for session, idle in self._idle.items() if idle.since <= cutoff]
+            now = time.monotonic()
+            return [
+                session
+                for session, idle in self._idle.items()
+                if now - idle.since >= (kernels_for_seconds if idle.kernel else for_seconds)
+            ]
 
-    def drop(self, sessions: Collection[UUID]) -> None:
+    def loss_of(self, session: UUID, kernel_id: str) -> Loss | None:
+        """Why that kernel is not waiting here. None if it is."""
+        with self._lock:
+            idle = self._idle.get(session)
+            if idle and idle.kernel and idle.kernel[0] == kernel_id and idle.sandbox.usable:
+                return None
+            return dict(self._losses).get(kernel_id, Loss.SANDBOX)
+
+    def drop(self, sessions: Collection[UUID], loss: Loss = Loss.SANDBOX) -> None:
         with self._lock:
             for session in sessions:
                 if idle := self._idle.pop(session, None):
                     idle.sandbox.close()
+                    if idle.kernel:
+                        self._losses.append((idle.kernel[0], loss))
 
     def close(self) -> None:
         """Return once every sandbox that is not out is gone."""
@@ -123,7 +145,8 @@ class Pool:
 
     def _take_kept(self, binding: Binding) -> AnySandbox | None:
         if kept := self._idle.pop(binding.session, None):
-            if kept.kind == Kind.of(binding) and kept.sandbox.usable:
+            kernel = binding.kernel and (binding.kernel.id, binding.kernel.cells)
+            if (kept.kind, kept.kernel) == (Kind.of(binding), kernel) and kept.sandbox.usable:
                 return kept.sandbox
             kept.sandbox.close()
         return None
@@ -140,7 +163,9 @@ class Pool:
             if self._warm:
                 self._warm.pop().close()
             else:
-                self.drop(list(self._idle)[:1])
+                # Any other sandbox can be rebuilt, so a kernel goes last.
+                in_turn = sorted(self._idle, key=lambda session: bool(self._idle[session].kernel))
+                self.drop(in_turn[:1], Loss.CROWDED_OUT)
 
     def _wait_for_room(self) -> None:
         """A sandbox that is still being removed holds its place."""

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.db import DatabaseError
 
 from approvals import hints
-from approvals.actions import runners
+from approvals.actions import kernels, runners
 from approvals.background import Repeating
 from approvals.models import Session
 from approvals.runner import fairness
@@ -118,6 +118,11 @@ class RunnerService:
         self._pool.keep_warm(() if self._is_draining else tested)
 
     def _drop_idle_sandboxes(self) -> None:
-        self._pool.drop(self._pool.idle_sessions(settings.MAYRUN_IDLE_SECONDS))
+        limits = (settings.MAYRUN_IDLE_SECONDS, settings.MAYRUN_KERNEL_IDLE_SECONDS)
+        self._pool.drop(self._pool.idle_sessions(*limits), kernels.Loss.IDLE)
+        kernels.lose_those(
+            kernels.with_state().filter(runner_id=self.id),
+            lambda session: self._pool.loss_of(session.id, str(session.kernel_id)),
+        )
         ended = Session.objects.filter(id__in=self._pool.idle_sessions()).exclude(ended_at=None)
         self._pool.drop(list(ended.values_list("id", flat=True)))

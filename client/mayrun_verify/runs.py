@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from mayrun_verify import kernels
 from mayrun_verify.errors import NotProven, require
 from mayrun_verify.notes import PublicKey
 from mayrun_verify.receipt import Event, Receipt, digest_of, open_receipt
@@ -16,6 +17,8 @@ def verified(text: bytes, keys: Iterable[PublicKey]) -> Receipt:
         receipt = open_receipt(text, keys)
         for events in by_request(receipt).values():
             _check_request(receipt, events)
+        if receipt.issue.data["request"] is None:
+            kernels.check_order(receipt.events)
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
         raise NotProven("This is not a whole, well-formed receipt.") from None
     return receipt
@@ -70,6 +73,8 @@ def _check_binding(receipt: Receipt, judged: Event, code: Any) -> None:
         "timeout": opened.data["timeout"],
         "manifest": binding["manifest"],
     }
+    if "kernel" in judged.data:
+        covered["kernel"] = judged.data["kernel"]
     require(
         digest_of(covered) == binding["digest"],
         f"The digest in event {judged.number} is not that of its code, files and sandbox.",

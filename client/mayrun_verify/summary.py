@@ -39,6 +39,8 @@ def _details(receipt: Receipt, event: Event) -> Iterator[str]:
         version = f"{policy.content['name']}, version {policy.data['version']}"
         yield f"policy: {version}, which said {event.data['verdict']}"
         yield f"digest: {content['binding']['digest']}"
+        if kernel := event.data.get("kernel"):
+            yield f"kernel: {kernel['id']}, earlier cells: {kernel['cells']}"
         yield f"image: {content['binding']['image']}"
         yield f"WALLS THAT DID NOT HOLD: {', '.join(broken)}" if broken else "self-test: passed"
         yield f"backend: {content['binding']['profile']['backend']}"

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from approvals.access import Permission, teams_where
 from approvals.errors import Forbidden, Refusal
 from approvals.models import ProfileGrant, ProfileVersion, Role, Team, Token, User
-from approvals.readiness import Readiness, runner_readiness
+from approvals.readiness import Readiness, awaits_demand, runner_readiness
 from console import refusals
 from console.pages import admin_forms
 from console.pages.frame import page
@@ -22,6 +22,10 @@ class ProfileRow:
     version: ProfileVersion
     grant: ProfileGrant | None
     readiness: Readiness
+
+    @property
+    def awaits_demand(self) -> bool:
+        return awaits_demand(self.version)
 
     @property
     def walls_in_question(self) -> list[str]:

@@ -12,7 +12,7 @@ from approvals.actions import decisions, spot_checks
 from approvals.actions.rehearsals import obstacle_to_rehearsal
 from approvals.models import Decision, Event, Execution, Request, SpotCheck, Status, User
 from approvals.policy.findings import Finding
-from console.pages import comparisons, story
+from console.pages import cells, comparisons, story
 from console.pages.listing import Listing, listings
 from console.pages.run_view import FILES_LISTED, FileList, ListedFile, RunView
 from sandbox.manifest import Entry
@@ -101,6 +101,11 @@ class RequestView:
     @cached_property
     def last_attempt(self) -> comparisons.Comparison | None:
         return comparisons.with_the_last_attempt(self.request)
+
+    @property
+    def earlier_cells(self) -> list[cells.ShownCell]:
+        kernel = self.verdict.kernel_state if self.verdict else None
+        return cells.shown_cells(self.session, kernel) if kernel else []
 
     @cached_property
     def findings(self) -> list[Finding]:

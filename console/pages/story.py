@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from approvals.actions.kernels import CAUSES
 from approvals.models import Event, Status
 
 _SENTENCES = {
     "session.opened": "{actor} opened the session",
     "session.inputs_stored": "{actor} sent the input files",
+    "session.kernel_lost": "The kernel's state was lost, because {loss}",
     "session.ended": "The session ended",
     "request.submitted": "{actor} asked to run code",
     "request.judged": "The policy {verdict}",
@@ -62,6 +64,7 @@ _SENTENCES = {
     "key.adopted": "A new key began to sign the record",
     "receipt.issued": "{actor} took a receipt",
     "record.exported": "{actor} exported {rows} as {format}",
+    "file.notebook_exported": "{actor} exported a session as a notebook",
     "file.downloaded": "{actor} downloaded {part}",
     "retention.set": "{actor} set the team to keep content {period}",
     "hold.placed": "{actor} placed a legal hold",
@@ -111,6 +114,7 @@ def _sentence(event: Event) -> str:
         "role": data.get("role") or "none",
         "means": _MEANS.get(data.get("means"), "with a password"),
         "times": f"{data['attempts']:,} times" if data.get("attempts", 1) > 1 else "once",
+        "loss": CAUSES.get(data.get("cause")),
         "part": _PARTS.get(data.get("part")),
         "period": f"for {data['days']} days" if data.get("days") else "for ever",
         "result": "passed" if data.get("holds") else "failed",

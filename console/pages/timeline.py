@@ -58,6 +58,7 @@ def timeline(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
         "inputs": inputs[:INPUTS_NAMED],
         "more_inputs": max(0, len(inputs) - INPUTS_NAMED),
         "page": shown,
+        "has_cells": requests.filter(verdict__kernel__isnull=False).exists(),
         "steps": [Step(RequestView(request, user)) for request in shown],
         "may_review": may(user, Permission.REVIEW, session.team_id),
         "is_busy": any(request.is_open for request in shown),

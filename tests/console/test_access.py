@@ -48,6 +48,7 @@ RULES = {
     "GET requests/<uuid:request_id>/workspace/<int:index>": MEMBERS,
     "GET requests/<uuid:request_id>/changes/<int:index>": MEMBERS,
     "GET sessions/<uuid:session_id>/": MEMBERS,
+    "GET sessions/<uuid:session_id>/notebook": MEMBERS,
     "POST sessions/<uuid:session_id>/end": REVIEWERS,
     "GET audit/": {"otto", "ada", "outsider"},
     "GET audit/events/": {"otto", "ada", "outsider"},

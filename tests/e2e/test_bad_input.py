@@ -40,7 +40,7 @@ async def test_unstorable_words_around_the_code_do_not_lose_the_request(session)
         ({"inputs": ["/dev/null"]}, "not a file or a folder"),
         ({"timeout": 601}, "from 1 to 600 seconds"),
         ({"timeout": "soon"}, "timeout"),
-        ({"profile": "roomy"}, "may not use the profile 'roomy'. It has: default."),
+        ({"profile": "roomy"}, "may not use the profile 'roomy'. It has: default, jupyter."),
         ({"title": " "}, "Give the session a title"),
         ({"title": "x" * 201}, "The limit is 200"),
     ],

@@ -21,6 +21,7 @@ from approvals.policy.python.values import (
     NONE,
     UNKNOWN,
     Call,
+    Doubt,
     Named,
     Table,
     Values,
@@ -71,7 +72,7 @@ def _name(scope: Scope, node: ast.Name) -> Values:
         scope.program.report.line = node.lineno
         attributes.named(scope, f"builtins.{name}")
     if values is not None:
-        return values
+        return _without_doubts(scope, node, values) if scope.program.has_doubts else values
     if name in _IMPLIED_MODULES:
         scope.program.report.line = node.lineno
         return attributes.named(scope, _IMPLIED_MODULES[name])
@@ -79,6 +80,14 @@ def _name(scope: Scope, node: ast.Name) -> Values:
         return BUILTINS.get(name, UNKNOWN)
     scope.program.report.line = node.lineno
     return attributes.attribute(scope, frozenset(map(Named, scope.program.starred)), name)
+
+
+def _without_doubts(scope: Scope, node: ast.Name, values: Values) -> Values:
+    doubts = {value for value in values if isinstance(value, Doubt)}
+    for doubt in doubts:
+        scope.program.report.line = node.lineno
+        scope.program.report.flag(doubt.category, doubt.description)
+    return join([values - doubts]) if doubts else values
 
 
 def _attribute(scope: Scope, node: ast.Attribute) -> Values:

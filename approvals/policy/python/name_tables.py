@@ -183,6 +183,10 @@ RISKS: list[tuple[Category, str, str]] = [
 
 # In the image but not ordinary. They win over a workspace file of the same name.
 OTHER_INSTALLED = """
+    IPython asttokens comm debugpy executing ipykernel ipykernel_launcher ipython_pygments_lexers
+    jedi jupyter jupyter_client jupyter_core matplotlib_inline nest_asyncio2 parso pexpect
+    platformdirs prompt_toolkit psutil ptyprocess pure_eval pygments stack_data tornado traitlets
+    typing_extensions wcwidth zmq
     certifi charset_normalizer contourpy cycler et_xmlfile fontTools idna kiwisolver narwhals
     jinja2 markupsafe packaging pylab pyparsing six threadpoolctl tzdata wheel
 """

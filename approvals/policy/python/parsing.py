@@ -26,7 +26,7 @@ _PARSER = threading.Lock()
 warnings.filterwarnings("ignore", module=_FILENAME)
 
 
-def parse(report: Report, code: str) -> ast.Module:
+def parse(report: Report, code: str, *, may_await: bool = False) -> ast.Module:
     """Raises SyntaxError for code that Python would refuse to start."""
     for report.line, line in enumerate(code.split("\n", 2)[:2], start=1):
         coding = _CODING.match(line)
@@ -42,7 +42,8 @@ def parse(report: Report, code: str) -> ast.Module:
         tree = ast.parse(code, _FILENAME, feature_version=GRAMMAR)
         if len(code) <= MAX_COMPILED_CHARACTERS:
             # Only the compiler notices a `return` outside a function, and its like.
-            compile(tree, _FILENAME, "exec", dont_inherit=True)
+            flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT if may_await else 0
+            compile(tree, _FILENAME, "exec", flags, dont_inherit=True)
     if not code.isascii() and not unicodedata.is_normalized("NFKC", code):
         _check_disguised_names(report, tree, code)
     return tree

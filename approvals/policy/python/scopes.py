@@ -34,6 +34,7 @@ class Program:
         self.arguments = arguments
         self.options = Instance(Class(NOTHING, {}))  # what argparse would return
         self.positionals = 0
+        self.has_doubts = False
         self.has_images = False
         self.has_styled_tables = False
         self.modules: dict[str, Module] = {}

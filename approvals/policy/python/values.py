@@ -8,6 +8,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, TypeAlias
 
 from approvals.policy import patterns
+from approvals.policy.findings import Category
 from approvals.policy.patterns import DATA, MAX_ALTERNATIVES
 from approvals.policy.report import Origin, TooComplex
 
@@ -58,6 +59,13 @@ class Sealed:
 
     description: str
     methods: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt(Sealed):
+    """Marks a name in a Jupyter kernel: to use it is a finding, and the description says why."""
+
+    category: Category = Category.UNRECOGNISED
 
 
 @dataclass(frozen=True, slots=True)

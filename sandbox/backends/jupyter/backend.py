@@ -63,4 +63,6 @@ def _probe_freezing(sandbox: Sandbox) -> Probe:
         return Probe("frozen", False, " ".join(("The probe failed.", *first.notices, last_words)))
     time.sleep(_PAUSE_SECONDS)
     holds = run(_LONGEST_PAUSE).output == b"True\n"
-    return Probe("frozen", holds, f"A thread {'stood still' if holds else 'ran'} between two cells.")
+    return Probe(
+        "frozen", holds, f"A thread {'stood still' if holds else 'ran'} between two cells."
+    )

@@ -79,18 +79,22 @@ def _serve(app: Any) -> None:
         line.sendall(b"\n")
         for order in map(json.loads, line.makefile("rb")):
             rules.importable = order["importable"]
-            line.sendall(json.dumps(_run(app.shell, session, client, order)).encode() + b"\n")
+            line.sendall(json.dumps(_run(app.kernel, session, client, order)).encode() + b"\n")
     except Exception:  # noqa: BLE001
         traceback.print_exc()
     finally:
         os._exit(1)
 
 
-def _run(shell: Shell, session: Any, client: Any, order: dict[str, Any]) -> dict[str, object]:
+def _run(kernel: Any, session: Any, client: Any, order: dict[str, Any]) -> dict[str, object]:
+    shell = kernel.shell
     importlib.invalidate_caches()
     shell.displays.tables, shell.last_execution_result = order["tables"], None
     request = {"code": order["code"], "silent": False, "allow_stdin": False, "stop_on_error": False}
     session.send(client, "execute_request", request)
+    while not client.poll(250):
+        # An event loop that sleeps in an `await` does not notice an interrupt by itself.
+        kernel.io_loop.add_callback(lambda: None)
     is_ok = session.recv(client, mode=0)[1]["content"]["status"] == "ok"
     status = 0 if is_ok else _status_of(getattr(shell.last_execution_result, "error_in_exec", None))
     if status or order["is_last"]:
@@ -105,7 +109,7 @@ def _status_of(error: BaseException | None) -> int:
 
 
 def _end_children() -> None:
-    """The supervisor would kill them, but could not reap them, and they would count as processes."""
+    """The supervisor can kill them but not reap them, so they would count as processes."""
     for child in psutil.Process().children():
         with suppress(psutil.Error):
             child.kill()

@@ -38,7 +38,7 @@ class Shell(ZMQInteractiveShell):
         self._pid = os.getpid()
         # Each leads to the shell, and so to running text as code.
         del self.user_ns["exit"], self.user_ns["quit"]
-        self.builtin_trap.auto_builtins.pop("get_ipython", None)
+        self.builtin_trap.auto_builtins.clear()
         self.display_formatter.ipython_display_formatter.for_type_by_name(
             "matplotlib.figure", "Figure", lambda figure: figure.show()
         )

@@ -1,0 +1,93 @@
+"""Moves a session's Jupyter kernel on by a cell, or gives the session a new one."""
+
+import uuid
+from collections.abc import Callable
+from enum import StrEnum
+
+from django.db.models import QuerySet
+
+from approvals.actions import endings
+from approvals.actions.writing import writing
+from approvals.audit.log import Entry, record
+from approvals.models import Execution, Runner, Session, Status
+from sandbox.jobs import Outcome
+
+_START_OVER = "Variables, imports and functions are lost, and no cell is run again. Files are kept."
+
+
+class Loss(StrEnum):
+    IDLE = "idle"
+    CROWDED_OUT = "crowded_out"
+    SANDBOX = "sandbox"
+    RUNNER = "runner"
+    RUN = "run"
+
+
+CAUSES = {
+    Loss.IDLE: "it was idle for too long",
+    Loss.CROWDED_OUT: "its place was needed for another session",
+    Loss.SANDBOX: "its sandbox was lost",
+    Loss.RUNNER: "the runner that held it stopped",
+    Loss.RUN: "it did not outlast a run",
+}
+
+
+def with_state() -> QuerySet[Session]:
+    """Those whose kernel should be waiting, frozen, in their runner's pool."""
+    running = Execution.objects.filter(request__status=Status.RUNNING).values("request__session")
+    return Session.objects.filter(ended_at=None, kernel_cells__gt=0).exclude(id__in=running)
+
+
+def lose_those_of_dead_runners() -> None:
+    stranded = with_state().exclude(runner_id__in=Runner.live().values("id"))
+    lose_those(stranded, lambda session: Loss.RUNNER)
+
+
+def lose_those(sessions: QuerySet[Session], loss_of: Callable[[Session], Loss | None]) -> None:
+    """Code that waits was judged for the state that is gone, so it is refused."""
+    for session in sessions.all():
+        if (loss := loss_of(session)) is None:
+            continue
+        with writing():
+            # A cell may have begun, or ended, since the session was read.
+            unchanged = {"kernel_id": session.kernel_id, "kernel_cells": session.kernel_cells}
+            if not sessions.filter(id=session.id, **unchanged).exists():
+                continue
+            waiting = (Status.PENDING, Status.APPROVED, Status.QUEUED)
+            request = session.requests.filter(status__in=waiting).first()
+            replace(session, loss, is_told=request is not None)
+            if request:
+                endings.close(request, *waiting, to=Status.REFUSED, reason=refusal(loss))
+
+
+def refusal(loss: Loss) -> str:
+    return (
+        f"The kernel's state is gone, because {CAUSES[loss]}. {_START_OVER} "
+        "Send the code again, with all that it needs."
+    )
+
+
+def note_run(session: Session, execution: Execution, outcome: Outcome) -> None:
+    """Call it inside `writing()`, before the execution is saved. It adds to the notices."""
+    if session.kernel_loss:
+        execution.notices.append(
+            "This ran in a new kernel. The earlier state is gone, because "
+            f"{CAUSES[Loss(session.kernel_loss)]}. {_START_OVER}"
+        )
+        Session.objects.filter(id=session.id).update(kernel_loss="")
+    if execution.verdict.kernel is None:
+        return
+    if outcome.cell and outcome.cell.keeps_state:
+        cells = execution.verdict.kernel["cells"] + 1
+        Session.objects.filter(id=session.id).update(kernel_cells=cells)
+    else:
+        execution.notices.append(f"The kernel's state is gone. {_START_OVER}")
+        replace(session, Loss.RUN, is_told=True)
+
+
+def replace(session: Session, loss: Loss, *, is_told: bool) -> None:
+    """Call it inside `writing()`. The new id voids every digest that names the old one."""
+    untold = {} if is_told else {"kernel_loss": loss.value}
+    Session.objects.filter(id=session.id).update(kernel_id=uuid.uuid4(), kernel_cells=0, **untold)
+    data = {"kernel": str(session.kernel_id), "cause": loss.value}
+    record(Entry(kind="session.kernel_lost", team=session.team_id, session=session.id, data=data))

@@ -1,0 +1,224 @@
+"""What analysis knows of a kernel: one Python program, to which each cell adds."""
+
+import ast
+import hashlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from approvals.policy.cells import escapes
+from approvals.policy.cells.report import CellFiles, CellReport, Flagged
+from approvals.policy.findings import Category, Workspace
+from approvals.policy.inspection import Inspection
+from approvals.policy.patterns import OPAQUE, quote
+from approvals.policy.python import functions, statements
+from approvals.policy.python.parsing import parse
+from approvals.policy.python.scopes import Program, Scope
+from approvals.policy.python.values import (
+    Doubt,
+    FilePath,
+    Function,
+    Named,
+    Values,
+    collection,
+    one,
+)
+from approvals.policy.shell.script import read_shell
+from sandbox.backends.jupyter.syntax import Escape, Translation, timed_code, translate
+from sandbox.blocks import Block, Language
+
+# No code can spell these names. One stands for what an escape gives.
+_RESULT, _NESTED_COMMAND = "%", "!"
+_TOP = frozenset({"."})
+
+
+class Kernel:
+    def __init__(self, report: CellReport, extra_modules: Collection[str]) -> None:
+        self.inspection = Inspection(report, None, extra_modules)
+        self.modules: set[str] = set()
+        # The first earlier cell after which any name may mean anything, and why.
+        self.lost_track: tuple[int, Category] | None = None
+        self._report = report
+        self._program = Program(self.inspection, "", [])
+        self._program.has_doubts = True
+        results = collection(one(OPAQUE)) | {OPAQUE}
+        nested = Doubt("Runs a shell command from inside other code.", category=Category.PROCESS)
+        names = {_RESULT: results, _NESTED_COMMAND: results | {nested}}
+        self.scope = Scope(self._program, file="cell", names=names)
+        self._hashes: dict[str, str] = {}
+        self._imported: dict[str, str | None] = {}  # each module's hash when it was read
+        self._changed: set[str] = set()
+        self._is_in_python = False
+        self._doubts: set[Category] = set()
+        report.on_flag = self._note
+
+    def begin_cell(self, workspace: Workspace | None) -> None:
+        earlier = self.inspection
+        self.modules |= earlier.modules
+        self.inspection = Inspection(self._report, workspace, earlier.extra_modules)
+        self.inspection.files = CellFiles(self._report, workspace, earlier.files)
+        self._program.inspection, self._program.files = self.inspection, self.inspection.files
+        files = workspace.manifest.files if workspace else ()
+        self._hashes = {entry.path: entry.sha256 for entry in files}
+
+    def read(self, block: Block) -> None:
+        inspection, files = self.inspection, self.inspection.files
+        inspection.check_text(block.code)
+        self._report.line = 1
+        cell = translate(block.code) if block.language is Language.PYTHON else None
+        # Only the kernel keeps its folder. Blocks are saved, and shells start, at the top.
+        folders, files.folders = files.folders, _TOP
+        try:
+            path = self._save(block, cell.python if cell else block.code)
+            if cell is None:
+                read_shell(inspection, block.code, arguments=[])
+                inspection.forget_documents()
+                if path is not None:
+                    inspection.check_unwritten(path)
+        finally:
+            files.folders = folders
+        if cell:
+            self._forget_changed_modules()
+            self._read_cell(cell)
+
+    def read_the_rest(self) -> None:
+        """Each such function is read again after each cell, with the names as they then stand."""
+        unread = [function for function in self._program.functions if not function.was_read]
+        with self._report.leftovers(), self._python():
+            functions.read_the_rest(self._program)
+        for function in unread:
+            function.was_read = False
+
+    def lose_track(self, cell: int, category: Category) -> None:
+        self.lost_track = self.lost_track or (cell, category)
+
+    def _save(self, block: Block, code: str) -> str | None:
+        if block.filename is None:
+            return None
+        self._report.line = block.code[: block.code.index("#")].count("\n") + 1
+        if path := self.inspection.save_block(block.filename, code):
+            self._hashes[path] = hashlib.sha256(code.encode()).hexdigest()
+        return path
+
+    def _read_cell(self, cell: Translation) -> None:
+        tree = parse(self._report, cell.python, may_await=True)
+        for statement in tree.body:
+            escape = cell.escapes.get(statement.lineno)
+            self._report.spend(escape.body_line if escape else 0)
+            if escape and (timed := timed_code(escape)) and isinstance(statement, ast.Expr):
+                self._check_translator(statement.lineno)
+                # `%timeit` binds no name, so each keeps what it had too.
+                self.scope.open_branch()
+                self._read_cell(timed)
+                self.scope.close_branch()
+                continue
+            for node in ast.walk(statement) if cell.escapes else ():
+                if isinstance(node, ast.Expr | ast.Assign) and node.lineno in cell.escapes:
+                    self._read_escape(node, cell.escapes[node.lineno], is_nested=node != statement)
+            self._read_statement(statement)
+
+    def _read_escape(self, node: ast.Expr | ast.Assign, escape: Escape, *, is_nested: bool) -> None:
+        self._check_translator(node.lineno)
+        with self._python():
+            escapes.check_reach(self.inspection, escape)
+            if is_nested and not (escapes.runs_shell(escape) or escapes.is_harmless(escape)):
+                self._report.flag(Category.DYNAMIC_CODE, "Uses a magic from inside other code.")
+        if escapes.runs_shell(escape):
+            escapes.read_command(self.inspection, escape, node.lineno)
+        name = _NESTED_COMMAND if is_nested and escapes.runs_shell(escape) else _RESULT
+        node.value = ast.copy_location(ast.Name(name), node.value)
+
+    def _check_translator(self, line: int) -> None:
+        self._report.line = line
+        if "get_ipython" in self.scope.names:
+            message = "Has redefined `get_ipython`, which this line calls."
+            self._report.flag(Category.DYNAMIC_CODE, message)
+
+    def _read_statement(self, statement: ast.stmt) -> None:
+        names, modules = self.scope.names, self._program.modules
+        before, known = dict(names), set(modules)
+        self._report.spend(len(before) // 50)
+        self._doubts.clear()
+        with self._python():
+            statements.execute_all(self.scope, [statement])
+            self._report.line = statement.lineno
+            for path in modules.keys() - known:
+                self._note_import(path)
+        if self._doubts:
+            for path in modules.keys() - known:
+                del modules[path]  # so that it is read, and flagged, when it is next imported
+            if (cell := -self._report.origin.block) > 0:
+                rebound = {name for name in names if names[name] is not before.get(name)}
+                self._doubt(rebound | set(_names_changed_by(statement)), cell)
+
+    def _note_import(self, path: str) -> None:
+        file = self._program.modules[path].scope.file
+        self._imported[path] = self._hashes.get(file)
+        if path in self._changed:
+            message = f"Imports {quote(file)}, of which the kernel may hold an older version."
+            self._report.flag(Category.UNRECOGNISED, message)
+
+    def _forget_changed_modules(self) -> None:
+        for path, module in list(self._program.modules.items()):
+            if self._imported.get(path) != self._hashes.get(module.scope.file):
+                self._changed.add(path)
+                del self._program.modules[path]
+
+    def _doubt(self, names: set[str], cell: int) -> None:
+        """Analysis stops following a value at its finding, so a later use could pass unseen."""
+        if "*" in names:
+            self.lose_track(cell, min(self._doubts))
+        for name in names & self.scope.names.keys():
+            values = self.scope.names[name]
+            doubted = {value.category for value in values if isinstance(value, Doubt)}
+            if not _is_followed(values):
+                message = f"Uses {quote(name)}, which cell {cell} set with code that had a finding."
+                doubts = {Doubt(message, category=each) for each in self._doubts - doubted}
+                self.scope.names[name] = values | doubts
+
+    def _note(self, flagged: Flagged) -> None:
+        category, cell = flagged.finding.category, -flagged.finding.block
+        if not self._is_in_python:
+            return
+        if not flagged.is_about_a_path and category is not Category.HIDDEN_TEXT:
+            self._doubts.add(category)
+        is_dynamic = category is Category.DYNAMIC_CODE and not flagged.is_about_a_path
+        if cell > 0 and (is_dynamic or any(map(_is_called_unseen, self._program.stack))):
+            self.lose_track(cell, category)
+
+    @contextmanager
+    def _python(self) -> Iterator[None]:
+        self._is_in_python = True
+        try:
+            yield
+        finally:
+            self._is_in_python = False
+            self._program.stack.clear()
+
+
+def _is_followed(values: Values) -> bool:
+    return all(isinstance(value, Named | FilePath | str | int | None) for value in values)
+
+
+def _is_called_unseen(function: Function) -> bool:
+    """Printing, displaying or dropping an object calls such methods."""
+    name = getattr(function.node, "name", "")
+    is_special = name.startswith("_") and name.endswith("_") and name != "__init__"
+    return function.owner is not None and (is_special or bool(function.owner.bases))
+
+
+def _names_changed_by(statement: ast.stmt) -> Iterator[str]:
+    """Those that it assigns, and those of whatever it may have put something into."""
+    for node in ast.walk(statement):
+        if isinstance(node, ast.alias):
+            yield node.asname or node.name.partition(".")[0]
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+            yield from _root_of(node.func)
+        elif isinstance(node, ast.expr) and isinstance(getattr(node, "ctx", None), ast.Store):
+            yield from _root_of(node)
+
+
+def _root_of(node: ast.expr) -> Iterator[str]:
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    if isinstance(node, ast.Name):
+        yield node.id

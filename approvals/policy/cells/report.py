@@ -1,0 +1,98 @@
+"""Keeps the findings of the cell being judged apart from those of the cells before it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from approvals.policy.files import Access, Files
+from approvals.policy.findings import Category, Finding, Workspace
+from approvals.policy.report import Origin, Report
+
+
+@dataclass(frozen=True)
+class Flagged:
+    finding: Finding
+    # Such a finding says that a file is risky, not that the statement's result is.
+    is_about_a_path: bool
+
+
+class CellReport(Report):
+    """An origin in an earlier cell has minus that cell's number in place of a block's."""
+
+    def __init__(self) -> None:
+        super().__init__(steps=0)
+        self.on_flag: Callable[[Flagged], None] = lambda flagged: None
+        self.is_about_a_path = False
+        self._is_earlier = True
+        self._known: set[Finding] = set()
+        # Where the cell being judged leads into earlier code. None if it does not.
+        self._entry: tuple[int, int] | None = None
+        self._is_leftover = False
+
+    def begin_own_cell(self) -> None:
+        self._is_earlier = False
+
+    @contextmanager
+    def leftovers(self) -> Iterator[None]:
+        """For functions that nothing was seen to call. An earlier one counts for what is new."""
+        self._is_leftover = True
+        try:
+            yield
+        finally:
+            self._is_leftover = False
+
+    @contextmanager
+    def inside(self, origin: Origin) -> Iterator[None]:
+        outer, was_leftover = self._entry, self._is_leftover
+        if self.origin.block >= 0 and not self._is_leftover:
+            self._entry = (self.origin.block, self.origin.entry_line or self.line)
+        self._is_leftover = self._is_leftover and origin.block < 0
+        try:
+            with super().inside(origin):
+                yield
+        finally:
+            self._entry, self._is_leftover = outer, was_leftover
+
+    def flag(self, category: Category, message: str) -> None:
+        self.add(self.finding(category, message))
+
+    def add(self, finding: Finding) -> None:
+        self.on_flag(Flagged(finding, self.is_about_a_path))
+        if self._is_earlier:
+            self._known.add(finding)
+        elif finding.block >= 0:
+            super().add(finding)
+        elif not (self._is_leftover and finding in self._known):
+            block, line = self._entry or (0, 1)
+            said = finding.message[0].lower() + finding.message[1:]
+            message = f"In cell {-finding.block}, line {finding.line}: {said}"
+            super().add(replace(finding, block=block, line=line, message=message))
+
+
+class CellFiles(Files):
+    def __init__(
+        self, report: CellReport, workspace: Workspace | None, earlier: Files | None
+    ) -> None:
+        """The kernel keeps its folder, and a file that a cell opened may still be open."""
+        super().__init__(report, workspace)
+        self._cell_report = report
+        if earlier:
+            self.folders, self._names_elsewhere = earlier.folders, earlier._names_elsewhere
+            self._read, self._listed = earlier._read, earlier._listed
+            self._written = earlier._written
+
+    def touch(self, pattern: str, access: Access) -> None:
+        with self._about_a_path():
+            super().touch(pattern, access)
+
+    def resolve(self, pattern: str) -> list[str]:
+        with self._about_a_path():
+            return super().resolve(pattern)
+
+    @contextmanager
+    def _about_a_path(self) -> Iterator[None]:
+        outer, self._cell_report.is_about_a_path = self._cell_report.is_about_a_path, True
+        try:
+            yield
+        finally:
+            self._cell_report.is_about_a_path = outer
