@@ -26,6 +26,14 @@ def state_of(session: Session, profile: Profile) -> KernelState | None:
     return KernelState(str(session.kernel_id), session.kernel_cells, previous)
 
 
+def is_unchanged(session: Session, profile: Profile) -> bool:
+    """Whether its kernel is still as it was when the session was read."""
+    if profile.backend is not BackendName.JUPYTER:
+        return True
+    state = {"kernel_id": session.kernel_id, "kernel_cells": session.kernel_cells}
+    return Session.objects.filter(id=session.id, **state).exists()
+
+
 def cells_before(session: Session, kernel: KernelState) -> list[Execution]:
     """Oldest first."""
     if not kernel.cells:

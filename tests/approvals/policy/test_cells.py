@@ -80,7 +80,10 @@ def test_ordinary_cells_run_and_earlier_findings_are_not_repeated(judge, cells):
                 "class A:\n    def __str__(self):\n        return f()",
             ),
         ),
-        ("process", ("import os\nclass A:\n    def __str__(self):\n        os.system('id')", "A()")),
+        (
+            "process",
+            ("import os\nclass A:\n    def __str__(self):\n        os.system('id')", "A()"),
+        ),
         ("destructive", ("import os\nos.chdir('out')", "open('../sales.csv', 'w')")),
         ("dynamic-code", ("exec('print = 1')", "print(1)")),
         ("dynamic-code", ("%run setup.py", "print(1)")),
@@ -131,7 +134,7 @@ def test_a_cell_that_is_not_python_is_denied_with_pythons_words(judge):
 
 
 def test_plain_python_is_never_rewritten():
-    code = "rm -rf\n# !no\nx = 'a\\\n!b'\ny = 1 \\\n% 2\n\"\"\"\n>>> 1\n%%time\"\"\"\n"
+    code = 'rm -rf\n# !no\nx = \'a\\\n!b\'\ny = 1 \\\n% 2\n"""\n>>> 1\n%%time"""\n'
 
     assert translate(code).python == code
 
