@@ -84,7 +84,7 @@ class Pool:
         with self._lock:
             self._in_use -= 1
             if keep and sandbox.usable:
-                kernel = binding.kernel and (binding.kernel.id, binding.kernel.cells + 1)
+                kernel = (binding.kernel.id, binding.kernel.cells + 1) if binding.kernel else None
                 idle = _Idle(sandbox, Kind.of(binding), time.monotonic(), kernel)
                 self._idle[binding.session] = idle
             else:

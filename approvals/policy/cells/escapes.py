@@ -28,6 +28,11 @@ def runs_shell(escape: Escape) -> bool:
     return is_script or escape.name in (SHELL, CAPTURED_SHELL)
 
 
+def saves_script(escape: Escape) -> bool:
+    is_whole = escape.name == "writefile" and escape.body is not None
+    return is_whole and bool(re.fullmatch(r"\w[\w/-]*\.py", escape.arguments))
+
+
 def is_harmless(escape: Escape) -> bool:
     is_listed = (escape.name, escape.arguments) in _HARMLESS and escape.body is None
     return is_listed or (escape.name == HELP and "._" not in escape.arguments)

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from approvals.policy.cells import escapes
+from approvals.policy.cells import doubts, escapes
 from approvals.policy.cells.report import CellFiles, CellReport, Flagged
 from approvals.policy.findings import Category, Workspace
 from approvals.policy.inspection import Inspection
@@ -15,10 +15,7 @@ from approvals.policy.python.parsing import parse
 from approvals.policy.python.scopes import Program, Scope
 from approvals.policy.python.values import (
     Doubt,
-    FilePath,
     Function,
-    Named,
-    Values,
     collection,
     one,
 )
@@ -45,7 +42,7 @@ class Kernel:
         names = {_RESULT: results, _NESTED_COMMAND: results | {nested}}
         self.scope = Scope(self._program, file="cell", names=names)
         self._hashes: dict[str, str] = {}
-        self._imported: dict[str, str | None] = {}  # each module's hash when it was read
+        self._imported: dict[str, tuple[str, str | None]] = {}  # each module's file, and its hash
         self._changed: set[str] = set()
         self._is_in_python = False
         self._doubts: set[Category] = set()
@@ -95,7 +92,10 @@ class Kernel:
         if block.filename is None:
             return None
         self._report.line = block.code[: block.code.index("#")].count("\n") + 1
-        if path := self.inspection.save_block(block.filename, code):
+        return self._save_as(block.filename, code)
+
+    def _save_as(self, filename: str, code: str) -> str | None:
+        if path := self.inspection.save_block(filename, code):
             self._hashes[path] = hashlib.sha256(code.encode()).hexdigest()
         return path
 
@@ -124,6 +124,8 @@ class Kernel:
                 self._report.flag(Category.DYNAMIC_CODE, "Uses a magic from inside other code.")
         if escapes.runs_shell(escape):
             escapes.read_command(self.inspection, escape, node.lineno)
+        if escapes.saves_script(escape) and self.inspection.files.folders == _TOP:
+            self._save_as(escape.arguments, escape.body or "")
         name = _NESTED_COMMAND if is_nested and escapes.runs_shell(escape) else _RESULT
         node.value = ast.copy_location(ast.Name(name), node.value)
 
@@ -147,33 +149,24 @@ class Kernel:
             for path in modules.keys() - known:
                 del modules[path]  # so that it is read, and flagged, when it is next imported
             if (cell := -self._report.origin.block) > 0:
-                rebound = {name for name in names if names[name] is not before.get(name)}
-                self._doubt(rebound | set(_names_changed_by(statement)), cell)
+                doubts.mark(names, before, statement, self._doubts, cell)
+                if doubts.may_set_any_name(statement):
+                    self.lose_track(cell, min(self._doubts))
 
     def _note_import(self, path: str) -> None:
         file = self._program.modules[path].scope.file
-        self._imported[path] = self._hashes.get(file)
+        self._imported[path] = (file, self._hashes.get(file))
         if path in self._changed:
             message = f"Imports {quote(file)}, of which the kernel may hold an older version."
             self._report.flag(Category.UNRECOGNISED, message)
 
     def _forget_changed_modules(self) -> None:
-        for path, module in list(self._program.modules.items()):
-            if self._imported.get(path) != self._hashes.get(module.scope.file):
+        for path, (file, sha256) in self._imported.items():
+            if sha256 != self._hashes.get(file):
                 self._changed.add(path)
-                del self._program.modules[path]
-
-    def _doubt(self, names: set[str], cell: int) -> None:
-        """Analysis stops following a value at its finding, so a later use could pass unseen."""
-        if "*" in names:
-            self.lose_track(cell, min(self._doubts))
-        for name in names & self.scope.names.keys():
-            values = self.scope.names[name]
-            doubted = {value.category for value in values if isinstance(value, Doubt)}
-            if not _is_followed(values):
-                message = f"Uses {quote(name)}, which cell {cell} set with code that had a finding."
-                doubts = {Doubt(message, category=each) for each in self._doubts - doubted}
-                self.scope.names[name] = values | doubts
+                self._program.modules.pop(path, None)
+        for path in self._program.modules.keys() - self._imported.keys():
+            del self._program.modules[path]  # only a function that never ran imports it
 
     def _note(self, flagged: Flagged) -> None:
         category, cell = flagged.finding.category, -flagged.finding.block
@@ -195,30 +188,8 @@ class Kernel:
             self._program.stack.clear()
 
 
-def _is_followed(values: Values) -> bool:
-    return all(isinstance(value, Named | FilePath | str | int | None) for value in values)
-
-
 def _is_called_unseen(function: Function) -> bool:
     """Printing, displaying or dropping an object calls such methods."""
     name = getattr(function.node, "name", "")
     is_special = name.startswith("_") and name.endswith("_") and name != "__init__"
     return function.owner is not None and (is_special or bool(function.owner.bases))
-
-
-def _names_changed_by(statement: ast.stmt) -> Iterator[str]:
-    """Those that it assigns, and those of whatever it may have put something into."""
-    for node in ast.walk(statement):
-        if isinstance(node, ast.alias):
-            yield node.asname or node.name.partition(".")[0]
-        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-            yield from _root_of(node.func)
-        elif isinstance(node, ast.expr) and isinstance(getattr(node, "ctx", None), ast.Store):
-            yield from _root_of(node)
-
-
-def _root_of(node: ast.expr) -> Iterator[str]:
-    while isinstance(node, ast.Attribute | ast.Subscript):
-        node = node.value
-    if isinstance(node, ast.Name):
-        yield node.id

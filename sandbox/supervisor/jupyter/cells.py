@@ -13,6 +13,8 @@ from typing import Any
 from sandbox.supervisor import kernel, scratch
 from sandbox.supervisor.jupyter.process import Gone, IPyKernel
 from sandbox.supervisor.run import Interrupted, Run, Step
+from sandbox.supervisor.servers import ForkServers
+from sandbox.supervisor.settings import Settings
 
 # Together, and with the freezing, these stay within the grace that the host gives.
 _INTERRUPTS = 2
@@ -20,9 +22,19 @@ _SECONDS_TO_OBEY = 1.5
 
 
 class CellRun(Run):
-    def __init__(self, ipykernel: IPyKernel, *arguments: Any) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        kit: scratch.Kit,
+        servers: ForkServers,
+        child_exits: int,
+        timeout: int,
+        ipykernel: IPyKernel,
+    ) -> None:
         reader, writer = ipykernel.output
-        super().__init__(*arguments, pipe=(os.dup(reader), os.dup(writer)))
+        super().__init__(
+            settings, kit, servers, child_exits, timeout, (os.dup(reader), os.dup(writer))
+        )
         self._ipykernel = ipykernel
         self._last_python = 0
         self._order: dict[str, Any] = {}

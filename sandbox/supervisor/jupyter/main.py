@@ -31,4 +31,4 @@ class JupyterSupervisor(Supervisor):
 
     def _new_run(self, timeout: int) -> Run:
         shared = (self._settings, self._kit, self._servers, self._child_exits, timeout)
-        return CellRun(self._ipykernel, *shared)
+        return CellRun(*shared, self._ipykernel)

@@ -62,6 +62,7 @@ def test_ordinary_cells_run_and_earlier_findings_are_not_repeated(judge, cells):
         ("deserialisation", ("import pickle\nload = pickle.loads", "load(b'')")),
         ("network", ("import socket\ns = socket.socket()", "t = s", "t.connect(('a', 1))")),
         ("environment", ("import os\nheld = []\nheld.append(os.environ)", "print(held)")),
+        ("environment", ("import os\na = b = []\nlist.append(a, os.environ)", "print(b)")),
         ("environment", ("def f():\n    print(e)", "import os\ne = os.environ", "f()")),
         ("outside-workspace", ("path = '/etc/passwd'", "open(path)")),
         ("outside-workspace", ("def read(p):\n    return open(p)", "read('/etc/passwd')")),
@@ -137,6 +138,12 @@ def test_plain_python_is_never_rewritten():
     code = 'rm -rf\n# !no\nx = \'a\\\n!b\'\ny = 1 \\\n% 2\n"""\n>>> 1\n%%time"""\n'
 
     assert translate(code).python == code
+
+
+def test_a_module_that_a_cell_wrote_whole_can_be_imported(judge):
+    cells = ("%%writefile tools.py\nv = 1\n", "import tools\ntools.v")
+
+    assert judge(*cells, files={"tools.py": "v = 1\n"}).verdict == "allow"
 
 
 def test_a_module_is_judged_as_it_was_when_the_kernel_imported_it(judge):
