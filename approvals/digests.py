@@ -40,6 +40,8 @@ class Binding:
     profile: Profile
     timeout: int
     manifest: Manifest
+    # The hosts that the run is granted.
+    network: tuple[str, ...] = ()
     kernel: KernelState | None = None
 
     @property
@@ -55,5 +57,6 @@ class Binding:
                 "timeout": self.timeout,
                 "manifest": digest_of(self.manifest.to_json()),
             }
+            | ({"network": self.network} if self.network else {})
             | ({"kernel": asdict(self.kernel)} if self.kernel else {})
         )

@@ -69,6 +69,7 @@ def opening(
     *,
     single_use: bool,
     preload: bool,
+    as_guest: bool = False,
     more_modules: tuple[str, ...] = (),
     **changed: object,
 ) -> bytes:
@@ -98,7 +99,9 @@ def opening(
         files=limits.files,
         path_bytes=MAX_PATH_BYTES,
     )
-    source = frame(Tag.DATA, json.dumps(sources(_MODULES + more_modules)).encode())
+    # The loader calls the last module's `main`.
+    modules = (*_MODULES, "guest") if as_guest else _MODULES
+    source = frame(Tag.DATA, json.dumps(sources(modules + more_modules)).encode())
     return source + message(Tag.SETTINGS, **settings._asdict() | changed)
 
 

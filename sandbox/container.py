@@ -36,6 +36,9 @@ class Progress:
 
 
 class Sandbox:
+    # Whether the supervisor is in no container of Mayrun's, so that no limit of one applies.
+    is_guest = False
+
     def __init__(
         self, stream: Stream, limits: Limits, *, single_use: bool = False, preload: bool = False
     ) -> None:
@@ -59,7 +62,9 @@ class Sandbox:
             ) from error
 
     def _opening(self, *, preload: bool) -> bytes:
-        return bootstrap.opening(self._limits, single_use=self.single_use, preload=preload)
+        return bootstrap.opening(
+            self._limits, single_use=self.single_use, preload=preload, as_guest=self.is_guest
+        )
 
     @property
     def usable(self) -> bool:
@@ -206,6 +211,8 @@ class Sandbox:
         progress.ending, progress.exit_code = ending, ended.exit_code
         if ending is Ending.TIMED_OUT:
             progress.notices.append(notices.timed_out(timeout))
+        if self.is_guest:
+            return  # its counters are the machine's, and may tell of other people's programs
         if ended.oom_killed:
             progress.notices.append(notices.out_of_memory(self._limits))
             if ended.exit_code:

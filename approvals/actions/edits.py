@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from approvals import kernels
+from approvals import grants, kernels
 from approvals.actions import decisions, verdicts
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
@@ -25,10 +25,13 @@ def edit_and_approve(
     if blocks == before:
         decisions.approve(request, editor, digest, note)
         return
+    if obstacle := grants.obstacle_to_grant(blocks, shown.self_test.profile.profile):
+        raise Invalid(f"The edit was not saved. {obstacle}")
     version = request.team.policies.latest()
     # Analysis can take a second, so it happens before the write lock is taken.
     earlier = kernels.earlier_cells(request.session, shown.kernel_state)
     judgement = version.policy.judge(blocks, request.session.workspace_at(shown.workspace), earlier)
+    judgement = judgement.under(shown.self_test.profile.profile)
     if judgement.verdict is rules.Verdict.DENY:
         raise Invalid(f"The edit was not saved. {verdicts.denial(judgement)}")
     with writing():

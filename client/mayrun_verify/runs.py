@@ -5,6 +5,7 @@ from typing import Any
 
 from mayrun_verify import kernels
 from mayrun_verify.errors import NotProven, require
+from mayrun_verify.grants import check_grant
 from mayrun_verify.notes import PublicKey
 from mayrun_verify.receipt import Event, Receipt, digest_of, open_receipt
 
@@ -17,6 +18,7 @@ def verified(text: bytes, keys: Iterable[PublicKey]) -> Receipt:
         receipt = open_receipt(text, keys)
         for events in by_request(receipt).values():
             _check_request(receipt, events)
+            check_grant(events)
         if receipt.issue.data["request"] is None:
             kernels.check_order(receipt.events)
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
@@ -73,6 +75,8 @@ def _check_binding(receipt: Receipt, judged: Event, code: Any) -> None:
         "timeout": opened.data["timeout"],
         "manifest": binding["manifest"],
     }
+    if hosts := binding.get("network"):
+        covered["network"] = hosts
     if "kernel" in judged.data:
         covered["kernel"] = judged.data["kernel"]
     require(

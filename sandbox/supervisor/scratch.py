@@ -39,8 +39,15 @@ def seed_home(settings: Settings) -> None:
 def environment(settings: Settings, language: str) -> dict[str, str]:
     path = f"{settings.kit}/bin:{os.environ.get('PATH', os.defpath)}"
     variables = {"PATH": path, "HOME": settings.home, "LANG": "C.UTF-8"}
+    if settings.own_tmp:
+        variables["TMPDIR"] = settings.own_tmp
     if language == "python":
         variables["PYTHONPATH"] = f"{settings.kit}/python"  # the hooks take it out again
+    if proxy := sys._xoptions.get("proxy"):  # only a granted run's command names one
+        variables |= dict.fromkeys(
+            ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), proxy
+        )
+        variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), "localhost,127.0.0.1")
     return variables
 
 

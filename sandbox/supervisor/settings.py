@@ -27,6 +27,8 @@ class Settings(NamedTuple):
     workspace_bytes: int
     files: int
     path_bytes: int
+    # For TMPDIR, where /tmp is not the supervisor's to empty.
+    own_tmp: str | None = None
     # The program that starts an ipykernel, and whether that may outlast a run.
     ipykernel: str = ""
     keeps_ipykernel: bool = False

@@ -32,9 +32,9 @@ def test_an_erasure_does_not_excuse_another_subjects_event(cast, monkeypatch, ki
 
     erase_and_also(cast, request, Event.objects.get(kind=kind), monkeypatch)
 
-    with pytest.raises(NotProven, match="'reason' is missing, and was not erased"):
+    with pytest.raises(NotProven, match="is missing, and was not erased"):
         checked(receipt_of(cast.session))
-    with pytest.raises(Damage, match=r"does not list exactly|'reason'"):
+    with pytest.raises(Damage, match=r"does not list exactly|is missing"):
         verify()
 
 

@@ -7,7 +7,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("approvals", "0008_sign_in"),
+        ("approvals", "0009_granted_hosts"),
     ]
 
     operations = [
