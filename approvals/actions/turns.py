@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import NamedTuple
 from uuid import UUID
 
-from approvals import grants, limits
+from approvals import grants, kernels, limits
 from approvals.actions import endings, notifications, verdicts
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
@@ -89,9 +89,12 @@ def _give_turn(request: Request) -> bool:
         return _close(request, Status.REFUSED, reason)
     version = PolicyVersion.in_force(session.team_id)
     try:
+        kernel = kernels.state_of(session, ready.self_test.profile.profile)
         # Analysis can take a second, so it happens before the write lock is taken.
         judgement = version.policy.judge(
-            request.revision.blocks, session.workspace_at(session.workspace)
+            request.revision.blocks,
+            session.workspace_at(session.workspace),
+            kernels.earlier_cells(session, kernel),
         )
     except Exception:
         logger.exception("The policy failed on request %s", request.id)
@@ -113,6 +116,8 @@ def _store_verdict(
     session = request.session
     is_next = _next_in_line(session.id) == (request.id, session.workspace_id)
     if not is_next or PolicyVersion.in_force(session.team_id) != version:
+        return
+    if not kernels.is_unchanged(session, self_test.profile.profile):
         return
     if session.image_id != self_test.image_id:
         Session.objects.filter(id=session.id).update(image_id=self_test.image_id)
