@@ -1,4 +1,6 @@
-"""A two-agent AutoGen team. Needs MAYRUN_URL, MAYRUN_TOKEN and `pip install autogen-ext`.
+"""A two-agent AutoGen team. Needs MAYRUN_URL and MAYRUN_TOKEN.
+
+    pip install "./client[autogen]" autogen-ext
 
 The model replays fixed replies: put your own model client in its place. Its first block is
 approved by the standard policy, and its second waits for you in the console.

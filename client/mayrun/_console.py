@@ -1,12 +1,11 @@
 import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Self
 
 from mayrun._connection import Address
 from mayrun._errors import MayrunError
 from mayrun._session import Session
-from mayrun._workspace import Workspace
+from mayrun._settings import Settings
 
 StrPath = str | os.PathLike[str]
 
@@ -42,20 +41,17 @@ class Console:
         profile: str = "default",
         on_behalf_of: str | None = None,
     ) -> Session:
-        """One job, with one workspace. Enter it with `async with`.
+        """One job, with one workspace. Enter it with `async with`, or a plain `with`.
 
         Each of `inputs` is a file or folder, and arrives under its own name. The contents of
         `work_dir` go up too, and what runs change comes back to it. `timeout` is seconds a run.
         """
         paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-        workspace = Workspace(list(map(Path, paths)), None if work_dir is None else Path(work_dir))
-        details = {
-            "title": title,
-            "timeout": timeout,
-            "profile": profile,
-            "on_behalf_of": on_behalf_of or "",
-        }
-        return Session(self._address, details, workspace)
+        folder = None if work_dir is None else os.fspath(work_dir)
+        names = tuple(os.fspath(path) for path in paths)
+        return Session(
+            self._address, Settings(title, names, folder, timeout, profile, on_behalf_of)
+        )
 
     def __repr__(self) -> str:
         return f"Console({self._address.url!r})"

@@ -22,6 +22,15 @@ REQUESTER_LENGTH = 200
 WITHDRAW_SECONDS = 5
 _WITHDRAWN = "The code did not run. The agent withdrew it."
 _SESSION_ENDS = ("session_ended", "bad_token", "token_expired")
+_STAGES = {
+    "held": "Waiting for its turn",
+    "pending": "Waiting for a reviewer",
+    "queued": "Waiting for a sandbox",
+    "running": "Running",
+}
+
+# Told, in a sentence, each time that a request reaches another stage.
+OnProgress = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -39,12 +48,19 @@ class Context:
 
 class Exchange:
     def __init__(
-        self, connection: Connection, session: Opened, blocks: Sequence[Block], context: Context
+        self,
+        connection: Connection,
+        session: Opened,
+        blocks: Sequence[Block],
+        context: Context,
+        on_progress: OnProgress | None,
     ) -> None:
         self._connection = connection
         self._session = session
         self._blocks = blocks
         self._context = context
+        self._on_progress = on_progress
+        self._stage = ""
         self._submitting: asyncio.Task[None] | None = None
         self._key = uuid.uuid4().hex
         # The console may have it, though its id never came back.
@@ -165,6 +181,9 @@ class Exchange:
             # A warning shows without any logging set-up, and nothing moves until someone looks.
             cause = f"{report.message} Waiting" if is_paused else "Waiting for a reviewer"
             logger.warning("%s: %s", cause, self.url)
+        if self._on_progress and (stage := _STAGES.get(report.status, self._stage)) != self._stage:
+            self._stage = stage
+            self._on_progress(f"{stage}: {self.url}")
         return report
 
     def _note_session_end(self, error: MayrunError) -> None:

@@ -6,13 +6,11 @@ import tarfile
 import tempfile
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
-from typing import Any
-
-from autogen_core import CancellationToken
+from typing import Any, Protocol
 
 from mayrun._connection import Connection
 from mayrun._errors import MayrunError
-from mayrun._exchange import WITHDRAW_SECONDS, Block, Context, Exchange
+from mayrun._exchange import WITHDRAW_SECONDS, Block, Context, Exchange, OnProgress
 from mayrun._reports import Opened, Report
 from mayrun._results import File, Result
 from mayrun._workspace import Workspace
@@ -24,6 +22,14 @@ NOTES_SHOWN = 5
 TIMED_OUT_EXIT_CODE = 124
 
 
+class Cancellation(Protocol):
+    """What is used of AutoGen's `CancellationToken`."""
+
+    def is_cancelled(self) -> bool: ...
+
+    def add_callback(self, callback: Callable[[], None]) -> None: ...
+
+
 class Requests:
     def __init__(self, connection: Connection, opened: Opened, workspace: Workspace) -> None:
         self._connection = connection
@@ -32,13 +38,14 @@ class Requests:
         self._approved: dict[tuple[Block, ...], Exchange] = {}
         self._abandoned: list[Exchange] = []
         self._left = asyncio.get_running_loop().create_future()
+        self._leaving: asyncio.Task[None] | None = None
         self._attending: set[asyncio.Future[None]] = set()
         # Changes reach work_dir in the order in which they were made.
         self._syncing = asyncio.Lock()
         self.end_reason = ""
 
     async def approve(
-        self, blocks: Sequence[Block], context: Context, token: CancellationToken
+        self, blocks: Sequence[Block], context: Context, token: Cancellation
     ) -> Report:
         """An approval is kept for the next `run` of the same blocks."""
         exchange = await self._review(blocks, context, token)
@@ -47,15 +54,24 @@ class Requests:
         return exchange.report
 
     async def run(
-        self, blocks: Sequence[Block], context: Context, token: CancellationToken | None
+        self,
+        blocks: Sequence[Block],
+        context: Context,
+        token: Cancellation | None,
+        on_progress: OnProgress | None,
     ) -> Result:
         exchange = self._approved.pop(tuple(blocks), None)
-        exchange = exchange or await self._review(blocks, context, token)
+        exchange = exchange or await self._review(blocks, context, token, on_progress)
         if not exchange.report.final:
             await self._attend(exchange, exchange.run, token)
         return self._result(exchange, await self._bring_back(exchange))
 
     async def leave(self) -> None:
+        """Only the first call does anything. Each waits until it is done."""
+        self._leaving = self._leaving or asyncio.create_task(self._leave())
+        await asyncio.shield(self._leaving)
+
+    async def _leave(self) -> None:
         try:
             async with asyncio.timeout(WITHDRAW_SECONDS):
                 await self._connection.call("DELETE", self._opened.path)
@@ -69,14 +85,18 @@ class Requests:
                 await self._connection.close()
 
     async def _review(
-        self, blocks: Sequence[Block], context: Context, token: CancellationToken | None
+        self,
+        blocks: Sequence[Block],
+        context: Context,
+        token: Cancellation | None,
+        on_progress: OnProgress | None = None,
     ) -> Exchange:
         # The console takes a session's requests one at a time, so these would hold this one up.
         stale = [*self._approved.values(), *self._abandoned]
         self._approved, self._abandoned = {}, []
         if stale:
             await asyncio.gather(*map(self._withdraw, stale))
-        exchange = Exchange(self._connection, self._opened, blocks, context)
+        exchange = Exchange(self._connection, self._opened, blocks, context, on_progress)
         await self._attend(exchange, exchange.review, token)
         return exchange
 
@@ -84,7 +104,7 @@ class Requests:
         self,
         exchange: Exchange,
         step: Callable[[], Coroutine[Any, Any, None]],
-        token: CancellationToken | None,
+        token: Cancellation | None,
     ) -> None:
         """Take a step, and withdraw the request if the token, the task or the session ends."""
         if token and token.is_cancelled():
@@ -159,7 +179,7 @@ class Requests:
         )
 
 
-def _when_cancelled(token: CancellationToken | None) -> asyncio.Future[None]:
+def _when_cancelled(token: Cancellation | None) -> asyncio.Future[None]:
     """A token may be cancelled from any thread, and long after this loop has closed."""
     loop = asyncio.get_running_loop()
     future: asyncio.Future[None] = loop.create_future()

@@ -2,114 +2,217 @@ import asyncio
 import logging
 import tempfile
 import uuid
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
-from autogen_agentchat.agents import ApprovalRequest, ApprovalResponse, CodeExecutorAgent
-from autogen_agentchat.base import TerminationCondition
-from autogen_core import CancellationToken
-from autogen_core.code_executor import CodeExecutor
-
-from mayrun import _autogen
-from mayrun._agent import ReviewedAgent
-from mayrun._cancelled_teams import cancelling_with_team
+from mayrun._background import Job, background_loop
 from mayrun._connection import Address, Connection
 from mayrun._errors import MayrunError
-from mayrun._exchange import Block, Context
-from mayrun._reports import Opened
-from mayrun._requests import Requests
+from mayrun._exchange import Block, Context, OnProgress
+from mayrun._reports import Opened, Report
+from mayrun._requests import Cancellation, Requests
 from mayrun._results import Result
 from mayrun._retries import Retries
+from mayrun._settings import Settings
+from mayrun._tool import tool_for
 from mayrun._workspace import Workspace, pack
+
+if TYPE_CHECKING:
+    from autogen_agentchat.agents import ApprovalRequest, ApprovalResponse, CodeExecutorAgent
+    from autogen_agentchat.base import TerminationCondition
+
+    from mayrun._legacy import LegacyExecutor
+    from mayrun.autogen import Executor
 
 logger = logging.getLogger("mayrun")
 
 # A wrong address should fail at once, not after the patience kept for a restart.
 OPENING_PATIENCE = 3
-NOT_OPEN = "The code did not run. The session is not open: use it inside its `async with` block."
+NOT_OPEN = "The session is not open: use it inside its `with` or `async with` block."
+
+_entered: ContextVar[tuple["Session", ...]] = ContextVar("mayrun_sessions", default=())
+
+
+def enclosing_sessions() -> list["Session"]:
+    """Those whose blocks the caller is in, outermost first."""
+    return [session for session in _entered.get() if session._is_open]
 
 
 class Session:
     """One job's workspace and requests. Make one with `Console.session`.
 
     Entering raises MayrunError if it cannot be opened. After that, every fault is a result
-    that the model can read, and never an exception.
+    that the model can read, and never an exception. Any thread or event loop may use it.
     """
 
-    def __init__(self, address: Address, details: dict[str, Any], workspace: Workspace) -> None:
+    def __init__(self, address: Address, settings: Settings) -> None:
         self._address = address
-        self._details = details
-        self._workspace = workspace
+        self._settings = settings
+        self._workspace = Workspace.of(settings)
+        self._loop = background_loop()
         self._requests: Requests | None = None
+        self._is_entered = False
         self._is_open = False
         self.url: str | None = None
-        self.executor: CodeExecutor = _autogen.Executor(self._run_blocks)
 
     async def __aenter__(self) -> Self:
-        if self._requests:
+        opening = self._opening()
+        try:
+            await opening.result()
+        except BaseException:
+            # It may have opened just as the caller was cancelled.
+            await self._leaving().result()
+            self._is_entered = False
+            raise
+        _entered.set((*enclosing_sessions(), self))
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._leaving().result()
+
+    def __enter__(self) -> Self:
+        opening = self._opening()
+        try:
+            opening.blocking_result()
+        except BaseException:
+            self._leaving().blocking_result()
+            self._is_entered = False
+            raise
+        _entered.set((*enclosing_sessions(), self))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._leaving().blocking_result()
+
+    async def run(self, code: str, language: str = "python") -> Result:
+        """Have the code reviewed and, if it is approved, run it."""
+        return await self._running([Block(language, code)], Context()).result()
+
+    @property
+    def end_reason(self) -> str:
+        """Why the console ended this session, once a request has found that out. Else empty."""
+        return self._requests.end_reason if self._requests else ""
+
+    @cached_property
+    def tool(self) -> Callable[..., Awaitable[str]]:
+        """`run_code`, an async function for Microsoft Agent Framework's `tools=`."""
+        return tool_for(self)
+
+    @cached_property
+    def legacy_executor(self) -> "LegacyExecutor":
+        """The `executor` for AutoGen 0.2's `code_execution_config`."""
+        from mayrun._legacy import LegacyExecutor
+
+        return LegacyExecutor(self)
+
+    @cached_property
+    def executor(self) -> "Executor":
+        """AutoGen's `code_executor`. It asks for review of what `approve` has not had approved."""
+        from mayrun.autogen import Executor
+
+        return Executor(self)
+
+    async def approve(self, request: "ApprovalRequest") -> "ApprovalResponse":
+        """AutoGen's `approval_func`. Use it together with `executor`."""
+        from mayrun.autogen._approval import approve
+
+        return await approve(self, request)
+
+    def agent(self, name: str, **options: Any) -> "CodeExecutorAgent":
+        """A `CodeExecutorAgent` for this session. It takes that class's options."""
+        from mayrun.autogen import ReviewedAgent
+
+        return ReviewedAgent(name, self, **options)
+
+    @property
+    def termination(self) -> "TerminationCondition":
+        """Ends an AutoGen team once the console has ended this session."""
+        from mayrun.autogen import SessionEnded
+
+        return SessionEnded(self)
+
+    # These four begin work on the background loop, for this class and the frameworks' adapters.
+
+    def _opening(self) -> Job[Requests]:
+        if self._is_entered:
             raise MayrunError("A session is entered once. Make another with `console.session`.")
+        self._is_entered = True
+        return Job(self._loop, self._open())
+
+    def _leaving(self) -> Job[None]:
+        return Job(self._loop, self._leave(), is_cancellable=False)
+
+    def _approving(
+        self, blocks: Sequence[Block], context: Context, token: Cancellation
+    ) -> Job[Report]:
+        async def approve() -> Report:
+            try:
+                requests = await self._open_requests()
+            except MayrunError as error:
+                return Report(status="error", final=True, message=f"The code did not run. {error}")
+            return await requests.approve(blocks, context, token)
+
+        return Job(self._loop, approve())
+
+    def _running(
+        self,
+        blocks: Sequence[Block],
+        context: Context,
+        token: Cancellation | None = None,
+        on_progress: OnProgress | None = None,
+    ) -> Job[Result]:
+        async def run() -> Result:
+            try:
+                requests = await self._open_requests()
+            except MayrunError as error:
+                return Result("error", 1, f"The code did not run. {error}")
+            return await requests.run(blocks, context, token, on_progress)
+
+        return Job(self._loop, run())
+
+    # The rest runs on that loop.
+
+    async def _open_requests(self) -> Requests:
+        if not (self._is_open and self._requests):
+            raise MayrunError(NOT_OPEN)
+        return self._requests
+
+    async def _open(self) -> Requests:
         sources = await asyncio.to_thread(self._workspace.sources)
         connection = await Connection.to(self._address)
+        requests = None
         try:
-            body = self._details | {"key": uuid.uuid4().hex}
-            url, patience = self._address.url, self._address.patience
-            retries = Retries(url, min(OPENING_PATIENCE, patience), behind_a_proxy=patience)
-            opened = Opened(**await connection.call("POST", "/sessions", body, retries=retries))
-            self._requests = Requests(connection, opened, self._workspace)
+            opened = await self._announce(connection)
+            requests = Requests(connection, opened, self._workspace)
             if sources:
                 with tempfile.TemporaryFile() as archive:
                     await asyncio.to_thread(pack, sources, opened.limits, archive)
                     stored = await connection.upload(f"{opened.path}/inputs", archive)
                 self._workspace.known = {e["path"]: e["sha256"] for e in stored["entries"]}
         except BaseException:
-            await (self._requests.leave() if self._requests else connection.close())
+            await (requests.leave() if requests else connection.close())
             raise
         if opened.problem:
             logger.warning("The console cannot run code just now. %s", opened.problem)
         self.url = self._address.url + opened.page
-        self._is_open = True
-        return self
+        self._requests, self._is_open = requests, True
+        return requests
 
-    async def __aexit__(self, *_: object) -> None:
+    async def _announce(self, connection: Connection) -> Opened:
+        body = {
+            "key": uuid.uuid4().hex,
+            "title": self._settings.title,
+            "timeout": self._settings.timeout,
+            "profile": self._settings.profile,
+            "on_behalf_of": self._settings.on_behalf_of or "",
+        }
+        url, patience = self._address.url, self._address.patience
+        retries = Retries(url, min(OPENING_PATIENCE, patience), behind_a_proxy=patience)
+        return Opened(**await connection.call("POST", "/sessions", body, retries=retries))
+
+    async def _leave(self) -> None:
         self._is_open = False
         if self._requests:
             await self._requests.leave()
-
-    async def run(self, code: str, language: str = "python") -> Result:
-        """Have the code reviewed and, if it is approved, run it."""
-        return await self._run_blocks([Block(language, code)], Context(), None)
-
-    async def approve(self, request: ApprovalRequest) -> ApprovalResponse:
-        """AutoGen's `approval_func`. Use it together with `executor`."""
-        if not (self._is_open and self._requests):
-            return ApprovalResponse(approved=False, reason=NOT_OPEN)
-        blocks = _autogen.split_joined(request.code)
-        if blocks is None:
-            reason = "The code did not run. It is not fenced the way CodeExecutorAgent fences it."
-            return ApprovalResponse(approved=False, reason=reason)
-        context, token = _autogen.context_of(request.context), CancellationToken()
-        with cancelling_with_team(self._is_ours, token):
-            report = await self._requests.approve(blocks, context, token)
-        if token.is_cancelled():
-            # A refusal would let the cancelled team talk on.
-            raise asyncio.CancelledError
-        return ApprovalResponse(approved=not report.final, reason=report.message or "Approved.")
-
-    def agent(self, name: str, **options: Any) -> CodeExecutorAgent:
-        """A `CodeExecutorAgent` for this session. It takes that class's options."""
-        return ReviewedAgent(name, self._run_blocks, self.executor, self.approve, **options)
-
-    @property
-    def termination(self) -> TerminationCondition:
-        """Ends a team once the console has ended this session."""
-        return _autogen.SessionEnded(lambda: self._requests.end_reason if self._requests else "")
-
-    def _is_ours(self, agent: object) -> bool:
-        return getattr(agent, "_code_executor", None) is self.executor
-
-    async def _run_blocks(
-        self, blocks: Sequence[Block], context: Context, token: CancellationToken | None
-    ) -> Result:
-        if not (self._is_open and self._requests):
-            return Result("error", 1, NOT_OPEN)
-        return await self._requests.run(blocks, context, token)

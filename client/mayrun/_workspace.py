@@ -10,10 +10,11 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Self
 
 from mayrun._errors import MayrunError
 from mayrun._reports import Change, Limits
+from mayrun._settings import Settings
 
 logger = logging.getLogger("mayrun")
 
@@ -27,6 +28,11 @@ class Workspace:
         self.work_dir = work_dir.expanduser().absolute() if work_dir else None
         # The hash that each file had when it last went up or came back.
         self.known: dict[str, str] = {}
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        work_dir = None if settings.work_dir is None else Path(settings.work_dir)
+        return cls(list(map(Path, settings.inputs)), work_dir)
 
     def sources(self) -> dict[str, Path]:
         """What goes up, by its path in the workspace."""

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mayrun._autogen import split_joined
 from mayrun._exchange import Block
 from mayrun._fences import parse_message
+from mayrun.autogen._approval import split_joined
 
 
 def code_in(text):

@@ -67,7 +67,7 @@ async def test_the_demo_runs_from_an_installed_copy(repository, tmp_path, source
             assert "--accent" in (await browser.get("/static/mayrun/tokens.css")).text
 
 
-def test_the_client_alone_needs_no_django_and_no_docker(repository, tmp_path, team):
+def test_the_client_alone_needs_no_django_docker_or_framework(repository, tmp_path, team):
     programs = install(tmp_path, f"git+{repository.as_uri()}#subdirectory=client")
     installed = {
         row["name"].lower() for row in json.loads(run(programs / "pip", "list", "--format=json"))
@@ -79,7 +79,7 @@ def test_the_client_alone_needs_no_django_and_no_docker(repository, tmp_path, te
     )
 
     assert "mayrun-client" in installed
-    assert not installed & {"django", "docker", "mayrun"}
+    assert not installed & {"autogen-core", "django", "docker", "mayrun", "mcp"}
     assert "finished" in printed
 
     (request_id,) = team.requests()

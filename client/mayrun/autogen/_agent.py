@@ -1,37 +1,41 @@
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from typing import Any
+from collections.abc import AsyncGenerator, Sequence
+from typing import Any, Self
 
-from autogen_agentchat.agents import ApprovalRequest, ApprovalResponse, CodeExecutorAgent
+from autogen_agentchat.agents import CodeExecutorAgent
+from autogen_agentchat.agents._code_executor_agent import CodeExecutorAgentConfig
 from autogen_agentchat.base import Response
 from autogen_agentchat.messages import BaseAgentEvent, BaseChatMessage, TextMessage
 from autogen_core import CancellationToken
-from autogen_core.code_executor import CodeBlock, CodeExecutor, CodeResult
+from autogen_core.code_executor import CodeBlock, CodeResult
+from autogen_core.model_context import ChatCompletionContext
+from autogen_core.models import ChatCompletionClient
 
-from mayrun._autogen import RunBlocks, blocks_of
-from mayrun._cancelled_teams import cancelling_with_team
 from mayrun._exchange import Context
 from mayrun._fences import RUNNABLE_TAGS, Message, parse_message
-from mayrun._reports import RAN
-from mayrun._results import Result
+from mayrun._session import Session
+from mayrun._wording import CUT_OFF, for_the_model
+from mayrun.autogen._cancelled_teams import cancelling_with_team
+from mayrun.autogen._executor import Executor, blocks_of
 
-FILES_NAMED = 10
-FILES_LINE_LENGTH = 500
+
+class SavedAgent(CodeExecutorAgentConfig):
+    max_retries_on_error: int = 0
 
 
 class ReviewedAgent(CodeExecutorAgent):
-    """Sends blocks as they are, with what a reviewer needs to judge them."""
+    """Sends code to a Mayrun console, with what a reviewer needs to judge it."""
 
-    def __init__(
-        self,
-        name: str,
-        run_blocks: RunBlocks,
-        executor: CodeExecutor,
-        approve: Callable[[ApprovalRequest], Awaitable[ApprovalResponse]],
-        **options: Any,
-    ) -> None:
-        tags = [tag.lower() for tag in options.pop("supported_languages", None) or RUNNABLE_TAGS]
-        super().__init__(name, executor, approval_func=approve, supported_languages=tags, **options)
-        self._run_blocks = run_blocks
+    component_config_schema = SavedAgent
+    component_provider_override = "mayrun.autogen.ReviewedAgent"
+
+    def __init__(self, name: str, session: Session, **options: Any) -> None:
+        options["supported_languages"] = [
+            tag.lower() for tag in options.get("supported_languages") or RUNNABLE_TAGS
+        ]
+        super().__init__(name, session.executor, approval_func=session.approve, **options)
+        # AutoGen warns without one, and will not save with one. `execute_code_block` needs none.
+        self._approval_func = None
+        self._session = session
         self._task = ""
         self._read: list[tuple[str, Message]] = []
 
@@ -64,11 +68,26 @@ class ReviewedAgent(CodeExecutorAgent):
             explanation="\n\n".join(message.prose for _, message in with_code),
         )
         with cancelling_with_team(lambda agent: agent is self, cancellation_token):
-            result = await self._run_blocks(blocks_of(code_blocks), context, cancellation_token)
-        return CodeResult(result.exit_code, _for_the_model(result))
+            running = self._session._running(blocks_of(code_blocks), context, cancellation_token)
+            result = await running.result()
+        return CodeResult(result.exit_code, for_the_model(result))
 
     async def on_reset(self, cancellation_token: CancellationToken) -> None:
         self._task, self._read = "", []
+
+    def _to_config(self) -> SavedAgent:
+        stock = dict(super()._to_config())
+        return SavedAgent(**stock, max_retries_on_error=self._max_retries_on_error)
+
+    @classmethod
+    def _from_config(cls, config: CodeExecutorAgentConfig) -> Self:
+        options = dict(config)
+        session = Executor.load_component(options.pop("code_executor"))._session
+        if config.model_client:
+            options["model_client"] = ChatCompletionClient.load_component(config.model_client)
+        if config.model_context:
+            options["model_context"] = ChatCompletionContext.load_component(config.model_context)
+        return cls(session=session, **options)
 
     def _extract_markdown_code_blocks(self, markdown_text: str) -> list[CodeBlock]:
         return self._extract([(self.name, markdown_text)])
@@ -85,7 +104,7 @@ class ReviewedAgent(CodeExecutorAgent):
 
     def _why_no_code(self) -> str:
         if any(message.is_cut_off for _, message in self._read):
-            return "No code ran: a code block has no closing fence. Send all the code again."
+            return CUT_OFF
         tags = dict.fromkeys(tag for _, message in self._read for tag in message.other_tags)
         if not tags:
             return self.NO_CODE_BLOCKS_FOUND_MESSAGE
@@ -93,15 +112,3 @@ class ReviewedAgent(CodeExecutorAgent):
         usable = ", ".join(self._supported_languages)
         fault = f"are tagged {found}" if found else "name no language"
         return f"No code ran: the blocks {fault}. Tag them with one of: {usable}."
-
-
-def _for_the_model(result: Result) -> str:
-    if result.status not in RAN:
-        return result.output
-    parts = [result.output.rstrip("\n") or "The code ran and printed nothing."]
-    if result.status == "finished" and result.exit_code:
-        parts.append(f"The code failed with exit status {result.exit_code}.")
-    if names := list(result.files):
-        more = f" and {len(names) - FILES_NAMED:,} more" if len(names) > FILES_NAMED else ""
-        parts.append(f"Files written: {', '.join(names[:FILES_NAMED])[:FILES_LINE_LENGTH]}{more}")
-    return "\n".join(parts)

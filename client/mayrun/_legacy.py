@@ -1,0 +1,68 @@
+"""Fits a session to the synchronous executor protocol of AutoGen 0.2."""
+
+from typing import TYPE_CHECKING, Any
+
+from mayrun._exchange import Block, Context
+from mayrun._extras import needing_extra
+from mayrun._fences import RUNNABLE_TAGS, parse_message
+from mayrun._wording import CUT_OFF, for_the_model
+
+with needing_extra("autogen-legacy", "session.legacy_executor"):
+    from autogen.code_utils import content_str, infer_lang
+    from autogen.coding.base import CodeBlock, CodeResult
+
+if TYPE_CHECKING:
+    from mayrun._session import Session
+
+
+class _ExplainedBlock(CodeBlock):
+    """The executor is given only blocks, so they carry the words around them."""
+
+    explanation: str
+
+
+class _CutOffBlock(CodeBlock):
+    """Stands for a message that ends in the middle of its code."""
+
+
+class Extractor:
+    def extract_code_blocks(self, message: Any) -> list[CodeBlock]:
+        parsed = parse_message(content_str(message), (*RUNNABLE_TAGS, ""))
+        if parsed.is_cut_off:
+            return [_CutOffBlock(code="", language="unknown")]
+        return [
+            _ExplainedBlock(code=block.code, language=language, explanation=parsed.prose)
+            for block in parsed.blocks
+            if (language := block.language or _guessed_language(block.code)) in RUNNABLE_TAGS
+        ]
+
+
+class LegacyExecutor:
+    """Blocks until the code has been reviewed and, if it is approved, has run."""
+
+    def __init__(self, session: "Session") -> None:
+        self._session = session
+
+    @property
+    def code_extractor(self) -> Extractor:
+        return Extractor()
+
+    def execute_code_blocks(self, code_blocks: list[CodeBlock]) -> CodeResult:
+        if any(isinstance(block, _CutOffBlock) for block in code_blocks):
+            return CodeResult(exit_code=1, output=CUT_OFF)
+        blocks = [Block(block.language, block.code) for block in code_blocks]
+        explanations = (b.explanation for b in code_blocks if isinstance(b, _ExplainedBlock))
+        context = Context(explanation=next(explanations, ""))
+        result = self._session._running(blocks, context).blocking_result()
+        return CodeResult(exit_code=result.exit_code, output=for_the_model(result))
+
+    def restart(self) -> None:
+        """Every run starts in a new process, so there is nothing to reset."""
+
+
+def _guessed_language(code: str) -> str:
+    """AutoGen 0.2 runs a fence with no tag if it compiles, and its users count on that."""
+    try:
+        return infer_lang(code)
+    except (ValueError, RecursionError, MemoryError):
+        return ""

@@ -1,0 +1,1 @@
+"""`mayrun-mcp`: an MCP server on standard input and output."""

@@ -1,0 +1,49 @@
+import argparse
+import signal
+import sys
+
+from mayrun._errors import MayrunError
+from mayrun._extras import needing_extra
+from mayrun._on_demand import OnDemandSession
+from mayrun._settings import Settings
+
+
+def main() -> None:
+    settings = _settings()
+    try:
+        with needing_extra("mcp", "mayrun-mcp"):
+            from mayrun._mcp.server import server_for
+        session = OnDemandSession(settings)
+        session._workspace.sources()
+    except (ImportError, MayrunError) as error:
+        sys.exit(str(error))
+
+    def leave_and_die(number: int, _: object) -> None:
+        # An exception would wait for the SDK's thread, which is blocked on standard input.
+        signal.signal(number, signal.SIG_DFL)
+        session.stopping().blocking_result()
+        signal.raise_signal(number)
+
+    signal.signal(signal.SIGINT, leave_and_die)
+    signal.signal(signal.SIGTERM, leave_and_die)
+    try:
+        server_for(session).run("stdio")
+    finally:
+        session.stopping().blocking_result()
+
+
+def _settings() -> Settings:
+    parser = argparse.ArgumentParser(
+        prog="mayrun-mcp",
+        description="Serve a run_code tool over MCP on standard input and output. Its code is "
+        "reviewed and run by the console at MAYRUN_URL, with the token in MAYRUN_TOKEN.",
+    )
+    add = parser.add_argument
+    add("--title", default="MCP session", help="what reviewers see first")
+    add("--input", action="append", default=[], metavar="PATH", help="a file or folder; repeatable")
+    add("--work-dir", metavar="PATH", help="a folder that goes up, and gets changes back")
+    add("--timeout", type=int, metavar="SECONDS", help="for each run")
+    add("--profile", default="default", help="the sandbox profile")
+    add("--on-behalf-of", metavar="NAME", help="whom the agent works for")
+    given = vars(parser.parse_args())
+    return Settings(inputs=tuple(given.pop("input")), **given)

@@ -1,0 +1,61 @@
+"""A session that has no `with` block around it: that of an MCP server, or of a loaded team."""
+
+import asyncio
+import concurrent.futures.thread  # noqa: F401  Its exit hook must be registered before ours.
+import os
+import threading
+import weakref
+
+from mayrun._background import Job
+from mayrun._console import Console
+from mayrun._requests import Requests
+from mayrun._session import Session
+from mayrun._settings import Settings
+
+# With the process that opened each: a forked child must not end its parent's sessions.
+_opened: weakref.WeakKeyDictionary[Requests, tuple[int, asyncio.AbstractEventLoop]]
+_opened = weakref.WeakKeyDictionary()
+
+
+class OnDemandSession(Session):
+    """Opens at its first request. It is left when stopped or dropped, or as the process exits."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(Console.from_env()._address, settings)
+        self._changing = asyncio.Lock()
+        self._is_stopped = False
+
+    async def start(self) -> None:
+        """Open it now, or raise MayrunError. After `stop`, this makes a new workspace."""
+        self._is_stopped = False
+        await Job(self._loop, self._open_requests()).result()
+
+    def stopping(self) -> Job[None]:
+        self._is_stopped = True
+        return self._leaving()
+
+    async def _open_requests(self) -> Requests:
+        async with self._changing:
+            if not (self._is_open or self._is_stopped):
+                requests = await self._open()
+                _opened[requests] = (os.getpid(), self._loop)
+                weakref.finalize(self, _leaving, self._loop, requests).atexit = False
+            return await super()._open_requests()
+
+    async def _leave(self) -> None:
+        async with self._changing:
+            await super()._leave()
+
+
+def _leaving(loop: asyncio.AbstractEventLoop, requests: Requests) -> Job[None]:
+    return Job(loop, requests.leave())
+
+
+def _leave_all() -> None:
+    ours = [(loop, each) for each, (process, loop) in _opened.items() if process == os.getpid()]
+    for job in [_leaving(*session) for session in ours]:
+        job.blocking_result()
+
+
+# By the time that `atexit` hooks run, asyncio has no threads left to look up a host's name.
+threading._register_atexit(_leave_all)  # type: ignore[attr-defined]

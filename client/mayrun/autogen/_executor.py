@@ -1,0 +1,59 @@
+from collections.abc import Sequence
+from typing import Self
+
+from autogen_core import CancellationToken, Component
+from autogen_core.code_executor import CodeBlock, CodeExecutor, CodeResult
+
+from mayrun._exchange import Block, Context
+from mayrun._on_demand import OnDemandSession
+from mayrun._session import Session
+from mayrun.autogen._cancelled_teams import cancelling_with_team
+from mayrun.autogen._saving import SavedSession
+
+
+class Executor(CodeExecutor, Component[SavedSession]):
+    """Runs code through a Mayrun console, which reviews it first."""
+
+    component_config_schema = SavedSession
+    component_provider_override = "mayrun.autogen.Executor"
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    async def execute_code_blocks(
+        self, code_blocks: list[CodeBlock], cancellation_token: CancellationToken
+    ) -> CodeResult:
+        with cancelling_with_team(self._is_used_by, cancellation_token):
+            running = self._session._running(blocks_of(code_blocks), Context(), cancellation_token)
+            result = await running.result()
+        return CodeResult(result.exit_code, result.output)
+
+    async def start(self) -> None:
+        """Open a session that was loaded from a file. Any other is opened by its `with` block."""
+        if isinstance(self._session, OnDemandSession):
+            await self._session.start()
+
+    async def stop(self) -> None:
+        """Leave a session that was loaded from a file."""
+        if isinstance(self._session, OnDemandSession):
+            await self._session.stopping().result()
+
+    async def restart(self) -> None:
+        """Every run starts in a new process, so there is nothing to reset."""
+
+    def _is_used_by(self, agent: object) -> bool:
+        benches = getattr(agent, "_workbench", None) or ()
+        tools = [tool for bench in benches for tool in getattr(bench, "_tools", None) or ()]
+        executors = [getattr(tool, "_executor", None) for tool in tools]
+        return self in (getattr(agent, "_code_executor", None), *executors)
+
+    def _to_config(self) -> SavedSession:
+        return SavedSession.of(self._session)
+
+    @classmethod
+    def _from_config(cls, config: SavedSession) -> Self:
+        return cls(config.session())
+
+
+def blocks_of(code_blocks: Sequence[CodeBlock]) -> list[Block]:
+    return [Block(block.language, block.code) for block in code_blocks]
