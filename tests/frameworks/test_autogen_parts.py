@@ -4,7 +4,7 @@ import asyncio
 import json
 
 import pytest
-from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.agents import AssistantAgent, CodeExecutorAgent
 from autogen_agentchat.teams import RoundRobinGroupChat
 from autogen_core import CancellationToken, FunctionCall
 from autogen_core.models import CreateResult, RequestUsage
@@ -23,8 +23,8 @@ def model_of(*replies):
     return ReplayChatCompletionClient(replies, ABILITIES | {"family": "unknown"})
 
 
-def calling(tool, code):
-    call = FunctionCall("call", json.dumps({"code": code}), tool)
+def calling(code):
+    call = FunctionCall("call", json.dumps({"code": code}), "CodeExecutor")
     usage = RequestUsage(0, 0)
     return CreateResult(finish_reason="function_calls", content=[call], usage=usage, cached=False)
 
@@ -40,17 +40,11 @@ async def test_an_agent_with_its_own_model_tries_again_after_a_rejection(team, m
     assert_both_were_told(team, told[3], told[-1])
 
 
-@pytest.mark.parametrize(
-    ("name", "tool_of"),
-    [
-        ("CodeExecutor", lambda session: PythonCodeExecutionTool(session.executor)),
-        ("run_code", lambda session: session.tool),
-    ],
-)
-async def test_a_tools_code_is_reviewed(team, name, tool_of):
-    model = model_of(calling(name, FIRST), calling(name, SECOND), "Done.")
+async def test_the_python_tools_code_is_reviewed(team):
+    model = model_of(calling(FIRST), calling(SECOND), "Done.")
     async with team.session() as session:
-        agent = AssistantAgent("analyst", model, tools=[tool_of(session)], max_tool_iterations=3)
+        tools = [PythonCodeExecutionTool(session.executor)]
+        agent = AssistantAgent("analyst", model, tools=tools, max_tool_iterations=3)
         await asyncio.gather(agent.run(task="Go"), reject_then_approve(team))
 
     messages = model.create_calls[-1]["messages"]
@@ -58,19 +52,39 @@ async def test_a_tools_code_is_reviewed(team, name, tool_of):
     assert_both_were_told(team, *results)
 
 
-@pytest.mark.parametrize("how", ["token", "task"])
-async def test_cancelling_a_team_withdraws_its_tools_request(team, how):
+def team_with_the_tool(session):
+    tools = [PythonCodeExecutionTool(session.executor)]
+    return [AssistantAgent("analyst", model_of(calling(FIRST)), tools=tools)]
+
+
+def team_with_no_approval_func(session):
+    analyst = AssistantAgent("analyst", model_of(fenced(FIRST)))
+    return [analyst, CodeExecutorAgent("runner", session.executor)]
+
+
+@pytest.mark.filterwarnings("ignore:No approval function set")
+@pytest.mark.parametrize("make_agents", [team_with_the_tool, team_with_no_approval_func])
+async def test_cancelling_a_teams_task_withdraws_the_executors_request(team, make_agents):
     async with team.session() as session:
-        tools = [PythonCodeExecutionTool(session.executor)]
-        agent = AssistantAgent("analyst", model_of(calling("CodeExecutor", FIRST)), tools=tools)
-        token = CancellationToken()
-        chat = RoundRobinGroupChat([agent], max_turns=1)
-        running = asyncio.create_task(chat.run(task="Go", cancellation_token=token))
+        agents = make_agents(session)
+        running = asyncio.create_task(RoundRobinGroupChat(agents, max_turns=len(agents)).run(task="Go"))
         await team.request_that_is("pending")
 
-        (token if how == "token" else running).cancel()
+        running.cancel()
 
         await eventually(lambda: running.done() and team.statuses() == ["withdrawn"])
+
+
+async def test_a_cancelled_token_withdraws_the_tools_request(team):
+    async with team.session() as session:
+        tool, token = PythonCodeExecutionTool(session.executor), CancellationToken()
+        running = asyncio.create_task(tool.run_json({"code": FIRST}, token))
+        await team.request_that_is("pending")
+
+        token.cancel()
+
+        assert "did not run" in (await running).output
+        assert team.statuses() == ["withdrawn"]
 
 
 def ledger(speaker):

@@ -22,7 +22,7 @@ async def approve(session: Session, request: ApprovalRequest) -> ApprovalRespons
         reason = "The code did not run. It is not fenced the way CodeExecutorAgent fences it."
         return ApprovalResponse(approved=False, reason=reason)
     token = CancellationToken()
-    with cancelling_with_team(session.executor._is_used_by, token):
+    with cancelling_with_team(session.executor._is_executor_of, token):
         report = await session._approving(blocks, _context_of(request.context), token).result()
     if token.is_cancelled():
         # A refusal would let the cancelled team talk on.

@@ -23,9 +23,14 @@ class Executor(CodeExecutor, Component[SavedSession]):
     async def execute_code_blocks(
         self, code_blocks: list[CodeBlock], cancellation_token: CancellationToken
     ) -> CodeResult:
-        with cancelling_with_team(self._is_used_by, cancellation_token):
-            running = self._session._running(blocks_of(code_blocks), Context(), cancellation_token)
-            result = await running.result()
+        # An AssistantAgent never returns if its own token is cancelled during a tool's call.
+        token = CancellationToken()
+        cancellation_token.add_callback(token.cancel)
+        with (
+            cancelling_with_team(self._is_executor_of, cancellation_token),
+            cancelling_with_team(self._is_in_a_tool_of, token),
+        ):
+            result = await self._session._running(blocks_of(code_blocks), Context(), token).result()
         return CodeResult(result.exit_code, result.output)
 
     async def start(self) -> None:
@@ -41,11 +46,13 @@ class Executor(CodeExecutor, Component[SavedSession]):
     async def restart(self) -> None:
         """Every run starts in a new process, so there is nothing to reset."""
 
-    def _is_used_by(self, agent: object) -> bool:
+    def _is_executor_of(self, agent: object) -> bool:
+        return getattr(agent, "_code_executor", None) is self
+
+    def _is_in_a_tool_of(self, agent: object) -> bool:
         benches = getattr(agent, "_workbench", None) or ()
         tools = [tool for bench in benches for tool in getattr(bench, "_tools", None) or ()]
-        executors = [getattr(tool, "_executor", None) for tool in tools]
-        return self in (getattr(agent, "_code_executor", None), *executors)
+        return any(getattr(tool, "_executor", None) is self for tool in tools)
 
     def _to_config(self) -> SavedSession:
         return SavedSession.of(self._session)
