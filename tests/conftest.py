@@ -5,6 +5,8 @@ from tests.rig.cast import Cast
 from tests.rig.console import LiveConsole
 from tests.rig.team import Team
 
+pytest.register_assert_rewrite("tests.backends.contract")
+
 
 @pytest.fixture
 def cast(db, settings, tmp_path):
@@ -32,6 +34,7 @@ def own_console(tmp_path_factory):
     made = []
 
     def make(**environment):
+        environment.setdefault("MAYRUN_WARM_SANDBOXES", "0")
         made.append(LiveConsole(tmp_path_factory.mktemp("console"), **environment))
         return made[-1]
 

@@ -26,6 +26,7 @@ class Event(models.Model):
             models.Index(fields=["kind", "number"], name="event_kinds"),
             models.Index(fields=["team_id", "number"], name="events_of_a_team"),
             models.Index(fields=["team_id", "kind", "number"], name="event_kinds_of_a_team"),
+            models.Index(fields=["at", "number"], name="event_times"),
         ]
 
     @classmethod
@@ -34,7 +35,9 @@ class Event(models.Model):
 
         Apart, each is in order in its index. One query for all would sort the whole record.
         """
-        return [cls.objects.filter(team_id=team_id) for team_id in (*team_ids, None)]
+        # People who are in no team are the operator's business alone.
+        shared = cls.objects.filter(team_id=None).exclude(kind__startswith="user.")
+        return [*(cls.objects.filter(team_id=team_id) for team_id in team_ids), shared]
 
     @cached_property
     def fields(self) -> dict[str, Any]:

@@ -67,7 +67,9 @@ def team_with_no_approval_func(session):
 async def test_cancelling_a_teams_task_withdraws_the_executors_request(team, make_agents):
     async with team.session() as session:
         agents = make_agents(session)
-        running = asyncio.create_task(RoundRobinGroupChat(agents, max_turns=len(agents)).run(task="Go"))
+        running = asyncio.create_task(
+            RoundRobinGroupChat(agents, max_turns=len(agents)).run(task="Go")
+        )
         await team.request_that_is("pending")
 
         running.cancel()

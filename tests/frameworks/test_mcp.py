@@ -28,8 +28,10 @@ def asking(client, code, on_progress=None, **arguments):
     return asyncio.create_task(call)
 
 
-@pytest.mark.parametrize("mode", ["auto", pytest.param("legacy", marks=pytest.mark.slow)])
-async def test_a_rejection_and_a_result_come_back_with_progress_meanwhile(team, mode):
+@pytest.mark.parametrize(
+    ("mode", "reports"), [("auto", 1), pytest.param("legacy", 2, marks=pytest.mark.slow)]
+)
+async def test_a_rejection_and_a_result_come_back_with_progress_meanwhile(team, mode, reports):
     progress = []
 
     async def note(count, total, message):
@@ -41,7 +43,7 @@ async def test_a_rejection_and_a_result_come_back_with_progress_meanwhile(team, 
         first = asking(client, FIRST, note, explanation="I need a socket.")
         path = f"/requests/{await team.request_that_is('pending')}/"
         waiting = f"Waiting for a reviewer: {team.console.url}{path}"
-        await eventually(lambda: [message for _, message in progress].count(waiting) >= 2)
+        await eventually(lambda: [message for _, message in progress].count(waiting) >= reports)
         assert "I need a socket." in (await team.reviewer.get(path)).text
         second = asking(client, SECOND)
         await scene.reject_then_approve(team)

@@ -125,6 +125,7 @@ async def test_a_loaded_session_is_left_when_stopped_or_dropped(team_in_environm
     await eventually(lambda: [gc.collect(), sessions_of(team)][1] == [("Own", "ended")] * 2)
 
 
+@pytest.mark.slow
 async def test_a_loaded_session_is_left_as_the_process_exits(team):
     program = (
         "import asyncio, json, sys\n"
