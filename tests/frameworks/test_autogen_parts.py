@@ -113,4 +113,5 @@ async def test_magentic_one(team, model_server, tmp_path):
         await eventually(team.statuses, seconds=180)
         await asyncio.gather(scene.printed_by(process), reject_then_approve(team))
 
-    assert_both_were_told(team, *(text for text in model_server.heard if "A person" in text))
+    told = [text for text in model_server.heard if "Not like that." in text or "Better." in text]
+    assert_both_were_told(team, *told)
