@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import NamedTuple
 from uuid import UUID
 
-from approvals import limits
+from approvals import grants, limits
 from approvals.actions import endings, notifications, verdicts
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
@@ -85,6 +85,8 @@ def _give_turn(request: Request) -> bool:
     if session.timeout > (cap := ready.self_test.profile.profile.limits.max_timeout):
         reason = f"The profile now allows {cap} s a run, less than this session's timeout."
         return _close(request, Status.REFUSED, reason)
+    if reason := grants.obstacle_to_grant(request.revision.blocks, ready.self_test.profile.profile):
+        return _close(request, Status.REFUSED, reason)
     version = PolicyVersion.in_force(session.team_id)
     try:
         # Analysis can take a second, so it happens before the write lock is taken.
@@ -94,6 +96,7 @@ def _give_turn(request: Request) -> bool:
     except Exception:
         logger.exception("The policy failed on request %s", request.id)
         return _close(request, Status.REFUSED, "The team's policy is broken. Tell an admin.")
+    judgement = judgement.under(ready.self_test.profile.profile)
     _store_verdict(request, ready.self_test, version, judgement)
     return True
 

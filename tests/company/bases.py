@@ -33,8 +33,7 @@ def build(engine, checkout, scratch, name):
     """Returns each setting with its image's tag."""
     packages = (*debian.PACKAGES, *PROGRAMS)
     debian.write_root_filesystem(scratch / "root.tar", engine.version()["Arch"], scratch, packages)
-    with (scratch / "root.tar").open("rb") as root:
-        engine.api.import_image_from_stream(root, repository=name, tag="root")
+    engine.api.import_image_from_file(str(scratch / "root.tar"), repository=name, tag="root")
     _download_wheels(checkout, scratch / "wheels")
     for setting, steps in RECIPES.items():
         context = io.BytesIO()
