@@ -35,6 +35,6 @@ def create(apps: Any, editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("approvals", "0003_evidence")]
+    dependencies = [("approvals", "0002_append_only_events")]
 
     operations = [migrations.RunPython(create)]
