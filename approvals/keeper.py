@@ -67,6 +67,7 @@ class Keeper:
 
     def _erase(self) -> None:
         if time.monotonic() >= self._retention_due:
+            scrubbing.delete_leftovers()
             if retention.enforce():
                 return
             self._retention_due = time.monotonic() + RETENTION_SECONDS

@@ -8,7 +8,7 @@ from uuid import UUID
 from django.db.models import OuterRef, QuerySet, Subquery
 
 from approvals.models import ProfileGrant, ProfileStatus, ProfileVersion, Runner, SelfTest, Session
-from approvals.models.processes import oldest_good_lease
+from approvals.models.processes import WebProcess, oldest_good_lease
 from approvals.prepared import Prepared, a_text, a_time, an_id
 from sandbox.backends.registry import backend_class
 
@@ -44,7 +44,7 @@ def runner_readiness(
 ) -> Readiness:
     live = dict(_RUNNERS.all(oldest_good_lease()))
     if not live:
-        return Readiness(problem=NO_RUNNER)
+        return Readiness(problem="" if WebProcess.were_cut_off() else NO_RUNNER)
     working = [key for key, is_draining in live.items() if not is_draining]
     tests, problems = _findings(profile_name, pinned_image, working)
     holding = {key: test for key, test in tests.items() if {*test.failed_walls} <= {*waived_walls}}

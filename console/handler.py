@@ -20,7 +20,13 @@ class PooledHandler(ASGIHandler):
         # Apart, so that agents and sign-ins hold up no reviewer, and uploads no other agent.
         self._pools = {
             name: ThreadPoolExecutor(size, name)
-            for name, size in {"pages": 6, "api": 6, "uploads": 4, "sign-in": 3}.items()
+            for name, size in {
+                "pages": 6,
+                "api": 6,
+                "uploads": 4,
+                "sign-in": 3,
+                "healthz": 1,
+            }.items()
         }
 
     async def run_get_response(self, request: HttpRequest) -> HttpResponseBase:

@@ -13,6 +13,7 @@ from django.db import connection
 from approvals import locks
 from approvals.access import System
 from approvals.actions import endings, indexing, processes
+from approvals.actions.scrubbing import BACKUP_SCRATCH
 from approvals.actions.writing import writing
 from approvals.audit import keys
 from approvals.audit.log import Entry, record
@@ -102,5 +103,5 @@ def _key_files() -> dict[str, Path]:
 @contextmanager
 def _scratch() -> Iterator[Path]:
     """Beside the data, since it holds the same secrets and /tmp may be small."""
-    with tempfile.TemporaryDirectory(dir=settings.MAYRUN_DATA, prefix="backup-") as folder:
+    with tempfile.TemporaryDirectory(dir=settings.MAYRUN_DATA, prefix=BACKUP_SCRATCH) as folder:
         yield Path(folder)

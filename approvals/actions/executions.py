@@ -15,7 +15,7 @@ from approvals.digests import Binding
 from approvals.errors import Conflict, cannot_record
 from approvals.models import Execution, Request, Run, Session, Snapshot, Status
 from approvals.prepared import Prepared, a_uuid
-from approvals.readiness import readiness
+from approvals.readiness import Readiness, readiness
 from approvals.store import TeamFiles
 from approvals.text import storable
 from sandbox.jobs import Ending, Job, Outcome
@@ -75,8 +75,7 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
     ready = readiness(session.team_id, session.profile_name, session.image_id)
     if ready.problem:
         endings.refuse_unready(request, Status.QUEUED, ready.problem)
-    stays_elsewhere = session.runner_id != runner_id and session.runner_id in ready.runners
-    if stays_elsewhere or not (self_test := ready.runners.get(runner_id)):
+    if _is_anothers(session, runner_id, ready) or not (self_test := ready.runners.get(runner_id)):
         return None
     binding = verdicts.binding_of(session, request.revision, self_test)
     verdict = execution.verdict
@@ -96,6 +95,19 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
     publish(request, entries.started(request, execution))
     importable = verdict.importable if verdict.allows else None
     return Started(binding, None if importable is None else frozenset(importable))
+
+
+def stays_elsewhere(request_id: UUID, runner_id: UUID) -> bool:
+    """Spares `start` the write lock for work that is another runner's."""
+    request = Request.whole(request_id)
+    if request is None or (session := request.session).runner_id in (None, runner_id):
+        return False
+    ready = readiness(session.team_id, session.profile_name, session.image_id)
+    return _is_anothers(session, runner_id, ready)
+
+
+def _is_anothers(session: Session, runner_id: UUID, ready: Readiness) -> bool:
+    return session.runner_id != runner_id and session.runner_id in ready.runners
 
 
 def _is_ready_to_start(request: Request) -> bool:

@@ -2,6 +2,7 @@
 
 from uuid import UUID
 
+from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -15,7 +16,9 @@ from approvals.models.status import OPEN
 @writing()
 def renew_web_lease(process_id: UUID, **state: object) -> bool:
     """False if it had none, and so its sockets no longer count as waiting."""
-    defaults = state | {"renewed_at": timezone.now()}
+    if WebProcess.objects.filter(id=process_id).exists():
+        _forgive_an_outage()
+    defaults = state | {"renewed_at": timezone.now(), "is_shared": settings.MAYRUN_HAS_REDIS}
     return not WebProcess.objects.update_or_create(id=process_id, defaults=defaults)[1]
 
 
@@ -34,6 +37,7 @@ def recover() -> None:
 
 
 def clear_away_the_dead() -> None:
+    _forgive_an_outage()
     for process_id in WebProcess.dead().values_list("id", flat=True):
         retire_web_process(process_id)
     if Runner.dead().exists():
@@ -46,6 +50,14 @@ def clear_away_the_dead() -> None:
     rehearsing = Rehearsal.objects.filter(status=Status.RUNNING)
     for rehearsal in rehearsing.exclude(runner_id__in=Runner.live().values("id")):
         rehearsals.abandon(rehearsal.id, "The console stopped during the rehearsal.")
+
+
+def _forgive_an_outage() -> None:
+    """Nobody could renew a lease meanwhile, so each gets the time to."""
+    if WebProcess.were_cut_off():
+        with writing():
+            for kind in (WebProcess, Runner):
+                kind.objects.update(renewed_at=timezone.now())
 
 
 def _hang_up(requests: QuerySet[Request]) -> None:

@@ -6,6 +6,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from approvals import hints, limits
+from approvals.access import Permission, may
 from approvals.actions import decisions, executions, scrubbing, verdicts
 from approvals.actions.writing import publish, wake, writing
 from approvals.audit import entries
@@ -56,6 +57,9 @@ def start(rehearsal_id: UUID, runner_id: UUID) -> executions.Started | None:
     ready = readiness(session.team_id, session.profile_name, session.image_id)
     if not is_wanted(rehearsal) or ready.problem:
         abandon(rehearsal_id, ready.problem or OVERTAKEN)
+        return None
+    if not may(rehearsal.reviewer, Permission.REVIEW, session.team_id):
+        abandon(rehearsal_id, f"{rehearsal.reviewer.name} can no longer review.")
         return None
     if not (self_test := ready.runners.get(runner_id)):
         return None

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from uuid import UUID
 
+from django.conf import settings
 from django.utils import timezone
 
 from approvals import hints
@@ -29,7 +30,8 @@ class Found:
 
 @writing()
 def renew_lease(runner_id: UUID, **state: object) -> None:
-    Runner.objects.update_or_create(id=runner_id, defaults=state | {"renewed_at": timezone.now()})
+    state |= {"renewed_at": timezone.now(), "is_shared": settings.MAYRUN_HAS_REDIS}
+    Runner.objects.update_or_create(id=runner_id, defaults=state)
 
 
 @writing()

@@ -1,8 +1,12 @@
 """What follows an erasure's commit: the bytes leave the disk."""
 
+import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import timedelta
+from pathlib import Path
 
+from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
@@ -16,6 +20,8 @@ from sandbox.jobs import Outcome
 
 # A file is saved a moment before the row that holds it commits.
 SAVE_GRACE = timedelta(minutes=5)
+LEFTOVER_AGE = timedelta(hours=1)
+BACKUP_SCRATCH = ".unfinished-backup-"
 
 
 @writing()
@@ -36,7 +42,22 @@ def delete_released_files() -> None:
     if due.exists():
         with locks.exclusive(locks.STORED_FILES, wait=False) as is_held:
             for released in due if is_held else ():
+                # A bucket that hangs does so here, and not under the write lock.
+                TeamFiles(released.team_id).saved_at(released.sha256)
                 _delete_if_unheld(released)
+
+
+def delete_leftovers() -> None:
+    """A process that was killed may have left a copy of something that is erased later."""
+    long_ago = (timezone.now() - LEFTOVER_AGE).timestamp()
+    with locks.exclusive(locks.STORED_FILES, wait=False) as is_held:
+        if is_held:
+            for scratch in Path(settings.MAYRUN_DATA).glob(f"{BACKUP_SCRATCH}*"):
+                shutil.rmtree(scratch, ignore_errors=True)
+    for partial in Path(settings.MEDIA_ROOT).glob("partial-*"):
+        with suppress(FileNotFoundError):
+            if partial.stat().st_mtime < long_ago:
+                partial.unlink()
 
 
 @writing()

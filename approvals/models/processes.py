@@ -17,6 +17,8 @@ class Lease(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     renewed_at = models.DateTimeField(default=timezone.now)
     store_id = models.CharField(max_length=16, blank=True)
+    # Whether it is one of several, which Redis joins.
+    is_shared = models.BooleanField(default=False)
 
     class Meta:
         abstract = True
@@ -32,6 +34,13 @@ class Lease(models.Model):
 
 class WebProcess(Lease):
     secret_key_id = models.CharField(max_length=16)
+
+    @classmethod
+    def were_cut_off(cls) -> bool:
+        """If none has renewed of late, although one is asking, the database was away."""
+        newest = cls.objects.aggregate(newest=models.Max("renewed_at"))["newest"]
+        patience = timedelta(seconds=settings.MAYRUN_LEASE_SECONDS / 2)
+        return bool(newest and newest < timezone.now() - patience)
 
 
 class Runner(Lease):

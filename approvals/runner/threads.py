@@ -172,6 +172,8 @@ class ExecutionThread(RunThread):
 
     @staticmethod
     def claim(run_id: UUID, runner_id: UUID) -> Started | None:
+        if settings.MAYRUN_HAS_REDIS and executions.stays_elsewhere(run_id, runner_id):
+            return None
         try:
             return executions.start(run_id, runner_id)
         except OperationalError as error:

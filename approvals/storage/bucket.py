@@ -28,7 +28,7 @@ class Bucket(S3Storage):  # type: ignore[misc]
             location=location,
             max_memory_size=1024 * 1024,
             transfer_config=TransferConfig(use_threads=False),
-            client_config=Config(connect_timeout=5, retries={"mode": "standard"}),
+            client_config=Config(connect_timeout=5, read_timeout=15, retries={"mode": "standard"}),
         )
 
     @_as_a_disk_would_fail()

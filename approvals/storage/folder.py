@@ -21,9 +21,12 @@ class Folder(FileSystemStorage):
             content.flush()
             _touch(Path(str(content.name)))
             os.fsync(content.fileno())
+            changed = path.parents[: 1 if path.parent.exists() else len(Path(name).parts)]
             path.parent.mkdir(parents=True, exist_ok=True)
             with suppress(FileExistsError):
                 path.hardlink_to(str(content.name))
+            for folder in changed:
+                _flush(folder)
         return name
 
 
@@ -31,3 +34,12 @@ def _touch(path: Path) -> None:
     """Tells an erasure that someone is about to hold it. The kernel's own stamp can be early."""
     now = time.time_ns()
     os.utime(path, ns=(now, now))
+
+
+def _flush(folder: Path) -> None:
+    """Or a power cut could lose the name of a file that the record has."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -37,7 +37,7 @@ class Crowd:
 
     async def open_queues(self, count: int) -> None:
         for number in range(count):
-            person = self._team.person(f"watcher{number}", "reviewer")
+            person = self._team.person(f"watcher{number}-{len(self.agents)}", "reviewer")
             headers = {"Cookie": f"{person.cookie_name}={person.cookie}", "Origin": person.site}
             socket = await connect(f"{self._sockets}/live/queue", additional_headers=headers)
             await socket.send(json.dumps({"tab": "queue", "rows": []}))

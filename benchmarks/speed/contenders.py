@@ -53,7 +53,9 @@ async def mayrun(team: Team, folder: Path, profile: str = "default") -> AsyncIte
     async with team.session(work_dir=folder, profile=profile) as session:
 
         async def run(job: Job) -> str:
-            return (await session.run(job.code)).output
+            result = await session.run(job.code)
+            assert result.exit_code == 0, result.output
+            return result.output
 
         yield run
 

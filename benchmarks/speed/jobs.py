@@ -20,6 +20,6 @@ class Job:
     returns: str = ""
 
 
-PRINT = Job('`print("hi")`', 'print("hi")', "hi")
+PRINT = Job('`print("hi")`', 'print("hi")', "hi\n")
 GROUP_BY = Job("pandas group-by", _GROUP_BY, "Konkan Bank")
 CHART = Job("The same with a chart", _GROUP_BY + _CHART, "Konkan Bank", "chart.png")

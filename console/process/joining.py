@@ -26,6 +26,8 @@ def joined(*, is_web: bool) -> Iterator[None]:
         _ensure_same_as_the_others(is_web)
         yield
         return
+    if any(kind.live().filter(is_shared=True).exists() for kind in (WebProcess, Runner)):
+        raise Conflict("This console has several processes. Give all the same REDIS_URL.")
     with locks.exclusive("serve", wait=False) as is_alone:
         if not is_alone:
             raise Conflict(

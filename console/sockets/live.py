@@ -26,7 +26,7 @@ class NotAllowed(Exception):
 
 class LiveSocket(AsyncWebsocketConsumer):
     _pump: asyncio.Task[None] | None = None
-    is_sending = False
+    _is_admitted = is_sending = False
 
     def admit(self) -> list[str]:
         """Return the groups to join, or raise NotAllowed."""
@@ -56,7 +56,12 @@ class LiveSocket(AsyncWebsocketConsumer):
             return
         for group in self.groups:
             await self.channel_layer.group_add(group, self.channel_name)
-        await self.accept()
+        self._is_admitted = True
+        try:
+            await self.accept()
+        except OSError:
+            # The other end left during the handshake, and no disconnect will follow.
+            await self.websocket_disconnect({"code": CLOSE_TO_RETRY})
         _open[type(self)].add(self)
         self.stale.set()
         self._pump = asyncio.create_task(self._send_news())
@@ -65,6 +70,7 @@ class LiveSocket(AsyncWebsocketConsumer):
         if self._pump:
             self._pump.cancel()
             _open[type(self)].discard(self)
+        if self._is_admitted:
             await database_sync_to_async(self.left)()
 
     async def dispatch(self, message: dict[str, Any]) -> None:

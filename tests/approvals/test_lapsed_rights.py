@@ -2,7 +2,7 @@
 
 import pytest
 
-from approvals.actions import decisions, executions, people, spot_checks
+from approvals.actions import decisions, executions, people, rehearsals, spot_checks
 from approvals.errors import Conflict
 from approvals.models import Role, Token
 from tests.rig.cast import fresh
@@ -57,3 +57,13 @@ def test_a_barred_owner_can_flag_their_own_run_but_not_pass_it(cast, client, bar
         spot_checks.answer(request, cast.rita, is_fine=True)
     assert "disabled>It was fine" in client.get(f"/requests/{request.id}/").text
     spot_checks.answer(request, cast.rita, is_fine=False)
+
+
+@losses
+def test_a_rehearsal_that_still_waits_ends_with_its_reviewers_right(cast, lose):
+    request = cast.submit()
+    rehearsals.rehearse(request, cast.rita, request.verdict.digest)
+
+    lose(cast)
+
+    assert rehearsals.start(request.rehearsals.get().id, cast.runner_id) is None

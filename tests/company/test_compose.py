@@ -13,7 +13,7 @@ import docker
 import httpx
 import pytest
 
-from mayrun import Console
+from mayrun import Console, _connection
 from tests.company import bases
 from tests.rig.services import free_port
 from tests.rig.waiting import eventually
@@ -103,6 +103,7 @@ async def test_the_deployment_takes_a_request_from_agent_to_record(
 ):
     authority = await trusted_authority(deployment, tmp_path / "root.crt")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "root.crt"))
+    monkeypatch.setattr(_connection, "_tls", _connection._tls.__wrapped__)
     deployment.mayrun("user", "add", "ada", "--role", "admin", "--password-stdin", stdin=PASSWORD)
     agents = Console(deployment.url, deployment.mayrun("token", "create", "analysts"))
 

@@ -158,5 +158,11 @@ async def test_the_promise_holds_under_faults(tmp_path):
         outcomes = Counter(result.status for result in seen.results.values())
         assert outcomes["finished"] >= FAULTS
         assert "intact" in console.succeed("audit", "verify")
+
+        async def only_unused_sandboxes_are_left():
+            names = [each.name for each in await asyncio.to_thread(console.containers)]
+            return all(name.startswith("mayrun-warm-") for name in names)
+
+        await eventually(only_unused_sandboxes_are_left, seconds=60)
         print(f"\n{inflicted}\n{outcomes}\n{len(seen.acknowledged)} acknowledged decisions")
     assert not console.containers()

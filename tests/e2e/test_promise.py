@@ -156,8 +156,11 @@ def unable_to_record(console, kind):
             f"{trigger} WHEN (NEW.kind = '{kind}') EXECUTE FUNCTION broken()"
         )
     else:
-        overflow = "SELECT abs(-9223372036854775808)"
-        console.query(f"{trigger} WHEN NEW.kind = '{kind}' BEGIN {overflow}; END")
+        # SQLite reports a table that has used its last row id as a full disk.
+        console.query("CREATE TABLE spent (id INTEGER PRIMARY KEY AUTOINCREMENT)")
+        console.query("INSERT INTO spent VALUES (9223372036854775807)")
+        insert = "INSERT INTO spent VALUES (NULL)"
+        console.query(f"{trigger} WHEN NEW.kind = '{kind}' BEGIN {insert}; END")
     try:
         yield
     finally:
@@ -168,7 +171,7 @@ def unable_to_record(console, kind):
 
 @pytest.mark.parametrize("kind", ["request.submitted", "execution.queued", "execution.started"])
 async def test_what_cannot_be_recorded_does_not_run(own_console, kind):
-    unrecording = own_console().start()
+    unrecording = own_console(MAYRUN_MAX_FAILURES="1000").start()
     team = Team(unrecording, "allow-all")
     async with team.session(reconnect_timeout=1) as session:
         with unable_to_record(unrecording, kind):
@@ -176,6 +179,11 @@ async def test_what_cannot_be_recorded_does_not_run(own_console, kind):
 
         assert "cannot write its record" in result.output
         assert not unrecording.containers(session)
+
+        async def runs_again():
+            return (await session.run("true", "sh")).exit_code == 0
+
+        await eventually(runs_again)
         assert (await session.run(MARK, "sh")).output == "ran\n"
 
 

@@ -1,0 +1,65 @@
+import os
+import uuid
+from collections import Counter
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from approvals.actions import deadlines, processes, scrubbing
+from approvals.errors import Conflict
+from approvals.models import Runner, WebProcess
+from approvals.runner import fairness
+from console.process import joining
+from tests.rig.cast import fresh
+
+LONG_AGO = timezone.now() - timedelta(hours=2)
+
+
+@pytest.mark.parametrize(
+    ("silent", "status"), [([Runner], "unknown"), ([Runner, WebProcess], "running")]
+)
+def test_a_run_is_lost_with_its_runner_but_not_to_a_database_outage(cast, silent, status):
+    processes.renew_web_lease(uuid.uuid4())
+    request = cast.running()
+    for kind in silent:
+        kind.objects.update(renewed_at=LONG_AGO)
+
+    deadlines.enforce()
+
+    assert fresh(request).status == status
+
+
+def test_a_process_without_redis_does_not_take_over_from_several(cast):
+    Runner.objects.update(is_shared=True)
+
+    with pytest.raises(Conflict, match="REDIS_URL"), joining.joined(is_web=True):
+        pass
+
+    assert Runner.objects.exists()
+
+
+def test_a_noisy_token_takes_turns_and_leaves_places_free():
+    noisy = [fairness.Waiting(uuid.uuid4(), 1, token_id=1) for _ in range(20)]
+    quiet = fairness.Waiting(uuid.uuid4(), 1, token_id=2)
+    running, started = Counter(), []
+
+    for each in fairness.in_turn([*noisy, quiet], running, places=8):
+        running[each.token_id] += 1
+        started.append(each)
+
+    assert started == [noisy[0], quiet, *noisy[1:6]]
+
+
+def test_what_a_killed_process_left_half_written_is_removed(cast, settings, tmp_path):
+    settings.MAYRUN_DATA = tmp_path
+    settings.MEDIA_ROOT.mkdir(exist_ok=True)
+    (backup := tmp_path / f"{scrubbing.BACKUP_SCRATCH}x").mkdir()
+    old, new = (settings.MEDIA_ROOT / f"partial-{age}" for age in ("old", "new"))
+    for path in (old, new, backup / "snapshot"):
+        path.touch()
+    os.utime(old, (LONG_AGO.timestamp(),) * 2)
+
+    scrubbing.delete_leftovers()
+
+    assert [path.exists() for path in (backup, old, new)] == [False, False, True]
