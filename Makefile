@@ -4,7 +4,7 @@ BIN := .venv/bin
 ON_POSTGRESQL := tests/approvals tests/console --ignore tests/approvals/policy \
 	$(addprefix tests/e2e/test_,promise.py sockets.py evidence.py bad_input.py)
 
-.PHONY: setup demo test test-slow bench lint browser lock
+.PHONY: setup demo test test-slow test-cluster bench lint browser lock
 
 setup: .venv/.installed
 	@$(BIN)/mayrun image build --if-missing
@@ -19,6 +19,9 @@ test-slow: setup browser
 	@sh tests/install-services.sh
 	$(BIN)/python -m tests.rig.on_postgresql --numprocesses 3 --dist loadfile $(ON_POSTGRESQL)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
+
+test-cluster: $(if $(MAYRUN_TEST_KUBECONFIG),.venv/.installed,setup)
+	@$(BIN)/python -m tests.cluster $(BIN)/pytest -m cluster tests/cluster $(ARGS)
 
 bench: setup
 	$(BIN)/python -m benchmarks.memory

@@ -30,7 +30,7 @@ _ROOM_FOR_TIER = ((64, 16), (512, 64), (512, 64))
 # More than the supervisor ever takes, apart from the output that it holds.
 _SUPERVISOR_MIB = 48
 
-_LOADER = f"""
+LOAD_MODULES = f"""
 import json, os, sys
 def read(count, data=b""):
     while len(data) < count:
@@ -39,8 +39,8 @@ def read(count, data=b""):
 for name, source in json.loads(read(int.from_bytes(read({HEADER.size})[1:], "big"))):
     module = sys.modules[name] = type(sys)(name)
     exec(compile(source, name, "exec"), vars(module))
-module.main()
 """
+_LOADER = f"{LOAD_MODULES}module.main()\n"
 
 # A fork server's `sitecustomize`. It leaves no trace on the path or among the modules.
 _SERVER_LOADER = """

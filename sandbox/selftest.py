@@ -1,7 +1,7 @@
 """Probes each wall from inside a real sandbox, so an engine that ignores a setting is found out."""
 
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import IO
@@ -41,7 +41,7 @@ class Probe:
     detail: str
 
 
-class _NoFiles:
+class NoFiles:
     def open(self, sha256: str) -> IO[bytes]:
         return io.BytesIO()
 
@@ -53,15 +53,20 @@ _PROBE = TypeAdapter(Probe)
 
 
 def probe_walls(
-    start: Callable[[Profile, str, str], Sandbox], profile: Profile, image_id: str
+    start: Callable[[Profile, str, str], Sandbox],
+    profile: Profile,
+    image_id: str,
+    leave_out: Collection[str] = (),
 ) -> tuple[Probe, ...]:
     """One probe for each of WALLS. Raises SandboxUnavailable if no sandbox starts."""
     probes: dict[str, Probe] = {}
-    for walls, memory_mib in _TRIALS:
+    for listed, memory_mib in _TRIALS:
+        if not (walls := tuple(wall for wall in listed if wall not in leave_out)):
+            continue
         limits = profile.limits.model_copy(update=_TRIAL_LIMITS | {"memory_mib": memory_mib})
         trial = profile.model_copy(update={"limits": limits})
         with closing(start(trial, image_id, "self-test")) as sandbox:
-            outcome = sandbox.run(_job(walls, trial), _NoFiles())
+            outcome = sandbox.run(_job(walls, trial), NoFiles())
         probes |= {wall: _judge(wall, outcome) for wall in walls}
     if sandbox.single_use:
         probes["supervisor"] = Probe("supervisor", True, "Each run has a fresh sandbox.")

@@ -5,20 +5,24 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import click
 from django.conf import settings
 
 from approvals.access import System
-from approvals.actions import people, teams, tokens
-from approvals.errors import Conflict
+from approvals.actions import people, profiles, teams, tokens
+from approvals.errors import Conflict, Invalid
 from approvals.models import Role, Team, User
 from console.commands.image import build
+from console.commands.parameters import read_text
 from console.demo import team as demo_team
 from console.process import joining, web
 from mayrun import Console
+from sandbox.profiles import DEFAULT_IMAGE, DEFAULT_PROFILE, BackendName, InvalidProfile, Profile, parse_profile
 
 TEAM = "demo"
+PROFILE = "demo"
 USER = "demo-admin"
 TOKEN = "demo-analyst"
 USUAL_PORT = 8000
@@ -33,25 +37,55 @@ USUAL_PORT = 8000
     envvar="OPENAI_BASE_URL",
     help="The model's OpenAI-compatible endpoint. Its key is read from OPENAI_API_KEY.",
 )
+@click.option(
+    "--profile",
+    "profile_file",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="A profile to run the code under, in place of the default one.",
+)
 @click.pass_context
-def demo(context: click.Context, port: int | None, model: str | None, base_url: str | None) -> None:
+def demo(
+    context: click.Context,
+    port: int | None,
+    model: str | None,
+    base_url: str | None,
+    profile_file: Path | None,
+) -> None:
     """Watch an AutoGen team analyse 100,000 payments, and be its reviewer."""
     analyst = demo_team.analyst(model, base_url)
-    with build.make_context("build", ["--if-missing"], context) as building:
-        build.invoke(building)
+    profile = _read_profile(profile_file) if profile_file else None
+    if profile is None or (profile.backend, profile.image) == (BackendName.DOCKER, DEFAULT_IMAGE):
+        with build.make_context("build", ["--if-missing"], context) as building:
+            build.invoke(building)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), joining.joined(is_web=True), _listen(port) as listener:
         password, token = _fresh_credentials()
+        profile_name = _offer(profile) if profile else DEFAULT_PROFILE.name
         url = web.url_of(listener)
         with _serving(listener):
             click.secho(f"\nOpen {url}/ and sign in", bold=True)
             click.echo(f"  Username: {USER}\n  Password: {password}\n")
             folder = settings.MAYRUN_DATA / "demo-work"
-            asyncio.run(demo_team.play(Console(url, token), analyst, folder))
+            asyncio.run(demo_team.play(Console(url, token), analyst, folder, profile_name))
             click.secho(f"\nThe audit trail is at {url}/audit/", bold=True)
             click.echo(f"To check it: MAYRUN_DATA={settings.MAYRUN_DATA} mayrun audit verify")
             click.echo("The console keeps running until you press Ctrl-C.")
             threading.Event().wait()
+
+
+def _read_profile(file: Path) -> Profile:
+    """Under the demo's own name, so that it replaces none of a real console's."""
+    try:
+        return parse_profile(PROFILE, read_text(file).encode())
+    except InvalidProfile as error:
+        raise Invalid(str(error)) from None
+
+
+def _offer(profile: Profile) -> str:
+    profiles.define(profile, System.OPERATOR)
+    profiles.allow(Team.objects.get(name=TEAM), profile.name, System.OPERATOR)
+    return profile.name
 
 
 def _listen(port: int | None) -> socket.socket:

@@ -54,7 +54,7 @@ def analyst(model: str | None, base_url: str | None) -> BaseChatAgent:
     return AssistantAgent("analyst", client, system_message=INSTRUCTIONS)
 
 
-async def play(console: Console, analyst: BaseChatAgent, folder: Path) -> None:
+async def play(console: Console, analyst: BaseChatAgent, folder: Path, profile: str) -> None:
     # AutoGen logs a traceback for each handler that Ctrl-C or a failing model interrupts.
     logging.getLogger("autogen_core").setLevel(logging.CRITICAL)
     if isinstance(analyst, ScriptedAnalyst):
@@ -63,7 +63,7 @@ async def play(console: Console, analyst: BaseChatAgent, folder: Path) -> None:
         )
     await asyncio.to_thread(_lay_out, folder)
     click.echo(f"Wrote {ROWS:,} made-up payments to {folder / 'upi.csv'}")
-    async with console.session("UPI failures, October", work_dir=folder) as session:
+    async with console.session("UPI failures, October", profile=profile, work_dir=folder) as session:
         answered = TextMentionTermination("TERMINATE", sources=["analyst"])
         team = RoundRobinGroupChat(
             [analyst, session.agent("runner")],

@@ -92,7 +92,7 @@ def mebibytes(size: int) -> str:
 
 @register.filter
 def short_hash(digest: str) -> str:
-    return digest.removeprefix("sha256:")[:12]
+    return digest.rpartition("sha256:")[2][:12]
 
 
 @register.filter

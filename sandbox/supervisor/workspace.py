@@ -100,7 +100,9 @@ class Listing:
         waiting = [""]
         while waiting:
             folder = waiting.pop()
-            make_plain(folder or ".", 0o755)
+            # In a pod the workspace itself is root's, so code cannot have changed it.
+            if folder or Path().stat().st_uid == os.getuid():
+                make_plain(folder or ".", 0o755)
             for item in list(os.scandir(folder or ".")):
                 path = folder + item.name
                 if len(os.fsencode(path)) > self._settings.path_bytes or printable(path) != path:

@@ -1,0 +1,1 @@
+"""Sandboxes as pods. Importing this package does not load the Kubernetes client."""

@@ -1,0 +1,41 @@
+"""The shared sandbox, with what only a pod has: a deadline, and a cluster's reasons to end it."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from sandbox.backends.kubernetes.pods import Pod
+from sandbox.backends.kubernetes.stream import PodStream
+from sandbox.backends.kubernetes.walls import REUSE_SECONDS
+from sandbox.container import Sandbox
+from sandbox.jobs import FileStore, Job, Outcome
+from sandbox.profiles import Profile
+
+# Under these, code cannot touch PID 1. Under any other runtime class, a pod serves one run.
+_RUNTIMES_THAT_SHIELD_PID_1 = (None, "runc", "crun")
+
+
+class PodSandbox(Sandbox):
+    def __init__(self, pod: Pod, stream: PodStream, profile: Profile, *, preload: bool) -> None:
+        self.pod, self._pod_stream = pod, stream
+        self._retires_at = time.monotonic() + REUSE_SECONDS
+        single_use = profile.runtime not in _RUNTIMES_THAT_SHIELD_PID_1
+        super().__init__(stream, profile.limits, single_use=single_use, preload=preload)
+
+    @property
+    def usable(self) -> bool:
+        return time.monotonic() < self._retires_at and super().usable
+
+    def run(
+        self,
+        job: Job,
+        files: FileStore,
+        *,
+        on_output: Callable[[bytes], None] | None = None,
+        stop: threading.Event | None = None,
+    ) -> Outcome:
+        outcome = super().run(job, files, on_output=on_output, stop=stop)
+        if (end := self._pod_stream.end) and not end.out_of_memory:
+            return replace(outcome, notices=(*outcome.notices[:1], end.cause, *outcome.notices[1:]))
+        return outcome

@@ -1,0 +1,23 @@
+"""A profile's `[kubernetes]` table."""
+
+import re
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+IMAGE_WITH_DIGEST = re.compile(r"[^@]+@sha256:[0-9a-f]{64}")
+
+
+class KubernetesSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    namespace: Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")] = (
+        "mayrun-sandboxes"
+    )
+    # A label that the nodes must have. A NoSchedule taint of the same key and value is tolerated.
+    node_pool: Annotated[str, Field(pattern=r"^[A-Za-z0-9_./-]+=[A-Za-z0-9_.-]+$")] | None = None
+    # How long a pod may wait for a node and for its image.
+    start_seconds: Annotated[int, Field(ge=5, le=900)] = 120
+    # What the scheduler sets aside, if it is less than the limit.
+    reserved_cpus: Annotated[float, Field(ge=0.001, le=1024)] = 0.1
+    reserved_memory_mib: Annotated[int, Field(ge=32, le=2**22)] | None = None

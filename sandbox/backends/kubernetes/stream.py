@@ -1,0 +1,123 @@
+"""A pod's attach WebSocket, as a Stream. It is attached once: a stream that breaks stays broken."""
+
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from websocket import ABNF, WebSocketException, WebSocketTimeoutException
+
+from sandbox.backends.chores import Chores
+from sandbox.backends.kubernetes.in_pod.entry import KEY_BYTES, Seal
+from sandbox.backends.kubernetes.pods import End, Pod
+
+# The first byte of each message says which stream it belongs to.
+_STDIN, _STDOUT, _STDERR, _STATUS = (bytes([number]) for number in range(4))
+_MESSAGE_BYTES = 64 * 1024
+_LAST_WORDS_BYTES = 500
+# With none at all, the library takes an empty socket for a broken one.
+_LEAST_WAIT_SECONDS = 0.001
+_PING_SECONDS = 5
+_SILENCE_SECONDS = 20
+
+
+class PodStream:
+    def __init__(self, pod: Pod, chores: Chores, remove: Callable[[], None]) -> None:
+        self._pod, self._chores, self._remove = pod, chores, remove
+        self._attachment = pod.namespace.attach(pod.name)
+        assert self._attachment.sock
+        self._socket: socket.socket = self._attachment.sock
+        key = secrets.token_bytes(KEY_BYTES)
+        self._seal = Seal(key)
+        # Whole frames wait here, so that a timeout can never split one.
+        self._outgoing = bytearray(_frame(ABNF.OPCODE_BINARY, _STDIN + key))
+        self._queued = 0
+        self._channel = self._errors = b""
+        self._heard_at = time.monotonic()
+        self._pinged_at: float | None = None
+        self._closing = threading.Lock()
+        self._removal: threading.Event | None = None
+        # Set once the stream has ended by itself, and the reason is known.
+        self.end: End | None = None
+
+    def send(self, data: memoryview, timeout: float) -> int:
+        """After a TimeoutError, the caller must offer the same bytes again."""
+        if not self._queued:
+            piece = data[:_MESSAGE_BYTES]
+            self._outgoing += _frame(ABNF.OPCODE_BINARY, _STDIN + piece)
+            self._queued = len(piece)
+        self._flush(timeout)
+        sent, self._queued = self._queued, 0
+        return sent
+
+    def receive(self, timeout: float) -> bytes:
+        self._flush(timeout)
+        try:
+            frame = self._attachment.recv_frame()
+        except WebSocketTimeoutException:
+            self._keep_in_touch()
+            raise TimeoutError from None
+        except WebSocketException:
+            return b""
+        self._heard_at, self._pinged_at = time.monotonic(), None
+        data = bytes(frame.data)
+        if frame.opcode == ABNF.OPCODE_CLOSE:
+            return b""
+        if frame.opcode == ABNF.OPCODE_PING:
+            self._outgoing += _frame(ABNF.OPCODE_PONG, data)
+        elif frame.opcode != ABNF.OPCODE_PONG:
+            if frame.opcode != ABNF.OPCODE_CONT:
+                self._channel, data = data[:1], data[1:]
+            if data and self._channel == _STDOUT:
+                return self._seal.apply(data)
+            if data and self._channel == _STATUS:
+                return b""
+            if self._channel == _STDERR:
+                self._errors = (self._errors + data)[-_LAST_WORDS_BYTES:]
+        raise TimeoutError
+
+    def _flush(self, timeout: float) -> None:
+        self._socket.settimeout(max(timeout, _LEAST_WAIT_SECONDS))
+        while self._outgoing:
+            del self._outgoing[: self._socket.send(self._outgoing)]
+
+    def _keep_in_touch(self) -> None:
+        """A lost node closes nothing. It only falls silent."""
+        now = time.monotonic()
+        if self._pinged_at is None and now - self._heard_at > _PING_SECONDS:
+            self._outgoing += _frame(ABNF.OPCODE_PING, b"")
+            self._pinged_at = now
+            self._flush(0)
+        elif self._pinged_at is not None and now - self._pinged_at > _SILENCE_SECONDS:
+            self.end = End(f"Its node, {self._pod.node}, stopped answering.")
+            raise ConnectionAbortedError
+
+    def last_words(self) -> str:
+        return self._errors.decode(errors="replace")
+
+    def ran_out_of_memory(self) -> bool:
+        self.end = self.end or self._pod.end()
+        return self.end.out_of_memory
+
+    def close(self) -> None:
+        with self._closing:
+            if self._removal is None:
+                # This alone ends a healthy supervisor, and any wait on the stream. It goes beneath
+                # TLS, whose state another thread may be using.
+                with suppress(OSError):
+                    socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+                self._removal = self._chores.start(self._clean_up)
+
+    def wait_until_gone(self) -> None:
+        if self._removal:
+            self._removal.wait()
+
+    def _clean_up(self) -> None:
+        self._remove()
+        self._socket.close()
+
+
+def _frame(opcode: int, data: bytes) -> bytes:
+    return ABNF.create_frame(data, opcode).format()

@@ -1,0 +1,38 @@
+"""Runs a command against the cluster that MAYRUN_TEST_KUBECONFIG names, or else one of its own."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+from sandbox.profiles import DEFAULT_IMAGE
+from tests.cluster.own import console_image, images, node
+
+NAME_ONE = "Set MAYRUN_TEST_KUBECONFIG and MAYRUN_TEST_IMAGE to use another. See docs/kubernetes.md."
+READY_SECONDS = 300
+
+
+def main(command):
+    if os.environ.get("MAYRUN_TEST_KUBECONFIG"):
+        return subprocess.call(command)
+    if lacks := node.lacking():
+        return f"A cluster of the tests' own needs {', '.join(lacks)}. {NAME_ONE}"
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with node.running() as own:
+        print(f"Starting a cluster in {own.folder}", flush=True)
+        settings = {
+            "MAYRUN_TEST_NODE": str(own.folder),
+            "MAYRUN_TEST_KUBECONFIG": str(own.kubeconfig),
+            "MAYRUN_TEST_IMAGE": images.load_from_docker(own.folder, DEFAULT_IMAGE),
+        }
+        console_image.prepare()
+        deadline = time.monotonic() + READY_SECONDS
+        while not own.is_ready():
+            if time.monotonic() > deadline:
+                return f"The node never became ready.\n{own.last_words()}"
+            time.sleep(2)
+        return subprocess.call([*own.entering("--net"), *command], env=os.environ | settings)
+
+
+sys.exit(main(sys.argv[1:]))
