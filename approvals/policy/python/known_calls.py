@@ -17,6 +17,7 @@ from approvals.policy.python import (
     paths,
     records,
     reflection,
+    templates,
     text,
 )
 from approvals.policy.python.scopes import Scope
@@ -33,6 +34,7 @@ from approvals.policy.python.values import (
     Named,
     Opened,
     Partial,
+    Sealed,
     Table,
     Values,
     collection,
@@ -75,10 +77,17 @@ def _same_order(scope: Scope, call: Call, step: int = 1) -> Values:
 
 def _one_element(scope: Scope, call: Call) -> Values:
     elements = join([elements_of(call.get(0)), *call.positional[1:], call.get(None, "default")])
-    if len(call.positional) > 1:
-        elements |= frozenset(v for v in call.positional[0] if isinstance(v, str | FilePath))
     text.apply_key(scope, call, elements)
     return elements
+
+
+def _extreme(scope: Scope, call: Call) -> Values:
+    """`min` and `max` pick from their arguments, or from the elements of the only one."""
+    if len(call.positional) < 2 and not call.starred:
+        return _one_element(scope, call)
+    choices = join([*call.positional, call.starred])
+    text.apply_key(scope, call, choices)
+    return choices if len(call.positional) > 1 else choices | _one_element(scope, call)
 
 
 def _zip(scope: Scope, call: Call) -> Values:
@@ -233,6 +242,14 @@ def _use_backend(scope: Scope, call: Call) -> Values:
     return UNKNOWN
 
 
+def _find_module(scope: Scope, call: Call) -> Values:
+    scope.program.checks += 1
+    if not all(text_of(name).isidentifier() for name in call.get(0, "name") - {patterns.UNUSED}):
+        message = "Looks for a module inside a package, which imports that package."
+        scope.program.report.flag(Category.DYNAMIC_CODE, message)
+    return one(Sealed("a module's spec"))
+
+
 def _home(scope: Scope, call: Call) -> Values:
     file_calls.touch(scope, one("~"), Access.LOOK)
     return one(FilePath("~"))
@@ -251,6 +268,10 @@ _JUDGING: dict[str, Handler] = by_word(
         "shutil.copytree": partial(_copy, whole_folder=True),
         "shutil.make_archive": _make_archive,
         "sqlite3.{connect,Connection,dbapi2.connect}": lambda s, c: file_calls.connect(s, c),
+        "sqlalchemy.create_engine": lambda scope, call: file_calls.create_engine(scope, call),
+        "jinja2.Template": lambda scope, call: templates.make_template(scope, call),
+        "jinja2.Environment": lambda scope, call: templates.make_environment(scope, call),
+        "importlib.util.find_spec": _find_module,
         "logging.basicConfig": _log_to_file,
         "yaml.{load,load_all}": _load_yaml,
         "pandas.{read_sql,read_sql_query}": _read_sql,
@@ -292,7 +313,8 @@ HANDLERS: dict[str, Handler] = by_word(
         "builtins.iter": lambda s, c: (
             _same_elements(s, c) if len(c.positional) == 1 else functions.escape_arguments(s, c)
         ),
-        "builtins.{min,max,next} random.choice": _one_element,
+        "builtins.next random.choice": _one_element,
+        "builtins.{min,max}": _extreme,
         "builtins.zip itertools.zip_longest": _zip,
         "itertools.product": lambda s, c: (
             _zip(s, c) if not c.keywords else functions.escape_arguments(s, c)
@@ -306,7 +328,7 @@ HANDLERS: dict[str, Handler] = by_word(
         "functools.partial": lambda s, c: one(
             Partial(c.get(0), c.with_positional(c.positional[1:]))
         ),
-        "contextlib.{closing,nullcontext}": lambda scope, call: call.get(0),
+        "contextlib.{closing,nullcontext} sqlalchemy.text": lambda scope, call: call.get(0),
         "dataclasses.field": lambda s, c: (
             c.get(None, "default") or calls.invoke(s, c.get(None, "default_factory"), Call())
         ),
