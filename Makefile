@@ -22,7 +22,7 @@ test-slow: setup browser
 	$(BIN)/python -m tests.rig.on_postgresql --numprocesses 3 --dist loadfile $(ON_POSTGRESQL)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
-test-cluster: $(if $(MAYRUN_TEST_KUBECONFIG),.venv/.installed,setup)
+test-cluster: $(if $(TEST_CLUSTER_KUBECONFIG),.venv/.installed,setup)
 	@$(BIN)/python -m tests.cluster $(BIN)/pytest -m cluster tests/cluster $(ARGS)
 
 bench: setup browser

@@ -3,11 +3,11 @@
 import json
 import tomllib
 from enum import StrEnum
-from typing import Annotated, Any, Self, get_args
+from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from sandbox.backends.kubernetes.settings import IMAGE_WITH_DIGEST, KubernetesSettings
+from sandbox.backends.kubernetes.settings import KubernetesSettings, fit_for_profile
 
 MIB = 1024 * 1024
 DEFAULT_IMAGE = "mayrun-sandbox:latest"
@@ -54,16 +54,9 @@ class Profile(BaseModel):
     # Whether a reviewer may try code in a throwaway sandbox before deciding.
     rehearsal: bool = True
     limits: Limits = Limits()
-    kubernetes: KubernetesSettings | None = None
-
-    @model_validator(mode="after")
-    def _check_kubernetes(self) -> Self:
-        if self.backend is not BackendName.KUBERNETES:
-            if self.kubernetes:
-                raise ValueError('the table [kubernetes] needs `backend = "kubernetes"`')
-        elif not IMAGE_WITH_DIGEST.fullmatch(self.image):
-            raise ValueError("name the image as NAME@sha256:DIGEST, since nodes differ on a tag")
-        return self
+    kubernetes: Annotated[
+        KubernetesSettings | None, AfterValidator(fit_for_profile), Field(validate_default=True)
+    ] = None
 
 
 DEFAULT_PROFILE = Profile()

@@ -19,7 +19,14 @@ from console.commands.parameters import read_text
 from console.demo import team as demo_team
 from console.process import joining, web
 from mayrun import Console
-from sandbox.profiles import DEFAULT_IMAGE, DEFAULT_PROFILE, BackendName, InvalidProfile, Profile, parse_profile
+from sandbox.profiles import (
+    DEFAULT_IMAGE,
+    DEFAULT_PROFILE,
+    BackendName,
+    InvalidProfile,
+    Profile,
+    parse_profile,
+)
 
 TEAM = "demo"
 PROFILE = "demo"

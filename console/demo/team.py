@@ -63,7 +63,9 @@ async def play(console: Console, analyst: BaseChatAgent, folder: Path, profile: 
         )
     await asyncio.to_thread(_lay_out, folder)
     click.echo(f"Wrote {ROWS:,} made-up payments to {folder / 'upi.csv'}")
-    async with console.session("UPI failures, October", profile=profile, work_dir=folder) as session:
+    async with console.session(
+        "UPI failures, October", profile=profile, work_dir=folder
+    ) as session:
         answered = TextMentionTermination("TERMINATE", sources=["analyst"])
         team = RoundRobinGroupChat(
             [analyst, session.agent("runner")],

@@ -1,4 +1,4 @@
-"""Runs a command against the cluster that MAYRUN_TEST_KUBECONFIG names, or else one of its own."""
+"""Runs a command against the cluster that TEST_CLUSTER_KUBECONFIG names, or else one of its own."""
 
 import os
 import signal
@@ -9,12 +9,14 @@ import time
 from sandbox.profiles import DEFAULT_IMAGE
 from tests.cluster.own import console_image, images, node
 
-NAME_ONE = "Set MAYRUN_TEST_KUBECONFIG and MAYRUN_TEST_IMAGE to use another. See docs/kubernetes.md."
+NAME_ONE = (
+    "Set TEST_CLUSTER_KUBECONFIG and TEST_CLUSTER_IMAGE to use another. See docs/kubernetes.md."
+)
 READY_SECONDS = 300
 
 
 def main(command):
-    if os.environ.get("MAYRUN_TEST_KUBECONFIG"):
+    if os.environ.get("TEST_CLUSTER_KUBECONFIG"):
         return subprocess.call(command)
     if lacks := node.lacking():
         return f"A cluster of the tests' own needs {', '.join(lacks)}. {NAME_ONE}"
@@ -22,9 +24,9 @@ def main(command):
     with node.running() as own:
         print(f"Starting a cluster in {own.folder}", flush=True)
         settings = {
-            "MAYRUN_TEST_NODE": str(own.folder),
-            "MAYRUN_TEST_KUBECONFIG": str(own.kubeconfig),
-            "MAYRUN_TEST_IMAGE": images.load_from_docker(own.folder, DEFAULT_IMAGE),
+            "TEST_CLUSTER_NODE": str(own.folder),
+            "TEST_CLUSTER_KUBECONFIG": str(own.kubeconfig),
+            "TEST_CLUSTER_IMAGE": images.load_from_docker(own.folder, DEFAULT_IMAGE),
         }
         console_image.prepare()
         deadline = time.monotonic() + READY_SECONDS

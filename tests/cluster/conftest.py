@@ -10,7 +10,7 @@ from tests.sandbox.driver import Session
 from tests.sandbox.store import FolderStore
 
 HERE = Path(__file__).parent
-OWN_NODE = os.environ.get("MAYRUN_TEST_NODE")
+OWN_NODE = os.environ.get("TEST_CLUSTER_NODE")
 
 _pods_started = {}
 _left_out = []
@@ -22,7 +22,7 @@ def pytest_collection_modifyitems(config, items):
         if HERE in item.path.parents:
             item.add_marker(pytest.mark.cluster)
             item.add_marker(pytest.mark.timeout(600))
-    if os.environ.get("MAYRUN_TEST_KUBECONFIG") and not OWN_NODE:
+    if os.environ.get("TEST_CLUSTER_KUBECONFIG") and not OWN_NODE:
         # They stop the kubelet or the API server, or look at the node's disk.
         _left_out.extend(item for item in items if "node" in item.fixturenames)
         config.hook.pytest_deselected(items=_left_out)

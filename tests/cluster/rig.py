@@ -19,17 +19,20 @@ MANIFESTS = Path(__file__).parents[2] / "deploy/kubernetes"
 
 class Cluster:
     def __init__(self, folder):
-        named = [os.environ.get(f"MAYRUN_TEST_{name}") for name in ("KUBECONFIG", "IMAGE")]
+        named = [os.environ.get(f"TEST_CLUSTER_{name}") for name in ("KUBECONFIG", "IMAGE")]
         assert all(named), "Run `make test-cluster`. docs/kubernetes.md has its settings."
         self.kubeconfig, self.image = named
         # The kubelet's podPidsLimit.
-        self.processes = int(os.environ.get("MAYRUN_TEST_PROCESSES", 128))
+        self.processes = int(os.environ.get("TEST_CLUSTER_PROCESSES", 128))
         self.folder = folder
         self.places = []
 
+    def command(self, *arguments, kubeconfig=None):
+        named = ("--kubeconfig", kubeconfig or self.kubeconfig)
+        return ["kubectl", *named, "--cache-dir", self.folder / "cache", *arguments]
+
     def attempt(self, *arguments, given=None, kubeconfig=None):
-        command = ["kubectl", "--kubeconfig", kubeconfig or self.kubeconfig]
-        command += ["--cache-dir", self.folder / "cache", *arguments]
+        command = self.command(*arguments, kubeconfig=kubeconfig)
         return subprocess.run(command, input=given, capture_output=True, text=True)
 
     def kubectl(self, *arguments, **options):
@@ -72,7 +75,9 @@ class Place:
         self.cluster.kubectl("create", "serviceaccount", "runner", *ours)
         token = self.cluster.kubectl("create", "token", "runner", "--duration=2h", *ours)
         shown = self.cluster.kubectl("config", "view", "--minify", "--flatten", "-ojson")
-        write_kubeconfig(self.kubeconfig, json.loads(shown)["clusters"][0]["cluster"], token.strip())
+        write_kubeconfig(
+            self.kubeconfig, json.loads(shown)["clusters"][0]["cluster"], token.strip()
+        )
         wait_until(lambda: self.get("serviceaccounts") and self.get("quota")[0].get("status"))
 
     def rendered(self, folder):

@@ -72,7 +72,7 @@ async def _approve_as(url, username, password):
         async def waiting():
             return re.search(r"/requests/[0-9a-f-]{36}/", (await http.get("/")).text)
 
-        await post((await http.get("/")).url, login=username, password=password)
+        await post((await http.get("/")).url, username=username, password=password)
         path = (await eventually(waiting))[0]
         page = (await http.get(path)).text
         digest = re.search(r'name="digest" value="(\w+)"', page)[1]

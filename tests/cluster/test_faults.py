@@ -120,7 +120,9 @@ def test_an_eviction_between_runs_goes_unnoticed(place, session):
 def test_a_pod_past_its_deadline(place, session):
     shortened = json.dumps({"spec": {"activeDeadlineSeconds": 1}})
 
-    outcome = interrupted(session, lambda name: place.kubectl("patch", "pod", name, "-p", shortened))
+    outcome = interrupted(
+        session, lambda name: place.kubectl("patch", "pod", name, "-p", shortened)
+    )
 
     assert_lost_once(session, outcome, "deadline")
     assert_goes_on(place, session)
@@ -162,10 +164,11 @@ from sandbox.backends.base import Owner
 from sandbox.backends.kubernetes.backend import KubernetesBackend
 from sandbox.profiles import Profile
 from tests.sandbox.driver import Session, shell
-session = Session(KubernetesBackend(Owner("ours", "dead")), Profile.model_validate_json(sys.argv[1]), None)
-session.sandbox = session.backend.start(session.profile, session.profile.image, "abandoned")
+profile = Profile.model_validate_json(sys.argv[1])
+session = Session(KubernetesBackend(Owner("ours", "dead")), profile, None)
+session.sandbox = session.backend.start(profile, profile.image, "abandoned")
 session.run(shell("echo begun; sleep 600"), on_output=lambda _: os.kill(os.getpid(), 9))
-"""  # noqa: E501
+"""
 
 
 def test_a_killed_runners_code_ends_and_only_its_pod_is_swept(place, store, monkeypatch):

@@ -43,7 +43,9 @@ async def test_a_plug_in_that_ignores_policies_gets_the_profile_refused(cluster,
 
     assert "walls missing: network-policy." in refused.output
     assert team.times_started() == 0
-    assert "reached Mayrun's listener" in str(console.query("SELECT probes FROM approvals_selftest"))
+    assert "reached Mayrun's listener" in str(
+        console.query("SELECT probes FROM approvals_selftest")
+    )
 
 
 def test_no_pod_starts_once_the_policies_have_changed(own_place):

@@ -83,7 +83,9 @@ def test_no_process_is_root_or_holds_a_capability(box):
 
 
 def test_only_the_scratch_folders_can_be_written(box):
-    places = "/ /etc /etc/hosts /var/tmp /run /dev /dev/termination-log /root/termination-log /tmp ~ ."
+    places = (
+        "/ /etc /etc/hosts /var/tmp /run /dev /dev/termination-log /root/termination-log /tmp ~ ."
+    )
 
     written = box.output_of(shell(f"for at in {places}; do test ! -w $at || echo $at; done"))
 

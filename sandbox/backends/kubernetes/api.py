@@ -26,6 +26,7 @@ Object = dict[str, Any]
 _CALL_SECONDS = 15
 _KEPT_CONNECTIONS = 32
 _QUOTED_LENGTH = 400
+_TRANSPORT_ERRORS = (urllib3.exceptions.HTTPError, ApiException, OSError, ValueError)
 _PODS = "/api/v1/namespaces/{namespace}/pods"
 _POD = _PODS + "/{name}"
 _POLICIES = "/apis/networking.k8s.io/v1/namespaces/{namespace}/networkpolicies"
@@ -145,7 +146,7 @@ class Namespace:
             if answer.status >= HTTPStatus.MULTIPLE_CHOICES:
                 raise self._refusal(answer.status, contents)
             return dict(json.loads(contents))
-        except (urllib3.exceptions.HTTPError, ApiException, OSError, ValueError) as error:
+        except _TRANSPORT_ERRORS as error:
             is_tls = isinstance(getattr(error, "reason", None), urllib3.exceptions.SSLError)
             raise SandboxUnavailable(
                 "The Kubernetes API server's certificate was refused. Check the kubeconfig."

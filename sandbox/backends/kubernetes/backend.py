@@ -109,7 +109,7 @@ class KubernetesBackend(Backend):
             # Even a creation that got no answer may have made the pod.
             undo.callback(self.owner.chores.start, remove)
             wanted = walls.pod(profile, image_id, pod.name, labels, role)
-            walls.ensure_nothing_was_added(pod.namespace.create_pod(wanted))
+            walls.ensure_unaltered(pod.namespace.create_pod(wanted), image_id)
             pod.wait_until_running(walls.settings_of(profile).start_seconds)
             stream = PodStream(pod, self.owner.chores, remove)
             undo.pop_all()

@@ -3,9 +3,10 @@
 import re
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo
+from pydantic_core import PydanticCustomError
 
-IMAGE_WITH_DIGEST = re.compile(r"[^@]+@sha256:[0-9a-f]{64}")
+_IMAGE_WITH_DIGEST = re.compile(r"[^@]+@sha256:[0-9a-f]{64}")
 
 
 class KubernetesSettings(BaseModel):
@@ -21,3 +22,16 @@ class KubernetesSettings(BaseModel):
     # What the scheduler sets aside, if it is less than the limit.
     reserved_cpus: Annotated[float, Field(ge=0.001, le=1024)] = 0.1
     reserved_memory_mib: Annotated[int, Field(ge=32, le=2**22)] | None = None
+
+
+def fit_for_profile(
+    table: KubernetesSettings | None, profile: ValidationInfo
+) -> KubernetesSettings | None:
+    if profile.data.get("backend") != "kubernetes":
+        if table:
+            raise PydanticCustomError("backend", 'This table needs `backend = "kubernetes"`')
+    elif not _IMAGE_WITH_DIGEST.fullmatch(profile.data.get("image", "")):
+        raise PydanticCustomError(
+            "image", "Name the image as NAME@sha256:DIGEST, since nodes can differ on a tag"
+        )
+    return table

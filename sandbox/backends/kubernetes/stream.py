@@ -16,6 +16,7 @@ from sandbox.backends.kubernetes.pods import End, Pod
 # The first byte of each message says which stream it belongs to.
 _STDIN, _STDOUT, _STDERR, _STATUS = (bytes([number]) for number in range(4))
 _MESSAGE_BYTES = 64 * 1024
+_FRAMES_AT_A_TIME = 8
 _LAST_WORDS_BYTES = 500
 # With none at all, the library takes an empty socket for a broken one.
 _LEAST_WAIT_SECONDS = 0.001
@@ -53,6 +54,13 @@ class PodStream:
         return sent
 
     def receive(self, timeout: float) -> bytes:
+        # An idle stream's end may lie behind a pong, and must not pass for silence.
+        for _ in range(_FRAMES_AT_A_TIME):
+            if (output := self._take_frame(timeout)) is not None:
+                return output
+        raise TimeoutError
+
+    def _take_frame(self, timeout: float) -> bytes | None:
         self._flush(timeout)
         try:
             frame = self._attachment.recv_frame()
@@ -76,7 +84,7 @@ class PodStream:
                 return b""
             if self._channel == _STDERR:
                 self._errors = (self._errors + data)[-_LAST_WORDS_BYTES:]
-        raise TimeoutError
+        return None
 
     def _flush(self, timeout: float) -> None:
         self._socket.settimeout(max(timeout, _LEAST_WAIT_SECONDS))

@@ -121,12 +121,14 @@ def _scratch_bytes(limits: Limits) -> dict[str, int]:
     return temporary | {"workspace": workspace, "kit": _KIT_BYTES}
 
 
-def ensure_nothing_was_added(admitted: Object) -> None:
+def ensure_unaltered(admitted: Object, image: str) -> None:
     """A service mesh's sidecar, or a cloud's token, would be a way out."""
     spec = admitted["spec"]
     containers = [*spec.get("initContainers", ()), *spec["containers"]]
     added = [each["name"] for each in containers if each["name"] != "sandbox"]
     added += [each["name"] for each in spec["volumes"] if each["name"] not in SCRATCH]
+    if (given := spec["containers"][0]["image"]).rpartition("@")[2] != image.rpartition("@")[2]:
+        added.append(f"the image {given}")
     if added:
         raise SandboxUnavailable(
             f"The cluster added {', '.join(added)} to the sandbox's pod. Exempt the namespace "

@@ -20,7 +20,9 @@ _DIRECTIONS = {"Ingress": ("INPUT", "-i", "-s"), "Egress": ("OUTPUT", "-o", "-d"
 def _get(settings, path):
     headers = {"Authorization": f"Bearer {settings['token']}"}
     request = urllib.request.Request(f"https://10.200.0.1{path}", headers=headers)
-    trusting = urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=settings["ca"]))
+    trusting = urllib.request.HTTPSHandler(
+        context=ssl.create_default_context(cafile=settings["ca"])
+    )
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), trusting)
     with opener.open(request, timeout=20) as answer:
         return json.load(answer)

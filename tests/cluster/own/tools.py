@@ -9,7 +9,10 @@ from pathlib import Path
 from sandbox.image.debian import download_packages
 
 FOLDER = Path(sys.prefix, "cluster")
-PATH = [FOLDER / "conda/bin", *(FOLDER / "debian" / part for part in ("usr/bin", "usr/sbin", "bin"))]
+PATH = [
+    FOLDER / "conda/bin",
+    *(FOLDER / "debian" / part for part in ("usr/bin", "usr/sbin", "bin")),
+]
 CNI_PLUGINS = FOLDER / "debian/usr/lib/cni"
 BUSYBOX = FOLDER / "debian/bin/busybox"
 

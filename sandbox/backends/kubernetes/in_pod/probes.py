@@ -37,8 +37,8 @@ def foreign_mounts(scratch: list[str]) -> list[str]:
     for line in Path("/proc/self/mountinfo").read_text().splitlines():
         fields = line.split()
         target, kind = fields[4], fields[fields.index("-") + 1]
-        is_own_memory = target in (*scratch, "/dev") or target.startswith(("/proc/", "/sys/"))
-        if kind in _KERNEL_FILESYSTEMS or (kind == "tmpfs" and is_own_memory):
+        is_mask = kind == "tmpfs" and target.startswith(("/proc/", "/sys/"))
+        if target in (*scratch, "/dev") or kind in _KERNEL_FILESYSTEMS or is_mask:
             continue
         if os.access(target, os.W_OK) or (os.access(target, os.F_OK) and target not in _NODES_OWN):
             foreign.append(target)
