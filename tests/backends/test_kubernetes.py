@@ -1,6 +1,7 @@
 """What needs no cluster. The rest is in tests/cluster."""
 
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -57,7 +58,7 @@ def test_a_sealed_stream_opens_however_it_is_cut_and_never_repeats():
     sealed, opening = Seal(b"k" * 32).apply(plain), Seal(b"k" * 32)
     cuts = [0, 0, *sorted(chance.sample(range(len(plain)), 50)), None]
 
-    opened = [opening.apply(sealed[start:end]) for start, end in zip(cuts, cuts[1:], strict=False)]
+    opened = [opening.apply(sealed[start:end]) for start, end in pairwise(cuts)]
 
     assert b"".join(opened) == plain
     assert len({sealed[at : at + 16] for at in range(0, len(sealed), 16)}) == len(sealed) / 16

@@ -11,7 +11,7 @@ def evict(place, name):
 
 
 def interrupted(session, fault):
-    """The outcome of a run that meets the fault once it has begun. The fault gets its pod's name."""
+    """The outcome of a run that meets the fault, which is given the name of its pod."""
     name = session.start().pod.name
     code = shell("echo begun; touch unkept; sleep 600")
     return session.run(code, timeout=300, on_output=lambda _: fault(name))

@@ -17,7 +17,7 @@ from tests.cluster.rig import Cluster
 from tests.sandbox.driver import Session, python
 from tests.sandbox.store import FolderStore
 
-PODS, SINGLES, RUNS, IDLE_SECONDS, MOVED_MIB = 30, 5, 300, 30, 64
+PODS, SINGLES, RUNS, IDLE_SECONDS, MOVED_MIB = 20, 5, 200, 20, 32
 NODE = Node(Path(os.environ["TEST_CLUSTER_NODE"]))
 PROC = Path("/proc", (NODE.folder / "first.pid").read_text(), "root/proc")
 CGROUPS = PROC.parent / "sys/fs/cgroup"

@@ -59,7 +59,7 @@ class Cluster:
 
 
 class Place:
-    """deploy/kubernetes under other namespaces' names. Backends here have the runner's Role only."""
+    """deploy/kubernetes under other namespaces' names. Backends get only a runner's Role."""
 
     def __init__(self, cluster, name, suffix):
         self.cluster = cluster

@@ -154,8 +154,9 @@ def _write_settings(node):
     write_kubeconfig(node.kubeconfig, cluster, token)
 
     shutil.copytree(tools.CNI_PLUGINS, folder / "cni", copy_function=os.symlink)
+    enforce = f"exec {sys.executable} -IS {policy_plugin.__file__}"
     (plugin := folder / "cni/policy").write_text(
-        f'#!/bin/sh\n[ "$CNI_COMMAND" != ADD ] || exec {sys.executable} -IS {policy_plugin.__file__}\n'
+        f'#!/bin/sh\n[ "$CNI_COMMAND" != ADD ] || {enforce}\n'
     )
     plugin.chmod(0o755)
     addresses = {"type": "host-local", "subnet": policy_plugin.PODS}

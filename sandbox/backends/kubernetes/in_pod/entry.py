@@ -1,4 +1,4 @@
-"""A pod's first process. It adds the walls that a pod's spec cannot, then becomes the supervisor."""
+"""A pod's first process. It adds the walls that its spec cannot, then becomes the supervisor."""
 
 import ctypes
 import errno
