@@ -43,7 +43,7 @@ async def test_a_plug_in_that_ignores_policies_gets_the_profile_refused(cluster,
 
     assert "walls missing: network-policy." in refused.output
     assert team.times_started() == 0
-    assert "reached Mayrun's listener" in str(
+    assert "in spite of the NetworkPolicy" in str(
         console.query("SELECT probes FROM approvals_selftest")
     )
 
