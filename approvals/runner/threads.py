@@ -4,18 +4,21 @@ import logging
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import ClassVar
 from uuid import UUID
 
 from django.conf import settings
-from django.db import OperationalError, connection
+from django.db import DatabaseError, OperationalError, connection
+from django.utils import timezone
 
-from approvals import outage
-from approvals.actions import executions, rehearsals
+from approvals import limits, outage
+from approvals.actions import executions, rehearsals, scrubbing
 from approvals.actions.executions import Started
 from approvals.errors import cannot_record
 from approvals.models import Rehearsal, Request, Status
+from approvals.prepared import Prepared, a_time, a_uuid
 from approvals.runner.fairness import Waiting
 from approvals.runner.pool import Pool
 from approvals.store import TeamFiles
@@ -25,6 +28,45 @@ logger = logging.getLogger(__name__)
 
 LIVE_OUTPUT_BYTES = 32 * 1024
 RETRY_SECONDS = 0.5
+
+_QUEUED = Prepared(
+    lambda: (
+        Request.objects.filter(
+            Request.has_a_waiting_agent(a_time()), status=Status.QUEUED, team__paused_by=""
+        )
+        .order_by("execution__queued_at")
+        .values_list("id", "team_id", "session__token")
+    )
+)
+_RUNNING = Prepared(
+    lambda: Request.objects.filter(
+        status=Status.RUNNING, execution__runner_id=a_uuid()
+    ).values_list("id", "execution__stopped_by")
+)
+_QUEUED_REHEARSALS = Prepared(
+    lambda: Rehearsal.objects.filter(status=Status.QUEUED).values_list(
+        "id", "request__team_id", "request__session__token"
+    )
+)
+_RUNNING_REHEARSALS = Prepared(
+    lambda: Rehearsal.objects.filter(status=Status.RUNNING, runner_id=a_uuid())
+)
+
+
+class _Collected(TeamFiles):
+    """Remembers what a run brought back, which may never reach the record."""
+
+    def __init__(self, team_id: int) -> None:
+        super().__init__(team_id)
+        self._saved: set[str] = set()
+
+    def save(self, chunks: Iterable[bytes]) -> str:
+        self._saved.add(sha256 := super().save(chunks))
+        return sha256
+
+    def release(self) -> None:
+        if self._saved:
+            scrubbing.release(self._team_id, self._saved)
 
 
 class RunThread(threading.Thread, ABC):
@@ -36,7 +78,7 @@ class RunThread(threading.Thread, ABC):
         super().__init__(name=f"run-{waiting.run_id}", daemon=True)
         self.stop = threading.Event()
         self.run_id, self.token_id = waiting.run_id, waiting.token_id
-        self._files = TeamFiles(waiting.team_id)
+        self._files = _Collected(waiting.team_id)
         self._claimed = started
         self._pool, self._on_end = pool, on_end
         self.is_over = False
@@ -76,6 +118,8 @@ class RunThread(threading.Thread, ABC):
         except Exception:
             # The dispatcher finds it still running, and records that nobody knows.
             logger.exception("The run %s failed", self.run_id)
+            with suppress(DatabaseError):
+                self._files.release()
         finally:
             self.is_over = True
             self._on_end()
@@ -98,6 +142,8 @@ class RunThread(threading.Thread, ABC):
         finally:
             self._pool.give_back(binding, sandbox, keep=self.keeps_sandbox)
         self._record(outcome)
+        if outcome.manifest is None:
+            self._files.release()
 
     def _record(self, outcome: Outcome) -> None:
         """A result outlasts a restart of the database, for as long as the lease does."""
@@ -122,8 +168,7 @@ class ExecutionThread(RunThread):
 
     @staticmethod
     def queued() -> list[Waiting]:
-        queued = Request.ready_to_start().order_by("execution__queued_at")
-        return [Waiting(*row) for row in queued.values_list("id", "team_id", "session__token")]
+        return [Waiting(*row) for row in _QUEUED.all(timezone.now() - limits.AGENT_GRACE)]
 
     @staticmethod
     def claim(run_id: UUID, runner_id: UUID) -> Started | None:
@@ -136,8 +181,7 @@ class ExecutionThread(RunThread):
 
     @staticmethod
     def running(runner_id: UUID) -> dict[UUID, bool]:
-        running = Request.objects.filter(status=Status.RUNNING, execution__runner_id=runner_id)
-        return {key: not by for key, by in running.values_list("id", "execution__stopped_by")}
+        return {key: not stopped_by for key, stopped_by in _RUNNING.all(runner_id)}
 
     @staticmethod
     def give_up(run_id: UUID) -> None:
@@ -159,9 +203,7 @@ class RehearsalThread(RunThread):
 
     @staticmethod
     def queued() -> list[Waiting]:
-        queued = Rehearsal.objects.filter(status=Status.QUEUED)
-        columns = ("id", "request__team_id", "request__session__token")
-        return [Waiting(*row) for row in queued.values_list(*columns)]
+        return [Waiting(*row) for row in _QUEUED_REHEARSALS.all()]
 
     @staticmethod
     def claim(run_id: UUID, runner_id: UUID) -> Started | None:
@@ -169,8 +211,7 @@ class RehearsalThread(RunThread):
 
     @staticmethod
     def running(runner_id: UUID) -> dict[UUID, bool]:
-        running = Rehearsal.objects.filter(status=Status.RUNNING, runner_id=runner_id)
-        return {each.id: rehearsals.is_wanted(each) for each in running}
+        return {each.id: rehearsals.is_wanted(each) for each in _RUNNING_REHEARSALS.all(runner_id)}
 
     @staticmethod
     def give_up(run_id: UUID) -> None:
