@@ -63,7 +63,7 @@ def about_failure(
             f"The workspace holds {size(limits.workspace_mib)}; /tmp, /dev/shm and the home "
             f"folder hold {size(limits.temporary_mib)} each."
         )
-    if re.search(rb"in name resolution|Network is unreachable", last_words):
+    if re.search(rb"in name resolution|service not known|Network is unreachable", last_words):
         yield "The sandbox has no network."
     if _MISSING_PACKAGE.search(last_words):
         names = ", ".join(package.partition("==")[0] for package in packages)[:2000]
