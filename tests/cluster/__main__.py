@@ -7,7 +7,7 @@ import sys
 import time
 
 from sandbox.profiles import DEFAULT_IMAGE
-from tests.cluster.own import console_image, images, node
+from tests.cluster.own import images, node, tools
 
 NAME_ONE = (
     "Set TEST_CLUSTER_KUBECONFIG and TEST_CLUSTER_IMAGE to use another. See docs/kubernetes.md."
@@ -28,7 +28,7 @@ def main(command):
             "TEST_CLUSTER_KUBECONFIG": str(own.kubeconfig),
             "TEST_CLUSTER_IMAGE": images.load_from_docker(own.folder, DEFAULT_IMAGE),
         }
-        console_image.prepare()
+        tools.unpack_console()
         deadline = time.monotonic() + READY_SECONDS
         while not own.is_ready():
             if time.monotonic() > deadline:

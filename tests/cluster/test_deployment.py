@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from functools import partial
 
 from mayrun import Console
-from tests.cluster.own import console_image
+from tests.cluster.own import tools
 from tests.cluster.own.node import Node
 from tests.cluster.rig import MANIFESTS
 from tests.rig.services import PostgreSQL, Redis
+
+COMMAND = ["python3", "-m", "console"]
 
 
 class PodsPostgreSQL(PostgreSQL):
@@ -27,17 +29,45 @@ class PodsRedis(Redis):
 
 
 def add_volumes(place, node):
-    for name in ("keys", "files"):
-        (folder := node.folder / f"{place.console_namespace}-{name}").mkdir()
+    folders = {
+        name: node.folder / f"{place.console_namespace}-{name}" for name in ("keys", "files")
+    }
+    for folder in folders.values():
+        folder.mkdir()
         os.chown(folder, 10001, 10001)
-        spec = {
-            "accessModes": ["ReadWriteMany"],
-            "capacity": {"storage": "100Gi"},
-            "hostPath": {"path": str(folder)},
-            "claimRef": {"namespace": place.console_namespace, "name": name},
-        }
-        metadata = {"name": folder.name}
-        place.cluster.create(apiVersion="v1", kind="PersistentVolume", metadata=metadata, spec=spec)
+    create, shared = (
+        partial(place.cluster.create, apiVersion="v1"),
+        {"accessModes": ["ReadWriteMany"]},
+    )
+    for name, folder in (folders | {"packages": tools.CONSOLE}).items():
+        claim = {"namespace": place.console_namespace, "name": name}
+        spec = {"capacity": {"storage": "100Gi"}, "hostPath": {"path": str(folder)}}
+        metadata = {"name": f"{place.console_namespace}-{name}"}
+        create(kind="PersistentVolume", metadata=metadata, spec=shared | spec | {"claimRef": claim})
+    wanted = {"resources": {"requests": {"storage": "1Gi"}}}
+    create(kind="PersistentVolumeClaim", metadata=claim, spec=shared | wanted)
+
+
+def standing_in_for_the_image(name):
+    """Mayrun comes from a volume, and runs on the sandbox image's Python."""
+    variables = {"PYTHONPATH": "/packages", "HOME": "/tmp", "MAYRUN_DATA": "/data"}
+    container = {
+        "name": name,
+        "command": COMMAND,
+        "env": [{"name": key, "value": value} for key, value in variables.items()],
+        "volumeMounts": [{"name": "packages", "mountPath": "/packages", "readOnly": True}],
+    }
+    volume = {"name": "packages", "persistentVolumeClaim": {"claimName": "packages"}}
+    patch = {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": name, "namespace": "mayrun"},
+        "spec": {
+            "replicas": 1,
+            "template": {"spec": {"containers": [container], "volumes": [volume]}},
+        },
+    }
+    return {"patch": json.dumps(patch)}
 
 
 def overlay(folder, image):
@@ -45,7 +75,7 @@ def overlay(folder, image):
     kustomization = {
         "resources": [os.path.relpath(MANIFESTS, folder)],
         "images": [{"name": "mayrun", "newName": repository, "digest": digest}],
-        "replicas": [{"name": "web", "count": 1}, {"name": "runner", "count": 1}],
+        "patches": [standing_in_for_the_image(name) for name in ("web", "runner")],
     }
     (folder / "kustomization.yaml").write_text(json.dumps(kustomization))
     return folder
@@ -64,8 +94,8 @@ def forwarded(place):
 async def test_a_console_in_pods_runs_code_in_pods(own_place, node, tmp_path):
     place = own_place
     kubectl = partial(place.cluster.kubectl, "--namespace", place.console_namespace)
-    mayrun = partial(kubectl, "exec", "--stdin", "deploy/web", "--", "mayrun", given="")
-    manifests = place.rendered(overlay(tmp_path, console_image.load(node)))
+    mayrun = partial(kubectl, "exec", "--stdin", "deploy/web", "--", *COMMAND, given="")
+    manifests = place.rendered(overlay(tmp_path, place.cluster.image))
     add_volumes(place, node)
     with PodsPostgreSQL() as database, PodsRedis() as redis:
         settings = {"DATABASE_URL": f"{database.url}/postgres", "REDIS_URL": redis.url}

@@ -140,8 +140,8 @@ class Namespace:
         body: Object | None = None,
     ) -> Object:
         try:
-            request = self._request(method, path, name, query, body)
-            answer = self._client.call_api(*request, _request_timeout=_CALL_SECONDS)
+            _, url, headers, sent, _ = self._request(method, path, name, query, body)
+            answer = self._client.call_api(method, url, headers, sent, None, _CALL_SECONDS)
             contents = answer.read()
             if answer.status >= HTTPStatus.MULTIPLE_CHOICES:
                 raise self._refusal(answer.status, contents)

@@ -15,7 +15,9 @@ PATH = [
 ]
 CNI_PLUGINS = FOLDER / "debian/usr/lib/cni"
 BUSYBOX = FOLDER / "debian/bin/busybox"
+CONSOLE = FOLDER / "console"
 
+_CHECKOUT = Path(__file__).parents[3]
 _CONDA = ("kubernetes-server=1.34", "kubernetes-client=1.34", "etcd")
 _DEBIAN = ("containerd", "runc", "containernetworking-plugins", "busybox-static")
 
@@ -33,3 +35,11 @@ def unpack():
             if archive.name.partition("_")[0] in _DEBIAN:
                 subprocess.run(["dpkg-deb", "--extract", archive, FOLDER / "debian"], check=True)
     done.touch()
+
+
+def unpack_console():
+    """Mayrun and its packages, for pods to mount. No index is in reach inside the cluster."""
+    install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--compile-bytecode"]
+    install += ["--python", sys.executable, "--python-version", "3.11", "--target", CONSOLE]
+    pinned = ["--constraint", _CHECKOUT / "requirements.lock", "--reinstall-package", "mayrun"]
+    subprocess.run([*install, *pinned, _CHECKOUT], check=True)
