@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Annotated, Literal
 
@@ -11,7 +11,9 @@ from pydantic_core import PydanticCustomError
 
 from approvals.policy.analysis import analyse
 from approvals.policy.findings import Category, Finding, Workspace
+from approvals.policy.grants import grant_findings
 from sandbox.blocks import Block
+from sandbox.profiles import Profile
 
 MAX_EXPIRY_SECONDS = 30 * 24 * 60 * 60
 MAX_APPROVALS = 10
@@ -38,6 +40,12 @@ class Judgement:
     syntax_error: str | None = None
     # SHA-256 of each workspace module that the code loads, for a reviewer to read.
     modules: frozenset[str] = frozenset()
+
+    def under(self, profile: Profile) -> "Judgement":
+        """Analysis can be fooled, so it approves only where a wall would catch its mistake."""
+        if profile.has_no_walls and self.importable is not None:
+            return replace(self, verdict=Verdict.REVIEW, importable=None)
+        return self
 
 
 ModuleName = Annotated[str, Field(pattern=r"^[^\W\d]\w*(\.[^\W\d]\w*)*$")]
@@ -75,6 +83,13 @@ class Policy(BaseModel):
         analysis = analyse(blocks, workspace, extra_modules=self.allowed_modules)
         if analysis.syntax_error is not None:
             return Judgement(Verdict.DENY, analysis.findings, syntax_error=analysis.syntax_error)
+
+        if asks := grant_findings(blocks):
+            findings = tuple(sorted([*asks, *analysis.findings]))
+            rules = {self.no_findings, *(self.verdict_for(f.category) for f in findings)}
+            # Whatever the policy allows, only a person grants a host.
+            verdict = Verdict.DENY if Verdict.DENY in rules else Verdict.REVIEW
+            return Judgement(verdict, findings, modules=analysis.loaded)
 
         # `no_findings` is a floor: an allowed finding must not earn more trust than none at all.
         verdicts = {self.no_findings, *(self.verdict_for(f.category) for f in analysis.findings)}

@@ -103,8 +103,8 @@ def test_failures_are_seen_only_by_the_users_teams_and_the_operator(cast, client
         return shown, exported(team_ids, auditor)
 
     def exported(team_ids, by):
-        lines = exports.of_record(team_ids, exports.Format.JSONL, by, "user.sign_in_failed")
-        return len(b"".join(lines).splitlines())
+        lines = exports.of_record(team_ids, exports.Format.JSONL, by)
+        return b"".join(lines).count(b"user.sign_in_failed")
 
     assert seen_by(cast.otto) == (1, 1)
     assert seen_by(cast.outsider) == (0, 0)
