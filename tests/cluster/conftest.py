@@ -103,7 +103,9 @@ def box(open_session):
 def pod_console(place, tmp_path_factory):
     """A console with the profile `pods`, and no more rights than a runner's."""
     folder = tmp_path_factory.mktemp("console")
-    console = LiveConsole(folder, MAYRUN_KUBECONFIG=str(place.kubeconfig)).start()
+    # None is warm, so that each test's pods are counted as its own.
+    settings = {"MAYRUN_KUBECONFIG": str(place.kubeconfig), "MAYRUN_WARM_SANDBOXES": "0"}
+    console = LiveConsole(folder, **settings).start()
     try:
         console.succeed("profile", "add", place.profile_file(), "--name", "pods")
         yield console

@@ -157,3 +157,13 @@ def test_a_pod_near_its_deadline_takes_no_new_run(box, monkeypatch):
     monkeypatch.setattr("sandbox.backends.kubernetes.sandbox.REUSE_SECONDS", 0)
 
     assert not box.start().usable
+
+
+def test_a_warm_pod_is_labelled_with_the_session_that_takes_it(box, place):
+    box.warm = True
+
+    assert box.still_works()
+
+    box.backend.owner.chores.wait(at_most=0)
+    (pod,) = place.pods(f"mayrun.session={box.id}")
+    assert pod["metadata"]["name"] == box.sandbox.pod.name
