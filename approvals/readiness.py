@@ -7,9 +7,10 @@ from uuid import UUID
 
 from django.db.models import OuterRef, QuerySet, Subquery
 
-from approvals.models import ProfileGrant, ProfileStatus, Runner, SelfTest
-from approvals.models.processes import oldest_good_lease
+from approvals.models import ProfileGrant, ProfileStatus, ProfileVersion, Runner, SelfTest, Session
+from approvals.models.processes import WebProcess, oldest_good_lease
 from approvals.prepared import Prepared, a_text, a_time, an_id
+from sandbox.backends.registry import backend_class
 
 NO_RUNNER = "No runner is up. Start one with `mayrun runner`."
 IMAGE_LOST = "No runner has the image that this session began with. Open a new session."
@@ -32,12 +33,18 @@ def readiness(team_id: int, profile_name: str, pinned_image: str = "") -> Readin
     return runner_readiness(profile_name, pinned_image, grant.waived_walls)
 
 
+def awaits_demand(version: ProfileVersion) -> bool:
+    """Whether a runner that has not yet tested the profile still has no cause to."""
+    in_use = Session.objects.filter(ended_at=None, profile_name=version.name)
+    return backend_class(version.profile).is_tested_on_demand and not in_use.exists()
+
+
 def runner_readiness(
     profile_name: str, pinned_image: str = "", waived_walls: Collection[str] = ()
 ) -> Readiness:
     live = dict(_RUNNERS.all(oldest_good_lease()))
     if not live:
-        return Readiness(problem=NO_RUNNER)
+        return Readiness(problem="" if WebProcess.were_cut_off() else NO_RUNNER)
     working = [key for key, is_draining in live.items() if not is_draining]
     tests, problems = _findings(profile_name, pinned_image, working)
     holding = {key: test for key, test in tests.items() if {*test.failed_walls} <= {*waived_walls}}

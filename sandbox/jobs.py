@@ -51,6 +51,24 @@ class Ending(StrEnum):
 
 
 @dataclass(frozen=True)
+class Table:
+    """Rows of plain text."""
+
+    head: tuple[tuple[str, ...], ...]
+    body: tuple[tuple[str, ...], ...]
+
+
+@dataclass(frozen=True)
+class CellResult:
+    """What a run in a Jupyter kernel has besides its output."""
+
+    keeps_state: bool
+    # Whether every statement was reached. `sys.exit(0)` succeeds without that.
+    is_complete: bool
+    tables: tuple[Table, ...] = ()
+
+
+@dataclass(frozen=True)
 class Outcome:
     ending: Ending
     exit_code: int | None
@@ -62,3 +80,4 @@ class Outcome:
     notices: tuple[str, ...] = ()
     # Only a run that was granted hosts has any.
     traffic: Traffic | None = None
+    cell: CellResult | None = None

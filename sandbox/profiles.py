@@ -128,6 +128,7 @@ def _guest_problems(profile: Profile) -> Iterator[str]:
 
 
 DEFAULT_PROFILE = Profile()
+BUILT_IN_PROFILES = (DEFAULT_PROFILE, Profile(name="jupyter", backend=BackendName.JUPYTER))
 
 
 def parse_profile(name: str, data: bytes) -> Profile:

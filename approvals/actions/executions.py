@@ -1,12 +1,13 @@
 """From an approval to an outcome, each step at most once."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from uuid import UUID
 
 from django.utils import timezone
 
 from approvals import grants, hints, outage
-from approvals.actions import decisions, endings, scrubbing, spot_checks, verdicts
+from approvals.actions import decisions, endings, kernels, scrubbing, spot_checks, verdicts
 from approvals.actions.sessions import hold_files
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
@@ -14,14 +15,14 @@ from approvals.digests import Binding
 from approvals.errors import Conflict, cannot_record
 from approvals.models import Execution, Request, Run, Session, Snapshot, Status
 from approvals.prepared import Prepared, a_uuid
-from approvals.readiness import readiness
+from approvals.readiness import Readiness, readiness
 from approvals.store import TeamFiles
 from approvals.text import storable
 from sandbox.jobs import Ending, Job, Outcome
 from sandbox.manifest import ChangeKind
 
 LAPSED = "The approval was not used in time."
-VOID = "The approval is void: the code, workspace, image or profile changed after it was given."
+VOID = "The approval is void: the code, workspace, image, profile or kernel has changed since."
 TOO_FEW = "It has too few approvals. One from a person who can no longer review does not count."
 
 _TEAM = Prepared(lambda: Request.objects.filter(id=a_uuid()).values_list("team_id", flat=True))
@@ -74,8 +75,7 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
     ready = readiness(session.team_id, session.profile_name, session.image_id)
     if ready.problem:
         endings.refuse_unready(request, Status.QUEUED, ready.problem)
-    stays_elsewhere = session.runner_id != runner_id and session.runner_id in ready.runners
-    if stays_elsewhere or not (self_test := ready.runners.get(runner_id)):
+    if _is_anothers(session, runner_id, ready) or not (self_test := ready.runners.get(runner_id)):
         return None
     binding = verdicts.binding_of(session, request.revision, self_test)
     verdict = execution.verdict
@@ -97,6 +97,19 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
     return Started(binding, None if importable is None else frozenset(importable))
 
 
+def stays_elsewhere(request_id: UUID, runner_id: UUID) -> bool:
+    """Spares `start` the write lock for work that is another runner's."""
+    request = Request.whole(request_id)
+    if request is None or (session := request.session).runner_id in (None, runner_id):
+        return False
+    ready = readiness(session.team_id, session.profile_name, session.image_id)
+    return _is_anothers(session, runner_id, ready)
+
+
+def _is_anothers(session: Session, runner_id: UUID, ready: Readiness) -> bool:
+    return session.runner_id != runner_id and session.runner_id in ready.runners
+
+
 def _is_ready_to_start(request: Request) -> bool:
     """Code never runs for an agent that has gone."""
     return request.status == Status.QUEUED and request.agent_waits and not request.team.paused_by
@@ -106,6 +119,10 @@ def _is_ready_to_start(request: Request) -> bool:
 def refuse_start(request_id: UUID, origin: Status, reason: str) -> None:
     """For when it is certain that no code reached a sandbox."""
     request = Request.objects.get(id=request_id)
+    if request.status == origin == Status.RUNNING and request.execution.verdict.kernel:
+        kernels.replace(request.session, kernels.Loss.SANDBOX, is_told=True)
+        if request.session.kernel_cells:
+            reason = f"{reason} {kernels.refusal(kernels.Loss.SANDBOX)}".strip()
     endings.close(request, origin, to=Status.REFUSED, reason=storable(reason))
 
 
@@ -132,6 +149,7 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
         profile = execution.verdict.self_test.profile.profile
         execution.notices = grants.with_advice(execution.notices, profile)
         execution.traffic = outcome.traffic.to_json() if outcome.traffic else {}
+        kernels.note_run(session, execution, outcome)
         execution.save()
         if execution.workspace and execution.workspace.id != session.workspace_id:
             Session.objects.filter(id=session.id).update(workspace=execution.workspace)
@@ -154,10 +172,17 @@ def take_outcome(run: Run, outcome: Outcome, output_sha256: str) -> None:
     run.output_sha256 = output_sha256
     run.live_output = ""
     run.notices = [storable(notice) for notice in outcome.notices]
+    if outcome.cell:
+        tables = [{"head": _text(t.head), "body": _text(t.body)} for t in outcome.cell.tables]
+        run.cell = {"is_complete": outcome.cell.is_complete, "tables": tables}
     if outcome.manifest is not None:
         before = run.verdict.workspace
         unchanged = outcome.manifest == before.manifest
         run.workspace = before if unchanged else Snapshot.of(outcome.manifest)
+
+
+def _text(rows: Iterable[Iterable[str]]) -> list[list[str]]:
+    return [list(map(storable, row)) for row in rows]
 
 
 def give_up(request_id: UUID, cause: str) -> None:

@@ -29,3 +29,6 @@ class Settings(NamedTuple):
     path_bytes: int
     # For TMPDIR, where /tmp is not the supervisor's to empty.
     own_tmp: str | None = None
+    # The program that starts an ipykernel, and whether that may outlast a run.
+    ipykernel: str = ""
+    keeps_ipykernel: bool = False
