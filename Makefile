@@ -6,7 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 ON_POSTGRESQL := tests/approvals tests/console --ignore tests/approvals/policy \
 	$(addprefix tests/e2e/test_,promise.py sockets.py evidence.py bad_input.py)
 
-.PHONY: setup demo test test-slow bench lint browser lock
+.PHONY: setup demo test test-slow test-cluster bench lint browser lock
 
 setup: .venv/.installed
 	@$(BIN)/mayrun image build --if-missing
@@ -21,6 +21,9 @@ test-slow: setup browser
 	@sh tests/install-services.sh
 	$(BIN)/python -m tests.rig.on_postgresql --numprocesses 3 --dist loadfile $(ON_POSTGRESQL)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
+
+test-cluster: $(if $(TEST_CLUSTER_KUBECONFIG),.venv/.installed,setup)
+	@$(BIN)/python -m tests.cluster $(BIN)/pytest -m cluster tests/cluster $(ARGS)
 
 bench: setup browser
 	$(BIN)/python -m benchmarks.speed --chart docs/images/speed.png
