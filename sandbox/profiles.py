@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Annotated, Any, Self, get_args
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -18,6 +19,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from sandbox.backends.azure.settings import AZURE_RUN_SECONDS, AzureSettings
+from sandbox.backends.kubernetes.settings import KubernetesSettings, fit_for_profile
 from sandbox.backends.local.settings import LocalSettings
 from sandbox.network.settings import NetworkSettings
 
@@ -66,6 +68,9 @@ class Profile(BaseModel):
     # Whether a reviewer may try code in a throwaway sandbox before deciding.
     rehearsal: bool = True
     limits: Limits = Limits()
+    kubernetes: Annotated[
+        KubernetesSettings | None, AfterValidator(fit_for_profile), Field(validate_default=True)
+    ] = None
     azure: AzureSettings | None = None
     local: LocalSettings | None = None
     network: NetworkSettings | None = None

@@ -1,7 +1,7 @@
 """Probes each wall from inside a real sandbox, so an engine that ignores a setting is found out."""
 
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import IO
@@ -53,11 +53,16 @@ _PROBE = TypeAdapter(Probe)
 
 
 def probe_walls(
-    start: Callable[[Profile, str, str], Sandbox], profile: Profile, image_id: str
+    start: Callable[[Profile, str, str], Sandbox],
+    profile: Profile,
+    image_id: str,
+    leave_out: Collection[str] = (),
 ) -> tuple[Probe, ...]:
     """One probe for each of WALLS. Raises SandboxUnavailable if no sandbox starts."""
     probes: dict[str, Probe] = {}
-    for walls, memory_mib in _TRIALS:
+    for listed, memory_mib in _TRIALS:
+        if not (walls := tuple(wall for wall in listed if wall not in leave_out)):
+            continue
         limits = profile.limits.model_copy(update=_TRIAL_LIMITS | {"memory_mib": memory_mib})
         trial = profile.model_copy(update={"limits": limits})
         with closing(start(trial, image_id, "self-test")) as sandbox:
