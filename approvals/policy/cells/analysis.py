@@ -46,8 +46,9 @@ def analyse_cell(
     for findings in inspection.files.unless_written.values():
         for finding in findings:
             report.add(finding)
-    modules = frozenset(kernel.modules | inspection.modules)
-    return Analysis(report.findings(), modules, syntax_error, frozenset(inspection.loaded))
+    return Analysis(
+        report.findings(), kernel.importable, syntax_error, frozenset(inspection.loaded)
+    )
 
 
 def _read_earlier(kernel: Kernel, report: CellReport, earlier: Iterable[EarlierCell]) -> None:

@@ -31,7 +31,6 @@ _TOP = frozenset({"."})
 class Kernel:
     def __init__(self, report: CellReport, extra_modules: Collection[str]) -> None:
         self.inspection = Inspection(report, None, extra_modules)
-        self.modules: set[str] = set()
         # The first earlier cell after which any name may mean anything, and why.
         self.lost_track: tuple[int, Category] | None = None
         self._report = report
@@ -46,11 +45,19 @@ class Kernel:
         self._changed: set[str] = set()
         self._is_in_python = False
         self._doubts: set[Category] = set()
+        self._has_finding = False
         report.on_flag = self._note
+
+    @property
+    def importable(self) -> frozenset[str]:
+        """The modules that this cell's reading found, and earlier ones that had no finding."""
+        held = (self._imported.get(path) for path in self._program.modules)
+        return frozenset(self.inspection.modules).union(
+            each[1] for each in held if each and each[1]
+        )
 
     def begin_cell(self, workspace: Workspace | None) -> None:
         earlier = self.inspection
-        self.modules |= earlier.modules
         self.inspection = Inspection(self._report, workspace, earlier.extra_modules)
         self.inspection.files = CellFiles(self._report, workspace, earlier.files)
         self._program.inspection, self._program.files = self.inspection, self.inspection.files
@@ -80,8 +87,13 @@ class Kernel:
     def read_the_rest(self) -> None:
         """Each such function is read again after each cell, with the names as they then stand."""
         unread = [function for function in self._program.functions if not function.was_read]
+        modules, hashes = dict(self._program.modules), set(self.inspection.modules)
+        self._has_finding = False
         with self._report.leftovers(), self._python():
             functions.read_the_rest(self._program)
+        self._program.modules = modules  # a function that never ran has imported nothing
+        if self._has_finding:  # it may be an earlier cell's, which is not reported again
+            self.inspection.modules = hashes
         for function in unread:
             function.was_read = False
 
@@ -140,18 +152,19 @@ class Kernel:
         before, known = dict(names), set(modules)
         self._report.spend(len(before) // 50)
         self._doubts.clear()
+        self._has_finding = False
         with self._python():
             statements.execute_all(self.scope, [statement])
             self._report.line = statement.lineno
             for path in modules.keys() - known:
                 self._note_import(path)
-        if self._doubts:
+        if self._has_finding:
             for path in modules.keys() - known:
                 del modules[path]  # so that it is read, and flagged, when it is next imported
-            if (cell := -self._report.origin.block) > 0:
-                doubts.mark(names, before, statement, self._doubts, cell)
-                if doubts.may_set_any_name(statement):
-                    self.lose_track(cell, min(self._doubts))
+        if self._doubts and (cell := -self._report.origin.block) > 0:
+            doubts.mark(names, before, statement, self._doubts, cell)
+            if doubts.may_set_any_name(statement):
+                self.lose_track(cell, min(self._doubts))
 
     def _note_import(self, path: str) -> None:
         file = self._program.modules[path].scope.file
@@ -172,6 +185,7 @@ class Kernel:
         category, cell = flagged.finding.category, -flagged.finding.block
         if not self._is_in_python:
             return
+        self._has_finding = True
         if not flagged.is_about_a_path and category is not Category.HIDDEN_TEXT:
             self._doubts.add(category)
         is_dynamic = category is Category.DYNAMIC_CODE and not flagged.is_about_a_path

@@ -101,7 +101,7 @@ def _of_module(scope: Scope, module: Module, name: str) -> Values:
     if name not in module.scope.names and name not in ("__name__", "__doc__"):
         message = f"Uses {quote(name)}, which was not found in {quote(module.path)}."
         scope.program.report.flag(Category.UNRECOGNISED, message)
-    return module.scope.names.get(name, UNKNOWN)
+    return module.scope.lookup(name) or UNKNOWN
 
 
 def _of_sealed(scope: Scope, owner: Sealed, name: str) -> Values:
@@ -173,11 +173,14 @@ def store(scope: Scope, owners: Values, name: str, values: Values) -> None:
         if isinstance(owner, Sealed):
             report.flag(Category.DYNAMIC_CODE, f"Changes {owner.description}, which can run code.")
         elif isinstance(owner, Instance | Class):
-            owner.members[name] = join([owner.members.get(name, NOTHING), values])
+            before = owner.members.get(name, NOTHING)
+            owner.members[name] = join([before, values])
+            if owner.members[name] != before:
+                scope.program.watches.note_change(owner)
             if not owner.escaped:
                 continue
         elif isinstance(owner, Module):
-            owner.scope.names[name] = join([owner.scope.names.get(name, NOTHING), values])
+            owner.scope.replace(name, join([owner.scope.names.get(name, NOTHING), values]))
             continue
         elif isinstance(owner, Named) and not f"{owner.name}.{name}".startswith(_SETTINGS):
             message = f"Replaces {quote(f'{owner.name}.{name}')}, a part of a library."

@@ -13,6 +13,7 @@ from approvals.policy.python import (
     file_calls,
     functions,
     known_calls,
+    lazy,
     name_tables,
     names,
     options,
@@ -96,6 +97,14 @@ def needs_its_arguments(callee: Named | Method) -> bool:
 
 
 def _invoke(scope: Scope, callee: object, call: Call) -> Values:
+    if isinstance(callee, Named) and lazy.is_iterator(name := callee.name):
+        return lazy.follow(
+            scope,
+            lambda: _call_named(scope, name, call),
+            call.everything(),
+            call.consumer,
+            looks_inside=name not in lazy.PASSING_ON,
+        )
     if isinstance(callee, Named):
         return _call_named(scope, callee.name, call)
     if isinstance(callee, Method):
@@ -111,6 +120,7 @@ def _invoke(scope: Scope, callee: object, call: Call) -> Values:
             first.keywords | call.keywords,
             first.starred | call.starred,
             first.double_starred | call.double_starred,
+            call.consumer,
         )
         return invoke(scope, callee.function, merged)
     if isinstance(callee, Instance) and (method := attributes.member_of(scope, callee, "__call__")):

@@ -77,28 +77,37 @@ def store(scope: Scope, holders: Values, keys: Values, values: Values) -> None:
 
 def put(scope: Scope, table: Table, keys: Values, values: Values) -> None:
     scope.program.report.spend(len(keys))
+    is_new = False
     for key in keys:
         if _is_exact(key):
+            is_new |= not values <= table.entries.get(key, NOTHING)
             table.entries[key] = join([table.entries.get(key, NOTHING), values])
         else:
+            is_new |= not (values <= table.unplaced and key in table.keys)
             table.unplaced = join([table.unplaced, values])
     table.keys = join([table.keys, keys])
     table.elements = join([table.elements, values])
     if table.escaped:
         functions.escape(scope, values)
+    if is_new:
+        scope.program.watches.note_change(table)
 
 
 def add(scope: Scope, items: Items, values: Values) -> None:
+    is_new = items.order is not None or not values <= items.elements
     items.elements = join([items.elements, values])
     items.order = None
     if items.escaped:
         functions.escape(scope, values)
+    if is_new:
+        scope.program.watches.note_change(items)
 
 
-def shuffle(holders: Values) -> None:
+def shuffle(scope: Scope, holders: Values) -> None:
     for holder in holders:
-        if isinstance(holder, Items):
+        if isinstance(holder, Items) and holder.order is not None:
             holder.order = None
+            scope.program.watches.note_change(holder)
 
 
 def update(scope: Scope, table: Table, sources: Values) -> None:
@@ -144,7 +153,7 @@ def call_list_method(scope: Scope, items: Items, name: str, call: Call) -> Value
     elif name in ("copy", "difference", "intersection"):
         return collection(items.elements)
     elif name in ("pop", "popleft", "remove", "reverse", "sort", "discard", "clear"):
-        items.order = None
+        shuffle(scope, one(items))
         text.apply_key(scope, call, items.elements)
         return items.elements
     elif name not in ("index", "count"):

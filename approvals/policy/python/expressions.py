@@ -11,6 +11,7 @@ from approvals.policy.python import (
     containers,
     environment,
     functions,
+    lazy,
     name_tables,
     names,
     statements,
@@ -21,6 +22,7 @@ from approvals.policy.python.values import (
     NONE,
     UNKNOWN,
     Call,
+    Consumer,
     Doubt,
     Named,
     Table,
@@ -50,6 +52,23 @@ def evaluate(scope: Scope, node: ast.expr) -> Values:
     if (handler := _HANDLERS.get(type(node))) is None:
         raise TooComplex
     return handler(scope, node) or UNKNOWN
+
+
+def feed(scope: Scope, node: ast.expr, consumer: Consumer | None) -> Values:
+    """Evaluate what the consumer will use up. An iterator made right here ends with it."""
+    if consumer is None or not isinstance(node, ast.Call | ast.GeneratorExp):
+        return evaluate(scope, node)
+    scope.program.report.steps_left -= 1
+    if isinstance(node, ast.Call):
+        return _call(scope, node, consumer) or UNKNOWN
+    return _generator(scope, node, consumer)
+
+
+def _use_up(scope: Scope, node: ast.expr) -> Values:
+    consumer = Consumer()
+    values = feed(scope, node, consumer)
+    consumer.is_done = True
+    return values
 
 
 def _constant(scope: Scope, node: ast.Constant) -> Values:
@@ -96,15 +115,16 @@ def _attribute(scope: Scope, node: ast.Attribute) -> Values:
     return attributes.attribute(scope, owners, node.attr)
 
 
-def _call(scope: Scope, node: ast.Call) -> Values:
+def _call(scope: Scope, node: ast.Call, consumer: Consumer | None = None) -> Values:
     if len(node.args) == 2 and not node.keywords and _sets_default_variable(scope, node.func):
         environment.set_variable(scope, node.args[0], evaluate(scope, node.args[1]))
         return one(patterns.OPAQUE)
     callees = evaluate(scope, node.func)
-    call = Call()
+    call = Call(consumer=consumer)
+    taker = lazy.consumer_of_arguments(callees, consumer)
     for argument in node.args:
         if isinstance(argument, ast.Starred):
-            values = evaluate(scope, argument.value)
+            values = _use_up(scope, argument.value)
             if not call.starred and (order := order_of(values)) is not None:
                 call.positional.extend(order)
             else:
@@ -112,7 +132,7 @@ def _call(scope: Scope, node: ast.Call) -> Values:
         elif call.starred:
             call.starred = join([call.starred, evaluate(scope, argument)])
         else:
-            call.positional.append(evaluate(scope, argument))
+            call.positional.append(feed(scope, argument, taker))
     for keyword in node.keywords:
         if keyword.arg is None:
             containers.spread_keywords(call, evaluate(scope, keyword.value))
@@ -121,7 +141,10 @@ def _call(scope: Scope, node: ast.Call) -> Values:
     scope.program.report.line = node.func.end_lineno or node.lineno
     if (count := len(call.positional) + len(call.keywords)) > 8:
         scope.program.report.spend(count)
-    return calls.invoke(scope, callees, call)
+    result = calls.invoke(scope, callees, call)
+    if taker and taker is not consumer:
+        taker.is_done = True
+    return result
 
 
 def _sets_default_variable(scope: Scope, callee: ast.expr) -> bool:
@@ -157,13 +180,26 @@ def _dict(scope: Scope, node: ast.Dict) -> Values:
     return one(table)
 
 
-def _comprehension(
-    scope: Scope, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
+def _generator(scope: Scope, node: ast.GeneratorExp, consumer: Consumer | None = None) -> Values:
+    source = feed(scope, node.generators[0].iter, consumer)  # the one part that Python runs now
+    return lazy.follow(scope, lambda: _go_through(scope, node, source), [source], consumer)
+
+
+def _comprehension(scope: Scope, node: ast.ListComp | ast.SetComp | ast.DictComp) -> Values:
+    consumer = Consumer()
+    values = _go_through(scope, node, feed(scope, node.generators[0].iter, consumer))
+    consumer.is_done = True
+    return values
+
+
+def _go_through(
+    scope: Scope, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp, first: Values
 ) -> Values:
     inner = scope.child()
     inner.is_comprehension = True
     for generator in node.generators:
-        statements.assign(inner, generator.target, elements_of(evaluate(inner, generator.iter)))
+        source = first if generator is node.generators[0] else evaluate(inner, generator.iter)
+        statements.assign(inner, generator.target, elements_of(source))
         for condition in generator.ifs:
             evaluate(inner, condition)
     if not isinstance(node, ast.DictComp):
@@ -234,9 +270,10 @@ def _walrus(scope: Scope, node: ast.NamedExpr) -> Values:
 
 
 def _yield(scope: Scope, node: ast.Yield | ast.YieldFrom) -> Values:
-    values = NONE if node.value is None else evaluate(scope, node.value)
     if isinstance(node, ast.YieldFrom):
-        values = elements_of(values)
+        values = elements_of(_use_up(scope, node.value))
+    else:
+        values = NONE if node.value is None else evaluate(scope, node.value)
     scope.yielded = join([scope.yielded, values])
     return UNKNOWN
 
@@ -252,6 +289,7 @@ _HANDLERS: dict[type[ast.expr], Callable[[Scope, Any], Values]] = {
     ast.Name: _name,
     ast.Attribute: _attribute,
     ast.Call: _call,
+    ast.GeneratorExp: _generator,
     ast.Subscript: _subscript,
     ast.Slice: _slice,
     ast.Dict: _dict,
@@ -263,10 +301,10 @@ _HANDLERS: dict[type[ast.expr], Callable[[Scope, Any], Values]] = {
     ast.IfExp: _conditional,
     ast.NamedExpr: _walrus,
     ast.BoolOp: lambda scope, node: join([evaluate(scope, value) for value in node.values]),
-    ast.Await: lambda scope, node: evaluate(scope, node.value),
-    ast.Starred: lambda scope, node: elements_of(evaluate(scope, node.value)),
+    ast.Await: lambda scope, node: _use_up(scope, node.value),
+    ast.Starred: lambda scope, node: elements_of(_use_up(scope, node.value)),
     ast.Lambda: lambda scope, node: one(functions.function_of(scope, node)),
     **dict.fromkeys([ast.List, ast.Tuple, ast.Set], _display),
-    **dict.fromkeys([ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp], _comprehension),
+    **dict.fromkeys([ast.ListComp, ast.SetComp, ast.DictComp], _comprehension),
     **dict.fromkeys([ast.Yield, ast.YieldFrom], _yield),
 }

@@ -9,6 +9,7 @@ from approvals.policy.python import (
     calls,
     containers,
     expressions,
+    lazy,
     name_tables,
     records,
     statements,
@@ -21,6 +22,7 @@ from approvals.policy.python.values import (
     UNKNOWN,
     Call,
     Class,
+    Consumer,
     Function,
     Instance,
     Items,
@@ -121,6 +123,13 @@ def call_special(scope: Scope, instance: Instance, name: str) -> Values:
 
 
 def run(scope: Scope, function: Function, call: Call) -> Values:
+    if not lazy.is_suspended(function):
+        return _run(scope, function, call)
+    given = [one(function), *call.everything()]
+    return lazy.follow(scope, lambda: _run(scope, function, call), given, call.consumer)
+
+
+def _run(scope: Scope, function: Function, call: Call) -> Values:
     program = scope.program
     if program.stack.count(function) >= 2:
         # Deeper recursion is not followed, so what it is given is lost sight of.
@@ -250,7 +259,7 @@ def read_the_rest(program: Program) -> None:
             bool(owner.bases) or (name.startswith("__") and name != "__init__")
         )
         anything = UNKNOWN if called_unseen else one(UNUSED)
-        call = Call(starred=anything, double_starred=anything)
+        call = Call(starred=anything, double_starred=anything, consumer=Consumer(is_done=True))
         if owner is not None and function.binding in ("method", "property"):
             owner.example = owner.example or Instance(owner, dict.fromkeys(owner.fields, anything))
             call.positional.append(one(owner.example))
@@ -260,4 +269,4 @@ def read_the_rest(program: Program) -> None:
                 program.report.line = function.node.lineno
                 escape(function.scope, result)
     for callback in dict.fromkeys(program.callbacks):
-        run(callback.scope, callback, _ANY_ARGUMENTS)
+        _run(callback.scope, callback, _ANY_ARGUMENTS)

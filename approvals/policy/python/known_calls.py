@@ -47,6 +47,7 @@ from approvals.policy.python.values import (
     text_of,
     texts_of,
 )
+from approvals.policy.python.watching import CURRENT_FOLDER
 from approvals.policy.wordlists import by_word
 from sandbox.bootstrap import WORKSPACE
 
@@ -168,8 +169,11 @@ def _glob(scope: Scope, call: Call) -> Values:
 def _chdir(scope: Scope, call: Call) -> Values:
     scope.program.checks += 1
     files = scope.program.files
+    before = files.folders
     for folder in call.get(0, "path"):
         files.may_be_in(files.resolve(text_of(folder)))
+    if files.folders != before:
+        scope.program.watches.note_change(CURRENT_FOLDER)
     return UNKNOWN
 
 

@@ -74,7 +74,7 @@ def _import_member(scope: Scope, parent: object, name: str) -> Values:
     if name != "*":
         if isinstance(parent, Named):
             return attributes.named(scope, names.member(parent.name, name), "Imports")
-        if isinstance(parent, Module) and name not in parent.scope.names:
+        if isinstance(parent, Module) and _may_be_submodule(parent, name):
             _load_under(scope.program, parent.path, name)
         return attributes.attribute(scope, one(parent), name)
     scope.program.report.spend(len(scope.names) + len(scope.program.starred))
@@ -92,6 +92,11 @@ def _import_member(scope: Scope, parent: object, name: str) -> Values:
             message = f"Imports everything from {quote(parent.name)}, so its uses are hard to see."
             scope.program.report.flag(Category.UNRECOGNISED, message)
     return UNKNOWN
+
+
+def _may_be_submodule(parent: Module, name: str) -> bool:
+    values, path = parent.scope.names.get(name), f"{parent.path}/{name}"
+    return values is None or any(isinstance(v, Module) and v.path == path for v in values)
 
 
 def _import(scope: Scope, name: str) -> Values:
@@ -134,16 +139,44 @@ def _load_under(program: Program, folder: str, dotted: str) -> Module | None:
 
 
 def _load(program: Program, path: str) -> Module | None:
-    if path in program.modules:
-        return program.modules[path]
+    if module := program.modules.get(path):
+        _check_unwritten(program, module)
+    else:
+        module = _read_module(program, path)
+    if module and program.importing:
+        program.importing[-1].imports.append(module)
+    return module
+
+
+def _check_unwritten(program: Program, module: Module) -> None:
+    """The import that was read may never have run, and then this one loads the files afresh."""
+    waiting, seen = [module], {module}
+    for each in waiting:
+        program.report.spend(1 + len(each.imports))
+        for file in sorted(_files_for(each.path), key=each.scope.file.__ne__):
+            if not program.inspection.check_unwritten(file):
+                return
+        waiting.extend(other for other in dict.fromkeys(each.imports) if other not in seen)
+        seen.update(each.imports)
+
+
+def _files_for(path: str) -> list[str]:
+    return [f"{path}/__init__.py", f"{path}.py"]
+
+
+def _read_module(program: Program, path: str) -> Module | None:
     inspection = program.inspection
-    file = next(filter(inspection.has_file, [f"{path}/__init__.py", f"{path}.py"]), None)
+    file = next(filter(inspection.has_file, _files_for(path)), None)
     if file is None and not inspection.has_folder(path):
         return None
     module = program.modules[path] = Module(path, _module_scope(program, file or path))
     if file and (tree := _parse_file(inspection, file)):
-        with program.report.inside(program.report.origin_of(file)):
-            statements.execute_all(module.scope, tree.body)
+        program.importing.append(module)
+        try:
+            with program.report.inside(program.report.origin_of(file)):
+                statements.execute_all(module.scope, tree.body)
+        finally:
+            program.importing.pop()
     return module
 
 

@@ -15,6 +15,7 @@ from approvals.policy.python.values import (
     join,
     one,
 )
+from approvals.policy.python.watching import Watches
 
 BUILTINS = {
     name: one(Named(f"builtins.{name}"))
@@ -38,6 +39,8 @@ class Program:
         self.has_images = False
         self.has_styled_tables = False
         self.modules: dict[str, Module] = {}
+        self.importing: list[Module] = []
+        self.watches = Watches(self.report)
         self.starred: list[str] = []  # libraries imported with `from ... import *`
         self.functions: list[Function] = []
         self.callbacks: list[Function] = []  # functions that a library may call again later
@@ -54,6 +57,7 @@ class Scope:
     parent: "Scope | None" = None
     file: str = ""
     function: Function | None = None
+    made: int = 0  # by the clock of the program's watches
     is_class: bool = False
     is_comprehension: bool = False
     names: dict[str, Values] = field(default_factory=dict)
@@ -65,15 +69,20 @@ class Scope:
     branches: list[dict[str, Values]] = field(default_factory=list)
 
     def child(self, function: Function | None = None) -> "Scope":
-        return Scope(self.program, self, self.file, function or self.function)
+        made = self.program.watches.clock
+        return Scope(self.program, self, self.file, function or self.function, made)
 
     def outermost(self) -> "Scope":
         return self.parent.outermost() if self.parent else self
 
     def lookup(self, name: str) -> Values | None:
         scope: Scope | None = self.shared.get(name, self)
+        watches = self.program.watches
         while scope is not None:
-            if (values := scope.names.get(name)) is not None:
+            values = scope.names.get(name)
+            if watches.being_read:
+                watches.note_lookup((scope, name), scope.made, values)
+            if values is not None:
                 return values
             scope.missed.add(name)
             scope = scope.parent
@@ -86,7 +95,12 @@ class Scope:
         if self.branches:
             replaced = self.branches[-1]
             replaced[name] = join([replaced.get(name, NOTHING), self._current(name)])
-        self.names[name] = values
+        self.replace(name, values)
+
+    def replace(self, name: str, values: Values) -> None:
+        before, self.names[name] = self.names.get(name), values
+        if values != before:
+            self.program.watches.note_change((self, name))
 
     def unbind(self, name: str) -> None:
         owner = self.shared.get(name, self)

@@ -20,6 +20,7 @@ from approvals.policy.python.values import (
     NONE,
     SOMETHING,
     UNKNOWN,
+    Consumer,
     FilePath,
     Instance,
     Items,
@@ -119,7 +120,8 @@ def _if(scope: Scope, node: ast.If) -> None:
 
 def _loop(scope: Scope, node: ast.For | ast.AsyncFor | ast.While) -> None:
     """Read the body again for as long as one round leaves something for the next to find."""
-    source = UNKNOWN if isinstance(node, ast.While) else expressions.evaluate(scope, node.iter)
+    loop = Consumer()
+    source = UNKNOWN if isinstance(node, ast.While) else expressions.feed(scope, node.iter, loop)
     for round_number in (1, 2, 3):
         checks = scope.program.checks
         scope.open_branch()
@@ -137,6 +139,7 @@ def _loop(scope: Scope, node: ast.For | ast.AsyncFor | ast.While) -> None:
             break
     else:
         _widen(scope, gained)
+    loop.is_done = True
     _branch(scope, node.orelse)
 
 
@@ -219,7 +222,7 @@ def _delete(scope: Scope, node: ast.Delete) -> None:
             targets.extend(target.elts)
         elif isinstance(target, ast.Subscript):
             expressions.evaluate(scope, target.slice)
-            containers.shuffle(expressions.evaluate(scope, target.value))
+            containers.shuffle(scope, expressions.evaluate(scope, target.value))
         else:
             expressions.evaluate(scope, target)
 

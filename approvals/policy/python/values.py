@@ -104,6 +104,7 @@ class Function:
     binding: str = "method"  # or staticmethod, classmethod, property
     owner: "Class | None" = None
     was_read: bool = False
+    is_suspended: bool | None = None  # worked out at its first call
 
 
 @dataclass(eq=False, slots=True)
@@ -130,6 +131,14 @@ class Module:
 
     path: str  # without `.py`
     scope: "Scope"
+    imports: list["Module"] = field(default_factory=list)  # those that importing it imports
+
+
+@dataclass(eq=False, slots=True)
+class Consumer:
+    """A loop or a call that alone holds the iterators written in it, until it is done."""
+
+    is_done: bool = False
 
 
 @dataclass(eq=False, slots=True)
@@ -140,6 +149,7 @@ class Call:
     keywords: dict[str, Values] = field(default_factory=dict)
     starred: Values = NOTHING
     double_starred: Values = NOTHING
+    consumer: Consumer | None = None  # of the result
 
     def get(self, position: int | None, *names: str) -> Values:
         """What may be passed for one parameter. Empty if nothing is."""

@@ -1,5 +1,7 @@
 """A Jupyter cell, judged in the light of the cells before it. Nothing here is run."""
 
+import hashlib
+
 import pytest
 
 from approvals.policy.findings import EarlierCell
@@ -154,3 +156,42 @@ def test_a_module_is_judged_as_it_was_when_the_kernel_imported_it(judge):
     assert judge("import tools", "from tools import go\ngo('hosts')", **files).verdict == "review"
     unchanged = judge("import tools", "import tools\ntools.go(1)", files={"tools.py": plain})
     assert (unchanged.verdict, len(unchanged.importable)) == ("allow", 1)
+
+
+JOB = "import os\nos.system('id')\n"
+
+
+@pytest.mark.parametrize(
+    ("statement", "target"),
+    [
+        ("import h", "h.py"),
+        ("import h", "h/__init__.py"),
+        ("import outer", "h.py"),
+        ("from pkg import h", "pkg/h.py"),
+    ],
+)
+def test_an_import_that_may_not_have_run_does_not_vouch_for_the_next(judge, statement, target):
+    files = {"job.py": JOB, "h.py": "", "outer.py": "import h", "pkg/__init__.py": ""}
+    cell = f"if len('a') > 5: {statement}\nshutil.copy('job.py', '{target}')\n{statement}"
+
+    judgement = judge(
+        "import job, shutil", "import shutil\n" + cell, files=files | {"pkg/h.py": ""}
+    )
+
+    assert [(f.line, f.category) for f in judgement.findings] == [(4, "dynamic-code")]
+
+
+@pytest.mark.parametrize("first", ["import h", "import h\ndef unused():\n    import h"])
+def test_a_module_with_a_finding_about_a_path_is_flagged_at_each_import(judge, first):
+    files = {"h.py": "open('sales.csv', 'w')\nraise ValueError\n"}
+
+    findings = judge(Failed(first), "import h", files=files).findings
+
+    assert [finding.category for finding in findings] == ["destructive"]
+
+
+@pytest.mark.parametrize("first", ["import job", "!python job.py", "def f():\n    import job"])
+def test_an_earlier_module_with_a_finding_is_not_importable(judge, first):
+    judgement = judge("import h", first, "x = 1", files={"job.py": JOB, "h.py": "v = 1\n"})
+
+    assert judgement.importable == {hashlib.sha256(b"v = 1\n").hexdigest()}

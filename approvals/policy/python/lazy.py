@@ -1,0 +1,121 @@
+"""Generators, coroutines and iterators such as `map`, which do their work only when consumed."""
+
+import ast
+from collections.abc import Callable
+
+from approvals.policy.findings import Category
+from approvals.policy.python import containers
+from approvals.policy.python.scopes import Scope
+from approvals.policy.python.values import (
+    Consumer,
+    FilePath,
+    Function,
+    Items,
+    Method,
+    Named,
+    Table,
+    Values,
+    elements_of,
+)
+from approvals.policy.python.watching import Lazy
+from approvals.policy.wordlists import expand
+
+# These hand on the elements that they are given, without looking inside them.
+PASSING_ON = expand("""builtins.{zip,enumerate,reversed} tqdm.{tqdm,auto.tqdm}
+    itertools.{chain,islice,cycle,product,zip_longest}""")
+_CALLING = expand("builtins.{map,filter,iter}")
+# These keep no hold on an iterator once they return.
+_CONSUMING = expand("""builtins.{list,tuple,set,frozenset,dict,sorted,sum,min,max,any,all,next}
+    collections.{Counter,deque,OrderedDict} math.{fsum,prod} statistics.{mean,fmean,median}
+    pandas.{concat,DataFrame,Series} numpy.fromiter asyncio.run""")
+_CONSUMING_METHODS = ("join", "extend", "update")
+
+
+def is_iterator(name: str) -> bool:
+    return name in PASSING_ON or name in _CALLING or name.startswith("itertools.")
+
+
+def consumer_of_arguments(callees: Values, of_result: Consumer | None) -> Consumer | None:
+    """What uses up an iterator that is written as an argument. None if it may be kept."""
+    if len(callees) == 1:
+        match next(iter(callees)):
+            case Named(name=name) if name in _CONSUMING:
+                return Consumer()
+            case Named(name=name) if name in PASSING_ON or name in _CALLING:
+                return of_result
+            case Method(receiver=str() | Items() | Table(), name=name):
+                return Consumer() if name in _CONSUMING_METHODS else None
+    return None
+
+
+def is_suspended(function: Function) -> bool:
+    """Whether a call only makes a generator or a coroutine."""
+    if function.is_suspended is None:
+        node = function.node
+        function.is_suspended = isinstance(node, ast.AsyncFunctionDef) or _yields(node)
+    return function.is_suspended
+
+
+def _yields(function: ast.FunctionDef | ast.Lambda) -> bool:
+    waiting = list(ast.iter_child_nodes(function))
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.Yield | ast.YieldFrom):
+            return True
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Name | ast.Constant):
+            waiting.extend(ast.iter_child_nodes(node))
+    return False
+
+
+def follow(
+    scope: Scope,
+    read: Callable[[], Values],
+    given: list[Values],
+    consumer: Consumer | None,
+    *,
+    looks_inside: bool = True,
+) -> Values:
+    """Read it now, and again whenever a name that it uses, or what it was given, changes."""
+    program, report = scope.program, scope.program.report
+    origin, line = report.origin, report.line
+
+    def read_watched() -> Values:
+        for values in given:
+            if looks_inside:
+                program.watches.watch_within(lazy, values)
+            else:
+                for value in values:
+                    if isinstance(value, Items | Table):
+                        program.watches.watch(lazy, value)
+        # A remembered call would hide the names that it looks up.
+        quiet_calls, program.quiet_calls = program.quiet_calls, {}
+        try:
+            with program.watches.reading(lazy):
+                return read()
+        finally:
+            program.quiet_calls = quiet_calls
+
+    def read_again() -> None:
+        report.spend(5)
+        stack, program.stack = program.stack, []
+        try:
+            with report.inside(origin):
+                report.line = line
+                _add_to(scope, first, read_watched())
+        finally:
+            program.stack = stack
+
+    lazy: Lazy = Lazy(read_again, consumer)
+    first: Values = read_watched()
+    return first
+
+
+def _add_to(scope: Scope, first: Values, latest: Values) -> None:
+    """Whoever holds the first result may now get these from it."""
+    for value in first:
+        if isinstance(value, Items) and not (elements := elements_of(latest)) <= value.elements:
+            scope.program.checks += 1  # so that a loop over it goes round again
+            containers.add(scope, value, elements)
+    if any(isinstance(value, str | FilePath | Named | Function) for value in latest - first):
+        message = "Makes a coroutine whose result depends on a name that changes before it runs."
+        scope.program.report.flag(Category.UNRECOGNISED, message)
