@@ -31,6 +31,7 @@ def font_lists() -> dict[str, bytes]:
 
 def seed_home(settings: Settings) -> None:
     folder = Path(settings.home, ".cache/matplotlib")
+    _cut_links(settings, folder)
     for name, contents in font_lists().items():
         folder.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(contents)
@@ -80,6 +81,7 @@ class Kit:
     def lay_out(self) -> None:
         """The part that can be done before the block is known, while no code runs."""
         for folder in (self._folder / "python", self._folder / "bin", self._user_site):
+            _cut_links(self._settings, folder)
             if os.path.lexists(folder):
                 empty(folder)
             folder.mkdir(parents=True, exist_ok=True)
@@ -107,6 +109,16 @@ def reset(settings: Settings) -> list[str]:
         for name in empty(Path(folder))
         if not name.startswith((".", "pymp-", "joblib_", "sem."))
     ]
+
+
+def _cut_links(settings: Settings, folder: Path) -> None:
+    """Unlink any symbolic link on the way from the home folder or the kit down to this one."""
+    if not settings.is_guest:
+        return
+    for step in (*reversed(folder.parents), folder):
+        is_ours = step.is_relative_to(settings.home) or step.is_relative_to(settings.kit)
+        if is_ours and step.is_symlink():
+            step.unlink()
 
 
 def empty(folder: Path) -> list[str]:

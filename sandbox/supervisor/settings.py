@@ -32,3 +32,8 @@ class Settings(NamedTuple):
     # The program that starts an ipykernel, and whether that may outlast a run.
     ipykernel: str = ""
     keeps_ipykernel: bool = False
+
+    @property
+    def is_guest(self) -> bool:
+        """Whether a link that code makes can lead to files that are not the sandbox's."""
+        return self.own_tmp is not None

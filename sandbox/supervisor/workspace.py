@@ -59,7 +59,8 @@ class Workspace:
         """The frames that describe the run's changes, and those that carry its new contents."""
         before = self._held
         self._held = dict.fromkeys(listing.folders, Item("folder"))
-        self._held.update((path, self._describe(path, status)) for path, status in listing.files)
+        for path, status in listing.files:
+            self._held[path] = self._describe(path, status, listing.may_be_foreign(status))
         changes = [message(Tag.GONE, path=path) for path in before if path not in self._held]
         contents, new = {item.sha256 for item in before.values()}, []
         for path, item in self._held.items():
@@ -70,9 +71,10 @@ class Workspace:
                     new.append(path)
         return changes, (frame(Tag.DATA, chunk) for path in new for chunk in _chunks(path))
 
-    def _describe(self, path: str, status: os.stat_result) -> Item:
+    def _describe(self, path: str, status: os.stat_result, may_be_foreign: bool) -> Item:
         executable = bool(status.st_mode & stat.S_IXUSR)
-        make_plain(path, 0o755 if executable else 0o644)
+        if not may_be_foreign:
+            make_plain(path, 0o755 if executable else 0o644)
         watch = self._known.watch(path, status.st_size)
         if not (sha256 := self._known.recall(watch)):
             digest = hashlib.sha256()
@@ -96,6 +98,10 @@ class Listing:
     def has_hard_links(self) -> bool:
         return any(status.st_nlink > 1 for _, status in self.files)
 
+    def may_be_foreign(self, status: os.stat_result) -> bool:
+        """Whether the file may have another name on the machine, so that it must not be changed."""
+        return self._settings.is_guest and status.st_nlink > 1
+
     def take(self) -> None:
         waiting = [""]
         while waiting:
@@ -110,13 +116,16 @@ class Listing:
                 if item.is_dir(follow_symlinks=False):
                     self.folders.append(path)
                     waiting.append(path + "/")
-                elif item.is_file(follow_symlinks=False):
+                elif item.is_file(follow_symlinks=False) and self._can_read(path, item.stat()):
                     self._add_file(path, item.stat())
                 else:
                     Path(path).unlink()
                     self.removed.append(path)
                 if max(len(self.files), len(self.folders)) > self._settings.files:
                     raise Uncollectable("files")
+
+    def _can_read(self, path: str, status: os.stat_result) -> bool:
+        return not self.may_be_foreign(status) or os.access(path, os.R_OK)
 
     def _add_file(self, path: str, status: os.stat_result) -> None:
         # Apparent sizes, so that holes and hard links count as what they would cost the host.
