@@ -38,6 +38,8 @@ class Progress:
 class Sandbox:
     # Whether the supervisor is in no container of Mayrun's, so that no limit of one applies.
     is_guest = False
+    # Whether the stream itself can stall, so that silence says nothing of the code.
+    may_stall = False
 
     def __init__(
         self, stream: Stream, limits: Limits, *, single_use: bool = False, preload: bool = False
@@ -175,7 +177,7 @@ class Sandbox:
         except (Lost, Overdue) as error:
             if stop.is_set():
                 progress.ending = Ending.STOPPED
-            elif isinstance(error, Overdue):
+            elif isinstance(error, Overdue) and not self.may_stall:
                 progress.ending = Ending.TIMED_OUT
                 progress.notices.append(notices.timed_out(timeout))
             elif not self._blame_memory(progress):

@@ -74,7 +74,7 @@ class Pool:
                 return sandbox
             self._make_room()
         try:
-            self._wait_for_room()
+            self._wait_for_room(binding.profile)
             backend = self._backends.of(binding.profile)
             what = (binding.profile, binding.image_id, str(binding.session))
             if binding.network:
@@ -104,7 +104,7 @@ class Pool:
             self._warming = 1
         started = None
         try:
-            self._wait_for_room()
+            self._wait_for_room(lacking[-1].profile)
             started = self._backends.of(lacking[-1].profile).start_warm(*lacking[-1])
         except SandboxUnavailable:
             pass  # the monitor reports the cause
@@ -125,6 +125,11 @@ class Pool:
                 for session, idle in self._idle.items()
                 if now - idle.since >= (kernels_for_seconds if idle.kernel else for_seconds)
             ]
+
+    def kernel_profiles(self) -> dict[UUID, Profile]:
+        """By session, the profile under which each waiting kernel was started."""
+        with self._lock:
+            return {key: idle.kind.profile for key, idle in self._idle.items() if idle.kernel}
 
     def loss_of(self, session: UUID, kernel_id: str) -> Loss | None:
         """Why that kernel is not waiting here. None if it is."""
@@ -172,9 +177,9 @@ class Pool:
                 in_turn = sorted(self._idle, key=lambda session: bool(self._idle[session].kernel))
                 self.drop(in_turn[:1], Loss.CROWDED_OUT)
 
-    def _wait_for_room(self) -> None:
-        """A sandbox that is still being removed holds its place."""
-        self._backends.wait_for_removals(leaving=max(0, self.capacity - self.size))
+    def _wait_for_room(self, profile: Profile) -> None:
+        """A sandbox that is still being removed holds its place, on its own platform."""
+        self._backends.wait_for_room(profile, leaving=max(0, self.capacity - self.size))
 
     def _prune_warm(self, tested: Collection[Kind]) -> list[Kind]:
         """Close those that are lost or no longer wanted, and say which are lacking."""

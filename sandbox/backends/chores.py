@@ -5,7 +5,9 @@ from collections.abc import Callable
 
 
 class Chores:
-    def __init__(self) -> None:
+    def __init__(self, whole: "Chores | None" = None) -> None:
+        """Each chore counts among those of `whole` too."""
+        self._whole = whole
         self._pending = 0
         self._changed = threading.Condition()
 
@@ -37,3 +39,5 @@ class Chores:
         with self._changed:
             self._pending += step
             self._changed.notify_all()
+        if self._whole:
+            self._whole._count(step)

@@ -2,8 +2,10 @@
 
 import pkgutil
 import threading
+from dataclasses import replace
 
 from sandbox.backends.base import Backend, Owner
+from sandbox.backends.chores import Chores
 from sandbox.profiles import BackendName, Profile
 
 # By name, so that a console loads only the libraries of those that it uses.
@@ -28,13 +30,21 @@ class Backends:
         self._owner = owner
         self._made: dict[BackendName, Backend] = {}
         self._lock = threading.Lock()
+        # Apart, so that a platform whose removals hang holds up no other's starts.
+        self._chores = {name: Chores(owner.chores) for name in BackendName}
+        self._chores[BackendName.JUPYTER] = self._chores[BackendName.DOCKER]
 
     def of(self, profile: Profile) -> Backend:
         with self._lock:
             if profile.backend not in self._made:
-                self._made[profile.backend] = backend_class(profile)(self._owner)
+                owner = replace(self._owner, chores=self._chores[profile.backend])
+                self._made[profile.backend] = backend_class(profile)(owner)
             return self._made[profile.backend]
 
-    def wait_for_removals(self, *, leaving: int = 0) -> None:
-        """Return once all but that many of the sandboxes closed so far are gone."""
-        self._owner.chores.wait(at_most=leaving)
+    def wait_for_room(self, profile: Profile, *, leaving: int) -> None:
+        """Return once all but that many of those closed on the profile's platform are gone."""
+        self._chores[profile.backend].wait(at_most=leaving)
+
+    def wait_for_removals(self) -> None:
+        """Return once every sandbox closed so far is gone."""
+        self._owner.chores.wait(at_most=0)

@@ -25,6 +25,10 @@ except OSError:
 """
 
 
+class AzureSandbox(GuestSandbox):
+    may_stall = True
+
+
 class AzureBackend(GuestBackend):
     def __init__(self, owner: Owner) -> None:
         super().__init__(owner)
@@ -49,13 +53,13 @@ class AzureBackend(GuestBackend):
         return self.place(profile)
 
     def start(self, profile: Profile, image_id: str, session_id: str) -> GuestSandbox:
-        return GuestSandbox(self._stream(profile, image_id), profile.limits)
+        return AzureSandbox(self._stream(profile, image_id), profile.limits)
 
     def probe(self, profile: Profile, image_id: str) -> Iterator[Probe]:
         stream, target = self._stream(profile, image_id), _settings(profile).egress_probe
         host, _, port = (target or "").rpartition(":")
         questions = _QUESTIONS.format(address=(host, int(port))) if target else ""
-        facts, probes = self.try_out(GuestSandbox(stream, profile.limits), image_id, questions)
+        facts, probes = self.try_out(AzureSandbox(stream, profile.limits), image_id, questions)
         yield from probes
         ended = stream.still_open or "Azure ended the session when asked."
         yield Probe("session-end", not stream.still_open, ended)
