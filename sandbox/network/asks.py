@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sandbox.blocks import Block
 
 _COMMENT = re.compile(r"#+[ \t]*network[ \t]*:(.*)", re.IGNORECASE)
-_WITH_PORT = re.compile(r"[a-z\]]:\d|\.\d+:\d|[a-z]\d+:\d")
+_WITH_PORT = re.compile(r"[a-z][\d_-]*:\d|\]:\d|\.\d+:\d")
 _WITHOUT_PORT = re.compile(r"\w\.[a-z]|://|\d\.\d+\.\d+\.\d")
 
 

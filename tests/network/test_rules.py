@@ -25,6 +25,10 @@ def profile(table, before=""):
         ("#!/bin/sh\n\n  #Network : A.Test:443  \n", ["a.test:443"]),
         ("# filename: a.py\n# network: b:80, a:1\n# network: b:80", ["a:1", "b:80"]),
         ("# network: `s3:9000` and b.test:80, for the prices.", ["b.test:80", "s3:9000"]),
+        (
+            "# network: db-1:5432 db_2:1 a.b-:2 c-1-2:3",
+            ["a.b-:2", "c-1-2:3", "db-1:5432", "db_2:1"],
+        ),
         ("# network: a.test", ["a.test"]),
         ("# network: https://a.test/x", ["https://a.test/x"]),
         ("# network: 10.0.0.1:80", ["10.0.0.1:80"]),
