@@ -122,9 +122,19 @@ def shared_files(session: Session, request: Request | None) -> Iterator[SharedFi
 
 
 def repeats_of(request: Request) -> QuerySet[Request]:
-    """Other requests of the session with the same code. They quote its reason for rejection too."""
+    """Other requests of the session that may quote it.
+
+    Those with the same code quote its reason for rejection too. The findings of a later cell of
+    its kernel can quote its names and values.
+    """
     same_code = Request.objects.filter(revisions__sha256__in=request.revisions.values("sha256"))
-    return same_code.filter(session_id=request.session_id).exclude(id=request.id).distinct()
+    quoting = Q(id__in=same_code.values("id"))
+    for run in Execution.objects.filter(request=request).select_related("verdict"):
+        if kernel := run.verdict.kernel_state:
+            later = Verdict.objects.filter(kernel__id=kernel.id, kernel__cells__gt=kernel.cells)
+            quoting |= Q(id__in=later.values("revision__request"), erasure=None)
+    others = Request.objects.filter(quoting, session_id=request.session_id).exclude(id=request.id)
+    return others.order_by("submitted_at")
 
 
 def _of_runs(requests: Requests, column: str) -> Iterator[Any]:

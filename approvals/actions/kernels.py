@@ -21,6 +21,7 @@ class Loss(StrEnum):
     SANDBOX = "sandbox"
     RUNNER = "runner"
     RUN = "run"
+    PROFILE = "profile"
 
 
 CAUSES = {
@@ -29,6 +30,7 @@ CAUSES = {
     Loss.SANDBOX: "its sandbox was lost",
     Loss.RUNNER: "the runner that held it stopped",
     Loss.RUN: "it did not outlast a run",
+    Loss.PROFILE: "its sandbox profile was changed",
 }
 
 

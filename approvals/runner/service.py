@@ -12,7 +12,7 @@ from django.db import DatabaseError
 from approvals import hints
 from approvals.actions import kernels, runners
 from approvals.background import Repeating
-from approvals.models import Session
+from approvals.models import ProfileVersion, Session
 from approvals.runner import fairness
 from approvals.runner.monitor import Monitor
 from approvals.runner.pool import Pool
@@ -127,6 +127,11 @@ class RunnerService:
     def _drop_idle_sandboxes(self) -> None:
         limits = (settings.MAYRUN_IDLE_SECONDS, settings.MAYRUN_KERNEL_IDLE_SECONDS)
         self._pool.drop(self._pool.idle_sessions(*limits), kernels.Loss.IDLE)
+        if held := self._pool.kernel_profiles():
+            # No cell could run in these, so nobody should be asked to approve one.
+            current = {each.profile for each in ProfileVersion.objects.filter(is_current=True)}
+            outdated = [session for session, profile in held.items() if profile not in current]
+            self._pool.drop(outdated, kernels.Loss.PROFILE)
         kernels.lose_those(
             kernels.with_state().filter(runner_id=self.id),
             lambda session: self._pool.loss_of(session.id, str(session.kernel_id)),

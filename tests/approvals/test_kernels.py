@@ -1,11 +1,13 @@
 """A session's Jupyter kernel in the digest, on the pages and on the record."""
 
 import json
+from unittest.mock import Mock
 
 import nbformat
 import pytest
 from django.test import Client
 
+from approvals import erasable
 from approvals.access import System
 from approvals.actions import (
     decisions,
@@ -23,11 +25,14 @@ from approvals.actions.runners import Found
 from approvals.answers import message_for
 from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
+from approvals.digests import Binding, KernelState
 from approvals.errors import Conflict
 from approvals.models import Content, Event, Execution, ProfileVersion, Session
+from approvals.runner.service import RunnerService
 from mayrun_verify.errors import NotProven
 from mayrun_verify.kernels import check_order
 from sandbox.jobs import CellResult, Ending, Image, Outcome, Table
+from sandbox.manifest import Manifest
 from sandbox.selftest import Probe
 from tests.rig.cast import FLAGGED, fresh, key
 from tests.rig.evidence import checked, receipt_of
@@ -224,3 +229,35 @@ def test_the_admin_page_says_when_the_profile_is_tested(cast):
     sessions.leave(cast.session)
 
     assert "self-tested when a session first asks" in page(cast.ada, "/admin/default/")
+
+
+def test_an_erasures_preview_lists_the_later_cells_of_the_kernel(cast):
+    run(cast, "x = 1")
+    secret = run(cast, "p = '/home/hunter2'")
+    later = run(cast, "open(p)")
+    lose()
+    for number in range(3):
+        run(cast, f"y = {number}")
+
+    assert "hunter2" in later.verdict.findings[0].message
+    assert list(erasable.repeats_of(secret)) == [later]
+
+
+def test_a_kernel_is_given_up_as_soon_as_its_profile_changes(cast):
+    run(cast, "x = 1")
+    waiting, session = cast.submit(), fresh(cast.session)
+    service = RunnerService("console", "store")
+    service.id = cast.runner_id
+    version, kernel = ProfileVersion.current("jupyter"), KernelState(str(session.kernel_id))
+    binding = Binding(session.id, (), "sha256:first", version.profile, 5, Manifest(), kernel=kernel)
+    sandbox = Mock(usable=True)
+    service._pool.give_back(binding, sandbox, keep=True)
+    service._drop_idle_sandboxes()
+    assert fresh(session).kernel_cells == 1
+
+    version.definition["limits"]["memory_mib"] += 1
+    version.save()
+    service._drop_idle_sandboxes()
+
+    sandbox.close.assert_called_once()
+    assert "its sandbox profile was changed" in message_for(fresh(waiting))
