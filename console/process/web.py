@@ -1,6 +1,7 @@
 """A process with the pages, the API, the deadlines and, unless it is set apart, the runner."""
 
 import asyncio
+import gc
 import resource
 import signal
 import socket
@@ -68,6 +69,8 @@ class Server(uvicorn.Server):
         await asyncio.to_thread(self._start_threads, url)
         self._tasks.callback(asyncio.create_task(live.sweep_forever()).cancel)
         await super().startup(sockets)
+        # What is loaded by now stays, and walking it would pause a request.
+        gc.freeze()
         self._on_ready()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:

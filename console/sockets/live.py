@@ -61,7 +61,7 @@ class LiveSocket(AsyncWebsocketConsumer):
             await self.accept()
         except OSError:
             # The other end left during the handshake, and no disconnect will follow.
-            await self.websocket_disconnect({"code": CLOSE_TO_RETRY})
+            await self.dispatch({"type": "websocket.disconnect", "code": CLOSE_TO_RETRY})
         _open[type(self)].add(self)
         self.stale.set()
         self._pump = asyncio.create_task(self._send_news())

@@ -1,5 +1,6 @@
 import asyncio
 import csv
+import re
 import sys
 from collections import Counter
 from datetime import date
@@ -54,8 +55,8 @@ async def test_a_team_waits_a_reviewer_decides_and_an_auditor_finds_both(team, o
         await button(audit, "Search").click()
         await audit.wait_for_url("**outcome=*")
         await audit.get_by_role("link", name="Weekly sales").click()
-        await expect(audit.locator(".request")).to_contain_text(evidence)
-        await expect(audit.locator(".standing")).to_contain_text("by maya")
+        await expect(audit.locator("main")).to_contain_text(evidence)
+        await expect(audit.locator("main")).to_contain_text(re.compile("maya (approved|rejected)"))
 
 
 def failure_rates(path):

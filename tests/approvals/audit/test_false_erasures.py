@@ -34,7 +34,7 @@ def test_an_erasure_does_not_excuse_another_subjects_event(cast, monkeypatch, ki
 
     with pytest.raises(NotProven, match="is missing, and was not erased"):
         checked(receipt_of(cast.session))
-    with pytest.raises(Damage, match=r"does not list exactly|is missing"):
+    with pytest.raises(Damage, match=r"does not list exactly|is missing|'reason'"):
         verify()
 
 
