@@ -71,6 +71,8 @@ class Server(uvicorn.Server):
         await super().startup(sockets)
         # What is loaded by now stays, and walking it would pause a request.
         gc.freeze()
+        # After each query a thread waits this long for one that is rendering: by default, 5 ms.
+        sys.setswitchinterval(0.0003)
         self._on_ready()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:

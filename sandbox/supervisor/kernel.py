@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _PR_SET_DUMPABLE = 4
+_PR_SET_CHILD_SUBREAPER = 36
 _SWEEPS = 8
 _RESOURCES = sorted({getattr(resource, name) for name in dir(resource) if name[:7] == "RLIMIT_"})
 
@@ -20,6 +21,9 @@ def protect_self() -> None:
     """Code of the same user can then neither trace this process nor open its descriptors."""
     if ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0) != 0:
         raise OSError("The supervisor could not make itself non-dumpable.")
+    if os.getpid() != 1:
+        # Orphans then come here, as they would to PID 1, and so can be found and ended.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     # The kernel delivers to PID 1 only the signals that it handles.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 

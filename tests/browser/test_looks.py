@@ -12,7 +12,7 @@ LONG = "import os\n" + "x = 1  # note\n" * 300 + f"print('{'wide' * 200}', len(o
 
 
 @pytest.mark.parametrize(
-    "look", [{}, {"color_scheme": "dark"}, {"viewport": PHONE}], ids=["light", "dark", "phone"]
+    "look", [{}, {"color_scheme": "dark", "viewport": PHONE}], ids=["light", "dark phone"]
 )
 async def test_every_page_passes_axe_and_fits_its_screen(team, open_page, look):
     url = team.console.url

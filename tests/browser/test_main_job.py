@@ -74,7 +74,7 @@ def failure_rates(path):
     return {kind: f"{failures[kind] / payments[kind]:.2%}" for kind in payments}
 
 
-@pytest.mark.parametrize("decision", ["Approve", "Reject"])
+@pytest.mark.parametrize("decision", ["Approve", pytest.param("Reject", marks=pytest.mark.slow)])
 async def test_the_demo(open_page, tmp_path, decision):
     async with running_demo([sys.executable, "-m", "console"], tmp_path / "data") as demo:
         how = await demo.until(r"Open (\S+) and sign in\s+Username: (\S+)\s+Password: (\S+)\n")

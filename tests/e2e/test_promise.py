@@ -169,7 +169,16 @@ def unable_to_record(console, kind):
         )
 
 
-@pytest.mark.parametrize("kind", ["request.submitted", "execution.queued", "execution.started"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        *(
+            pytest.param(kind, marks=pytest.mark.slow)
+            for kind in ("request.submitted", "execution.queued")
+        ),
+        "execution.started",
+    ],
+)
 async def test_what_cannot_be_recorded_does_not_run(own_console, kind):
     unrecording = own_console(MAYRUN_MAX_FAILURES="1000").start()
     team = Team(unrecording, "allow-all")
