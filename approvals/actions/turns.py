@@ -5,6 +5,8 @@ from datetime import timedelta
 from typing import NamedTuple
 from uuid import UUID
 
+from django.db.models import F
+
 from approvals import grants, kernels, limits
 from approvals.actions import endings, notifications, verdicts
 from approvals.actions.writing import publish, writing
@@ -20,7 +22,7 @@ from approvals.models import (
 )
 from approvals.models.status import LIVE, OPEN
 from approvals.policy import rules
-from approvals.prepared import Prepared, a_text, a_uuid
+from approvals.prepared import Prepared, a_uuid
 from approvals.readiness import readiness
 
 logger = logging.getLogger(__name__)
@@ -42,10 +44,11 @@ _WITH_WORKSPACE = Prepared(
         "session__workspace", "session__inputs"
     )
 )
+# By session alone: given the code's hash, SQLite would go through everyone who ever sent that code.
 _REJECTIONS = Prepared(
-    lambda: Decision.objects.filter(
-        approved=False, request__session_id=a_uuid(0), request__revisions__sha256=a_text(1)
-    )[:1]
+    lambda: Decision.objects.filter(approved=False, request__session_id=a_uuid()).annotate(
+        code=F("request__revisions__sha256")
+    )
 )
 
 
@@ -72,7 +75,10 @@ def _next_in_line(session_id: UUID) -> _InLine | None:
 def _give_turn(request: Request) -> bool:
     """False if the request has to go on waiting."""
     session = request.session
-    if rejection := _REJECTIONS.first(session.id, request.revision.sha256):
+    rejections = (
+        each for each in _REJECTIONS.all(session.id) if each.code == request.revision.sha256
+    )
+    if rejection := next(rejections, None):
         reason = f"The same code was already rejected by {rejection.reviewer.name}, a person."
         said = f" Their reason: {rejection.reason}" if rejection.reason else ""
         return _close(request, Status.REJECTED, reason + said)
