@@ -55,10 +55,19 @@ def _add(row: dict[str, Any], event: Stored) -> None:
         row |= {"submitted": fields["at"], "agent": actor}
     elif kind == "request.judged":
         binding, findings = content.get("binding", {}), content.get("findings", ())
-        # Approvals of an earlier version of the code do not count for this one.
-        row |= {"verdict": fields["data"]["verdict"], "approved_by": None}
+        # The verdict is on the agent's code. Approvals before an edit do not count for the edit.
+        row.setdefault("verdict", fields["data"]["verdict"])
+        row["approved_by"] = (
+            "(the policy)"
+            if fields["status"] == "approved" and fields["data"]["revision"] == 1
+            else None
+        )
         row |= {"digest": binding.get("digest"), "manifest": binding.get("manifest")}
-        row["findings"] = "\n".join(sorted({finding["category"] for finding in findings}))
+        row["findings"] = "\n".join(
+            sorted(
+                {finding["category"] for finding in findings}.union(row.get("findings", "").split())
+            )
+        )
     elif kind in ("request.approved", "request.rejected", "request.edited"):
         _append(row, f"{kind.removeprefix('request.')}_by", str(actor))
     elif kind == "execution.ended":

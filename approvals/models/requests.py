@@ -97,6 +97,13 @@ class Request(models.Model):
         return _REVISIONS.all(self.id)[0]
 
     @property
+    def first_verdict(self) -> "Verdict | None":
+        """On the agent's own code, whatever a reviewer made of that."""
+        if self.verdict and self.verdict.revision.editor_id:
+            return Verdict.objects.get(revision__request=self, revision__number=1)
+        return self.verdict
+
+    @property
     def is_open(self) -> bool:
         return self.status in OPEN
 
@@ -165,6 +172,10 @@ class Verdict(models.Model):
     @property
     def kernel_state(self) -> KernelState | None:
         return KernelState(**self.kernel) if self.kernel else None
+
+    @property
+    def first_of_each_category(self) -> list[Finding]:
+        return sorted({finding.category: finding for finding in reversed(self.findings)}.values())
 
     @property
     def categories(self) -> list[Category]:

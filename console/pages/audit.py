@@ -44,7 +44,7 @@ def requests(http: HttpRequest, user: User) -> HttpResponse:
         light = joined.prefetch_related("decisions__reviewer").defer(
             "task", "explanation", "execution__traffic"
         )
-        light = light.prefetch_related("verdict__self_test__profile")
+        light = light.prefetch_related("verdict__self_test__profile", "verdict__revision__editor")
         rows = light.in_bulk([entry.request_id for entry in shown])
         why = excerpts(search, [entry.number for entry in shown])
         context |= {

@@ -12,6 +12,7 @@ from approvals import diffs
 from approvals.models import Decision, Request, Status
 from approvals.text import head_and_tail
 from console.pages.listing import marked_up
+from sandbox.profiles import BackendName
 
 ERROR_LINES = 3
 ERROR_LENGTH = 1_000
@@ -83,10 +84,23 @@ def with_the_agents_version(request: Request) -> Comparison | None:
 def with_the_last_attempt(request: Request) -> Comparison | None:
     earlier = request.session.requests.filter(submitted_at__lt=request.submitted_at)
     attempt = earlier.order_by("submitted_at").last()
-    if attempt and attempt.revision.blocks and request.revision.blocks:
+    if (
+        attempt
+        and attempt.revision.blocks
+        and request.revision.blocks
+        and not _is_done_cell(attempt)
+    ):
         changes = diffs.diff(attempt.revision.blocks, request.revision.blocks)
         return Comparison(changes, attempt, has_other_files=_has_other_files(attempt, request))
     return None
+
+
+def _is_done_cell(attempt: Request) -> bool:
+    """What follows a cell that succeeded is the next cell, not another try."""
+    execution = getattr(attempt, "execution", None)
+    if execution is None or execution.exit_code != 0:
+        return False
+    return execution.verdict.self_test.profile.profile.backend is BackendName.JUPYTER
 
 
 def _has_other_files(attempt: Request, request: Request) -> bool:

@@ -114,7 +114,7 @@ class RequestView:
 
     @property
     def first_of_each_category(self) -> list[Finding]:
-        return sorted({finding.category: finding for finding in reversed(self.findings)}.values())
+        return self.verdict.first_of_each_category if self.verdict else []
 
     @property
     def findings_further_down(self) -> list[Finding]:

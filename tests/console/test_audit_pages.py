@@ -1,4 +1,6 @@
+import csv
 import html
+import io
 import json
 import re
 from datetime import UTC, datetime
@@ -6,10 +8,12 @@ from datetime import UTC, datetime
 import pytest
 from django.utils.html import strip_tags
 
-from approvals.actions import decisions, submissions
+from approvals.actions import decisions, edits, indexing, submissions
 from approvals.actions.writing import writing
+from approvals.audit import request_table
 from approvals.audit.log import Entry, record
 from approvals.models import Event, Request
+from tests.rig.cast import fresh
 
 
 @pytest.fixture
@@ -134,3 +138,23 @@ def test_a_request_that_no_person_decided_says_why(cast, client):
         "Rejected by rita",
         "Approved by the policy",
     ]
+
+
+def test_an_edit_hides_nothing_of_what_the_agent_asked(cast, client):
+    request = cast.submit("import os\nos.remove('a.csv')\n")
+    edits.edit_and_approve(request, cast.rita, request.verdict.digest, ["print(1)\n"], "")
+    cast.finish(fresh(request))
+    cast.finished("print(2)")
+    indexing.catch_up()
+    client.force_login(cast.otto)
+
+    ids = list(Request.objects.order_by("submitted_at").values_list("id", flat=True))
+    rows = csv.DictReader(io.StringIO("".join(request_table.csv_lines([ids]))))
+
+    assert [(row["verdict"], row["findings"], row["approved_by"]) for row in rows] == [
+        ("review", "destructive", "rita"),
+        ("allow", "", "(the policy)"),
+    ]
+    assert "Destructive, edited out" in client.get("/audit/").text
+    story = client.get(f"/requests/{request.id}/record").text
+    assert story.index("os.remove") < story.index("edited the program")

@@ -30,6 +30,11 @@ def signed_in(name, team, role):
     return settings.SESSION_COOKIE_NAME, browser.cookies[settings.SESSION_COOKIE_NAME].value
 
 
+def query(sql, *values):
+    with connection.cursor() as cursor:
+        return cursor.connection.execute(sql, values).fetchall()
+
+
 def queries_for(path, cookie):
     browser = Client(headers={"Host": "localhost"})
     browser.cookies[settings.SESSION_COOKIE_NAME] = cookie
