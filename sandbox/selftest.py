@@ -34,6 +34,9 @@ _TRIAL_LIMITS = {
 }
 
 
+NO_ANSWER = "The probe gave no answer."
+
+
 @dataclass(frozen=True)
 class Probe:
     wall: str
@@ -89,4 +92,4 @@ def _judge(wall: str, outcome: Outcome) -> Probe:
     if began and wall == "processes" and outcome.ending is Ending.UNKNOWN:
         return Probe(wall, True, "Too many processes ended the whole sandbox.")
     last_words = outcome.output[-200:].decode(errors="replace")
-    return Probe(wall, False, " ".join(("The probe gave no answer.", *outcome.notices, last_words)))
+    return Probe(wall, False, " ".join((NO_ANSWER, *outcome.notices, last_words)))

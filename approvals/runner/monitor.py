@@ -14,6 +14,7 @@ from sandbox.backends.base import Backend
 from sandbox.backends.registry import Backends
 from sandbox.jobs import Image, ImageMissing, SandboxUnavailable
 from sandbox.profiles import BackendName
+from sandbox.selftest import NO_ANSWER
 
 # A wall that held is tested again daily; one that did not, soon after it may have been mended.
 RETEST_SECONDS = {True: 24 * 3600, False: 300}
@@ -67,6 +68,10 @@ class Monitor:
 
     def _test_when_due(self, version: ProfileVersion, image: Image, engine: str) -> None:
         if (now := time.monotonic()) >= self._test_due.get((version.id, image.id), 0):
-            probes = self._backends.of(version.profile).self_test(version.profile, image.id)
+            backend = self._backends.of(version.profile)
+            probes = backend.self_test(version.profile, image.id)
+            if any(probe.detail.startswith(NO_ANSWER) for probe in probes):
+                # A sandbox that was removed meanwhile says nothing of the walls.
+                probes = backend.self_test(version.profile, image.id)
             holds = not runners.store_self_test(version, image, probes, engine).failed_walls
             self._test_due[version.id, image.id] = now + RETEST_SECONDS[holds]

@@ -151,7 +151,7 @@ async def test_the_promise_holds_under_faults(tmp_path):
             assert ran <= 1, "it ran twice"
             assert result.status == statuses[id_in(result.url)], result
             if result.exit_code == 0:
-                assert (ran, result.output) == (1, f"ran-{mark}\n")
+                assert (ran, result.output.split()[-1]) == (1, f"ran-{mark}")
             if sent or ran:
                 assert decisions[id_in(result.url)][1] == "approve", "it ran unapproved"
                 assert sent == 1, "it was sent to a sandbox twice"

@@ -14,7 +14,7 @@ from sandbox.blocks import Block, Language
 from sandbox.jobs import Job, Outcome
 from sandbox.manifest import Manifest
 from sandbox.profiles import Limits, Profile
-from sandbox.selftest import NoFiles, Probe, probe_walls
+from sandbox.selftest import NO_ANSWER, NoFiles, Probe, probe_walls
 
 Start = Callable[[Profile, str, str, Role], PodSandbox]
 
@@ -59,7 +59,7 @@ def _probe(wall: str, find_out: Callable[[], tuple[bool, str]]) -> Probe:
     try:
         return Probe(wall, *find_out())
     except _NoAnswer as error:
-        return Probe(wall, False, f"The probe gave no answer. {error}")
+        return Probe(wall, False, f"{NO_ANSWER} {error}")
 
 
 def _network(sandbox: PodSandbox) -> tuple[bool, str]:
