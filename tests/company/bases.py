@@ -1,6 +1,7 @@
 """Stand-ins for the four base images of deploy/, made of Debian's packages with no registry."""
 
 import io
+import re
 import subprocess
 import sys
 import tarfile
@@ -49,6 +50,8 @@ def build(engine, checkout, scratch, name):
 def _download_wheels(checkout, folder):
     pip = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", folder]
     target = ["--python-version", "3.11", "--only-binary", ":all:"]
-    locked = ["--no-deps", "--requirement", checkout / "requirements.lock"]
-    for wanted in (locked, ["hatchling"]):
+    # pip judges a version marker by this Python, which may be a later patch than Debian's.
+    locked = re.sub("; python_full_version <.*", "", (checkout / "requirements.lock").read_text())
+    (requirements := folder.parent / "requirements.txt").write_text(locked)
+    for wanted in (["--no-deps", "--requirement", requirements], ["hatchling"]):
         subprocess.run([*pip, *target, *wanted], check=True)

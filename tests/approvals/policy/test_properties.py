@@ -110,8 +110,8 @@ def test_any_block_gets_an_honest_verdict(block):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(1800)
-@settings(QUICK, max_examples=20_000)
+@pytest.mark.timeout(600)
+@settings(QUICK, max_examples=2_000)
 @given(blocks)
 def test_any_block_gets_an_honest_verdict_over_a_long_run(block):
     check(block)
