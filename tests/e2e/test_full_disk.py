@@ -117,5 +117,8 @@ async def test_a_disk_that_fills_before_a_start_and_before_a_result(disk, team):
         disk.free()
 
         assert all("cannot write its record" in result.output for result in results), results
-        await eventually(lambda: team.statuses() == ["unknown", "refused"])
-        assert team.times_started() == 1
+        await eventually(lambda: team.statuses()[0] == "unknown")
+
+    # Whichever is stored first: the refusal to start it, or that its agent has gone.
+    assert team.statuses()[1] in ("refused", "withdrawn")
+    assert team.times_started() == 1
