@@ -6,7 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 ON_POSTGRESQL := tests/approvals tests/console --ignore tests/approvals/policy \
 	$(addprefix tests/e2e/test_,promise.py sockets.py evidence.py bad_input.py)
 
-.PHONY: setup demo test test-slow test-cluster bench lint browser lock
+.PHONY: setup demo test test-slow test-compose test-cluster bench lint browser lock
 
 setup: .venv/.installed
 	@$(BIN)/mayrun image build --if-missing
@@ -24,6 +24,10 @@ test-slow: setup browser
 
 test-cluster: $(if $(TEST_CLUSTER_KUBECONFIG),.venv/.installed,setup)
 	@$(BIN)/python -m tests.cluster $(BIN)/pytest -m cluster tests/cluster $(ARGS)
+
+test-compose: setup
+	@sh tests/install-services.sh
+	$(BIN)/pytest -m compose tests/company
 
 bench: setup browser
 	$(BIN)/python -m benchmarks.speed --chart docs/images/speed.png

@@ -7,7 +7,7 @@ from tests.rig.team import Team
 
 _DRAW = """
 import matplotlib.pyplot as plt
-figure, panels = plt.subplots(2, 2, figsize=(9, 4.2), layout="constrained")
+figure, panels = plt.subplots(2, 2, figsize=(10.5, 4.2), layout="constrained")
 for panel, (job, times) in zip(panels.flat, medians.items()):
     colours = ["#2456c9" if name == "Mayrun" else "#b4bac4" for name in times]
     bars = panel.barh(list(times), list(times.values()), color=colours)
