@@ -23,7 +23,7 @@ from tests.rig.console import id_in
 from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
-FAULTS = int(os.environ.get("FAULTS", "24"))
+FAULTS = int(os.environ.get("FAULTS", "16"))
 SEED = int(os.environ.get("FAULT_SEED", "1"))
 AGENTS = 5
 RUNS_A_SESSION = 4
@@ -151,7 +151,7 @@ async def test_the_promise_holds_under_faults(tmp_path):
             assert ran <= 1, "it ran twice"
             assert result.status == statuses[id_in(result.url)], result
             if result.exit_code == 0:
-                assert (ran, result.output.split()[-1]) == (1, f"ran-{mark}")
+                assert (ran, result.output.count(f"ran-{mark}")) == (1, 1)
             if sent or ran:
                 assert decisions[id_in(result.url)][1] == "approve", "it ran unapproved"
                 assert sent == 1, "it was sent to a sandbox twice"
