@@ -29,6 +29,10 @@ def request_group(request_id: UUID) -> str:
     return f"request.{request_id.hex}"
 
 
+def ending_group(request_id: UUID) -> str:
+    return f"ending.{request_id.hex}"
+
+
 def carry_with(carrier: Carrier | None) -> None:
     """The carrier takes groups to sockets and to other processes. A command has none."""
     global _carrier

@@ -3,9 +3,9 @@
 They are for the path that every run takes. This leans on how Django 5.2 evaluates a queryset.
 """
 
-import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
@@ -17,6 +17,7 @@ from django.db.models import (
     QuerySet,
     TextField,
     UUIDField,
+    query,
 )
 
 T = TypeVar("T")
@@ -39,28 +40,58 @@ class Prepared(Generic[T]):
         self._build = build
 
     def all(self, *arguments: object) -> list[T]:
-        queryset, compiler, (sql, params) = self._compiled
-        compiler = copy.copy(compiler)
-        compiler.connection = connection = connections[DEFAULT_DB_ALIAS]
-        values = [
-            each.output_field.get_db_prep_value(arguments[each.position], connection)
-            if isinstance(each, Given)
-            else each
-            for each in params
-        ]
-        compiler.as_sql = lambda: (sql, values)
-        queryset = queryset.all()
-        queryset.query.get_compiler = lambda *_, **__: compiler
-        return list(queryset)
+        return self._plan.read(arguments)
 
     def first(self, *arguments: object) -> T | None:
         return next(iter(self.all(*arguments)), None)
 
     @cached_property
-    def _compiled(self) -> tuple[Any, Any, tuple[str, Any]]:
-        queryset = self._build()
-        compiler = queryset.all().query.get_compiler(DEFAULT_DB_ALIAS)
-        return queryset, compiler, compiler.as_sql()
+    def _plan(self) -> "_Plan":
+        return _Plan(self._build())
+
+
+class _Plan:
+    """All that evaluating a queryset works out before it has its first row."""
+
+    def __init__(self, queryset: Any) -> None:
+        self._compiler = compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
+        self._sql, self._params = compiler.as_sql()
+        self._converters = compiler.get_converters([column for column, _, _ in compiler.select])
+        shapes: dict[type, Any] = {
+            query.ValuesListIterable: tuple,
+            query.FlatValuesListIterable: itemgetter(0),
+        }
+        self._shape = shapes.get(queryset._iterable_class) or _as_model(compiler)
+
+    def read(self, arguments: Sequence[object]) -> list[Any]:
+        connection = connections[DEFAULT_DB_ALIAS]
+        values = [
+            each.output_field.get_db_prep_value(arguments[each.position], connection)
+            if isinstance(each, Given)
+            else each
+            for each in self._params
+        ]
+        with connection.cursor() as cursor:
+            cursor.execute(self._sql, values)
+            rows = cursor.fetchall()
+        return list(map(self._shape, self._compiler.apply_converters(rows, self._converters)))
+
+
+def _as_model(compiler: Any) -> Callable[[Sequence[Any]], object]:
+    model, columns = compiler.klass_info["model"], compiler.klass_info["select_fields"]
+    own = slice(columns[0], columns[-1] + 1)
+    names = [column.target.attname for column, _, _ in compiler.select[own]]
+    related = query.get_related_populators(compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS)
+
+    def as_model(row: Sequence[Any]) -> object:
+        instance = model.from_db(DEFAULT_DB_ALIAS, names, row[own])
+        for populator in related:
+            populator.populate(row, instance)
+        for name, column in compiler.annotation_col_map.items():
+            setattr(instance, name, row[column])
+        return instance
+
+    return as_model
 
 
 def an_id(position: int = 0) -> Given:

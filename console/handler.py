@@ -9,7 +9,8 @@ from typing import Any
 
 from asgiref.sync import sync_to_async
 from django.core.handlers.asgi import ASGIHandler
-from django.db import close_old_connections, connections
+from django.core.signals import request_started
+from django.db import close_old_connections, connections, reset_queries
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 
@@ -17,6 +18,9 @@ from django.http.response import HttpResponseBase
 class PooledHandler(ASGIHandler):
     def __init__(self) -> None:
         self.load_middleware(is_async=False)
+        # Django would start a thread for these, on which they have nothing to do.
+        request_started.disconnect(close_old_connections)
+        request_started.disconnect(reset_queries)
         # Apart, so that agents and sign-ins hold up no reviewer, and uploads no other agent.
         self._pools = {
             name: ThreadPoolExecutor(size, name)

@@ -11,30 +11,46 @@ from approvals.actions import endings, executions, notifications, processes, tok
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.models import Delivery, Request, Session, Status
+from approvals.prepared import Prepared, a_text, a_time
 from approvals.readiness import readiness
 
 _OVERDUE = {
     Status.PENDING: (Status.EXPIRED, "No reviewer answered in time. Nobody rejected it."),
     Status.APPROVED: (Status.LAPSED, executions.LAPSED),
 }
+_PAST_DEADLINE = Prepared(lambda: Request.objects.filter(status=a_text(0), deadline__lte=a_time(1)))
+_SESSIONS_IN_LINE = Prepared(
+    lambda: Request.objects.filter(status=Status.HELD, team__paused_by="").values_list(
+        "session_id", flat=True
+    )
+)
 
 
 def enforce() -> None:
-    tokens.expire_due()
-    _close_overdue()
-    _escalate()
+    """All of it at once. A server repeats each part at a pace of its own."""
+    clear_up()
+    move_requests_on()
+
+
+def clear_up() -> None:
+    """After agents and processes that have gone. None of it is due to the second."""
     _close_unattended()
     processes.clear_away_the_dead()
     _refuse_stranded()
     _end_abandoned_sessions()
-    held = Request.objects.filter(status=Status.HELD, team__paused_by="")
-    for session_id in set(held.values_list("session_id", flat=True)) - turns.being_served:
+
+
+def move_requests_on() -> None:
+    tokens.expire_due()
+    _close_overdue()
+    _escalate()
+    for session_id in set(_SESSIONS_IN_LINE.all()) - turns.being_served:
         turns.give_turns(session_id)
 
 
 def _close_overdue() -> None:
     for origin, (status, reason) in _OVERDUE.items():
-        for request in Request.objects.filter(status=origin, deadline__lte=timezone.now()):
+        for request in _PAST_DEADLINE.all(origin.value, timezone.now()):
             with writing():
                 endings.close(request, origin, to=status, reason=reason)
 

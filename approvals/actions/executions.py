@@ -40,15 +40,15 @@ class Started:
 
 
 @writing()
-def claim(request: Request, key: str, digest: str) -> None:
+def claim(request: Request, key: str, digest: str) -> Request:
     """Use up the approval. A repeat of the same call changes nothing."""
     request = Request.whole(request.id) or request
     if used := getattr(request, "execution", None):
         if used.key != key:
             raise Conflict("That approval has been used. Submit the code again.")
-        return
+        return request
     if not request.is_open:
-        return
+        return request
     if request.status != Status.APPROVED or request.verdict is None or request.deadline is None:
         raise Conflict("This request has not been approved.")
     if digest != request.verdict.digest:
@@ -59,6 +59,7 @@ def claim(request: Request, key: str, digest: str) -> None:
     elif request.move(Status.APPROVED, to=Status.QUEUED, agent_seen_at=now):
         execution = Execution.objects.create(request=request, verdict=request.verdict, key=key)
         publish(request, entries.queued(request, execution))
+    return request
 
 
 @writing()

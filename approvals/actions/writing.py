@@ -47,6 +47,8 @@ def wake(request: Request) -> None:
     groups = [hints.request_group(request.id), hints.queue_group(request.team_id)]
     if request.status == Status.QUEUED:
         groups.append(hints.RUNS)
-    elif not request.is_open and Request.count_held(request.session_id):
-        groups.append(hints.TURNS)
+    elif not request.is_open:
+        groups.append(hints.ending_group(request.id))
+        if Request.count_held(request.session_id):
+            groups.append(hints.TURNS)
     hints.send_on_commit(*groups)

@@ -67,5 +67,9 @@ class ProfileStatus(models.Model):
         ]
 
 
+def renewal_seconds() -> float:
+    return min(5, float(settings.MAYRUN_LEASE_SECONDS) / 6)
+
+
 def oldest_good_lease() -> datetime:
     return timezone.now() - timedelta(seconds=settings.MAYRUN_LEASE_SECONDS)

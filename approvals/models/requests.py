@@ -52,6 +52,7 @@ class Request(models.Model):
         ]
         indexes = [
             models.Index(fields=["status", "deadline"]),
+            models.Index(fields=["status", "escalates_at"]),
             models.Index(fields=["team", "status", "submitted_at"]),
             models.Index(fields=["team", "submitted_at"]),
         ]
@@ -64,6 +65,10 @@ class Request(models.Model):
         if request and execution and execution.verdict_id == request.verdict_id:
             execution.verdict = request.verdict
         return request
+
+    @staticmethod
+    def is_still_open(request_id: uuid.UUID) -> bool:
+        return _STATUS.first(request_id) in OPEN
 
     @staticmethod
     def count_held(session_id: uuid.UUID) -> int:
@@ -112,6 +117,7 @@ class Request(models.Model):
         return bool(self.waiter) or self.agent_seen_at > timezone.now() - limits.AGENT_GRACE
 
 
+_STATUS = Prepared(lambda: Request.objects.filter(id=a_uuid()).values_list("status", flat=True))
 _HELD = Prepared(
     lambda: Request.objects.filter(session_id=a_uuid(), status=Status.HELD).values_list("status")
 )

@@ -4,6 +4,7 @@ import threading
 import time
 import uuid
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from django.conf import settings
@@ -13,10 +14,11 @@ from approvals import hints
 from approvals.actions import kernels, runners
 from approvals.background import Repeating
 from approvals.models import ProfileVersion, Session
+from approvals.models.processes import renewal_seconds
 from approvals.runner import fairness
 from approvals.runner.monitor import Monitor
 from approvals.runner.pool import Pool
-from approvals.runner.threads import ExecutionThread, RehearsalThread, RunThread
+from approvals.runner.tasks import ExecutionTask, RehearsalTask, Task
 from sandbox.backends.base import Owner
 from sandbox.backends.registry import Backends
 from sandbox.profiles import BackendName
@@ -38,8 +40,10 @@ class RunnerService:
         self._pool = Pool(backends, settings.MAYRUN_MAX_SANDBOXES, settings.MAYRUN_WARM_SANDBOXES)
         # Each has a thread, so that one that hangs holds up no other.
         self._monitors = [Monitor(self.id, name, backends) for name in BackendName]
-        self._runs: dict[uuid.UUID, RunThread] = {}
-        self._lease = Repeating(self.renew_lease, seconds=min(5, settings.MAYRUN_LEASE_SECONDS / 6))
+        self._runs: dict[uuid.UUID, Task] = {}
+        # Kept from run to run, and with them their connections to the database.
+        self._threads = ThreadPoolExecutor(self._pool.capacity, "run")
+        self._lease = Repeating(self.renew_lease, seconds=renewal_seconds())
         self._work = [
             Repeating(self._dispatch, seconds=1, wake=hints.listen(hints.RUNS)),
             Repeating(self._show_progress, seconds=0.25),
@@ -61,7 +65,7 @@ class RunnerService:
         with suppress(DatabaseError):
             self.renew_lease()
         deadline = time.monotonic() + seconds
-        while any(run.is_alive() for run in list(self._runs.values())):
+        while not all(run.is_over for run in list(self._runs.values())):
             if time.monotonic() >= deadline or cut_short.wait(0.1):
                 return
 
@@ -70,8 +74,7 @@ class RunnerService:
             thread.stop()
         for run in self._runs.values():
             run.stop.set()
-        for run in self._runs.values():
-            run.join()
+        self._threads.shutdown()
         self._pool.close()
         self._lease.stop()
         with suppress(DatabaseError):
@@ -90,13 +93,13 @@ class RunnerService:
         self._runs = {key: run for key, run in self._runs.items() if not run.is_over}
         self._reconcile()
         running = Counter(run.token_id for run in self._runs.values())
-        queued = {kind: kind.queued() for kind in (ExecutionThread, RehearsalThread)}
+        queued = {kind: kind.queued() for kind in (ExecutionTask, RehearsalTask)}
         self._has_backlog = sum(map(len, queued.values())) + len(self._runs) > 1
         for kind, oldest_first in queued.items():
             for waiting in fairness.in_turn(oldest_first, running, self._pool.capacity):
                 if not self._is_draining and (started := kind.claim(waiting.run_id, self.id)):
                     run = kind(waiting, started, self._pool, self._note_ending)
-                    run.start()
+                    self._threads.submit(run.run)
                     self._runs[waiting.run_id] = run
                     running[waiting.token_id] += 1
 
@@ -105,9 +108,9 @@ class RunnerService:
             hints.wake_threads([hints.RUNS])
 
     def _reconcile(self) -> None:
-        """Make the threads agree with the database, which is the truth."""
+        """Make the tasks agree with the database, which is the truth."""
         wanted = set()
-        for kind in (ExecutionThread, RehearsalThread):
+        for kind in (ExecutionTask, RehearsalTask):
             for run_id, may_go_on in kind.running(self.id).items():
                 if run_id not in self._runs:
                     kind.give_up(run_id)

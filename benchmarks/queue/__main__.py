@@ -14,8 +14,8 @@ from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
 OTHER_REVIEWERS = 49
-# One whole period of the sockets' pings.
-IDLE_SECONDS = 20
+# About two periods of the console's pings, and three of the agents'.
+IDLE_SECONDS = 100
 
 
 def row(measure: str, result: str) -> None:

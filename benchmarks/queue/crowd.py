@@ -7,6 +7,7 @@ import uuid
 import httpx
 from websockets.asyncio.client import ClientConnection, connect
 
+from mayrun._connection import PING_SECONDS
 from tests.rig.team import Team
 
 ARRIVING_AT_ONCE = 4
@@ -29,7 +30,12 @@ class Crowd:
                 api.headers.update(headers)
                 for _ in places:
                     url = f"{self._sockets}/api/v1/requests/{await _submit(api)}/watch"
-                    socket = await connect(url, additional_headers=headers, compression=None)
+                    socket = await connect(
+                        url,
+                        additional_headers=headers,
+                        compression=None,
+                        ping_interval=PING_SECONDS,
+                    )
                     assert json.loads(await socket.recv())["status"] == "pending"
                     self.agents.append(socket)
 

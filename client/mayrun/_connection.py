@@ -10,7 +10,7 @@ from ssl import SSLContext
 from typing import IO, Any, Self, TypeVar
 
 import httpx
-from websockets.asyncio.client import connect
+from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
 
 from mayrun._errors import MayrunError, Refused, Unreachable
@@ -21,6 +21,8 @@ T = TypeVar("T")
 CHUNK_BYTES = 256 * 1024
 CALL_SECONDS = 30
 TRANSFER_SECONDS = 600
+# Together, less than an approval lasts: a socket that has died unseen costs none.
+PING_SECONDS, PONG_SECONDS = 35, 15
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 _PROXY_FAULTS = (502, 503, 504)
 
@@ -58,6 +60,7 @@ class Connection:
         self._api = f"{address.url}/api/v1"
         self._headers = {"Authorization": f"Bearer {address.token}"}
         self._http = httpx.AsyncClient(headers=self._headers, timeout=CALL_SECONDS, verify=_tls())
+        self._closing: set[asyncio.Task[None]] = set()
 
     @classmethod
     async def to(cls, address: Address) -> Self:
@@ -65,7 +68,7 @@ class Connection:
         return await asyncio.to_thread(cls, address)
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await asyncio.gather(self._http.aclose(), *self._closing)
 
     async def call(
         self,
@@ -134,17 +137,22 @@ class Connection:
         retries = Retries(self.address.url, patience())
         while True:
             try:
-                async with connect(
+                socket = await connect(
                     url,
                     additional_headers=self._headers,
                     max_size=MAX_MESSAGE_BYTES,
                     compression=None,
+                    ping_interval=PING_SECONDS,
+                    ping_timeout=PONG_SECONDS,
                     close_timeout=1,
                     ssl=_tls() if url.startswith("wss") else None,
-                ) as socket:
+                )
+                try:
                     while not is_done(json.loads(await socket.recv())):
                         retries = Retries(self.address.url, patience())
                     return
+                finally:
+                    self._close_in_the_background(socket)
             except (OSError, WebSocketException) as error:
                 await retries.after(error)
             # Plain HTTP gives the cause of a refusal, and gets through where sockets do not.
@@ -155,6 +163,10 @@ class Connection:
                 continue
             retries = Retries(self.address.url, patience())
             await asyncio.sleep(0.5)
+
+    def _close_in_the_background(self, socket: ClientConnection) -> None:
+        self._closing.add(closing := asyncio.create_task(socket.close()))
+        closing.add_done_callback(self._closing.discard)
 
     async def _retrying(
         self,

@@ -20,6 +20,8 @@ logger = logging.getLogger("mayrun")
 CONTEXT_LENGTH = 20_000
 REQUESTER_LENGTH = 200
 WITHDRAW_SECONDS = 5
+# A run that ends by then needs no socket.
+QUICK_RUN_SECONDS = 1
 _WITHDRAWN = "The code did not run. The agent withdrew it."
 _SESSION_ENDS = ("session_ended", "bad_token", "token_expired")
 _STAGES = {
@@ -65,6 +67,7 @@ class Exchange:
         self._key = uuid.uuid4().hex
         # The console may have it, though its id never came back.
         self._is_unanswered = False
+        self._may_have_run = False
         self._withdrawn = asyncio.Event()
         self._reported_at = 0.0
         self._has_logged = False
@@ -94,7 +97,8 @@ class Exchange:
     async def run(self) -> None:
         if self.report.final:
             return
-        call = {"key": uuid.uuid4().hex, "digest": self.report.digest}
+        call = {"key": uuid.uuid4().hex, "digest": self.report.digest, "wait": QUICK_RUN_SECONDS}
+        self._may_have_run = True
         try:
             self._take(await self._connection.call("POST", f"{self.path}/run", call))
             await self._wait_until(lambda report: report.final)
@@ -122,7 +126,7 @@ class Exchange:
             self._submitting.cancel()
         if self.report.final:
             return
-        if self.report.status in ("queued", "running"):
+        if self._may_have_run:
             self._give_up("unknown", "Outcome unknown: it was cancelled, but may have run.")
         else:
             self._give_up("withdrawn", _WITHDRAWN)

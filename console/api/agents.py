@@ -14,6 +14,7 @@ from approvals.models import Execution, Request, Session
 from approvals.store import TeamFiles
 from console.api import pacing
 from console.api.auth import AgentToken, AuthenticatedRequest
+from console.api.endings import answer_when_final
 from console.api.openapi import BYTES, WITH_A_BODY, described, json_of
 from console.api.problems import problem
 from console.api.schemas import (
@@ -168,13 +169,17 @@ def watch(request: AuthenticatedRequest, request_id: UUID) -> HttpResponse:
     response=RequestOut,
     auth=AgentToken(pacing.by_request),
     summary="Run approved code",
-    openapi_extra=described("The request, usually `queued`.", *WITH_A_BODY, *_FOUND, "conflict"),
+    openapi_extra=described(
+        "The request. With no `wait`, it is usually `queued`.", *WITH_A_BODY, *_FOUND, "conflict"
+    ),
 )
-def run(request: AuthenticatedRequest, request_id: UUID, body: RunCall) -> RequestOut:
+def run(
+    request: AuthenticatedRequest, request_id: UUID, body: RunCall
+) -> RequestOut | StreamingHttpResponse:
     """Uses the approval, which lapses after 60 s. Then watch or read it until it is `final`."""
     found = _own_request(request, request_id)
-    executions.claim(found, body.key, body.digest)
-    return _latest(found)
+    report = RequestOut.of(executions.claim(found, body.key, body.digest))
+    return answer_when_final(report, body.wait) if body.wait and not report.final else report
 
 
 @router.post(

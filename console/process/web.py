@@ -20,6 +20,7 @@ from approvals.actions import deadlines, processes
 from approvals.background import Repeating
 from approvals.errors import Conflict
 from approvals.keeper import Keeper
+from approvals.models.processes import renewal_seconds
 from approvals.runner.service import RunnerService
 from approvals.store import store_id
 from console.asgi import application
@@ -41,6 +42,8 @@ class Server(uvicorn.Server):
                 lifespan="off",
                 ws="websockets-sansio",
                 ws_max_size=64 * 1024,
+                # Pings are most of what a waiting agent costs. Proxies allow a minute of silence.
+                ws_ping_interval=50,
                 log_config=None,
                 access_log=False,
                 server_header=False,
@@ -100,11 +103,12 @@ class Server(uvicorn.Server):
         # Before the runner starts, so that nothing overdue is run.
         deadlines.enforce()
         for service in (
-            Repeating(self._renew_lease, seconds=min(5, settings.MAYRUN_LEASE_SECONDS / 6)),
+            Repeating(self._renew_lease, seconds=renewal_seconds()),
             # It stops after the runner, so its last checkpoint covers the runs that were ended.
             Keeper([sys.executable, "-m", "console", "audit", "verify"]),
             self._runner,
-            Repeating(deadlines.enforce, seconds=1, wake=hints.listen(hints.TURNS)),
+            Repeating(deadlines.clear_up, seconds=renewal_seconds()),
+            Repeating(deadlines.move_requests_on, seconds=1, wake=hints.listen(hints.TURNS)),
             Repeating(Courier(url).deliver_due, seconds=1, wake=hints.listen(hints.OUTBOX)),
         ):
             if service:

@@ -15,6 +15,7 @@ from approvals.models.status import OPEN
 from console.api import problems, rate
 from console.api.auth import caller, secret_in
 from console.api.schemas import RequestOut
+from console.sockets.follower import Follower
 from console.sockets.live import LiveSocket, NotAllowed
 
 HANG_UP_RETRY_SECONDS = 1
@@ -22,6 +23,7 @@ HANG_UP_RETRY_SECONDS = 1
 
 class AgentSocket(LiveSocket):
     _sent_status: str | None = None
+    _record, _doubts_all = Follower(), False
 
     async def connect(self) -> None:
         """A refused handshake gets the same answer as any other call."""
@@ -75,11 +77,16 @@ class AgentSocket(LiveSocket):
 
     @classmethod
     def maybe_stale(cls, sockets: Collection[Self]) -> Collection[Self]:
-        """One query for all of them."""
-        if not sockets or outage.current():
+        if outage.current():
             return sockets
+        changed = cls._record.changed_requests()
+        # Kept until its query has been answered, since the record tells of a change only once.
+        cls._doubts_all |= changed is None
+        if changed is not None and not cls._doubts_all:
+            return [socket for socket in sockets if socket._request_id in changed]
         waiting = Request.objects.filter(status__in=OPEN, session__token__revoked_at=None)
         status = dict(waiting.values_list("id", "status"))
+        cls._doubts_all = False
         return [s for s in sockets if status.get(s._request_id) != s._sent_status]
 
     async def _deny(self, answer: HttpResponse) -> None:

@@ -10,13 +10,10 @@ from channels.db import DatabaseSyncToAsync
 from django.contrib.sessions.models import Session as SignIn
 from django.utils import timezone
 
-from approvals.audit.proofs import record_size
-from approvals.models import Event
+from console.sockets.follower import Follower
 
 # Long enough for one hint to reach all of its sockets.
 GATHER_SECONDS = 0.002
-# Past this many new events it is quicker to suppose that one of them changed a right.
-MOST_EVENTS_READ = 1000
 
 T = TypeVar("T")
 Task = Callable[["Round"], str]
@@ -44,7 +41,7 @@ class Rounds:
         self._serve = DatabaseSyncToAsync(self._serve_all, thread_sensitive=False, executor=thread)
         self._asked: dict[asyncio.Future[str], tuple[str, Task]] = {}
         self._serving: asyncio.Task[None] | None = None
-        self._events_seen = self._rights_version = 0
+        self._record, self._rights_version = Follower(), 0
 
     async def in_the_next(self, sign_in_key: str, task: Task) -> str:
         answer = asyncio.get_running_loop().create_future()
@@ -73,7 +70,9 @@ class Rounds:
         sign_ins = SignIn.objects.filter(
             session_key__in={key for key, _ in asked}, expire_date__gt=timezone.now()
         )
-        this = Round(self._look_for_new_rights(), dict(sign_ins.values_list("pk", "session_data")))
+        if self._record.changed_requests() is None:
+            self._rights_version += 1
+        this = Round(self._rights_version, dict(sign_ins.values_list("pk", "session_data")))
         results: list[str | Exception] = []
         for _, task in asked:
             try:
@@ -81,15 +80,3 @@ class Rounds:
             except Exception as error:  # noqa: BLE001
                 results.append(error)
         return results
-
-    def _look_for_new_rights(self) -> int:
-        """Every change of a right is an event, and one that belongs to no agent's session."""
-        newer = Event.objects.filter(number__gt=self._events_seen)
-        events = list(newer.values_list("number", "session_id")[:MOST_EVENTS_READ])
-        if len(events) == MOST_EVENTS_READ:
-            self._events_seen = self._rights_version = record_size()
-        elif events:
-            self._events_seen = events[-1][0]
-            if any(session_id is None for _, session_id in events):
-                self._rights_version = self._events_seen
-        return self._rights_version

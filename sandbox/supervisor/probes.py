@@ -113,11 +113,13 @@ def cpu(_: Limits) -> Finding:
         if (setting := Path("/sys/fs/cgroup", name)).exists():
             holds = setting.read_text().split()[0] not in ("max", "-1")
             return holds, f"The kernel has {'a' if holds else 'no'} CPU quota for the sandbox."
-    # The quota is out of sight. At half a core, it shows as long pauses in a busy loop.
+    # The quota is out of sight. At half a core, it shows as pauses in a busy loop. Short ones
+    # count too, since on a busy machine the loop never gets as far as its quota.
     paused, start = 0.0, (last := time.monotonic())
     while (now := time.monotonic()) < start + 0.6:
-        paused, last = paused + (now - last if now - last > 0.015 else 0), now
-    return paused > 0.15, f"A busy loop was held back for {paused / 0.6:.0%} of its time."
+        paused, last = paused + (now - last if now - last > 0.0002 else 0), now
+    paused += now - last
+    return paused > 0.15, f"A busy loop was held back for {paused / (now - start):.0%} of its time."
 
 
 def supervisor(_: Limits) -> Finding:

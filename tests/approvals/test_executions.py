@@ -24,7 +24,7 @@ from approvals.models import (
     Session,
     Snapshot,
 )
-from approvals.runner.threads import ExecutionThread
+from approvals.runner.tasks import ExecutionTask
 from sandbox.jobs import Ending, Outcome
 from sandbox.profiles import Limits, Profile
 from tests.rig.cast import fresh, key
@@ -156,10 +156,10 @@ def test_after_a_restart_queued_code_waits_for_its_agent_to_come_back(cast):
 
     processes.recover()
     deadlines.enforce()
-    assert (fresh(request).status, ExecutionThread.queued()) == ("queued", [])
+    assert (fresh(request).status, ExecutionTask.queued()) == ("queued", [])
     submissions.note_waiting(fresh(request), "a new socket")
 
-    assert [each.run_id for each in ExecutionThread.queued()] == [request.id]
+    assert [each.run_id for each in ExecutionTask.queued()] == [request.id]
 
 
 def test_a_workspace_that_could_not_be_collected_leaves_the_old_one(cast):

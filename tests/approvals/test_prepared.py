@@ -1,3 +1,6 @@
+import pytest
+from django.db.models import F
+
 from approvals.models import Request
 from approvals.prepared import Prepared, a_text, a_uuid
 
@@ -17,3 +20,18 @@ def test_each_call_reads_afresh_with_its_own_arguments(cast, django_assert_num_q
     assert query.all("pending' OR ''='", other.id) == []
     cast.finish(second)
     assert query.first("pending", other.id) is None
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda rows: rows.values_list("id", flat=True),
+        lambda rows: rows.annotate(by=F("team__name")).values_list("deadline", "by", "id"),
+    ],
+)
+def test_values_are_those_that_django_gives(cast, shape):
+    cast.submit()
+
+    found = Prepared(lambda: shape(Request.objects.all())).all()
+
+    assert found == list(shape(Request.objects.all())) != []

@@ -1,7 +1,6 @@
 """Stand-ins for the four base images of deploy/, made of Debian's packages with no registry."""
 
 import io
-import re
 import subprocess
 import sys
 import tarfile
@@ -48,10 +47,13 @@ def build(engine, checkout, scratch, name):
 
 
 def _download_wheels(checkout, folder):
+    """Those that Mayrun needs, at their locked versions, and none of the development tools."""
+    needed = folder.parent / "requirements.txt"
+    resolve = [sys.executable, "-m", "uv", "pip", "compile", "--quiet", "pyproject.toml"]
+    # Debian's Python, which may be an earlier patch than this one.
+    resolve += ["--python-version", "3.11.2", "--constraint", "requirements.lock"]
+    subprocess.run([*resolve, "--output-file", needed], cwd=checkout, check=True)
     pip = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", folder]
     target = ["--python-version", "3.11", "--only-binary", ":all:"]
-    # pip judges a version marker by this Python, which may be a later patch than Debian's.
-    locked = re.sub("; python_full_version <.*", "", (checkout / "requirements.lock").read_text())
-    (requirements := folder.parent / "requirements.txt").write_text(locked)
-    for wanted in (["--no-deps", "--requirement", requirements], ["hatchling"]):
+    for wanted in (["--no-deps", "--requirement", needed], ["hatchling"]):
         subprocess.run([*pip, *target, *wanted], check=True)

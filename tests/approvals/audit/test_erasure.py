@@ -24,7 +24,7 @@ from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
 from approvals.errors import Conflict, Forbidden, Invalid
 from approvals.models import Content, Erasure, Event
-from approvals.runner import threads
+from approvals.runner import tasks
 from approvals.runner.fairness import Waiting
 from approvals.search.lookup import Search
 from approvals.store import TeamFiles
@@ -189,11 +189,11 @@ def test_a_transfer_that_broke_leaves_no_file(cast, settings, monkeypatch, is_an
     request, pool = cast.queued(), Mock()
     pool.take().run = break_off
     started = executions.start(request.id, cast.runner_id)
-    monkeypatch.setattr(threads, "connection", Mock())
+    monkeypatch.setattr(tasks, "close_old_connections", Mock())
     monkeypatch.setattr(scrubbing, "SAVE_GRACE", timedelta())
 
     waiting = Waiting(request.id, cast.team.id, cast.token.id)
-    threads.ExecutionThread(waiting, started, pool, Mock()).run()
+    tasks.ExecutionTask(waiting, started, pool, Mock()).run()
 
     assert "private" in everything_stored(settings)
     scrubbing.delete_released_files()

@@ -1,4 +1,4 @@
-"""An execution or a rehearsal, on a thread of its own."""
+"""An execution or a rehearsal, as one of a runner's threads carries it out."""
 
 import logging
 import threading
@@ -10,7 +10,7 @@ from typing import ClassVar
 from uuid import UUID
 
 from django.conf import settings
-from django.db import DatabaseError, OperationalError, connection
+from django.db import DatabaseError, OperationalError, close_old_connections, connection
 from django.utils import timezone
 
 from approvals import limits, outage
@@ -69,13 +69,12 @@ class _Collected(TeamFiles):
             scrubbing.release(self._team_id, self._saved)
 
 
-class RunThread(threading.Thread, ABC):
+class Task(ABC):
     keeps_sandbox: ClassVar[bool]
 
     def __init__(
         self, waiting: Waiting, started: Started, pool: Pool, on_end: Callable[[], None]
     ) -> None:
-        super().__init__(name=f"run-{waiting.run_id}", daemon=True)
         self.stop = threading.Event()
         self.run_id, self.token_id = waiting.run_id, waiting.token_id
         self._files = _Collected(waiting.team_id)
@@ -113,6 +112,7 @@ class RunThread(threading.Thread, ABC):
 
     def run(self) -> None:
         try:
+            close_old_connections()
             with outage.noted():
                 self._use_a_sandbox()
         except Exception:
@@ -123,7 +123,6 @@ class RunThread(threading.Thread, ABC):
         finally:
             self.is_over = True
             self._on_end()
-            connection.close()
 
     def show_progress(self) -> None:
         if (output := self._latest_output) != self._shown_output:
@@ -161,7 +160,7 @@ class RunThread(threading.Thread, ABC):
         self._latest_output = (self._latest_output + chunk)[-LIVE_OUTPUT_BYTES:]
 
 
-class ExecutionThread(RunThread):
+class ExecutionTask(Task):
     """Known by its request's id."""
 
     keeps_sandbox = True
@@ -200,7 +199,7 @@ class ExecutionThread(RunThread):
         executions.finish(self.run_id, outcome)
 
 
-class RehearsalThread(RunThread):
+class RehearsalTask(Task):
     keeps_sandbox = False
 
     @staticmethod
