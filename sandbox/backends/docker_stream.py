@@ -1,9 +1,7 @@
 """A container's attach socket, as a Stream."""
 
-import socket
 import ssl
 import struct
-import threading
 import time
 from contextlib import closing, suppress
 from http import HTTPStatus
@@ -13,35 +11,28 @@ from docker.errors import APIError, NotFound
 from docker.models.containers import Container
 
 from sandbox.backends.chores import Chores
+from sandbox.backends.socket_stream import LAST_WORDS_BYTES, SocketStream
 from sandbox.engine import ENGINE_ERRORS
 
 # The engine puts this before each piece: which stream it is from, and its length.
 _PIECE = struct.Struct("!BxxxI")
 _STDOUT = 1
 _READ_BYTES = 256 * 1024
-_LAST_WORDS_BYTES = 500
 _OOM_EVENT_SECONDS = 1.0
 _REMOVAL_SECONDS = 10.0
 
 
-class AttachStream:
+class AttachStream(SocketStream):
     def __init__(self, container: Container, chores: Chores) -> None:
         """Attach before the container starts, so that it can never run unattached."""
         self._container = container
-        self._chores = chores
         attachment: Any = container.attach_socket(
             params={"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
         )
         self._attachment = attachment
-        self._socket: socket.socket = getattr(attachment, "_sock", attachment)
+        super().__init__(getattr(attachment, "_sock", attachment), chores)
         self._unread = bytearray()
         self._errors = b""
-        self._closing = threading.Lock()
-        self._removal: threading.Event | None = None
-
-    def send(self, data: memoryview, timeout: float) -> int:
-        self._socket.settimeout(timeout)
-        return self._socket.send(data)
 
     def receive(self, timeout: float) -> bytes:
         self._socket.settimeout(timeout)
@@ -68,7 +59,7 @@ class AttachStream:
             if source == _STDOUT:
                 output.append(piece)
             else:
-                self._errors = (self._errors + piece)[-_LAST_WORDS_BYTES:]
+                self._errors = (self._errors + piece)[-LAST_WORDS_BYTES:]
         return b"".join(output)
 
     def last_words(self) -> str:
@@ -83,19 +74,7 @@ class AttachStream:
             return any(events)
         return False
 
-    def close(self) -> None:
-        with self._closing:
-            if self._removal is None:
-                # This alone ends a healthy supervisor, and any wait on the stream.
-                with suppress(OSError):
-                    self._socket.shutdown(socket.SHUT_RDWR)
-                self._removal = self._chores.start(self._remove)
-
-    def wait_until_gone(self) -> None:
-        if self._removal:
-            self._removal.wait()
-
-    def _remove(self) -> None:
+    def _clear_up(self) -> None:
         with suppress(*ENGINE_ERRORS):
             remove(self._container)
         with suppress(OSError):

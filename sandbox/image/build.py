@@ -4,26 +4,21 @@ import hashlib
 import json
 import shutil
 import sys
-import tarfile
-import tempfile
 from collections.abc import Callable
-from contextlib import closing
 from importlib.metadata import distributions
 from pathlib import Path
 
 import docker
 import docker.errors
 
-from sandbox.engine import ENGINE_ERRORS, connect, unavailable
 from sandbox.image import debian
+from sandbox.image.offline import RECIPE_LABEL, build_folder, building, was_built_from
 from sandbox.image.tools import ImageBuildFailed, run_tool
-from sandbox.jobs import SandboxUnavailable
 from sandbox.profiles import DEFAULT_IMAGE
 
 OFFICIAL_BASE = "python:3.11-slim-bookworm"
 PYTHON_VERSION = "3.11"  # the grammar that the policy parses
 PACKAGES_LABEL = "mayrun.packages"
-RECIPE_LABEL = "mayrun.recipe"
 
 _HERE = Path(__file__).parent
 _PINS = _HERE / "requirements.txt"
@@ -49,35 +44,20 @@ def build_image(
     """Build and tag the image, and return its id. `base` is "auto", "debian" or an image's name."""
     if requirements and not requirements.is_file():
         raise ImageBuildFailed(f"There is no requirements file at {requirements}. Check the path.")
-    try:
-        with (
-            closing(connect(timeout=1800)) as client,
-            tempfile.TemporaryDirectory(prefix="mayrun-image-") as scratch,
-        ):
-            return _build(client, Path(scratch), tag, base, requirements, report)
-    except SandboxUnavailable as error:
-        raise ImageBuildFailed(str(error)) from error
-    except docker.errors.BuildError as error:
-        log = "".join(str(line.get("stream", "")) for line in error.build_log)
-        raise ImageBuildFailed(
-            f"The build failed: {error.msg}\nThe base must have Python {PYTHON_VERSION}, a shell "
-            f"and glibc 2.36 or later.\n{log[-2000:]}"
-        ) from error
-    except docker.errors.APIError as error:
-        raise ImageBuildFailed(str(unavailable(error))) from error
-    except ENGINE_ERRORS as error:
-        raise ImageBuildFailed(
-            f"The build stopped: {error}. Check Docker and the free disk space."
-        ) from error
+    with building() as (client, scratch):
+        try:
+            return _build(client, scratch, tag, base, requirements, report)
+        except docker.errors.BuildError as error:
+            log = "".join(str(line.get("stream", "")) for line in error.build_log)
+            raise ImageBuildFailed(
+                f"The build failed: {error.msg}\nThe base must have Python {PYTHON_VERSION}, a "
+                f"shell and glibc 2.36 or later.\n{log[-2000:]}"
+            ) from error
 
 
 def image_is_current(tag: str = DEFAULT_IMAGE) -> bool:
     """Whether the image exists and was built from this version's recipe."""
-    try:
-        with closing(connect()) as client:
-            return bool(client.images.get(tag).labels.get(RECIPE_LABEL) == _recipe_hash())
-    except (SandboxUnavailable, *ENGINE_ERRORS):
-        return False
+    return was_built_from(tag, _recipe_hash())
 
 
 def _recipe_hash() -> str:
@@ -119,19 +99,7 @@ def _build(
     (context / "Dockerfile").write_text(f"{start}{_STEPS}LABEL {label_step}\n")
 
     report(f"Building {tag} with {len(packages)} packages, and compiling them")
-    with tempfile.TemporaryFile(dir=scratch) as archive:
-        with tarfile.open(fileobj=archive, mode="w") as writer:
-            writer.add(context, ".", filter=_readable_by_all)
-        archive.seek(0)
-        image, _ = client.images.build(
-            fileobj=archive,
-            custom_context=True,
-            tag=tag,
-            network_mode="none",
-            use_config_proxy=False,
-            rm=True,
-            forcerm=True,
-        )
+    image = build_folder(client, context, tag)
     report(f"Built {tag} ({image.short_id})")
     return str(image.id)
 
@@ -174,9 +142,3 @@ def _install_wheels(target: Path, platform: str, extra: Path | None) -> list[str
     shutil.rmtree(target / "bin", ignore_errors=True)
     found = distributions(path=[str(target)])
     return sorted(f"{package.name.lower()}=={package.version}" for package in found)
-
-
-def _readable_by_all(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    """The builder's umask must not decide what the sandbox's user can read."""
-    member.mode = 0o755 if member.isdir() or member.mode & 0o100 else 0o644
-    return member

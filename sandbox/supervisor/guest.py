@@ -22,15 +22,15 @@ from sandbox.supervisor import kernel, link, scratch
 from sandbox.supervisor.main import Supervisor
 from sandbox.supervisor.settings import Settings
 
-_PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
+_PR_SET_NO_NEW_PRIVS = 38
 
 
 def main() -> None:
     """The one argument is how the folder's name begins. Standard input is a Unix socket."""
     settings = Settings(**json.loads(link.receive()[1]))
     kernel.protect_self()
-    _switch_on(_PR_SET_NO_NEW_PRIVS)
-    _switch_on(_PR_SET_CHILD_SUBREAPER)
+    if ctypes.CDLL(None).prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0:
+        raise OSError("The supervisor could not give up gaining privileges.")
     folder = Path(tempfile.mkdtemp(prefix=sys.argv[1])).resolve()
     try:
         hangs_up, held_open = os.pipe()
@@ -47,8 +47,8 @@ def main() -> None:
 
 def _supervise(settings: Settings, folder: Path) -> None:
     try:
-        # Code that detaches then becomes this process's child, and ends with its run.
-        _switch_on(_PR_SET_CHILD_SUBREAPER)
+        # A fork does not inherit this. With it, code that detaches ends with its run.
+        kernel.adopt_orphans()
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         # One byte over, so that a file cut short here is seen to be past the limit.
         with suppress(ValueError):  # the machine's own limit is lower
@@ -81,8 +81,3 @@ def _wait_for_a_hang_up(*descriptors: int) -> None:
     for descriptor in descriptors:
         watch.register(descriptor, select.POLLHUP)
     watch.poll()
-
-
-def _switch_on(option: int) -> None:
-    if ctypes.CDLL(None).prctl(option, 1, 0, 0, 0) != 0:
-        raise OSError(f"The kernel refused prctl option {option}.")

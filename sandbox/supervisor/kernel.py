@@ -22,10 +22,15 @@ def protect_self() -> None:
     if ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0) != 0:
         raise OSError("The supervisor could not make itself non-dumpable.")
     if os.getpid() != 1:
-        # Orphans then come here, as they would to PID 1, and so can be found and ended.
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        adopt_orphans()
     # The kernel delivers to PID 1 only the signals that it handles.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def adopt_orphans() -> None:
+    """They then come here, as they would to PID 1, and so can be found and ended."""
+    if ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0:
+        raise OSError("The supervisor could not make itself a subreaper.")
 
 
 def process_state(pid: int) -> tuple[object, ...]:

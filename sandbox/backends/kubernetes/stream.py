@@ -2,34 +2,32 @@
 
 import secrets
 import socket
-import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from websocket import ABNF, WebSocketException, WebSocketTimeoutException
 
 from sandbox.backends.chores import Chores
 from sandbox.backends.kubernetes.in_pod.entry import KEY_BYTES, Seal
 from sandbox.backends.kubernetes.pods import End, Pod
+from sandbox.backends.socket_stream import LAST_WORDS_BYTES, SocketStream
 
 # The first byte of each message says which stream it belongs to.
 _STDIN, _STDOUT, _STDERR, _STATUS = (bytes([number]) for number in range(4))
 _MESSAGE_BYTES = 64 * 1024
 _FRAMES_AT_A_TIME = 8
-_LAST_WORDS_BYTES = 500
 # With none at all, the library takes an empty socket for a broken one.
 _LEAST_WAIT_SECONDS = 0.001
 _PING_SECONDS = 5
 _SILENCE_SECONDS = 20
 
 
-class PodStream:
+class PodStream(SocketStream):
     def __init__(self, pod: Pod, chores: Chores, remove: Callable[[], None]) -> None:
-        self._pod, self._chores, self._remove = pod, chores, remove
+        self._pod, self._remove = pod, remove
         self._attachment = pod.namespace.attach(pod.name)
         assert self._attachment.sock
-        self._socket: socket.socket = self._attachment.sock
+        super().__init__(self._attachment.sock, chores)
         key = secrets.token_bytes(KEY_BYTES)
         self._seal = Seal(key)
         # Whole frames wait here, so that a timeout can never split one.
@@ -38,8 +36,6 @@ class PodStream:
         self._channel = self._errors = b""
         self._heard_at = time.monotonic()
         self._pinged_at: float | None = None
-        self._closing = threading.Lock()
-        self._removal: threading.Event | None = None
         # Set once the stream has ended by itself, and the reason is known.
         self.end: End | None = None
 
@@ -83,7 +79,7 @@ class PodStream:
             if data and self._channel == _STATUS:
                 return b""
             if self._channel == _STDERR:
-                self._errors = (self._errors + data)[-_LAST_WORDS_BYTES:]
+                self._errors = (self._errors + data)[-LAST_WORDS_BYTES:]
         return None
 
     def _flush(self, timeout: float) -> None:
@@ -109,20 +105,11 @@ class PodStream:
         self.end = self.end or self._pod.end()
         return self.end.out_of_memory
 
-    def close(self) -> None:
-        with self._closing:
-            if self._removal is None:
-                # This alone ends a healthy supervisor, and any wait on the stream. It goes beneath
-                # TLS, whose state another thread may be using.
-                with suppress(OSError):
-                    socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
-                self._removal = self._chores.start(self._clean_up)
+    def _hang_up(self) -> None:
+        # Beneath TLS, whose state another thread may be using.
+        socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
 
-    def wait_until_gone(self) -> None:
-        if self._removal:
-            self._removal.wait()
-
-    def _clean_up(self) -> None:
+    def _clear_up(self) -> None:
         self._remove()
         self._socket.close()
 

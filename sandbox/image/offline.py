@@ -1,0 +1,75 @@
+"""Hands a folder to the engine's builder, which gets no network."""
+
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import docker
+import docker.errors
+from docker.credentials.errors import StoreError
+from docker.models.images import Image
+
+from sandbox.engine import ENGINE_ERRORS, connect, unavailable
+from sandbox.image.tools import ImageBuildFailed
+from sandbox.jobs import SandboxUnavailable
+
+RECIPE_LABEL = "mayrun.recipe"
+
+
+@contextmanager
+def building() -> Iterator[tuple[docker.DockerClient, Path]]:
+    """The engine and a scratch folder. Whatever fails in either becomes ImageBuildFailed."""
+    try:
+        with (
+            closing(connect(timeout=1800)) as client,
+            tempfile.TemporaryDirectory(prefix="mayrun-image-") as scratch,
+        ):
+            yield client, Path(scratch)
+    except SandboxUnavailable as error:
+        raise ImageBuildFailed(str(error)) from error
+    except docker.errors.APIError as error:
+        raise ImageBuildFailed(str(unavailable(error))) from error
+    except StoreError as error:  # docker-py asks for every login, even if a build needs none
+        raise ImageBuildFailed(
+            f"Docker's credential helper failed: {error}. Mend `credsStore` in Docker's "
+            "config.json, or set DOCKER_CONFIG to an empty folder."
+        ) from error
+    except ENGINE_ERRORS as error:
+        raise ImageBuildFailed(
+            f"The build stopped: {error}. Check Docker and the free disk space."
+        ) from error
+
+
+def build_folder(client: docker.DockerClient, context: Path, tag: str) -> Image:
+    with tempfile.TemporaryFile(dir=context.parent) as archive:
+        with tarfile.open(fileobj=archive, mode="w") as writer:
+            writer.add(context, ".", filter=_impersonal)
+        archive.seek(0)
+        image, _ = client.images.build(
+            fileobj=archive,
+            custom_context=True,
+            tag=tag,
+            network_mode="none",
+            use_config_proxy=False,
+            rm=True,
+            forcerm=True,
+        )
+    return image
+
+
+def was_built_from(tag: str, recipe: str) -> bool:
+    try:
+        with closing(connect()) as client:
+            return bool(client.images.get(tag).labels.get(RECIPE_LABEL) == recipe)
+    except (SandboxUnavailable, *ENGINE_ERRORS):
+        return False
+
+
+def _impersonal(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    # The builder's umask must not decide what the sandbox's user can read.
+    member.mode = 0o755 if member.isdir() or member.mode & 0o100 else 0o644
+    # A rootless engine cannot unpack a file whose owner is outside its range of ids.
+    member.uid = member.gid = 0
+    return member
