@@ -1,4 +1,4 @@
-"""Connects to the Docker engine that the environment names."""
+"""Connects to the Docker engine that DOCKER_HOST names, or else the current Docker context."""
 
 from typing import Any
 
@@ -28,6 +28,11 @@ def connect(host: str | None = None, *, timeout: int = 60) -> docker.DockerClien
             docker.DockerClient(host, timeout=timeout) if host else docker.from_env(timeout=timeout)
         )
     except ENGINE_ERRORS as error:
+        if _is_of_settings(error):
+            raise SandboxUnavailable(
+                f"Docker's settings cannot be used: {str(error).rstrip('.')}. Check DOCKER_HOST, "
+                "or else the current Docker context."
+            ) from error
         raise unavailable(error) from error
     if isinstance(usual := client.api.get_adapter(client.api.base_url), UnixHTTPAdapter):
         usual.close()
@@ -36,6 +41,13 @@ def connect(host: str | None = None, *, timeout: int = 60) -> docker.DockerClien
             "http+docker://", _OnePool(socket_url, timeout, max_pool_size=_KEPT_CONNECTIONS)
         )
     return client
+
+
+def _is_of_settings(error: Exception) -> bool:
+    """An address or a certificate that is refused, as against an engine that does not answer."""
+    cause = error.__cause__
+    is_of_a_call = isinstance(cause, requests.RequestException)
+    return not is_of_a_call or isinstance(cause, requests.exceptions.SSLError)
 
 
 def unavailable(error: Exception) -> SandboxUnavailable:

@@ -4,6 +4,7 @@ import ssl
 import struct
 import time
 from contextlib import closing, suppress
+from datetime import datetime
 from http import HTTPStatus
 from typing import Any
 
@@ -69,9 +70,11 @@ class AttachStream(SocketStream):
         # The container has removed itself by now, but the engine remembers its recent events.
         client: Any = self._container.client
         filters = {"container": self._container.id, "event": "oom"}
-        until = f"{time.time() + _OOM_EVENT_SECONDS:.3f}"
-        with suppress(*ENGINE_ERRORS), closing(client.events(1, until, filters)) as events:
-            return any(events)
+        with suppress(*ENGINE_ERRORS):
+            # By the engine's clock, since a virtual or remote machine's can be far from ours.
+            now = datetime.fromisoformat(client.info()["SystemTime"]).timestamp()
+            with closing(client.events(1, f"{now + _OOM_EVENT_SECONDS:.3f}", filters)) as events:
+                return any(events)
         return False
 
     def _clear_up(self) -> None:

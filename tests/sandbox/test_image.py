@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from sandbox import supervisor
-from sandbox.image import ImageBuildFailed, build, build_image, debian, image_is_current
+from sandbox.image import ImageBuildFailed, build, build_image, debian, image_is_current, offline
 from sandbox.profiles import DEFAULT_PROFILE, Profile
 from tests.sandbox.driver import python, shell
 
@@ -79,6 +79,26 @@ def test_a_build_without_an_engine_says_so(monkeypatch, tmp_path):
     assert not image_is_current()
     with pytest.raises(ImageBuildFailed, match="Docker is not running"):
         build_image(report=print)
+
+
+def test_an_address_that_is_no_engines_is_not_taken_for_a_stopped_one(monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", "nonsense://")
+
+    with pytest.raises(ImageBuildFailed, match="Docker's settings cannot be used"):
+        build_image(report=print)
+
+
+def test_a_broken_credential_helper_is_named(monkeypatch, tmp_path, new_tag):
+    (tmp_path / "config.json").write_text('{"credsStore": "mayrun-test-absent"}')
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    (context := tmp_path / "context").mkdir()
+
+    with (
+        pytest.warns(UserWarning, match="not installed"),
+        pytest.raises(ImageBuildFailed, match="credential helper failed"),
+        offline.building() as (client, _),
+    ):
+        offline.build_folder(client, context, new_tag())
 
 
 def test_a_named_base_that_cannot_be_pulled_is_not_replaced(dead_address, new_tag):
