@@ -1,15 +1,30 @@
 """What needs no cluster. The rest is in tests/cluster."""
 
 import random
+import socket
+import threading
+from contextlib import closing, suppress
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
+import websocket
+from websocket import ABNF
 
 from sandbox.backends.base import Owner
-from sandbox.backends.kubernetes.in_pod.entry import Seal
+from sandbox.backends.chores import Chores
+from sandbox.backends.docker_stream import AttachStream
+from sandbox.backends.docker_walls import walls as docker_walls
+from sandbox.backends.kubernetes.in_pod.entry import KEY_BYTES, Seal
 from sandbox.backends.registry import Backends
-from sandbox.jobs import SandboxUnavailable
-from sandbox.profiles import InvalidProfile, parse_profile
+from sandbox.container import Sandbox
+from sandbox.engine import connect
+from sandbox.jobs import Ending, ImageMissing, Job, SandboxUnavailable
+from sandbox.manifest import Manifest
+from sandbox.profiles import DEFAULT_IMAGE, InvalidProfile, parse_profile
+from sandbox.selftest import NoFiles
+from sandbox.supervisor.frames import Tag, message
+from tests.sandbox.driver import python, text, told
 
 PINNED = f'backend = "kubernetes"\nimage = "registry.example/sandbox@sha256:{"0" * 64}"\n'
 
@@ -70,11 +85,11 @@ def test_a_pod_that_a_webhook_added_to_is_refused(part):
 
     pod = walls.pod(profile(PINNED), "image", "pod", {}, walls.Role.SANDBOX)
     pod["metadata"]["namespace"] = "sandboxes"
-    walls.ensure_unaltered(pod, "image")
+    walls.ensure_unaltered(pod, profile(PINNED), "image")
     pod["spec"].setdefault(part, []).append({"name": "mesh-proxy"})
 
     with pytest.raises(SandboxUnavailable, match="added mesh-proxy"):
-        walls.ensure_unaltered(pod, "image")
+        walls.ensure_unaltered(pod, profile(PINNED), "image")
 
 
 def test_a_webhook_may_choose_the_registry_but_not_the_image():
@@ -83,6 +98,123 @@ def test_a_webhook_may_choose_the_registry_but_not_the_image():
     pod = walls.pod(profile(PINNED), "mirror/it@sha256:1", "pod", {}, walls.Role.SANDBOX)
     pod["metadata"]["namespace"] = "sandboxes"
 
-    walls.ensure_unaltered(pod, "origin/it@sha256:1")
+    walls.ensure_unaltered(pod, profile(PINNED), "origin/it@sha256:1")
     with pytest.raises(SandboxUnavailable, match="added the image mirror/it"):
-        walls.ensure_unaltered(pod, "origin/it@sha256:2")
+        walls.ensure_unaltered(pod, profile(PINNED), "origin/it@sha256:2")
+
+
+def test_a_pod_that_lost_its_runtime_class_is_refused():
+    from sandbox.backends.kubernetes import walls
+
+    under_gvisor = profile(f'{PINNED}runtime = "gvisor"')
+    pod = walls.pod(under_gvisor, "image", "pod", {}, walls.Role.SANDBOX)
+    pod["metadata"]["namespace"] = "sandboxes"
+    walls.ensure_unaltered(pod, under_gvisor, "image")
+    del pod["spec"]["runtimeClassName"]
+
+    with pytest.raises(SandboxUnavailable, match="took the runtime class gvisor"):
+        walls.ensure_unaltered(pod, under_gvisor, "image")
+
+
+@pytest.mark.parametrize(
+    ("reason", "said", "is_gone"),
+    [
+        ("ErrImagePull", "failed to resolve reference: not found", True),
+        ("ErrImagePull", "no match for platform in manifest: not found", False),
+        ("ImageInspectError", "the runtime is busy", False),
+    ],
+)
+def test_a_start_that_fails_gives_the_nodes_words_and_only_a_lost_image_counts_as_one(
+    reason, said, is_gone
+):
+    from sandbox.backends.kubernetes.pods import Pod
+
+    waiting = {"state": {"waiting": {"reason": reason, "message": said}}}
+    stuck = {
+        "metadata": {"namespace": "sandboxes"},
+        "spec": {"nodeName": "node", "containers": [{"image": "it@sha256:1"}]},
+        "status": {"containerStatuses": [waiting]},
+    }
+
+    with pytest.raises(SandboxUnavailable, match=said) as refused:
+        Pod(SimpleNamespace(pod=lambda _: stuck), "pod").wait_until_running(0)
+
+    assert isinstance(refused.value, ImageMissing) == is_gone
+
+
+def over(line):
+    end = websocket.WebSocket()
+    end.sock = line
+    return end
+
+
+def play_a_node_whose_run_never_ends(line, answers_pings):
+    node = over(line)
+    with line, suppress(websocket.WebSocketException, OSError):
+        seal = Seal(node.recv_frame().data[1:])
+        node.send_binary(
+            b"\x01" + seal.apply(message(Tag.READY, packages=[]) + message(Tag.STARTED))
+        )
+        while True:
+            if node.recv_frame().opcode == ABNF.OPCODE_PING and answers_pings:
+                node.pong()
+
+
+@pytest.mark.parametrize(
+    ("answers_pings", "ending"), [(True, Ending.TIMED_OUT), (False, Ending.UNKNOWN)]
+)
+def test_a_run_has_timed_out_only_if_its_node_still_answers(monkeypatch, answers_pings, ending):
+    from sandbox.backends.kubernetes import pods, stream
+    from sandbox.backends.kubernetes.sandbox import PodSandbox
+
+    monkeypatch.setattr(stream, "_PING_SECONDS", 0)
+    monkeypatch.setattr(pods, "_STATUS_SECONDS", 0)
+    monkeypatch.setattr("sandbox.container.GRACE_SECONDS", 0)
+    ours, theirs = socket.socketpair()
+    threading.Thread(target=play_a_node_whose_run_never_ends, args=(theirs, answers_pings)).start()
+    running = {"metadata": {}, "status": {}}
+    pod = pods.Pod(SimpleNamespace(attach=lambda _: over(ours), pod=lambda _: running), "pod")
+    attached = stream.PodStream(pod, Chores(), remove=lambda: None)
+
+    with closing(PodSandbox(pod, attached, profile(PINNED), preload=False)) as sandbox:
+        outcome = sandbox.run(Job((python("print(1)"),), Manifest(), 3), NoFiles())
+
+    assert outcome.ending is ending
+    assert ("at the node" in told(outcome)) != answers_pings
+
+
+class SealedStream(AttachStream):
+    key = b"k" * KEY_BYTES
+
+    def __init__(self, container):
+        super().__init__(container, Chores())
+        self._seal = Seal(self.key)
+
+    def receive(self, timeout):
+        return self._seal.apply(super().receive(timeout))
+
+
+def test_a_pods_command_in_a_container_forks_blocks_that_have_no_sockets():
+    from sandbox.backends.kubernetes import walls
+
+    pods = profile(PINNED)
+    (wanted,) = walls.pod(pods, "image", "pod", {}, walls.Role.SANDBOX)["spec"]["containers"]
+    code = python("""
+        import pandas, socket
+        print("block.pyc" in open("/proc/self/cmdline").read())
+        socket.socket()
+    """)
+    options = {"entrypoint": wanted["command"], "stdin_open": True, "auto_remove": True}
+    with closing(connect()) as engine:
+        container = engine.containers.create(DEFAULT_IMAGE, **options, **docker_walls(pods, ()))
+        stream = SealedStream(container)
+        try:
+            container.start()
+            stream.send(memoryview(stream.key), 10)
+            outcome = Sandbox(stream, pods.limits).run(Job((code,), Manifest(), 60), NoFiles())
+        finally:
+            stream.close()
+            stream.wait_until_gone()
+
+    assert text(outcome).startswith("True\n")
+    assert "The sandbox has no network." in outcome.notices

@@ -109,7 +109,7 @@ class KubernetesBackend(Backend):
             # Even a creation that got no answer may have made the pod.
             undo.callback(self.owner.chores.start, remove)
             wanted = walls.pod(profile, image_id, pod.name, labels, role)
-            walls.ensure_unaltered(pod.namespace.create_pod(wanted), image_id)
+            walls.ensure_unaltered(pod.namespace.create_pod(wanted), profile, image_id)
             pod.wait_until_running(walls.settings_of(profile).start_seconds)
             stream = PodStream(pod, self.owner.chores, remove)
             undo.pop_all()
@@ -118,13 +118,15 @@ class KubernetesBackend(Backend):
     def _walled_namespace(self, profile: Profile) -> api.Namespace:
         namespace = self._namespace(profile)
         walls.ensure_denied_all(namespace.name, namespace.network_policies())
-        self._namespaces[namespace.name] = namespace
         return namespace
 
     def _namespace(self, profile: Profile) -> api.Namespace:
         with self._connecting:
             self._client = self._client or api.connect()
-        return api.Namespace(self._client, walls.settings_of(profile).namespace)
+        namespace = api.Namespace(self._client, walls.settings_of(profile).namespace)
+        # Even one where no pod can start: orphans may be what has used up its quota.
+        self._namespaces[namespace.name] = namespace
+        return namespace
 
     @contextmanager
     def _pausing_after_failure(self, profile: Profile) -> Iterator[None]:

@@ -87,10 +87,12 @@ def _failure_to_start(pod: Object) -> SandboxUnavailable | None:
     said = stuck.get("message", "")
     if stuck.get("reason") in _PULL_FAILURES:
         # Only an image that is really gone may end the sessions that began with it.
-        kind = ImageMissing if "not found" in said else SandboxUnavailable
+        is_gone = "not found" in said and "no match for platform" not in said
+        kind = ImageMissing if is_gone else SandboxUnavailable
         return kind(
-            f"The node could not pull the image {image}. Push it, or give the namespace a pull "
-            f"secret. Kubernetes says: {quoted(said.replace(image, 'IMAGE'))}"
+            f"The node could not pull the image {image}. Push it for the node's architecture, or "
+            "give the namespace a pull secret. "
+            f"Kubernetes says: {quoted(said.replace(image, 'IMAGE'))}"
         )
     if "executable file not found" in said:
         return SandboxUnavailable(
@@ -107,7 +109,8 @@ def _why_late(pod: Object, seconds: int) -> str:
     if node := pod["spec"].get("nodeName"):
         return (
             f"The node {node} did not start the sandbox within {seconds} s. Look at the events in "
-            f"the namespace {pod['metadata']['namespace']}, or raise `start_seconds`."
+            f"the namespace {pod['metadata']['namespace']}, or raise `start_seconds`. "
+            f"Kubernetes says: {_words(_state(pod).get('waiting', {}))}"
         )
     return (
         f"No node could take the sandbox within {seconds} s. Try again later, or add nodes. "

@@ -27,6 +27,11 @@ class PodSandbox(Sandbox):
     def usable(self) -> bool:
         return time.monotonic() < self._retires_at and super().usable
 
+    @property
+    def may_stall(self) -> bool:  # type: ignore[override]
+        """Code whose node fell silent shortly before the timeout may well have finished."""
+        return self._pod_stream.is_in_doubt
+
     def run(
         self,
         job: Job,

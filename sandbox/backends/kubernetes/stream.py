@@ -19,6 +19,7 @@ _FRAMES_AT_A_TIME = 8
 # With none at all, the library takes an empty socket for a broken one.
 _LEAST_WAIT_SECONDS = 0.001
 _PING_SECONDS = 5
+_PONG_SECONDS = 1
 _SILENCE_SECONDS = 20
 
 
@@ -94,9 +95,18 @@ class PodStream(SocketStream):
             self._outgoing += _frame(ABNF.OPCODE_PING, b"")
             self._pinged_at = now
             self._flush(0)
-        elif self._pinged_at is not None and now - self._pinged_at > _SILENCE_SECONDS:
+        elif self._unanswered_seconds > _SILENCE_SECONDS:
             self.end = End(f"Its node, {self._pod.node}, stopped answering.")
             raise ConnectionAbortedError
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the node is late with a pong, though perhaps not yet given up for lost."""
+        return self._unanswered_seconds > _PONG_SECONDS
+
+    @property
+    def _unanswered_seconds(self) -> float:
+        return 0 if self._pinged_at is None else time.monotonic() - self._pinged_at
 
     def last_words(self) -> str:
         return self._errors.decode(errors="replace")

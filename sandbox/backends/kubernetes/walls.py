@@ -121,7 +121,7 @@ def _scratch_bytes(limits: Limits) -> dict[str, int]:
     return temporary | {"workspace": workspace, "kit": _KIT_BYTES}
 
 
-def ensure_unaltered(admitted: Object, image: str) -> None:
+def ensure_unaltered(admitted: Object, profile: Profile, image: str) -> None:
     """A service mesh's sidecar, or a cloud's token, would be a way out."""
     spec = admitted["spec"]
     containers = [*spec.get("initContainers", ()), *spec["containers"]]
@@ -130,10 +130,15 @@ def ensure_unaltered(admitted: Object, image: str) -> None:
     if (given := spec["containers"][0]["image"]).rpartition("@")[2] != image.rpartition("@")[2]:
         added.append(f"the image {given}")
     if added:
-        raise SandboxUnavailable(
-            f"The cluster added {', '.join(added)} to the sandbox's pod. Exempt the namespace "
-            f"{admitted['metadata']['namespace']} from the webhook that does so."
-        )
+        change = f"added {', '.join(added)} to"
+    elif profile.runtime not in (None, spec.get("runtimeClassName")):
+        change = f"took the runtime class {profile.runtime} from"
+    else:
+        return
+    raise SandboxUnavailable(
+        f"The cluster {change} the sandbox's pod. Exempt the namespace "
+        f"{admitted['metadata']['namespace']} from the webhook that does so."
+    )
 
 
 def ensure_denied_all(namespace: str, policies: Iterable[Object]) -> None:
