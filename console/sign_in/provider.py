@@ -6,6 +6,7 @@ allauth's own views for it would keep accounts of their own, outside the record,
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
+from urllib.parse import quote
 
 from allauth.socialaccount.adapter import get_adapter
 from allauth.socialaccount.internal import jwtkit
@@ -35,6 +36,12 @@ class IdToken(BaseModel):
     sub: Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=255)]
     nonce: str
     exp: float
+    aud: str | list[str]
+    azp: str | None = None
+
+    def was_issued_to(self, client_id: str) -> bool:
+        """Naming us among several audiences is not enough."""
+        return self.azp == client_id if self.azp else self.aud in (client_id, [client_id])
 
 
 class Provider:
@@ -42,22 +49,16 @@ class Provider:
         self._oidc = oidc
         self._found = _discover(oidc.issuer)
         methods = self._found.token_endpoint_auth_methods_supported
-        self._client = OAuth2Client(
-            None,
-            oidc.client_id,
-            oidc.client_secret.get_secret_value(),
-            "POST",
-            self._found.token_endpoint,
-            callback_url,
-            basic_auth="client_secret_post" not in methods,
-        )
+        # A provider lists every method that it has, but registers a client for Basic by default.
+        self._uses_basic = "client_secret_basic" in methods or "client_secret_post" not in methods
+        self._callback_url = callback_url
 
     def depart(self, wanted: str) -> tuple[str, Trip]:
         """Where to send the browser, and what it must bring back."""
         challenge = generate_code_challenge()
         trip = Trip(verifier=challenge.pop("code_verifier"), wanted=wanted)
         endpoint, _, own_query = self._found.authorization_endpoint.partition("?")
-        url = self._client.get_redirect_url(
+        url = self._client(encoded=False).get_redirect_url(
             endpoint,
             ["openid", *self._oidc.scopes.replace(",", " ").split()],
             challenge | {"state": trip.state, "nonce": trip.nonce},
@@ -67,7 +68,7 @@ class Provider:
     def identify(self, code: str, trip: Trip) -> tuple[Identity, list[str]]:
         """Who signed in, and their groups."""
         with _or_fault("It gave no token. Check the client's id and secret."):
-            tokens = self._client.get_access_token(code, trip.verifier)
+            tokens = self._client(encoded=self._uses_basic).get_access_token(code, trip.verifier)
         with _or_fault("Its ID token is missing, out of date, or meant for someone else."):
             claims = self._claims_in(tokens["id_token"], trip)
         lacks_some = not {self._oidc.groups_claim, "preferred_username"} <= claims.keys()
@@ -77,12 +78,22 @@ class Provider:
                 if more["sub"] != claims["sub"]:
                     raise ValueError
             claims = more | claims
-        with _or_fault(f"Its claim {self._oidc.groups_claim} is not a list of names."):
-            groups = _groups.validate_python(claims.get(self._oidc.groups_claim)) or []
         names = (str(claims.get(each) or "") for each in ("preferred_username", "email"))
         name = next((each for each in names if each and each.isascii()), claims["sub"])
         identity = Identity(self._oidc.issuer, claims["sub"], name)
-        return identity, [groups] if isinstance(groups, str) else groups
+        return identity, _groups_in(claims, self._oidc.groups_claim)
+
+    def _client(self, *, encoded: bool) -> OAuth2Client:
+        """OAuth wants the id and secret form-encoded inside Basic, and allauth does not do that."""
+        credentials = (self._oidc.client_id, self._oidc.client_secret.get_secret_value())
+        return OAuth2Client(
+            None,
+            *(quote(each, safe="") if encoded else each for each in credentials),
+            "POST",
+            self._found.token_endpoint,
+            self._callback_url,
+            basic_auth=self._uses_basic,
+        )
 
     def _claims_in(self, id_token: str, trip: Trip) -> dict[str, Any]:
         # It came straight from the provider, so TLS vouches for it in place of its signature.
@@ -94,9 +105,25 @@ class Provider:
             keys_url=None,
             lookup_kid=None,
         )
-        if IdToken.model_validate(claims).nonce != trip.nonce:
+        token = IdToken.model_validate(claims)
+        if token.nonce != trip.nonce or not token.was_issued_to(self._oidc.client_id):
             raise ValueError
         return dict(claims)
+
+
+def _groups_in(claims: dict[str, Any], claim: str) -> list[str]:
+    with _or_fault(f"Its claim {claim} is not a list of names."):
+        groups = _groups.validate_python(claims.get(claim)) or []
+        is_elsewhere = claim in claims.get("_claim_names", ())
+    # Read as no groups, this would take the person's roles away.
+    if is_elsewhere and not groups:
+        raise ProviderFault(
+            f"It sent a link in place of the claim {claim}, as Entra ID does for someone in over "
+            "200 groups. Have it send only the groups that are assigned to this application."
+        )
+    if claim == "email" and claims.get("email_verified") is not True:
+        return []
+    return [groups] if isinstance(groups, str) else groups
 
 
 def _discover(issuer: str) -> Discovery:

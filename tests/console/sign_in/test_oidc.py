@@ -12,6 +12,7 @@ from approvals.access import System
 from approvals.actions import people, teams, totp
 from approvals.errors import Forbidden
 from approvals.models import Event, Role, User
+from console.sign_in import provider as flow
 from console.sign_in.environment import read_oidc
 from console.startup import CannotStart
 from tests.rig.cast import fresh
@@ -201,11 +202,63 @@ def test_a_code_from_another_trip_is_refused(cast, provider, client):
 
 
 @pytest.mark.parametrize(
-    "claims", [{"aud": "another"}, {"iss": "https://other.example"}, {"exp": 1}, {"groups": [{}]}]
+    "claims",
+    [
+        {"aud": "another"},
+        {"aud": ["mayrun", "another"]},
+        {"aud": ["mayrun", "another"], "azp": "another"},
+        {"iss": "https://other.example"},
+        {"exp": 1},
+        {"groups": [{}]},
+    ],
 )
 def test_a_token_that_does_not_fit_is_refused(arrive, client, claims):
     assert arrive(client, **claims).status_code == 502
     assert not is_in(client)
+
+
+def test_a_token_that_was_issued_to_the_console_may_have_other_audiences(arrive, client):
+    arrive(client, aud=["mayrun", "another"], azp="mayrun")
+
+    assert is_in(client)
+
+
+def test_too_many_groups_for_a_token_is_explained_and_takes_no_role(arrive, client):
+    arrive(client)
+
+    answer = arrive(Client(), groups=None, _claim_names={"groups": "src1"})
+
+    assert "over 200 groups" in answer.text
+    assert (answer.status_code, roles_of("sam")) == (502, {"default": "reviewer"})
+
+
+@pytest.mark.parametrize("is_verified", [True, False, None])
+def test_an_address_gives_a_role_only_if_it_is_verified(arrive, client, configure, is_verified):
+    configure(GROUPS_CLAIM="email", ROLES='{"sam@corp.example": {"default": "admin"}}')
+
+    arrive(client, email="sam@corp.example", email_verified=is_verified)
+
+    assert is_in(client) == bool(is_verified)
+
+
+@pytest.mark.parametrize(
+    "methods", [["client_secret_basic", "client_secret_post"], ["client_secret_post"]]
+)
+def test_the_secret_goes_by_basic_if_it_can_and_arrives_whole(
+    arrive, provider, client, configure, monkeypatch, methods
+):
+    secret, get = "a+b%41:c é", flow._get
+    listed = {"token_endpoint_auth_methods_supported": methods}
+    monkeypatch.setattr(flow, "_get", lambda *url, **more: get(*url, **more) | listed)
+    with monkeypatch.context() as patch:
+        patch.setattr("oidc_provider_mock._app.secrets.token_urlsafe", lambda *_: secret)
+        registered = provider.register("http://localhost:8000/sign-in/oidc/callback/", methods[0])
+    assert registered["client_secret"] == secret
+    configure(CLIENT_ID=registered["client_id"], CLIENT_SECRET=secret)
+
+    arrive(client)
+
+    assert is_in(client)
 
 
 def test_signing_in_leads_only_to_this_console(arrive, client):
