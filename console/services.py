@@ -1,5 +1,6 @@
 """Django's settings for the database, the stored files and Redis, embedded or not."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,9 @@ def cache(environment: Environment, key_prefix: str) -> dict[str, Any]:
         return {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": options}
     return {
         "BACKEND": "django.core.cache.backends.redis.RedisCache",
-        "LOCATION": str(environment.redis_url),
+        # Django splits a string at each comma, even one in the password.
+        "LOCATION": [str(environment.redis_url)],
         "KEY_PREFIX": f"mayrun-{key_prefix}",
-        "OPTIONS": _REDIS_PATIENCE,
+        # With Django's pickle, whoever can write to Redis could run code beside the signing key.
+        "OPTIONS": {"serializer": json, **_REDIS_PATIENCE},
     }
