@@ -21,7 +21,7 @@ _QUOTED_LENGTH = 300
 _NEXT_STEPS: dict[int, str] = {
     HTTPStatus.UNAUTHORIZED: "Check that the credential is of the pool's tenant.",
     HTTPStatus.FORBIDDEN: "Give its identity the role Azure ContainerApps Session Executor.",
-    HTTPStatus.NOT_FOUND: "Check the pool's address.",
+    HTTPStatus.NOT_FOUND: "Check the pool's address, and that it has a session free.",
     HTTPStatus.TOO_MANY_REQUESTS: "The pool is full or throttled. Raise its limit, or try later.",
 }
 
@@ -42,6 +42,7 @@ class _Execution(BaseModel):
     status: str
     stdout: str | None = Field(default=None, validation_alias=AliasPath("result", "stdout"))
     stderr: str | None = Field(default=None, validation_alias=AliasPath("result", "stderr"))
+    fault: str | None = Field(default=None, validation_alias=AliasPath("error", "error", "message"))
 
 
 class _Error(BaseModel):
@@ -68,7 +69,7 @@ class PoolSession:
         except ValidationError:
             raise Unanswered("Azure's answer was not an execution's result.") from None
         if execution.status != "Succeeded":
-            said = f"{execution.status[:20]}. {(execution.stderr or '')[-200:]}"
+            said = f"{execution.status[:20]}. {execution.fault or (execution.stderr or '')[-200:]}"
             raise AzureFailed(f"Azure reports the execution as {self._quote(said)}")
         return execution.stdout or ""
 

@@ -81,6 +81,8 @@ class StandIn:
         # Every path asked for, every identifier named, and every cell that was sent.
         self.paths, self.identifiers, self.cells = [], set(), []
         self.token_seconds, self.most_sessions = 3600, 50
+        # Why every execution fails before its code runs, if it does.
+        self.breakdown = ""
         self.authority = trustme.CA()
         self.authority.cert_pem.write_to_path(folder / "authority.pem")
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -186,6 +188,9 @@ class StandIn:
         kinds = (order["codeInputType"], order["executionType"])
         if kinds != ("Inline", "Synchronous") or order["timeoutInSeconds"] > RUN_SECONDS:
             return error(400, "InvalidRequest", "The request is not valid.")
+        if self.breakdown:
+            fault = {"error": {"code": "Injected", "message": self.breakdown}}
+            return {"id": secrets.token_hex(8), "status": "Failed", "error": fault}
         answer = self._session().execute(order["code"])
         return {
             "id": secrets.token_hex(8),

@@ -194,12 +194,19 @@ def test_a_token_goes_to_no_server_that_cannot_prove_its_name(pool, monkeypatch)
 
 @pytest.mark.parametrize(
     ("status", "advice"),
-    [(401, "tenant"), (403, "Session Executor"), (404, "address"), (413, "413"), (500, "500")],
+    [(401, "tenant"), (403, "Session Executor"), (404, "free"), (413, "413"), (500, "500")],
 )
 def test_a_refusal_names_the_next_step(start, pool, status, advice):
     pool.faults.append(Fault(status, times=99))
 
     with pytest.raises(SandboxUnavailable, match=advice):
+        start()
+
+
+def test_an_execution_that_azure_fails_gives_its_cause(start, pool):
+    pool.breakdown = "The kernel did not start."
+
+    with pytest.raises(SandboxUnavailable, match="The kernel did not start"):
         start()
 
 
