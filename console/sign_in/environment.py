@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, Json, SecretStr, ValidationError
@@ -14,7 +14,7 @@ from console.startup import CannotStart
 
 PREFIX = "MAYRUN_OIDC_"
 RoleName = Literal["auditor", "reviewer", "admin"]
-_WEAKEST_FIRST = ("auditor", "reviewer", "admin")
+_WEAKEST_FIRST = get_args(RoleName)
 
 
 def _protected(url: str) -> str:
