@@ -11,7 +11,6 @@ from django.utils.html import format_html, format_html_join
 from approvals.models import Execution, Session
 from approvals.store import TeamFiles
 from sandbox.blocks import Block, Language
-from sandbox.manifest import ChangeKind
 from sandbox.profiles import MIB
 
 OUTPUT_LENGTH = 100_000
@@ -77,8 +76,9 @@ def _outputs(run: Execution) -> Iterator[Json]:
         head, body = _rows("th", table["head"]), _rows("td", table["body"])
         html = format_html("<table><thead>{}</thead><tbody>{}</tbody></table>", head, body)
         yield _display("text/html", html, "A table")
-    written = (c.entry for c in run.file_changes if c.kind is not ChangeKind.DELETED)
-    typed = ((entry, _PICTURES.get(PurePosixPath(entry.path).suffix.lower())) for entry in written)
+    typed = (
+        (entry, _PICTURES.get(PurePosixPath(entry.path).suffix.lower())) for entry in run.written
+    )
     pictures = [(entry, kind) for entry, kind in typed if kind and entry.size <= PICTURE_BYTES]
     for entry, kind in pictures[:PICTURES]:
         picture = TeamFiles(run.request.team_id).read(entry.sha256)

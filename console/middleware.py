@@ -1,5 +1,6 @@
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
+from django.urls import resolve
 from django.utils.deprecation import MiddlewareMixin
 
 from console.visible import visible
@@ -8,6 +9,7 @@ CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
+MONITORED = ("/healthz", "/readyz", "/metrics")
 
 
 class SafePages(MiddlewareMixin):
@@ -23,3 +25,10 @@ class SafePages(MiddlewareMixin):
             response.content = visible(response.text)
             response["Content-Length"] = len(response.content)
         return response
+
+
+class AnswerMonitorsFirst(MiddlewareMixin):
+    """Monitors ask each process by its own address, without TLS. The host checks would refuse."""
+
+    def process_request(self, request: HttpRequest) -> HttpResponseBase | None:
+        return resolve(request.path).func(request) if request.path in MONITORED else None

@@ -60,7 +60,7 @@ INSTALLED_APPS = [
     "allauth.mfa",
 ]
 MIDDLEWARE = [
-    "console.probes.AnswerProbesFirst",
+    "console.middleware.AnswerMonitorsFirst",
     "django.middleware.security.SecurityMiddleware",
     "console.middleware.SafePages",
     "django.contrib.sessions.middleware.SessionMiddleware",

@@ -14,10 +14,12 @@ USER_ID = 65532
 WORKSPACE = "/workspace"
 HOME = "/home/sandbox"
 KIT = "/mayrun"
+KIT_BYTES = 8 * MIB
+_PAGE_BYTES = 4096
 
 # In the order of their imports.
 _MODULES = (
-    *("frames", "settings", "link", "kernel", "output", "forked", "forked.wire", "unchanged"),
+    *("frames", "settings", "link", "linux", "output", "forked", "forked.wire", "unchanged"),
     *("workspace", "scratch", "needs", "resident", "servers", "run", "main"),
 )
 _SERVER_MODULES = (
@@ -62,6 +64,14 @@ except BaseException:
     os._exit(1)
 """
 COMMAND = ("python3", "-I", "-X", "utf8", "-c", _LOADER)
+
+
+def workspace_bytes(limits: Limits) -> int:
+    """The size of the workspace's volume, with a page for each file to waste.
+
+    Any manifest within the limits then fits, and a full workspace is past them, so is rolled back.
+    """
+    return (limits.workspace_mib + 1) * MIB + limits.files * _PAGE_BYTES
 
 
 def opening(

@@ -19,7 +19,6 @@ from approvals.readiness import Readiness, readiness
 from approvals.store import TeamFiles
 from approvals.text import storable
 from sandbox.jobs import Ending, Job, Outcome
-from sandbox.manifest import ChangeKind
 
 LAPSED = "The approval was not used in time."
 VOID = "The approval is void: the code, workspace, image, profile or kernel has changed since."
@@ -154,9 +153,8 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
         execution.save()
         if execution.workspace and execution.workspace.id != session.workspace_id:
             Session.objects.filter(id=session.id).update(workspace=execution.workspace)
-        written = [c.entry for c in execution.file_changes if c.kind is not ChangeKind.DELETED]
         printed = {output_sha256: len(outcome.output)} if output_sha256 else {}
-        hold_files(session, printed | {entry.sha256: entry.size for entry in written})
+        hold_files(session, printed | {entry.sha256: entry.size for entry in execution.written})
         publish(request, entries.ended(request, execution))
         spot_checks.draw(request, execution.verdict)
         succeeded = outcome.ending is Ending.FINISHED and outcome.exit_code == 0

@@ -12,7 +12,7 @@ from approvals.models.sessions import Snapshot
 from approvals.models.status import Status
 from approvals.store import TeamFiles
 from approvals.text import head_and_tail
-from sandbox.manifest import Change, Kind
+from sandbox.manifest import Change, ChangeKind, Entry, Kind
 
 
 class Run(models.Model):
@@ -64,6 +64,11 @@ class Run(models.Model):
     @cached_property
     def file_changes(self) -> list[Change]:
         return [change for change in self.changes if change.entry.kind is Kind.FILE]
+
+    @property
+    def written(self) -> list[Entry]:
+        """The files that it made or changed."""
+        return [each.entry for each in self.file_changes if each.kind is not ChangeKind.DELETED]
 
     @property
     def tables(self) -> list[dict[str, list[list[str]]]]:

@@ -52,8 +52,10 @@ class Monitor:
         profile = version.profile.model_copy(update={"image": pinned or version.profile.image})
         backend = self._backends.of(profile)
         try:
-            image, engine = backend.image(profile), backend.engine_id(profile)
+            engine = backend.engine_id(profile)
+            # First, since asking for an image can need a pod, for which orphans leave no room.
             self._sweep_when_due(backend)
+            image = backend.image(profile)
             self._test_when_due(version, image, engine)
         except SandboxUnavailable as error:
             is_lost = pinned and isinstance(error, ImageMissing)

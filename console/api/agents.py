@@ -27,7 +27,6 @@ from console.api.schemas import (
     SessionOut,
 )
 from console.downloads import download
-from sandbox.manifest import ChangeKind
 
 router = Router(auth=AgentToken(), tags=["agents"])
 
@@ -207,8 +206,7 @@ def read_written_files(request: AuthenticatedRequest, request_id: UUID) -> Strea
     Folders and deletions are only in the request's `changes`.
     """
     found = _own_request(request, request_id)
-    changes = get_object_or_404(Execution, request=found).file_changes
-    written = [change.entry for change in changes if change.kind is not ChangeKind.DELETED]
+    written = get_object_or_404(Execution, request=found).written
     response = download(archives.pack(written, TeamFiles(found.team_id)), "files.tar")
     response["Content-Type"] = _TAR
     return response

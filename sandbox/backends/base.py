@@ -13,6 +13,10 @@ from sandbox.profiles import Profile
 from sandbox.selftest import Probe
 from sandbox.warm import WarmSandbox
 
+CONSOLE_LABEL = "mayrun.console"
+RUNNER_LABEL = "mayrun.runner"
+SESSION_LABEL = "mayrun.session"
+
 
 class AnySandbox(Protocol):
     """`sandbox.container.Sandbox` is one, for any backend that can carry a byte stream."""

@@ -11,7 +11,7 @@ from docker.errors import APIError, ImageNotFound
 from docker.models.containers import Container
 
 from sandbox import bootstrap
-from sandbox.backends.base import Backend, Owner
+from sandbox.backends.base import CONSOLE_LABEL, RUNNER_LABEL, SESSION_LABEL, Backend, Owner
 from sandbox.backends.chores import Chores
 from sandbox.backends.docker_stream import AttachStream, remove
 from sandbox.backends.docker_walls import walls
@@ -24,10 +24,6 @@ from sandbox.network.janitor import Janitor, networks_labelled, remove_network
 from sandbox.profiles import DEFAULT_IMAGE, Profile
 from sandbox.selftest import Probe, probe_walls
 from sandbox.warm import WarmSandbox
-
-CONSOLE_LABEL = "mayrun.console"
-RUNNER_LABEL = "mayrun.runner"
-SESSION_LABEL = "mayrun.session"
 
 # Under these, code cannot touch PID 1. Under any other, a container serves one run.
 _RUNTIMES_THAT_SHIELD_PID_1 = ("runc", "crun", "io.containerd.runc.v2")

@@ -6,20 +6,15 @@ from typing import Any
 
 from docker.types import LogConfig, Ulimit
 
-from sandbox.bootstrap import HOME, KIT, USER_ID, WORKSPACE
+from sandbox.bootstrap import HOME, KIT, KIT_BYTES, USER_ID, WORKSPACE, workspace_bytes
 from sandbox.profiles import MIB, Profile
 
-_PAGE_BYTES = 4096
-_KIT_BYTES = 8 * MIB
 _TEMPORARY_FILES = 20_000
 
 
 def walls(profile: Profile, image_volumes: Iterable[str]) -> dict[str, Any]:
     """Options for `containers.create`."""
     limits = profile.limits
-    # Each file may waste a page. With room for that, any manifest within the limits fits, and a
-    # workspace that filled up is past them, so it is rolled back.
-    workspace_bytes = (limits.workspace_mib + 1) * MIB + limits.files * _PAGE_BYTES
     temporary = _tmpfs(limits.temporary_mib * MIB, _TEMPORARY_FILES)
     return {
         "runtime": profile.runtime,
@@ -35,8 +30,8 @@ def walls(profile: Profile, image_volumes: Iterable[str]) -> dict[str, Any]:
         "tmpfs": {
             # An image's VOLUME would otherwise be a writable folder on the host's disk.
             **dict.fromkeys(image_volumes, "ro,size=4096"),
-            WORKSPACE: _tmpfs(workspace_bytes, 2 * limits.files + 16),
-            KIT: _tmpfs(_KIT_BYTES, _TEMPORARY_FILES),
+            WORKSPACE: _tmpfs(workspace_bytes(limits), 2 * limits.files + 16),
+            KIT: _tmpfs(KIT_BYTES, _TEMPORARY_FILES),
             HOME: temporary,
             "/tmp": temporary,
         },

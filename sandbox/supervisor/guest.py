@@ -18,7 +18,7 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from sandbox.supervisor import kernel, link, scratch
+from sandbox.supervisor import link, linux, scratch
 from sandbox.supervisor.main import Supervisor
 from sandbox.supervisor.settings import Settings
 
@@ -28,7 +28,7 @@ _PR_SET_NO_NEW_PRIVS = 38
 def main() -> None:
     """The one argument is how the folder's name begins. Standard input is a Unix socket."""
     settings = Settings(**json.loads(link.receive()[1]))
-    kernel.protect_self()
+    linux.protect_self()
     if ctypes.CDLL(None).prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0:
         raise OSError("The supervisor could not give up gaining privileges.")
     folder = Path(tempfile.mkdtemp(prefix=sys.argv[1])).resolve()
@@ -39,7 +39,7 @@ def main() -> None:
         os.close(held_open)
         _wait_for_a_hang_up(link.INCOMING, hangs_up)
         os.kill(supervisor, signal.SIGKILL)
-        kernel.end_processes(())
+        linux.end_processes(())
     finally:
         scratch.empty(folder)
         folder.rmdir()
@@ -48,7 +48,7 @@ def main() -> None:
 def _supervise(settings: Settings, folder: Path) -> None:
     try:
         # A fork does not inherit this. With it, code that detaches ends with its run.
-        kernel.adopt_orphans()
+        linux.adopt_orphans()
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         # One byte over, so that a file cut short here is seen to be past the limit.
         with suppress(ValueError):  # the machine's own limit is lower

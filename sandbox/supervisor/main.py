@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from sandbox.supervisor import kernel, link, scratch, workspace
+from sandbox.supervisor import link, linux, scratch, workspace
 from sandbox.supervisor.frames import Tag, message
 from sandbox.supervisor.run import Run, Step
 from sandbox.supervisor.servers import ForkServers
@@ -21,16 +21,17 @@ _EXAMPLE_LENGTH = 100
 
 
 def main() -> None:
-    kernel.protect_self()
+    linux.protect_self()
     with suppress(link.HostGone):
         Supervisor(Settings(**json.loads(link.receive()[1]))).serve()
 
 
 class Supervisor:
     def __init__(self, settings: Settings) -> None:
+        settings = settings._replace(oom_score=linux.oom_score_above_own(settings.oom_score))
         self._settings = settings
         self._packages = scratch.installed_packages()
-        self._pristine = kernel.inherited_state()
+        self._pristine = linux.inherited_state()
         self._child_exits, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
@@ -66,11 +67,11 @@ class Supervisor:
                 return json.loads(payload)
 
     def _run(self, steps: list[list[str]], importable: list[str] | None, timeout: int) -> None:
-        oom_kills, refused_forks = kernel.oom_kills(), kernel.refused_forks()
+        oom_kills, refused_forks = linux.oom_kills(), linux.refused_forks()
         link.send(message(Tag.STARTED))
         run = self._new_run(timeout)
         ending, exit_code = run.play([Step(*step) for step in steps], importable)
-        oom_kills = kernel.oom_kills() - oom_kills
+        oom_kills = linux.oom_kills() - oom_kills
         # Fork servers that gave up their memory are no loss to the code.
         excused = 0 if exit_code == 128 + signal.SIGKILL else run.residents_lost
         link.send(
@@ -79,7 +80,7 @@ class Supervisor:
                 ending=ending,
                 exit_code=exit_code,
                 oom_killed=oom_kills > excused,
-                forks_refused=kernel.refused_forks() > refused_forks,
+                forks_refused=linux.refused_forks() > refused_forks,
                 **run.more_to_report(),
             )
         )
@@ -88,7 +89,7 @@ class Supervisor:
         return Run(self._settings, self._kit, self._servers, self._child_exits, timeout)
 
     def _list(self) -> None:
-        reusable = not self._servers.spoiled and kernel.inherited_state() == self._pristine
+        reusable = not self._servers.spoiled and linux.inherited_state() == self._pristine
         dropped: list[str] = []
         try:
             dropped = scratch.reset(self._settings)

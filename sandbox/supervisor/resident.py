@@ -9,7 +9,7 @@ import signal
 import sys
 from contextlib import suppress
 
-from sandbox.supervisor import kernel
+from sandbox.supervisor import linux
 from sandbox.supervisor.forked.wire import NUMBER_BYTES, READY, give_descriptor
 
 _POLL_SECONDS = 0.02
@@ -94,9 +94,9 @@ class Resident:
 
     def _shows_meddling(self) -> bool:
         # Before the state that a signal leads to, so that it cannot slip between the two.
-        pending = kernel.pending_signals(self.pid) - {signal.SIGCHLD}
+        pending = linux.pending_signals(self.pid) - {signal.SIGCHLD}
         changed, status = os.waitpid(self.pid, _ANY_CHANGE)
         if self.paused:
             pending.discard(signal.SIGSTOP)
             changed = changed and not os.WIFSTOPPED(status)
-        return bool(pending or changed) or kernel.process_state(self.pid) != self._pristine
+        return bool(pending or changed) or linux.process_state(self.pid) != self._pristine

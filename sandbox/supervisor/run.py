@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from sandbox.supervisor import kernel, link, scratch
+from sandbox.supervisor import link, linux, scratch
 from sandbox.supervisor.frames import CHUNK_BYTES
 from sandbox.supervisor.needs import needs_of
 from sandbox.supervisor.output import Output
@@ -79,11 +79,11 @@ class Run:
 
     def _end_processes(self) -> None:
         spared = [resident.pid for resident in self._servers.residents]
-        swept = kernel.end_processes_but(spared)
+        swept = linux.end_processes_but(spared)
         self.residents_lost = self._servers.count_damaged()
         if not swept or self._servers.spoiled:
             self._servers.spoiled = bool(spared)
-            kernel.end_processes(self._groups)
+            linux.end_processes(self._groups)
 
     def _play_step(self, number: int, step: Step, rules: scratch.Rules) -> int:
         try:
@@ -122,15 +122,15 @@ class Run:
                 return pid
         else:
             command = [shutil.which("bash") or "/bin/sh", str(script)]
-        pid = kernel.spawn(command, environment, {1: self._writer, 2: self._writer})
-        kernel.set_oom_score(pid, settings.oom_score)
+        pid = linux.spawn(command, environment, {1: self._writer, 2: self._writer})
+        linux.set_oom_score(pid, settings.oom_score)
         return pid
 
     def _wait_for(self, pid: int) -> int:
         while True:
             self._wait_until_readable(self._child_exits)
             os.read(self._child_exits, 4096)
-            if (code := kernel.reap(pid)) is not None:
+            if (code := linux.reap(pid)) is not None:
                 return code
 
     def _wait_until_readable(self, *descriptors: int) -> None:

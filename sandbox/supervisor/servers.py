@@ -15,7 +15,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from sandbox.supervisor import kernel, scratch
+from sandbox.supervisor import linux, scratch
 from sandbox.supervisor.forked.wire import BARE, CHARTS, LINE, READY, SPARE, TABLES, UNFIT
 from sandbox.supervisor.needs import Needs
 from sandbox.supervisor.resident import Damaged, Resident
@@ -151,7 +151,7 @@ def _spawn(settings: Settings) -> Resident:
     unread, output = os.pipe()
     environment = scratch.environment(settings, "python")
     environment["PATH"] = environment["PATH"].partition(":")[2]
-    pid = kernel.spawn(
+    pid = linux.spawn(
         scratch.python_command(scratch.compiled_block(settings)),
         environment,
         {1: output, 2: output, LINE: far.fileno()},
@@ -159,4 +159,4 @@ def _spawn(settings: Settings) -> Resident:
     far.close()
     os.close(unread)
     os.close(output)
-    return Resident(pid, near, kernel.process_state(0))
+    return Resident(pid, near, linux.process_state(0))

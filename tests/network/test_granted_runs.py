@@ -10,8 +10,8 @@ from ipaddress import IPv4Address
 
 import pytest
 
-from sandbox.backends.base import Owner
-from sandbox.backends.docker import CONSOLE_LABEL, DockerBackend
+from sandbox.backends.base import CONSOLE_LABEL, Owner
+from sandbox.backends.docker import DockerBackend
 from sandbox.engine import connect
 from sandbox.jobs import Ending, Job, SandboxUnavailable
 from sandbox.manifest import Manifest

@@ -8,7 +8,7 @@ import pytest
 from mayrun_verify.notes import PublicKey
 from mayrun_verify.runs import verified
 from mayrun_verify.summary import summary
-from sandbox.backends.docker import CONSOLE_LABEL
+from sandbox.backends.base import CONSOLE_LABEL
 from sandbox.engine import connect
 from sandbox.network.janitor import networks_labelled
 from tests.rig.console import id_in

@@ -15,7 +15,8 @@ from functools import cached_property
 import docker
 import psycopg
 
-from sandbox.backends.docker import CONSOLE_LABEL, name_prefix
+from sandbox.backends.base import CONSOLE_LABEL
+from sandbox.backends.docker import name_prefix
 from tests.rig.services import free_port, new_database
 
 

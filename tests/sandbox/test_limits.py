@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from sandbox.backends import docker as docker_backend
 from sandbox.jobs import Ending
 from sandbox.profiles import MIB
 from tests.sandbox.driver import python, shell, text, told
@@ -40,6 +41,21 @@ def test_filling_memory_with_files_is_also_out_of_memory(open_session):
 
     assert outcome.ending is Ending.OUT_OF_MEMORY
     assert session.still_works()
+
+
+def test_code_dies_before_the_supervisor_wherever_the_engine_ranks_that(open_session, monkeypatch):
+    walls = docker_backend.walls
+    monkeypatch.setattr(docker_backend, "walls", lambda *of: walls(*of) | {"oom_score_adj": 600})
+
+    scores = open_session().run(
+        python("""
+        for process in ("1", "self"):
+            print(open(f"/proc/{process}/oom_score_adj").read())
+    """)
+    )
+
+    supervisor, code = map(int, text(scores).split())
+    assert code > supervisor
 
 
 def test_a_flood_of_processes_is_cut_off(open_session):

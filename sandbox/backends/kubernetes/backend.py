@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 from kubernetes.client import ApiClient
 
-from sandbox.backends.base import Backend, Owner
+from sandbox.backends.base import CONSOLE_LABEL, RUNNER_LABEL, SESSION_LABEL, Backend, Owner
 from sandbox.backends.kubernetes import api, walls
 from sandbox.backends.kubernetes.pods import Pod
 from sandbox.backends.kubernetes.sandbox import PodSandbox
@@ -19,10 +19,6 @@ from sandbox.jobs import Image, SandboxUnavailable
 from sandbox.profiles import Profile
 from sandbox.selftest import Probe
 from sandbox.warm import WarmSandbox
-
-CONSOLE_LABEL = "mayrun.console"
-RUNNER_LABEL = "mayrun.runner"
-SESSION_LABEL = "mayrun.session"
 
 # The monitor asks every few seconds, and each try would make a pod.
 _RETRY_SECONDS = 30

@@ -23,8 +23,6 @@ SCRATCH = {
 REUSE_SECONDS = 3600
 
 _MOVING_FILES_SECONDS = 1800
-_PAGE_BYTES = 4096
-_KIT_BYTES = 8 * MIB
 
 
 class Role(Enum):
@@ -116,9 +114,9 @@ def _resources(cpus: float, memory_mib: int) -> dict[str, str]:
 
 def _scratch_bytes(limits: Limits) -> dict[str, int]:
     # Each file may waste a page. With room for that, any manifest within the limits fits.
-    workspace = (limits.workspace_mib + 1) * MIB + limits.files * _PAGE_BYTES
+    workspace = bootstrap.workspace_bytes(limits)
     temporary = dict.fromkeys(SCRATCH, limits.temporary_mib * MIB)
-    return temporary | {"workspace": workspace, "kit": _KIT_BYTES}
+    return temporary | {"workspace": workspace, "kit": bootstrap.KIT_BYTES}
 
 
 def ensure_unaltered(admitted: Object, profile: Profile, image: str) -> None:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sandbox.supervisor import kernel, scratch
+from sandbox.supervisor import linux, scratch
 from sandbox.supervisor.jupyter.process import Gone, IPyKernel
 from sandbox.supervisor.run import Interrupted, Run, Step
 from sandbox.supervisor.servers import ForkServers
@@ -94,7 +94,7 @@ class CellRun(Run):
         """The cell's exit status, once it has one."""
         with suppress(BlockingIOError):
             os.read(self._child_exits, 4096)
-        if (ended := kernel.reap(self._ipykernel.pid)) is not None:
+        if (ended := linux.reap(self._ipykernel.pid)) is not None:
             self._ipykernel.is_alive = False
             return ended
         if (answer := self._ipykernel.answer_to(self._order["token"])) is None:

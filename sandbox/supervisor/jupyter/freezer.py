@@ -13,7 +13,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from sandbox.supervisor import kernel
+from sandbox.supervisor import linux
 
 _DETACH, _SEIZE, _INTERRUPT = 17, 0x4206, 0x4207
 _HELD, _DEAD = "t", "Z"
@@ -65,7 +65,7 @@ def _end_others(spared: int) -> bool:
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(pid, signal.SIGKILL)
                 has_ended = False
-    kernel.reap(0)
+    linux.reap(0)
     return has_ended
 
 

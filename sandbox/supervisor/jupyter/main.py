@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from contextlib import suppress
 
-from sandbox.supervisor import kernel, link
+from sandbox.supervisor import link, linux
 from sandbox.supervisor.jupyter.cells import CellRun
 from sandbox.supervisor.jupyter.process import IPyKernel
 from sandbox.supervisor.main import Supervisor
@@ -14,7 +14,7 @@ from sandbox.supervisor.settings import Settings
 
 
 def main() -> None:
-    kernel.protect_self()
+    linux.protect_self()
     with suppress(link.HostGone):
         JupyterSupervisor(Settings(**json.loads(link.receive()[1]))).serve()
 
@@ -22,7 +22,7 @@ def main() -> None:
 class JupyterSupervisor(Supervisor):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._ipykernel = IPyKernel(settings, self._kit)
+        self._ipykernel = IPyKernel(self._settings, self._kit)
 
     def _get_ready(self) -> None:
         super()._get_ready()

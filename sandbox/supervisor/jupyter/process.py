@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sandbox.supervisor import kernel, scratch
+from sandbox.supervisor import linux, scratch
 from sandbox.supervisor.jupyter import freezer
 from sandbox.supervisor.settings import Settings
 
@@ -37,13 +37,13 @@ class IPyKernel:
         program = Path(settings.kit, "ipykernel")
         program.write_text(settings.ipykernel, "utf-8")
         self.line, far = _socket.socketpair()
-        self.pid = kernel.spawn(
+        self.pid = linux.spawn(
             [sys.executable, "-u", "-B", "-c", f"exec(open({str(program)!r}).read())"],
             scratch.environment(settings, "python"),
             {1: self.output[1], 2: self.output[1], LINE: far.fileno()},
         )
         far.close()
-        kernel.set_oom_score(self.pid, settings.oom_score)
+        linux.set_oom_score(self.pid, settings.oom_score)
         self._await_start()
         if self._lasts:
             self.settle()
@@ -87,7 +87,7 @@ class IPyKernel:
         self.is_alive = self.is_alive and self._lasts and freezer.freeze(self.pid)
         if not self.is_alive:
             self.signal(signal.SIGKILL)
-            kernel.end_processes([self.pid])
+            linux.end_processes([self.pid])
 
     def outlasts_wait_for(self, descriptor: int) -> bool:
         poll = select.poll()

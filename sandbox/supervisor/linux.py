@@ -1,4 +1,4 @@
-"""What the supervisor asks of the kernel: its own protection, counters, and the end of a run."""
+"""What the supervisor asks of Linux: its own protection, counters, and the end of a run."""
 
 from __future__ import annotations
 
@@ -91,6 +91,11 @@ def _become(
         os.write(report, bytes([error.errno or 1]))
     finally:
         os._exit(127)
+
+
+def oom_score_above_own(lead: int) -> int:
+    """A kubelet starts a small pod near the top of the scale."""
+    return min(1000, max(0, int(_read("/proc/self/oom_score_adj") or 0)) + lead)
 
 
 def set_oom_score(pid: int, score: int) -> None:
