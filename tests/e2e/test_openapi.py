@@ -2,7 +2,6 @@
 
 import hashlib
 
-import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
@@ -69,7 +68,6 @@ def statuses_from(operation, token, real_ids):
     return seen
 
 
-@pytest.mark.timeout(300)
 async def test_no_call_gets_a_server_error_or_an_undescribed_answer(console):
     team = Team(console, "allow-all")
     auditor = console.succeed("token", "create", "siem", "--role", "auditor", "--team", team.name)

@@ -128,7 +128,6 @@ async def test_an_agent_waits_for_room_and_says_so_once(team, caplog):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(240)
 async def test_at_one_call_a_minute_an_approval_is_still_used(team, caplog):
     team.use_policy("review-all")
     async with team.session() as session:

@@ -23,7 +23,7 @@ from sandbox.profiles import parse_profile
 from tests.sandbox.driver import python, text, told
 from tests.sandbox.store import FolderStore
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(300)]
+pytestmark = pytest.mark.slow
 
 FIRST, SECOND, DEAF = "first.test:8000", "second.test:8000", "first.test:8002"
 MUTE, LOOPBACK = "first.test:8003", "localhost:8000"

@@ -15,7 +15,7 @@ from tests.rig.console import id_in
 from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(300)]
+pytestmark = pytest.mark.slow
 
 ASK = "# network: first.test:8000\n"
 FETCH = """

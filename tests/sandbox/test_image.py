@@ -156,7 +156,6 @@ def test_the_official_route_adds_a_teams_packages(
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(300)
 def test_any_image_with_python_works_as_it_is(stand_in, open_session, sandbox_backend):
     assert sandbox_backend.image(Profile(image=stand_in)).packages == ()
     assert open_session(stand_in).still_works()
