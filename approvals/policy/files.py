@@ -40,6 +40,10 @@ _SECRET = re.compile(
     )(/|$)""",
     re.VERBOSE | re.IGNORECASE,
 )
+# `_SECRET` is slow, and can match an ASCII name only if this is found in its lower case.
+_HINT_OF_A_SECRET = re.compile(
+    r"^\.|/\.|env|pem|key|p12|pfx|jks|kdbx|tf|id_|kube|kaggle|cred|secret|pass|token|serv"
+)
 _ELSEWHERE = re.compile(r"\w{2,10}://|/\w+/|\.\./|~/")
 _SOUGHT_SECRET = re.compile(r"\.(env|pem|key)\b|id_rsa|credential|secret")
 _RUNS_BY_ITSELF = re.compile(
@@ -60,7 +64,7 @@ class Files:
         self.times_written: Counter[str] = Counter()
         self._inputs = workspace.inputs if workspace else None
         existing = workspace.manifest.files if workspace else ()
-        self._secrets = [entry.path for entry in existing if _SECRET.search(entry.path[-300:])]
+        self._secrets = [entry.path for entry in existing if _is_secret(entry.path)]
         self._names_elsewhere = False
         self._read: set[str] = set()
         self._listed: set[str] = set()
@@ -69,20 +73,22 @@ class Files:
 
     def touch(self, pattern: str, access: Access) -> None:
         for path in self.resolve(pattern):
-            if access is Access.LOOK:
+            if access is Access.READ:
                 if NAME in path:
-                    self._listed.add(path)
-                continue
-            if NAME in path and access is Access.READ:
-                self._check_matches(path)
-            # A file opened for writing in the statement that reads it is emptied, not made.
-            emptied = (
-                self._made.get(path) in (self.statement, _BEFORE_THE_CODE) and access is Access.READ
-            )
-            if access in (Access.READ, Access.UPDATE) and (emptied or path not in self._made):
-                self._read.add(path)
-            if access is not Access.READ or emptied:
+                    self._check_matches(path)
+                made = self._made.get(path)
+                # A file opened for writing in the statement that reads it is emptied, not made.
+                is_emptied = made in (self.statement, _BEFORE_THE_CODE)
+                if is_emptied or made is None:
+                    self._read.add(path)
+                if is_emptied:
+                    self._write(path, access)
+            elif access is not Access.LOOK:
+                if access is Access.UPDATE and path not in self._made:
+                    self._read.add(path)
                 self._write(path, access)
+            elif NAME in path:
+                self._listed.add(path)
 
     def note_text(self, text: str) -> None:
         if _ELSEWHERE.match(text):
@@ -111,6 +117,8 @@ class Files:
         if pattern in _STREAMS:
             return []
         is_normal = self.folders == _TOP and _NORMAL.fullmatch(pattern)
+        if is_normal and not _is_secret(pattern):
+            return [pattern]
         if is_normal or pattern.startswith(("~", "file:")) or _REMOTE.match(pattern):
             paths = {pattern}
         else:
@@ -171,7 +179,7 @@ class Files:
     def _is_ordinary(self, path: str, unknown: bool) -> bool:
         if _REMOTE.match(path) and not path.startswith("file:"):
             self.report.flag(Category.NETWORK, f"Connects to {quote(path)}.")
-        elif _SECRET.search(path[-300:]):
+        elif _is_secret(path):
             self.report.flag(Category.ENVIRONMENT, f"Uses {quote(path)}, which may hold secrets.")
         elif _OUTSIDE.match(path):
             message = f"Uses {quote(path)}, which is outside the workspace."
@@ -214,6 +222,14 @@ class Files:
             return False
         self.report.spend(len(inputs))
         return any(patterns.is_known(name) and patterns.matches(path, name) for name in inputs)
+
+
+def _is_secret(path: str) -> bool:
+    end = path[-300:]
+    plain = end.replace(NAME, "*")
+    if plain.isascii() and not _HINT_OF_A_SECRET.search(plain.lower()):
+        return False
+    return _SECRET.search(end) is not None
 
 
 def _normalise(path: str) -> str:

@@ -80,6 +80,8 @@ def suspicious_characters(line: str) -> Iterator[int]:
 def hidden_text(code: str) -> Iterator[tuple[int, str]]:
     """Each line number that hides something, with a sentence that says what."""
     plain = _PLAIN.fullmatch(code) is not None
+    if plain and not _has_wide_gap(code):
+        return
     scripts = [] if plain else _scripts_in(code)
     blank_lines = 0
     for number, line in enumerate(code.split("\n"), start=1):
@@ -94,6 +96,12 @@ def hidden_text(code: str) -> Iterator[tuple[int, str]]:
         spaced = line.expandtabs()
         if len(spaced) > MAX_GAP_COLUMNS and _GAP.search(spaced):
             yield number, "A long run of spaces pushes part of this line out of sight."
+
+
+def _has_wide_gap(code: str) -> bool:
+    """May say yes in vain. It spares most code a look at each line."""
+    spaced = code.expandtabs()
+    return " " * MAX_GAP_COLUMNS in spaced or "\n" * MAX_BLANK_LINES in spaced.replace(" ", "")
 
 
 def _scripts_in(text: str) -> Scripts:

@@ -57,11 +57,11 @@ def named(scope: Scope, name: str, verb: str = "Uses") -> Values:
         # Code that reads an argument it was not given stops there, so the rest are harmless.
         given = [one(scope.outermost().file), *program.arguments]
         return sequence(given + [one(UNUSED)] * (4 - len(given)))
-    return one(Named(name, names.is_module(name)))
+    return frozenset((Named(name, names.is_module(name)),))
 
 
 def attribute(scope: Scope, owners: Values, name: str) -> Values:
-    if owners is UNKNOWN and not names.risk_of_attribute(name):
+    if owners is UNKNOWN and "__" not in name and name not in names.TELLING_ATTRIBUTES:
         return _untraced(scope, name)
     if len(owners) == 1:
         (owner,) = owners
@@ -128,7 +128,7 @@ def _untraced(scope: Scope, name: str) -> Values:
     elif name in _STYLER_INTERNALS and scope.program.has_styled_tables:
         message = f"Uses {quote(name)}, which may be the template engine of a styled table."
         scope.program.report.flag(Category.DYNAMIC_CODE, message)
-    found = one(Method(None, name)) if name in calls.WATCHED_METHODS else UNKNOWN
+    found = calls.WATCHED_METHODS.get(name, UNKNOWN)
     loose = scope.program.loose_methods.get(name)
     return found | loose if loose else found
 

@@ -52,13 +52,14 @@ _MAX_COMMAND_WORDS = 8
 _DECODERS = frozenset(name_tables.DECODERS.split())
 # pandas calls the method that a string names: `df.agg("to_csv", ...)`.
 _BY_NAME = frozenset({"agg", "aggregate", "apply", "transform"})
-WATCHED_METHODS = frozenset(
+_WATCHED = frozenset(
     {*file_calls.BY_LAST_NAME, *paths.TELLING_METHODS, *_BY_NAME}
     | {"execute", "executemany", "executescript", "query", "eval", "to_sql", "from_formula"}
     | {"exec_driver_sql", "scalar", "scalars", "fit"}
     | {"pipe", "map", "submit", "system", "itertuples"}
     | {"rename", "replace", "write", "read", "load", "parse"}
 )
+WATCHED_METHODS = {name: one(Method(None, name)) for name in _WATCHED}
 # As attributes that are never called, these are columns: `prices.open`, `url.query`.
 _ALSO_DATA = frozenset(
     {"open", "query", "eval", "system", "save", "dump", "glob", "execute", "scalar"}
@@ -97,7 +98,9 @@ def needs_its_arguments(callee: Named | Method) -> bool:
 
 
 def _invoke(scope: Scope, callee: object, call: Call) -> Values:
-    if isinstance(callee, Named) and lazy.is_iterator(name := callee.name):
+    if isinstance(callee, Named):
+        if not lazy.is_iterator(name := callee.name):
+            return _call_named(scope, name, call)
         return lazy.follow(
             scope,
             lambda: _call_named(scope, name, call),
@@ -105,8 +108,6 @@ def _invoke(scope: Scope, callee: object, call: Call) -> Values:
             call.consumer,
             looks_inside=name not in lazy.PASSING_ON,
         )
-    if isinstance(callee, Named):
-        return _call_named(scope, callee.name, call)
     if isinstance(callee, Method):
         return _call_method(scope, callee.receiver, callee.name, call)
     if isinstance(callee, Function):
@@ -189,6 +190,8 @@ def _check_library_call(scope: Scope, name: str, call: Call) -> None:
 
 
 def _call_method(scope: Scope, receiver: object, name: str, call: Call) -> Values:
+    if receiver is None:
+        return _call_untraced_method(scope, name, call)
     if isinstance(receiver, str):
         result = text.call_method(scope, receiver, name, call)
         if not result:
@@ -241,7 +244,7 @@ def _call_untraced_method(scope: Scope, name: str, call: Call) -> Values:
         scope.program.report.flag(Category.PROCESS, "Calls `system`, which starts other programs.")
     elif name in _BY_NAME:
         scope.program.has_styled_tables |= "style" in first
-        for method in first & (WATCHED_METHODS - _BY_NAME):
+        for method in (first & _WATCHED) - _BY_NAME:
             _call_untraced_method(scope, text_of(method), Call([], call.keywords, UNKNOWN))
     elif name in ("write", "read", "load", "parse") and len(call.positional) == 1:
         file_calls.check_unlisted(scope, name, call)

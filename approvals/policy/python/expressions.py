@@ -20,6 +20,7 @@ from approvals.policy.python import (
 from approvals.policy.python.scopes import BUILTINS, Scope
 from approvals.policy.python.values import (
     NONE,
+    NOTHING,
     UNKNOWN,
     Call,
     Consumer,
@@ -76,7 +77,7 @@ def _constant(scope: Scope, node: ast.Constant) -> Values:
     if isinstance(value, str):
         if "/" in value:
             scope.program.files.note_text(value)
-        return one(patterns.literal(value))
+        return frozenset((value if value.isascii() else patterns.literal(value),))
     if isinstance(value, bytes):
         return one(value.decode("latin-1"))
     if value is None or (isinstance(value, int) and value.bit_length() < 64):
@@ -120,8 +121,8 @@ def _call(scope: Scope, node: ast.Call, consumer: Consumer | None = None) -> Val
         environment.set_variable(scope, node.args[0], evaluate(scope, node.args[1]))
         return one(patterns.OPAQUE)
     callees = evaluate(scope, node.func)
-    call = Call(consumer=consumer)
-    taker = lazy.consumer_of_arguments(callees, consumer)
+    call = Call([], {}, NOTHING, NOTHING, consumer)
+    taker = None if callees is UNKNOWN else lazy.consumer_of_arguments(callees, consumer)
     for argument in node.args:
         if isinstance(argument, ast.Starred):
             values = _use_up(scope, argument.value)
@@ -132,7 +133,8 @@ def _call(scope: Scope, node: ast.Call, consumer: Consumer | None = None) -> Val
         elif call.starred:
             call.starred = join([call.starred, evaluate(scope, argument)])
         else:
-            call.positional.append(feed(scope, argument, taker))
+            values = feed(scope, argument, taker) if taker else evaluate(scope, argument)
+            call.positional.append(values)
     for keyword in node.keywords:
         if keyword.arg is None:
             containers.spread_keywords(call, evaluate(scope, keyword.value))
@@ -165,7 +167,7 @@ def _subscript(scope: Scope, node: ast.Subscript) -> Values:
 
 def _display(scope: Scope, node: ast.List | ast.Tuple | ast.Set) -> Values:
     parts = [evaluate(scope, element) for element in node.elts]
-    if isinstance(node, ast.Set) or any(isinstance(e, ast.Starred) for e in node.elts):
+    if isinstance(node, ast.Set) or ast.Starred in map(type, node.elts):
         return collection(join(parts))
     return sequence(parts)
 
@@ -240,18 +242,19 @@ def _unary(scope: Scope, node: ast.UnaryOp) -> Values:
 def _compare(scope: Scope, node: ast.Compare) -> Values:
     sides = evaluate(scope, node.left)
     for operator, operand in zip(node.ops, node.comparators, strict=True):
-        match operator, operand:
-            # `"df" in globals()` only asks whether a name is defined.
-            case (
-                ast.In() | ast.NotIn(),
-                ast.Call(func=ast.Name(id="globals" | "locals" as name), args=[], keywords=[]),
-            ) if scope.lookup(name) is None:
-                pass
-            case _:
-                sides |= evaluate(scope, operand)
+        if not (isinstance(operand, ast.Call) and _asks_if_defined(scope, operator, operand)):
+            sides |= evaluate(scope, operand)
     if patterns.NAME in sides and isinstance(node.ops[0], ast.Eq | ast.In):
         scope.program.files.check_search(side for side in sides if isinstance(side, str))
     return UNKNOWN
+
+
+def _asks_if_defined(scope: Scope, operator: ast.cmpop, operand: ast.Call) -> bool:
+    """`"df" in globals()`"""
+    match operand:
+        case ast.Call(func=ast.Name(id="globals" | "locals" as name), args=[], keywords=[]):
+            return isinstance(operator, ast.In | ast.NotIn) and scope.lookup(name) is None
+    return False
 
 
 def _conditional(scope: Scope, node: ast.IfExp) -> Values:

@@ -154,11 +154,9 @@ def apply(scope: Scope, row: FileCall, call: Call) -> Values:
         touch(scope, targets, access)
         if row.suffix:
             touch(scope, _with_suffix(row, targets, call), access)
-    if (
-        any(isinstance(t, str) and t.endswith(_VIDEO) for t in targets)
-        and row.access is Access.WRITE
-    ):
-        scope.program.report.flag(Category.PROCESS, "Saves a video, which starts an encoder.")
+    for target in targets:
+        if isinstance(target, str) and target.endswith(_VIDEO) and row.access is Access.WRITE:
+            scope.program.report.flag(Category.PROCESS, "Saves a video, which starts an encoder.")
     if row.opens is None:
         return UNKNOWN
     return frozenset(Handle(row.opens, text_of(target)) for target in targets or UNKNOWN)
@@ -175,6 +173,8 @@ def _with_suffix(row: FileCall, targets: Values, call: Call) -> Values:
 
 
 def _path_argument(call: Call, position: int | None) -> Values:
+    if position is not None and position < len(call.positional):
+        return call.positional[position]
     return call.get(position, *sorted(call.keywords.keys() & PATH_KEYWORDS))
 
 
@@ -198,7 +198,9 @@ def _access_for(mode: str, row: FileCall) -> Access:
 def touch(scope: Scope, targets: Values, access: Access) -> None:
     scope.program.checks += 1
     for target in targets:
-        if isinstance(target, Items):  # lines of data, or several paths
+        if isinstance(target, str):
+            scope.program.files.touch(target, access)
+        elif isinstance(target, Items):  # lines of data, or several paths
             known = frozenset(e for e in target.elements if isinstance(e, str | FilePath))
             touch(scope, known, access)
         elif isinstance(target, int) and target not in (0, 1, 2):
@@ -211,15 +213,16 @@ def check_unlisted(scope: Scope, name: str, call: Call, *, is_unfamiliar: bool =
     """A net under the tables: a call that sounds like file work, given what looks like a file."""
     for keyword in call.keywords.keys() & _TELLING_KEYWORDS.keys():
         touch(scope, file_like(call.keywords[keyword]), _TELLING_KEYWORDS[keyword])
+    if access := _sounds_like(name) or (Access.READ if is_unfamiliar else None):
+        for values in [*call.positional[:3], _path_argument(call, None)]:
+            if found := file_like(values):
+                touch(scope, found, access)
+
+
+def _sounds_like(name: str) -> Access | None:
     if _SOUNDS_LIKE_A_WRITE.match(name):
-        access = Access.WRITE
-    elif is_unfamiliar or _SOUNDS_LIKE_A_READ.match(name):
-        access = Access.READ
-    else:
-        return
-    for values in [*call.positional[:3], _path_argument(call, None)]:
-        if found := file_like(values):
-            touch(scope, found, access)
+        return Access.WRITE
+    return Access.READ if _SOUNDS_LIKE_A_READ.match(name) else None
 
 
 def file_like(values: Values) -> Values:

@@ -186,7 +186,7 @@ def _bind_parameters(inner: Scope, function: Function, call: Call) -> None:
 
 
 def escape_arguments(scope: Scope, call: Call) -> Values:
-    for values in call.everything():
+    for values in (*call.positional, *call.keywords.values(), call.starred, call.double_starred):
         if values and values is not UNKNOWN:
             escape(scope, values)
     return UNKNOWN
@@ -195,9 +195,9 @@ def escape_arguments(scope: Scope, call: Call) -> Values:
 def escape(scope: Scope, values: Values) -> None:
     """Give up following these values. Whatever is callable may then get any argument."""
     for value in values:
-        if isinstance(value, str | int) or value is SOMETHING:
+        if value is SOMETHING or isinstance(value, (str, int)):
             continue
-        if isinstance(value, Items | Table | Instance | Class):
+        if isinstance(value, (Items, Table, Instance, Class)):
             if not value.escaped:
                 value.escaped = True
                 _escape_contents(scope, value)
@@ -227,14 +227,17 @@ def _escape_callback(scope: Scope, callback: Function | Partial) -> None:
 
 
 def _escape_contents(scope: Scope, holder: Items | Table | Instance | Class) -> None:
-    if isinstance(holder, Items | Table):
-        escape(
-            scope, holder.elements | holder.keys if isinstance(holder, Table) else holder.elements
-        )
-        return
-    if isinstance(holder, Class):
+    if isinstance(holder, Items):
+        escape(scope, holder.elements)
+    elif isinstance(holder, Table):
+        escape(scope, holder.elements | holder.keys)
+    elif isinstance(holder, Class):
         escape(scope, instantiate(scope, holder, Call(starred=UNKNOWN)))
-        return
+    else:
+        _escape_members(scope, holder)
+
+
+def _escape_members(scope: Scope, holder: Instance) -> None:
     for values in list(holder.members.values()):
         escape(scope, values)
     loose = scope.program.loose_methods

@@ -2,6 +2,8 @@
 
 import ast
 from collections.abc import Callable
+from types import NoneType
+from typing import Any
 
 from approvals.policy.findings import Category
 from approvals.policy.python import containers
@@ -29,6 +31,11 @@ _CONSUMING = expand("""builtins.{list,tuple,set,frozenset,dict,sorted,sum,min,ma
     collections.{Counter,deque,OrderedDict} math.{fsum,prod} statistics.{mean,fmean,median}
     pandas.{concat,DataFrame,Series} numpy.fromiter asyncio.run""")
 _CONSUMING_METHODS = ("join", "extend", "update")
+_YIELDS = {ast.Yield, ast.YieldFrom}
+_HOLDS_NO_YIELD = {
+    *(ast.FunctionDef, ast.AsyncFunctionDef, ast.Name, ast.Constant, ast.Load, ast.MatchSingleton),
+    *(str, int, NoneType),
+}
 
 
 def is_iterator(name: str) -> bool:
@@ -37,14 +44,15 @@ def is_iterator(name: str) -> bool:
 
 def consumer_of_arguments(callees: Values, of_result: Consumer | None) -> Consumer | None:
     """What uses up an iterator that is written as an argument. None if it may be kept."""
-    if len(callees) == 1:
-        match next(iter(callees)):
-            case Named(name=name) if name in _CONSUMING:
-                return Consumer()
-            case Named(name=name) if name in PASSING_ON or name in _CALLING:
-                return of_result
-            case Method(receiver=str() | Items() | Table(), name=name):
-                return Consumer() if name in _CONSUMING_METHODS else None
+    if len(callees) != 1:
+        return None
+    (callee,) = callees
+    if isinstance(callee, Named):
+        if callee.name in _CONSUMING:
+            return Consumer()
+        return of_result if callee.name in PASSING_ON or callee.name in _CALLING else None
+    if isinstance(callee, Method) and callee.name in _CONSUMING_METHODS:
+        return Consumer() if isinstance(callee.receiver, str | Items | Table) else None
     return None
 
 
@@ -57,13 +65,15 @@ def is_suspended(function: Function) -> bool:
 
 
 def _yields(function: ast.FunctionDef | ast.Lambda) -> bool:
-    waiting = list(ast.iter_child_nodes(function))
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, ast.Yield | ast.YieldFrom):
+    waiting: list[Any] = [function.body]
+    for node in waiting:
+        kind = type(node)
+        if kind is list:
+            waiting += node
+        elif kind in _YIELDS:
             return True
-        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Name | ast.Constant):
-            waiting.extend(ast.iter_child_nodes(node))
+        elif kind not in _HOLDS_NO_YIELD:
+            waiting += [getattr(node, field) for field in node._fields]
     return False
 
 

@@ -54,6 +54,7 @@ _TELLING = {
     for category, names in tables.TELLING_ATTRIBUTES.items()
     for name in names.split()
 }
+TELLING_ATTRIBUTES = frozenset(_TELLING)
 _REEXPORTED = {
     **{name: name for name in sys.stdlib_module_names - expand(tables.OWN_NAMES)},
     **{name: name for name in ("matplotlib", "numpy", "pandas")},
@@ -114,7 +115,7 @@ def risk_of(name: str, extra_modules: frozenset[str]) -> Risk | None:
 
 
 def risk_of_attribute(attribute: str) -> Risk | None:
-    if attribute.startswith("__") and attribute.endswith("__"):
+    if "__" in attribute and attribute.startswith("__") and attribute.endswith("__"):
         return None if attribute in HARMLESS_DUNDERS else INTERNALS
     return _TELLING.get(attribute)
 

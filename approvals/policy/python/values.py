@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from approvals.policy import patterns
 from approvals.policy.findings import Category
@@ -24,16 +24,15 @@ NOTHING: Values = frozenset()
 NONE: Values = frozenset({None})
 
 
-@dataclass(frozen=True, slots=True)
-class Named:
+# The commonest values are tuples, which go into sets several times faster than dataclasses.
+class Named(NamedTuple):
     """A builtin or a library's object, by its dotted name."""
 
     name: str
     is_module: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class FilePath:
+class FilePath(NamedTuple):
     text: str
 
 
@@ -68,8 +67,7 @@ class Doubt(Sealed):
     category: Category = Category.UNRECOGNISED
 
 
-@dataclass(frozen=True, slots=True)
-class Method:
+class Method(NamedTuple):
     receiver: object
     name: str
 
@@ -182,7 +180,9 @@ def one(value: object) -> Values:
 def join(alternatives: Iterable[Values]) -> Values:
     joined = NOTHING.union(*alternatives)
     # The fast paths know `UNKNOWN` by identity.
-    return UNKNOWN if joined == UNKNOWN else bounded(joined)
+    if joined == UNKNOWN:
+        return UNKNOWN
+    return joined if len(joined) <= MAX_ALTERNATIVES else _condense(joined)
 
 
 def bounded(values: Values) -> Values:
@@ -209,7 +209,7 @@ def _is_inert(value: object, depth: int) -> bool:
 
 
 def sequence(order: Sequence[Values]) -> Values:
-    return one(Items(join(order), order))
+    return frozenset((Items(join(order), order),))
 
 
 def collection(elements: Values) -> Values:
@@ -272,5 +272,5 @@ def combinations(parts: Sequence[Values]) -> Iterable[tuple[object, ...]]:
 
 def concatenate(parts: Sequence[Values]) -> Values:
     return frozenset(
-        patterns.bounded("".join(map(text_of, choice))) for choice in combinations(parts)
+        [patterns.bounded("".join(map(text_of, choice))) for choice in combinations(parts)]
     )

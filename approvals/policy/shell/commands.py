@@ -24,7 +24,8 @@ def run(shell: Shell, line: list[Word]) -> Word:
     if not line:
         return FROM_DATA
     if len(line[0]) == 1:
-        return _run_named(shell, min(line[0]), line[1:])
+        (name,) = line[0]
+        return _run_named(shell, name, line[1:])
     return merge([_run_named(shell, name, line[1:]) for name in sorted(line[0])])
 
 
@@ -61,23 +62,24 @@ def flag_option(shell: Shell, name: str, option: str) -> None:
 
 def _run_ordinary(shell: Shell, name: str, usage: Usage, words: list[Word]) -> Word:
     given = separate(usage, words)
-    for option in given.options.keys() & usage.refused.split():
-        flag_option(shell, name, option)
+    if given.options and usage.refused:
+        for option in given.options.keys() & usage.refused.split():
+            flag_option(shell, name, option)
     if "--include" in given.options:
         shell.files.check_search(given.values("--include"))
     if usage.script:
         _take_script(shell, name, usage, given)
-    if usage.reads:
+    if given.options and usage.reads:
         _touch(shell, given.values(usage.reads), Access.READ)
     if special := _SPECIAL.get(name):
         special(shell, given)
-    elif usage.second_is_output:
+    elif usage.second_is_output and given.operands:
         _touch(shell, merge(given.operands[:1] + given.operands[2:]), Access.READ)
         _touch(shell, merge(given.operands[1:2]), Access.WRITE)
     elif usage.operands is not None and given.operands:
         access = Access.APPEND if name == "tee" and given.has("-a --append") else usage.operands
         _touch(shell, merge(given.operands), access)
-    if usage.writes:
+    if given.options and usage.writes:
         _touch(shell, given.values(usage.writes), Access.WRITE)
     return _output(shell, name, given)
 
@@ -96,8 +98,9 @@ def _take_script(shell: Shell, name: str, usage: Usage, given: Arguments) -> Non
 
 
 def _touch(shell: Shell, word: Word, access: Access) -> None:
-    for path in sorted(word - {"-", ""}):
-        shell.files.touch(path, access)
+    for path in sorted(word):
+        if path not in ("-", ""):
+            shell.files.touch(path, access)
 
 
 def _output(shell: Shell, name: str, given: Arguments) -> Word:
@@ -114,7 +117,7 @@ def _output(shell: Shell, name: str, given: Arguments) -> Word:
     if name in ("echo", "realpath") and len(given.operands) == 1 and not given.options:
         return frozenset(OPAQUE if "\\" in text else text for text in first)
     if name in ("date", "seq", "wc", "expr", "nproc"):
-        return frozenset({OPAQUE if any("/" in t for t in first) and name != "wc" else "0" + DATA})
+        return frozenset({OPAQUE if name != "wc" and any("/" in t for t in first) else "0" + DATA})
     if name in _KEEP_LINES and not given.operands and not given.has("-o"):
         return shell.piped
     return frozenset({OPAQUE}) if name in _ENCODERS or OPAQUE in shell.piped else FROM_DATA

@@ -1,6 +1,6 @@
 """Separates a command's options from its operands, as `getopt` would."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 
 from approvals.policy.shell.command_tables import Usage
@@ -10,11 +10,11 @@ from approvals.policy.shell.state import EMPTY, Word, merge
 _MODES = "--in-place --append --recursive --archive --keep --stdout --list"
 
 
-@dataclass
+@dataclass(slots=True)
 class Arguments:
-    operands: list[Word] = field(default_factory=list)
+    operands: list[Word]
     # Each option given, by its listed name where it has one, with its values.
-    options: dict[str, list[Word]] = field(default_factory=dict)
+    options: dict[str, list[Word]]
 
     def has(self, names: str) -> bool:
         return not self.options.keys().isdisjoint(names.split())
@@ -27,20 +27,24 @@ class Arguments:
 
 def separate(usage: Usage, words: list[Word]) -> Arguments:
     with_value, listed = _options_of(usage)
-    found = Arguments()
+    found = Arguments([], {})
     pending = words[::-1]
     while pending:
         word = pending.pop()
-        if "--" in word and len(word) == 1:
-            found.operands += pending[::-1]
-            break
-        if len(word) == 1 and not min(word).startswith("-"):
-            found.operands.append(word)
-            continue
-        options = [text for text in word if text.startswith("-") and text != "-"]
-        if plain := word.difference(options):
-            found.operands.append(plain)
-        for text in sorted(options):
+        if len(word) == 1:
+            (text,) = word
+            if text == "--":
+                found.operands += pending[::-1]
+                break
+            if text[:1] != "-" or text == "-":
+                found.operands.append(word)
+                continue
+            options = [text]
+        else:
+            options = sorted(text for text in word if text.startswith("-") and text != "-")
+            if plain := word.difference(options):
+                found.operands.append(plain)
+        for text in options:
             for name, attached in _names_in(text, listed, with_value):
                 values = found.options.setdefault(name, [])
                 if attached is not None:

@@ -13,18 +13,29 @@ from approvals.policy.shell.state import FROM_DATA, Shell, Word, merge
 def run_redirected(shell: Shell, node: Node) -> Word:
     body = node.child_by_field_name("body")
     redirects = [child for child in node.named_children if child != body]
-    extra = [word for r in redirects for word in r.children_by_field_name("destination")[1:]]
+    extra: list[Node] = []
+    inputs: list[Node] = []
+    first: list[Node] = []
+    rest: list[Node] = []
+    for each in redirects:
+        extra += each.children_by_field_name("destination")[1:]
+        start = (each.text or b"")[:2]
+        if b"<" in start:
+            inputs.append(each)
+        (first if start.startswith(b"<") else rest).append(each)
+    has_document = any(each.type == "heredoc_redirect" for each in redirects)
     outer = shell.piped
-    if inputs := [each for each in redirects if b"<" in (each.text or b"")[:2]]:
+    if inputs:
         shell.piped = _lines_from(shell, inputs)
-    if body and not extra:
+    if has_document and body and not extra:
         documents.note_python(shell, body, redirects)
     # The command goes first, so that `sort a > a` counts as reading `a` before writing it.
     output = script.run(shell, body, extra) if body else FROM_DATA
     shell.piped = outer
-    for each in sorted(redirects, key=lambda r: not (r.text or b"").startswith(b"<")):
+    for each in first + rest:
         redirect(shell, each, ends_line=False)
-    documents.note_script(shell, node)
+    if has_document:
+        documents.note_script(shell, node)
     return output
 
 
@@ -40,11 +51,12 @@ def _lines_from(shell: Shell, inputs: list[Node]) -> Word:
 
 def redirect(shell: Shell, node: Node, *, ends_line: bool = True) -> Word:
     shell.report.line = node.start_point[0] + 1
-    if node.type == "heredoc_redirect":
+    kind = node.type
+    if kind == "heredoc_redirect":
         _here_document(shell, node)
-    elif node.type == "herestring_redirect":
+    elif kind == "herestring_redirect":
         words.arguments(shell, node.named_children)
-    elif node.type != "file_redirect":
+    elif kind != "file_redirect":
         raise TooComplex
     else:
         operator = next(child.type for child in node.children if not child.is_named)

@@ -91,19 +91,28 @@ class Shell:
         if self.files.folders != folders:
             self.files.may_be_in(folders)
 
-    @contextmanager
-    def subshell(self) -> Iterator[None]:
-        folders = self.files.folders
-        self._branches.append({})
-        yield
-        self._close_branch(set())
-        self.files.folders = folders
+    def subshell(self) -> "_Subshell":
+        return _Subshell(self)
 
     def _close_branch(self, gained: set[str]) -> None:
         for name, replaced in self._branches.pop().items():
             if not self.variables[name] <= replaced:
                 gained.add(name)
             self.variables[name] = merge([self.variables[name], replaced])
+
+
+class _Subshell:
+    """A class, because each part of each pipeline enters one and a generator costs more."""
+
+    def __init__(self, shell: Shell) -> None:
+        self._shell, self._folders = shell, shell.files.folders
+
+    def __enter__(self) -> None:
+        self._shell._branches.append({})
+
+    def __exit__(self, *error: object) -> None:
+        self._shell._close_branch(set())
+        self._shell.files.folders = self._folders
 
 
 def merge(words: Iterable[Word]) -> Word:

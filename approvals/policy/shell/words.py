@@ -10,11 +10,13 @@ from approvals.policy.findings import Category
 from approvals.policy.patterns import DATA, MAX_ALTERNATIVES, OPAQUE, UNUSED
 from approvals.policy.report import TooComplex
 from approvals.policy.shell import script
-from approvals.policy.shell.state import Shell, Verbatim, Word, merge
+from approvals.policy.shell.state import EMPTY, Shell, Verbatim, Word, merge
 
 _SUBSTITUTION = re.compile(r"\$[({\[\w]|`")
 _BARE = re.compile(r"[\w./,:=+%-]+")
 _BARE_COMMAND = re.compile(rf"[\w./-]+(?: +{_BARE.pattern})*")
+_BARE_GLOB = re.compile(r"[\w./-]*\*[\w./*-]*")
+_QUOTED_VARIABLE = re.compile(r'"\$[A-Za-z]\w*"', re.ASCII)
 _MAX_BARE_BYTES = 500  # so that nested commands are not copied over and over
 _ACTIVE = re.compile(r"[\s{*?\[]")  # splits a word, or makes it a glob
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
@@ -34,7 +36,8 @@ _HAS_STAND_IN = re.compile(f"[{_STAND_INS}]")
 
 
 def source_of(node: Node) -> str:
-    return patterns.literal((node.text or b"").decode())
+    text = (node.text or b"").decode()
+    return text if text.isascii() else patterns.literal(text)
 
 
 def arguments(shell: Shell, nodes: list[Node]) -> list[Word]:
@@ -48,6 +51,9 @@ def arguments(shell: Shell, nodes: list[Node]) -> list[Word]:
         text = source_of(node)
         if _BARE.fullmatch(text):
             found.append(frozenset({text}))
+            continue
+        if known := _simple_word(shell, text):
+            found.append(known)
             continue
         expanded = _expand(shell, node)
         if _is_verbatim(node, text):
@@ -64,6 +70,20 @@ def arguments(shell: Shell, nodes: list[Node]) -> list[Word]:
             found.append(frozenset(map(_restored, texts)))
     shell.report.spend(sum(map(len, found)))
     return found
+
+
+def _simple_word(shell: Shell, text: str) -> Word:
+    """`"$name"` and `data/*.csv`, which need no walk through the tree. Otherwise empty."""
+    if _QUOTED_VARIABLE.fullmatch(text):
+        word = shell.variables.get(text[2:-1], EMPTY)
+        return (
+            frozenset([*word]) if len(word) == 1 and not _HAS_STAND_IN.search(min(word)) else EMPTY
+        )
+    if _BARE_GLOB.fullmatch(text):
+        pattern = patterns.from_glob(text)
+        shell.files.note_existing([pattern])
+        return frozenset((pattern,))
+    return EMPTY
 
 
 def _is_verbatim(node: Node, text: str) -> bool:
@@ -161,7 +181,7 @@ def _substitution(shell: Shell, node: Node, text: str) -> Word:
 
 
 def _quoted(shell: Shell, text: str) -> Word:
-    if _COMMAND_IN_SUBSCRIPT.search(text):
+    if "[" in text and _COMMAND_IN_SUBSCRIPT.search(text):
         shell.report.flag(Category.DYNAMIC_CODE, "Holds a command that arithmetic could run.")
     return frozenset({_protected(text)})
 
@@ -175,7 +195,8 @@ def _string(shell: Shell, node: Node) -> Word:
         end = child.start_byte - node.start_byte if child else len(source) - 1
         if between := patterns.literal(source[position:end].decode()):
             check_unparsed(between)
-            parts.append(_quoted(shell, _ESCAPE_IN_QUOTES.sub(lambda match: match[1], between)))
+            plain = _ESCAPE_IN_QUOTES.sub(r"\1", between) if "\\" in between else between
+            parts.append(_quoted(shell, plain))
         if child:
             parts.append(frozenset(map(_protected, _expand(shell, child))))
             position = child.end_byte - node.start_byte
@@ -195,7 +216,7 @@ def read_expansions(shell: Shell, body: Node) -> None:
 
 
 def _concatenate(shell: Shell, parts: list[Word]) -> Word:
-    if all(len(part) == 1 for part in parts):
+    if set(map(len, parts)) <= {1}:
         text = patterns.bounded("".join(itertools.chain(*parts)))
         shell.report.spend(len(text) // 50)
         return frozenset({text})
