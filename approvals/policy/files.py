@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from enum import Enum, auto
 
@@ -50,6 +50,7 @@ _RUNS_BY_ITSELF = re.compile(
     r"(^|/)((site|user)customize\.py|[^/]+\.(pth|pyc|so)|\.(bashrc|bash_profile|profile|zshrc)"
     r"|matplotlibrc|pip\.conf)$"
 )
+_ENDS_OF_THOSE = (".py", ".pth", ".pyc", ".so", "rc", "profile", ".conf", "\n")  # a fast first look
 
 
 class Files:
@@ -61,7 +62,7 @@ class Files:
         # Findings that stand unless the code goes on to write the path, by path.
         self.unless_written: dict[str, list[Finding]] = {}
         self.tables: set[tuple[str, str]] = set()  # each one created, with its database
-        self.times_written: Counter[str] = Counter()
+        self.times_written: defaultdict[str, int] = defaultdict(int)
         self._inputs = workspace.inputs if workspace else None
         existing = workspace.manifest.files if workspace else ()
         self._secrets = [entry.path for entry in existing if _is_secret(entry.path)]
@@ -109,7 +110,8 @@ class Files:
     def note_existing(self, globs: Iterable[str]) -> None:
         """Whatever a shell glob matches was there before."""
         for pattern in globs:
-            self._listed.update(posixpath.normpath(f"{here}/{pattern}") for here in self.folders)
+            for here in self.folders:
+                self._listed.add(posixpath.normpath(f"{here}/{pattern}"))
 
     def resolve(self, pattern: str) -> list[str]:
         """The workspace paths that a pattern may mean. Any other meaning is flagged."""
@@ -199,7 +201,7 @@ class Files:
                 return
 
     def _write(self, path: str, access: Access) -> None:
-        if _RUNS_BY_ITSELF.search(path[-300:]):
+        if path.endswith(_ENDS_OF_THOSE) and _RUNS_BY_ITSELF.search(path[-300:]):
             message = f"Writes {quote(path)}, which programs load without being asked."
             self.report.flag(Category.DYNAMIC_CODE, message)
         if self._is_input(path):

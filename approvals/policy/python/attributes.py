@@ -1,5 +1,7 @@
 """Reading and setting attributes."""
 
+from functools import lru_cache
+
 from approvals.policy.findings import Category
 from approvals.policy.patterns import UNUSED, quote
 from approvals.policy.python import calls, functions, name_tables, names, paths
@@ -57,7 +59,22 @@ def named(scope: Scope, name: str, verb: str = "Uses") -> Values:
         # Code that reads an argument it was not given stops there, so the rest are harmless.
         given = [one(scope.outermost().file), *program.arguments]
         return sequence(given + [one(UNUSED)] * (4 - len(given)))
-    return frozenset((Named(name, names.is_module(name)),))
+    return one(Named(name, names.is_module(name)))
+
+
+@lru_cache(maxsize=4096)
+def _plain_member(parent: str, attribute: str, extra_modules: frozenset[str]) -> Values:
+    """Such as `pandas.concat`, whose mention has no effect and no finding. Otherwise empty."""
+    name = names.member(parent, attribute)
+    is_special = (
+        "__" in attribute
+        or name.startswith((*_IMAGE_LIBRARIES, "sys."))
+        or ".style" in name
+        or name in name_tables.CONSTANTS
+    )
+    if is_special or names.risk_of(name, extra_modules):
+        return NOTHING
+    return one(Named(name, names.is_module(name)))
 
 
 def attribute(scope: Scope, owners: Values, name: str) -> Values:
@@ -65,6 +82,9 @@ def attribute(scope: Scope, owners: Values, name: str) -> Values:
         return _untraced(scope, name)
     if len(owners) == 1:
         (owner,) = owners
+        if type(owner) is Named and len(name) <= names.MAX_NAME_LENGTH:
+            plain = _plain_member(owner.name, name, scope.program.inspection.extra_modules)
+            return plain or _attribute_of(scope, owner, name)
         return _attribute_of(scope, owner, name)
     scope.program.report.spend(len(owners))
     return join([_attribute_of(scope, owner, name) for owner in owners])

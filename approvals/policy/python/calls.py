@@ -98,7 +98,11 @@ def needs_its_arguments(callee: Named | Method) -> bool:
 
 
 def _invoke(scope: Scope, callee: object, call: Call) -> Values:
-    if isinstance(callee, Named):
+    if type(callee) is Method:
+        if callee.receiver is None:
+            return _call_untraced_method(scope, callee.name, call)
+        return _call_method(scope, callee.receiver, callee.name, call)
+    if type(callee) is Named:
         if not lazy.is_iterator(name := callee.name):
             return _call_named(scope, name, call)
         return lazy.follow(
@@ -108,8 +112,6 @@ def _invoke(scope: Scope, callee: object, call: Call) -> Values:
             call.consumer,
             looks_inside=name not in lazy.PASSING_ON,
         )
-    if isinstance(callee, Method):
-        return _call_method(scope, callee.receiver, callee.name, call)
     if isinstance(callee, Function):
         return functions.run(scope, callee, call)
     if isinstance(callee, Class):
@@ -190,8 +192,6 @@ def _check_library_call(scope: Scope, name: str, call: Call) -> None:
 
 
 def _call_method(scope: Scope, receiver: object, name: str, call: Call) -> Values:
-    if receiver is None:
-        return _call_untraced_method(scope, name, call)
     if isinstance(receiver, str):
         result = text.call_method(scope, receiver, name, call)
         if not result:

@@ -49,9 +49,27 @@ _IMPLIED_MODULES = {
 
 def evaluate(scope: Scope, node: ast.expr) -> Values:
     """Never empty."""
-    scope.program.report.steps_left -= 1
-    if (handler := _HANDLERS.get(type(node))) is None:
-        raise TooComplex
+    program = scope.program
+    program.report.steps_left -= 1
+    # Half of all expressions are a plain variable or a plain string, so these come first.
+    if type(node) is ast.Name:
+        name = node.id
+        values = scope.names.get(name)
+        if values and not (
+            name in _RISKY_BUILTINS
+            or scope.shared
+            or program.has_doubts
+            or program.watches.being_read
+        ):
+            return values
+    elif type(node) is ast.Constant:
+        value = node.value
+        if type(value) is str and value.isascii() and "/" not in value:
+            return frozenset((value,))
+    try:
+        handler = _HANDLERS[type(node)]
+    except KeyError:
+        raise TooComplex from None
     return handler(scope, node) or UNKNOWN
 
 
@@ -77,7 +95,7 @@ def _constant(scope: Scope, node: ast.Constant) -> Values:
     if isinstance(value, str):
         if "/" in value:
             scope.program.files.note_text(value)
-        return frozenset((value if value.isascii() else patterns.literal(value),))
+        return one(patterns.literal(value))
     if isinstance(value, bytes):
         return one(value.decode("latin-1"))
     if value is None or (isinstance(value, int) and value.bit_length() < 64):
@@ -117,36 +135,47 @@ def _attribute(scope: Scope, node: ast.Attribute) -> Values:
 
 
 def _call(scope: Scope, node: ast.Call, consumer: Consumer | None = None) -> Values:
-    if len(node.args) == 2 and not node.keywords and _sets_default_variable(scope, node.func):
-        environment.set_variable(scope, node.args[0], evaluate(scope, node.args[1]))
+    callee, arguments, keywords = node.func, node.args, node.keywords
+    if len(arguments) == 2 and not keywords and _sets_default_variable(scope, callee):
+        environment.set_variable(scope, arguments[0], evaluate(scope, arguments[1]))
         return one(patterns.OPAQUE)
-    callees = evaluate(scope, node.func)
+    callees = evaluate(scope, callee)
+    report = scope.program.report
+    if callees is UNKNOWN and not arguments and not keywords:
+        report.line = callee.end_lineno or node.lineno
+        return UNKNOWN
     call = Call([], {}, NOTHING, NOTHING, consumer)
     taker = None if callees is UNKNOWN else lazy.consumer_of_arguments(callees, consumer)
-    for argument in node.args:
-        if isinstance(argument, ast.Starred):
-            values = _use_up(scope, argument.value)
-            if not call.starred and (order := order_of(values)) is not None:
-                call.positional.extend(order)
-            else:
-                call.starred = join([call.starred, elements_of(values)])
-        elif call.starred:
-            call.starred = join([call.starred, evaluate(scope, argument)])
+    for argument in arguments:
+        if type(argument) is ast.Starred or call.starred:
+            _spread(scope, call, argument)
         else:
             values = feed(scope, argument, taker) if taker else evaluate(scope, argument)
             call.positional.append(values)
-    for keyword in node.keywords:
-        if keyword.arg is None:
+    for keyword in keywords:
+        if (name := keyword.arg) is None:
             containers.spread_keywords(call, evaluate(scope, keyword.value))
         else:
-            call.keywords[keyword.arg] = evaluate(scope, keyword.value)
-    scope.program.report.line = node.func.end_lineno or node.lineno
+            call.keywords[name] = evaluate(scope, keyword.value)
+    report.line = callee.end_lineno or node.lineno
     if (count := len(call.positional) + len(call.keywords)) > 8:
-        scope.program.report.spend(count)
+        report.spend(count)
     result = calls.invoke(scope, callees, call)
     if taker and taker is not consumer:
         taker.is_done = True
     return result
+
+
+def _spread(scope: Scope, call: Call, argument: ast.expr) -> None:
+    """`*values`, or an argument that comes after some whose number is not known."""
+    if not isinstance(argument, ast.Starred):
+        call.starred = join([call.starred, evaluate(scope, argument)])
+        return
+    values = _use_up(scope, argument.value)
+    if not call.starred and (order := order_of(values)) is not None:
+        call.positional.extend(order)
+    else:
+        call.starred = join([call.starred, elements_of(values)])
 
 
 def _sets_default_variable(scope: Scope, callee: ast.expr) -> bool:
@@ -159,7 +188,7 @@ def _sets_default_variable(scope: Scope, callee: ast.expr) -> bool:
 
 def _subscript(scope: Scope, node: ast.Subscript) -> Values:
     holders = evaluate(scope, node.value)
-    if not isinstance(node.slice, ast.Slice):
+    if type(node.slice) is not ast.Slice:
         return containers.item(scope, holders, evaluate(scope, node.slice))
     bounds = (node.slice.lower, node.slice.upper, node.slice.step)
     return containers.sliced(holders, [evaluate(scope, b) if b else NONE for b in bounds])

@@ -164,7 +164,7 @@ def apply(scope: Scope, row: FileCall, call: Call) -> Values:
 
 def _with_suffix(row: FileCall, targets: Values, call: Call) -> Values:
     """The paths that the library makes of those given."""
-    paths = [text_of(target) for target in targets if isinstance(target, str | FilePath)]
+    paths = [text_of(target) for target in targets if isinstance(target, (str, FilePath))]
     if row.has_format:
         if call.keywords.get("format", NONE) != NONE:
             return NOTHING
@@ -219,6 +219,7 @@ def check_unlisted(scope: Scope, name: str, call: Call, *, is_unfamiliar: bool =
                 touch(scope, found, access)
 
 
+@lru_cache(maxsize=4096)
 def _sounds_like(name: str) -> Access | None:
     if _SOUNDS_LIKE_A_WRITE.match(name):
         return Access.WRITE

@@ -47,6 +47,7 @@ _BINDINGS = {
     "builtins.property": "property",
     "functools.cached_property": "property",
 }
+_INERT = frozenset({str, int, bool})
 _ANY_ARGUMENTS = Call(starred=UNKNOWN, double_starred=UNKNOWN)
 
 
@@ -187,15 +188,17 @@ def _bind_parameters(inner: Scope, function: Function, call: Call) -> None:
 
 def escape_arguments(scope: Scope, call: Call) -> Values:
     for values in (*call.positional, *call.keywords.values(), call.starred, call.double_starred):
-        if values and values is not UNKNOWN:
-            escape(scope, values)
+        for value in values:
+            if value is not SOMETHING and type(value) not in _INERT:
+                escape(scope, values)
+                break
     return UNKNOWN
 
 
 def escape(scope: Scope, values: Values) -> None:
     """Give up following these values. Whatever is callable may then get any argument."""
     for value in values:
-        if value is SOMETHING or isinstance(value, (str, int)):
+        if value is SOMETHING or type(value) in _INERT:
             continue
         if isinstance(value, (Items, Table, Instance, Class)):
             if not value.escaped:

@@ -47,11 +47,11 @@ def consumer_of_arguments(callees: Values, of_result: Consumer | None) -> Consum
     if len(callees) != 1:
         return None
     (callee,) = callees
-    if isinstance(callee, Named):
+    if type(callee) is Named:
         if callee.name in _CONSUMING:
             return Consumer()
         return of_result if callee.name in PASSING_ON or callee.name in _CALLING else None
-    if isinstance(callee, Method) and callee.name in _CONSUMING_METHODS:
+    if type(callee) is Method and callee.name in _CONSUMING_METHODS:
         return Consumer() if isinstance(callee.receiver, str | Items | Table) else None
     return None
 

@@ -115,7 +115,7 @@ def risk_of(name: str, extra_modules: frozenset[str]) -> Risk | None:
 
 
 def risk_of_attribute(attribute: str) -> Risk | None:
-    if "__" in attribute and attribute.startswith("__") and attribute.endswith("__"):
+    if attribute.startswith("__") and attribute.endswith("__"):
         return None if attribute in HARMLESS_DUNDERS else INTERNALS
     return _TELLING.get(attribute)
 

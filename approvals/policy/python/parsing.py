@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from approvals.policy.findings import Category
 from approvals.policy.patterns import quote
+from approvals.policy.python import compiling
 from approvals.policy.report import Report, TooComplex
 
 GRAMMAR = (3, 11)
@@ -41,9 +42,7 @@ def parse(report: Report, code: str, *, may_await: bool = False) -> ast.Module:
     with _PARSER:
         tree = ast.parse(code, _FILENAME, feature_version=GRAMMAR)
         if len(code) <= MAX_COMPILED_CHARACTERS:
-            # Only the compiler notices a `return` outside a function, and its like.
-            flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT if may_await else 0
-            compile(tree, _FILENAME, "exec", flags, dont_inherit=True)
+            compiling.check(tree, code, _FILENAME, may_await=may_await)
     if not code.isascii() and not unicodedata.is_normalized("NFKC", code):
         _check_disguised_names(report, tree, code)
     return tree

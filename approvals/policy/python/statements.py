@@ -37,21 +37,29 @@ MAX_STATEMENT_COLUMN = 300
 
 def execute_all(scope: Scope, body: Iterable[ast.stmt]) -> None:
     program = scope.program
+    report = program.report
     for node in body:
-        program.report.line = node.lineno
-        program.report.spend(1)
+        report.line = node.lineno
+        report.spend(1)
         program.files.statement += 1
         if node.col_offset > MAX_STATEMENT_COLUMN:
             message = "A statement starts far along this line, where it is easy to miss."
-            program.report.flag(Category.HIDDEN_TEXT, message)
+            report.flag(Category.HIDDEN_TEXT, message)
         if (handler := _HANDLERS.get(type(node))) is None:
             raise TooComplex
         handler(scope, node)
 
 
 def assign(scope: Scope, target: ast.expr, values: Values) -> None:
-    if isinstance(target, ast.Name):
+    if type(target) is ast.Name:
         scope.bind(target.id, values)
+    elif type(target) is ast.Subscript and environment.is_environ(scope, target.value):
+        environment.set_variable(scope, target.slice, values)
+    elif type(target) is ast.Subscript:
+        holders = expressions.evaluate(scope, target.value)
+        if isinstance(target.slice, ast.Slice):
+            values = elements_of(values)
+        containers.store(scope, holders, expressions.evaluate(scope, target.slice), values)
     elif isinstance(target, ast.Tuple | ast.List):
         starred = any(isinstance(element, ast.Starred) for element in target.elts)
         for index, element in enumerate(target.elts):
@@ -61,13 +69,6 @@ def assign(scope: Scope, target: ast.expr, values: Values) -> None:
         assign(scope, target.value, collection(values))
     elif isinstance(target, ast.Attribute):
         attributes.store(scope, expressions.evaluate(scope, target.value), target.attr, values)
-    elif isinstance(target, ast.Subscript) and environment.is_environ(scope, target.value):
-        environment.set_variable(scope, target.slice, values)
-    elif isinstance(target, ast.Subscript):
-        holders = expressions.evaluate(scope, target.value)
-        if isinstance(target.slice, ast.Slice):
-            values = elements_of(values)
-        containers.store(scope, holders, expressions.evaluate(scope, target.slice), values)
 
 
 def _unpack(values: Values, index: int, count: int) -> Values:
@@ -104,6 +105,8 @@ def _augmented_assign(scope: Scope, node: ast.AugAssign) -> None:
 
 def _branch(scope: Scope, body: list[ast.stmt]) -> dict[str, Values]:
     """Gives the names that the branch assigned, as they stood at its end."""
+    if not body:
+        return {}
     scope.open_branch()
     execute_all(scope, body)
     assigned = {name: scope.names[name] for name in scope.branches[-1]}

@@ -70,7 +70,7 @@ def _names_in(text: str, listed: list[str], with_value: list[str]) -> list[tuple
         return [(name, attached if equals else None) for name in meant or [start]]
     names: list[tuple[str, str | None]] = []
     for index, letter in enumerate(text[1:], start=2):
-        if f"-{letter}" in with_value:
-            return [*names, (f"-{letter}", text[index:] or None)]
-        names.append((f"-{letter}", None))
+        if (name := "-" + letter) in with_value:
+            return [*names, (name, text[index:] or None)]
+        names.append((name, None))
     return names

@@ -41,7 +41,7 @@ def parse(report: Report, code: str) -> Node | None:
         root = Parser(_BASH).parse(source).root_node
         ends = sorted(set(_missed_line_ends(root, source)))
         if not ends:
-            if not root.has_error and not _SPLIT_WORD.search(code):
+            if not root.has_error and not ("\\" in code and _SPLIT_WORD.search(code)):
                 return root
             break
         source = b";".join(source[a:b] for a, b in pairwise([0, *ends, len(source)]))

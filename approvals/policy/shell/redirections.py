@@ -9,33 +9,45 @@ from approvals.policy.report import TooComplex
 from approvals.policy.shell import documents, script, words
 from approvals.policy.shell.state import FROM_DATA, Shell, Word, merge
 
+_SIMPLE = {"<": Access.READ, ">": Access.WRITE, ">>": Access.APPEND}
+
 
 def run_redirected(shell: Shell, node: Node) -> Word:
     body = node.child_by_field_name("body")
     redirects = [child for child in node.named_children if child != body]
-    extra: list[Node] = []
-    inputs: list[Node] = []
-    first: list[Node] = []
-    rest: list[Node] = []
-    for each in redirects:
-        extra += each.children_by_field_name("destination")[1:]
-        start = (each.text or b"")[:2]
-        if b"<" in start:
-            inputs.append(each)
-        (first if start.startswith(b"<") else rest).append(each)
-    has_document = any(each.type == "heredoc_redirect" for each in redirects)
+    if body and len(redirects) == 1 and (simple := _simple(redirects[0])):
+        return _run_with_file(shell, body, redirects[0], *simple)
+    extra = [word for r in redirects for word in r.children_by_field_name("destination")[1:]]
     outer = shell.piped
-    if inputs:
+    if inputs := [each for each in redirects if b"<" in (each.text or b"")[:2]]:
         shell.piped = _lines_from(shell, inputs)
-    if has_document and body and not extra:
+    if body and not extra:
         documents.note_python(shell, body, redirects)
     # The command goes first, so that `sort a > a` counts as reading `a` before writing it.
     output = script.run(shell, body, extra) if body else FROM_DATA
     shell.piped = outer
-    for each in first + rest:
+    for each in sorted(redirects, key=lambda r: not (r.text or b"").startswith(b"<")):
         redirect(shell, each, ends_line=False)
-    if has_document:
-        documents.note_script(shell, node)
+    documents.note_script(shell, node)
+    return output
+
+
+def _simple(node: Node) -> tuple[Access, Node] | None:
+    """`< file`, `> file` or `>> file`, which is most redirections."""
+    parts = node.children
+    access = _SIMPLE.get(parts[0].type) if len(parts) == 2 else None
+    return (access, parts[1]) if access and parts[1].type in ("word", "string") else None
+
+
+def _run_with_file(shell: Shell, body: Node, node: Node, access: Access, target: Node) -> Word:
+    outer = shell.piped
+    shell.piped = FROM_DATA if access is Access.READ else outer
+    output = script.run(shell, body)
+    shell.piped = outer
+    shell.report.line = node.start_point[0] + 1
+    for word in words.arguments(shell, [target]):
+        for path in word:
+            shell.files.touch(path, access)
     return output
 
 

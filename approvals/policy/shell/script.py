@@ -38,6 +38,8 @@ def read_shell(inspection: Inspection, code: str, arguments: list[Word]) -> None
 
 
 def run_all(shell: Shell, nodes: list[Node]) -> Word:
+    if len(nodes) == 1:
+        return run(shell, nodes[0]) or FROM_DATA
     return merge([run(shell, node) for node in nodes]) or FROM_DATA
 
 
@@ -50,11 +52,15 @@ def run(shell: Shell, node: Node, extra: list[Node] | None = None) -> Word:
     shell.report.spend(5)
     if kind == "command":
         return _command(shell, node, extra or [])
-    _check_foreground(shell, node)
-    if kind in ("list", "pipeline"):
-        return _chain(shell, node, extra)
+    if kind == "pipeline":
+        return _pipeline(shell, node, extra)
+    if kind == "list":
+        return _list(shell, node, extra)
     if extra:
         raise TooComplex
+    if kind == "redirected_statement":
+        return redirections.run_redirected(shell, node) or FROM_DATA
+    _check_foreground(shell, node)
     if kind in _HANDLERS:
         return _HANDLERS[kind](shell, node) or FROM_DATA
     if kind == "test_command" or (node.children[:1] and node.children[0].type == "(("):
@@ -85,7 +91,7 @@ def _command(shell: Shell, node: Node, extra: list[Node]) -> Word:
         return commands.run(shell, line)
     first_line = shell.report.line
     name = node.child_by_field_name("name")
-    nodes = [*filter(None, [name]), *node.children_by_field_name("argument")]
+    nodes = ([name] if name else []) + node.children_by_field_name("argument")
     settings: list[Node] = []
     redirects: list[Node] = []
     if others := node.named_child_count - len(nodes):
@@ -105,16 +111,28 @@ def _command(shell: Shell, node: Node, extra: list[Node]) -> Word:
     return commands.run(shell, line)
 
 
-def _chain(shell: Shell, node: Node, extra: list[Node] | None) -> Word:
+def _list(shell: Shell, node: Node, extra: list[Node] | None) -> Word:
     parts = [child for child in node.named_children if child.type != "comment"]
-    outer = shell.piped
-    if node.type == "list":
-        output = run(shell, parts[0])
-        with shell.branch():
-            return merge([output, run(shell, parts[-1], extra)])
-    for part in parts:
-        with shell.subshell():
-            shell.piped = run(shell, part, extra if part is parts[-1] else None) or FROM_DATA
+    output = run(shell, parts[0])
+    with shell.branch():
+        return merge([output, run(shell, parts[-1], extra)])
+
+
+def _pipeline(shell: Shell, node: Node, extra: list[Node] | None) -> Word:
+    outer, report = shell.piped, shell.report
+    first_line = report.line
+    if not extra and (lines := words.bare_pipeline(node)):
+        for line in lines:
+            report.line = first_line
+            report.spend(5 + len(line))
+            shell.files.statement += 1
+            with shell.subshell():
+                shell.piped = commands.run(shell, line) or FROM_DATA
+    else:
+        parts = [child for child in node.named_children if child.type != "comment"]
+        for part in parts:
+            with shell.subshell():
+                shell.piped = run(shell, part, extra if part is parts[-1] else None) or FROM_DATA
     output, shell.piped = shell.piped, outer
     return output
 
@@ -158,7 +176,8 @@ def _declaration(shell: Shell, node: Node) -> None:
 
 def _loop(shell: Shell, node: Node) -> Word:
     """Read the body until it settles. A variable that does not could become anything."""
-    variable = node.child_by_field_name("variable")
+    named = node.child_by_field_name("variable")
+    variable = words.source_of(named) if named else None
     listed = node.children_by_field_name("value")
     each = merge(words.arguments(shell, listed)) if listed else shell.get("@")
     body = node.child_by_field_name("body")
@@ -167,13 +186,13 @@ def _loop(shell: Shell, node: Node) -> Word:
         footprint = shell.files.footprint()
         with shell.branch() as gained:
             if variable:
-                shell.assign(words.source_of(variable), each)
-            for part in node.named_children:
+                shell.assign(variable, each)
+            for part in [body] if variable and body else node.named_children:
                 if part == body or node.type == "while_statement":
                     output = run(shell, part)
                 elif not variable:
                     read_condition(shell, part)
-        changed = gained - {words.source_of(variable)} if variable else gained
+        changed = gained - {variable} if variable else gained
         for name in changed if is_last else []:
             shell.assign(name, shell.variables[name] | {OPAQUE})
         if not changed and shell.files.footprint() == footprint:
@@ -242,7 +261,6 @@ def _has_bare_angle(node: Node) -> bool:
 
 
 _HANDLERS: dict[str, Callable[[Shell, Node], Word | None]] = {
-    "redirected_statement": lambda shell, node: redirections.run_redirected(shell, node),
     "file_redirect": lambda shell, node: redirections.redirect(shell, node),
     "variable_assignment": _assignment,
     "declaration_command": _declaration,

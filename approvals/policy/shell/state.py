@@ -111,8 +111,12 @@ class _Subshell:
         self._shell._branches.append({})
 
     def __exit__(self, *error: object) -> None:
-        self._shell._close_branch(set())
-        self._shell.files.folders = self._folders
+        shell = self._shell
+        if shell._branches[-1]:
+            shell._close_branch(set())
+        else:
+            shell._branches.pop()
+        shell.files.folders = self._folders
 
 
 def merge(words: Iterable[Word]) -> Word:

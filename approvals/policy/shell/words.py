@@ -13,8 +13,9 @@ from approvals.policy.shell import script
 from approvals.policy.shell.state import EMPTY, Shell, Verbatim, Word, merge
 
 _SUBSTITUTION = re.compile(r"\$[({\[\w]|`")
-_BARE = re.compile(r"[\w./,:=+%-]+")
-_BARE_COMMAND = re.compile(rf"[\w./-]+(?: +{_BARE.pattern})*")
+_BARE = re.compile(r"[\w./,:=+%-]++")
+_BARE_COMMAND = re.compile(rf"[\w./-]++(?: ++{_BARE.pattern})*+")
+_BARE_PIPELINE = re.compile(rf"{_BARE_COMMAND.pattern}(?: *\| *{_BARE_COMMAND.pattern})+")
 _BARE_GLOB = re.compile(r"[\w./-]*\*[\w./*-]*")
 _QUOTED_VARIABLE = re.compile(r'"\$[A-Za-z]\w*"', re.ASCII)
 _MAX_BARE_BYTES = 500  # so that nested commands are not copied over and over
@@ -89,7 +90,7 @@ def _simple_word(shell: Shell, text: str) -> Word:
 def _is_verbatim(node: Node, text: str) -> bool:
     if node.type == "string":
         # A backslash before a newline joins the lines, which the expansion here does not do.
-        is_constant = all(child.type == "string_content" for child in node.named_children)
+        is_constant = {child.type for child in node.named_children} <= {"string_content"}
         return is_constant and "\\\n" not in text and not _HAS_STAND_IN.search(text)
     return node.type == "raw_string" and not _HAS_STAND_IN.search(text)
 
@@ -104,6 +105,18 @@ def bare_arguments(shell: Shell, command: Node) -> list[Word]:
     found = [frozenset((word,)) for word in text.split()]
     shell.report.spend(len(found))
     return found
+
+
+def bare_pipeline(pipeline: Node) -> list[list[Word]]:
+    """The words of each command, if none has anything to expand. Otherwise empty."""
+    if pipeline.end_byte - pipeline.start_byte > _MAX_BARE_BYTES:
+        return []
+    text = source_of(pipeline)
+    if not _BARE_PIPELINE.fullmatch(text):
+        return []
+    if any(part.type != "command" for part in pipeline.named_children):
+        return []
+    return [[frozenset((word,)) for word in part.split()] for part in text.split("|")]
 
 
 def value(shell: Shell, node: Node) -> Word:
@@ -144,7 +157,11 @@ def _split(pattern: str) -> list[str]:
 def _expand(shell: Shell, node: Node) -> Word:
     shell.report.spend(2)
     kind = node.type
-    text = source_of(node) if kind not in ("concatenation", "command_name") else ""
+    if kind == "string":
+        return _string(shell, node)
+    if kind in ("concatenation", "command_name"):
+        return _concatenate(shell, [_expand(shell, child) for child in node.children])
+    text = source_of(node)
     match kind:
         case "word" | "number" | "regex" | "extglob_pattern" | "brace_expression" | "==" | "$":
             check_unparsed(text)
@@ -154,13 +171,9 @@ def _expand(shell: Shell, node: Node) -> Word:
         case "ansi_c_string":
             plain = text[2:-1].replace("\\t", "\t").replace("\\n", "\n").replace("\\r", "\r")
             return _quoted(shell, OPAQUE if "\\" in plain else plain)
-        case "string":
-            return _string(shell, node)
-        case "concatenation" | "command_name":
-            return _concatenate(shell, [_expand(shell, child) for child in node.children])
         case "simple_expansion" if _VARIABLE.fullmatch(text):
             before, _, name = text.partition("$")
-            return frozenset(before + pattern for pattern in shell.get(name))
+            return frozenset([before + pattern for pattern in shell.get(name)])
         case "expansion":
             return _expansion(shell, node, text.strip())
         case "command_substitution" | "process_substitution":
@@ -193,7 +206,8 @@ def _string(shell: Shell, node: Node) -> Word:
     expansions = [child for child in node.named_children if child.type != "string_content"]
     for child in [*expansions, None]:
         end = child.start_byte - node.start_byte if child else len(source) - 1
-        if between := patterns.literal(source[position:end].decode()):
+        if position < end:
+            between = patterns.literal(source[position:end].decode())
             check_unparsed(between)
             plain = _ESCAPE_IN_QUOTES.sub(r"\1", between) if "\\" in between else between
             parts.append(_quoted(shell, plain))
