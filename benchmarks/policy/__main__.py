@@ -97,14 +97,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.policy", description=__doc__)
     parser.add_argument("--details", action="store_true")
     parser.add_argument("--notebooks", type=Path, metavar="FOLDER", help="also judge these")
+    parser.add_argument("--only", choices=["snippets", "timings"])
     options = parser.parse_args()
-    details = options.details
-    for batch in ("tuning", "held-out"):
-        print_rates(batch, details)
-    print_docstring_rates(details)
+    if options.only != "timings":
+        for batch in ("tuning", "held-out"):
+            print_rates(batch, options.details)
+    if not options.only:
+        print_docstring_rates(options.details)
     if options.notebooks:
-        print_notebook_rates(options.notebooks, details)
-    print_timings()
+        print_notebook_rates(options.notebooks, options.details)
+    if options.only != "snippets":
+        print_timings()
 
 
 if __name__ == "__main__":

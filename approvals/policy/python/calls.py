@@ -264,11 +264,14 @@ def _call_through(scope: Scope, name: str, call: Call) -> Values:
     """`df.pipe(save, path)`, `pool.submit(load, path)` and `pool.map(load, paths)`."""
     if not call.positional or (name == "map" and len(call.positional) < 2):
         return NOTHING
-    if name == "map":
-        return known_calls.HANDLERS["builtins.map"](scope, call)
     function, *rest = call.positional
-    result = invoke(
-        scope, function, call.with_positional([UNKNOWN, *rest] if name == "pipe" else rest)
-    )
-    functions.escape(scope, result)
-    return UNKNOWN
+
+    def read() -> Values:
+        if name == "map":
+            return known_calls.HANDLERS["builtins.map"](scope, call)
+        given = call.with_positional([UNKNOWN, *rest] if name == "pipe" else rest)
+        functions.escape(scope, invoke(scope, function, given))
+        return UNKNOWN
+
+    # A pool works in its own time, so the call may happen at any later line.
+    return read() if name == "pipe" else lazy.follow(scope, read, call.everything(), None)

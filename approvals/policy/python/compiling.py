@@ -39,6 +39,9 @@ def _is_plain(statement: ast.stmt, lines: list[str], telling: list[str]) -> bool
     text = "\n".join(own) if len(own) <= _MAX_PLAIN_LINES else None
     if text is None or len(text) > _MAX_PLAIN_CHARACTERS:
         return False
+    if isinstance(statement, ast.FunctionDef) and _has_plain_signature(statement):
+        text = text.removeprefix("def")
+        telling = [word for word in telling if word != "return"]
     for word in telling:
         if word in text:
             return False
@@ -46,3 +49,8 @@ def _is_plain(statement: ast.stmt, lines: list[str], telling: list[str]) -> bool
         return True
     assigned = _NAME_BEFORE_EQUALS.findall(text[::-1])
     return len(assigned) == len(set(assigned))
+
+
+def _has_plain_signature(function: ast.FunctionDef) -> bool:
+    names = [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
+    return not function.decorator_list and len(names) == len(set(names))

@@ -12,6 +12,7 @@ from approvals.policy.python import (
     lazy,
     name_tables,
     records,
+    special_methods,
     statements,
 )
 from approvals.policy.python.scopes import Program, Scope
@@ -114,6 +115,7 @@ def instantiate(scope: Scope, of: Class, call: Call) -> Values:
         call_special(scope, instance, "__post_init__")
     else:
         escape_arguments(scope, call)
+    special_methods.follow(scope, instance)
     # `__new__` may give another object, or fill this one with something else.
     return UNKNOWN | {instance} if attributes.inherited(of, "__new__") else one(instance)
 
@@ -221,12 +223,17 @@ def _escape_callback(scope: Scope, callback: Function | Partial) -> None:
     program = scope.program
     if isinstance(callback, Function) and program.stack.count(callback) >= 2:
         return
-    checks = program.checks
-    is_own = isinstance(callback, Function)
-    result = calls.invoke(scope, one(callback), _ANY_ARGUMENTS if is_own else Call(starred=UNKNOWN))
-    escape(scope, result - {callback})
-    if isinstance(callback, Function) and program.checks != checks:
-        program.callbacks.append(callback)
+    call = _ANY_ARGUMENTS if isinstance(callback, Function) else Call(starred=UNKNOWN)
+
+    def read() -> Values:
+        checks = program.checks
+        escape(scope, calls.invoke(scope, one(callback), call) - {callback})
+        if isinstance(callback, Function) and program.checks != checks:
+            program.callbacks.append(callback)
+        return NOTHING
+
+    # Whoever has it may keep it, and call it at any later line.
+    lazy.follow(scope, read, [one(callback)], None)
 
 
 def _escape_contents(scope: Scope, holder: Items | Table | Instance | Class) -> None:
@@ -241,7 +248,7 @@ def _escape_contents(scope: Scope, holder: Items | Table | Instance | Class) -> 
 
 
 def _escape_members(scope: Scope, holder: Instance) -> None:
-    for values in list(holder.members.values()):
+    for values in [holder.elements, *holder.members.values()]:
         escape(scope, values)
     loose = scope.program.loose_methods
     for ancestor in attributes.ancestry(holder.of):

@@ -17,8 +17,12 @@ def read_python(
     inspection: Inspection, tree: ast.Module, path: str | None, arguments: list[Values]
 ) -> None:
     program = Program(inspection, posixpath.dirname(path or ""), arguments)
-    statements.execute_all(_module_scope(program, path or "script.py"), tree.body)
+    scope = _module_scope(program, path or "script.py")
+    statements.execute_all(scope, tree.body)
     functions.read_the_rest(program)
+    # Without these cycles the tree is freed at once, and the collector need not look through it.
+    scope.names.clear()
+    program.functions.clear()
 
 
 def read_script(inspection: Inspection, path: str, arguments: list[Values]) -> None:
@@ -183,10 +187,9 @@ def _read_module(program: Program, path: str) -> Module | None:
 def _parse_file(inspection: Inspection, path: str) -> ast.Module | None:
     report = inspection.report
     code = inspection.source(path)
-    if code is not None:
-        inspection.note_read_as_python(path)
     if code is None:
         return None
+    inspection.note_read_as_python(path)
     with report.inside(report.origin_of(path)):
         try:
             return parse(report, code)

@@ -15,13 +15,13 @@ ORDINARY = """
     __future__ abc array base64 binascii bisect calendar cmath collections colorsys
     configparser contextlib contextvars copy csv dataclasses datetime decimal difflib enum errno
     fnmatch fractions functools graphlib hashlib heapq hmac html ipaddress itertools json
-    keyword locale math mimetypes numbers operator pprint queue random re reprlib secrets shlex
+    keyword locale math mimetypes mmap numbers operator pprint queue random re reprlib secrets
     stat statistics string struct textwrap threading time tomllib traceback tracemalloc typing
     typing_extensions unicodedata uuid warnings weakref zlib zoneinfo argparse logging builtins
     pathlib glob io codecs gzip bz2 lzma zipfile tarfile wave filecmp sqlite3 xml.etree xml.dom
     os.path urllib.parse email.{utils,parser,message,policy,header,message_from_*}
     logging.handlers.{RotatingFileHandler,MemoryHandler}
-    http.HTTPStatus concurrent.futures ast.literal_eval timeit.{default_timer,timeit,repeat}
+    shlex http.HTTPStatus concurrent.futures ast.literal_eval timeit.{default_timer,timeit,repeat}
     os.{listdir,scandir,walk,getcwd,chdir,makedirs,mkdir,stat,lstat,access,fspath,cpu_count,name}
     os.{sep,linesep,curdir,pardir,extsep,pathsep,devnull,PathLike,DirEntry,urandom,getpid,error}
     os.{R_OK,W_OK,X_OK,F_OK,SEEK_*,fsync,fsencode,fsdecode,get_terminal_size,strerror,times}

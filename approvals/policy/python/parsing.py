@@ -18,7 +18,7 @@ MAX_FIELDS_TIMES_LENGTH = 200_000_000
 MAX_COMPILED_CHARACTERS = 100_000
 
 _FILENAME = "<code>"
-_ENDLESS_NAME = re.compile(r"(?:\.[\s\\]*+\w++[\s\\]*+){100}")
+_ENDLESS_NAME = re.compile(r"\.(?:[\s\\]*+\w++[\s\\]*+\.){99}[\s\\]*+\w")
 _CODING = re.compile(r"[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
 # CPython 3.11 keeps the depth count of its tree builder in state that threads share.
 _PARSER = threading.Lock()

@@ -1,11 +1,13 @@
 """Variables, and the state of one Python program while it is read."""
 
 import builtins
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from approvals.policy.inspection import Inspection
 from approvals.policy.python.values import (
     NOTHING,
+    Call,
     Class,
     Function,
     Instance,
@@ -45,6 +47,7 @@ class Program:
         self.functions: list[Function] = []
         self.callbacks: list[Function] = []  # functions that a library may call again later
         self.loose_methods: dict[str, Values] = {}  # of instances that were lost sight of
+        self.special_depth = 0  # special methods being read, each for an object of the last's
         self.stack: list[Function] = []
         self.quiet_calls: dict[object, Values] = {}
         # Counts the arguments judged. Code that judged none need not be read a second time.
@@ -131,3 +134,7 @@ class Scope:
         # Outside a function, a name that a branch did not assign is still the builtin.
         falls_back = self.function is None or self.is_class
         return BUILTINS.get(name, NOTHING) if falls_back else NOTHING
+
+
+# Works out the result and the effect of a call to one known function.
+Handler = Callable[[Scope, Call], Values]

@@ -121,6 +121,7 @@ class Instance:
     members: dict[str, Values] = field(default_factory=dict)
     order: Sequence[Values] | None = None  # a named tuple's fields
     escaped: bool = False
+    elements: Values = NOTHING  # what its own methods give to a loop or an index
 
 
 @dataclass(eq=False, slots=True)
@@ -228,6 +229,8 @@ def elements_of(values: Values) -> Values:
             found.append(value.choices)
         elif isinstance(value, Instance) and value.order:
             found.extend(value.order)
+        elif isinstance(value, Instance):
+            found.append(value.elements | UNKNOWN)
         elif isinstance(value, str) and patterns.UNUSED in value:
             found.append(one(value))
         elif isinstance(value, str) and not patterns.is_plain(value):

@@ -88,7 +88,7 @@ def _parts_of(holder: object) -> list[Values]:
         case Table():
             return [holder.unplaced, *holder.entries.values()]
         case Instance():
-            return [frozenset({holder.of}), *holder.members.values()]
+            return [frozenset({holder.of}), holder.elements, *holder.members.values()]
         case Class():
             return [holder.bases, *holder.members.values()]
         case Function():

@@ -16,6 +16,12 @@ from approvals.policy.sql import MEMORY, check_sql
 
 _SYSTEM_FOLDER = re.compile(r"^(/usr(/local)?)?/bin/")
 _KEEP_LINES = {"sort", "head", "tail", "uniq", "grep", "tac", "shuf"}
+_NAMES_ONLY = "-l -L --files-with-matches --files-without-match"
+_NAMING_OPTIONS = {
+    *_NAMES_ONLY.split(),
+    *("-r", "-R", "-i", "-w", "-x", "-v", "-s", "-I", "-E", "-F", "-P", "-Z", "-e", "-f"),
+    *("--recursive", "--ignore-case", "--null", "--include", "--exclude", "--exclude-dir"),
+}
 _ENCODERS = {"base64", "xxd", "rev", "printf"}
 
 
@@ -118,9 +124,21 @@ def _output(shell: Shell, name: str, given: Arguments) -> Word:
         return frozenset(OPAQUE if "\\" in text else text for text in first)
     if name in ("date", "seq", "wc", "expr", "nproc"):
         return frozenset({OPAQUE if name != "wc" and any("/" in t for t in first) else "0" + DATA})
+    if name == "grep" and given.has(_NAMES_ONLY) and (searched := _searched(given)):
+        return searched
     if name in _KEEP_LINES and not given.operands and not given.has("-o"):
         return shell.piped
     return frozenset({OPAQUE}) if name in _ENCODERS or OPAQUE in shell.piped else FROM_DATA
+
+
+def _searched(given: Arguments) -> Word:
+    """The files that `grep -l` may name. Empty if it may print anything else."""
+    paths = merge(given.operands)
+    if not given.is_certain or not given.options.keys() <= _NAMING_OPTIONS or paths & {"-", ""}:
+        return EMPTY
+    if given.has("-r -R --recursive"):
+        return merge([paths, frozenset(posixpath.join(path, NAME) for path in paths or {"."})])
+    return paths
 
 
 def _sed(shell: Shell, given: Arguments) -> None:

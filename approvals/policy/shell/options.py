@@ -15,6 +15,7 @@ class Arguments:
     operands: list[Word]
     # Each option given, by its listed name where it has one, with its values.
     options: dict[str, list[Word]]
+    is_certain: bool = True  # that each of the options is given
 
     def has(self, names: str) -> bool:
         return not self.options.keys().isdisjoint(names.split())
@@ -42,6 +43,7 @@ def separate(usage: Usage, words: list[Word]) -> Arguments:
             options = [text]
         else:
             options = sorted(text for text in word if text.startswith("-") and text != "-")
+            found.is_certain &= not options
             if plain := word.difference(options):
                 found.operands.append(plain)
         for text in options:

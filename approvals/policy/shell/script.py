@@ -52,10 +52,8 @@ def run(shell: Shell, node: Node, extra: list[Node] | None = None) -> Word:
     shell.report.spend(5)
     if kind == "command":
         return _command(shell, node, extra or [])
-    if kind == "pipeline":
-        return _pipeline(shell, node, extra)
-    if kind == "list":
-        return _list(shell, node, extra)
+    if kind in ("list", "pipeline"):
+        return (_list if kind == "list" else _pipeline)(shell, node, extra)
     if extra:
         raise TooComplex
     if kind == "redirected_statement":

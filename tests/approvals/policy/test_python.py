@@ -231,3 +231,10 @@ def test_picking_the_largest_does_not_lose_sight_of_a_module(found, pick):
 def test_a_module_that_is_only_partly_ordinary_cannot_be_passed_on(found):
     assert found("from pandas.core import nanops; nanops.nansum(a)") == []
     assert found("from pandas.core import nanops; run(nanops)") == [(1, "dynamic-code")]
+
+
+def test_a_memory_map_is_judged_by_how_its_file_was_opened(found):
+    code = "import mmap\nfile = open('a.bin', {!r})\nmmap.mmap(file.fileno(), 0).find(b'x')"
+
+    assert found(code.format("rb")) == []
+    assert found(code.format("r+b")) == [(2, "destructive")]

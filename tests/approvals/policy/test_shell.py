@@ -174,3 +174,19 @@ def test_python_that_may_differ_from_its_text_is_not_approved(found, code):
 def test_a_setting_is_judged_by_its_value(found, setting):
     assert found(setting.format("Agg"), None, Language.SHELL) == []
     assert found(setting.format("module://a"), None, Language.SHELL) == [(1, "environment")]
+
+
+@pytest.mark.parametrize(
+    ("code", "categories"),
+    [
+        ("grep -il refund mails/*.txt | xargs wc -w", []),
+        ('for f in $(grep -rl refund); do head "$f"; done', []),
+        ("grep -l refund mails/*.txt | xargs sed -i s/a/b/", ["destructive"]),
+        ("grep -rL refund mails | xargs sed -i s/a/b/", ["destructive"]),
+        ("grep -l --label=/etc/passwd a - < a.txt | xargs cat", ["unrecognised"]),
+        ("grep -e -l a.txt | xargs cat", ["unrecognised"]),
+        ("o=-i; true && o=-l; grep $o a a.txt | xargs cat", ["unrecognised"]),
+    ],
+)
+def test_grep_names_only_the_files_that_it_searched(found, code, categories):
+    assert [category for _, category in found(code, None, Language.SHELL)] == categories
