@@ -36,6 +36,7 @@ _SETTINGS = ("pandas.options.", "matplotlib.", "plotly.io.", "sys.stdout", "sys.
 _IMAGE_LIBRARIES = ("PIL", "wordcloud", "pdfplumber")
 # A styled table holds the Jinja environment that pandas renders it with.
 _STYLER_INTERNALS = ("env", "loader")
+_TOLD_BY_CONTEXT = {"show", "style", *_STYLER_INTERNALS}
 _STREAMS = {"sys.stdin", "sys.stdout", "sys.stderr"}
 
 
@@ -79,7 +80,9 @@ def _plain_member(parent: str, attribute: str, extra_modules: frozenset[str]) ->
 
 def attribute(scope: Scope, owners: Values, name: str) -> Values:
     if owners is UNKNOWN and "__" not in name and name not in names.TELLING_ATTRIBUTES:
-        return _untraced(scope, name)
+        if name in _TOLD_BY_CONTEXT or scope.program.loose_methods:
+            return _untraced(scope, name)
+        return calls.WATCHED_METHODS.get(name, UNKNOWN)
     if len(owners) == 1:
         (owner,) = owners
         if type(owner) is Named and len(name) <= names.MAX_NAME_LENGTH:
@@ -136,7 +139,7 @@ def _of_unused(scope: Scope, name: str) -> Values:
     """An argument that nobody passes may be a path or a data frame as easily as a string."""
     if name in paths.TELLING_METHODS:
         return paths.attribute(FilePath(UNUSED), name)
-    is_watched = name in calls.WATCHED_METHODS or name in ("show", "style", *_STYLER_INTERNALS)
+    is_watched = name in calls.WATCHED_METHODS or name in _TOLD_BY_CONTEXT
     return _untraced(scope, name) if is_watched else one(UNUSED)
 
 

@@ -6,11 +6,11 @@ import unicodedata
 
 # Without these, a short statement can fail to compile only by repeating a keyword argument.
 _TELLING = (
-    *("def", "class", "lambda", "return", "yield", "await", "async", "nonlocal"),
+    *("def", "class", "lambda", "return", "yield", "await", "async"),
     *("break", "continue", "try", "with", "match", "*", ":=", "__debug__"),
 )
 # With these, one statement bears on another, or lines are not as they are counted here.
-_FAR_REACHING = ("global", "__future__", "\r")
+_FAR_REACHING = ("global", "nonlocal", "__future__", "\r")
 _MAX_PLAIN_LINES = 20  # the compiler refuses blocks nested deeper
 _MAX_PLAIN_CHARACTERS = 500
 _STRAY_EQUALS = re.compile(r"\n[ \t\f]*=")
@@ -35,11 +35,11 @@ def _has_separate_statements(code: str) -> bool:
 
 
 def _is_plain(statement: ast.stmt, lines: list[str], telling: list[str]) -> bool:
-    own = lines[statement.lineno - 1 : statement.end_lineno]
-    text = "\n".join(own) if len(own) <= _MAX_PLAIN_LINES else None
-    if text is None or len(text) > _MAX_PLAIN_CHARACTERS:
+    first, last = statement.lineno, statement.end_lineno
+    text = lines[first - 1] if first == last else "\n".join(lines[first - 1 : last])
+    if len(text) > _MAX_PLAIN_CHARACTERS or (last or first) - first >= _MAX_PLAIN_LINES:
         return False
-    if isinstance(statement, ast.FunctionDef) and _has_plain_signature(statement):
+    if type(statement) is ast.FunctionDef and _has_plain_signature(statement):
         text = text.removeprefix("def")
         telling = [word for word in telling if word != "return"]
     for word in telling:

@@ -80,8 +80,9 @@ def put(scope: Scope, table: Table, keys: Values, values: Values) -> None:
     is_new = False
     for key in keys:
         if _is_exact(key):
-            is_new |= not values <= table.entries.get(key, NOTHING)
-            table.entries[key] = join([table.entries.get(key, NOTHING), values])
+            held = table.entries.get(key, NOTHING)
+            is_new |= not values <= held
+            table.entries[key] = join([held, values])
         else:
             is_new |= not (values <= table.unplaced and key in table.keys)
             table.unplaced = join([table.unplaced, values])
@@ -191,4 +192,4 @@ def fill(scope: Scope, table: Table, call: Call) -> Values:
 
 
 def _is_exact(key: object) -> bool:
-    return isinstance(key, int) or (isinstance(key, str) and patterns.is_known(key))
+    return patterns.is_known(key) if isinstance(key, str) else isinstance(key, int)

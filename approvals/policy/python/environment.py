@@ -11,10 +11,9 @@ _OS = one(Named("os", is_module=True))
 
 
 def is_environ(scope: Scope, node: ast.expr) -> bool:
-    match node:
-        case ast.Attribute(value=ast.Name(id=name), attr="environ"):
-            return scope.lookup(name) == _OS
-    return False
+    if type(node) is not ast.Attribute or node.attr != "environ":
+        return False
+    return isinstance(node.value, ast.Name) and scope.lookup(node.value.id) == _OS
 
 
 def set_variable(scope: Scope, key: ast.expr, values: Values) -> None:

@@ -39,6 +39,7 @@ from approvals.policy.python.values import (
 from approvals.policy.report import TooComplex
 
 _RISKY_BUILTINS = {name for name in BUILTINS if names.risk_of(f"builtins.{name}", frozenset())}
+_QUOTING = (ord("r"), ord("a"))
 # A module used without its import fails when run, but it still shows what the code intends.
 _IMPLIED_MODULES = {
     **name_tables.ALIASES,
@@ -242,8 +243,8 @@ def _go_through(
 
 def _formatted(scope: Scope, node: ast.FormattedValue) -> Values:
     values = evaluate(scope, node.value)
-    specs = evaluate(scope, node.format_spec) if node.format_spec else one("")
-    return text.formatted(values, specs, quoted=node.conversion in (ord("r"), ord("a")))
+    specs = evaluate(scope, node.format_spec) if node.format_spec else text.NO_SPEC
+    return text.formatted(values, specs, quoted=node.conversion in _QUOTING)
 
 
 def _joined(scope: Scope, node: ast.JoinedStr) -> Values:

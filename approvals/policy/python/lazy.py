@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable
+from functools import lru_cache
 from types import NoneType
 from typing import Any
 
@@ -38,6 +39,7 @@ _HOLDS_NO_YIELD = {
 }
 
 
+@lru_cache(maxsize=4096)
 def is_iterator(name: str) -> bool:
     return name in PASSING_ON or name in _CALLING or name.startswith("itertools.")
 

@@ -35,6 +35,7 @@ _FOLDED_METHODS = expand(
 )
 _PERCENT_FIELD = re.compile(r"(%(?:\(\w*\))?[-#0 +\d.]*[a-zA-Z%])")
 _SMALL_SPEC = re.compile(r"\D*\d{0,2}\D*(\.\d{1,2})?\D*")
+NO_SPEC = one("")
 _CODECS = ("utf-8", "utf8", "ascii", "latin-1", "ignore", "replace")
 
 
@@ -87,6 +88,8 @@ def _operate(scope: Scope, operator: ast.operator, left: object, right: object) 
 
 
 def formatted(values: Values, specs: Values, *, quoted: bool = False) -> Values:
+    if specs is NO_SPEC and not quoted and set(map(type, values)) == {str}:
+        return values
     if values is UNKNOWN and len(specs) == 1 and not text_of(*specs).endswith("c"):
         return one(DATA)
     return frozenset(_format(v, text_of(spec), quoted) for v, spec in combinations([values, specs]))

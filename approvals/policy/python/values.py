@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -252,6 +253,8 @@ def text_of(value: object) -> str:
     """The pattern that `str()` would give."""
     if isinstance(value, str):
         return value
+    if value is SOMETHING:
+        return DATA
     if isinstance(value, FilePath):
         return value.text
     return str(value) if isinstance(value, int) else DATA
@@ -263,6 +266,8 @@ def texts_of(values: Values) -> Values:
 
 def combinations(parts: Sequence[Values]) -> Iterable[tuple[object, ...]]:
     """Every way to pick one value from each part, with the widest parts summed up if need be."""
+    if math.prod(map(len, parts)) == 1:
+        return itertools.product(*parts)
     count = 1
     narrowed = []
     for part in parts:

@@ -51,7 +51,7 @@ def arguments(shell: Shell, nodes: list[Node]) -> list[Word]:
         end = node.end_byte
         text = source_of(node)
         if _BARE.fullmatch(text):
-            found.append(frozenset({text}))
+            found.append(frozenset((text,)))
             continue
         if known := _simple_word(shell, text):
             found.append(known)
