@@ -28,13 +28,14 @@ _GIVE_AN_ELEMENT = ("__next__", "__anext__", "__getitem__")
 def follow(scope: Scope, instance: Instance) -> None:
     """Read them for this object now, and again whenever it or a name that they use changes."""
     depth = scope.program.special_depth
-    for name, method in _methods_of(instance.of) if depth < _MAX_DEPTH else ():
+    for name, method in _methods_of(scope, instance.of) if depth < _MAX_DEPTH else ():
         if not depth or len(method.node.args.args) < 2 or name in _GIVE_AN_ELEMENT:
             _follow_one(scope, instance, name, method)
 
 
-def _methods_of(of: Class) -> list[tuple[str, Function]]:
+def _methods_of(scope: Scope, of: Class) -> list[tuple[str, Function]]:
     ancestors = attributes.ancestry(of)
+    scope.program.report.spend(sum(len(each.members) + len(each.bases) for each in ancestors) // 8)
     # A library may call any method of a child of its own class, as `Thread` calls `run`.
     has_library_base = any(
         isinstance(base, Named) and not base.name.startswith(_PASSIVE_BASES)

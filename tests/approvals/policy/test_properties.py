@@ -135,6 +135,7 @@ def test_a_junk_policy_is_refused_with_the_policys_own_error(text):
 _CALL_TREE = "def f0(): open('a')\n" + "".join(
     f"def f{n + 1}(): f{n}(); f{n}()\n" for n in range(40)
 )
+_WIDE_CLASS = "class A:\n" + "".join(f"    a{n} = 1\n" for n in range(2000))
 
 
 @pytest.mark.parametrize(
@@ -147,6 +148,7 @@ _CALL_TREE = "def f0(): open('a')\n" + "".join(
         pytest.param(Language.PYTHON, "x" + "()" * 900, id="too deep to follow"),
         pytest.param(Language.PYTHON, "-" * 50_000 + "1", id="overflows the parser"),
         pytest.param(Language.PYTHON, _CALL_TREE + "f40()", id="exponential calls"),
+        pytest.param(Language.PYTHON, _WIDE_CLASS + "A()\n" * 2000, id="many wide objects"),
         pytest.param(Language.PYTHON, "x = '\ud800'", id="lone surrogate"),
         pytest.param(Language.SHELL, "echo " + "$(" * 2000 + "ls" + ")" * 2000, id="deep shell"),
         pytest.param(Language.SHELL, "echo " + "{a,b}" * 40, id="exponential braces"),
