@@ -1,5 +1,7 @@
 """Reading and setting attributes."""
 
+from functools import lru_cache
+
 from approvals.policy.findings import Category
 from approvals.policy.patterns import UNUSED, quote
 from approvals.policy.python import calls, functions, name_tables, names, paths
@@ -34,6 +36,7 @@ _SETTINGS = ("pandas.options.", "matplotlib.", "plotly.io.", "sys.stdout", "sys.
 _IMAGE_LIBRARIES = ("PIL", "wordcloud", "pdfplumber")
 # A styled table holds the Jinja environment that pandas renders it with.
 _STYLER_INTERNALS = ("env", "loader")
+_TOLD_BY_CONTEXT = {"show", "style", *_STYLER_INTERNALS}
 _STREAMS = {"sys.stdin", "sys.stdout", "sys.stderr"}
 
 
@@ -60,11 +63,31 @@ def named(scope: Scope, name: str, verb: str = "Uses") -> Values:
     return one(Named(name, names.is_module(name)))
 
 
+@lru_cache(maxsize=4096)
+def _plain_member(parent: str, attribute: str, extra_modules: frozenset[str]) -> Values:
+    """Such as `pandas.concat`, whose mention has no effect and no finding. Otherwise empty."""
+    name = names.member(parent, attribute)
+    is_special = (
+        "__" in attribute
+        or name.startswith((*_IMAGE_LIBRARIES, "sys."))
+        or ".style" in name
+        or name in name_tables.CONSTANTS
+    )
+    if is_special or names.risk_of(name, extra_modules):
+        return NOTHING
+    return one(Named(name, names.is_module(name)))
+
+
 def attribute(scope: Scope, owners: Values, name: str) -> Values:
-    if owners is UNKNOWN and not names.risk_of_attribute(name):
-        return _untraced(scope, name)
+    if owners is UNKNOWN and "__" not in name and name not in names.TELLING_ATTRIBUTES:
+        if name in _TOLD_BY_CONTEXT or scope.program.loose_methods:
+            return _untraced(scope, name)
+        return calls.WATCHED_METHODS.get(name, UNKNOWN)
     if len(owners) == 1:
         (owner,) = owners
+        if type(owner) is Named and len(name) <= names.MAX_NAME_LENGTH:
+            plain = _plain_member(owner.name, name, scope.program.inspection.extra_modules)
+            return plain or _attribute_of(scope, owner, name)
         return _attribute_of(scope, owner, name)
     scope.program.report.spend(len(owners))
     return join([_attribute_of(scope, owner, name) for owner in owners])
@@ -116,7 +139,7 @@ def _of_unused(scope: Scope, name: str) -> Values:
     """An argument that nobody passes may be a path or a data frame as easily as a string."""
     if name in paths.TELLING_METHODS:
         return paths.attribute(FilePath(UNUSED), name)
-    is_watched = name in calls.WATCHED_METHODS or name in ("show", "style", *_STYLER_INTERNALS)
+    is_watched = name in calls.WATCHED_METHODS or name in _TOLD_BY_CONTEXT
     return _untraced(scope, name) if is_watched else one(UNUSED)
 
 
@@ -128,7 +151,7 @@ def _untraced(scope: Scope, name: str) -> Values:
     elif name in _STYLER_INTERNALS and scope.program.has_styled_tables:
         message = f"Uses {quote(name)}, which may be the template engine of a styled table."
         scope.program.report.flag(Category.DYNAMIC_CODE, message)
-    found = one(Method(None, name)) if name in calls.WATCHED_METHODS else UNKNOWN
+    found = calls.WATCHED_METHODS.get(name, UNKNOWN)
     loose = scope.program.loose_methods.get(name)
     return found | loose if loose else found
 

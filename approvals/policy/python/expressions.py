@@ -20,6 +20,7 @@ from approvals.policy.python import (
 from approvals.policy.python.scopes import BUILTINS, Scope
 from approvals.policy.python.values import (
     NONE,
+    NOTHING,
     UNKNOWN,
     Call,
     Consumer,
@@ -38,6 +39,7 @@ from approvals.policy.python.values import (
 from approvals.policy.report import TooComplex
 
 _RISKY_BUILTINS = {name for name in BUILTINS if names.risk_of(f"builtins.{name}", frozenset())}
+_QUOTING = (ord("r"), ord("a"))
 # A module used without its import fails when run, but it still shows what the code intends.
 _IMPLIED_MODULES = {
     **name_tables.ALIASES,
@@ -48,9 +50,27 @@ _IMPLIED_MODULES = {
 
 def evaluate(scope: Scope, node: ast.expr) -> Values:
     """Never empty."""
-    scope.program.report.steps_left -= 1
-    if (handler := _HANDLERS.get(type(node))) is None:
-        raise TooComplex
+    program = scope.program
+    program.report.steps_left -= 1
+    # Half of all expressions are a plain variable or a plain string, so these come first.
+    if type(node) is ast.Name:
+        name = node.id
+        values = scope.names.get(name)
+        if values and not (
+            name in _RISKY_BUILTINS
+            or scope.shared
+            or program.has_doubts
+            or program.watches.being_read
+        ):
+            return values
+    elif type(node) is ast.Constant:
+        value = node.value
+        if type(value) is str and value.isascii() and "/" not in value:
+            return frozenset((value,))
+    try:
+        handler = _HANDLERS[type(node)]
+    except KeyError:
+        raise TooComplex from None
     return handler(scope, node) or UNKNOWN
 
 
@@ -116,35 +136,47 @@ def _attribute(scope: Scope, node: ast.Attribute) -> Values:
 
 
 def _call(scope: Scope, node: ast.Call, consumer: Consumer | None = None) -> Values:
-    if len(node.args) == 2 and not node.keywords and _sets_default_variable(scope, node.func):
-        environment.set_variable(scope, node.args[0], evaluate(scope, node.args[1]))
+    callee, arguments, keywords = node.func, node.args, node.keywords
+    if len(arguments) == 2 and not keywords and _sets_default_variable(scope, callee):
+        environment.set_variable(scope, arguments[0], evaluate(scope, arguments[1]))
         return one(patterns.OPAQUE)
-    callees = evaluate(scope, node.func)
-    call = Call(consumer=consumer)
-    taker = lazy.consumer_of_arguments(callees, consumer)
-    for argument in node.args:
-        if isinstance(argument, ast.Starred):
-            values = _use_up(scope, argument.value)
-            if not call.starred and (order := order_of(values)) is not None:
-                call.positional.extend(order)
-            else:
-                call.starred = join([call.starred, elements_of(values)])
-        elif call.starred:
-            call.starred = join([call.starred, evaluate(scope, argument)])
+    callees = evaluate(scope, callee)
+    report = scope.program.report
+    if callees is UNKNOWN and not arguments and not keywords:
+        report.line = callee.end_lineno or node.lineno
+        return UNKNOWN
+    call = Call([], {}, NOTHING, NOTHING, consumer)
+    taker = None if callees is UNKNOWN else lazy.consumer_of_arguments(callees, consumer)
+    for argument in arguments:
+        if type(argument) is ast.Starred or call.starred:
+            _spread(scope, call, argument)
         else:
-            call.positional.append(feed(scope, argument, taker))
-    for keyword in node.keywords:
-        if keyword.arg is None:
+            values = feed(scope, argument, taker) if taker else evaluate(scope, argument)
+            call.positional.append(values)
+    for keyword in keywords:
+        if (name := keyword.arg) is None:
             containers.spread_keywords(call, evaluate(scope, keyword.value))
         else:
-            call.keywords[keyword.arg] = evaluate(scope, keyword.value)
-    scope.program.report.line = node.func.end_lineno or node.lineno
+            call.keywords[name] = evaluate(scope, keyword.value)
+    report.line = callee.end_lineno or node.lineno
     if (count := len(call.positional) + len(call.keywords)) > 8:
-        scope.program.report.spend(count)
+        report.spend(count)
     result = calls.invoke(scope, callees, call)
     if taker and taker is not consumer:
         taker.is_done = True
     return result
+
+
+def _spread(scope: Scope, call: Call, argument: ast.expr) -> None:
+    """`*values`, or an argument that comes after some whose number is not known."""
+    if not isinstance(argument, ast.Starred):
+        call.starred = join([call.starred, evaluate(scope, argument)])
+        return
+    values = _use_up(scope, argument.value)
+    if not call.starred and (order := order_of(values)) is not None:
+        call.positional.extend(order)
+    else:
+        call.starred = join([call.starred, elements_of(values)])
 
 
 def _sets_default_variable(scope: Scope, callee: ast.expr) -> bool:
@@ -157,7 +189,7 @@ def _sets_default_variable(scope: Scope, callee: ast.expr) -> bool:
 
 def _subscript(scope: Scope, node: ast.Subscript) -> Values:
     holders = evaluate(scope, node.value)
-    if not isinstance(node.slice, ast.Slice):
+    if type(node.slice) is not ast.Slice:
         return containers.item(scope, holders, evaluate(scope, node.slice))
     bounds = (node.slice.lower, node.slice.upper, node.slice.step)
     return containers.sliced(holders, [evaluate(scope, b) if b else NONE for b in bounds])
@@ -165,7 +197,7 @@ def _subscript(scope: Scope, node: ast.Subscript) -> Values:
 
 def _display(scope: Scope, node: ast.List | ast.Tuple | ast.Set) -> Values:
     parts = [evaluate(scope, element) for element in node.elts]
-    if isinstance(node, ast.Set) or any(isinstance(e, ast.Starred) for e in node.elts):
+    if isinstance(node, ast.Set) or ast.Starred in map(type, node.elts):
         return collection(join(parts))
     return sequence(parts)
 
@@ -211,8 +243,8 @@ def _go_through(
 
 def _formatted(scope: Scope, node: ast.FormattedValue) -> Values:
     values = evaluate(scope, node.value)
-    specs = evaluate(scope, node.format_spec) if node.format_spec else one("")
-    return text.formatted(values, specs, quoted=node.conversion in (ord("r"), ord("a")))
+    specs = evaluate(scope, node.format_spec) if node.format_spec else text.NO_SPEC
+    return text.formatted(values, specs, quoted=node.conversion in _QUOTING)
 
 
 def _joined(scope: Scope, node: ast.JoinedStr) -> Values:
@@ -240,18 +272,19 @@ def _unary(scope: Scope, node: ast.UnaryOp) -> Values:
 def _compare(scope: Scope, node: ast.Compare) -> Values:
     sides = evaluate(scope, node.left)
     for operator, operand in zip(node.ops, node.comparators, strict=True):
-        match operator, operand:
-            # `"df" in globals()` only asks whether a name is defined.
-            case (
-                ast.In() | ast.NotIn(),
-                ast.Call(func=ast.Name(id="globals" | "locals" as name), args=[], keywords=[]),
-            ) if scope.lookup(name) is None:
-                pass
-            case _:
-                sides |= evaluate(scope, operand)
+        if not (isinstance(operand, ast.Call) and _asks_if_defined(scope, operator, operand)):
+            sides |= evaluate(scope, operand)
     if patterns.NAME in sides and isinstance(node.ops[0], ast.Eq | ast.In):
         scope.program.files.check_search(side for side in sides if isinstance(side, str))
     return UNKNOWN
+
+
+def _asks_if_defined(scope: Scope, operator: ast.cmpop, operand: ast.Call) -> bool:
+    """`"df" in globals()`"""
+    match operand:
+        case ast.Call(func=ast.Name(id="globals" | "locals" as name), args=[], keywords=[]):
+            return isinstance(operator, ast.In | ast.NotIn) and scope.lookup(name) is None
+    return False
 
 
 def _conditional(scope: Scope, node: ast.IfExp) -> Values:

@@ -12,6 +12,7 @@ from approvals.policy.python import (
     lazy,
     name_tables,
     records,
+    special_methods,
     statements,
 )
 from approvals.policy.python.scopes import Program, Scope
@@ -47,6 +48,7 @@ _BINDINGS = {
     "builtins.property": "property",
     "functools.cached_property": "property",
 }
+_INERT = frozenset({str, int, bool})
 _ANY_ARGUMENTS = Call(starred=UNKNOWN, double_starred=UNKNOWN)
 
 
@@ -113,6 +115,7 @@ def instantiate(scope: Scope, of: Class, call: Call) -> Values:
         call_special(scope, instance, "__post_init__")
     else:
         escape_arguments(scope, call)
+    special_methods.follow(scope, instance)
     # `__new__` may give another object, or fill this one with something else.
     return UNKNOWN | {instance} if attributes.inherited(of, "__new__") else one(instance)
 
@@ -186,18 +189,20 @@ def _bind_parameters(inner: Scope, function: Function, call: Call) -> None:
 
 
 def escape_arguments(scope: Scope, call: Call) -> Values:
-    for values in call.everything():
-        if values and values is not UNKNOWN:
-            escape(scope, values)
+    for values in (*call.positional, *call.keywords.values(), call.starred, call.double_starred):
+        for value in values:
+            if value is not SOMETHING and type(value) not in _INERT:
+                escape(scope, values)
+                break
     return UNKNOWN
 
 
 def escape(scope: Scope, values: Values) -> None:
     """Give up following these values. Whatever is callable may then get any argument."""
     for value in values:
-        if isinstance(value, str | int) or value is SOMETHING:
+        if value is SOMETHING or type(value) in _INERT:
             continue
-        if isinstance(value, Items | Table | Instance | Class):
+        if isinstance(value, (Items, Table, Instance, Class)):
             if not value.escaped:
                 value.escaped = True
                 _escape_contents(scope, value)
@@ -218,24 +223,32 @@ def _escape_callback(scope: Scope, callback: Function | Partial) -> None:
     program = scope.program
     if isinstance(callback, Function) and program.stack.count(callback) >= 2:
         return
-    checks = program.checks
-    is_own = isinstance(callback, Function)
-    result = calls.invoke(scope, one(callback), _ANY_ARGUMENTS if is_own else Call(starred=UNKNOWN))
-    escape(scope, result - {callback})
-    if isinstance(callback, Function) and program.checks != checks:
-        program.callbacks.append(callback)
+    call = _ANY_ARGUMENTS if isinstance(callback, Function) else Call(starred=UNKNOWN)
+
+    def read() -> Values:
+        checks = program.checks
+        escape(scope, calls.invoke(scope, one(callback), call) - {callback})
+        if isinstance(callback, Function) and program.checks != checks:
+            program.callbacks.append(callback)
+        return NOTHING
+
+    # Whoever has it may keep it, and call it at any later line.
+    lazy.follow(scope, read, [one(callback)], None)
 
 
 def _escape_contents(scope: Scope, holder: Items | Table | Instance | Class) -> None:
-    if isinstance(holder, Items | Table):
-        escape(
-            scope, holder.elements | holder.keys if isinstance(holder, Table) else holder.elements
-        )
-        return
-    if isinstance(holder, Class):
+    if isinstance(holder, Items):
+        escape(scope, holder.elements)
+    elif isinstance(holder, Table):
+        escape(scope, holder.elements | holder.keys)
+    elif isinstance(holder, Class):
         escape(scope, instantiate(scope, holder, Call(starred=UNKNOWN)))
-        return
-    for values in list(holder.members.values()):
+    else:
+        _escape_members(scope, holder)
+
+
+def _escape_members(scope: Scope, holder: Instance) -> None:
+    for values in [holder.elements, *holder.members.values()]:
         escape(scope, values)
     loose = scope.program.loose_methods
     for ancestor in attributes.ancestry(holder.of):

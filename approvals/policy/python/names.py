@@ -54,6 +54,7 @@ _TELLING = {
     for category, names in tables.TELLING_ATTRIBUTES.items()
     for name in names.split()
 }
+TELLING_ATTRIBUTES = frozenset(_TELLING)
 _REEXPORTED = {
     **{name: name for name in sys.stdlib_module_names - expand(tables.OWN_NAMES)},
     **{name: name for name in ("matplotlib", "numpy", "pandas")},

@@ -2,10 +2,11 @@
 
 import ast
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from approvals.policy import patterns
 from approvals.policy.findings import Category
@@ -24,16 +25,15 @@ NOTHING: Values = frozenset()
 NONE: Values = frozenset({None})
 
 
-@dataclass(frozen=True, slots=True)
-class Named:
+# The commonest values are tuples, which go into sets several times faster than dataclasses.
+class Named(NamedTuple):
     """A builtin or a library's object, by its dotted name."""
 
     name: str
     is_module: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class FilePath:
+class FilePath(NamedTuple):
     text: str
 
 
@@ -68,8 +68,7 @@ class Doubt(Sealed):
     category: Category = Category.UNRECOGNISED
 
 
-@dataclass(frozen=True, slots=True)
-class Method:
+class Method(NamedTuple):
     receiver: object
     name: str
 
@@ -123,6 +122,7 @@ class Instance:
     members: dict[str, Values] = field(default_factory=dict)
     order: Sequence[Values] | None = None  # a named tuple's fields
     escaped: bool = False
+    elements: Values = NOTHING  # what its own methods give to a loop or an index
 
 
 @dataclass(eq=False, slots=True)
@@ -182,7 +182,9 @@ def one(value: object) -> Values:
 def join(alternatives: Iterable[Values]) -> Values:
     joined = NOTHING.union(*alternatives)
     # The fast paths know `UNKNOWN` by identity.
-    return UNKNOWN if joined == UNKNOWN else bounded(joined)
+    if joined == UNKNOWN:
+        return UNKNOWN
+    return joined if len(joined) <= MAX_ALTERNATIVES else _condense(joined)
 
 
 def bounded(values: Values) -> Values:
@@ -209,7 +211,7 @@ def _is_inert(value: object, depth: int) -> bool:
 
 
 def sequence(order: Sequence[Values]) -> Values:
-    return one(Items(join(order), order))
+    return frozenset((Items(join(order), order),))
 
 
 def collection(elements: Values) -> Values:
@@ -228,6 +230,8 @@ def elements_of(values: Values) -> Values:
             found.append(value.choices)
         elif isinstance(value, Instance) and value.order:
             found.extend(value.order)
+        elif isinstance(value, Instance):
+            found.append(value.elements | UNKNOWN)
         elif isinstance(value, str) and patterns.UNUSED in value:
             found.append(one(value))
         elif isinstance(value, str) and not patterns.is_plain(value):
@@ -249,6 +253,8 @@ def text_of(value: object) -> str:
     """The pattern that `str()` would give."""
     if isinstance(value, str):
         return value
+    if value is SOMETHING:
+        return DATA
     if isinstance(value, FilePath):
         return value.text
     return str(value) if isinstance(value, int) else DATA
@@ -260,6 +266,8 @@ def texts_of(values: Values) -> Values:
 
 def combinations(parts: Sequence[Values]) -> Iterable[tuple[object, ...]]:
     """Every way to pick one value from each part, with the widest parts summed up if need be."""
+    if math.prod(map(len, parts)) == 1:
+        return itertools.product(*parts)
     count = 1
     narrowed = []
     for part in parts:
@@ -272,5 +280,5 @@ def combinations(parts: Sequence[Values]) -> Iterable[tuple[object, ...]]:
 
 def concatenate(parts: Sequence[Values]) -> Values:
     return frozenset(
-        patterns.bounded("".join(map(text_of, choice))) for choice in combinations(parts)
+        [patterns.bounded("".join(map(text_of, choice))) for choice in combinations(parts)]
     )

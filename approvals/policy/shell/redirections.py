@@ -9,10 +9,14 @@ from approvals.policy.report import TooComplex
 from approvals.policy.shell import documents, script, words
 from approvals.policy.shell.state import FROM_DATA, Shell, Word, merge
 
+_SIMPLE = {"<": Access.READ, ">": Access.WRITE, ">>": Access.APPEND}
+
 
 def run_redirected(shell: Shell, node: Node) -> Word:
     body = node.child_by_field_name("body")
     redirects = [child for child in node.named_children if child != body]
+    if body and len(redirects) == 1 and (simple := _simple(redirects[0])):
+        return _run_with_file(shell, body, redirects[0], *simple)
     extra = [word for r in redirects for word in r.children_by_field_name("destination")[1:]]
     outer = shell.piped
     if inputs := [each for each in redirects if b"<" in (each.text or b"")[:2]]:
@@ -28,6 +32,25 @@ def run_redirected(shell: Shell, node: Node) -> Word:
     return output
 
 
+def _simple(node: Node) -> tuple[Access, Node] | None:
+    """`< file`, `> file` or `>> file`, which is most redirections."""
+    parts = node.children
+    access = _SIMPLE.get(parts[0].type) if len(parts) == 2 else None
+    return (access, parts[1]) if access and parts[1].type in ("word", "string") else None
+
+
+def _run_with_file(shell: Shell, body: Node, node: Node, access: Access, target: Node) -> Word:
+    outer = shell.piped
+    shell.piped = FROM_DATA if access is Access.READ else outer
+    output = script.run(shell, body)
+    shell.piped = outer
+    shell.report.line = node.start_point[0] + 1
+    for word in words.arguments(shell, [target]):
+        for path in word:
+            shell.files.touch(path, access)
+    return output
+
+
 def _lines_from(shell: Shell, inputs: list[Node]) -> Word:
     """What a command reads. Only `< <(command)` says more than that it is data."""
     if len(inputs) == 1 and words.source_of(inputs[0]).startswith("< <("):
@@ -40,11 +63,12 @@ def _lines_from(shell: Shell, inputs: list[Node]) -> Word:
 
 def redirect(shell: Shell, node: Node, *, ends_line: bool = True) -> Word:
     shell.report.line = node.start_point[0] + 1
-    if node.type == "heredoc_redirect":
+    kind = node.type
+    if kind == "heredoc_redirect":
         _here_document(shell, node)
-    elif node.type == "herestring_redirect":
+    elif kind == "herestring_redirect":
         words.arguments(shell, node.named_children)
-    elif node.type != "file_redirect":
+    elif kind != "file_redirect":
         raise TooComplex
     else:
         operator = next(child.type for child in node.children if not child.is_named)

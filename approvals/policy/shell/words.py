@@ -10,11 +10,14 @@ from approvals.policy.findings import Category
 from approvals.policy.patterns import DATA, MAX_ALTERNATIVES, OPAQUE, UNUSED
 from approvals.policy.report import TooComplex
 from approvals.policy.shell import script
-from approvals.policy.shell.state import Shell, Verbatim, Word, merge
+from approvals.policy.shell.state import EMPTY, Shell, Verbatim, Word, merge
 
 _SUBSTITUTION = re.compile(r"\$[({\[\w]|`")
-_BARE = re.compile(r"[\w./,:=+%-]+")
-_BARE_COMMAND = re.compile(rf"[\w./-]+(?: +{_BARE.pattern})*")
+_BARE = re.compile(r"[\w./,:=+%-]++")
+_BARE_COMMAND = re.compile(rf"[\w./-]++(?: ++{_BARE.pattern})*+")
+_BARE_PIPELINE = re.compile(rf"{_BARE_COMMAND.pattern}(?: *\| *{_BARE_COMMAND.pattern})+")
+_BARE_GLOB = re.compile(r"[\w./-]*\*[\w./*-]*")
+_QUOTED_VARIABLE = re.compile(r'"\$[A-Za-z]\w*"', re.ASCII)
 _MAX_BARE_BYTES = 500  # so that nested commands are not copied over and over
 _ACTIVE = re.compile(r"[\s{*?\[]")  # splits a word, or makes it a glob
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
@@ -34,7 +37,8 @@ _HAS_STAND_IN = re.compile(f"[{_STAND_INS}]")
 
 
 def source_of(node: Node) -> str:
-    return patterns.literal((node.text or b"").decode())
+    text = (node.text or b"").decode()
+    return text if text.isascii() else patterns.literal(text)
 
 
 def arguments(shell: Shell, nodes: list[Node]) -> list[Word]:
@@ -47,7 +51,10 @@ def arguments(shell: Shell, nodes: list[Node]) -> list[Word]:
         end = node.end_byte
         text = source_of(node)
         if _BARE.fullmatch(text):
-            found.append(frozenset({text}))
+            found.append(frozenset((text,)))
+            continue
+        if known := _simple_word(shell, text):
+            found.append(known)
             continue
         expanded = _expand(shell, node)
         if _is_verbatim(node, text):
@@ -66,10 +73,24 @@ def arguments(shell: Shell, nodes: list[Node]) -> list[Word]:
     return found
 
 
+def _simple_word(shell: Shell, text: str) -> Word:
+    """`"$name"` and `data/*.csv`, which need no walk through the tree. Otherwise empty."""
+    if _QUOTED_VARIABLE.fullmatch(text):
+        word = shell.variables.get(text[2:-1], EMPTY)
+        return (
+            frozenset([*word]) if len(word) == 1 and not _HAS_STAND_IN.search(min(word)) else EMPTY
+        )
+    if _BARE_GLOB.fullmatch(text):
+        pattern = patterns.from_glob(text)
+        shell.files.note_existing([pattern])
+        return frozenset((pattern,))
+    return EMPTY
+
+
 def _is_verbatim(node: Node, text: str) -> bool:
     if node.type == "string":
         # A backslash before a newline joins the lines, which the expansion here does not do.
-        is_constant = all(child.type == "string_content" for child in node.named_children)
+        is_constant = {child.type for child in node.named_children} <= {"string_content"}
         return is_constant and "\\\n" not in text and not _HAS_STAND_IN.search(text)
     return node.type == "raw_string" and not _HAS_STAND_IN.search(text)
 
@@ -84,6 +105,18 @@ def bare_arguments(shell: Shell, command: Node) -> list[Word]:
     found = [frozenset((word,)) for word in text.split()]
     shell.report.spend(len(found))
     return found
+
+
+def bare_pipeline(pipeline: Node) -> list[list[Word]]:
+    """The words of each command, if none has anything to expand. Otherwise empty."""
+    if pipeline.end_byte - pipeline.start_byte > _MAX_BARE_BYTES:
+        return []
+    text = source_of(pipeline)
+    if not _BARE_PIPELINE.fullmatch(text):
+        return []
+    if any(part.type != "command" for part in pipeline.named_children):
+        return []
+    return [[frozenset((word,)) for word in part.split()] for part in text.split("|")]
 
 
 def value(shell: Shell, node: Node) -> Word:
@@ -124,7 +157,11 @@ def _split(pattern: str) -> list[str]:
 def _expand(shell: Shell, node: Node) -> Word:
     shell.report.spend(2)
     kind = node.type
-    text = source_of(node) if kind not in ("concatenation", "command_name") else ""
+    if kind == "string":
+        return _string(shell, node)
+    if kind in ("concatenation", "command_name"):
+        return _concatenate(shell, [_expand(shell, child) for child in node.children])
+    text = source_of(node)
     match kind:
         case "word" | "number" | "regex" | "extglob_pattern" | "brace_expression" | "==" | "$":
             check_unparsed(text)
@@ -134,13 +171,9 @@ def _expand(shell: Shell, node: Node) -> Word:
         case "ansi_c_string":
             plain = text[2:-1].replace("\\t", "\t").replace("\\n", "\n").replace("\\r", "\r")
             return _quoted(shell, OPAQUE if "\\" in plain else plain)
-        case "string":
-            return _string(shell, node)
-        case "concatenation" | "command_name":
-            return _concatenate(shell, [_expand(shell, child) for child in node.children])
         case "simple_expansion" if _VARIABLE.fullmatch(text):
             before, _, name = text.partition("$")
-            return frozenset(before + pattern for pattern in shell.get(name))
+            return frozenset([before + pattern for pattern in shell.get(name)])
         case "expansion":
             return _expansion(shell, node, text.strip())
         case "command_substitution" | "process_substitution":
@@ -161,7 +194,7 @@ def _substitution(shell: Shell, node: Node, text: str) -> Word:
 
 
 def _quoted(shell: Shell, text: str) -> Word:
-    if _COMMAND_IN_SUBSCRIPT.search(text):
+    if "[" in text and _COMMAND_IN_SUBSCRIPT.search(text):
         shell.report.flag(Category.DYNAMIC_CODE, "Holds a command that arithmetic could run.")
     return frozenset({_protected(text)})
 
@@ -173,9 +206,11 @@ def _string(shell: Shell, node: Node) -> Word:
     expansions = [child for child in node.named_children if child.type != "string_content"]
     for child in [*expansions, None]:
         end = child.start_byte - node.start_byte if child else len(source) - 1
-        if between := patterns.literal(source[position:end].decode()):
+        if position < end:
+            between = patterns.literal(source[position:end].decode())
             check_unparsed(between)
-            parts.append(_quoted(shell, _ESCAPE_IN_QUOTES.sub(lambda match: match[1], between)))
+            plain = _ESCAPE_IN_QUOTES.sub(r"\1", between) if "\\" in between else between
+            parts.append(_quoted(shell, plain))
         if child:
             parts.append(frozenset(map(_protected, _expand(shell, child))))
             position = child.end_byte - node.start_byte
@@ -195,7 +230,7 @@ def read_expansions(shell: Shell, body: Node) -> None:
 
 
 def _concatenate(shell: Shell, parts: list[Word]) -> Word:
-    if all(len(part) == 1 for part in parts):
+    if set(map(len, parts)) <= {1}:
         text = patterns.bounded("".join(itertools.chain(*parts)))
         shell.report.spend(len(text) // 50)
         return frozenset({text})
