@@ -11,11 +11,11 @@ from django.db.models import Max, Min, Q, QuerySet
 from approvals.models import SearchEntry, Status
 from approvals.search import text_index
 from approvals.search.documents import columns_for, searchable
+from approvals.search.matches import Matches
 
 BY_POLICY = "(policy)"
 MAX_TERMS = 12
-FEW = 200
-REQUESTS_A_BATCH = 50
+PAST_THE_END = 2**62
 OUTCOMES = {"ran": "Ran, however it ended", "succeeded": "Succeeded", "failed": "Failed"} | {
     status.value: str(status.label) for status in Status if status is not Status.FINISHED
 }
@@ -50,21 +50,13 @@ class Search:
         return [phrase or word for phrase, word in _TERM.findall(searchable(self.text))]
 
     def newest(self, count: int, before: int | None = None) -> list[SearchEntry]:
-        entries, key = self._entries()
-        if before:
-            entries = entries.filter(**{f"{key}__lt": before})
-        return list(entries.order_by(f"-{key}")[:count])
+        return self._matches(before or PAST_THE_END).newest(count)
 
     def batches(self) -> Iterator[list[UUID]]:
         """Every request that matches, oldest first."""
-        entries, key = self._entries()
-        rows, after = entries.order_by(key).values_list("number", "request_id"), 0
-        while batch := list(rows.filter(**{f"{key}__gt": after})[:REQUESTS_A_BATCH]):
-            yield [request_id for _, request_id in batch]
-            after = batch[-1][0]
+        return self._matches(PAST_THE_END).batches()
 
-    def _entries(self) -> tuple[QuerySet[SearchEntry], str]:
-        """Also the column to order by: the text index's own, so that a page stops it early."""
+    def _matches(self, before: int) -> Matches:
         entries, wanted = self._by_facets(), self._wanted_file()
         for term in self.terms:
             # Any other id, such as a customer's, is text to look for.
@@ -76,11 +68,14 @@ class Search:
             entries = entries.filter(session_id=found)
         elif self.session:
             wanted.append(([searchable(self.session)], ["title"]))
-        key = "text__position" if wanted else "number"
-        if wanted and len(few := entries.values_list("number", flat=True)[: FEW + 1]) <= FEW:
-            # A common word would otherwise be followed through every request, to keep these few.
-            entries = entries.filter(text__position__in=list(few))
-        return self._in_period(entries.filter(text_index.holding(wanted)), key), key
+        limits = {"submitted_at__gte": self.since, "submitted_at__lte": self.until}
+        if not (period := {name: limit for name, limit in limits.items() if limit}):
+            return Matches(entries, wanted, 0, before)
+        span = SearchEntry.objects.filter(**period).aggregate(
+            first=Min("number", default=1), last=Max("number", default=0)
+        )
+        before = min(before, span["last"] + 1)
+        return Matches(entries.filter(**period), wanted, span["first"] - 1, before)
 
     def _named_by(self, found: UUID) -> list[int]:
         named = SearchEntry.objects.filter(Q(request_id=found) | Q(session_id=found))
@@ -107,16 +102,6 @@ class Search:
         if match := _HASH.fullmatch(name):
             return [([f"/{name}\t", f"\t{match[1]}"], ["files", "digests"])]
         return [([f"/{name}\t"], ["files"])]
-
-    def _in_period(self, entries: QuerySet[SearchEntry], key: str) -> QuerySet[SearchEntry]:
-        limits = {"submitted_at__gte": self.since, "submitted_at__lte": self.until}
-        if not (period := {name: limit for name, limit in limits.items() if limit}):
-            return entries
-        # Numbers are what both indexes can seek by.
-        span = SearchEntry.objects.filter(**period).aggregate(low=Min("number"), high=Max("number"))
-        if span["low"] is None:
-            return entries.none()
-        return entries.filter(**period, **{f"{key}__range": (span["low"], span["high"])})
 
 
 def _as_id(text: str) -> UUID | None:

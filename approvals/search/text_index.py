@@ -1,8 +1,7 @@
 """The index's text table, which each database keeps in its own way."""
 
-from collections.abc import Mapping, Sequence
-from functools import reduce
-from operator import or_
+import re
+from collections.abc import Collection, Mapping, Sequence
 
 from django.db import connection
 from django.db.models import Q
@@ -13,20 +12,47 @@ from approvals.search.documents import TEXT_COLUMNS
 # The index is of three-character pieces. Anything shorter is looked for by reading the text.
 INDEXED_LENGTH = 3
 PAGES_A_MERGE = 200
+# Python takes the Turkish dotted and dotless letters for an `i`, and FTS5 does not.
+_DOTS_KEPT = {ord(c): f"(?-i:[{same}])" for same in ("iI", "\u0130", "\u0131") for c in same}
 
 # Any of these spellings, in any of these columns.
 Wanted = tuple[Sequence[str], Sequence[str]]
 
 
+def is_fts() -> bool:
+    """If not, it is PostgreSQL's, which chooses for itself when to use the index."""
+    return connection.vendor == "sqlite"
+
+
+def split(wanted: Sequence[Wanted]) -> tuple[list[Wanted], list[Wanted]]:
+    """Those to ask FTS5 for, and the rest."""
+    indexed = [each for each in wanted if is_fts() and min(map(len, each[0])) >= INDEXED_LENGTH]
+    return indexed, [each for each in wanted if each not in indexed]
+
+
 def holding(wanted: Sequence[Wanted]) -> Q:
     """The condition on a SearchEntry that its text holds them all."""
-    condition, phrases = Q(), []
-    for spellings, columns in wanted:
-        if connection.vendor == "sqlite" and min(map(len, spellings)) >= INDEXED_LENGTH:
-            phrases.append(f"{{{' '.join(columns)}}}: ({' OR '.join(map(_quoted, spellings))})")
-        else:
-            condition &= reduce(or_, (_containing(each, columns) for each in spellings))
-    return condition & Q(text__query__match=" AND ".join(phrases)) if phrases else condition
+    indexed, rest = split(wanted)
+    condition = Q(text__query__match=_query(indexed)) if indexed else Q()
+    for spellings, columns in rest:
+        condition &= _in_any(columns, "icontains", _cases(spellings))
+    return condition
+
+
+def newest_hits(indexed: Sequence[Wanted], after: int, before: int, count: int) -> list[int]:
+    """With nothing to ask for, every request is a hit."""
+    span = SearchText.objects.filter(position__gt=after, position__lt=before).order_by("-position")
+    hits = span.filter(query__match=_query(indexed)) if indexed else span
+    return list(hits.values_list("position", flat=True)[:count])
+
+
+def as_read(indexed: Sequence[Wanted]) -> Q:
+    """What FTS5 would find, without asking it. LIKE would fold the case of ASCII only."""
+    condition = Q()
+    for spellings, columns in indexed:
+        pattern = "|".join(map(re.escape, spellings)).translate(_DOTS_KEPT)
+        condition &= _in_any(columns, "iregex", [pattern])
+    return condition
 
 
 def replace(texts: Mapping[int, Mapping[str, str]]) -> None:
@@ -65,13 +91,23 @@ def compact_a_little(*, is_first: bool) -> bool:
         return bool(connection.connection.total_changes - before > 1)
 
 
+def _query(indexed: Sequence[Wanted]) -> str:
+    return " AND ".join(
+        f"{{{' '.join(columns)}}}: ({' OR '.join(map(_quoted, spellings))})"
+        for spellings, columns in indexed
+    )
+
+
 def _quoted(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
 
 
-def _containing(term: str, columns: Sequence[str]) -> Q:
+def _cases(spellings: Sequence[str]) -> set[str]:
     # SQLite, and PostgreSQL in the C locale, fold the case of ASCII only.
-    spellings = {term} if term.isascii() else {term, term.lower(), term.upper(), term.title()}
-    return reduce(
-        or_, (Q(**{f"text__{name}__icontains": each}) for name in columns for each in spellings)
-    )
+    others = [each for each in spellings if not each.isascii()]
+    return {*spellings, *(case(s) for s in others for case in (str.lower, str.upper, str.title))}
+
+
+def _in_any(columns: Sequence[str], lookup: str, values: Collection[str]) -> Q:
+    pairs = ((f"text__{name}__{lookup}", value) for name in columns for value in values)
+    return Q(*pairs, _connector=Q.OR)
