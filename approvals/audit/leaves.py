@@ -10,6 +10,7 @@ from django.db.models import Func, TextField
 
 from approvals.audit import log, tree
 from approvals.audit.damage import UNREADABLE, Damage
+from approvals.audit.progress import Progress, unreported
 from approvals.audit.proofs import record_size
 from approvals.audit.stored import EVENTS_A_BATCH, Stored, in_order, with_content
 from approvals.models import Event
@@ -26,12 +27,14 @@ class Passed:
     erased: int
 
 
-def check_all(heads: Sequence[tuple[str, TreeHead]] = ()) -> Passed:
+def check_all(
+    heads: Sequence[tuple[str, TreeHead]] = (), progress: Progress = unreported
+) -> Passed:
     due = defaultdict(list)
     for name, head in heads:
         due[head.size].append((name, head.root))
     growing, erased, agreed = tree.GrowingTree(), _erased_events(), 0
-    for event, hashes, columns in _events():
+    for event, hashes, columns in _events(progress):
         if event.number != growing.size + 1:
             raise Damage(f"Event {growing.size + 1} is missing.")
         if growing.append(event.body) != hashes:
@@ -103,16 +106,17 @@ class _IdAsText(_AsText):
     on_postgresql = "replace(%(expressions)s::text, '-', '')"
 
 
-def _events() -> Iterator[tuple[Stored, Any, tuple[Any, ...]]]:
+def _events(progress: Progress) -> Iterator[tuple[Stored, Any, tuple[Any, ...]]]:
     # As text, because making a time and two ids of each row would take most of the pass.
     at, session, request = _TimeAsText("at"), _IdAsText("session_id"), _IdAsText("request_id")
     rows = Event.objects.values_list(
         "number", "body", "hashes", "kind", at, "team_id", session, request
     )
-    batch = list(rows[:EVENTS_A_BATCH])
+    batch, last = list(rows[:EVENTS_A_BATCH]), record_size()
     while batch:
         for event, row in zip(with_content([row[:2] for row in batch]), batch, strict=True):
             yield event, row[2], row[3:]
+        progress("events", batch[-1][0], last)
         batch = list(rows.filter(number__gt=batch[-1][0])[:EVENTS_A_BATCH])
 
 

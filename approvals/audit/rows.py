@@ -4,17 +4,20 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import islice, zip_longest
+from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, ForeignKey, OuterRef
+from django.db.models import Exists, ForeignKey, OuterRef, QuerySet, TextField
+from django.db.models.functions import Cast
 
 from approvals import erasable
 from approvals.audit import entries, request_rows, rule_rows
 from approvals.audit.comparing import compare, was_erased
 from approvals.audit.damage import Damage, reading
 from approvals.audit.log import timestamp
+from approvals.audit.progress import Progress
 from approvals.audit.proofs import record_size
-from approvals.audit.stored import in_order, with_content
+from approvals.audit.stored import Stored, in_order
 from approvals.bundles import Bundle, bundles_of, in_batches
 from approvals.digests import digest_of
 from approvals.models import (
@@ -43,7 +46,7 @@ FILES_REMEMBERED = 20_000
 IsIntact = Callable[[int, str], bool]
 
 
-def check_all() -> None:
+def check_all(progress: Progress) -> None:
     @lru_cache(FILES_REMEMBERED)
     def is_intact(team_id: int, sha256: str) -> bool:
         return TeamFiles(team_id).is_intact(sha256)
@@ -53,10 +56,10 @@ def check_all() -> None:
     with reading("A workspace manifest"):
         _check_manifests()
     with reading("A session"):
-        _check_sessions(is_intact)
+        for batch in _ids_of(Session.objects.order_by("opened_at"), "sessions", progress):
+            _check_sessions(batch, is_intact)
     with reading("A request"):
-        ids = Request.objects.order_by("submitted_at").values_list("id", flat=True).iterator()
-        while batch := list(islice(ids, BATCH)):
+        for batch in _ids_of(Request.objects.order_by("submitted_at"), "requests", progress):
             for few in in_batches(batch):
                 _check_requests(few, is_intact)
     with reading("An erasure"):
@@ -67,23 +70,39 @@ def check_all() -> None:
         raise Damage("The search index would skip new events. `mayrun audit reindex` mends that.")
 
 
+def _ids_of(rows: QuerySet[Any], subject: str, progress: Progress) -> Iterator[list[UUID]]:
+    ids, done, total = rows.values_list("id", flat=True).iterator(), 0, rows.count()
+    while batch := list(islice(ids, BATCH)):
+        yield batch
+        done += len(batch)
+        progress(subject, done, total)
+
+
+def _events_by(member: str, events: QuerySet[Event]) -> defaultdict[str, list[Stored]]:
+    grouped = defaultdict(list)
+    for event in in_order(events):
+        grouped[event.fields[member]].append(event)
+    return grouped
+
+
 def _check_manifests() -> None:
     for snapshot in Snapshot.objects.iterator(SNAPSHOTS_A_FETCH):
         if digest_of(snapshot.stored) != snapshot.sha256:
             raise Damage(f"The workspace manifest {snapshot.sha256} was altered.")
 
 
-def _check_sessions(is_intact: IsIntact) -> None:
-    for session in Session.objects.select_related("token").order_by("opened_at").iterator(BATCH):
+def _check_sessions(ids: list[UUID], is_intact: IsIntact) -> None:
+    # Without the cast, SQLite would go through every event of no request that there is.
+    found = Event.objects.filter(session_id__in=ids).alias(request=Cast("request_id", TextField()))
+    events = _events_by("session", found.filter(request__isnull=True))
+    sessions = Session.objects.filter(id__in=ids).select_related("token").order_by("opened_at")
+    for session in sessions.iterator():
         with reading(f"Session {session.id}"):
-            _check_session(session, is_intact)
+            _check_session(session, events[str(session.id)], is_intact)
 
 
-def _check_session(session: Session, is_intact: IsIntact) -> None:
+def _check_session(session: Session, own: list[Stored], is_intact: IsIntact) -> None:
     subject = f"session {session.id}"
-    # Filtered here: asked for no request, SQLite would go through every such event that there is.
-    rows = Event.objects.filter(session_id=session.id).values_list("number", "body", "request_id")
-    own = list(with_content([(number, body) for number, body, request in rows if not request]))
     events = {event.fields["kind"]: event for event in own}
     is_erased = was_erased(own, subject)
     compare(
@@ -105,9 +124,7 @@ def _check_session(session: Session, is_intact: IsIntact) -> None:
 
 
 def _check_requests(ids: list[UUID], is_intact: IsIntact) -> None:
-    events = defaultdict(list)
-    for event in in_order(Event.objects.filter(request_id__in=ids)):
-        events[event.fields["request"]].append(event)
+    events = _events_by("request", Event.objects.filter(request_id__in=ids))
     columns = [field.attname for field in SearchEntry._meta.fields]
     found = SearchEntry.objects.filter(request_id__in=ids)
     texts = (f"text__{name}" for name in TEXT_COLUMNS)

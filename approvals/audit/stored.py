@@ -46,6 +46,8 @@ def in_order(events: QuerySet[Event], after: int = 0) -> Iterator[Stored]:
     rows = events.order_by("number").values_list("number", "body")
     while batch := list(rows.filter(number__gt=after)[:EVENTS_A_BATCH]):
         yield from with_content(batch)
+        if len(batch) < EVENTS_A_BATCH:
+            return
         after = batch[-1][0]
 
 

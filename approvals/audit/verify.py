@@ -7,6 +7,7 @@ from approvals import locks
 from approvals.audit import keys, leaves, rows
 from approvals.audit.damage import Damage, reading
 from approvals.audit.keys import Signer
+from approvals.audit.progress import Progress, unreported
 from approvals.errors import Invalid
 from approvals.models import Checkpoint, Event
 from approvals.reading import one_moment
@@ -26,7 +27,9 @@ class Verified:
 
 
 def verify(
-    checkpoints: Mapping[str, str] | None = None, trusted: Sequence[PublicKey] = ()
+    checkpoints: Mapping[str, str] | None = None,
+    trusted: Sequence[PublicKey] = (),
+    progress: Progress = unreported,
 ) -> Verified:
     """Takes notes by name, and whose to believe. Raises Damage at the first thing that is wrong."""
     with locks.exclusive(locks.STORED_FILES), one_moment():
@@ -47,8 +50,8 @@ def verify(
             *_heads([(_LAST_SIGNED, last_signed)] if last_signed else [], own),
             *_heads(_stored_notes({key.name for key in own}), own),
         ]
-        passed = leaves.check_all(heads)
-        rows.check_all()
+        passed = leaves.check_all(heads, progress)
+        rows.check_all(progress)
         signed = max((head.size for _, head in (given if trusted else heads)), default=0)
         return Verified(passed.events, passed.root, passed.erased, signed)
 

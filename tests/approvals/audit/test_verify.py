@@ -34,6 +34,20 @@ def test_an_untouched_record_verifies(history):
     assert verify().events == Event.objects.count()
 
 
+def test_verify_tells_how_far_it_has_come(history, monkeypatch):
+    monkeypatch.setattr("approvals.audit.rows.BATCH", 4)
+    told, events = [], Event.objects.count()
+
+    verify(progress=lambda *step: told.append(step))
+
+    assert told == [
+        ("events", events, events),
+        ("sessions", 1, 1),
+        ("requests", 4, 7),
+        ("requests", 7, 7),
+    ]
+
+
 def test_a_clock_that_was_set_back_is_no_damage(cast, monkeypatch):
     request = cast.submit()
     monkeypatch.setattr(timezone, "now", lambda: request.submitted_at - timedelta(seconds=2))
