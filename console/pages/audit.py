@@ -5,6 +5,7 @@ from typing import Any
 
 from django import forms
 from django.db import OperationalError
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -40,12 +41,7 @@ def requests(http: HttpRequest, user: User) -> HttpResponse:
         search = filters.search()
         found = search.newest(ROWS_A_PAGE + 1, _options(http)["before"])
         shown = found[:ROWS_A_PAGE]
-        joined = Request.objects.select_related("team", "session__token", "verdict", "execution")
-        light = joined.prefetch_related("decisions__reviewer").defer(
-            "task", "explanation", "execution__traffic"
-        )
-        light = light.prefetch_related("verdict__self_test__profile", "verdict__revision__editor")
-        rows = light.in_bulk([entry.request_id for entry in shown])
+        rows = _listed().in_bulk([entry.request_id for entry in shown])
         why = excerpts(search, [entry.number for entry in shown])
         context |= {
             "requests": [(rows[entry.request_id], why.get(entry.number)) for entry in shown],
@@ -116,6 +112,18 @@ def index_backlog() -> int:
         if indexing.catch_up(CATCH_UP_SECONDS):
             return 0
     return indexing.backlog()
+
+
+def _listed() -> QuerySet[Request]:
+    """With all that a row of the list shows, and nothing that can be long."""
+    return (
+        Request.objects.select_related(
+            "team", "session__token", "verdict__revision__editor", "execution"
+        )
+        .prefetch_related("decisions__reviewer", "verdict__self_test__profile")
+        .defer("task", "explanation", "verdict__revision__stored")
+        .defer("execution__traffic", "execution__live_output")
+    )
 
 
 def _options(http: HttpRequest) -> dict[str, Any]:
