@@ -47,7 +47,10 @@ def newest_hits(indexed: Sequence[Wanted], after: int, before: int, count: int) 
 
 
 def as_read(indexed: Sequence[Wanted]) -> Q:
-    """What FTS5 would find, without asking it. LIKE would fold the case of ASCII only."""
+    """What FTS5 would find, without asking it.
+
+    LIKE folds the case of ASCII only. This folds all that FTS5 does, and letters newer than that.
+    """
     condition = Q()
     for spellings, columns in indexed:
         pattern = "|".join(map(re.escape, spellings)).translate(_DOTS_KEPT)
