@@ -19,7 +19,6 @@ from approvals.readiness import Readiness, readiness
 from approvals.store import TeamFiles
 from approvals.text import storable
 from sandbox.jobs import Ending, Job, Outcome
-from sandbox.manifest import ChangeKind
 
 LAPSED = "The approval was not used in time."
 VOID = "The approval is void: the code, workspace, image, profile or kernel has changed since."
@@ -40,15 +39,15 @@ class Started:
 
 
 @writing()
-def claim(request: Request, key: str, digest: str) -> None:
+def claim(request: Request, key: str, digest: str) -> Request:
     """Use up the approval. A repeat of the same call changes nothing."""
     request = Request.whole(request.id) or request
     if used := getattr(request, "execution", None):
         if used.key != key:
             raise Conflict("That approval has been used. Submit the code again.")
-        return
+        return request
     if not request.is_open:
-        return
+        return request
     if request.status != Status.APPROVED or request.verdict is None or request.deadline is None:
         raise Conflict("This request has not been approved.")
     if digest != request.verdict.digest:
@@ -59,6 +58,7 @@ def claim(request: Request, key: str, digest: str) -> None:
     elif request.move(Status.APPROVED, to=Status.QUEUED, agent_seen_at=now):
         execution = Execution.objects.create(request=request, verdict=request.verdict, key=key)
         publish(request, entries.queued(request, execution))
+    return request
 
 
 @writing()
@@ -153,9 +153,8 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
         execution.save()
         if execution.workspace and execution.workspace.id != session.workspace_id:
             Session.objects.filter(id=session.id).update(workspace=execution.workspace)
-        written = [c.entry for c in execution.file_changes if c.kind is not ChangeKind.DELETED]
         printed = {output_sha256: len(outcome.output)} if output_sha256 else {}
-        hold_files(session, printed | {entry.sha256: entry.size for entry in written})
+        hold_files(session, printed | {entry.sha256: entry.size for entry in execution.written})
         publish(request, entries.ended(request, execution))
         spot_checks.draw(request, execution.verdict)
         succeeded = outcome.ending is Ending.FINISHED and outcome.exit_code == 0

@@ -23,8 +23,6 @@ SCRATCH = {
 REUSE_SECONDS = 3600
 
 _MOVING_FILES_SECONDS = 1800
-_PAGE_BYTES = 4096
-_KIT_BYTES = 8 * MIB
 
 
 class Role(Enum):
@@ -116,12 +114,12 @@ def _resources(cpus: float, memory_mib: int) -> dict[str, str]:
 
 def _scratch_bytes(limits: Limits) -> dict[str, int]:
     # Each file may waste a page. With room for that, any manifest within the limits fits.
-    workspace = (limits.workspace_mib + 1) * MIB + limits.files * _PAGE_BYTES
+    workspace = bootstrap.workspace_bytes(limits)
     temporary = dict.fromkeys(SCRATCH, limits.temporary_mib * MIB)
-    return temporary | {"workspace": workspace, "kit": _KIT_BYTES}
+    return temporary | {"workspace": workspace, "kit": bootstrap.KIT_BYTES}
 
 
-def ensure_unaltered(admitted: Object, image: str) -> None:
+def ensure_unaltered(admitted: Object, profile: Profile, image: str) -> None:
     """A service mesh's sidecar, or a cloud's token, would be a way out."""
     spec = admitted["spec"]
     containers = [*spec.get("initContainers", ()), *spec["containers"]]
@@ -130,10 +128,15 @@ def ensure_unaltered(admitted: Object, image: str) -> None:
     if (given := spec["containers"][0]["image"]).rpartition("@")[2] != image.rpartition("@")[2]:
         added.append(f"the image {given}")
     if added:
-        raise SandboxUnavailable(
-            f"The cluster added {', '.join(added)} to the sandbox's pod. Exempt the namespace "
-            f"{admitted['metadata']['namespace']} from the webhook that does so."
-        )
+        change = f"added {', '.join(added)} to"
+    elif profile.runtime not in (None, spec.get("runtimeClassName")):
+        change = f"took the runtime class {profile.runtime} from"
+    else:
+        return
+    raise SandboxUnavailable(
+        f"The cluster {change} the sandbox's pod. Exempt the namespace "
+        f"{admitted['metadata']['namespace']} from the webhook that does so."
+    )
 
 
 def ensure_denied_all(namespace: str, policies: Iterable[Object]) -> None:

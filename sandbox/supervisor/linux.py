@@ -1,4 +1,4 @@
-"""What the supervisor asks of the kernel: its own protection, counters, and the end of a run."""
+"""What the supervisor asks of Linux: its own protection, counters, and the end of a run."""
 
 from __future__ import annotations
 
@@ -22,10 +22,15 @@ def protect_self() -> None:
     if ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0) != 0:
         raise OSError("The supervisor could not make itself non-dumpable.")
     if os.getpid() != 1:
-        # Orphans then come here, as they would to PID 1, and so can be found and ended.
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        adopt_orphans()
     # The kernel delivers to PID 1 only the signals that it handles.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def adopt_orphans() -> None:
+    """They then come here, as they would to PID 1, and so can be found and ended."""
+    if ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0:
+        raise OSError("The supervisor could not make itself a subreaper.")
 
 
 def process_state(pid: int) -> tuple[object, ...]:
@@ -86,6 +91,11 @@ def _become(
         os.write(report, bytes([error.errno or 1]))
     finally:
         os._exit(127)
+
+
+def oom_score_above_own(lead: int) -> int:
+    """A kubelet starts a small pod near the top of the scale."""
+    return min(1000, max(0, int(_read("/proc/self/oom_score_adj") or 0)) + lead)
 
 
 def set_oom_score(pid: int, score: int) -> None:
