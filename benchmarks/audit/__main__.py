@@ -10,6 +10,7 @@ from console import startup
 
 APPENDS = 500
 FEWEST_EVENTS = 5_000
+_SETTINGS = ("MAYRUN_", "DATABASE_URL", "REDIS_URL")
 # Read by the child itself: the kernel's count for a child includes its parent's before the exec.
 _WITH_PEAK = """
 import atexit, re, sys
@@ -96,8 +97,8 @@ def main() -> None:
         parser.error(f"--events must be {FEWEST_EVENTS:,} or more.")
     sys.stdout.reconfigure(line_buffering=True)
     with tempfile.TemporaryDirectory() as scratch:
-        # Made-up checkpoints must not go to a real console's folder or webhook.
-        for name in [name for name in os.environ if name.startswith("MAYRUN_")]:
+        # A made-up history must not reach a real console's database, folder or webhook.
+        for name in [name for name in os.environ if name.startswith(_SETTINGS)]:
             del os.environ[name]
         os.environ |= {"MAYRUN_DATA": given.data or scratch, "MAYRUN_VERIFY_HOURS": "0"}
         startup.prepare()
