@@ -81,7 +81,8 @@ def _as_model(compiler: Any) -> Callable[[Sequence[Any]], object]:
     model, columns = compiler.klass_info["model"], compiler.klass_info["select_fields"]
     own = slice(columns[0], columns[-1] + 1)
     names = [column.target.attname for column, _, _ in compiler.select[own]]
-    related = query.get_related_populators(compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS)
+    populators = query.get_related_populators  # type: ignore[attr-defined]
+    related = populators(compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS)
 
     def as_model(row: Sequence[Any]) -> object:
         instance = model.from_db(DEFAULT_DB_ALIAS, names, row[own])

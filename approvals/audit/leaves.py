@@ -1,12 +1,12 @@
 """Verify's pass over the tree: each event's place, hash, columns and content, in order."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Func, TextField
+from pydantic_core import from_json
 
 from approvals.audit import log, tree
 from approvals.audit.damage import UNREADABLE, Damage
@@ -40,7 +40,7 @@ def check_all(
         if growing.append(event.body) != hashes:
             raise Damage(f"Event {event.number} does not match its hash.")
         try:
-            fields = json.loads(event.body.decode())
+            fields = from_json(event.body)
             _check_columns(event, fields, columns)
             _check_content(event, fields["commitments"], is_erased=event.number in erased)
         except UNREADABLE as error:

@@ -78,8 +78,12 @@ class GrowingTree:
 
     def append(self, leaf: bytes) -> bytes:
         self.size += 1
-        hashes = completed_hashes(leaf, [self._peaks.pop() for _ in left_neighbours(self.size)])
-        self._peaks.append(largest(hashes))
+        hashes = root = leaf_hash(leaf)
+        size = self.size
+        while size % 2 == 0:
+            root = node_hash(self._peaks.pop(), root)
+            hashes, size = hashes + root, size // 2
+        self._peaks.append(root)
         return hashes
 
     @property
