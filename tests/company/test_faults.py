@@ -61,7 +61,7 @@ async def run_marked(session, seen):
 
 async def reviewer(team, person, seen, chance):
     while not seen.is_over or seen.unanswered:
-        await asyncio.sleep(0.1)
+        await asyncio.sleep(0.4)
         with suppress(httpx.TransportError, TimeoutError):
             pending = await asyncio.to_thread(pending_in, team)
             if pending:
