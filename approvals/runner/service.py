@@ -99,8 +99,9 @@ class RunnerService:
             for waiting in fairness.in_turn(oldest_first, running, self._pool.capacity):
                 if not self._is_draining and (started := kind.claim(waiting.run_id, self.id)):
                     run = kind(waiting, started, self._pool, self._note_ending)
-                    self._threads.submit(run.run)
+                    # First, since it is queued even if no new thread can be started.
                     self._runs[waiting.run_id] = run
+                    self._threads.submit(run.run)
                     running[waiting.token_id] += 1
 
     def _note_ending(self) -> None:

@@ -82,6 +82,9 @@ class Connection:
         """Setting `unwanted` ends a wait for a limit, with that limit's refusal."""
         # Escaped to ASCII, so that any string at all reaches the console and gets its answer.
         content = None if body is None else json.dumps(body)
+        if self._closing:
+            # A socket that closes after the call could make the agent look gone.
+            await asyncio.wait(self._closing)
 
         async def attempt() -> Any:
             headers = {"Content-Type": "application/json"}
@@ -195,6 +198,8 @@ class Connection:
             raise throttled(response)
         if response.status_code == httpx.codes.NO_CONTENT:
             return None
+        if response.is_success and not response.content:
+            raise httpx.ReadError("The answer was cut short.")
         try:
             answer = response.json()
             if response.is_success:

@@ -10,7 +10,7 @@ from ninja import Router
 from approvals import archives, outage
 from approvals.actions import executions, sessions, submissions, uploads
 from approvals.errors import CannotRecord, cannot_record
-from approvals.models import Execution, Request, Session
+from approvals.models import Execution, Request, Session, Status
 from approvals.store import TeamFiles
 from console.api import pacing
 from console.api.auth import AgentToken, AuthenticatedRequest
@@ -177,7 +177,11 @@ def run(
 ) -> RequestOut | StreamingHttpResponse:
     """Uses the approval, which lapses after 60 s. Then watch or read it until it is `final`."""
     found = _own_request(request, request_id)
-    report = RequestOut.of(executions.claim(found, body.key, body.digest))
+    claimed = executions.claim(found, body.key, body.digest)
+    if claimed.is_open and found.status != Status.APPROVED:
+        # A repeated call, whose first may have hung up.
+        submissions.note_waiting(claimed)
+    report = RequestOut.of(claimed)
     return answer_when_final(report, body.wait) if body.wait and not report.final else report
 
 

@@ -20,9 +20,13 @@ from approvals.models import Request
 from console.api.problems import DATABASE_FAULTS
 from console.api.schemas import RequestOut
 
-_off_the_loop = partial(
-    DatabaseSyncToAsync, thread_sensitive=False, executor=ThreadPoolExecutor(2, "endings")
-)
+# What the reads may add to the wait, before the agent is told to use a socket after all.
+READ_SECONDS = 2
+
+_off_the_loop = partial(DatabaseSyncToAsync, thread_sensitive=False)
+_reading = partial(_off_the_loop, executor=ThreadPoolExecutor(4, "endings"))
+# Apart, since it waits for the write lock.
+_note_hang_up = _off_the_loop(submissions.note_hang_up, executor=ThreadPoolExecutor(1, "hang-ups"))
 
 
 def answer_when_final(so_far: RequestOut, seconds: float) -> StreamingHttpResponse:
@@ -32,12 +36,13 @@ def answer_when_final(so_far: RequestOut, seconds: float) -> StreamingHttpRespon
 async def _answer(report: RequestOut, seconds: float) -> AsyncIterator[str]:
     try:
         # The status line has gone out, so what was last known is the best answer left.
-        with suppress(*DATABASE_FAULTS):
-            await _wait_until_final(report.id, seconds)
-            report = await _off_the_loop(_read)(report.id) or report
+        with suppress(TimeoutError, *DATABASE_FAULTS):
+            async with asyncio.timeout(seconds + READ_SECONDS):
+                await _wait_until_final(report.id, seconds)
+                report = await _reading(_read)(report.id) or report
     except asyncio.CancelledError:
         with suppress(*DATABASE_FAULTS):
-            await _off_the_loop(submissions.note_hang_up)(report.id, socket="", answered=False)
+            await _note_hang_up(report.id, socket="", answered=False)
         raise
     yield report.model_dump_json()
 
@@ -47,7 +52,7 @@ async def _wait_until_final(request_id: UUID, seconds: float) -> None:
     channel = await layer.new_channel()
     await layer.group_add(group, channel)
     try:
-        if await _off_the_loop(Request.is_still_open)(request_id):
+        if await _reading(Request.is_still_open)(request_id):
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
                     await layer.receive(channel)
@@ -57,4 +62,4 @@ async def _wait_until_final(request_id: UUID, seconds: float) -> None:
 
 def _read(request_id: UUID) -> RequestOut | None:
     request = Request.whole(request_id)
-    return RequestOut.of(request) if request else None
+    return RequestOut.of(request) if request and request.session.token.works else None

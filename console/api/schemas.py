@@ -51,7 +51,7 @@ class NewRequest(Incoming):
 class RunCall(Incoming):
     key: Key
     digest: str = Field(description="That of the request once it is `approved`.")
-    # Well inside `limits.AGENT_GRACE`, so that an agent counts as waiting throughout.
+    # Inside `limits.AGENT_GRACE`, so that an agent counts as waiting throughout.
     wait: float = Field(0, ge=0, le=4, description="Seconds to wait for a `final` answer.")
 
 

@@ -40,6 +40,8 @@ class Server(uvicorn.Server):
             uvicorn.Config(
                 application,
                 lifespan="off",
+                # httptools, which uvicorn prefers, puts no cap on a request's headers.
+                http="h11",
                 ws="websockets-sansio",
                 ws_max_size=64 * 1024,
                 # Pings are most of what a waiting agent costs. Proxies allow a minute of silence.

@@ -149,3 +149,11 @@ async def test_a_submit_whose_answer_was_lost_does_not_hold_up_the_next(team, mo
 
         assert (await session.run("print('next')")).output == "next\n"
     assert team.statuses() == ["withdrawn", "finished"]
+
+
+async def test_endless_headers_are_cut_off(console):
+    reader, writer = await asyncio.open_connection("127.0.0.1", httpx.URL(console.url).port)
+    writer.write(b"GET / HTTP/1.1\r\nHost: localhost\r\nPadding: " + b"x" * 70_000)
+
+    assert (await reader.readline()).startswith(b"HTTP/1.1 400")
+    writer.close()

@@ -40,7 +40,7 @@ async def test_a_longer_run_goes_on_after_the_wait(console):
         await team.request_that_is("running")
 
 
-async def test_an_agent_that_hangs_up_while_it_waits_counts_as_gone_at_once(console):
+async def test_an_agent_that_hangs_up_while_it_waits_counts_as_gone_until_it_calls_again(console):
     team = Team(console, "allow-all")
     gone = (
         "SELECT 1 FROM approvals_request r JOIN approvals_execution e ON request_id = r.id "
@@ -51,3 +51,5 @@ async def test_an_agent_that_hangs_up_while_it_waits_counts_as_gone_at_once(cons
             pass
 
         await eventually(lambda: console.query(gone, id_in(path)))
+        await api.post(f"{path}/run", json=call)
+        assert not console.query(gone, id_in(path))

@@ -19,9 +19,10 @@ _KEEP_LINES = {"sort", "head", "tail", "uniq", "grep", "tac", "shuf"}
 _NAMES_ONLY = "-l -L --files-with-matches --files-without-match"
 _NAMING_OPTIONS = {
     *_NAMES_ONLY.split(),
-    *("-r", "-R", "-i", "-w", "-x", "-v", "-s", "-I", "-E", "-F", "-P", "-Z", "-e", "-f"),
-    *("--recursive", "--ignore-case", "--null", "--include", "--exclude", "--exclude-dir"),
+    *("-r", "-R", "-i", "-w", "-x", "-v", "-s", "-I", "-E", "-F", "-P", "-e", "-f"),
+    *("--recursive", "--ignore-case", "--include", "--exclude", "--exclude-dir"),
 }
+_ALWAYS_PRINT = {"pwd", "dirname", "basename", "echo"}
 _ENCODERS = {"base64", "xxd", "rev", "printf"}
 
 
@@ -87,7 +88,9 @@ def _run_ordinary(shell: Shell, name: str, usage: Usage, words: list[Word]) -> W
         _touch(shell, merge(given.operands), access)
     if given.options and usage.writes:
         _touch(shell, given.values(usage.writes), Access.WRITE)
-    return _output(shell, name, given)
+    printed = _output(shell, name, given)
+    # With nothing printed, "$(…)/etc" is a path from the root.
+    return printed if name in _ALWAYS_PRINT else printed | {""}
 
 
 def _take_script(shell: Shell, name: str, usage: Usage, given: Arguments) -> None:

@@ -190,3 +190,10 @@ def test_a_setting_is_judged_by_its_value(found, setting):
 )
 def test_grep_names_only_the_files_that_it_searched(found, code, categories):
     assert [category for _, category in found(code, None, Language.SHELL)] == categories
+
+
+@pytest.mark.parametrize(
+    "silent", ["grep -l absent a.txt", "ls empty", "seq 0", "date +%n", "echo a | grep b"]
+)
+def test_a_command_may_print_nothing(found, silent):
+    assert (1, "outside-workspace") in found(f'cat "$({silent})/etc/passwd"', None, Language.SHELL)
