@@ -40,13 +40,16 @@ def _parser() -> argparse.ArgumentParser:
         prog="mayrun-verify",
         description="Check a Mayrun receipt offline. Exits 0 if it verifies, and 1 if not.",
     )
-    parser.add_argument("receipt", type=Path, metavar="RECEIPT")
+    parser.add_argument(
+        "receipt", type=Path, metavar="RECEIPT", help="a receipt of a request or a session"
+    )
     parser.add_argument(
         "--key",
         action="append",
         required=True,
         metavar="PUBLIC_KEY",
-        help="the console's public key, or a file of keys; may be repeated",
+        help="the console's public key, from `mayrun audit key show`, or a file of keys; "
+        "may be repeated",
     )
     parser.add_argument(
         "--file",

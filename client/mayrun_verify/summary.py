@@ -8,6 +8,40 @@ from mayrun_verify.runs import by_request, of_kind, rule
 
 FILES_NAMED = 20
 
+# A kind or a status that a later console adds is printed as it is stored.
+_SENTENCES = {
+    "request.submitted": "{actor} asked to run code",
+    "request.judged": "The policy {verdict}",
+    "request.approved": "{actor} approved it",
+    "request.rejected": "{actor} rejected it",
+    "request.edited": "{actor} edited the code",
+    "request.escalated": "Nobody had decided, so it was escalated",
+    "request.closed": "The code did not run: {ending}",
+    "rehearsal.requested": "{actor} rehearsed it in a throwaway sandbox",
+    "rehearsal.ended": "The rehearsal ended",
+    "execution.queued": "{actor} used the approval",
+    "execution.started": "The runner started the code",
+    "execution.stop_requested": "{actor} asked to stop it",
+    "execution.ended": "The run {ending}",
+    "spot_check.drawn": "It was drawn for a spot check",
+    "spot_check.passed": "{actor} checked it and found it fine",
+    "spot_check.flagged": "{actor} checked it, and says that it needed review",
+    "content.erased": "{actor} erased the content",
+}
+_VERDICTS = {"allow": "approved it", "review": "sent it to review", "deny": "denied it"}
+_ENDINGS = {
+    "rejected": "a person had rejected the same code",
+    "denied": "the policy denied it",
+    "refused": "the console refused it",
+    "expired": "it expired",
+    "withdrawn": "it was withdrawn",
+    "lapsed": "its approval lapsed",
+    "timed_out": "timed out",
+    "out_of_memory": "ran out of memory",
+    "stopped": "was stopped",
+    "unknown": "was lost, so its outcome is unknown",
+}
+
 
 def summary(receipt: Receipt) -> Iterator[str]:
     head, issue = receipt.head, receipt.issue
@@ -20,10 +54,19 @@ def summary(receipt: Receipt) -> Iterator[str]:
         yield ""
         yield f"Request {request_id}"
         for event in events:
-            status = f" -> {event.fields['status']}" if event.fields["status"] else ""
-            actor = event.content.get("actor", "the " + event.fields["actor"]["type"])
-            yield f"  {_time(event)}  {event.kind} by {actor}{status}"
+            yield f"  {_time(event)}  {_sentence(event)}"
             yield from (f"      {detail}" for detail in _details(receipt, event))
+
+
+def _sentence(event: Event) -> str:
+    name, kind = event.content.get("actor"), event.fields["actor"]["type"]
+    status, is_edit = event.fields["status"], event.data.get("revision", 1) > 1
+    return _SENTENCES.get(event.kind, "{actor}: {kind}").format(
+        actor={"user": name, "token": f"The agent {name}"}.get(kind, f"The {kind}"),
+        kind=event.kind,
+        verdict="judged the edit" if is_edit else _VERDICTS.get(event.data.get("verdict", "")),
+        ending=_ENDINGS.get(status, status),
+    )
 
 
 def _details(receipt: Receipt, event: Event) -> Iterator[str]:
@@ -38,8 +81,7 @@ def _details(receipt: Receipt, event: Event) -> Iterator[str]:
         policy = rule(receipt, "policy.adopted", "policy", event)
         test = rule(receipt, "profile.self_tested", "self_test", event)
         broken = [probe["wall"] for probe in test.content["probes"] if not probe["holds"]]
-        version = f"{policy.content['name']}, version {policy.data['version']}"
-        yield f"policy: {version}, which said {event.data['verdict']}"
+        yield f"policy: {policy.content['name']}, version {policy.data['version']}"
         yield f"digest: {content['binding']['digest']}"
         if kernel := event.data.get("kernel"):
             yield f"kernel: {kernel['id']}, earlier cells: {kernel['cells']}"
@@ -50,7 +92,8 @@ def _details(receipt: Receipt, event: Event) -> Iterator[str]:
             yield f"NOT {point.upper()}: {cause}"
         yield f"files it could reach: {_files(receipt, content['binding']['manifest'])}"
     if event.kind == "execution.ended":
-        yield f"exit status: {event.data['exit_code']}"
+        if (exit_code := event.data["exit_code"]) is not None:
+            yield f"exit status: {exit_code}"
         if manifest := content["result"]["manifest"]:
             yield f"files afterwards: {_files(receipt, manifest)}"
 

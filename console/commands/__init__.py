@@ -1,12 +1,15 @@
 """The `mayrun` command."""
 
 import importlib
+import os
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
 
 from approvals.errors import Refusal
 from console import startup
+from console.commands.terminal import working
 
 # Listed here so that `--help` needs neither Django nor a data folder.
 _COMMANDS = {
@@ -15,17 +18,18 @@ _COMMANDS = {
     "demo": "Watch an AutoGen team use a console, and be its reviewer.",
     "user": "Add users and set their roles and passwords.",
     "team": "Add, list, pause and resume teams.",
-    "token": "Create, list and revoke tokens.",
+    "token": "Create, list, limit and revoke tokens.",
     "policy": "Choose what needs review, and try it on files.",
     "profile": "Define sandbox profiles, and say which teams may use them.",
-    "notify": "Say where to send word of requests that wait.",
+    "notify": "Say where notifications of waiting requests go.",
     "audit": "Verify, sign, export and erase the record.",
     "backup": "Write the whole console to one file.",
     "restore": "Fill an empty console from a backup.",
-    "image": "Build the sandbox image.",
+    "image": "Build the images of the sandbox and its proxy.",
     "doctor": "Check each profile's backend, its image and its walls.",
 }
 _WITHOUT_DATA = ("image",)
+_HELP = ["-h", "--help"]
 
 
 class Commands(click.Group):
@@ -40,11 +44,17 @@ class Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         if cmd_name not in _WITHOUT_DATA:
-            startup.prepare(for_demo=cmd_name == "demo", with_defaults=cmd_name != "restore")
+            _prepare(ctx, cmd_name)
         command: click.Command = getattr(
             importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name
         )
         return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # After another option, `--help` could be that option's value.
+        first_option = next((each for each in args if each.startswith("-")), None)
+        ctx.meta["only_help"] = first_option in _HELP
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -53,10 +63,26 @@ class Commands(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+def _prepare(ctx: click.Context, name: str) -> None:
+    if ctx.meta["only_help"]:
+        # Commands import models, so Django must load. Help leaves the real data folder alone.
+        os.environ["MAYRUN_DATA"] = ctx.with_resource(TemporaryDirectory())
+        startup.load_django()
+    else:
+        with working("Opening the data folder"):
+            startup.prepare(for_demo=name == "demo", with_defaults=name != "restore")
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": _HELP})
 @click.version_option(package_name="mayrun")
 def main() -> None:
     """Review, sandbox and audit the code that AI agents want to run.
 
-    Everything is stored in the folder that MAYRUN_DATA names.
+    Everything is stored in the folder that MAYRUN_DATA names, by default ~/.local/share/mayrun
+    on Linux. To try Mayrun, run `mayrun demo`. To start a console of your own:
+
+    \b
+      mayrun image build
+      mayrun user add NAME --role admin
+      mayrun serve
     """

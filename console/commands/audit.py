@@ -16,9 +16,12 @@ from approvals.audit import verify as verification
 from approvals.audit.damage import Damage
 from approvals.errors import Conflict, Invalid
 from approvals.models import Request, Session, Team
+from approvals.policy.findings import Category
+from approvals.search.lookup import OUTCOMES
 from console.commands.audit_keys import key
 from console.commands.audit_retention import hold, retention
 from console.commands.parameters import read_text, team_named
+from console.commands.terminal import working
 from console.pages.audit_filters import RequestFilters
 from mayrun_verify.errors import NotProven
 from mayrun_verify.notes import keys_in
@@ -37,16 +40,26 @@ def audit() -> None:
     type=click.Path(exists=True, path_type=Path),
     help="A checkpoint that was kept elsewhere, or a folder of them. May be repeated.",
 )
-@click.option("--key", "keys", multiple=True, help="Believe only this public key, or file of them.")
+@click.option(
+    "--key",
+    "keys",
+    multiple=True,
+    metavar="PUBLIC_KEY",
+    help="Believe only this public key, or a file of them. May be repeated.",
+)
 def verify(paths: tuple[Path, ...], keys: tuple[str, ...]) -> None:
-    """Check every event, and the rows and files that pages show. Exits 1 on damage."""
+    """Check the whole record. Exits 1 on damage.
+
+    That is every event, and the rows and files that pages show.
+    """
     try:
         trusted = [each for source in keys for each in keys_in(source)]
     except NotProven as error:
         raise Invalid(str(error)) from None
     notes = {f"The checkpoint {path}": read_text(path) for path in _checkpoint_files(paths)}
     try:
-        verified = verification.verify(notes, trusted)
+        with working("Checking the record"):
+            verified = verification.verify(notes, trusted)
     except Damage as damage:
         _note(None)
         raise click.ClickException(f"The record is damaged. {damage}") from None
@@ -79,25 +92,32 @@ def checkpoint() -> None:
 @audit.command()
 @click.argument("subject", metavar="ID", type=click.UUID)
 def receipt(subject: UUID) -> None:
-    """Write the receipt of a request or a session to standard output."""
+    """Print the receipt of a request or a session.
+
+    ID is in the address of its page. `mayrun-verify` checks the receipt offline.
+    """
     _write(disclosures.issue_receipt(*_named_by(subject), System.OPERATOR))
 
 
 @audit.command()
-@click.option("--format", "file_format", type=click.Choice(Format, False), default="jsonl")
-@click.option("--rows", type=click.Choice(Rows, False), default="events", help="What a row is.")
+@click.option(
+    "--format", "file_format", type=click.Choice(Format, False), default="jsonl", show_default=True
+)
+@click.option("--rows", type=click.Choice(Rows, False), default="events", show_default=True)
 @click.option("--team", metavar="NAME", help="Only this team's.")
-@click.option("--search", "q", help="Words in code, output, reasons, file names or digests.")
+@click.option(
+    "--search", "q", metavar="WORDS", help="Words in code, output, reasons, file names or digests."
+)
 @click.option("--file", metavar="NAME|SHA256", help="Requests that had this file.")
-@click.option("--session", metavar="TITLE|ID")
+@click.option("--session", metavar="TITLE|ID", help="Requests of this session.")
 @click.option("--since", metavar="YYYY-MM-DD", help="The first day, in UTC.")
 @click.option("--until", metavar="YYYY-MM-DD", help="The last day, in UTC.")
-@click.option("--agent", metavar="NAME")
-@click.option("--reviewer", metavar="NAME")
-@click.option("--outcome", metavar="OUTCOME", help="Such as ran, succeeded, failed or rejected.")
-@click.option("--finding", metavar="CATEGORY")
+@click.option("--agent", metavar="NAME", help="Requests made with this token.")
+@click.option("--reviewer", metavar="NAME", help="Requests that this user decided.")
+@click.option("--outcome", metavar="OUTCOME", help=f"One of {', '.join(OUTCOMES)}.")
+@click.option("--finding", metavar="CATEGORY", help=f"One of {', '.join(Category)}.")
 def export(file_format: Format, rows: Rows, team: str | None, **asked: Any) -> None:
-    """Write the record to standard output or, with any filter, the requests that match."""
+    """Print the record or, with a filter, the requests that match."""
     teams = [team_named(team)] if team else list(Team.objects.all())
     search = RequestFilters(asked, teams).search()
     if search.filters or rows is Rows.REQUESTS:
@@ -111,7 +131,10 @@ def export(file_format: Format, rows: Rows, team: str | None, **asked: Any) -> N
 @click.option("--reason", required=True, help="It stays on the record, so name nobody in it.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def erase(subject: UUID, reason: str, yes: bool) -> None:
-    """Erase the content of a request or a session, for good."""
+    """Erase the content of a request or a session, for good.
+
+    ID is in the address of its page. Who did what, and when, stays on the record.
+    """
     session, request = _named_by(subject)
     if obstacle := erasure.obstacle(session, request):
         raise Conflict(obstacle)
@@ -122,15 +145,18 @@ def erase(subject: UUID, reason: str, yes: bool) -> None:
         click.echo(f"{shared.name!r} stays, held by {', '.join(holders)}.")
     if not yes:
         click.confirm("This cannot be undone. Erase it?", abort=True)
-    erasure.erase(session, request, reason, System.OPERATOR)
-    later = "" if scrubbing.scrub() else " The server overwrites its last traces when it can."
+    with working("Erasing"):
+        erasure.erase(session, request, reason, System.OPERATOR)
+        is_scrubbed = scrubbing.scrub()
+    later = "" if is_scrubbed else " The server overwrites its last traces when it can."
     click.echo(f"Erased.{later} Backups, exports and issued receipts still have it.")
 
 
 @audit.command()
 def reindex() -> None:
     """Build the search index again."""
-    indexing.rebuild()
+    with working("Indexing"):
+        indexing.rebuild()
     click.echo("The search index is rebuilt.")
 
 

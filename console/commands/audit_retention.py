@@ -7,12 +7,17 @@ from console.commands.parameters import team_option
 
 
 @click.command()
-@click.option("--days", type=click.IntRange(1, rules.MAX_DAYS), help="Erase older content.")
+@click.option(
+    "--days",
+    type=click.IntRange(1, rules.MAX_DAYS),
+    metavar="DAYS",
+    help="Erase a session's content this long after it ends.",
+)
 @click.option("--for-ever", is_flag=True, help="Keep everything.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @team_option
 def retention(days: int | None, for_ever: bool, yes: bool, team: Team) -> None:
-    """Show or set how long a team's content is kept after its session ends."""
+    """Show or set how long a team's content is kept."""
     if days and for_ever:
         raise click.UsageError("Give --days or --for-ever, not both.")
     if days and days < rules.SIX_MONTHS:
@@ -34,6 +39,9 @@ def retention(days: int | None, for_ever: bool, yes: bool, team: Team) -> None:
 @click.option("--reason", required=True, help="It goes on the record.")
 @team_option
 def hold(action: str, reason: str, team: Team) -> None:
-    """Place or lift a legal hold. Under one, nothing of the team's is erased."""
+    """Place or lift a legal hold.
+
+    Under one, nothing of the team's is erased.
+    """
     rules.set_hold(team, reason, System.OPERATOR, held=action == "place")
     click.echo(f"{team.name} is {'now' if action == 'place' else 'no longer'} under a legal hold.")

@@ -9,17 +9,19 @@ import click
 
 from approvals.actions import backups
 from approvals.errors import Conflict, Invalid
+from console.commands.terminal import working
 
 
 @click.command()
 @click.argument("path", metavar="FILE", type=click.Path(dir_okay=False, allow_dash=True))
 def backup(path: str) -> None:
-    """Write the database, the stored files and the keys to a new FILE, or with - to the output.
+    """Write the database, the stored files and the keys to a new FILE.
 
-    The console can go on serving. Whoever has the file can read everything and sign as it.
+    With - for FILE, write to standard output. The console can go on serving.
+    Whoever has the file can read everything and sign as it.
     """
     try:
-        with _created(path) as target:
+        with _created(path) as target, working("Backing up"):
             made = backups.back_up(target)
     except OSError as error:
         raise Invalid(f"{path} cannot be written: {error.strerror}.") from None

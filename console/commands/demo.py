@@ -2,6 +2,7 @@ import asyncio
 import secrets
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -36,7 +37,12 @@ USUAL_PORT = 8000
 
 
 @click.command()
-@click.option("--port", type=click.IntRange(0, 65535), help="By default 8000, or any that is free.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    help="By default 8000, or any that is free.",
+)
 @click.option("--model", metavar="NAME", help="A model to be the analyst, in place of the script.")
 @click.option(
     "--base-url",
@@ -59,7 +65,10 @@ def demo(
     base_url: str | None,
     profile_file: Path | None,
 ) -> None:
-    """Watch an AutoGen team analyse 100,000 payments, and be its reviewer."""
+    """Watch an AutoGen team analyse 100,000 payments, and be its reviewer.
+
+    Unless MAYRUN_DATA is set, the demo has a data folder of its own.
+    """
     analyst = demo_team.analyst(model, base_url)
     profile = _read_profile(profile_file) if profile_file else None
     if profile is None or (profile.backend, profile.image) == (BackendName.DOCKER, DEFAULT_IMAGE):
@@ -76,7 +85,10 @@ def demo(
             folder = settings.MAYRUN_DATA / "demo-work"
             asyncio.run(demo_team.play(Console(url, token), analyst, folder, profile_name))
             click.secho(f"\nThe audit trail is at {url}/audit/", bold=True)
-            click.echo(f"To check it: MAYRUN_DATA={settings.MAYRUN_DATA} mayrun audit verify")
+            # By its path, since `make demo` does not put it on PATH.
+            click.echo(
+                f"To check it: MAYRUN_DATA={settings.MAYRUN_DATA} {sys.argv[0]} audit verify"
+            )
             click.echo("The console keeps running until you press Ctrl-C.")
             threading.Event().wait()
 

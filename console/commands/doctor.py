@@ -7,6 +7,7 @@ from django.conf import settings
 from approvals.actions import runners
 from approvals.errors import Invalid
 from approvals.models import ProfileVersion
+from console.commands.terminal import working
 from console.process.joining import console_id
 from console.visible import visible
 from sandbox.backends.base import Owner
@@ -15,9 +16,9 @@ from sandbox.jobs import SandboxUnavailable
 
 
 @click.command()
-@click.argument("name", required=False)
+@click.argument("name", metavar="[PROFILE]", required=False)
 def doctor(name: str | None) -> None:
-    """Check each profile's backend, or only NAME's, and probe its walls from inside.
+    """Check each profile's backend, or only PROFILE's, and probe its walls from inside.
 
     The result goes on the record. Exits 1 if any profile has a fault.
     """
@@ -46,9 +47,10 @@ def _examine(version: ProfileVersion, backends: Backends) -> bool:
     backend = backends.of(version.profile)
     click.echo(f"\nProfile {version.name}, on {version.profile.runs_on}")
     try:
-        image = backend.image(version.profile)
-        engine = backend.engine_id(version.profile)
-        probes = backend.self_test(version.profile, image.id)
+        with working("  Probing its walls"):
+            image = backend.image(version.profile)
+            engine = backend.engine_id(version.profile)
+            probes = backend.self_test(version.profile, image.id)
     except SandboxUnavailable as error:
         click.echo(f"  {click.style('FAULT', fg='red')}  {visible(str(error))}")
         return False

@@ -16,9 +16,14 @@ def image() -> None:
 
 
 @image.command()
-@click.option("--tag", help=f"By default {DEFAULT_IMAGE}, or {DEFAULT_PROXY_IMAGE} with --proxy.")
+@click.option(
+    "--tag",
+    metavar="TAG",
+    help=f"By default {DEFAULT_IMAGE}, or {DEFAULT_PROXY_IMAGE} with --proxy.",
+)
 @click.option(
     "--base",
+    metavar="IMAGE|debian|auto",
     default="auto",
     show_default=True,
     envvar="MAYRUN_IMAGE_BASE",

@@ -5,6 +5,7 @@ from approvals.access import System
 from approvals.actions import notifications
 from approvals.models import Delivery, Team
 from console.commands.parameters import team_option
+from console.commands.terminal import print_table, working
 from console.courier import Courier, secret_for
 
 USUAL_URL = "http://127.0.0.1:8000"
@@ -12,7 +13,7 @@ USUAL_URL = "http://127.0.0.1:8000"
 
 @click.group()
 def notify() -> None:
-    """Say where to send word of requests that wait."""
+    """Say where notifications of waiting requests go."""
 
 
 @notify.command()
@@ -21,9 +22,10 @@ def notify() -> None:
 @click.option("--escalations-only", is_flag=True, help="Only for requests that nobody answers.")
 @team_option
 def add(name: str, url: str, escalations_only: bool, team: Team) -> None:
-    """Add an apprise URL (Slack, Teams, mail, …), or an http(s) webhook.
+    """Add a destination: Slack, Teams, mail or a webhook.
 
-    For a webhook, print the secret that its messages are signed with.
+    URL is any that apprise takes, or an http(s) address for a webhook. For a webhook, this prints
+    the secret that its messages are signed with.
     """
     url = url.strip()
     secret = secret_for(url)
@@ -43,7 +45,9 @@ def send_test(name: str, team: Team) -> None:
     """Send a test message now."""
     destination = notifications.destination_named(team, name, System.OPERATOR)
     delivery = Delivery(destination=destination, kind=Delivery.Kind.TEST)
-    if error := Courier(settings.MAYRUN_PUBLIC_URL or USUAL_URL).deliver(delivery):
+    with working("Sending"):
+        error = Courier(settings.MAYRUN_PUBLIC_URL or USUAL_URL).deliver(delivery)
+    if error:
         raise click.ClickException(error)
     click.echo("Delivered.")
 
@@ -52,10 +56,19 @@ def send_test(name: str, team: Team) -> None:
 @team_option
 def list_destinations(team: Team) -> None:
     """Show a team's destinations, and how each last fared."""
-    for each in team.destinations.all():
-        wants = "escalations" if each.escalations_only else "all requests"
-        fared = each.last_error or ("delivered" if each.last_tried_at else "not tried yet")
-        click.echo(f"{each.name}\t{each.url.partition(':')[0]}\t{wants}\t{fared}")
+    print_table(
+        ["name", "kind", "gets", "last try"],
+        (
+            [
+                each.name,
+                each.url.partition(":")[0],
+                "escalations only" if each.escalations_only else "every request",
+                each.last_error or ("delivered" if each.last_tried_at else "none yet"),
+            ]
+            for each in team.destinations.all()
+        ),
+        f"The team {team.name} has no destinations. Add one with `mayrun notify add NAME URL`.",
+    )
 
 
 @notify.command()

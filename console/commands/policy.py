@@ -8,11 +8,12 @@ from approvals.access import System
 from approvals.actions import policies
 from approvals.code import checked_blocks
 from approvals.errors import Invalid, Refusal
-from approvals.models import Team
+from approvals.models import PolicyVersion, Team
 from approvals.policy.findings import Category, Finding
 from approvals.policy.rules import PRESETS, Judgement, Policy, Verdict
 from approvals.replay import replay
 from console.commands.parameters import new_team_option, read_text, team_option
+from console.commands.terminal import working
 from console.visible import visible
 
 
@@ -25,7 +26,13 @@ def policy() -> None:
 @click.argument("source", metavar="|".join([*PRESETS, "FILE"]))
 @new_team_option
 def use(source: str, team: Team) -> None:
-    """Put a preset or a TOML file in force."""
+    """Put a preset or a TOML file in force.
+
+    \b
+    standard    Ordinary analysis runs unasked, and the rest waits for a reviewer.
+    review-all  Everything waits for a reviewer.
+    allow-all   Everything runs unasked, unless it asks for the network.
+    """
     version = policies.adopt(team, _text_of(source), System.OPERATOR)
     click.echo(f"The team {team.name} now uses {version.name}, as version {version.number}.")
 
@@ -34,10 +41,14 @@ def use(source: str, team: Team) -> None:
 @click.argument("source", metavar="|".join([*PRESETS, "FILE"]))
 @team_option
 def replay_draft(source: str, team: Team) -> None:
-    """Show what a draft would have done to past requests. Nothing changes."""
-    result = replay(team, policies.checked_policy(_text_of(source)))
+    """Show what a draft would have done to past requests.
+
+    Nothing changes.
+    """
+    with working("Replaying"):
+        result = replay(team, policies.checked_policy(_text_of(source)))
     click.echo(f"Replayed {result.replayed:,} of {result.total:,} past requests.")
-    click.echo(f"Prompts: {result.prompts_after:,} in place of {result.prompts_before:,}.")
+    click.echo(f"Sent to review: {result.prompts_after:,} in place of {result.prompts_before:,}.")
     click.echo(f"It would deny {len(result.newly_denied):,} that were approved.")
     click.echo(f"It would approve {len(result.objections):,} that a person objected to.")
     for each in result.objections:
@@ -51,7 +62,7 @@ def replay_draft(source: str, team: Team) -> None:
 @team_option
 def show(team: Team) -> None:
     """Print the policy in force, as a file to start from."""
-    click.echo(team.policies.latest().text, nl=False)
+    click.echo(PolicyVersion.in_force(team.id).text, nl=False)
 
 
 @policy.command()
@@ -60,7 +71,7 @@ def show(team: Team) -> None:
 @team_option
 def check(files: tuple[str, ...], as_json: bool, team: Team) -> None:
     """Judge .py and .sh files by the policy in force. Nothing is run."""
-    in_force = team.policies.latest().policy
+    in_force = PolicyVersion.in_force(team.id).policy
     for file in files:
         judgement = _judge(Path(file), in_force)
         if as_json:

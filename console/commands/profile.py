@@ -7,6 +7,7 @@ from approvals.actions import profiles
 from approvals.errors import Invalid
 from approvals.models import ProfileGrant, ProfileVersion, Team
 from console.commands.parameters import read_text, team_option
+from console.commands.terminal import print_table
 from console.templatetags.mayrun import mebibytes
 from sandbox.profiles import InvalidProfile, parse_profile
 
@@ -18,9 +19,9 @@ def profile() -> None:
 
 @profile.command()
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option("--name", help="The profile's name, if not the file's.")
+@click.option("--name", metavar="NAME", help="The profile's name, if not the file's.")
 def add(file: Path, name: str | None) -> None:
-    """Define a profile from a TOML file, or replace the one of that name."""
+    """Define or replace a profile, from a TOML file."""
     try:
         parsed = parse_profile(name or file.stem, read_text(file).encode())
     except InvalidProfile as error:
@@ -33,21 +34,25 @@ def add(file: Path, name: str | None) -> None:
 
 @profile.command("list")
 def list_profiles() -> None:
-    """Show each profile, its main limits and the teams that may use it."""
-    for version in ProfileVersion.objects.filter(is_current=True):
-        defined, limits = version.profile, version.profile.limits
-        grants = ProfileGrant.objects.filter(name=version.name).order_by("team__name")
-        teams = ", ".join(grant.team.name for grant in grants) or "none"
-        runtime = defined.runtime or "default runtime"
-        caps = f"{mebibytes(limits.memory_mib)}, {limits.cpus:g} CPU"
-        if defined.is_guest:
-            runtime = "NO SANDBOX" if defined.has_no_walls else "Azure's isolation"
-            caps = "Mayrun limits neither memory nor CPU"
-        click.echo(
-            f"{version.name}\t{defined.backend}\t{defined.runs_on}\t"
-            f"{runtime}\t{caps}\tteams: {teams}"
-            + (f"\tcan grant: {', '.join(defined.network.hosts)}" if defined.network else "")
-        )
+    """Show each profile, and the teams that may use it."""
+    print_table(
+        ["name", "backend", "memory", "cpus", "teams", "runs on"],
+        map(_row, ProfileVersion.objects.filter(is_current=True)),
+    )
+
+
+def _row(version: ProfileVersion) -> list[str]:
+    defined, limits = version.profile, version.profile.limits
+    grants = ProfileGrant.objects.filter(name=version.name).order_by("team__name")
+    caps = ["", ""] if defined.is_guest else [mebibytes(limits.memory_mib), f"{limits.cpus:g}"]
+    place = [
+        defined.runs_on,
+        defined.runtime and f"runtime: {defined.runtime}",
+        "NO SANDBOX" * defined.has_no_walls,
+        defined.network and f"can grant: {', '.join(defined.network.hosts)}",
+    ]
+    teams = ", ".join(grant.team.name for grant in grants)
+    return [version.name, defined.backend, *caps, teams, "; ".join(filter(None, place))]
 
 
 @profile.command()
@@ -75,6 +80,9 @@ def disallow(name: str, team: Team) -> None:
 @click.option("--undo", is_flag=True, help="Require the wall again.")
 @team_option
 def waive(name: str, wall: str, reason: str, undo: bool, team: Team) -> None:
-    """Let a team use a profile although one of its walls does not hold."""
+    """Let a team use a profile although a wall does not hold.
+
+    `mayrun doctor` names the walls.
+    """
     profiles.set_waiver(team, name.lower(), wall, reason, System.OPERATOR, waived=not undo)
     click.echo(f"The wall {wall} of {name} is {'required' if undo else 'waived'} for {team.name}.")

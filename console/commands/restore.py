@@ -5,6 +5,7 @@ import click
 from approvals.actions import backups
 from approvals.errors import Invalid
 from console.commands.audit import verify
+from console.commands.terminal import working
 
 
 @click.command()
@@ -16,7 +17,8 @@ def restore(context: click.Context, source: IO[bytes]) -> None:
     With DATABASE_URL or MAYRUN_STORAGE_URL set, this moves it to PostgreSQL or a bucket.
     """
     try:
-        ended = backups.restore(source)
+        with working("Restoring"):
+            ended = backups.restore(source)
     except OSError as error:
         raise Invalid(f"Nothing was restored: {error.strerror or error}.") from None
     click.echo(f"Restored. Open sessions were ended ({ended:,}), so that nothing runs twice.")

@@ -2,8 +2,9 @@ import click
 
 from approvals.access import System
 from approvals.actions import teams
-from approvals.models import Team
+from approvals.models import PolicyVersion, Team
 from console.commands.parameters import team_named
+from console.commands.terminal import print_table
 
 
 @click.group()
@@ -14,22 +15,33 @@ def team() -> None:
 @team.command()
 @click.argument("name")
 def add(name: str) -> None:
-    """Add a team, with the standard policy and the default profile."""
+    """Add a team, with the standard policy and the built-in profiles."""
     click.echo(f"Added the team {teams.create(name, System.OPERATOR).name}.")
 
 
 @team.command("list")
 def list_teams() -> None:
     """Show each team and its policy."""
-    for each in Team.objects.all():
-        paused = f"\tpaused by {each.paused_by}" if each.paused_by else ""
-        click.echo(f"{each.name}\t{each.policies.latest().name}{paused}")
+    print_table(
+        ["name", "policy", "state"],
+        (
+            [
+                each.name,
+                PolicyVersion.in_force(each.id).name,
+                f"paused by {each.paused_by}" if each.paused_by else "running",
+            ]
+            for each in Team.objects.all()
+        ),
+    )
 
 
 @team.command()
 @click.argument("names", nargs=-1)
 def pause(names: tuple[str, ...]) -> None:
-    """Stop what is running and start nothing new, in these teams or in all."""
+    """Pause these teams or, with no name, all.
+
+    Running code is stopped, and nothing starts until the team is resumed.
+    """
     for each in _chosen(names):
         teams.pause(each, System.OPERATOR)
         click.echo(f"{each.name} is paused.")
@@ -38,7 +50,7 @@ def pause(names: tuple[str, ...]) -> None:
 @team.command()
 @click.argument("names", nargs=-1)
 def resume(names: tuple[str, ...]) -> None:
-    """Undo a pause, in these teams or in all."""
+    """Resume these teams or, with no name, all."""
     for each in _chosen(names):
         teams.resume(each, System.OPERATOR)
         click.echo(f"{each.name} is running.")

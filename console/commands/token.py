@@ -6,6 +6,7 @@ from approvals.access import System
 from approvals.actions import tokens
 from approvals.models import Team, Token
 from console.commands.parameters import new_team_option, team_option, user_named
+from console.commands.terminal import print_table
 from sandbox.profiles import MIB
 
 
@@ -22,6 +23,7 @@ def token() -> None:
     type=click.Choice(Token.Role.values, case_sensitive=False),
     default="agent",
     show_default=True,
+    help="An agent submits and runs code. An auditor reads the record.",
 )
 @click.option("--expires-in", "days", type=int, metavar="DAYS", help="By default it never does.")
 @new_team_option
@@ -35,29 +37,45 @@ def create(name: str, owner: str | None, role: str, days: int | None, team: Team
 @team_option
 def list_tokens(team: Team) -> None:
     """Show a team's working tokens. Times are UTC."""
-    for each in team.tokens.filter(revoked_at=None).order_by("name"):
-        if each.works:
-            owner = each.owner.name if each.owner else "no owner"
-            expiry = _dated("expires", each.expires_at) or "never expires"
-            use = _dated("last used", each.last_used_at) or "never used"
-            click.echo("\t".join([each.name, each.role, owner, expiry, use]))
+    print_table(
+        ["name", "role", "owner", "expires", "last used"],
+        (
+            [
+                each.name,
+                each.role,
+                each.owner.name if each.owner else "",
+                _time(each.expires_at),
+                _time(each.last_used_at),
+            ]
+            for each in team.tokens.filter(revoked_at=None).order_by("name")
+            if each.works
+        ),
+        f"The team {team.name} has no working token. Make one with `mayrun token create NAME`.",
+    )
 
 
 @token.command()
 @click.argument("name")
-@click.option("--calls-a-minute", type=int, metavar="N")
-@click.option("--open-requests", type=int, metavar="N", help="Held and pending ones.")
+@click.option("--calls-a-minute", type=int, metavar="N", help="Socket handshakes count too.")
+@click.option(
+    "--open-requests", type=int, metavar="N", help="Those that await their turn or a reviewer."
+)
 @click.option("--stored-mib", type=int, metavar="N", help="Inputs, results and output.")
-@click.option("--reset", is_flag=True, help="Put those not given back to the console's.")
+@click.option("--reset", is_flag=True, help="Go back to the console's limits, but for those given.")
 @team_option
 def limit(name: str, team: Team, reset: bool, **given: int | None) -> None:
     """Tighten one token's limits, and show them."""
     changes = {field: value for field, value in given.items() if reset or value is not None}
     limited = tokens.limit(name, team, System.OPERATOR, changes)
     most = limited.allowance
-    click.echo(f"calls a minute\t{most.calls_a_minute:,}")
-    click.echo(f"open requests\t{limited.open_requests:,} of {most.open_requests:,}")
-    click.echo(f"stored MiB\t{limited.stored_bytes / MIB:,.1f} of {most.stored_mib:,}")
+    print_table(
+        ["limit", "used", "allowed"],
+        [
+            ["calls a minute", "", f"{most.calls_a_minute:,}"],
+            ["open requests", f"{limited.open_requests:,}", f"{most.open_requests:,}"],
+            ["stored MiB", f"{limited.stored_bytes / MIB:,.1f}", f"{most.stored_mib:,}"],
+        ],
+    )
 
 
 @token.command()
@@ -69,5 +87,5 @@ def revoke(name: str, team: Team) -> None:
     click.echo(f"The token {name} is revoked.")
 
 
-def _dated(what: str, when: datetime | None) -> str:
-    return f"{what} {when:%Y-%m-%d %H:%M}" if when else ""
+def _time(when: datetime | None) -> str:
+    return f"{when:%Y-%m-%d %H:%M}" if when else "never"

@@ -6,6 +6,7 @@ from approvals.access import System
 from approvals.actions import people, totp
 from approvals.models import Role, Team, User
 from console.commands.parameters import new_team_option, team_option, user_named
+from console.commands.terminal import print_table
 
 _roles = click.Choice(Role.values, case_sensitive=False)
 _password_option = click.option(
@@ -20,11 +21,17 @@ def user() -> None:
 
 @user.command()
 @click.argument("name")
-@click.option("--role", type=_roles, default="reviewer", show_default=True)
+@click.option(
+    "--role",
+    type=_roles,
+    default="reviewer",
+    show_default=True,
+    help="Reviewers decide, auditors only read, and admins do both and manage the team.",
+)
 @new_team_option
 @_password_option
 def add(name: str, role: str, team: Team, password_stdin: bool) -> None:
-    """Add a user to a team."""
+    """Add a user to a team, and ask for their password."""
     added = people.add_user(name, _password(password_stdin), team, Role(role), System.OPERATOR)
     click.echo(f"Added {added.name} to the team {team.name} as {role}.")
 
@@ -52,7 +59,10 @@ def password(name: str, password_stdin: bool) -> None:
 @user.command()
 @click.argument("name")
 def disable(name: str) -> None:
-    """Sign a user out and keep them out. Their name stays on the record."""
+    """Sign a user out and keep them out.
+
+    Their name stays on the record.
+    """
     people.set_active(user_named(name), False, System.OPERATOR)
     click.echo(f"{name} is disabled.")
 
@@ -68,7 +78,10 @@ def enable(name: str) -> None:
 @user.command("reset-totp")
 @click.argument("name")
 def reset_totp(name: str) -> None:
-    """Forget a user's authenticator app and recovery codes, and sign them out."""
+    """Reset a user's two-step sign-in.
+
+    Their app and recovery codes stop working, and they are signed out.
+    """
     totp.reset(user_named(name), System.OPERATOR)
     click.echo(f"{name} is signed out, and their app and recovery codes no longer work.")
 
@@ -77,7 +90,7 @@ def reset_totp(name: str) -> None:
 @click.option("--off", is_flag=True, help="Make it optional again.")
 @team_option
 def require_totp(off: bool, team: Team) -> None:
-    """Require two-step sign-in of a team's local accounts."""
+    """Require two-step sign-in of those who use a password."""
     totp.set_required(team, not off, System.OPERATOR)
     click.echo(f"Two-step sign-in is {'optional' if off else 'required'} in the team {team.name}.")
 
@@ -86,15 +99,26 @@ def require_totp(off: bool, team: Team) -> None:
 def list_users() -> None:
     """Show each user's teams and roles."""
     users = User.objects.prefetch_related("memberships__team", "authenticator_set")
-    for each in users.order_by("name"):
-        roles = ", ".join(f"{m.role} in {m.team.name}" for m in each.memberships.all())
-        marks = {
-            "single sign-on": not each.is_local,
-            "two-step": each.has_totp,
-            "disabled": not each.is_active,
-        }
-        notes = "".join(f" ({mark})" for mark, applies in marks.items() if applies)
-        click.echo(f"{each.name}\t{roles or 'no team'}{notes}")
+    print_table(
+        ["name", "signs in with", "roles"],
+        (
+            [
+                each.name,
+                _means(each),
+                ", ".join(f"{m.role} in {m.team.name}" for m in each.memberships.all()),
+            ]
+            for each in users.order_by("name")
+        ),
+        "There are no users. Add one with `mayrun user add NAME --role admin`.",
+    )
+
+
+def _means(user: User) -> str:
+    if not user.is_active:
+        return "nothing: disabled"
+    if not user.is_local:
+        return "single sign-on"
+    return "two-step" if user.has_totp else "password"
 
 
 def _password(from_stdin: bool) -> str:

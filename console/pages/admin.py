@@ -10,7 +10,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from approvals.access import Permission, teams_where
 from approvals.errors import Forbidden, Refusal
-from approvals.models import ProfileGrant, ProfileVersion, Role, Team, Token, User
+from approvals.models import PolicyVersion, ProfileGrant, ProfileVersion, Role, Team, Token, User
 from approvals.readiness import Readiness, awaits_demand, runner_readiness
 from console import refusals
 from console.pages import admin_forms
@@ -75,7 +75,7 @@ def _render(
         "token_roles": Token.Role.values,
         "secret": secret,
         "console_url": http.build_absolute_uri("/").rstrip("/"),
-        "policy": team.policies.latest(),
+        "policy": PolicyVersion.in_force(team.id),
         "profiles": [
             ProfileRow(version, grants.get(version.name), runner_readiness(version.name))
             for version in ProfileVersion.objects.filter(is_current=True)

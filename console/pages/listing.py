@@ -1,5 +1,6 @@
 """Code as a reviewer reads it: every line, coloured, with its findings and nothing hidden."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -33,6 +34,7 @@ _STYLES = {
     Token.Name.Class: "builtin",
     Token.Name.Variable: "builtin",
 }
+_IMPORT = re.compile(r"\s*(import|from)\s[^;]*")
 
 Piece = tuple[str, str]  # style, text
 
@@ -75,6 +77,18 @@ def listings(blocks: Sequence[Block], findings: Iterable[Finding], anchor: str) 
         )
         for index, block in enumerate(blocks)
     ]
+
+
+def main_findings(blocks: Sequence[Block], findings: Iterable[Finding]) -> list[Finding]:
+    """One of each category: the first, but a use of a library before the import of it."""
+    imports = {
+        (index, number)
+        for index, block in enumerate(blocks)
+        for number, line in enumerate(block.code.split("\n"), 1)
+        if _IMPORT.fullmatch(line)
+    }
+    ranked = sorted(findings, key=lambda each: ((each.block, each.line) in imports, each))
+    return sorted({finding.category: finding for finding in reversed(ranked)}.values())
 
 
 def _line(

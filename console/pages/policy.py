@@ -8,7 +8,7 @@ from django.views.decorators.http import require_http_methods
 from approvals.access import Permission, teams_where
 from approvals.actions import policies
 from approvals.errors import Refusal
-from approvals.models import User
+from approvals.models import PolicyVersion, User
 from approvals.policy.rules import PRESETS
 from approvals.replay import replay
 from approvals.text import storable
@@ -22,7 +22,7 @@ VERSIONS_LISTED = 50
 @page
 def editor(http: HttpRequest, user: User, name: str) -> HttpResponse:
     team = get_object_or_404(teams_where(user, Permission.ADMINISTER), name=name)
-    draft = PRESETS.get(http.GET.get("preset", "")) or team.policies.latest().text
+    draft = PRESETS.get(http.GET.get("preset", "")) or PolicyVersion.in_force(team.id).text
     result, error, status = None, "", 200
     if http.method == "POST":
         draft = storable(http.POST.get("draft", ""))

@@ -11,6 +11,7 @@ from approvals.actions import disclosures
 from approvals.models import Erasure, Session, User
 from console.downloads import download
 from console.pages.frame import page
+from console.pages.listing import main_findings
 from console.pages.request_view import RequestView, readable_requests
 
 
@@ -18,8 +19,11 @@ from console.pages.request_view import RequestView, readable_requests
 @page
 def request_record(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
     request = get_object_or_404(readable_requests(user), id=request_id)
+    first = request.first_verdict
     context = {
         "view": RequestView(request, user),
+        "first": first,
+        "first_findings": first and main_findings(first.revision.blocks, first.findings),
         "erasure": Erasure.objects.filter(request=request).first(),
         "may_erase": may(user, Permission.ADMINISTER, request.team_id),
     }

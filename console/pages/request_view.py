@@ -10,10 +10,19 @@ from django.urls import reverse
 from approvals.access import Permission, may, teams_where
 from approvals.actions import decisions, spot_checks
 from approvals.actions.rehearsals import obstacle_to_rehearsal
-from approvals.models import Decision, Event, Execution, Request, SpotCheck, Status, User
+from approvals.models import (
+    Decision,
+    Event,
+    Execution,
+    PolicyVersion,
+    Request,
+    SpotCheck,
+    Status,
+    User,
+)
 from approvals.policy.findings import Finding
 from console.pages import cells, comparisons, story
-from console.pages.listing import Listing, listings
+from console.pages.listing import Listing, listings, main_findings
 from console.pages.run_view import FILES_LISTED, FileList, ListedFile, RunView
 from console.pages.traffic import TrafficView
 from sandbox.manifest import Entry
@@ -23,7 +32,9 @@ LINES_IN_VIEW = 15
 
 def readable_requests(user: User) -> QuerySet[Request]:
     requests = Request.objects.filter(team__in=teams_where(user, Permission.READ))
-    return requests.select_related("team", "session__token__owner", "verdict", "execution")
+    return requests.select_related(
+        "team", "session__token__owner", "verdict", "execution", "spot_check"
+    )
 
 
 class RequestView:
@@ -41,15 +52,19 @@ class RequestView:
         stage = (request.status, request.verdict_id, execution and execution.stopped_by)
         votes, check = len(self.decisions), self.spot_check and self.spot_check.is_fine
         rehearsal = self.rehearsal and (self.rehearsal.run.pk, self.rehearsal.stage)
+        rehearsed, paused = (
+            self.rehearsal and self.rehearsal.run.live_output,
+            request.team.paused_by,
+        )
         void = len(self.void_approvals) if votes and request.status == Status.PENDING else 0
         depends_on = {
             "heading": (stage, request.is_open and request.agent_waits, request.escalated_at),
             "code": request.verdict_id,
             "conditions": request.verdict_id,
             "outcome": (stage, execution and execution.live_output),
-            "rehearsal": (stage, rehearsal, self.rehearsal and self.rehearsal.run.live_output),
+            "rehearsal": (stage, rehearsal, rehearsed, paused),
             "trail": (stage, votes, check, rehearsal, request.escalated_at),
-            "decision": (stage, votes, void, check, self.may_review, request.team.paused_by),
+            "decision": (stage, votes, void, check, self.may_review, paused),
         }
         return {
             region: hashlib.sha256(repr(state).encode()).hexdigest()[:12]
@@ -84,16 +99,16 @@ class RequestView:
 
     @property
     def may_edit(self) -> bool:
-        policy = self.request.team.policies.latest()
+        policy = PolicyVersion.in_force(self.request.team_id)
         return not decisions.is_barred_as_owner(self.request, policy, self._user)
 
     @property
-    def may_rehearse(self) -> bool:
-        return bool(self.verdict and not obstacle_to_rehearsal(self.request, self.verdict))
+    def obstacle_to_rehearsal(self) -> str:
+        return obstacle_to_rehearsal(self.request, self.verdict) if self.verdict else ""
 
     @cached_property
     def spot_check(self) -> SpotCheck | None:
-        return SpotCheck.objects.filter(request=self.request).first()
+        return getattr(self.request, "spot_check", None)
 
     @cached_property
     def edit(self) -> comparisons.Comparison | None:
@@ -113,8 +128,8 @@ class RequestView:
         return self.verdict.findings if self.verdict else []
 
     @property
-    def first_of_each_category(self) -> list[Finding]:
-        return self.verdict.first_of_each_category if self.verdict else []
+    def main_findings(self) -> list[Finding]:
+        return main_findings(self.request.revision.blocks, self.findings)
 
     @property
     def findings_further_down(self) -> list[Finding]:

@@ -55,7 +55,7 @@ _SENTENCES = {
     "policy.adopted": "{actor} adopted the policy {name} as version {version}",
     "profile.defined": "{actor} defined the profile {name}",
     "profile.allowed": "{actor} allowed the profile {name}",
-    "profile.disallowed": "{actor} withdrew the profile {name}",
+    "profile.disallowed": "{actor} disallowed the profile {name}",
     "profile.wall_waived": "{actor} waived the wall {wall} of the profile {name}",
     "profile.wall_required": "{actor} again required the wall {wall} of the profile {name}",
     "profile.self_tested": "The profile {name} {result} its self-test",

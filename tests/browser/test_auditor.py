@@ -60,6 +60,6 @@ async def test_an_auditor_finds_who_approved_code_that_had_a_file_and_proves_it(
     verify = offline_verifier(tmp_path / "offline")
     proven = verify(receipt, "--key", key, "--file", payroll)
     assert (proven.returncode, proven.stderr) == (0, "")
-    assert f"request.approved by {team.second_reviewer.name}" in proven.stdout
+    assert f"{team.second_reviewer.name} approved it" in proven.stdout
     receipt.write_text(receipt.read_text().replace(team.second_reviewer.name, team.reviewer.name))
     assert "'actor' was altered" in verify(receipt, "--key", key).stderr

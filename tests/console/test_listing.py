@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from approvals.policy.findings import Category, Finding
-from console.pages.listing import listings
+from console.pages.listing import listings, main_findings
 from sandbox.blocks import Block, Language
 
 
@@ -31,6 +31,16 @@ def test_a_very_long_program_is_shown_to_its_last_line():
 @pytest.mark.parametrize(("hidden", "shown"), [("\u202e", "⟨U+202E⟩"), ("\x1b", "␛")])
 def test_a_hidden_character_is_spelled_out(hidden, shown):
     assert shown_lines(f"a = 'x{hidden}y'") == [f"a = 'x{shown}y'"]
+
+
+@pytest.mark.parametrize(
+    ("code", "line"),
+    [("import requests\nget(1)\nget(2)", 2), ("import socket\nfrom a import b\nimport c", 1)],
+)
+def test_a_category_is_summed_up_by_its_first_use_and_failing_that_its_import(code, line):
+    findings = [Finding(0, number, Category.NETWORK, "") for number in (1, 2, 3)]
+
+    assert main_findings([Block(Language.PYTHON, code)], findings) == [findings[line - 1]]
 
 
 def test_a_finding_follows_its_line_as_text():

@@ -21,7 +21,19 @@ def test_the_first_command_makes_a_private_data_folder_and_no_account(own_consol
     assert console.data.stat().st_mode & 0o077 == 0
     assert len((console.data / "secret-key").read_text()) >= 50
     assert console.succeed("user", "list") == ""
-    assert console.succeed("team", "list") == "default\tstandard"
+    assert console.succeed("team", "list").splitlines() == [
+        "NAME     POLICY    STATE",
+        "default  standard  running",
+    ]
+
+
+def test_help_leaves_the_data_folder_alone(own_console):
+    console = own_console()
+
+    ran = mayrun(console.environment, "user", "add", "--help")
+
+    assert (ran.returncode, "--password-stdin" in ran.stdout) == (0, True)
+    assert not console.data.exists()
 
 
 def test_a_console_is_healthy_and_will_not_share_its_folder(console):

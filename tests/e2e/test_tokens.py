@@ -56,17 +56,18 @@ async def test_expiry_closes_sockets_and_tells_the_model(team):
 async def test_commands_show_expiry_use_and_limits(team):
     token_command(team, "create", "nightly", "--expires-in", "30")
     async with team.session():
-        analysts, nightly = token_command(team, "list").splitlines()
+        _, analysts, nightly = token_command(team, "list").splitlines()
     token_command(team, "limit", "nightly", "--stored-mib", "5")
 
-    assert re.search(r"\tnever expires\tlast used [-\d]{10} \d\d:\d\d$", analysts)
-    assert re.search(r"\texpires [-\d]{10} \d\d:\d\d\tnever used$", nightly)
+    assert re.search(r" never +[-\d]{10} \d\d:\d\d$", analysts)
+    assert re.search(r" [-\d]{10} \d\d:\d\d +never$", nightly)
     assert token_command(team, "limit", "nightly", "--open-requests", "3").splitlines() == [
-        "calls a minute\t60,000",
-        "open requests\t0 of 3",
-        "stored MiB\t0.0 of 5",
+        "LIMIT           USED  ALLOWED",
+        "calls a minute  -     60,000",
+        "open requests   0     3",
+        "stored MiB      0.0   5",
     ]
-    assert "0 of 10,000" in token_command(team, "limit", "nightly", "--reset")
+    assert " 10,000" in token_command(team, "limit", "nightly", "--reset")
 
 
 async def test_handshakes_count_towards_the_rate(team):
