@@ -5,6 +5,7 @@ import click
 from approvals.access import System
 from approvals.actions import people, totp
 from approvals.models import Role, Team, User
+from approvals.text import checked_name
 from console.commands.parameters import new_team_option, team_option, user_named
 from console.commands.terminal import print_table
 
@@ -32,6 +33,7 @@ def user() -> None:
 @_password_option
 def add(name: str, role: str, team: Team, password_stdin: bool) -> None:
     """Add a user to a team, and ask for their password."""
+    checked_name(name, "user")  # Before anyone types a password twice.
     added = people.add_user(name, _password(password_stdin), team, Role(role), System.OPERATOR)
     click.echo(f"Added {added.name} to the team {team.name} as {role}.")
 

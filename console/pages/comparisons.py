@@ -50,7 +50,9 @@ class Comparison:
 
     @cached_property
     def rejection(self) -> Decision | None:
-        return self.attempt.decisions.filter(approved=False).first() if self.attempt else None
+        if self.attempt is None or self.attempt.status != Status.REJECTED:
+            return None
+        return self.attempt.decisions.filter(approved=False).select_related("reviewer").first()
 
     @cached_property
     def error(self) -> str:
@@ -74,8 +76,10 @@ class Comparison:
 
 
 def with_the_agents_version(request: Request) -> Comparison | None:
-    sent, *edits = request.revisions.all()
-    if not edits or not sent.blocks:  # Erased code has no blocks.
+    if request.revision.number == 1:
+        return None
+    sent, *edits = request.revisions.select_related("editor")
+    if not sent.blocks:  # Erased code has no blocks.
         return None
     editors = dict.fromkeys(each.editor.name for each in edits if each.editor)
     return Comparison(diffs.diff(sent.blocks, edits[-1].blocks), editor=" and ".join(editors))
@@ -83,7 +87,9 @@ def with_the_agents_version(request: Request) -> Comparison | None:
 
 def with_the_last_attempt(request: Request) -> Comparison | None:
     earlier = request.session.requests.filter(submitted_at__lt=request.submitted_at)
-    attempt = earlier.order_by("submitted_at").last()
+    attempt = (
+        earlier.select_related("verdict__revision", "execution").order_by("submitted_at").last()
+    )
     if (
         attempt
         and attempt.revision.blocks

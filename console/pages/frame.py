@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from datetime import UTC, tzinfo
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, Concatenate, ParamSpec
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -15,7 +15,7 @@ from django.utils import timezone
 from django_htmx.http import HttpResponseClientRedirect
 
 from approvals import outage
-from approvals.access import Permission, teams_where
+from approvals.access import Permission
 from approvals.errors import Refusal, cannot_record
 from approvals.models import User
 from console import refusals
@@ -65,8 +65,10 @@ def navigation(http: HttpRequest) -> dict[str, Any]:
     user = getattr(http, "user", None)
     if not isinstance(user, User):
         return {}
+    # A fragment has no navigation, so this is read only if a template asks.
+    roles = cache(lambda: set(user.memberships.values_list("role", flat=True)))
     return {
         "user": user,
-        "may_audit": teams_where(user, Permission.AUDIT).exists,
-        "may_administer": teams_where(user, Permission.ADMINISTER).exists,
+        "may_audit": lambda: not roles().isdisjoint(Permission.AUDIT.value),
+        "may_administer": lambda: not roles().isdisjoint(Permission.ADMINISTER.value),
     }

@@ -15,7 +15,7 @@ from approvals import limits
 from approvals.models import Request, SpotCheck, Status, Team, Token
 from approvals.models.status import OPEN
 from approvals.policy.findings import Category
-from approvals.readiness import readiness
+from approvals.readiness import runner_readiness
 from approvals.text import storable
 
 MAX_ROWS = 100
@@ -139,7 +139,7 @@ class Inbox:
     def team_name(self) -> str:
         return self.teams[0].name if self.teams else "TEAM"
 
-    @property
+    @cached_property
     def has_history(self) -> bool:
         return self._requests.exists()
 
@@ -180,5 +180,8 @@ class Inbox:
 def _warnings(team: Team) -> list[str]:
     if team.paused_by:
         return [f"The team {team.name} was paused by {team.paused_by}. Nothing runs."]
-    problems = (readiness(team.id, grant.name).problem for grant in team.grants.all())
+    problems = (
+        runner_readiness(grant.name, waived_walls=grant.waived_walls).problem
+        for grant in team.grants.all()
+    )
     return [problem for problem in problems if problem]

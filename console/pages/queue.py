@@ -10,7 +10,7 @@ from approvals.access import Permission, teams_where
 from approvals.models import Status, User
 from console.pages.frame import is_fragment, page
 from console.pages.inbox import Inbox, Tab
-from console.pages.request_view import RequestView, readable_requests
+from console.pages.request_view import RequestView, whole_requests
 
 
 @require_safe
@@ -20,7 +20,7 @@ def queue(http: HttpRequest, user: User, tab: Tab = Tab.WAITING) -> HttpResponse
     first = inbox.rows[0].request if inbox.rows else None
     context = {
         "inbox": inbox,
-        "view": first and RequestView(readable_requests(user).get(id=first.id), user),
+        "view": first and RequestView(whole_requests(user).get(id=first.id), user),
         "console_url": http.build_absolute_uri("/").rstrip("/"),
     }
     return render(http, "queue/page.html", context)
@@ -29,7 +29,7 @@ def queue(http: HttpRequest, user: User, tab: Tab = Tab.WAITING) -> HttpResponse
 @require_safe
 @page
 def request_page(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
-    request = get_object_or_404(readable_requests(user), id=request_id)
+    request = get_object_or_404(whole_requests(user), id=request_id)
     view = RequestView(request, user)
     if is_fragment(http):
         return render(http, "request/pane.html", {"view": view})

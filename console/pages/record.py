@@ -8,23 +8,23 @@ from django.views.decorators.http import require_GET, require_safe
 
 from approvals.access import Permission, may, teams_where
 from approvals.actions import disclosures
-from approvals.models import Erasure, Session, User
+from approvals.models import Session, User
 from console.downloads import download
 from console.pages.frame import page
 from console.pages.listing import main_findings
-from console.pages.request_view import RequestView, readable_requests
+from console.pages.request_view import RequestView, readable_requests, whole_requests
 
 
 @require_safe
 @page
 def request_record(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
-    request = get_object_or_404(readable_requests(user), id=request_id)
+    request = get_object_or_404(whole_requests(user), id=request_id)
     first = request.first_verdict
     context = {
         "view": RequestView(request, user),
         "first": first,
         "first_findings": first and main_findings(first.revision.blocks, first.findings),
-        "erasure": Erasure.objects.filter(request=request).first(),
+        "erasure": getattr(request, "erasure", None),
         "may_erase": may(user, Permission.ADMINISTER, request.team_id),
     }
     return render(http, "audit/record.html", context)

@@ -37,6 +37,14 @@ def readable_requests(user: User) -> QuerySet[Request]:
     )
 
 
+def whole_requests(user: User) -> QuerySet[Request]:
+    """With the rows that a page would otherwise read one by one."""
+    parts = ("revision__editor", "policy", "self_test__profile", "workspace")
+    return readable_requests(user).select_related(
+        "erasure", "session__inputs", *(f"verdict__{part}" for part in parts)
+    )
+
+
 class RequestView:
     def __init__(self, request: Request, user: User) -> None:
         self.request = request

@@ -1,10 +1,11 @@
 """Tells each event as one plain sentence."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from uuid import UUID
 
 from approvals.actions.kernels import CAUSES
-from approvals.models import Event, Status
+from approvals.models import Event, Request, Status
 
 _SENTENCES = {
     "session.opened": "{actor} opened the session",
@@ -86,18 +87,24 @@ class Told:
     event: Event
     sentence: str
     reason: str
-
-    @property
-    def request_id(self) -> object:
-        return self.event.request_id or self.event.fields["data"].get("request")
-
-    @property
-    def session_id(self) -> object:
-        return self.event.session_id or self.event.fields["data"].get("session")
+    request_id: object
+    session_id: object
 
 
 def tell(events: Iterable[Event]) -> list[Told]:
-    return [Told(event, _sentence(event), event.content.get("reason", "")) for event in events]
+    events = list(events)
+    # A download's event has no session, and names its request only in its data.
+    named = {event.fields["data"].get("request") for event in events} - {None}
+    rows = Request.objects.filter(id__in=named).values_list("id", "session_id")
+    sessions = {str(request_id): session_id for request_id, session_id in rows}
+    return [_told(event, sessions) for event in events]
+
+
+def _told(event: Event, sessions: Mapping[str, UUID]) -> Told:
+    data = event.fields["data"]
+    request_id = event.request_id or data.get("request")
+    session_id = event.session_id or data.get("session") or sessions.get(str(request_id))
+    return Told(event, _sentence(event), event.content.get("reason", ""), request_id, session_id)
 
 
 def _sentence(event: Event) -> str:

@@ -51,6 +51,7 @@ class Step:
 def timeline(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
     session = _readable(user, session_id)
     requests = readable_requests(user).filter(session=session).order_by("submitted_at")
+    requests = requests.select_related("erasure", "verdict__revision")
     shown = Paginator(requests, STEPS_A_PAGE).get_page(http.GET.get("page"))
     inputs = session.inputs.manifest.files if session.inputs else ()
     context = {
@@ -62,6 +63,7 @@ def timeline(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
         "has_cells": requests.filter(verdict__kernel__isnull=False).exists(),
         "steps": [Step(RequestView(request, user)) for request in shown],
         "may_review": may(user, Permission.REVIEW, session.team_id),
+        "may_erase": may(user, Permission.ADMINISTER, session.team_id),
         "is_busy": any(request.is_open for request in shown),
         "version": "-".join([str(bool(session.ended_at)), *(r.status for r in shown)]),
     }

@@ -3,11 +3,6 @@ import re
 import sys
 from pathlib import Path
 
-from autogen_agentchat.agents import AssistantAgent
-from autogen_ext.models.replay import ReplayChatCompletionClient
-
-from tests.rig.autogen import fenced
-
 CHECKOUT = Path(__file__).parents[2]
 
 
@@ -33,15 +28,14 @@ async def test_the_example_team(team):
     assert "removed 'draft.txt'" in await printing
 
 
-async def test_the_lines_in_the_readme(team, tmp_path, monkeypatch):
-    readme = {}
-    exec(re.search(r"```python\n(.*?)```", (CHECKOUT / "README.md").read_text(), re.S)[1], readme)
-    monkeypatch.setenv("MAYRUN_URL", team.console.url)
-    monkeypatch.setenv("MAYRUN_TOKEN", team.token)
+async def test_the_program_in_the_readme(team, tmp_path, monkeypatch):
+    program = re.search(r"````python\n(.*?)````", (CHECKOUT / "README.md").read_text(), re.S)[1]
+    (tmp_path / "team.py").write_text(program)
+    (tmp_path / "sales.csv").write_text("region\nnorth\n")
     monkeypatch.chdir(tmp_path)
-    Path("sales.csv").write_text("region\nnorth\n")
-    model = ReplayChatCompletionClient([fenced("print(open('sales.csv').read())"), *["North."] * 4])
+    team.use_policy("review-all")
+    printing = asyncio.create_task(printed_by(tmp_path / "team.py", team))
 
-    result = await readme["analyse"](AssistantAgent("analyst", model))
+    await team.approve_next()
 
-    assert result.messages[2].content == "region\nnorth"
+    assert "runner: 2 sales.csv" in await printing

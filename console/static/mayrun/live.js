@@ -119,6 +119,7 @@
   on("DOMContentLoaded", () => {
     htmx.config.wsReconnectDelay = (tries) => Math.min(250 * 2 ** tries, 2000);
     catchUp();
+    document.querySelector("#rows [aria-current]")?.scrollIntoView({ block: "nearest" });
     setInterval(clearSettledRows, 1000);
   });
 })();
