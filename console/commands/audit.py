@@ -101,9 +101,20 @@ def receipt(subject: UUID) -> None:
 
 @audit.command()
 @click.option(
-    "--format", "file_format", type=click.Choice(Format, False), default="jsonl", show_default=True
+    "--format",
+    "file_format",
+    type=click.Choice(Format, False),
+    default="jsonl",
+    show_default=True,
+    help="JSON Lines, or CSV.",
 )
-@click.option("--rows", type=click.Choice(Rows, False), default="events", show_default=True)
+@click.option(
+    "--rows",
+    type=click.Choice(Rows, False),
+    default="events",
+    show_default=True,
+    help="What a row is.",
+)
 @click.option("--team", metavar="NAME", help="Only this team's.")
 @click.option(
     "--search", "q", metavar="WORDS", help="Words in code, output, reasons, file names or digests."

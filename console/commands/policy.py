@@ -29,7 +29,7 @@ def use(source: str, team: Team) -> None:
     """Put a preset or a TOML file in force.
 
     \b
-    standard    Ordinary analysis runs unasked, and the rest waits for a reviewer.
+    standard    Ordinary analysis runs unasked. The rest waits for a reviewer.
     review-all  Everything waits for a reviewer.
     allow-all   Everything runs unasked, unless it asks for the network.
     """

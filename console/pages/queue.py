@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from approvals.access import Permission, teams_where
-from approvals.models import Status, User
+from approvals.models import User
 from console.pages.frame import is_fragment, page
 from console.pages.inbox import Inbox, Tab
 from console.pages.request_view import RequestView, whole_requests
@@ -33,8 +33,5 @@ def request_page(http: HttpRequest, user: User, request_id: UUID) -> HttpRespons
     view = RequestView(request, user)
     if is_fragment(http):
         return render(http, "request/pane.html", {"view": view})
-    tab = Tab.WAITING if request.status == Status.PENDING else Tab.HISTORY
-    if view.spot_check and view.spot_check.is_fine is None:
-        tab = Tab.CHECKS
-    inbox = Inbox(teams_where(user, Permission.READ), tab, http.GET)
+    inbox = Inbox(teams_where(user, Permission.READ), view.tab, http.GET)
     return render(http, "queue/page.html", {"inbox": inbox, "view": view, "is_chosen": True})

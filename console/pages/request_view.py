@@ -22,6 +22,7 @@ from approvals.models import (
 )
 from approvals.policy.findings import Finding
 from console.pages import cells, comparisons, story
+from console.pages.inbox import Tab
 from console.pages.listing import Listing, listings, main_findings
 from console.pages.run_view import FILES_LISTED, FileList, ListedFile, RunView
 from console.pages.traffic import TrafficView
@@ -81,6 +82,13 @@ class RequestView:
 
     def render(self, region: str) -> str:
         return render_to_string(f"request/{region}.html", {"view": self})
+
+    @property
+    def tab(self) -> Tab:
+        """The list that it is on."""
+        if self.spot_check and self.spot_check.is_fine is None:
+            return Tab.CHECKS
+        return Tab.WAITING if self.request.status == Status.PENDING else Tab.HISTORY
 
     @cached_property
     def may_review(self) -> bool:

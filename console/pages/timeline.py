@@ -63,7 +63,8 @@ def timeline(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
         "has_cells": requests.filter(verdict__kernel__isnull=False).exists(),
         "steps": [Step(RequestView(request, user)) for request in shown],
         "may_review": may(user, Permission.REVIEW, session.team_id),
-        "may_erase": may(user, Permission.ADMINISTER, session.team_id),
+        "may_erase": may(user, Permission.ADMINISTER, session.team_id)
+        and not session.erasures.filter(request=None).exists(),
         "is_busy": any(request.is_open for request in shown),
         "version": "-".join([str(bool(session.ended_at)), *(r.status for r in shown)]),
     }

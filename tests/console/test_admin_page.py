@@ -73,7 +73,7 @@ def test_each_change_is_on_the_record_in_words(send, client, cast):
         "removed a saved reason",
         "waived the wall memory of the profile default",
         "again required the wall memory",
-        "withdrew the profile default",
+        "disallowed the profile default",
         "paused the team",
         "resumed the team",
         "created the team research",
