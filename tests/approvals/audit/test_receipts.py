@@ -60,7 +60,7 @@ def test_a_receipt_covers_an_edit_and_each_approver(cast):
 
     told = "\n".join(summary(checked(receipt_of(cast.session, request))))
 
-    for line in ("edited by rita", "approved by rita -> pending", "approved by raj -> approved"):
+    for line in ("rita edited the code", "rita approved it", "raj approved it"):
         assert line in told
 
 
