@@ -1,4 +1,5 @@
 import asyncio
+import os
 import re
 import sys
 from pathlib import Path
@@ -7,7 +8,7 @@ CHECKOUT = Path(__file__).parents[2]
 
 
 async def printed_by(example, team):
-    environment = {"MAYRUN_URL": team.console.url, "MAYRUN_TOKEN": team.token}
+    environment = os.environ | {"MAYRUN_URL": team.console.url, "MAYRUN_TOKEN": team.token}
     process = await asyncio.create_subprocess_exec(
         sys.executable, CHECKOUT / "examples" / example, env=environment, stdout=-1
     )
