@@ -49,7 +49,7 @@ def _row(version: ProfileVersion) -> list[str]:
         defined.runs_on,
         defined.runtime and f"runtime: {defined.runtime}",
         "NO SANDBOX" * defined.has_no_walls,
-        defined.network and f"can grant: {', '.join(defined.network.hosts)}",
+        f"can grant: {', '.join(defined.network.hosts)}" if defined.network else "",
     ]
     teams = ", ".join(grant.team.name for grant in grants)
     return [version.name, defined.backend, *caps, teams, "; ".join(filter(None, place))]
