@@ -9,7 +9,7 @@ from approvals.audit import entries
 from approvals.code import blocks_to_json, checked_blocks
 from approvals.digests import digest_of
 from approvals.errors import Conflict, Invalid
-from approvals.models import Request, Status, User
+from approvals.models import PolicyVersion, Request, Status, User
 from approvals.policy import rules
 
 
@@ -27,7 +27,7 @@ def edit_and_approve(
         return
     if obstacle := grants.obstacle_to_grant(blocks, shown.self_test.profile.profile):
         raise Invalid(f"The edit was not saved. {obstacle}")
-    version = request.team.policies.latest()
+    version = PolicyVersion.in_force(request.team_id)
     # Analysis can take a second, so it happens before the write lock is taken.
     earlier = kernels.earlier_cells(request.session, shown.kernel_state)
     judgement = version.policy.judge(blocks, request.session.workspace_at(shown.workspace), earlier)
@@ -36,7 +36,7 @@ def edit_and_approve(
         raise Invalid(f"The edit was not saved. {verdicts.denial(judgement)}")
     with writing():
         shown = decisions.ensure_may_decide(request, editor, digest)
-        if request.team.policies.latest() != version:
+        if PolicyVersion.in_force(request.team_id) != version:
             raise Conflict("The policy has just changed. Send the edit again.")
         code = blocks_to_json(blocks)
         revision = request.revisions.create(

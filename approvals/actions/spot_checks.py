@@ -10,7 +10,7 @@ from approvals.actions.decisions import is_barred_as_owner
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.errors import Conflict
-from approvals.models import Erasure, Request, SpotCheck, User, Verdict
+from approvals.models import Erasure, PolicyVersion, Request, SpotCheck, User, Verdict
 from approvals.text import checked_text
 
 # An agent must not be able to tell which of its runs will be drawn.
@@ -43,7 +43,7 @@ def answer(request: Request, reviewer: User, reason: str = "", *, is_fine: bool)
 
 def obstacle_to_passing(request: Request, reviewer: User) -> str:
     """Either the policy that approved the run or the one in force can bar its owner."""
-    versions = [request.team.policies.latest(), request.verdict and request.verdict.policy]
+    versions = [PolicyVersion.in_force(request.team_id), request.verdict and request.verdict.policy]
     if any(is_barred_as_owner(request, version, reviewer) for version in versions if version):
         return "You own this agent's token, so the policy needs someone else to pass it."
     return ""

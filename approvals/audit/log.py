@@ -1,5 +1,6 @@
 """Appends events. docs/audit.md describes the stored form."""
 
+import hashlib
 import hmac
 import logging
 import secrets
@@ -22,6 +23,8 @@ logger = logging.getLogger("mayrun.events")
 
 FORMAT_VERSION = 1
 SALT_BYTES = 32
+# Given the hash itself, `hmac` asks OpenSSL 3, which is slower to set up than to hash.
+_SHA256 = partial(hashlib.sha256)
 
 _LAST_NUMBER = Prepared(
     lambda: Event.objects.order_by("-number").values_list("number", flat=True)[:1]
@@ -105,7 +108,7 @@ def sealed(
 
 
 def commitment(salt: bytes | memoryview, value: bytes | memoryview) -> str:
-    return hmac.digest(bytes(salt), value, "sha256").hex()
+    return hmac.digest(bytes(salt), value, _SHA256).hex()
 
 
 def timestamp(moment: datetime) -> str:

@@ -180,10 +180,6 @@ class Verdict(models.Model):
         return KernelState(**self.kernel) if self.kernel else None
 
     @property
-    def first_of_each_category(self) -> list[Finding]:
-        return sorted({finding.category: finding for finding in reversed(self.findings)}.values())
-
-    @property
     def categories(self) -> list[Category]:
         return list(dict.fromkeys(finding.category for finding in self.findings))
 

@@ -58,8 +58,8 @@ def verify(paths: tuple[Path, ...], keys: tuple[str, ...]) -> None:
         raise Invalid(str(error)) from None
     notes = {f"The checkpoint {path}": read_text(path) for path in _checkpoint_files(paths)}
     try:
-        with working("Checking the record"):
-            verified = verification.verify(notes, trusted)
+        with working("Checking the record") as progress:
+            verified = verification.verify(notes, trusted, progress)
     except Damage as damage:
         _note(None)
         raise click.ClickException(f"The record is damaged. {damage}") from None

@@ -3,7 +3,7 @@
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import click
@@ -26,22 +26,31 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], if_empty: 
 
 
 @contextmanager
-def working(label: str) -> Iterator[None]:
-    """Counts the seconds on a terminal, and then clears its line. Print nothing inside it."""
+def working(label: str) -> Iterator[Callable[[str, int, int], None]]:
+    """Counts the seconds on a terminal, and then clears its line. Print nothing inside it.
+
+    It gives a function that takes how many of what are done, of how many.
+    """
+    reached = ""
+
+    def note(subject: str, count: int, total: int) -> None:
+        nonlocal reached
+        reached = f"{count:,} of {total:,} {subject}, "
+
     if not sys.stderr.isatty():
-        yield
+        yield note
         return
     done, started = threading.Event(), time.monotonic()
 
     def tick() -> None:
         while not done.wait(1):
             seconds = time.monotonic() - started
-            click.echo(f"{_CLEAR_LINE}{label}… {seconds:.0f} s", nl=False, err=True)
+            click.echo(f"{_CLEAR_LINE}{label}… {reached}{seconds:.0f} s", nl=False, err=True)
 
     ticker = threading.Thread(target=tick)
     ticker.start()
     try:
-        yield
+        yield note
     finally:
         done.set()
         ticker.join()

@@ -22,7 +22,7 @@ from console.pages import story
 from console.pages.audit_filters import EventFilters, RequestFilters
 from console.pages.frame import page
 
-ROWS_A_PAGE = 50
+ROWS_A_PAGE = 25
 CATCH_UP_SECONDS = 0.5
 
 
@@ -121,8 +121,11 @@ def _listed() -> QuerySet[Request]:
             "team", "session__token", "verdict__revision__editor", "execution"
         )
         .prefetch_related("decisions__reviewer", "verdict__self_test__profile")
-        .defer("task", "explanation", "verdict__revision__stored")
-        .defer("execution__traffic", "execution__live_output")
+        .only(
+            *("status", "submitted_at", "team__name", "session__title", "session__token__name"),
+            *("verdict__answer", "verdict__network", "verdict__stored_findings"),
+            *("verdict__self_test", "verdict__revision__editor__name", "execution__exit_code"),
+        )
     )
 
 

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 
 import nbformat
 import pytest
@@ -38,7 +39,7 @@ async def test_a_new_team_keeps_variables_under_the_standard_policy(console, tea
         assert (unasked.output, (await calling).status) == ("42\n", "rejected")
     nbformat.validate(json.loads(notebook.text))
     assert len(notebook.json()["cells"]) == 3
-    assert "jupyter\tjupyter\t" in console.succeed("profile", "list")
+    assert re.search(r"^jupyter +jupyter ", console.succeed("profile", "list"), re.MULTILINE)
 
 
 async def test_the_model_is_told_of_each_loss_and_no_cell_is_run_again(own_console):

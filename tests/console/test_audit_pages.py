@@ -136,7 +136,7 @@ def test_a_request_that_no_person_decided_says_why(cast, client):
         "Ended before a decision",
         "Repeats code that was rejected",
         "Rejected by rita",
-        "Approved by the policy",
+        "Approved by policy",
     ]
 
 

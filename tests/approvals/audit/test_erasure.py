@@ -90,7 +90,7 @@ def test_erasure_leaves_no_content_salt_or_hash_and_every_proof_holds(cast, pers
     assert verify({"Mine": kept}).erased > 20
     checked(earlier)
     told = "\n".join(summary(checked(receipt_of(personal))))
-    assert "request.approved by rita" in told
+    assert "rita approved it" in told
     assert "reason: Asked for by the customer." in told
 
 
