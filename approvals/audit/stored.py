@@ -64,9 +64,7 @@ def with_content(batch: list[tuple[int, Any]]) -> Iterator[Stored]:
     for number, body in batch:
         values = {}
         while row and row[0] == number:
-            _, name, salt, value = row
-            is_plain = type(salt) is type(value) is bytes
-            values[name] = (salt, value) if is_plain else (_as_bytes(salt), _as_bytes(value))
+            values[row[1]] = (_as_bytes(row[2]), _as_bytes(row[3]))
             row = next(rows, None)
         yield Stored(number, _as_bytes(body), values)
 
