@@ -6,7 +6,15 @@ from enum import Enum
 from typing import Any, TypeVar
 
 from approvals.access import Permission, teams_where
-from approvals.actions import notifications, people, policies, profiles, teams, tokens, totp
+from approvals.actions import (
+    notifications,
+    people,
+    profiles,
+    saved_reasons,
+    teams,
+    tokens,
+    totp,
+)
 from approvals.errors import Invalid
 from approvals.models import Role, Team, Token, User
 from approvals.text import fold_name, storable
@@ -120,12 +128,12 @@ def _revoke_token(form: Form) -> Done:
 
 
 def _save_reason(form: Form) -> Done:
-    policies.save_reason(form.team, form["text"], form.admin)
+    saved_reasons.add(form.team, form["text"], form.admin)
     return Done("The reason is saved.")
 
 
 def _remove_reason(form: Form) -> Done:
-    policies.remove_reason(form.team, form["id"], form.admin)
+    saved_reasons.remove(form.team, form["id"], form.admin)
     return Done("The reason is removed.")
 
 
