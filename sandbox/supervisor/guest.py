@@ -29,6 +29,7 @@ def main() -> None:
     """The one argument is how the folder's name begins. Standard input is a Unix socket."""
     settings = Settings(**json.loads(link.receive()[1]))
     linux.protect_self()
+    linux.adopt_orphans()  # here a refusal is fatal
     if ctypes.CDLL(None).prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0:
         raise OSError("The supervisor could not give up gaining privileges.")
     folder = Path(tempfile.mkdtemp(prefix=sys.argv[1])).resolve()

@@ -22,7 +22,9 @@ def protect_self() -> None:
     if ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0) != 0:
         raise OSError("The supervisor could not make itself non-dumpable.")
     if os.getpid() != 1:
-        adopt_orphans()
+        # gVisor refuses. The self-test has to start even so, to report that this is not PID 1.
+        with suppress(OSError):
+            adopt_orphans()
     # The kernel delivers to PID 1 only the signals that it handles.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 

@@ -13,7 +13,8 @@ from sandbox.profiles import DEFAULT_IMAGE, Profile
 from sandbox.selftest import NoFiles, Probe, probe_walls
 
 _PAUSE_SECONDS = 0.5
-# A thread that notes the time, and a timer that would wake a process that was merely stopped.
+# A thread that notes the time, and timers that would wake a process that was merely stopped.
+# Several, since SIGSTOP discards the signal of one that has just fired.
 _KEEP_TICKING = """
 import ctypes, signal, struct, threading, time
 ticks = [time.monotonic()]
@@ -23,9 +24,11 @@ def tick():
         ticks.append(time.monotonic())
 threading.Thread(target=tick, daemon=True).start()
 librt, timer = ctypes.CDLL("librt.so.1"), ctypes.c_void_p()
-event, often = struct.pack("Pii48x", 0, signal.SIGCONT, 0), struct.pack("4l", *[0, 10**7] * 2)
-assert not librt.timer_create(time.CLOCK_MONOTONIC, event, ctypes.byref(timer))
-assert not librt.timer_settime(timer, 0, often, None)
+event = struct.pack("Pii48x", 0, signal.SIGCONT, 0)
+for milliseconds in (10, 130, 290):
+    often = struct.pack("4l", *[0, milliseconds * 10**6] * 2)
+    assert not librt.timer_create(time.CLOCK_MONOTONIC, event, ctypes.byref(timer))
+    assert not librt.timer_settime(timer, 0, often, None)
 """
 _LONGEST_PAUSE = f"""
 seen = [*ticks, time.monotonic()]
