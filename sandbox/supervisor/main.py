@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import select
 import signal
 from collections.abc import Iterable
 from contextlib import suppress
@@ -16,6 +17,7 @@ from sandbox.supervisor.run import Run, Step
 from sandbox.supervisor.servers import ForkServers
 from sandbox.supervisor.settings import Settings
 
+_REST_SECONDS = 0.015
 _EXAMPLES = 5
 _EXAMPLE_LENGTH = 100
 
@@ -47,6 +49,8 @@ class Supervisor:
             self._get_ready()
             self._run(**self._await_order())
             self._list()
+            # On a busy machine, getting ready would take the core that carries the result home.
+            select.select([link.INCOMING], [], [], _REST_SECONDS)
 
     def _get_ready(self) -> None:
         # If there is no room for these, the block that needs them says so.
