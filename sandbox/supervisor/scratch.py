@@ -127,11 +127,22 @@ def empty(folder: Path) -> list[str]:
         return []
     if folder.stat().st_uid == os.getuid():
         make_plain(str(folder), 0o755)
-    items = list(os.scandir(folder))
-    for item in items:
-        if item.is_dir(follow_symlinks=False):
-            empty(Path(item))
-            Path(item).rmdir()
-        else:
-            Path(item).unlink()
-    return sorted(item.name for item in items)
+    return sorted(_remove_all_in(str(folder), parent=None))
+
+
+def _remove_all_in(name: str, parent: int | None) -> list[str]:
+    """By descriptor, since under fuse-overlayfs each path from the root is a call to a daemon."""
+    folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+    try:
+        items = list(os.scandir(folder))
+        for item in items:
+            if not item.is_dir(follow_symlinks=False):
+                os.unlink(item.name, dir_fd=folder)
+                continue
+            if item.stat(follow_symlinks=False).st_uid == os.getuid():
+                os.chmod(item.name, 0o755, dir_fd=folder)
+            _remove_all_in(item.name, folder)
+            os.rmdir(item.name, dir_fd=folder)
+    finally:
+        os.close(folder)
+    return [item.name for item in items]
