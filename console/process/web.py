@@ -28,7 +28,7 @@ from console.courier import Courier
 from console.pages import health
 from console.process.joining import console_id
 from console.process.relay import relaying
-from console.sockets import live
+from console.sockets import live, pings
 from console.sockets.layer import PROCESS_ID
 
 
@@ -42,10 +42,9 @@ class Server(uvicorn.Server):
                 lifespan="off",
                 # httptools, which uvicorn prefers, puts no cap on a request's headers.
                 http="h11",
-                ws="websockets-sansio",
+                ws=pings.PingingWhenSilent,
                 ws_max_size=64 * 1024,
-                # Pings are most of what a waiting agent costs. Proxies allow a minute of silence.
-                ws_ping_interval=50,
+                ws_ping_interval=pings.PING_SECONDS,
                 log_config=None,
                 access_log=False,
                 server_header=False,
