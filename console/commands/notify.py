@@ -1,3 +1,5 @@
+import logging
+
 import click
 from django.conf import settings
 
@@ -28,6 +30,8 @@ def add(name: str, url: str, escalations_only: bool, team: Team) -> None:
     the secret that its messages are signed with.
     """
     url = url.strip()
+    # To apprise, a plain webhook is an error.
+    logging.getLogger("apprise").addFilter(lambda said: "Unparseable URL" not in str(said.msg))
     secret = secret_for(url)
     notifications.add_destination(
         team, name, url, System.OPERATOR, secret=secret, escalations_only=escalations_only
