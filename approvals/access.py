@@ -5,7 +5,14 @@ from enum import Enum, StrEnum
 from django.db.models import QuerySet
 
 from approvals.errors import Forbidden
-from approvals.models import Role, Team, Token, User
+from approvals.models import Membership, Role, Team, Token, User
+from approvals.prepared import Prepared, an_id
+
+_ROLES = Prepared(
+    lambda: Membership.objects.filter(
+        user_id=an_id(0), team_id=an_id(1), user__is_active=True
+    ).values_list("role", flat=True)
+)
 
 
 class System(StrEnum):
@@ -36,7 +43,8 @@ def teams_where(user: User, permission: Permission) -> QuerySet[Team]:
 def may(actor: Actor, permission: Permission, team_id: int) -> bool:
     if actor is System.OPERATOR:
         return permission is Permission.ADMINISTER
-    return isinstance(actor, User) and teams_where(actor, permission).filter(id=team_id).exists()
+    roles = _ROLES.all(actor.id, team_id) if isinstance(actor, User) else []
+    return any(role in permission.value for role in roles)
 
 
 def ensure(actor: Actor, permission: Permission, team_id: int) -> None:

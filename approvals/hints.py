@@ -15,6 +15,9 @@ TURNS = "turns"
 OUTBOX = "outbox"
 ENDED_SESSIONS = "ended-sessions"
 
+# Before a group's name: its sockets hear a moment later, so that an agent is answered first.
+UNHURRIED = "unhurried:"
+
 _carrier: Carrier | None = None
 _threads: dict[str, threading.Event] = {
     group: threading.Event() for group in (RUNS, TURNS, OUTBOX, ENDED_SESSIONS)

@@ -18,6 +18,9 @@ from approvals.models import Checkpoint, Event, Verification
 
 logger = logging.getLogger(__name__)
 
+# A search catches up by itself.
+INDEX_SECONDS = 3
+SCRUB_SECONDS = 3
 RESEND_SECONDS = 30
 RETENTION_SECONDS = 600
 
@@ -26,10 +29,10 @@ class Keeper:
     def __init__(self, verify_command: Sequence[str]) -> None:
         self._verify_command = verify_command
         self._verifying: subprocess.Popen[bytes] | None = None
-        self._signing_due = self._retention_due = self._verifying_due = 0.0
+        self._signing_due = self._retention_due = self._scrub_due = self._verifying_due = 0.0
         pace = min(RESEND_SECONDS, settings.MAYRUN_CHECKPOINT_SECONDS)
         self._work = [
-            Repeating(self._index, seconds=1),
+            Repeating(self._index, seconds=INDEX_SECONDS),
             Repeating(self._sign_and_send, seconds=pace),
             Repeating(self._erase, seconds=1),
             Repeating(self._verify, seconds=60),
@@ -49,7 +52,7 @@ class Keeper:
         self._sign_and_send()
 
     def _index(self) -> None:
-        indexing.catch_up(seconds=1)
+        indexing.catch_up(seconds=INDEX_SECONDS)
 
     def _sign_and_send(self) -> None:
         try:
@@ -71,7 +74,9 @@ class Keeper:
             if retention.enforce():
                 return
             self._retention_due = time.monotonic() + RETENTION_SECONDS
-        scrubbing.scrub()
+        if time.monotonic() >= self._scrub_due:
+            scrubbing.scrub()
+            self._scrub_due = time.monotonic() + SCRUB_SECONDS
 
     def _verify(self) -> None:
         """In a process of its own: on a thread, minutes of hashing would slow every page."""

@@ -1,12 +1,15 @@
 """Queries that are turned into SQL once. That takes Django ten times as long as running them.
 
-They are for the path that every run takes. This leans on how Django 5.2 evaluates a queryset.
+They are for what every run, decision or second brings. This leans on how Django 5.2 evaluates a
+queryset.
 """
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Sequence
+from functools import cache, cached_property
+from itertools import cycle, islice
 from operator import itemgetter
 from typing import Any, Generic, TypeVar
+from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import (
@@ -14,6 +17,7 @@ from django.db.models import (
     DateTimeField,
     Expression,
     Field,
+    Model,
     QuerySet,
     TextField,
     UUIDField,
@@ -48,6 +52,19 @@ class Prepared(Generic[T]):
     @cached_property
     def _plan(self) -> "_Plan":
         return _Plan(self._build())
+
+
+class PreparedForIds(Generic[T]):
+    """For `id__in` a list of UUIDs. It is padded to a power of two, so that few plans serve all."""
+
+    def __init__(self, build: "Callable[[list[Given]], QuerySet[Any, T]]") -> None:
+        self._for_length = cache(lambda n: _Plan(build([a_uuid(-n + i) for i in range(n)])))
+
+    def all(self, ids: Collection[UUID], *arguments: object) -> list[T]:
+        if not ids:
+            return []
+        length = 1 << (len(ids) - 1).bit_length()
+        return self._for_length(length).read([*arguments, *islice(cycle(ids), length)])
 
 
 class _Plan:
@@ -93,6 +110,28 @@ def _as_model(compiler: Any) -> Callable[[Sequence[Any]], object]:
         return instance
 
     return as_model
+
+
+def insert(*rows: Model) -> None:
+    """New rows of one model, for a caller that needs no generated key back."""
+    if not rows:
+        return
+    connection = connections[DEFAULT_DB_ALIAS]
+    sql, fields = _insertion(type(rows[0]))
+    with connection.cursor() as cursor:
+        for row in rows:
+            values = [f.get_db_prep_save(f.pre_save(row, add=True), connection) for f in fields]
+            cursor.execute(sql, values)
+            row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+
+
+@cache
+def _insertion(model: type[Model]) -> "tuple[str, list[Field[Any, Any]]]":
+    quoted, meta = connections[DEFAULT_DB_ALIAS].ops.quote_name, model._meta
+    fields = [field for field in meta.concrete_fields if field is not meta.auto_field]
+    columns = ", ".join(quoted(str(field.column)) for field in fields)
+    places = ", ".join(["%s"] * len(fields))
+    return f"INSERT INTO {quoted(meta.db_table)} ({columns}) VALUES ({places})", fields
 
 
 def an_id(position: int = 0) -> Given:

@@ -78,7 +78,7 @@ def _findings(
                 problems[runner_id] = problem
             elif test_id:
                 test_ids[runner_id] = test_id
-    tests = {test_id: _SELF_TEST.all(test_id)[0] for test_id in set(test_ids.values())}
+    tests = {test_id: SelfTest.with_profile(test_id) for test_id in set(test_ids.values())}
     return {runner_id: tests[test_id] for runner_id, test_id in test_ids.items()}, problems
 
 
@@ -98,4 +98,3 @@ _GRANT = Prepared(lambda: ProfileGrant.objects.filter(team_id=an_id(0), name=a_t
 _RUNNERS = Prepared(
     lambda: Runner.objects.filter(renewed_at__gt=a_time()).values_list("id", "is_draining")
 )
-_SELF_TEST = Prepared(lambda: SelfTest.objects.filter(id=an_id()).select_related("profile"))

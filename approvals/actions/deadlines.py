@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals import limits
@@ -55,12 +56,22 @@ def _close_overdue() -> None:
                 endings.close(request, origin, to=status, reason=reason)
 
 
+def _to_escalate(now: object) -> QuerySet[Request]:
+    return Request.objects.filter(status=Status.PENDING, escalates_at__lte=now)
+
+
+_TO_ESCALATE = Prepared(lambda: _to_escalate(a_time()))
+
+
 def _escalate() -> None:
-    due = Request.objects.filter(status=Status.PENDING, escalates_at__lte=timezone.now())
-    for request in due:
+    for request in _TO_ESCALATE.all(timezone.now()):
         with writing():
             # Asked again, since another process may have been first.
-            if due.filter(id=request.id).update(escalates_at=None, escalated_at=timezone.now()):
+            if (
+                _to_escalate(timezone.now())
+                .filter(id=request.id)
+                .update(escalates_at=None, escalated_at=timezone.now())
+            ):
                 request.refresh_from_db()
                 notifications.post(request, Delivery.Kind.ESCALATED)
                 publish(request, entries.escalated(request))

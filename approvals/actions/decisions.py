@@ -75,7 +75,7 @@ def is_barred_as_owner(request: Request, version: PolicyVersion, reviewer: User)
 
 def ensure_may_decide(request: Request, reviewer: User, digest: str) -> Verdict:
     ensure(reviewer, Permission.REVIEW, request.team_id)
-    request.refresh_from_db()
+    request.read_again()
     if request.status != Status.PENDING:
         raise _too_late(request)
     if request.deadline is None or request.deadline <= timezone.now():

@@ -13,7 +13,7 @@ from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.digests import Binding
 from approvals.errors import Conflict, cannot_record
-from approvals.models import Execution, Request, Run, Session, Snapshot, Status
+from approvals.models import Execution, Request, Run, SelfTest, Session, Snapshot, Status
 from approvals.prepared import Prepared, a_uuid
 from approvals.readiness import Readiness, readiness
 from approvals.store import TeamFiles
@@ -146,7 +146,7 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
         take_outcome(execution, outcome, output_sha256)
         if outcome.ending is Ending.STOPPED:
             execution.notices.insert(0, f"Stopped by {execution.stopped_by or 'a shutdown'}.")
-        profile = execution.verdict.self_test.profile.profile
+        profile = SelfTest.with_profile(execution.verdict.self_test_id).profile.profile
         execution.notices = grants.with_advice(execution.notices, profile)
         execution.traffic = outcome.traffic.to_json() if outcome.traffic else {}
         kernels.note_run(session, execution, outcome)

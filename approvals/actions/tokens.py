@@ -13,6 +13,7 @@ from approvals.audit.log import Entry, record, timestamp
 from approvals.errors import BadToken, Conflict, Invalid, TokenExpired
 from approvals.models import Team, Token, User
 from approvals.models.tokens import Allowance
+from approvals.prepared import Prepared, a_time
 from approvals.text import checked_name, fold_name, storable
 
 # Lets secret scanners recognise a leaked token.
@@ -69,9 +70,12 @@ def revoke(name: str, team: Team, by: Administrator) -> None:
     _retire(named(name, team), "token.revoked", by, f"Its token was revoked by {name_of(by)}.")
 
 
+_EXPIRED = Prepared(lambda: Token.objects.filter(revoked_at=None, expires_at__lte=a_time()))
+
+
 def expire_due() -> None:
     """A token stops working at its time, whenever this runs. This ends what it left open."""
-    for token in Token.objects.filter(revoked_at=None, expires_at__lte=timezone.now()):
+    for token in _EXPIRED.all(timezone.now()):
         with writing():
             _retire(token, "token.expired", System.CONSOLE, "Its token expired.")
 

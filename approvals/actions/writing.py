@@ -44,7 +44,8 @@ def publish(request: Request, entry: Entry) -> None:
 
 
 def wake(request: Request) -> None:
-    groups = [hints.request_group(request.id), hints.queue_group(request.team_id)]
+    pace = "" if request.status == Status.PENDING else hints.UNHURRIED
+    groups = [hints.request_group(request.id), pace + hints.queue_group(request.team_id)]
     if request.status == Status.QUEUED:
         groups.append(hints.RUNS)
     elif not request.is_open:

@@ -17,7 +17,7 @@ from django.utils import timezone
 from approvals.access import Actor, System
 from approvals.audit import tree
 from approvals.models import Content, Event, Token
-from approvals.prepared import Prepared, an_id
+from approvals.prepared import Prepared, an_id, insert
 
 logger = logging.getLogger("mayrun.events")
 
@@ -73,7 +73,7 @@ def record(entry: Entry, status: str | None = None) -> Event:
     body, contents = sealed(entry, number, status)
     neighbours = filter(None, map(_HASHES.first, tree.left_neighbours(number)))
     left_roots = map(tree.largest, neighbours)
-    event = Event.objects.create(
+    event = Event(
         number=number,
         body=body,
         hashes=tree.completed_hashes(body, left_roots),
@@ -83,9 +83,8 @@ def record(entry: Entry, status: str | None = None) -> Event:
         session_id=entry.session,
         request_id=entry.request,
     )
-    Content.objects.bulk_create(
-        Content(event=event, name=name, salt=salt, value=value) for name, salt, value in contents
-    )
+    insert(event)
+    insert(*(Content(event=event, name=n, salt=salt, value=value) for n, salt, value in contents))
     if logger.isEnabledFor(logging.INFO):
         ids = {"team": entry.team, "session_id": entry.session, "request_id": entry.request}
         facts = {"event": number, "status": status, **ids}

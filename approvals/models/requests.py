@@ -66,6 +66,10 @@ class Request(models.Model):
             execution.verdict = request.verdict
         return request
 
+    def read_again(self) -> None:
+        """Unlike `refresh_from_db`, it brings the rows that `whole` does."""
+        self.__dict__ = vars(Request.whole(self.id))
+
     @staticmethod
     def is_still_open(request_id: uuid.UUID) -> bool:
         return _STATUS.first(request_id) in OPEN

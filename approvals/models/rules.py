@@ -86,9 +86,16 @@ class SelfTest(models.Model):
     unkept = models.JSONField(default=dict)
     tested_at = models.DateTimeField(default=timezone.now)
 
+    @classmethod
+    def with_profile(cls, test_id: int) -> "SelfTest":
+        return _WITH_PROFILE.all(test_id)[0]
+
     @property
     def failed_walls(self) -> list[str]:
         return [probe["wall"] for probe in self.probes if not probe["holds"]]
+
+
+_WITH_PROFILE = Prepared(lambda: SelfTest.objects.filter(id=an_id()).select_related("profile"))
 
 
 class SavedReason(models.Model):

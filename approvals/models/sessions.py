@@ -59,7 +59,12 @@ class Session(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["token", "key"], name="session_keys")]
         indexes = [
-            models.Index(fields=["active_at"], condition=models.Q(ended_at=None), name="open")
+            models.Index(fields=["active_at"], condition=models.Q(ended_at=None), name="open"),
+            models.Index(
+                fields=["profile_name", "image_id"],
+                condition=models.Q(ended_at=None),
+                name="images_in_use",
+            ),
         ]
 
     @classmethod

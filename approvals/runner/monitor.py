@@ -8,6 +8,7 @@ from django.conf import settings
 from approvals.actions import runners
 from approvals.actions.runners import Found
 from approvals.models import ProfileVersion, Runner, Session
+from approvals.prepared import Prepared
 from approvals.readiness import IMAGE_LOST, awaits_demand
 from approvals.runner.pool import Kind
 from sandbox.backends.base import Backend
@@ -23,7 +24,10 @@ RETEST_SECONDS = {True: 24 * 3600, False: 300}
 class Monitor:
     def __init__(self, runner_id: UUID, name: BackendName, backends: Backends) -> None:
         self._runner_id = runner_id
-        self._name, self._backends = name, backends
+        self._backends = backends
+        self._profiles = Prepared(
+            lambda: ProfileVersion.objects.filter(is_current=True, definition__backend=name)
+        )
         self._test_due: dict[tuple[int, str], float] = {}
         self._sweep_due = 0.0
         self._asked_for: set[str] = set()
@@ -32,9 +36,7 @@ class Monitor:
 
     def check_engine(self) -> None:
         tested = set()
-        for version in ProfileVersion.objects.filter(
-            is_current=True, definition__backend=self._name
-        ):
+        for version in self._profiles.all():
             if version.name not in self._asked_for and awaits_demand(version):
                 continue
             self._asked_for.add(version.name)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 from uuid import UUID
@@ -12,9 +12,10 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from approvals import limits
-from approvals.models import Request, SpotCheck, Status, Team, Token
+from approvals.models import Request, SelfTest, SpotCheck, Status, Team, Token
 from approvals.models.status import OPEN
 from approvals.policy.findings import Category
+from approvals.prepared import Given, PreparedForIds, a_time
 from approvals.readiness import runner_readiness
 from approvals.text import storable
 
@@ -93,25 +94,21 @@ class Inbox:
     @cached_property
     def rows(self) -> list[Row]:
         if self.tab is Tab.HISTORY:
-            return self._rows(self._filtered(self._requests).order_by("-submitted_at")[:MAX_ROWS])
+            latest = self._filtered(self._requests).order_by("-submitted_at")
+            return self.rows_of(list(latest.values_list("id", flat=True)[:MAX_ROWS]))[::-1]
         return self.rows_of(self._due)
 
     def rows_of(self, ids: Collection[UUID]) -> list[Row]:
-        return (
-            self._rows(Request.objects.filter(id__in=ids).order_by("submitted_at")) if ids else []
-        )
+        """Oldest first."""
+        requests, self_test = _REQUESTS.all(ids), cache(SelfTest.with_profile)
+        for verdict in filter(None, (request.verdict for request in requests)):
+            verdict.self_test = self_test(verdict.self_test_id)
+        return [Row(request, len(self.teams) > 1, self.query) for request in requests]
 
     def standings_among(self, ids: Collection[UUID]) -> list[Standing]:
         """These, and whatever else belongs on a list that grows."""
-        if not (wanted := {*ids, *self._due}):
-            return []
-        unchecked = Exists(SpotCheck.objects.filter(request=OuterRef("id"), is_fine=None))
-        waits = Request.has_a_waiting_agent(timezone.now() - limits.AGENT_GRACE)
-        flags: tuple[Any, ...] = (waits, Q(escalated_at__isnull=False), unchecked)
+        found = _STANDINGS.all({*ids, *self._due}, timezone.now() - limits.AGENT_GRACE)
         # The team is checked here, or the database would go through all of the team's requests.
-        found = Request.objects.filter(id__in=wanted).values_list(
-            "team_id", "id", "status", "verdict_id", *flags
-        )
         mine = {team.id for team in self.teams}
         return [Standing(*row) for team_id, *row in found if team_id in mine]
 
@@ -168,13 +165,24 @@ class Inbox:
             )
         return requests
 
-    def _rows(self, requests: QuerySet[Request]) -> list[Row]:
-        joined = requests.select_related(
-            "team", "session__token", "verdict", "execution", "spot_check"
-        )
-        light = joined.defer("task", "explanation", "execution__live_output", "execution__traffic")
-        light = light.prefetch_related("verdict__self_test__profile")
-        return [Row(request, len(self.teams) > 1, self.query) for request in light]
+
+def _standings(ids: list[Given]) -> QuerySet[Request, Any]:
+    unchecked = Exists(SpotCheck.objects.filter(request=OuterRef("id"), is_fine=None))
+    waits = Request.has_a_waiting_agent(a_time())
+    flags: tuple[Any, ...] = (waits, Q(escalated_at__isnull=False), unchecked)
+    found = Request.objects.filter(id__in=ids)
+    return found.values_list("team_id", "id", "status", "verdict_id", *flags)
+
+
+_STANDINGS = PreparedForIds(_standings)
+_REQUESTS = PreparedForIds(
+    lambda ids: (
+        Request.objects.filter(id__in=ids)
+        .order_by("submitted_at")
+        .select_related("team", "session__token", "verdict", "execution", "spot_check")
+        .defer("task", "explanation", "execution__live_output", "execution__traffic")
+    )
+)
 
 
 def _warnings(team: Team) -> list[str]:

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from uuid import UUID
 
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_http_methods, require_POST
 
-from approvals.access import Permission, ensure
+from approvals.access import Permission, ensure, may
 from approvals.actions import decisions, edits, rehearsals, spot_checks
 from approvals.errors import Refusal
 from approvals.models import Request, User
@@ -71,7 +71,9 @@ def check(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
 def _act(
     http: HttpRequest, user: User, request_id: UUID, action: Callable[[Request], None]
 ) -> HttpResponse:
-    request = get_object_or_404(readable_requests(user), id=request_id)
+    request = Request.whole(request_id)
+    if request is None or not may(user, Permission.READ, request.team_id):
+        raise Http404
     error, status = "", 200
     try:
         action(request)

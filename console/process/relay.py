@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 SHARED_LAYER = "shared"
 GROUP = "hints"
 RETRY_SECONDS = 1
+UNHURRIED_SECONDS = 0.1
 
 
 @asynccontextmanager
@@ -62,6 +63,7 @@ class _Outbox:
 class _Relay:
     def __init__(self) -> None:
         self._id = uuid.uuid4().hex
+        self._put_off: set[str] = set()
         self.to_sockets = _Outbox(self._tell_sockets)
         self.to_others = _Outbox(self._tell_others)
 
@@ -88,7 +90,19 @@ class _Relay:
 
     async def _tell_sockets(self, groups: Collection[str]) -> None:
         for group in groups:
-            await channel_layers["default"].group_send(group, {"type": "hint"})
+            if group.startswith(hints.UNHURRIED):
+                self._tell_sockets_later(group.removeprefix(hints.UNHURRIED))
+            else:
+                await channel_layers["default"].group_send(group, {"type": "hint"})
+
+    def _tell_sockets_later(self, group: str) -> None:
+        if not self._put_off:
+            asyncio.get_running_loop().call_later(UNHURRIED_SECONDS, self._release_put_off)
+        self._put_off.add(group)
+
+    def _release_put_off(self) -> None:
+        self.to_sockets.add(self._put_off)
+        self._put_off.clear()
 
     async def _tell_others(self, groups: Collection[str]) -> None:
         message = {"from": self._id, "groups": list(groups)}

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
+from contextlib import nullcontext
 from typing import Self
 
 from channels.db import database_sync_to_async
@@ -17,6 +18,7 @@ from console.api.auth import caller, secret_in
 from console.api.schemas import RequestOut
 from console.sockets.follower import Follower
 from console.sockets.live import LiveSocket, NotAllowed
+from console.sockets.rounds import rounds
 
 HANG_UP_RETRY_SECONDS = 1
 
@@ -56,8 +58,13 @@ class AgentSocket(LiveSocket):
             submissions.note_waiting(request, self.channel_name)
         return [hints.request_group(request.id)]
 
+    async def read_news(self) -> str | None:
+        may_resume = self._sent_status == Status.PENDING
+        with rounds.held_back() if may_resume else nullcontext():
+            return await self._news()
+
     @database_sync_to_async
-    def read_news(self) -> str | None:
+    def _news(self) -> str | None:
         token = Token.holding(secret_in(self.headers))
         request = self._read(token) if token else None
         if request is None:

@@ -23,10 +23,8 @@ from console.pages import frame
 from console.pages.inbox import MAX_ROWS, Inbox, Tab
 from console.pages.request_view import RequestView, readable_requests
 from console.sockets.live import LiveSocket, NotAllowed
-from console.sockets.rounds import Round, Rounds
+from console.sockets.rounds import Round, rounds
 from console.visible import visible
-
-_rounds = Rounds()
 
 
 class PageSocket(LiveSocket):
@@ -37,7 +35,7 @@ class PageSocket(LiveSocket):
         raise NotImplementedError
 
     async def read_news(self) -> str:
-        return await _rounds.in_the_next(self._sign_in_key, self._news_in)
+        return await rounds.in_the_next(self._sign_in_key, self._news_in)
 
     def _news_in(self, this: Round) -> str:
         if (stamp := this.access_stamp(self._sign_in_key)) != self._access_stamp:

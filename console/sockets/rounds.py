@@ -1,9 +1,9 @@
 """Pages that are stale at once are brought up to date together, so that they share the work."""
 
 import asyncio
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast
 
 from channels.db import DatabaseSyncToAsync
@@ -14,6 +14,7 @@ from console.sockets.follower import Follower
 
 # Long enough for one hint to reach all of its sockets.
 GATHER_SECONDS = 0.002
+MOST_SECONDS_HELD = 0.03
 
 T = TypeVar("T")
 Task = Callable[["Round"], str]
@@ -42,6 +43,17 @@ class Rounds:
         self._asked: dict[asyncio.Future[str], tuple[str, Task]] = {}
         self._serving: asyncio.Task[None] | None = None
         self._record, self._rights_version = Follower(), 0
+        self._holds: set[asyncio.Future[None]] = set()
+
+    @contextmanager
+    def held_back(self) -> Iterator[None]:
+        """For brief work that is more urgent than any page, and would share a core with them."""
+        self._holds.add(hold := asyncio.get_running_loop().create_future())
+        try:
+            yield
+        finally:
+            self._holds.remove(hold)
+            hold.set_result(None)
 
     async def in_the_next(self, sign_in_key: str, task: Task) -> str:
         answer = asyncio.get_running_loop().create_future()
@@ -53,6 +65,8 @@ class Rounds:
     async def _serve_while_asked(self) -> None:
         while self._asked:
             await asyncio.sleep(GATHER_SECONDS)
+            if self._holds:
+                await asyncio.wait(self._holds, timeout=MOST_SECONDS_HELD)
             asked, self._asked = self._asked, {}
             try:
                 results = await self._serve(list(asked.values()))
@@ -80,3 +94,6 @@ class Rounds:
             except Exception as error:  # noqa: BLE001
                 results.append(error)
         return results
+
+
+rounds = Rounds()

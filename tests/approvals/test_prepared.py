@@ -2,7 +2,7 @@ import pytest
 from django.db.models import F
 
 from approvals.models import Request
-from approvals.prepared import Prepared, a_text, a_uuid
+from approvals.prepared import Prepared, PreparedForIds, a_text, a_uuid
 
 
 def test_each_call_reads_afresh_with_its_own_arguments(cast, django_assert_num_queries):
@@ -35,3 +35,15 @@ def test_values_are_those_that_django_gives(cast, shape):
     found = Prepared(lambda: shape(Request.objects.all())).all()
 
     assert found == list(shape(Request.objects.all())) != []
+
+
+def test_a_list_of_any_length_finds_each_row_once(cast):
+    query = PreparedForIds(
+        lambda ids: Request.objects.filter(id__in=ids, status=a_text()).order_by("submitted_at")
+    )
+    requests = [cast.submit(session=cast.open_session()) for _ in range(5)]
+
+    for length in range(6):
+        wanted = requests[:length]
+        assert query.all({each.id for each in wanted}, "pending") == wanted
+        assert query.all({each.id for each in wanted}, "held") == []
