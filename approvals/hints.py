@@ -16,7 +16,7 @@ OUTBOX = "outbox"
 ENDED_SESSIONS = "ended-sessions"
 
 # Before a group's name: its sockets hear a moment later, so that an agent is answered first.
-UNHURRIED = "unhurried:"
+UNHURRIED = "unhurried."
 
 _carrier: Carrier | None = None
 _threads: dict[str, threading.Event] = {

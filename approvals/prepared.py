@@ -11,7 +11,7 @@ from operator import itemgetter
 from typing import Any, Generic, TypeVar
 from uuid import UUID
 
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import DEFAULT_DB_ALIAS, connections, transaction
 from django.db.models import (
     BigIntegerField,
     DateTimeField,
@@ -118,7 +118,7 @@ def insert(*rows: Model) -> None:
         return
     connection = connections[DEFAULT_DB_ALIAS]
     sql, fields = _insertion(type(rows[0]))
-    with connection.cursor() as cursor:
+    with transaction.mark_for_rollback_on_error(), connection.cursor() as cursor:
         for row in rows:
             values = [f.get_db_prep_save(f.pre_save(row, add=True), connection) for f in fields]
             cursor.execute(sql, values)

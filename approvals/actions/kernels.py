@@ -10,6 +10,7 @@ from approvals.actions import endings
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.models import Execution, Runner, Session, Status
+from approvals.prepared import Prepared, a_uuid
 from sandbox.jobs import Outcome
 
 _START_OVER = "Variables, imports and functions are lost, and no cell is run again. Files are kept."
@@ -38,6 +39,13 @@ def with_state() -> QuerySet[Session]:
     """Those whose kernel should be waiting, frozen, in their runner's pool."""
     running = Execution.objects.filter(request__status=Status.RUNNING).values("request__session")
     return Session.objects.filter(ended_at=None, kernel_cells__gt=0).exclude(id__in=running)
+
+
+_ANY = Prepared(lambda: with_state().filter(runner_id=a_uuid()).values_list("id")[:1])
+
+
+def are_any_with(runner_id: uuid.UUID) -> bool:
+    return bool(_ANY.all(runner_id))
 
 
 def lose_those_of_dead_runners() -> None:

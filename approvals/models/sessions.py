@@ -59,12 +59,12 @@ class Session(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["token", "key"], name="session_keys")]
         indexes = [
-            models.Index(fields=["active_at"], condition=models.Q(ended_at=None), name="open"),
-            models.Index(
-                fields=["profile_name", "image_id"],
-                condition=models.Q(ended_at=None),
-                name="images_in_use",
-            ),
+            models.Index(fields=fields, condition=models.Q(ended_at=None), name=name)
+            for name, fields in {
+                "open": ["active_at"],
+                "images_in_use": ["profile_name", "image_id"],
+                "live_kernels": ["kernel_cells"],
+            }.items()
         ]
 
     @classmethod

@@ -27,7 +27,7 @@ from sandbox.profiles import BackendName
 class RunnerService:
     def __init__(self, console_id: str, store_id: str, *, allows_local: bool = False) -> None:
         self._store_id = store_id
-        self._is_draining = self._has_backlog = self._has_had_kernels = False
+        self._is_draining = self._has_backlog = False
         self.id = uuid.uuid4()
         backends = Backends(
             Owner(
@@ -98,7 +98,6 @@ class RunnerService:
         for kind, oldest_first in queued.items():
             for waiting in fairness.in_turn(oldest_first, running, self._pool.capacity):
                 if not self._is_draining and (started := kind.claim(waiting.run_id, self.id)):
-                    self._has_had_kernels |= started.binding.kernel is not None
                     run = kind(waiting, started, self._pool, self._note_ending)
                     # First, since it is queued even if no new thread can be started.
                     self._runs[waiting.run_id] = run
@@ -132,8 +131,7 @@ class RunnerService:
     def _drop_idle_sandboxes(self) -> None:
         limits = (settings.MAYRUN_IDLE_SECONDS, settings.MAYRUN_KERNEL_IDLE_SECONDS)
         self._pool.drop(self._pool.idle_sessions(*limits), kernels.Loss.IDLE)
-        if self._has_had_kernels:
-            self._give_up_lost_kernels()
+        self._give_up_lost_kernels()
         if idle := self._pool.idle_sessions():
             ended = Session.objects.filter(id__in=idle).exclude(ended_at=None)
             self._pool.drop(list(ended.values_list("id", flat=True)))
@@ -144,7 +142,8 @@ class RunnerService:
             current = {each.profile for each in ProfileVersion.objects.filter(is_current=True)}
             outdated = [session for session, profile in held.items() if profile not in current]
             self._pool.drop(outdated, kernels.Loss.PROFILE)
-        kernels.lose_those(
-            kernels.with_state().filter(runner_id=self.id),
-            lambda session: self._pool.loss_of(session.id, str(session.kernel_id)),
-        )
+        if kernels.are_any_with(self.id):
+            kernels.lose_those(
+                kernels.with_state().filter(runner_id=self.id),
+                lambda session: self._pool.loss_of(session.id, str(session.kernel_id)),
+            )

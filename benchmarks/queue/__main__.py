@@ -10,12 +10,12 @@ import httpx
 from benchmarks.figures import cpu_seconds, default_console, status_of
 from benchmarks.queue.crowd import Crowd
 from benchmarks.queue.reviewer import latencies
+from mayrun._connection import PING_SECONDS
 from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
 OTHER_REVIEWERS = 49
-# About two periods of the console's pings, and three of the agents'.
-IDLE_SECONDS = 100
+IDLE_SECONDS = 2 * PING_SECONDS
 
 
 def row(measure: str, result: str) -> None:

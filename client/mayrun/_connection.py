@@ -22,7 +22,7 @@ CHUNK_BYTES = 256 * 1024
 CALL_SECONDS = 30
 TRANSFER_SECONDS = 600
 # Together, less than an approval lasts: a socket that has died unseen costs none.
-PING_SECONDS, PONG_SECONDS = 35, 15
+PING_SECONDS, PONG_SECONDS = 45, 10
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 _PROXY_FAULTS = (502, 503, 504)
 

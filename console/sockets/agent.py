@@ -90,7 +90,9 @@ class AgentSocket(LiveSocket):
         # Kept until its query has been answered, since the record tells of a change only once.
         cls._doubts_all |= changed is None
         if changed is not None and not cls._doubts_all:
-            return [socket for socket in sockets if socket._request_id in changed]
+            return (
+                [socket for socket in sockets if socket._request_id in changed] if changed else []
+            )
         waiting = Request.objects.filter(status__in=OPEN, session__token__revoked_at=None)
         status = dict(waiting.values_list("id", "status"))
         cls._doubts_all = False

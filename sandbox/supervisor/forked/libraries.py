@@ -12,7 +12,6 @@ import sys
 import time
 from importlib import import_module
 
-from sandbox.supervisor.forked import process
 from sandbox.supervisor.forked.wire import BARE, CHARTS, PREBUILT_FONT_LIST
 
 TYPE_CHECKING = False
@@ -41,7 +40,6 @@ def freshen(tier: int, interrupted: Callable[[], bool]) -> None:
     if tier == BARE:
         return
     sys.modules["numpy.random"].seed()
-    process.reserve_heap()
     work = _use_a_table()
     while not interrupted() and next(work, None) is not None:
         pass

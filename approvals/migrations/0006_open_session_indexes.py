@@ -15,4 +15,10 @@ class Migration(migrations.Migration):
                 name="images_in_use",
             ),
         ),
+        migrations.AddIndex(
+            model_name="session",
+            index=models.Index(
+                condition=models.Q(("ended_at", None)), fields=["kernel_cells"], name="live_kernels"
+            ),
+        ),
     ]
