@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from django.core.cache import cache
 
@@ -6,6 +8,9 @@ from tests.rig.console import LiveConsole
 from tests.rig.team import Team
 
 pytest.register_assert_rewrite("tests.backends.contract")
+
+# A shell's background job ignores Ctrl-C, and so would the programs that tests stop with it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

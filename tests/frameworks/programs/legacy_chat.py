@@ -1,7 +1,6 @@
 """An AutoGen 0.2 chat. Takes the way to run it, and the model's URL."""
 
 import asyncio
-import signal
 import sys
 
 from autogen import AssistantAgent, UserProxyAgent
@@ -53,6 +52,4 @@ WAYS = {
 }
 
 if __name__ == "__main__":
-    # A shell that starts the tests in the background has them ignore Ctrl-C.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     WAYS[sys.argv[1]](Console.from_env().session("A chat"), sys.argv[2])
