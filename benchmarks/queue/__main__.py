@@ -15,6 +15,8 @@ from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
 OTHER_REVIEWERS = 49
+# About ten seconds of them, so that one busy moment does not set the median.
+PAGE_LOADS = 101
 IDLE_SECONDS = 2 * PING_SECONDS
 
 
@@ -37,7 +39,7 @@ async def pages(team: Team, crowd: Crowd) -> None:
     cookies = {person.cookie_name: person.cookie}
     async with httpx.AsyncClient(base_url=person.site, cookies=cookies) as browser:
         for name, path in paths.items():
-            answers = [(await browser.get(path)).raise_for_status() for _ in range(21)]
+            answers = [(await browser.get(path)).raise_for_status() for _ in range(PAGE_LOADS)]
             median = 1000 * statistics.median(each.elapsed.total_seconds() for each in answers)
             queries = team.console.operate("queries_for", path, person.cookie)
             row(
