@@ -5,6 +5,8 @@ unexport PYTHONDONTWRITEBYTECODE
 # The state, audit and API tests, which `make test` runs on SQLite.
 ON_POSTGRESQL := tests/approvals tests/console --ignore tests/approvals/policy \
 	$(addprefix tests/e2e/test_,promise.py sockets.py evidence.py bad_input.py)
+# Kept out of .venv, which the tests use.
+POLICY_BENCH_NEEDS := $(addprefix --with ,bandit pandas matplotlib scipy scikit-learn)
 
 .PHONY: setup demo test test-slow test-compose test-cluster bench lint browser lock
 
@@ -35,7 +37,7 @@ bench: setup browser
 	$(BIN)/python -m benchmarks.queue
 	$(BIN)/python -m benchmarks.endurance
 	$(BIN)/python -m benchmarks.memory
-	$(BIN)/python -m benchmarks.policy
+	$(BIN)/uv run --no-project --python $(BIN)/python $(POLICY_BENCH_NEEDS) python -m benchmarks.policy
 	$(BIN)/python -m benchmarks.audit
 
 lint: .venv/.installed
