@@ -1,4 +1,4 @@
-"""Reads from a block's text which fork server suits it. A wrong guess costs only time."""
+"""Reads from a block's text which fork server suits it."""
 
 from __future__ import annotations
 

@@ -13,6 +13,7 @@ pytestmark = on_both_runtimes
 
 IS_FORKED = "import gc; print(gc.get_freeze_count() > 0)"
 FINALIZER = "class Last:\n    def __del__(self): print('destroyed')\n"
+NO_COLLECTOR = "import gc; gc.disable(); file = open('notes', 'w'); file.write('kept')\n"
 
 # Each with its exit status, and something that it must print or write.
 PROGRAMS = {
@@ -48,9 +49,16 @@ PROGRAMS = {
         """,
         *(0, "late\nhandler\n"),
     ),
+    "main-thread": (
+        "import os, threading; print(threading.main_thread().native_id == os.getpid())",
+        *(0, "True"),
+    ),
     "unflushed-file": ("file = open('notes', 'w'); file.write('kept')", 0, "kept"),
     "unflushed-after-an-error": ("file = open('notes', 'w'); file.write('kept'); 1 / 0", 1, "kept"),
     "unflushed-after-exit": ("file = open('notes', 'w'); file.write('kept'); exit(4)", 4, "kept"),
+    "unflushed-with-no-collector": (NO_COLLECTOR, 0, "kept"),
+    "unflushed-with-no-collector-after-an-error": (NO_COLLECTOR + "1 / 0", 1, "kept"),
+    "unflushed-with-no-collector-after-exit": (NO_COLLECTOR + "exit(4)", 4, "kept"),
     "unclosed-archive": (
         "import zipfile; z = zipfile.ZipFile('a', 'w'); z.writestr(zipfile.ZipInfo('n'), 'x')",
         *(0, "PK\x05\x06"),
@@ -175,3 +183,9 @@ def test_no_change_to_the_interpreter_reaches_the_next_run(box):
     """)
 
     assert box.output_of(change, look) == box.output_of(look) == "False 60 []\n10.0 /workspace 18"
+
+
+def test_no_change_to_standard_input_reaches_the_next_run(box):
+    look = python("import os; print(os.get_blocking(0)); os.set_blocking(0, False)")
+
+    assert box.output_of(look) == box.output_of(look) == "True"

@@ -119,7 +119,7 @@ def test_a_missing_requirements_file_is_named(tmp_path, new_tag):
 
 
 def test_the_supervisor_keeps_to_the_grammar_of_python_3_9():
-    for module in Path(supervisor.__file__).parent.glob("*.py"):
+    for module in Path(supervisor.__file__).parent.rglob("*.py"):
         ast.parse(module.read_text(), feature_version=(3, 9))
 
 

@@ -25,8 +25,12 @@ def await_and_prepare(line: _socket.socket) -> None:
     script, compiled = command[-1], sys.argv[0]
 
     os.setsid()
+    # The server's own standard input would take its flags from one run to the next.
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)
     os.dup2(output, 1)
     os.dup2(output, 2)
+    os.close(nothing)
     os.close(output)
     os.chdir(rules[0])
     process.set_dumpable(True)
@@ -42,7 +46,7 @@ def await_and_prepare(line: _socket.socket) -> None:
     if hasattr(sys, "orig_argv"):
         sys.orig_argv[:] = command
     hooks.install(*rules)
-    libraries.restart_clocks()
+    libraries.forget_the_server()
     _pose_as(script, compiled)
     ending.arm()
 

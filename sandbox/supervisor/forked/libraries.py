@@ -45,7 +45,11 @@ def freshen(tier: int, interrupted: Callable[[], bool]) -> None:
         pass
 
 
-def restart_clocks() -> None:
+def forget_the_server() -> None:
+    """These modules noted its thread and its starting time when they were imported."""
+    threading: Any = sys.modules.get("threading")
+    if threading:
+        threading.main_thread()._native_id = threading.get_native_id()
     logging: Any = sys.modules.get("logging")
     if logging:
         logging._startTime = time.time_ns() if sys.version_info >= (3, 13) else time.time()

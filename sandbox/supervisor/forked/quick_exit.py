@@ -114,7 +114,8 @@ def _is_finished(thing: Any) -> bool:
 @atexit.register  # before any other handler, so that it runs after them
 def _end() -> None:
     try:
-        for ending in _armed:
-            ending.end()
+        if _armed:
+            # Kept any longer, it would hold the code's globals until their files cannot flush.
+            _armed.pop().end()
     except Exception:  # noqa: BLE001 (code may have left anything in any state)
         gc.unfreeze()
