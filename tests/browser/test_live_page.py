@@ -1,10 +1,12 @@
 import asyncio
 import re
 
+import pytest
 from playwright.async_api import expect
 
 from tests.browser.steps import button, is_live
 from tests.rig.team import Team
+from tests.rig.waiting import eventually
 
 FLAGGED = "import socket"
 
@@ -152,3 +154,56 @@ async def test_a_reason_that_loses_its_box_does_not_turn_into_shortcuts(team, op
         await button(page, "Next of 1 →").click()
         await expect(page.get_by_role("heading", level=1)).to_have_text("Unread")
         assert team.statuses() == ["pending", "rejected"]
+
+
+@pytest.fixture
+async def writing_a_reason(team, open_page):
+    """The first of two requests, on a page that learns nothing from its sockets."""
+    async with team.session("First") as first, team.session("Second") as second:
+        waiting = [asyncio.create_task(first.run(FLAGGED))]
+        await team.request_that_is("pending")
+        waiting.append(asyncio.create_task(second.run(FLAGGED)))
+        await eventually(lambda: team.statuses() == ["pending", "pending"])
+        page = await open_page(team.console.url, team.reviewer)
+        await page.route_web_socket("**/live/**", lambda socket: None)
+        await page.reload()
+        await page.keyboard.type("rNo.")
+        yield page
+    await asyncio.gather(*waiting)
+
+
+async def test_a_reviewer_moves_on_before_a_rejection_is_confirmed(team, writing_a_reason):
+    page, held = writing_a_reason, asyncio.Queue()
+    await page.route("**/reject*", lambda route: held.put_nowait(route))
+    await page.keyboard.press("Control+Enter")
+
+    await page.keyboard.press("j")
+
+    await expect(page.get_by_role("heading", level=1)).to_have_text("Second")
+    await (await held.get()).continue_()
+    await eventually(lambda: team.statuses() == ["rejected", "pending"])
+
+
+async def test_after_a_failed_rejection_keys_still_write_the_reason(team, writing_a_reason):
+    page = writing_a_reason
+    await page.route("**/reject*", lambda route: route.abort())
+    await page.keyboard.press("Control+Enter")
+    await expect(page.locator("#bar-error")).to_contain_text("did not confirm")
+
+    await page.keyboard.type(" Just ask.")
+
+    await expect(page.get_by_label("Reason")).to_have_value("No. Just ask.")
+    assert team.statuses() == ["pending", "pending"]
+
+
+async def test_the_caret_does_not_follow_to_the_next_requests_reason(writing_a_reason):
+    page = writing_a_reason
+    # Widens the moment between an answer and the page's catching up with it.
+    await page.evaluate("htmx.config.defaultSettleDelay = 1000")
+    await page.keyboard.press("Control+Enter")
+    await expect(page.get_by_label("Reason")).to_have_count(0)
+
+    await page.keyboard.press("j")
+
+    await expect(page.locator("#rows [aria-current]")).to_contain_text("Second")
+    await expect(page.locator(".reading")).to_be_focused()

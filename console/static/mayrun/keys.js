@@ -46,6 +46,12 @@ document.addEventListener("focusin", ({ target }) => (writingIn = target.dataset
 document.addEventListener("pointerdown", ({ target }) => (writingIn = target.dataset.draft ? target : null));
 
 function whileTyping(event) {
+  // A sent reason keeps the focus in case sending fails, but its writer need not wait to move on.
+  const isSent = event.target.form?.querySelector('[data-key="x"].htmx-request');
+  if (isSent && Object.hasOwn(MOVES, event.key)) {
+    event.preventDefault();
+    return MOVES[event.key]();
+  }
   const sends = event.key === "Enter" && (event.ctrlKey || event.metaKey);
   if (event.key === "Escape") event.target.blur();
   if (sends) event.target.form?.querySelector('[data-key="x"], [data-closes-sheet]')?.click();

@@ -36,7 +36,8 @@
     const version = fragment.firstElementChild?.dataset.version;
     if (version && version === target.dataset.version) event.preventDefault();
     else if (document.activeElement?.dataset.draft && target.contains(document.activeElement)) {
-      caret = [document.activeElement.selectionStart, document.activeElement.selectionEnd];
+      const { dataset, selectionStart, selectionEnd } = document.activeElement;
+      caret = { draft: dataset.draft, range: [selectionStart, selectionEnd] };
     }
   });
 
@@ -73,9 +74,9 @@
     }
     for (const box of document.querySelectorAll("[data-draft]")) {
       box.value ||= sessionStorage.getItem(`draft-${box.dataset.draft}`) ?? "";
-      if (caret) {
+      if (caret?.draft === box.dataset.draft) {
         box.focus();
-        box.setSelectionRange(...caret);
+        box.setSelectionRange(...caret.range);
       }
     }
     caret = null;
