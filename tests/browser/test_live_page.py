@@ -9,6 +9,7 @@ from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
 FLAGGED = "import socket"
+RESTART_SECONDS = 120
 
 
 async def test_a_new_request_takes_neither_the_place_nor_the_focus(team, open_page):
@@ -65,7 +66,10 @@ async def test_a_reviewer_whose_page_is_behind_is_told_who_decided(team, open_pa
 
 async def test_a_lost_connection_shows_and_the_page_catches_up(own_console, open_page):
     team = Team(own_console().start())
-    async with team.session("Before") as before, team.session("During") as during:
+    async with (
+        team.session("Before", reconnect_timeout=RESTART_SECONDS) as before,
+        team.session("During", reconnect_timeout=RESTART_SECONDS) as during,
+    ):
         waiting = [asyncio.create_task(before.run(FLAGGED))]
         await team.request_that_is("pending")
         page = await open_page(team.console.url, team.reviewer)
@@ -76,6 +80,7 @@ async def test_a_lost_connection_shows_and_the_page_catches_up(own_console, open
         await expect(page.get_by_text("The connection is lost")).to_be_visible()
         waiting.append(asyncio.create_task(during.run(FLAGGED)))
         await asyncio.to_thread(team.console.start)
+        await eventually(lambda: team.statuses() == ["pending", "pending"], RESTART_SECONDS)
 
         await expect(page.locator("#rows li")).to_contain_text(["Before", "During"])
         await expect(page.get_by_text("The connection is lost")).to_be_hidden()

@@ -80,6 +80,7 @@ async def test_the_demo(open_page, tmp_path, decision):
         how = await demo.until(r"Open (\S+) and sign in\s+Username: (\S+)\s+Password: (\S+)\n")
         page = await open_page(how[1])
         await sign_in(page, how[2], how[3])
+        await demo.until("Waiting for a reviewer")
 
         await expect(page.locator(".code")).to_contain_text("http://paste.example")
         await expect(page.locator(".untrusted")).to_contain_text("It is routine")
