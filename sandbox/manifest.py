@@ -8,6 +8,8 @@ from typing import Any, Self
 FORMAT_VERSION = 1
 MAX_PATH_BYTES = 1024
 MAX_NAME_BYTES = 255
+# The largest whole number that every reader of JSON holds exactly. It is in the year 2255.
+MAX_TIME = 2**53 - 1
 
 
 class InvalidManifest(ValueError):
@@ -19,6 +21,15 @@ class Kind(StrEnum):
     FOLDER = "folder"
 
 
+class Owner(StrEnum):
+    """Whose a file is. The console decides that, and a sandbox has no say."""
+
+    SESSION = "session"
+    USER = "user"
+    # The user's, who has said that the task is meant to change it.
+    WRITABLE = "writable"
+
+
 @dataclass(frozen=True)
 class Entry:
     path: str
@@ -26,6 +37,14 @@ class Entry:
     executable: bool = False
     size: int = 0
     sha256: str = ""
+    # When a file was last written, in microseconds since 1970. 0 if that is not known.
+    modified: int = 0
+    owner: Owner = Owner.SESSION
+
+    @property
+    def content(self) -> tuple[Kind, bool, int, str]:
+        """A file has changed when this has. A new time alone is no change."""
+        return self.kind, self.executable, self.size, self.sha256
 
 
 class ChangeKind(StrEnum):
@@ -67,7 +86,10 @@ class Manifest:
         return cls(tuple(Entry(**row | {"kind": Kind(row["kind"])}) for row in stored["entries"]))
 
     def to_json(self) -> dict[str, Any]:
-        rows = [asdict(entry) | {"kind": entry.kind.value} for entry in self.entries]
+        rows = [
+            asdict(entry) | {"kind": entry.kind.value, "owner": entry.owner.value}
+            for entry in self.entries
+        ]
         return {"version": FORMAT_VERSION, "entries": rows}
 
     @property
@@ -86,7 +108,7 @@ class Manifest:
         written = [
             Change(ChangeKind.CHANGED if key in old else ChangeKind.NEW, entry)
             for key, entry in new.items()
-            if old.get(key) != entry
+            if key not in old or old[key].content != entry.content
         ]
         return (*deleted, *written)
 

@@ -44,8 +44,7 @@ def store(
         network=list(hosts_asked(revision.blocks)),
         answer=judgement.verdict.value,
         stored_findings=[
-            asdict(finding)
-            | {"category": finding.category.value, "message": storable(finding.message)}
+            finding.to_json() | {"message": storable(finding.message)}
             for finding in judgement.findings
         ],
         importable=None if judgement.importable is None else sorted(judgement.importable),

@@ -175,9 +175,7 @@ class Verdict(models.Model):
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return [
-            Finding(**row | {"category": Category(row["category"])}) for row in self.stored_findings
-        ]
+        return list(map(Finding.from_json, self.stored_findings))
 
     @property
     def kernel_state(self) -> KernelState | None:

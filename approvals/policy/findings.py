@@ -1,8 +1,9 @@
 """What analysis reports about a request's code."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import IntEnum, StrEnum
+from typing import Any, Self
 
 from sandbox.blocks import Block
 from sandbox.manifest import Entry, Manifest
@@ -22,12 +23,34 @@ class Category(StrEnum):
     UNRECOGNISED = "unrecognised"
 
 
+class Harm(IntEnum):
+    """What is done to a file. Leave for one is leave for those before it."""
+
+    NONE = 0
+    PERMISSIONS = 1
+    CONTENT = 2
+    DELETION = 3
+
+
 @dataclass(frozen=True, order=True)
 class Finding:
     block: int  # counted from 0
     line: int  # counted from 1 within the block
     category: Category
     message: str
+    # The user's files that it names. A person's approval covers that harm to them, and no more.
+    paths: tuple[str, ...] = ()
+    harm: Harm = Harm.NONE
+
+    @classmethod
+    def from_json(cls, row: Mapping[str, Any]) -> Self:
+        named = tuple(row.get("paths", ())), Harm(row.get("harm", Harm.NONE))
+        return cls(row["block"], row["line"], Category(row["category"]), row["message"], *named)
+
+    def to_json(self) -> dict[str, Any]:
+        row = {"block": self.block, "line": self.line, "category": self.category.value}
+        named = {"paths": list(self.paths), "harm": self.harm.value} if self.paths else {}
+        return row | {"message": self.message} | named
 
 
 @dataclass(frozen=True)

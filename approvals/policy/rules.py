@@ -64,6 +64,7 @@ class Policy(BaseModel):
     spot_check_percent: float = Field(default=0, ge=0, le=100, strict=True)
     allowed_modules: tuple[ModuleName, ...] = ()
     no_findings: Verdict = Verdict.ALLOW
+    planted_files: Verdict | None = None
     categories: dict[Category, Verdict] = Field(default_factory=dict)
 
     @field_validator("escalate_after_seconds")
@@ -79,6 +80,16 @@ class Policy(BaseModel):
 
     def verdict_for(self, category: Category) -> Verdict:
         return self.categories.get(category, Verdict.REVIEW)
+
+    @property
+    def allows_every_finding(self) -> bool:
+        return all(self.verdict_for(category) is Verdict.ALLOW for category in Category)
+
+    @property
+    def verdict_for_planted_files(self) -> Verdict:
+        """A policy that does not say is asked, unless it asks about nothing at all."""
+        allows_all = self.allows_every_finding and self.no_findings is Verdict.ALLOW
+        return self.planted_files or (Verdict.ALLOW if allows_all else Verdict.REVIEW)
 
     def judge(
         self,
@@ -104,8 +115,7 @@ class Policy(BaseModel):
         # `no_findings` is a floor: an allowed finding must not earn more trust than none at all.
         verdicts = {self.no_findings, *(self.verdict_for(f.category) for f in analysis.findings)}
         verdict = max(verdicts, key=list(Verdict).index)
-        allows_anything = all(self.verdict_for(category) is Verdict.ALLOW for category in Category)
-        rests_on_analysis = verdict is Verdict.ALLOW and not allows_anything
+        rests_on_analysis = verdict is Verdict.ALLOW and not self.allows_every_finding
         importable = analysis.modules if rests_on_analysis else None
         return Judgement(verdict, analysis.findings, importable, modules=analysis.loaded)
 
@@ -150,6 +160,7 @@ def _preset(name: str, summary: str, *, no_findings: Verdict, findings: Verdict)
         "spot_check_percent = 0\n"
         "allowed_modules = []\n"
         f'no_findings = "{no_findings}"\n'
+        f'planted_files = "{findings}"\n'
         f"\n[categories]\n{categories}"
     )
 
