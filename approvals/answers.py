@@ -11,6 +11,8 @@ EDITED_CODE_LENGTH = 5_000
 MESSAGE_LENGTH = 10_000
 # Left free for the sentences that a client or its framework adds.
 CLIENT_WORDS = 1_000
+OBJECTIONS_NAMED = 10
+NOT_KEPT = "The code ran, but none of its changes to files were kept."
 
 _DECISIONS = Prepared(
     lambda: Decision.objects.filter(request_id=a_uuid()).select_related("reviewer")
@@ -32,7 +34,29 @@ def message_for(request: Request) -> str:
     parts = [f"Note from {d.reviewer.name}, who approved: {d.reason}" for d in current if d.reason]
     if request.verdict and request.verdict.revision.editor:
         parts.insert(0, _edit(request, request.verdict.revision))
+    if (execution := getattr(request, "execution", None)) and execution.ending:
+        parts = [*_about_the_result(request), *parts]
     return head_and_tail("\n".join(parts), MESSAGE_LENGTH)
+
+
+def _about_the_result(request: Request) -> list[str]:
+    if request.status == Status.AWAITING_RELEASE:
+        return ["The code ran. Its changes to files wait for a person."]
+    votes = list(request.release_decisions.select_related("reviewer"))
+    if request.status != Status.DISCARDED:
+        noted = (vote for vote in votes if vote.reason)
+        return [f"Note from {v.reviewer.name}, who released its changes: {v.reason}" for v in noted]
+    if (held := getattr(request, "held_result", None)) is None:
+        return [NOT_KEPT]
+    if held.closed_at:
+        why = held.close_reason
+    else:
+        said = f"Their reason: {votes[-1].reason}" if votes[-1].reason else "They gave no reason."
+        why = f"A person, {votes[-1].reviewer.name}, discarded them. {said}"
+    named = [f"- {each.message}" for each in held.objections[:OBJECTIONS_NAMED]]
+    if (more := len(held.objections) - OBJECTIONS_NAMED) > 0:
+        named.append(f"- and {more:,} more")
+    return [f"{NOT_KEPT} {why}", "They were held because the run did this:", *named]
 
 
 def _edit(request: Request, revision: Revision) -> str:

@@ -3,15 +3,24 @@
 import posixpath
 import tarfile
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import IO
 
 from approvals.errors import Invalid, TooLarge
 from approvals.store import CHUNK_BYTES, TeamFiles
-from sandbox.manifest import Entry, InvalidManifest, Kind, Manifest, check_path
+from sandbox.manifest import MAX_TIME, Entry, InvalidManifest, Kind, Manifest, check_path
 from sandbox.profiles import MIB, Limits
 
 MAX_HEADER_BYTES = 8192
+# A member with this pax header stands for the removal of its path.
+DELETED = "MAYRUN.deleted"
+
+
+@dataclass(frozen=True)
+class Upload:
+    manifest: Manifest
+    deleted: frozenset[str] = frozenset()
 
 
 class _Header(tarfile.TarInfo):
@@ -27,35 +36,54 @@ def pack(entries: Iterable[Entry], files: TeamFiles) -> Iterator[bytes]:
         header = tarfile.TarInfo(entry.path)
         header.size = entry.size
         header.mode = 0o755 if entry.executable else 0o644
+        header.mtime = entry.modified / 1e6
         yield header.tobuf()
         yield from files.chunks(entry.sha256)
         yield bytes(-entry.size % tarfile.BLOCKSIZE)
     yield bytes(2 * tarfile.BLOCKSIZE)
 
 
-def store(stream: IO[bytes], files: TeamFiles, limits: Limits) -> Manifest:
+def store(stream: IO[bytes], files: TeamFiles, limits: Limits) -> Upload:
+    deleted: set[str] = set()
     try:
         with tarfile.open(
             fileobj=stream, mode="r|", bufsize=CHUNK_BYTES, tarinfo=_Header
         ) as archive:
-            manifest = Manifest.of(_entries(archive, files, limits))
+            manifest = Manifest.of(
+                _entries(_present(archive, deleted, limits), archive, files, limits)
+            )
     except (tarfile.TarError, RecursionError) as error:
         raise Invalid(f"The inputs are not a whole, uncompressed tar archive: {error}.") from None
     except InvalidManifest as error:
         raise Invalid(str(error)) from None
-    return manifest
+    return Upload(manifest, frozenset(deleted))
 
 
-def _entries(archive: tarfile.TarFile, files: TeamFiles, limits: Limits) -> Iterator[Entry]:
-    total = file_count = 0
-    folders: set[str] = set()
+def _present(
+    archive: tarfile.TarFile, deleted: set[str], limits: Limits
+) -> Iterator[tuple[str, tarfile.TarInfo]]:
+    """The members to keep, by path. It adds the others to `deleted`."""
     for number, member in enumerate(archive):
-        if number > 2 * limits.files:
+        if number > 4 * limits.files:
             raise TooLarge(f"The inputs hold more than {limits.files:,} files, the limit.")
-        path = member.name.removeprefix("./")
-        if path == ".":
+        if (path := member.name.removeprefix("./")) == ".":
             continue
         check_path(path)
+        if DELETED in member.pax_headers:
+            deleted.add(path)
+        else:
+            yield path, member
+
+
+def _entries(
+    members: Iterable[tuple[str, tarfile.TarInfo]],
+    archive: tarfile.TarFile,
+    files: TeamFiles,
+    limits: Limits,
+) -> Iterator[Entry]:
+    total = file_count = 0
+    folders: set[str] = set()
+    for path, member in members:
         folder = path if member.isdir() else posixpath.dirname(path)
         while folder and folder not in folders:
             folders.add(folder)
@@ -75,4 +103,6 @@ def _entries(archive: tarfile.TarFile, files: TeamFiles, limits: Limits) -> Iter
         if total > limits.workspace_mib * MIB:
             raise TooLarge(f"The inputs are larger than {limits.workspace_mib} MiB, the limit.")
         sha256 = files.save(iter(partial(content.read, CHUNK_BYTES), b""))
-        yield Entry(path, Kind.FILE, bool(member.mode & 0o100), member.size, sha256)
+        # In this order, a time that is not a number counts as unknown.
+        modified = round(min(max(0, member.mtime * 1e6), MAX_TIME))
+        yield Entry(path, Kind.FILE, bool(member.mode & 0o100), member.size, sha256, modified)

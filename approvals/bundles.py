@@ -5,13 +5,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from django.db.models import Model, TextField
+from django.db.models import Expression, F, Model, TextField
 from django.db.models.functions import Cast, Length
 
 from approvals.models import (
     Decision,
     Execution,
+    HeldResult,
     Rehearsal,
+    ReleaseDecision,
     Request,
     Revision,
     Snapshot,
@@ -21,11 +23,15 @@ from approvals.models import (
 
 # Characters of code and manifests. Loaded, they take about ten times that in bytes.
 BATCH_LENGTH = 1_000_000
-_LONG_VALUES: tuple[tuple[type[Model], str, str], ...] = (
-    (Revision, "request", "stored"),
-    (Verdict, "revision__request", "workspace__stored"),
-    (Execution, "request", "workspace__stored"),
-    (Rehearsal, "request", "workspace__stored"),
+ENTRY_LENGTH = 150
+_WORKSPACE = (
+    Length(Cast("workspace__stored", TextField())) + F("workspace__entry_count") * ENTRY_LENGTH
+)
+_LONG_VALUES: tuple[tuple[type[Model], str, Expression], ...] = (
+    (Revision, "request", Length(Cast("stored", TextField()))),
+    (Verdict, "revision__request", _WORKSPACE),
+    (Execution, "request", _WORKSPACE),
+    (Rehearsal, "request", _WORKSPACE),
 )
 
 
@@ -37,6 +43,8 @@ class Bundle:
     decisions: list[Decision] = field(default_factory=list)
     execution: Execution | None = None
     rehearsals: list[Rehearsal] = field(default_factory=list)
+    held_result: HeldResult | None = None
+    release_decisions: list[ReleaseDecision] = field(default_factory=list)
     spot_checks: list[SpotCheck] = field(default_factory=list)
 
     @property
@@ -49,7 +57,7 @@ def in_batches(request_ids: Sequence[UUID]) -> Iterator[list[UUID]]:
     lengths: Counter[UUID] = Counter()
     for model, request, value in _LONG_VALUES:
         rows = model._meta.base_manager.filter(**{f"{request}__in": request_ids})
-        for request_id, length in rows.values_list(request, Length(Cast(value, TextField()))):
+        for request_id, length in rows.values_list(request, value):
             lengths[request_id] += length or 0
     batch: list[UUID] = []
     for request_id in request_ids:
@@ -84,6 +92,7 @@ def bundles_of(request_ids: Collection[UUID]) -> list[Bundle]:
         bundles[rehearsal.request_id].rehearsals.append(rehearsal)
     for check in SpotCheck.objects.filter(**own).select_related("reviewer"):
         bundles[check.request_id].spot_checks.append(check)
+    _add_releases(bundles)
     for rows in bundles.values():
         linked: list[Request | Decision | Execution | Rehearsal] = [rows.request, *rows.decisions]
         for row in (*linked, *rows.runs):
@@ -91,6 +100,15 @@ def bundles_of(request_ids: Collection[UUID]) -> list[Bundle]:
                 row.verdict = verdicts[row.verdict_id]
     _share_workspaces([row for rows in bundles.values() for row in (*rows.verdicts, *rows.runs)])
     return list(bundles.values())
+
+
+def _add_releases(bundles: dict[UUID, Bundle]) -> None:
+    for held in HeldResult.objects.filter(request_id__in=list(bundles)):
+        bundles[held.request_id].held_result = held
+    for vote in ReleaseDecision.objects.filter(request__in=list(bundles)).select_related(
+        "reviewer"
+    ):
+        bundles[vote.request_id].release_decisions.append(vote)
 
 
 def _share_workspaces(rows: Sequence[Verdict | Execution | Rehearsal]) -> None:

@@ -1,4 +1,4 @@
-"""Hashes of JSON values, and the one that an approval is bound to."""
+"""Hashes of JSON values, and those that an approval and a release are bound to."""
 
 import hashlib
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from sandbox.manifest import Manifest
 from sandbox.profiles import Profile
 
 BINDING_VERSION = 1
+RESULT_VERSION = 1
 
 
 def digest_of(value: Any) -> str:
@@ -40,6 +41,8 @@ class Binding:
     profile: Profile
     timeout: int
     manifest: Manifest
+    # Of the manifest's stored form.
+    manifest_sha256: str
     # The hosts that the run is granted.
     network: tuple[str, ...] = ()
     kernel: KernelState | None = None
@@ -55,8 +58,14 @@ class Binding:
                 # As it was stored, without any key that a later version has added.
                 "profile": self.profile.model_dump(mode="json", exclude_unset=True),
                 "timeout": self.timeout,
-                "manifest": digest_of(self.manifest.to_json()),
+                "manifest": self.manifest_sha256,
             }
             | ({"network": self.network} if self.network else {})
             | ({"kernel": asdict(self.kernel)} if self.kernel else {})
         )
+
+
+def result_digest(approved: str, manifest_sha256: str, output_sha256: str) -> str:
+    """Everything that a release covers: what ran, the files that it left and what it printed."""
+    parts = {"approved": approved, "manifest": manifest_sha256, "output": output_sha256}
+    return digest_of({"version": RESULT_VERSION} | parts)

@@ -10,18 +10,26 @@ from approvals.models import (
     Decision,
     Execution,
     FileReference,
+    HeldResult,
     Rehearsal,
-    RehearsalFile,
+    ReleaseDecision,
     Request,
     Revision,
     Session,
     Snapshot,
     SpotCheck,
     Verdict,
+    WithheldFile,
 )
 
 ERASED_TITLE = "(erased)"
-SESSION_BLANKS = {"title": ERASED_TITLE, "on_behalf_of": "", "end_reason": "", "inputs": None}
+SESSION_BLANKS: dict[str, Any] = {
+    "title": ERASED_TITLE,
+    "on_behalf_of": "",
+    "end_reason": "",
+    "inputs": None,
+    "writable": [],
+}
 HOLDERS_NAMED = 5
 
 Requests = Collection[Request] | QuerySet[Request]
@@ -61,6 +69,8 @@ PLACES = (
     ),
     Place(Decision, "request", {"digest": "", "reason": ""}),
     Place(Execution, "request", _RUN_BLANKS | {"traffic": {}}),
+    Place(HeldResult, "request", {"digest": "", "stored_objections": [], "close_reason": ""}),
+    Place(ReleaseDecision, "request", {"digest": "", "reason": ""}),
     Place(Rehearsal, "request", _RUN_BLANKS),
     Place(SpotCheck, "request", {"reason": ""}),
 )
@@ -83,23 +93,31 @@ def snapshot_ids(requests: Requests) -> set[int]:
 
 
 def sessions_holding(team_id: int, sha256: str) -> QuerySet[Session]:
-    references, rehearsed = (
+    references, withheld = (
         model.objects.filter(sha256=sha256, session__team_id=team_id).values("session")
-        for model in (FileReference, RehearsalFile)
+        for model in (FileReference, WithheldFile)
     )
-    return Session.objects.filter(Q(id__in=references) | Q(id__in=rehearsed))
+    return Session.objects.filter(Q(id__in=references) | Q(id__in=withheld))
 
 
 def files_of(requests: Requests) -> dict[str, str]:
     """By hash, a name of each file that the requests could reach, wrote or printed."""
     names = dict.fromkeys(_of_runs(requests, "output_sha256"), "The printed output")
-    for snapshot in Snapshot.objects.filter(id__in=snapshot_ids(requests)).iterator(4):
-        names |= _files_in(snapshot)
-    return names
+    return names | _files_in(snapshot_ids(requests))
+
+
+def own_snapshot_ids(session: Session) -> set[int]:
+    """Those of the session itself, and of no request: its uploads, and what undo left."""
+    ids = [session.inputs_id, *(update.workspace_id for update in session.updates.all())]
+    return set(filter(None, ids))
+
+
+def own_files(session: Session) -> dict[str, str]:
+    return _files_in(own_snapshot_ids(session))
 
 
 def files_held_by(session: Session) -> dict[str, str]:
-    return files_of(session.requests.all()) | _files_in(session.inputs)
+    return files_of(session.requests.all()) | own_files(session)
 
 
 def shared_files(session: Session, request: Request | None) -> Iterator[SharedFile]:
@@ -108,7 +126,7 @@ def shared_files(session: Session, request: Request | None) -> Iterator[SharedFi
     others = {each: files_of([each]) for each in kept.exclude(id=request.id)} if request else {}
     # The session's own content goes with its last request.
     files = files_of([request]) if request and others else files_held_by(session)
-    inputs = _files_in(session.inputs) if others else {}
+    inputs = own_files(session) if others else {}
     for sha256, name in sorted(files.items(), key=lambda pair: pair[1]):
         requests = [each for each, held in others.items() if sha256 in held]
         references = sessions_holding(session.team_id, sha256).exclude(id=session.id)
@@ -142,5 +160,6 @@ def _of_runs(requests: Requests, column: str) -> Iterator[Any]:
         yield from filter(None, runs.filter(request__in=requests).values_list(column, flat=True))
 
 
-def _files_in(snapshot: Snapshot | None) -> dict[str, str]:
-    return {entry.sha256: entry.path for entry in snapshot.manifest.files} if snapshot else {}
+def _files_in(ids: Collection[int]) -> dict[str, str]:
+    snapshots = Snapshot.objects.filter(id__in=ids).iterator(4)
+    return {entry.sha256: entry.path for each in snapshots for entry in each.manifest.files}

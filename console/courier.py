@@ -86,17 +86,20 @@ class Courier:
             body = f"Notifications for the team {team} arrive here.\n{url}"
             return Message("Mayrun: a test", body, {"team": team, "url": url})
         url = self._console_url + reverse("request", args=[request.id])
-        agent, findings = request.session.token.name, list(map(str, request.verdict.categories))
+        agent, held = request.session.token.name, getattr(request, "held_result", None)
+        findings = list(map(str, held.concerns if held else request.verdict.categories))
         minutes = max(1, round((request.deadline - timezone.now()).total_seconds() / 60))
         escalated = delivery.kind == Delivery.Kind.ESCALATED
+        wish = "to keep a run's changes" if held else "to run code"
         return Message(
-            f"Mayrun: {agent} {'is still waiting' if escalated else 'asks'} to run code",
+            f"Mayrun: {agent} {'is still waiting' if escalated else 'asks'} {wish}",
             f"Team: {team}. Findings: {', '.join(findings) or 'none'}. "
             f"It expires in about {minutes} min.\n{url}",
             {
                 "team": team,
                 "agent": agent,
                 "request": str(request.id),
+                "status": request.status,
                 "findings": findings,
                 "expires_at": timestamp(request.deadline),
                 "url": url,

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from django.conf import settings
 from django.db.models import Count, Min, Sum
+from django.db.models.functions import Coalesce
 from django.http import Http404, HttpRequest, HttpResponse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
@@ -15,8 +16,8 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.registry import Collector
 
 from approvals.audit.proofs import record_size
-from approvals.models import Decision, Event, Execution, Request, Runner, Status, Team, WebProcess
-from approvals.models.status import OPEN
+from approvals.models import Decision, Event, Execution, Request, Runner, Team, WebProcess
+from approvals.models.status import OPEN, WAITING
 
 DECISION_SECONDS = (2, 5, 10, 30, 60, 120, 300, 900, 3600)
 RUN_SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 180, 600)
@@ -34,16 +35,15 @@ class Queue(Collector):
         found = {
             (team_id, status): (count, since)
             for team_id, status, count, since in groups.annotate(
-                Count("id"), Min("verdict__judged_at")
+                Count("id"), Min(Coalesce("held_result__held_at", "verdict__judged_at"))
             )
         }
         now = timezone.now()
         for team in Team.objects.all():
             for status in OPEN:
-                count, since = found.get((team.id, status), (0, now))
-                depth.add_metric([team.name, status], count)
-                if status is Status.PENDING:
-                    oldest.add_metric([team.name], (now - since).total_seconds())
+                depth.add_metric([team.name, status], found.get((team.id, status), (0, now))[0])
+            since = min(found.get((team.id, status), (0, now))[1] for status in WAITING)
+            oldest.add_metric([team.name], (now - since).total_seconds())
         yield from (depth, oldest)
 
 

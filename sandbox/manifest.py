@@ -1,11 +1,10 @@
 """A workspace as a value: which paths exist, and the hash of each file."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Self
+from typing import Self
 
-FORMAT_VERSION = 1
 MAX_PATH_BYTES = 1024
 MAX_NAME_BYTES = 255
 # The largest whole number that every reader of JSON holds exactly. It is in the year 2255.
@@ -57,6 +56,8 @@ class ChangeKind(StrEnum):
 class Change:
     kind: ChangeKind
     entry: Entry
+    # What was at that path. For a deletion it is `entry` itself.
+    before: Entry | None = None
 
 
 @dataclass(frozen=True)
@@ -79,19 +80,6 @@ class Manifest:
                 raise InvalidManifest(f"{parent!r} is both a file and a folder.")
         return cls(tuple(by_path[path] for path in sorted(by_path)))
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        if stored["version"] != FORMAT_VERSION:
-            raise InvalidManifest(f"Manifest version {stored['version']} needs a newer Mayrun.")
-        return cls(tuple(Entry(**row | {"kind": Kind(row["kind"])}) for row in stored["entries"]))
-
-    def to_json(self) -> dict[str, Any]:
-        rows = [
-            asdict(entry) | {"kind": entry.kind.value, "owner": entry.owner.value}
-            for entry in self.entries
-        ]
-        return {"version": FORMAT_VERSION, "entries": rows}
-
     @property
     def files(self) -> tuple[Entry, ...]:
         return tuple(entry for entry in self.entries if entry.kind is Kind.FILE)
@@ -104,9 +92,13 @@ class Manifest:
         """Deletions come first, deepest first, so the changes can be applied in order."""
         old = {(entry.path, entry.kind): entry for entry in before.entries}
         new = {(entry.path, entry.kind): entry for entry in self.entries}
-        deleted = [Change(ChangeKind.DELETED, old[key]) for key in reversed(old) if key not in new]
+        deleted = [
+            Change(ChangeKind.DELETED, old[key], old[key])
+            for key in reversed(old)
+            if key not in new
+        ]
         written = [
-            Change(ChangeKind.CHANGED if key in old else ChangeKind.NEW, entry)
+            Change(ChangeKind.CHANGED if key in old else ChangeKind.NEW, entry, old.get(key))
             for key, entry in new.items()
             if key not in old or old[key].content != entry.content
         ]

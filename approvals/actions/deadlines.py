@@ -8,10 +8,11 @@ from django.utils import timezone
 
 from approvals import limits
 from approvals.access import System
-from approvals.actions import endings, executions, notifications, processes, tokens, turns
+from approvals.actions import endings, executions, notifications, processes, releases, tokens, turns
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.models import Delivery, Request, Session, Status
+from approvals.models.status import WAITING
 from approvals.prepared import Prepared, a_text, a_time
 from approvals.readiness import readiness
 
@@ -54,10 +55,13 @@ def _close_overdue() -> None:
         for request in _PAST_DEADLINE.all(origin.value, timezone.now()):
             with writing():
                 endings.close(request, origin, to=status, reason=reason)
+    for request in _PAST_DEADLINE.all(Status.AWAITING_RELEASE.value, timezone.now()):
+        with writing():
+            endings.discard(request, releases.EXPIRED)
 
 
 def _to_escalate(now: object) -> QuerySet[Request]:
-    return Request.objects.filter(status=Status.PENDING, escalates_at__lte=now)
+    return Request.objects.filter(status__in=WAITING, escalates_at__lte=now)
 
 
 _TO_ESCALATE = Prepared(lambda: _to_escalate(a_time()))
@@ -67,14 +71,21 @@ def _escalate() -> None:
     for request in _TO_ESCALATE.all(timezone.now()):
         with writing():
             # Asked again, since another process may have been first.
-            if (
-                _to_escalate(timezone.now())
-                .filter(id=request.id)
-                .update(escalates_at=None, escalated_at=timezone.now())
-            ):
+            if _to_escalate(timezone.now()).filter(id=request.id).update(escalates_at=None):
                 request.refresh_from_db()
                 notifications.post(request, Delivery.Kind.ESCALATED)
-                publish(request, entries.escalated(request))
+                _note_escalation(request)
+
+
+def _note_escalation(request: Request) -> None:
+    if request.status == Status.PENDING:
+        request.escalated_at = timezone.now()
+        request.save(update_fields=["escalated_at"])
+        publish(request, entries.escalated(request))
+    else:
+        request.held_result.escalated_at = timezone.now()
+        request.held_result.save(update_fields=["escalated_at"])
+        publish(request, entries.result_escalated(request, request.held_result))
 
 
 def _close_unattended() -> None:

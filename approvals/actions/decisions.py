@@ -1,6 +1,6 @@
 """What a reviewer does with a request."""
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from approvals import limits
@@ -44,12 +44,18 @@ def stop(request: Request, reviewer: User) -> None:
     request.refresh_from_db()
     if not request.is_open:
         raise Conflict("It has already ended.")
+    if request.status == Status.AWAITING_RELEASE:
+        raise Conflict("It has already run. Release or discard its result.")
     endings.call_off(request, reviewer, f"Stopped by {reviewer.name} before it started.")
 
 
 def counted_approvals(request: Request, verdict: Verdict) -> QuerySet[Decision]:
-    """An approval counts only while whoever gave it may still review."""
-    return verdict.decisions.filter(
+    return verdict.decisions.filter(still_counts(request))
+
+
+def still_counts(request: Request) -> Q:
+    """A yes counts only while whoever gave it may still review."""
+    return Q(
         approved=True,
         reviewer__is_active=True,
         reviewer__memberships__team_id=request.team_id,

@@ -8,7 +8,7 @@ from approvals.access import Actor, System, name_of
 from approvals.actions.writing import publish
 from approvals.audit import entries
 from approvals.audit.log import Entry, record
-from approvals.models import Execution, Request, Session, Status
+from approvals.models import Execution, HeldResult, Request, Session, Status
 from approvals.models.status import NOT_STARTED, OPEN
 from approvals.prepared import Prepared, a_uuid
 from approvals.readiness import IMAGE_LOST
@@ -28,6 +28,18 @@ def close(request: Request, *origins: Status, to: Status, reason: str) -> bool:
     return True
 
 
+def discard(request: Request, reason: str) -> bool:
+    """Drop a held result, with no reviewer's decision. The workspace stays as it was."""
+    if not request.move(Status.AWAITING_RELEASE, to=Status.DISCARDED):
+        return False
+    held = HeldResult.objects.get(request=request)
+    held.closed_at, held.close_reason = timezone.now(), reason
+    held.save(update_fields=["closed_at", "close_reason"])
+    publish(request, entries.result_closed(request, held))
+    count_round(request.session, failed=True, ran=True)
+    return True
+
+
 def refuse_unready(request: Request, origin: Status, problem: str) -> bool:
     if not close(request, origin, to=Status.REFUSED, reason=problem):
         return False
@@ -37,8 +49,9 @@ def refuse_unready(request: Request, origin: Status, problem: str) -> bool:
 
 
 def call_off(request: Request, by: Actor, reason: str) -> None:
-    """Withdraw a request, or stop it if it is running."""
-    if not close(request, *NOT_STARTED, to=Status.WITHDRAWN, reason=reason):
+    """Withdraw a request, stop it if it is running, or discard its result if that is held."""
+    is_withdrawn = close(request, *NOT_STARTED, to=Status.WITHDRAWN, reason=reason)
+    if not (is_withdrawn or discard(request, reason)):
         ask_to_stop(request, by)
 
 

@@ -15,18 +15,19 @@ from approvals.models import (
     Erasure,
     Event,
     FileReference,
+    MadeFile,
     Rehearsal,
-    RehearsalFile,
     ReleasedFile,
     Request,
     Retention,
     Session,
     Snapshot,
     Verdict,
+    WithheldFile,
 )
 from approvals.text import checked_text
+from mayrun_verify.manifests import nodes_of
 from mayrun_verify.receipt import NEVER_ERASED
-from sandbox.manifest import Manifest
 
 
 def erase(session: Session, request: Request | None, reason: str, by: Administrator) -> None:
@@ -60,22 +61,25 @@ def store_erasure(
     kept = list(session.requests.filter(erasure=None).order_by("submitted_at"))
     requests = [request] if request else kept
     snapshots = erasable.snapshot_ids(requests) | {session.workspace_id}
-    empty = Snapshot.of(Manifest())
+    empty = Snapshot.empty(session.id)
     for place in erasable.PLACES:
         place.rows(requests).update(**place.blanks)
     Verdict.objects.filter(revision__request__in=requests).update(workspace=empty)
     Delivery.objects.filter(request__in=requests).delete()
+    MadeFile.objects.filter(request__in=requests).delete()
     changes: dict[str, Any] = {"workspace": empty}
     subjects: list[Request | None] = [*requests]
     if len(requests) == len(kept):
         changes |= erasable.SESSION_BLANKS
         subjects.append(None)
-        snapshots.update(filter(None, [session.inputs_id]))
+        snapshots |= erasable.own_snapshot_ids(session)
+        session.updates.update(workspace=None)
     Session.objects.filter(id=session.id).update(**changes)
     session.refresh_from_db()
     _erase_events(session, subjects, reason, by)
-    in_use = erasable.snapshot_ids(session.requests.all()) | {session.inputs_id}
+    in_use = erasable.snapshot_ids(session.requests.all()) | erasable.own_snapshot_ids(session)
     Snapshot.objects.filter(id__in=snapshots - in_use).delete()
+    _delete_nodes(session, in_use)
     _release_files(session)
     # The title is in the index of each request, even of one that was erased earlier.
     stale = session.requests.all() if None in subjects else requests
@@ -104,11 +108,21 @@ def _erase_events(
         Erasure.objects.create(event=record(entry), session=session, request=request)
 
 
+def _delete_nodes(session: Session, in_use: set[int]) -> None:
+    """They hold names of files, so each goes unless a snapshot that stays is made of it."""
+    needed: set[str] = set()
+    for snapshot in Snapshot.objects.filter(id__in=in_use).iterator(4):
+        needed.update(nodes_of(snapshot.stored, snapshot.fetch))
+    for node in list(session.nodes.only("session", "sha256")):
+        if node.sha256 not in needed:
+            node.delete()
+
+
 def _release_files(session: Session) -> None:
     held = erasable.files_held_by(session)
-    references: list[FileReference | RehearsalFile] = [
+    references: list[FileReference | WithheldFile] = [
         *session.files.all(),
-        *session.rehearsal_files.all(),
+        *session.withheld_files.all(),
     ]
     for reference in references:
         if reference.sha256 not in held:

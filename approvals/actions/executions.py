@@ -6,15 +6,24 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from approvals import grants, hints, outage
-from approvals.actions import decisions, endings, kernels, scrubbing, spot_checks, verdicts
+from approvals import grants, hints, outage, owners, trees
+from approvals.actions import (
+    decisions,
+    endings,
+    kernels,
+    releases,
+    scrubbing,
+    spot_checks,
+    verdicts,
+)
 from approvals.actions.sessions import hold_files
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.digests import Binding
 from approvals.errors import Conflict, cannot_record
-from approvals.models import Execution, Request, Run, SelfTest, Session, Snapshot, Status
-from approvals.prepared import Prepared, a_uuid
+from approvals.models import Execution, Request, Run, SelfTest, Session, Snapshot, Status, Verdict
+from approvals.policy.results import ResultJudgement, Shown, judge_result
+from approvals.policy.rules import Verdict as Answer
 from approvals.readiness import Readiness, readiness
 from approvals.store import TeamFiles
 from approvals.text import storable
@@ -23,8 +32,6 @@ from sandbox.jobs import Ending, Job, Outcome
 LAPSED = "The approval was not used in time."
 VOID = "The approval is void: the code, workspace, image, profile or kernel has changed since."
 TOO_FEW = "It has too few approvals. One from a person who can no longer review does not count."
-
-_TEAM = Prepared(lambda: Request.objects.filter(id=a_uuid()).values_list("team_id", flat=True))
 
 
 @dataclass(frozen=True)
@@ -93,8 +100,14 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
     if session.runner_id != runner_id:
         Session.objects.filter(id=session.id).update(runner_id=runner_id)
     publish(request, entries.started(request, execution))
-    importable = verdict.importable if verdict.allows else None
-    return Started(binding, None if importable is None else frozenset(importable))
+    return Started(binding, importable_under(verdict))
+
+
+def importable_under(verdict: Verdict) -> frozenset[str] | None:
+    """Only what was read may load, whoever approved. None if the policy asks about nothing."""
+    if verdict.importable is None and verdict.policy.policy.allows_every_finding:
+        return None
+    return frozenset(verdict.modules if verdict.importable is None else verdict.importable)
 
 
 def stays_elsewhere(request_id: UUID, runner_id: UUID) -> bool:
@@ -135,37 +148,75 @@ def show_progress(request_id: UUID, output: str) -> None:
 
 def finish(request_id: UUID, outcome: Outcome) -> None:
     """A result that comes after the lease was lost is thrown away."""
-    output_sha256 = store_output(_TEAM.all(request_id)[0], outcome)
+    # What grows with the workspace happens before the write lock is taken.
+    early = Request.whole(request_id)
+    assert early
+    verdict = early.execution.verdict
+    output_sha256 = store_output(early.team_id, outcome)
+    tree = changed_tree(early.session, verdict, outcome)
+    judgement = _judge(early.session, verdict, tree) if tree else ResultJudgement()
+    status = _status_after(outcome, judgement)
     with writing():
         request = Request.whole(request_id)
         assert request
-        if not request.move(Status.RUNNING, to=Status(outcome.ending.value)):
+        if not request.move(Status.RUNNING, to=status):
             scrubbing.release_result(request.team_id, outcome, output_sha256)
             return
         session, execution = request.session, request.execution
-        take_outcome(execution, outcome, output_sha256)
+        execution.verdict = verdict
+        is_kept = status == outcome.ending.value
+        take_outcome(execution, outcome, output_sha256, tree, is_kept=is_kept)
+        execution.ending = "" if is_kept else outcome.ending.value
         if outcome.ending is Ending.STOPPED:
             execution.notices.insert(0, f"Stopped by {execution.stopped_by or 'a shutdown'}.")
-        profile = SelfTest.with_profile(execution.verdict.self_test_id).profile.profile
+        profile = SelfTest.with_profile(verdict.self_test_id).profile.profile
         execution.notices = grants.with_advice(execution.notices, profile)
         execution.traffic = outcome.traffic.to_json() if outcome.traffic else {}
         kernels.note_run(session, execution, outcome)
         execution.save()
-        if execution.workspace and execution.workspace.id != session.workspace_id:
-            Session.objects.filter(id=session.id).update(workspace=execution.workspace)
-        printed = {output_sha256: len(outcome.output)} if output_sha256 else {}
-        hold_files(session, printed | {entry.sha256: entry.size for entry in execution.written})
+        hold_files(session, {output_sha256: len(outcome.output)} if output_sha256 else {})
         publish(request, entries.ended(request, execution))
-        spot_checks.draw(request, execution.verdict)
-        succeeded = outcome.ending is Ending.FINISHED and outcome.exit_code == 0
-        endings.count_round(session, failed=not succeeded, ran=True)
+        if status is Status.AWAITING_RELEASE:
+            releases.hold(request, execution, judgement)
+        else:
+            spot_checks.draw(request, verdict)
+            releases.keep(request, execution)
+
+
+def changed_tree(session: Session, verdict: Verdict, outcome: Outcome) -> trees.Tree | None:
+    """The workspace that a run left. None if that is as it was, or could not be collected."""
+    if outcome.manifest is None or outcome.manifest == verdict.workspace.manifest:
+        return None
+    before = session.manifest_at(verdict.workspace)
+    after = owners.after_run(before, outcome.manifest)
+    return None if after == before else trees.tree_of(after)
+
+
+def _judge(session: Session, verdict: Verdict, tree: trees.Tree) -> ResultJudgement:
+    return judge_result(
+        verdict.policy.policy,
+        session.manifest_at(verdict.workspace),
+        tree.manifest,
+        Shown() if verdict.allows else Shown(verdict.revision.blocks, verdict.findings),
+        may_reach_a_folder=session.may_reach_a_folder,
+    )
+
+
+def _status_after(outcome: Outcome, judgement: ResultJudgement) -> Status:
+    if judgement.verdict is not Answer.ALLOW:
+        return Status.AWAITING_RELEASE
+    # Code that succeeded, and whose files were all lost at a limit, must not look like a success.
+    is_dropped = outcome.manifest is None and outcome.exit_code == 0
+    return Status.DISCARDED if is_dropped else Status(outcome.ending.value)
 
 
 def store_output(team_id: int, outcome: Outcome) -> str:
     return TeamFiles(team_id).save([outcome.output]) if outcome.output else ""
 
 
-def take_outcome(run: Run, outcome: Outcome, output_sha256: str) -> None:
+def take_outcome(
+    run: Run, outcome: Outcome, output_sha256: str, tree: trees.Tree | None, *, is_kept: bool
+) -> None:
     run.ended_at = timezone.now()
     run.exit_code = outcome.exit_code
     run.output_sha256 = output_sha256
@@ -174,10 +225,10 @@ def take_outcome(run: Run, outcome: Outcome, output_sha256: str) -> None:
     if outcome.cell:
         tables = [{"head": _text(t.head), "body": _text(t.body)} for t in outcome.cell.tables]
         run.cell = {"is_complete": outcome.cell.is_complete, "tables": tables}
-    if outcome.manifest is not None:
-        before = run.verdict.workspace
-        unchanged = outcome.manifest == before.manifest
-        run.workspace = before if unchanged else Snapshot.of(outcome.manifest)
+    if tree:
+        run.workspace = Snapshot.of(tree, run.request.session_id, is_kept=is_kept)
+    elif outcome.manifest is not None:
+        run.workspace = run.verdict.workspace
 
 
 def _text(rows: Iterable[Iterable[str]]) -> list[list[str]]:

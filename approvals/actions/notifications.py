@@ -9,7 +9,8 @@ from approvals.access import Administrator, Permission, System, ensure
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Forbidden, Invalid
-from approvals.models import Delivery, Destination, Request, Status, Team
+from approvals.models import Delivery, Destination, Request, Team
+from approvals.models.status import WAITING
 from approvals.text import checked_name, fold_name, storable
 
 LONGEST_PAUSE_SECONDS = 60
@@ -53,7 +54,7 @@ def post(request: Request, kind: Delivery.Kind) -> None:
 
 def drop_if_settled(delivery: Delivery) -> bool:
     """Nobody is called to a request that no longer waits for them."""
-    waiting = Request.objects.filter(status=Status.PENDING, deadline__gt=timezone.now())
+    waiting = Request.objects.filter(status__in=WAITING, deadline__gt=timezone.now())
     if delivery.request_id is None or waiting.filter(id=delivery.request_id).exists():
         return False
     with writing():
@@ -75,7 +76,7 @@ def note_attempt(delivery: Delivery, error: str) -> None:
     row.update(failures=delivery.failures + 1)
     backlog = Delivery.objects.filter(destination_id=delivery.destination_id)
     backlog.update(due_at=now + pause)
-    backlog.exclude(request__status=Status.PENDING).delete()
+    backlog.exclude(request__status__in=WAITING).delete()
 
 
 def destination_named(team: Team, name: str, by: Administrator) -> Destination:

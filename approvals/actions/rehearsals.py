@@ -11,7 +11,7 @@ from approvals.actions import decisions, executions, scrubbing, verdicts
 from approvals.actions.writing import publish, wake, writing
 from approvals.audit import entries
 from approvals.errors import Conflict
-from approvals.models import Rehearsal, RehearsalFile, Request, Status, User, Verdict
+from approvals.models import Rehearsal, Request, Status, User, Verdict, WithheldFile
 from approvals.readiness import readiness
 from approvals.text import storable
 from sandbox.jobs import Ending, Outcome
@@ -72,7 +72,8 @@ def start(rehearsal_id: UUID, runner_id: UUID) -> executions.Started | None:
         return None
     wake(rehearsal.request)
     # Under its own id, so that it never gets the session's container. Nobody has granted a host.
-    return executions.Started(replace(binding, session=rehearsal.id, network=()))
+    alone = replace(binding, session=rehearsal.id, network=())
+    return executions.Started(alone, executions.importable_under(verdict))
 
 
 @writing()
@@ -85,21 +86,25 @@ def show_progress(rehearsal_id: UUID, output: str) -> None:
 
 def finish(rehearsal_id: UUID, outcome: Outcome) -> None:
     """The session's agent gets no reference to what is stored here, so it cannot read it."""
-    request = Rehearsal.objects.get(id=rehearsal_id).request
+    early = Rehearsal.objects.get(id=rehearsal_id)
+    request, tree = (
+        early.request,
+        executions.changed_tree(early.request.session, early.verdict, outcome),
+    )
     output_sha256 = executions.store_output(request.team_id, outcome)
     with writing():
         rehearsal = Rehearsal.objects.filter(id=rehearsal_id, status__in=UNDER_WAY).first()
         if rehearsal is None:
             scrubbing.release_result(request.team_id, outcome, output_sha256)
             return
-        executions.take_outcome(rehearsal, outcome, output_sha256)
+        executions.take_outcome(rehearsal, outcome, output_sha256, tree, is_kept=False)
         if outcome.ending is Ending.STOPPED and not is_wanted(rehearsal):
             rehearsal.notices.insert(0, OVERTAKEN)
         rehearsal.status = outcome.ending.value
         rehearsal.save()
         written = {output_sha256, *(change.entry.sha256 for change in rehearsal.file_changes)}
-        RehearsalFile.objects.bulk_create(
-            RehearsalFile(session_id=rehearsal.request.session_id, sha256=sha256)
+        WithheldFile.objects.bulk_create(
+            WithheldFile(session_id=rehearsal.request.session_id, sha256=sha256)
             for sha256 in written - {""}
         )
         publish(rehearsal.request, entries.rehearsal_ended(rehearsal.request, rehearsal))

@@ -1,15 +1,17 @@
-from collections.abc import Mapping
+import posixpath
+import unicodedata
+import uuid
+from collections.abc import Mapping, Sequence
 
 from approvals import limits
 from approvals.access import Permission, ensure, name_of
 from approvals.actions import endings, tokens, usage
 from approvals.actions.writing import writing
 from approvals.audit import entries
-from approvals.audit.log import Entry, record
-from approvals.errors import Conflict, Forbidden, Invalid, SessionEnded
+from approvals.audit.log import record
+from approvals.errors import Forbidden, Invalid, SessionEnded
 from approvals.models import FileReference, ProfileVersion, Session, Snapshot, Token, User
 from approvals.text import checked_text, fold_name
-from sandbox.manifest import Manifest
 
 
 @writing()
@@ -20,6 +22,8 @@ def open_session(
     profile: str = "default",
     timeout: int | None = None,
     on_behalf_of: str = "",
+    work_dir: bool | None = None,
+    writable: Sequence[str] = (),
 ) -> Session:
     if token.role != Token.Role.AGENT:
         raise Forbidden("Only an agent token can open a session.")
@@ -40,6 +44,7 @@ def open_session(
     if timeout is not None and not 1 <= timeout <= cap:
         raise Invalid(f"The timeout must be from 1 to {cap} seconds under this profile.")
     session = Session.objects.create(
+        id=(session_id := uuid.uuid4()),
         team=token.team,
         token=token,
         key=key,
@@ -47,41 +52,21 @@ def open_session(
         on_behalf_of=checked_text(on_behalf_of, "on_behalf_of", limits.TITLE_LENGTH),
         profile_name=profile,
         timeout=timeout or min(limits.DEFAULT_TIMEOUT, cap),
-        workspace=Snapshot.of(Manifest()),
+        has_work_dir=work_dir,
+        writable=_checked_globs(writable),
+        workspace=Snapshot.empty(session_id),
     )
     record(entries.session_opened(session))
     return session
 
 
-def needs_inputs(session: Session, manifest: Manifest) -> bool:
-    """False if it has these already. Raises if it may not take them."""
-    session.refresh_from_db()
-    if session.inputs and session.inputs.manifest == manifest:
-        return False
-    ensure_open(session)
-    if session.inputs or session.requests.exists():
-        raise Conflict("Inputs are sent once, before the session's first request.")
-    usage.ensure_room_for_files(session.token_id, _sizes(manifest))
-    return True
-
-
-@writing()
-def set_inputs(session: Session, manifest: Manifest) -> None:
-    """The manifest's files must be in the team's store already."""
-    if not needs_inputs(session, manifest):
-        return
-    session.inputs = session.workspace = snapshot = Snapshot.of(manifest)
-    session.save(update_fields=["inputs", "workspace"])
-    hold_files(session, _sizes(manifest))
-    record(
-        Entry(
-            kind="session.inputs_stored",
-            by=session.token,
-            team=session.team_id,
-            session=session.id,
-            content={"manifest": snapshot.sha256},
-        )
-    )
+def _checked_globs(globs: Sequence[str]) -> list[str]:
+    if len(globs) > limits.WRITABLE_GLOBS:
+        raise Invalid(f"`writable` takes up to {limits.WRITABLE_GLOBS} names or globs.")
+    texts = (checked_text(glob, "name in `writable`", limits.TITLE_LENGTH) for glob in globs)
+    plain = (posixpath.normpath(unicodedata.normalize("NFC", text)) for text in texts if text)
+    # `*` crosses folders here, so `**/` would only rule out the top one.
+    return ["*" if glob == "." else glob.replace("**/*", "*") for glob in plain]
 
 
 @writing()
@@ -105,7 +90,3 @@ def hold_files(session: Session, sizes: Mapping[str, int]) -> None:
     references = [FileReference(session=session, sha256=sha256) for sha256 in sizes]
     FileReference.objects.bulk_create(references, ignore_conflicts=True)
     usage.charge(session.token_id, sizes)
-
-
-def _sizes(manifest: Manifest) -> dict[str, int]:
-    return {entry.sha256: entry.size for entry in manifest.files}

@@ -1,16 +1,35 @@
-"""Takes a session's inputs. They are read twice, so that a refused upload stores nothing."""
+"""Takes the user's files into a workspace, at its start or between runs.
+
+An archive is read twice, so that a refused upload stores nothing.
+"""
 
 import hashlib
 import shutil
 import tempfile
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import IO
 
-from approvals import archives
-from approvals.actions import sessions
-from approvals.models import ProfileVersion, Session
+from approvals import archives, owners, trees
+from approvals.actions import sessions, usage, workspaces
+from approvals.actions.writing import writing
+from approvals.archives import Upload
+from approvals.audit.log import Entry, record
+from approvals.errors import Conflict, TooLarge
+from approvals.models import ProfileVersion, Session, Snapshot
 from approvals.store import CHUNK_BYTES, TeamFiles
-from sandbox.manifest import Manifest
+from sandbox import notices
+from sandbox.manifest import Kind, Manifest
+from sandbox.profiles import Limits
+from sandbox.transfer import past_limits
+
+
+@dataclass(frozen=True)
+class Taken:
+    files: Manifest
+    # The ids of the session's workspace before and after.
+    previous: int
+    version: int
 
 
 class _OnlyHashed(TeamFiles):
@@ -21,15 +40,94 @@ class _OnlyHashed(TeamFiles):
         return digest.hexdigest()
 
 
-def take_inputs(session: Session, stream: IO[bytes]) -> Manifest:
+def take(session: Session, stream: IO[bytes], *, is_first: bool) -> Taken:
     sessions.ensure_open(session)
-    limits = ProfileVersion.current(session.profile_name).profile.limits
+    limits, previous = _limits_of(session), session.workspace_id
     with tempfile.SpooledTemporaryFile(CHUNK_BYTES) as archive:
         shutil.copyfileobj(stream, archive, CHUNK_BYTES)
         archive.seek(0)
-        manifest = archives.store(archive, _OnlyHashed(session.team_id), limits)
-        if sessions.needs_inputs(session, manifest):
-            archive.seek(0)
-            archives.store(archive, TeamFiles(session.team_id), limits)
-            sessions.set_inputs(session, manifest)
+        upload = archives.store(archive, _OnlyHashed(session.team_id), limits)
+        if is_first and not _needs_inputs(session, upload.manifest):
+            return Taken(upload.manifest, previous, session.workspace_id)
+        if not is_first:
+            workspaces.ensure_at_rest(session)
+            _laid_over(session, upload)
+        usage.ensure_room_for_files(session.token_id, _sizes(upload.manifest))
+        archive.seek(0)
+        archives.store(archive, TeamFiles(session.team_id), limits)
+    if is_first:
+        set_inputs(session, upload.manifest)
+    else:
+        update(session, upload)
+    return Taken(upload.manifest, previous, session.workspace_id)
+
+
+def set_inputs(session: Session, manifest: Manifest) -> None:
+    """The manifest's files must be in the team's store already."""
+    tree = trees.tree_of(owners.of_upload(session, manifest))
+    with writing():
+        if not _needs_inputs(session, manifest):
+            return
+        _hold(session, manifest)
+        session.inputs = session.workspace = snapshot = Snapshot.of(tree, session.id, is_kept=True)
+        session.save(update_fields=["inputs", "workspace"])
+        record(
+            Entry(
+                kind="session.inputs_stored",
+                by=session.token,
+                team=session.team_id,
+                session=session.id,
+                content={"manifest": snapshot.sha256},
+            )
+        )
+
+
+def update(session: Session, upload: Upload) -> None:
+    """The upload's files must be in the team's store already."""
+    manifest = _laid_over(session, upload)
+    if manifest != session.manifest_at(session.workspace):
+        tree = trees.tree_of(manifest)
+        with writing():
+            workspaces.move_on(session, tree)
+            _hold(session, upload.manifest)
+
+
+def _needs_inputs(session: Session, manifest: Manifest) -> bool:
+    """False if it has these already. Raises if it may not take them."""
+    session.refresh_from_db()
+    if session.inputs and not manifest.changes_since(session.inputs.manifest):
+        return False
+    sessions.ensure_open(session)
+    if session.inputs or session.requests.exists() or session.updates.exists():
+        raise Conflict("The first inputs come before any request. Send later ones with PATCH.")
+    return True
+
+
+def _laid_over(session: Session, upload: Upload) -> Manifest:
+    """What was sent replaces whatever is in its way, be that a file or a whole folder."""
+    sent = {entry.path: entry for entry in owners.of_upload(session, upload.manifest).entries}
+    covered: set[str] = set()
+    kept = []
+    for entry in session.manifest_at(session.workspace).entries:
+        is_buried = entry.path.rpartition("/")[0] in covered
+        if is_buried or (entry.path in sent and sent[entry.path].kind is Kind.FILE):
+            covered.add(entry.path)
+        elif entry.path not in sent and entry.path not in upload.deleted:
+            kept.append(entry)
+    manifest, limits = Manifest.of([*kept, *sent.values()]), _limits_of(session)
+    if refusal := past_limits(manifest, limits):
+        raise TooLarge(notices.refused(refusal, limits))
     return manifest
+
+
+def _hold(session: Session, manifest: Manifest) -> None:
+    usage.ensure_room_for_files(session.token_id, _sizes(manifest))
+    sessions.hold_files(session, _sizes(manifest))
+
+
+def _limits_of(session: Session) -> Limits:
+    return ProfileVersion.current(session.profile_name).profile.limits
+
+
+def _sizes(manifest: Manifest) -> dict[str, int]:
+    return {entry.sha256: entry.size for entry in manifest.files}

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from approvals import kernels
-from approvals.digests import Binding
+from approvals.digests import Binding, digest_of
 from approvals.models import PolicyVersion, Revision, SelfTest, Session, Verdict
 from approvals.policy.rules import Judgement
 from approvals.text import head_and_tail, storable
@@ -21,6 +21,8 @@ def binding_of(session: Session, revision: Revision, self_test: SelfTest) -> Bin
         self_test.profile.profile,
         session.timeout,
         session.workspace.manifest,
+        # Hashed anew, so that a row that was altered voids the approval.
+        digest_of(session.workspace.stored),
         network=hosts_asked(revision.blocks),
         kernel=kernels.state_of(session, self_test.profile.profile),
     )

@@ -44,7 +44,7 @@ def publish(request: Request, entry: Entry) -> None:
 
 
 def wake(request: Request) -> None:
-    pace = "" if request.status == Status.PENDING else hints.UNHURRIED
+    pace = "" if request.needs_a_person else hints.UNHURRIED
     groups = [hints.request_group(request.id), pace + hints.queue_group(request.team_id)]
     if request.status == Status.QUEUED:
         groups.append(hints.RUNS)

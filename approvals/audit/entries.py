@@ -11,9 +11,11 @@ from approvals.audit.log import Entry
 from approvals.models import (
     Decision,
     Execution,
+    HeldResult,
     PolicyVersion,
     ProfileVersion,
     Rehearsal,
+    ReleaseDecision,
     Request,
     Revision,
     Run,
@@ -21,6 +23,7 @@ from approvals.models import (
     Session,
     SpotCheck,
     Verdict,
+    WorkspaceUpdate,
 )
 
 
@@ -31,12 +34,26 @@ def session_opened(session: Session) -> Entry:
         at=session.opened_at,
         team=session.team_id,
         session=session.id,
-        data={"timeout": session.timeout},
+        data={"timeout": session.timeout}
+        | ({} if session.has_work_dir is None else {"work_dir": session.has_work_dir}),
         content={
             "title": session.title,
             "on_behalf_of": session.on_behalf_of,
             "profile": session.profile_name,
-        },
+        }
+        | ({"writable": session.writable} if session.writable else {}),
+    )
+
+
+def workspace_updated(session: Session, update: WorkspaceUpdate) -> Entry:
+    return Entry(
+        kind="session.undone" if update.undone else "session.files_updated",
+        by=update.by or session.token,
+        at=update.at,
+        team=session.team_id,
+        session=session.id,
+        data={"undone": update.undone} if update.undone else {},
+        content={"manifest": update.workspace and update.workspace.sha256},
     )
 
 
@@ -143,9 +160,40 @@ def ended(request: Request, execution: Execution) -> Entry:
         request,
         "execution.ended",
         execution.ended_at,
-        data={"exit_code": execution.exit_code},
+        data={"exit_code": execution.exit_code}
+        | ({"ending": execution.ending} if execution.ending else {}),
         content={"result": _result(execution) | traffic},
     )
+
+
+def result_held(request: Request, held: HeldResult) -> Entry:
+    assert request.verdict
+    needed = request.verdict.policy.policy.approvals_needed
+    return _about(
+        request,
+        "result.held",
+        held.held_at,
+        data={"verdict": held.answer, "releases_needed": needed},
+        content={"digest": held.digest, "objections": held.stored_objections},
+    )
+
+
+def result_escalated(request: Request, held: HeldResult) -> Entry:
+    return _about(request, "result.escalated", held.escalated_at)
+
+
+def result_decided(request: Request, decision: ReleaseDecision) -> Entry:
+    return _about(
+        request,
+        "result.released" if decision.approved else "result.discarded",
+        decision.decided_at,
+        by=decision.reviewer,
+        content={"digest": decision.digest, "reason": decision.reason},
+    )
+
+
+def result_closed(request: Request, held: HeldResult) -> Entry:
+    return _about(request, "result.closed", held.closed_at, content={"reason": held.close_reason})
 
 
 def rehearsal_requested(request: Request, rehearsal: Rehearsal) -> Entry:

@@ -11,6 +11,7 @@ from approvals.audit.export import exported
 from approvals.audit.stored import in_order, with_content
 from approvals.models import Checkpoint, Event, Request, Session, Snapshot
 from approvals.store import TeamFiles
+from mayrun_verify.manifests import nodes_of
 from mayrun_verify.notes import to_base64
 from mayrun_verify.receipt import FORMAT, VERSION, attachments_of
 
@@ -53,10 +54,15 @@ def chunks(issue: Event, checkpoint: Checkpoint) -> Iterator[bytes]:
         proof = list(map(to_base64, proofs.inclusion_path(event.number, checkpoint.size)))
         yield _separator(index) + json.dumps(exported(event) | {"proof": proof}).encode()
     yield b'\n ],\n "manifests": {'
+    nodes = {}
     for index, sha256 in enumerate(sorted(manifests)):
         if (snapshot := Snapshot.objects.filter(sha256=sha256).first()) is None:
             raise Damage(f"The workspace manifest {sha256} is missing.")
         yield _separator(index) + f'"{sha256}": {json.dumps(snapshot.stored)}'.encode()
+        nodes |= nodes_of(snapshot.stored, snapshot.fetch)
+    yield b'\n },\n "nodes": {'
+    for index, sha256 in enumerate(sorted(nodes)):
+        yield _separator(index) + f'"{sha256}": {json.dumps(nodes[sha256])}'.encode()
     yield b'\n },\n "outputs": {'
     for index, sha256 in enumerate(sorted(outputs)):
         output = TeamFiles(issue.fields["team"]).read(sha256)

@@ -67,7 +67,7 @@ def _check_links(rows: Bundle, subject: str, *, is_erased: bool) -> None:
 def _unrecorded(rows: Bundle, events: Sequence[Stored]) -> Iterator[str]:
     """What the rows show of a step that has no event yet, and so was not compared with one."""
     request = rows.request
-    if request.close_reason and not request.closed_at:
+    if any(row and row.close_reason and not row.closed_at for row in (request, rows.held_result)):
         yield "reason for closing"
     for check in rows.spot_checks:
         answer = [check.answered_at, check.reviewer_id, check.is_fine]
@@ -115,8 +115,21 @@ def entries_of(rows: Bundle) -> Iterator[Entry]:
             yield entries.started(request, execution)
         if execution.ended_at:
             yield entries.ended(request, execution)
+    yield from _release_entries_of(rows)
     if request.closed_at:
         yield entries.closed(request)
+
+
+def _release_entries_of(rows: Bundle) -> Iterator[Entry]:
+    request = rows.request
+    if held := rows.held_result:
+        yield entries.result_held(request, held)
+        if held.escalated_at:
+            yield entries.result_escalated(request, held)
+        if held.closed_at:
+            yield entries.result_closed(request, held)
+    for decision in rows.release_decisions:
+        yield entries.result_decided(request, decision)
 
 
 def _review_entries_of(rows: Bundle) -> Iterator[Entry]:

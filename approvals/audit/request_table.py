@@ -14,7 +14,7 @@ MANIFESTS_REMEMBERED = 16
 COLUMNS = (
     *("submitted", "team", "agent", "title", "verdict", "findings", "approved_by", "rejected_by"),
     *("edited_by", "reasons", "status", "exit_code", "files", "code", "erased", "digest"),
-    *("output_sha256", "request", "session"),
+    *("output_sha256", "request", "session", "held_for", "released_by", "discarded_by"),
 )
 
 
@@ -68,8 +68,10 @@ def _add(row: dict[str, Any], event: Stored) -> None:
                 {finding["category"] for finding in findings}.union(row.get("findings", "").split())
             )
         )
-    elif kind in ("request.approved", "request.rejected", "request.edited"):
-        _append(row, f"{kind.removeprefix('request.')}_by", str(actor))
+    elif (column := f"{kind.partition('.')[2]}_by") in COLUMNS:
+        _append(row, column, str(actor))
+    elif kind == "result.held":
+        row["held_for"] = "\n".join(each["message"] for each in content.get("objections", ()))
     elif kind == "execution.ended":
         row["exit_code"] = fields["data"]["exit_code"]
         row["output_sha256"] = content.get("result", {}).get("output")

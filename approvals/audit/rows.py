@@ -25,7 +25,9 @@ from approvals.models import (
     Erasure,
     Event,
     Execution,
+    HeldResult,
     Rehearsal,
+    ReleaseDecision,
     Request,
     Revision,
     SearchEntry,
@@ -34,14 +36,19 @@ from approvals.models import (
     Snapshot,
     SpotCheck,
     Verdict,
+    WorkspaceUpdate,
 )
 from approvals.search.documents import TEXT_COLUMNS
 from approvals.store import TeamFiles
+from mayrun_verify.manifests import nodes_of
+from sandbox.manifest import InvalidManifest
 
 BATCH = 50
 # One can be megabytes long.
 SNAPSHOTS_A_FETCH = 4
 FILES_REMEMBERED = 20_000
+
+_UPDATES = ("session.files_updated", "session.undone")
 
 IsIntact = Callable[[int, str], bool]
 
@@ -89,6 +96,10 @@ def _check_manifests() -> None:
     for snapshot in Snapshot.objects.iterator(SNAPSHOTS_A_FETCH):
         if digest_of(snapshot.stored) != snapshot.sha256:
             raise Damage(f"The workspace manifest {snapshot.sha256} was altered.")
+        try:
+            nodes_of(snapshot.stored, snapshot.fetch)
+        except InvalidManifest as error:
+            raise Damage(str(error)) from None
 
 
 def _check_sessions(ids: list[UUID], is_intact: IsIntact) -> None:
@@ -96,7 +107,7 @@ def _check_sessions(ids: list[UUID], is_intact: IsIntact) -> None:
     found = Event.objects.filter(session_id__in=ids).alias(request=Cast("request_id", TextField()))
     events = _events_by("session", found.filter(request__isnull=True))
     sessions = Session.objects.filter(id__in=ids).select_related("token").order_by("opened_at")
-    for session in sessions.iterator():
+    for session in sessions.prefetch_related("updates__by").iterator(BATCH):
         with reading(f"Session {session.id}"):
             _check_session(session, events[str(session.id)], is_intact)
 
@@ -111,16 +122,21 @@ def _check_session(session: Session, own: list[Stored], is_intact: IsIntact) -> 
     inputs, ended = events.get("session.inputs_stored"), events.get("session.ended")
     if (ended and ended.fields["at"]) != (session.ended_at and timestamp(session.ended_at)):
         raise Damage(f"The end of {subject} is not the recorded one.")
+    updates = list(session.updates.all())
+    recorded = [event for event in own if event.fields["kind"] in _UPDATES]
+    for update, event in zip_longest(updates, recorded):
+        entry = entries.workspace_updated(session, update) if update else None
+        compare(entry, event, subject, is_erased=is_erased)
     if is_erased:
-        if any(getattr(session, name) != blank for name, blank in erasable.SESSION_BLANKS.items()):
+        shown = (getattr(session, name) != blank for name, blank in erasable.SESSION_BLANKS.items())
+        if any(shown) or any(each.workspace_id for each in updates) or session.nodes.exists():
             raise Damage(f"The {subject} shows content after its erasure.")
         return
     if (inputs and inputs.content["manifest"]) != (session.inputs and session.inputs.sha256):
         raise Damage(f"The inputs of {subject} are not the recorded ones.")
     if (ended.content["reason"] if ended else "") != session.end_reason:
         raise Damage(f"The end of {subject} is not the recorded one.")
-    files = session.inputs.manifest.files if session.inputs else ()
-    _check_files(session, [entry.sha256 for entry in files], is_intact)
+    _check_files(session, erasable.own_files(session), is_intact)
 
 
 def _check_requests(ids: list[UUID], is_intact: IsIntact) -> None:
@@ -180,7 +196,8 @@ def _check_nothing_was_removed() -> None:
 
 def _check_nothing_dangles() -> None:
     """A decision that belongs to no request is in no bundle, yet its verdict would count it."""
-    for model in (Revision, Verdict, Decision, Execution, Rehearsal, SpotCheck, SearchEntry):
+    first_gate = (Revision, Verdict, Decision, Execution, Rehearsal, SpotCheck)
+    for model in (*first_gate, HeldResult, ReleaseDecision, WorkspaceUpdate, SearchEntry):
         for link in (field for field in model._meta.fields if isinstance(field, ForeignKey)):
             target = link.target_field.model._meta.base_manager.filter(pk=OuterRef(link.attname))
             linked = model._meta.base_manager.exclude(**{link.attname: None})

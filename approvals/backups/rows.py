@@ -14,7 +14,7 @@ from django.db.models import Model
 from django.db.utils import ConnectionHandler
 
 from approvals.errors import Invalid
-from approvals.models import FileReference, RehearsalFile
+from approvals.models import FileReference, WithheldFile
 
 SNAPSHOT = "snapshot"
 ROWS_A_STEP = 200
@@ -40,7 +40,7 @@ def opened(path: Path) -> Iterator[None]:
 def files_held() -> Iterator[tuple[int, str]]:
     sessions, rehearsals = (
         model.objects.using(SNAPSHOT).values_list("session__team_id", "sha256")
-        for model in (FileReference, RehearsalFile)
+        for model in (FileReference, WithheldFile)
     )
     return sessions.union(rehearsals).iterator()
 

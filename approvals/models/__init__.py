@@ -1,11 +1,12 @@
 from approvals.models.events import Content, Event
 from approvals.models.evidence import Checkpoint, Verification
-from approvals.models.executions import Execution, Rehearsal, Run
+from approvals.models.executions import Execution, MadeFile, Rehearsal, Run
 from approvals.models.outbox import Delivery, Destination
 from approvals.models.people import FailureTally, Membership, Role, Team, User
 from approvals.models.processes import ProfileStatus, Runner, WebProcess
+from approvals.models.releases import HeldResult, ReleaseDecision
 from approvals.models.requests import Decision, Request, Revision, SpotCheck, Verdict
-from approvals.models.retention import Erasure, RehearsalFile, ReleasedFile, Retention
+from approvals.models.retention import Erasure, ReleasedFile, Retention, WithheldFile
 from approvals.models.rules import (
     PolicyVersion,
     ProfileGrant,
@@ -14,7 +15,8 @@ from approvals.models.rules import (
     SelfTest,
 )
 from approvals.models.search import SearchEntry, SearchProgress, SearchText
-from approvals.models.sessions import FileReference, Session, Snapshot
+from approvals.models.sessions import FileReference, Session, WorkspaceUpdate
+from approvals.models.snapshots import Snapshot, TreeNode
 from approvals.models.status import Status
 from approvals.models.tokens import Token
 
@@ -29,13 +31,15 @@ __all__ = [
     "Execution",
     "FailureTally",
     "FileReference",
+    "HeldResult",
+    "MadeFile",
     "Membership",
     "PolicyVersion",
     "ProfileGrant",
     "ProfileStatus",
     "ProfileVersion",
     "Rehearsal",
-    "RehearsalFile",
+    "ReleaseDecision",
     "ReleasedFile",
     "Request",
     "Retention",
@@ -54,8 +58,11 @@ __all__ = [
     "Status",
     "Team",
     "Token",
+    "TreeNode",
     "User",
     "Verdict",
     "Verification",
     "WebProcess",
+    "WithheldFile",
+    "WorkspaceUpdate",
 ]

@@ -8,8 +8,8 @@ from django.utils import timezone
 from approvals.models.people import User
 from approvals.models.requests import Request, Verdict
 from approvals.models.rules import SelfTest
-from approvals.models.sessions import Snapshot
-from approvals.models.status import Status
+from approvals.models.snapshots import Snapshot
+from approvals.models.status import WITHHELD, Status
 from approvals.store import TeamFiles
 from approvals.text import head_and_tail
 from sandbox.manifest import Change, ChangeKind, Entry, Kind
@@ -92,6 +92,21 @@ class Execution(Run):
     stopped_by = models.TextField(blank=True)
     # What its proxy saw, if it was granted hosts and its result was not lost.
     traffic = models.JSONField(default=dict)
+    # How the run itself ended, if its result was held or dropped. Otherwise its status says so.
+    ending = models.CharField(max_length=16, choices=Status, blank=True, db_default="")
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether its changes have reached the session's workspace, and so its agent."""
+        return bool(self.ended_at) and self.request.status not in WITHHELD
+
+
+class MadeFile(models.Model):
+    """A run left these bytes at this path, so an upload of the same is not the user's."""
+
+    request = models.ForeignKey(Request, models.PROTECT, related_name="+")
+    # Of the token, the path and the content together.
+    fingerprint = models.CharField(max_length=64, db_index=True)
 
 
 class Rehearsal(Run):

@@ -10,8 +10,9 @@ from approvals.code import blocks_from_json
 from approvals.digests import KernelState
 from approvals.models.people import Team, User
 from approvals.models.rules import PolicyVersion, SelfTest
-from approvals.models.sessions import Session, Snapshot
-from approvals.models.status import LIVE, OPEN, Status
+from approvals.models.sessions import Session
+from approvals.models.snapshots import Snapshot
+from approvals.models.status import LIVE, OPEN, WAITING, Status
 from approvals.models.tokens import Token
 from approvals.policy.findings import Category, Finding
 from approvals.prepared import Prepared, a_uuid
@@ -31,7 +32,7 @@ class Request(models.Model):
     # The verdict on its latest revision; none until its turn comes.
     verdict = models.OneToOneField("approvals.Verdict", models.PROTECT, null=True, related_name="+")
     submitted_at = models.DateTimeField(default=timezone.now)
-    # When it expires if pending, or lapses if approved.
+    # When it expires if it waits for a person, or lapses if approved.
     deadline = models.DateTimeField(null=True)
     # Cleared once it has escalated.
     escalates_at = models.DateTimeField(null=True)
@@ -86,7 +87,7 @@ class Request(models.Model):
         """One conditional UPDATE: of two that race, one moves it."""
         changes["status"] = to
         row = Request.objects.filter(id=self.id, status__in=origins)
-        counted = {Status.HELD, Status.PENDING}
+        counted = {Status.HELD, *WAITING}
         may_leave = to not in counted and counted.intersection(origins)
         if may_leave and row.filter(status__in=counted).update(**changes):
             Token.count_open(self.session.token_id, -1)
@@ -115,6 +116,15 @@ class Request(models.Model):
     @property
     def is_open(self) -> bool:
         return self.status in OPEN
+
+    @property
+    def needs_a_person(self) -> bool:
+        return self.status in WAITING
+
+    @property
+    def is_escalated(self) -> bool:
+        """At the gate where it now waits."""
+        return self.needs_a_person and self.escalates_at is None
 
     @property
     def agent_waits(self) -> bool:
@@ -196,14 +206,22 @@ class Verdict(models.Model):
         return max(0, self.policy.policy.approvals_needed - given)
 
 
-class Decision(models.Model):
-    request = models.ForeignKey(Request, models.PROTECT, related_name="decisions")
-    reviewer = models.ForeignKey(User, models.PROTECT, related_name="decisions")
-    verdict = models.ForeignKey(Verdict, models.PROTECT, related_name="decisions")
+class Vote(models.Model):
+    """A person's yes or no, at either gate."""
+
     digest = models.CharField(max_length=64)
     approved = models.BooleanField()
     reason = models.TextField(blank=True)
     decided_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        abstract = True
+
+
+class Decision(Vote):
+    request = models.ForeignKey(Request, models.PROTECT, related_name="decisions")
+    reviewer = models.ForeignKey(User, models.PROTECT, related_name="decisions")
+    verdict = models.ForeignKey(Verdict, models.PROTECT, related_name="decisions")
 
     class Meta:
         ordering = ["id"]

@@ -36,10 +36,10 @@ class Erasure(models.Model):
         ]
 
 
-class RehearsalFile(models.Model):
-    """A rehearsal in a session holds this content. It grants the session's agent nothing."""
+class WithheldFile(models.Model):
+    """A rehearsal or a held result has this content. It grants the session's agent nothing."""
 
-    session = models.ForeignKey(Session, models.PROTECT, related_name="rehearsal_files")
+    session = models.ForeignKey(Session, models.PROTECT, related_name="withheld_files")
     sha256 = models.CharField(max_length=64, db_index=True)
 
 

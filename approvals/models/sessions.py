@@ -1,33 +1,17 @@
 import uuid
-from functools import cached_property
+from dataclasses import replace
 
 from django.db import models
 from django.utils import timezone
 
 from approvals import limits
-from approvals.digests import digest_of
-from approvals.models.people import Team
+from approvals.models.people import Team, User
+from approvals.models.snapshots import Snapshot
 from approvals.models.tokens import Token
 from approvals.policy.findings import Workspace
 from approvals.prepared import Prepared, a_uuid
 from approvals.store import TeamFiles
-from sandbox.manifest import Manifest
-
-
-class Snapshot(models.Model):
-    """A workspace at one moment."""
-
-    sha256 = models.CharField(max_length=64)
-    stored = models.JSONField()
-
-    @classmethod
-    def of(cls, manifest: Manifest) -> "Snapshot":
-        stored = manifest.to_json()
-        return cls.objects.create(sha256=digest_of(stored), stored=stored)
-
-    @cached_property
-    def manifest(self) -> Manifest:
-        return Manifest.from_json(self.stored)
+from sandbox.manifest import Manifest, Owner
 
 
 class Session(models.Model):
@@ -39,6 +23,10 @@ class Session(models.Model):
     on_behalf_of = models.TextField(blank=True)
     profile_name = models.CharField(max_length=limits.NAME_LENGTH)
     timeout = models.PositiveIntegerField()
+    # Whether changes go back to a folder of the user's. None if the client did not say.
+    has_work_dir = models.BooleanField(null=True)
+    # Names and globs of the uploads that the task is meant to change.
+    writable = models.JSONField(default=list)
     # Pinned when the first request gets its turn.
     image_id = models.TextField(blank=True)
     # The runner that has its sandbox.
@@ -71,13 +59,28 @@ class Session(models.Model):
     def with_token(cls, session_id: uuid.UUID) -> "Session | None":
         return _WITH_TOKEN.first(session_id)
 
+    @property
+    def may_reach_a_folder(self) -> bool:
+        return self.has_work_dir is not False
+
+    def manifest_at(self, snapshot: Snapshot) -> Manifest:
+        """A snapshot of this session, with each file's owner. Version 1 did not store those."""
+        if snapshot.stored["version"] > 1 or not self.inputs:
+            return snapshot.manifest
+        inputs = {entry.path for entry in self.inputs.manifest.files}
+        return Manifest(
+            tuple(
+                replace(entry, owner=Owner.USER) if entry.path in inputs else entry
+                for entry in snapshot.manifest.entries
+            )
+        )
+
     def workspace_at(self, snapshot: Snapshot) -> Workspace:
         """A snapshot of this session, as the policy reads it."""
-        inputs = self.inputs.manifest.files if self.inputs else ()
-        files = TeamFiles(self.team_id)
+        manifest, files = self.manifest_at(snapshot), TeamFiles(self.team_id)
         return Workspace(
-            snapshot.manifest,
-            frozenset(entry.path for entry in inputs),
+            manifest,
+            frozenset(entry.path for entry in manifest.entries if entry.owner is Owner.USER),
             lambda entry: files.read(entry.sha256),
         )
 
@@ -93,3 +96,20 @@ class FileReference(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["session", "sha256"], name="one_reference")]
+
+
+class WorkspaceUpdate(models.Model):
+    """A change to a workspace that no run made: a later upload, or an undo."""
+
+    session = models.ForeignKey(Session, models.PROTECT, related_name="updates")
+    # None once it is erased.
+    workspace = models.ForeignKey(Snapshot, models.PROTECT, null=True, related_name="+")
+    # The ids of the requests whose runs it took back. An upload has none.
+    undone = models.JSONField(default=list)
+    key = models.CharField(max_length=64, blank=True)
+    # None for the session's agent.
+    by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]

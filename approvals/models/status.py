@@ -2,13 +2,14 @@ from django.db import models
 
 
 class Status(models.TextChoices):
-    """Where a request stands, from its submission to the end of its execution."""
+    """Where a request stands, from its submission until its result is kept or not."""
 
     HELD = "held", "Awaiting its turn"
     PENDING = "pending", "Needs review"
     APPROVED = "approved", "Approved"
     QUEUED = "queued", "Queued"
     RUNNING = "running", "Running"
+    AWAITING_RELEASE = "awaiting_release", "Needs release"
 
     REJECTED = "rejected", "Rejected"
     DENIED = "denied", "Denied by policy"
@@ -22,9 +23,14 @@ class Status(models.TextChoices):
     OUT_OF_MEMORY = "out_of_memory", "Out of memory"
     STOPPED = "stopped", "Stopped"
     UNKNOWN = "unknown", "Outcome unknown"
+    DISCARDED = "discarded", "Discarded"
 
 
 # A session has one such request at a time, so its workspace cannot change under a reviewer.
-LIVE = (Status.PENDING, Status.APPROVED, Status.QUEUED, Status.RUNNING)
+LIVE = (Status.PENDING, Status.APPROVED, Status.QUEUED, Status.RUNNING, Status.AWAITING_RELEASE)
+# The two gates at which a request waits for a person.
+WAITING = (Status.PENDING, Status.AWAITING_RELEASE)
+# It ran, and neither the workspace nor the agent has its changes.
+WITHHELD = (Status.AWAITING_RELEASE, Status.DISCARDED)
 NOT_STARTED = (Status.HELD, Status.PENDING, Status.APPROVED, Status.QUEUED)
 OPEN = (Status.HELD, *LIVE)

@@ -51,6 +51,12 @@ def _facets(rows: Bundle) -> dict[str, Any]:
         outcome = "succeeded" if execution.exit_code == 0 else "failed"
     waited = decisions[-1].decided_at - first.judged_at if decisions and first else None
     blocks = verdict.revision.stored if verdict else ()
+    concerns = rows.held_result.concerns if rows.held_result else []
+    categories = [category for each in rows.verdicts for category in each.categories]
+    voters = [
+        *(each.reviewer for each in decisions),
+        *(each.reviewer for each in rows.release_decisions),
+    ]
     return {
         "request_id": request.id,
         "team_id": request.team_id,
@@ -59,8 +65,8 @@ def _facets(rows: Bundle) -> dict[str, Any]:
         "agent": request.session.token.name,
         "outcome": str(outcome),
         "verdict": first.answer if first else "",
-        "reviewers": _spaced(decision.reviewer.name for decision in decisions),
-        "findings": _spaced(category for each in rows.verdicts for category in each.categories),
+        "reviewers": _spaced(voter.name for voter in voters),
+        "findings": _spaced([*categories, *concerns]),
         "lines": sum(len(block["code"].strip().split("\n")) for block in blocks),
         "waited": None if waited is None else waited.total_seconds(),
     }
@@ -78,7 +84,9 @@ def _texts(rows: Bundle) -> dict[str, list[str]]:
         "reasons": [
             *(each.reason for each in rows.decisions),
             *(each.reason for each in rows.spot_checks),
+            *(each.reason for each in rows.release_decisions),
             request.close_reason,
+            rows.held_result.close_reason if rows.held_result else "",
         ],
         "context": [
             request.session.on_behalf_of,
@@ -89,6 +97,7 @@ def _texts(rows: Bundle) -> dict[str, list[str]]:
         "files": [name for name, _ in lines],
         "digests": [
             *(each.digest for each in rows.verdicts),
+            rows.held_result.digest if rows.held_result else "",
             execution.output_sha256 if execution else "",
             # Last, in the order of `files`, and each after a tab.
             *(f"\t{sha256}" for _, sha256 in lines),

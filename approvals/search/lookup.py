@@ -9,6 +9,7 @@ from uuid import UUID
 from django.db.models import Max, Min, Q, QuerySet
 
 from approvals.models import SearchEntry, Status
+from approvals.models.status import WITHHELD
 from approvals.search import text_index
 from approvals.search.documents import columns_for, searchable
 from approvals.search.matches import Matches
@@ -22,6 +23,7 @@ OUTCOMES = {"ran": "Ran, however it ended", "succeeded": "Succeeded", "failed": 
 _RAN = (
     *("succeeded", "failed"),
     *(Status.TIMED_OUT, Status.OUT_OF_MEMORY, Status.STOPPED, Status.UNKNOWN),
+    *WITHHELD,
 )
 _TERM = re.compile(r'(?<!\S)"([^"]+)"(?!\S)|(\S+)')
 _HASH = re.compile(r"(?:sha256:)?([0-9a-f]{12,64})", re.IGNORECASE)

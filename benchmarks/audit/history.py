@@ -35,6 +35,7 @@ from approvals.models import (
 )
 from approvals.search.documents import document_of
 from approvals.store import TeamFiles
+from approvals.trees import tree_of
 from benchmarks.audit import texts
 from sandbox.jobs import Image
 from sandbox.manifest import Entry, Manifest
@@ -129,7 +130,11 @@ class History:
             id=row_id,
             revision=revision,
             digest=Binding(
-                session.id, revision.blocks, *sandbox, session.workspace.manifest
+                session.id,
+                revision.blocks,
+                *sandbox,
+                session.workspace.manifest,
+                session.workspace.sha256,
             ).digest,
             workspace=session.workspace,
             self_test=self._test,
@@ -161,7 +166,7 @@ class History:
         return Entry(path, size=len(content), sha256=sha256)
 
     def _snapshot(self, files: list[Entry]) -> Snapshot:
-        stored = Manifest.of(files).to_json()
+        stored = tree_of(Manifest.of(files)).stored
         return self._add(Snapshot(id=next(self._ids), stored=stored, sha256=digest_of(stored)))
 
     def _about(self, session: Session, kind: str, at: datetime, **content: str) -> None:

@@ -3,17 +3,18 @@
 import hashlib
 import hmac
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import rfc8785
 
 from mayrun_verify.errors import NotProven, require
+from mayrun_verify.manifests import entries_in, nodes_of
 from mayrun_verify.notes import PublicKey, TreeHead, from_base64, open_checkpoint
 
 FORMAT = "mayrun-receipt"
-VERSION = 1
+VERSION = 2
 EVENT_VERSION = 1
 # Names stay on the record when all else is erased.
 NEVER_ERASED = "actor"
@@ -52,7 +53,19 @@ class Receipt:
     events: list[Event]
     issue: Event
     manifests: dict[str, Any]
+    nodes: dict[str, Any]
     outputs: dict[str, bytes]
+
+    def fetch(self, names: Collection[str]) -> dict[str, Any]:
+        for name in names:
+            require(name in self.nodes, f"The part {name[:80]!r} is missing.")
+        return {name: self.nodes[name] for name in names}
+
+    def files_in(self, manifest: str) -> dict[str, dict[str, Any]]:
+        """By path, in order."""
+        entries = entries_in(self.manifests[manifest], self.fetch)
+        files = {entry["path"]: entry for entry in entries if entry["kind"] == "file"}
+        return dict(sorted(files.items()))
 
 
 def digest_of(value: Any) -> str:
@@ -70,10 +83,11 @@ def open_receipt(text: bytes, keys: Iterable[PublicKey]) -> Receipt:
     document = json.loads(text, object_pairs_hook=_without_repeats)
     require(document["format"] == FORMAT, "This is not a Mayrun receipt.")
     require(
-        document["version"] == VERSION and type(document["version"]) is int,
-        f"This verifier reads version {VERSION} of the format only. Upgrade it.",
+        document["version"] in range(1, VERSION + 1) and type(document["version"]) is int,
+        f"This verifier reads the format up to version {VERSION}. Upgrade it.",
     )
-    _require_members(document, "format", "version", "checkpoint", "events", "manifests", "outputs")
+    parts = ["checkpoint", "events", "manifests", "outputs", *["nodes"] * (document["version"] > 1)]
+    _require_members(document, "format", "version", *parts)
     head = open_checkpoint(document["checkpoint"], keys)
     *events, issue = (_proven(item, head) for item in document["events"])
     require(issue.kind == "receipt.issued", "The event that issued the receipt is missing.")
@@ -83,7 +97,9 @@ def open_receipt(text: bytes, keys: Iterable[PublicKey]) -> Receipt:
     )
     _check_nothing_is_withheld([*events, issue])
     outputs = {name: from_base64(output) for name, output in document["outputs"].items()}
-    receipt = Receipt(head, events, issue, document["manifests"], outputs)
+    receipt = Receipt(
+        head, events, issue, document["manifests"], document.get("nodes", {}), outputs
+    )
     _check_attachments(receipt)
     return receipt
 
@@ -149,8 +165,10 @@ def _check_attachments(receipt: Receipt) -> None:
     named = [attachments_of(event.content) for event in receipt.events]
     _require_members(receipt.manifests, *(name for manifests, _ in named for name in manifests))
     _require_members(receipt.outputs, *(name for _, outputs in named for name in outputs))
-    for name, manifest in receipt.manifests.items():
-        require(digest_of(manifest) == name, f"The list of files {name} was altered.")
+    for name, part in (*receipt.manifests.items(), *receipt.nodes.items()):
+        require(digest_of(part) == name, f"The list of files {name} was altered.")
+    needed = (nodes_of(manifest, receipt.fetch) for manifest in receipt.manifests.values())
+    _require_members(receipt.nodes, *{name for nodes in needed for name in nodes})
     for name, output in receipt.outputs.items():
         require(hashlib.sha256(output).hexdigest() == name, f"The output {name} was altered.")
 

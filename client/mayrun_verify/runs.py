@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from mayrun_verify import kernels
+from mayrun_verify import kernels, releases
 from mayrun_verify.errors import NotProven, require
 from mayrun_verify.grants import check_grant
 from mayrun_verify.notes import PublicKey
@@ -19,8 +19,10 @@ def verified(text: bytes, keys: Iterable[PublicKey]) -> Receipt:
         for events in by_request(receipt).values():
             _check_request(receipt, events)
             check_grant(events)
+            releases.check_release(events)
         if receipt.issue.data["request"] is None:
             kernels.check_order(receipt.events)
+            releases.check_workspaces(receipt.events)
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
         raise NotProven("This is not a whole, well-formed receipt.") from None
     return receipt

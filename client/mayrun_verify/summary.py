@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from mayrun_verify.grants import about_grant
 from mayrun_verify.receipt import Event, Receipt
+from mayrun_verify.releases import about_release
 from mayrun_verify.runs import by_request, of_kind, rule
 
 FILES_NAMED = 20
@@ -23,9 +24,15 @@ _SENTENCES = {
     "execution.started": "The runner started the code",
     "execution.stop_requested": "{actor} asked to stop it",
     "execution.ended": "The run {ending}",
+    "result.held": "The policy held its result",
+    "result.escalated": "Nobody had decided on the result, so it was escalated",
+    "result.released": "{actor} released the result",
+    "result.discarded": "{actor} discarded the result",
+    "result.closed": "The result was discarded",
     "spot_check.drawn": "It was drawn for a spot check",
     "spot_check.passed": "{actor} checked it and found it fine",
     "spot_check.flagged": "{actor} checked it, and says that it needed review",
+    "session.undone": "{actor} undid the changes of these requests",
     "content.erased": "{actor} erased the content",
 }
 _VERDICTS = {"allow": "approved it", "review": "sent it to review", "deny": "denied it"}
@@ -55,12 +62,16 @@ def summary(receipt: Receipt) -> Iterator[str]:
         yield f"Request {request_id}"
         for event in events:
             yield f"  {_time(event)}  {_sentence(event)}"
-            yield from (f"      {detail}" for detail in _details(receipt, event))
+            yield from (f"      {detail}" for detail in _details(receipt, events, event))
+    for undo in of_kind(receipt.events, "session.undone"):
+        yield ""
+        yield f"{_time(undo)}  {_sentence(undo)}: {', '.join(undo.data['undone'])}"
 
 
 def _sentence(event: Event) -> str:
     name, kind = event.content.get("actor"), event.fields["actor"]["type"]
-    status, is_edit = event.fields["status"], event.data.get("revision", 1) > 1
+    status = event.data.get("ending", event.fields["status"])
+    is_edit = event.data.get("revision", 1) > 1
     return _SENTENCES.get(event.kind, "{actor}: {kind}").format(
         actor={"user": name, "token": f"The agent {name}"}.get(kind, f"The {kind}"),
         kind=event.kind,
@@ -69,7 +80,7 @@ def _sentence(event: Event) -> str:
     )
 
 
-def _details(receipt: Receipt, event: Event) -> Iterator[str]:
+def _details(receipt: Receipt, events: list[Event], event: Event) -> Iterator[str]:
     content = event.content
     if event.is_erased:
         yield "its content was erased"
@@ -77,6 +88,7 @@ def _details(receipt: Receipt, event: Event) -> Iterator[str]:
     if reason := content.get("reason"):
         yield f"reason: {reason}"
     yield from about_grant(event)
+    yield from about_release(events, event)
     if event.kind == "request.judged":
         policy = rule(receipt, "policy.adopted", "policy", event)
         test = rule(receipt, "profile.self_tested", "self_test", event)
@@ -96,11 +108,12 @@ def _details(receipt: Receipt, event: Event) -> Iterator[str]:
             yield f"exit status: {exit_code}"
         if manifest := content["result"]["manifest"]:
             yield f"files afterwards: {_files(receipt, manifest)}"
+        else:
+            yield "its changes to files were not kept"
 
 
 def _files(receipt: Receipt, manifest: str) -> str:
-    entries = receipt.manifests[manifest]["entries"]
-    paths = [entry["path"] for entry in entries if entry["kind"] == "file"]
+    paths = list(receipt.files_in(manifest))
     more = f" and {len(paths) - FILES_NAMED:,} more" if len(paths) > FILES_NAMED else ""
     return ", ".join(paths[:FILES_NAMED]) + more or "none"
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from uuid import UUID
 
 from django.db import OperationalError
-from django.http import HttpRequest
+from django.http import Http404, HttpRequest
 from ninja.security import HttpBearer
 
 from approvals.actions import tokens
 from approvals.errors import Forbidden
-from approvals.models import Token
+from approvals.models import Request, Session, Token
 from console.api import rate
 
 Pace = Callable[[HttpRequest, Token], None]
@@ -61,3 +62,17 @@ def secret_in(headers: Mapping[bytes, bytes]) -> str:
     """For callers that Django has not parsed."""
     scheme, _, secret = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
     return secret if scheme.lower() == "bearer" else ""
+
+
+def own_session(request: AuthenticatedRequest, session_id: UUID) -> Session:
+    session = Session.with_token(session_id)
+    if session is None or session.token_id != request.auth.id:
+        raise Http404
+    return session
+
+
+def own_request(request: AuthenticatedRequest, request_id: UUID) -> Request:
+    found = Request.whole(request_id)
+    if found is None or found.session.token_id != request.auth.id:
+        raise Http404
+    return found

@@ -17,6 +17,7 @@ know, and go by `final`, not by a list of statuses."""
 
 BYTES = {"schema": {"type": "string", "format": "binary"}}
 TEXT = {"schema": {"type": "string"}}
+FOUND = ("not_found", "too_fast")
 WITH_A_BODY = ("invalid", "length_required", "too_large")
 _ALWAYS = ("bad_token", "token_expired", "forbidden", "unavailable", "cannot_record")
 _RETRY_AFTER = {

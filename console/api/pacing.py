@@ -5,7 +5,7 @@ from django.http import HttpRequest
 from pydantic import BaseModel, ValidationError
 
 from approvals.errors import TooFast
-from approvals.models import Request, Token
+from approvals.models import Request, Session, Token
 from approvals.models.status import OPEN
 from console.api import rate
 from console.api.schemas import Key
@@ -23,6 +23,15 @@ def by_request(http: HttpRequest, token: Token) -> None:
     assert http.resolver_match
     request_id = http.resolver_match.kwargs["request_id"]
     rate.admit(token, lambda: _status(Request.objects.filter(id=request_id), token))
+
+
+def unless_up_to_date(http: HttpRequest, token: Token) -> None:
+    """An idle agent keeps asking whether a reviewer has undone a run. A no costs it nothing."""
+    assert http.resolver_match
+    session = Session.with_token(http.resolver_match.kwargs["session_id"])
+    is_own = session and session.token_id == token.id
+    if not (session and is_own and http.GET.get("since") == str(session.workspace_id)):
+        rate.admit(token, lambda: None)
 
 
 def unless_repeated(http: HttpRequest, token: Token) -> None:

@@ -32,7 +32,7 @@ ERRORS = {
     "too_large": (413, "The message names the limit."),
     "upgrade_required": (426, "The call was not a WebSocket handshake."),
     "too_fast": (429, "The token has used this minute's calls."),
-    "too_many_open": (429, "The token has too many `held` and `pending` requests."),
+    "too_many_open": (429, "The token has too many requests that wait for a person or a turn."),
     "storage_full": (429, "The token has no room for more files. Only an admin can make some."),
     "unavailable": (503, "The database is away or busy. Repeat the call."),
     "cannot_record": (507, "The console cannot write its record, so it runs nothing."),

@@ -10,6 +10,7 @@ from django.core.cache import BaseCache, caches
 
 from approvals.errors import TooFast
 from approvals.models import Status, Token
+from approvals.models.status import WAITING
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ def admit(token: Token, stake: Callable[[], str | None]) -> None:
     status, seconds = stake(), math.ceil(60 - second)
     if status in (Status.APPROVED, Status.QUEUED, Status.RUNNING):
         return
-    if status in (Status.HELD, Status.PENDING):
+    if status in (Status.HELD, *WAITING):
         seconds = min(seconds, WAITER_SECONDS)
     raise TooFast(f"This token is at its limit of {limit:,} calls a minute.", seconds)
 

@@ -10,7 +10,7 @@ from ninja.operation import Operation
 
 from approvals.actions.tokens import BAD_TOKEN
 from approvals.errors import Refusal
-from console.api import agents, auditors, openapi
+from console.api import agents, auditors, files, openapi
 from console.api.problems import database_failed, not_found, problem, refused, unrecorded
 from console.api.reference import Reference
 
@@ -29,6 +29,7 @@ api = _Api(
     docs=Reference(),
 )
 api.add_router("", agents.router)
+api.add_router("", files.router)
 api.add_router("", auditors.router)
 
 

@@ -6,9 +6,10 @@ from django.utils import timezone
 from pydantic import BaseModel, ConfigDict, Field
 
 from approvals import answers, limits
-from approvals.models import ProfileVersion, Request, Session, Status
+from approvals.actions.uploads import Taken
+from approvals.models import ProfileVersion, Request, Session, Snapshot, Status
 from approvals.readiness import readiness
-from sandbox.manifest import ChangeKind, Entry, Kind
+from sandbox.manifest import Change, ChangeKind, Entry, Kind, Manifest
 from sandbox.profiles import MIB
 
 Key = Annotated[
@@ -18,6 +19,8 @@ Key = Annotated[
         description="Made by the client. A repeated call with the same key has no second effect.",
     ),
 ]
+
+Version = Annotated[str, Field(description="Names the session's workspace at one moment.")]
 
 _SHORT = f"Up to {limits.TITLE_LENGTH} characters."
 _LONG = f"Up to {limits.CONTEXT_LENGTH:,} characters."
@@ -33,6 +36,16 @@ class NewSession(Incoming):
     profile: str = Field("default", description="A sandbox profile that the team may use.")
     timeout: int | None = Field(None, description="Seconds a run: 60, or up to the profile's cap.")
     on_behalf_of: str = Field("", description=f"Whom the agent says it works for. {_SHORT}")
+    work_dir: bool | None = Field(
+        None,
+        description="Whether you write runs' files into a folder of the user's. Unless it is "
+        "false, a file that tools there would run or obey is held for a person.",
+    )
+    writable: list[str] = Field(
+        [],
+        description="Names or globs of uploads that the task is meant to change. "
+        f"Up to {limits.WRITABLE_GLOBS}.",
+    )
 
 
 class BlockIn(Incoming):
@@ -55,6 +68,10 @@ class RunCall(Incoming):
     wait: float = Field(0, ge=0, le=4, description="Seconds to wait for a `final` answer.")
 
 
+class UndoCall(Incoming):
+    key: Key
+
+
 class LimitsOut(BaseModel):
     code_bytes: int
     file_bytes: int
@@ -67,6 +84,7 @@ class SessionOut(BaseModel):
     page: str = Field(description="The path of its timeline on the console.")
     timeout: int
     limits: LimitsOut
+    workspace: Version
     problem: str = Field(description="Why no code can run just now, or empty.")
 
     @classmethod
@@ -82,12 +100,20 @@ class SessionOut(BaseModel):
                 workspace_bytes=profile.limits.workspace_mib * MIB,
                 files=profile.limits.files,
             ),
+            workspace=str(session.workspace_id),
             problem=readiness(session.team_id, session.profile_name).problem,
         )
 
 
 class InputsOut(BaseModel):
-    entries: list[Entry]
+    entries: list[Entry] = Field(description="What was sent.")
+    previous: Version
+    version: Version
+
+    @classmethod
+    def of(cls, taken: Taken) -> Self:
+        entries = list(taken.files.entries)
+        return cls(entries=entries, previous=str(taken.previous), version=str(taken.version))
 
 
 class ChangeOut(BaseModel):
@@ -97,6 +123,21 @@ class ChangeOut(BaseModel):
     executable: bool
     size: int
     sha256: str
+    modified: int = Field(description="In microseconds since 1970, or 0 if it is not known.")
+
+    @classmethod
+    def of(cls, change: Change) -> Self:
+        return cls(change=change.kind, **vars(change.entry))
+
+
+class WorkspaceOut(BaseModel):
+    version: Version
+    changes: list[ChangeOut] = Field(description="Deletions come first, deepest first.")
+
+    @classmethod
+    def of(cls, now: Snapshot, before: Manifest) -> Self:
+        changes = map(ChangeOut.of, now.manifest.changes_since(before))
+        return cls(version=str(now.id), changes=list(changes))
 
 
 class RequestOut(BaseModel):
@@ -106,15 +147,19 @@ class RequestOut(BaseModel):
     final: bool = Field(description="Whether its status will never change again.")
     digest: str | None = Field(description="What an approval covers. Send it back to run.")
     seconds_left: float | None = Field(description="Until it expires, or its approval lapses.")
-    message: str = Field(description="For the model: why it did not run, or an approver's note.")
+    message: str = Field(
+        description="For the model: why it did not run or was not kept, or a note."
+    )
     exit_code: int | None = None
     output: str = Field(default="", description="The head and tail of what the run printed.")
-    changes: list[ChangeOut] = Field(default=[], description="What the run did to the workspace.")
+    changes: list[ChangeOut] = Field(default=[], description="What the run did, if that was kept.")
+    workspace: Version
     session_end: str = Field(description="Why the session has ended, or empty.")
 
     @classmethod
     def of(cls, request: Request) -> Self:
-        deadline = request.deadline if request.status in (Status.PENDING, Status.APPROVED) else None
+        is_timed = request.needs_a_person or request.status == Status.APPROVED
+        deadline = request.deadline if is_timed else None
         out = cls(
             id=request.id,
             page=reverse("request", args=[request.id]),
@@ -123,14 +168,14 @@ class RequestOut(BaseModel):
             digest=request.verdict.digest if request.verdict else None,
             seconds_left=(deadline - timezone.now()).total_seconds() if deadline else None,
             message=answers.message_for(request),
+            workspace=str(request.session.workspace_id),
             session_end=request.session.end_reason,
         )
         if out.final and (execution := getattr(request, "execution", None)):
-            out.exit_code = execution.exit_code
             out.output = answers.output_for(execution, after=out.message)
-            out.changes = [
-                ChangeOut(change=change.kind, **vars(change.entry)) for change in execution.changes
-            ]
+            if execution.is_kept:
+                out.exit_code = execution.exit_code
+                out.changes = list(map(ChangeOut.of, execution.changes))
         return out
 
 

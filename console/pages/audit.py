@@ -120,7 +120,9 @@ def _listed() -> QuerySet[Request]:
         Request.objects.select_related(
             "team", "session__token", "verdict__revision__editor", "execution"
         )
-        .prefetch_related("decisions__reviewer", "verdict__self_test__profile")
+        .prefetch_related(
+            "decisions__reviewer", "release_decisions__reviewer", "verdict__self_test__profile"
+        )
         .only(
             *("status", "submitted_at", "team__name", "session__title", "session__token__name"),
             *("verdict__answer", "verdict__network", "verdict__stored_findings"),

@@ -12,6 +12,7 @@ from django.utils import timezone
 from approvals.errors import Invalid
 from approvals.models import Event, Team, Token, User
 from approvals.policy.findings import Category
+from approvals.policy.results import Concern
 from approvals.search.events import EventSearch
 from approvals.search.lookup import BY_POLICY, MAX_TERMS, OUTCOMES, Search
 from console.pages import event_kinds
@@ -101,7 +102,13 @@ class RequestFilters(Period):
     finding = forms.ChoiceField(
         label="Finding",
         required=False,
-        choices=[_ANY, *((category.value, category_label(category)) for category in Category)],
+        choices=[
+            _ANY,
+            *(
+                (category.value, category_label(category))
+                for category in (*Category, Concern.PLANTED)
+            ),
+        ],
     )
 
     field_order = ["q", "file", "session"]

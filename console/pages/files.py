@@ -1,5 +1,6 @@
 """A request's files. They are named by position, since a path can hold any character."""
 
+import re
 from collections.abc import Sequence
 from uuid import UUID
 
@@ -15,6 +16,7 @@ from console.downloads import download
 from console.pages.frame import is_fragment, page
 from console.pages.previews import preview_of
 from console.pages.request_view import readable_requests
+from console.pages.result_view import ResultView
 from sandbox.manifest import Entry
 
 
@@ -46,6 +48,32 @@ def output(
         raise Http404
     disclosures.note_download(request, user, "output", None, rehearsal_id)
     return download(TeamFiles(request.team_id).chunks(sha256), "output.txt")
+
+
+@require_safe
+@page
+def effects(http: HttpRequest, user: User, request_id: UUID) -> HttpResponseBase:
+    start = http.GET.get("start", "")
+    if not re.fullmatch(r"[0-9]{1,9}", start):
+        raise Http404
+    shown = _held_result(user, request_id).page(int(start))
+    return render(http, "request/changes.html", {"page": shown})
+
+
+@require_safe
+@page
+def effect(http: HttpRequest, user: User, request_id: UUID, index: int) -> HttpResponseBase:
+    result = _held_result(user, request_id)
+    if (shown := next((each for each in result.changes if each.index == index), None)) is None:
+        raise Http404
+    disclosures.note_download(result.request, user, "changes", index, None)
+    urls = {"before_url": shown.before_url, "after_url": shown.after_url}
+    return render(http, "request/effect.html", {"effect": shown.effect} | urls)
+
+
+def _held_result(user: User, request_id: UUID) -> ResultView:
+    held = readable_requests(user).exclude(held_result=None)
+    return ResultView(get_object_or_404(held, id=request_id), user)
 
 
 def _run(request: Request, rehearsal_id: UUID | None) -> Run:

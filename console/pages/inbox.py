@@ -12,9 +12,10 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from approvals import limits
-from approvals.models import Request, SelfTest, SpotCheck, Status, Team, Token
-from approvals.models.status import OPEN
+from approvals.models import Request, SelfTest, SpotCheck, Team, Token
+from approvals.models.status import OPEN, WAITING
 from approvals.policy.findings import Category
+from approvals.policy.results import Concern
 from approvals.prepared import Given, PreparedForIds, a_time
 from approvals.readiness import runner_readiness
 from approvals.text import storable
@@ -41,7 +42,7 @@ class Standing(NamedTuple):
 
     @property
     def needs_a_person(self) -> bool:
-        return self.is_unchecked or self.status == Status.PENDING
+        return self.is_unchecked or self.status in WAITING
 
     @property
     def can_change(self) -> bool:
@@ -64,9 +65,17 @@ class Row:
         return getattr(self.request, "spot_check", None)
 
     @property
+    def tags(self) -> list[str]:
+        """Why it is asked about: at the second gate, only what that is about."""
+        item, held = self.request, getattr(self.request, "held_result", None)
+        found: list[str] = [*item.verdict.categories] if item.verdict else []
+        concerns = held.concerns if held else []
+        return concerns if item.needs_a_person and held else list(dict.fromkeys(found + concerns))
+
+    @property
     def standing(self) -> Standing:
         item, check = self.request, self.spot_check
-        flags = (item.agent_waits, bool(item.escalated_at), bool(check and check.is_fine is None))
+        flags = (item.agent_waits, item.is_escalated, bool(check and check.is_fine is None))
         return Standing(item.id, item.status, item.verdict_id, *flags)
 
 
@@ -83,8 +92,8 @@ class Inbox:
         return f"?{urlencode(self.filters)}" if self.filters else ""
 
     @property
-    def categories(self) -> list[Category]:
-        return list(Category)
+    def categories(self) -> list[str]:
+        return [*Category, Concern.PLANTED]
 
     @property
     def agents(self) -> list[str]:
@@ -147,7 +156,7 @@ class Inbox:
 
     @property
     def _waiting(self) -> QuerySet[Request]:
-        return self._requests.filter(status=Status.PENDING)
+        return self._requests.filter(status__in=WAITING)
 
     @property
     def _to_check(self) -> QuerySet[Request]:
@@ -161,7 +170,8 @@ class Inbox:
             requests = requests.filter(session__token__name=agent)
         if finding := self.filters.get("finding"):
             requests = requests.filter(
-                verdict__stored_findings__icontains=f'"category": "{finding}"'
+                Q(verdict__stored_findings__icontains=f'"category": "{finding}"')
+                | Q(held_result__stored_objections__icontains=f'"concern": "{finding}"')
             )
         return requests
 
@@ -169,7 +179,7 @@ class Inbox:
 def _standings(ids: list[Given]) -> QuerySet[Request, Any]:
     unchecked = Exists(SpotCheck.objects.filter(request=OuterRef("id"), is_fine=None))
     waits = Request.has_a_waiting_agent(a_time())
-    flags: tuple[Any, ...] = (waits, Q(escalated_at__isnull=False), unchecked)
+    flags: tuple[Any, ...] = (waits, Q(status__in=WAITING, escalates_at=None), unchecked)
     found = Request.objects.filter(id__in=ids)
     return found.values_list("team_id", "id", "status", "verdict_id", *flags)
 
@@ -179,7 +189,9 @@ _REQUESTS = PreparedForIds(
     lambda ids: (
         Request.objects.filter(id__in=ids)
         .order_by("submitted_at")
-        .select_related("team", "session__token", "verdict", "execution", "spot_check")
+        .select_related(
+            "team", "session__token", "verdict", "execution", "spot_check", "held_result"
+        )
         .defer("task", "explanation", "execution__live_output", "execution__traffic")
     )
 )

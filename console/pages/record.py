@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_GET, require_safe
 
+from approvals import history
 from approvals.access import Permission, may, teams_where
 from approvals.actions import disclosures
 from approvals.models import Session, User
@@ -24,6 +25,7 @@ def request_record(http: HttpRequest, user: User, request_id: UUID) -> HttpRespo
         "view": RequestView(request, user),
         "first": first,
         "first_findings": first and main_findings(first.revision.blocks, first.findings),
+        "undo": history.undos(request.session).get(str(request.id)),
         "erasure": getattr(request, "erasure", None),
         "may_erase": may(user, Permission.ADMINISTER, request.team_id),
     }

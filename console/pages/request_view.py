@@ -20,21 +20,28 @@ from approvals.models import (
     Status,
     User,
 )
-from approvals.policy.findings import Finding
+from approvals.policy.findings import Category, Finding, Harm
+from approvals.policy.results import covered_by
 from console.pages import cells, comparisons, story
 from console.pages.inbox import Tab
 from console.pages.listing import Listing, listings, main_findings
+from console.pages.result_view import OWNERS, ResultView
 from console.pages.run_view import FILES_LISTED, FileList, ListedFile, RunView
 from console.pages.traffic import TrafficView
 from sandbox.manifest import Entry
 
 LINES_IN_VIEW = 15
+_HARMS = {
+    Harm.PERMISSIONS: "set the permissions of",
+    Harm.CONTENT: "change",
+    Harm.DELETION: "delete",
+}
 
 
 def readable_requests(user: User) -> QuerySet[Request]:
     requests = Request.objects.filter(team__in=teams_where(user, Permission.READ))
     return requests.select_related(
-        "team", "session__token__owner", "verdict", "execution", "spot_check"
+        "team", "session__token__owner", "verdict", "execution", "spot_check", "held_result"
     )
 
 
@@ -66,14 +73,16 @@ class RequestView:
             request.team.paused_by,
         )
         void = len(self.void_approvals) if votes and request.status == Status.PENDING else 0
+        releases = self.result and (len(self.result.decisions), len(self.result.counted))
         depends_on = {
-            "heading": (stage, request.is_open and request.agent_waits, request.escalated_at),
+            "heading": (stage, request.is_open and request.agent_waits, request.is_escalated),
+            "release": self.result and request.status,
             "code": request.verdict_id,
             "conditions": request.verdict_id,
             "outcome": (stage, execution and execution.live_output),
             "rehearsal": (stage, rehearsal, rehearsed, paused),
-            "trail": (stage, votes, check, rehearsal, request.escalated_at),
-            "decision": (stage, votes, void, check, self.may_review, paused),
+            "trail": (stage, votes, check, rehearsal, request.is_escalated, releases),
+            "decision": (stage, votes, void, check, self.may_review, paused, releases),
         }
         return {
             region: hashlib.sha256(repr(state).encode()).hexdigest()[:12]
@@ -88,7 +97,7 @@ class RequestView:
         """The list that it is on."""
         if self.spot_check and self.spot_check.is_fine is None:
             return Tab.CHECKS
-        return Tab.WAITING if self.request.status == Status.PENDING else Tab.HISTORY
+        return Tab.WAITING if self.request.needs_a_person else Tab.HISTORY
 
     @cached_property
     def may_review(self) -> bool:
@@ -164,9 +173,8 @@ class RequestView:
 
     @cached_property
     def workspace(self) -> FileList:
-        inputs = set(self.session.inputs.manifest.files) if self.session.inputs else set()
         listed = [
-            ListedFile(self._input_url(index), entry, "input" if entry in inputs else "from a run")
+            ListedFile(self._input_url(index), entry, OWNERS[entry.owner])
             for index, entry in enumerate(self._files[:FILES_LISTED])
         ]
         return FileList(listed, len(self._files))
@@ -180,6 +188,26 @@ class RequestView:
             for index, entry in enumerate(self._files if loaded else ())
             if entry.sha256 in loaded and entry.size
         ]
+
+    @property
+    def may_harm_files(self) -> bool:
+        is_asked = self.verdict is not None and self.verdict.answer == "review"
+        return is_asked and any(each.category is Category.DESTRUCTIVE for each in self.findings)
+
+    @property
+    def holds_other_changes(self) -> bool:
+        assert self.verdict
+        return self.verdict.policy.policy.verdict_for(Category.DESTRUCTIVE) != "allow"
+
+    @property
+    def covered_files(self) -> list[tuple[str, str]]:
+        """The user's files that an approval lets the code harm, and how."""
+        return [(path, _HARMS[harm]) for path, harm in sorted(covered_by(self.findings).items())]
+
+    @cached_property
+    def result(self) -> ResultView | None:
+        is_held = hasattr(self.request, "held_result")
+        return ResultView(self.request, self._user) if is_held else None
 
     @cached_property
     def outcome(self) -> RunView | None:
@@ -196,9 +224,9 @@ class RequestView:
         latest = self.request.rehearsals.last()
         return RunView(latest, self.request.id, latest.id) if latest else None
 
-    @property
+    @cached_property
     def _files(self) -> tuple[Entry, ...]:
-        return self.verdict.workspace.manifest.files if self.verdict else ()
+        return self.session.manifest_at(self.verdict.workspace).files if self.verdict else ()
 
     def _input_url(self, index: int) -> str:
         return reverse("input", args=[self.request.id, index])

@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_http_methods, require_POST
 
 from approvals.access import Permission, ensure, may
-from approvals.actions import decisions, edits, rehearsals, spot_checks
+from approvals.actions import decisions, edits, rehearsals, releases, spot_checks
 from approvals.errors import Refusal
 from approvals.models import Request, User
 from console import refusals
@@ -29,6 +29,20 @@ def approve(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
 def reject(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
     digest, reason = http.POST.get("digest", ""), http.POST.get("reason", "")
     return _act(http, user, request_id, lambda r: decisions.reject(r, user, digest, reason))
+
+
+@require_POST
+@page
+def release(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
+    digest, note = http.POST.get("digest", ""), http.POST.get("reason", "")
+    return _act(http, user, request_id, lambda r: releases.release(r, user, digest, note))
+
+
+@require_POST
+@page
+def discard(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
+    digest, reason = http.POST.get("digest", ""), http.POST.get("reason", "")
+    return _act(http, user, request_id, lambda r: releases.discard(r, user, digest, reason))
 
 
 @require_POST

@@ -10,6 +10,8 @@ from approvals.models import Event, Request, Status
 _SENTENCES = {
     "session.opened": "{actor} opened the session",
     "session.inputs_stored": "{actor} sent the input files",
+    "session.files_updated": "{actor} sent newer files",
+    "session.undone": "{actor} undid {runs}",
     "session.kernel_lost": "The kernel's state was lost, because {loss}",
     "session.ended": "The session ended",
     "request.submitted": "{actor} asked to run code",
@@ -32,6 +34,11 @@ _SENTENCES = {
     "execution.started": "The runner started the code",
     "execution.stop_requested": "{actor} asked to stop it",
     "execution.ended": "{status}{exit}",
+    "result.held": "The policy held its changes to files",
+    "result.escalated": "Nobody had decided on its changes, so it was escalated",
+    "result.released": "{actor} released its changes",
+    "result.discarded": "{actor} discarded its changes",
+    "result.closed": "Its changes were discarded",
     "team.created": "{actor} created the team {name}",
     "team.paused": "{actor} paused the team",
     "team.resumed": "{actor} resumed the team",
@@ -115,7 +122,8 @@ def _sentence(event: Event) -> str:
     words = {"name": "an unknown user"} | event.content | data
     words |= {
         "actor": {"user": name, "token": f"The {holder} {name}"}.get(kind, f"The {kind}"),
-        "status": fields["status"] and Status(fields["status"]).label,
+        "status": fields["status"] and Status(data.get("ending", fields["status"])).label,
+        "runs": "a run" if (undone := len(data.get("undone", ()))) == 1 else f"{undone} runs",
         "verdict": "judged the edit" if is_edit else _VERDICTS.get(data.get("verdict")),
         "exit": "" if data.get("exit_code") is None else f" with exit status {data['exit_code']}",
         "role": data.get("role") or "none",

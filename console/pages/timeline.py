@@ -8,9 +8,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
+from approvals import history
 from approvals.access import Permission, may, teams_where
-from approvals.actions import sessions
-from approvals.models import Session, User
+from approvals.actions import sessions, workspaces
+from approvals.models import Session, User, WorkspaceUpdate
 from console.pages.frame import page
 from console.pages.request_view import RequestView, readable_requests
 
@@ -35,6 +36,8 @@ class Preview:
 @dataclass(frozen=True)
 class Step:
     view: RequestView
+    undo: WorkspaceUpdate | None
+    may_undo: bool
 
     @property
     def code(self) -> Preview:
@@ -54,6 +57,10 @@ def timeline(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
     requests = requests.select_related("erasure", "verdict__revision")
     shown = Paginator(requests, STEPS_A_PAGE).get_page(http.GET.get("page"))
     inputs = session.inputs.manifest.files if session.inputs else ()
+    may_review, undos = may(user, Permission.REVIEW, session.team_id), history.undos(session)
+    standing = history.standing_runs(session).values_list("request_id", flat=True)
+    undoable = set(standing) if may_review and not session.ended_at else set()
+    updates = session.updates.count()
     context = {
         "session": session,
         "inputs": inputs[:INPUTS_NAMED],
@@ -61,12 +68,17 @@ def timeline(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
         "page": shown,
         "self_test": next((r.verdict.self_test for r in reversed(shown) if r.verdict), None),
         "has_cells": requests.filter(verdict__kernel__isnull=False).exists(),
-        "steps": [Step(RequestView(request, user)) for request in shown],
-        "may_review": may(user, Permission.REVIEW, session.team_id),
+        "steps": [
+            Step(RequestView(each, user), undos.get(str(each.id)), each.id in undoable)
+            for each in shown
+        ],
+        "may_review": may_review,
         "may_erase": may(user, Permission.ADMINISTER, session.team_id)
         and not session.erasures.filter(request=None).exists(),
         "is_busy": any(request.is_open for request in shown),
-        "version": "-".join([str(bool(session.ended_at)), *(r.status for r in shown)]),
+        "version": "-".join(
+            [str(bool(session.ended_at)), str(updates), *(r.status for r in shown)]
+        ),
     }
     return render(http, "timeline.html", context)
 
@@ -76,6 +88,14 @@ def timeline(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
 def end(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
     sessions.end(_readable(user, session_id), user)
     return redirect("session", session_id)
+
+
+@require_POST
+@page
+def undo(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
+    request = get_object_or_404(readable_requests(user), id=request_id)
+    workspaces.undo_since(request, user)
+    return redirect("session", request.session_id)
 
 
 def _readable(user: User, session_id: UUID) -> Session:

@@ -12,7 +12,7 @@ from approvals import hints, outage
 from approvals.actions import submissions
 from approvals.errors import Refusal
 from approvals.models import Request, Status, Token
-from approvals.models.status import OPEN
+from approvals.models.status import OPEN, WAITING
 from console.api import problems, rate
 from console.api.auth import caller, secret_in
 from console.api.schemas import RequestOut
@@ -59,7 +59,7 @@ class AgentSocket(LiveSocket):
         return [hints.request_group(request.id)]
 
     async def read_news(self) -> str | None:
-        may_resume = self._sent_status == Status.PENDING
+        may_resume = self._sent_status in WAITING
         with rounds.held_back() if may_resume else nullcontext():
             return await self._news()
 

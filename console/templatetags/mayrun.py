@@ -25,6 +25,8 @@ _BUSY, _GOOD, _BAD = Look("busy", "●"), Look("good", "✓"), Look("bad", "✕"
 _QUIET = Look("quiet", "○")
 _LOOKS: dict[str, Look] = {
     Status.PENDING: Look("warn", "◆"),
+    Status.AWAITING_RELEASE: Look("warn", "◆"),
+    Status.DISCARDED: _BAD,
     Status.APPROVED: _GOOD,
     Status.QUEUED: _BUSY,
     Status.RUNNING: _BUSY,

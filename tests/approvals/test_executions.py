@@ -9,9 +9,9 @@ from approvals.actions import (
     executions,
     processes,
     profiles,
-    sessions,
     submissions,
     tokens,
+    uploads,
 )
 from approvals.errors import Conflict
 from approvals.models import (
@@ -25,6 +25,7 @@ from approvals.models import (
     Snapshot,
 )
 from approvals.runner.tasks import ExecutionTask
+from approvals.trees import tree_of
 from sandbox.jobs import Ending, Outcome
 from sandbox.profiles import Limits, Profile
 from tests.rig.cast import fresh, key
@@ -37,7 +38,8 @@ def change_code(cast):
 
 
 def change_workspace(cast):
-    Session.objects.update(workspace=Snapshot.of(cast.files({"planted.py": b""})))
+    tree = tree_of(cast.files({"planted.py": b""}))
+    Session.objects.update(workspace=Snapshot.of(tree, cast.session.id))
 
 
 def change_image(cast):
@@ -190,7 +192,7 @@ def test_inputs_cannot_be_swapped_under_a_request(cast):
     cast.submit()
 
     with pytest.raises(Conflict, match="before the session's first request"):
-        sessions.set_inputs(cast.session, cast.files({"a.csv": b"1"}))
+        uploads.set_inputs(cast.session, cast.files({"a.csv": b"1"}))
 
 
 def test_an_abandoned_session_is_ended(cast):

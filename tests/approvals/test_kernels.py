@@ -249,7 +249,9 @@ def test_a_kernel_is_given_up_as_soon_as_its_profile_changes(cast):
     service = RunnerService("console", "store")
     service.id = cast.runner_id
     version, kernel = ProfileVersion.current("jupyter"), KernelState(str(session.kernel_id))
-    binding = Binding(session.id, (), "sha256:first", version.profile, 5, Manifest(), kernel=kernel)
+    binding = Binding(
+        session.id, (), "sha256:first", version.profile, 5, Manifest(), "", kernel=kernel
+    )
     sandbox = Mock(usable=True)
     service._pool.give_back(binding, sandbox, keep=True)
     service._drop_idle_sandboxes()

@@ -10,7 +10,7 @@ from django.test import Client
 from django.urls import get_resolver
 
 from approvals.access import System
-from approvals.actions import identities, people, sessions, teams, tokens, totp
+from approvals.actions import identities, people, teams, tokens, totp, uploads
 from approvals.models import Role, Token
 from console import asgi
 from console.sign_in.environment import Oidc
@@ -180,7 +180,7 @@ def test_every_socket_has_a_rule():
 
 @pytest.fixture
 def path_of(cast):
-    sessions.set_inputs(cast.session, cast.files({"in.csv": b"1"}))
+    uploads.set_inputs(cast.session, cast.files({"in.csv": b"1"}))
     request = cast.submit()
     rehearsal = cast.rehearsed(request)
     request = cast.finish(request, files={"out.csv": b"2"})

@@ -1,6 +1,6 @@
 import pytest
 
-from approvals.actions import sessions
+from approvals.actions import uploads
 from tests.rig.cast import FLAGGED
 
 HOSTILE = '"><x-evil onload=1>\x1b[31m\u202e{{7*7}}'
@@ -9,7 +9,7 @@ HOSTILE = '"><x-evil onload=1>\x1b[31m\u202e{{7*7}}'
 @pytest.fixture
 def request_with_hostile_text(cast):
     session = cast.open_session(HOSTILE, on_behalf_of=HOSTILE)
-    sessions.set_inputs(session, cast.files({HOSTILE: b"1"}))
+    uploads.set_inputs(session, cast.files({HOSTILE: b"1"}))
     return cast.finished(
         f"{FLAGGED}# {HOSTILE}",
         output=HOSTILE.encode() + b"\xff",

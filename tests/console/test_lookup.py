@@ -10,7 +10,7 @@ from asgiref.sync import async_to_sync
 from django.test import Client
 
 from approvals.access import System
-from approvals.actions import sessions, tokens
+from approvals.actions import tokens, uploads
 from approvals.models import Event, Token
 from tests.rig.cast import FLAGGED
 
@@ -22,7 +22,7 @@ INPUT = hashlib.sha256(b"payments").hexdigest()
 def requests(cast, client):
     client.force_login(cast.otto)
     with_file = cast.open_session("=Zahlungen, 支払い")
-    sessions.set_inputs(with_file, cast.files({"2025/Ma\u0308rz data.csv": b"payments"}))
+    uploads.set_inputs(with_file, cast.files({"2025/Ma\u0308rz data.csv": b"payments"}))
     long_output = b"head-word " + b"." * 70_000 + b" middle-word " + b"." * 70_000 + b" tail-word"
     return {
         "read": cast.finished(FLAGGED + "df.groupby('<b>')", long_output, session=with_file),

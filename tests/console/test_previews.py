@@ -3,7 +3,7 @@ import re
 import pytest
 from django.utils.html import strip_tags
 
-from approvals.actions import sessions
+from approvals.actions import uploads
 from approvals.actions.submissions import Context, submit
 from approvals.store import TeamFiles
 from console.pages.previews import preview_of
@@ -69,7 +69,7 @@ def test_code_has_the_lines_that_its_interpreter_would_run(preview, name, saved,
 
 @pytest.mark.parametrize("name", ["setup", "notes.csv", "chart.png"])
 def test_a_file_that_the_code_runs_is_shown_as_code_whatever_its_name(cast, client, name):
-    sessions.set_inputs(cast.session, cast.files({name: b"echo a\r# ; ls\n"}))
+    uploads.set_inputs(cast.session, cast.files({name: b"echo a\r# ; ls\n"}))
     request = submit(cast.session, key(), [("sh", f"bash {name}")], Context())
     client.force_login(cast.rita)
 

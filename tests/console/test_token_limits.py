@@ -11,7 +11,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from approvals.access import System
-from approvals.actions import deadlines, decisions, erasure, sessions, submissions, tokens
+from approvals.actions import deadlines, decisions, erasure, sessions, submissions, tokens, uploads
 from approvals.errors import Forbidden, Invalid
 from approvals.models import Event, Request, Token
 from console.api import rate
@@ -144,7 +144,7 @@ def test_inputs_that_do_not_fit_are_refused_and_store_nothing(cast, agent, setti
 def test_erasure_makes_room_once_no_session_holds_the_content(cast, agent):
     limit(cast, stored_mib=1)
     one, other = cast.open_session(), cast.open_session()
-    sessions.set_inputs(other, cast.files({"in.bin": b"a" * MIB}))
+    uploads.set_inputs(other, cast.files({"in.bin": b"a" * MIB}))
     limit(cast, stored_mib=2)
     cast.finished(session=one, output=b"12345", files={"out.bin": b"a" * MIB})
     limit(cast, stored_mib=1)

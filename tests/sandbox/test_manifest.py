@@ -13,7 +13,6 @@ def test_folders_are_implied_and_entries_sorted():
         ("a/z", Kind.FILE),
         ("b", Kind.FILE),
     ]
-    assert Manifest.from_json(manifest.to_json()) == manifest
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ class Rig:
 
     def use(self, profile, *, keep):
         """Return the containers that existed while the sandbox was out."""
-        binding = Binding(uuid.uuid4(), (), self.image_id, profile, 5, Manifest())
+        binding = Binding(uuid.uuid4(), (), self.image_id, profile, 5, Manifest(), "")
         sandbox = self.pool.take(binding)
         existing = self.containers()
         self.pool.give_back(binding, sandbox, keep=keep)

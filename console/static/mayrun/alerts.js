@@ -1,7 +1,7 @@
 // Browser notifications, for a reviewer who has the queue open in some other tab.
 
 const offer = document.getElementById("notify-me");
-const waiting = () => [...document.querySelectorAll('#rows li[data-due^="pending"]')];
+const waiting = () => [...document.querySelectorAll('#rows :is([data-due^="pending"], [data-due^="awaiting_release"])')];
 const stateOf = (row) => `${row.id} ${row.dataset.due}`;
 
 if (offer && "Notification" in window) {
@@ -15,7 +15,8 @@ if (offer && "Notification" in window) {
     for (const row of waiting().filter((each) => !known.has(stateOf(each)))) {
       known.add(stateOf(row));
       if (Notification.permission !== "granted" || document.hasFocus()) continue;
-      const title = row.dataset.due.endsWith("escalated") ? "Code is still waiting for review" : "Code needs review";
+      const what = row.dataset.due.startsWith("pending") ? "Code" : "A result";
+      const title = `${what} ${row.dataset.due.endsWith("escalated") ? "is still waiting for" : "needs"} review`;
       const notification = new Notification(title, { body: row.querySelector("strong").textContent, tag: row.id });
       notification.onclick = () => {
         window.focus();

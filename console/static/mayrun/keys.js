@@ -23,6 +23,13 @@ document.addEventListener("htmx:confirm", (event) => {
   document.getElementById("bar-error").textContent = "The code has just been edited. Read it again.";
 });
 
+// The second half of a double click on Approve must not release what nobody has seen.
+document.addEventListener(
+  "click",
+  (event) => event.detail > 1 && event.target.closest("[data-no-double-click]") && event.stopPropagation(),
+  { capture: true },
+);
+
 function step(by) {
   const rows = [...document.querySelectorAll("#rows a")];
   const next = rows[rows.findIndex((row) => row.hasAttribute("aria-current")) + by];

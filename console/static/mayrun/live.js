@@ -41,6 +41,11 @@
     }
   });
 
+  // A row that was cleared away once it was approved comes back if its result is held.
+  on("htmx:oobErrorNoTarget", ({ detail: { content } }) => {
+    if (content.dataset.due) htmx.swap("#rows", content.outerHTML, { swapStyle: "beforeend" });
+  });
+
   on("htmx:beforeSwap", ({ detail }) => {
     const { target, xhr } = detail;
     if ("takesAnswers" in target.dataset && xhr.getResponseHeader("Mayrun-Answer")) {

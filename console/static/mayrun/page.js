@@ -56,10 +56,11 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
 let awaited = null;
 document.addEventListener("htmx:beforeRequest", ({ detail }) => (awaited = detail.elt.dataset.reveals));
 document.addEventListener("htmx:wsAfterMessage", () => {
-  const panel = awaited && document.getElementById(awaited);
+  const held = document.getElementById("changes");
+  const panel = awaited && (held ?? document.getElementById(awaited));
   if (!panel) return;
-  panel.scrollIntoView({ block: "nearest" });
-  if (panel.querySelector("[data-ended]")) awaited = null;
+  panel.scrollIntoView({ block: held ? "start" : "nearest" });
+  if (held || panel.querySelector("[data-ended]")) awaited = null;
 });
 for (const takingOver of ["wheel", "touchmove"]) document.addEventListener(takingOver, () => (awaited = null));
 

@@ -19,6 +19,7 @@ from approvals.actions import (
     scrubbing,
     sessions,
     spot_checks,
+    uploads,
 )
 from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
@@ -58,7 +59,7 @@ def personal(cast):
     """An ended session with the word "private" in every place that can hold content."""
     cast.use_policy("spot_check_percent = 100")
     session = cast.open_session("private title", on_behalf_of="private person")
-    sessions.set_inputs(session, cast.files({"private.csv": b"private input"}))
+    uploads.set_inputs(session, cast.files({"private.csv": b"private input"}))
     words = dict.fromkeys(["requester", "task", "explanation"], "private words")
     request = cast.submit("import private_module", session, **words)
     rehearsed(cast, request, b"private trial", {"private.tmp": b"private draft"})
@@ -133,12 +134,12 @@ def test_a_file_goes_with_its_last_holder_and_the_holders_are_listed_first(cast,
 
 
 def test_a_file_that_is_being_uploaded_again_is_not_deleted(cast):
-    sessions.set_inputs(cast.session, cast.files({"in.csv": b"1"}))
+    uploads.set_inputs(cast.session, cast.files({"in.csv": b"1"}))
     sessions.leave(cast.session)
     uploading = cast.files({"in.csv": b"1"})
 
     erasure.erase(cast.session, None, "Asked.", cast.ada)
-    sessions.set_inputs(cast.open_session(), uploading)
+    uploads.set_inputs(cast.open_session(), uploading)
     scrubbing.delete_released_files()
 
     verify()

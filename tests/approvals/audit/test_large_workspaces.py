@@ -5,7 +5,7 @@ import gc
 import pytest
 
 from approvals import bundles
-from approvals.actions import erasure, indexing, sessions, submissions, writing
+from approvals.actions import erasure, indexing, sessions, submissions, uploads, writing
 from approvals.audit import request_rows
 from approvals.audit.verify import verify
 from approvals.models import Snapshot
@@ -19,7 +19,7 @@ def large(cast, monkeypatch):
     monkeypatch.setattr(bundles, "BATCH_LENGTH", 1000)
     for number in range(3):
         session = cast.open_session()
-        sessions.set_inputs(session, cast.files({f"large-{number}/{n}": b"1" for n in range(10)}))
+        uploads.set_inputs(session, cast.files({f"large-{number}/{n}": b"1" for n in range(10)}))
         submissions.withdraw(cast.submit(session=session))
 
 

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from approvals.access import System
-from approvals.actions import decisions, edits, executions, sessions, tokens
+from approvals.actions import decisions, edits, executions, sessions, tokens, uploads
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.audit.keys import Signer
@@ -18,7 +18,7 @@ from tests.rig.evidence import checked, receipt_of
 
 
 def test_a_receipt_ties_together_everything_about_a_run(cast):
-    sessions.set_inputs(cast.session, cast.files({"in.csv": b"1"}))
+    uploads.set_inputs(cast.session, cast.files({"in.csv": b"1"}))
     request = cast.finished(output=b"\xff42\n", files={"out.csv": b"2"}, note="Go on.")
 
     text = receipt_of(cast.session, request)
@@ -93,7 +93,7 @@ def test_an_awkward_event_or_reason_cannot_be_left_out(cast):
 
 def test_the_command_says_what_it_checked_and_exits_by_the_result(cast, tmp_path, capsys):
     session = cast.open_session("Sales\x1b[2J\nVERIFIED")
-    sessions.set_inputs(session, cast.files({"in.csv": b"1"}))
+    uploads.set_inputs(session, cast.files({"in.csv": b"1"}))
     receipt, keys, held = tmp_path / "receipt", tmp_path / "keys", tmp_path / "held"
     receipt.write_bytes(receipt_of(session, cast.finished(session=session)))
     keys.write_text(f"\ufeff{Signer.new().public_key}\r\n{Signer.load().public_key}\r\n")

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from approvals.actions import checkpoints, indexing, sessions
+from approvals.actions import checkpoints, indexing, uploads
 from approvals.audit import keys, proofs
 from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
@@ -27,7 +27,7 @@ def examples(count):
 @pytest.fixture
 def kept(cast):
     """A checkpoint of a short history, as an auditor would keep it."""
-    sessions.set_inputs(cast.session, cast.files({"in.csv": b"a,b\n1,2\n"}))
+    uploads.set_inputs(cast.session, cast.files({"in.csv": b"a,b\n1,2\n"}))
     cast.finished(files={"in.csv": b"a,b\n1,2\n", "out.csv": b"3\n"}, note="Fine.")
     cast.rejected("import os\nos.remove('in.csv')")
     cast.finished("print('é')", output="é\n".encode())

@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from approvals.actions import edits, sessions, spot_checks, submissions
+from approvals.actions import edits, sessions, spot_checks, submissions, uploads
 from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
 from approvals.models import Event
@@ -14,7 +14,7 @@ from tests.rig.evidence import unguarded
 
 @pytest.fixture
 def history(cast):
-    sessions.set_inputs(cast.session, cast.files({"in.csv": b"1"}))
+    uploads.set_inputs(cast.session, cast.files({"in.csv": b"1"}))
     cast.finished(files={"in.csv": b"1", "out.csv": b"2"})
     cast.rejected("import os\nos.remove('in.csv')")
     cast.submit("(")

@@ -51,7 +51,7 @@ def test_hanging_removals_hold_up_shutdown_but_no_start_on_docker(monkeypatch):
 
     monkeypatch.setattr(docker, "start", start)
     removals = [backends.of(AZURE).owner.chores.start(released.wait) for _ in range(6)]
-    binding = Binding(uuid.uuid4(), (), "image", Profile(), 5, Manifest())
+    binding = Binding(uuid.uuid4(), (), "image", Profile(), 5, Manifest(), "")
     try:
         threading.Thread(target=pool.take, args=[binding]).start()
         assert started.wait(30)

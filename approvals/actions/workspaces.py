@@ -1,0 +1,86 @@
+"""Changes a workspace between runs: the step that uploads share, and undo."""
+
+from collections.abc import Sequence
+
+from approvals import trees
+from approvals.access import Permission, ensure
+from approvals.actions import sessions
+from approvals.actions.writing import writing
+from approvals.audit import entries
+from approvals.audit.log import record
+from approvals.errors import Conflict
+from approvals.history import standing_runs
+from approvals.models import Execution, Request, Session, Snapshot, User, WorkspaceUpdate
+from approvals.models.status import LIVE
+from sandbox.manifest import InvalidManifest, Manifest
+
+
+def ensure_at_rest(session: Session) -> None:
+    """The files cannot change under a reviewer, or under a run."""
+    sessions.ensure_open(session)
+    if session.requests.filter(status__in=LIVE).exists():
+        raise Conflict("A request of this session is under way. Try again when it has ended.")
+
+
+def move_on(
+    session: Session,
+    tree: trees.Tree,
+    undone: Sequence[Execution] = (),
+    by: User | None = None,
+    key: str = "",
+) -> WorkspaceUpdate:
+    """Call it inside `writing()`, with the session as it was when the tree was made."""
+    now = Session.objects.get(id=session.id)
+    ensure_at_rest(now)
+    if now.workspace_id != session.workspace_id:
+        raise Conflict("The workspace has just changed. Try again.")
+    session.workspace = Snapshot.of(tree, session.id, is_kept=True)
+    session.save(update_fields=["workspace"])
+    ids = [str(run.request_id) for run in undone]
+    update = session.updates.create(workspace=session.workspace, undone=ids, by=by, key=key)
+    record(entries.workspace_updated(session, update))
+    return update
+
+
+def undo_last(session: Session, key: str) -> tuple[Manifest, Snapshot]:
+    """For the agent. Gives the workspace before and after. A repeat changes nothing."""
+    before = session.workspace.manifest
+    if session.updates.filter(key=key).exists():
+        return before, session.workspace
+    ensure_at_rest(session)
+    last = next((run for run in standing_runs(session) if run.changes), None)
+    if last is None:
+        raise Conflict("There is nothing to undo: no run's changes are left in the workspace.")
+    _undo(session, [last], None, key)
+    return before, session.workspace
+
+
+def undo_since(request: Request, reviewer: User) -> None:
+    """Takes back the request's run, and every later one."""
+    ensure(reviewer, Permission.REVIEW, request.team_id)
+    session = Session.objects.get(id=request.session_id)
+    ensure_at_rest(session)
+    runs = list(standing_runs(session).filter(request__submitted_at__gte=request.submitted_at))
+    if request.id not in [run.request_id for run in runs]:
+        raise Conflict("That run has no changes left in the workspace.")
+    _undo(session, runs, reviewer, "")
+
+
+def _undo(session: Session, runs: Sequence[Execution], by: User | None, key: str) -> None:
+    """Takes the latest run first. What the user has sent since a run stays as they sent it."""
+    now = {entry.path: entry for entry in session.manifest_at(session.workspace).entries}
+    for run in runs:
+        before = {entry.path: entry for entry in session.manifest_at(run.verdict.workspace).entries}
+        assert run.workspace
+        after = {entry.path: entry for entry in session.manifest_at(run.workspace).entries}
+        for path in before.keys() | after.keys():
+            left, found = after.get(path), now.get(path)
+            if before.get(path) != left and (left and left.content) == (found and found.content):
+                now.pop(path, None)
+                now |= {path: before[path]} if path in before else {}
+    try:
+        tree = trees.tree_of(Manifest.of(now.values()))
+    except InvalidManifest as error:
+        raise Conflict(f"A later upload is in the way of the undo. {error}") from None
+    with writing():
+        move_on(session, tree, runs, by, key)

@@ -1,0 +1,74 @@
+import json
+from collections.abc import Collection
+from functools import cached_property
+from itertools import islice
+from typing import Any
+from uuid import UUID
+
+from django.db import models
+
+from approvals import trees
+from approvals.digests import digest_of
+from sandbox.manifest import InvalidManifest, Manifest
+
+# Fewer than any database takes as the parameters of one query.
+HASHES_A_QUERY = 500
+
+
+class Snapshot(models.Model):
+    """A workspace at one moment."""
+
+    sha256 = models.CharField(max_length=64)
+    # The root of its tree. In version 1, the whole list of its files.
+    stored = models.JSONField()
+    # Whose nodes it is made of. None in version 1.
+    session_id = models.UUIDField(null=True)
+    entry_count = models.PositiveIntegerField(db_default=0)
+    # Whether it has ever been its session's workspace. The agent learns nothing of any other.
+    is_kept = models.BooleanField(db_default=False)
+
+    @classmethod
+    def of(cls, tree: trees.Tree, session_id: UUID, *, is_kept: bool = False) -> "Snapshot":
+        nodes = [
+            TreeNode(session_id=session_id, sha256=sha256, text=text)
+            for sha256, text in tree.nodes.items()
+        ]
+        TreeNode.objects.bulk_create(nodes, HASHES_A_QUERY, ignore_conflicts=True)
+        snapshot = cls.objects.create(
+            sha256=digest_of(tree.stored),
+            stored=tree.stored,
+            session_id=session_id,
+            entry_count=len(tree.manifest.entries),
+            is_kept=is_kept,
+        )
+        snapshot.manifest = tree.manifest
+        return snapshot
+
+    @classmethod
+    def empty(cls, session_id: UUID) -> "Snapshot":
+        return cls.of(trees.tree_of(Manifest()), session_id, is_kept=True)
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        return trees.manifest_of(self.stored, self.fetch)
+
+    def fetch(self, hashes: Collection[str]) -> dict[str, Any]:
+        """Each node is checked against its hash, since an approval covers only the root's."""
+        found, wanted = {}, iter(hashes)
+        while few := list(islice(wanted, HASHES_A_QUERY)):
+            rows = TreeNode.objects.filter(session_id=str(self.session_id), sha256__in=few)
+            found |= {trees.hash_of(text): text for text in rows.values_list("text", flat=True)}
+        if found.keys() != set(hashes):
+            raise InvalidManifest(f"The workspace manifest {self.sha256} was altered.")
+        return {sha256: json.loads(text) for sha256, text in found.items()}
+
+
+class TreeNode(models.Model):
+    """A folder's listing, or a part of one. A session's snapshots share it."""
+
+    session = models.ForeignKey("approvals.Session", models.PROTECT, "nodes", db_index=False)
+    sha256 = models.CharField(max_length=64)
+    text = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["session", "sha256"], name="one_node")]

@@ -1,0 +1,57 @@
+"""Whose each file is: the user's, or the session's own."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from approvals.models import MadeFile, Session
+from approvals.models.snapshots import HASHES_A_QUERY
+from sandbox.manifest import Entry, Kind, Manifest, Owner
+
+
+def of_upload(session: Session, upload: Manifest) -> Manifest:
+    """An upload is the user's, unless it is writable or this token's own runs made it."""
+    prints = [fingerprint(session, entry) for entry in upload.files]
+    made: set[str] = set()
+    for start in range(0, len(prints), HASHES_A_QUERY):
+        rows = MadeFile.objects.filter(fingerprint__in=prints[start : start + HASHES_A_QUERY])
+        made.update(rows.values_list("fingerprint", flat=True))
+
+    def owner(entry: Entry) -> Owner:
+        if entry.kind is Kind.FOLDER or fingerprint(session, entry) in made:
+            return Owner.SESSION
+        return Owner.WRITABLE if _is_among(entry.path, session.writable) else Owner.USER
+
+    return Manifest(tuple(replace(entry, owner=owner(entry)) for entry in upload.entries))
+
+
+def after_run(before: Manifest, after: Manifest) -> Manifest:
+    """A user's file stays theirs when it is changed or moved, and keeps its time if it is not."""
+    if after == before:
+        return before
+    theirs = {entry.path: entry for entry in before.files if entry.owner is not Owner.SESSION}
+    gone = theirs.keys() - {entry.path for entry in after.files}
+    moved = {theirs[path].sha256: theirs[path].owner for path in sorted(gone) if theirs[path].size}
+
+    def owned(entry: Entry) -> Entry:
+        was = theirs.get(entry.path) if entry.kind is Kind.FILE else None
+        if was and was.content == entry.content:
+            return was
+        return replace(entry, owner=was.owner if was else moved.get(entry.sha256, Owner.SESSION))
+
+    return Manifest(tuple(map(owned, after.entries)))
+
+
+def fingerprint(session: Session, entry: Entry) -> str:
+    return hashlib.sha256(f"{session.token_id}:{entry.sha256}:{entry.path}".encode()).hexdigest()
+
+
+def _is_among(path: str, globs: Iterable[str]) -> bool:
+    """A folder's name stands for all that is in it."""
+    return any(
+        f"{path}/".startswith(f"{glob}/")
+        or fnmatchcase(path, glob)
+        or fnmatchcase(path, f"{glob}/*")
+        for glob in globs
+    )

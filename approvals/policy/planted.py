@@ -1,0 +1,95 @@
+"""Files that the tools on a user's machine would run or obey, merely because they are there."""
+
+import re
+from collections.abc import Collection
+
+from approvals.policy.python.names import INSTALLED
+from sandbox.manifest import Change, ChangeKind
+
+# By what reads them. Each is matched against the file's name, in lower case.
+_NAMES = {
+    "build tools run it": r"""
+        (gnu)?makefile(\.(am|in|pl))? | .*\.(mk|mak|cmake|gradle|bazel|bzl|ninja|gemspec|nix)
+        | .*\.(gradle\.kts|csproj|vbproj|fsproj|vcxproj|sln|props|targets|tf) | cmakelists\.txt
+        | (just|rake|gem|pod|brew|proc|vagrant|tilt|snake|earth|docker|container|pip)file(\..*)?
+        | .*\.dockerfile | (docker-)?compose(\..*)?\.ya?ml | taskfile\.ya?ml | sconstruct
+        | sconscript | meson\.build | configure(\.ac)? | gradlew | mvnw | gradle.*\.properties
+        | build\.(rs|xml|sbt|zig) | pom\.xml | binding\.gyp | (setup|noxfile|fabfile|dodo)\.py
+        | (manage|tasks|hatch_build|conanfile|gunicorn\.conf)\.py | (gulp|grunt)file\..*
+        | .*\.config\.[cm]?[jt]s | [jt]sconfig(\..*)?\.json | dvc\.yaml | dbt_project\.yml
+        """,
+    "package managers obey it": r"""
+        (pyproject|cargo|uv|poetry|pixi|mise|hatch|pdm|bunfig|rust-toolchain)\.toml | setup\.cfg
+        | (.*[-_])?(requirements|constraints)([-_.](dev|test|docs|ci|lock|prod))?\.(txt|in)
+        | environment\.ya?ml | (package(-lock)?|composer|deno|npm-shrinkwrap)\.json
+        | (uv|poetry|pdm|pixi|yarn|cargo|composer|renv|flake)\.lock | pnpm-.*\.yaml
+        | pylock.*\.toml | go\.(mod|sum|work) | pip\.(conf|ini) | pyvenv\.cfg | nuget\.config
+        """,
+    "test runners and linters run it": r"""
+        conftest\.py | test_.*\.py | .*_test\.(py|go) | tests?\.py | .*\.(test|spec)\.[cm]?[jt]sx?
+        | (pytest|tox|mypy)\.(ini|toml) | pylintrc | ruff\.toml | lefthook\.ya?ml
+        """,
+    "CI services run it": r"""
+        jenkinsfile(\..*)? | (azure-pipelines|bitbucket-pipelines|cloudbuild|buildspec)\.ya?ml
+        | (appveyor|action|mkdocs|serverless)\.ya?ml | netlify\.toml | vercel\.json | codeowners
+        """,
+    "editors and coding agents obey it": r"""
+        (agents?|claude|gemini|qwen|copilot-instructions|skill)(\.(local|override))?\.md
+        | (mcp|opencode|devcontainer|pyrightconfig|claude_desktop_config)\.jsonc?
+        | .*\.(code-workspace|sublime-project|rproj|mdc) | oai_config_list.*
+        """,
+    "Python loads it unasked": r"""
+        (site|user)customize\.py | .*\.(pth|egg-link|py[cod]|so)
+        | matplotlibrc | entry_points\.txt | (ipython|jupyter)_.*config\.(py|json)
+        """,
+    "the system runs it by its name": r"""
+        .*\.(exe|com|bat|cmd|ps1|vbs|wsf|hta|scr|msi|dll|dylib|lnk|scf|url|desktop|command)
+        | desktop\.ini | autorun\.inf
+        """,
+}
+_RULES = [(why, re.compile(names, re.VERBOSE | re.DOTALL)) for why, names in _NAMES.items()]
+_TOOL_FOLDERS = frozenset({"node_modules", "site-packages", "__pycache__", "__pypackages__"})
+# Windows' short name for a dot-path drops the dot: `GIT~1` is `.git`.
+_SHORT_NAME = re.compile(r"[^.]{1,6}~\d(\..{1,3})?")
+# Beyond the sandbox's own: what a host often has, and what its libraries import if they find it.
+_LIBRARIES = frozenset(
+    """
+    aiohttp annotationlib anthropic anyio attr attrs autogen autogen_agentchat autogen_core
+    autogen_ext backports bcrypt black boto3 botocore bottleneck brotli brotlicffi bs4 cchardet
+    certifi cffi chardet charset_normalizer click colorama compression coverage cryptography cython
+    dateutil defusedxml django docker dotenv fastapi flask fsspec gevent google greenlet h11 h2
+    html5lib httpcore httpx idna ipykernel ipython jinja2 keyring langchain lxml lz4 markupsafe
+    mayrun mcp msgpack msvcrt mypy numba numexpr openai openssl org orjson packaging pluggy psutil
+    pydantic pygments pytest pytz rich simplejson six sniffio socks socksio sqlalchemy tensorflow
+    tiktoken toml tomli torch tqdm transformers trio typing_extensions ujson uvloop websockets
+    wheel yaml zstandard
+    """.split()  # noqa: SIM905 (a list of strings would take a line each)
+)
+_TAKEN = _LIBRARIES | {name.lower() for name in INSTALLED}
+
+
+def why_planted(change: Change, own_modules: Collection[str]) -> str:
+    """Empty for an ordinary file. `own_modules` has the names of the user's, in lower case."""
+    entry = change.entry
+    # As the laxest host reads it: Windows splits at `\`, and drops streams and trailing dots.
+    parts = [part.partition(":")[0].rstrip(". ") for part in re.split(r"[/\\]", entry.path.lower())]
+    if any(part.startswith(".") or _SHORT_NAME.fullmatch(part) for part in parts):
+        return "tools keep their settings and hooks in hidden paths"
+    if _TOOL_FOLDERS.intersection(parts[:-1]):
+        return "programs load their libraries from that folder"
+    for why, names in _RULES:
+        if names.fullmatch(parts[-1]):
+            return why
+    module = module_name(parts)
+    if change.kind is ChangeKind.NEW and (module in _TAKEN or module in own_modules):
+        return f"Python could load it in place of the module `{module}`"
+    if change.before and change.before.executable:
+        return ""
+    return "it is marked as a program" if entry.executable else ""
+
+
+def module_name(parts: list[str]) -> str:
+    """What an import would call the file, from its own folder. Empty if it is no module."""
+    if parts[-1] == "__init__.py":
+        return parts[-2] if len(parts) > 1 else ""
+    return parts[-1].removesuffix(".py") if parts[-1].endswith(".py") else ""
