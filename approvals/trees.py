@@ -41,15 +41,17 @@ def tree_of(manifest: Manifest) -> Tree:
 
 
 def manifest_of(stored: Mapping[str, Any], fetch: Fetch) -> Manifest:
-    entries = (
-        Entry(**row | {"kind": Kind(row["kind"]), "owner": Owner(row.get("owner", Owner.SESSION))})
-        for row in entries_in(stored, fetch)
-    )
+    entries = map(_entry, entries_in(stored, fetch))
     return Manifest(tuple(sorted(entries, key=lambda entry: entry.path)))
 
 
 def hash_of(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _entry(row: Row) -> Entry:
+    named: Row = {"kind": Kind(row["kind"]), "owner": Owner(row.get("owner", Owner.SESSION))}
+    return Entry(**row | named)
 
 
 def _node(rows: list[Row], nodes: dict[str, str], digit: int = 0) -> Row:

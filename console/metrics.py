@@ -35,7 +35,7 @@ class Queue(Collector):
         found = {
             (team_id, status): (count, since)
             for team_id, status, count, since in groups.annotate(
-                Count("id"), Min(Coalesce("held_result__held_at", "verdict__judged_at"))
+                Count("id"), since=Min(Coalesce("held_result__held_at", "verdict__judged_at"))
             )
         }
         now = timezone.now()

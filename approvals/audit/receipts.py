@@ -54,7 +54,7 @@ def chunks(issue: Event, checkpoint: Checkpoint) -> Iterator[bytes]:
         proof = list(map(to_base64, proofs.inclusion_path(event.number, checkpoint.size)))
         yield _separator(index) + json.dumps(exported(event) | {"proof": proof}).encode()
     yield b'\n ],\n "manifests": {'
-    nodes = {}
+    nodes: dict[str, object] = {}
     for index, sha256 in enumerate(sorted(manifests)):
         if (snapshot := Snapshot.objects.filter(sha256=sha256).first()) is None:
             raise Damage(f"The workspace manifest {sha256} is missing.")

@@ -54,7 +54,8 @@ class Snapshot(models.Model):
 
     def fetch(self, hashes: Collection[str]) -> dict[str, Any]:
         """Each node is checked against its hash, since an approval covers only the root's."""
-        found, wanted = {}, iter(hashes)
+        found: dict[str, str] = {}
+        wanted = iter(hashes)
         while few := list(islice(wanted, HASHES_A_QUERY)):
             rows = TreeNode.objects.filter(session_id=str(self.session_id), sha256__in=few)
             found |= {trees.hash_of(text): text for text in rows.values_list("text", flat=True)}
