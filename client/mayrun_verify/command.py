@@ -62,7 +62,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _matches(receipt: Receipt, paths: Sequence[Path]) -> Iterator[str]:
-    entries = [entry for manifest in receipt.manifests.values() for entry in manifest["entries"]]
+    entries = [entry for name in receipt.manifests for entry in receipt.files_in(name).values()]
     for path in paths:
         with path.open("rb") as held:
             sha256 = hashlib.file_digest(held, "sha256").hexdigest()

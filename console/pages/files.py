@@ -53,7 +53,7 @@ def output(
 @require_safe
 @page
 def effects(http: HttpRequest, user: User, request_id: UUID) -> HttpResponseBase:
-    start = http.GET.get("start", "")
+    start = http.GET.get("start", "0")
     if not re.fullmatch(r"[0-9]{1,9}", start):
         raise Http404
     shown = _held_result(user, request_id).page(int(start))

@@ -32,7 +32,7 @@ def test_files_come_back_out_byte_for_byte(files):
         "e": b"",
     }
 
-    manifest = archives.store(archive_of(*contents.items()), files, Limits())
+    manifest = archives.store(archive_of(*contents.items()), files, Limits()).manifest
     packed = io.BytesIO(b"".join(archives.pack(manifest.files, files)))
 
     with tarfile.open(fileobj=packed) as tar:

@@ -191,7 +191,7 @@ def test_a_profile_that_the_team_lost_runs_nothing(cast):
 def test_inputs_cannot_be_swapped_under_a_request(cast):
     cast.submit()
 
-    with pytest.raises(Conflict, match="before the session's first request"):
+    with pytest.raises(Conflict, match="before any request"):
         uploads.set_inputs(cast.session, cast.files({"a.csv": b"1"}))
 
 

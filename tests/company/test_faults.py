@@ -20,6 +20,7 @@ import pytest
 from mayrun import MayrunError
 from tests.rig.company import company
 from tests.rig.console import id_in
+from tests.rig.folders import fill
 from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
@@ -27,6 +28,7 @@ FAULTS = int(os.environ.get("FAULTS", "16"))
 SEED = int(os.environ.get("FAULT_SEED", "1"))
 AGENTS = 5
 RUNS_A_SESSION = 4
+VERBS = {"pending": ["approve", "reject"], "awaiting_release": ["release", "discard"]}
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(300 + 20 * FAULTS)]
 
@@ -38,23 +40,29 @@ class Seen:
     results: dict = field(default_factory=dict)
     unanswered: set = field(default_factory=set)
     acknowledged: dict = field(default_factory=dict)
+    # For each session's folder, the marks of the runs that were sent there.
+    folders: dict = field(default_factory=dict)
     is_over: bool = False
 
 
-async def agent(team, seen):
+async def agent(team, seen, parent):
     while not seen.is_over:
+        folder = fill(parent / uuid.uuid4().hex, {"ledger": b"mine\n"})
+        marks = seen.folders[folder] = []
         # Opening is the one call that gives up soon.
         with suppress(MayrunError):
-            async with team.session(reconnect_timeout=120) as session:
-                for _ in range(RUNS_A_SESSION):
-                    await run_marked(session, seen)
+            async with team.session(work_dir=folder, reconnect_timeout=120) as session:
+                for number in range(RUNS_A_SESSION):
+                    marks.append(mark := uuid.uuid4().hex)
+                    await run_marked(session, seen, mark, is_held=number % 2)
 
 
-async def run_marked(session, seen):
-    mark = uuid.uuid4().hex
+async def run_marked(session, seen, mark, is_held):
     seen.unanswered.add(mark)
+    # The page cannot name this file, so the change to it waits for a release.
+    target = '"$(echo regdel | rev)"' if is_held else "last"
     # Only running it joins "ran" to the mark.
-    code = f"mark=sent-{mark}; echo ran${{mark#sent}}; echo ${{mark#sent}} > last; sleep 0.3"
+    code = f"mark=sent-{mark}; echo ran${{mark#sent}}; echo ${{mark#sent-}} >> {target}; sleep 0.3"
     seen.results[mark] = await session.run(code, "sh")
     seen.unanswered.remove(mark)
 
@@ -63,24 +71,47 @@ async def reviewer(team, person, seen, chance):
     while not seen.is_over or seen.unanswered:
         await asyncio.sleep(0.4)
         with suppress(httpx.TransportError, TimeoutError):
-            pending = await asyncio.to_thread(pending_in, team)
-            if pending:
-                verb = chance.choices(["approve", "reject"], [3, 1])[0]
-                await decide(person, chance.choice(pending), verb, seen)
+            if waiting := await asyncio.to_thread(waiting_in, team):
+                request_id, gate = chance.choice(waiting)
+                await decide(person, request_id, gate, chance.choices(VERBS[gate], [3, 1])[0], seen)
 
 
-def pending_in(team):
+def waiting_in(team):
     with suppress(psycopg.OperationalError):
-        return [key for key, status in team.requests().items() if status == "pending"]
+        return [(key, status) for key, status in team.requests().items() if status in VERBS]
 
 
-async def decide(person, request_id, verb, seen):
+async def decide(person, request_id, gate, verb, seen):
     # A page that could not be made, or that another reviewer has decided, shows no digest.
     with suppress(TypeError):
         digest = await person.digest_shown(request_id)
         answer = await person.post(f"/requests/{request_id}/{verb}", digest=digest, reason="Seen.")
         if answer.status_code == 200:
-            assert seen.acknowledged.setdefault(request_id, (person.name, verb))[0] == person.name
+            first = seen.acknowledged.setdefault((request_id, gate), (person.name, verb))
+            assert first[0] == person.name
+
+
+def decisions_in(console):
+    return {
+        (request_id, gate): (name, VERBS[gate][not approved])
+        for gate, table in zip(VERBS, ["decision", "releasedecision"], strict=True)
+        for request_id, name, approved in console.query(
+            f"SELECT request_id, name, approved FROM approvals_{table} "
+            "JOIN approvals_user u ON u.id = reviewer_id"
+        )
+    }
+
+
+def check_ledgers(seen, decisions):
+    """Each holds the user's own line, then the line of each released run, once and in order."""
+    verbs = {
+        mark: decisions.get((id_in(result.url), "awaiting_release"), ("", ""))[1]
+        for mark, result in seen.results.items()
+    }
+    for folder, marks in seen.folders.items():
+        released = [mark for mark in marks if verbs[mark] == "release"]
+        assert (folder / "ledger").read_text().split() == ["mine", *released]
+    assert "release" in verbs.values()
 
 
 async def restart(service, kill):
@@ -131,18 +162,12 @@ async def test_the_promise_holds_under_faults(tmp_path):
         team = Team(console, "review-all")
         async with asyncio.TaskGroup() as work:
             for _ in range(AGENTS):
-                work.create_task(agent(team, seen))
+                work.create_task(agent(team, seen, tmp_path / "work"))
             for number, person in enumerate([team.reviewer, team.second_reviewer]):
                 work.create_task(reviewer(team, person, seen, random.Random(SEED + number)))
             inflicted = await inflict(running, seen)
 
-        decisions = {
-            request_id: (name, "approve" if approved else "reject")
-            for request_id, name, approved in console.query(
-                "SELECT request_id, name, approved FROM approvals_decision d "
-                "JOIN approvals_user u ON u.id = reviewer_id"
-            )
-        }
+        decisions = decisions_in(console)
         assert seen.acknowledged.items() <= decisions.items(), "a decision was lost"
         assert not seen.unanswered
         marks, statuses = running.tap.marks, team.requests()
@@ -153,8 +178,9 @@ async def test_the_promise_holds_under_faults(tmp_path):
             if result.exit_code == 0:
                 assert (ran, result.output.count(f"ran-{mark}")) == (1, 1)
             if sent or ran:
-                assert decisions[id_in(result.url)][1] == "approve", "it ran unapproved"
+                assert decisions[id_in(result.url), "pending"][1] == "approve", "it ran unapproved"
                 assert sent == 1, "it was sent to a sandbox twice"
+        check_ledgers(seen, decisions)
         outcomes = Counter(result.status for result in seen.results.values())
         assert outcomes["finished"] >= FAULTS
         assert "intact" in console.succeed("audit", "verify")

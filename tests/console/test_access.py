@@ -34,6 +34,11 @@ RULES = {
     "GET requests/<uuid:request_id>/": MEMBERS,
     "POST requests/<uuid:request_id>/approve": REVIEWERS,
     "POST requests/<uuid:request_id>/reject": REVIEWERS,
+    "POST requests/<uuid:request_id>/release": REVIEWERS,
+    "POST requests/<uuid:request_id>/discard": REVIEWERS,
+    "POST requests/<uuid:request_id>/undo": REVIEWERS,
+    "GET requests/<uuid:request_id>/effects/": MEMBERS,
+    "GET requests/<uuid:request_id>/effects/<int:index>": MEMBERS,
     "POST requests/<uuid:request_id>/stop": REVIEWERS,
     "GET spot-checks/": USERS,
     "GET requests/<uuid:request_id>/edit": REVIEWERS,
@@ -94,6 +99,10 @@ RULES = {
     "GET api/v1/events": AUDITOR_TOKENS,
     "POST api/v1/sessions": TOKENS - AUDITOR_TOKENS,
     "PUT api/v1/sessions/<uuid:session_id>/inputs": {"agent"},
+    "PATCH api/v1/sessions/<uuid:session_id>/inputs": {"agent"},
+    "GET api/v1/sessions/<uuid:session_id>/workspace": {"agent"},
+    "GET api/v1/sessions/<uuid:session_id>/workspace/files": {"agent"},
+    "POST api/v1/sessions/<uuid:session_id>/undo": {"agent"},
     "DELETE api/v1/sessions/<uuid:session_id>": {"agent"},
     "GET api/v1/sessions/<uuid:session_id>/files/<slug:sha256>": {"agent"},
     "POST api/v1/sessions/<uuid:session_id>/requests": {"agent"},
@@ -112,6 +121,7 @@ SOCKET_RULES = {
 BODIES = {
     "sessions": {"key": "k" * 8, "title": "Mine"},
     "requests": {"key": "k" * 8, "blocks": [{"language": "sh", "code": "true"}]},
+    "undo": {"key": "k" * 8},
     "run": {"key": "k" * 8, "digest": ""},
 }
 
@@ -183,7 +193,7 @@ def path_of(cast):
     uploads.set_inputs(cast.session, cast.files({"in.csv": b"1"}))
     request = cast.submit()
     rehearsal = cast.rehearsed(request)
-    request = cast.finish(request, files={"out.csv": b"2"})
+    request = cast.release(cast.finish(request, files={"in.csv": b"2"}))
     values = {
         "rehearsal_id": rehearsal.id,
         "request_id": request.id,

@@ -9,10 +9,12 @@ from approvals.actions import (
     people,
     policies,
     rehearsals,
+    releases,
     runners,
     sessions,
     teams,
     tokens,
+    uploads,
 )
 from approvals.actions.runners import Found
 from approvals.actions.submissions import Context, submit
@@ -68,6 +70,28 @@ class Cast:
             for path, content in contents.items()
         )
 
+    def changed(self, manifest, contents):
+        written = self.files({path: each for path, each in contents.items() if each is not None})
+        untouched = [entry for entry in manifest.entries if entry.path not in contents]
+        return Manifest.of([*untouched, *written.entries])
+
+    def with_inputs(self, contents, **options):
+        """From here on, the session is a new one that has these."""
+        self.session = self.open_session(**options)
+        uploads.set_inputs(self.session, self.files(contents))
+
+    def release(self, request, reviewer=None, note=""):
+        releases.release(request, reviewer or self.rita, request.held_result.digest, note)
+        return fresh(request)
+
+    def discard(self, request, reviewer=None, reason=""):
+        releases.discard(request, reviewer or self.rita, request.held_result.digest, reason)
+        return fresh(request)
+
+    def workspace(self):
+        store, files = TeamFiles(self.team.id), fresh(self.session).workspace.manifest.files
+        return {entry.path: store.read(entry.sha256) for entry in files}
+
     def submit(self, code=FLAGGED, session=None, **context):
         return submit(session or self.session, key(), [("python", code)], Context(**context))
 
@@ -96,12 +120,12 @@ class Cast:
         return self.finish(self.approved(code, **options), output, files, exit_code)
 
     def finish(self, request, output=b"done\n", files=None, exit_code=0):
-        """Take a pending or approved request to its end."""
+        """Take a pending or approved request to its run's end. In `files`, None deletes."""
         if request.status == "pending":
             decisions.approve(request, self.rita, request.verdict.digest)
         executions.claim(request, key(), request.verdict.digest)
         assert executions.start(request.id, self.runner_id)
-        manifest = self.files(files) if files else request.verdict.workspace.manifest
+        manifest = self.changed(request.verdict.workspace.manifest, files or {})
         executions.finish(request.id, Outcome(Ending.FINISHED, exit_code, output, manifest))
         return fresh(request)
 

@@ -20,7 +20,9 @@ from approvals.actions import (
     sessions,
     spot_checks,
     uploads,
+    workspaces,
 )
+from approvals.archives import Upload
 from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
 from approvals.errors import Conflict, Forbidden, Invalid
@@ -32,7 +34,7 @@ from approvals.store import TeamFiles
 from console.pages.inbox import Inbox, Tab
 from mayrun_verify.summary import summary
 from sandbox.jobs import Ending, Outcome
-from tests.rig.cast import FLAGGED, key
+from tests.rig.cast import FLAGGED, fresh, key
 from tests.rig.evidence import checked, receipt_of, unguarded
 
 
@@ -58,8 +60,10 @@ def rehearsed(cast, request, output, files):
 def personal(cast):
     """An ended session with the word "private" in every place that can hold content."""
     cast.use_policy("spot_check_percent = 100")
-    session = cast.open_session("private title", on_behalf_of="private person")
-    uploads.set_inputs(session, cast.files({"private.csv": b"private input"}))
+    session = cast.open_session(
+        "private title", on_behalf_of="private person", writable=["private*.md"]
+    )
+    uploads.set_inputs(session, cast.files({"private/private.csv": b"private input"}))
     words = dict.fromkeys(["requester", "task", "explanation"], "private words")
     request = cast.submit("import private_module", session, **words)
     rehearsed(cast, request, b"private trial", {"private.tmp": b"private draft"})
@@ -68,6 +72,12 @@ def personal(cast):
     executions.start(request.id, cast.runner_id)
     files = cast.files({"private.txt": b"private result"})
     executions.finish(request.id, Outcome(Ending.FINISHED, 0, b"private", files, ("private",)))
+    cast.release(fresh(request), note="private release")
+    uploads.update(fresh(session), Upload(cast.files({"private/later": b"private later"})))
+    cast.finished("2", session=session, files={"private/made": b"private made"})
+    workspaces.undo_last(fresh(session), key())
+    held = cast.finished("3", session=session, files={"private/later": b"private slip"})
+    cast.discard(held, reason="private discard")
     drawn = cast.finished("print('private')", session=session)
     spot_checks.answer(drawn, cast.raj, "private doubt", is_fine=False)
     cast.rejected(reason="private reason", session=session)
@@ -111,7 +121,7 @@ def test_requests_can_be_erased_one_by_one_and_every_page_still_opens(cast, pers
         page = client.get(path)
         assert (page.status_code, "private" in page.text) == (200, False)
     assert Search(team_ids=[cast.team.id], text="private").newest(9) == []
-    assert len(Search(team_ids=[cast.team.id], reviewer="rita").newest(9)) == 2
+    assert len(Search(team_ids=[cast.team.id], reviewer="rita").newest(9)) == 3
 
 
 def test_a_file_goes_with_its_last_holder_and_the_holders_are_listed_first(cast, settings):

@@ -31,9 +31,9 @@ def test_a_receipt_ties_together_everything_about_a_run(cast):
     assert content["profile.self_tested"]["probes"][0]["holds"]
     assert content["policy.adopted"]["text"] == PRESETS["standard"]
     assert content["request.approved"]["actor"] == "rita"
-    assert receipt.manifests[binding["manifest"]]["entries"][0]["path"] == "in.csv"
+    assert list(receipt.files_in(binding["manifest"])) == ["in.csv"]
     assert list(receipt.outputs.values()) == [b"\xff42\n"]
-    assert "      files afterwards: out.csv" in summary(receipt)
+    assert "      files afterwards: in.csv, out.csv" in summary(receipt)
 
 
 def test_a_receipt_holds_nothing_of_another_request_or_team(cast):

@@ -29,6 +29,7 @@ def kept(cast):
     """A checkpoint of a short history, as an auditor would keep it."""
     uploads.set_inputs(cast.session, cast.files({"in.csv": b"a,b\n1,2\n"}))
     cast.finished(files={"in.csv": b"a,b\n1,2\n", "out.csv": b"3\n"}, note="Fine.")
+    cast.release(cast.finished("1", files={"in.csv": b"a\n", "out/more.csv": b"4\n"}))
     cast.rejected("import os\nos.remove('in.csv')")
     cast.finished("print('é')", output="é\n".encode())
     note = checkpoints.sign().note

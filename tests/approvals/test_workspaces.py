@@ -1,0 +1,132 @@
+"""Whose each file is, later uploads, and undo."""
+
+import io
+import tarfile
+
+import pytest
+
+from approvals.access import System
+from approvals.actions import sessions, tokens, uploads, workspaces
+from approvals.archives import DELETED, Upload
+from approvals.audit.verify import verify
+from approvals.errors import Conflict
+from approvals.models import Token
+from tests.rig.agent import Agent
+from tests.rig.cast import fresh, key
+from tests.rig.evidence import checked, receipt_of
+
+
+def owners(session):
+    return {entry.path: entry.owner for entry in fresh(session).workspace.manifest.files}
+
+
+def send(cast, contents):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as tar:
+        for name, content in contents.items():
+            header = tarfile.TarInfo(name)
+            header.size, header.mtime = len(content or b""), 1_700_000_000.25
+            header.pax_headers = {DELETED: "1"} if content is None else {}
+            tar.addfile(header, io.BytesIO(content or b""))
+    return Agent(cast).call("PATCH", f"/sessions/{cast.session.id}/inputs", packed.getvalue())
+
+
+def run(cast, files):
+    return cast.finished("print(1)", files=files)
+
+
+def test_an_upload_is_the_users_unless_it_is_writable(cast):
+    names = ["a.csv", "b[1].csv", "logs/x/y.txt", "logs2.txt", "deep/er.md"]
+
+    cast.with_inputs(dict.fromkeys(names, b"1"), writable=["b[1].csv", "./logs/", "**/*.md"])
+
+    assert [path for path, owner in owners(cast.session).items() if owner == "user"] == [
+        "a.csv",
+        "logs2.txt",
+    ]
+
+
+def test_only_the_very_bytes_that_this_token_made_at_that_path_are_not_the_users(cast):
+    cast.with_inputs({"ledger.csv": b"mine"})
+    cast.release(run(cast, {"chart.png": b"chart", "notes.md": b"notes", "ledger.csv": b"more"}))
+    cast.discard(run(cast, {"lost.txt": b"lost", "ledger.csv": None}))
+    folder = cast.workspace() | {"notes.md": b"edited", "copy.png": b"chart", "lost.txt": b"lost"}
+
+    cast.with_inputs(folder)
+    other = Token.holding(tokens.create("others", cast.team, System.OPERATOR))
+    theirs = sessions.open_session(other, key(), "Theirs")
+    uploads.set_inputs(theirs, cast.files(folder))
+
+    assert [path for path, owner in owners(cast.session).items() if owner != "user"] == [
+        "chart.png"
+    ]
+    assert set(owners(theirs).values()) == {"user"}
+
+
+def test_a_users_file_stays_theirs_where_it_is_moved(cast):
+    cast.with_inputs({"a.csv": b"mine"})
+    cast.release(run(cast, {"a.csv": None, "old/a.csv": b"mine"}))
+
+    assert run(cast, {"old/a.csv": None}).status == "awaiting_release"
+
+
+def test_a_later_upload_is_laid_over_the_workspace_once(cast):
+    cast.with_inputs({"a": b"1", "b": b"2", "c/d/e": b"3", "f": b"4"})
+    run(cast, {"made.csv": b"5"})
+    changes = {"a": None, "b/in": b"6", "c": b"7", "made.csv": b"edited"}
+
+    first, repeat = send(cast, changes).json(), send(cast, changes).json()
+
+    assert cast.workspace() == {"b/in": b"6", "c": b"7", "f": b"4", "made.csv": b"edited"}
+    assert set(owners(cast.session).values()) == {"user"}
+    assert first["previous"] != first["version"] == repeat["previous"] == repeat["version"]
+    assert first["entries"][-1]["modified"] == 1_700_000_000_250_000
+    run(cast, {})
+    verify()
+    checked(receipt_of(cast.session))
+
+
+def test_files_cannot_change_under_a_request(cast):
+    run(cast, {"a": b"1"})
+    cast.submit()
+
+    assert send(cast, {"b": b"2"}).status_code == 409
+    with pytest.raises(Conflict, match="under way"):
+        workspaces.undo_last(fresh(cast.session), key())
+    assert cast.workspace() == {"a": b"1"}
+
+
+def test_undo_goes_back_a_run_at_a_time_and_a_repeated_call_no_further(cast):
+    cast.with_inputs({"a.csv": b"mine"})
+    run(cast, {"out/b.csv": b"b"})
+    cast.release(run(cast, {"a.csv": None, "out/b.csv": b"c"}))
+    run(cast, {})
+    cast.discard(run(cast, {"Makefile": b""}))
+
+    for call in 2 * [key()]:
+        workspaces.undo_last(fresh(cast.session), call)
+    assert (cast.workspace(), owners(cast.session)["a.csv"]) == (
+        {"a.csv": b"mine", "out/b.csv": b"b"},
+        "user",
+    )
+    workspaces.undo_last(fresh(cast.session), key())
+    assert fresh(cast.session).workspace.sha256 == cast.session.inputs.sha256
+    with pytest.raises(Conflict, match="nothing to undo"):
+        workspaces.undo_last(fresh(cast.session), key())
+    verify()
+
+
+def test_a_reviewers_undo_takes_later_runs_too_and_keeps_what_the_user_sent_since(cast, client):
+    run(cast, {"kept": b"0"})
+    request = run(cast, {"a": b"1", "b": b"2"})
+    uploads.update(fresh(cast.session), Upload(cast.files({"b": b"edited", "c": b"added"})))
+    run(cast, {"a": b"3", "d": b"4"})
+    client.force_login(cast.rita)
+
+    page = client.post(f"/requests/{request.id}/undo", follow=True)
+
+    assert cast.workspace() == {"kept": b"0", "b": b"edited", "c": b"added"}
+    assert (page.text.count("Undone by rita"), page.text.count(">Undo<")) == (2, 1)
+    assert "rita undid its changes" in client.get(f"/requests/{request.id}/record").text
+    run(cast, {})
+    checked(receipt_of(cast.session))
