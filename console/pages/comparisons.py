@@ -64,6 +64,10 @@ class Comparison:
         if rejection := self.rejection:
             said = f"{rejection.reviewer.name} rejected it. {rejection.reason}"
             return head_and_tail(said, ERROR_LENGTH)
+        if attempt.status == Status.DISCARDED and (held := getattr(attempt, "held_result", None)):
+            discard = attempt.release_decisions.filter(approved=False).first()
+            why = f"{discard.reviewer.name}: {discard.reason}" if discard else held.close_reason
+            return head_and_tail(f"Its changes were discarded. {why}", ERROR_LENGTH)
         execution = getattr(attempt, "execution", None)
         if execution is None or (attempt.status, execution.exit_code) == (Status.FINISHED, 0):
             return ""
