@@ -1,16 +1,23 @@
 """Judges each path that the code touches, and remembers what it has read and made."""
 
+import glob
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from enum import Enum, auto
+from functools import cached_property
 
-from approvals.policy import patterns
+from approvals.policy import globs, patterns
 from approvals.policy.findings import Category, Finding, Workspace
+from approvals.policy.globs import Glob
+from approvals.policy.harms import Deed, Victims, listed
 from approvals.policy.patterns import DATA, NAME, OPAQUE, UNUSED, quote
 from approvals.policy.report import Report, TooComplex
+from mayrun._secrets import is_secret
 from sandbox.bootstrap import WORKSPACE
+from sandbox.manifest import Owner
 
 
 class Access(Enum):
@@ -28,22 +35,7 @@ _TOP = frozenset({"."})
 _NORMAL = re.compile(rf"(?:[\w{NAME}][\w.{NAME}-]*+/?)++(?<!/)")  # needs no normalising
 _REMOTE = re.compile(rf"\s*([\w+.:{DATA}-]{{1,40}}://|/dev/(tcp|udp)/|\\\\\w)")
 _OUTSIDE = re.compile(r"/|~|\.\.(/|$)|[A-Za-z]:[\\/]|\.\.\\|file:")
-_SECRET = re.compile(
-    rf"""(^|/)(
-        \.env(rc|[._-][^/]*)? | [^/]+\.(env|pem|key|p12|pfx|jks|kdbx|keytab|tfstate|tfvars)
-        | \.(aws|azure|ssh|gnupg|kube|docker|config|kaggle|git|streamlit|secrets?)
-        | \.(netrc|pgpass|npmrc|pypirc|htpasswd|boto|s3cfg|my\.cnf|gitconfig|\w+_history)
-        | \.[^/]*(token|credential|password|secret|key)[^/]* | \.[^/]{{0,3}}{NAME}[^/]*
-        | id_(rsa|dsa|ecdsa|ed25519) | kubeconfig | kaggle\.json | environ
-        | ([\w-]*[_-])?(credentials?|creds|secrets?|passwords?|(api|access|private)[_-]?keys?
-            |token|service[_-]?account([_-]key)?)(\.(json|ya?ml|toml|ini|cfg|conf|txt))?
-    )(/|$)""",
-    re.VERBOSE | re.IGNORECASE,
-)
-# `_SECRET` is slow, and can match an ASCII name only if this is found in its lower case.
-_HINT_OF_A_SECRET = re.compile(
-    r"^\.|/\.|env|pem|key|p12|pfx|jks|kdbx|tf|id_|kube|kaggle|cred|secret|pass|token|serv"
-)
+_ANY_HIDDEN_FILE = re.compile(rf"(^|/)\.[^/]{{0,3}}{NAME}")  # such as `.e*`
 _ELSEWHERE = re.compile(r"\w{2,10}://|/\w+/|\.\./|~/")
 _SOUGHT_SECRET = re.compile(r"\.(env|pem|key)\b|id_rsa|credential|secret")
 _RUNS_BY_ITSELF = re.compile(
@@ -64,19 +56,20 @@ class Files:
         self.tables: set[tuple[str, str]] = set()  # each one created, with its database
         self.times_written: defaultdict[str, int] = defaultdict(int)
         self._inputs = workspace.inputs if workspace else None
-        existing = workspace.manifest.files if workspace else ()
-        self._secrets = [entry.path for entry in existing if _is_secret(entry.path)]
+        self._existing = workspace.manifest.files if workspace else ()
+        # What each pattern was last made from. A pattern itself is too rough to name files by.
+        self._globs: dict[str, Glob | None] = {}
         self._names_elsewhere = False
         self._read: set[str] = set()
         self._listed: set[str] = set()
         self._made: dict[str, int] = {}
         self._written: set[str] = set()
 
-    def touch(self, pattern: str, access: Access) -> None:
+    def touch(self, pattern: str, access: Access, deed: Deed | None = None) -> None:
+        """`deed` words a write more exactly than its access does."""
         for path in self.resolve(pattern):
             if access is Access.READ:
-                if NAME in path:
-                    self._check_matches(path)
+                self._check_secrets(path)
                 made = self._made.get(path)
                 # A file opened for writing in the statement that reads it is emptied, not made.
                 is_emptied = made in (self.statement, _BEFORE_THE_CODE)
@@ -87,7 +80,7 @@ class Files:
             elif access is not Access.LOOK:
                 if access is Access.UPDATE and path not in self._made:
                     self._read.add(path)
-                self._write(path, access)
+                self._write(path, access, deed)
             elif NAME in path:
                 self._listed.add(path)
 
@@ -101,17 +94,60 @@ class Files:
             message = f"Looks for files named like {quote(text)}, which may hold secrets."
             self.report.flag(Category.ENVIRONMENT, message)
 
-    def change_existing(self, pattern: str) -> None:
+    def change_existing(self, pattern: str, deed: Deed) -> None:
         """A change to something in the file that this code did not put there."""
         for path in self.resolve(pattern):
             self._read.add(path)
-            self._write(path, Access.UPDATE)
+            self._write(path, Access.UPDATE, deed)
 
-    def note_existing(self, globs: Iterable[str]) -> None:
+    def destroy(self, targets: Iterable[str], deed: Deed, *, whole_folder: bool = False) -> None:
+        """A deed that is a finding whoever's the files are."""
+        self.report.add(self.finding(deed, self._locate(targets), whole_folder=whole_folder))
+
+    def move(
+        self,
+        sources: Iterable[str],
+        targets: Iterable[str],
+        deed: Deed = Deed.MOVE,
+        *,
+        replaces: bool = True,
+    ) -> None:
+        """Each target is a new name, or a folder to move into."""
+        moved, targets = self._locate(sources), sorted(targets)
+        self.report.spend(len(moved) * len(targets))
+        within = [f"{target}/{posixpath.basename(path)}" for target in targets for path in moved]
+        landings = list(filter(patterns.is_known, self._locate([*targets, *within])))
+        replaced = [path for path in landings if replaces and self._is_users(path)]
+        if replaced:
+            self.report.add(self.finding(Deed.OVERWRITE, replaced))
+        victims = self._victims(moved, whole_folder=True)
+        if victims.inputs or not replaced:
+            is_plain = deed is Deed.MOVE and len(targets) == 1 and patterns.is_known(targets[0])
+            self.report.add(self._worded(deed, victims, targets[0] if is_plain else ""))
+        self._written.update(landings)
+
+    def finding(self, deed: Deed, paths: Iterable[str], *, whole_folder: bool = False) -> Finding:
+        """Takes resolved paths."""
+        return self._worded(deed, self._victims(paths, whole_folder=whole_folder))
+
+    def note_existing(self, pattern: str) -> None:
         """Whatever a shell glob matches was there before."""
-        for pattern in globs:
-            for here in self.folders:
-                self._listed.add(posixpath.normpath(f"{here}/{pattern}"))
+        for here in self.folders:
+            self._listed.add(posixpath.normpath(f"{here}/{pattern}"))
+
+    def note_origin(self, pattern: str, origin: Glob | None) -> None:
+        """None is for names that are picked at run time, as from a folder's listing."""
+        if not self._existing or NAME not in pattern:
+            return
+        for here in self.folders:
+            text = _normalise(posixpath.join(glob.escape(here), origin.text)) if origin else DATA
+            exact = origin._replace(text=text) if origin and patterns.is_known(text) else None
+            self._globs[_normalise(posixpath.join(here, pattern))] = exact
+
+    def check_folder(self, pattern: str) -> None:
+        """Everything in it is read."""
+        for path in self._locate([pattern]):
+            self._check_secrets(path)
 
     def resolve(self, pattern: str) -> list[str]:
         """The workspace paths that a pattern may mean. Any other meaning is flagged."""
@@ -141,10 +177,11 @@ class Files:
     def copy(self, source: str, target: str, *, whole_folder: bool = False) -> None:
         self.touch(source, Access.READ)
         self.touch(target, Access.WRITE)
-        if not posixpath.splitext(target)[1]:
-            self.touch(posixpath.join(target, posixpath.basename(source)), Access.WRITE)
-        if whole_folder:
-            self.touch(posixpath.join(target, NAME), Access.WRITE)
+        within = [] if posixpath.splitext(target)[1] else [posixpath.basename(source)]
+        for name in [*within, NAME] if whole_folder else within:
+            # The source decides these names, whatever a glob has matched in the target.
+            self.note_origin(posixpath.join(target, name), None)
+            self.touch(posixpath.join(target, name), Access.WRITE)
 
     def unpack_into(self, folder: str) -> None:
         """An archive decides its own file names, so no script there can be trusted afterwards."""
@@ -192,21 +229,93 @@ class Files:
             return UNUSED not in path
         return False
 
-    def _check_matches(self, pattern: str) -> None:
-        self.report.spend(len(self._secrets))
-        for secret in self._secrets:
-            if patterns.matches(pattern, secret):
-                message = f"May read {quote(secret)}, which may hold secrets."
-                self.report.flag(Category.ENVIRONMENT, message)
-                return
+    @cached_property
+    def _owners(self) -> dict[str, Owner]:
+        return {entry.path: entry.owner for entry in self._existing}
 
-    def _write(self, path: str, access: Access) -> None:
+    @cached_property
+    def _paths(self) -> list[str]:
+        return sorted(self._owners)
+
+    @cached_property
+    def _secrets(self) -> list[str]:
+        return sorted(entry.path for entry in self._existing if _is_secret(entry.path))
+
+    def _check_secrets(self, path: str) -> None:
+        """Reading a folder, or whatever a glob matches, reads the secrets among that."""
+        if not self._secrets:
+            return
+        found: Sequence[str] = ()
+        if NAME in path:
+            self.report.spend(len(self._secrets))
+            found = [
+                secret
+                for secret in self._secrets
+                if patterns.matches(path, secret) or patterns.matches(f"{path}/{NAME}", secret)
+            ]
+        elif patterns.is_known(path):
+            found = globs.inside(self._secrets, path)
+        if found:
+            message = f"May read {listed(found)}, which may hold secrets."
+            self.report.flag(Category.ENVIRONMENT, message)
+
+    def _locate(self, given: Iterable[str]) -> list[str]:
+        """Like `resolve`, with no findings."""
+        paths = [
+            pattern if pattern.startswith("~") else _normalise(posixpath.join(here, pattern))
+            for pattern in given
+            if pattern
+            for here in self.folders
+        ]
+        self.report.spend(sum(1 + len(path) // 20 for path in paths))
+        return sorted(set(paths))
+
+    def _victims(self, paths: Iterable[str], *, whole_folder: bool) -> Victims:
+        victims = Victims()
+        for path in paths:
+            found = self._files_at(path, whole_folder=whole_folder)
+            if not found:
+                origin = self._globs.get(path)
+                victims.others.add(origin.text if origin else path)
+            elif list(found) != [path] or len(self.folders) > 1:
+                victims.is_certain = False
+            for file in found:
+                (victims.inputs if self._is_users(file) else victims.own).add(file)
+        if len(self.folders) > 1 and (victims.inputs or victims.own):
+            # The same names in the folders that the code is probably not in.
+            victims.others = {path for path in victims.others if not patterns.is_known(path)}
+        return victims
+
+    def _files_at(self, path: str, *, whole_folder: bool) -> Sequence[str]:
+        if origin := self._globs.get(path):
+            candidates = origin.candidates(self._paths)
+            self.report.spend(len(candidates) * (2 + origin.text.count("/")) // 4)
+            return [each for each in candidates if origin.matches(each, whole_folder=whole_folder)]
+        if not patterns.is_known(path):
+            return ()
+        if path in self._owners or path in self._made or self._is_input(path):
+            return [path]
+        found = globs.inside(self._paths, path) if whole_folder else ()
+        self.report.spend(len(found) // 4)
+        return found
+
+    def _is_users(self, path: str) -> bool:
+        return self._is_input(path) or self._owners.get(path, Owner.SESSION) is not Owner.SESSION
+
+    def _worded(self, deed: Deed, victims: Victims, destination: str = "") -> Finding:
+        finding = self.report.finding(Category.DESTRUCTIVE, victims.sentence(deed, destination))
+        covered = victims.covered
+        return replace(finding, paths=covered, harm=deed.harm) if covered else finding
+
+    def _write(self, path: str, access: Access, deed: Deed | None = None) -> None:
         if path.endswith(_ENDS_OF_THOSE) and _RUNS_BY_ITSELF.search(path[-300:]):
             message = f"Writes {quote(path)}, which programs load without being asked."
             self.report.flag(Category.DYNAMIC_CODE, message)
         if self._is_input(path):
-            verb = "Overwrites" if access is Access.WRITE else "Changes"
-            self.report.flag(Category.DESTRUCTIVE, f"{verb} the input {quote(path)}.")
+            deed = deed or (Deed.OVERWRITE if access is Access.WRITE else Deed.CHANGE)
+            victims = self._victims([path], whole_folder=False)
+            victims.is_certain &= bool(victims.inputs)
+            self.report.add(self._worded(deed, victims))
         elif access is Access.WRITE:
             self._made.setdefault(path, self.statement)
         self._written.add(path)
@@ -228,10 +337,7 @@ class Files:
 
 def _is_secret(path: str) -> bool:
     end = path[-300:]
-    plain = end.replace(NAME, "*")
-    if plain.isascii() and not _HINT_OF_A_SECRET.search(plain.lower()):
-        return False
-    return _SECRET.search(end) is not None
+    return is_secret(end) or (NAME in end and _ANY_HIDDEN_FILE.search(end) is not None)
 
 
 def _normalise(path: str) -> str:

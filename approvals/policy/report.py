@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import groupby
 
 from approvals.policy.findings import Category, Finding
 from approvals.policy.patterns import quote
@@ -28,6 +29,8 @@ class Report:
         self.origin = Origin(0)
         self.line = 1
         self.steps_left = steps
+        # Whether the code may load or run files that analysis did not read.
+        self.has_lost_sight = False
         self._findings: set[Finding] = set()
 
     def spend(self, steps: int) -> None:
@@ -48,6 +51,15 @@ class Report:
     def add(self, finding: Finding) -> None:
         self._findings.add(finding)
 
+    def withdraw(self, finding: Finding) -> None:
+        """For one that a more exact finding is about to replace."""
+        self._findings.discard(finding)
+
+    def flag_unread(self, category: Category, message: str) -> None:
+        """A finding about code that will run, and that analysis cannot read."""
+        self.has_lost_sight = True
+        self.flag(category, message)
+
     def origin_of(self, file: str) -> Origin:
         return Origin(self.origin.block, file, self.origin.entry_line or self.line)
 
@@ -61,7 +73,8 @@ class Report:
             self.origin, self.line = outer
 
     def findings(self) -> tuple[Finding, ...]:
-        ordered = sorted(self._findings)
+        by_line = groupby(sorted(self._findings), key=lambda each: (each.block, each.line))
+        ordered = [kept for _, line in by_line for kept in _without_repeats(list(line))]
         if len(ordered) <= MAX_FINDINGS:
             return tuple(ordered)
         # Every category keeps its first finding, so a flood of one cannot hide a denied one.
@@ -73,3 +86,16 @@ class Report:
         return tuple(
             sorted({*kept, *rest[:room], Finding(cut.block, cut.line, cut.category, note)})
         )
+
+
+def _without_repeats(line: list[Finding]) -> list[Finding]:
+    """A line is read more than once, and may name the same harm to the same files each time."""
+    if len(line) == 1:
+        return line
+    named: set[str] = set()
+    repeats = set()
+    for finding in sorted(line, key=lambda each: (-each.harm, -len(each.paths))):
+        if finding.paths and named.issuperset(finding.paths):
+            repeats.add(finding)
+        named.update(finding.paths)
+    return [finding for finding in line if finding not in repeats]

@@ -4,7 +4,8 @@ import re
 
 from approvals.policy.files import Access, Files
 from approvals.policy.findings import Category
-from approvals.policy.patterns import OPAQUE, UNUSED, quote
+from approvals.policy.harms import Deed
+from approvals.policy.patterns import OPAQUE, UNUSED
 
 MEMORY = ":memory:"
 
@@ -19,6 +20,7 @@ _HARMLESS = re.compile(
     rf"begin|commit|end|rollback|savepoint|release|analyze|vacuum|create\s+temp|{UNUSED}"
     r"|pragma\s+\w+\s*="
 )
+_DEEDS = {"drop table": Deed.DROP_TABLE, "delete from": Deed.DELETE_ROWS}
 _QUERIES = ("select", "with", "values", "explain", "pragma", "(")
 
 
@@ -51,21 +53,20 @@ def _check_statement(files: Files, statement: str, database: str | None) -> None
 def _check_effect(files: Files, statement: str, database: str | None) -> None:
     named = _TABLE.search(statement)
     table = named[1].lstrip("_") if named else ""
+    deed = _DEEDS.get(" ".join(statement.split(maxsplit=2)[:2]), Deed.CHANGE)
     if statement.startswith(_QUERIES) and not _CHANGE.search(statement):
         if database is not None:
             files.touch(database, Access.READ)
     elif database is None:
         files.report.flag(Category.DESTRUCTIVE, "Changes a database that may be an input.")
     elif statement.startswith("create"):
-        files.touch(database, Access.WRITE)
+        files.touch(database, Access.WRITE, deed)
         files.tables.add((database, table))
     elif _RESET.match(statement):
         # Scripts that build a database usually begin by dropping last time's tables.
         for path in filter(files.may_be_input, files.resolve(database)):
-            message = f"Drops a table from {quote(path)}."
-            finding = files.report.finding(Category.DESTRUCTIVE, message)
-            files.unless_written.setdefault(path, []).append(finding)
+            files.unless_written.setdefault(path, []).append(files.finding(deed, [path]))
     elif (database, table) in files.tables:
-        files.touch(database, Access.WRITE)
+        files.touch(database, Access.WRITE, deed)
     else:
-        files.change_existing(database)
+        files.change_existing(database, deed)

@@ -2,7 +2,7 @@
 
 import re
 
-from approvals.policy.command_text import check_command_text
+from approvals.policy.command_text import check_command_text, name_victims
 from approvals.policy.files import Access
 from approvals.policy.findings import Category
 from approvals.policy.inspection import Inspection
@@ -65,7 +65,8 @@ def check_reach(inspection: Inspection, escape: Escape) -> None:
         report.flag(
             Category.DYNAMIC_CODE, f"Uses {magic}, which can run code or change the kernel."
         )
-        if risk := _RISKS.get(escape.name):
+        command = literal(f"{escape.name} {escape.arguments}")
+        if (risk := _RISKS.get(escape.name)) and not name_victims(inspection.files, command):
             report.flag(risk[0], f"Uses {magic}, which {risk[1]}.")
         if escape.name in _SHELLS:
             check_command_text(report, literal(f"{escape.arguments} {escape.body or ''}"))

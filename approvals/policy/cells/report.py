@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from approvals.policy.files import Access, Files
 from approvals.policy.findings import Category, Finding, Workspace
+from approvals.policy.harms import Deed
 from approvals.policy.report import Origin, Report
 
 
@@ -30,7 +31,7 @@ class CellReport(Report):
         self._is_leftover = False
 
     def begin_own_cell(self) -> None:
-        self._is_earlier = False
+        self._is_earlier = self.has_lost_sight = False
 
     @contextmanager
     def leftovers(self) -> Iterator[None]:
@@ -59,14 +60,25 @@ class CellReport(Report):
     def add(self, finding: Finding) -> None:
         self.on_flag(Flagged(finding, self.is_about_a_path))
         if self._is_earlier:
-            self._known.add(finding)
-        elif finding.block >= 0:
-            super().add(finding)
-        elif not (self._is_leftover and finding in self._known):
-            block, line = self._entry or (0, 1)
-            said = finding.message[0].lower() + finding.message[1:]
-            message = f"In cell {-finding.block}, line {finding.line}: {said}"
-            super().add(replace(finding, block=block, line=line, message=message))
+            self._known.add(_gist(finding))
+        elif not (finding.block < 0 and self._is_leftover and _gist(finding) in self._known):
+            super().add(self._in_own_cell(finding))
+
+    def withdraw(self, finding: Finding) -> None:
+        super().withdraw(self._in_own_cell(finding))
+
+    def _in_own_cell(self, finding: Finding) -> Finding:
+        if finding.block >= 0:
+            return finding
+        block, line = self._entry or (0, 1)
+        said = finding.message[0].lower() + finding.message[1:]
+        message = f"In cell {-finding.block}, line {finding.line}: {said}"
+        return replace(finding, block=block, line=line, message=message)
+
+
+def _gist(finding: Finding) -> Finding:
+    """The wording follows the session's own files, whose coming and going is no news."""
+    return replace(finding, message="") if finding.category is Category.DESTRUCTIVE else finding
 
 
 class CellFiles(Files):
@@ -81,9 +93,9 @@ class CellFiles(Files):
             self._read, self._listed = earlier._read, earlier._listed
             self._written = earlier._written
 
-    def touch(self, pattern: str, access: Access) -> None:
+    def touch(self, pattern: str, access: Access, deed: Deed | None = None) -> None:
         with self._about_a_path():
-            super().touch(pattern, access)
+            super().touch(pattern, access, deed)
 
     def resolve(self, pattern: str) -> list[str]:
         with self._about_a_path():

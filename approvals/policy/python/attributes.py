@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from approvals.policy.findings import Category
 from approvals.policy.patterns import UNUSED, quote
-from approvals.policy.python import calls, functions, name_tables, names, paths
+from approvals.policy.python import calls, destructive_calls, functions, name_tables, names, paths
 from approvals.policy.python.scopes import Scope
 from approvals.policy.python.values import (
     NOTHING,
@@ -45,8 +45,10 @@ def named(scope: Scope, name: str, verb: str = "Uses") -> Values:
     program = scope.program
     if risk := names.risk_of(name, program.inspection.extra_modules):
         program.report.flag(risk.category, risk.sentence(verb, name))
+        program.report.has_lost_sight |= name.startswith(name_tables.FIND_THEIR_OWN_CODE)
+        is_followed = name in names.LAUNCHERS or name in destructive_calls.JUDGING
         # One finding is enough for an unknown module, but a risky one is marked at each use.
-        if risk is names.NOT_LISTED or (verb == "Uses" and name not in names.LAUNCHERS):
+        if risk is names.NOT_LISTED or (verb == "Uses" and not is_followed):
             return UNKNOWN
     if name.startswith(_IMAGE_LIBRARIES):
         program.has_images = True

@@ -1,9 +1,10 @@
 """Sends each call to whatever knows its effect. Any other call loses sight of its arguments."""
 
 import re
+import shlex
 from dataclasses import replace
 
-from approvals.policy.command_text import check_command_text
+from approvals.policy.command_text import check_command_text, name_victims
 from approvals.policy.findings import Category
 from approvals.policy.patterns import DATA, OPAQUE, UNUSED
 from approvals.policy.python import (
@@ -163,10 +164,16 @@ def _call_named(scope: Scope, name: str, call: Call) -> Values:
 def _check_command(scope: Scope, name: str, call: Call) -> None:
     if name not in names.LAUNCHERS:
         return
+    scope.program.checks += 1
     for command in call.get(0, "args", "command", "cmd"):
-        words = order_of(one(command)) or [one(command)]
+        listed = order_of(one(command))
+        words = listed or [one(command)]
+        is_whole = len(words) <= _MAX_COMMAND_WORDS and "cwd" not in call.keywords
         for choice in combinations(words[:_MAX_COMMAND_WORDS]):
-            check_command_text(scope.program.report, " ".join(map(text_of, choice)))
+            texts = list(map(text_of, choice))
+            exact = shlex.join(texts) if listed else texts[0]
+            if not (is_whole and name_victims(scope.program.files, exact)):
+                check_command_text(scope.program.report, " ".join(texts))
 
 
 def _check_library_call(scope: Scope, name: str, call: Call) -> None:

@@ -243,6 +243,8 @@ TELLING_ATTRIBUTES = {
 LAUNCHERS = """
     os.{system,popen} subprocess.{run,call,check_call,check_output,Popen,getoutput,getstatusoutput}
 """
+# Their findings are of other categories, but they too run files that the code does not name.
+FIND_THEIR_OWN_CODE = ("pytest", "unittest.", "site.", "setuptools", "distutils")
 
 CONSTANTS = {
     "os.sep": "/",

@@ -58,11 +58,12 @@ def _split(function: Callable[[str], tuple[str, str]], scope: Scope, call: Call)
 
 
 def _list_folder(scope: Scope, call: Call) -> list[str]:
-    return paths.listing(scope, call.get(0, "path") - {None} or one("."), one("*"))
+    return paths.listing(scope, call.get(0, "path") - {None} or one("."))
 
 
 def _listdir(scope: Scope, call: Call) -> Values:
     _list_folder(scope, call)
+    scope.program.files.note_origin(NAME, None)
     return collection(one(NAME))
 
 
@@ -108,6 +109,9 @@ def _make_archive(scope: Scope, call: Call) -> Values:
     choices = combinations([call.get(0, "base_name"), call.get(1, "format") or UNKNOWN])
     archives = frozenset(text_of(name) + _ARCHIVES.get(kind, ".zip") for name, kind in choices)
     file_calls.touch(scope, call.get(2, "root_dir") | call.get(3, "base_dir"), Access.LOOK)
+    folders = [call.get(2, "root_dir") - {None}, call.get(3, "base_dir") - {None}]
+    for root, base in combinations([each or one(".") for each in folders]):
+        scope.program.files.check_folder(paths.joined(text_of(root), text_of(base)))
     file_calls.touch(scope, archives, Access.WRITE)
     return archives
 

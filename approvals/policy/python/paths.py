@@ -1,15 +1,19 @@
 """`pathlib` and `os.path`, worked out on patterns."""
 
+import glob
 import posixpath
 from collections.abc import Callable, Iterable
 
 from approvals.policy import patterns
 from approvals.policy.files import Access
 from approvals.policy.findings import Category
+from approvals.policy.globs import Glob
+from approvals.policy.harms import Deed
 from approvals.policy.patterns import DATA, NAME, OPAQUE, quote
 from approvals.policy.python import file_calls
 from approvals.policy.python.scopes import Scope
 from approvals.policy.python.values import (
+    NOTHING,
     UNKNOWN,
     Call,
     FilePath,
@@ -22,6 +26,7 @@ from approvals.policy.python.values import (
     one,
     sequence,
     text_of,
+    texts_of,
 )
 from approvals.policy.wordlists import expand
 from sandbox.bootstrap import WORKSPACE
@@ -33,10 +38,11 @@ _ACCESS = {
         ["exists", "is_file", "is_dir", "stat", "lstat", "mkdir", "touch"], Access.LOOK
     ),
 }
+_DEEDS = {
+    **dict.fromkeys(["unlink", "rmdir"], Deed.DELETE),
+    **dict.fromkeys(["chmod", "lchmod"], Deed.SET_PERMISSIONS),
+}
 _RISKY = {
-    **dict.fromkeys(["unlink", "rmdir"], (Category.DESTRUCTIVE, "Deletes {}.")),
-    **dict.fromkeys(["rename", "replace"], (Category.DESTRUCTIVE, "Moves {} over another path.")),
-    **dict.fromkeys(["chmod", "lchmod"], (Category.DESTRUCTIVE, "Changes the permissions of {}.")),
     **dict.fromkeys(
         ["symlink_to", "hardlink_to", "link_to", "readlink"],
         (Category.OUTSIDE_WORKSPACE, "Uses {} as a link, which can lead outside the workspace."),
@@ -92,7 +98,13 @@ def attribute(path: FilePath, name: str) -> Values:
 
 def call_method(scope: Scope, path: str, name: str, call: Call) -> Values:
     this = one(FilePath(path))
-    if name in _RISKY:
+    if name in _DEEDS:
+        scope.program.checks += 1
+        scope.program.files.destroy([path], _DEEDS[name])
+    elif name in ("rename", "replace"):
+        scope.program.checks += 1
+        scope.program.files.move([path], map(text_of, call.get(0, "target")))
+    elif name in _RISKY:
         category, sentence = _RISKY[name]
         scope.program.report.flag(
             category, sentence.format("a file" if path == DATA else quote(path))
@@ -108,7 +120,9 @@ def call_method(scope: Scope, path: str, name: str, call: Call) -> Values:
             or UNKNOWN
         )
     elif name in ("iterdir", "glob", "rglob"):
-        found = listing(scope, this, call.get(0, "pattern") or one("*"))
+        below = "**/" if name == "rglob" else ""
+        globs = frozenset(below + text_of(each) for each in call.get(0, "pattern"))
+        found = listing(scope, this, globs, sees_hidden=True)
         return collection(frozenset(map(FilePath, found)))
     elif name == "walk":
         return walk(scope, Call([this]))
@@ -128,18 +142,27 @@ def fold(function: Callable[..., str], choices: Iterable[tuple[object, ...]]) ->
         return one(OPAQUE)
 
 
-def listing(scope: Scope, folders: Values, globs: Values) -> list[str]:
-    found = [
-        joined(text_of(folder), patterns.from_glob(text_of(pattern)))
-        for folder, pattern in combinations([folders, globs])
-    ]
+def listing(
+    scope: Scope, folders: Values, globs: Values = NOTHING, *, sees_hidden: bool = False
+) -> list[str]:
+    """With no glob it is a plain listing, from which code picks what it wants."""
+    origins: dict[str, Glob | None] = {}
+    for folder, text in combinations([texts_of(folders), globs or one("*")]):
+        pattern = joined(text_of(folder), patterns.from_glob(text_of(text)))
+        origin = Glob(joined(glob.escape(text_of(folder)), text_of(text)), sees_hidden)
+        # Two globs may give one pattern, which then stands for neither.
+        origins[pattern] = origin if globs and pattern not in origins else None
+    for pattern, each in origins.items():
+        scope.program.files.note_origin(pattern, each)
+    found = list(origins)
     file_calls.touch(scope, frozenset(found), Access.LOOK)
     return found
 
 
 def walk(scope: Scope, call: Call) -> Values:
     tops = frozenset(map(text_of, call.get(0, "top") or UNKNOWN))
-    below = frozenset(listing(scope, tops, one("*")))
+    below = frozenset(listing(scope, tops))
+    scope.program.files.note_origin(NAME, None)
     names = collection(one(NAME))
     return collection(sequence([tops | below, names, names]))
 

@@ -24,7 +24,8 @@ class Usage:
 _TEXT = Usage(None)
 _READER = Usage(refused="--files0-from")
 _GREP = Usage(
-    text="-e -m -A -B -C --regexp --max-count --include --exclude --exclude-dir --context",
+    text="-e -m -A -B -C --regexp --max-count --include --exclude --exclude-dir --context"
+    " -d --directories",
     reads="-f --file --exclude-from",
     script="-e --regexp -f --file",
 )
@@ -125,8 +126,10 @@ OPTION_RISKS = by_word(
         {mapfile,readarray}:-C find:{-execdir,-ok,-okdir}
         tar:{--to-command,--use-compress-program,--checkpoint-action,-I}
         """: (Category.PROCESS, "starts another program"),
-        """zip:{-m,-d,--move,--delete} tar:{--remove-files,--delete} unzip:-o find:-delete
-        cp:--remove-destination""": (Category.DESTRUCTIVE, "deletes or replaces files"),
+        "tar:{--remove-files,--delete} unzip:-o cp:--remove-destination": (
+            Category.DESTRUCTIVE,
+            "deletes or replaces files",
+        ),
         "cp:{-s,-l,--symbolic-link,--link} unzip:-: tar:{-P,--absolute-names}": (
             Category.OUTSIDE_WORKSPACE,
             "can lead outside the workspace",

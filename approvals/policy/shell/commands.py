@@ -2,12 +2,15 @@
 
 import posixpath
 import re
+from collections.abc import Callable
+from functools import partial
 
 from approvals.policy import command_text
 from approvals.policy.files import Access
 from approvals.policy.findings import Category
-from approvals.policy.patterns import DATA, NAME, OPAQUE, is_known, quote
-from approvals.policy.shell import launchers, script
+from approvals.policy.harms import Deed
+from approvals.policy.patterns import DATA, NAME, OPAQUE, from_glob, is_known, quote
+from approvals.policy.shell import destructive_commands, launchers, script
 from approvals.policy.shell.command_tables import OPTION_RISKS, RISKS, USAGES, Usage
 from approvals.policy.shell.options import Arguments, separate
 from approvals.policy.shell.programs import check_program
@@ -22,6 +25,9 @@ _NAMING_OPTIONS = {
     *("-r", "-R", "-i", "-w", "-x", "-v", "-s", "-I", "-E", "-F", "-P", "-e", "-f"),
     *("--recursive", "--ignore-case", "--include", "--exclude", "--exclude-dir"),
 }
+_RECURSIVE = "-r -R --recursive --dereference-recursive"
+_PACKED = {"gzip": ".gz", "bzip2": ".bz2", "xz": ".xz"}
+_UNPACKED = re.compile(r"\.(gz|bz2|xz)$")
 _ALWAYS_PRINT = {"pwd", "dirname", "basename", "echo"}
 _ENCODERS = {"base64", "xxd", "rev", "printf"}
 
@@ -50,7 +56,10 @@ def _run_named(shell: Shell, name: str, words: list[Word]) -> Word:
         return output | launcher(shell, name, words)
     if name in USAGES:
         return output | _run_ordinary(shell, name, USAGES[name], words)
-    flag_program(shell, name)
+    if name in destructive_commands.NAMES:
+        destructive_commands.judge(shell.files, name, words)
+    else:
+        flag_program(shell, name)
     return FROM_DATA
 
 
@@ -64,6 +73,8 @@ def flag_program(shell: Shell, name: str) -> None:
 def flag_option(shell: Shell, name: str, option: str) -> None:
     unlisted = (Category.UNRECOGNISED, "is not analysed")
     category, reason = OPTION_RISKS.get(f"{name}:{option}", unlisted)
+    # An option that is not analysed may name a program in a file.
+    shell.report.has_lost_sight |= category is Category.UNRECOGNISED
     shell.report.flag(category, f"Runs `{name}` with {quote(option)}, which {reason}.")
 
 
@@ -71,7 +82,7 @@ def _run_ordinary(shell: Shell, name: str, usage: Usage, words: list[Word]) -> W
     given = separate(usage, words)
     if given.options and usage.refused:
         for option in given.options.keys() & usage.refused.split():
-            flag_option(shell, name, option)
+            _flag_refused(shell, name, option, given)
     if "--include" in given.options:
         shell.files.check_search(given.values("--include"))
     if usage.script:
@@ -91,6 +102,15 @@ def _run_ordinary(shell: Shell, name: str, usage: Usage, words: list[Word]) -> W
     printed = _output(shell, name, given)
     # With nothing printed, "$(…)/etc" is a path from the root.
     return printed if name in _ALWAYS_PRINT else printed | {""}
+
+
+def _flag_refused(shell: Shell, name: str, option: str, given: Arguments) -> None:
+    if name == "zip" and option in ("-m", "--move"):
+        shell.files.destroy(merge(given.operands[1:]), Deed.REPACK, whole_folder=given.has("-r"))
+    elif name == "zip" and option in ("-d", "--delete"):
+        shell.files.destroy(merge(given.operands[:1]), Deed.CHANGE)
+    else:
+        flag_option(shell, name, option)
 
 
 def _take_script(shell: Shell, name: str, usage: Usage, given: Arguments) -> None:
@@ -117,6 +137,8 @@ def _output(shell: Shell, name: str, given: Arguments) -> Word:
     if name == "pwd":
         return shell.current_folder()
     if name == "ls":
+        if not first or not all(NAME in path for path in first):
+            shell.files.note_origin(NAME, None)
         return frozenset(path if NAME in path else NAME for path in first or {NAME})
     if name == "basename":
         suffix = min(merge(given.operands[1:2]), default="")
@@ -162,11 +184,31 @@ def _split(shell: Shell, given: Arguments) -> None:
     _touch(shell, frozenset(prefix + "a" + DATA for prefix in prefixes), Access.WRITE)
 
 
-def _compress(shell: Shell, given: Arguments) -> None:
-    _touch(shell, merge(given.operands), Access.READ)
+def _grep(shell: Shell, given: Arguments) -> None:
+    paths = merge(given.operands)
+    if not given.has(_RECURSIVE) and "recurse" not in given.values("-d --directories"):
+        _touch(shell, paths, Access.READ)
+        return
+    wanted = given.values("--include")
+    for path in sorted(paths or {"."}):
+        if wanted:
+            shell.files.touch(path, Access.LOOK)
+            below = frozenset(posixpath.join(path, NAME + from_glob(name)) for name in wanted)
+            for pattern in below if is_known(path) else [path]:
+                shell.files.check_folder(pattern)
+        else:
+            _touch(shell, frozenset({path}), Access.READ)
+
+
+def _compress(suffix: str, shell: Shell, given: Arguments) -> None:
+    """With no suffix, it unpacks."""
+    sources = merge(given.operands)
+    _touch(shell, sources, Access.READ)
     if given.operands and not given.has("-c -k -l -t --stdout --keep --list"):
-        message = "Replaces a file with its packed or unpacked form."
-        shell.report.flag(Category.DESTRUCTIVE, message)
+        unpacks = not suffix or given.has("-d --decompress")
+        made = [_UNPACKED.sub("", path) if unpacks else path + suffix for path in sources]
+        replaces = given.has("-f --force")
+        shell.files.move(sources, set(made) - sources, Deed.REPACK, replaces=replaces)
     elif given.has("-k --keep"):
         _touch(
             shell,
@@ -223,7 +265,7 @@ def _change_folder(shell: Shell, given: Arguments) -> None:
         shell.files.may_be_in(folders)
 
 
-_SPECIAL = {
+_SPECIAL: dict[str, Callable[[Shell, Arguments], None]] = {
     "sed": _sed,
     "cp": _copy,
     "split": _split,
@@ -235,5 +277,7 @@ _SPECIAL = {
     "mapfile": _read_lines,
     "readarray": _read_lines,
     "cd": _change_folder,
-    **dict.fromkeys(["gzip", "gunzip", "bzip2", "bunzip2", "xz", "unxz"], _compress),
+    **dict.fromkeys(["grep", "egrep", "fgrep", "zgrep"], _grep),
+    **dict.fromkeys(["gunzip", "bunzip2", "unxz"], partial(_compress, "")),
+    **{name: partial(_compress, suffix) for name, suffix in _PACKED.items()},
 }

@@ -1,13 +1,16 @@
 """Commands that run something else, or whose arguments follow a grammar of their own."""
 
+import glob
 import posixpath
 import re
 from collections.abc import Callable
 
 from approvals.policy import patterns
-from approvals.policy.command_text import check_command_text
+from approvals.policy.command_text import check_command_text, name_victims
 from approvals.policy.files import Access
 from approvals.policy.findings import Category
+from approvals.policy.globs import Glob
+from approvals.policy.harms import Deed
 from approvals.policy.patterns import NAME, OPAQUE, quote
 from approvals.policy.python import modules
 from approvals.policy.shell import commands, script
@@ -23,6 +26,10 @@ from approvals.policy.shell.state import FROM_DATA, Shell, Verbatim, Word, merge
 Launcher = Callable[[Shell, str, list[Word]], Word]
 
 _SHELL_OPTIONS = re.compile(r"[-+][euxvo]+|pipefail|errexit|nounset|xtrace")
+# What `find` picks with only these can be told from the files' names.
+_FIND_BY_NAME = re.compile(
+    r"(?:(?:-type f|-mindepth 1|-maxdepth 1|-depth|-print0?|-name \S+(?!.* -name ))(?: |$))*"
+)
 _TAR_LETTERS = re.compile(r"-?[ctzjJv]+f")
 
 
@@ -52,6 +59,7 @@ def _python(shell: Shell, name: str, words: list[Word]) -> Word:
     elif first == "-m":
         category = Category.NETWORK if second.startswith("http") else Category.PROCESS
         category = RISKS[second][0] if second in RISKS else category
+        shell.report.has_lost_sight |= category is Category.NETWORK
         shell.report.flag(category, f"Runs the module {quote(second)} as a program.")
     elif first == "-c" and words[1:] and isinstance(words[1], Verbatim):
         arguments = [frozenset[object](word) for word in words[2:]]
@@ -59,7 +67,7 @@ def _python(shell: Shell, name: str, words: list[Word]) -> Word:
     elif first.startswith("-"):
         shell.report.flag(Category.DYNAMIC_CODE, "Gives Python code that is not analysed.")
     elif posixpath.basename(first) == "setup.py" and second in ("install", "develop"):
-        shell.report.flag(Category.INSTALL, "Runs `setup.py`, which installs packages.")
+        shell.report.flag_unread(Category.INSTALL, "Runs `setup.py`, which installs packages.")
     else:
         for path in _scripts(shell, words[0]):
             modules.read_script(shell.inspection, path, [frozenset(word) for word in words[1:]])
@@ -71,7 +79,8 @@ def _sh(shell: Shell, name: str, words: list[Word]) -> Word:
     if not words or _only(words[0]).startswith("-"):
         shell.report.flag(Category.DYNAMIC_CODE, f"Gives `{name}` code that is not analysed.")
         for text in merge(words[1:2]):
-            check_command_text(shell.report, text)
+            if not name_victims(shell.files, text):
+                check_command_text(shell.report, text)
         return FROM_DATA
     inspection = shell.inspection
     for path in _scripts(shell, words[0]):
@@ -89,7 +98,9 @@ def _sh(shell: Shell, name: str, words: list[Word]) -> Word:
 def _scripts(shell: Shell, word: Word) -> list[str]:
     if any(pattern.startswith("/dev/") or patterns.UNUSED in pattern for pattern in word):
         shell.report.flag(Category.DYNAMIC_CODE, "Runs code that is only known at run time.")
-    return [path for pattern in sorted(word) for path in shell.files.resolve(pattern)]
+    found = [shell.files.resolve(pattern) for pattern in sorted(word)]
+    shell.report.has_lost_sight |= any(len(paths) < len(shell.files.folders) for paths in found)
+    return [path for paths in found for path in paths]
 
 
 def _pip(shell: Shell, name: str, words: list[Word]) -> Word:
@@ -147,11 +158,15 @@ def _find(shell: Shell, name: str, words: list[Word]) -> Word:
     roots = merge(words[: len(words) - len(tests)]) or frozenset({"."})
     pending = tests[::-1]
     names: Word = frozenset()
+    read: list[str] = []  # the tests so far, with their values
     while pending:
         test = _only(pending.pop())
         if test in FIND_WITH_VALUE and pending:
             value = pending.pop()
-            names |= value if test in ("-name", "-iname") else frozenset()
+            is_left_out = read[-1:] in (["!"], ["-not"]) or pending[-1:] == [{"-prune"}]
+            if test in ("-name", "-iname") and not is_left_out:
+                names |= value
+            test += " " + _only(value)
         elif test in FIND_WITH_FILE and pending:
             for path in pending.pop():
                 shell.files.touch(path, Access.LOOK)
@@ -159,21 +174,38 @@ def _find(shell: Shell, name: str, words: list[Word]) -> Word:
             line = []
             while pending and (word := pending.pop()) not in ({";"}, {"+"}):
                 line.append(word)
-            _run_on_each(shell, line, _found(shell, roots, names))
+            _run_on_each(shell, line, _found(shell, roots, names, read))
+        elif test == "-delete":
+            # A plain name would stand for the file at the top alone.
+            found = [_find_pattern(shell, root, NAME, names, read) for root in roots]
+            shell.files.destroy(found, Deed.DELETE)
         elif test not in FIND_ALONE:
             commands.flag_option(shell, name, test)
             break
-    found = _found(shell, roots, names)
-    return frozenset({OPAQUE}) if {"-printf"} in tests else found
+        read.append(test)
+    printed = _found(shell, roots, names, read)
+    return frozenset({OPAQUE}) if {"-printf"} in tests else printed
 
 
-def _found(shell: Shell, roots: Word, names: Word) -> Word:
+def _found(shell: Shell, roots: Word, names: Word, tests: list[str]) -> Word:
     paths = frozenset(
-        posixpath.join(root, patterns.from_glob(name)) for root in roots for name in names or {NAME}
+        _find_pattern(shell, root, patterns.from_glob(name), names, tests)
+        for root in roots
+        for name in names or {NAME}
     )
     for path in paths:
         shell.files.touch(path, Access.LOOK)
     return merge([paths])
+
+
+def _find_pattern(shell: Shell, root: str, name: str, names: Word, tests: list[str]) -> str:
+    pattern, origin = posixpath.join(root, name), None
+    if len(tests) < 10 and len(names) < 2 and _FIND_BY_NAME.fullmatch(" ".join(tests)):
+        below = "" if "-maxdepth 1" in tests else "**"
+        text = posixpath.join(glob.escape(root), below, min(names, default="*"))
+        origin = Glob(text, sees_hidden=True)
+    shell.files.note_origin(pattern, origin)
+    return pattern
 
 
 def _tar(shell: Shell, name: str, words: list[Word]) -> Word:
@@ -184,10 +216,14 @@ def _tar(shell: Shell, name: str, words: list[Word]) -> Word:
         shell.report.flag(Category.UNRECOGNISED, "Has `tar` do more than list or pack files.")
         for word in merge(words):
             option = word.partition("=")[0]
-            if f"tar:{option}" in OPTION_RISKS:
+            if option == "--remove-files" and (packed := _packed_by_tar(words)):
+                shell.files.destroy(packed, Deed.REPACK, whole_folder=True)
+            elif f"tar:{option}" in OPTION_RISKS:
                 commands.flag_option(shell, name, option)
             elif not word.startswith("-"):
                 shell.files.touch(word, Access.LOOK)
+                if re.fullmatch(r"-?\w*c\w*|--create", letters):
+                    shell.files.check_folder(word)
         return FROM_DATA
     for path in paths:
         shell.files.touch(path, Access.READ)
@@ -196,6 +232,14 @@ def _tar(shell: Shell, name: str, words: list[Word]) -> Word:
         archive = "ssh://" + archive if ":" in archive else archive
         shell.files.touch(archive, Access.WRITE if "c" in letters else Access.READ)
     return FROM_DATA
+
+
+def _packed_by_tar(words: list[Word]) -> Word:
+    """Empty if another option may change which files are meant."""
+    words = [word for word in words if word != {"--remove-files"}]
+    paths = merge(words[2:])
+    is_plain = words and _TAR_LETTERS.fullmatch(_only(words[0]))
+    return paths if is_plain and not any(path.startswith("-") for path in paths) else frozenset()
 
 
 LAUNCHERS: dict[str, Launcher] = {

@@ -7,6 +7,7 @@ from tree_sitter import Node
 
 from approvals.policy import patterns
 from approvals.policy.findings import Category
+from approvals.policy.globs import Glob
 from approvals.policy.patterns import DATA, MAX_ALTERNATIVES, OPAQUE, UNUSED
 from approvals.policy.report import TooComplex
 from approvals.policy.shell import script
@@ -66,8 +67,9 @@ def arguments(shell: Shell, nodes: list[Node]) -> list[Word]:
         split = [_split(pattern) for pattern in sorted(expanded)]
         for column in itertools.zip_longest(*split):
             texts = [patterns.from_glob(text) for text in column if text is not None]
-            if globs := [_restored(text) for text in texts if text not in column]:
-                shell.files.note_existing(globs)
+            for text in column:
+                if text is not None and text not in texts:
+                    _note_glob(shell, text)
             found.append(frozenset(map(_restored, texts)))
     shell.report.spend(sum(map(len, found)))
     return found
@@ -81,10 +83,17 @@ def _simple_word(shell: Shell, text: str) -> Word:
             frozenset([*word]) if len(word) == 1 and not _HAS_STAND_IN.search(min(word)) else EMPTY
         )
     if _BARE_GLOB.fullmatch(text):
-        pattern = patterns.from_glob(text)
-        shell.files.note_existing([pattern])
-        return frozenset((pattern,))
+        return frozenset((_note_glob(shell, text),))
     return EMPTY
+
+
+def _note_glob(shell: Shell, text: str) -> str:
+    pattern, plain = _restored(patterns.from_glob(text)), _restored(text)
+    shell.files.note_existing(pattern)
+    # A quoted `*` beside an unquoted one cannot be told from it once the quotes are gone.
+    is_exact = plain == text or patterns.from_glob(plain) == pattern
+    shell.files.note_origin(pattern, Glob(plain) if is_exact else None)
+    return pattern
 
 
 def _is_verbatim(node: Node, text: str) -> bool:

@@ -5,7 +5,7 @@ import pytest
 from approvals.policy.analysis import analyse
 from approvals.policy.findings import Workspace
 from sandbox.blocks import Block, Language
-from sandbox.manifest import Entry, Manifest
+from sandbox.manifest import Entry, Manifest, Owner
 
 
 @pytest.fixture
@@ -15,7 +15,12 @@ def workspace_of():
             path: text if isinstance(text, bytes) else text.encode() for path, text in files.items()
         }
         entries = [
-            Entry(path, size=len(data), sha256=hashlib.sha256(data).hexdigest())
+            Entry(
+                path,
+                size=len(data),
+                sha256=hashlib.sha256(data).hexdigest(),
+                owner=Owner.USER if path in inputs else Owner.SESSION,
+            )
             for path, data in content.items()
         ]
         return Workspace(Manifest.of(entries), frozenset(inputs), lambda e: content[e.path])

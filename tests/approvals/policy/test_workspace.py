@@ -47,7 +47,7 @@ def test_a_finding_in_a_module_sits_at_the_import_and_names_the_modules_line(wor
     (finding,) = analyse([Block(Language.PYTHON, "x = 1\nimport a\n")], workspace).findings
 
     assert finding.line == 2
-    assert finding.message == "In `b.py`, line 3: uses `os.remove`, which deletes files."
+    assert finding.message == "In `b.py`, line 3: deletes `x`."
 
 
 def test_modules_holds_the_hash_of_exactly_what_was_read(workspace_of):
