@@ -38,7 +38,7 @@ class Job:
     blocks: tuple[Block, ...]
     manifest: Manifest
     timeout: int
-    # Hashes of the workspace modules that may be imported; None lets all of them load.
+    # Hashes of the workspace modules that Python may import or run; None lets all of them load.
     importable: frozenset[str] | None = None
 
 

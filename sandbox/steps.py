@@ -5,7 +5,7 @@ import posixpath
 from sandbox.blocks import Block, Language
 from sandbox.bootstrap import WORKSPACE
 from sandbox.jobs import Job
-from sandbox.manifest import InvalidManifest, Manifest, check_path
+from sandbox.manifest import InvalidManifest, Manifest, Owner, check_path
 from sandbox.supervisor.frames import Tag, message
 
 _SCRIPT_SUFFIXES = {Language.PYTHON: (".py",), Language.SHELL: (".sh", ".bash")}
@@ -20,7 +20,12 @@ def run_order(job: Job, timeout: int) -> bytes:
         _check_encoding(block)
     steps = [(block.language, block.code, save_path(block, job.manifest)) for block in job.blocks]
     importable = None if job.importable is None else sorted(job.importable)
-    return message(Tag.RUN, steps=steps, importable=importable, timeout=timeout)
+    uploads = [
+        entry.path
+        for entry in job.manifest.files
+        if entry.owner is not Owner.SESSION and entry.path.endswith(".py")
+    ]
+    return message(Tag.RUN, steps=steps, importable=importable, uploads=uploads, timeout=timeout)
 
 
 def save_path(block: Block, manifest: Manifest) -> str | None:

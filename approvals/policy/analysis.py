@@ -10,6 +10,7 @@ from approvals.policy.findings import Analysis, Category, Workspace
 from approvals.policy.inspection import MAX_SOURCE_BYTES, Inspection
 from approvals.policy.python.modules import read_python
 from approvals.policy.python.parsing import parse
+from approvals.policy.reach import conclude
 from approvals.policy.report import Origin, Report, TooComplex
 from approvals.policy.shell.script import read_shell
 from sandbox.blocks import Block, Language
@@ -26,21 +27,17 @@ def analyse(
     """Never raises: whatever cannot be read becomes an `unrecognised` finding."""
     size = sum(len(block.code) for block in blocks)
     report = Report(steps=BASE_STEPS + size)
-    if size > MAX_SOURCE_BYTES:
-        report.flag(Category.UNRECOGNISED, "Is too large to analyse.")
-        return Analysis(report.findings())
-
     inspection = Inspection(report, workspace, extra_modules)
+    if size > MAX_SOURCE_BYTES:
+        _give_up(report, "Is too large to analyse.")
+        return conclude(inspection, blocks, frozenset(), None)
+
     syntax_error = None
     for index, block in enumerate(blocks):
         report.origin, report.line = Origin(index), 1
         error = attempt(report, block, partial(_read, inspection, block))
         syntax_error = syntax_error or error
-    for findings in inspection.files.unless_written.values():
-        for finding in findings:
-            report.add(finding)
-    modules, loaded = frozenset(inspection.modules), frozenset(inspection.loaded)
-    return Analysis(report.findings(), modules, syntax_error, loaded)
+    return conclude(inspection, blocks, frozenset(inspection.modules), syntax_error)
 
 
 def attempt(report: Report, block: Block, read: Callable[[], None]) -> str | None:
@@ -53,13 +50,17 @@ def attempt(report: Report, block: Block, read: Callable[[], None]) -> str | Non
         report.flag(Category.UNRECOGNISED, "Is not valid Python.")
         return _python_report(error, block)
     except (TooComplex, RecursionError, MemoryError):
-        report.flag(Category.UNRECOGNISED, "Is too large, deep or odd to analyse.")
+        _give_up(report, "Is too large, deep or odd to analyse.")
     except UnicodeError:
-        report.flag(Category.UNRECOGNISED, "Is not valid UTF-8 text.")
+        _give_up(report, "Is not valid UTF-8 text.")
     except Exception:
         logger.exception("The analyser failed, so the block counts as unrecognised.")
-        report.flag(Category.UNRECOGNISED, "Could not be analysed.")
+        _give_up(report, "Could not be analysed.")
     return None
+
+
+def _give_up(report: Report, message: str) -> None:
+    report.flag(Category.UNRECOGNISED, message, runs_unread=True)
 
 
 def _read(inspection: Inspection, block: Block) -> None:
@@ -73,7 +74,9 @@ def _read(inspection: Inspection, block: Block) -> None:
     if block.language is Language.PYTHON:
         if path is not None:
             inspection.note_read_as_python(path)
-        read_python(inspection, parse(inspection.report, block.code), path, arguments=[])
+        read_python(
+            inspection, parse(inspection.report, block.code), path, arguments=[], is_block=True
+        )
     else:
         read_shell(inspection, block.code, arguments=[])
         inspection.forget_documents()

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, partial
 
 from approvals.policy import globs, patterns
 from approvals.policy.findings import Category, Finding, Workspace
@@ -149,7 +149,7 @@ class Files:
         for path in self._locate([pattern]):
             self._check_secrets(path)
 
-    def resolve(self, pattern: str) -> list[str]:
+    def resolve(self, pattern: str, *, to_run: bool = False) -> list[str]:
         """The workspace paths that a pattern may mean. Any other meaning is flagged."""
         self.report.spend(4 * len(self.folders) + len(pattern) // 20)
         if pattern in _STREAMS:
@@ -167,7 +167,7 @@ class Files:
             # Text that analysis lost sight of may be the address or folder that the code spelt out.
             is_suspect = self._names_elsewhere and relative.startswith(DATA)
             unknown = is_suspect or _starts_unknown(relative)
-        return [path for path in sorted(paths) if self._is_ordinary(path, unknown)]
+        return [path for path in sorted(paths) if self._is_ordinary(path, unknown, to_run)]
 
     def may_be_in(self, folders: Iterable[str]) -> None:
         self.folders = self.folders.union(folders)
@@ -215,16 +215,16 @@ class Files:
     def may_be_input(self, path: str) -> bool:
         return path not in self._made if self._inputs is None else self._is_input(path)
 
-    def _is_ordinary(self, path: str, unknown: bool) -> bool:
+    def _is_ordinary(self, path: str, unknown: bool, to_run: bool) -> bool:
+        flag = partial(self.report.flag, runs_unread=to_run)
         if _REMOTE.match(path) and not path.startswith("file:"):
-            self.report.flag(Category.NETWORK, f"Connects to {quote(path)}.")
+            flag(Category.NETWORK, f"Connects to {quote(path)}.")
         elif _is_secret(path):
-            self.report.flag(Category.ENVIRONMENT, f"Uses {quote(path)}, which may hold secrets.")
+            flag(Category.ENVIRONMENT, f"Uses {quote(path)}, which may hold secrets.")
         elif _OUTSIDE.match(path):
-            message = f"Uses {quote(path)}, which is outside the workspace."
-            self.report.flag(Category.OUTSIDE_WORKSPACE, message)
+            flag(Category.OUTSIDE_WORKSPACE, f"Uses {quote(path)}, which is outside the workspace.")
         elif unknown:
-            self.report.flag(Category.UNRECOGNISED, "Uses a path that is only known at run time.")
+            flag(Category.UNRECOGNISED, "Uses a path that is only known at run time.")
         else:
             return UNUSED not in path
         return False

@@ -41,16 +41,22 @@ class Finding:
     # The user's files that it names. A person's approval covers that harm to them, and no more.
     paths: tuple[str, ...] = ()
     harm: Harm = Harm.NONE
+    # Whether the line may run files that analysis did not read, whatever the category.
+    runs_unread: bool = False
 
     @classmethod
     def from_json(cls, row: Mapping[str, Any]) -> Self:
         named = tuple(row.get("paths", ())), Harm(row.get("harm", Harm.NONE))
-        return cls(row["block"], row["line"], Category(row["category"]), row["message"], *named)
+        unread = row.get("runs_unread", False)
+        return cls(
+            row["block"], row["line"], Category(row["category"]), row["message"], *named, unread
+        )
 
     def to_json(self) -> dict[str, Any]:
         row = {"block": self.block, "line": self.line, "category": self.category.value}
         named = {"paths": list(self.paths), "harm": self.harm.value} if self.paths else {}
-        return row | {"message": self.message} | named
+        unread = {"runs_unread": True} if self.runs_unread else {}
+        return row | {"message": self.message} | named | unread
 
 
 @dataclass(frozen=True)
@@ -72,11 +78,21 @@ class EarlierCell:
 
 
 @dataclass(frozen=True)
+class Reach:
+    """The files that code may run, by SHA-256."""
+
+    # Those that the sandbox lets Python load.
+    modules: frozenset[str] = frozenset()
+    # Those and any others, such as shell scripts. The page lists them.
+    files: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
 class Analysis:
     findings: tuple[Finding, ...]
-    # SHA-256 of each workspace module that was read as Python, `# filename:` blocks included.
-    modules: frozenset[str] = frozenset()
+    # What was read, `# filename:` blocks included. An approval by analysis covers no more.
+    read: Reach = Reach()
+    # What a person's approval covers: all that could load, if analysis cannot tell which would.
+    shown: Reach = Reach()
     # Python's own report, when a block does not compile. The findings then say so too.
     syntax_error: str | None = None
-    # SHA-256 of each workspace file that the code would run, as Python or as shell.
-    loaded: frozenset[str] = frozenset()

@@ -8,6 +8,7 @@ from approvals.policy.findings import Category, Workspace
 from approvals.policy.hidden_text import hidden_text
 from approvals.policy.patterns import literal, quote
 from approvals.policy.report import Report
+from sandbox.manifest import Owner
 
 MAX_SOURCE_BYTES = 1 << 20  # for a request's blocks, and again for the files that they load
 
@@ -22,6 +23,9 @@ class Inspection:
         # Only what was read as Python may be imported: the same bytes mean other things to a shell.
         self.modules: set[str] = set()
         self.loaded: set[str] = set()
+        # Text on the page that the code may save and then run, such as a here-document.
+        self.spelt_out: set[str] = set()
+        self.existing = workspace.manifest.files if workspace else ()
         self._hashes: dict[str, str] = {}
         self.running: list[str] = []  # the shell scripts being read, outermost first
         self._workspace = workspace
@@ -34,8 +38,12 @@ class Inspection:
         """Account for a `# filename:` comment. Gives the path, if it is an ordinary one."""
         if path := self.files.save_block(literal(filename)):
             self._sources[path] = code
-            self._hashes[path] = hashlib.sha256(code.encode()).hexdigest()
+            self._hashes[path] = self.note_spelt_out(code)
         return path
+
+    def note_spelt_out(self, code: str) -> str:
+        self.spelt_out.add(sha256 := hashlib.sha256(code.encode()).hexdigest())
+        return sha256
 
     def save_document(self, filename: str, code: str) -> None:
         """A new file that a shell writes. Over an old one, a failed write would go unnoticed."""
@@ -59,6 +67,10 @@ class Inspection:
         entry = self._entries.get(path)
         return path in self._sources or (entry is not None and entry.kind == "file")
 
+    def is_upload(self, path: str) -> bool:
+        entry = self._entries.get(path)
+        return entry is not None and entry.kind == "file" and entry.owner is not Owner.SESSION
+
     def has_folder(self, path: str) -> bool:
         entry = self._entries.get(path)
         saved = any(source.startswith(path + "/") for source in self._sources)
@@ -71,7 +83,7 @@ class Inspection:
         code = self._sources.get(path)
         if code is None and (code := self._load(path)) is None:
             message = f"Runs {quote(path)}, which could not be read for analysis."
-            self.report.flag(Category.UNRECOGNISED, message)
+            self.report.flag(Category.UNRECOGNISED, message, runs_unread=True)
             return None
         self.report.spend(len(code) // 10)
         with self.report.inside(self.report.origin_of(path)):

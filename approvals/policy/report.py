@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from approvals.policy.findings import Category, Finding
@@ -29,8 +29,6 @@ class Report:
         self.origin = Origin(0)
         self.line = 1
         self.steps_left = steps
-        # Whether the code may load or run files that analysis did not read.
-        self.has_lost_sight = False
         self._findings: set[Finding] = set()
 
     def spend(self, steps: int) -> None:
@@ -45,8 +43,9 @@ class Report:
         message = f"In {quote(origin.file)}, line {self.line}: {message[0].lower()}{message[1:]}"
         return Finding(origin.block, origin.entry_line, category, message)
 
-    def flag(self, category: Category, message: str) -> None:
-        self._findings.add(self.finding(category, message))
+    def flag(self, category: Category, message: str, *, runs_unread: bool = False) -> None:
+        finding = self.finding(category, message)
+        self.add(replace(finding, runs_unread=True) if runs_unread else finding)
 
     def add(self, finding: Finding) -> None:
         self._findings.add(finding)
@@ -54,11 +53,6 @@ class Report:
     def withdraw(self, finding: Finding) -> None:
         """For one that a more exact finding is about to replace."""
         self._findings.discard(finding)
-
-    def flag_unread(self, category: Category, message: str) -> None:
-        """A finding about code that will run, and that analysis cannot read."""
-        self.has_lost_sight = True
-        self.flag(category, message)
 
     def origin_of(self, file: str) -> Origin:
         return Origin(self.origin.block, file, self.origin.entry_line or self.line)
@@ -83,9 +77,9 @@ class Report:
         room = MAX_FINDINGS - len(kept) - 1
         cut = rest[room]
         note = f"{len(rest) - room} more findings, from here on, are not listed."
-        return tuple(
-            sorted({*kept, *rest[:room], Finding(cut.block, cut.line, cut.category, note)})
-        )
+        runs_unread = any(finding.runs_unread for finding in rest[room:])
+        last = Finding(cut.block, cut.line, cut.category, note, runs_unread=runs_unread)
+        return tuple(sorted({*kept, *rest[:room], last}))
 
 
 def _without_repeats(line: list[Finding]) -> list[Finding]:

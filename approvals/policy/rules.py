@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Annotated, Literal
 
@@ -11,7 +11,7 @@ from pydantic_core import PydanticCustomError
 
 from approvals.policy.analysis import analyse
 from approvals.policy.cells.analysis import analyse_cell
-from approvals.policy.findings import Category, EarlierCell, Finding, Workspace
+from approvals.policy.findings import Category, EarlierCell, Finding, Reach, Workspace
 from approvals.policy.grants import grant_findings
 from sandbox.blocks import Block
 from sandbox.profiles import Profile
@@ -36,17 +36,22 @@ class Verdict(StrEnum):
 class Judgement:
     verdict: Verdict
     findings: tuple[Finding, ...]
-    # SHA-256 of the only workspace modules that may load, when an approval rests on analysis.
-    importable: frozenset[str] | None = None
+    # SHA-256 of the only workspace modules that may load. None if the policy allows everything.
+    importable: frozenset[str] | None = frozenset()
     syntax_error: str | None = None
-    # SHA-256 of each workspace module that the code loads, for a reviewer to read.
+    # SHA-256 of each workspace file that the code may run, for a reviewer to read.
     modules: frozenset[str] = frozenset()
+    # What takes the place of those two if a person has to approve after all.
+    shown: Reach = field(default_factory=Reach)
 
     def under(self, profile: Profile) -> "Judgement":
         """Analysis can be fooled, so it approves only where a wall would catch its mistake."""
-        if profile.has_no_walls and self.importable is not None:
-            return replace(self, verdict=Verdict.REVIEW, importable=None)
-        return self
+        rests_on_analysis = self.verdict is Verdict.ALLOW and self.importable is not None
+        return self.for_review() if rests_on_analysis and profile.has_no_walls else self
+
+    def for_review(self) -> "Judgement":
+        shown = self.shown
+        return replace(self, verdict=Verdict.REVIEW, importable=shown.modules, modules=shown.files)
 
 
 ModuleName = Annotated[str, Field(pattern=r"^[^\W\d]\w*(\.[^\W\d]\w*)*$")]
@@ -105,19 +110,20 @@ class Policy(BaseModel):
         if analysis.syntax_error is not None:
             return Judgement(Verdict.DENY, analysis.findings, syntax_error=analysis.syntax_error)
 
-        if asks := grant_findings(blocks):
-            findings = tuple(sorted([*asks, *analysis.findings]))
-            rules = {self.no_findings, *(self.verdict_for(f.category) for f in findings)}
-            # Whatever the policy allows, only a person grants a host.
-            verdict = Verdict.DENY if Verdict.DENY in rules else Verdict.REVIEW
-            return Judgement(verdict, findings, modules=analysis.loaded)
-
+        asks = grant_findings(blocks)
+        findings = tuple(sorted([*asks, *analysis.findings]))
         # `no_findings` is a floor: an allowed finding must not earn more trust than none at all.
-        verdicts = {self.no_findings, *(self.verdict_for(f.category) for f in analysis.findings)}
-        verdict = max(verdicts, key=list(Verdict).index)
-        rests_on_analysis = verdict is Verdict.ALLOW and not self.allows_every_finding
-        importable = analysis.modules if rests_on_analysis else None
-        return Judgement(verdict, analysis.findings, importable, modules=analysis.loaded)
+        verdicts = {self.no_findings, *(self.verdict_for(f.category) for f in findings)}
+        judgement = Judgement(
+            Verdict.DENY, findings, modules=analysis.read.files, shown=analysis.shown
+        )
+        if Verdict.DENY in verdicts:
+            return judgement
+        # Whatever the policy allows, only a person grants a host.
+        if asks or Verdict.REVIEW in verdicts:
+            return judgement.for_review()
+        importable = None if self.allows_every_finding else analysis.read.modules
+        return replace(judgement, verdict=Verdict.ALLOW, importable=importable)
 
 
 def parse_policy(text: str) -> Policy:

@@ -21,12 +21,13 @@ from approvals.models import (
     User,
 )
 from approvals.policy.findings import Finding
+from approvals.policy.reach import is_unsure
 from console.pages import cells, comparisons, story
 from console.pages.inbox import Tab
 from console.pages.listing import Listing, listings, main_findings
 from console.pages.run_view import FILES_LISTED, FileList, ListedFile, RunView
 from console.pages.traffic import TrafficView
-from sandbox.manifest import Entry
+from sandbox.manifest import Entry, Owner
 
 LINES_IN_VIEW = 15
 
@@ -173,13 +174,20 @@ class RequestView:
 
     @property
     def modules(self) -> list[ListedFile]:
-        """Workspace files that would run as part of the code."""
-        loaded = set(self.verdict.modules if self.verdict else ())
-        return [
+        """Workspace files that may run as part of the code. Those that a run left come first."""
+        blocks = self.request.revision.blocks
+        on_the_page = {hashlib.sha256(block.code.encode()).hexdigest() for block in blocks}
+        loaded = set(self.verdict.modules if self.verdict else ()) - on_the_page
+        listed = [
             ListedFile(self._input_url(index), entry, "")
             for index, entry in enumerate(self._files if loaded else ())
             if entry.sha256 in loaded and entry.size
         ]
+        return sorted(listed, key=lambda file: file.entry.owner is not Owner.SESSION)
+
+    @property
+    def is_unsure_of_modules(self) -> bool:
+        return is_unsure(self.findings)
 
     @cached_property
     def outcome(self) -> RunView | None:

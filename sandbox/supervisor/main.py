@@ -70,11 +70,14 @@ class Supervisor:
             elif tag is Tag.RUN:
                 return json.loads(payload)
 
-    def _run(self, steps: list[list[str]], importable: list[str] | None, timeout: int) -> None:
+    def _run(
+        self, steps: list[list[str]], importable: list[str] | None, uploads: list[str], timeout: int
+    ) -> None:
         oom_kills, refused_forks = linux.oom_kills(), linux.refused_forks()
         link.send(message(Tag.STARTED))
         run = self._new_run(timeout)
-        ending, exit_code = run.play([Step(*step) for step in steps], importable)
+        rules = scratch.import_rules(self._settings, importable, uploads)
+        ending, exit_code = run.play([Step(*step) for step in steps], rules)
         oom_kills = linux.oom_kills() - oom_kills
         # Fork servers that gave up their memory are no loss to the code.
         excused = 0 if exit_code == 128 + signal.SIGKILL else run.residents_lost

@@ -52,11 +52,10 @@ class Run:
         self._reader, self._writer = pipe or os.pipe()
         os.set_blocking(self._reader, False)
 
-    def play(self, steps: list[Step], importable: list[str] | None) -> tuple[str, int | None]:
+    def play(self, steps: list[Step], rules: scratch.Rules) -> tuple[str, int | None]:
         """Return the ending and the exit status. No process of the run outlives this call."""
         ending = "finished"
         code: int | None = 0
-        rules = scratch.import_rules(self._settings, importable)
         self._servers.pause_loading()
         try:
             for number, step in enumerate(steps, 1):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from functools import cache
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Optional
 
@@ -12,7 +13,7 @@ from sandbox.supervisor.forked.wire import PREBUILT_FONT_LIST
 from sandbox.supervisor.settings import Settings
 from sandbox.supervisor.workspace import make_plain
 
-Rules = tuple[str, str, list[str], Optional[list[str]], int]  # noqa: UP045 (Python 3.9)
+Rules = tuple[str, str, list[str], Optional[list[str]], list[str], int]  # noqa: UP045 (Python 3.9)
 
 
 def installed_packages() -> list[str]:
@@ -61,10 +62,22 @@ def compiled_block(settings: Settings) -> Path:
     return Path(settings.kit, "python/block.pyc")
 
 
-def import_rules(settings: Settings, importable: list[str] | None) -> Rules:
-    """The arguments of `hooks.install`."""
+def import_rules(settings: Settings, importable: list[str] | None, uploads: list[str]) -> Rules:
+    """The arguments of `hooks.install`. `uploads` are the paths of the user's own modules."""
     writable = [settings.workspace, settings.kit, settings.home, *settings.temporary]
-    return (settings.workspace, settings.kit, writable, importable, settings.threads)
+    clashes = [
+        f"{settings.workspace}/{path}"
+        for path in uploads
+        if _is_library(Path(path.removesuffix("/__init__.py").removesuffix(".py")).name)
+    ]
+    return (settings.workspace, settings.kit, writable, importable, clashes, settings.threads)
+
+
+@cache
+def _is_library(name: str) -> bool:
+    if not name.isidentifier() or name in ("__init__", "__main__"):
+        return False
+    return name in sys.builtin_module_names or PathFinder.find_spec(name) is not None
 
 
 class Kit:

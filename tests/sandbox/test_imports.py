@@ -4,10 +4,18 @@ import hashlib
 
 import pytest
 
+from approvals.policy.findings import Workspace
+from approvals.policy.rules import PRESETS, parse_policy
 from sandbox.blocks import Block, Language
+from sandbox.manifest import Owner
 from tests.sandbox.driver import python, shell, text, told
 
 PLANTED = b"print('planted')\n"
+
+
+def judged(box, block):
+    workspace = Workspace(box.manifest, frozenset(), lambda entry: box.read(entry.path))
+    return parse_policy(PRESETS["standard"]).judge([block], workspace)
 
 
 def test_a_named_block_is_saved_with_its_folders_and_can_be_run_again(box):
@@ -146,12 +154,78 @@ def test_only_the_bytes_that_were_read_can_be_imported(box):
     assert "planted" not in text(outcome)
 
 
-def test_a_library_does_not_pick_up_an_unread_optional_module(box):
-    box.give({"chardet.py": PLANTED, "simplejson.py": PLANTED})
+@pytest.mark.parametrize("owner", [Owner.SESSION, Owner.USER])
+def test_a_library_does_not_pick_up_an_unread_optional_module(box, owner):
+    box.give({"chardet/notes.txt": b"", "simplejson.py": PLANTED}, owner)
     program = python("import requests")
+    judgement = judged(box, program)
 
-    assert box.output_of(program, importable=frozenset()) == ""
+    assert judgement.verdict == "review"
+    assert box.output_of(program, importable=judgement.importable) == ""
     assert "planted" in text(box.run(program))
+
+
+@pytest.mark.parametrize("command", ["python unread.py", "python -m unread"])
+def test_an_unread_file_does_not_run_as_a_program(box, command):
+    box.give({"unread.py": PLANTED})
+
+    outcome = box.run(shell(command), importable=frozenset())
+
+    assert (outcome.exit_code, "planted" in text(outcome)) == (1, False)
+    assert "was not read when this run was approved" in text(outcome)
+
+
+def test_a_script_that_is_spelt_out_on_the_page_runs(box):
+    program = shell("cat > /tmp/a.py <<'END'\nprint('shown')\nEND\npython /tmp/a.py")
+
+    assert box.output_of(program, importable=judged(box, program).importable) == "shown"
+
+
+OWN = b"def mean(values):\n    return 'own'\n"
+USE = "import statistics; print(statistics.mean([1]))"
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        python(USE),
+        python("import seaborn\nfrom statistics import mean; print(mean([1]))"),
+        python("import pandas, json.decoder as own; print(own.mean([1]))"),
+        python("import importlib; print(importlib.import_module('statistics').mean([1]))"),
+        shell("python main.py"),
+        shell(f"python -c '{USE}'"),
+    ],
+)
+def test_an_upload_wins_over_a_library_for_the_codes_own_imports(box, block):
+    files = {"statistics.py": OWN, "json/__init__.py": b"", "json/decoder.py": OWN}
+    box.give(files | {"main.py": USE.encode()}, Owner.USER)
+
+    assert box.output_of(block, importable=judged(box, block).importable) == "own"
+
+
+def test_an_upload_wins_only_beside_the_script_and_never_for_a_library(box):
+    box.give(
+        {"statistics.py": PLANTED, "copyreg.py": PLANTED, "job/a.py": USE.encode()}, Owner.USER
+    )
+    libraries = python("import pickle, seaborn; pickle.dumps(ValueError(), 0)")
+
+    assert box.output_of(shell("python job/a.py"), libraries) == "1"
+
+
+@pytest.mark.parametrize(
+    ("block", "cause"),
+    [
+        (python("import time"), "time.py is named like Python's own `time`"),
+        (shell("python -m statistics"), "run it by its path"),
+        (python(f"import os; os.remove('statistics.py'); {USE}"), "a run has removed it"),
+    ],
+)
+def test_an_upload_that_cannot_win_is_an_error(box, block, cause):
+    box.give({"statistics.py": OWN, "time.py": OWN}, Owner.USER)
+
+    outcome = box.run(block)
+
+    assert (outcome.exit_code, cause in text(outcome)) == (1, True)
 
 
 def test_a_module_written_during_the_run_was_not_read(box):

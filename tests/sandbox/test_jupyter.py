@@ -9,6 +9,7 @@ from sandbox.backends.base import Owner
 from sandbox.backends.jupyter import kernel_sandbox
 from sandbox.backends.jupyter.backend import JupyterBackend
 from sandbox.jobs import Ending, Table
+from sandbox.manifest import Owner as FileOwner
 from sandbox.profiles import Profile
 from tests.sandbox.driver import python, shell, text
 from tests.sandbox.waiting import wait_until
@@ -95,6 +96,15 @@ def test_the_import_rules_are_those_of_each_cell(box):
 
     assert "was not read" in text(box.run(python("import tools"), importable=frozenset()))
     assert box.output_of(python("import tools\ntools.value")) == "3"
+
+
+def test_an_upload_wins_over_a_library_that_the_kernel_has_loaded(box):
+    box.output_of(python("import statistics"))
+    box.give({"statistics.py": b"mean = 'own'", "json.py": b"print('planted')"}, FileOwner.USER)
+
+    assert box.output_of(python("import statistics\nstatistics.mean")) == "'own'"
+    assert box.output_of(python("%time from statistics import mean\nmean")).endswith("'own'")
+    assert box.output_of(python("import seaborn")) == ""
 
 
 def test_tables_come_back_as_text_and_pictures_as_files(box):

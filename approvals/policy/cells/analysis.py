@@ -10,6 +10,7 @@ from approvals.policy.cells.kernel import Kernel
 from approvals.policy.cells.report import CellReport
 from approvals.policy.findings import Analysis, Category, EarlierCell, Finding, Workspace
 from approvals.policy.inspection import MAX_SOURCE_BYTES
+from approvals.policy.reach import conclude
 from approvals.policy.report import Origin, TooComplex
 from sandbox.blocks import Block
 
@@ -32,7 +33,7 @@ def analyse_cell(
     if kernel.lost_track:
         cell, category = kernel.lost_track
         message = f"Follows cell {cell}, whose effect on the kernel analysis cannot tell."
-        report.add(Finding(0, 1, category, message))
+        report.add(Finding(0, 1, category, message, runs_unread=True))
     report.steps_left = BASE_STEPS + _size(blocks)
     kernel.begin_cell(workspace)
     syntax_error = None
@@ -42,13 +43,7 @@ def analyse_cell(
         syntax_error = syntax_error or error
     report.origin, report.line = Origin(0), 1
     attempt(report, blocks[0], kernel.read_the_rest)
-    inspection = kernel.inspection
-    for findings in inspection.files.unless_written.values():
-        for finding in findings:
-            report.add(finding)
-    return Analysis(
-        report.findings(), kernel.importable, syntax_error, frozenset(inspection.loaded)
-    )
+    return conclude(kernel.inspection, blocks, kernel.importable, syntax_error)
 
 
 def _read_earlier(kernel: Kernel, report: CellReport, earlier: Iterable[EarlierCell]) -> None:

@@ -34,7 +34,7 @@ class Kernel:
         # The first earlier cell after which any name may mean anything, and why.
         self.lost_track: tuple[int, Category] | None = None
         self._report = report
-        self._program = Program(self.inspection, "", [])
+        self._program = Program(self.inspection, {""}, [])
         self._program.has_doubts = True
         results = collection(one(OPAQUE)) | {OPAQUE}
         nested = Doubt("Runs a shell command from inside other code.", category=Category.PROCESS)
@@ -43,6 +43,7 @@ class Kernel:
         self._hashes: dict[str, str] = {}
         self._imported: dict[str, tuple[str, str | None]] = {}  # each module's file, and its hash
         self._changed: set[str] = set()
+        self._doubted: set[str] = set()  # modules that only a function with a finding imports
         self._is_in_python = False
         self._doubts: set[Category] = set()
         self._has_finding = False
@@ -52,12 +53,12 @@ class Kernel:
     def importable(self) -> frozenset[str]:
         """The modules that this cell's reading found, and earlier ones that had no finding."""
         held = (self._imported.get(path) for path in self._program.modules)
-        return frozenset(self.inspection.modules).union(
+        return frozenset(self.inspection.modules - self._doubted).union(
             each[1] for each in held if each and each[1]
         )
 
     def begin_cell(self, workspace: Workspace | None) -> None:
-        earlier = self.inspection
+        earlier, self._doubted = self.inspection, set()
         self.inspection = Inspection(self._report, workspace, earlier.extra_modules)
         self.inspection.files = CellFiles(self._report, workspace, earlier.files)
         self._program.inspection, self._program.files = self.inspection, self.inspection.files
@@ -93,7 +94,7 @@ class Kernel:
             functions.read_the_rest(self._program)
         self._program.modules = modules  # a function that never ran has imported nothing
         if self._has_finding:  # it may be an earlier cell's, which is not reported again
-            self.inspection.modules = hashes
+            self._doubted = self.inspection.modules - hashes
         for function in unread:
             function.was_read = False
 

@@ -31,7 +31,7 @@ class CellReport(Report):
         self._is_leftover = False
 
     def begin_own_cell(self) -> None:
-        self._is_earlier = self.has_lost_sight = False
+        self._is_earlier = False
 
     @contextmanager
     def leftovers(self) -> Iterator[None]:
@@ -53,9 +53,6 @@ class CellReport(Report):
                 yield
         finally:
             self._entry, self._is_leftover = outer, was_leftover
-
-    def flag(self, category: Category, message: str) -> None:
-        self.add(self.finding(category, message))
 
     def add(self, finding: Finding) -> None:
         self.on_flag(Flagged(finding, self.is_about_a_path))
@@ -97,9 +94,9 @@ class CellFiles(Files):
         with self._about_a_path():
             super().touch(pattern, access, deed)
 
-    def resolve(self, pattern: str) -> list[str]:
+    def resolve(self, pattern: str, *, to_run: bool = False) -> list[str]:
         with self._about_a_path():
-            return super().resolve(pattern)
+            return super().resolve(pattern, to_run=to_run)
 
     @contextmanager
     def _about_a_path(self) -> Iterator[None]:

@@ -44,8 +44,8 @@ def named(scope: Scope, name: str, verb: str = "Uses") -> Values:
     """A library's object. Naming a risky one is the finding, whether or not it is called here."""
     program = scope.program
     if risk := names.risk_of(name, program.inspection.extra_modules):
-        program.report.flag(risk.category, risk.sentence(verb, name))
-        program.report.has_lost_sight |= name.startswith(name_tables.FIND_THEIR_OWN_CODE)
+        runs_unread = f"{name}.".startswith(name_tables.FIND_THEIR_OWN_CODE)
+        program.report.flag(risk.category, risk.sentence(verb, name), runs_unread=runs_unread)
         is_followed = name in names.LAUNCHERS or name in destructive_calls.JUDGING
         # One finding is enough for an unknown module, but a risky one is marked at each use.
         if risk is names.NOT_LISTED or (verb == "Uses" and not is_followed):

@@ -11,12 +11,20 @@ from approvals.policy.python.parsing import parse
 from approvals.policy.python.scopes import Program, Scope
 from approvals.policy.python.values import UNKNOWN, Module, Named, Values, join, one
 from sandbox.bootstrap import WORKSPACE
+from sandbox.supervisor.hooks import IRREPLACEABLE
 
 
 def read_python(
-    inspection: Inspection, tree: ast.Module, path: str | None, arguments: list[Values]
+    inspection: Inspection,
+    tree: ast.Module,
+    path: str | None,
+    arguments: list[Values],
+    *,
+    is_block: bool = False,
 ) -> None:
-    program = Program(inspection, posixpath.dirname(path or ""), arguments)
+    # Python looks for modules beside the script. A block looks at the top of the workspace too.
+    folder = posixpath.dirname(path or "")
+    program = Program(inspection, {folder, ""} if is_block else {folder}, arguments)
     scope = _module_scope(program, path or "script.py")
     statements.execute_all(scope, tree.body)
     functions.read_the_rest(program)
@@ -41,7 +49,7 @@ def read_inline(inspection: Inspection, code: str, line: int, arguments: list[Va
         tree = ast.increment_lineno(parse(report, code), line - 1)
     except SyntaxError as error:
         report.line = line + (error.lineno or 1) - 1
-        report.flag(Category.UNRECOGNISED, "Is not valid Python.")
+        report.flag(Category.UNRECOGNISED, "Is not valid Python.", runs_unread=True)
         return
     for folder in sorted(folders):  # Python looks for modules in the current one
         read_python(inspection, tree, posixpath.normpath(f"{folder}/script.py"), arguments)
@@ -120,10 +128,17 @@ def _library_name(dotted: str) -> str:
 def _from_workspace(scope: Scope, name: str) -> Values:
     program = scope.program
     root = name.partition(".")[0]
+    folders = program.search_path
     if root in names.INSTALLED or root in program.inspection.extra_modules:
-        return frozenset()
-    found = (_load_under(program, folder, name) for folder in program.search_path)
+        # As in the sandbox, only the user's own file takes a library's place.
+        folders = [folder for folder in folders if _is_upload(program, folder, root)]
+    found = (_load_under(program, folder, name) for folder in folders)
     return frozenset(module for module in found if module)
+
+
+def _is_upload(program: Program, folder: str, name: str) -> bool:
+    files = _files_for(posixpath.join(folder, name))
+    return name not in IRREPLACEABLE and any(map(program.inspection.is_upload, files))
 
 
 def _load_under(program: Program, folder: str, dotted: str) -> Module | None:
@@ -195,7 +210,7 @@ def _parse_file(inspection: Inspection, path: str) -> ast.Module | None:
             return parse(report, code)
         except SyntaxError as error:
             report.line = error.lineno or 1
-            report.flag(Category.UNRECOGNISED, "Is not valid Python.")
+            report.flag(Category.UNRECOGNISED, "Is not valid Python.", runs_unread=True)
             return None
 
 

@@ -181,7 +181,7 @@ RISKS: list[tuple[Category, str, str]] = [
     ),
 ]
 
-# In the image but not ordinary. They win over a workspace file of the same name.
+# In the image but not ordinary. They win over a file of the same name that a run left.
 OTHER_INSTALLED = """
     IPython asttokens comm debugpy executing ipykernel ipykernel_launcher ipython_pygments_lexers
     jedi jupyter jupyter_client jupyter_core matplotlib_inline nest_asyncio2 parso pexpect
@@ -244,7 +244,7 @@ LAUNCHERS = """
     os.{system,popen} subprocess.{run,call,check_call,check_output,Popen,getoutput,getstatusoutput}
 """
 # Their findings are of other categories, but they too run files that the code does not name.
-FIND_THEIR_OWN_CODE = ("pytest", "unittest.", "site.", "setuptools", "distutils")
+FIND_THEIR_OWN_CODE = ("pytest.", "unittest.", "site.", "setuptools.", "distutils.")
 
 CONSTANTS = {
     "os.sep": "/",

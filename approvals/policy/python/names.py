@@ -60,7 +60,7 @@ _REEXPORTED = {
     **{name: name for name in ("matplotlib", "numpy", "pandas")},
     **tables.ALIASES,
 }
-# A workspace file never answers to these names, because the workspace comes last on the path.
+# A file that a run left never answers to these names: the workspace comes last on the path.
 INSTALLED = frozenset(
     {*sys.stdlib_module_names, *LIBRARIES, "requests", "urllib3", "joblib", "cloudpickle"}
     | {"pip", "setuptools", "pkg_resources", *tables.OTHER_INSTALLED.split()}

@@ -29,11 +29,11 @@ BUILTINS = {
 class Program:
     """One Python process: a block or a script, with the workspace modules that it imports."""
 
-    def __init__(self, inspection: Inspection, folder: str, arguments: list[Values]) -> None:
+    def __init__(self, inspection: Inspection, folders: set[str], arguments: list[Values]) -> None:
         self.inspection = inspection
         self.report = inspection.report
         self.files = inspection.files
-        self.search_path = sorted({"", folder})
+        self.search_path = sorted(folders)
         self.arguments = arguments
         self.options = Instance(Class(NOTHING, {}))  # what argparse would return
         self.positionals = 0

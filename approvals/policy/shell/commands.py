@@ -73,9 +73,9 @@ def flag_program(shell: Shell, name: str) -> None:
 def flag_option(shell: Shell, name: str, option: str) -> None:
     unlisted = (Category.UNRECOGNISED, "is not analysed")
     category, reason = OPTION_RISKS.get(f"{name}:{option}", unlisted)
+    message = f"Runs `{name}` with {quote(option)}, which {reason}."
     # An option that is not analysed may name a program in a file.
-    shell.report.has_lost_sight |= category is Category.UNRECOGNISED
-    shell.report.flag(category, f"Runs `{name}` with {quote(option)}, which {reason}.")
+    shell.report.flag(category, message, runs_unread=category is Category.UNRECOGNISED)
 
 
 def _run_ordinary(shell: Shell, name: str, usage: Usage, words: list[Word]) -> Word:

@@ -59,15 +59,16 @@ def _python(shell: Shell, name: str, words: list[Word]) -> Word:
     elif first == "-m":
         category = Category.NETWORK if second.startswith("http") else Category.PROCESS
         category = RISKS[second][0] if second in RISKS else category
-        shell.report.has_lost_sight |= category is Category.NETWORK
-        shell.report.flag(category, f"Runs the module {quote(second)} as a program.")
+        message = f"Runs the module {quote(second)} as a program."
+        shell.report.flag(category, message, runs_unread=True)
     elif first == "-c" and words[1:] and isinstance(words[1], Verbatim):
         arguments = [frozenset[object](word) for word in words[2:]]
         modules.read_inline(shell.inspection, second, shell.report.line, arguments)
     elif first.startswith("-"):
         shell.report.flag(Category.DYNAMIC_CODE, "Gives Python code that is not analysed.")
     elif posixpath.basename(first) == "setup.py" and second in ("install", "develop"):
-        shell.report.flag_unread(Category.INSTALL, "Runs `setup.py`, which installs packages.")
+        message = "Runs `setup.py`, which installs packages."
+        shell.report.flag(Category.INSTALL, message, runs_unread=True)
     else:
         for path in _scripts(shell, words[0]):
             modules.read_script(shell.inspection, path, [frozenset(word) for word in words[1:]])
@@ -98,9 +99,7 @@ def _sh(shell: Shell, name: str, words: list[Word]) -> Word:
 def _scripts(shell: Shell, word: Word) -> list[str]:
     if any(pattern.startswith("/dev/") or patterns.UNUSED in pattern for pattern in word):
         shell.report.flag(Category.DYNAMIC_CODE, "Runs code that is only known at run time.")
-    found = [shell.files.resolve(pattern) for pattern in sorted(word)]
-    shell.report.has_lost_sight |= any(len(paths) < len(shell.files.folders) for paths in found)
-    return [path for paths in found for path in paths]
+    return [path for each in sorted(word) for path in shell.files.resolve(each, to_run=True)]
 
 
 def _pip(shell: Shell, name: str, words: list[Word]) -> Word:

@@ -99,6 +99,8 @@ def _here_document(shell: Shell, node: Node) -> None:
         if "\\" in text or words.source_of(body).strip() != text.strip():
             raise TooComplex
         words.read_expansions(shell, body)
+    else:
+        shell.inspection.note_spelt_out(text + "\n")
     for child in node.named_children:
         if child.type.endswith("_redirect"):
             redirect(shell, child)

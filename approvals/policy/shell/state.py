@@ -27,6 +27,7 @@ _POWERFUL = re.compile(
     r"(CD)?PATH|HOME|ENV|(OLD)?PWD|PS\d|SHELL\w*|PROMPT_COMMAND|GLOBIGNORE|(LD|BASH|PIP)_\w+"
     r"|BASHOPTS|PYTHON\w+|(?i:\w+_proxy)|TMPDIR|MPLBACKEND"
 )
+_CHOOSES_CODE = re.compile(r"PATH|HOME|(BASH_)?ENV|LD_\w+|PYTHON\w+|MPLBACKEND")
 
 
 class Verbatim(frozenset[str]):
@@ -72,7 +73,9 @@ class Shell:
     def export(self, name: str, word: Word) -> None:
         self._exported.add(name)
         if not all(settings.is_harmless(name, value) for value in word):
-            self.report.flag(Category.ENVIRONMENT, f"Sets {quote(name)} for the programs it runs.")
+            message = f"Sets {quote(name)} for the programs it runs."
+            runs_unread = bool(_CHOOSES_CODE.fullmatch(name))
+            self.report.flag(Category.ENVIRONMENT, message, runs_unread=runs_unread)
 
     def current_folder(self) -> Word:
         return frozenset(WORKSPACE if f == "." else f"{WORKSPACE}/{f}" for f in self.files.folders)

@@ -41,10 +41,10 @@ class CellRun(Run):
         self._tables: object = []
         self._left_early = False
 
-    def play(self, steps: list[Step], importable: list[str] | None) -> tuple[str, int | None]:
+    def play(self, steps: list[Step], rules: scratch.Rules) -> tuple[str, int | None]:
         numbers = [number for number, step in enumerate(steps, 1) if step.language == "python"]
         self._last_python = max(numbers, default=0)
-        return super().play(steps, importable)
+        return super().play(steps, rules)
 
     def more_to_report(self) -> dict[str, object]:
         alive = self._ipykernel.is_alive
@@ -57,6 +57,7 @@ class CellRun(Run):
         self._order = {
             "token": os.urandom(8).hex(),
             "importable": rules[3],
+            "clashes": rules[4],
             "tables": self._tables,
             "is_last": number == self._last_python,
         }

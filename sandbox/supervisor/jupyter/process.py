@@ -33,7 +33,7 @@ class IPyKernel:
         # It holds its output open for life, so every run shares this pipe.
         self.output = os.pipe()
         os.set_blocking(self.output[0], False)
-        kit.complete(scratch.import_rules(settings, []))
+        kit.complete(scratch.import_rules(settings, [], []))
         program = Path(settings.kit, "ipykernel")
         program.write_text(settings.ipykernel, "utf-8")
         self.line, far = _socket.socketpair()

@@ -1,4 +1,3 @@
-import hashlib
 import re
 from pathlib import Path
 
@@ -73,17 +72,6 @@ def test_allowed_modules_extend_the_allowlist_but_do_not_lift_known_risks():
     assert judge(policy, "import ledgerkit.utils").verdict is Verdict.ALLOW
     assert judge(policy, "import ledgerkit\nledgerkit.Table('/srv/a')").verdict is Verdict.REVIEW
     assert judge(policy, "import requests").verdict is Verdict.REVIEW
-
-
-def test_only_an_approval_by_analysis_limits_what_may_be_imported(workspace_of):
-    workspace = workspace_of({"rates.py": "VAT = 20\n", "other.py": ""})
-    code = "import rates\n"
-
-    assert judge(PRESETS["standard"], code, workspace).importable == {
-        hashlib.sha256(b"VAT = 20\n").hexdigest()
-    }
-    assert judge(PRESETS["standard"], code + RISKY, workspace).importable is None
-    assert judge(PRESETS["allow-all"], code, workspace).importable is None
 
 
 def test_crlf_and_a_bom_give_the_same_policy():

@@ -62,7 +62,7 @@ def test_modules_holds_the_hash_of_exactly_what_was_read(workspace_of):
     analysis = analyse([Block(Language.PYTHON, code)], workspace_of(files))
 
     assert analysis.findings == ()
-    assert analysis.modules == {
+    assert analysis.read.modules == {
         hashlib.sha256(b"from . import sums\n").hexdigest(),
         hashlib.sha256(files["kit/sums.py"]).hexdigest(),
     }
@@ -120,7 +120,7 @@ def test_a_saved_block_replaces_the_workspaces_file_for_later_blocks(workspace_o
     analysis = analyse(blocks, workspace_of({"kit.py": "import socket\n"}))
 
     assert analysis.findings == ()
-    assert analysis.modules == {hashlib.sha256(saved.encode()).hexdigest()}
+    assert analysis.read.modules == {hashlib.sha256(saved.encode()).hexdigest()}
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def test_a_guest_changes_no_file_that_has_another_name(settings, tmp_path, is_gu
 @pytest.mark.parametrize("link", ["home", "home/.local", "home/.local/lib", "kit", "kit/bin"])
 def test_laying_out_follows_no_link(settings, tmp_path, link):
     kit = scratch.Kit(settings, [])
-    kit.complete(scratch.import_rules(settings, None))  # for the block that makes the link
+    kit.complete(scratch.import_rules(settings, None, []))  # for the block that makes the link
     (site,) = tmp_path.glob("home/.local/lib/*/site-packages")
     for folder in (site, tmp_path / "kit/bin"):
         (folder / "theirs").touch()
@@ -42,7 +42,7 @@ def test_laying_out_follows_no_link(settings, tmp_path, link):
     (tmp_path / link).symlink_to(real)
     before = sorted(real.rglob("*"))
 
-    kit.complete(scratch.import_rules(settings, None))
+    kit.complete(scratch.import_rules(settings, None, []))
 
     assert sorted(real.rglob("*")) == before
     assert not (tmp_path / link).is_symlink()

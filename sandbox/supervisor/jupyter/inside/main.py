@@ -78,7 +78,7 @@ def _serve(app: Any) -> None:
         line = socket.socket(fileno=_LINE)
         line.sendall(b"\n")
         for order in map(json.loads, line.makefile("rb")):
-            rules.importable = order["importable"]
+            rules.renew(order["importable"], order["clashes"])
             line.sendall(json.dumps(_run(app.kernel, session, client, order)).encode() + b"\n")
     except Exception:  # noqa: BLE001
         traceback.print_exc()

@@ -1,0 +1,58 @@
+"""Which of the workspace's files a person is shown, and so allows to run, with some code."""
+
+import hashlib
+import posixpath
+from collections.abc import Iterable, Sequence
+
+from approvals.policy.findings import Analysis, Category, Finding, Reach
+from approvals.policy.inspection import Inspection
+from sandbox.blocks import Block
+from sandbox.manifest import Entry
+
+# Code with such a finding can load a file without naming it. A pickle names its own modules.
+_LOAD_UNSEEN = {Category.DYNAMIC_CODE, Category.PROCESS, Category.DESERIALISATION}
+_SCRIPT_SUFFIXES = (
+    *(".sh", ".bash", ".zsh", ".mk", ".awk", ".sed", ".jq", ".pl", ".rb", ".php", ".lua", ".r"),
+    *(".js", ".mjs", ".cjs", ".ipy", ".ipynb", ".pth", ".pyc", ".pyw", ".pyz", ".so"),
+)
+_SCRIPT_NAMES = {"makefile", "gnumakefile", ".bashrc", ".bash_profile", ".profile"}
+
+
+def conclude(
+    inspection: Inspection,
+    blocks: Sequence[Block],
+    vouched_for: frozenset[str],
+    syntax_error: str | None,
+) -> Analysis:
+    """`vouched_for` are the modules that may load with nobody asked."""
+    report = inspection.report
+    for waiting in inspection.files.unless_written.values():
+        for finding in waiting:
+            report.add(finding)
+    findings = report.findings()
+    modules, files = inspection.modules | vouched_for, set(inspection.loaded)
+    if is_unsure(findings):
+        saved = (block.code for block in blocks if block.filename is not None)
+        modules |= {hashlib.sha256(code.encode(errors="replace")).hexdigest() for code in saved}
+        modules |= inspection.spelt_out
+        modules |= {entry.sha256 for entry in inspection.existing if _may_be_python(entry)}
+        files |= {entry.sha256 for entry in inspection.existing if _is_script(entry)}
+    read = Reach(vouched_for, vouched_for | inspection.loaded)
+    return Analysis(
+        findings, read, Reach(frozenset(modules), frozenset(modules | files)), syntax_error
+    )
+
+
+def is_unsure(findings: Iterable[Finding]) -> bool:
+    """Whether the code may run files that analysis did not read."""
+    return any(finding.runs_unread or finding.category in _LOAD_UNSEEN for finding in findings)
+
+
+def _may_be_python(entry: Entry) -> bool:
+    is_program = entry.executable and not posixpath.splitext(entry.path)[1]
+    return is_program or entry.path.endswith(".py")
+
+
+def _is_script(entry: Entry) -> bool:
+    name = posixpath.basename(entry.path).lower()
+    return name.endswith(_SCRIPT_SUFFIXES) or name in _SCRIPT_NAMES
