@@ -304,7 +304,7 @@ class Files:
 
     def _worded(self, deed: Deed, victims: Victims, destination: str = "") -> Finding:
         finding = self.report.finding(Category.DESTRUCTIVE, victims.sentence(deed, destination))
-        covered = victims.covered
+        covered = victims.covered if deed.harm else ()
         return replace(finding, paths=covered, harm=deed.harm) if covered else finding
 
     def _write(self, path: str, access: Access, deed: Deed | None = None) -> None:

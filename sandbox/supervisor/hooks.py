@@ -94,7 +94,10 @@ class ImportRules:
         self._kit = kit
         self._patches = patches
         self._sorted_path: list[str] = []
-        self._first_folder = os.path.realpath(".")
+        try:
+            self._first_folder = os.getcwd()  # noqa: PTH109
+        except OSError:  # it has been deleted
+            self._first_folder = kit
         self.importable: list[str] | None = []
         self._clashes: dict[str, list[str]] = {}  # the uploads' paths, by their module's name
         self._is_diverting = False
@@ -118,7 +121,7 @@ class ImportRules:
         """For `python script.py`, which the interpreter reads without asking any finder."""
         if self.importable is None or script.startswith(("-", f"{self._kit}/")):
             return
-        if not self._is_writable(script) or not os.path.isfile(script):  # noqa: PTH113
+        if not os.path.isfile(script) or not self._is_writable(script):  # noqa: PTH113
             return
         if not self.allows(SourceFileLoader("__main__", script).get_data(script)):
             sys.stderr.write(
@@ -250,7 +253,10 @@ def _importer() -> FrameType | None:
 
 class SourceOnlyFinder(FileFinder):
     def __init__(self, folder: str, rules: ImportRules) -> None:
-        super().__init__(folder, (lambda *place: SourceOnlyLoader(*place, rules), [".py"]))  # type: ignore[arg-type]
+        def loader(name: str, path: str) -> SourceOnlyLoader:
+            return SourceOnlyLoader(name, path, rules)
+
+        super().__init__(folder, (loader, [".py"]))  # type: ignore[arg-type]
         self._rules = rules
 
     def find_spec(self, fullname: str, target: Any = None) -> ModuleSpec | None:

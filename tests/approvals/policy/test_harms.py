@@ -147,6 +147,7 @@ def test_a_glob_or_a_folder_covers_just_what_it_matches(harms, code, paths):
         "subprocess.run(['rm', 'upi.csv'], cwd='made')",
         "subprocess.run(['rm', '*.csv', 'not upi.csv'])",
         "os.system('cd made && rm upi.csv')",
+        "os.utime('upi.csv')",
         "$ rm data",
         "$ rm '*.csv'",
         "$ rm $(cat list.txt)",

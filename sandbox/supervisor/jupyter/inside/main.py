@@ -72,7 +72,7 @@ def _serve(app: Any) -> None:
         client = app.context.socket(zmq.DEALER)
         client.connect(f"ipc://{app.ip}-{app.shell_port}")
         session = app.session.clone()
-        (rules,) = (finder for finder in sys.meta_path if hasattr(finder, "importable"))
+        (rules,) = (finder for finder in sys.meta_path if hasattr(finder, "renew"))
         session.send(client, "kernel_info_request", {})
         session.recv(client, mode=0)
         line = socket.socket(fileno=_LINE)
