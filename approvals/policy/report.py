@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 
 from approvals.policy.findings import Category, Finding
 from approvals.policy.patterns import quote
@@ -42,11 +43,16 @@ class Report:
         message = f"In {quote(origin.file)}, line {self.line}: {message[0].lower()}{message[1:]}"
         return Finding(origin.block, origin.entry_line, category, message)
 
-    def flag(self, category: Category, message: str) -> None:
-        self._findings.add(self.finding(category, message))
+    def flag(self, category: Category, message: str, *, runs_unread: bool = False) -> None:
+        finding = self.finding(category, message)
+        self.add(replace(finding, runs_unread=True) if runs_unread else finding)
 
     def add(self, finding: Finding) -> None:
         self._findings.add(finding)
+
+    def withdraw(self, finding: Finding) -> None:
+        """For one that a more exact finding is about to replace."""
+        self._findings.discard(finding)
 
     def origin_of(self, file: str) -> Origin:
         return Origin(self.origin.block, file, self.origin.entry_line or self.line)
@@ -61,7 +67,8 @@ class Report:
             self.origin, self.line = outer
 
     def findings(self) -> tuple[Finding, ...]:
-        ordered = sorted(self._findings)
+        by_line = groupby(sorted(self._findings), key=lambda each: (each.block, each.line))
+        ordered = [kept for _, line in by_line for kept in _without_repeats(list(line))]
         if len(ordered) <= MAX_FINDINGS:
             return tuple(ordered)
         # Every category keeps its first finding, so a flood of one cannot hide a denied one.
@@ -70,6 +77,19 @@ class Report:
         room = MAX_FINDINGS - len(kept) - 1
         cut = rest[room]
         note = f"{len(rest) - room} more findings, from here on, are not listed."
-        return tuple(
-            sorted({*kept, *rest[:room], Finding(cut.block, cut.line, cut.category, note)})
-        )
+        runs_unread = any(finding.runs_unread for finding in rest[room:])
+        last = Finding(cut.block, cut.line, cut.category, note, runs_unread=runs_unread)
+        return tuple(sorted({*kept, *rest[:room], last}))
+
+
+def _without_repeats(line: list[Finding]) -> list[Finding]:
+    """A line is read more than once, and may name the same harm to the same files each time."""
+    if len(line) == 1:
+        return line
+    named: set[str] = set()
+    repeats = set()
+    for finding in sorted(line, key=lambda each: (-each.harm, -len(each.paths))):
+        if finding.paths and named.issuperset(finding.paths):
+            repeats.add(finding)
+        named.update(finding.paths)
+    return [finding for finding in line if finding not in repeats]
