@@ -50,7 +50,7 @@ def take(session: Session, stream: IO[bytes], *, is_first: bool) -> Taken:
         if is_first and not _needs_inputs(session, upload.manifest):
             return Taken(upload.manifest, previous, session.workspace_id)
         if not is_first:
-            workspaces.ensure_at_rest(session)
+            workspaces.ensure_may_change(session)
             _laid_over(session, upload)
         usage.ensure_room_for_files(session.token_id, _sizes(upload.manifest))
         archive.seek(0)

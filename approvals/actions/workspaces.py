@@ -2,24 +2,29 @@
 
 from collections.abc import Sequence
 
-from approvals import trees
+from approvals import limits, trees
 from approvals.access import Permission, ensure
 from approvals.actions import sessions
 from approvals.actions.writing import writing
 from approvals.audit import entries
 from approvals.audit.log import record
-from approvals.errors import Conflict
+from approvals.errors import Conflict, TooLarge
 from approvals.history import standing_runs
 from approvals.models import Execution, Request, Session, Snapshot, User, WorkspaceUpdate
 from approvals.models.status import LIVE
 from sandbox.manifest import InvalidManifest, Manifest
 
 
-def ensure_at_rest(session: Session) -> None:
+def ensure_may_change(session: Session) -> None:
     """The files cannot change under a reviewer, or under a run."""
     sessions.ensure_open(session)
     if session.requests.filter(status__in=LIVE).exists():
         raise Conflict("A request of this session is under way. Try again when it has ended.")
+    if session.updates.count() >= limits.WORKSPACE_UPDATES:
+        raise TooLarge(
+            f"This session has had {limits.WORKSPACE_UPDATES:,} uploads and undos, the limit. "
+            "Open a new one."
+        )
 
 
 def move_on(
@@ -31,7 +36,7 @@ def move_on(
 ) -> WorkspaceUpdate:
     """Call it inside `writing()`, with the session as it was when the tree was made."""
     now = Session.objects.get(id=session.id)
-    ensure_at_rest(now)
+    ensure_may_change(now)
     if now.workspace_id != session.workspace_id:
         raise Conflict("The workspace has just changed. Try again.")
     session.workspace = Snapshot.of(tree, session.id, is_kept=True)
@@ -47,7 +52,7 @@ def undo_last(session: Session, key: str) -> tuple[Manifest, Snapshot]:
     before = session.workspace.manifest
     if session.updates.filter(key=key).exists():
         return before, session.workspace
-    ensure_at_rest(session)
+    ensure_may_change(session)
     last = next((run for run in standing_runs(session) if run.changes), None)
     if last is None:
         raise Conflict("There is nothing to undo: no run's changes are left in the workspace.")
@@ -59,7 +64,7 @@ def undo_since(request: Request, reviewer: User) -> None:
     """Takes back the request's run, and every later one."""
     ensure(reviewer, Permission.REVIEW, request.team_id)
     session = Session.objects.get(id=request.session_id)
-    ensure_at_rest(session)
+    ensure_may_change(session)
     runs = list(standing_runs(session).filter(request__submitted_at__gte=request.submitted_at))
     if request.id not in [run.request_id for run in runs]:
         raise Conflict("That run has no changes left in the workspace.")

@@ -10,7 +10,7 @@ from approvals.actions import sessions, tokens, uploads, workspaces
 from approvals.archives import DELETED, Upload
 from approvals.audit.verify import verify
 from approvals.errors import Conflict
-from approvals.models import Token
+from approvals.models import Snapshot, Token
 from tests.rig.agent import Agent
 from tests.rig.cast import fresh, key
 from tests.rig.evidence import checked, receipt_of
@@ -68,6 +68,24 @@ def test_a_users_file_stays_theirs_where_it_is_moved(cast):
     cast.release(run(cast, {"a.csv": None, "old/a.csv": b"mine"}))
 
     assert run(cast, {"old/a.csv": None}).status == "awaiting_release"
+
+
+def test_a_session_that_was_opened_with_a_flat_manifest_still_guards_its_inputs(cast):
+    cast.with_inputs({"a.csv": b"mine"})
+    (entry,) = cast.session.inputs.manifest.files
+    row = {"path": "a.csv", "kind": "file", "executable": False, "size": 4, "sha256": entry.sha256}
+    flat = {"version": 1, "entries": [row]}
+    Snapshot.objects.filter(id=cast.session.inputs_id).update(stored=flat, session_id=None)
+
+    assert run(cast, {"b.csv": b"new"}).status == "finished"
+    assert owners(cast.session) == {"a.csv": "user", "b.csv": "session"}
+
+
+def test_a_session_takes_only_so_many_updates(cast, monkeypatch):
+    monkeypatch.setattr("approvals.limits.WORKSPACE_UPDATES", 1)
+
+    assert [send(cast, {name: b"1"}).status_code for name in "ab"] == [200, 413]
+    assert cast.workspace() == {"a": b"1"}
 
 
 def test_a_later_upload_is_laid_over_the_workspace_once(cast):
