@@ -192,6 +192,12 @@ USE = "import statistics; print(statistics.mean([1]))"
         python("import seaborn\nfrom statistics import mean; print(mean([1]))"),
         python("import pandas, json.decoder as own; print(own.mean([1]))"),
         python("import importlib; print(importlib.import_module('statistics').mean([1]))"),
+        python("""
+            import multiprocessing, statistics
+            if __name__ == "__main__":
+                with multiprocessing.get_context("spawn").Pool(1) as pool:
+                    print(pool.apply(statistics.mean, [[1]]))
+        """),
         shell("python main.py"),
         shell(f"python -c '{USE}'"),
     ],
