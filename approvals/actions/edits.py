@@ -9,8 +9,10 @@ from approvals.audit import entries
 from approvals.code import blocks_to_json, checked_blocks
 from approvals.digests import digest_of
 from approvals.errors import Conflict, Invalid
-from approvals.models import PolicyVersion, Request, Status, User
+from approvals.models import PolicyVersion, Request, Status, User, Verdict
 from approvals.policy import rules
+from approvals.policy.findings import Harm
+from approvals.policy.results import covered_by
 
 
 def edit_and_approve(
@@ -46,4 +48,17 @@ def edit_and_approve(
         verdict = verdicts.store(request.session, revision, shown.self_test, version, judgement)
         request.move(Status.PENDING, to=Status.PENDING, verdict=verdict)
         publish(request, entries.judged(request, verdict))
-        decisions.approve(request, editor, verdict.digest, note)
+        if not _reaches_further(verdict, shown):
+            decisions.approve(request, editor, verdict.digest, note)
+
+
+def _reaches_further(edited: Verdict, shown: Verdict) -> bool:
+    """Whether it loads a module, or harms a file, that the editor has neither seen nor typed."""
+    code, seen = (
+        "\n".join(block.code for block in edited.revision.blocks),
+        covered_by(shown.findings),
+    )
+    return not set(edited.modules) <= set(shown.modules) or any(
+        harm > seen.get(path, Harm.NONE) and path not in code
+        for path, harm in covered_by(edited.findings).items()
+    )

@@ -9,6 +9,7 @@ from django.utils import timezone
 from approvals.access import System
 from approvals.actions import (
     deadlines,
+    edits,
     executions,
     indexing,
     notifications,
@@ -176,6 +177,23 @@ def test_an_approval_covers_the_file_that_its_page_named_and_no_other(cast):
     other = cast.finished("import os\nos.remove('a.csv')", files={"b.csv": None})
 
     assert (named.status, other.status) == ("finished", "awaiting_release")
+
+
+@pytest.mark.parametrize(
+    ("edit", "status"),
+    [
+        ("import os\nos.remove('a.csv')", "approved"),
+        ("import glob, os\nfor name in glob.glob('*.csv'):\n    os.remove(name)", "pending"),
+        ("import helper", "pending"),
+    ],
+)
+def test_an_edit_approves_no_file_or_module_that_its_editor_has_not_seen(cast, edit, status):
+    cast.with_inputs({"a.csv": b"a", "helper.py": b"print(1)"})
+    request = cast.submit()
+
+    edits.edit_and_approve(request, cast.rita, request.verdict.digest, [edit])
+
+    assert (fresh(request).revision.number, fresh(request).status) == (2, status)
 
 
 def test_a_release_needs_the_policys_quorum_of_people_who_may_still_review(cast, hold):
