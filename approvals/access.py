@@ -4,8 +4,8 @@ from enum import Enum, StrEnum
 
 from django.db.models import QuerySet
 
-from approvals.errors import Forbidden
-from approvals.models import Membership, Role, Team, Token, User
+from approvals.errors import Conflict, Forbidden
+from approvals.models import Event, Membership, Role, Team, Token, User
 from approvals.prepared import Prepared, an_id
 
 _ROLES = Prepared(
@@ -51,6 +51,23 @@ def ensure(actor: Actor, permission: Permission, team_id: int) -> None:
     if not may(actor, permission, team_id):
         roles = " or ".join(role.value for role in permission.value)
         raise Forbidden(f"That needs the role {roles} in this team.")
+
+
+def ensure_may_add_to(by: Administrator, team: Team) -> None:
+    """The operator knows a team only by its name, and any admin may have taken that first."""
+    ensure(by, Permission.ADMINISTER, team.id)
+    if by is System.OPERATOR and (founder := founder_of(team)):
+        raise Conflict(
+            f"The team {team.name} was started by {founder}, not by the operator, and its admins "
+            "would control whatever you add. `mayrun user list` shows who is in it. Use another "
+            f"name or, if this is the team that you mean, run: mayrun team adopt {team.name}"
+        )
+
+
+def founder_of(team: Team) -> str:
+    """The admin who started it, until the operator adopts it."""
+    event = Event.objects.filter(team_id=team.id, kind__in=["team.created", "team.adopted"]).last()
+    return str(event.content.get("actor", "")) if event else ""
 
 
 def name_of(actor: Actor) -> str:

@@ -12,6 +12,11 @@ from approvals.errors import Conflict
 from approvals.models import Decision, PolicyVersion, Request, Status, User, Verdict
 from approvals.text import checked_text
 
+OWNERLESS = (
+    "The team's policy bars a token's owner from approving, and this token has no owner. "
+    "Replace it with one from the admin page, or from `mayrun token create NAME --owner USER`."
+)
+
 
 @writing()
 def approve(request: Request, reviewer: User, digest: str, note: str = "") -> None:
@@ -62,11 +67,17 @@ def lacks_approvals(request: Request, verdict: Verdict) -> bool:
 
 
 def obstacle_to_approval(request: Request, verdict: Verdict, reviewer: User) -> str:
+    if lacks_an_owner(request, verdict.policy):
+        return OWNERLESS
     if is_barred_as_owner(request, verdict.policy, reviewer):
         return "You own this agent's token, so the policy needs someone else to approve."
     if verdict.decisions.filter(reviewer=reviewer, approved=True).exists():
         return "You have approved this. It needs someone else too."
     return ""
+
+
+def lacks_an_owner(request: Request, version: PolicyVersion) -> bool:
+    return not version.policy.owner_may_approve and request.session.token.owner_id is None
 
 
 def is_barred_as_owner(request: Request, version: PolicyVersion, reviewer: User) -> bool:

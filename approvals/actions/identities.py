@@ -1,5 +1,6 @@
 """Lets in the people whom the identity provider vouches for, with the roles that it gives them."""
 
+import logging
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,13 +10,15 @@ from django.contrib.auth.hashers import make_password
 from django.utils.text import slugify
 
 from approvals import limits
-from approvals.access import System
+from approvals.access import System, founder_of
 from approvals.actions import people, sign_ins, teams
 from approvals.actions.sign_ins import Failure, Means
 from approvals.actions.writing import writing
 from approvals.audit.log import record
 from approvals.errors import Forbidden
 from approvals.models import Role, Team, User
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ def sign_in(identity: Identity, roles: Mapping[str, Role]) -> User:
     """`roles` is by team name, and replaces all that the user had."""
     with writing():
         user = User.objects.filter(issuer=identity.issuer, subject=identity.subject).first()
+        unadopted = _unadopted(roles, user)
+        roles = {name: role for name, role in roles.items() if name not in unadopted}
         if user is None and roles:
             user = _create(identity, roles)
         if user and user.is_active and roles:
@@ -43,10 +48,30 @@ def sign_in(identity: Identity, roles: Mapping[str, Role]) -> User:
             people.sign_out_everywhere(user)
     if user and not user.is_active:
         raise Forbidden("Your account here is disabled. An admin of your team can enable it.")
+    if unadopted:
+        raise Forbidden(
+            f"Your groups lead to the team {unadopted[0]}, which the operator did not start. "
+            f"Ask them to check it and run: mayrun team adopt {unadopted[0]}"
+        )
     raise Forbidden(
         "Your identity provider knows you, but none of your groups there gives a role in this "
         "console. Ask to be added to one that does, then sign in again."
     )
+
+
+def _unadopted(roles: Mapping[str, Role], user: User | None) -> list[str]:
+    """Of the teams that would be new to the user, those whose name an admin took first."""
+    held = user.memberships.values("team") if user else []
+    new = Team.objects.filter(name__in=roles).exclude(id__in=held)
+    names = [team.name for team in new if founder_of(team)]
+    for name in names:
+        logger.warning(
+            "Single sign-on adds nobody to the team %s, which an admin started. "
+            "If it is the one that MAYRUN_OIDC_ROLES means, run: mayrun team adopt %s",
+            name,
+            name,
+        )
+    return names
 
 
 def _create(identity: Identity, roles: Mapping[str, Role]) -> User:

@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from approvals import hints
-from approvals.access import Administrator, Permission, System, ensure
+from approvals.access import Administrator, Permission, System, ensure, ensure_may_add_to
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Forbidden, Invalid
@@ -21,6 +21,7 @@ def add_destination(
 ) -> None:
     if by is not System.OPERATOR:
         raise Forbidden("A destination is somewhere the host connects to, so a command adds it.")
+    ensure_may_add_to(by, team)
     name = checked_name(name, "destination")
     if team.destinations.filter(name=name).exists():
         raise Conflict(f"{team.name} already has a destination named {name}.")

@@ -5,7 +5,8 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db.models import F
 
-from approvals.access import Administrator, Permission, System, ensure, may
+from approvals.access import Administrator, Permission, System, ensure, ensure_may_add_to, may
+from approvals.actions import tokens
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Forbidden, Invalid
@@ -14,12 +15,18 @@ from approvals.text import checked_name
 
 
 def add_user(name: str, password: str, team: Team, role: Role, by: Administrator) -> User:
-    ensure(by, Permission.ADMINISTER, team.id)
+    ensure_may_add_to(by, team)
     name = checked_name(name, "user")
     hashed = _hashed(password)
     with writing():
-        if User.objects.filter(name=name).exists():
-            raise Conflict(f"There is already a user named {name}. Give them a role instead.")
+        if taken := User.objects.filter(name=name).first():
+            # An admin may have made that account, and know its password.
+            teams = taken.memberships.values_list("team__name", flat=True)
+            place = f", in {', '.join(teams) or 'no team'}" if by is System.OPERATOR else ""
+            raise Conflict(
+                f"There is already a user named {name}{place}. "
+                "If that is the same person, give them a role instead."
+            )
         user = User.objects.create(name=name, password=hashed)
         record(about(user, "user.created", by, team.id))
         store_role(user, team, role, by)
@@ -32,12 +39,14 @@ def set_role(user: User, team: Team, role: Role | None, by: Administrator) -> No
     ensure(by, Permission.ADMINISTER, team.id)
     if user == by:
         raise Forbidden("You cannot change your own role. Ask another admin.")
-    # Joining a team gives its admins a say over the account, and its auditors the sign-ins.
-    if team.id not in _team_ids(user) and not may_manage(by, user):
-        raise Forbidden(
-            f"{user.name} is in a team that you do not administer. "
-            f"The operator can add them: mayrun user role {user.name} ROLE --team {team.name}"
-        )
+    if team.id not in _team_ids(user):
+        ensure_may_add_to(by, team)
+        # Joining a team gives its admins a say over the account, and its auditors the sign-ins.
+        if not may_manage(by, user):
+            raise Forbidden(
+                f"{user.name} is in no team, or in one that you do not administer. "
+                f"The operator can add them: mayrun user role {user.name} ROLE --team {team.name}"
+            )
     store_role(user, team, role, by)
 
 
@@ -47,11 +56,15 @@ def store_role(user: User, team: Team, role: Role | None, by: Administrator) -> 
             f"The teams and roles of {user.name} come from their groups at the identity provider. "
             "Change those, or have the operator change MAYRUN_OIDC_ROLES."
         )
+    could_audit = may(user, Permission.AUDIT, team.id)
     if role is None:
         Membership.objects.filter(user=user, team=team).delete()
     else:
         Membership.objects.update_or_create(user=user, team=team, defaults={"role": role})
     record(about(user, "user.role_set", by, team.id, role=role and role.value))
+    tokens.revoke_orphaned(by)
+    if could_audit and not may(user, Permission.AUDIT, team.id):
+        tokens.revoke_auditor_tokens(user, team, by)
 
 
 @writing()
@@ -64,6 +77,7 @@ def set_active(user: User, active: bool, by: Administrator) -> None:
             # Or enabling them again would bring their old cookies back to life.
             sign_out_everywhere(user)
         record_for_each_team(user, "user.enabled" if active else "user.disabled", by)
+        tokens.revoke_orphaned(by)
 
 
 def set_password(user: User, password: str, by: Administrator) -> None:
@@ -85,11 +99,16 @@ def sign_out_everywhere(user: User) -> None:
 
 def ensure_manages(by: Administrator, user: User) -> None:
     if not may_manage(by, user):
-        raise Forbidden(f"{user.name} is also in a team that you do not administer.")
+        raise Forbidden(
+            f"{user.name} is in no team, or in one that you do not administer. Ask the operator."
+        )
 
 
 def may_manage(by: Administrator, user: User) -> bool:
-    return all(may(by, Permission.ADMINISTER, team_id) for team_id in _team_ids(user))
+    """An account with no team is the operator's."""
+    if not (team_ids := _team_ids(user)):
+        return by is System.OPERATOR
+    return all(may(by, Permission.ADMINISTER, team_id) for team_id in team_ids)
 
 
 def _hashed(password: str) -> str:

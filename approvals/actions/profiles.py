@@ -1,12 +1,12 @@
 from approvals import hints, limits
-from approvals.access import Administrator, Permission, System, ensure
+from approvals.access import Administrator, Permission, System, ensure, ensure_may_add_to
 from approvals.actions.writing import writing
 from approvals.audit import entries
 from approvals.audit.log import Entry, record
 from approvals.errors import Forbidden, Invalid
 from approvals.models import ProfileGrant, ProfileVersion, Team
 from approvals.text import checked_name, checked_text
-from sandbox.profiles import Profile
+from sandbox.profiles import BUILT_IN_PROFILES, Profile
 
 
 @writing()
@@ -27,11 +27,26 @@ def define(profile: Profile, by: Administrator) -> ProfileVersion:
 
 @writing()
 def allow(team: Team, name: str, by: Administrator) -> None:
-    ensure(by, Permission.ADMINISTER, team.id)
+    ensure_may_add_to(by, team)
+    if not may_allow(by, name):
+        raise Forbidden(
+            "Only the operator can allow that profile: "
+            f"mayrun profile allow NAME --team {team.name}"
+        )
     if not ProfileVersion.objects.filter(name=name).exists():
         raise Invalid(f"There is no profile named {name!r}. See `mayrun profile list`.")
     if ProfileGrant.objects.get_or_create(team=team, name=name)[1]:
         _publish(team, "profile.allowed", by, name=name)
+
+
+def may_allow(by: Administrator, name: str) -> bool:
+    """An admin gets the built-in profiles, unless the operator has made one reach further."""
+    if by is System.OPERATOR:
+        return True
+    if name not in {each.name for each in BUILT_IN_PROFILES}:
+        return False
+    profile = ProfileVersion.current(name).profile
+    return not (profile.is_guest or profile.network)
 
 
 @writing()

@@ -1,6 +1,14 @@
 from approvals import hints
-from approvals.access import Administrator, Permission, System, ensure, name_of, teams_where
-from approvals.actions import endings, people, policies, profiles
+from approvals.access import (
+    Administrator,
+    Permission,
+    System,
+    ensure,
+    founder_of,
+    name_of,
+    teams_where,
+)
+from approvals.actions import endings, people, policies, profiles, tokens
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Forbidden
@@ -25,6 +33,8 @@ def set_up_defaults() -> None:
             profiles.define(profile, by=System.OPERATOR)
     if not Team.objects.filter(name=DEFAULT_TEAM).exists():
         create(DEFAULT_TEAM, by=System.OPERATOR)
+    # Stored data can hold tokens whose owners had gone while nothing revoked them.
+    tokens.revoke_orphaned(System.CONSOLE)
 
 
 @writing()
@@ -41,9 +51,17 @@ def create(name: str, by: Administrator) -> Team:
         people.store_role(by, team, Role.ADMIN, by)
     policies.adopt(team, PRESETS["standard"], by)
     for profile in BUILT_IN_PROFILES:
-        profiles.allow(team, profile.name, by)
+        if profiles.may_allow(by, profile.name):
+            profiles.allow(team, profile.name, by)
     SavedReason.objects.bulk_create(SavedReason(team=team, text=text) for text in FIRST_REASONS)
     return team
+
+
+@writing()
+def adopt(team: Team) -> None:
+    """The operator accepts a team that an admin started, as it is, and may then add to it."""
+    if founder_of(team):
+        record(Entry(kind="team.adopted", by=System.OPERATOR, team=team.id))
 
 
 @writing()

@@ -3,15 +3,15 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
-from approvals.access import Administrator, Permission, System, ensure, name_of
+from approvals.access import Administrator, Permission, System, ensure, ensure_may_add_to, name_of
 from approvals.actions import endings
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record, timestamp
 from approvals.errors import BadToken, Conflict, Invalid, TokenExpired
-from approvals.models import Team, Token, User
+from approvals.models import Membership, Team, Token, User
 from approvals.models.tokens import Allowance
 from approvals.prepared import Prepared, a_time
 from approvals.text import checked_name, fold_name, storable
@@ -40,7 +40,10 @@ def create(
     days: int | None = None,
 ) -> str:
     """Return the secret. Only its hash is kept. Without `days`, it never expires."""
-    ensure(by, Permission.ADMINISTER, team.id)
+    ensure_may_add_to(by, team)
+    if isinstance(by, User):
+        # They hold the secret, so naming someone else would get them round the bar on owners.
+        owner = by
     name = checked_name(name, "token")
     if days is not None and not 1 <= days <= MOST_DAYS:
         raise Invalid(f"A token expires in 1 to {MOST_DAYS:,} days. Give none for no expiry.")
@@ -50,6 +53,8 @@ def create(
         raise Conflict(f"{team.name} already has a token named {name}. Revoke it, or use another.")
     if owner and not owner.memberships.filter(team=team).exists():
         raise Invalid(f"{owner.name} is not in the team {team.name}.")
+    if owner and not owner.is_active:
+        raise Invalid(f"{owner.name} is disabled. Enable them, or choose another owner.")
     secret = PREFIX + secrets.token_urlsafe(32)
     expires_at = timezone.now() + timedelta(days=days) if days else None
     token = Token.objects.create(
@@ -68,6 +73,23 @@ def create(
 def revoke(name: str, team: Team, by: Administrator) -> None:
     ensure(by, Permission.ADMINISTER, team.id)
     _retire(named(name, team), "token.revoked", by, f"Its token was revoked by {name_of(by)}.")
+
+
+@writing()
+def revoke_orphaned(by: Administrator) -> None:
+    """For good: enabling the owner again must not bring a leaked secret back to life."""
+    standing = Membership.objects.filter(
+        user=OuterRef("owner"), team=OuterRef("team"), user__is_active=True
+    )
+    for token in Token.objects.filter(~Exists(standing), revoked_at=None, owner__isnull=False):
+        reason = "Its token was revoked, because its owner was disabled or left the team."
+        _retire(token, "token.revoked", by, reason)
+
+
+@writing()
+def revoke_auditor_tokens(owner: User, team: Team, by: Administrator) -> None:
+    for token in owner.tokens.filter(team=team, role=Token.Role.AUDITOR, revoked_at=None):
+        _retire(token, "token.revoked", by, "Its owner can no longer read the record.")
 
 
 _EXPIRED = Prepared(lambda: Token.objects.filter(revoked_at=None, expires_at__lte=a_time()))

@@ -8,7 +8,7 @@ from uuid import UUID
 from django.db.models import F
 
 from approvals import grants, kernels, limits
-from approvals.actions import endings, notifications, verdicts
+from approvals.actions import decisions, endings, notifications, verdicts
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.models import (
@@ -95,6 +95,8 @@ def _give_turn(request: Request) -> bool:
         return _close(request, Status.REFUSED, reason)
     version = PolicyVersion.in_force(session.team_id)
     try:
+        if decisions.lacks_an_owner(request, version):
+            return _close(request, Status.REFUSED, decisions.OWNERLESS)
         kernel = kernels.state_of(session, ready.self_test.profile.profile)
         # Analysis can take a second, so it happens before the write lock is taken.
         judgement = version.policy.judge(

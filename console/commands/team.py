@@ -1,15 +1,15 @@
 import click
 
-from approvals.access import System
+from approvals.access import System, founder_of
 from approvals.actions import teams
-from approvals.models import PolicyVersion, Team
+from approvals.models import PolicyVersion, Role, Team
 from console.commands.parameters import team_named
 from console.commands.terminal import print_table
 
 
 @click.group()
 def team() -> None:
-    """Add, list, pause and resume teams."""
+    """Add, adopt, list, pause and resume teams."""
 
 
 @team.command()
@@ -17,6 +17,20 @@ def team() -> None:
 def add(name: str) -> None:
     """Add a team, with the standard policy and the built-in profiles."""
     click.echo(f"Added the team {teams.create(name, System.OPERATOR).name}.")
+
+
+@team.command()
+@click.argument("name")
+def adopt(name: str) -> None:
+    """Accept a team that an admin started, with its users, tokens and policy.
+
+    Until then, no command and no single sign-on adds to it.
+    """
+    adopted = team_named(name)
+    teams.adopt(adopted)
+    admins = adopted.memberships.filter(role=Role.ADMIN).order_by("user__name")
+    names = ", ".join(admins.values_list("user__name", flat=True)) or "nobody"
+    click.echo(f"The team {adopted.name} is adopted. It is administered by {names}.")
 
 
 @team.command("list")
@@ -28,7 +42,7 @@ def list_teams() -> None:
             [
                 each.name,
                 PolicyVersion.in_force(each.id).name,
-                f"paused by {each.paused_by}" if each.paused_by else "running",
+                _state(each),
             ]
             for each in Team.objects.all()
         ),
@@ -54,6 +68,11 @@ def resume(names: tuple[str, ...]) -> None:
     for each in _chosen(names):
         teams.resume(each, System.OPERATOR)
         click.echo(f"{each.name} is running.")
+
+
+def _state(team: Team) -> str:
+    state = f"paused by {team.paused_by}" if team.paused_by else "running"
+    return f"{state}; started by {name}, not adopted" if (name := founder_of(team)) else state
 
 
 def _chosen(names: tuple[str, ...]) -> list[Team]:

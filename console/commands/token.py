@@ -17,7 +17,7 @@ def token() -> None:
 
 @token.command()
 @click.argument("name")
-@click.option("--owner", metavar="USER", help="The person who answers for it.")
+@click.option("--owner", metavar="USER", help="The person who answers for it. It stops with them.")
 @click.option(
     "--role",
     type=click.Choice(Token.Role.values, case_sensitive=False),

@@ -61,12 +61,12 @@ def password(name: str, password_stdin: bool) -> None:
 @user.command()
 @click.argument("name")
 def disable(name: str) -> None:
-    """Sign a user out and keep them out.
+    """Sign a user out, keep them out, and revoke their tokens.
 
     Their name stays on the record.
     """
     people.set_active(user_named(name), False, System.OPERATOR)
-    click.echo(f"{name} is disabled.")
+    click.echo(f"{name} is disabled, and their tokens are revoked.")
 
 
 @user.command()

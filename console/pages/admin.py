@@ -1,5 +1,6 @@
 """One page for each team that a user administers."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from django.conf import settings
@@ -9,6 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 
 from approvals.access import Permission, teams_where
+from approvals.actions import profiles
 from approvals.errors import Forbidden, Refusal
 from approvals.models import PolicyVersion, ProfileGrant, ProfileVersion, Role, Team, Token, User
 from approvals.readiness import Readiness, awaits_demand, runner_readiness
@@ -22,6 +24,7 @@ class ProfileRow:
     version: ProfileVersion
     grant: ProfileGrant | None
     readiness: Readiness
+    may_allow: bool
 
     @property
     def awaits_demand(self) -> bool:
@@ -63,7 +66,6 @@ def team_page(http: HttpRequest, user: User, name: str) -> HttpResponse:
 def _render(
     http: HttpRequest, user: User, team: Team, status: int = 200, secret: str = ""
 ) -> HttpResponse:
-    grants = {grant.name: grant for grant in team.grants.all()}
     members = team.memberships.select_related("user").order_by("user__name")
     context = {
         "team": team,
@@ -76,11 +78,17 @@ def _render(
         "secret": secret,
         "console_url": http.build_absolute_uri("/").rstrip("/"),
         "policy": PolicyVersion.in_force(team.id),
-        "profiles": [
-            ProfileRow(version, grants.get(version.name), runner_readiness(version.name))
-            for version in ProfileVersion.objects.filter(is_current=True)
-        ],
+        "profiles": list(_profile_rows(user, team)),
         # What was typed into a form that was refused, so that it is not lost.
         "typed": {http.POST.get("action", ""): http.POST} if status != 200 else {},
     }
     return render(http, "admin/team.html", context, status=status)
+
+
+def _profile_rows(user: User, team: Team) -> Iterator[ProfileRow]:
+    """Other teams' profiles are left out, since they name those teams' hosts."""
+    grants = {grant.name: grant for grant in team.grants.all()}
+    for version in ProfileVersion.objects.filter(is_current=True):
+        grant, may_allow = grants.get(version.name), profiles.may_allow(user, version.name)
+        if grant or may_allow:
+            yield ProfileRow(version, grant, runner_readiness(version.name), may_allow)

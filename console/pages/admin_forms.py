@@ -50,8 +50,8 @@ class Form:
         except ValueError:
             raise Invalid(f"{self[name][:40]!r} is not a whole number.") from None
 
-    def member(self, field: str = "name") -> User:
-        user = User.objects.filter(name=self[field], memberships__team=self.team).first()
+    def member(self) -> User:
+        user = User.objects.filter(name=self["name"], memberships__team=self.team).first()
         if user is None:
             raise Invalid("That user is not in this team.")
         return user
@@ -81,12 +81,12 @@ def _set_role(form: Form) -> Done:
 
 def _remove_user(form: Form) -> Done:
     people.set_role(form.member(), form.team, None, form.admin)
-    return Done(f"{form['name']} has left {form.team.name}.")
+    return Done(f"{form['name']} has left {form.team.name}, and their tokens there are revoked.")
 
 
 def _disable_user(form: Form) -> Done:
     people.set_active(form.member(), False, form.admin)
-    return Done(f"{form['name']} is signed out and cannot sign in.")
+    return Done(f"{form['name']} is signed out and cannot sign in. Their tokens are revoked.")
 
 
 def _enable_user(form: Form) -> Done:
@@ -110,10 +110,9 @@ def _relax_totp(form: Form) -> Done:
 
 
 def _create_token(form: Form) -> Done:
-    owner = form.member("owner") if form["owner"] else None
     role = form.choice("role", Token.Role)
     days = form.number("days")
-    return Done(secret=tokens.create(form["name"], form.team, form.admin, role, owner, days))
+    return Done(secret=tokens.create(form["name"], form.team, form.admin, role, days=days))
 
 
 def _limit_token(form: Form) -> Done:

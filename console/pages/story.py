@@ -33,6 +33,7 @@ _SENTENCES = {
     "execution.stop_requested": "{actor} asked to stop it",
     "execution.ended": "{status}{exit}",
     "team.created": "{actor} created the team {name}",
+    "team.adopted": "{actor} adopted the team",
     "team.paused": "{actor} paused the team",
     "team.resumed": "{actor} resumed the team",
     "user.created": "{actor} added the user {name}",

@@ -14,11 +14,12 @@ def send(cast, client):
     )
 
 
-def test_a_new_token_is_shown_once(send, client):
-    page = send("create_token", name="Nightly", role="agent", owner="rita")
+@pytest.mark.parametrize("named", ["", "rita"])
+def test_a_new_token_is_shown_once_and_is_its_makers(send, client, named):
+    page = send("create_token", name="Nightly", role="agent", owner=named)
 
     secret = re.search(r"MAYRUN_TOKEN=([-\w]+)", page.text)[1]
-    assert Token.holding(secret).owner.name == "rita"
+    assert Token.holding(secret).owner.name == "ada"
     assert secret not in client.get("/admin/default/").text
 
 
@@ -49,7 +50,7 @@ def test_each_change_is_on_the_record_in_words(send, client, cast):
     send("disable_user", name="raj")
     send("enable_user", name="raj")
     send("remove_user", name="otto")
-    send("add_user", name="otto", role="reviewer")
+    send("add_user", name="olga", role="reviewer", password="correct horse")
     send("revoke_token", name="analysts")
     send("save_reason", text="Too slow.")
     send("remove_reason", id=cast.team.saved_reasons.last().id)
@@ -63,7 +64,7 @@ def test_each_change_is_on_the_record_in_words(send, client, cast):
     page = client.get("/audit/events/").text
 
     for sentence in (
-        "set the role of otto to reviewer",
+        "set the role of olga to reviewer",
         "set the role of rita to admin",
         "disabled raj",
         "enabled raj",

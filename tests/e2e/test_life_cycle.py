@@ -151,7 +151,7 @@ async def test_a_pause_stops_what_runs_and_holds_what_comes(trusting):
         assert (await held).output == "resumed\n"
 
 
-async def test_a_profile_sets_the_limits_and_only_an_admin_grants_it(trusting, tmp_path):
+async def test_a_profile_sets_the_limits_and_only_the_operator_grants_it(trusting, tmp_path):
     small = tmp_path / "small.toml"
     small.write_bytes(
         b"\xef\xbb\xbfversion = 1\r\n[limits]\r\nmemory_mib = 128\r\nmax_timeout = 5\r\n"
@@ -160,7 +160,7 @@ async def test_a_profile_sets_the_limits_and_only_an_admin_grants_it(trusting, t
     with pytest.raises(MayrunError, match="may not use the profile"):
         await trusting.session(profile="small").__aenter__()
 
-    await trusting.admin.post(f"/admin/{trusting.name}/", action="allow_profile", name="small")
+    trusting.console.succeed("profile", "allow", "small", "--team", trusting.name)
     async with trusting.session(profile="small", timeout=2) as session:
         greedy = await session.run("print('begun'); b'x' * 2**28")
         slow = await session.run("echo begun; sleep 600", "sh")

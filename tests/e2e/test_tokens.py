@@ -53,6 +53,23 @@ async def test_expiry_closes_sockets_and_tells_the_model(team):
     assert token_command(team, "list") == ""
 
 
+async def test_disabling_an_owner_closes_sockets_and_tells_the_model(team):
+    owner = team.second_reviewer.name
+    team.token = token_command(team, "create", "owned", "--owner", owner)
+    async with team.session() as session:
+        waiting = asyncio.create_task(session.run("import socket"))
+        async with watch(team, await team.request_that_is("pending")) as socket:
+            await socket.recv()
+
+            team.console.succeed("user", "disable", owner)
+
+            with pytest.raises(ConnectionClosed, match="4403"):
+                await asyncio.wait_for(socket.recv(), 20)
+        assert "revoked" in (await waiting).output
+        assert await session.termination([])
+    assert team.statuses() == ["withdrawn"]
+
+
 async def test_commands_show_expiry_use_and_limits(team):
     token_command(team, "create", "nightly", "--expires-in", "30")
     async with team.session():
