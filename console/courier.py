@@ -17,7 +17,7 @@ from django.utils import timezone
 from approvals import locks
 from approvals.actions import notifications
 from approvals.audit.log import timestamp
-from approvals.errors import Invalid
+from approvals.errors import Conflict, Invalid
 from approvals.models import Delivery
 
 SECRET_PREFIX = "whsec_"
@@ -51,9 +51,14 @@ class Courier:
         self._console_url = console_url
         self._pool = ThreadPoolExecutor(DESTINATIONS_AT_ONCE, "courier")
         self._rounds: dict[int, Future[None]] = {}
+        self._has_sealed = False
 
     def deliver_due(self) -> None:
         """Each destination is served apart, so one that hangs holds up no other."""
+        if not self._has_sealed:
+            # Only a web process calls this, and each is known to have the console's key.
+            notifications.seal_stored()
+            self._has_sealed = True
         for key in [key for key, each in self._rounds.items() if each.done()]:
             self._rounds.pop(key).result()
         due = Delivery.objects.filter(due_at__lte=timezone.now())
@@ -65,7 +70,10 @@ class Courier:
         if notifications.drop_if_settled(delivery):
             return ""
         send = _post_signed if delivery.destination.secret else _send_by_apprise
-        error = send(delivery, self._message(delivery))
+        try:
+            error = send(delivery, self._message(delivery))
+        except Conflict as unreadable:
+            error = str(unreadable)
         notifications.note_attempt(delivery, error)
         return error
 
@@ -105,7 +113,7 @@ class Courier:
 
 
 def _send_by_apprise(delivery: Delivery, message: Message) -> str:
-    service = Apprise(delivery.destination.url)
+    service = Apprise(delivery.destination.plain_url)
     sent = service.notify(message.body, message.title, body_format=NotifyFormat.TEXT)
     return "" if sent else "The service did not take it. The console's log has the cause."
 
@@ -113,7 +121,8 @@ def _send_by_apprise(delivery: Delivery, message: Message) -> str:
 def _post_signed(delivery: Delivery, message: Message) -> str:
     """Sent directly, since apprise cannot sign a body."""
     body = json.dumps({"version": 1, "type": delivery.kind, "data": message.data})
-    key = base64.b64decode(delivery.destination.secret.removeprefix(SECRET_PREFIX))
+    key = base64.b64decode(delivery.destination.plain_secret.removeprefix(SECRET_PREFIX))
+    url = delivery.destination.plain_url
     sent_at = str(int(time.time()))
     signature = hmac.digest(key, f"{delivery.id}.{sent_at}.{body}".encode(), "sha256")
     headers = {
@@ -124,7 +133,7 @@ def _post_signed(delivery: Delivery, message: Message) -> str:
     }
     try:
         with httpx.stream(
-            "POST", delivery.destination.url, content=body, headers=headers, timeout=WEBHOOK_SECONDS
+            "POST", url, content=body, headers=headers, timeout=WEBHOOK_SECONDS
         ) as answer:
             return "" if answer.is_success else f"The webhook answered {answer.status_code}."
     except httpx.HTTPError as error:

@@ -2,14 +2,18 @@
 
 from datetime import timedelta
 
+from django.conf import settings
+from django.db import connection
 from django.utils import timezone
 
 from approvals import hints
 from approvals.access import Administrator, Permission, System, ensure, ensure_may_add_to
+from approvals.actions import scrubbing
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Forbidden, Invalid
-from approvals.models import Delivery, Destination, Request, Status, Team
+from approvals.models import Delivery, Destination, Request, Status, Team, WebProcess
+from approvals.sealing import SEALED, seal
 from approvals.text import checked_name, fold_name, storable
 
 LONGEST_PAUSE_SECONDS = 60
@@ -25,8 +29,36 @@ def add_destination(
     name = checked_name(name, "destination")
     if team.destinations.filter(name=name).exists():
         raise Conflict(f"{team.name} already has a destination named {name}.")
-    team.destinations.create(name=name, url=url, secret=secret, escalations_only=escalations_only)
+    strangers = WebProcess.live().exclude(secret_key_id=settings.MAYRUN_SECRET_KEY_ID)
+    if not shares_the_key_file() and strangers.exists():
+        raise Conflict(
+            "The web processes have another secret key, so they could not read this destination. "
+            "Give this command their MAYRUN_SECRET_KEY."
+        )
+    team.destinations.create(
+        name=name, url=seal(url), secret=seal(secret), escalations_only=escalations_only
+    )
     record(Entry(kind="destination.added", by=by, team=team.id, content={"name": name}))
+
+
+def shares_the_key_file() -> bool:
+    """With SQLite, every process has the one data folder. A runner elsewhere has its own key."""
+    return connection.vendor == "sqlite"
+
+
+def seal_stored() -> None:
+    """Seal the destinations that are stored in clear. The caller must have the console's key.
+
+    That is why it is no migration: a runner or a restore, with another key, may be what migrates.
+    """
+    in_clear = Destination.objects.exclude(url__startswith=SEALED)
+    if not in_clear.exists():
+        return
+    with writing():
+        for each in in_clear.all():
+            each.url, each.secret = seal(each.url), seal(each.secret)
+            each.save(update_fields=["url", "secret"])
+    scrubbing.drop_old_versions(Destination)
 
 
 @writing()

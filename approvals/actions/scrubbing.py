@@ -8,6 +8,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import connection
+from django.db.models import Model
 from django.utils import timezone
 
 from approvals import locks
@@ -85,6 +86,18 @@ def scrub() -> bool:
     with writing():
         due.filter(id__lte=last.id).update(is_scrubbed=True)
     return not ReleasedFile.objects.exists()
+
+
+def drop_old_versions(model: type[Model]) -> None:
+    """Take what a small table's rows used to hold out of the database's files."""
+    if connection.in_atomic_block:
+        return
+    if connection.vendor == "sqlite":
+        # If a reader is in the way, SQLite's own next checkpoints do it.
+        _empty_write_ahead_log()
+        return
+    with connection.cursor() as cursor:
+        cursor.execute(f"VACUUM FULL {connection.ops.quote_name(model._meta.db_table)}")
 
 
 def _vacuum() -> bool:

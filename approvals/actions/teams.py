@@ -8,7 +8,7 @@ from approvals.access import (
     name_of,
     teams_where,
 )
-from approvals.actions import endings, people, policies, profiles, tokens
+from approvals.actions import endings, notifications, people, policies, profiles, tokens
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Forbidden
@@ -26,15 +26,21 @@ FIRST_REASONS = (
 )
 
 
-@writing()
 def set_up_defaults() -> None:
+    """Every process calls it as it starts, so it also mends what was stored under laxer rules."""
+    _add_defaults()
+    tokens.revoke_orphaned(System.CONSOLE)
+    if notifications.shares_the_key_file():
+        notifications.seal_stored()
+
+
+@writing()
+def _add_defaults() -> None:
     for profile in BUILT_IN_PROFILES:
         if not ProfileVersion.objects.filter(name=profile.name).exists():
             profiles.define(profile, by=System.OPERATOR)
     if not Team.objects.filter(name=DEFAULT_TEAM).exists():
         create(DEFAULT_TEAM, by=System.OPERATOR)
-    # Stored data can hold tokens whose owners had gone while nothing revoked them.
-    tokens.revoke_orphaned(System.CONSOLE)
 
 
 @writing()

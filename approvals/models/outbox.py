@@ -6,6 +6,7 @@ from django.utils import timezone
 from approvals import limits
 from approvals.models.people import Team
 from approvals.models.requests import Request
+from approvals.sealing import unseal
 
 
 class Destination(models.Model):
@@ -13,9 +14,9 @@ class Destination(models.Model):
 
     team = models.ForeignKey(Team, models.PROTECT, related_name="destinations")
     name = models.CharField(max_length=limits.NAME_LENGTH)
-    # It may hold a password, so it is never shown or recorded.
+    # It may hold a password, so it is sealed, and never shown or recorded.
     url = models.TextField()
-    # Set for a signed webhook.
+    # Set for a signed webhook, and sealed too.
     secret = models.TextField(blank=True)
     escalations_only = models.BooleanField(default=False)
     last_error = models.TextField(blank=True)
@@ -24,6 +25,14 @@ class Destination(models.Model):
     class Meta:
         ordering = ["name"]
         constraints = [models.UniqueConstraint(fields=["team", "name"], name="destination_names")]
+
+    @property
+    def plain_url(self) -> str:
+        return unseal(self.url)
+
+    @property
+    def plain_secret(self) -> str:
+        return unseal(self.secret)
 
 
 class Delivery(models.Model):

@@ -5,7 +5,8 @@ from django.conf import settings
 
 from approvals.access import System
 from approvals.actions import notifications
-from approvals.models import Delivery, Team
+from approvals.errors import Conflict
+from approvals.models import Delivery, Destination, Team
 from console.commands.parameters import team_option
 from console.commands.terminal import print_table, working
 from console.courier import Courier, secret_for
@@ -65,7 +66,7 @@ def list_destinations(team: Team) -> None:
         (
             [
                 each.name,
-                each.url.partition(":")[0],
+                _kind(each),
                 "escalations only" if each.escalations_only else "every request",
                 each.last_error or ("delivered" if each.last_tried_at else "none yet"),
             ]
@@ -82,3 +83,10 @@ def remove(name: str, team: Team) -> None:
     """Remove a destination."""
     notifications.remove_destination(team, name, System.OPERATOR)
     click.echo(f"Removed {name}.")
+
+
+def _kind(destination: Destination) -> str:
+    try:
+        return destination.plain_url.partition(":")[0]
+    except Conflict:
+        return "unreadable: another secret key"

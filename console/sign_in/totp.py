@@ -1,20 +1,20 @@
 """TOTP secrets: encrypted where they are stored, and shown only while they are being set up."""
 
-import base64
 import textwrap
 from typing import Any
 
 from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.mfa.totp.internal.auth import generate_totp_secret
-from cryptography.fernet import Fernet, InvalidToken
+from cryptography.fernet import InvalidToken
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils.crypto import salted_hmac
 
 from approvals.errors import Conflict
 from approvals.models import User
+from approvals.sealing import cipher
 from console.sign_in.setbacks import Setback
 
+_PURPOSE = "mayrun.totp"
 _OFFERED = "offered_totp_secret"
 
 
@@ -26,11 +26,11 @@ class Adapter(DefaultMFAAdapter):  # type: ignore[misc]
         return user.name
 
     def encrypt(self, text: str) -> str:
-        return _cipher().encrypt(text.encode()).decode()
+        return cipher(_PURPOSE).encrypt(text.encode()).decode()
 
     def decrypt(self, encrypted_text: str) -> str:
         try:
-            return _cipher().decrypt(encrypted_text).decode()
+            return cipher(_PURPOSE).decrypt(encrypted_text).decode()
         except InvalidToken:
             raise Conflict(
                 "The console's secret key has changed, so it cannot check your codes. The operator "
@@ -60,8 +60,3 @@ def recovery_codes_page(http: HttpRequest, codes: list[str], onward: str) -> Htt
     http.session.pop(_OFFERED, None)
     context = {"codes": ["-".join(textwrap.wrap(code, 4)) for code in codes], "onward": onward}
     return render(http, "sign_in/recovery_codes.html", context)
-
-
-def _cipher() -> Fernet:
-    key = salted_hmac("mayrun.totp", "", algorithm="sha256").digest()
-    return Fernet(base64.urlsafe_b64encode(key))

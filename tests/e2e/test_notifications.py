@@ -4,17 +4,31 @@ import email
 import email.policy
 import hmac
 import json
+import os
+import shutil
 import socket
+import sqlite3
+import tarfile
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
+import psycopg
 import pytest
 from aiosmtpd.controller import Controller
 
+from tests.rig.services import PostgreSQL, new_database
 from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
 CODE = "import socket  # words-of-the-agent"
+RELEASE = Path(__file__).parents[1] / "compatibility" / "0.1"
+SECRET = "whsec_c3RvcmVkIGluIGNsZWFy"
+INSERT = """
+INSERT INTO approvals_destination (team_id, name, url, secret, escalations_only, last_error)
+SELECT id, 'hook', ?, ?, false, '' FROM approvals_team WHERE name = 'default'
+"""
 
 
 class Hook(BaseHTTPRequestHandler):
@@ -63,6 +77,12 @@ def add(team, *arguments):
     return team.console.succeed("notify", "add", *arguments, "--team", team.name)
 
 
+def is_signed(headers, body, secret):
+    signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
+    expected = hmac.digest(base64.b64decode(secret.removeprefix("whsec_")), signed, "sha256")
+    return headers["webhook-signature"] == f"v1,{base64.b64encode(expected).decode()}"
+
+
 async def test_mail_and_a_signed_webhook_get_a_link_across_a_restart(own_console, webhook, mailbox):
     team = Team(own_console().start())
     secret = add(team, "hook", webhook.url)
@@ -79,9 +99,7 @@ async def test_mail_and_a_signed_webhook_get_a_link_across_a_restart(own_console
     url = (await waiting).url
 
     ((headers, body),), (mail,) = webhook.taken, mailbox.taken
-    signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
-    expected = hmac.digest(base64.b64decode(secret.removeprefix("whsec_")), signed, "sha256")
-    assert headers["webhook-signature"] == f"v1,{base64.b64encode(expected).decode()}"
+    assert is_signed(headers, body, secret)
     assert headers["webhook-id"] == webhook.refused[0][0]["webhook-id"]
     assert json.loads(body)["data"]["url"] == url
     assert mail["Subject"] == "Mayrun: analysts asks to run code"
@@ -119,3 +137,72 @@ async def test_a_destination_can_be_tried_and_its_address_stays_secret(team, web
     assert "answered 503" in page
     assert "hush" not in page + str(team.events())
     assert "neither an apprise URL" in team.console.command("notify", "add", "x", "nonsense").stderr
+
+
+def store_in_clear(database, url):
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute(INSERT, [url, SECRET])
+
+
+def check_sealed_and_working(console, webhook):
+    tested = console.run_alone("notify", "test", "hook")
+
+    assert tested.exit_code == 0, tested.stderr
+    assert is_signed(*webhook.taken.pop(), SECRET)
+    stored = b"".join(path.read_bytes() for path in console.data.glob("mayrun.sqlite3*"))
+    assert webhook.url.encode() not in stored
+    assert SECRET.encode() not in stored
+
+
+on_sqlite = pytest.mark.skipif("TEST_POSTGRESQL" in os.environ, reason="It reads SQLite's files.")
+
+
+@on_sqlite
+def test_a_destination_that_a_release_stored_is_sealed_and_still_works(own_console, webhook):
+    console = own_console()
+    shutil.unpack_archive(RELEASE / "data.tar.xz", console.data, filter="data")
+    store_in_clear(console.data / "mayrun.sqlite3", webhook.url)
+
+    check_sealed_and_working(console, webhook)
+
+
+@on_sqlite
+@pytest.mark.slow
+def test_a_destination_outlives_a_releases_backup_and_a_new_one(own_console, webhook, tmp_path):
+    with (
+        tarfile.open(RELEASE / "backup.tar.xz") as kept,
+        tarfile.open(tmp_path / "old", "w") as old,
+    ):
+        kept.extractall(tmp_path, filter="data")
+        store_in_clear(tmp_path / "mayrun.sqlite3", webhook.url)
+        for name in kept.getnames():
+            old.add(tmp_path / name, name)
+    first, second = own_console(), own_console(MAYRUN_SECRET_KEY="k" * 50)
+
+    first.run_alone("restore", tmp_path / "old", check=True)
+    check_sealed_and_working(first, webhook)
+    first.run_alone("backup", tmp_path / "new", check=True)
+    second.run_alone("restore", tmp_path / "new", check=True)
+    check_sealed_and_working(second, webhook)
+
+
+@pytest.mark.slow
+async def test_on_postgresql_the_web_process_seals_what_is_stored(own_console, webhook):
+    with PostgreSQL() as server:
+        console = own_console(DATABASE_URL=new_database(server.url))
+        console.run_alone("team", "list", check=True)
+        with psycopg.connect(console.database_url, autocommit=True) as database:
+            database.execute(INSERT.replace("?", "%s"), [webhook.url, SECRET])
+            keyless = own_console(DATABASE_URL=console.database_url)
+            keyless.run_alone("team", "list", check=True)
+
+            console.start()
+            in_clear = "SELECT 1 FROM approvals_destination WHERE url = %s OR secret = %s"
+            await eventually(
+                lambda: not database.execute(in_clear, [webhook.url, SECRET]).fetchall()
+            )
+
+        check_sealed_and_working(console, webhook)
+        assert "MAYRUN_SECRET_KEY" in keyless.run_alone("notify", "add", "b", webhook.url).stderr
+        console.kill()
+        assert "Traceback" not in console.log.read_text()
