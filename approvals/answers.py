@@ -1,6 +1,7 @@
-"""What the agent's model is told about a request."""
+"""What the agent's model is told about a request. It is never given an account's name."""
 
 from approvals import limits
+from approvals.attributions import Attribution, nameless
 from approvals.diffs import diff
 from approvals.models import Decision, Execution, Request, Revision, Status
 from approvals.prepared import Prepared, a_uuid
@@ -12,32 +13,30 @@ MESSAGE_LENGTH = 10_000
 # Left free for the sentences that a client or its framework adds.
 CLIENT_WORDS = 1_000
 
-_DECISIONS = Prepared(
-    lambda: Decision.objects.filter(request_id=a_uuid()).select_related("reviewer")
-)
+_DECISIONS = Prepared(lambda: Decision.objects.filter(request_id=a_uuid()))
 
 
 def message_for(request: Request) -> str:
     """What people and the console have to say. The code's own output is not in it."""
     if request.closed_at:
-        return f"The code did not run. {request.close_reason}"
+        return f"The code did not run. {nameless(request.close_reason)}"
     if request.status == Status.HELD and request.team.paused_by:
-        return f"The team was paused by {request.team.paused_by}."
+        return nameless(Attribution.TEAM_PAUSED.to(request.team.paused_by))
     decisions = _DECISIONS.all(request.id)
     if request.status == Status.REJECTED:
         rejection = decisions[-1]
         said = f"Their reason: {rejection.reason}" if rejection.reason else "They gave no reason."
-        return f"A person, {rejection.reviewer.name}, rejected the code, so it did not run. {said}"
+        return f"A reviewer, who is a person, rejected the code, so it did not run. {said}"
     current = (decision for decision in decisions if decision.verdict_id == request.verdict_id)
-    parts = [f"Note from {d.reviewer.name}, who approved: {d.reason}" for d in current if d.reason]
+    parts = [f"Note from a reviewer, who approved: {d.reason}" for d in current if d.reason]
     if request.verdict and request.verdict.revision.editor:
         parts.insert(0, _edit(request, request.verdict.revision))
     return head_and_tail("\n".join(parts), MESSAGE_LENGTH)
 
 
 def _edit(request: Request, revision: Revision) -> str:
-    edits = request.revisions.exclude(editor=None).values_list("editor__name", flat=True)
-    who = " and ".join(dict.fromkeys(map(str, edits)))
+    editors = set(request.revisions.exclude(editor=None).values_list("editor", flat=True))
+    who = "Reviewers" if len(editors) > 1 else "A reviewer"
     code = "\n".join(block.code.removesuffix("\n") for block in revision.blocks)
     if len(code) > EDITED_CODE_LENGTH:
         changes = diff(request.revisions.get(number=1).blocks, revision.blocks)
@@ -54,7 +53,7 @@ def _edit(request: Request, revision: Revision) -> str:
 def output_for(execution: Execution, after: str) -> str:
     """The head and tail of what was printed, then how the run ended."""
     room = limits.MODEL_OUTPUT_LENGTH - CLIENT_WORDS - len(after)
-    notices = head_and_tail("\n".join(execution.notices), NOTICES_LENGTH)
+    notices = head_and_tail(nameless("\n".join(execution.notices)), NOTICES_LENGTH)
     if not notices:
         return execution.excerpt(room)
     printed = execution.excerpt(room - len(notices) - 1)

@@ -6,7 +6,7 @@ from approvals import limits
 from approvals.errors import Invalid, TooLarge
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-_NAME = re.compile(r"[a-z0-9][a-z0-9_.@+-]*")
+NAME = re.compile(r"[a-z0-9][a-z0-9_.@+-]*")
 
 
 def storable(text: str) -> str:
@@ -27,7 +27,7 @@ def fold_name(name: str) -> str:
 def checked_name(name: str, what: str) -> str:
     """Names are plain ASCII, so that no two on the record can look alike."""
     name = fold_name(name)
-    if len(name) > limits.NAME_LENGTH or not _NAME.fullmatch(name):
+    if len(name) > limits.NAME_LENGTH or not NAME.fullmatch(name):
         raise Invalid(
             f"A {what} name has 1 to {limits.NAME_LENGTH} letters, digits or any of _ . @ + - "
             "and starts with a letter or digit."

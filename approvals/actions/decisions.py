@@ -7,6 +7,7 @@ from approvals import limits
 from approvals.access import Permission, ensure
 from approvals.actions import endings
 from approvals.actions.writing import publish, writing
+from approvals.attributions import Attribution
 from approvals.audit import entries
 from approvals.errors import Conflict
 from approvals.models import Decision, PolicyVersion, Request, Status, User, Verdict
@@ -49,7 +50,7 @@ def stop(request: Request, reviewer: User) -> None:
     request.refresh_from_db()
     if not request.is_open:
         raise Conflict("It has already ended.")
-    endings.call_off(request, reviewer, f"Stopped by {reviewer.name} before it started.")
+    endings.call_off(request, reviewer, Attribution.STOPPED_EARLY.to(reviewer.name))
 
 
 def counted_approvals(request: Request, verdict: Verdict) -> QuerySet[Decision]:

@@ -10,6 +10,7 @@ from approvals import grants, hints, outage
 from approvals.actions import decisions, endings, kernels, scrubbing, spot_checks, verdicts
 from approvals.actions.sessions import hold_files
 from approvals.actions.writing import publish, writing
+from approvals.attributions import Attribution
 from approvals.audit import entries
 from approvals.digests import Binding
 from approvals.errors import Conflict, cannot_record
@@ -145,7 +146,9 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
         session, execution = request.session, request.execution
         take_outcome(execution, outcome, output_sha256)
         if outcome.ending is Ending.STOPPED:
-            execution.notices.insert(0, f"Stopped by {execution.stopped_by or 'a shutdown'}.")
+            execution.notices.insert(
+                0, Attribution.STOPPED.to(execution.stopped_by or "a shutdown")
+            )
         profile = SelfTest.with_profile(execution.verdict.self_test_id).profile.profile
         execution.notices = grants.with_advice(execution.notices, profile)
         execution.traffic = outcome.traffic.to_json() if outcome.traffic else {}

@@ -4,6 +4,7 @@ from approvals import limits
 from approvals.access import Permission, ensure, name_of
 from approvals.actions import endings, tokens, usage
 from approvals.actions.writing import writing
+from approvals.attributions import Attribution, nameless
 from approvals.audit import entries
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Forbidden, Invalid, SessionEnded
@@ -92,12 +93,12 @@ def leave(session: Session) -> None:
 @writing()
 def end(session: Session, reviewer: User) -> None:
     ensure(reviewer, Permission.REVIEW, session.team_id)
-    endings.end_session(session, reviewer, f"The session was ended by {name_of(reviewer)}.")
+    endings.end_session(session, reviewer, Attribution.SESSION_ENDED.to(name_of(reviewer)))
 
 
 def ensure_open(session: Session) -> None:
     if session.ended_at:
-        raise SessionEnded(session.end_reason)
+        raise SessionEnded(nameless(session.end_reason))
 
 
 def hold_files(session: Session, sizes: Mapping[str, int]) -> None:

@@ -9,6 +9,7 @@ from django.utils import timezone
 from approvals.access import Administrator, Permission, System, ensure, ensure_may_add_to, name_of
 from approvals.actions import endings
 from approvals.actions.writing import writing
+from approvals.attributions import Attribution
 from approvals.audit.log import Entry, record, timestamp
 from approvals.errors import BadToken, Conflict, Invalid, TokenExpired
 from approvals.models import Membership, Team, Token, User
@@ -72,7 +73,7 @@ def create(
 @writing()
 def revoke(name: str, team: Team, by: Administrator) -> None:
     ensure(by, Permission.ADMINISTER, team.id)
-    _retire(named(name, team), "token.revoked", by, f"Its token was revoked by {name_of(by)}.")
+    _retire(named(name, team), "token.revoked", by, Attribution.TOKEN_REVOKED.to(name_of(by)))
 
 
 @writing()

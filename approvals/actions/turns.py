@@ -10,6 +10,7 @@ from django.db.models import F
 from approvals import grants, kernels, limits
 from approvals.actions import decisions, endings, notifications, verdicts
 from approvals.actions.writing import publish, writing
+from approvals.attributions import Attribution
 from approvals.audit import entries
 from approvals.models import (
     Decision,
@@ -79,7 +80,7 @@ def _give_turn(request: Request) -> bool:
         each for each in _REJECTIONS.all(session.id) if each.code == request.revision.sha256
     )
     if rejection := next(rejections, None):
-        reason = f"The same code was already rejected by {rejection.reviewer.name}, a person."
+        reason = Attribution.REJECTED_BEFORE.to(rejection.reviewer.name)
         said = f" Their reason: {rejection.reason}" if rejection.reason else ""
         return _close(request, Status.REJECTED, reason + said)
     ready = readiness(session.team_id, session.profile_name, session.image_id)

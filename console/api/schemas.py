@@ -6,6 +6,7 @@ from django.utils import timezone
 from pydantic import BaseModel, ConfigDict, Field
 
 from approvals import answers, limits
+from approvals.attributions import nameless
 from approvals.models import ProfileVersion, Request, Session, Status
 from approvals.readiness import readiness
 from sandbox.manifest import ChangeKind, Entry, Kind
@@ -123,7 +124,7 @@ class RequestOut(BaseModel):
             digest=request.verdict.digest if request.verdict else None,
             seconds_left=(deadline - timezone.now()).total_seconds() if deadline else None,
             message=answers.message_for(request),
-            session_end=request.session.end_reason,
+            session_end=nameless(request.session.end_reason),
         )
         if out.final and (execution := getattr(request, "execution", None)):
             out.exit_code = execution.exit_code

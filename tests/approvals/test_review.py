@@ -77,7 +77,9 @@ def test_an_edit_is_what_runs_and_the_model_is_told(cast):
         FLAGGED,
         "import os\nos.remove('x')\n",
     ]
-    assert "rita edited your code. This ran in its place:\nimport os\n" in message_for(request)
+    assert "A reviewer edited your code. This ran in its place:\nimport os\n" in message_for(
+        request
+    )
     with pytest.raises(Conflict, match="not the digest"):
         executions.claim(request, key(), sent_digest)
     executions.claim(request, key(), request.verdict.digest)

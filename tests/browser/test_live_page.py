@@ -110,7 +110,7 @@ async def test_output_streams_and_stop_ends_the_run(team, open_page):
         await button(page, "Stop").click()
 
         await expect(page.locator("#outcome")).to_contain_text(f"Stopped by {team.reviewer.name}.")
-        assert (await running).output == f"step one\nStopped by {team.reviewer.name}."
+        assert (await running).output == "step one\nStopped by a reviewer."
 
 
 async def test_an_auditor_watches_but_has_no_buttons(team, open_page):

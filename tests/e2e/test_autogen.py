@@ -35,7 +35,7 @@ async def test_a_reason_and_a_note_reach_the_model(team, make_agent):
         await running
 
     refusal, result = told(model)
-    assert f"A person, {team.reviewer.name}, rejected the code, so it did not run." in refusal
+    assert "A reviewer, who is a person, rejected the code, so it did not run." in refusal
     assert "Do not terminate, just explain." in refusal
     assert "script ran" not in refusal
     assert "Only this once.\nthis ran" in result

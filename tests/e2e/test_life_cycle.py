@@ -105,7 +105,7 @@ async def test_past_the_cap_on_containers_work_queues(own_console):
         await team.reviewer.post(f"/requests/{hog}/stop")
 
         assert (await waiting).output == "my turn\n"
-        assert (await hogging).output == f"Stopped by {team.reviewer.name}."
+        assert (await hogging).output == "Stopped by a reviewer."
         assert not team.console.containers(one)
 
 
