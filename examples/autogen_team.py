@@ -27,9 +27,10 @@ model = ReplayChatCompletionClient(
 
 async def main() -> None:
     async with Console.from_env().session("A first team") as session:
+        done = TextMentionTermination("TERMINATE", sources=["analyst"])
         team = RoundRobinGroupChat(
             [AssistantAgent("analyst", model), session.agent("runner")],
-            termination_condition=TextMentionTermination("TERMINATE") | session.termination,
+            termination_condition=done | session.termination,
         )
         await print_messages(team.run_stream(task="Work out 2 to the power of 100."))
 

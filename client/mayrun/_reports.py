@@ -1,6 +1,6 @@
 """What the console says about a request. Fields that a newer console adds are ignored."""
 
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel
 
 RAN = ("finished", "timed_out", "out_of_memory", "stopped", "unknown")
 
@@ -26,12 +26,6 @@ class Report(BaseModel):
     output: str = ""
     changes: list[Change] = []
     session_end: str = ""
-
-    @field_validator("message")
-    @classmethod
-    def _without_the_stop_word(cls, message: str) -> str:
-        # In a reviewer's reason, it would trip AutoGen's usual termination condition.
-        return message.replace("TERMINATE", "terminate")
 
 
 class Limits(BaseModel):

@@ -30,13 +30,13 @@ async def test_a_reason_and_a_note_reach_the_model(team, make_agent):
         chat, model = team_of(make_agent(session), FLAGGED, FLAGGED.replace("'it'", "'this'"))
         running = asyncio.create_task(chat.run(task="Go"))
 
-        await team.reject_next("Do not TERMINATE, just explain.")
+        await team.reject_next("Keep the 'TERMINATED' rows.")
         await team.approve_next("Only this once.")
         await running
 
     refusal, result = told(model)
     assert "A reviewer, who is a person, rejected the code, so it did not run." in refusal
-    assert "Do not terminate, just explain." in refusal
+    assert "Keep the 'TERMINATED' rows." in refusal
     assert "script ran" not in refusal
     assert "Only this once.\nthis ran" in result
 

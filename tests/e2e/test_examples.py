@@ -24,9 +24,9 @@ async def test_the_example_with_no_framework(team):
 async def test_the_example_team(team):
     printing = asyncio.create_task(printed_by("autogen_team.py", team))
 
-    await team.approve_next()
+    await team.approve_next("Do not TERMINATE yet.")
 
-    assert "removed 'draft.txt'" in await printing
+    assert re.search(r"not TERMINATE yet.*removed 'draft.txt'.*analyst", await printing, re.S)
 
 
 async def test_the_program_in_the_readme(team, tmp_path, monkeypatch):
@@ -37,6 +37,6 @@ async def test_the_program_in_the_readme(team, tmp_path, monkeypatch):
     team.use_policy("review-all")
     printing = asyncio.create_task(printed_by(tmp_path / "team.py", team))
 
-    await team.approve_next()
+    await team.approve_next("Count the TERMINATED too.")
 
-    assert "runner: 2 sales.csv" in await printing
+    assert "TERMINATED too.\n2 sales.csv\nanalyst: Counted." in await printing

@@ -19,7 +19,7 @@ def stock_agent(session, **options):
 def team_of(runner, *replies, termination=None):
     """Return the team and its model, whose `create_calls` show what it was told."""
     model = ReplayChatCompletionClient([*replies, "TERMINATE"])
-    done = TextMentionTermination("TERMINATE")
+    done = TextMentionTermination("TERMINATE", sources=["analyst"])
     team = RoundRobinGroupChat(
         [AssistantAgent("analyst", model), runner],
         termination_condition=done | termination if termination else done,
