@@ -101,6 +101,9 @@ def _refuse_stranded() -> None:
 def _end_abandoned_sessions() -> None:
     long_ago = timezone.now() - limits.ABANDONED_SESSION
     reason = f"The session had no request for {limits.ABANDONED_SESSION.days} days."
-    for session in Session.objects.filter(ended_at=None, active_at__lt=long_ago):
+    abandoned = Session.idle_since(long_ago).filter(ended_at=None)
+    for session in abandoned.all():
         with writing():
-            endings.end_session(session, System.CONSOLE, reason)
+            # Asked again, since a request may have just come.
+            if abandoned.filter(id=session.id).exists():
+                endings.end_session(session, System.CONSOLE, reason)

@@ -25,6 +25,8 @@ def close(request: Request, *origins: Status, to: Status, reason: str) -> bool:
     publish(request, entries.closed(request))
     if to in (Status.REJECTED, Status.DENIED, Status.EXPIRED, Status.REFUSED):
         count_round(request.session, failed=True)
+    else:
+        Session.objects.filter(id=request.session_id).update(active_at=request.closed_at)
     return True
 
 
@@ -54,7 +56,8 @@ def count_round(session: Session, *, failed: bool, ran: bool = False) -> None:
     """End a session whose team has run away."""
     failures, runs = _ROUNDS.all(session.id)[0]
     session.failures_in_a_row, session.runs = failures + 1 if failed else 0, runs + int(ran)
-    session.save(update_fields=["failures_in_a_row", "runs"])
+    session.active_at = timezone.now()
+    session.save(update_fields=["failures_in_a_row", "runs", "active_at"])
     if session.failures_in_a_row >= settings.MAYRUN_MAX_FAILURES:
         cause = f"{session.failures_in_a_row} failed or rejected rounds in a row"
     elif session.runs >= settings.MAYRUN_MAX_RUNS:

@@ -1,4 +1,5 @@
 import uuid
+from datetime import datetime
 from functools import cached_property
 
 from django.db import models
@@ -7,6 +8,7 @@ from django.utils import timezone
 from approvals import limits
 from approvals.digests import digest_of
 from approvals.models.people import Team
+from approvals.models.status import OPEN
 from approvals.models.tokens import Token
 from approvals.policy.findings import Workspace
 from approvals.prepared import Prepared, a_uuid
@@ -52,6 +54,7 @@ class Session(models.Model):
     runs = models.PositiveIntegerField(default=0)
     failures_in_a_row = models.PositiveIntegerField(default=0)
     opened_at = models.DateTimeField(default=timezone.now)
+    # When a request last came or ended.
     active_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
     end_reason = models.TextField(blank=True)
@@ -70,6 +73,11 @@ class Session(models.Model):
     @classmethod
     def with_token(cls, session_id: uuid.UUID) -> "Session | None":
         return _WITH_TOKEN.first(session_id)
+
+    @classmethod
+    def idle_since(cls, moment: datetime) -> models.QuerySet["Session"]:
+        """An agent that waits for an answer is not idle, however long it waits."""
+        return cls.objects.filter(active_at__lt=moment).exclude(requests__status__in=OPEN)
 
     def workspace_at(self, snapshot: Snapshot) -> Workspace:
         """A snapshot of this session, as the policy reads it."""

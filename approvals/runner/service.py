@@ -6,9 +6,11 @@ import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import timedelta
 
 from django.conf import settings
 from django.db import DatabaseError
+from django.utils import timezone
 
 from approvals import hints
 from approvals.actions import kernels, runners
@@ -130,7 +132,13 @@ class RunnerService:
 
     def _drop_idle_sandboxes(self) -> None:
         limits = (settings.MAYRUN_IDLE_SECONDS, settings.MAYRUN_KERNEL_IDLE_SECONDS)
-        self._pool.drop(self._pool.idle_sessions(*limits), kernels.Loss.IDLE)
+        unused = set(self._pool.idle_sessions(*limits))
+        if with_kernels := unused & self._pool.kernel_profiles().keys():
+            # Losing a kernel would refuse the request that waits, long before it expires.
+            quiet = Session.idle_since(timezone.now() - timedelta(seconds=limits[1]))
+            unused -= with_kernels
+            unused.update(quiet.filter(id__in=with_kernels).values_list("id", flat=True))
+        self._pool.drop(unused, kernels.Loss.IDLE)
         self._give_up_lost_kernels()
         if idle := self._pool.idle_sessions():
             ended = Session.objects.filter(id__in=idle).exclude(ended_at=None)

@@ -6,6 +6,7 @@ from django.utils import timezone
 from approvals.access import System
 from approvals.actions import (
     deadlines,
+    decisions,
     executions,
     processes,
     profiles,
@@ -199,3 +200,25 @@ def test_an_abandoned_session_is_ended(cast):
     deadlines.enforce()
 
     assert "no request for 7 days" in fresh(cast.session).end_reason
+
+
+@pytest.mark.parametrize(
+    "settle",
+    [
+        lambda cast, request: decisions.reject(request, cast.rita, request.verdict.digest),
+        lambda cast, request: submissions.withdraw(request),
+        lambda cast, request: cast.finish(request),
+    ],
+    ids=["rejected", "withdrawn", "run"],
+)
+def test_a_session_is_not_abandoned_while_it_waits_or_just_after(cast, settle):
+    cast.use_policy(f"expiry_seconds = {30 * 24 * 3600}")
+    request = cast.submit()
+    Session.objects.update(active_at=LONG_AGO)
+
+    deadlines.enforce()
+    assert fresh(request).status == "pending"
+    settle(cast, request)
+    deadlines.enforce()
+
+    assert fresh(cast.session).ended_at is None

@@ -243,18 +243,39 @@ def test_an_erasures_preview_lists_the_later_cells_of_the_kernel(cast):
     assert list(erasable.repeats_of(secret)) == [later]
 
 
-def test_a_kernel_is_given_up_as_soon_as_its_profile_changes(cast):
-    run(cast, "x = 1")
-    waiting, session = cast.submit(), fresh(cast.session)
+def runner_with_the_kernel(cast):
+    session = fresh(cast.session)
     service = RunnerService("console", "store")
     service.id = cast.runner_id
     version, kernel = ProfileVersion.current("jupyter"), KernelState(str(session.kernel_id))
     binding = Binding(session.id, (), "sha256:first", version.profile, 5, Manifest(), kernel=kernel)
     sandbox = Mock(usable=True)
     service._pool.give_back(binding, sandbox, keep=True)
-    service._drop_idle_sandboxes()
-    assert fresh(session).kernel_cells == 1
+    return service, sandbox
 
+
+def test_a_kernel_is_not_idle_while_its_next_cell_waits(cast, settings):
+    settings.MAYRUN_KERNEL_IDLE_SECONDS = 0
+    run(cast, "x = 1")
+    waiting = cast.submit()
+    service, sandbox = runner_with_the_kernel(cast)
+
+    service._drop_idle_sandboxes()
+    assert fresh(waiting).status == "pending"
+    decisions.reject(waiting, cast.rita, waiting.verdict.digest)
+    service._drop_idle_sandboxes()
+
+    sandbox.close.assert_called_once()
+
+
+def test_a_kernel_is_given_up_as_soon_as_its_profile_changes(cast):
+    run(cast, "x = 1")
+    waiting = cast.submit()
+    service, sandbox = runner_with_the_kernel(cast)
+    service._drop_idle_sandboxes()
+    assert fresh(cast.session).kernel_cells == 1
+
+    version = ProfileVersion.current("jupyter")
     version.definition["limits"]["memory_mib"] += 1
     version.save()
     service._drop_idle_sandboxes()
