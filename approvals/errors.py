@@ -54,6 +54,10 @@ class StorageFull(OverLimit):
     retry_after = 24 * 60 * 60
 
 
+class Unavailable(Refusal):
+    """The database or the store did not answer. The same call may pass in a moment."""
+
+
 class CannotRecord(Refusal):
     pass
 

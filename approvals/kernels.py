@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
+from django.db import Error as DatabaseFault
+
 from approvals.digests import KernelState
+from approvals.errors import Unavailable
 from approvals.models import Event, Execution, Session, Snapshot
 from approvals.policy.findings import EarlierCell, Workspace
 from sandbox.profiles import BackendName, Profile
@@ -57,7 +60,11 @@ def earlier_cells(session: Session, kernel: KernelState | None) -> Iterator[Earl
 
     @lru_cache(maxsize=1)
     def workspace(snapshot_id: int) -> Workspace:
-        return session.workspace_at(Snapshot.objects.get(id=snapshot_id))
+        try:
+            return session.workspace_at(Snapshot.objects.get(id=snapshot_id))
+        except DatabaseFault as error:
+            # It is met inside analysis, which would take any other error for unreadable code.
+            raise Unavailable("The database did not answer just now. Try again.") from error
 
     return (
         EarlierCell(

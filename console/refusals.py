@@ -13,6 +13,7 @@ _KINDS: dict[type[errors.Refusal], tuple[int, str]] = {
     errors.TooFast: (429, "too_fast"),
     errors.TooManyOpen: (429, "too_many_open"),
     errors.StorageFull: (429, "storage_full"),
+    errors.Unavailable: (503, "unavailable"),
     errors.CannotRecord: (507, "cannot_record"),
 }
 

@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import NamedTuple
 from uuid import UUID
 
+from django.db import Error as DatabaseFault
 from django.db.models import F
 
 from approvals import grants, kernels, limits
@@ -12,6 +13,7 @@ from approvals.actions import decisions, endings, notifications, verdicts
 from approvals.actions.writing import publish, writing
 from approvals.attributions import Attribution
 from approvals.audit import entries
+from approvals.errors import Unavailable
 from approvals.models import (
     Decision,
     Delivery,
@@ -105,9 +107,17 @@ def _give_turn(request: Request) -> bool:
             session.workspace_at(session.workspace),
             kernels.earlier_cells(session, kernel),
         )
-    except Exception:
+    except (DatabaseFault, Unavailable) as error:
+        # It stays held, and the next sweep judges it.
+        logger.warning("Request %s cannot be judged yet: %s", request.id, error.__cause__ or error)
+        return False
+    except rules.InvalidPolicy:
         logger.exception("The policy failed on request %s", request.id)
         return _close(request, Status.REFUSED, "The team's policy is broken. Tell an admin.")
+    except Exception:
+        logger.exception("Request %s could not be judged", request.id)
+        reason = "The console could not judge it. Tell an admin: its log has the cause."
+        return _close(request, Status.REFUSED, reason)
     judgement = judgement.under(ready.self_test.profile.profile)
     _store_verdict(request, ready.self_test, version, judgement)
     return True

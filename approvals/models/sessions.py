@@ -7,13 +7,14 @@ from django.utils import timezone
 
 from approvals import limits
 from approvals.digests import digest_of
+from approvals.errors import Unavailable
 from approvals.models.people import Team
 from approvals.models.status import OPEN
 from approvals.models.tokens import Token
 from approvals.policy.findings import Workspace
 from approvals.prepared import Prepared, a_uuid
 from approvals.store import TeamFiles
-from sandbox.manifest import Manifest
+from sandbox.manifest import Entry, Manifest
 
 
 class Snapshot(models.Model):
@@ -82,12 +83,16 @@ class Session(models.Model):
     def workspace_at(self, snapshot: Snapshot) -> Workspace:
         """A snapshot of this session, as the policy reads it."""
         inputs = self.inputs.manifest.files if self.inputs else ()
-        files = TeamFiles(self.team_id)
-        return Workspace(
-            snapshot.manifest,
-            frozenset(entry.path for entry in inputs),
-            lambda entry: files.read(entry.sha256),
-        )
+        return Workspace(snapshot.manifest, frozenset(entry.path for entry in inputs), self._read)
+
+    def _read(self, entry: Entry) -> bytes:
+        try:
+            return TeamFiles(self.team_id).read(entry.sha256)
+        except (FileNotFoundError, PermissionError):
+            # Waiting would not help, so the policy reports the file as unread.
+            raise
+        except OSError as error:
+            raise Unavailable("The stored files cannot be read just now. Try again.") from error
 
 
 _WITH_TOKEN = Prepared(lambda: Session.objects.filter(id=a_uuid()).select_related("token"))

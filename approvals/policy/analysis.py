@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from traceback import format_exception_only
 
+from approvals.errors import Unavailable
 from approvals.policy import collector
 from approvals.policy.findings import Analysis, Category, Workspace
 from approvals.policy.inspection import MAX_SOURCE_BYTES, Inspection
@@ -23,7 +24,7 @@ logger = logging.getLogger(__name__)
 def analyse(
     blocks: Sequence[Block], workspace: Workspace | None, *, extra_modules: Collection[str] = ()
 ) -> Analysis:
-    """Never raises: whatever cannot be read becomes an `unrecognised` finding."""
+    """Whatever cannot be read is an `unrecognised` finding. It raises only `Unavailable`."""
     size = sum(len(block.code) for block in blocks)
     report = Report(steps=BASE_STEPS + size)
     if size > MAX_SOURCE_BYTES:
@@ -56,6 +57,8 @@ def attempt(report: Report, block: Block, read: Callable[[], None]) -> str | Non
         report.flag(Category.UNRECOGNISED, "Is too large, deep or odd to analyse.")
     except UnicodeError:
         report.flag(Category.UNRECOGNISED, "Is not valid UTF-8 text.")
+    except Unavailable:
+        raise
     except Exception:
         logger.exception("The analyser failed, so the block counts as unrecognised.")
         report.flag(Category.UNRECOGNISED, "Could not be analysed.")

@@ -5,11 +5,13 @@ from unittest.mock import Mock
 
 import nbformat
 import pytest
+from django.db import OperationalError, connection
 from django.test import Client
 
 from approvals import erasable
 from approvals.access import System
 from approvals.actions import (
+    deadlines,
     decisions,
     disclosures,
     edits,
@@ -282,3 +284,20 @@ def test_a_kernel_is_given_up_as_soon_as_its_profile_changes(cast):
 
     sandbox.close.assert_called_once()
     assert "its sandbox profile was changed" in message_for(fresh(waiting))
+
+
+@pytest.mark.parametrize("table", ["execution", "snapshot"], ids=["before analysis", "within it"])
+def test_a_passing_database_error_only_delays_the_verdict(cast, table):
+    run(cast, "x = 1")
+
+    def failing(execute, sql, *more):
+        if f'FROM "approvals_{table}"' in sql:
+            raise OperationalError("database is locked")
+        return execute(sql, *more)
+
+    with connection.execute_wrapper(failing):
+        request = cast.submit("print(x)")
+    assert request.status == "held"
+    deadlines.move_requests_on()
+
+    assert fresh(request).status == "approved"

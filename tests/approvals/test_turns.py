@@ -1,11 +1,24 @@
+import errno
+from unittest.mock import Mock
+
 import pytest
 
 from approvals.access import System
-from approvals.actions import deadlines, executions, policies, profiles, runners, submissions, teams
+from approvals.actions import (
+    deadlines,
+    executions,
+    policies,
+    profiles,
+    runners,
+    sessions,
+    submissions,
+    teams,
+)
 from approvals.answers import message_for
 from approvals.errors import Conflict, Invalid, SessionEnded
 from approvals.models import PolicyVersion, ProfileVersion, Request
 from approvals.policy.rules import PRESETS
+from approvals.store import TeamFiles
 from sandbox.jobs import Ending, Outcome
 from tests.rig.cast import FLAGGED, fresh, key
 
@@ -55,7 +68,23 @@ def test_a_syntax_error_goes_back_to_the_model_and_troubles_nobody(cast):
 def test_a_broken_policy_approves_nothing(cast):
     PolicyVersion.objects.update(text="not toml [")
 
-    assert cast.submit("print(1)").status == "refused"
+    request = cast.submit("print(1)")
+
+    assert request.status == "refused"
+    assert "policy is broken" in message_for(request)
+
+
+def test_a_store_that_is_away_only_delays_the_verdict(cast, monkeypatch):
+    cast.use_policy('[categories]\nunrecognised = "deny"')
+    sessions.set_inputs(cast.session, cast.files({"helper.py": b"x = 1"}))
+
+    with monkeypatch.context() as outage:
+        outage.setattr(TeamFiles, "open", Mock(side_effect=OSError(errno.EREMOTE, "It failed")))
+        request = cast.submit("import helper")
+    assert request.status == "held"
+    deadlines.enforce()
+
+    assert fresh(request).status == "approved"
 
 
 def test_a_bad_policy_file_leaves_the_old_one_in_force(cast):

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
+from approvals.errors import Unavailable
 from approvals.policy import collector
 from approvals.policy.analysis import BASE_STEPS, attempt
 from approvals.policy.cells.kernel import Kernel
@@ -62,6 +63,8 @@ def _read_earlier(kernel: Kernel, report: CellReport, earlier: Iterable[EarlierC
             kernel.begin_cell(cell.workspace)
             _read_one(kernel, report, number, cell)
         kernel.read_the_rest()
+    except Unavailable:
+        raise
     except Exception as error:
         if not isinstance(error, TooComplex | RecursionError | MemoryError | SyntaxError):
             logger.exception("The analyser failed on an earlier cell.")
