@@ -8,8 +8,6 @@ from pathlib import Path
 
 from playwright.async_api import expect
 
-from tests.browser.steps import button
-
 
 def offline_verifier(folder):
     """A Python with the verifier and its two libraries, no other package and no sockets."""
@@ -30,6 +28,12 @@ def offline_verifier(folder):
     return lambda *given: run("from mayrun_verify.command import *; sys.exit(main())", *given)
 
 
+async def exported(page, file_format):
+    async with page.expect_download() as download:
+        await page.get_by_text(file_format, exact=True).click()
+    return await asyncio.to_thread((await (await download.value).path()).read_text)
+
+
 async def test_an_auditor_finds_who_approved_code_that_had_a_file_and_proves_it(
     team, open_page, tmp_path
 ):
@@ -47,13 +51,17 @@ async def test_an_auditor_finds_who_approved_code_that_had_a_file_and_proves_it(
     await page.get_by_label("File", exact=True).fill("payroll.csv")
     await page.get_by_label("From", exact=True).fill(str(today - timedelta(days=90)))
     await page.get_by_label("To", exact=True).fill(str(today + timedelta(days=1)))
-    await button(page, "Search").click()
+    assert (await exported(page, "CSV")).count("Pay review") == 1
+    await page.get_by_label("File", exact=True).press("Enter")
     await expect(page.locator("tbody tr")).to_have_count(1)
     await page.get_by_role("link", name="Pay review").click()
     await expect(page.locator(".story")).to_contain_text(f"{team.second_reviewer.name} approved it")
     async with page.expect_download() as download:
         await page.get_by_role("link", name="Download the receipt").click()
     await (await download.value).save_as(receipt := tmp_path / "receipt.json")
+    await page.goto(f"{team.console.url}/audit/events/")
+    await page.get_by_label("What happened").select_option("request.approved")
+    assert len((await exported(page, "JSON Lines")).splitlines()) == 2
     await page.goto(f"{team.console.url}/audit/integrity/")
     key = await page.locator("#public-key").inner_text()
 
