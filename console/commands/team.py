@@ -9,7 +9,7 @@ from console.commands.terminal import print_table
 
 @click.group()
 def team() -> None:
-    """Add, adopt, list, pause and resume teams."""
+    """Add, list, pause and resume teams."""
 
 
 @team.command()

@@ -40,7 +40,7 @@ def test_one_rejection_outweighs_the_approvals_so_far(cast):
 
     decisions.reject(request, cast.ada, request.verdict.digest, "No.")
 
-    assert "ada, rejected" in message_for(fresh(request))
+    assert "rejected the code, so it did not run. Their reason: No." in message_for(fresh(request))
 
 
 def test_the_runner_counts_the_approvals_itself(cast):

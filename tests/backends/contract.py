@@ -91,7 +91,7 @@ class Contract:
             stopped, after = await running, await session.run("echo next", "sh")
 
         assert stopped.status == "stopped"
-        assert team.reviewer.name in stopped.output
+        assert "Stopped by a reviewer." in stopped.output
         assert after.output.endswith("next\n")
 
     async def test_refusal(self, offered):

@@ -132,7 +132,7 @@ async def test_a_reviewer_ends_a_session(trusting):
         await trusting.reviewer.post(f"/sessions/{id_in(session.url)}/end")
 
         assert (await running).status == "stopped"
-        assert f"ended by {trusting.reviewer.name}" in (await session.run("print(1)")).output
+        assert "ended by a reviewer" in (await session.run("print(1)")).output
         await eventually(lambda: not trusting.console.containers(session))
 
 
