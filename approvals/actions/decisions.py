@@ -7,10 +7,16 @@ from approvals import limits
 from approvals.access import Permission, ensure
 from approvals.actions import endings
 from approvals.actions.writing import publish, writing
+from approvals.attributions import Attribution
 from approvals.audit import entries
 from approvals.errors import Conflict
 from approvals.models import Decision, PolicyVersion, Request, Status, User, Verdict
 from approvals.text import checked_text
+
+OWNERLESS = (
+    "The team's policy bars a token's owner from approving, and this token has no owner. "
+    "Replace it with one from the admin page, or from `mayrun token create NAME --owner USER`."
+)
 
 
 @writing()
@@ -46,7 +52,7 @@ def stop(request: Request, reviewer: User) -> None:
         raise Conflict("It has already ended.")
     if request.status == Status.AWAITING_RELEASE:
         raise Conflict("It has already run. Release or discard its result.")
-    endings.call_off(request, reviewer, f"Stopped by {reviewer.name} before it started.")
+    endings.call_off(request, reviewer, Attribution.STOPPED_EARLY.to(reviewer.name))
 
 
 def counted_approvals(request: Request, verdict: Verdict) -> QuerySet[Decision]:
@@ -68,11 +74,17 @@ def lacks_approvals(request: Request, verdict: Verdict) -> bool:
 
 
 def obstacle_to_approval(request: Request, verdict: Verdict, reviewer: User) -> str:
+    if lacks_an_owner(request, verdict.policy):
+        return OWNERLESS
     if is_barred_as_owner(request, verdict.policy, reviewer):
         return "You own this agent's token, so the policy needs someone else to approve."
     if verdict.decisions.filter(reviewer=reviewer, approved=True).exists():
         return "You have approved this. It needs someone else too."
     return ""
+
+
+def lacks_an_owner(request: Request, version: PolicyVersion) -> bool:
+    return not version.policy.owner_may_approve and request.session.token.owner_id is None
 
 
 def is_barred_as_owner(request: Request, version: PolicyVersion, reviewer: User) -> bool:

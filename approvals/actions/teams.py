@@ -1,6 +1,14 @@
 from approvals import hints
-from approvals.access import Administrator, Permission, System, ensure, name_of, teams_where
-from approvals.actions import endings, people, policies, profiles
+from approvals.access import (
+    Administrator,
+    Permission,
+    System,
+    ensure,
+    founder_of,
+    name_of,
+    teams_where,
+)
+from approvals.actions import endings, notifications, people, policies, profiles, tokens
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Forbidden
@@ -18,8 +26,16 @@ FIRST_REASONS = (
 )
 
 
-@writing()
 def set_up_defaults() -> None:
+    """Every process calls it as it starts, so it also mends what was stored under laxer rules."""
+    _add_defaults()
+    tokens.revoke_orphaned(System.CONSOLE)
+    if notifications.shares_the_key_file():
+        notifications.seal_stored()
+
+
+@writing()
+def _add_defaults() -> None:
     for profile in BUILT_IN_PROFILES:
         if not ProfileVersion.objects.filter(name=profile.name).exists():
             profiles.define(profile, by=System.OPERATOR)
@@ -41,9 +57,17 @@ def create(name: str, by: Administrator) -> Team:
         people.store_role(by, team, Role.ADMIN, by)
     policies.adopt(team, PRESETS["standard"], by)
     for profile in BUILT_IN_PROFILES:
-        profiles.allow(team, profile.name, by)
+        if profiles.may_allow(by, profile.name):
+            profiles.allow(team, profile.name, by)
     SavedReason.objects.bulk_create(SavedReason(team=team, text=text) for text in FIRST_REASONS)
     return team
+
+
+@writing()
+def adopt(team: Team) -> None:
+    """The operator accepts a team that an admin started, as it is, and may then add to it."""
+    if founder_of(team):
+        record(Entry(kind="team.adopted", by=System.OPERATOR, team=team.id))
 
 
 @writing()

@@ -40,7 +40,7 @@ def test_one_rejection_outweighs_the_approvals_so_far(cast):
 
     decisions.reject(request, cast.ada, request.verdict.digest, "No.")
 
-    assert "ada, rejected" in message_for(fresh(request))
+    assert "rejected the code, so it did not run. Their reason: No." in message_for(fresh(request))
 
 
 def test_the_runner_counts_the_approvals_itself(cast):
@@ -77,7 +77,9 @@ def test_an_edit_is_what_runs_and_the_model_is_told(cast):
         FLAGGED,
         "import os\nos.remove('x')\n",
     ]
-    assert "rita edited your code. This ran in its place:\nimport os\n" in message_for(request)
+    assert "A reviewer edited your code. This ran in its place:\nimport os\n" in message_for(
+        request
+    )
     with pytest.raises(Conflict, match="not the digest"):
         executions.claim(request, key(), sent_digest)
     executions.claim(request, key(), request.verdict.digest)
