@@ -1,5 +1,6 @@
 """The host's end of the stream. Whatever arrives may be hostile, and no wait is open-ended."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Protocol
@@ -51,19 +52,26 @@ class Channel:
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
         self._received = bytearray()
-        self._deadline = 0.0
+        self._deadline = self._moved_at = 0.0
+        self._silence = math.inf
         self._check: Callable[[], None] = lambda: None
 
-    def allow(self, seconds: float, check: Callable[[], None] = lambda: None) -> None:
-        """Set the deadline for what follows, and something to call at least once a poll."""
-        self._deadline, self._check = time.monotonic() + seconds, check
+    def allow(
+        self, seconds: float, check: Callable[[], None] = lambda: None, silence: float = math.inf
+    ) -> None:
+        """Set the deadline for what follows, and something to call at least once a poll.
+
+        It is overdue sooner if one send or receive moves no byte for `silence` seconds.
+        """
+        self._deadline, self._check, self._silence = time.monotonic() + seconds, check, silence
 
     def send(self, data: bytes) -> None:
-        rest = memoryview(data)
+        rest, self._moved_at = memoryview(data), time.monotonic()
         while rest:
             self._keep_watch()
             try:
                 rest = rest[self._stream.send(rest, POLL_SECONDS) :]
+                self._moved_at = time.monotonic()
             except TimeoutError:
                 continue
             except OSError as error:
@@ -86,6 +94,7 @@ class Channel:
         return False
 
     def _take(self, count: int) -> bytes:
+        self._moved_at = time.monotonic()
         while len(self._received) < count:
             self._keep_watch()
             try:
@@ -97,11 +106,12 @@ class Channel:
             if not data:
                 raise Lost
             self._received += data
+            self._moved_at = time.monotonic()
         taken = bytes(self._received[:count])
         del self._received[:count]
         return taken
 
     def _keep_watch(self) -> None:
         self._check()
-        if time.monotonic() > self._deadline:
+        if time.monotonic() > min(self._deadline, self._moved_at + self._silence):
             raise Overdue

@@ -1,5 +1,6 @@
 """One live sandbox, driven over a byte stream. Every backend shares this."""
 
+import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,6 +18,8 @@ START_SECONDS = 60
 # How long past a timeout or a stop the supervisor has to answer, before the host ends it.
 GRACE_SECONDS = 5.0
 TRANSFER_SECONDS = 30.0
+# With its memory full of files, a supervisor can hang for minutes before the kernel kills it.
+SILENCE_SECONDS = 15.0
 
 
 class _StoppedEarly(Exception):
@@ -97,6 +100,8 @@ class Sandbox:
         timeout = min(job.timeout, self._limits.max_timeout)
         if refusal := transfer.past_limits(job.manifest, self._limits):
             return _refusal(notices.refused(refusal, self._limits), job.manifest)
+        if not self.is_guest and job.manifest.size >= self._limits.memory_mib * MIB:
+            return _refusal(notices.files_past_memory(self._limits), job.manifest)
         try:
             order = run_order(job, timeout)
         except Unrunnable as error:
@@ -136,7 +141,7 @@ class Sandbox:
                 raise _StoppedEarly
 
         seconds = TRANSFER_SECONDS + transfer.seconds_to_move(manifest.size, len(manifest.entries))
-        self._channel.allow(seconds, give_up_if_stopped)
+        self._channel.allow(seconds, give_up_if_stopped, self._silence())
         if_lost = notices.LOST_BEFORE
         try:
             transfer.send_changes(self._channel, self._held, manifest, files)
@@ -227,13 +232,18 @@ class Sandbox:
         """Return whether the sandbox is fit for another run."""
         limits = self._limits
         try:
-            self._channel.allow(TRANSFER_SECONDS + transfer.seconds_to_list(limits))
+            # Hashing is silent too, so it is hurried only once memory has run out.
+            hashing = (
+                limits.memory_mib / 64 if progress.ending is Ending.OUT_OF_MEMORY else math.inf
+            )
+            seconds = TRANSFER_SECONDS + transfer.seconds_to_list(limits)
+            self._channel.allow(seconds, silence=self._silence(hashing))
             manifest, new, listed = transfer.receive_listing(self._channel, before, limits)
             progress.notices += notices.about_files(listed, limits)
             if listed.refusal:
                 return False
             seconds = transfer.seconds_to_move(sum(entry.size for entry in new), len(new))
-            self._channel.allow(TRANSFER_SECONDS + seconds)
+            self._channel.allow(TRANSFER_SECONDS + seconds, silence=self._silence())
             transfer.receive_contents(self._channel, new, files)
         except OSError as error:
             progress.notices.append(notices.store_failed(error))
@@ -246,6 +256,11 @@ class Sandbox:
             progress.manifest = self._held = manifest
             return listed.reusable
         return False
+
+    def _silence(self, work_seconds: float = 0) -> float:
+        if self.is_guest:
+            return math.inf
+        return (SILENCE_SECONDS + work_seconds) / min(self._limits.cpus, 1)
 
     def _blame_memory(self, progress: Progress) -> bool:
         if self._closed or not self._stream.ran_out_of_memory():

@@ -32,6 +32,13 @@ def out_of_memory(limits: Limits) -> str:
     return f"Out of memory at {size(limits.memory_mib)}."
 
 
+def files_past_memory(limits: Limits) -> str:
+    return (
+        f"The workspace's files do not fit in the sandbox's memory, {size(limits.memory_mib)}. "
+        "Send fewer, or use a profile with more `memory_mib`."
+    )
+
+
 def may_have_ended_itself(limits: Limits) -> str:
     return f"Here, passing the limit of {limits.processes} processes ends the whole sandbox."
 

@@ -26,6 +26,8 @@ from sandbox.network.settings import NetworkSettings
 MIB = 1024 * 1024
 DEFAULT_IMAGE = "mayrun-sandbox:latest"
 FORMAT_VERSION = 1
+# Files live in memory, and must leave this much, or half of it, for the supervisor and the code.
+_FREE_MIB = 128
 
 
 class InvalidProfile(ValueError):
@@ -148,11 +150,27 @@ def parse_profile(name: str, data: bytes) -> Profile:
         limits.setdefault("max_timeout", AZURE_RUN_SECONDS)
     try:
         # As JSON, where strictness still lets a string be an enum and a list a tuple.
-        return Profile.model_validate_json(
+        profile = Profile.model_validate_json(
             json.dumps(table | {"name": name}, default=str), strict=True
         )
     except ValidationError as error:
         raise InvalidProfile(f"Profile {name}: {_describe(error)}.") from None
+    return profile if profile.is_guest else _fitted_to_its_memory(profile)
+
+
+def _fitted_to_its_memory(profile: Profile) -> Profile:
+    """Not a rule of the model, since a stored profile must always load."""
+    limits = profile.limits
+    room = limits.memory_mib - min(_FREE_MIB, limits.memory_mib // 2)
+    if limits.workspace_mib <= room:
+        return profile
+    if "workspace_mib" in limits.model_fields_set:
+        raise InvalidProfile(
+            f"Profile {profile.name}: limits.workspace_mib: Files live in memory, and "
+            f"`memory_mib = {limits.memory_mib}` has room for {room} MiB of them. "
+            "Raise `memory_mib`, or lower `workspace_mib`."
+        )
+    return profile.model_copy(update={"limits": limits.model_copy(update={"workspace_mib": room})})
 
 
 def _describe(error: ValidationError) -> str:

@@ -49,3 +49,25 @@ def test_a_bad_profile_names_the_key_and_the_cause(data, complaint):
 def test_a_name_must_be_one_plain_word():
     with pytest.raises(InvalidProfile, match="name:"):
         parse_profile("../team", b"version = 1")
+
+
+def limits_of(keys, before=""):
+    return parse_profile("team", f"version = 1\n{before}\n[limits]\n{keys}".encode()).limits
+
+
+@pytest.mark.parametrize("keys", ["workspace_mib = 1024", "memory_mib = 256\nworkspace_mib = 512"])
+def test_a_workspace_that_cannot_fit_in_memory_is_refused(keys):
+    with pytest.raises(InvalidProfile, match=r"limits\.workspace_mib: .* Raise `memory_mib`"):
+        limits_of(keys)
+
+
+def test_the_default_workspace_shrinks_with_the_memory():
+    sizes = [limits_of(f"memory_mib = {mib}").workspace_mib for mib in (128, 512, 4096)]
+
+    assert sizes == [64, 384, 512]
+
+
+def test_a_workspace_on_disk_or_in_a_stored_profile_may_exceed_the_memory():
+    stored = Profile.model_validate({"limits": {"workspace_mib": 4096}})
+
+    assert limits_of("workspace_mib = 4096", 'backend = "local"') == stored.limits
