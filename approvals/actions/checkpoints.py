@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
@@ -90,8 +91,8 @@ def _signing() -> Iterator[None]:
             yield
     except (Damage, NotProven) as damage:
         raise Conflict(
-            f"The record will not be signed. {damage} Run `mayrun audit verify`. If a backup was "
-            "restored on purpose, run `mayrun audit key restart`."
+            f"The record will not be signed. {damage} Run `mayrun audit verify`. To go on from the "
+            "record as it is, as after restoring a backup, run `mayrun audit key restart`."
         ) from None
     except OSError as error:
         raise Conflict(
@@ -129,6 +130,7 @@ def _announce(signer: Signer) -> None:
 
 
 def _last_head(signer: Signer) -> TreeHead | None:
+    keys.ensure_last_signed_is_there(signer)
     if not (note := keys.last_signed()):
         return None
     head = open_checkpoint(note, signer.public_keys)
@@ -151,6 +153,8 @@ def _sign(signer: Signer, *cosigners: Signer) -> Checkpoint:
     if latest and latest.note.startswith(note):
         return latest
     keys.replace_file(keys.last_signed_file(), note)
+    if signer.is_unused:
+        replace(signer, is_unused=False).save()
     with writing():
         return Checkpoint.objects.create(origin=signer.origin, size=growing.size, note=note)
 

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from django.conf import settings
 
+from approvals.audit.damage import Damage
 from approvals.errors import Conflict
 from mayrun_verify.errors import NotProven
 from mayrun_verify.notes import PublicKey, from_base64, to_base64
@@ -25,11 +26,14 @@ class Signer:
     secret: Ed25519PrivateKey
     # Only their public halves are kept.
     retired: tuple[PublicKey, ...] = ()
+    # Until its first checkpoint is beside it. From then on, one must be.
+    is_unused: bool = False
 
     @classmethod
     def new(cls) -> Self:
         host = urlsplit(settings.MAYRUN_PUBLIC_URL).hostname or "localhost"
-        return cls(f"{host}/mayrun/{secrets.token_hex(8)}", Ed25519PrivateKey.generate())
+        origin = f"{host}/mayrun/{secrets.token_hex(8)}"
+        return cls(origin, Ed25519PrivateKey.generate(), is_unused=True)
 
     @classmethod
     def load(cls) -> Self | None:
@@ -38,7 +42,8 @@ class Signer:
             if stored["version"] != FORMAT_VERSION:
                 raise ValueError("it needs a newer Mayrun")
             secret = Ed25519PrivateKey.from_private_bytes(from_base64(stored["secret"]))
-            return cls(stored["origin"], secret, tuple(map(PublicKey.parse, stored["retired"])))
+            retired = tuple(map(PublicKey.parse, stored["retired"]))
+            return cls(stored["origin"], secret, retired, stored.get("unused", False))
         except FileNotFoundError:
             return None
         except (OSError, ValueError, LookupError, TypeError, NotProven) as error:
@@ -53,6 +58,7 @@ class Signer:
             "origin": self.origin,
             "secret": to_base64(self.secret.private_bytes_raw()),
             "retired": [str(key) for key in self.retired],
+            "unused": self.is_unused,
         }
         replace_file(_key_file(), json.dumps(stored))
 
@@ -80,6 +86,15 @@ def last_signed() -> str:
         return last_signed_file().read_text(encoding="utf-8", errors="replace")
     except FileNotFoundError:
         return ""
+
+
+def ensure_last_signed_is_there(signer: Signer | None) -> None:
+    """It is all that a database cannot take back with it. Hold the lock "signing"."""
+    if not (signer and signer.is_unused) and not last_signed():
+        raise Damage(
+            f"The last checkpoint signed, {last_signed_file()}, is missing, so nothing shows that "
+            "the record was not rolled back. Copy the latest one that you kept to that name."
+        )
 
 
 def replace_file(path: Path, text: str, mode: int = 0o600) -> None:

@@ -53,6 +53,10 @@ def verify(
         passed = leaves.check_all(heads, progress)
         rows.check_all(progress)
         signed = max((head.size for _, head in (given if trusted else heads)), default=0)
+        # Last, so that the damage itself is named if it can be.
+        if signer or (has_signed and not checkpoints):
+            with locks.exclusive("signing"):
+                keys.ensure_last_signed_is_there(Signer.load())
         return Verified(passed.events, passed.root, passed.erased, signed)
 
 

@@ -1,6 +1,7 @@
 """Whatever is done to the record, its files or a receipt, verification catches it."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, assume, given, settings
@@ -72,6 +73,7 @@ def test_a_kept_checkpoint_exposes_a_forger_who_holds_the_key(kept, data):
     with unguarded():
         rewrite(forged(data, history())[0], carefully=True)
         keys.last_signed_file().unlink(missing_ok=True)
+        replace(keys.Signer.load(), is_unused=True).save()
         Checkpoint.objects.all().delete()
         checkpoints.sign()
 
