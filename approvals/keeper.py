@@ -75,8 +75,13 @@ class Keeper:
                 return
             self._retention_due = time.monotonic() + RETENTION_SECONDS
         if time.monotonic() >= self._scrub_due:
-            scrubbing.scrub()
-            self._scrub_due = time.monotonic() + SCRUB_SECONDS
+            pause = SCRUB_SECONDS
+            try:
+                scrubbing.scrub()
+            except Refusal as refusal:
+                logger.error("%s", refusal)
+                pause = RESEND_SECONDS
+            self._scrub_due = time.monotonic() + pause
 
     def _verify(self) -> None:
         """In a process of its own: on a thread, minutes of hashing would slow every page."""

@@ -13,6 +13,7 @@ from django.utils import timezone
 from approvals import locks
 from approvals.actions.writing import writing
 from approvals.erasable import sessions_holding
+from approvals.errors import Conflict
 from approvals.models import Erasure, ReleasedFile
 from approvals.search import text_index
 from approvals.store import TeamFiles
@@ -39,12 +40,19 @@ def release_result(team_id: int, outcome: Outcome, output_sha256: str) -> None:
 
 def delete_released_files() -> None:
     due = ReleasedFile.objects.exclude(waits_until__gt=timezone.now())
-    if due.exists():
-        with locks.exclusive(locks.STORED_FILES, wait=False) as is_held:
-            for released in due if is_held else ():
+    if not due.exists():
+        return
+    with locks.exclusive(locks.STORED_FILES, wait=False) as is_held:
+        for released in due if is_held else ():
+            try:
                 # A bucket that hangs does so here, and not under the write lock.
                 TeamFiles(released.team_id).saved_at(released.sha256)
                 _delete_if_unheld(released)
+            except OSError as error:
+                raise Conflict(
+                    f"Erased files are still stored. {error.strerror}. "
+                    "A running server tries again until they are gone."
+                ) from error
 
 
 def delete_leftovers() -> None:
@@ -76,15 +84,23 @@ def _delete_if_unheld(released: ReleasedFile) -> None:
 
 def scrub() -> bool:
     """False if a long read, such as a verify, still needs something. Call it again later."""
-    delete_released_files()
+    try:
+        delete_released_files()
+    finally:
+        # Even while the store refuses.
+        is_scrubbed = _scrub_database()
+    return is_scrubbed and not ReleasedFile.objects.exists()
+
+
+def _scrub_database() -> bool:
     due = Erasure.objects.filter(is_scrubbed=False)
     if not (last := due.order_by("id").last()):
-        return not ReleasedFile.objects.exists()
+        return True
     if not (_vacuum() if connection.vendor == "postgresql" else _scrub_sqlite()):
         return False
     with writing():
         due.filter(id__lte=last.id).update(is_scrubbed=True)
-    return not ReleasedFile.objects.exists()
+    return True
 
 
 def _vacuum() -> bool:

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from typing import IO
 
 from approvals import archives
-from approvals.actions import sessions
+from approvals.actions import scrubbing, sessions
+from approvals.errors import Refusal
 from approvals.models import ProfileVersion, Session
 from approvals.store import CHUNK_BYTES, TeamFiles
 from sandbox.manifest import Manifest
@@ -30,6 +31,11 @@ def take_inputs(session: Session, stream: IO[bytes]) -> Manifest:
         manifest = archives.store(archive, _OnlyHashed(session.team_id), limits)
         if sessions.needs_inputs(session, manifest):
             archive.seek(0)
-            archives.store(archive, TeamFiles(session.team_id), limits)
-            sessions.set_inputs(session, manifest)
+            try:
+                archives.store(archive, TeamFiles(session.team_id), limits)
+                sessions.set_inputs(session, manifest)
+            except (Refusal, OSError):
+                # No row holds them, so no erasure would ever find them.
+                scrubbing.release(session.team_id, (entry.sha256 for entry in manifest.files))
+                raise
     return manifest

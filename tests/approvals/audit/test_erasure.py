@@ -1,3 +1,5 @@
+import io
+import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from unittest.mock import Mock
@@ -19,10 +21,11 @@ from approvals.actions import (
     scrubbing,
     sessions,
     spot_checks,
+    uploads,
 )
 from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
-from approvals.errors import Conflict, Forbidden, Invalid
+from approvals.errors import Conflict, Forbidden, Invalid, Refusal
 from approvals.models import Content, Erasure, Event
 from approvals.runner import tasks
 from approvals.runner.fairness import Waiting
@@ -294,3 +297,25 @@ def test_the_page_warns_of_a_short_period_before_it_is_set(cast, client):
 
     done = client.post("/audit/retention/default", {"days": 30, "action": "confirm"}, follow=True)
     assert "Keeps content for 30 days" in done.text
+
+
+def test_an_upload_whose_session_ends_meanwhile_leaves_no_file(cast, settings, monkeypatch):
+    archive, store_inputs = io.BytesIO(), sessions.set_inputs
+    with tarfile.open(fileobj=archive, mode="w") as writer:
+        member = tarfile.TarInfo("payroll.csv")
+        member.size = 6
+        writer.addfile(member, io.BytesIO(b"secret"))
+    archive.seek(0)
+
+    def end_first(session, manifest):
+        sessions.leave(session)
+        store_inputs(session, manifest)
+
+    monkeypatch.setattr(sessions, "set_inputs", end_first)
+    monkeypatch.setattr(scrubbing, "SAVE_GRACE", timedelta(0))
+
+    with pytest.raises(Refusal):
+        uploads.take_inputs(cast.session, archive)
+    scrubbing.scrub()
+
+    assert list(settings.MEDIA_ROOT.glob("*/*/*")) == []
