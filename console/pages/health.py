@@ -7,6 +7,7 @@ from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.http import require_safe
 
+from approvals import outage
 from approvals.models import Runner
 
 is_draining = threading.Event()
@@ -25,11 +26,13 @@ def readyz(http: HttpRequest) -> HttpResponse:
         has_runner, has_database = Runner.live().filter(is_draining=False).exists(), True
     except DatabaseError:
         has_runner = has_database = False
-    is_ready = has_database and not is_draining.is_set()
+    has_disk = outage.current() is None and outage.disk_has_room()
+    is_ready = has_database and has_disk and not is_draining.is_set()
     report = {
         "ready": is_ready,
         "draining": is_draining.is_set(),
         "database": has_database,
+        "disk": has_disk,
         "cache": _has_cache(),
         "runner": has_runner,
     }

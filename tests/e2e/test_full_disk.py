@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.rig.console import LiveConsole
@@ -86,6 +87,20 @@ async def test_nothing_runs_while_the_disk_is_full_and_work_resumes_after(disk, 
             return (await session.run("print('after')")).status == "finished"
 
         await eventually(runs_again)
+
+
+async def test_the_console_is_not_ready_while_its_disk_is_full(disk, team):
+    def readiness():
+        return httpx.get(f"{team.console.url}/readyz")
+
+    assert readiness().status_code == 200
+    fill(disk, team)
+
+    answer = readiness()
+    disk.free()
+
+    assert (answer.status_code, answer.json().get("disk")) == (503, False)
+    await eventually(lambda: readiness().status_code == 200)
 
 
 async def test_an_agent_waiting_for_review_is_told_and_so_is_the_reviewer(disk, team):
