@@ -11,6 +11,7 @@ from servestatic import ServeStaticASGI
 
 from console.body_limit import BodyLimit
 from console.handler import PooledHandler
+from console.public_path import UnderPublicPath
 from console.sockets.agent import AgentSocket
 from console.sockets.live import NoSuchSocket
 from console.sockets.pages import QueueSocket, RequestSocket
@@ -37,9 +38,11 @@ def _no_sniffing(headers: Any, path: str, url: str) -> None:
     headers["X-Content-Type-Options"] = "nosniff"
 
 
-application = ProtocolTypeRouter(
-    {
-        "http": BodyLimit(_with_static_files(PooledHandler())),
-        "websocket": URLRouter(sockets),
-    }
+application = UnderPublicPath(
+    ProtocolTypeRouter(
+        {
+            "http": BodyLimit(_with_static_files(PooledHandler())),
+            "websocket": URLRouter(sockets),
+        }
+    )
 )

@@ -31,7 +31,8 @@ class BodyLimit:
         # The server has checked that it is a number, and holds the body to it.
         size = int(headers.get(b"content-length", 0))
         limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
-        if size > limit and (upload := _UPLOAD.fullmatch(scope["path"])):
+        path = scope["path"].removeprefix(settings.MAYRUN_PUBLIC_PATH)
+        if size > limit and (upload := _UPLOAD.fullmatch(path)):
             try:
                 limit = await _upload_limit(UUID(upload[1]), headers) or limit
             except DATABASE_FAULTS as error:

@@ -1,15 +1,35 @@
 """The settings that come from environment variables. docs/settings.md lists them."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
 from platformdirs import user_data_path
-from pydantic import AnyUrl, Field, HttpUrl, NonNegativeInt, PositiveInt, UrlConstraints
+from pydantic import (
+    AfterValidator,
+    AnyUrl,
+    Field,
+    HttpUrl,
+    NonNegativeInt,
+    PositiveInt,
+    UrlConstraints,
+)
+from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 DatabaseUrl = Annotated[AnyUrl, UrlConstraints(allowed_schemes=["postgres", "postgresql"])]
 RedisUrl = Annotated[AnyUrl, UrlConstraints(allowed_schemes=["redis", "rediss", "unix"])]
 BucketUrl = Annotated[AnyUrl, UrlConstraints(allowed_schemes=["s3"], host_required=True)]
+
+
+def _servable(url: HttpUrl) -> HttpUrl:
+    is_plain = re.fullmatch(r"(/[\w.~-]+)*/?", url.path or "", re.ASCII)
+    if not is_plain or url.username or url.password or re.search("[?#]", str(url)):
+        raise PydanticCustomError(
+            "public_url",
+            "Give only a scheme, a host, a port and a path of letters, digits or any of _ . ~ -",
+        )
+    return url
 
 
 class Environment(BaseSettings):
@@ -20,7 +40,7 @@ class Environment(BaseSettings):
     redis_url: RedisUrl | None = Field(default=None, validation_alias="REDIS_URL")
     storage_url: BucketUrl | None = None
     secret_key: Annotated[str, Field(min_length=50)] | None = None
-    public_url: HttpUrl | None = None
+    public_url: Annotated[HttpUrl, AfterValidator(_servable)] | None = None
     trusted_proxies: str = "127.0.0.1"
     metrics_token: Annotated[str, Field(min_length=16)] | None = None
     log_format: Literal["text", "json"] = "text"
@@ -44,6 +64,10 @@ class Environment(BaseSettings):
     @property
     def folder(self) -> Path:
         return self.data.expanduser().resolve()
+
+    @property
+    def database_file(self) -> Path:
+        return self.folder / "mayrun.sqlite3"
 
     @property
     def secret_key_file(self) -> Path:

@@ -31,4 +31,5 @@ class AnswerMonitorsFirst(MiddlewareMixin):
     """Monitors ask each process by its own address, without TLS. The host checks would refuse."""
 
     def process_request(self, request: HttpRequest) -> HttpResponseBase | None:
-        return resolve(request.path).func(request) if request.path in MONITORED else None
+        path = request.path_info
+        return resolve(path).func(request) if path in MONITORED else None

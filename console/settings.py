@@ -1,5 +1,6 @@
 import hashlib
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from console import services
 from console.environment import Environment
@@ -11,6 +12,8 @@ _public_url = _environment.public_url
 
 MAYRUN_DATA = _environment.folder
 MAYRUN_PUBLIC_URL = str(_public_url).rstrip("/") if _public_url else ""
+MAYRUN_PUBLIC_PATH = urlsplit(MAYRUN_PUBLIC_URL).path
+MAYRUN_PUBLIC_ORIGIN = MAYRUN_PUBLIC_URL.removesuffix(MAYRUN_PUBLIC_PATH)
 MAYRUN_HAS_REDIS = _environment.redis_url is not None
 MAYRUN_TRUSTED_PROXIES = _environment.trusted_proxies
 MAYRUN_METRICS_TOKEN = _environment.metrics_token
@@ -40,10 +43,12 @@ MAYRUN_SECRET_KEY_ID = hashlib.sha256(SECRET_KEY.encode()).hexdigest()[:8]
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if _public_url and _public_url.host:
     ALLOWED_HOSTS.append(_public_url.host)
-    CSRF_TRUSTED_ORIGINS = [MAYRUN_PUBLIC_URL]
+    CSRF_TRUSTED_ORIGINS = [MAYRUN_PUBLIC_ORIGIN]
 if _public_url and _public_url.scheme == "https":
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
-    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    # Under a path the host is shared, and its subdomains are not the console's to bind.
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = not MAYRUN_PUBLIC_PATH
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"] if MAYRUN_PUBLIC_PATH else []
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
 
 INSTALLED_APPS = [
@@ -113,12 +118,17 @@ MFA_TOTP_TOLERANCE = 1
 LOGIN_URL = "sign-in"
 # Cookies ignore the port, so one name would clash with other consoles on the same host.
 SESSION_COOKIE_NAME = f"mayrun_{MAYRUN_SECRET_KEY_ID}"
+if MAYRUN_PUBLIC_PATH:
+    # A cookie of the same name for the whole host would be read in place of ours.
+    SESSION_COOKIE_NAME += MAYRUN_PUBLIC_PATH.replace("/", "_")
+    CSRF_COOKIE_NAME = f"{SESSION_COOKIE_NAME}_csrf"
+    SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = MAYRUN_PUBLIC_PATH
 CSRF_FAILURE_VIEW = "console.pages.errors.stale_form"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 # A request's code at its limit, with every character escaped.
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
 
-STATIC_URL = "/static/"
+STATIC_URL = f"{MAYRUN_PUBLIC_PATH}/static/"
 
 TIME_ZONE = "UTC"
 USE_I18N = False

@@ -1,11 +1,12 @@
 #!/bin/sh
-# The slow tests start their own PostgreSQL and Redis, so they need only the programs.
+# The slow tests start their own PostgreSQL, Redis and nginx, so they need only the programs.
 set -eu
 
 missing=""
 command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 ||
     missing="$missing postgresql"
 command -v redis-server >/dev/null || missing="$missing redis-server"
+command -v nginx >/dev/null || [ -x /usr/sbin/nginx ] || missing="$missing nginx-light"
 command -v docker-compose >/dev/null || docker compose version >/dev/null 2>&1 ||
     missing="$missing docker-compose"
 

@@ -94,7 +94,7 @@ def for_unrouted_calls(get_response: Callable[[HttpRequest], Any]) -> Callable[[
 
 
 def _reshaped(http: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
-    if not http.path.startswith("/api/"):
+    if not http.path_info.startswith("/api/"):
         return response
     if response.status_code == 404 and not http.resolver_match:
         return problem("not_found", "There is no such route, or an id is malformed.")

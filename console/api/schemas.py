@@ -1,13 +1,13 @@
 from typing import Annotated, Self
 from uuid import UUID
 
-from django.urls import reverse
 from django.utils import timezone
 from pydantic import BaseModel, ConfigDict, Field
 
 from approvals import answers, limits
 from approvals.models import ProfileVersion, Request, Session, Status
 from approvals.readiness import readiness
+from console.public_path import page_path
 from sandbox.manifest import ChangeKind, Entry, Kind
 from sandbox.profiles import MIB
 
@@ -64,7 +64,7 @@ class LimitsOut(BaseModel):
 
 class SessionOut(BaseModel):
     id: UUID
-    page: str = Field(description="The path of its timeline on the console.")
+    page: str = Field(description="The path of its timeline, after the console's URL.")
     timeout: int
     limits: LimitsOut
     problem: str = Field(description="Why no code can run just now, or empty.")
@@ -74,7 +74,7 @@ class SessionOut(BaseModel):
         profile = ProfileVersion.current(session.profile_name).profile
         return cls(
             id=session.id,
-            page=reverse("session", args=[session.id]),
+            page=page_path("session", session.id),
             timeout=session.timeout,
             limits=LimitsOut(
                 code_bytes=limits.CODE_BYTES,
@@ -101,7 +101,7 @@ class ChangeOut(BaseModel):
 
 class RequestOut(BaseModel):
     id: UUID
-    page: str = Field(description="The path of its page on the console.")
+    page: str = Field(description="The path of its page, after the console's URL.")
     status: Status
     final: bool = Field(description="Whether its status will never change again.")
     digest: str | None = Field(description="What an approval covers. Send it back to run.")
@@ -117,7 +117,7 @@ class RequestOut(BaseModel):
         deadline = request.deadline if request.status in (Status.PENDING, Status.APPROVED) else None
         out = cls(
             id=request.id,
-            page=reverse("request", args=[request.id]),
+            page=page_path("request", request.id),
             status=Status(request.status),
             final=not request.is_open,
             digest=request.verdict.digest if request.verdict else None,

@@ -45,7 +45,8 @@ def serve(port: int, host: str, with_runner: bool, allows_local: bool) -> None:
     if allows_local:
         click.echo(LOCAL_WARNING, err=True)
     with joining.joined(is_web=True), web.listen(host, port) as listener:
-        lines = [f"Mayrun is at {web.url_of(listener)}/ with its data in {settings.MAYRUN_DATA}"]
+        url = web.url_of(listener) + settings.MAYRUN_PUBLIC_PATH
+        lines = [f"Mayrun is at {url}/ with its data in {settings.MAYRUN_DATA}"]
         if not with_runner:
             lines.append("It runs no code itself. For that, start: mayrun runner")
         if not User.objects.exists():

@@ -36,7 +36,8 @@ def page(
         if not isinstance(http.user, User):
             if is_fragment(http):
                 return HttpResponseClientRedirect(reverse("sign-in"))
-            return redirect_to_login(http.get_full_path() if http.method == "GET" else "/")
+            wanted = http.get_full_path() if http.method == "GET" else reverse("queue")
+            return redirect_to_login(wanted)
         with timezone.override(zone_in(http.COOKIES)):
             try:
                 return view(http, http.user, *args, **kwargs)

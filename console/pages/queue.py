@@ -11,6 +11,7 @@ from approvals.models import User
 from console.pages.frame import is_fragment, page
 from console.pages.inbox import Inbox, Tab
 from console.pages.request_view import RequestView, whole_requests
+from console.public_path import console_url
 
 
 @require_safe
@@ -21,7 +22,7 @@ def queue(http: HttpRequest, user: User, tab: Tab = Tab.WAITING) -> HttpResponse
     context = {
         "inbox": inbox,
         "view": first and RequestView(whole_requests(user).get(id=first.id), user),
-        "console_url": http.build_absolute_uri("/").rstrip("/"),
+        "console_url": console_url(http),
     }
     return render(http, "queue/page.html", context)
 

@@ -25,9 +25,9 @@ class Halfway:
 
 
 def wanted_page(http: HttpRequest) -> str:
-    wanted = http.GET.get("next", "")
-    is_ours = wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None)
-    return wanted if is_ours and wanted != "/" and len(wanted) <= WANTED_LENGTH else ""
+    wanted, home = http.GET.get("next", ""), reverse("queue")
+    is_ours = wanted.startswith(home) and url_has_allowed_host_and_scheme(wanted, None)
+    return wanted if is_ours and wanted != home and len(wanted) <= WANTED_LENGTH else ""
 
 
 def await_second_step(http: HttpRequest, user: User, wanted: str) -> None:

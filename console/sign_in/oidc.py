@@ -81,7 +81,7 @@ def callback(http: HttpRequest, oidc: Oidc) -> HttpResponse:
 def _provider(http: HttpRequest, oidc: Oidc) -> "Provider":
     from console.sign_in.provider import Provider
 
-    site = settings.MAYRUN_PUBLIC_URL or f"{http.scheme}://{http.get_host()}"
+    site = settings.MAYRUN_PUBLIC_ORIGIN or f"{http.scheme}://{http.get_host()}"
     return Provider(oidc, site + reverse("oidc-callback"))
 
 

@@ -13,6 +13,7 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.http import HttpRequest, QueryDict, parse_cookie
 from django.http.request import split_domain_port, validate_host
 from django.template.loader import render_to_string
+from django.urls import set_script_prefix
 from django.utils import timezone
 
 from approvals import hints
@@ -41,6 +42,8 @@ class PageSocket(LiveSocket):
         if (stamp := this.access_stamp(self._sign_in_key)) != self._access_stamp:
             self.user, self._access_stamp = self.signed_in_user(), stamp
             self.teams = tuple(teams_where(self.user, Permission.READ))
+        # Django does this only for HTTP.
+        set_script_prefix(settings.MAYRUN_PUBLIC_PATH)
         with timezone.override(self.zone):
             return "".join(self.fragments(this))
 
@@ -74,7 +77,7 @@ class PageSocket(LiveSocket):
         host = self.headers.get(b"host", b"").decode("latin-1")
         if not validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS):
             return False
-        ours = (f"http://{host}", f"https://{host}", settings.MAYRUN_PUBLIC_URL)
+        ours = (f"http://{host}", f"https://{host}", settings.MAYRUN_PUBLIC_ORIGIN)
         return bool(origin) and origin in ours
 
 

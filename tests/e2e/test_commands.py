@@ -106,3 +106,12 @@ def test_djangos_deployment_check_is_clean_behind_https(own_console):
     checked = mayrun(environment, "check", "--deploy", "--fail-level", "WARNING")
 
     assert "no issues (0 silenced)" in checked.stdout, checked.stderr
+
+
+@pytest.mark.parametrize("ending", ["/a b", "/mayrun?team=1"])
+def test_a_public_url_that_cannot_be_served_is_refused(console, ending):
+    public = {"MAYRUN_PUBLIC_URL": f"https://mayrun.example{ending}"}
+
+    ran = mayrun(console.environment | public, "team", "list")
+
+    assert ran.stderr.startswith("Error: MAYRUN_PUBLIC_URL: ")

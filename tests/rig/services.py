@@ -110,6 +110,42 @@ class Redis(Service):
         return ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
 
 
+class Nginx(Service):
+    """Passes one path on to a console, as docs/deployment.md has it, and answers 404 elsewhere."""
+
+    location = upstream = None
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def command(self):
+        kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        (self.folder / "nginx.conf").write_text(f"""
+            daemon off; master_process off; pid pid; events {{}}
+            http {{
+                access_log access.log;
+                {" ".join(f"{kind}_temp_path {kind};" for kind in kinds)}
+                server {{
+                    listen 127.0.0.1:{self.port};
+                    location / {{ return 404; }}
+                    location {self.location} {{
+                        proxy_pass {self.upstream};
+                        proxy_http_version 1.1;
+                        proxy_set_header Host $http_host;
+                        proxy_set_header Upgrade $http_upgrade;
+                        proxy_set_header Connection $http_connection;
+                        proxy_set_header X-Forwarded-For $remote_addr;
+                        proxy_set_header X-Forwarded-Proto $scheme;
+                        client_max_body_size 0;
+                    }}
+                }}
+            }}
+        """)
+        program = shutil.which("nginx") or "/usr/sbin/nginx"
+        return [program, "-p", self.folder, "-c", "nginx.conf", "-e", "stderr"]
+
+
 class BucketStandIn(Service):
     """moto, which imitates S3."""
 

@@ -25,7 +25,8 @@
     if (target.id !== "list") return;
     showConnection(false);
     // A refused handshake looks like an outage, so ask whether we are still signed in.
-    const answer = await fetch("/account/", { method: "HEAD", redirect: "manual" }).catch(() => null);
+    const account = `${document.documentElement.dataset.root}account/`;
+    const answer = await fetch(account, { method: "HEAD", redirect: "manual" }).catch(() => null);
     if (answer?.type === "opaqueredirect") location.reload();
   });
 

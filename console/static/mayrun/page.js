@@ -1,6 +1,6 @@
 // Small behaviours that any page may use. The CSP allows no inline script, so they hang on data attributes.
 
-document.cookie = `mayrun_zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/; max-age=31536000; samesite=lax`;
+document.cookie = `mayrun_zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=${document.documentElement.dataset.root}; max-age=31536000; samesite=lax`;
 
 document.addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;
