@@ -10,7 +10,12 @@ from console.commands import main
 
 if __name__ == "__main__":
     if len(sys.argv) > 1 and sys.argv[1] in get_commands():
-        startup.load_django()
+        try:
+            startup.load_django()
+            if sys.argv[1] in ("migrate", "flush"):
+                startup.ensure_database_is_ours()
+        except startup.CannotStart as error:
+            sys.exit(f"Error: {error}")
         execute_from_command_line()
     else:
         main()

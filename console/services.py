@@ -15,7 +15,7 @@ _REDIS_PATIENCE = {"socket_connect_timeout": 1, "socket_timeout": 2}
 
 def database(environment: Environment) -> dict[str, Any]:
     if environment.database_url is None:
-        return sqlite(environment.folder / "mayrun.sqlite3")
+        return sqlite(environment.database_file)
     given = dj_database_url.parse(str(environment.database_url))
     options = {
         "application_name": "mayrun",

@@ -1,16 +1,23 @@
-"""Creates what a command needs in the data folder, and loads Django."""
+"""Creates what a command needs in the data folder and the database, and loads Django."""
 
 import os
-import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import django
 from django.core.management import call_command
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
-from filelock import FileLock
 from pydantic import ValidationError
 
+from console import data_folder, database
 from console.environment import Environment
+
+# These lead to a real console's record, keys and address.
+_OF_A_REAL_CONSOLE = (
+    *("DATABASE_URL", "REDIS_URL", "MAYRUN_STORAGE_URL", "MAYRUN_PUBLIC_URL"),
+    *("MAYRUN_SIGNING_KEY", "MAYRUN_CHECKPOINT_FOLDER", "MAYRUN_CHECKPOINT_WEBHOOK"),
+)
 
 
 class CannotStart(Exception):
@@ -20,46 +27,88 @@ class CannotStart(Exception):
 def load_django() -> None:
     environment = _environment()
     try:
-        environment.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(environment.folder / "secret-key.lock"):
-            key_file = environment.secret_key_file
-            if not key_file.exists() or not key_file.stat().st_size:
-                key_file.touch(mode=0o600)
-                key_file.write_text(secrets.token_urlsafe(50))
+        data_folder.set_up(environment)
+    except data_folder.Exposed as file:
+        raise CannotStart(
+            f"Other users can open {file}, and its mode cannot be changed. Make it this user's "
+            "own, or set MAYRUN_DATA to a folder on a disk that keeps modes."
+        ) from None
     except OSError as error:
         raise CannotStart(
             f"The data folder {environment.folder} cannot be used: {error.strerror}. "
             "Set MAYRUN_DATA to a folder that you can write to."
         ) from None
-    os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
-    django.setup()
+    _set_up_django()
 
 
-def prepare(*, for_demo: bool = False, with_defaults: bool = True) -> None:
+def keep_apart(folder: str) -> list[str]:
+    """Makes this process a console of its own. Returns the variables that it drops for that."""
+    os.environ["MAYRUN_DATA"] = folder
+    return [name for name in _OF_A_REAL_CONSOLE if os.environ.pop(name, None)]
+
+
+def keep_a_demo_apart() -> list[str]:
+    """The record is permanent, so a demo stays out of the real one unless asked."""
+    if os.environ.get("MAYRUN_DATA"):
+        return []
+    return keep_apart(f"{Environment.model_construct().folder}-demo")
+
+
+def prepare(*, with_defaults: bool = True) -> None:
     """Load Django, migrate, and add the default team and profile."""
-    if for_demo and not os.environ.get("MAYRUN_DATA"):
-        # The record is permanent, so a demo stays out of the real one unless asked.
-        os.environ["MAYRUN_DATA"] = f"{_environment().folder}-demo"
-        for name in ("DATABASE_URL", "REDIS_URL", "MAYRUN_STORAGE_URL"):
-            os.environ.pop(name, None)
     load_django()
     from approvals import locks, store
     from approvals.actions.teams import set_up_defaults
 
+    with _explained(), locks.exclusive("startup"):
+        ensure_database_is_ours()
+        migrations = MigrationExecutor(connection)
+        if migrations.migration_plan(migrations.loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0)
+        if with_defaults:
+            set_up_defaults()
+        store.store_id()
+
+
+def prepare_if_there() -> bool:
+    """For a command that only reads. With no console, it loads Django and creates no database."""
+    environment = _environment()
+    if environment.database_url is None and not environment.database_file.exists():
+        _set_up_django()
+        return False
+    load_django()
+    ensure_database_is_ours()
+    if is_there := database.holds_a_console():
+        prepare()
+    return is_there
+
+
+def ensure_database_is_ours() -> None:
+    with _explained():
+        tables = database.foreign_tables()
+    if tables:
+        setting = "MAYRUN_DATA" if connection.vendor == "sqlite" else "DATABASE_URL"
+        raise CannotStart(
+            f"The database {connection.settings_dict['NAME']} is not Mayrun's: it has other "
+            f"tables, such as {tables[0]}. Nothing was added to it. "
+            f"Unset {setting}, or point it at an empty one."
+        )
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
     try:
-        with locks.exclusive("startup"):
-            migrations = MigrationExecutor(connection)
-            if migrations.migration_plan(migrations.loader.graph.leaf_nodes()):
-                call_command("migrate", verbosity=0)
-            if with_defaults:
-                set_up_defaults()
-            store.store_id()
+        yield
     except OSError as error:
         raise CannotStart(f"Files cannot be stored. {error.strerror}.") from None
     except DatabaseError as error:
-        database = connection.settings_dict["NAME"]
-        cause = str(error).partition("\n")[0]
-        raise CannotStart(f"The database {database} cannot be used: {cause}.") from None
+        name, cause = connection.settings_dict["NAME"], str(error).partition("\n")[0]
+        raise CannotStart(f"The database {name} cannot be used: {cause}.") from None
+
+
+def _set_up_django() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
+    django.setup()
 
 
 def _environment() -> Environment:

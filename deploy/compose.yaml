@@ -42,7 +42,11 @@ services:
     # Uploads wait in /tmp, and may be larger than memory should hold.
     volumes: ["keys:/data", "files:/data/files", "/tmp"]
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/readyz')"]
+      test:
+        - CMD
+        - python
+        - -Ic
+        - import urllib.request as u; u.build_opener(u.ProxyHandler({})).open('http://127.0.0.1:8000/readyz')
       interval: 10s
 
   # Docker's socket is as good as root on the host. Only this service has it, and it has no port.

@@ -1,6 +1,7 @@
 """HTTP and WebSocket calls to a console. Every call is safe to repeat, so each is retried."""
 
 import asyncio
+import ipaddress
 import json
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from ssl import SSLContext
 from typing import IO, Any, Self, TypeVar
+from urllib.request import proxy_bypass
 
 import httpx
 from websockets.asyncio.client import ClientConnection, connect
@@ -48,6 +50,19 @@ class Address:
             raise MayrunError("That is not a token. Make one with `mayrun token create NAME`.")
         return cls(str(parsed), token, patience)
 
+    @property
+    def may_use_a_proxy(self) -> bool:
+        """Never for loopback: the proxy would get the token, and could not reach this machine."""
+        host = httpx.URL(self.url).host.rstrip(".")
+        try:
+            address = ipaddress.ip_address(host)
+        except ValueError:
+            is_here = host.rpartition(".")[2] == "localhost"
+        else:
+            address = getattr(address, "ipv4_mapped", None) or address
+            is_here = address.is_loopback or address.is_unspecified
+        return not is_here and not proxy_bypass(host)
+
 
 @cache
 def _tls() -> SSLContext:
@@ -59,7 +74,20 @@ class Connection:
         self.address = address
         self._api = f"{address.url}/api/v1"
         self._headers = {"Authorization": f"Bearer {address.token}"}
-        self._http = httpx.AsyncClient(headers=self._headers, timeout=CALL_SECONDS, verify=_tls())
+        self._may_use_a_proxy = address.may_use_a_proxy
+        try:
+            self._http = httpx.AsyncClient(
+                headers=self._headers,
+                timeout=CALL_SECONDS,
+                verify=_tls(),
+                trust_env=self._may_use_a_proxy,
+            )
+        except (ValueError, httpx.InvalidURL):
+            # Its own message would quote the proxy's password.
+            raise MayrunError(
+                "HTTP_PROXY, HTTPS_PROXY or ALL_PROXY is not an http://, https:// or socks5:// "
+                "address. Mend it, or add the console's host to NO_PROXY."
+            ) from None
         self._closing: set[asyncio.Task[None]] = set()
 
     @classmethod
@@ -149,6 +177,7 @@ class Connection:
                     ping_timeout=PONG_SECONDS,
                     close_timeout=1,
                     ssl=_tls() if url.startswith("wss") else None,
+                    proxy=self._may_use_a_proxy or None,
                 )
                 try:
                     while not is_done(json.loads(await socket.recv())):
@@ -156,7 +185,8 @@ class Connection:
                     return
                 finally:
                     self._close_in_the_background(socket)
-            except (OSError, WebSocketException) as error:
+            # A socket through a SOCKS proxy needs a package that may be missing.
+            except (OSError, WebSocketException, ImportError) as error:
                 await retries.after(error)
             # Plain HTTP gives the cause of a refusal, and gets through where sockets do not.
             try:

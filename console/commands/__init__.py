@@ -1,14 +1,14 @@
 """The `mayrun` command."""
 
 import importlib
-import os
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
+from django.conf import settings
 
 from approvals.errors import Refusal
-from console import startup
+from console import proxies, startup
 from console.commands.terminal import working
 
 # Listed here so that `--help` needs neither Django nor a data folder.
@@ -29,6 +29,11 @@ _COMMANDS = {
     "doctor": "Check each profile's backend, its image and its walls.",
 }
 _WITHOUT_DATA = ("image",)
+# Alone, these print their help.
+_GROUPS = ("user", "team", "token", "policy", "profile", "notify", "audit")
+# These create no console. The first use the standard policy if there is none, and the rest refuse.
+_CONSOLE_OPTIONAL = ("policy check", "policy show")
+_CONSOLE_NEEDED = ("policy replay", "audit verify", "audit export", "audit receipt", "backup")
 _HELP = ["-h", "--help"]
 
 
@@ -53,10 +58,12 @@ class Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # After another option, `--help` could be that option's value.
         first_option = next((each for each in args if each.startswith("-")), None)
-        ctx.meta["only_help"] = first_option in _HELP
+        ctx.meta["only_help"] = first_option in _HELP or " ".join(args) in _GROUPS
+        ctx.meta["words"] = args
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        proxies.exempt_loopback()
         try:
             return super().invoke(ctx)
         except (Refusal, startup.CannotStart) as error:
@@ -66,11 +73,22 @@ class Commands(click.Group):
 def _prepare(ctx: click.Context, name: str) -> None:
     if ctx.meta["only_help"]:
         # Commands import models, so Django must load. Help leaves the real data folder alone.
-        os.environ["MAYRUN_DATA"] = ctx.with_resource(TemporaryDirectory())
+        startup.keep_apart(ctx.with_resource(TemporaryDirectory()))
         startup.load_django()
-    else:
-        with working("Opening the data folder"):
-            startup.prepare(for_demo=name == "demo", with_defaults=name != "restore")
+        return
+    if name == "demo":
+        ctx.meta["dropped_variables"] = startup.keep_a_demo_apart()
+    command = " ".join(ctx.meta["words"][:2]) if name in _GROUPS else name
+    with working("Opening the data folder"):
+        if command in _CONSOLE_OPTIONAL:
+            ctx.meta["has_no_console"] = not startup.prepare_if_there()
+        elif command not in _CONSOLE_NEEDED:
+            startup.prepare(with_defaults=name != "restore")
+        elif not startup.prepare_if_there():
+            raise startup.CannotStart(
+                f"There is no console in {settings.DATABASES['default']['NAME']}. "
+                "Check MAYRUN_DATA and DATABASE_URL."
+            )
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": _HELP})

@@ -1,5 +1,6 @@
 import asyncio
 import secrets
+import shlex
 import signal
 import socket
 import sys
@@ -85,12 +86,18 @@ def demo(
             folder = settings.MAYRUN_DATA / "demo-work"
             asyncio.run(demo_team.play(Console(url, token), analyst, folder, profile_name))
             click.secho(f"\nThe audit trail is at {url}/audit/", bold=True)
-            # By its path, since `make demo` does not put it on PATH.
-            click.echo(
-                f"To check it: MAYRUN_DATA={settings.MAYRUN_DATA} {sys.argv[0]} audit verify"
-            )
+            click.echo(f"To check it: {_verify_command(context.meta['dropped_variables'])}")
             click.echo("The console keeps running until you press Ctrl-C.")
             threading.Event().wait()
+
+
+def _verify_command(dropped_variables: list[str]) -> str:
+    # By its path, since `make demo` does not put it on PATH.
+    script = Path(sys.argv[0]).absolute()
+    program = [str(script)] if script.name == "mayrun" else [sys.executable, "-P", "-m", "console"]
+    variables = [f"{name}=" for name in dropped_variables]
+    variables.append(f"MAYRUN_DATA={shlex.quote(str(settings.MAYRUN_DATA))}")
+    return " ".join([*variables, shlex.join([*program, "audit", "verify"])])
 
 
 def _read_profile(file: Path) -> Profile:

@@ -56,6 +56,7 @@ allow_local_option = click.option(
 _team_option = partial(
     click.option, "--team", default=teams.DEFAULT_TEAM, show_default=True, metavar="NAME"
 )
+team_name_option = _team_option(help="The team.")
 team_option = _team_option(help="The team.", callback=lambda *given: team_named(given[-1]))
 new_team_option = _team_option(
     help="The team. It is created if it is new.",

@@ -6,13 +6,20 @@ import click
 
 from approvals.access import System
 from approvals.actions import policies
+from approvals.actions.teams import DEFAULT_TEAM
 from approvals.code import checked_blocks
 from approvals.errors import Invalid, Refusal
 from approvals.models import PolicyVersion, Team
 from approvals.policy.findings import Category, Finding
-from approvals.policy.rules import PRESETS, Judgement, Policy, Verdict
+from approvals.policy.rules import PRESETS, Judgement, Policy, Verdict, parse_policy
 from approvals.replay import replay
-from console.commands.parameters import new_team_option, read_text, team_option
+from console.commands.parameters import (
+    new_team_option,
+    read_text,
+    team_name_option,
+    team_named,
+    team_option,
+)
 from console.commands.terminal import working
 from console.visible import visible
 
@@ -59,19 +66,19 @@ def replay_draft(source: str, team: Team) -> None:
 
 
 @policy.command()
-@team_option
-def show(team: Team) -> None:
+@team_name_option
+def show(team: str) -> None:
     """Print the policy in force, as a file to start from."""
-    click.echo(PolicyVersion.in_force(team.id).text, nl=False)
+    click.echo(_text_in_force(team), nl=False)
 
 
 @policy.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a file.")
-@team_option
-def check(files: tuple[str, ...], as_json: bool, team: Team) -> None:
+@team_name_option
+def check(files: tuple[str, ...], as_json: bool, team: str) -> None:
     """Judge .py and .sh files by the policy in force. Nothing is run."""
-    in_force = PolicyVersion.in_force(team.id).policy
+    in_force = parse_policy(_text_in_force(team))
     for file in files:
         judgement = _judge(Path(file), in_force)
         if as_json:
@@ -85,6 +92,15 @@ def check(files: tuple[str, ...], as_json: bool, team: Team) -> None:
             click.echo(visible(f"{file}: {judgement.verdict}"))
             for each in judgement.findings:
                 click.echo(visible(f"  line {each.line}, {each.category}: {each.message}"))
+
+
+def _text_in_force(team: str) -> str:
+    if not click.get_current_context().meta.get("has_no_console"):
+        return PolicyVersion.in_force(team_named(team).id).text
+    if team != DEFAULT_TEAM:
+        raise Invalid(f"There is no console yet, so no team {team!r}. Check MAYRUN_DATA.")
+    click.echo("There is no console yet, so this is by the standard policy.", err=True)
+    return PRESETS["standard"]
 
 
 def _text_of(source: str) -> str:

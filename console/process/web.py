@@ -106,7 +106,7 @@ class Server(uvicorn.Server):
         for service in (
             Repeating(self._renew_lease, seconds=renewal_seconds()),
             # It stops after the runner, so its last checkpoint covers the runs that were ended.
-            Keeper([sys.executable, "-m", "console", "audit", "verify"]),
+            Keeper([sys.executable, "-P", "-m", "console", "audit", "verify"]),
             self._runner,
             Repeating(deadlines.clear_up, seconds=renewal_seconds()),
             Repeating(deadlines.move_requests_on, seconds=1, wake=hints.listen(hints.TURNS)),

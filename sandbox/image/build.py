@@ -130,7 +130,9 @@ def _install_wheels(target: Path, platform: str, extra: Path | None) -> list[str
     # Wheels only: building a source package would run its code on the host.
     run_tool(
         [
-            *(sys.executable, "-m", "uv", "pip", "install", "--python", sys.executable),
+            # Neither a module nor uv's settings may come from the working directory.
+            *(sys.executable, "-P", "-m", "uv", "--project", "/"),
+            *("pip", "install", "--python", sys.executable),
             *("--target", target, "--python-version", PYTHON_VERSION),
             *("--python-platform", platform, "--only-binary", ":all:", "--requirement", _PINS),
             *(("--requirement", extra) if extra else ()),

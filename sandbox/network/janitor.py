@@ -9,7 +9,6 @@ import sys
 import threading
 from collections.abc import Mapping
 from contextlib import closing, suppress
-from pathlib import Path
 
 import docker
 from docker.errors import NotFound
@@ -23,7 +22,7 @@ NETWORK_LABEL = "mayrun.network"
 
 class Janitor:
     def __init__(self, labels: Mapping[str, str], host: str | None) -> None:
-        self._command = [sys.executable, "-m", __name__, json.dumps([labels, host])]
+        self._command = [sys.executable, "-P", "-m", __name__, json.dumps([labels, host])]
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
 
@@ -33,7 +32,6 @@ class Janitor:
                 # In a session of its own, so that a signal to the runner's group misses it.
                 self._process = subprocess.Popen(
                     self._command,
-                    cwd=Path(__file__).parents[2],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.DEVNULL,
                     start_new_session=True,
