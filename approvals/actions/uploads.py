@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from typing import IO
 
 from approvals import archives, owners, trees
-from approvals.actions import sessions, usage, workspaces
+from approvals.actions import scrubbing, sessions, usage, workspaces
 from approvals.actions.writing import writing
 from approvals.archives import Upload
 from approvals.audit.log import Entry, record
-from approvals.errors import Conflict, TooLarge
+from approvals.errors import Conflict, Refusal, TooLarge
 from approvals.models import ProfileVersion, Session, Snapshot
 from approvals.store import CHUNK_BYTES, TeamFiles
 from sandbox import notices
@@ -54,11 +54,16 @@ def take(session: Session, stream: IO[bytes], *, is_first: bool) -> Taken:
             _laid_over(session, upload)
         usage.ensure_room_for_files(session.token_id, _sizes(upload.manifest))
         archive.seek(0)
-        archives.store(archive, TeamFiles(session.team_id), limits)
-    if is_first:
-        set_inputs(session, upload.manifest)
-    else:
-        update(session, upload)
+        try:
+            archives.store(archive, TeamFiles(session.team_id), limits)
+            if is_first:
+                set_inputs(session, upload.manifest)
+            else:
+                update(session, upload)
+        except (Refusal, OSError):
+            # No row holds them, so no erasure would ever find them.
+            scrubbing.release(session.team_id, _sizes(upload.manifest))
+            raise
     return Taken(upload.manifest, previous, session.workspace_id)
 
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import reverse
 from django.views.decorators.http import require_GET
 
 from approvals.actions import identities
 from approvals.errors import Forbidden
 from approvals.models import Role
+from console.public_path import page_path
 from console.sign_in import browser, setbacks, throttle
 from console.sign_in.environment import Oidc
 from console.sign_in.trip import ProviderFault, Trip
@@ -82,7 +82,7 @@ def _provider(http: HttpRequest, oidc: Oidc) -> "Provider":
     from console.sign_in.provider import Provider
 
     site = settings.MAYRUN_PUBLIC_URL or f"{http.scheme}://{http.get_host()}"
-    return Provider(oidc, site + reverse("oidc-callback"))
+    return Provider(oidc, site + page_path("oidc-callback"))
 
 
 def _stopped(http: HttpRequest, status: int, title: str, message: str) -> HttpResponse:
