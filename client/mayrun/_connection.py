@@ -95,7 +95,7 @@ class Connection:
 
         return await self._retrying(attempt, retries, unwanted)
 
-    async def upload(self, path: str, source: IO[bytes]) -> Any:
+    async def upload(self, method: str, path: str, source: IO[bytes]) -> Any:
         headers = {"Content-Type": "application/x-tar", "Content-Length": str(source.seek(0, 2))}
 
         async def chunks() -> AsyncIterator[bytes]:
@@ -104,8 +104,12 @@ class Connection:
                 yield chunk
 
         async def attempt() -> Any:
-            response = await self._http.put(
-                self._api + path, content=chunks(), headers=headers, timeout=TRANSFER_SECONDS
+            response = await self._http.request(
+                method,
+                self._api + path,
+                content=chunks(),
+                headers=headers,
+                timeout=TRANSFER_SECONDS,
             )
             return self._read(response)
 

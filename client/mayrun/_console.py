@@ -1,13 +1,10 @@
 import os
-from collections.abc import Iterable
 from typing import Self
 
 from mayrun._connection import Address
 from mayrun._errors import MayrunError
 from mayrun._session import Session
-from mayrun._settings import Settings
-
-StrPath = str | os.PathLike[str]
+from mayrun._settings import Paths, Settings, StrPath, as_strings
 
 
 class Console:
@@ -35,8 +32,10 @@ class Console:
         self,
         title: str,
         *,
-        inputs: Iterable[StrPath] | StrPath = (),
+        inputs: Paths = (),
         work_dir: StrPath | None = None,
+        writable: Paths = (),
+        exclude: Paths = (),
         timeout: int | None = None,
         profile: str = "default",
         on_behalf_of: str | None = None,
@@ -45,13 +44,21 @@ class Console:
 
         Each of `inputs` is a file or folder, and arrives under its own name. The contents of
         `work_dir` go up too, and what runs change comes back to it. `timeout` is seconds a run.
+
+        `writable` has names or globs of the files that the task is meant to change, and
+        `exclude` those of files that stay behind.
         """
-        paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-        folder = None if work_dir is None else os.fspath(work_dir)
-        names = tuple(os.fspath(path) for path in paths)
-        return Session(
-            self._address, Settings(title, names, folder, timeout, profile, on_behalf_of)
+        settings = Settings(
+            title=title,
+            inputs=as_strings(inputs),
+            work_dir=None if work_dir is None else os.fspath(work_dir),
+            timeout=timeout,
+            profile=profile,
+            on_behalf_of=on_behalf_of,
+            writable=as_strings(writable),
+            exclude=as_strings(exclude),
         )
+        return Session(self._address, settings)
 
     def __repr__(self) -> str:
         return f"Console({self._address.url!r})"

@@ -29,6 +29,7 @@ _STAGES = {
     "pending": "Waiting for a reviewer",
     "queued": "Waiting for a sandbox",
     "running": "Running",
+    "awaiting_release": "The code has run. Waiting for a reviewer to release its result",
 }
 
 # Told, in a sentence, each time that a request reaches another stage.
@@ -70,7 +71,7 @@ class Exchange:
         self._may_have_run = False
         self._withdrawn = asyncio.Event()
         self._reported_at = 0.0
-        self._has_logged = False
+        self._logged: set[bool] = set()
         self.report = Report(status="held", final=False)
         # The console may still hold it open, and so hold up the session's next request.
         self.is_abandoned = False
@@ -83,6 +84,10 @@ class Exchange:
     def path(self) -> str:
         return f"/requests/{self.report.id}"
 
+    @property
+    def is_submitted(self) -> bool:
+        return self._submitting is not None
+
     async def review(self) -> None:
         """Return once it is approved, or never will be."""
         self._submitting = asyncio.create_task(self._submit())
@@ -91,8 +96,11 @@ class Exchange:
         try:
             await self._wait_until(lambda report: report.final or report.status == "approved")
         except MayrunError as error:
-            self._give_up("error", f"The code did not run. {error}")
-            self._note_session_end(error)
+            self.fail(error)
+
+    def fail(self, error: MayrunError) -> None:
+        self._give_up("error", f"The code did not run. {error}")
+        self._note_session_end(error)
 
     async def run(self) -> None:
         if self.report.final:
@@ -180,10 +188,12 @@ class Exchange:
             raise MayrunError("The console's answer could not be read.") from None
         self._reported_at = time.monotonic()
         is_paused = report.status == "held" and report.message
-        if (report.status == "pending" or is_paused) and not self._has_logged:
-            self._has_logged = True
+        is_for_a_person = report.status in ("pending", "awaiting_release")
+        # Once before the run, and once after it.
+        if (is_for_a_person or is_paused) and self._may_have_run not in self._logged:
+            self._logged.add(self._may_have_run)
             # A warning shows without any logging set-up, and nothing moves until someone looks.
-            cause = f"{report.message} Waiting" if is_paused else "Waiting for a reviewer"
+            cause = f"{report.message} Waiting" if is_paused else _STAGES[report.status]
             logger.warning("%s: %s", cause, self.url)
         if self._on_progress and (stage := _STAGES.get(report.status, self._stage)) != self._stage:
             self._stage = stage

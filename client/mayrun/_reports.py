@@ -5,13 +5,31 @@ from pydantic import BaseModel, field_validator
 RAN = ("finished", "timed_out", "out_of_memory", "stopped", "unknown")
 
 
-class Change(BaseModel):
-    change: str
+class Entry(BaseModel):
     path: str
     kind: str
-    executable: bool
-    size: int
-    sha256: str
+    executable: bool = False
+    size: int = 0
+    sha256: str = ""
+    # Microseconds since 1970, or 0 if that is not known.
+    modified: int = 0
+
+
+class Change(Entry):
+    change: str
+
+
+class Changes(BaseModel):
+    version: str
+    changes: list[Change]
+
+
+class Stored(BaseModel):
+    """An upload's entries, and the workspace's version before and after it."""
+
+    entries: list[Entry]
+    previous: str
+    version: str
 
 
 class Report(BaseModel):
@@ -25,6 +43,7 @@ class Report(BaseModel):
     exit_code: int | None = None
     output: str = ""
     changes: list[Change] = []
+    workspace: str | None = None
     session_end: str = ""
 
     @field_validator("message")
@@ -47,6 +66,7 @@ class Opened(BaseModel):
     timeout: int
     limits: Limits
     problem: str
+    workspace: str
 
     @property
     def path(self) -> str:

@@ -2,24 +2,27 @@
 
 import asyncio
 import logging
-import tarfile
-import tempfile
-from collections.abc import Callable, Coroutine, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, Protocol
 
 from mayrun._connection import Connection
-from mayrun._errors import MayrunError
+from mayrun._errors import MayrunError, Refused
 from mayrun._exchange import WITHDRAW_SECONDS, Block, Context, Exchange, OnProgress
-from mayrun._reports import Opened, Report
+from mayrun._files.sync import Sync
+from mayrun._reports import RAN, Opened, Report
 from mayrun._results import File, Result
-from mayrun._workspace import Workspace
+from mayrun._retries import Retries
 
 logger = logging.getLogger("mayrun")
 
-NOTES_SHOWN = 5
+POLL_SECONDS = 3
+# For AutoGen's own agent to get from an approval to its executor.
+HANDOVER_SECONDS = 1
 # As the `timeout` command reports it, and AutoGen's own executors.
 TIMED_OUT_EXIT_CODE = 124
+_NOT_YET = "The changes have not reached work_dir yet, and will be fetched again."
 
 
 class Cancellation(Protocol):
@@ -31,17 +34,18 @@ class Cancellation(Protocol):
 
 
 class Requests:
-    def __init__(self, connection: Connection, opened: Opened, workspace: Workspace) -> None:
+    def __init__(self, connection: Connection, opened: Opened, files: Sync) -> None:
         self._connection = connection
         self._opened = opened
-        self._workspace = workspace
+        self._files = files
         self._approved: dict[tuple[Block, ...], Exchange] = {}
         self._abandoned: list[Exchange] = []
         self._left = asyncio.get_running_loop().create_future()
         self._leaving: asyncio.Task[None] | None = None
-        self._attending: set[asyncio.Future[None]] = set()
-        # Changes reach work_dir in the order in which they were made.
-        self._syncing = asyncio.Lock()
+        self._attending: dict[asyncio.Future[None], Exchange | None] = {}
+        # Held while files go up or a run is undone, which no request may be open for.
+        self._turn = asyncio.Lock()
+        self._polling: asyncio.Task[None] | None = None
         self.end_reason = ""
 
     async def approve(
@@ -62,9 +66,37 @@ class Requests:
     ) -> Result:
         exchange = self._approved.pop(tuple(blocks), None)
         exchange = exchange or await self._review(blocks, context, token, on_progress)
-        if not exchange.report.final:
-            await self._attend(exchange, exchange.run, token)
-        return self._result(exchange, await self._bring_back(exchange))
+        if exchange.report.final:
+            return self._result(exchange)
+        with self._busy_with(exchange):
+            try:
+                await self._attend(exchange, exchange.run, token)
+            except asyncio.CancelledError:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(WITHDRAW_SECONDS):
+                        await self._bring_back(exchange)
+                raise
+            return self._result(exchange, await self._bring_back(exchange))
+
+    async def add(self, inputs: Sequence[Path]) -> None:
+        with self._busy_with(None):
+            async with self._turn:
+                await self._send_files(inputs)
+
+    async def undo(self) -> tuple[str, ...]:
+        with self._busy_with(None):
+            async with self._turn:
+                # The user's edits go first, since an undo keeps what was sent after its run.
+                await self._send_files()
+                await self._close_open_requests()
+                changes = await self._files.undo()
+                try:
+                    await self._files.catch_up()
+                except MayrunError as error:
+                    raise MayrunError(f"The run is undone. {_NOT_YET} {error}") from None
+                if refusal := self._files.refusal:
+                    raise MayrunError(f"The undo did not reach work_dir. {refusal.message}")
+        return tuple(sorted({change.path for change in changes if change.kind == "file"}))
 
     async def leave(self) -> None:
         """Only the first call does anything. Each waits until it is done."""
@@ -72,16 +104,28 @@ class Requests:
         await asyncio.shield(self._leaving)
 
     async def _leave(self) -> None:
+        if self._polling:
+            self._polling.cancel()
+        has_answered = False
         try:
             async with asyncio.timeout(WITHDRAW_SECONDS):
                 await self._connection.call("DELETE", self._opened.path)
+            has_answered = True
         except (MayrunError, TimeoutError):
             logger.warning("The console did not confirm the session's end. Nothing more will run.")
         finally:
             self._left.set_result(None)
-            if self._attending:
-                await asyncio.wait(self._attending)
-            async with self._syncing:
+            if unfinished := [*self._attending, *filter(None, [self._polling])]:
+                await asyncio.wait(unfinished)
+            try:
+                if has_answered:
+                    await self._files.catch_up(ask=True)
+            except MayrunError as error:
+                logger.warning("%s", error)
+            finally:
+                if self._files.is_behind:
+                    url = self._connection.address.url + self._opened.page
+                    logger.warning("work_dir may lack the latest changes. They are at %s", url)
                 await self._connection.close()
 
     async def _review(
@@ -91,14 +135,61 @@ class Requests:
         token: Cancellation | None,
         on_progress: OnProgress | None = None,
     ) -> Exchange:
-        # The console takes a session's requests one at a time, so these would hold this one up.
+        await self._withdraw_stale()
+        exchange = Exchange(self._connection, self._opened, blocks, context, on_progress)
+
+        async def review() -> None:
+            try:
+                async with self._turn:
+                    await self._send_files()
+            except MayrunError as error:
+                exchange.fail(error)
+            else:
+                await exchange.review()
+
+        await self._attend(exchange, review, token)
+        return exchange
+
+    async def _send_files(self, inputs: Sequence[Path] = ()) -> None:
+        """Bring the workspace up to date with work_dir, so that no code sees stale files."""
+        with suppress(MayrunError):
+            await self._files.catch_up(retries=self._one_try())
+        if inputs or await self._files.has_edits():
+            await self._close_open_requests()
+            await self._files.send(inputs)
+
+    async def _close_open_requests(self) -> None:
+        """Wait for those that a caller attends to, and withdraw the rest."""
+        while open_ones := [
+            done for done, exchange in self._attending.items() if exchange and exchange.is_submitted
+        ]:
+            await asyncio.wait(open_ones)
+            if self._approved:
+                await asyncio.sleep(HANDOVER_SECONDS)
+        await self._withdraw_stale()
+
+    async def _withdraw_stale(self) -> None:
+        # The console takes a session's requests one at a time, so these would hold the next up.
         stale = [*self._approved.values(), *self._abandoned]
         self._approved, self._abandoned = {}, []
+
+        async def withdraw(exchange: Exchange) -> None:
+            with self._busy_with(exchange):
+                await self._withdraw(exchange)
+
         if stale:
-            await asyncio.gather(*map(self._withdraw, stale))
-        exchange = Exchange(self._connection, self._opened, blocks, context, on_progress)
-        await self._attend(exchange, exchange.review, token)
-        return exchange
+            await asyncio.gather(*map(withdraw, stale))
+
+    @contextmanager
+    def _busy_with(self, exchange: Exchange | None) -> Iterator[None]:
+        """Leaving waits for this, and so does an upload if there is a request."""
+        done = asyncio.get_running_loop().create_future()
+        self._attending[done] = exchange
+        try:
+            yield
+        finally:
+            del self._attending[done]
+            done.set_result(None)
 
     async def _attend(
         self,
@@ -110,26 +201,23 @@ class Requests:
         if token and token.is_cancelled():
             await self._withdraw(exchange)
             return
-        done = asyncio.get_running_loop().create_future()
-        self._attending.add(done)
         cancelled = _when_cancelled(token)
         stepping = asyncio.create_task(step())
-        try:
-            await asyncio.wait([stepping, cancelled, self._left], return_when="FIRST_COMPLETED")
-        except asyncio.CancelledError:
-            stepping.cancel()
-            await self._withdraw(exchange)
-            raise
-        else:
-            if stepping.cancel():
+        with self._busy_with(exchange):
+            try:
+                await asyncio.wait([stepping, cancelled, self._left], return_when="FIRST_COMPLETED")
+            except asyncio.CancelledError:
+                stepping.cancel()
                 await self._withdraw(exchange)
+                raise
             else:
-                stepping.result()
-                self._take_stock(exchange)
-        finally:
-            cancelled.cancel()
-            self._attending.discard(done)
-            done.set_result(None)
+                if stepping.cancel():
+                    await self._withdraw(exchange)
+                else:
+                    stepping.result()
+                    self._take_stock(exchange)
+            finally:
+                cancelled.cancel()
 
     async def _withdraw(self, exchange: Exchange) -> None:
         await exchange.withdraw()
@@ -140,27 +228,43 @@ class Requests:
         if exchange.is_abandoned:
             self._abandoned.append(exchange)
 
-    async def _bring_back(self, exchange: Exchange) -> list[str]:
-        changes = exchange.report.changes
-        if not changes or self._workspace.work_dir is None or self._left.done():
-            return []
-        async with self._syncing:
-            try:
-                with tempfile.TemporaryFile() as archive:
-                    await self._connection.download(f"{exchange.path}/files", archive)
-                    notes = await asyncio.to_thread(self._workspace.bring_back, changes, archive)
-            except (MayrunError, OSError, tarfile.TarError) as error:
-                notes = [f"The changed files could not be brought back to work_dir: {error}"]
-        for note in notes:
-            logger.warning("%a", note)
-        return notes[:NOTES_SHOWN]
+    async def _bring_back(self, exchange: Exchange) -> str:
+        """Return why the run's changes are still on their way, if they are."""
+        self._files.hear(None if exchange.is_abandoned else exchange.report.workspace)
+        if self._files.may_fall_behind and not (self._polling or self._leaving):
+            self._polling = asyncio.create_task(self._poll())
+        if exchange.is_abandoned:
+            return ""
+        try:
+            await self._files.catch_up()
+        except MayrunError as error:
+            logger.warning("%s %s", _NOT_YET, error)
+            return f"{_NOT_YET} {error}"
+        return ""
 
-    def _result(self, exchange: Exchange, notes: list[str]) -> Result:
+    async def _poll(self) -> None:
+        """Finds a reviewer's undo, and changes that could not be fetched before."""
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            try:
+                if not self._attending:
+                    await self._files.catch_up(ask=True, retries=self._one_try())
+            except MayrunError as error:
+                if isinstance(error, Refused) and error.code in ("bad_token", "token_expired"):
+                    return
+
+    def _one_try(self) -> Retries:
+        return Retries(self._connection.address.url, 0)
+
+    def _result(self, exchange: Exchange, delay: str = "") -> Result:
         report = exchange.report
+        refusal = self._files.refusal if report.changes else None
         if report.status == "finished" and report.exit_code is not None:
-            exit_code = report.exit_code
+            exit_code = report.exit_code or int(refusal is not None)
         else:
             exit_code = TIMED_OUT_EXIT_CODE if report.status == "timed_out" else 1
+        notes = self._files.take_notes() if report.status in (*RAN, "discarded") else []
+        notes = list(dict.fromkeys([*notes, refusal.message if refusal else delay]))
         if report.session_end and report.session_end not in report.message:
             notes = [*notes, f"{report.session_end} No more code will run."]
         files = [change for change in report.changes if change.kind == "file"]
@@ -176,6 +280,7 @@ class Requests:
             },
             deleted=tuple(file.path for file in files if file.change == "deleted"),
             url=exchange.url,
+            _is_refused=refusal is not None,
         )
 
 

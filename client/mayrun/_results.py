@@ -28,7 +28,7 @@ class File:
 
 @dataclass(frozen=True)
 class Result:
-    """How a request ended. `exit_code` is 0 only if the code ran to its end and succeeded."""
+    """How it ended. `exit_code` is 0 only if the code succeeded and its changes were kept."""
 
     status: str
     exit_code: int
@@ -36,3 +36,5 @@ class Result:
     files: Mapping[str, File] = field(default_factory=dict)
     deleted: tuple[str, ...] = ()
     url: str | None = None
+    # work_dir could not take the changes, so `files` are only in the console.
+    _is_refused: bool = field(default=False, repr=False)

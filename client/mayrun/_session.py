@@ -1,6 +1,5 @@
 import asyncio
 import logging
-import tempfile
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
@@ -11,13 +10,15 @@ from mayrun._background import Job, background_loop
 from mayrun._connection import Address, Connection
 from mayrun._errors import MayrunError
 from mayrun._exchange import Block, Context, OnProgress
+from mayrun._files.ledger import Ledger
+from mayrun._files.selection import Selection, absolute
+from mayrun._files.sync import Sync
 from mayrun._reports import Opened, Report
 from mayrun._requests import Cancellation, Requests
 from mayrun._results import Result
 from mayrun._retries import Retries
-from mayrun._settings import Settings
+from mayrun._settings import Paths, Settings, as_strings
 from mayrun._tool import tool_for
-from mayrun._workspace import Workspace, pack
 
 if TYPE_CHECKING:
     from autogen_agentchat.agents import ApprovalRequest, ApprovalResponse, CodeExecutorAgent
@@ -43,14 +44,14 @@ def enclosing_sessions() -> list["Session"]:
 class Session:
     """One job's workspace and requests. Make one with `Console.session`.
 
-    Entering raises MayrunError if it cannot be opened. After that, every fault is a result
-    that the model can read, and never an exception. Any thread or event loop may use it.
+    Entering raises MayrunError if it cannot be opened. After that, every fault of a request is
+    a result that the model can read, and never an exception. Any thread or event loop may use it.
     """
 
     def __init__(self, address: Address, settings: Settings) -> None:
         self._address = address
         self._settings = settings
-        self._workspace = Workspace.of(settings)
+        self._selection = Selection.of(settings)
         self._loop = background_loop()
         self._requests: Requests | None = None
         self._is_entered = False
@@ -89,6 +90,26 @@ class Session:
     async def run(self, code: str, language: str = "python") -> Result:
         """Have the code reviewed and, if it is approved, run it."""
         return await self._running([Block(language, code)], Context()).result()
+
+    async def add(self, paths: Paths) -> None:
+        """Send more inputs, or newer copies of earlier ones. Raises MayrunError if it cannot."""
+        inputs = [absolute(path) for path in as_strings(paths)]
+
+        async def add() -> None:
+            await (await self._open_requests()).add(inputs)
+
+        await Job(self._loop, add()).result()
+
+    async def undo(self) -> tuple[str, ...]:
+        """Take back the last run that changed files, and return the paths of those files.
+
+        Raises MayrunError if there is no such run, or if work_dir cannot be put back.
+        """
+
+        async def undo() -> tuple[str, ...]:
+            return await (await self._open_requests()).undo()
+
+        return await Job(self._loop, undo()).result()
 
     @property
     def end_reason(self) -> str:
@@ -180,17 +201,15 @@ class Session:
         return self._requests
 
     async def _open(self) -> Requests:
-        sources = await asyncio.to_thread(self._workspace.sources)
+        ledger = Ledger(self._selection)
+        upload = await asyncio.to_thread(ledger.first_upload)
         connection = await Connection.to(self._address)
         requests = None
         try:
             opened = await self._announce(connection)
-            requests = Requests(connection, opened, self._workspace)
-            if sources:
-                with tempfile.TemporaryFile() as archive:
-                    await asyncio.to_thread(pack, sources, opened.limits, archive)
-                    stored = await connection.upload(f"{opened.path}/inputs", archive)
-                self._workspace.known = {e["path"]: e["sha256"] for e in stored["entries"]}
+            files = Sync(connection, opened, ledger)
+            requests = Requests(connection, opened, files)
+            await files.begin(upload)
         except BaseException:
             await (requests.leave() if requests else connection.close())
             raise
@@ -207,6 +226,8 @@ class Session:
             "timeout": self._settings.timeout,
             "profile": self._settings.profile,
             "on_behalf_of": self._settings.on_behalf_of or "",
+            "work_dir": self._selection.work_dir is not None,
+            "writable": self._selection.writable,
         }
         url, patience = self._address.url, self._address.patience
         retries = Retries(url, min(OPENING_PATIENCE, patience), behind_a_proxy=patience)

@@ -1,4 +1,9 @@
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+StrPath = str | os.PathLike[str]
+Paths = Iterable[StrPath] | StrPath
 
 
 @dataclass(frozen=True)
@@ -11,3 +16,11 @@ class Settings:
     timeout: int | None = None
     profile: str = "default"
     on_behalf_of: str | None = None
+    writable: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+
+def as_strings(paths: Paths) -> tuple[str, ...]:
+    """A lone path counts as a list of one, not of its letters."""
+    several = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return tuple(os.fspath(path) for path in several)

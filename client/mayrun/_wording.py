@@ -9,7 +9,7 @@ CUT_OFF = "No code ran: a code block has no closing fence. Send all the code aga
 
 
 def for_the_model(result: Result) -> str:
-    if result.status not in RAN:
+    if result.status not in RAN or result._is_refused:
         return result.output
     parts = [result.output.rstrip("\n") or "The code ran and printed nothing."]
     if result.status == "finished" and result.exit_code:

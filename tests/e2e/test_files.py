@@ -50,19 +50,6 @@ async def test_work_dir_gets_what_runs_change(trusting, tmp_path):
     assert (tmp_path / "a/run").stat().st_mode & 0o100
 
 
-async def test_what_its_owner_changed_meanwhile_is_not_overwritten(trusting, tmp_path):
-    for name in ("edited", "kept"):
-        (tmp_path / name).write_text("first")
-
-    async with trusting.session(work_dir=tmp_path) as session:
-        for name in ("edited", "kept", "both"):
-            (tmp_path / name).write_text("mine")
-        result = await session.run("echo run > edited; rm kept; echo run > both", "sh")
-
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"] * 3
-    assert "edited was left as it is in work_dir" in result.output
-
-
 async def test_sessions_do_not_see_each_others_files(trusting):
     async with trusting.session() as one, trusting.session() as other:
         await one.run("echo secret | tee here /tmp/there", "sh")

@@ -56,7 +56,11 @@ async def test_a_rejection_and_a_result_come_back_with_progress_meanwhile(team, 
 
 
 async def test_cancelling_withdraws_the_request_and_the_session_goes_on(team, tmp_path):
-    async with client_of(team, "--work-dir", str(tmp_path)) as client:
+    (tmp_path / "out.txt").write_text("mine")
+    (tmp_path / "refused").symlink_to(tmp_path.parent)
+    files = "--work-dir", str(tmp_path), "--writable", "*.txt", "--exclude", "refused"
+
+    async with client_of(team, *files) as client:
         cancelled = asking(client, FIRST)
         await team.request_that_is("pending")
 

@@ -75,6 +75,16 @@ async def test_an_agent_keeps_its_options_and_loads_without_a_warning(team_in_en
     assert (await loaded.run(task="Hi")).messages[-1].content == "Hello."
 
 
+def test_a_file_keeps_the_lists_of_files_and_an_older_one_loads_without(team_in_environment):
+    file = saved(team_in_environment.session(writable="*.csv", exclude=["raw"]).executor)
+    older = file | {"config": {"title": "A", "inputs": [], "work_dir": None}}
+
+    config = saved(CodeExecutor.load_component(file))["config"]
+
+    assert (config["writable"], config["exclude"]) == (["*.csv"], ["raw"])
+    assert saved(CodeExecutor.load_component(older))["config"]["writable"] == []
+
+
 async def test_a_teams_parts_share_a_session_and_two_loads_do_not(team_in_environment, tmp_path):
     team_in_environment.use_policy("allow-all")
     (tmp_path / "log").write_text("input\n")

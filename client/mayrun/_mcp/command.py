@@ -1,9 +1,11 @@
 import argparse
 import signal
 import sys
+from functools import partial
 
 from mayrun._errors import MayrunError
 from mayrun._extras import needing_extra
+from mayrun._files.ledger import Ledger
 from mayrun._on_demand import OnDemandSession
 from mayrun._settings import Settings
 
@@ -14,7 +16,7 @@ def main() -> None:
         with needing_extra("mcp", "mayrun-mcp"):
             from mayrun._mcp.server import server_for
         session = OnDemandSession(settings)
-        session._workspace.sources()
+        Ledger(session._selection).first_upload()
     except (ImportError, MayrunError) as error:
         sys.exit(str(error))
 
@@ -42,8 +44,12 @@ def _settings() -> Settings:
     add("--title", default="MCP session", help="what reviewers see first")
     add("--input", action="append", default=[], metavar="PATH", help="a file or folder; repeatable")
     add("--work-dir", metavar="PATH", help="a folder that goes up, and gets changes back")
+    repeat = partial(add, action="append", default=[], metavar="GLOB")
+    repeat("--writable", help="files that the task is meant to change; repeatable")
+    repeat("--exclude", help="files that stay behind; repeatable")
     add("--timeout", type=int, metavar="SECONDS", help="for each run")
     add("--profile", default="default", help="the sandbox profile")
     add("--on-behalf-of", metavar="NAME", help="whom the agent works for")
     given = vars(parser.parse_args())
-    return Settings(inputs=tuple(given.pop("input")), **given)
+    inputs, writable, exclude = (tuple(given.pop(key)) for key in ("input", "writable", "exclude"))
+    return Settings(inputs=inputs, writable=writable, exclude=exclude, **given)

@@ -23,10 +23,12 @@ class SavedSession(BaseModel):
     timeout: int | None = None
     profile: str = "default"
     on_behalf_of: str | None = None
+    writable: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
 
-    @field_serializer("inputs")
-    def _as_json_has_them(self, inputs: tuple[str, ...]) -> list[str]:
-        return list(inputs)
+    @field_serializer("inputs", "writable", "exclude")
+    def _as_json_has_them(self, paths: tuple[str, ...]) -> list[str]:
+        return list(paths)
 
     @classmethod
     def of(cls, session: Session) -> Self:

@@ -1,0 +1,93 @@
+"""What is on the disk at a path, and whether it has changed."""
+
+import hashlib
+import os
+import stat
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+SECOND = 10**9
+# A file's times move in steps: of a timer's tick, or on some file systems of up to 2 s.
+FINE_STEP, COARSE_STEP = SECOND // 20, 2 * SECOND
+_JUNCTION = 0xA0000003
+
+
+@dataclass(frozen=True)
+class Stamp:
+    mode: int
+    size: int
+    modified: int
+    status_changed: int
+    inode: int
+    # Written so lately that another write might leave the same times.
+    is_fresh: bool
+
+    @classmethod
+    def of(cls, found: os.stat_result) -> Self:
+        now, times = time.time_ns(), (found.st_mtime_ns, found.st_ctime_ns)
+        is_fresh = any(abs(now - t) < (FINE_STEP if t % SECOND else COARSE_STEP) for t in times)
+        is_junction = getattr(found, "st_reparse_tag", 0) == _JUNCTION
+        mode = stat.S_IFLNK if is_junction else found.st_mode
+        return cls(mode, found.st_size, *times, found.st_ino, is_fresh)
+
+    @classmethod
+    def at(cls, path: Path) -> Self | None:
+        """Of a link itself, not of its target. None if nothing is there."""
+        try:
+            return cls.of(path.lstat())
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    @property
+    def is_file(self) -> bool:
+        return stat.S_ISREG(self.mode)
+
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.mode)
+
+    @property
+    def is_link(self) -> bool:
+        return stat.S_ISLNK(self.mode)
+
+    def proves_unchanged(self, earlier: "Stamp | None") -> bool:
+        return self == earlier and not self.is_fresh
+
+    def looks_like(self, other: "Stamp | None") -> bool:
+        """The same as far as a listing shows."""
+        return other is not None and (
+            (self.mode, self.size, self.modified) == (other.mode, other.size, other.modified)
+        )
+
+
+@dataclass(frozen=True)
+class Known:
+    """A file or folder of the workspace, and the stamp that it had when work_dir agreed."""
+
+    kind: str
+    sha256: str
+    executable: bool
+    stamp: Stamp | None
+
+    def is_in(self, path: Path, stamp: Stamp) -> bool:
+        """Whether the file at this path still has these bytes."""
+        if not (stamp.is_file and self.stamp and stamp.size == self.stamp.size):
+            return False
+        return stamp.proves_unchanged(self.stamp) or sha256_of(path) == self.sha256
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def real(path: Path) -> Path:
+    """With links followed as far as they go. `Path.resolve` would raise for a loop."""
+    return Path(os.path.realpath(path))
+
+
+def is_writable(path: Path) -> bool:
+    # The mode counts too, for root: it says what the owner wants.
+    return bool(path.stat().st_mode & 0o222) and os.access(path, os.W_OK)

@@ -1,0 +1,239 @@
+"""What the workspace and the user's disk last agreed on, and so what each has changed since."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+from mayrun._errors import MayrunError
+from mayrun._files import staging
+from mayrun._files.disk import Known, Stamp, real
+from mayrun._files.names import Host, lineage, listed
+from mayrun._files.packing import Upload
+from mayrun._files.planning import Conflicts, Plan
+from mayrun._files.scanning import Scan, Source
+from mayrun._files.selection import TOOL_CACHES, Reason, Selection, name_of
+from mayrun._reports import Change, Entry
+
+logger = logging.getLogger("mayrun")
+
+
+class Ledger:
+    """One session's. It does no HTTP, and only one thread may use it at a time."""
+
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+        self.work_dir = selection.work_dir
+        self._identity: tuple[int, int] | None = None
+        self._known: dict[str, Known] = {}
+        # Inputs that have no place in work_dir, as they were sent.
+        self._outside: dict[str, tuple[Path, Known]] = {}
+        # Inputs at the top of work_dir. They go up even if they would stay behind.
+        self._named: set[str] = set()
+        # Of files that runs deleted, so that a private one is private again after an undo.
+        self._modes: dict[str, int] = {}
+        self._left: dict[str, Reason] = {}
+        self._told: set[str] = set()
+
+    def first_upload(self) -> Upload:
+        if self.work_dir:
+            with _reading():
+                self.work_dir.mkdir(parents=True, exist_ok=True)
+        return self.next_upload(self._selection.inputs)
+
+    def next_upload(self, inputs: Sequence[Path] = (), refused: Sequence[Change] = ()) -> Upload:
+        """The user's edits, with new `inputs`, and what reverses the `refused` changes."""
+        with _reading():
+            named, given = set(self._named), Scan(self._selection)
+            for path in inputs:
+                if self._is_in_work_dir(path):
+                    named.add(name_of(path))
+                else:
+                    given.add_input(path)
+            given.check(allow_broken_links=False)
+            found = self._scan(named)
+            if clashes := sorted(given.sources.keys() & found.sources.keys()):
+                one, other = (scan.sources[clashes[0]].path for scan in (found, given))
+                raise MayrunError(f"{one} and {other} would both be named {clashes[0]!r}.")
+            self._left |= found.left | given.left
+            upload = self._differences(found.sources | self._made_by_runs(found), refused)
+        outside = upload.from_outside | given.sources
+        return replace(upload, from_outside=outside, named=frozenset(named))
+
+    def note_sent(self, upload: Upload, entries: Iterable[Entry]) -> None:
+        self._named |= upload.named
+        for name in upload.deleted | upload.from_outside.keys():
+            self._known.pop(name, None)
+        for entry in entries:
+            known = Known(entry.kind, entry.sha256, entry.executable, None)
+            if source := upload.from_outside.get(entry.path):
+                self._outside[entry.path] = (source.path, known)
+            elif source := upload.from_work_dir.get(entry.path):
+                self._known[entry.path] = replace(known, stamp=source.stamp)
+                if source.stamp.is_file:
+                    self._outside.pop(entry.path, None)
+
+    def newly_left(self) -> str:
+        """What stayed behind and has not been mentioned yet, or empty."""
+        new = {
+            name: reason
+            for name, reason in self._left.items()
+            if name not in self._told and (name not in self._known or reason is Reason.BROKEN_LINK)
+        }
+        self._told |= new.keys()
+        self._left = {}
+        order = sorted(new, key=lambda name: list(Reason).index(new[name]))
+        return listed(f"{name} ({new[name]})" for name in order)
+
+    def news(self, changes: Sequence[Change], *, is_whole: bool) -> list[Change]:
+        """Those that work_dir lacks. If `is_whole`, `changes` list all of the workspace."""
+        written = {(c.path, c.kind): c for c in changes if c.change != "deleted"}
+        gone = {(c.path, c.kind) for c in changes if c.change == "deleted"}
+        known = {(name, each.kind) for name, each in self._known.items()}
+        if is_whole:
+            gone |= known - written.keys()
+        for key, change in list(written.items()):
+            if _is_same(change, self._known.get(change.path)):
+                del written[key]
+            elif change.path in self._outside and _is_same(change, self._outside[change.path][1]):
+                # An input is as it was sent again, so work_dir needs no copy.
+                del written[key]
+                gone.add(key)
+        gone &= known
+        # Nor does it need an input's folder, unless something is left in that.
+        around = {folder for name, _ in gone for folder in lineage(name)}
+        gone |= known & {(folder, "folder") for folder in around & self._outside.keys()}
+        deletions = [Change(change="deleted", path=name, kind=kind) for name, kind in gone]
+        return [*sorted(deletions, key=lambda c: c.path, reverse=True), *written.values()]
+
+    def plan(self, news: Sequence[Change]) -> Plan:
+        """Raises Conflicts."""
+        try:
+            root = self._root()
+        except MayrunError as error:
+            raise Conflicts([str(error).rstrip(".")]) from None
+        # These are noted but never written, so the next upload clears them from the workspace.
+        wanted = [change for change in news if not _is_tool_cache(change.path)]
+        return Plan(root, Host.of(root), self._known, wanted)
+
+    def bring_back(self, news: Sequence[Change], plan: Plan, archive: IO[bytes]) -> None:
+        """Raises Conflicts, or MayrunError for a damaged archive. Either way nothing changed."""
+        stamps = staging.apply(plan.root, plan.steps, archive, self._modes)
+        for change in news:
+            if change.change == "deleted":
+                known = self._known.pop(change.path)
+                if known.stamp and known.stamp.is_file:
+                    self._modes[change.path] = known.stamp.mode
+                continue
+            stamp = None
+            if place := plan.places.get(change.path):
+                stamp = place[1] or stamps[place[0]]
+            self._known[change.path] = Known(change.kind, change.sha256, change.executable, stamp)
+            for folder in lineage(change.path):
+                self._known.setdefault(folder, Known("folder", "", False, None))
+
+    def _root(self) -> Path:
+        assert self.work_dir is not None
+        with _reading():
+            root = real(self.work_dir)
+            found = root.stat()
+            identity = (found.st_dev, found.st_ino)
+            # An unmounted disk leaves an empty folder, and that is not "everything was deleted".
+            if self._identity not in (None, identity) and self._known and not any(root.iterdir()):
+                raise MayrunError(f"{root} is now another, empty folder. Put work_dir back.")
+        return root
+
+    def _is_in_work_dir(self, path: Path) -> bool:
+        with suppress(OSError):
+            return bool(self.work_dir and path.samefile(self.work_dir / path.name))
+        return False
+
+    def _scan(self, named: set[str]) -> Scan:
+        scan = Scan(self._selection)
+        if self.work_dir is None:
+            return scan
+        root = self._root()
+        scan.add_work_dir(named)
+        if [path for path in set(scan.journals) if _recovered(root, path)]:
+            scan = Scan(self._selection)
+            scan.add_work_dir(named)
+        # Later on, a run may have deleted a link's target.
+        scan.check(allow_broken_links=self._identity is not None)
+        found = root.stat()
+        self._identity = (found.st_dev, found.st_ino)
+        return scan
+
+    def _made_by_runs(self, found: Scan) -> dict[str, Source]:
+        """A run's own `.env` stays in the workspace, until the user writes something in it."""
+        kept = {}
+        for name in self._known.keys() - found.sources.keys():
+            if self.work_dir and any(each in found.left for each in lineage(name)):
+                path, known = self.work_dir / name, self._known[name]
+                stamp = Stamp.at(path)
+                if stamp is None or _is_tool_cache(name):
+                    continue
+                if stamp.is_folder if known.kind == "folder" else known.is_in(path, stamp):
+                    kept[name] = Source(path, stamp)
+        return kept
+
+    def _differences(self, sources: dict[str, Source], refused: Sequence[Change]) -> Upload:
+        stale = {change.path for change in refused}
+        sent = {
+            name: source
+            for name, source in sources.items()
+            if name in stale or not self._is_current(name, source)
+        }
+        held = {(name, known.kind) for name, known in self._known.items()}
+        held |= {(change.path, change.kind) for change in refused if change.change != "deleted"}
+        deleted = {name for name, kind in held if name not in sources or sources[name].kind != kind}
+        # Where work_dir has no copy of an input any more, the input itself counts again.
+        inputs = {
+            name: Source(path, Stamp.of(path.stat()))
+            for name in (deleted | stale) & self._outside.keys() - sources.keys()
+            if (path := self._outside[name][0]).exists()
+        }
+        return Upload(sent, inputs, frozenset(deleted))
+
+    def _is_current(self, name: str, source: Source) -> bool:
+        known, stamp = self._known.get(name), source.stamp
+        if known is None or known.kind != source.kind:
+            return False
+        if stamp.is_folder or stamp.proves_unchanged(known.stamp):
+            return True
+        if not (stamp.looks_like(known.stamp) and known.is_in(source.path, stamp)):
+            return False
+        self._known[name] = replace(known, stamp=stamp)
+        return True
+
+
+def _is_same(change: Change, known: Known | None) -> bool:
+    return known is not None and (
+        (change.kind, change.sha256, change.executable)
+        == (known.kind, known.sha256, known.executable)
+    )
+
+
+def _is_tool_cache(name: str) -> bool:
+    return not TOOL_CACHES.isdisjoint(name.split("/"))
+
+
+def _recovered(root: Path, journal: Path) -> bool:
+    try:
+        was_recovered = staging.recover(root, journal)
+    except FileNotFoundError:  # Its session has just finished.
+        return False
+    except Conflicts as error:
+        raise MayrunError(f"Changes to {root} were cut off, and {error}.") from None
+    if was_recovered:
+        logger.warning("Changes to %s were cut off earlier. None is left half done.", root)
+    return was_recovered
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise MayrunError(f"{error.filename} cannot be used: {error.strerror}.") from None

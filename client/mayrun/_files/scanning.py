@@ -1,0 +1,130 @@
+"""Walks folders to find what goes up. It reads no file's contents."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from mayrun._errors import MayrunError
+from mayrun._files.disk import Stamp, real
+from mayrun._files.names import STAGING, composed, lineage, listed
+from mayrun._files.selection import Reason, Selection, name_of
+from mayrun._secrets import is_secret
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    stamp: Stamp
+
+    @property
+    def kind(self) -> str:
+        return "folder" if self.stamp.is_folder else "file"
+
+
+@dataclass(frozen=True)
+class _Tree:
+    """A folder that the user gave, and the start of the workspace paths of what is in it."""
+
+    root: Path
+    prefix: str
+
+    def name_of(self, path: Path) -> str:
+        return self.prefix + composed(path.relative_to(self.root).as_posix())
+
+
+class Scan:
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+        self._work_dir = [_Tree(real(selection.work_dir), "")] if selection.work_dir else []
+        self._problems: list[str] = []
+        # Both by path in the workspace.
+        self.sources: dict[str, Source] = {}
+        self.left: dict[str, Reason] = {}
+        self.journals: list[Path] = []
+
+    def add_work_dir(self, named: set[str]) -> None:
+        """What `named` has at its top goes up as an input does, whatever it is."""
+        (tree,) = self._work_dir
+        for path in sorted(tree.root.iterdir()):
+            if composed(path.name) in named and path.exists():
+                self.add_input(path)
+            else:
+                self._visit(path, "", [tree], (tree.root,), is_linked=False)
+
+    def add_input(self, path: Path) -> None:
+        if not path.exists():
+            raise MayrunError(f"The input {path} does not exist.")
+        stamp, name = Stamp.of(path.stat()), name_of(path)
+        if not (stamp.is_file or stamp.is_folder):
+            raise MayrunError(f"The input {path} is not a file or a folder.")
+        if name in self.sources and self.sources[name].path.samefile(path):
+            return
+        if self._take(name, Source(path, stamp)) and stamp.is_folder:
+            tree = _Tree(real(path), f"{name}/")
+            for child in sorted(tree.root.iterdir()):
+                self._visit(child, tree.prefix, [tree, *self._work_dir], (tree.root,), False)
+
+    def check(self, *, allow_broken_links: bool) -> None:
+        broken = [name for name, reason in self.left.items() if reason is Reason.BROKEN_LINK]
+        problems = self._problems + [
+            f"{name} is a link to nothing" for name in broken if not allow_broken_links
+        ]
+        if problems:
+            raise MayrunError(
+                f"Some files cannot go up: {listed(problems, '; ')}. "
+                "Mend each, or leave it behind with `exclude=`."
+            )
+
+    def _visit(
+        self, path: Path, prefix: str, trees: list[_Tree], above: tuple[Path, ...], is_linked: bool
+    ) -> None:
+        """`above` has the folders that led here, and `is_linked` whether a link was among them."""
+        if STAGING.fullmatch(path.name):
+            self.journals += [path] if path.suffix == ".journal" else []
+            return
+        if (stamp := Stamp.at(path)) is None:
+            return
+        name, is_link = prefix + composed(path.name), stamp.is_link
+        reason = self._reason(trees[0], name, path, path.is_dir() if is_link else stamp.is_folder)
+        target = real(path) if is_link else path
+        if not reason and (is_link or is_linked):
+            tree = next((tree for tree in trees if target.is_relative_to(tree.root)), None)
+            if tree is None or target in above:
+                fault = "a folder that it is in" if tree else f"{target}, outside the folder"
+                self._problems.append(f"{name} is a link to {fault}")
+                return
+            reason = self._reason_for_target(tree, target)
+        if reason:
+            self.left[name] = reason
+            return
+        stamp = Stamp.of(target.stat()) if is_link else stamp
+        if not (stamp.is_file or stamp.is_folder):
+            self.left[name] = Reason.SPECIAL
+        elif self._take(name, Source(target, stamp)) and stamp.is_folder:
+            for child in sorted(target.iterdir()):
+                self._visit(child, f"{name}/", trees, (*above, target), is_linked or is_link)
+
+    def _reason(self, tree: _Tree, name: str, path: Path, is_folder: bool) -> Reason | None:
+        reason = self._selection.reason_to_leave(name, path, is_folder=is_folder)
+        # To name a folder of secrets is to name what is in it.
+        is_named = reason is Reason.SECRET and tree.prefix and is_secret(tree.prefix[:-1])
+        return None if is_named else reason
+
+    def _reason_for_target(self, tree: _Tree, target: Path) -> Reason | None:
+        """What stays behind under its own name must not go up under a link's."""
+        if not target.exists():
+            return Reason.BROKEN_LINK
+        for part in lineage(target.relative_to(tree.root).as_posix()):
+            path = tree.root / part
+            if reason := self._reason(tree, tree.name_of(path), path, path.is_dir()):
+                return reason
+        return None
+
+    def _take(self, name: str, source: Source) -> bool:
+        if name in self.sources:
+            both = f"{str(self.sources[name].path)!a} and {str(source.path)!a}"
+            self._problems.append(f"{both} would both be named {name!r}")
+        elif not name.isascii() and name != name.encode(errors="replace").decode():
+            self._problems.append(f"the name of {name} is not valid UTF-8")
+        else:
+            self.sources[name] = source
+        return self.sources.get(name) is source
