@@ -14,6 +14,7 @@ from mayrun._files.sync import Sync
 from mayrun._reports import RAN, Opened, Report
 from mayrun._results import File, Result
 from mayrun._retries import Retries
+from mayrun._wording import with_notes
 
 logger = logging.getLogger("mayrun")
 
@@ -272,7 +273,7 @@ class Requests:
         return Result(
             status=report.status,
             exit_code=exit_code,
-            output="\n".join(filter(None, [report.message, report.output, *notes])),
+            output=with_notes("\n".join(filter(None, [report.message, report.output])), notes),
             files={
                 file.path: File(file.path, file.size, file.sha256, address, self._opened.path)
                 for file in files

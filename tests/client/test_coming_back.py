@@ -145,6 +145,17 @@ def test_a_recovery_keeps_what_the_user_wrote_since(work):
     assert [text for name, text in sent.items() if name.startswith("edited")] == ["mine", "1"]
 
 
+def test_a_failed_roll_back_keeps_the_originals_for_the_next_session(work, monkeypatch):
+    swap = staging._swap
+    with monkeypatch.context() as broken:
+        broken.setattr(staging, "_swap", lambda *both: (swap(*both), fail()))
+        broken.setattr(staging, "_take_back", lambda move: fail())
+        with pytest.raises(Conflicts, match="could not be put back"):
+            Opened(work).bring_back(RUN)
+
+    assert Opened(work).sent == BEFORE
+
+
 def test_another_session_leaves_changes_that_are_under_way_alone(work, monkeypatch):
     swap = staging._swap
     monkeypatch.setattr(staging, "_swap", lambda *both: (swap(*both), Opened(work)))

@@ -40,6 +40,14 @@ async def proxy(console):
         yield proxy
 
 
+async def approving_until(team, *statuses):
+    """Whether the code itself needs a person is the policy's affair."""
+    await eventually(lambda: {"pending", *statuses} & set(team.statuses()))
+    if "pending" in team.statuses():
+        await team.approve_next()
+    await eventually(lambda: set(statuses) & set(team.statuses()))
+
+
 async def test_the_sandbox_sees_the_users_edits_and_late_inputs(trusting, work):
     fill(work, {"gone": "1", "was-file": "1", "was-folder/a": "1", "cafe\u0301": "1"})
 
@@ -71,10 +79,11 @@ async def test_the_log_and_the_model_hear_once_what_stayed(trusting, work, caplo
     async with trusting.session(
         work_dir=fill(work, {".env": "k", "a.log": ""}), exclude="*.log"
     ) as session:
-        first, second = await session.run("ls -A", "sh"), await session.run("ls -A", "sh")
+        first, second = await session.run("seq 9999", "sh"), await session.run("ls -A", "sh")
 
     told = ".env (may hold credentials), a.log (excluded)"
     assert told in first.output
+    assert len(first.output) <= 20_000
     assert second.output == "data.csv\n"
     assert caplog.text.count(told) == 1
 
@@ -113,8 +122,8 @@ async def test_refused_changes_leave_the_folder_alone_and_block_nothing(trusting
 
 
 async def test_an_edit_waits_for_the_open_request_and_is_not_overwritten(team, work):
-    async with team.session(work_dir=work) as session:
-        first = asyncio.create_task(session.run("rm data.csv", "sh"))
+    async with team.session(work_dir=work, writable="*.csv") as session:
+        first = asyncio.create_task(session.run("import os, socket\nos.remove('data.csv')"))
         await team.request_that_is("pending")
         fill(work, {"data.csv": "mine"})
         second = asyncio.create_task(session.run("print(open('data.csv').read())"))
@@ -185,11 +194,14 @@ async def test_an_undo_on_the_console_reaches_an_idle_sessions_folder(trusting, 
         await eventually(lambda: contents(work) == {"data.csv": "1"})
 
 
-async def test_a_writable_input_changes_with_nobody_asked(team, work):
+async def test_a_writable_input_changes_with_no_release(team, work):
     path = work / "data.csv"
 
     async with team.session(inputs=[path], writable=[path]) as session:
-        result = await asyncio.wait_for(session.run(OVERWRITE), 30)
+        running = asyncio.create_task(session.run(OVERWRITE))
+        await approving_until(team, "finished", "awaiting_release")
+        assert team.statuses() == ["finished"]
+        result = await running
 
     assert await result.files["data.csv"].read() == b"2"
 
@@ -206,6 +218,7 @@ async def test_the_model_learns_that_a_discarded_run_ran_and_why(team, work, cap
 
     async with team.session(work_dir=work) as session:
         asking = asyncio.create_task(ask(session))
+        await approving_until(team, "awaiting_release")
         held = await team.request_that_is("awaiting_release")
         await eventually(lambda: f"release its result: {team.console.url}" in caplog.text)
         await team.reviewer.decide("discard", held, "That is the only copy.")

@@ -60,7 +60,7 @@ class Plan:
         for change in changes:
             try:
                 self._check(change)
-            except _Conflict as conflict:
+            except (_Conflict, UnicodeError) as conflict:
                 causes.append(f"{change.path}: {conflict}")
             except OSError as error:
                 causes.append(f"{change.path}: {error.strerror}")

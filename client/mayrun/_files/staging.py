@@ -55,7 +55,7 @@ def apply(
             for step, home in zip(steps, homes, strict=True)
         ]
         moves, contents, stamps = _moves(path, rows), _Contents(archive), {}
-        journal = path.open("xb", buffering=0)
+        journal = path.open("x+b", buffering=0)
         try:
             _lock(journal, wait=True)
             _write_whole(journal, AT_REST + json.dumps(rows).encode())
@@ -63,20 +63,20 @@ def apply(
                 if at.action is Action.WRITE:
                     mode = at.found.mode if at.found else modes.get(at.change.path)
                     stamps[at.path] = _stage(at, move.new, contents, mode)
+            # Afterwards, so that the disk can take many small files in one go.
+            for at, move in zip(steps, moves, strict=True):
+                if at.action is Action.WRITE:
+                    _flush(move.new)
             _enter(journal, SWAPPING, moves)
             try:
                 for at, move in zip(steps, moves, strict=True):
                     _swap(at, move)
                 _enter(journal, AT_REST, moves)
-            except OSError:
+            except BaseException:
                 _roll_back(journal, moves, path)
                 raise
-        except _Stuck:
-            journal.close()
-            raise
         finally:
-            if not journal.closed:
-                _clear(journal, moves, path)
+            _clear(journal, moves, path)
     except OSError as error:
         raise Conflicts([f"{at.change.path}: {error.strerror or error}"]) from None
     return stamps
@@ -101,10 +101,6 @@ def recover(root: Path, path: Path) -> bool:
             _roll_back(journal, moves, path)
         _clear(journal, moves, path)
     return True
-
-
-class _Stuck(Conflicts):
-    """Rolling back failed too, so the journal must stay."""
 
 
 class _Contents:
@@ -173,8 +169,6 @@ def _stage(step: Step, path: Path, contents: _Contents, mode: int | None) -> Sta
         with suppress(PermissionError):  # Some file systems have no modes.
             path.chmod(mode)
         contents.copy(change.path, change.sha256, file)
-        file.flush()
-        os.fsync(file.fileno())
     if step.found and sys.platform != "win32":
         with suppress(OSError):  # Only root may give a file away.
             owner = step.path.stat()
@@ -209,6 +203,7 @@ def _swap(step: Step, move: _Move) -> None:
 def _roll_back(journal: IO[bytes], moves: Sequence[_Move], path: Path) -> None:
     """Goes by what is on the disk, so that it is safe to repeat."""
     try:
+        _write_whole(journal, SWAPPING)
         for move in reversed(moves):
             # A link on the way is one that a folder was to replace, or a new one.
             if real(move.path.parent) == move.path.parent:
@@ -217,7 +212,7 @@ def _roll_back(journal: IO[bytes], moves: Sequence[_Move], path: Path) -> None:
                 raise OSError(f"{move.path.parent} has become a link")
         _enter(journal, AT_REST, moves)
     except OSError as error:
-        raise _Stuck(
+        raise Conflicts(
             [f"earlier files could not be put back ({error}), and {path} says where they are"]
         ) from None
 
@@ -246,6 +241,9 @@ def _clear(journal: IO[bytes], moves: Sequence[_Move], path: Path) -> None:
     """What cannot be removed now keeps the journal, and so is tried again."""
     with suppress(OSError):
         with journal:
+            journal.seek(0)
+            if journal.read(1) == SWAPPING:
+                return  # Rolling back failed, so what was moved aside is still needed.
             for leftover in (each for move in moves for each in (move.new, move.old)):
                 if found := Stamp.at(leftover):
                     leftover.rmdir() if found.is_folder else leftover.unlink()
@@ -255,14 +253,19 @@ def _clear(journal: IO[bytes], moves: Sequence[_Move], path: Path) -> None:
 def _enter(journal: IO[bytes], phase: bytes, moves: Sequence[_Move]) -> None:
     """What was done so far reaches the disk before the journal says that it was."""
     for folder in {each.parent for move in moves for each in (move.path, move.new)}:
-        with suppress(OSError):  # It is gone or not made yet, or this is Windows.
-            descriptor = os.open(folder, os.O_RDONLY | getattr(os, "O_DIRECTORY", 0))
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+        with suppress(OSError):  # Windows and some file systems cannot flush a folder.
+            if folder.is_dir():
+                _flush(folder)
     _write_whole(journal, phase)
     os.fsync(journal.fileno())
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _write_whole(journal: IO[bytes], start: bytes) -> None:
