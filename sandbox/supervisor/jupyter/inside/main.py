@@ -72,13 +72,13 @@ def _serve(app: Any) -> None:
         client = app.context.socket(zmq.DEALER)
         client.connect(f"ipc://{app.ip}-{app.shell_port}")
         session = app.session.clone()
-        (rules,) = (finder for finder in sys.meta_path if hasattr(finder, "importable"))
+        (rules,) = (finder for finder in sys.meta_path if hasattr(finder, "renew"))
         session.send(client, "kernel_info_request", {})
         session.recv(client, mode=0)
         line = socket.socket(fileno=_LINE)
         line.sendall(b"\n")
         for order in map(json.loads, line.makefile("rb")):
-            rules.importable = order["importable"]
+            rules.renew(order["importable"], order["clashes"])
             line.sendall(json.dumps(_run(app.kernel, session, client, order)).encode() + b"\n")
     except Exception:  # noqa: BLE001
         traceback.print_exc()
