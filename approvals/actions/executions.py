@@ -18,6 +18,7 @@ from approvals.actions import (
 )
 from approvals.actions.sessions import hold_files
 from approvals.actions.writing import publish, writing
+from approvals.attributions import Attribution
 from approvals.audit import entries
 from approvals.digests import Binding
 from approvals.errors import Conflict, cannot_record
@@ -168,7 +169,9 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
         take_outcome(execution, outcome, output_sha256, tree, is_kept=is_kept)
         execution.ending = "" if is_kept else outcome.ending.value
         if outcome.ending is Ending.STOPPED:
-            execution.notices.insert(0, f"Stopped by {execution.stopped_by or 'a shutdown'}.")
+            execution.notices.insert(
+                0, Attribution.STOPPED.to(execution.stopped_by or "a shutdown")
+            )
         profile = SelfTest.with_profile(verdict.self_test_id).profile.profile
         execution.notices = grants.with_advice(execution.notices, profile)
         execution.traffic = outcome.traffic.to_json() if outcome.traffic else {}

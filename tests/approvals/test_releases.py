@@ -9,6 +9,7 @@ from django.utils import timezone
 from approvals.access import System
 from approvals.actions import (
     deadlines,
+    edits,
     executions,
     indexing,
     notifications,
@@ -107,6 +108,7 @@ ENDINGS = {
     "Their reason: Keep north.": lambda cast, request: cast.discard(request, reason="Keep north."),
     "No reviewer released them in time": lambda cast, request: overdue(request, "deadline"),
     "The agent withdrew it": lambda cast, request: submissions.withdraw(request),
+    "ended by a reviewer": lambda cast, request: sessions.end(cast.session, cast.rita),
     "The agent left the session": lambda cast, request: sessions.leave(cast.session),
 }
 
@@ -125,6 +127,7 @@ def test_a_result_that_is_not_released_is_never_kept_and_the_model_learns_why(ca
     )
     for words in ("The code ran, but none", why, "Overwrites your input `north.csv`."):
         assert words in answer["message"]
+    assert "rita" not in json.dumps(answer)
     assert (cast.workspace(), reachable(cast, request)) == (BEFORE, {False})
     assert f"DISCARDED: the workspace stayed {request.verdict.workspace.sha256}" in told(cast)
     assert Token.objects.get(id=cast.token.id).open_requests == 0
@@ -176,6 +179,23 @@ def test_an_approval_covers_the_file_that_its_page_named_and_no_other(cast):
     other = cast.finished("import os\nos.remove('a.csv')", files={"b.csv": None})
 
     assert (named.status, other.status) == ("finished", "awaiting_release")
+
+
+@pytest.mark.parametrize(
+    ("edit", "status"),
+    [
+        ("import os\nos.remove('a.csv')", "approved"),
+        ("import glob, os\nfor name in glob.glob('*.csv'):\n    os.remove(name)", "pending"),
+        ("import helper", "pending"),
+    ],
+)
+def test_an_edit_approves_no_file_or_module_that_its_editor_has_not_seen(cast, edit, status):
+    cast.with_inputs({"a.csv": b"a", "helper.py": b"print(1)"})
+    request = cast.submit()
+
+    edits.edit_and_approve(request, cast.rita, request.verdict.digest, [edit])
+
+    assert (fresh(request).revision.number, fresh(request).status) == (2, status)
 
 
 def test_a_release_needs_the_policys_quorum_of_people_who_may_still_review(cast, hold):

@@ -105,7 +105,7 @@ async def test_past_the_cap_on_containers_work_queues(own_console):
         await team.reviewer.post(f"/requests/{hog}/stop")
 
         assert (await waiting).output == "my turn\n"
-        assert (await hogging).output == f"Stopped by {team.reviewer.name}."
+        assert (await hogging).output == "Stopped by a reviewer."
         assert not team.console.containers(one)
 
 
@@ -132,7 +132,7 @@ async def test_a_reviewer_ends_a_session(trusting):
         await trusting.reviewer.post(f"/sessions/{id_in(session.url)}/end")
 
         assert (await running).status == "stopped"
-        assert f"ended by {trusting.reviewer.name}" in (await session.run("print(1)")).output
+        assert "ended by a reviewer" in (await session.run("print(1)")).output
         await eventually(lambda: not trusting.console.containers(session))
 
 
@@ -151,7 +151,7 @@ async def test_a_pause_stops_what_runs_and_holds_what_comes(trusting):
         assert (await held).output == "resumed\n"
 
 
-async def test_a_profile_sets_the_limits_and_only_an_admin_grants_it(trusting, tmp_path):
+async def test_a_profile_sets_the_limits_and_only_the_operator_grants_it(trusting, tmp_path):
     small = tmp_path / "small.toml"
     small.write_bytes(
         b"\xef\xbb\xbfversion = 1\r\n[limits]\r\nmemory_mib = 128\r\nmax_timeout = 5\r\n"
@@ -160,7 +160,7 @@ async def test_a_profile_sets_the_limits_and_only_an_admin_grants_it(trusting, t
     with pytest.raises(MayrunError, match="may not use the profile"):
         await trusting.session(profile="small").__aenter__()
 
-    await trusting.admin.post(f"/admin/{trusting.name}/", action="allow_profile", name="small")
+    trusting.console.succeed("profile", "allow", "small", "--team", trusting.name)
     async with trusting.session(profile="small", timeout=2) as session:
         greedy = await session.run("print('begun'); b'x' * 2**28")
         slow = await session.run("echo begun; sleep 600", "sh")
