@@ -2,13 +2,15 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from sandbox.channel import Violation
-from sandbox.manifest import Kind
+from sandbox.manifest import MAX_TIME, Kind
 
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 ShortText = Annotated[str, Field(max_length=100)]
+# Code can give a file any time at all, and that is no reason to lose the file.
+Time = Annotated[int, Field(ge=0), AfterValidator(lambda time: min(time, MAX_TIME))]
 
 
 class Reply(BaseModel):
@@ -63,6 +65,7 @@ class Listing(Reply):
     executable: bool = False
     size: Count = 0
     sha256: Annotated[str, Field(pattern="^([0-9a-f]{64})?$")] = ""
+    modified: Time = 0
 
 
 class Gone(Reply):

@@ -34,23 +34,41 @@ def past_limits(manifest: Manifest, limits: Limits) -> Refusal | None:
 
 
 def send_changes(channel: Channel, held: Manifest, wanted: Manifest, files: FileStore) -> None:
-    for change in () if wanted == held else wanted.changes_since(held):
-        entry = change.entry
+    if wanted == held:
+        return
+    before = {entry.path: entry for entry in held.files}
+
+    def growth(entry: Entry) -> int:
+        return entry.size - (before[entry.path].size if entry.path in before else 0)
+
+    for change in wanted.changes_since(held):
         if change.kind is ChangeKind.DELETED:
-            channel.send(message(Tag.REMOVE, path=entry.path))
-            continue
-        channel.send(
-            message(
-                Tag.PUT,
-                path=entry.path,
-                kind=entry.kind,
-                executable=entry.executable,
-                size=entry.size,
-                sha256=entry.sha256,
-            )
+            channel.send(message(Tag.REMOVE, path=change.entry.path))
+        elif change.entry.kind is Kind.FOLDER:
+            _put(channel, change.entry, files)
+    # Files that shrink make room for those that grow.
+    for entry in sorted(wanted.files, key=growth):
+        old = before.get(entry.path)
+        if old is None or old.content != entry.content:
+            _put(channel, entry, files)
+        elif entry.modified not in (0, old.modified):
+            channel.send(message(Tag.TOUCH, path=entry.path, modified=entry.modified))
+
+
+def _put(channel: Channel, entry: Entry, files: FileStore) -> None:
+    channel.send(
+        message(
+            Tag.PUT,
+            path=entry.path,
+            kind=entry.kind,
+            executable=entry.executable,
+            size=entry.size,
+            sha256=entry.sha256,
+            modified=entry.modified,
         )
-        if entry.size:
-            _send_contents(channel, entry, files)
+    )
+    if entry.size:
+        _send_contents(channel, entry, files)
 
 
 def _send_contents(channel: Channel, entry: Entry, files: FileStore) -> None:
@@ -101,7 +119,7 @@ def _check_entry(entry: Entry) -> None:
 
 def _as_tree(entries: dict[str, Entry]) -> Manifest:
     for parent in {path.rpartition("/")[0] for path in entries} - {""}:
-        if entries.get(parent) != Entry(parent, Kind.FOLDER):
+        if parent not in entries or entries[parent].kind is not Kind.FOLDER:
             raise Violation("entries that do not form a tree")
     return Manifest(tuple(entries[path] for path in sorted(entries)))
 

@@ -3,12 +3,14 @@
 host                                  supervisor
 SETTINGS                          ->
                                   <-  READY
-(REMOVE | PUT DATA*)*  RUN [STOP] ->
+REMOVE* (PUT DATA* | TOUCH)*      ->
+RUN [STOP]                        ->
                                   <-  STARTED OUTPUT* [GAP OUTPUT*] ENDED
                                   <-  (GONE | ENTRY)* LISTED DATA*
 
 The listing names only what differs from the workspace that the run began with. The DATA after it is
-each content that this workspace did not hold, once, in the order of its first ENTRY.
+each content that this workspace did not hold, once, in the order of its first ENTRY. So a file
+whose time alone differs travels as a TOUCH or an ENTRY, without its bytes.
 
 DATA and OUTPUT carry raw bytes, and the rest JSON. A file travels in full chunks but for its last.
 """
@@ -36,6 +38,7 @@ class Tag(IntEnum):
     LISTED = 12
     GONE = 13
     STARTED = 14
+    TOUCH = 15
 
 
 def frame(tag: Tag, payload: bytes = b"") -> bytes:

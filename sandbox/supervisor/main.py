@@ -67,6 +67,8 @@ class Supervisor:
                 self._workspace.remove(**json.loads(payload))
             elif tag is Tag.PUT:
                 self._workspace.put(**json.loads(payload))
+            elif tag is Tag.TOUCH:
+                self._workspace.touch(**json.loads(payload))
             elif tag is Tag.RUN:
                 return json.loads(payload)
 

@@ -28,6 +28,7 @@ class Item(NamedTuple):
     executable: bool = False
     size: int = 0
     sha256: str = ""
+    modified: int = 0
 
 
 class Workspace:
@@ -43,7 +44,9 @@ class Workspace:
         else:
             Path(path).unlink()
 
-    def put(self, path: str, kind: str, executable: bool, size: int, sha256: str) -> None:
+    def put(
+        self, path: str, kind: str, executable: bool, size: int, sha256: str, modified: int
+    ) -> None:
         self._held[path] = Item(kind, executable, size, sha256)
         if kind == "folder":
             Path(path).mkdir()
@@ -52,8 +55,15 @@ class Workspace:
             while file.tell() < size:
                 file.write(link.receive()[1])
         Path(path).chmod(0o755 if executable else 0o644)
+        self.touch(path, modified)
         # The host checks the hash as it sends, and runs nothing if it was wrong.
         self._known.remember(self._known.watch(path, size), sha256)
+
+    def touch(self, path: str, modified: int) -> None:
+        if modified:
+            os.utime(path, ns=(modified * 1000,) * 2)
+        # A run's change is one from the time that the file system kept, which may be coarser.
+        self._held[path] = self._held[path]._replace(modified=_time_of(Path(path).stat()))
 
     def catch_up(self, listing: Listing) -> tuple[list[bytes], Iterator[bytes]]:
         """The frames that describe the run's changes, and those that carry its new contents."""
@@ -81,7 +91,7 @@ class Workspace:
             for chunk in _chunks(path):
                 digest.update(chunk)
             self._known.remember(watch, sha256 := digest.hexdigest())
-        return Item("file", executable, status.st_size, sha256)
+        return Item("file", executable, status.st_size, sha256, _time_of(status))
 
 
 class Listing:
@@ -147,6 +157,11 @@ def make_plain(path: str, mode: int) -> None:
 
 def printable(path: str) -> str:
     return os.fsencode(path).decode(errors="replace")
+
+
+def _time_of(status: os.stat_result) -> int:
+    """Never 0, which means unknown: the oldest file would be the newest in the next sandbox."""
+    return max(1, status.st_mtime_ns // 1000)
 
 
 def _chunks(path: str) -> Iterator[bytes]:

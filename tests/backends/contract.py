@@ -71,6 +71,15 @@ class Contract:
         assert int(later.output) == len(EVERY_BYTE)
         assert "in.bin" not in elsewhere.output
 
+    async def test_times(self, offered, team):
+        # A hard link retires the sandbox, so the time must travel out and in again.
+        dating = "touch -d @1741000000 dated && ln dated again"
+        async with team.session(profile=offered.profile) as session:
+            await session.run(dating, "sh")
+            later = await session.run("stat -c '%Y %h' dated", "sh")
+
+        assert "1741000000 1\n" in later.output
+
     async def test_timeout(self, offered, team):
         async with team.session(profile=offered.profile, timeout=3) as session:
             slow = await session.run("import time\nprint('begun', flush=True)\ntime.sleep(600)")

@@ -1,5 +1,6 @@
 import textwrap
 import uuid
+from dataclasses import replace
 
 from sandbox.backends.docker import name_prefix
 from sandbox.blocks import Block, Language
@@ -61,8 +62,8 @@ class Session:
     def still_works(self):
         return self.output_of(python("print(6 * 7)")) == "42"
 
-    def give(self, files):
-        entries = [self.store.entry(path, contents) for path, contents in files.items()]
+    def give(self, files, **fields):
+        entries = [replace(self.store.entry(*file), **fields) for file in files.items()]
         self.manifest = Manifest.of([*self.manifest.entries, *entries])
 
     def read(self, path):

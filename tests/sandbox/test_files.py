@@ -4,17 +4,20 @@ import errno
 import hashlib
 import random
 import tracemalloc
+from dataclasses import replace
 
 import pytest
 
 from sandbox.jobs import Ending
-from sandbox.manifest import ChangeKind, Entry, Manifest
+from sandbox.manifest import MAX_TIME, ChangeKind, Entry, Manifest, Owner
 from sandbox.profiles import MIB
 from sandbox.supervisor.frames import CHUNK_BYTES
 from tests.sandbox.driver import python, shell, text, told
 from tests.sandbox.gvisor import on_both_runtimes
 
 pytestmark = on_both_runtimes
+
+MARCH = 1_741_000_000_123_456
 
 
 def test_files_go_in_and_come_out_byte_for_byte(box):
@@ -69,6 +72,66 @@ def test_files_that_the_sandbox_holds_do_not_travel_again(box, store, platform):
 
     assert store.saved == []
     assert len(store.opened) == (2 if platform.runtime == "runsc" else 0)
+
+
+def test_times_go_in_and_an_untouched_workspace_comes_back_equal(box):
+    box.give({"in/dated": b"1"}, modified=MARCH, owner=Owner.USER)
+    box.give({"undated": b"2"}, owner=Owner.WRITABLE)
+    before = box.manifest
+
+    seen = box.output_of(shell("stat -c %.6Y in/dated; find undated -newermt 2025-06-01"))
+
+    assert seen.split() == ["1741000000.123456", "undated"]
+    assert box.manifest == before
+
+
+def test_times_come_back_within_bounds_and_with_no_bytes_or_owner(box, store):
+    box.give({"ancient": b"1", "far": b"2", "touched": b"3"}, owner=Owner.USER)
+    store.saved.clear()
+
+    box.output_of(
+        shell("touch -d @-5 ancient; touch -d 2260-01-01 far; touch -d @1741000000.123456 touched")
+    )
+
+    assert [entry.modified for entry in box.manifest.files] == [1, MAX_TIME, MARCH]
+    assert ({entry.owner for entry in box.manifest.files}, store.saved) == ({Owner.SESSION}, [])
+
+
+def test_a_new_time_or_owner_goes_in_with_no_bytes(box, store, platform):
+    box.output_of(shell("echo 1 > dated; echo 2 > owned"))
+    dated, owned = box.manifest.files
+    wanted = Manifest.of([replace(dated, modified=MARCH), replace(owned, owner=Owner.USER)])
+    box.manifest = wanted
+
+    assert box.output_of(shell("stat -c %.6Y dated")) == "1741000000.123456"
+
+    assert box.manifest == wanted
+    assert len(store.opened) == (2 if platform.runtime == "runsc" else 0)
+
+
+def test_an_older_manifest_undoes_all_that_a_run_did(box):
+    names = ("edited", "touched", "tool", "gone/file", "kept")
+    box.give({name: name.encode() for name in names}, modified=MARCH, owner=Owner.USER)
+    look = shell("find . -type f -printf '%p %m %T@ ' -exec cksum {} ';' -o -print | sort")
+    before, seen = box.manifest, box.output_of(look)
+    box.output_of(
+        shell("echo >> edited; touch touched; chmod +x tool; rm -r gone; touch gone; mkdir -p a/b")
+    )
+
+    box.manifest = before
+
+    assert (box.output_of(look), box.manifest) == (seen, before)
+
+
+def test_going_back_needs_no_room_for_both_versions(open_session):
+    box = open_session(workspace_mib=8, file_mib=8)
+    box.give({"a": bytes(6 * MIB), "b": b""})
+    before = box.manifest
+    box.output_of(shell("mv a b; touch a"))
+
+    box.manifest = before
+
+    assert box.output_of(shell("stat -c %s a b")).split() == [str(6 * MIB), "0"]
 
 
 def test_a_new_sandbox_is_rebuilt_from_the_manifest(box):

@@ -65,6 +65,26 @@ def test_a_stop_keeps_the_state(box):
     assert box.output_of(python("kept")) == "5"
 
 
+def test_an_older_manifest_undoes_a_cells_files_and_keeps_its_variables(box):
+    box.give({"ledger": b"kept"}, modified=1_741_000_000_000_000)
+    before = box.manifest
+    box.output_of(
+        python("""
+            import os
+            still_open = open("ledger", "r+b", buffering=0)
+            still_open.write(b"overwritten")
+            os.mkdir("out")
+            os.chdir("out")
+        """)
+    )
+
+    box.manifest = before
+    look = "still_open.seek(0)\nos.listdir(), still_open.read(), os.path.getmtime('ledger')"
+
+    assert box.output_of(python(look)) == "(['ledger'], b'kept', 1741000000.0)"
+    assert box.manifest == before
+
+
 def test_nothing_runs_between_cells_or_in_a_shell_block(box):
     box.output_of(
         python("""

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from sandbox import container
 from sandbox.container import Sandbox
 from sandbox.jobs import Ending, Job, SandboxUnavailable
-from sandbox.manifest import Entry, Manifest
+from sandbox.manifest import MAX_TIME, Entry, Manifest
 from sandbox.profiles import MIB, Limits
 from sandbox.supervisor.frames import CHUNK_BYTES, HEADER, Tag, frame, message
 from tests.sandbox.driver import python, told
@@ -79,7 +79,7 @@ def sha256(contents):
 
 def listing(path, contents, **lies):
     fields = {"path": path, "kind": "file", "size": len(contents), "sha256": sha256(contents)}
-    return fields | lies
+    return fields | {"modified": 1} | lies
 
 
 def play(pieces, store=None, manifest=None, **options):
@@ -94,6 +94,7 @@ def play(pieces, store=None, manifest=None, **options):
         assert outcome.notices
     else:
         assert Manifest.of(outcome.manifest.entries) == outcome.manifest
+        assert all(0 <= entry.modified <= MAX_TIME for entry in outcome.manifest.files)
         assert len(outcome.manifest.files) <= LIMITS.files
         assert all(len(store[entry.sha256]) == entry.size for entry in outcome.manifest.files)
     return outcome
@@ -230,6 +231,12 @@ def test_knowing_a_hash_does_not_fetch_another_sessions_file():
     claim = message(Tag.ENTRY, **listing("stolen", b"secret"))
 
     assert play([ENDED, claim, LISTED, frame(Tag.DATA, b"guess!")], store).manifest is None
+
+
+def test_a_sandbox_cannot_say_whose_a_file_is():
+    claim = message(Tag.ENTRY, **listing("a", b"", owner="writable"))
+
+    assert play([ENDED, claim, LISTED]).manifest is None
 
 
 def test_a_known_file_cannot_be_given_another_size():

@@ -34,7 +34,8 @@ class Shell(ZMQInteractiveShell):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self.displays = Displays(os.getcwd())  # noqa: PTH109
+        self._workspace = os.getcwd()  # noqa: PTH109
+        self.displays = Displays(self._workspace)
         self._pid = os.getpid()
         # Each leads to the shell, and so to running text as code.
         del self.user_ns["exit"], self.user_ns["quit"]
@@ -42,6 +43,7 @@ class Shell(ZMQInteractiveShell):
         self.display_formatter.ipython_display_formatter.for_type_by_name(
             "matplotlib.figure", "Figure", lambda figure: figure.show()
         )
+        self.events.register("pre_execute", self._leave_a_removed_folder)
         self.events.register("post_execute", self._finish_cell)
 
     def transform_cell(self, raw_cell: str) -> str:
@@ -78,6 +80,13 @@ class Shell(ZMQInteractiveShell):
             print(self.InteractiveTB.stb2text(stb).rstrip(), file=sys.stderr)
         elif not isinstance(evalue.code, (int, type(None))):
             print(evalue.code, file=sys.stderr)
+
+    def _leave_a_removed_folder(self) -> None:
+        """The folder that a cell moved into is gone if that cell's changes were not kept."""
+        try:
+            os.getcwd()  # noqa: PTH109
+        except FileNotFoundError:
+            os.chdir(self._workspace)
 
     def _finish_cell(self) -> None:
         if os.getpid() != self._pid:
