@@ -1,5 +1,6 @@
 """How a request's code differs from the session's last attempt, and from what the agent sent."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
@@ -31,10 +32,7 @@ class Comparison:
 
     @property
     def lines(self) -> list[tuple[str, SafeString]]:
-        return [
-            (_KINDS[line.mark] + " aside" * line.is_note, _html(line))
-            for line in self.changes or ()
-        ]
+        return drawn(self.changes or ())
 
     @property
     def summary(self) -> str:
@@ -115,11 +113,20 @@ def _has_other_files(attempt: Request, request: Request) -> bool:
     return attempt.verdict.workspace_id != request.verdict.workspace_id
 
 
-def _html(line: diffs.Line) -> SafeString:
-    """In a line that changed, the blanks that could be the whole of the change are drawn."""
-    if line.mark not in "+-":
-        return marked_up(line.text)
-    words = line.text.rstrip(" \t")
-    blanks = line.text[len(words) :].replace(" ", "·")
+def drawn(lines: Iterable[diffs.Line]) -> list[tuple[str, SafeString]]:
+    """Each line's classes and its HTML."""
+    return [
+        (
+            _KINDS[line.mark] + " aside" * line.is_note,
+            with_blanks_drawn(line.text) if line.mark in "+-" else marked_up(line.text),
+        )
+        for line in lines
+    ]
+
+
+def with_blanks_drawn(text: str) -> SafeString:
+    """In text that changed, blanks could be the whole of the change."""
+    words = text.rstrip(" \t")
+    blanks = text[len(words) :].replace(" ", "·")
     html = marked_up(words) + (format_html(_BLANK, blanks) if blanks else "")
     return mark_safe(html.replace("\t", format_html(_BLANK, "→")))

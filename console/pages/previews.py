@@ -1,17 +1,14 @@
 """The start of a file, in the form in which a reviewer would read it."""
 
-import csv
-import io
 import re
-from collections import Counter
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import PurePosixPath
 
 from approvals import limits
 from approvals.store import TeamFiles
 from console.downloads import picture_type
 from console.pages.listing import Listing, listings
+from console.pages.tables import first_rows, is_table
 from console.visible import symbol_for
 from sandbox.blocks import Block, Language
 from sandbox.manifest import Entry
@@ -21,8 +18,6 @@ TABLE_ROWS = 30
 TABLE_COLUMNS = 50
 
 _LANGUAGES = {".py": Language.PYTHON, ".sh": Language.SHELL, ".bash": Language.SHELL}
-_LINE_END = re.compile(r"\r\n?")
-_SEPARATORS = ",;\t|"
 
 
 @dataclass(frozen=True)
@@ -46,33 +41,23 @@ def preview_of(entry: Entry, files: TeamFiles, *, is_run: bool = False) -> Previ
     is_cut = entry.size > limit
     if not language and "\0" in text:
         return Preview()
-    if not language and suffix in (".csv", ".tsv"):
-        return _table(_LINE_END.sub("\n", text.removeprefix("\ufeff")), is_cut)
+    if not language and is_table(entry.path):
+        return _table(text.removeprefix("\ufeff"), is_cut)
     # To a shell, a CR or a byte order mark is part of a word, so there the bytes stay as they are.
     if language is not Language.SHELL:
-        text = _with_lines_as_python_reads_them(text.removeprefix("\ufeff"))
+        text = with_lines_as_python_reads_them(text.removeprefix("\ufeff"))
     if language and text and text.count("\n") <= limits.CODE_LINES:
         return Preview(listing=listings([Block(language, text)], [], "file-")[0], is_cut=is_cut)
     return Preview(text=text.replace("\r", symbol_for("\r")), is_cut=is_cut)
 
 
-def _with_lines_as_python_reads_them(text: str) -> str:
+def with_lines_as_python_reads_them(text: str) -> str:
     """Any file can be handed to a shell, so a CR stays to be marked unless it is a plain CRLF."""
     is_plain = text.count("\r") == text.count("\r\n") == text.count("\n") and "\\\r" not in text
     return text.replace("\r\n", "\n") if is_plain else re.sub("\r(?!\n)", "\r\n", text)
 
 
 def _table(text: str, is_cut: bool) -> Preview:
-    def read(separator: str) -> list[list[str]]:
-        rows = csv.reader(io.StringIO(text), delimiter=separator)
-        return list(islice(filter(any, rows), TABLE_ROWS + 1))
-
-    # The separator is the one that splits most rows, by the same and largest number.
-    rows = max(map(read, _SEPARATORS), key=_regularity)
+    rows = first_rows(text, TABLE_ROWS + 1)
     is_cut |= len(rows) > TABLE_ROWS or any(len(row) > TABLE_COLUMNS for row in rows)
     return Preview(rows=[row[:TABLE_COLUMNS] for row in rows[:TABLE_ROWS]], is_cut=is_cut)
-
-
-def _regularity(rows: list[list[str]]) -> tuple[int, int]:
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    return max(((count, width) for width, count in widths.items()), default=(0, 0))

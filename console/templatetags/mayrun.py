@@ -55,6 +55,10 @@ def category_label(category: str) -> str:
     return category.replace("-", " ").capitalize()
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 @register.filter
 def sentence(text: str) -> SafeString:
     """Escape text, and set what it has in backticks as code."""

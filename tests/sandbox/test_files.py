@@ -79,7 +79,7 @@ def test_times_go_in_and_an_untouched_workspace_comes_back_equal(box):
     box.give({"undated": b"2"}, owner=Owner.WRITABLE)
     before = box.manifest
 
-    seen = box.output_of(shell("stat -c %.6Y in/dated; find undated -newermt 2025-06-01"))
+    seen = box.output_of(shell("date -r in/dated +%s.%6N; find undated -newermt 2025-06-01"))
 
     assert seen.split() == ["1741000000.123456", "undated"]
     assert box.manifest == before
@@ -103,7 +103,7 @@ def test_a_new_time_or_owner_goes_in_with_no_bytes(box, store, platform):
     wanted = Manifest.of([replace(dated, modified=MARCH), replace(owned, owner=Owner.USER)])
     box.manifest = wanted
 
-    assert box.output_of(shell("stat -c %.6Y dated")) == "1741000000.123456"
+    assert box.output_of(shell("date -r dated +%s.%6N")) == "1741000000.123456"
 
     assert box.manifest == wanted
     assert len(store.opened) == (2 if platform.runtime == "runsc" else 0)
@@ -131,7 +131,7 @@ def test_going_back_needs_no_room_for_both_versions(open_session):
 
     box.manifest = before
 
-    assert box.output_of(shell("stat -c %s a b")).split() == [str(6 * MIB), "0"]
+    assert box.output_of(shell("wc -c < a; wc -c < b")).split() == [str(6 * MIB), "0"]
 
 
 def test_a_new_sandbox_is_rebuilt_from_the_manifest(box):
