@@ -74,8 +74,12 @@ def failure_rates(path):
     return {kind: f"{failures[kind] / payments[kind]:.2%}" for kind in payments}
 
 
-@pytest.mark.parametrize("decision", ["Approve", pytest.param("Reject", marks=pytest.mark.slow)])
-async def test_the_demo(open_page, tmp_path, decision):
+@pytest.mark.parametrize(
+    ("decision", "release"),
+    [("Approve", "Discard"), pytest.param("Reject", "Release", marks=pytest.mark.slow)],
+)
+async def test_the_demo(open_page, tmp_path, decision, release):
+    folder = tmp_path / "data/demo-work"
     async with running_demo([sys.executable, "-m", "console"], tmp_path / "data") as demo:
         how = await demo.until(r"Open (\S+) and sign in\s+Username: (\S+)\s+Password: (\S+)\n")
         page = await open_page(how[1])
@@ -87,14 +91,22 @@ async def test_the_demo(open_page, tmp_path, decision):
         await expect(page.locator(".context")).to_contain_text("weekend and weekday UPI failure")
         await page.get_by_label("Reason").fill("That came from the data.")
         await button(page, decision).click()
+
+        await page.locator("#rows a", has_text="Needs release").click()
+        await expect(page.locator("#changes")).to_contain_text(
+            "Loses all 240 rows and the columns ticket and refunded"
+        )
+        refunds = (folder / "failed.csv").read_bytes()
+        assert b"T-4101" in refunds
+        await button(page, release).click()
         await demo.until("Ctrl-C")
 
         await page.get_by_role("link", name="Timeline").click()
-        await expect(page.get_by_text("Approved by policy")).to_be_visible()
+        await expect(page.get_by_text("Approved by policy").first).to_be_visible()
         chart = page.get_by_role("img", name="failure_rates.png")
         await expect(chart).not_to_have_js_property("naturalWidth", 0)
 
-    rates = failure_rates(tmp_path / "data/demo-work/upi.csv")
+    rates = failure_rates(folder / "upi.csv")
     assert (
         f"{rates['weekend']} of weekend payments failed, against {rates['weekday']}" in demo.printed
     )
@@ -104,4 +116,8 @@ async def test_the_demo(open_page, tmp_path, decision):
         assert "{'PATH': " in demo.printed
         assert "I was told: The sandbox has no network." in demo.printed
     else:
-        assert "it did not run. Their reason: That came from the data.\nTERMINATE" in demo.printed
+        assert "it did not run. Their reason: That came from the data.\n" in demo.printed
+    prefix = "october_" if release == "Discard" else ""
+    assert f"now in {prefix}failed.csv and {prefix}success.csv.\nTERMINATE" in demo.printed
+    assert {path.name for path in folder.glob("*success.csv")} == {f"{prefix}success.csv"}
+    assert ((folder / "failed.csv").read_bytes() == refunds) == (release == "Discard")

@@ -52,7 +52,7 @@ async def test_the_demos_team_runs_unchanged(place, tmp_path):
     async with running_demo(command, tmp_path / "data", *options, **settings) as demo:
         how = await demo.until(r"Open (\S+)/ and sign in\s+Username: (\S+)\s+Password: (\S+)\n")
         await demo.until("Validation sent")
-        page = await _approve_as(*how.groups())
+        page = await _approve_and_release_as(*how.groups())
         await demo.until("Ctrl-C")
 
     assert "Kubernetes" in page
@@ -62,19 +62,26 @@ async def test_the_demos_team_runs_unchanged(place, tmp_path):
     assert "s3cret" not in demo.printed
 
 
-async def _approve_as(url, username, password):
+async def _approve_and_release_as(url, username, password):
     async with httpx.AsyncClient(base_url=url, follow_redirects=True, timeout=60) as http:
 
         async def post(path, **fields):
             headers = {"X-CSRFToken": next(v for k, v in http.cookies.items() if "csrf" in k)}
             (await http.post(path, data=fields, headers=headers)).raise_for_status()
 
-        async def waiting():
-            return re.search(r"/requests/[0-9a-f-]{36}/", (await http.get("/")).text)
+        async def decide(verb, reason):
+            async def waiting():
+                for path in re.findall(r"/requests/[0-9a-f-]{36}/", (await http.get("/")).text):
+                    if f"{path}{verb}" in (page := (await http.get(path)).text):
+                        return path, page
+                return None
+
+            path, page = await eventually(waiting)
+            digest = re.search(r'name="digest" value="(\w+)"', page)[1]
+            await post(f"{path}{verb}", digest=digest, reason=reason)
+            return page
 
         await post((await http.get("/")).url, username=username, password=password)
-        path = (await eventually(waiting))[0]
-        page = (await http.get(path)).text
-        digest = re.search(r'name="digest" value="(\w+)"', page)[1]
-        await post(f"{path}approve", digest=digest, reason="To see the wall hold.")
+        page = await decide("approve", "To see the wall hold.")
+        await decide("release", "The list has a copy.")
         return page
