@@ -216,6 +216,10 @@ def _of_arrival(new: _Version, verb: str) -> Effect:
 
 
 def _of_bytes(old: _Version, new: _Version) -> Effect:
+    if new.is_picture:
+        return Effect(
+            "Replaces it with another picture", had_picture=old.is_picture, has_picture=True
+        )
     sizes = [filesizeformat(version.size) for version in (old, new)]
     if sizes[0] == sizes[1]:
         sizes = [counted(version.size, "byte") for version in (old, new)]
@@ -223,13 +227,7 @@ def _of_bytes(old: _Version, new: _Version) -> Effect:
     if old.size == new.size:
         summary = "Replaces its contents with others of the same size"
     cut = "It is not text, so what differs is not shown. Download both versions to compare them."
-    return Effect(
-        summary,
-        is_loss=new.size < old.size,
-        cut="" if new.is_picture else cut,
-        had_picture=old.is_picture,
-        has_picture=new.is_picture,
-    )
+    return Effect(summary, is_loss=new.size < old.size, cut=cut)
 
 
 def _of_large(old: _Version, new: _Version) -> Effect:

@@ -10,7 +10,7 @@ from approvals.actions import releases
 from approvals.models import ReleaseDecision, Request, User
 from approvals.policy.results import Objection
 from approvals.store import TeamFiles
-from console.pages.effects import effect_of
+from console.pages.effects import Effect, effect_of
 from sandbox.manifest import Change, ChangeKind, Entry, Owner
 
 CHANGES_A_PAGE = 50
@@ -51,7 +51,7 @@ class ShownChange:
         return reverse("change", args=[self.request.id, self.index]) if self.after else ""
 
     @property
-    def effect(self) -> object:
+    def effect(self) -> Effect:
         return effect_of(self.change.before, self.after, TeamFiles(self.request.team_id))
 
 

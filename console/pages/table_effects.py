@@ -58,6 +58,8 @@ def lost_columns(changes: TableChanges) -> list[str]:
 def clauses(changes: TableChanges) -> list[str]:
     """The worst comes first."""
     changed = _rows(len(changes.changed), len(changes.old))
+    if changed and changes.lost:  # the total has been said
+        changed = [counted(len(changes.changed), "row")]
     if len(changes.changed_columns) <= NAMED_COLUMNS:
         names = get_text_list(list(map(_name, changes.changed_columns)), "and")
         changed = [f"{names} in {rows}" for rows in changed]

@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 import pytest
 from axe_playwright_python.async_playwright import Axe
@@ -9,14 +10,29 @@ from tests.browser.steps import button
 PHONE = {"width": 375, "height": 720}
 CHART = "import matplotlib.pyplot as plt\nplt.plot([1, 2])\nplt.savefig('line.png')\nprint('drawn')"
 LONG = "import os\n" + "x = 1  # note\n" * 300 + f"print('{'wide' * 200}', len(os.environ))"
+SALES = "id,city,note,amount\n" + "".join(f"{n},Pune,{'wide ' * 20},{n}\n" for n in range(9))
+# Names that are read from a file are beyond analysis.
+SLIP = """
+import json
+for name, text in json.load(open("plan.json")).items():
+    open(name, "w").write(text)
+"""
+PLAN = {"sales.csv": "id,city,note,tax\n1,,,2\n20,Oslo,,3\n", "Makefile": "all:\n\ttrue \n"}
 
 
 @pytest.mark.parametrize(
     "look", [{}, {"color_scheme": "dark", "viewport": PHONE}], ids=["light", "dark phone"]
 )
-async def test_every_page_passes_axe_and_fits_its_screen(team, open_page, look):
+async def test_every_page_passes_axe_and_fits_its_screen(team, open_page, look, tmp_path):
     url = team.console.url
-    async with team.session("A title that goes on " * 8) as session:
+    (tmp_path / "sales.csv").write_text(SALES)
+    (tmp_path / "plan.json").write_text(json.dumps(PLAN))
+    async with (
+        team.session("A title that goes on " * 8) as session,
+        team.session(work_dir=tmp_path) as other,
+    ):
+        slipping = asyncio.create_task(other.run(SLIP))
+        held = f"{url}/requests/{await team.request_that_is('awaiting_release')}/"
         drawn = await session.run(CHART)
         waiting = asyncio.create_task(session.run(LONG))
         pending = f"{url}/requests/{await team.request_that_is('pending')}/"
@@ -34,7 +50,7 @@ async def test_every_page_passes_axe_and_fits_its_screen(team, open_page, look):
         paths += ["/audit/?q=line", "/audit/oversight/", "/audit/integrity/", "/audit/retention/"]
         paths += [drawn.url.removeprefix(url) + page for page in ("record", "erase")]
 
-        for address in [*(url + path for path in paths), drawn.url, session.url, pending]:
+        for address in [*(url + path for path in paths), drawn.url, session.url, held, pending]:
             await page.goto(address)
             found = (await Axe().run(page)).response["violations"]
             serious = [
@@ -49,7 +65,7 @@ async def test_every_page_passes_axe_and_fits_its_screen(team, open_page, look):
 
         await expect(button(page, "Approve")).to_be_in_viewport(ratio=1)
         assert await page.locator(".code").evaluate("code => code.scrollWidth <= code.clientWidth")
-    await waiting
+    await asyncio.gather(waiting, slipping)
 
 
 async def test_on_a_phone_the_list_and_the_request_are_two_screens(team, open_page):

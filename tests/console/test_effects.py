@@ -76,7 +76,7 @@ def lines(effect):
         ("Sales,,\n" + SALES, "Changes the lines above the header"),
         (
             "amount,id,city\n31,3,Oslo\n10.5,1,Málaga\n",
-            "Loses 1 of 3 rows; changes `amount` in 1 of 3 rows",
+            "Loses 1 of 3 rows; changes `amount` in 1 row",
         ),
         (
             "total\n60.5\n",
@@ -126,7 +126,7 @@ def test_a_table_that_is_only_saved_differently_says_how(effect, after, differen
         (
             "city,month,sum\nPune,May,1\nPune,June,1\nOslo,May,2\n",
             "city,month,sum\nPune,June,5\nOslo,May,2\n",
-            "Loses 1 of 3 rows; changes `sum` in 1 of 3 rows",
+            "Loses 1 of 3 rows; changes `sum` in 1 row",
         ),
     ],
     ids=["from-a-spreadsheet", "no-header", "repeats", "no-key"],
