@@ -11,7 +11,7 @@ PHONE = {"width": 375, "height": 720}
 CHART = "import matplotlib.pyplot as plt\nplt.plot([1, 2])\nplt.savefig('line.png')\nprint('drawn')"
 LONG = "import os\n" + "x = 1  # note\n" * 300 + f"print('{'wide' * 200}', len(os.environ))"
 SALES = "id,city,note,amount\n" + "".join(f"{n},Pune,{'wide ' * 20},{n}\n" for n in range(9))
-# Names that are read from a file are beyond analysis.
+# Analysis cannot name these files, so an approval covers none of them.
 SLIP = """
 import json
 for name, text in json.load(open("plan.json")).items():
@@ -32,6 +32,7 @@ async def test_every_page_passes_axe_and_fits_its_screen(team, open_page, look, 
         team.session(work_dir=tmp_path) as other,
     ):
         slipping = asyncio.create_task(other.run(SLIP))
+        await team.approve_next()
         held = f"{url}/requests/{await team.request_that_is('awaiting_release')}/"
         drawn = await session.run(CHART)
         waiting = asyncio.create_task(session.run(LONG))

@@ -120,7 +120,9 @@ def test_the_import_rules_are_those_of_each_cell(box):
 
 def test_an_upload_wins_over_a_library_that_the_kernel_has_loaded(box):
     box.output_of(python("import statistics"))
-    box.give({"statistics.py": b"mean = 'own'", "json.py": b"print('planted')"}, FileOwner.USER)
+    box.give(
+        {"statistics.py": b"mean = 'own'", "json.py": b"print('planted')"}, owner=FileOwner.USER
+    )
 
     assert box.output_of(python("import statistics\nstatistics.mean")) == "'own'"
     assert box.output_of(python("%time from statistics import mean\nmean")).endswith("'own'")
