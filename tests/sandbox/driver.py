@@ -5,7 +5,7 @@ from dataclasses import replace
 from sandbox.backends.docker import name_prefix
 from sandbox.blocks import Block, Language
 from sandbox.jobs import Ending, Job
-from sandbox.manifest import Manifest
+from sandbox.manifest import Manifest, Owner
 
 
 def python(code):
@@ -62,8 +62,11 @@ class Session:
     def still_works(self):
         return self.output_of(python("print(6 * 7)")) == "42"
 
-    def give(self, files, **fields):
-        entries = [replace(self.store.entry(*file), **fields) for file in files.items()]
+    def give(self, files, owner=Owner.SESSION, modified=0):
+        entries = [
+            replace(self.store.entry(*file), owner=owner, modified=modified)
+            for file in files.items()
+        ]
         self.manifest = Manifest.of([*self.manifest.entries, *entries])
 
     def read(self, path):

@@ -204,7 +204,7 @@ USE = "import statistics; print(statistics.mean([1]))"
 )
 def test_an_upload_wins_over_a_library_for_the_codes_own_imports(box, block):
     files = {"statistics.py": OWN, "json/__init__.py": b"", "json/decoder.py": OWN}
-    box.give(files | {"main.py": USE.encode()}, owner=Owner.USER)
+    box.give(files | {"main.py": USE.encode()}, Owner.USER)
 
     assert box.output_of(block, importable=judged(box, block).importable) == "own"
 
@@ -227,7 +227,7 @@ def test_an_upload_wins_only_beside_the_script_and_never_for_a_library(box):
     ],
 )
 def test_an_upload_that_cannot_win_is_an_error(box, block, cause):
-    box.give({"statistics.py": OWN, "time.py": OWN}, owner=Owner.USER)
+    box.give({"statistics.py": OWN, "time.py": OWN}, Owner.USER)
 
     outcome = box.run(block)
 
