@@ -1,6 +1,7 @@
-"""What the agent's model is told about a request."""
+"""What the agent's model is told about a request. It is never given an account's name."""
 
 from approvals import limits
+from approvals.attributions import Attribution, nameless
 from approvals.diffs import diff
 from approvals.models import Decision, Execution, Request, Revision, Status
 from approvals.prepared import Prepared, a_uuid
@@ -14,24 +15,22 @@ CLIENT_WORDS = 1_000
 OBJECTIONS_NAMED = 10
 NOT_KEPT = "The code ran, but none of its changes to files were kept."
 
-_DECISIONS = Prepared(
-    lambda: Decision.objects.filter(request_id=a_uuid()).select_related("reviewer")
-)
+_DECISIONS = Prepared(lambda: Decision.objects.filter(request_id=a_uuid()))
 
 
 def message_for(request: Request) -> str:
     """What people and the console have to say. The code's own output is not in it."""
     if request.closed_at:
-        return f"The code did not run. {request.close_reason}"
+        return f"The code did not run. {nameless(request.close_reason)}"
     if request.status == Status.HELD and request.team.paused_by:
-        return f"The team was paused by {request.team.paused_by}."
+        return nameless(Attribution.TEAM_PAUSED.to(request.team.paused_by))
     decisions = _DECISIONS.all(request.id)
     if request.status == Status.REJECTED:
         rejection = decisions[-1]
         said = f"Their reason: {rejection.reason}" if rejection.reason else "They gave no reason."
-        return f"A person, {rejection.reviewer.name}, rejected the code, so it did not run. {said}"
+        return f"A reviewer, who is a person, rejected the code, so it did not run. {said}"
     current = (decision for decision in decisions if decision.verdict_id == request.verdict_id)
-    parts = [f"Note from {d.reviewer.name}, who approved: {d.reason}" for d in current if d.reason]
+    parts = [f"Note from a reviewer, who approved: {d.reason}" for d in current if d.reason]
     if request.verdict and request.verdict.revision.editor:
         parts.insert(0, _edit(request, request.verdict.revision))
     if (execution := getattr(request, "execution", None)) and execution.ending:
@@ -42,17 +41,17 @@ def message_for(request: Request) -> str:
 def _about_the_result(request: Request) -> list[str]:
     if request.status == Status.AWAITING_RELEASE:
         return ["The code ran. Its changes to files wait for a person."]
-    votes = list(request.release_decisions.select_related("reviewer"))
+    votes = list(request.release_decisions.all())
     if request.status != Status.DISCARDED:
         noted = (vote for vote in votes if vote.reason)
-        return [f"Note from {v.reviewer.name}, who released its changes: {v.reason}" for v in noted]
+        return [f"Note from a reviewer, who released its changes: {v.reason}" for v in noted]
     if (held := getattr(request, "held_result", None)) is None:
         return [NOT_KEPT]
     if held.closed_at:
-        why = held.close_reason
+        why = nameless(held.close_reason)
     else:
         said = f"Their reason: {votes[-1].reason}" if votes[-1].reason else "They gave no reason."
-        why = f"A person, {votes[-1].reviewer.name}, discarded them. {said}"
+        why = f"A reviewer, who is a person, discarded them. {said}"
     named = [f"- {each.message}" for each in held.objections[:OBJECTIONS_NAMED]]
     if (more := len(held.objections) - OBJECTIONS_NAMED) > 0:
         named.append(f"- and {more:,} more")
@@ -60,8 +59,8 @@ def _about_the_result(request: Request) -> list[str]:
 
 
 def _edit(request: Request, revision: Revision) -> str:
-    edits = request.revisions.exclude(editor=None).values_list("editor__name", flat=True)
-    who = " and ".join(dict.fromkeys(map(str, edits)))
+    editors = set(request.revisions.exclude(editor=None).values_list("editor", flat=True))
+    who = "Reviewers" if len(editors) > 1 else "A reviewer"
     code = "\n".join(block.code.removesuffix("\n") for block in revision.blocks)
     if len(code) > EDITED_CODE_LENGTH:
         changes = diff(request.revisions.get(number=1).blocks, revision.blocks)
@@ -78,7 +77,7 @@ def _edit(request: Request, revision: Revision) -> str:
 def output_for(execution: Execution, after: str) -> str:
     """The head and tail of what was printed, then how the run ended."""
     room = limits.MODEL_OUTPUT_LENGTH - CLIENT_WORDS - len(after)
-    notices = head_and_tail("\n".join(execution.notices), NOTICES_LENGTH)
+    notices = head_and_tail(nameless("\n".join(execution.notices)), NOTICES_LENGTH)
     if not notices:
         return execution.excerpt(room)
     printed = execution.excerpt(room - len(notices) - 1)

@@ -5,12 +5,15 @@ from datetime import timedelta
 from typing import NamedTuple
 from uuid import UUID
 
+from django.db import Error as DatabaseFault
 from django.db.models import F
 
 from approvals import grants, kernels, limits
-from approvals.actions import endings, notifications, verdicts
+from approvals.actions import decisions, endings, notifications, verdicts
 from approvals.actions.writing import publish, writing
+from approvals.attributions import Attribution
 from approvals.audit import entries
+from approvals.errors import Unavailable
 from approvals.models import (
     Decision,
     Delivery,
@@ -79,7 +82,7 @@ def _give_turn(request: Request) -> bool:
         each for each in _REJECTIONS.all(session.id) if each.code == request.revision.sha256
     )
     if rejection := next(rejections, None):
-        reason = f"The same code was already rejected by {rejection.reviewer.name}, a person."
+        reason = Attribution.REJECTED_BEFORE.to(rejection.reviewer.name)
         said = f" Their reason: {rejection.reason}" if rejection.reason else ""
         return _close(request, Status.REJECTED, reason + said)
     ready = readiness(session.team_id, session.profile_name, session.image_id)
@@ -95,6 +98,8 @@ def _give_turn(request: Request) -> bool:
         return _close(request, Status.REFUSED, reason)
     version = PolicyVersion.in_force(session.team_id)
     try:
+        if decisions.lacks_an_owner(request, version):
+            return _close(request, Status.REFUSED, decisions.OWNERLESS)
         kernel = kernels.state_of(session, ready.self_test.profile.profile)
         # Analysis can take a second, so it happens before the write lock is taken.
         judgement = version.policy.judge(
@@ -102,9 +107,17 @@ def _give_turn(request: Request) -> bool:
             session.workspace_at(session.workspace),
             kernels.earlier_cells(session, kernel),
         )
-    except Exception:
+    except (DatabaseFault, Unavailable) as error:
+        # It stays held, and the next sweep judges it.
+        logger.warning("Request %s cannot be judged yet: %s", request.id, error.__cause__ or error)
+        return False
+    except rules.InvalidPolicy:
         logger.exception("The policy failed on request %s", request.id)
         return _close(request, Status.REFUSED, "The team's policy is broken. Tell an admin.")
+    except Exception:
+        logger.exception("Request %s could not be judged", request.id)
+        reason = "The console could not judge it. Tell an admin: its log has the cause."
+        return _close(request, Status.REFUSED, reason)
     judgement = judgement.under(ready.self_test.profile.profile)
     _store_verdict(request, ready.self_test, version, judgement)
     return True

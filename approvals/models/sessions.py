@@ -1,17 +1,20 @@
 import uuid
 from dataclasses import replace
+from datetime import datetime
 
 from django.db import models
 from django.utils import timezone
 
 from approvals import limits
+from approvals.errors import Unavailable
 from approvals.models.people import Team, User
 from approvals.models.snapshots import Snapshot
+from approvals.models.status import OPEN
 from approvals.models.tokens import Token
 from approvals.policy.findings import Workspace
 from approvals.prepared import Prepared, a_uuid
 from approvals.store import TeamFiles
-from sandbox.manifest import Manifest, Owner
+from sandbox.manifest import Entry, Manifest, Owner
 
 
 class Session(models.Model):
@@ -40,6 +43,7 @@ class Session(models.Model):
     runs = models.PositiveIntegerField(default=0)
     failures_in_a_row = models.PositiveIntegerField(default=0)
     opened_at = models.DateTimeField(default=timezone.now)
+    # When a request last came or ended.
     active_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
     end_reason = models.TextField(blank=True)
@@ -59,6 +63,11 @@ class Session(models.Model):
     def with_token(cls, session_id: uuid.UUID) -> "Session | None":
         return _WITH_TOKEN.first(session_id)
 
+    @classmethod
+    def idle_since(cls, moment: datetime) -> models.QuerySet["Session"]:
+        """An agent that waits for an answer is not idle, however long it waits."""
+        return cls.objects.filter(active_at__lt=moment).exclude(requests__status__in=OPEN)
+
     @property
     def may_reach_a_folder(self) -> bool:
         return self.has_work_dir is not False
@@ -77,12 +86,21 @@ class Session(models.Model):
 
     def workspace_at(self, snapshot: Snapshot) -> Workspace:
         """A snapshot of this session, as the policy reads it."""
-        manifest, files = self.manifest_at(snapshot), TeamFiles(self.team_id)
+        manifest = self.manifest_at(snapshot)
         return Workspace(
             manifest,
             frozenset(entry.path for entry in manifest.entries if entry.owner is Owner.USER),
-            lambda entry: files.read(entry.sha256),
+            self._read,
         )
+
+    def _read(self, entry: Entry) -> bytes:
+        try:
+            return TeamFiles(self.team_id).read(entry.sha256)
+        except (FileNotFoundError, PermissionError):
+            # Waiting would not help, so the policy reports the file as unread.
+            raise
+        except OSError as error:
+            raise Unavailable("The stored files cannot be read just now. Try again.") from error
 
 
 _WITH_TOKEN = Prepared(lambda: Session.objects.filter(id=a_uuid()).select_related("token"))

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from approvals import answers, limits
 from approvals.actions.uploads import Taken
+from approvals.attributions import nameless
 from approvals.models import ProfileVersion, Request, Session, Snapshot, Status
 from approvals.readiness import readiness
 from sandbox.manifest import Change, ChangeKind, Entry, Kind, Manifest
@@ -169,7 +170,7 @@ class RequestOut(BaseModel):
             seconds_left=(deadline - timezone.now()).total_seconds() if deadline else None,
             message=answers.message_for(request),
             workspace=str(request.session.workspace_id),
-            session_end=request.session.end_reason,
+            session_end=nameless(request.session.end_reason),
         )
         if out.final and (execution := getattr(request, "execution", None)):
             out.output = answers.output_for(execution, after=out.message)

@@ -40,6 +40,7 @@ _SENTENCES = {
     "result.discarded": "{actor} discarded its changes",
     "result.closed": "Its changes were discarded",
     "team.created": "{actor} created the team {name}",
+    "team.adopted": "{actor} adopted the team",
     "team.paused": "{actor} paused the team",
     "team.resumed": "{actor} resumed the team",
     "user.created": "{actor} added the user {name}",

@@ -5,11 +5,13 @@ from unittest.mock import Mock
 
 import nbformat
 import pytest
+from django.db import OperationalError, connection
 from django.test import Client
 
 from approvals import erasable
 from approvals.access import System
 from approvals.actions import (
+    deadlines,
     decisions,
     disclosures,
     edits,
@@ -243,9 +245,8 @@ def test_an_erasures_preview_lists_the_later_cells_of_the_kernel(cast):
     assert list(erasable.repeats_of(secret)) == [later]
 
 
-def test_a_kernel_is_given_up_as_soon_as_its_profile_changes(cast):
-    run(cast, "x = 1")
-    waiting, session = cast.submit(), fresh(cast.session)
+def runner_with_the_kernel(cast):
+    session = fresh(cast.session)
     service = RunnerService("console", "store")
     service.id = cast.runner_id
     version, kernel = ProfileVersion.current("jupyter"), KernelState(str(session.kernel_id))
@@ -254,12 +255,51 @@ def test_a_kernel_is_given_up_as_soon_as_its_profile_changes(cast):
     )
     sandbox = Mock(usable=True)
     service._pool.give_back(binding, sandbox, keep=True)
-    service._drop_idle_sandboxes()
-    assert fresh(session).kernel_cells == 1
+    return service, sandbox
 
+
+def test_a_kernel_is_not_idle_while_its_next_cell_waits(cast, settings):
+    settings.MAYRUN_KERNEL_IDLE_SECONDS = 0
+    run(cast, "x = 1")
+    waiting = cast.submit()
+    service, sandbox = runner_with_the_kernel(cast)
+
+    service._drop_idle_sandboxes()
+    assert fresh(waiting).status == "pending"
+    decisions.reject(waiting, cast.rita, waiting.verdict.digest)
+    service._drop_idle_sandboxes()
+
+    sandbox.close.assert_called_once()
+
+
+def test_a_kernel_is_given_up_as_soon_as_its_profile_changes(cast):
+    run(cast, "x = 1")
+    waiting = cast.submit()
+    service, sandbox = runner_with_the_kernel(cast)
+    service._drop_idle_sandboxes()
+    assert fresh(cast.session).kernel_cells == 1
+
+    version = ProfileVersion.current("jupyter")
     version.definition["limits"]["memory_mib"] += 1
     version.save()
     service._drop_idle_sandboxes()
 
     sandbox.close.assert_called_once()
     assert "its sandbox profile was changed" in message_for(fresh(waiting))
+
+
+@pytest.mark.parametrize("table", ["execution", "snapshot"], ids=["before analysis", "within it"])
+def test_a_passing_database_error_only_delays_the_verdict(cast, table):
+    run(cast, "x = 1")
+
+    def failing(execute, sql, *more):
+        if f'FROM "approvals_{table}"' in sql:
+            raise OperationalError("database is locked")
+        return execute(sql, *more)
+
+    with connection.execute_wrapper(failing):
+        request = cast.submit("print(x)")
+    assert request.status == "held"
+    deadlines.move_requests_on()
+
+    assert fresh(request).status == "approved"

@@ -108,6 +108,7 @@ ENDINGS = {
     "Their reason: Keep north.": lambda cast, request: cast.discard(request, reason="Keep north."),
     "No reviewer released them in time": lambda cast, request: overdue(request, "deadline"),
     "The agent withdrew it": lambda cast, request: submissions.withdraw(request),
+    "ended by a reviewer": lambda cast, request: sessions.end(cast.session, cast.rita),
     "The agent left the session": lambda cast, request: sessions.leave(cast.session),
 }
 
@@ -126,6 +127,7 @@ def test_a_result_that_is_not_released_is_never_kept_and_the_model_learns_why(ca
     )
     for words in ("The code ran, but none", why, "Overwrites your input `north.csv`."):
         assert words in answer["message"]
+    assert "rita" not in json.dumps(answer)
     assert (cast.workspace(), reachable(cast, request)) == (BEFORE, {False})
     assert f"DISCARDED: the workspace stayed {request.verdict.workspace.sha256}" in told(cast)
     assert Token.objects.get(id=cast.token.id).open_requests == 0
