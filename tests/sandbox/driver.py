@@ -62,8 +62,11 @@ class Session:
     def still_works(self):
         return self.output_of(python("print(6 * 7)")) == "42"
 
-    def give(self, files, owner=Owner.SESSION):
-        entries = [replace(self.store.entry(*file), owner=owner) for file in files.items()]
+    def give(self, files, owner=Owner.SESSION, modified=0):
+        entries = [
+            replace(self.store.entry(*file), owner=owner, modified=modified)
+            for file in files.items()
+        ]
         self.manifest = Manifest.of([*self.manifest.entries, *entries])
 
     def read(self, path):
