@@ -106,7 +106,7 @@ class Scan:
     def _reason(self, tree: _Tree, name: str, path: Path, is_folder: bool) -> Reason | None:
         reason = self._selection.reason_to_leave(name, path, is_folder=is_folder)
         # To name a folder of secrets is to name what is in it.
-        is_named = reason is Reason.SECRET and tree.prefix and is_secret(tree.prefix[:-1])
+        is_named = reason is Reason.SECRET and tree.prefix and is_secret(tree.prefix)
         return None if is_named else reason
 
     def _reason_for_target(self, tree: _Tree, target: Path) -> Reason | None:

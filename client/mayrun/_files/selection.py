@@ -58,6 +58,9 @@ class Selection:
             return Reason.CACHE
         if any(_matches(name, pattern) for pattern in self.exclude):
             return Reason.EXCLUDED
+        if is_folder:
+            # A package goes by its source, so that each file in `credentials/` is judged alone.
+            name += "/__init__.py" if os.path.lexists(path / "__init__.py") else "/"
         return Reason.SECRET if is_secret(name) else None
 
 
