@@ -115,7 +115,7 @@ async def test_what_a_run_did_to_a_project_waits_and_only_what_is_released_arriv
         assert "The code ran, but none of its changes to files were kept" in answer
         assert "Their reason: That file is mine." in answer
     seen_in_the_sandbox = before["sales.csv"][0] + before["north.csv"][0]
-    assert f"{seen_in_the_sandbox.decode()}north.csv\nold.zip\nsales.csv\n" in said[4]
+    assert said[4] == f"{seen_in_the_sandbox.decode()}north.csv\nold.zip\nsales.csv"
     assert "Leh,Asha" in said[5]
     assert "s3cret" not in "".join(said)
     assert "OAI_CONFIG_LIST" in "".join(said)

@@ -39,6 +39,13 @@ def test_what_stays_behind(work, name):
     assert Opened(inputs=[work]).sent == {"work/data.csv": "1"}
 
 
+def test_a_folder_named_like_a_secret_goes_up_if_it_is_code(work):
+    fill(work, {"token/parser.py": "p", "secrets/db": "s"})
+    fill(work, {"credentials/__init__.py": "i", "credentials/prod.json": "s"})
+
+    assert list(Opened(work).sent) == ["credentials/__init__.py", "data.csv", "token/parser.py"]
+
+
 @pytest.mark.parametrize(
     "glob", ["*.log", "logs", "logs/", "./a/logs", "**/logs/*", "a/**/logs", "x[1].log", "{work}/a"]
 )
