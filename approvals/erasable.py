@@ -21,6 +21,7 @@ from approvals.models import (
     Verdict,
     WithheldFile,
 )
+from approvals.models.snapshots import files_in
 
 ERASED_TITLE = "(erased)"
 SESSION_BLANKS: dict[str, Any] = {
@@ -161,5 +162,4 @@ def _of_runs(requests: Requests, column: str) -> Iterator[Any]:
 
 
 def _files_in(ids: Collection[int]) -> dict[str, str]:
-    snapshots = Snapshot.objects.filter(id__in=ids).iterator(4)
-    return {entry.sha256: entry.path for each in snapshots for entry in each.manifest.files}
+    return files_in(Snapshot.objects.filter(id__in=ids).iterator(4))

@@ -5,21 +5,21 @@ from collections.abc import Iterable
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from approvals.models import MadeFile, Session
+from approvals.models import Execution, MadeFile, Session
 from approvals.models.snapshots import HASHES_A_QUERY
 from sandbox.manifest import Entry, Kind, Manifest, Owner
 
 
 def of_upload(session: Session, upload: Manifest) -> Manifest:
     """An upload is the user's, unless it is writable or this token's own runs made it."""
-    prints = [fingerprint(session, entry) for entry in upload.files]
+    prints = [_fingerprint(session, entry) for entry in upload.files]
     made: set[str] = set()
     for start in range(0, len(prints), HASHES_A_QUERY):
         rows = MadeFile.objects.filter(fingerprint__in=prints[start : start + HASHES_A_QUERY])
         made.update(rows.values_list("fingerprint", flat=True))
 
     def owner(entry: Entry) -> Owner:
-        if entry.kind is Kind.FOLDER or fingerprint(session, entry) in made:
+        if entry.kind is Kind.FOLDER or _fingerprint(session, entry) in made:
             return Owner.SESSION
         return Owner.WRITABLE if _is_among(entry.path, session.writable) else Owner.USER
 
@@ -31,8 +31,12 @@ def after_run(before: Manifest, after: Manifest) -> Manifest:
     if after == before:
         return before
     theirs = {entry.path: entry for entry in before.files if entry.owner is not Owner.SESSION}
-    gone = theirs.keys() - {entry.path for entry in after.files}
-    moved = {theirs[path].sha256: theirs[path].owner for path in sorted(gone) if theirs[path].size}
+    now = {entry.path: entry.sha256 for entry in after.files}
+    moved = {
+        was.sha256: was.owner
+        for was in theirs.values()
+        if was.size and now.get(was.path) != was.sha256
+    }
 
     def owned(entry: Entry) -> Entry:
         was = theirs.get(entry.path) if entry.kind is Kind.FILE else None
@@ -43,7 +47,15 @@ def after_run(before: Manifest, after: Manifest) -> Manifest:
     return Manifest(tuple(map(owned, after.entries)))
 
 
-def fingerprint(session: Session, entry: Entry) -> str:
+def made_by(execution: Execution, session: Session) -> list[str]:
+    """A fingerprint of each file that is the run's own work, which a copy of an upload is not."""
+    own = [entry for entry in execution.written if entry.owner is Owner.SESSION]
+    before = session.manifest_at(execution.verdict.workspace).files if own else ()
+    uploads = {entry.sha256 for entry in before if entry.size and entry.owner is not Owner.SESSION}
+    return [_fingerprint(session, entry) for entry in own if entry.sha256 not in uploads]
+
+
+def _fingerprint(session: Session, entry: Entry) -> str:
     return hashlib.sha256(f"{session.token_id}:{entry.sha256}:{entry.path}".encode()).hexdigest()
 
 

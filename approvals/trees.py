@@ -45,6 +45,12 @@ def manifest_of(stored: Mapping[str, Any], fetch: Fetch) -> Manifest:
     return Manifest(tuple(sorted(entries, key=lambda entry: entry.path)))
 
 
+def named_in(node: Row) -> set[str]:
+    """The hashes of the nodes right below it."""
+    folders = (row["node"] for row in node.get("entries", ()) if "node" in row)
+    return {*node.get("parts", ()), *folders}
+
+
 def hash_of(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 

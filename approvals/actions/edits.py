@@ -12,6 +12,7 @@ from approvals.errors import Conflict, Invalid
 from approvals.models import PolicyVersion, Request, Status, User, Verdict
 from approvals.policy import rules
 from approvals.policy.findings import Harm
+from approvals.policy.patterns import paths_typed_in
 from approvals.policy.results import covered_by
 
 
@@ -54,11 +55,9 @@ def edit_and_approve(
 
 def _reaches_further(edited: Verdict, shown: Verdict) -> bool:
     """Whether it loads a module, or harms a file, that the editor has neither seen nor typed."""
-    code, seen = (
-        "\n".join(block.code for block in edited.revision.blocks),
-        covered_by(shown.findings),
-    )
+    typed = paths_typed_in("\n".join(block.code for block in edited.revision.blocks))
+    seen = covered_by(shown.findings)
     return not set(edited.modules) <= set(shown.modules) or any(
-        harm > seen.get(path, Harm.NONE) and path not in code
+        harm > seen.get(path, Harm.NONE) and path not in typed
         for path, harm in covered_by(edited.findings).items()
     )

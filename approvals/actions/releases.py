@@ -31,7 +31,6 @@ from approvals.models import (
 from approvals.policy.results import ResultJudgement
 from approvals.policy.rules import Verdict
 from approvals.text import checked_text, storable
-from sandbox.manifest import Owner
 
 DENIED = "The team's policy does not allow them."
 EXPIRED = "No reviewer released them in time. Nobody rejected them."
@@ -39,14 +38,12 @@ EXPIRED = "No reviewer released them in time. Nobody rejected them."
 
 def keep(request: Request, execution: Execution) -> None:
     """Call it inside `writing()`. The workspace moves on, and the agent may read the files."""
-    session, written = request.session, execution.written
+    session = request.session
     if execution.workspace_id not in (None, session.workspace_id):
         Session.objects.filter(id=session.id).update(workspace=execution.workspace)
-    hold_files(session, {entry.sha256: entry.size for entry in written})
+    hold_files(session, {entry.sha256: entry.size for entry in execution.written})
     MadeFile.objects.bulk_create(
-        MadeFile(request=request, fingerprint=owners.fingerprint(session, entry))
-        for entry in written
-        if entry.owner is Owner.SESSION
+        MadeFile(request=request, fingerprint=each) for each in owners.made_by(execution, session)
     )
     succeeded = request.status == Status.FINISHED and execution.exit_code == 0
     endings.count_round(session, failed=not succeeded, ran=True)

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import IO
 
-from approvals import archives, owners, trees
+from approvals import archives, history, owners, trees
 from approvals.actions import scrubbing, sessions, usage, workspaces
 from approvals.actions.writing import writing
 from approvals.archives import Upload
@@ -40,7 +40,10 @@ class _OnlyHashed(TeamFiles):
         return digest.hexdigest()
 
 
-def take(session: Session, stream: IO[bytes], *, is_first: bool) -> Taken:
+def take(
+    session: Session, stream: IO[bytes], *, is_first: bool, refused_since: int | None = None
+) -> Taken:
+    """`refused_since` is the last version that the user's folder took, if it refused the next."""
     sessions.ensure_open(session)
     limits, previous = _limits_of(session), session.workspace_id
     with tempfile.SpooledTemporaryFile(CHUNK_BYTES) as archive:
@@ -59,7 +62,7 @@ def take(session: Session, stream: IO[bytes], *, is_first: bool) -> Taken:
             if is_first:
                 set_inputs(session, upload.manifest)
             else:
-                update(session, upload)
+                update(session, upload, refused_since)
         except (Refusal, OSError):
             # No row holds them, so no erasure would ever find them.
             scrubbing.release(session.team_id, _sizes(upload.manifest))
@@ -87,13 +90,14 @@ def set_inputs(session: Session, manifest: Manifest) -> None:
         )
 
 
-def update(session: Session, upload: Upload) -> None:
+def update(session: Session, upload: Upload, refused_since: int | None = None) -> None:
     """The upload's files must be in the team's store already."""
     manifest = _laid_over(session, upload)
     if manifest != session.manifest_at(session.workspace):
         tree = trees.tree_of(manifest)
+        refused = [] if refused_since is None else history.moved_since(session, refused_since)
         with writing():
-            workspaces.move_on(session, tree)
+            workspaces.move_on(session, tree, refused=refused)
             _hold(session, upload.manifest)
 
 

@@ -1,6 +1,6 @@
 """Changes a workspace between runs: the step that uploads share, and undo."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from approvals import limits, trees
 from approvals.access import Permission, ensure
@@ -12,7 +12,7 @@ from approvals.errors import Conflict, TooLarge
 from approvals.history import standing_runs
 from approvals.models import Execution, Request, Session, Snapshot, User, WorkspaceUpdate
 from approvals.models.status import LIVE
-from sandbox.manifest import InvalidManifest, Manifest
+from sandbox.manifest import Entry, InvalidManifest, Manifest, Owner
 
 
 def ensure_may_change(session: Session) -> None:
@@ -33,6 +33,7 @@ def move_on(
     undone: Sequence[Execution] = (),
     by: User | None = None,
     key: str = "",
+    refused: Sequence[str] = (),
 ) -> WorkspaceUpdate:
     """Call it inside `writing()`, with the session as it was when the tree was made."""
     now = Session.objects.get(id=session.id)
@@ -42,7 +43,9 @@ def move_on(
     session.workspace = Snapshot.of(tree, session.id, is_kept=True)
     session.save(update_fields=["workspace"])
     ids = [str(run.request_id) for run in undone]
-    update = session.updates.create(workspace=session.workspace, undone=ids, by=by, key=key)
+    update = session.updates.create(
+        workspace=session.workspace, undone=ids, refused=list(refused), by=by, key=key
+    )
     record(entries.workspace_updated(session, update))
     return update
 
@@ -78,14 +81,29 @@ def _undo(session: Session, runs: Sequence[Execution], by: User | None, key: str
         before = {entry.path: entry for entry in session.manifest_at(run.verdict.workspace).entries}
         assert run.workspace
         after = {entry.path: entry for entry in session.manifest_at(run.workspace).entries}
-        for path in before.keys() | after.keys():
+        removed = []
+        for path in sorted(before.keys() | after.keys()):
             left, found = after.get(path), now.get(path)
             if before.get(path) != left and (left and left.content) == (found and found.content):
-                now.pop(path, None)
+                removed += [now.pop(path)] if found else []
                 now |= {path: before[path]} if path in before else {}
+        _ensure_nothing_is_lost(removed, before.values(), now.values())
     try:
         tree = trees.tree_of(Manifest.of(now.values()))
     except InvalidManifest as error:
         raise Conflict(f"A later upload is in the way of the undo. {error}") from None
     with writing():
         move_on(session, tree, runs, by, key)
+
+
+def _ensure_nothing_is_lost(
+    removed: Iterable[Entry], before: Iterable[Entry], now: Iterable[Entry]
+) -> None:
+    """A run may have moved a file from a path that the user has since put to another use."""
+    theirs = {each.sha256: each.path for each in before if each.owner is not Owner.SESSION}
+    lost = theirs.keys() - {each.sha256 for each in now}
+    if last := next((each for each in removed if each.size and each.sha256 in lost), None):
+        raise Conflict(
+            f"Nothing was undone. {last.path!r} is the only copy of what {theirs[last.sha256]!r} "
+            "held before the run, and that path has changed since. Rename or delete the copy first."
+        )

@@ -52,7 +52,7 @@ def workspace_updated(session: Session, update: WorkspaceUpdate) -> Entry:
         at=update.at,
         team=session.team_id,
         session=session.id,
-        data={"undone": update.undone} if update.undone else {},
+        data={name: ids for name in ("undone", "refused") if (ids := getattr(update, name))},
         content={"manifest": update.workspace and update.workspace.sha256},
     )
 

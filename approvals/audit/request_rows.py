@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
+from approvals import owners
 from approvals.audit import entries
 from approvals.audit.comparing import compare, was_erased
 from approvals.audit.damage import Damage
@@ -12,6 +13,7 @@ from approvals.audit.stored import Stored
 from approvals.bundles import Bundle
 from approvals.digests import digest_of
 from approvals.models import Run, Status
+from approvals.models.status import WITHHELD
 from approvals.search.documents import document_of
 
 _WITHOUT_ROWS = ("execution.stop_requested", "content.erased")
@@ -36,6 +38,17 @@ def check(rows: Bundle, events: Sequence[Stored]) -> None:
         raise Damage(f"The {unrecorded} that {subject} shows is not the recorded one.")
     if is_erased and any(verdict.workspace.manifest.entries for verdict in rows.verdicts):
         raise Damage(f"The {subject} shows files after its erasure.")
+
+
+def check_what_was_kept(rows: Bundle, made: set[str]) -> None:
+    """These rows decide what an agent gets, and whose a later upload is."""
+    request, run = rows.request, rows.execution
+    is_withheld = request.status in WITHHELD
+    held = run.workspace if run and is_withheld and run.changes else None
+    if held and (held.is_kept or held.id == request.session.workspace_id):
+        raise Damage(f"The result of request {request.id} was kept with no release.")
+    if made and (not run or is_withheld or not made <= set(owners.made_by(run, request.session))):
+        raise Damage(f"Request {request.id} is credited with a file that it did not make.")
 
 
 def check_index(rows: Bundle, number: int, indexed: Mapping[str, Any] | None) -> None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import islice, zip_longest
+from itertools import groupby, islice, zip_longest
 from typing import Any
 from uuid import UUID
 
@@ -26,6 +26,7 @@ from approvals.models import (
     Event,
     Execution,
     HeldResult,
+    MadeFile,
     Rehearsal,
     ReleaseDecision,
     Request,
@@ -38,9 +39,9 @@ from approvals.models import (
     Verdict,
     WorkspaceUpdate,
 )
+from approvals.models.snapshots import files_in
 from approvals.search.documents import TEXT_COLUMNS
 from approvals.store import TeamFiles
-from mayrun_verify.manifests import nodes_of
 from sandbox.manifest import InvalidManifest
 
 BATCH = 50
@@ -93,13 +94,19 @@ def _events_by(member: str, events: QuerySet[Event]) -> defaultdict[str, list[St
 
 
 def _check_manifests() -> None:
-    for snapshot in Snapshot.objects.iterator(SNAPSHOTS_A_FETCH):
-        if digest_of(snapshot.stored) != snapshot.sha256:
-            raise Damage(f"The workspace manifest {snapshot.sha256} was altered.")
-        try:
-            nodes_of(snapshot.stored, snapshot.fetch)
-        except InvalidManifest as error:
-            raise Damage(str(error)) from None
+    snapshots = Snapshot.objects.order_by("session_id", "id").iterator(SNAPSHOTS_A_FETCH)
+    try:
+        # Snapshots of version 1 have no session, and share nothing.
+        for _, sharing in groupby(snapshots, lambda each: each.session_id or each.id):
+            files_in(map(_with_its_root_checked, sharing))
+    except InvalidManifest as error:
+        raise Damage(str(error)) from None
+
+
+def _with_its_root_checked(snapshot: Snapshot) -> Snapshot:
+    if digest_of(snapshot.stored) != snapshot.sha256:
+        raise Damage(f"The workspace manifest {snapshot.sha256} was altered.")
+    return snapshot
 
 
 def _check_sessions(ids: list[UUID], is_intact: IsIntact) -> None:
@@ -146,10 +153,14 @@ def _check_requests(ids: list[UUID], is_intact: IsIntact) -> None:
     texts = (f"text__{name}" for name in TEXT_COLUMNS)
     index = {row["request_id"]: row for row in found.values(*columns, *texts)}
     indexed_to = SearchProgress.objects.values_list("indexed", flat=True).first() or 0
+    made = defaultdict(set)
+    for row in MadeFile.objects.filter(request_id__in=ids):
+        made[row.request_id].add(row.fingerprint)
     for rows in sorted(bundles_of(ids), key=lambda each: each.request.submitted_at):
         request, own = rows.request, events[str(rows.request.id)]
         with reading(f"Request {request.id}"):
             request_rows.check(rows, own)
+            request_rows.check_what_was_kept(rows, made[request.id])
             _check_files(request.session, _hashes_of(rows), is_intact)
             if own[-1].number <= indexed_to:
                 request_rows.check_index(rows, own[0].number, index.get(request.id))

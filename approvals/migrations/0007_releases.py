@@ -91,6 +91,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("undone", models.JSONField(default=list)),
+                ("refused", models.JSONField(default=list)),
                 ("key", models.CharField(blank=True, max_length=64)),
                 ("at", models.DateTimeField(default=django.utils.timezone.now)),
             ],

@@ -124,6 +124,8 @@ class WorkspaceUpdate(models.Model):
     workspace = models.ForeignKey(Snapshot, models.PROTECT, null=True, related_name="+")
     # The ids of the requests whose runs it took back. An upload has none.
     undone = models.JSONField(default=list)
+    # Those whose run, or undo, the user's folder could not take, so that this upload reverses it.
+    refused = models.JSONField(default=list)
     key = models.CharField(max_length=64, blank=True)
     # None for the session's agent.
     by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")

@@ -1,6 +1,6 @@
 import json
-from collections.abc import Collection
-from functools import cached_property
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 from uuid import UUID
@@ -9,6 +9,7 @@ from django.db import models
 
 from approvals import trees
 from approvals.digests import digest_of
+from mayrun_verify.manifests import entries_in
 from sandbox.manifest import InvalidManifest, Manifest
 
 # Fewer than any database takes as the parameters of one query.
@@ -29,11 +30,15 @@ class Snapshot(models.Model):
 
     @classmethod
     def of(cls, tree: trees.Tree, session_id: UUID, *, is_kept: bool = False) -> "Snapshot":
-        nodes = [
-            TreeNode(session_id=session_id, sha256=sha256, text=text)
-            for sha256, text in tree.nodes.items()
-        ]
-        TreeNode.objects.bulk_create(nodes, HASHES_A_QUERY, ignore_conflicts=True)
+        # A node that is stored has all below it stored, so only what changed is visited.
+        level = trees.named_in(tree.stored["root"])
+        while level:
+            new = level - {sha256 for sha256, _ in _nodes(session_id, level)}
+            TreeNode.objects.bulk_create(
+                (TreeNode(session_id=session_id, sha256=n, text=tree.nodes[n]) for n in new),
+                HASHES_A_QUERY,
+            )
+            level = {below for n in new for below in trees.named_in(json.loads(tree.nodes[n]))}
         snapshot = cls.objects.create(
             sha256=digest_of(tree.stored),
             stored=tree.stored,
@@ -54,11 +59,7 @@ class Snapshot(models.Model):
 
     def fetch(self, hashes: Collection[str]) -> dict[str, Any]:
         """Each node is checked against its hash, since an approval covers only the root's."""
-        found: dict[str, str] = {}
-        wanted = iter(hashes)
-        while few := list(islice(wanted, HASHES_A_QUERY)):
-            rows = TreeNode.objects.filter(session_id=str(self.session_id), sha256__in=few)
-            found |= {trees.hash_of(text): text for text in rows.values_list("text", flat=True)}
+        found = {trees.hash_of(text): text for _, text in _nodes(self.session_id, hashes)}
         if found.keys() != set(hashes):
             raise InvalidManifest(f"The workspace manifest {self.sha256} was altered.")
         return {sha256: json.loads(text) for sha256, text in found.items()}
@@ -73,3 +74,26 @@ class TreeNode(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["session", "sha256"], name="one_node")]
+
+
+def files_in(snapshots: Iterable[Snapshot]) -> dict[str, str]:
+    """By hash, a path of each file. A node that the snapshots share is read and checked once."""
+    files: dict[str, str] = {}
+    seen: set[tuple[UUID | None, str]] = set()
+
+    def unseen(snapshot: Snapshot, hashes: Collection[str]) -> dict[str, Any]:
+        new = {each for each in hashes if (snapshot.session_id, each) not in seen}
+        seen.update((snapshot.session_id, each) for each in new)
+        return {each: {} for each in hashes} | snapshot.fetch(new)
+
+    for snapshot in snapshots:
+        entries = entries_in(snapshot.stored, partial(unseen, snapshot))
+        files |= {entry["sha256"]: entry["path"] for entry in entries if entry["kind"] == "file"}
+    return files
+
+
+def _nodes(session_id: UUID | None, hashes: Collection[str]) -> Iterator[tuple[str, str]]:
+    wanted = iter(hashes)
+    while few := list(islice(wanted, HASHES_A_QUERY)):
+        rows = TreeNode.objects.filter(session_id=str(session_id), sha256__in=few)
+        yield from rows.values_list("sha256", "text")

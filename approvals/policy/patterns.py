@@ -6,6 +6,7 @@ parts, so joining, splitting and normalising it need no special code.
 
 import fnmatch
 import glob
+import posixpath
 import re
 from collections.abc import Iterable
 
@@ -20,6 +21,14 @@ MAX_PATTERN_LENGTH = 20_000
 _MARKER = re.compile("[\ufdd0-\ufdd3]")
 _WILDCARD = re.compile(r"\*\*/|\*+|\?|\[[^\]/]{1,40}\]")
 _STRUCTURE = re.compile(f"[/\\\\:~(@;{OPAQUE}]|__|^\\.")
+_QUOTED = re.compile(r"""(["'])([^"'\n]+)\1""")
+_WORD = re.compile(r"""[^\s"'`()\[\]{},;:|&<>=]+""")
+
+
+def paths_typed_in(code: str) -> set[str]:
+    """Each whole word and quoted text, read as a path."""
+    typed = [*_WORD.findall(code), *(text for _, text in _QUOTED.findall(code))]
+    return {posixpath.normpath(each) for each in typed}
 
 
 def literal(text: str) -> str:

@@ -1,10 +1,13 @@
 """Files that the tools on a user's machine would run or obey, merely because they are there."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Self
 
 from approvals.policy.python.names import INSTALLED
-from sandbox.manifest import Change, ChangeKind
+from sandbox.manifest import Change, Manifest, Owner
 
 # By what reads them. Each is matched against the file's name, in lower case.
 _NAMES = {
@@ -46,9 +49,10 @@ _NAMES = {
         .*\.(exe|com|bat|cmd|ps1|vbs|wsf|hta|scr|msi|dll|dylib|lnk|scf|url|desktop|command)
         | desktop\.ini | autorun\.inf
         """,
+    "backups and uploads skip a folder that has it": r"cachedir\.tag",
 }
 _RULES = [(why, re.compile(names, re.VERBOSE | re.DOTALL)) for why, names in _NAMES.items()]
-_TOOL_FOLDERS = frozenset({"node_modules", "site-packages", "__pycache__", "__pypackages__"})
+_TOOL_FOLDERS = {"node_modules", "site-packages", "conda-meta", "__pycache__", "__pypackages__"}
 # Windows' short name for a dot-path drops the dot: `GIT~1` is `.git`.
 _SHORT_NAME = re.compile(r"[^.]{1,6}~\d(\..{1,3})?")
 # Beyond the sandbox's own: what a host often has, and what its libraries import if they find it.
@@ -58,18 +62,38 @@ _LIBRARIES = frozenset(
     autogen_ext backports bcrypt black boto3 botocore bottleneck brotli brotlicffi bs4 cchardet
     certifi cffi chardet charset_normalizer click colorama compression coverage cryptography cython
     dateutil defusedxml django docker dotenv fastapi flask fsspec gevent google greenlet h11 h2
-    html5lib httpcore httpx idna ipykernel ipython jinja2 keyring langchain lxml lz4 markupsafe
-    mayrun mcp msgpack msvcrt mypy numba numexpr openai openssl org orjson packaging pluggy psutil
-    pydantic pygments pytest pytz rich simplejson six sniffio socks socksio sqlalchemy tensorflow
-    tiktoken toml tomli torch tqdm transformers trio typing_extensions ujson uvloop websockets
-    wheel yaml zstandard
+    html5lib httpcore httpx idna ipykernel ipython jinja2 keyring langchain local_settings lxml lz4
+    markupsafe mayrun mcp msgpack msvcrt mypy numba numexpr openai openssl org orjson packaging
+    pluggy psutil pydantic pygments pytest pytz rich simplejson six sniffio socks socksio sqlalchemy
+    tensorflow tiktoken toml tomli torch tqdm transformers trio typing_extensions ujson uvloop
+    websockets wheel yaml zstandard
     """.split()  # noqa: SIM905 (a list of strings would take a line each)
 )
 _TAKEN = _LIBRARIES | {name.lower() for name in INSTALLED}
 
 
-def why_planted(change: Change, own_modules: Collection[str]) -> str:
-    """Empty for an ordinary file. `own_modules` has the names of the user's, in lower case."""
+@dataclass(frozen=True)
+class OwnCode:
+    """The names of the user's Python modules, and the folders that hold them, in lower case."""
+
+    modules: frozenset[str]
+    folders: frozenset[str]
+
+    @classmethod
+    def of(cls, workspace: Manifest) -> Self:
+        paths = [
+            PurePosixPath(entry.path.lower())
+            for entry in workspace.files
+            if entry.owner is not Owner.SESSION and entry.path.lower().endswith(".py")
+        ]
+        return cls(
+            frozenset(_module_name(path.parts) for path in paths) - {""},
+            frozenset("/".join(folder.parts) for path in paths for folder in path.parents),
+        )
+
+
+def why_planted(change: Change, own: OwnCode) -> str:
+    """Empty for an ordinary file."""
     entry = change.entry
     # As the laxest host reads it: Windows splits at `\`, and drops streams and trailing dots.
     parts = [part.partition(":")[0].rstrip(". ") for part in re.split(r"[/\\]", entry.path.lower())]
@@ -80,15 +104,18 @@ def why_planted(change: Change, own_modules: Collection[str]) -> str:
     for why, names in _RULES:
         if names.fullmatch(parts[-1]):
             return why
-    module = module_name(parts)
-    if change.kind is ChangeKind.NEW and (module in _TAKEN or module in own_modules):
+    # A change to a file of the user's has its own rule. Releasing a run's file frees no later one.
+    theirs = change.before if change.before and change.before.owner is not Owner.SESSION else None
+    module = _module_name(parts)
+    if not theirs and (module in _TAKEN or module in own.modules):
         return f"Python could load it in place of the module `{module}`"
-    if change.before and change.before.executable:
-        return ""
-    return "it is marked as a program" if entry.executable else ""
+    if not theirs and parts[-1] == "__init__.py" and "/".join(parts[:-1]) in own.folders:
+        return "Python runs it before the user's own code in that folder"
+    is_new_program = entry.executable and not (theirs and theirs.executable)
+    return "it is marked as a program" if is_new_program else ""
 
 
-def module_name(parts: list[str]) -> str:
+def _module_name(parts: Sequence[str]) -> str:
     """What an import would call the file, from its own folder. Empty if it is no module."""
     if parts[-1] == "__init__.py":
         return parts[-2] if len(parts) > 1 else ""

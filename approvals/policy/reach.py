@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from approvals.policy.findings import Analysis, Category, Finding, Reach
 from approvals.policy.inspection import Inspection
+from approvals.policy.patterns import paths_typed_in
 from sandbox.blocks import Block
-from sandbox.manifest import Entry
+from sandbox.manifest import Entry, Owner
 
 # Code with such a finding can load a file without naming it. A pickle names its own modules.
 _LOAD_UNSEEN = {Category.DYNAMIC_CODE, Category.PROCESS, Category.DESERIALISATION}
@@ -37,6 +38,7 @@ def conclude(
         modules |= inspection.spelt_out
         modules |= {entry.sha256 for entry in inspection.existing if _may_be_python(entry)}
         files |= {entry.sha256 for entry in inspection.existing if _is_script(entry)}
+        files |= _left_by_runs_and_named(inspection.existing, blocks)
     read = Reach(vouched_for, vouched_for | inspection.loaded)
     return Analysis(
         findings, read, Reach(frozenset(modules), frozenset(modules | files)), syntax_error
@@ -46,6 +48,17 @@ def conclude(
 def is_unsure(findings: Iterable[Finding]) -> bool:
     """Whether the code may run files that analysis did not read."""
     return any(finding.runs_unread or finding.category in _LOAD_UNSEEN for finding in findings)
+
+
+def _left_by_runs_and_named(existing: Iterable[Entry], blocks: Sequence[Block]) -> set[str]:
+    """Code can be kept under any name, such as `notes.txt`."""
+    typed = paths_typed_in("\n".join(block.code for block in blocks))
+    names = {posixpath.basename(path) for path in typed}
+    return {
+        entry.sha256
+        for entry in existing
+        if entry.owner is Owner.SESSION and posixpath.basename(entry.path) in names
+    }
 
 
 def _may_be_python(entry: Entry) -> bool:

@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from approvals.policy.findings import Category, Finding, Harm
 from approvals.policy.patterns import literal, quote
-from approvals.policy.planted import module_name, why_planted
+from approvals.policy.planted import OwnCode, why_planted
 from approvals.policy.rules import Policy, Verdict
 from sandbox.blocks import Block
 from sandbox.manifest import Change, ChangeKind, Kind, Manifest, Owner
@@ -88,12 +88,11 @@ def _planted(
         for block in blocks
         if block.filename
     }
-    uploads = (entry.path for entry in before.files if entry.owner is not Owner.SESSION)
-    own_modules = {module_name(path.lower().split("/")) for path in uploads} - {""}
+    own = OwnCode.of(before)
     for change in changes:
         entry = change.entry
         is_unread = change.kind is not ChangeKind.DELETED and (entry.path, entry.sha256) not in read
-        if is_unread and (why := why_planted(change, own_modules)):
+        if is_unread and (why := why_planted(change, own)):
             yield Objection(entry.path, Concern.PLANTED, f"Plants {_named(entry.path)}: {why}.")
 
 

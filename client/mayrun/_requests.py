@@ -250,6 +250,10 @@ class Requests:
             try:
                 if not self._attending:
                     await self._files.catch_up(ask=True, retries=self._one_try())
+                # At once, so that a reviewer does not go on believing that the folder changed.
+                if self._files.refusal and not (self._attending or self._approved):
+                    async with self._turn:
+                        await self._send_files()
             except MayrunError as error:
                 if isinstance(error, Refused) and error.code in ("bad_token", "token_expired"):
                     return

@@ -49,13 +49,19 @@ def send_inputs(request: AuthenticatedRequest, session_id: UUID) -> InputsOut:
     summary="Send later inputs",
     openapi_extra=described("What was taken.", *_UPLOAD_FAULTS, takes={_TAR: BYTES}),
 )
-def update_inputs(request: AuthenticatedRequest, session_id: UUID) -> InputsOut:
+def update_inputs(
+    request: AuthenticatedRequest, session_id: UUID, refused_since: str = ""
+) -> InputsOut:
     """Between requests. The archive is laid over the workspace, so a repeat changes nothing.
 
     A member with the pax header `MAYRUN.deleted` removes the file or empty folder of that path.
+    If the archive reverses changes that the user's folder could not take, `refused_since` is the
+    last version that it took. The timeline then says so.
     """
     session = own_session(request, session_id)
-    return InputsOut.of(uploads.take(session, cast(IO[bytes], request), is_first=False))
+    since = _snapshot(session, refused_since).id if refused_since else None
+    body = cast(IO[bytes], request)
+    return InputsOut.of(uploads.take(session, body, is_first=False, refused_since=since))
 
 
 @router.get(
@@ -140,8 +146,10 @@ def _archive(entries: Iterable[Entry], session: Session) -> StreamingHttpRespons
 
 
 def _version(session: Session, version: str) -> Manifest:
-    if not version:
-        return Manifest()
+    return _snapshot(session, version).manifest if version else Manifest()
+
+
+def _snapshot(session: Session, version: str) -> Snapshot:
     if not re.fullmatch(r"[0-9]{1,18}", version):
         raise Http404
-    return get_object_or_404(Snapshot, id=version, session_id=session.id, is_kept=True).manifest
+    return get_object_or_404(Snapshot, id=version, session_id=session.id, is_kept=True)

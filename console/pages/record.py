@@ -25,7 +25,7 @@ def request_record(http: HttpRequest, user: User, request_id: UUID) -> HttpRespo
         "view": RequestView(request, user),
         "first": first,
         "first_findings": first and main_findings(first.revision.blocks, first.findings),
-        "undo": history.undos(request.session).get(str(request.id)),
+        "reversal": history.reversals(request.session).get(str(request.id)),
         "erasure": getattr(request, "erasure", None),
         "may_erase": may(user, Permission.ADMINISTER, request.team_id),
     }

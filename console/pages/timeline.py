@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST, require_safe
 from approvals import history
 from approvals.access import Permission, may, teams_where
 from approvals.actions import sessions, workspaces
-from approvals.models import Session, User, WorkspaceUpdate
+from approvals.models import Session, User
 from console.pages.frame import page
 from console.pages.request_view import RequestView, readable_requests
 
@@ -36,7 +36,7 @@ class Preview:
 @dataclass(frozen=True)
 class Step:
     view: RequestView
-    undo: WorkspaceUpdate | None
+    reversal: history.Reversal | None
     may_undo: bool
 
     @property
@@ -57,7 +57,8 @@ def timeline(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
     requests = requests.select_related("erasure", "verdict__revision")
     shown = Paginator(requests, STEPS_A_PAGE).get_page(http.GET.get("page"))
     inputs = session.inputs.manifest.files if session.inputs else ()
-    may_review, undos = may(user, Permission.REVIEW, session.team_id), history.undos(session)
+    may_review = may(user, Permission.REVIEW, session.team_id)
+    reversals = history.reversals(session)
     standing = history.standing_runs(session).values_list("request_id", flat=True)
     undoable = set(standing) if may_review and not session.ended_at else set()
     updates = session.updates.count()
@@ -69,7 +70,7 @@ def timeline(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
         "self_test": next((r.verdict.self_test for r in reversed(shown) if r.verdict), None),
         "has_cells": requests.filter(verdict__kernel__isnull=False).exists(),
         "steps": [
-            Step(RequestView(each, user), undos.get(str(each.id)), each.id in undoable)
+            Step(RequestView(each, user), reversals.get(str(each.id)), each.id in undoable)
             for each in shown
         ],
         "may_review": may_review,

@@ -186,6 +186,7 @@ def test_an_approval_covers_the_file_that_its_page_named_and_no_other(cast):
     [
         ("import os\nos.remove('a.csv')", "approved"),
         ("import glob, os\nfor name in glob.glob('*.csv'):\n    os.remove(name)", "pending"),
+        ("import glob, os\nfor n in glob.glob('*.csv'):\n    os.remove(n)  # data.csv", "pending"),
         ("import helper", "pending"),
     ],
 )
@@ -300,6 +301,9 @@ def test_a_sessions_receipt_shows_if_discarded_files_were_used_after_all(cast, h
 
     with pytest.raises(NotProven, match="met files that were never kept"):
         told(cast)
+    with pytest.raises(Damage, match="kept with no release"):
+        verify()
+    Session.objects.filter(id=cast.session.id).update(workspace=request.verdict.workspace)
 
 
 def test_a_receipt_cannot_lose_a_folder(cast, hold):

@@ -9,6 +9,7 @@ from approvals import trees
 from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
 from approvals.models import Snapshot, TreeNode
+from approvals.models.snapshots import files_in
 from sandbox.manifest import MAX_TIME, Entry, InvalidManifest, Manifest, Owner
 
 names = st.text(
@@ -58,3 +59,17 @@ def test_an_altered_node_is_never_read(cast):
         _ = Snapshot.objects.get(id=cast.session.inputs_id).manifest
     with pytest.raises(Damage, match="altered"):
         verify()
+
+
+def test_only_the_nodes_that_changed_are_written_or_read_again(cast, django_assert_max_num_queries):
+    files = [Entry(f"d{n % 50}/f{n}", sha256=str(n)) for n in range(2000)]
+    before = Snapshot.of(trees.tree_of(Manifest.of(files)), cast.session.id)
+    tree = trees.tree_of(Manifest.of([*files, Entry("d7/new", sha256="new")]))
+
+    with django_assert_max_num_queries(10) as queries:
+        after = Snapshot.of(tree, cast.session.id)
+
+    assert (
+        sum(query["sql"].count("entries") for query in queries if "treenode" in query["sql"]) == 1
+    )
+    assert len(files_in([before, after])) == 2001

@@ -8,9 +8,10 @@ import pytest
 from approvals.access import System
 from approvals.actions import sessions, tokens, uploads, workspaces
 from approvals.archives import DELETED, Upload
+from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
 from approvals.errors import Conflict
-from approvals.models import Snapshot, Token
+from approvals.models import MadeFile, Session, Snapshot, Token
 from tests.rig.agent import Agent
 from tests.rig.cast import fresh, key
 from tests.rig.evidence import checked, receipt_of
@@ -20,7 +21,7 @@ def owners(session):
     return {entry.path: entry.owner for entry in fresh(session).workspace.manifest.files}
 
 
-def send(cast, contents):
+def send(cast, contents, query=""):
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as tar:
         for name, content in contents.items():
@@ -28,7 +29,8 @@ def send(cast, contents):
             header.size, header.mtime = len(content or b""), 1_700_000_000.25
             header.pax_headers = {DELETED: "1"} if content is None else {}
             tar.addfile(header, io.BytesIO(content or b""))
-    return Agent(cast).call("PATCH", f"/sessions/{cast.session.id}/inputs", packed.getvalue())
+    path = f"/sessions/{cast.session.id}/inputs{query}"
+    return Agent(cast).call("PATCH", path, packed.getvalue())
 
 
 def run(cast, files):
@@ -63,11 +65,21 @@ def test_only_the_very_bytes_that_this_token_made_at_that_path_are_not_the_users
     assert set(owners(theirs).values()) == {"user"}
 
 
-def test_a_users_file_stays_theirs_where_it_is_moved(cast):
+@pytest.mark.parametrize("in_its_place", [None, b"new"])
+def test_a_users_file_stays_theirs_where_it_is_moved(cast, in_its_place):
     cast.with_inputs({"a.csv": b"mine"})
-    cast.release(run(cast, {"a.csv": None, "old/a.csv": b"mine"}))
+    cast.release(run(cast, {"a.csv": in_its_place, "old/a.csv": b"mine"}))
 
     assert run(cast, {"old/a.csv": None}).status == "awaiting_release"
+
+
+def test_copying_an_upload_does_not_make_it_the_tokens_own(cast):
+    cast.with_inputs({"data/a.csv": b"mine"})
+    run(cast, {"a.csv": b"mine"})
+
+    cast.with_inputs({"a.csv": b"mine"})
+
+    assert owners(cast.session) == {"a.csv": "user"}
 
 
 def test_a_session_that_was_opened_with_a_flat_manifest_still_guards_its_inputs(cast):
@@ -145,6 +157,56 @@ def test_a_reviewers_undo_takes_later_runs_too_and_keeps_what_the_user_sent_sinc
 
     assert cast.workspace() == {"kept": b"0", "b": b"edited", "c": b"added"}
     assert (page.text.count("Undone by rita"), page.text.count(">Undo<")) == (2, 1)
-    assert "rita undid its changes" in client.get(f"/requests/{request.id}/record").text
+    assert "Undone by rita" in client.get(f"/requests/{request.id}/record").text
     run(cast, {})
     checked(receipt_of(cast.session))
+
+
+def test_undo_never_removes_the_only_copy_of_a_users_file(cast):
+    cast.with_inputs({"export.csv": b"november"})
+    cast.release(run(cast, {"export.csv": None, "nov.csv": b"november"}))
+    send(cast, {"export.csv": b"december"})
+
+    with pytest.raises(Conflict, match=r"'nov\.csv' is the only copy of what 'export\.csv' held"):
+        workspaces.undo_last(fresh(cast.session), key())
+
+    assert cast.workspace() == {"export.csv": b"december", "nov.csv": b"november"}
+
+
+def test_the_timeline_says_what_the_users_folder_refused(cast, client):
+    client.force_login(cast.rita)
+    first = run(cast, {"a": b"1", "b": b"2"})
+    taken = fresh(cast.session).workspace_id
+    run(cast, {"locked": b"3"})
+    send(cast, {"locked": None}, f"?refused_since={taken}")
+    taken = fresh(cast.session).workspace_id
+    client.post(f"/requests/{first.id}/undo")
+    send(cast, {"a": b"1", "b": b"edited"}, f"?refused_since={taken}")
+
+    page = client.get(f"/sessions/{cast.session.id}/").text
+    client.post(f"/requests/{first.id}/undo")
+
+    assert page.index("could not take the undo") < page.index("could not take these changes")
+    assert ("Undone by" in page, page.count(">Undo<")) == (False, 1)
+    assert cast.workspace() == {"b": b"edited"}
+    verify()
+    checked(receipt_of(cast.session))
+
+
+@pytest.mark.parametrize(
+    "forge",
+    [
+        lambda request: Snapshot.objects.update(is_kept=True),
+        lambda request: Session.objects.update(workspace=request.execution.workspace),
+        lambda request: MadeFile.objects.create(request=request, fingerprint="0" * 64),
+    ],
+)
+def test_verify_finds_a_result_that_was_kept_or_claimed_off_the_record(cast, forge):
+    cast.with_inputs({"a.csv": b"mine"})
+    request = run(cast, {"a.csv": None})
+    verify()
+
+    forge(request)
+
+    with pytest.raises(Damage, match=str(request.id)):
+        verify()

@@ -318,15 +318,53 @@ def linked(work):
     return Opened(work)
 
 
-def test_a_write_to_a_link_changes_its_target_and_the_workspace_learns_that(work, linked):
-    linked.bring_back({"latest": "new", "current/more": "new"})
+@pytest.mark.parametrize(("link", "target"), [("latest", "edited"), ("current/gone", "old/gone")])
+def test_a_file_changes_only_under_the_name_that_was_judged(work, linked, link, target):
+    with pytest.raises(Conflicts, match=f"{link}: it is a link to {target}"):
+        linked.bring_back({link: "new"})
 
-    assert (work / "latest").is_symlink()
-    assert linked.send() == {"edited": "new", "old/more": "new"}
+    assert (work / target).read_text() == BEFORE[target]
+
+
+def test_a_new_file_in_a_linked_folder_arrives_and_the_workspace_learns_that(linked):
+    linked.bring_back({"current/more": "new"})
+
+    assert linked.send() == {"old/more": "new"}
+
+
+@pytest.mark.parametrize(
+    ("excluded", "written"),
+    [("old", "old/gone"), ("old", "old/pkg/__init__.py"), ("*.py", "tools/__init__.py")],
+)
+def test_what_stayed_behind_is_neither_adopted_nor_shadowed(work, excluded, written):
+    opened = Opened(fill(work, {"tools.py": ""}), exclude=excluded)
+
+    with pytest.raises(Conflicts, match=written):
+        opened.bring_back({written: BEFORE["old/gone"]})
+    opened.bring_back({"old/chart.png": "new"})
+
+    assert (work / "old/chart.png").read_text() == "new"
+
+
+def test_an_input_folder_can_be_sent_again_after_a_run_wrote_into_it(work):
+    data = fill(work.parent / "data", {"a.csv": "1"})
+    opened = Opened(work, inputs=[data])
+    opened.bring_back({"data/clean.csv": "2"})
+
+    assert opened.send([data]) == {"data/a.csv": "1"}
+    assert Opened(work, inputs=[data]).sent.keys() >= {"data/a.csv", "data/clean.csv"}
+
+
+def test_a_decomposed_name_that_a_run_wrote_keeps_its_spelling(work):
+    opened = Opened(work)
+    opened.bring_back({"cafe\u0301": FOLDER, "cafe\u0301/a": "1"})
+    fill(work, {"cafe\u0301/b": "2"})
+
+    assert opened.send() == {"cafe\u0301/b": "2"}
 
 
 def test_a_link_and_its_target_may_change_only_alike(work, linked):
-    with pytest.raises(Conflicts, match="latest: it is the same file as edited"):
+    with pytest.raises(Conflicts, match="latest: it is a link to edited"):
         linked.bring_back({"edited": "one", "latest": "other"})
     linked.bring_back({"edited": "same", "latest": "same"})
 
@@ -376,15 +414,15 @@ def test_windows_takes_ordinary_names(path):
 def test_names_that_differ_only_in_case_are_refused_where_they_are_one(work, run):
     known, changes = Opened(work).ledger._known, changes_and_archive(run)[0]
 
-    Plan(work, Host.of(work), known, changes)
+    Plan(work, Host.of(work), known, (), changes)
     with pytest.raises(Conflicts, match="would be one name here"):
-        Plan(work, Host.of(PureWindowsPath("C:/work")), known, changes)
+        Plan(work, Host.of(PureWindowsPath("C:/work")), known, (), changes)
 
 
 def test_a_rename_that_changes_only_case_frees_the_name_first(work):
     known = Opened(work).ledger._known
     changes, _ = changes_and_archive({"edited": GONE, "EDITED": "1"})
 
-    plan = Plan(work, Host.of(PureWindowsPath("C:/work")), known, changes)
+    plan = Plan(work, Host.of(PureWindowsPath("C:/work")), known, (), changes)
 
     assert [step.action for step in plan.steps] == ["remove", "write"]

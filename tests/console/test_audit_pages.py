@@ -157,4 +157,4 @@ def test_an_edit_hides_nothing_of_what_the_agent_asked(cast, client):
     ]
     assert "Destructive, edited out" in client.get("/audit/").text
     story = client.get(f"/requests/{request.id}/record").text
-    assert story.index("os.remove") < story.index("edited the program")
+    assert story.index("a.csv") < story.index("edited the program")

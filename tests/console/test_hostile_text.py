@@ -42,7 +42,7 @@ def test_no_file_is_served_as_active_content(cast, client, request_with_hostile_
     base = f"/requests/{request_with_hostile_text.id}"
 
     files = [
-        client.get(f"{base}/{path}") for path in ("changes/1", "changes/2", "changes/3", "output")
+        client.get(f"{base}/{path}") for path in ("changes/0", "changes/1", "changes/2", "output")
     ]
 
     assert [file["Content-Type"] for file in files] == ["image/png"] + [

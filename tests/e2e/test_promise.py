@@ -260,7 +260,7 @@ async def test_what_the_policy_read_as_shell_is_not_imported_as_python(team, tmp
     first = "sh pyarrow.py" if route == "run by sh" else f"# filename: pyarrow.py\n{both}"
     blocks = [CodeBlock(first, "sh"), CodeBlock("import pandas\nprint('end')", "python")]
 
-    async with team.session(work_dir=tmp_path) as session:
+    async with team.session(inputs=list(tmp_path.iterdir())) as session:
         result = await session.executor.execute_code_blocks(blocks, CancellationToken())
 
     assert result.output.endswith("end\n")

@@ -10,6 +10,7 @@ from autogen_core.code_executor import CodeBlock
 
 from mayrun import Console, MayrunError, _requests
 from tests.client.folders import contents, fill
+from tests.rig.console import id_in
 from tests.rig.proxy import Proxy
 from tests.rig.team import Team
 from tests.rig.waiting import eventually
@@ -192,6 +193,24 @@ async def test_an_undo_on_the_console_reaches_an_idle_sessions_folder(trusting, 
         await api.post(f"/sessions/{session_id}/undo", json={"key": "from-elsewhere"})
 
         await eventually(lambda: contents(work) == {"data.csv": "1"})
+
+
+@pytest.mark.usefixtures("quick_poll")
+async def test_an_undo_that_meets_an_edit_says_so_and_can_be_made_again(trusting, work):
+    async with trusting.session(work_dir=work) as session:
+        result = await session.run("echo bad > data.csv; echo 1 > report", "sh")
+        fill(work, {"report": "mine"})
+        undo = f"/requests/{id_in(result.url)}/undo"
+
+        async def is_told():
+            page = await trusting.reviewer.get(f"/sessions/{id_in(session.url)}/")
+            return "could not take the undo" in page.text
+
+        await trusting.reviewer.post(undo)
+        await eventually(is_told)
+        await trusting.reviewer.post(undo)
+
+        await eventually(lambda: contents(work) == {"data.csv": "1", "report": "mine"})
 
 
 async def test_a_writable_input_changes_with_no_release(team, work):

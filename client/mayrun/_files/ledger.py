@@ -10,7 +10,7 @@ from typing import IO
 from mayrun._errors import MayrunError
 from mayrun._files import staging
 from mayrun._files.disk import Known, Stamp, real
-from mayrun._files.names import Host, lineage, listed
+from mayrun._files.names import Host, composed, lineage, listed
 from mayrun._files.packing import Upload
 from mayrun._files.planning import Conflicts, Plan
 from mayrun._files.scanning import Scan, Source
@@ -36,6 +36,8 @@ class Ledger:
         self._modes: dict[str, int] = {}
         self._left: dict[str, Reason] = {}
         self._told: set[str] = set()
+        # What the last look at work_dir left behind.
+        self._stayed: frozenset[str] = frozenset()
 
     def first_upload(self) -> Upload:
         if self.work_dir:
@@ -54,11 +56,14 @@ class Ledger:
                     given.add_input(path)
             given.check(allow_broken_links=False)
             found = self._scan(named)
-            if clashes := sorted(given.sources.keys() & found.sources.keys()):
-                one, other = (scan.sources[clashes[0]].path for scan in (found, given))
-                raise MayrunError(f"{one} and {other} would both be named {clashes[0]!r}.")
+            for name in sorted(given.sources.keys() & found.sources.keys()):
+                # Two folders merge, since a run's file in an input's folder comes back to work_dir.
+                one, other = found.sources[name], given.sources.pop(name)
+                if not (one.stamp.is_folder and other.stamp.is_folder):
+                    raise MayrunError(f"{one.path} and {other.path} would both be named {name!r}.")
             self._left |= found.left | given.left
-            upload = self._differences(found.sources | self._made_by_runs(found), refused)
+            self._stayed = frozenset(found.left)
+            upload = self._differences(self._as_known(found) | self._made_by_runs(found), refused)
         outside = upload.from_outside | given.sources
         return replace(upload, from_outside=outside, named=frozenset(named))
 
@@ -116,7 +121,7 @@ class Ledger:
             raise Conflicts([str(error).rstrip(".")]) from None
         # These are noted but never written, so the next upload clears them from the workspace.
         wanted = [change for change in news if not _is_tool_cache(change.path)]
-        return Plan(root, Host.of(root), self._known, wanted)
+        return Plan(root, Host.of(root), self._known, self._stayed, wanted)
 
     def bring_back(self, news: Sequence[Change], plan: Plan, archive: IO[bytes]) -> None:
         """Raises Conflicts, or MayrunError for a damaged archive. Either way nothing changed."""
@@ -164,6 +169,16 @@ class Ledger:
         found = root.stat()
         self._identity = (found.st_dev, found.st_ino)
         return scan
+
+    def _as_known(self, found: Scan) -> dict[str, Source]:
+        """A name that a run wrote decomposed, as from a Mac's archive, keeps that spelling."""
+        spelt = {composed(name): name for name in self._known if composed(name) != name}
+
+        def respelt(name: str) -> str:
+            start = next((each for each in lineage(name) if each in spelt), "")
+            return spelt.get(start, "") + name.removeprefix(start)
+
+        return {respelt(n): each for n, each in found.sources.items()} if spelt else found.sources
 
     def _made_by_runs(self, found: Scan) -> dict[str, Source]:
         """A run's own `.env` stays in the workspace, until the user writes something in it."""

@@ -1,7 +1,7 @@
 """Checks a set of changes against work_dir, and turns it into steps. It changes nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -44,16 +44,23 @@ class Plan:
     """Raises Conflicts, naming each change that the folder cannot take."""
 
     def __init__(
-        self, root: Path, host: Host, known: Mapping[str, Known], changes: Sequence[Change]
+        self,
+        root: Path,
+        host: Host,
+        known: Mapping[str, Known],
+        stayed: Collection[str],
+        changes: Sequence[Change],
     ) -> None:
-        self.root, self._host, self._known = root, host, known
+        self.root, self._host, self._known, self._stayed = root, host, known, stayed
         self._deleted = {change.path for change in changes if change.change == "deleted"}
         self._removals: dict[Path, Step] = {}
         self._freed: set[str] = set()
         self._writes: dict[Path, Step] = {}
         self._listings: dict[Path, dict[str, str]] = {}
-        written = [change.path for change in changes if change.change != "deleted"]
-        self._spellings = self._by_identity([*(known.keys() - self._deleted), *written])
+        written = [change for change in changes if change.change != "deleted"]
+        self._written = {composed(change.path): change.sha256 for change in written}
+        names = [*(known.keys() - self._deleted), *(change.path for change in written)]
+        self._spellings = self._by_identity(names)
         # Where each written file is on the disk, and its stamp if it is right already.
         self.places: dict[str, tuple[Path, Stamp | None]] = {}
         causes = []
@@ -145,6 +152,7 @@ class Plan:
             path = self._followed(path)
             found = Stamp.at(path)
         self.places[change.path] = (path, None)
+        self._check_was_judged(path, found, change)
         if found is None:
             if known and known.kind == "file" and change.path not in self._deleted:
                 raise _Conflict("someone deleted it there")
@@ -159,6 +167,18 @@ class Plan:
         step = self._writes.setdefault(path, Step(Action.WRITE, path, change, found))
         if step.action is not Action.WRITE or step.change.sha256 != change.sha256:
             raise _Conflict(f"it is the same file as {step.change.path}, which changed otherwise")
+
+    def _check_was_judged(self, path: Path, found: Stamp | None, change: Change) -> None:
+        """The console judged the change by its name, among the files that went up."""
+        name = composed(path.relative_to(self.root).as_posix())
+        if found and name != composed(change.path) and self._written.get(name) != change.sha256:
+            raise _Conflict(f"it is a link to {name}, so write that file by its own name")
+        has_stayed = any(each in self._stayed for each in lineage(name))
+        if found and has_stayed and change.path not in self._known:
+            raise _Conflict("a file that the run did not see is there")
+        folder, _, last = name.rpartition("/")
+        if last.lower() == "__init__.py" and (has_stayed or f"{folder}.py" in self._stayed):
+            raise _Conflict("Python could load it in place of code that stayed behind")
 
     def _has_arrived(self, path: Path, found: Stamp, change: Change) -> bool:
         has_mode = self._host.is_windows or bool(found.mode & 0o100) == change.executable

@@ -66,7 +66,7 @@ class Selection:
 
 def holds_packages(folder: Path) -> bool:
     return folder.name == "node_modules" or any(
-        os.path.lexists(folder / marker) for marker in ("pyvenv.cfg", "conda-meta")
+        os.path.lexists(folder / marker) for marker in ("pyvenv.cfg", "conda-meta/history")
     )
 
 

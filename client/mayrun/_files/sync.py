@@ -153,9 +153,11 @@ class Sync:
         if upload:
             with tempfile.TemporaryFile() as archive:
                 await _in_thread(pack, upload, self._opened.limits, archive)
+                path = f"{self._opened.path}/inputs"
+                if self.refusal:
+                    path += f"?{urlencode({'refused_since': self._version})}"
                 # Unless this lands on the version expected, only a whole listing can be trusted.
                 self._version, self._latest = EMPTY, None
-                path = f"{self._opened.path}/inputs"
                 stored = _read(Stored, await self._connection.upload(method, path, archive))
             self._ledger.note_sent(upload, stored.entries)
             if stored.previous == expected:

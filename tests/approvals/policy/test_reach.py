@@ -71,7 +71,7 @@ def test_a_policy_that_allows_everything_limits_nothing(judge):
         pytest.param("#" * 2_000_000, id="too large"),
         "$ python -m rates",
         "$ python -S rates.py",
-        "$ python $(cat a.csv)",
+        "$ python $(cat name)",
         "$ python setup.py install",
         "$ PYTHONPATH=lib python rates.py",
         "$ echo ${a@P}",
@@ -83,6 +83,11 @@ def test_where_analysis_cannot_tell_everything_that_could_load_is_listed(judge, 
     assert names(judgement.importable) == MODULES
     assert names(judgement.modules) == MODULES | {"job.sh"}
     assert is_unsure(Finding.from_json(finding.to_json()) for finding in judgement.findings)
+
+
+@pytest.mark.parametrize("code", ["exec(open('./a.csv').read())", "$ eval $(cat lib/../a.csv)"])
+def test_code_that_a_run_left_under_another_name_is_listed(judge, code):
+    assert "a.csv" in names(judge(code).modules) - names(judge(code).importable)
 
 
 def test_a_flood_of_findings_cannot_hide_that_analysis_is_unsure(judge):

@@ -65,6 +65,7 @@ def test_the_sessions_own_and_writable_files_change_freely(owner, after):
     out\.git\hooks\x Makefile. Makefile::$DATA pyproject.toml requirements-dev.txt package.json
     AGENTS.md CLAUDE.md Dockerfile test_all.py sitecustomize.py x.pth fast.cpython-311.so run.BAT
     node_modules/a/index.js utils/__init__.py Jenkinsfile noxfile.py vite.config.ts
+    data/CACHEDIR.TAG data/conda-meta/history
     """.split(),  # noqa: SIM905
 )
 def test_a_file_that_the_hosts_tools_would_run_is_held_only_on_its_way_to_a_folder(path):
@@ -90,7 +91,23 @@ def test_a_new_execute_bit_is_held():
     program = file("tool", executable=True)
 
     assert said([program]) == ["Plants `tool`: it is marked as a program."]
-    assert said([program], [file("tool", "older", executable=True)]) == []
+    assert said([program], [file("tool", "older", executable=True, owner=Owner.WRITABLE)]) == []
+
+
+@pytest.mark.parametrize("planted", [file("simplejson.py"), file("tool", executable=True)])
+def test_releasing_a_planted_file_does_not_cover_its_next_version(planted):
+    released = file(planted.path, "harmless", executable=planted.executable)
+
+    assert [each.path for each in judged([planted], [released]).objections] == [planted.path]
+
+
+def test_a_package_file_beside_the_users_code_is_held():
+    theirs = file("app/jobs/main.py", owner=Owner.USER)
+    added = [file(f"{folder}/__init__.py") for folder in ("app", "app/jobs", "app/new")]
+
+    held = judged([theirs, *added], [theirs]).objections
+
+    assert [each.path for each in held] == ["app/__init__.py", "app/jobs/__init__.py"]
 
 
 def test_a_planted_file_passes_only_as_the_very_block_that_a_person_read():
