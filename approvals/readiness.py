@@ -59,7 +59,7 @@ def runner_readiness(
         return Readiness(
             test,
             f"The sandbox's self-test found walls missing: {', '.join(missing)}. "
-            "Run `mayrun doctor`, then mend the engine or have an admin waive them.",
+            "Run `mayrun doctor`, then mend the engine or have the operator waive them.",
         )
     # An image is lost only if every engine could be asked for it.
     return Readiness(problem=min(problems.values(), key=IMAGE_LOST.__eq__))

@@ -56,15 +56,12 @@ def store_role(user: User, team: Team, role: Role | None, by: Administrator) -> 
             f"The teams and roles of {user.name} come from their groups at the identity provider. "
             "Change those, or have the operator change MAYRUN_OIDC_ROLES."
         )
-    could_audit = may(user, Permission.AUDIT, team.id)
     if role is None:
         Membership.objects.filter(user=user, team=team).delete()
     else:
         Membership.objects.update_or_create(user=user, team=team, defaults={"role": role})
     record(about(user, "user.role_set", by, team.id, role=role and role.value))
     tokens.revoke_orphaned(by)
-    if could_audit and not may(user, Permission.AUDIT, team.id):
-        tokens.revoke_auditor_tokens(user, team, by)
 
 
 @writing()

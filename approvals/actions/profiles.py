@@ -4,7 +4,7 @@ from approvals.actions.writing import writing
 from approvals.audit import entries
 from approvals.audit.log import Entry, record
 from approvals.errors import Forbidden, Invalid
-from approvals.models import ProfileGrant, ProfileVersion, Team
+from approvals.models import Event, ProfileGrant, ProfileVersion, Team
 from approvals.text import checked_name, checked_text
 from sandbox.profiles import BUILT_IN_PROFILES, Profile
 
@@ -28,7 +28,7 @@ def define(profile: Profile, by: Administrator) -> ProfileVersion:
 @writing()
 def allow(team: Team, name: str, by: Administrator) -> None:
     ensure_may_add_to(by, team)
-    if not may_allow(by, name):
+    if not may_allow(by, team, name):
         raise Forbidden(
             "Only the operator can allow that profile: "
             f"mayrun profile allow NAME --team {team.name}"
@@ -39,11 +39,11 @@ def allow(team: Team, name: str, by: Administrator) -> None:
         _publish(team, "profile.allowed", by, name=name)
 
 
-def may_allow(by: Administrator, name: str) -> bool:
-    """An admin gets the built-in profiles, unless the operator has made one reach further."""
+def may_allow(by: Administrator, team: Team, name: str) -> bool:
+    """An admin gets a built-in profile, unless the operator took it or made it reach further."""
     if by is System.OPERATOR:
         return True
-    if name not in {each.name for each in BUILT_IN_PROFILES}:
+    if name not in {each.name for each in BUILT_IN_PROFILES} or _operator_disallowed(team, name):
         return False
     profile = ProfileVersion.current(name).profile
     return not (profile.is_guest or profile.network)
@@ -52,8 +52,26 @@ def may_allow(by: Administrator, name: str) -> bool:
 @writing()
 def disallow(team: Team, name: str, by: Administrator) -> None:
     ensure(by, Permission.ADMINISTER, team.id)
-    if team.grants.filter(name=name).delete()[0]:
+    was_allowed = team.grants.filter(name=name).delete()[0]
+    # An admin who disallowed it first could otherwise allow it again.
+    is_new_bar = (
+        by is System.OPERATOR
+        and ProfileVersion.objects.filter(name=name).exists()
+        and not _operator_disallowed(team, name)
+    )
+    if was_allowed or is_new_bar:
         _publish(team, "profile.disallowed", by, name=name)
+
+
+def _operator_disallowed(team: Team, name: str) -> bool:
+    changes = Event.objects.filter(
+        team_id=team.id, kind__in=["profile.allowed", "profile.disallowed"]
+    )
+    for event in changes.reverse().prefetch_related("contents"):
+        if event.content.get("name") == name:
+            is_operators = event.fields["actor"]["type"] == System.OPERATOR
+            return is_operators and event.kind == "profile.disallowed"
+    return False
 
 
 @writing()
@@ -62,6 +80,13 @@ def set_waiver(
 ) -> None:
     """Let a team use a profile although one of its walls does not hold, or take that back."""
     ensure(by, Permission.ADMINISTER, team.id)
+    if waived:
+        if by is not System.OPERATOR:
+            raise Forbidden(
+                "Every team shares the host, so only the operator can waive a wall: "
+                f"mayrun profile waive NAME WALL --reason TEXT --team {team.name}"
+            )
+        ensure_may_add_to(by, team)
     grant = team.grants.filter(name=name).first()
     if grant is None:
         raise Invalid(f"{team.name} may not use the profile {name!r}.")

@@ -57,7 +57,7 @@ def create(name: str, by: Administrator) -> Team:
         people.store_role(by, team, Role.ADMIN, by)
     policies.adopt(team, PRESETS["standard"], by)
     for profile in BUILT_IN_PROFILES:
-        if profiles.may_allow(by, profile.name):
+        if profiles.may_allow(by, team, profile.name):
             profiles.allow(team, profile.name, by)
     SavedReason.objects.bulk_create(SavedReason(team=team, text=text) for text in FIRST_REASONS)
     return team

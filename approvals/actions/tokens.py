@@ -3,7 +3,7 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from approvals.access import Administrator, Permission, System, ensure, ensure_may_add_to, name_of
@@ -52,10 +52,6 @@ def create(
     expire_due()
     if team.tokens.filter(name=name, revoked_at=None).exists():
         raise Conflict(f"{team.name} already has a token named {name}. Revoke it, or use another.")
-    if owner and not owner.memberships.filter(team=team).exists():
-        raise Invalid(f"{owner.name} is not in the team {team.name}.")
-    if owner and not owner.is_active:
-        raise Invalid(f"{owner.name} is disabled. Enable them, or choose another owner.")
     secret = PREFIX + secrets.token_urlsafe(32)
     expires_at = timezone.now() + timedelta(days=days) if days else None
     token = Token.objects.create(
@@ -66,6 +62,8 @@ def create(
         secret_hash=Token.hash(secret),
         expires_at=expires_at,
     )
+    if owner and _orphaned().filter(id=token.id).exists():
+        raise Invalid(_why_not_theirs(owner, team))
     record(_about(token, "token.created", by, expires_at=expires_at and timestamp(expires_at)))
     return secret
 
@@ -79,18 +77,27 @@ def revoke(name: str, team: Team, by: Administrator) -> None:
 @writing()
 def revoke_orphaned(by: Administrator) -> None:
     """For good: enabling the owner again must not bring a leaked secret back to life."""
-    standing = Membership.objects.filter(
-        user=OuterRef("owner"), team=OuterRef("team"), user__is_active=True
-    )
-    for token in Token.objects.filter(~Exists(standing), revoked_at=None, owner__isnull=False):
-        reason = "Its token was revoked, because its owner was disabled or left the team."
+    reason = "Its token was revoked, because its owner was disabled or lost their role in the team."
+    for token in _orphaned():
         _retire(token, "token.revoked", by, reason)
 
 
-@writing()
-def revoke_auditor_tokens(owner: User, team: Team, by: Administrator) -> None:
-    for token in owner.tokens.filter(team=team, role=Token.Role.AUDITOR, revoked_at=None):
-        _retire(token, "token.revoked", by, "Its owner can no longer read the record.")
+def _orphaned() -> QuerySet[Token]:
+    """Working tokens whose owner has no right to them."""
+    member = Membership.objects.filter(
+        user=OuterRef("owner"), team=OuterRef("team"), user__is_active=True
+    )
+    auditor = member.filter(role__in=Permission.AUDIT.value)
+    lacks_the_right = ~Exists(member) | (Q(role=Token.Role.AUDITOR) & ~Exists(auditor))
+    return Token.objects.filter(lacks_the_right, revoked_at=None, owner__isnull=False)
+
+
+def _why_not_theirs(owner: User, team: Team) -> str:
+    if not owner.memberships.filter(team=team).exists():
+        return f"{owner.name} is not in the team {team.name}."
+    if not owner.is_active:
+        return f"{owner.name} is disabled. Enable them, or choose another owner."
+    return f"{owner.name} may not audit {team.name}. Choose an auditor or an admin as the owner."
 
 
 _EXPIRED = Prepared(lambda: Token.objects.filter(revoked_at=None, expires_at__lte=a_time()))

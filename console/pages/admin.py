@@ -17,6 +17,7 @@ from approvals.readiness import Readiness, awaits_demand, runner_readiness
 from console import refusals
 from console.pages import admin_forms
 from console.pages.frame import page
+from console.public_path import console_url
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def _render(
         "tokens": team.tokens.select_related("owner").order_by("revoked_at", "name"),
         "token_roles": Token.Role.values,
         "secret": secret,
-        "console_url": http.build_absolute_uri("/").rstrip("/"),
+        "console_url": console_url(http),
         "policy": PolicyVersion.in_force(team.id),
         "profiles": list(_profile_rows(user, team)),
         # What was typed into a form that was refused, so that it is not lost.
@@ -89,6 +90,6 @@ def _profile_rows(user: User, team: Team) -> Iterator[ProfileRow]:
     """Other teams' profiles are left out, since they name those teams' hosts."""
     grants = {grant.name: grant for grant in team.grants.all()}
     for version in ProfileVersion.objects.filter(is_current=True):
-        grant, may_allow = grants.get(version.name), profiles.may_allow(user, version.name)
+        grant, may_allow = grants.get(version.name), profiles.may_allow(user, team, version.name)
         if grant or may_allow:
             yield ProfileRow(version, grant, runner_readiness(version.name), may_allow)

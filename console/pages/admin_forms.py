@@ -156,11 +156,10 @@ def _disallow_profile(form: Form) -> Done:
     return Done(f"{form.team.name} may no longer use the profile {form['name']}.")
 
 
-def _set_waiver(form: Form) -> Done:
-    waived = form["waived"] == "yes"
+def _require_wall(form: Form) -> Done:
     name, wall = form["name"], form["wall"]
-    profiles.set_waiver(form.team, name, wall, form["reason"], form.admin, waived=waived)
-    return Done(f"The wall {wall} is {'waived' if waived else 'required'} for {name}.")
+    profiles.set_waiver(form.team, name, wall, "", form.admin, waived=False)
+    return Done(f"The wall {wall} is required for {name}.")
 
 
 def _pause(form: Form) -> Done:
@@ -202,7 +201,7 @@ _ACTIONS: dict[str, Callable[[Form], Done]] = {
     "remove_destination": _remove_destination,
     "allow_profile": _allow_profile,
     "disallow_profile": _disallow_profile,
-    "set_waiver": _set_waiver,
+    "require_wall": _require_wall,
     "pause": _pause,
     "pause_all": _pause_all,
     "resume": _resume,

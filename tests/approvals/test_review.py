@@ -147,7 +147,7 @@ def forbid_by_profile(cast):
 
 def waive_a_wall(cast):
     cast.publish_image("sha256:first", holds=False)
-    profiles.set_waiver(cast.team, "default", "memory", "A laptop.", cast.ada, waived=True)
+    profiles.set_waiver(cast.team, "default", "memory", "A laptop.", System.OPERATOR, waived=True)
 
 
 def deny_the_code(cast):

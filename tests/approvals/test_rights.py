@@ -60,6 +60,39 @@ def test_a_built_in_name_does_not_hand_out_hosts_or_the_machine(cast, text):
         profiles.allow(theirs, "default", cast.outsider)
 
 
+@pytest.mark.parametrize("admin_was_first", [False, True])
+def test_an_admin_cannot_undo_the_operators_disallow(cast, admin_was_first):
+    if admin_was_first:
+        profiles.disallow(cast.team, "jupyter", cast.ada)
+    profiles.disallow(cast.team, "jupyter", OPERATOR)
+    profiles.disallow(cast.team, "jupyter", cast.ada)
+    profiles.disallow(cast.team, "default", cast.ada)
+
+    with pytest.raises(Forbidden, match="mayrun profile allow"):
+        profiles.allow(cast.team, "jupyter", cast.ada)
+
+    profiles.allow(cast.team, "default", cast.ada)
+    profiles.allow(cast.team, "jupyter", OPERATOR)
+    profiles.disallow(cast.team, "jupyter", cast.ada)
+    profiles.allow(cast.team, "jupyter", cast.ada)
+    assert granted(cast.team) == {"default", "jupyter"}
+    verify()
+
+
+def test_only_the_operator_waives_a_wall_and_an_admin_may_take_that_back(cast, client):
+    cast.publish_image("sha256:first", holds=False)
+    client.force_login(cast.ada)
+
+    with pytest.raises(Forbidden, match="only the operator"):
+        profiles.set_waiver(cast.team, "default", "memory", "A laptop.", cast.ada, waived=True)
+    assert "mayrun profile waive default memory" in client.get("/admin/default/").text
+
+    profiles.set_waiver(cast.team, "default", "memory", "A laptop.", OPERATOR, waived=True)
+    assert "Require it again" in client.get("/admin/default/").text
+    client.post("/admin/default/", {"action": "require_wall", "name": "default", "wall": "memory"})
+    assert cast.submit().status == "refused"
+
+
 @pytest.mark.parametrize(
     "lose",
     [
@@ -94,6 +127,18 @@ def test_an_auditor_token_stops_when_its_owner_may_no_longer_audit(cast):
 
     assert Token.holding(agent)
     assert not Token.holding(auditor)
+
+
+def test_an_auditor_token_needs_an_owner_who_may_audit(cast):
+    with pytest.raises(Invalid, match="rita may not audit"):
+        owned_by(cast, cast.rita, Token.Role.AUDITOR)
+    secret = owned_by(cast, cast.otto, Token.Role.AUDITOR)
+    cast.otto.memberships.update(role=Role.REVIEWER)
+
+    teams.set_up_defaults()
+
+    assert Token.holding(secret) is None
+    assert not cast.rita.tokens.exists()
 
 
 def test_a_stored_token_whose_owner_had_gone_is_revoked_at_the_start(cast):

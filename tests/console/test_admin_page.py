@@ -1,7 +1,10 @@
 import re
 
 import pytest
+from django.test.utils import override_script_prefix
 
+from approvals.access import System
+from approvals.actions import profiles
 from approvals.models import Event, Token, User
 from console.pages import admin_forms
 
@@ -21,6 +24,16 @@ def test_a_new_token_is_shown_once_and_is_its_makers(send, client, named):
     secret = re.search(r"MAYRUN_TOKEN=([-\w]+)", page.text)[1]
     assert Token.holding(secret).owner.name == "ada"
     assert secret not in client.get("/admin/default/").text
+
+
+def test_a_new_token_comes_with_the_public_path(cast, client):
+    client.force_login(cast.ada)
+    form = {"action": "create_token", "name": "nightly", "role": "agent"}
+
+    with override_script_prefix("/tools/mayrun"):
+        page = client.post("/admin/default/", form)
+
+    assert "MAYRUN_URL=http://testserver/tools/mayrun\n" in page.text
 
 
 def test_a_refused_form_keeps_what_was_typed(send):
@@ -54,8 +67,8 @@ def test_each_change_is_on_the_record_in_words(send, client, cast):
     send("revoke_token", name="analysts")
     send("save_reason", text="Too slow.")
     send("remove_reason", id=cast.team.saved_reasons.last().id)
-    send("set_waiver", name="default", wall="memory", waived="yes", reason="A laptop.")
-    send("set_waiver", name="default", wall="memory")
+    profiles.set_waiver(cast.team, "default", "memory", "A laptop.", System.OPERATOR, waived=True)
+    send("require_wall", name="default", wall="memory")
     send("disallow_profile", name="default")
     send("pause_all")
     send("resume")
@@ -63,6 +76,7 @@ def test_each_change_is_on_the_record_in_words(send, client, cast):
 
     page = client.get("/audit/events/").text
 
+    assert "The operator waived the wall memory of the profile default" in page
     for sentence in (
         "set the role of olga to reviewer",
         "set the role of rita to admin",
@@ -72,7 +86,6 @@ def test_each_change_is_on_the_record_in_words(send, client, cast):
         "revoked the token analysts",
         "saved a reason",
         "removed a saved reason",
-        "waived the wall memory of the profile default",
         "again required the wall memory",
         "disallowed the profile default",
         "paused the team",
