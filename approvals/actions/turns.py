@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.db import Error as DatabaseFault
 from django.db.models import F
+from django.utils import timezone
 
 from approvals import grants, kernels, limits
 from approvals.actions import decisions, endings, notifications, verdicts
@@ -58,8 +59,12 @@ _REJECTIONS = Prepared(
 def give_turns(session_id: UUID) -> None:
     while in_line := _next_in_line(session_id):
         request = _WITH_WORKSPACE.all(in_line.request_id)[0]
-        if not _give_turn(request) or request.status in LIVE:
-            return
+        try:
+            if not _give_turn(request) or request.status in LIVE:
+                return
+        except (DatabaseFault, Unavailable) as error:
+            if not _refuse_if_lasting(request, error):
+                return
 
 
 class _InLine(NamedTuple):
@@ -107,10 +112,8 @@ def _give_turn(request: Request) -> bool:
             session.workspace_at(session.workspace),
             kernels.earlier_cells(session, kernel),
         )
-    except (DatabaseFault, Unavailable) as error:
-        # It stays held, and the next sweep judges it.
-        logger.warning("Request %s cannot be judged yet: %s", request.id, error.__cause__ or error)
-        return False
+    except (DatabaseFault, Unavailable):
+        raise
     except rules.InvalidPolicy:
         logger.exception("The policy failed on request %s", request.id)
         return _close(request, Status.REFUSED, "The team's policy is broken. Tell an admin.")
@@ -121,6 +124,25 @@ def _give_turn(request: Request) -> bool:
     judgement = judgement.under(ready.self_test.profile.profile)
     _store_verdict(request, ready.self_test, version, judgement)
     return True
+
+
+def _refuse_if_lasting(request: Request, error: Exception) -> bool:
+    """False while the fault may still pass. The request stays held, and each sweep tries again."""
+    cause = error.__cause__ or error
+    logger.warning("Request %s cannot be judged yet: %s", request.id, cause)
+    seconds = PolicyVersion.in_force(request.team_id).policy.expiry_seconds
+    held, now = Request.objects.filter(id=request.id, status=Status.HELD), timezone.now()
+    with writing():
+        held.filter(deadline=None).update(deadline=now + timedelta(seconds=seconds))
+        if not held.filter(deadline__lte=now).exists():
+            return False
+        fault = (
+            f"its stored files could not be read ({cause.strerror or type(cause).__name__})"
+            if isinstance(cause, OSError)
+            else f"its database failed ({type(cause).__name__})"
+        )
+        reason = f"The console could not judge it in {seconds} s, because {fault}. Tell an admin."
+        return _close(request, Status.REFUSED, reason)
 
 
 @writing()

@@ -32,7 +32,7 @@ class Request(models.Model):
     # The verdict on its latest revision; none until its turn comes.
     verdict = models.OneToOneField("approvals.Verdict", models.PROTECT, null=True, related_name="+")
     submitted_at = models.DateTimeField(default=timezone.now)
-    # When it expires if it waits for a person, or lapses if approved.
+    # When it expires if it waits for a person, lapses if approved, or is refused if judging fails.
     deadline = models.DateTimeField(null=True)
     # Cleared once it has escalated.
     escalates_at = models.DateTimeField(null=True)

@@ -1,7 +1,10 @@
 import errno
+from datetime import timedelta
 from unittest.mock import Mock
 
 import pytest
+from django.db import DataError
+from django.utils import timezone
 
 from approvals.access import System
 from approvals.actions import (
@@ -10,9 +13,9 @@ from approvals.actions import (
     policies,
     profiles,
     runners,
-    sessions,
     submissions,
     teams,
+    verdicts,
 )
 from approvals.answers import message_for
 from approvals.errors import Conflict, Invalid, SessionEnded
@@ -76,7 +79,7 @@ def test_a_broken_policy_approves_nothing(cast):
 
 def test_a_store_that_is_away_only_delays_the_verdict(cast, monkeypatch):
     cast.use_policy('[categories]\nunrecognised = "deny"')
-    sessions.set_inputs(cast.session, cast.files({"helper.py": b"x = 1"}))
+    cast.with_inputs({"helper.py": b"x = 1"})
 
     with monkeypatch.context() as outage:
         outage.setattr(TeamFiles, "open", Mock(side_effect=OSError(errno.EREMOTE, "It failed")))
@@ -85,6 +88,34 @@ def test_a_store_that_is_away_only_delays_the_verdict(cast, monkeypatch):
     deadlines.enforce()
 
     assert fresh(request).status == "approved"
+
+
+@pytest.mark.parametrize(
+    ("part", "name", "error", "cause"),
+    [
+        (TeamFiles, "open", OSError(errno.EREMOTE, "It failed"), "could not be read (It failed)"),
+        (verdicts, "store", DataError("Too long"), "its database failed (DataError)"),
+    ],
+    ids=["store", "database"],
+)
+def test_a_fault_that_outlasts_the_expiry_refuses_the_request_with_its_cause(
+    cast, monkeypatch, part, name, error, cause
+):
+    cast.use_policy("expiry_seconds = 20")
+    cast.with_inputs({"helper.py": b"x = 1"})
+    teams.pause(cast.team, cast.ada)
+    request, now = cast.submit("import helper"), timezone.now
+    # Time spent in line does not count.
+    Request.objects.update(submitted_at=now() - timedelta(hours=1))
+    teams.resume(cast.team, cast.ada)
+    monkeypatch.setattr(part, name, Mock(side_effect=error))
+
+    for seconds, status in [(0, "held"), (10, "held"), (21, "refused")]:
+        monkeypatch.setattr(timezone, "now", lambda s=seconds: now() + timedelta(seconds=s))
+        deadlines.move_requests_on()
+        assert fresh(request).status == status
+
+    assert cause in message_for(fresh(request))
 
 
 def test_a_bad_policy_file_leaves_the_old_one_in_force(cast):
@@ -103,11 +134,11 @@ def test_nobody_is_asked_to_approve_what_cannot_run(cast):
     assert (request.status, request.close_reason) == ("refused", "No Docker.")
 
 
-def test_a_missing_wall_refuses_code_until_an_admin_waives_it(cast):
+def test_a_missing_wall_refuses_code_until_the_operator_waives_it(cast):
     cast.publish_image("sha256:first", holds=False)
     refused = cast.submit()
 
-    profiles.set_waiver(cast.team, "default", "memory", "A laptop.", cast.ada, waived=True)
+    profiles.set_waiver(cast.team, "default", "memory", "A laptop.", System.OPERATOR, waived=True)
 
     assert "walls missing: memory" in refused.close_reason
     assert cast.submit().status == "pending"
@@ -115,7 +146,7 @@ def test_a_missing_wall_refuses_code_until_an_admin_waives_it(cast):
 
 def test_a_waiver_needs_a_reason(cast):
     with pytest.raises(Invalid, match="Say why"):
-        profiles.set_waiver(cast.team, "default", "memory", " ", cast.ada, waived=True)
+        profiles.set_waiver(cast.team, "default", "memory", " ", System.OPERATOR, waived=True)
 
 
 def test_a_paused_team_starts_nothing_until_it_is_resumed(cast):
