@@ -46,7 +46,7 @@ services:
         - CMD
         - python
         - -Ic
-        - import urllib.request as u; u.build_opener(u.ProxyHandler({})).open('http://127.0.0.1:8000/readyz')
+        - import urllib.request as u; u.build_opener(u.ProxyHandler({})).open('http://127.0.0.1:8000/readyz?ignore=disk')
       interval: 10s
 
   # Docker's socket is as good as root on the host. Only this service has it, and it has no port.

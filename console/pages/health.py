@@ -27,7 +27,9 @@ def readyz(http: HttpRequest) -> HttpResponse:
     except DatabaseError:
         has_runner = has_database = False
     has_disk = outage.current() is None and outage.disk_has_room()
-    is_ready = has_database and has_disk and not is_draining.is_set()
+    # Processes share a disk. Were all taken out for it, nobody could read the record or erase.
+    ignores_disk = http.GET.get("ignore") == "disk"
+    is_ready = has_database and (has_disk or ignores_disk) and not is_draining.is_set()
     report = {
         "ready": is_ready,
         "draining": is_draining.is_set(),

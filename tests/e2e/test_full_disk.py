@@ -90,16 +90,17 @@ async def test_nothing_runs_while_the_disk_is_full_and_work_resumes_after(disk, 
 
 
 async def test_the_console_is_not_ready_while_its_disk_is_full(disk, team):
-    def readiness():
-        return httpx.get(f"{team.console.url}/readyz")
+    def readiness(**query):
+        return httpx.get(f"{team.console.url}/readyz", params=query)
 
     assert readiness().status_code == 200
     fill(disk, team)
 
-    answer = readiness()
+    answer, for_routing = readiness(), readiness(ignore="disk")
     disk.free()
 
     assert (answer.status_code, answer.json().get("disk")) == (503, False)
+    assert (for_routing.status_code, for_routing.json().get("disk")) == (200, False)
     await eventually(lambda: readiness().status_code == 200)
 
 

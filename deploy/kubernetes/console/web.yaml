@@ -31,7 +31,7 @@ spec:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 10
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: "/readyz?ignore=disk", port: http}
             timeoutSeconds: 10
           resources:
             requests: {cpu: 250m, memory: 512Mi}
