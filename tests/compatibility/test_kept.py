@@ -1,6 +1,8 @@
 """What each released version stored still opens. `keep.py` made the folders beside this file."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from uuid import UUID
 
@@ -51,6 +53,17 @@ async def test_a_data_folder_verifies_shows_every_request_and_takes_more(kept, o
         assert (await session.run("print(1)")).output == "1\n"
     evidence = ["--checkpoint", kept / "kept.checkpoint", "--key", kept / "public-key"]
     assert "agrees with every checkpoint" in console.succeed("audit", "verify", *evidence)
+
+
+def test_no_sign_in_from_a_database_that_others_could_read_survives(own_console):
+    console = own_console(DATABASE_URL="")
+    shutil.unpack_archive(HERE / "0.1/data.tar.xz", console.data, filter="data")
+    with closing(sqlite3.connect(console.data / "mayrun.sqlite3")) as database, database:
+        database.execute("INSERT INTO django_session VALUES ('seen', '', '2999-01-01 00:00:00')")
+
+    console.succeed("team", "list")
+
+    assert console.query("SELECT session_key FROM django_session") == []
 
 
 @pytest.mark.slow
