@@ -54,9 +54,16 @@ def keep_a_demo_apart() -> list[str]:
     return keep_apart(f"{Environment.model_construct().folder}-demo")
 
 
+def load_django_to_read() -> None:
+    """Creates no data folder if there is no database for it to go with."""
+    if _has_a_database():
+        load_django()
+    else:
+        _set_up_django()
+
+
 def prepare(*, with_defaults: bool = True) -> None:
-    """Load Django, migrate, and add the default team and profile."""
-    load_django()
+    """Once Django is loaded: migrate, and add the default team and profile."""
     from approvals import locks, store
     from approvals.actions.teams import set_up_defaults
 
@@ -71,12 +78,9 @@ def prepare(*, with_defaults: bool = True) -> None:
 
 
 def prepare_if_there() -> bool:
-    """For a command that only reads. With no console, it loads Django and creates no database."""
-    environment = _environment()
-    if environment.database_url is None and not environment.database_file.exists():
-        _set_up_django()
+    """For a command that only reads. With no console, it creates no database."""
+    if not _has_a_database():
         return False
-    load_django()
     ensure_database_is_ours()
     if is_there := database.holds_a_console():
         prepare()
@@ -104,6 +108,11 @@ def _explained() -> Iterator[None]:
     except DatabaseError as error:
         name, cause = connection.settings_dict["NAME"], str(error).partition("\n")[0]
         raise CannotStart(f"The database {name} cannot be used: {cause}.") from None
+
+
+def _has_a_database() -> bool:
+    environment = _environment()
+    return environment.database_url is not None or environment.database_file.exists()
 
 
 def _set_up_django() -> None:

@@ -63,7 +63,8 @@ def delete_leftovers() -> None:
         if is_held:
             for scratch in Path(settings.MAYRUN_DATA).glob(f"{BACKUP_SCRATCH}*"):
                 shutil.rmtree(scratch, ignore_errors=True)
-    for partial in Path(settings.MEDIA_ROOT).glob("partial-*"):
+    # Exactly as `tempfile` names them, since the folder may hold its owner's files too.
+    for partial in Path(settings.MEDIA_ROOT).glob("partial-" + "[a-z0-9_]" * 8):
         with suppress(FileNotFoundError):
             if partial.stat().st_mtime < long_ago:
                 partial.unlink()

@@ -101,6 +101,7 @@ def main() -> None:
         for name in [name for name in os.environ if name.startswith(_SETTINGS)]:
             del os.environ[name]
         os.environ |= {"MAYRUN_DATA": given.data or scratch, "MAYRUN_VERIFY_HOURS": "0"}
+        startup.load_django()
         startup.prepare()
         start = time.perf_counter()
         build(given.events)

@@ -1,5 +1,6 @@
 """The `mayrun` command."""
 
+import copy
 import importlib
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -48,12 +49,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        if cmd_name not in _WITHOUT_DATA:
-            _prepare(ctx, cmd_name)
-        command: click.Command = getattr(
-            importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name
-        )
-        return command
+        return _imported(cmd_name) if cmd_name in _WITHOUT_DATA else _prepared(ctx, cmd_name)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # After another option, `--help` could be that option's value.
@@ -70,25 +66,60 @@ class Commands(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-def _prepare(ctx: click.Context, name: str) -> None:
+def _imported(name: str) -> click.Command:
+    command: click.Command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
+    return command
+
+
+def _prepared(ctx: click.Context, name: str) -> click.Command:
     if ctx.meta["only_help"]:
         # Commands import models, so Django must load. Help leaves the real data folder alone.
         startup.keep_apart(ctx.with_resource(TemporaryDirectory()))
         startup.load_django()
-        return
+        return _imported(name)
     if name == "demo":
         ctx.meta["dropped_variables"] = startup.keep_a_demo_apart()
-    command = " ".join(ctx.meta["words"][:2]) if name in _GROUPS else name
+    words = ctx.meta["words"]
+    full_name = " ".join(words[:2]) if name in _GROUPS else name
+    with working("Loading"):
+        if full_name in _CONSOLE_OPTIONAL + _CONSOLE_NEEDED:
+            startup.load_django_to_read()
+        else:
+            startup.load_django()
+        command = _imported(name)
+    _check_usage(ctx, command, words[1:])
     with working("Opening the data folder"):
-        if command in _CONSOLE_OPTIONAL:
+        if full_name in _CONSOLE_OPTIONAL:
             ctx.meta["has_no_console"] = not startup.prepare_if_there()
-        elif command not in _CONSOLE_NEEDED:
+        elif full_name not in _CONSOLE_NEEDED:
             startup.prepare(with_defaults=name != "restore")
         elif not startup.prepare_if_there():
             raise startup.CannotStart(
                 f"There is no console in {settings.DATABASES['default']['NAME']}. "
                 "Check MAYRUN_DATA and DATABASE_URL."
             )
+    return command
+
+
+def _check_usage(parent: click.Context, command: click.Command, words: list[str]) -> None:
+    """Parses with no effects, so that a typo ends the command before it opens the database."""
+    trial = copy.copy(command)
+    trial.params = [_inert(parameter) for parameter in command.params]
+    with trial.make_context(command.name, list(words), parent) as ctx:
+        if isinstance(command, click.Group) and words:
+            _, chosen, rest = command.resolve_command(ctx, list(words))
+            if chosen:
+                _check_usage(ctx, chosen, rest)
+
+
+def _inert(parameter: click.Parameter) -> click.Parameter:
+    inert = copy.copy(parameter)
+    inert.callback = None
+    if isinstance(inert, click.Option):
+        inert.prompt = None
+    if isinstance(inert.type, click.File):
+        inert.type = click.Path(exists=True, allow_dash=True)
+    return inert
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": _HELP})

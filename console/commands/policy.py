@@ -3,6 +3,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import click
+from django.conf import settings
 
 from approvals.access import System
 from approvals.actions import policies
@@ -21,6 +22,7 @@ from console.commands.parameters import (
     team_option,
 )
 from console.commands.terminal import working
+from console.public_path import page_path
 from console.visible import visible
 
 
@@ -60,7 +62,8 @@ def replay_draft(source: str, team: Team) -> None:
     click.echo(f"It would approve {len(result.objections):,} that a person objected to.")
     for each in result.objections:
         reason = " ".join(each.reason.split())
-        click.echo(visible(f"  /requests/{each.request.id}/  {each.who} {each.did}. {reason}"))
+        url = settings.MAYRUN_PUBLIC_URL + page_path("request", each.request.id)
+        click.echo(visible(f"  {url}  {each.who} {each.did}. {reason}"))
     if result.objected_not_replayed:
         click.echo(f"{result.objected_not_replayed:,} more with objections were not replayed.")
 

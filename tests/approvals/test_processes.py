@@ -55,11 +55,13 @@ def test_what_a_killed_process_left_half_written_is_removed(cast, settings, tmp_
     settings.MAYRUN_DATA = tmp_path
     settings.MEDIA_ROOT.mkdir(exist_ok=True)
     (backup := tmp_path / f"{scrubbing.BACKUP_SCRATCH}x").mkdir()
-    old, new = (settings.MEDIA_ROOT / f"partial-{age}" for age in ("old", "new"))
-    for path in (old, new, backup / "snapshot"):
+    old, new = (settings.MEDIA_ROOT / f"partial-{age}_1a2b" for age in ("old", "new"))
+    theirs = settings.MEDIA_ROOT / "partial-data.csv"
+    for path in (old, new, theirs, backup / "snapshot"):
         path.touch()
-    os.utime(old, (LONG_AGO.timestamp(),) * 2)
+    for path in (old, theirs):
+        os.utime(path, (LONG_AGO.timestamp(),) * 2)
 
     scrubbing.delete_leftovers()
 
-    assert [path.exists() for path in (backup, old, new)] == [False, False, True]
+    assert [path.exists() for path in (backup, old, new, theirs)] == [False, False, True, True]

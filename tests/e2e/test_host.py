@@ -23,6 +23,7 @@ from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
 MAYRUN = str(Path(sys.executable).with_name("mayrun"))
+STORED = f"files/1/ab/{'ab' * 32}"
 
 
 def open_to_others(folder):
@@ -32,7 +33,7 @@ def open_to_others(folder):
 def test_a_folder_that_was_open_is_closed_with_all_in_it(own_console):
     console = own_console()
     (console.data / "files/1/ab").mkdir(parents=True)
-    for name in ("mayrun.sqlite3", "secret-key", "serve.lock", "files/1/ab/abc"):
+    for name in ("mayrun.sqlite3", "secret-key", "serve.lock", "destination-3.lock", STORED):
         (console.data / name).touch()
     for path in (console.data, *console.data.rglob("*")):
         path.chmod(0o755 if path.is_dir() else 0o644)
@@ -53,6 +54,43 @@ def test_a_folder_that_everyone_shares_keeps_its_mode_and_its_other_files(own_co
 
     assert console.run_alone("policy", "show").exit_code == 0
     assert open_to_others(console.data) == [console.data, console.data / "notes.txt"]
+
+
+@pytest.mark.parametrize("mode", [0o755, 0o775], ids=oct)
+def test_a_project_folder_keeps_the_modes_of_its_owners_files(own_console, mode):
+    console = own_console()
+    theirs = ("uv.lock", "files/logo.png", "files/2024/report.pdf")
+    for name in (*theirs, "mayrun.sqlite3", "serve.lock", STORED):
+        (console.data / name).parent.mkdir(parents=True, exist_ok=True)
+        (console.data / name).touch()
+    for path in console.data.rglob("*"):
+        path.chmod(0o755 if path.is_dir() else 0o644)
+    console.data.chmod(mode)
+
+    assert console.run_alone("audit", "checkpoint").exit_code == 0
+
+    still_open = {str(path.relative_to(console.data)) for path in open_to_others(console.data)}
+    assert still_open == {".", "files", "files/2024", *theirs}
+    assert console.data.stat().st_mode & 0o777 == 0o755
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [
+        ("policy chek", "No such command 'chek'"),
+        ("serve --prot 1", "No such option"),
+        ("token create --team new", "Missing argument"),
+        ("user add ada --role amdin", "Invalid value"),
+        ("restore missing.tar", "does not exist"),
+    ],
+)
+def test_a_mistyped_command_makes_no_database(own_console, typed, said):
+    console = own_console(DATABASE_URL="")
+
+    ran = console.run_alone(*typed.split())
+
+    assert (ran.exit_code, said in ran.stderr) == (2, True), ran.stderr
+    assert list(console.data.glob("mayrun.sqlite3*")) == []
 
 
 def test_commands_that_only_read_make_no_console(own_console, tmp_path):

@@ -50,6 +50,7 @@ def console_id():
 
 
 if __name__ == "__main__":
+    startup.load_django()
     startup.prepare()
     for line in sys.stdin:
         name, arguments, options = json.loads(line)
