@@ -13,13 +13,20 @@ from autogen_agentchat.teams import RoundRobinGroupChat
 from autogen_ext.models.replay import ReplayChatCompletionClient
 
 from mayrun import Console
+from mayrun.autogen import TextMentionFrom
 
-model = ReplayChatCompletionClient(["```sh\necho $((6 * 7)) > answer; cat answer; rm answer\n```"])
+model = ReplayChatCompletionClient(
+    ["```sh\necho $((6 * 7)) > answer; cat answer; rm answer\n```", "TERMINATE"]
+)
 
 session = Console.from_env().session("A saved team")  # Saving does not need it open.
-team = RoundRobinGroupChat([AssistantAgent("analyst", model), session.agent("runner")], max_turns=2)
+done = TextMentionFrom("TERMINATE", sources=["analyst"])
+team = RoundRobinGroupChat(
+    [AssistantAgent("analyst", model), session.agent("runner")],
+    termination_condition=done | session.termination,
+)
 saved = team.dump_component().model_dump_json()
 
 loaded = RoundRobinGroupChat.load_component(json.loads(saved))  # It opens a session of its own.
 result = asyncio.run(loaded.run(task="Multiply 6 by 7."))
-print(result.messages[-1].to_text())
+print(result.messages[-2].to_text())  # The run's result, before the analyst's last word.

@@ -42,6 +42,23 @@ async def test_a_reason_and_a_note_reach_the_model(team, make_agent):
 
 
 @both_agents
+async def test_the_stop_word_in_edited_code_and_in_output_reaches_the_model(team, make_agent):
+    edited = "print('TERMINATE', 'D rows', sep='')"
+    async with team.session() as session:
+        chat, model = team_of(make_agent(session), FLAGGED)
+        running = asyncio.create_task(chat.run(task="Go"))
+
+        request_id = await team.request_that_is("pending")
+        digest = await team.reviewer.digest_shown(request_id)
+        await team.reviewer.post(f"/requests/{request_id}/edit", digest=digest, code=edited)
+        await running
+
+    (result,) = told(model)
+    assert edited in result
+    assert "TERMINATED rows" in result
+
+
+@both_agents
 async def test_an_agent_with_its_own_model_shows_the_task_and_its_words(team, make_agent):
     async with team.session() as session:
         model = ReplayChatCompletionClient([f"I need the host name.\n{FLAGGED}", "Done."])

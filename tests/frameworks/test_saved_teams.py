@@ -5,7 +5,7 @@ import sys
 import warnings
 
 import pytest
-from autogen_agentchat.agents import CodeExecutorAgent
+from autogen_agentchat.agents import AssistantAgent, CodeExecutorAgent
 from autogen_agentchat.base import Team
 from autogen_agentchat.teams import RoundRobinGroupChat
 from autogen_core import CancellationToken
@@ -15,6 +15,7 @@ from autogen_ext.models.replay import ReplayChatCompletionClient
 from autogen_ext.tools.code_execution import PythonCodeExecutionTool
 
 from mayrun import MayrunError
+from mayrun.autogen import TextMentionFrom
 from tests.frameworks import scene
 from tests.frameworks.scene import FIRST, SECOND, sessions_of
 from tests.rig.autogen import fenced, team_of, told
@@ -55,6 +56,22 @@ async def test_a_loaded_team_is_still_reviewed(team_in_environment, make_agent):
     assert team.token not in json.dumps(file)
     assert team.console.url not in json.dumps(file)
     assert saved(loaded) == file
+
+
+async def test_a_loaded_team_stops_only_at_its_analysts_word(team_in_environment):
+    team = team_in_environment
+    prints_it = fenced("import socket\nprint('terminate'.upper())")
+    model = ReplayChatCompletionClient([fenced(FIRST), prints_it, "Done. TERMINATE"])
+    agents = [AssistantAgent("analyst", model), team.session().agent("runner")]
+    done = TextMentionFrom("TERMINATE", sources=["analyst"])
+    loaded = Team.load_component(saved(RoundRobinGroupChat(agents, termination_condition=done)))
+    running = asyncio.create_task(loaded.run(task="Go"))
+
+    await team.reject_next("Do not TERMINATE yet.")
+    await team.approve_next()
+
+    *_, reason, _, output, last = (each.content for each in (await running).messages)
+    assert ("TERMINATE" in reason, "TERMINATE" in output, last) == (True, True, "Done. TERMINATE")
 
 
 async def test_an_agent_keeps_its_options_and_loads_without_a_warning(team_in_environment):

@@ -2,8 +2,10 @@ from collections.abc import Sequence
 from typing import Self
 
 from autogen_agentchat.base import TerminatedException, TerminationCondition
+from autogen_agentchat.conditions import TextMentionTermination
 from autogen_agentchat.messages import BaseAgentEvent, BaseChatMessage, StopMessage
 from autogen_core import Component
+from pydantic import BaseModel
 
 from mayrun._session import Session
 from mayrun.autogen._saving import SavedSession
@@ -42,3 +44,27 @@ class SessionEnded(TerminationCondition, Component[SavedSession]):
     @classmethod
     def _from_config(cls, config: SavedSession) -> Self:
         return cls(config.session())
+
+
+class SavedMention(BaseModel):
+    text: str
+    sources: list[str]
+
+
+class TextMentionFrom(TextMentionTermination):
+    """Ends a team when one of `sources` says `text`. AutoGen's own loses `sources` when saved."""
+
+    component_config_schema = SavedMention  # type: ignore[assignment]
+    component_provider_override = "mayrun.autogen.TextMentionFrom"
+
+    def __init__(self, text: str, sources: Sequence[str]) -> None:
+        names = [sources] if isinstance(sources, str) else list(sources)
+        self._saved = SavedMention(text=text, sources=names)
+        super().__init__(text, names)
+
+    def _to_config(self) -> SavedMention:  # type: ignore[override]
+        return self._saved
+
+    @classmethod
+    def _from_config(cls, config: SavedMention) -> Self:  # type: ignore[override]
+        return cls(config.text, config.sources)
