@@ -18,9 +18,11 @@ _DRAWING_WITH_PANDAS = re.compile(r"\.(?:plot|hist|boxplot)\b")
 _SETS_THE_SCENE = re.compile(
     r"environ(?!\.get\(|ment)|putenv|unsetenv|dotenv|setrlimit|sched_setaffinity|gevent|eventlet"
     r"|sys\.(?:modules|path|meta_path)|from sys import [^\n]{0,200}(?:path|modules)|exec\("
+    r"|sys as |addsitedir|import_module|__import__|runpy|exec_module|load_module|(?<![\w.])eval\("
 )
 _SETS_UP_MATPLOTLIB = re.compile(
     r"use(?<!\wuse)(?<!style\.use)\((?![\"'][Aa]gg[\"'])|backend|matplotlibrc|stylelib|DEBUG"
+    r"|chdir"
 )
 
 
@@ -37,10 +39,14 @@ def needs_of(code: str, folders: list[Path], home: Path) -> Needs:
     libraries = [name for name in names if name in _BUILT_ON_NUMPY or name in _DRAWING]
     if not libraries or _SETS_THE_SCENE.search(code):
         return Needs(BARE)
-    # A module of its own that comes first may set the scene for it.
-    earlier = names[: names.index(libraries[-1])]
-    if any(_is_module_in(folder, name) for folder in folders for name in earlier):
-        return Needs(BARE)
+    # A module of its own may set the scene for any library that has not loaded before it.
+    own = [name for name in names if any(_is_module_in(folder, name) for folder in folders)]
+    if own:
+        earlier = {*names[: names.index(own[0])]}
+        if not earlier >= {*libraries} or not earlier & {"pandas", "seaborn"}:
+            return Needs(BARE)
+        if not earlier & _DRAWING:
+            return Needs(TABLES, frozenset({TABLES}))
 
     certain = {TABLES} if {"pandas", "seaborn"} & {*libraries} else set()
     draws = _DRAWING & {*libraries}

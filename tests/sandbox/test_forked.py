@@ -140,7 +140,8 @@ def test_a_fork_does_what_a_fresh_interpreter_does(box, unforked, platform, code
 def test_a_block_is_forked_with_the_libraries_that_it_imports(box, imports, loaded):
     block = python(f"""
         {IS_FORKED}
-        print(*(name in vars(__import__("sys"))["modules"] for name in ("pandas", "matplotlib")))
+        import sys
+        print(*(name in vars(sys)["modules"] for name in ("pandas", "matplotlib")))
         import {imports}
     """)
 
