@@ -5,8 +5,9 @@ from enum import StrEnum
 
 from django.db.models import F, QuerySet
 
-from approvals.models import Execution, Session, WorkspaceUpdate
+from approvals.models import Execution, Request, Session, WorkspaceUpdate
 from approvals.models.status import WITHHELD
+from approvals.prepared import Prepared, a_uuid
 
 
 class Fate(StrEnum):
@@ -52,3 +53,18 @@ def moved_since(session: Session, version: int) -> list[str]:
     kept = standing_runs(session).filter(workspace__gt=version).values_list("request", flat=True)
     undos = session.updates.filter(workspace__gt=version).values_list("undone", flat=True)
     return sorted({*map(str, kept), *(request_id for undone in undos for request_id in undone)})
+
+
+_REVIEWERS_UNDOS = Prepared(
+    lambda: WorkspaceUpdate.objects.filter(session_id=a_uuid(), by__isnull=False)
+)
+
+
+def follows_a_reviewers_undo(request: Request) -> bool:
+    """Whether its run is the first since one, so that its model still believes in the old files."""
+    undos = _REVIEWERS_UNDOS.all(request.session_id)
+    if not undos:
+        return False
+    since = Execution.objects.filter(request__session=request.session_id, ended_at__gt=undos[-1].at)
+    fates = (reversals(request.session)[each].fate for each in undos[-1].undone)
+    return Fate.UNDONE in fates and not since.exists()

@@ -27,7 +27,7 @@ def of_upload(session: Session, upload: Manifest) -> Manifest:
 
 
 def after_run(before: Manifest, after: Manifest) -> Manifest:
-    """A user's file stays theirs when it is changed or moved, and keeps its time if it is not."""
+    """A user's file stays theirs if it is changed, moved or converted. Else it keeps its time."""
     if after == before:
         return before
     theirs = {entry.path: entry for entry in before.files if entry.owner is not Owner.SESSION}
@@ -38,11 +38,21 @@ def after_run(before: Manifest, after: Manifest) -> Manifest:
         if was.size and now.get(was.path) != was.sha256
     }
 
+    # After `gunzip`, say, what the run wrote is all that is left of the file.
+    kept = set(now.values())
+    is_any_lost = any(
+        was.owner is Owner.USER and was.path not in now and was.sha256 not in kept
+        for was in theirs.values()
+    )
+    old = {entry.path: entry.sha256 for entry in before.files}
+
     def owned(entry: Entry) -> Entry:
         was = theirs.get(entry.path) if entry.kind is Kind.FILE else None
         if was and was.content == entry.content:
             return was
-        return replace(entry, owner=was.owner if was else moved.get(entry.sha256, Owner.SESSION))
+        is_heir = is_any_lost and entry.kind is Kind.FILE and old.get(entry.path) != entry.sha256
+        otherwise = Owner.USER if is_heir else Owner.SESSION
+        return replace(entry, owner=was.owner if was else moved.get(entry.sha256, otherwise))
 
     return Manifest(tuple(map(owned, after.entries)))
 

@@ -58,6 +58,6 @@ def _reaches_further(edited: Verdict, shown: Verdict) -> bool:
     typed = paths_typed_in("\n".join(block.code for block in edited.revision.blocks))
     seen = covered_by(shown.findings)
     return not set(edited.modules) <= set(shown.modules) or any(
-        harm > seen.get(path, Harm.NONE) and path not in typed
+        harm not in seen.get(path, Harm.NONE) and path not in typed
         for path, harm in covered_by(edited.findings).items()
     )

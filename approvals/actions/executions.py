@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from approvals import grants, hints, outage, owners, trees
+from approvals import grants, hints, history, outage, owners, trees
 from approvals.actions import (
     decisions,
     endings,
@@ -33,6 +33,7 @@ from sandbox.jobs import Ending, Job, Outcome
 LAPSED = "The approval was not used in time."
 VOID = "The approval is void: the code, workspace, image, profile or kernel has changed since."
 TOO_FEW = "It has too few approvals. One from a person who can no longer review does not count."
+_UNDONE = "Before this run, a reviewer undid what earlier runs had done to the files."
 
 
 @dataclass(frozen=True)
@@ -155,8 +156,9 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
     verdict = early.execution.verdict
     output_sha256 = store_output(early.team_id, outcome)
     tree = changed_tree(early.session, verdict, outcome)
-    judgement = _judge(early.session, verdict, tree) if tree else ResultJudgement()
+    judgement = _judge(early.session, verdict, outcome, tree) if tree else ResultJudgement()
     status = _status_after(outcome, judgement)
+    follows_an_undo = history.follows_a_reviewers_undo(early)
     with writing():
         request = Request.whole(request_id)
         assert request
@@ -172,6 +174,8 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
             execution.notices.insert(
                 0, Attribution.STOPPED.to(execution.stopped_by or "a shutdown")
             )
+        if follows_an_undo:
+            execution.notices.append(_UNDONE)
         profile = SelfTest.with_profile(verdict.self_test_id).profile.profile
         execution.notices = grants.with_advice(execution.notices, profile)
         execution.traffic = outcome.traffic.to_json() if outcome.traffic else {}
@@ -195,13 +199,16 @@ def changed_tree(session: Session, verdict: Verdict, outcome: Outcome) -> trees.
     return None if after == before else trees.tree_of(after)
 
 
-def _judge(session: Session, verdict: Verdict, tree: trees.Tree) -> ResultJudgement:
+def _judge(
+    session: Session, verdict: Verdict, outcome: Outcome, tree: trees.Tree
+) -> ResultJudgement:
     return judge_result(
         verdict.policy.policy,
         session.manifest_at(verdict.workspace),
         tree.manifest,
         Shown() if verdict.allows else Shown(verdict.revision.blocks, verdict.findings),
         may_reach_a_folder=session.may_reach_a_folder,
+        has_succeeded=outcome.ending is Ending.FINISHED and outcome.exit_code == 0,
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from enum import IntEnum, StrEnum
+from enum import IntFlag, StrEnum
 from typing import Any, Self
 
 from sandbox.blocks import Block
@@ -23,13 +23,16 @@ class Category(StrEnum):
     UNRECOGNISED = "unrecognised"
 
 
-class Harm(IntEnum):
-    """What is done to a file. Leave for one is leave for those before it."""
+class Harm(IntFlag):
+    """What may be done to a file."""
 
     NONE = 0
     PERMISSIONS = 1
     CONTENT = 2
-    DELETION = 3
+    EMPTYING = 4
+    # Its bytes arrive at another path.
+    MOVE = 8
+    DELETION = 16
 
 
 @dataclass(frozen=True, order=True)

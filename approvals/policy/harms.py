@@ -10,17 +10,21 @@ from approvals.policy.patterns import fill, is_known, quote
 # A person cannot be taken to have read a longer list, so their approval covers none of it.
 MAX_PATHS = 50
 _SPELT_OUT = 3
+_EDITS = Harm.CONTENT | Harm.PERMISSIONS
+_ANYTHING = ~Harm.NONE
 
 
 class Deed(Enum):
-    DELETE = "delete", "{}", Harm.DELETION
-    MOVE = "move", "{}", Harm.DELETION
-    REPACK = "replace", "{} with a packed or unpacked copy", Harm.DELETION
-    OVERWRITE = "overwrite", "{}", Harm.CONTENT
-    CHANGE = "change", "{}", Harm.CONTENT
-    TRUNCATE = "truncate", "{}", Harm.CONTENT
-    DROP_TABLE = "drop", "a table from {}", Harm.CONTENT
-    DELETE_ROWS = "delete", "rows from {}", Harm.CONTENT
+    """Each has its words, and all the harm that a person who approves them has allowed."""
+
+    DELETE = "delete", "{}", _ANYTHING
+    MOVE = "move", "{}", Harm.MOVE
+    REPACK = "replace", "{} with a packed or unpacked copy", _ANYTHING
+    OVERWRITE = "overwrite", "{}", _EDITS
+    CHANGE = "change", "{}", _EDITS
+    TRUNCATE = "truncate", "{}", _EDITS | Harm.EMPTYING
+    DROP_TABLE = "drop", "a table from {}", _EDITS
+    DELETE_ROWS = "delete", "rows from {}", _EDITS
     SET_PERMISSIONS = "change", "the permissions of {}", Harm.PERMISSIONS
     SET_DETAILS = "change", "the owner or dates of {}", Harm.NONE
 

@@ -1,10 +1,9 @@
 """Files that the tools on a user's machine would run or obey, merely because they are there."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Self
 
 from approvals.policy.python.names import INSTALLED
 from sandbox.manifest import Change, Manifest, Owner
@@ -72,24 +71,20 @@ _LIBRARIES = frozenset(
 _TAKEN = _LIBRARIES | {name.lower() for name in INSTALLED}
 
 
-@dataclass(frozen=True)
 class OwnCode:
-    """The names of the user's Python modules, and the folders that hold them, in lower case."""
+    """The user's own modules and programs. Names are in lower case."""
 
-    modules: frozenset[str]
-    folders: frozenset[str]
-
-    @classmethod
-    def of(cls, workspace: Manifest) -> Self:
-        paths = [
-            PurePosixPath(entry.path.lower())
-            for entry in workspace.files
-            if entry.owner is not Owner.SESSION and entry.path.lower().endswith(".py")
-        ]
-        return cls(
-            frozenset(_module_name(path.parts) for path in paths) - {""},
-            frozenset("/".join(folder.parts) for path in paths for folder in path.parents),
-        )
+    def __init__(self, workspace: Manifest) -> None:
+        uploads = [entry for entry in workspace.files if entry.owner is not Owner.SESSION]
+        self.programs = {entry.sha256 for entry in uploads if entry.executable}
+        # The hashes of those with each name.
+        self.modules: defaultdict[str, set[str]] = defaultdict(set)
+        self.folders: set[str] = set()
+        for entry in uploads:
+            if entry.path.lower().endswith(".py"):
+                path = PurePosixPath(entry.path.lower())
+                self.modules[_module_name(path.parts)].add(entry.sha256)
+                self.folders.update("/".join(folder.parts) for folder in path.parents)
 
 
 def why_planted(change: Change, own: OwnCode) -> str:
@@ -97,7 +92,11 @@ def why_planted(change: Change, own: OwnCode) -> str:
     entry = change.entry
     # As the laxest host reads it: Windows splits at `\`, and drops streams and trailing dots.
     parts = [part.partition(":")[0].rstrip(". ") for part in re.split(r"[/\\]", entry.path.lower())]
-    if any(part.startswith(".") or _SHORT_NAME.fullmatch(part) for part in parts):
+    # An archive from a Mac is full of these, and nothing runs them.
+    is_inert = parts[-1] == ".ds_store" or ("__macosx" in parts and parts[-1].startswith("._"))
+    if any(
+        p.startswith(".") or _SHORT_NAME.fullmatch(p) for p in parts[: -1 if is_inert else None]
+    ):
         return "tools keep their settings and hooks in hidden paths"
     if _TOOL_FOLDERS.intersection(parts[:-1]):
         return "programs load their libraries from that folder"
@@ -107,12 +106,12 @@ def why_planted(change: Change, own: OwnCode) -> str:
     # A change to a file of the user's has its own rule. Releasing a run's file frees no later one.
     theirs = change.before if change.before and change.before.owner is not Owner.SESSION else None
     module = _module_name(parts)
-    if not theirs and (module in _TAKEN or module in own.modules):
+    if not theirs and module and (module in _TAKEN or own.modules[module] - {entry.sha256}):
         return f"Python could load it in place of the module `{module}`"
     if not theirs and parts[-1] == "__init__.py" and "/".join(parts[:-1]) in own.folders:
         return "Python runs it before the user's own code in that folder"
-    is_new_program = entry.executable and not (theirs and theirs.executable)
-    return "it is marked as a program" if is_new_program else ""
+    was_a_program = entry.sha256 in own.programs or (theirs and theirs.executable)
+    return "it is marked as a program" if entry.executable and not was_a_program else ""
 
 
 def _module_name(parts: Sequence[str]) -> str:

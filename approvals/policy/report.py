@@ -1,11 +1,12 @@
 """Collects findings at the line being read, and bounds the work that one request may cost."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from approvals.policy.findings import Category, Finding
+from approvals.policy.findings import Category, Finding, Harm
 from approvals.policy.patterns import quote
 
 MAX_FINDINGS = 100
@@ -86,10 +87,11 @@ def _without_repeats(line: list[Finding]) -> list[Finding]:
     """A line is read more than once, and may name the same harm to the same files each time."""
     if len(line) == 1:
         return line
-    named: set[str] = set()
+    named: defaultdict[str, Harm] = defaultdict(lambda: Harm.NONE)
     repeats = set()
     for finding in sorted(line, key=lambda each: (-each.harm, -len(each.paths))):
-        if finding.paths and named.issuperset(finding.paths):
+        if finding.paths and all(finding.harm in named[path] for path in finding.paths):
             repeats.add(finding)
-        named.update(finding.paths)
+        for path in finding.paths:
+            named[path] |= finding.harm
     return [finding for finding in line if finding not in repeats]

@@ -43,14 +43,20 @@ class ResultJudgement:
 
 
 def judge_result(
-    policy: Policy, before: Manifest, after: Manifest, shown: Shown, *, may_reach_a_folder: bool
+    policy: Policy,
+    before: Manifest,
+    after: Manifest,
+    shown: Shown,
+    *,
+    may_reach_a_folder: bool,
+    has_succeeded: bool = True,
 ) -> ResultJudgement:
     changes = [each for each in after.changes_since(before) if each.entry.kind is Kind.FILE]
     rules = {
         Concern.DESTRUCTIVE: policy.verdict_for(Category.DESTRUCTIVE),
         Concern.PLANTED: policy.verdict_for_planted_files,
     }
-    found = list(_uncovered(changes, covered_by(shown.findings)))
+    found = list(_uncovered(changes, covered_by(shown.findings), has_succeeded=has_succeeded))
     if may_reach_a_folder and changes:
         found += _planted(changes, before, shown.blocks)
     objections = tuple(each for each in found if rules[each.concern] is not Verdict.ALLOW)
@@ -59,25 +65,59 @@ def judge_result(
 
 
 def covered_by(findings: Sequence[Finding]) -> dict[str, Harm]:
-    """By path, the most that an approval lets the code do to a file of the user's."""
-    by_harm = sorted(findings, key=lambda finding: finding.harm)
-    return {path: finding.harm for finding in by_harm for path in finding.paths}
+    """By path, all that an approval lets the code do to a file of the user's."""
+    covered: dict[str, Harm] = {}
+    for finding in findings:
+        for path in finding.paths:
+            covered[path] = covered.get(path, Harm.NONE) | finding.harm
+    return covered
 
 
-def _uncovered(changes: Sequence[Change], covered: dict[str, Harm]) -> Iterator[Objection]:
+def moves_in(changes: Sequence[Change]) -> dict[str, str]:
+    """By its old path, where the run put the very bytes of a file that it deleted or replaced."""
+    arrivals: dict[tuple[str, str], str] = {}
     for change in changes:
-        if change.before and change.before.owner is Owner.USER:
-            path, (harm, verb) = change.entry.path, _harm_of(change)
-            if harm > covered.get(path, Harm.NONE):
-                yield Objection(path, Concern.DESTRUCTIVE, f"{verb} your input {_named(path)}.")
+        entry = change.entry
+        if change.kind is not ChangeKind.DELETED and not _keeps_its_bytes(change):
+            arrivals[entry.sha256, ""] = entry.path
+            arrivals[entry.sha256, posixpath.basename(entry.path)] = entry.path
+    return {
+        was.path: arrivals.get((was.sha256, posixpath.basename(was.path)), anywhere)
+        for change in changes
+        if (was := change.before) and not _keeps_its_bytes(change)
+        if (anywhere := arrivals.get((was.sha256, "")))
+    }
+
+
+def _keeps_its_bytes(change: Change) -> bool:
+    was = change.before
+    return bool(was and change.kind is ChangeKind.CHANGED and was.sha256 == change.entry.sha256)
+
+
+def _uncovered(
+    changes: Sequence[Change], covered: dict[str, Harm], *, has_succeeded: bool
+) -> Iterator[Objection]:
+    moves = moves_in(changes)
+    for change in changes:
+        if not change.before or change.before.owner is not Owner.USER:
+            continue
+        path, (harm, verb) = change.entry.path, _harm_of(change)
+        allowed, rest = covered.get(path, Harm.NONE), ""
+        if not has_succeeded and Harm.DELETION not in allowed:
+            # Code that stopped half-way may have left half a file.
+            allowed &= ~Harm.CONTENT
+        if path in moves and harm is Harm.DELETION:
+            verb, rest = "Moves", f" to {_named(moves[path])}"
+        if not allowed & (harm | Harm.MOVE if path in moves else harm):
+            yield Objection(path, Concern.DESTRUCTIVE, f"{verb} your input {_named(path)}{rest}.")
 
 
 def _harm_of(change: Change) -> tuple[Harm, str]:
     if change.kind is ChangeKind.DELETED:
         return Harm.DELETION, "Deletes"
-    if change.before and change.before.sha256 == change.entry.sha256:
+    if _keeps_its_bytes(change):
         return Harm.PERMISSIONS, "Changes the permissions of"
-    return Harm.CONTENT, "Overwrites" if change.entry.size else "Empties"
+    return (Harm.CONTENT, "Overwrites") if change.entry.size else (Harm.EMPTYING, "Empties")
 
 
 def _planted(
@@ -88,7 +128,7 @@ def _planted(
         for block in blocks
         if block.filename
     }
-    own = OwnCode.of(before)
+    own = OwnCode(before)
     for change in changes:
         entry = change.entry
         is_unread = change.kind is not ChangeKind.DELETED and (entry.path, entry.sha256) not in read

@@ -32,10 +32,14 @@ from console.pages.traffic import TrafficView
 from sandbox.manifest import Entry, Owner
 
 LINES_IN_VIEW = 15
+# The worst first.
 _HARMS = {
-    Harm.PERMISSIONS: "set the permissions of",
-    Harm.CONTENT: "change",
     Harm.DELETION: "delete",
+    Harm.EMPTYING: "empty",
+    Harm.CONTENT | Harm.MOVE: "change or move",
+    Harm.CONTENT: "change",
+    Harm.MOVE: "move",
+    Harm.PERMISSIONS: "set the permissions of",
 }
 
 
@@ -210,7 +214,10 @@ class RequestView:
     @property
     def covered_files(self) -> list[tuple[str, str]]:
         """The user's files that an approval lets the code harm, and how."""
-        return [(path, _HARMS[harm]) for path, harm in sorted(covered_by(self.findings).items())]
+        return [
+            (path, next(words for harm, words in _HARMS.items() if harm in allowed))
+            for path, allowed in sorted(covered_by(self.findings).items())
+        ]
 
     @cached_property
     def result(self) -> ResultView | None:

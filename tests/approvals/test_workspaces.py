@@ -7,6 +7,7 @@ import pytest
 
 from approvals.access import System
 from approvals.actions import sessions, tokens, uploads, workspaces
+from approvals.answers import output_for
 from approvals.archives import DELETED, Upload
 from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
@@ -71,6 +72,23 @@ def test_a_users_file_stays_theirs_where_it_is_moved(cast, in_its_place):
     cast.release(run(cast, {"a.csv": in_its_place, "old/a.csv": b"mine"}))
 
     assert run(cast, {"old/a.csv": None}).status == "awaiting_release"
+
+
+def test_what_is_left_of_a_file_that_was_unpacked_is_the_users(cast):
+    cast.with_inputs({"log.csv.gz": b"packed"})
+    run(cast, {"chart.png": b"chart"})
+
+    cast.release(run(cast, {"log.csv.gz": None, "log.csv": b"rows"}))
+
+    assert owners(cast.session) == {"chart.png": "session", "log.csv": "user"}
+
+
+def test_the_model_is_told_once_of_a_reviewers_undo(cast):
+    workspaces.undo_since(run(cast, {"a": b"1"}), cast.rita)
+
+    told = [output_for(run(cast, {}).execution, "") for _ in range(2)]
+
+    assert ["a reviewer undid" in each for each in told] == [True, False]
 
 
 def test_copying_an_upload_does_not_make_it_the_tokens_own(cast):

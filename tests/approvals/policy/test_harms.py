@@ -7,6 +7,7 @@ from approvals.policy.findings import Category, EarlierCell, Harm
 from approvals.policy.rules import PRESETS, parse_policy
 from sandbox.blocks import Block, Language
 
+EDITS = Harm.CONTENT | Harm.PERMISSIONS
 INPUTS = ["upi.csv", "b.csv", ".hidden.csv", "old.gz", "shop.db", "data/q1.csv", "data/q10.csv"]
 IN_DATA = ("data/q1.csv", "data/q10.csv")
 PRELUDE = "import glob, os, shutil, sqlite3, subprocess; from pathlib import Path\n"
@@ -35,7 +36,7 @@ def harms(workspace):
 
 
 ROUTES = {
-    ("Deletes your input `upi.csv`.", Harm.DELETION): [
+    ("Deletes your input `upi.csv`.", ~Harm.NONE): [
         "os.remove('upi.csv')",
         "os.unlink(path='/workspace/data/../upi.csv')",
         "(Path('.') / 'upi.csv').unlink()",
@@ -47,19 +48,19 @@ ROUTES = {
         "$ sudo shred -n 3 -u upi.csv",
         "$ sh -c 'rm upi.csv'",
     ],
-    ("Moves your input `upi.csv` to `new`.", Harm.DELETION): [
+    ("Moves your input `upi.csv` to `new`.", Harm.MOVE): [
         "os.rename('upi.csv', 'new')",
         "shutil.move(src='upi.csv', dst='new')",
         "Path('upi.csv').replace('new')",
         "$ mv upi.csv new",
         "$ mv -t new upi.csv",
     ],
-    ("Replaces your input `upi.csv` with a packed or unpacked copy.", Harm.DELETION): [
+    ("Replaces your input `upi.csv` with a packed or unpacked copy.", ~Harm.NONE): [
         "$ gzip upi.csv",
         "$ zip -m all.zip upi.csv",
         "$ tar czf all.tgz upi.csv --remove-files",
     ],
-    ("Overwrites your input `upi.csv`.", Harm.CONTENT): [
+    ("Overwrites your input `upi.csv`.", EDITS): [
         "df.to_csv('upi.csv')",
         "os.replace('out.txt', 'upi.csv')",
         "$ mv made/upi.csv .",
@@ -67,12 +68,12 @@ ROUTES = {
         "$ dd if=b.csv of=upi.csv",
         "$ sort upi.csv > upi.csv",
     ],
-    ("Changes your input `upi.csv`.", Harm.CONTENT): [
+    ("Changes your input `upi.csv`.", EDITS): [
         "open('upi.csv', 'a')",
         "$ sed -i s/a/b/ upi.csv",
         "$ dos2unix upi.csv",
     ],
-    ("Truncates your input `upi.csv`.", Harm.CONTENT): [
+    ("Truncates your input `upi.csv`.", EDITS | Harm.EMPTYING): [
         "os.truncate('upi.csv', 0)",
         "$ truncate -r b.csv upi.csv",
     ],
@@ -104,7 +105,7 @@ def test_sql_names_its_database(harms, code, message):
     (finding,) = harms(code)
 
     assert finding.message == f"{message} your input `shop.db`."
-    assert (finding.paths, finding.harm) == (("shop.db",), Harm.CONTENT)
+    assert (finding.paths, finding.harm) == (("shop.db",), EDITS)
 
 
 @pytest.mark.parametrize(
@@ -183,8 +184,8 @@ def test_the_sentence_says_whose_the_files_are(harms, code, message):
 
 def test_a_move_over_another_input_covers_each_for_its_own_harm(harms):
     assert {(f.paths, f.harm) for f in harms("$ mv upi.csv b.csv")} == {
-        (("upi.csv",), Harm.DELETION),
-        (("b.csv",), Harm.CONTENT),
+        (("upi.csv",), Harm.MOVE),
+        (("b.csv",), EDITS),
     }
 
 

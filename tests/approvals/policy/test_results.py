@@ -3,6 +3,7 @@ import hashlib
 import pytest
 
 from approvals.policy.findings import Category, Finding, Harm
+from approvals.policy.harms import Deed
 from approvals.policy.results import Shown, judge_result
 from approvals.policy.rules import PRESETS, parse_policy
 from sandbox.blocks import Block, Language
@@ -33,7 +34,7 @@ def said(*arguments, **options):
         ([], Harm.DELETION, "Deletes"),
         ([file("sales.csv/x")], Harm.DELETION, "Deletes"),
         ([file("sales.csv")], Harm.CONTENT, "Overwrites"),
-        ([file("sales.csv", "")], Harm.CONTENT, "Empties"),
+        ([file("sales.csv", "")], Harm.EMPTYING, "Empties"),
         (
             [file("sales.csv", "old", executable=True)],
             Harm.PERMISSIONS,
@@ -47,8 +48,43 @@ def test_an_approval_covers_only_the_file_and_the_harm_that_it_named(after, harm
         return said(after, [SALES], Shown(findings=[finding]), work_dir=False)
 
     assert under("sales.csv", harm) == []
-    assert under("sales.csv", harm - 1) == [f"{verb} your input `sales.csv`."]
-    assert under("other.csv", Harm.DELETION) == [f"{verb} your input `sales.csv`."]
+    assert under("sales.csv", ~harm) == [f"{verb} your input `sales.csv`."]
+    assert under("other.csv", ~Harm.NONE) == [f"{verb} your input `sales.csv`."]
+
+
+def approved_to(deed, *paths):
+    return Shown(findings=[Finding(0, 1, Category.DESTRUCTIVE, "", paths, deed.harm)])
+
+
+def test_leave_to_move_a_file_is_not_leave_to_lose_it():
+    other, shown = (
+        file("b.csv", "b", owner=Owner.USER),
+        approved_to(Deed.MOVE, "sales.csv", "b.csv"),
+    )
+
+    assert said([file("done", "b")], [SALES, other], shown) == ["Deletes your input `sales.csv`."]
+    assert said([file("sales.csv"), file("sales.bak", "old")], [SALES], shown) == []
+    assert said([file("x/sales.csv", "old")], [SALES]) == [
+        "Moves your input `sales.csv` to `x/sales.csv`."
+    ]
+
+
+def test_leave_to_overwrite_a_file_covers_neither_an_empty_one_nor_a_failed_runs():
+    shown, manifests = approved_to(Deed.OVERWRITE, "sales.csv"), ([SALES], [file("sales.csv")])
+
+    failed = judge_result(
+        STANDARD, *map(Manifest.of, manifests), shown, may_reach_a_folder=True, has_succeeded=False
+    )
+
+    assert failed.verdict == "review"
+    assert said([file("sales.csv", "")], [SALES], shown) == ["Empties your input `sales.csv`."]
+
+
+def test_a_copy_of_the_users_own_module_or_program_is_not_held():
+    theirs = [UTILS, file("usb.csv", "rows", executable=True, owner=Owner.USER)]
+    copies = [file("backup/utils.py"), file("copy.csv", "rows", executable=True)]
+
+    assert said([*theirs, *copies], theirs) == []
 
 
 @pytest.mark.parametrize("owner", [Owner.SESSION, Owner.WRITABLE])
@@ -64,12 +100,12 @@ def test_the_sessions_own_and_writable_files_change_freely(owner, after):
     scripts/random.py .vscode/tasks.json .mcp.json .github/workflows/ci.yml a/.envrc GIT~1/config
     out\.git\hooks\x Makefile. Makefile::$DATA pyproject.toml requirements-dev.txt package.json
     AGENTS.md CLAUDE.md Dockerfile test_all.py sitecustomize.py x.pth fast.cpython-311.so run.BAT
-    node_modules/a/index.js utils/__init__.py Jenkinsfile noxfile.py vite.config.ts
-    data/CACHEDIR.TAG data/conda-meta/history
+    node_modules/a/index.js .git/.DS_Store Jenkinsfile noxfile.py vite.config.ts
+    utils/__init__.py data/CACHEDIR.TAG data/conda-meta/history
     """.split(),  # noqa: SIM905
 )
 def test_a_file_that_the_hosts_tools_would_run_is_held_only_on_its_way_to_a_folder(path):
-    after = [UTILS, file(path)]
+    after = [UTILS, file(path, "planted")]
 
     assert [each.path for each in judged(after, [UTILS]).objections] == [path]
     assert judged(after, [UTILS], work_dir=False).verdict == "allow"
@@ -81,6 +117,7 @@ def test_a_file_that_the_hosts_tools_would_run_is_held_only_on_its_way_to_a_fold
     plot.py analysis/clean.py helpers/__init__.py chart.png test_data.csv test.csv config.json
     report.md README.md results/requirements_analysis.txt run.sh build/summary.csv model.pkl
     random.csv email.txt environment.csv makefile_notes.txt 2026~1.final.csv tasks.csv
+    data/.DS_Store __MACOSX/data/._a.csv
     """.split(),  # noqa: SIM905
 )
 def test_an_ordinary_new_file_is_not_held(path):
