@@ -8,8 +8,9 @@ _HIDDEN = r"""
     | \.[^/]*(token|credential|password|secret|key)[^/]*
 """
 _SETTINGS = r"(json|ya?ml|toml|ini|cfg|conf|txt|xml|properties|pickle)"
+_STAGE = r"(local|dev|development|test|testing|ci|qa|uat|stage|staging|prod|production|live)"
 _FILE = rf"""
-    \.env(rc|[._-][^/]*) | [^/]+\.env\.(local|dev|development|test|staging|prod|production)
+    \.env(rc|[._-][^/]*) | ([^/]*[._-])?env([._-]{_STAGE})+(\.txt)? | env\.(txt|list|vars)
     | [^/]+\.(env|pem|key|ppk|p8|p12|pfx|jks|keystore|kdbx|keytab|ovpn|tfstate|tfvars(\.json)?)
     | [._]netrc | \.(pgpass|npmrc|pypirc|htpasswd|boto|s3cfg|my\.cnf|gitconfig|\w+_history)
     | \.(flaskenv|renviron|databrickscfg|dockercfg|dev\.vars|vault[_-]pass[^/]*)

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 from dataclasses import replace
 
@@ -65,17 +66,56 @@ def test_what_inputs_name_goes_up(work):
     assert opened.send() == {".env": "edited"}
 
 
-def test_what_stayed_is_told_once_and_briefly_with_secrets_first(work):
-    fill(work, {f"p{n}/__pycache__/a": "" for n in range(30)} | {"z.env": ""})
-    opened = Opened(work)
+def test_what_stayed_is_told_once_with_a_few_names_for_each_reason(work):
+    fill(work, {f"a{n:02}/.env": "" for n in range(20)} | {"z.env": "", "a.log": ""})
+    opened = Opened(fill(work, {".venv/pyvenv.cfg": "", ".git/HEAD": ""}), exclude=["*.log"])
 
-    told = opened.ledger.newly_left()
+    told = opened.ledger.report_left()
     fill(work, {"id_rsa": ""})
     opened.send()
 
-    assert told.startswith("z.env (may hold credentials), p0/__pycache__ (cache)")
-    assert told.endswith("and 21 more")
-    assert opened.ledger.newly_left() == "id_rsa (may hold credentials)"
+    assert told == (
+        "z.env, a00/.env, a01/.env, and 18 more (may hold credentials); a.log (excluded); "
+        ".venv (installed packages); .git (version control)"
+    )
+    assert opened.ledger.report_left() == "id_rsa (may hold credentials)"
+
+
+@pytest.mark.parametrize("name", [".env", f"{DECOMPOSED}/.env"])
+@pytest.mark.parametrize("is_work_dir", [True, False])
+def test_the_path_that_the_log_advises_sends_the_file(work, caplog, name, is_work_dir):
+    os.mkfifo(fill(work, {name: "key"}) / "pipe")
+    work_dir, inputs = (work, []) if is_work_dir else (None, [work])
+
+    for_the_model = Opened(work_dir, inputs=inputs).ledger.report_left()
+
+    advised = re.search("`inputs`, as in '(.*)'", caplog.text)[1]
+    assert Opened(work_dir, inputs=[*inputs, advised]).sent[".env"] == "key"
+    assert str(work) not in for_the_model
+
+
+def test_a_writable_name_that_matches_nothing_is_logged(work, caplog):
+    fill(work.parent, {"q1.csv": "", "work/out/a/b": ""})
+    writable = ["salez.csv", "*.csv", "out", "q1.csv", "DATA.csv"]
+
+    Opened(work, inputs=[work.parent / "q1.csv"], writable=writable)
+
+    assert caplog.messages == [
+        "These in `writable` match nothing that goes up: salez.csv, DATA.csv."
+    ]
+
+
+def test_a_work_dir_that_had_to_be_created_is_logged(tmp_path, caplog):
+    for _ in range(2):
+        Opened(tmp_path / "wrok")
+
+    assert caplog.messages == [f"work_dir did not exist, so it was created: {tmp_path / 'wrok'}"]
+
+
+def test_exclude_matches_in_any_letter_case(work):
+    fill(work, {"book.xlsx": "", "Private/a": ""})
+
+    assert Opened(work, exclude=["*.XLSX", "private"]).sent == {"data.csv": "1"}
 
 
 def test_writable_takes_the_paths_of_inputs(work, monkeypatch):
@@ -131,7 +171,7 @@ def test_a_link_whose_target_a_run_deleted_blocks_nothing(work):
     opened.bring_back({"data.csv": GONE})
 
     assert opened.send() == {"latest.csv": GONE}
-    assert opened.ledger.newly_left() == "latest.csv (broken link)"
+    assert opened.ledger.report_left() == "latest.csv (broken link)"
 
 
 def test_names_go_up_composed_and_come_back_as_the_disk_has_them(work):

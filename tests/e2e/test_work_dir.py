@@ -82,7 +82,7 @@ async def test_the_log_and_the_model_hear_once_what_stayed(trusting, work, caplo
     ) as session:
         first, second = await session.run("seq 9999", "sh"), await session.run("ls -A", "sh")
 
-    told = ".env (may hold credentials), a.log (excluded)"
+    told = ".env (may hold credentials); a.log (excluded)"
     assert told in first.output
     assert len(first.output) <= 20_000
     assert second.output == "data.csv\n"

@@ -10,14 +10,17 @@ from typing import IO
 from mayrun._errors import MayrunError
 from mayrun._files import staging
 from mayrun._files.disk import Known, Stamp, real
-from mayrun._files.names import Host, composed, lineage, listed
+from mayrun._files.names import Host, composed, is_covered, lineage, listed
 from mayrun._files.packing import Upload
 from mayrun._files.planning import Conflicts, Plan
-from mayrun._files.scanning import Scan, Source
+from mayrun._files.scanning import Left, Scan, Source
 from mayrun._files.selection import TOOL_CACHES, Reason, Selection, name_of
 from mayrun._reports import Change, Entry
 
 logger = logging.getLogger("mayrun")
+
+LEFT_NAMED = 3
+_UNSENDABLE = (Reason.BROKEN_LINK, Reason.SPECIAL)
 
 
 class Ledger:
@@ -34,16 +37,22 @@ class Ledger:
         self._named: set[str] = set()
         # Of files that runs deleted, so that a private one is private again after an undo.
         self._modes: dict[str, int] = {}
-        self._left: dict[str, Reason] = {}
+        self._left: dict[str, Left] = {}
         self._told: set[str] = set()
         # What the last look at work_dir left behind.
         self._stayed: frozenset[str] = frozenset()
 
     def first_upload(self) -> Upload:
-        if self.work_dir:
-            with _reading():
+        with _reading():
+            if self.work_dir and not self.work_dir.is_dir():
                 self.work_dir.mkdir(parents=True, exist_ok=True)
-        return self.next_upload(self._selection.inputs)
+                logger.warning("work_dir did not exist, so it was created: %s", self.work_dir)
+        upload = self.next_upload(self._selection.inputs)
+        names = [*upload.from_work_dir, *upload.from_outside]
+        globs = self._selection.writable
+        if idle := [glob for glob in globs if not any(is_covered(name, glob) for name in names)]:
+            logger.warning("These in `writable` match nothing that goes up: %s.", listed(idle))
+        return upload
 
     def next_upload(self, inputs: Sequence[Path] = (), refused: Sequence[Change] = ()) -> Upload:
         """The user's edits, with new `inputs`, and what reverses the `refused` changes."""
@@ -80,17 +89,22 @@ class Ledger:
                 if source.stamp.is_file:
                     self._outside.pop(entry.path, None)
 
-    def newly_left(self) -> str:
-        """What stayed behind and has not been mentioned yet, or empty."""
-        new = {
-            name: reason
-            for name, reason in self._left.items()
-            if name not in self._told and (name not in self._known or reason is Reason.BROKEN_LINK)
-        }
-        self._told |= new.keys()
-        self._left = {}
-        order = sorted(new, key=lambda name: list(Reason).index(new[name]))
-        return listed(f"{name} ({new[name]})" for name in order)
+    def report_left(self) -> str:
+        """Logs what stayed behind and has not been mentioned yet. Gives the list, or empty."""
+        new: dict[Reason, list[str]] = {reason: [] for reason in Reason}
+        left, self._left = self._left, {}
+        for name in sorted(left.keys() - self._told, key=lambda name: (name.count("/"), name)):
+            if name not in self._known or left[name].reason is Reason.BROKEN_LINK:
+                new[left[name].reason].append(name)
+                self._told.add(name)
+        groups = {reason: names for reason, names in new.items() if names}
+        told = "; ".join(f"{listed(groups[why], at_most=LEFT_NAMED)} ({why})" for why in groups)
+        if told:
+            # A bare name in `inputs` would be looked for in the current directory.
+            paths = [left[groups[why][0]].path for why in groups if why not in _UNSENDABLE]
+            advice = [f"To send one, add its path to `inputs`, as in {str(p)!r}." for p in paths]
+            logger.warning("%s", " ".join([f"These stay behind: {told}.", *advice[:1]]))
+        return told
 
     def news(self, changes: Sequence[Change], *, is_whole: bool) -> list[Change]:
         """Those that work_dir lacks. If `is_whole`, `changes` list all of the workspace."""

@@ -5,6 +5,7 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import PurePath, PureWindowsPath
 
 LISTED = 10
@@ -31,13 +32,22 @@ def lineage(name: str) -> Iterator[str]:
         name = name.rpartition("/")[0]
 
 
-def listed(items: Iterable[str], separator: str = ", ") -> str:
+def is_covered(path: str, glob: str) -> bool:
+    """By an entry of `writable`. A folder's name stands for all that is in it."""
+    return (
+        f"{path}/".startswith(f"{glob}/")
+        or fnmatchcase(path, glob)
+        or fnmatchcase(path, f"{glob}/*")
+    )
+
+
+def listed(items: Iterable[str], separator: str = ", ", at_most: int = LISTED) -> str:
     """The first few, short enough for a log or a model."""
     everything = list(items)
     half = LISTED_LENGTH // 2
     shown = [
         item if len(item) <= LISTED_LENGTH else f"{item[:half]}…{item[-half:]}"
-        for item in everything[:LISTED]
+        for item in everything[:at_most]
     ]
     if more := len(everything) - len(shown):
         shown.append(f"and {more:,} more")

@@ -21,6 +21,12 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Left:
+    path: Path
+    reason: Reason
+
+
+@dataclass(frozen=True)
 class _Tree:
     """A folder that the user gave, and the start of the workspace paths of what is in it."""
 
@@ -38,7 +44,7 @@ class Scan:
         self._problems: list[str] = []
         # Both by path in the workspace.
         self.sources: dict[str, Source] = {}
-        self.left: dict[str, Reason] = {}
+        self.left: dict[str, Left] = {}
         self.journals: list[Path] = []
 
     def add_work_dir(self, named: set[str]) -> None:
@@ -64,7 +70,7 @@ class Scan:
                 self._visit(child, tree.prefix, [tree, *self._work_dir], (tree.root,), False)
 
     def check(self, *, allow_broken_links: bool) -> None:
-        broken = [name for name, reason in self.left.items() if reason is Reason.BROKEN_LINK]
+        broken = [name for name, left in self.left.items() if left.reason is Reason.BROKEN_LINK]
         problems = self._problems + [
             f"{name} is a link to nothing" for name in broken if not allow_broken_links
         ]
@@ -94,11 +100,11 @@ class Scan:
                 return
             reason = self._reason_for_target(tree, target)
         if reason:
-            self.left[name] = reason
+            self.left[name] = Left(path, reason)
             return
         stamp = Stamp.of(target.stat()) if is_link else stamp
         if not (stamp.is_file or stamp.is_folder):
-            self.left[name] = Reason.SPECIAL
+            self.left[name] = Left(path, Reason.SPECIAL)
         elif self._take(name, Source(target, stamp)) and stamp.is_folder:
             for child in sorted(target.iterdir()):
                 self._visit(child, f"{name}/", trees, (*above, target), is_linked or is_link)

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from enum import StrEnum
-from fnmatch import fnmatch
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Self
 
@@ -81,12 +81,12 @@ def name_of(path: Path) -> str:
 
 
 def _matches(name: str, pattern: str) -> bool:
-    """At any depth. A name such as `report[1].csv` also matches itself."""
-    pattern = pattern.removeprefix("**/")
+    """At any depth, in any letter case. A name such as `report[1].csv` also matches itself."""
+    name, pattern = name.lower(), pattern.lower().removeprefix("**/")
     return (
         f"/{name}".endswith(f"/{pattern}")
-        or fnmatch(f"/{name}", f"*/{pattern}")
-        or fnmatch(f"/{name}", "*/" + pattern.replace("/**/", "/"))
+        or fnmatchcase(f"/{name}", f"*/{pattern}")
+        or fnmatchcase(f"/{name}", "*/" + pattern.replace("/**/", "/"))
     )
 
 

@@ -168,8 +168,7 @@ class Sync:
         self._mention_what_stayed()
 
     def _mention_what_stayed(self) -> None:
-        if left := self._ledger.newly_left():
-            logger.warning("These stay behind: %s. To send one, name it in `inputs`.", left)
+        if left := self._ledger.report_left():
             self._notes.append(f"These files of the user's are not in the workspace: {left}.")
 
 

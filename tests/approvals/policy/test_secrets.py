@@ -13,12 +13,14 @@ SECRETS = """
     token.pickle hf_token.txt api_key.txt client_secret_1.apps.site.json ana_accessKeys.csv
     app-firebase-adminsdk-x1.json terraform.tfstate.backup prod.tfvars .Renviron credentials.csv
     .aws/config.example service-account.json kubeconfig.yaml
+    env.local web/env.production env.development.local env-prod _env.local ENV.local.bak env.txt
 """
 ORDINARY = """
     tokens.csv tokens.json secrets.py token.py token/ token/parser.py token/grammar.json
     secrets/__init__.py password/strength.csv environ/base.py environment.yml env/train.csv
     .env.example OAI_CONFIG_LIST_sample secrets.example.yaml id_rsa.pub tokenizer.json keys.csv
     special_tokens_map.json secret_santa.txt .gitignore .gitkeep .github/workflows/ci.yml
+    env.py env.yml env.example env.local.example env.test.js env_test.csv env-dev/a.csv venv.local
 """
 
 
