@@ -1,4 +1,4 @@
-"""Loaded by each Python that a run starts, before the code: the import rules, and `plt.show()`.
+"""Loaded by each Python that a run starts, before the code: import rules, times, `plt.show()`.
 
 It is on the path of every run, so it imports only what the interpreter has loaded already.
 """
@@ -51,6 +51,9 @@ def install(
         # Maths libraries start a thread for each of the host's cores, past the process limit.
         os.putenv("OMP_NUM_THREADS", str(threads))
     sys.dont_write_bytecode = True
+    # A ctime here is only the moment of the copy, and cannot be set. `getctime` reads this too.
+    status: Any = os.stat_result
+    status.st_ctime, status.st_ctime_ns = status.st_mtime, status.st_mtime_ns
 
     patches: dict[str, Callable[[Any], None]] = {"matplotlib.pyplot": Pictures(workspace).patch}
     script = sys.argv[0]

@@ -260,3 +260,18 @@ def test_code_does_not_run_on_a_damaged_input(box, store, damage):
 
     assert (outcome.output, outcome.exit_code, outcome.manifest) == (b"", None, None)
     assert "'input' is damaged" in told(outcome)
+
+
+def test_the_newest_file_by_ctime_is_the_one_modified_last(open_session):
+    session = open_session()
+    for name, later in {"a.csv": 1, "b.csv": 2, "c.csv": 0}.items():
+        session.give({name: b"1"}, modified=MARCH + later * 10**6)
+    code = """
+        import glob, os, pathlib
+        print(*sorted(glob.glob("*.csv"), key=os.path.getctime))
+        print(*sorted(pathlib.Path().glob("*.csv"), key=lambda path: path.stat().st_ctime_ns))
+    """
+
+    printed = session.output_of(python(code), shell(f"python - <<'END'\n{python(code).code}\nEND"))
+
+    assert printed.splitlines() == ["c.csv a.csv b.csv"] * 4
