@@ -6,6 +6,7 @@ from approvals.diffs import diff
 from approvals.models import Decision, Execution, Request, Revision, Status
 from approvals.prepared import Prepared, a_uuid
 from approvals.text import head_and_tail
+from sandbox.notices import CHANGES_DROPPED
 
 NOTICES_LENGTH = 4_000
 EDITED_CODE_LENGTH = 5_000
@@ -77,7 +78,9 @@ def _edit(request: Request, revision: Revision) -> str:
 def output_for(execution: Execution, after: str) -> str:
     """The head and tail of what was printed, then how the run ended."""
     room = limits.MODEL_OUTPUT_LENGTH - CLIENT_WORDS - len(after)
-    notices = head_and_tail(nameless("\n".join(execution.notices)), NOTICES_LENGTH)
+    is_said = after.startswith(NOT_KEPT)
+    unsaid = [each for each in execution.notices if not (is_said and each == CHANGES_DROPPED)]
+    notices = head_and_tail(nameless("\n".join(unsaid)), NOTICES_LENGTH)
     if not notices:
         return execution.excerpt(room)
     printed = execution.excerpt(room - len(notices) - 1)

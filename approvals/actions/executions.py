@@ -215,8 +215,8 @@ def _judge(
 def _status_after(outcome: Outcome, judgement: ResultJudgement) -> Status:
     if judgement.verdict is not Answer.ALLOW:
         return Status.AWAITING_RELEASE
-    # Code that succeeded, and whose files were all lost at a limit, must not look like a success.
-    is_dropped = outcome.manifest is None and outcome.exit_code == 0
+    # Whatever the code's exit status, `finished` says that its changes were kept.
+    is_dropped = outcome.manifest is None and outcome.ending is Ending.FINISHED
     return Status.DISCARDED if is_dropped else Status(outcome.ending.value)
 
 

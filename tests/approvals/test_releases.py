@@ -20,7 +20,7 @@ from approvals.actions import (
     teams,
 )
 from approvals.actions.writing import publish, writing
-from approvals.answers import message_for
+from approvals.answers import NOT_KEPT, message_for
 from approvals.audit import entries
 from approvals.audit.damage import Damage
 from approvals.audit.request_table import csv_lines
@@ -31,6 +31,7 @@ from approvals.search.lookup import Search
 from mayrun_verify.errors import NotProven
 from mayrun_verify.summary import summary
 from sandbox.jobs import Ending, Outcome
+from sandbox.notices import CHANGES_DROPPED
 from tests.rig.agent import Agent
 from tests.rig.cast import fresh
 from tests.rig.evidence import checked, receipt_of, unguarded
@@ -160,14 +161,15 @@ def test_a_release_keeps_the_runs_own_ending(cast):
     assert cast.release(fresh(request)).status == "timed_out"
 
 
-def test_code_whose_files_were_all_dropped_is_no_success(cast):
-    request = cast.running()
+@pytest.mark.parametrize("exit_code", [0, 1])
+def test_code_whose_files_were_all_dropped_is_discarded_and_told_once(cast, exit_code):
+    request, notices = cast.running(), ("Workspace full.", CHANGES_DROPPED)
 
-    executions.finish(request.id, Outcome(Ending.FINISHED, 0, b"", None, ("Workspace full.",)))
+    executions.finish(request.id, Outcome(Ending.FINISHED, exit_code, b"", None, notices))
 
     answer = Agent(cast).call("GET", f"/requests/{request.id}").json()
     assert (answer["status"], answer["exit_code"]) == ("discarded", None)
-    assert answer["output"] == "Workspace full."
+    assert (answer["message"], answer["output"]) == (NOT_KEPT, "Workspace full.")
     assert "its changes to files were not kept" in told(cast)
     verify()
 
