@@ -13,7 +13,7 @@ from approvals.models import Checkpoint, Event, Request, Session, Snapshot
 from approvals.store import TeamFiles
 from mayrun_verify.manifests import nodes_of
 from mayrun_verify.notes import to_base64
-from mayrun_verify.receipt import FORMAT, VERSION, attachments_of
+from mayrun_verify.receipt import FORMAT, UPDATES, VERSION, attachments_of
 
 _RULES = {"policy": "policy.adopted", "self_test": "profile.self_tested"}
 _RELYING_ON_RULES = ("request.judged", "execution.started")
@@ -24,7 +24,7 @@ def events_of(session: Session, request: Request | None) -> list[int]:
     """The session's own events, its requests', and the rules that those were judged by."""
     own = list(Event.objects.filter(session_id=session.id))
     if request:
-        own = [event for event in own if event.request_id in (None, request.id)]
+        own = [event for event in own if _concerns(event, request)]
     numbers = {event.number for event in own}
     relying = [event.fields["data"] for event in own if event.kind in _RELYING_ON_RULES]
     for key, kind in _RULES.items():
@@ -41,6 +41,14 @@ def events_of(session: Session, request: Request | None) -> list[int]:
     return sorted(numbers)
 
 
+def _concerns(event: Event, request: Request) -> bool:
+    """An undo or a later upload does only if it took this run's changes back, or their undo."""
+    if event.kind in UPDATES:
+        data = event.fields["data"]
+        return str(request.id) in (*data.get("undone", ()), *data.get("refused", ()))
+    return event.request_id in (None, request.id)
+
+
 def chunks(issue: Event, checkpoint: Checkpoint) -> Iterator[bytes]:
     """One JSON document, written piece by piece because a session's outputs can be large."""
     manifests: set[str] = set()
@@ -49,7 +57,7 @@ def chunks(issue: Event, checkpoint: Checkpoint) -> Iterator[bytes]:
     yield json.dumps(opening, indent=1).removesuffix("\n}").encode() + b',\n "events": ['
     listed = in_order(Event.objects.filter(number__in=issue.fields["data"]["events"]))
     for index, event in enumerate(chain(listed, with_content([(issue.number, issue.body)]))):
-        named = attachments_of(event.content)
+        named = attachments_of(event.fields["kind"], event.content, issue.fields["data"]["request"])
         manifests, outputs = manifests | named[0], outputs | named[1]
         proof = list(map(to_base64, proofs.inclusion_path(event.number, checkpoint.size)))
         yield _separator(index) + json.dumps(exported(event) | {"proof": proof}).encode()

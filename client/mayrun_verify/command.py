@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from mayrun_verify.errors import NotProven, require
+from mayrun_verify.files import places_of
 from mayrun_verify.notes import keys_in
 from mayrun_verify.receipt import Receipt
 from mayrun_verify.runs import verified
@@ -62,14 +63,13 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _matches(receipt: Receipt, paths: Sequence[Path]) -> Iterator[str]:
-    entries = [entry for name in receipt.manifests for entry in receipt.files_in(name).values()]
     for path in paths:
         with path.open("rb") as held:
             sha256 = hashlib.file_digest(held, "sha256").hexdigest()
-        names = {entry["path"] for entry in entries if entry["sha256"] == sha256}
-        names |= {"an output"} if sha256 in receipt.outputs else set()
-        require(names, f"The receipt is sound, but lists no file with the content of {path}.")
-        yield f"{path} is in the receipt as {', '.join(sorted(names))}."
+        places = list(places_of(receipt, sha256))
+        require(places, f"The receipt is sound, but lists no file with the content of {path}.")
+        yield ""
+        yield from (f"{path} is in the receipt {place}." for place in places)
 
 
 def _printable(line: str) -> str:

@@ -19,6 +19,8 @@ EVENT_VERSION = 1
 # Names stay on the record when all else is erased.
 NEVER_ERASED = "actor"
 ERASURE = "content.erased"
+# These change the workspace between runs.
+UPDATES = ("session.files_updated", "session.undone")
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,13 @@ def digest_of(value: Any) -> str:
     return hashlib.sha256(rfc8785.dumps(value)).hexdigest()
 
 
-def attachments_of(content: Mapping[str, Any]) -> tuple[set[str], set[str]]:
-    """The hashes of the manifests and of the outputs that an event's content names."""
+def attachments_of(
+    kind: str, content: Mapping[str, Any], request: str | None
+) -> tuple[set[str], set[str]]:
+    """The hashes of the manifests and outputs that an event brings to a receipt."""
+    if request and kind in UPDATES:
+        # Its list can name later uploads, and the files of later requests.
+        return set(), set()
     binding, result = content.get("binding", {}), content.get("result", {})
     manifests = (content.get("manifest"), binding.get("manifest"), result.get("manifest"))
     return set(filter(None, manifests)), set(filter(None, [result.get("output")]))
@@ -162,7 +169,8 @@ def _check_nothing_is_withheld(events: Sequence[Event]) -> None:
 
 
 def _check_attachments(receipt: Receipt) -> None:
-    named = [attachments_of(event.content) for event in receipt.events]
+    request = receipt.issue.data["request"]
+    named = [attachments_of(event.kind, event.content, request) for event in receipt.events]
     _require_members(receipt.manifests, *(name for manifests, _ in named for name in manifests))
     _require_members(receipt.outputs, *(name for _, outputs in named for name in outputs))
     for name, part in (*receipt.manifests.items(), *receipt.nodes.items()):

@@ -77,6 +77,13 @@ def about_release(events: Sequence[Event], event: Event) -> Iterator[str]:
             yield f"DISCARDED: the workspace stayed {judged.content['binding']['manifest']}"
 
 
+def fate_of(events: Sequence[Event]) -> str:
+    """What the gate did with the files that one request's run left."""
+    if _is_kept(events):
+        return "released" if _last(events, "result.held") else "kept"
+    return "discarded" if _status(events) == "discarded" else "still held"
+
+
 def _run_of(events: Sequence[Event]) -> tuple[Event, Event]:
     judged, ended = _last(events, "request.judged"), _last(events, "execution.ended")
     if judged is None or ended is None:
@@ -85,7 +92,11 @@ def _run_of(events: Sequence[Event]) -> tuple[Event, Event]:
 
 
 def _is_kept(events: Sequence[Event]) -> bool:
-    return [e.fields["status"] for e in events if e.fields["status"]][-1] not in _WITHHELD
+    return _status(events) not in _WITHHELD
+
+
+def _status(events: Sequence[Event]) -> str:
+    return str([e.fields["status"] for e in events if e.fields["status"]][-1])
 
 
 def _last(events: Sequence[Event], kind: str) -> Event | None:

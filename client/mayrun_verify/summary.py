@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
+from mayrun_verify.files import about_changes, named, reversals
 from mayrun_verify.grants import about_grant
 from mayrun_verify.receipt import Event, Receipt
 from mayrun_verify.releases import about_release
 from mayrun_verify.runs import by_request, of_kind, rule
-
-FILES_NAMED = 20
 
 # A kind or a status that a later console adds is printed as it is stored.
 _SENTENCES = {
@@ -32,8 +31,12 @@ _SENTENCES = {
     "spot_check.drawn": "It was drawn for a spot check",
     "spot_check.passed": "{actor} checked it and found it fine",
     "spot_check.flagged": "{actor} checked it, and says that it needed review",
-    "session.undone": "{actor} undid the changes of these requests",
     "content.erased": "{actor} erased the content",
+}
+_REVERSALS = {
+    "undone": "{actor} undid its changes",
+    "refused": "{actor} reported that its folder refused the run's changes",
+    "undo-refused": "{actor} reported that its folder refused the undo",
 }
 _VERDICTS = {"allow": "approved it", "review": "sent it to review", "deny": "denied it"}
 _ENDINGS = {
@@ -60,19 +63,18 @@ def summary(receipt: Receipt) -> Iterator[str]:
     for request_id, events in by_request(receipt).items():
         yield ""
         yield f"Request {request_id}"
-        for event in events:
-            yield f"  {_time(event)}  {_sentence(event)}"
+        told = [(event, _SENTENCES.get(event.kind, "{actor}: {kind}")) for event in events]
+        told += [(event, _REVERSALS[how]) for event, how in reversals(receipt, request_id)]
+        for event, words in sorted(told, key=lambda pair: pair[0].number):
+            yield f"  {_time(event)}  {_sentence(event, words)}"
             yield from (f"      {detail}" for detail in _details(receipt, events, event))
-    for undo in of_kind(receipt.events, "session.undone"):
-        yield ""
-        yield f"{_time(undo)}  {_sentence(undo)}: {', '.join(undo.data['undone'])}"
 
 
-def _sentence(event: Event) -> str:
+def _sentence(event: Event, words: str) -> str:
     name, kind = event.content.get("actor"), event.fields["actor"]["type"]
     status = event.data.get("ending", event.fields["status"])
     is_edit = event.data.get("revision", 1) > 1
-    return _SENTENCES.get(event.kind, "{actor}: {kind}").format(
+    return words.format(
         actor={"user": name, "token": f"The agent {name}"}.get(kind, f"The {kind}"),
         kind=event.kind,
         verdict="judged the edit" if is_edit else _VERDICTS.get(event.data.get("verdict", "")),
@@ -107,15 +109,14 @@ def _details(receipt: Receipt, events: list[Event], event: Event) -> Iterator[st
         if (exit_code := event.data["exit_code"]) is not None:
             yield f"exit status: {exit_code}"
         if manifest := content["result"]["manifest"]:
+            yield from about_changes(receipt, events, event)
             yield f"files afterwards: {_files(receipt, manifest)}"
         else:
             yield "its changes to files were not kept"
 
 
 def _files(receipt: Receipt, manifest: str) -> str:
-    paths = list(receipt.files_in(manifest))
-    more = f" and {len(paths) - FILES_NAMED:,} more" if len(paths) > FILES_NAMED else ""
-    return ", ".join(paths[:FILES_NAMED]) + more or "none"
+    return named(list(receipt.files_in(manifest)))
 
 
 def _time(event: Event) -> str:

@@ -1,11 +1,13 @@
 import base64
 import json
+import re
 
 import pytest
 
 from approvals.access import System
-from approvals.actions import decisions, edits, executions, sessions, tokens, uploads
+from approvals.actions import decisions, edits, executions, sessions, tokens, uploads, workspaces
 from approvals.actions.writing import publish, writing
+from approvals.archives import Upload
 from approvals.audit import entries
 from approvals.audit.keys import Signer
 from approvals.models import Execution, Token
@@ -110,3 +112,82 @@ def test_the_command_says_what_it_checked_and_exits_by_the_result(cast, tmp_path
     assert main([str(receipt), "--key", str(Signer.new().public_key)]) == 1
     assert main([str(held), "--key", str(keys)]) == 1
     assert capsys.readouterr().out == ""
+
+
+def said_of(content, receipt, folder, capsys):
+    (folder / "receipt").write_bytes(receipt)
+    (folder / "file").write_bytes(content)
+    key = str(Signer.load().public_key)
+    assert main([str(folder / "receipt"), "--key", key, "--file", str(folder / "file")]) == 0
+    return re.findall(r"is in the receipt as (.*) \(request", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("fate", ["still held", "released", "discarded"])
+def test_the_command_tells_the_original_from_what_the_run_left(cast, tmp_path, capsys, fate):
+    cast.with_inputs({"north.csv": b"mine"})
+    request = cast.finished("pass", files={"north.csv": b"the run's"})
+    if decide := {"released": cast.release, "discarded": cast.discard}.get(fate):
+        decide(request)
+    receipt = receipt_of(cast.session, request)
+
+    assert said_of(b"mine", receipt, tmp_path, capsys) == ["north.csv, before the run"]
+    assert said_of(b"the run's", receipt, tmp_path, capsys) == [
+        f"north.csv, left by the run and {fate}"
+    ]
+
+
+def test_the_command_tells_a_rehearsals_file_and_an_undone_one(cast, tmp_path, capsys):
+    request = cast.submit()
+    cast.rehearsed(request)
+    workspaces.undo_since(cast.finish(request, b"3", {"out.csv": b"3"}), cast.rita)
+
+    assert said_of(b"3", receipt_of(cast.session), tmp_path, capsys) == [
+        "trial.csv, left by a rehearsal and thrown away",
+        "out.csv, left by the run and kept, then undone",
+        "an output, printed by the run",
+    ]
+
+
+def test_the_summary_names_what_a_run_changed(cast):
+    cast.with_inputs({"same": b"1", "edited": b"2", "gone": b"3"})
+    request = cast.finished("pass", files={"edited": b"4", "gone": None, "new": b"5"})
+
+    told = {line.strip() for line in summary(checked(receipt_of(cast.session, request)))}
+
+    assert {"files changed: edited", "files added: new", "files deleted: gone"} <= told
+
+
+def upload(cast, files, refused_since=None):
+    uploads.update(fresh(cast.session), Upload(cast.files(files), frozenset()), refused_since)
+
+
+def test_a_requests_receipt_has_its_own_undo_but_no_other_and_no_later_names(cast):
+    request = cast.finished(files={"own.csv": b"1"})
+    later = cast.finished(files={"later-run.csv": b"2"})
+    upload(cast, {"later-upload.csv": b"3"})
+    workspaces.undo_since(later, cast.raj)
+    workspaces.undo_since(request, cast.rita)
+
+    alone, whole = receipt_of(cast.session, request), receipt_of(cast.session)
+
+    for trace in (b"later-run", b"later-upload", str(later.id).encode()):
+        assert (trace in whole, trace in alone) == (True, False)
+    assert summary_of(alone).endswith("rita undid its changes")
+    assert summary_of(whole).endswith("raj undid its changes")
+
+
+@pytest.mark.parametrize("what", ["the run's changes", "the undo"])
+def test_the_summary_says_what_the_agents_folder_refused(cast, what):
+    version = cast.session.workspace_id
+    request = cast.finished(files={"out.csv": b"1"})
+    if what == "the undo":
+        version = fresh(cast.session).workspace_id
+        workspaces.undo_since(request, cast.rita)
+    upload(cast, {"out.csv": b"edited"}, refused_since=version)
+
+    for receipt in (receipt_of(cast.session, request), receipt_of(cast.session)):
+        assert summary_of(receipt).endswith(f"analysts reported that its folder refused {what}")
+
+
+def summary_of(receipt):
+    return "\n".join(summary(checked(receipt)))
