@@ -8,7 +8,7 @@ from uuid import UUID
 
 from django.db.models import Max, Min, Q, QuerySet
 
-from approvals.models import SearchEntry, Status
+from approvals.models import HeldResult, SearchEntry, Status
 from approvals.models.status import WITHHELD
 from approvals.search import text_index
 from approvals.search.documents import columns_for, searchable
@@ -17,14 +17,16 @@ from approvals.search.matches import Matches
 BY_POLICY = "(policy)"
 MAX_TERMS = 12
 PAST_THE_END = 2**62
-OUTCOMES = {"ran": "Ran, however it ended", "succeeded": "Succeeded", "failed": "Failed"} | {
-    status.value: str(status.label) for status in Status if status is not Status.FINISHED
+OUTCOMES = {
+    **{"ran": "Ran, however it ended", "succeeded": "Succeeded", "failed": "Failed"},
+    **{status.value: str(status.label) for status in Status if status is not Status.FINISHED},
+    "released": "Released",
 }
-_RAN = (
+_ENDED = (
     *("succeeded", "failed"),
     *(Status.TIMED_OUT, Status.OUT_OF_MEMORY, Status.STOPPED, Status.UNKNOWN),
-    *WITHHELD,
 )
+_RAN = (*_ENDED, *WITHHELD)
 _TERM = re.compile(r'(?<!\S)"([^"]+)"(?!\S)|(\S+)')
 _HASH = re.compile(r"(?:sha256:)?([0-9a-f]{12,64})", re.IGNORECASE)
 
@@ -91,7 +93,11 @@ class Search:
             entries = entries.filter(verdict__in=["allow", "deny"], reviewers="")
         elif self.reviewer:
             entries = entries.filter(reviewers__contains=f" {self.reviewer} ")
-        if self.outcome:
+        if self.outcome == "released":
+            # A released result takes the status of its run's ending.
+            held = HeldResult.objects.values("request")
+            entries = entries.filter(outcome__in=_ENDED, request__in=held)
+        elif self.outcome:
             entries = entries.filter(outcome__in=_RAN if self.outcome == "ran" else [self.outcome])
         if self.finding:
             entries = entries.filter(findings__contains=f" {self.finding} ")

@@ -1,5 +1,6 @@
 import sys
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,8 @@ from console.commands.audit_retention import hold, retention
 from console.commands.parameters import read_text, team_named
 from console.commands.terminal import working
 from console.pages.audit_filters import RequestFilters
+from console.templatetags.mayrun import counted
+from mayrun._files.names import listed
 from mayrun_verify.errors import NotProven
 from mayrun_verify.notes import keys_in
 
@@ -149,11 +152,8 @@ def erase(subject: UUID, reason: str, yes: bool) -> None:
     session, request = _named_by(subject)
     if obstacle := erasure.obstacle(session, request):
         raise Conflict(obstacle)
-    for shared in erasable.shared_files(session, request):
-        holders = [f"request {each.id}" for each in shared.requests]
-        holders += [f"session {each.id}" for each in shared.sessions]
-        holders += ["the session's inputs"] * shared.is_input + ["others"] * bool(shared.more)
-        click.echo(f"{shared.name!r} stays, held by {', '.join(holders)}.")
+    if shared := list(erasable.shared_files(session, request)):
+        click.echo("\n".join(_what_stays(shared)))
     if not yes:
         click.confirm("This cannot be undone. Erase it?", abort=True)
     with working("Erasing"):
@@ -169,6 +169,20 @@ def reindex() -> None:
     with working("Indexing"):
         indexing.rebuild()
     click.echo("The search index is rebuilt.")
+
+
+def _what_stays(shared: Sequence[erasable.SharedFile]) -> Iterator[str]:
+    """Each holder comes once, since a request holds every file that it could reach."""
+    yield f"{counted(len(shared), 'file')} will stay: {listed(repr(each.name) for each in shared)}."
+    holders: Counter[str] = Counter()
+    for file in shared:
+        holders.update(["the session's inputs"] * file.is_input)
+        holders.update(f"request {each.id}" for each in file.requests)
+        holders.update(f"session {each.id}" for each in file.sessions)
+    named = [holder for holder, _ in holders.most_common(erasable.HOLDERS_NAMED)]
+    has_more = len(holders) > len(named) or any(each.more for each in shared)
+    yield "Held by:"
+    yield from (f"  {holder}" for holder in [*named, *["and others"] * has_more])
 
 
 def _checkpoint_files(paths: Iterable[Path]) -> Iterable[Path]:

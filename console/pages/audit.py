@@ -115,7 +115,7 @@ def index_backlog() -> int:
 
 
 def _listed() -> QuerySet[Request]:
-    """With all that a row of the list shows, and nothing that can be long."""
+    """With all that a row of the list shows, and no code or output."""
     return (
         Request.objects.select_related(
             "team", "session__token", "verdict__revision__editor", "execution"
@@ -123,6 +123,7 @@ def _listed() -> QuerySet[Request]:
         .prefetch_related(
             "decisions__reviewer", "release_decisions__reviewer", "verdict__self_test__profile"
         )
+        .prefetch_related("held_result")
         .only(
             *("status", "submitted_at", "team__name", "session__title", "session__token__name"),
             *("verdict__answer", "verdict__network", "verdict__stored_findings"),

@@ -158,3 +158,16 @@ def test_an_edit_hides_nothing_of_what_the_agent_asked(cast, client):
     assert "Destructive, edited out" in client.get("/audit/").text
     story = client.get(f"/requests/{request.id}/record").text
     assert story.index("a.csv") < story.index("edited the program")
+
+
+def test_a_released_result_is_found_and_shows_why_it_was_held(cast, client):
+    client.force_login(cast.otto)
+    cast.finished()
+    cast.with_inputs({"north.csv": b"mine"})
+    cast.discard(cast.finished("pass", files={"north.csv": b"1"}))
+    released = cast.release(cast.finished("pass", files={"north.csv": b"2"}))
+    cast.finished("pass", files={"north.csv": b"3"})
+
+    assert listed(client.get("/audit/?outcome=released")) == [str(released.id)]
+    page = client.get("/audit/?finding=destructive")
+    assert page.text.count('<span class="tag">Destructive</span>') == len(listed(page)) == 3
