@@ -1,12 +1,11 @@
 """Whose each file is: the user's, or the session's own."""
 
 import hashlib
-from collections.abc import Iterable
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
 from approvals.models import Execution, MadeFile, Session
 from approvals.models.snapshots import HASHES_A_QUERY
+from mayrun._files.names import is_covered
 from sandbox.manifest import Entry, Kind, Manifest, Owner
 
 
@@ -21,7 +20,8 @@ def of_upload(session: Session, upload: Manifest) -> Manifest:
     def owner(entry: Entry) -> Owner:
         if entry.kind is Kind.FOLDER or _fingerprint(session, entry) in made:
             return Owner.SESSION
-        return Owner.WRITABLE if _is_among(entry.path, session.writable) else Owner.USER
+        is_writable = any(is_covered(entry.path, glob) for glob in session.writable)
+        return Owner.WRITABLE if is_writable else Owner.USER
 
     return Manifest(tuple(replace(entry, owner=owner(entry)) for entry in upload.entries))
 
@@ -67,13 +67,3 @@ def made_by(execution: Execution, session: Session) -> list[str]:
 
 def _fingerprint(session: Session, entry: Entry) -> str:
     return hashlib.sha256(f"{session.token_id}:{entry.sha256}:{entry.path}".encode()).hexdigest()
-
-
-def _is_among(path: str, globs: Iterable[str]) -> bool:
-    """A folder's name stands for all that is in it."""
-    return any(
-        f"{path}/".startswith(f"{glob}/")
-        or fnmatchcase(path, glob)
-        or fnmatchcase(path, f"{glob}/*")
-        for glob in globs
-    )
