@@ -21,6 +21,8 @@ class Line:
     text: str
     # It is about the code, such as where a block starts, and is no part of it.
     is_note: bool = False
+    # In a text file: the old number of a removed line, and otherwise the new.
+    number: int | None = None
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,13 @@ class TextDiff:
             yield Line("@", f" line {group[0][3] + 1:,}")
             for tag, old_from, old_to, new_from, new_to in group:
                 if tag != "equal":
-                    yield from (Line("-", text) for text in self._old[old_from:old_to])
+                    yield from numbered("-", self._old[old_from:old_to], old_from)
                 mark = " " if tag == "equal" else "+"
-                yield from (Line(mark, text) for text in self._new[new_from:new_to])
+                yield from numbered(mark, self._new[new_from:new_to], new_from)
+
+
+def numbered(mark: str, texts: Sequence[str], skipped: int = 0) -> Iterator[Line]:
+    return (Line(mark, text, number=number) for number, text in enumerate(texts, skipped + 1))
 
 
 class _LongMatcher(SequenceMatcher):  # type: ignore[type-arg]

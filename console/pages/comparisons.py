@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
+from typing import NamedTuple
 
 from django.template.defaultfilters import pluralize
 from django.utils.html import format_html
@@ -22,6 +23,12 @@ _BLANK = '<span class="blank">{}</span>'
 _KINDS = {"+": "added", "-": "removed", " ": "kept", "@": "place"}
 
 
+class DrawnLine(NamedTuple):
+    classes: str
+    html: SafeString
+    number: int | None
+
+
 @dataclass(frozen=True)
 class Comparison:
     changes: list[diffs.Line] | None
@@ -31,7 +38,7 @@ class Comparison:
     has_other_files: bool = False
 
     @property
-    def lines(self) -> list[tuple[str, SafeString]]:
+    def lines(self) -> list[DrawnLine]:
         return drawn(self.changes or ())
 
     @property
@@ -117,12 +124,12 @@ def _has_other_files(attempt: Request, request: Request) -> bool:
     return attempt.verdict.workspace_id != request.verdict.workspace_id
 
 
-def drawn(lines: Iterable[diffs.Line]) -> list[tuple[str, SafeString]]:
-    """Each line's classes and its HTML."""
+def drawn(lines: Iterable[diffs.Line]) -> list[DrawnLine]:
     return [
-        (
+        DrawnLine(
             _KINDS[line.mark] + " aside" * line.is_note,
             with_blanks_drawn(line.text) if line.mark in "+-" else marked_up(line.text),
+            line.number,
         )
         for line in lines
     ]

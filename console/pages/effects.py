@@ -8,14 +8,13 @@ from functools import cached_property
 from itertools import groupby, islice
 
 from django.template.defaultfilters import filesizeformat
-from django.utils.safestring import SafeString
 from django.utils.text import capfirst, get_text_list
 
-from approvals.diffs import Line, TextDiff
+from approvals.diffs import Line, TextDiff, numbered
 from approvals.store import TeamFiles
 from console.downloads import picture_type
 from console.pages import table_effects
-from console.pages.comparisons import drawn
+from console.pages.comparisons import DrawnLine, drawn
 from console.pages.previews import with_lines_as_python_reads_them
 from console.pages.table_changes import compare
 from console.pages.table_effects import Sample
@@ -49,7 +48,7 @@ class Effect:
     # What the reviewer is not shown, and might take for granted.
     cut: str = ""
     table: Sample | None = None
-    lines: list[tuple[str, SafeString]] = field(default_factory=list)
+    lines: list[DrawnLine] = field(default_factory=list)
     had_picture: bool = False
     has_picture: bool = False
 
@@ -107,7 +106,7 @@ def effect_of(before: Entry | None, after: Entry | None, files: TeamFiles) -> Ef
         return Effect("Makes a folder") if after else Effect("Deletes the folder", is_loss=True)
     permission = _permission(before, after)
     if before and after and before.sha256 == after.sha256:
-        return Effect(permission or "Leaves it as it was", ("Its bytes are the same.",))
+        return Effect("; ".join(filter(None, ["Its contents are unchanged", permission.lower()])))
     try:
         effect = _of_contents(_read(before, files), _read(after, files))
     except FileNotFoundError:
@@ -162,7 +161,7 @@ def _count_lines(chunks: Iterable[bytes]) -> int:
 
 def _of_contents(old: _Version, new: _Version) -> Effect:
     if not new.size:
-        return _of_removal(old, "Empties it" if new.entry else "Deletes it")
+        return _of_removal(old)
     if not old.size:
         return _of_arrival(new, "Fills the empty file with" if old.entry else "Adds")
     if new.text is None:
@@ -177,19 +176,19 @@ def _of_contents(old: _Version, new: _Version) -> Effect:
     return _of_texts(old, new)
 
 
-def _of_removal(old: _Version, verb: str) -> Effect:
+def _of_removal(old: _Version) -> Effect:
     if not old.size:
-        return Effect("Deletes an empty file" if old.entry else "Adds an empty file")
+        return Effect("It was empty" if old.entry else "It is empty")
     if old.text is None:
-        lost = f"{verb}, and loses all {filesizeformat(old.size)}"
+        lost = f"Loses all {filesizeformat(old.size)}"
         return Effect(lost, is_loss=True, had_picture=old.is_picture)
     if old.is_whole and old.table:
         changes = compare(old.table, None)
-        lost = f"{verb}, and loses {' and '.join(table_effects.losses(changes))}"
+        lost = f"Loses {' and '.join(table_effects.losses(changes))}"
         return Effect(lost, is_loss=True, table=table_effects.sample_of(changes))
-    lines = [Line("-", text[:REMOVED_LENGTH]) for text in old.lines[:REMOVED_LINES]]
+    lines = list(numbered("-", [text[:REMOVED_LENGTH] for text in old.lines[:REMOVED_LINES]]))
     is_cut = not old.is_whole or [line.text for line in lines] != old.lines
-    lost = f"{verb}, and loses {counted(old.line_count, 'line')}"
+    lost = f"Loses {counted(old.line_count, 'line')}"
     return Effect(lost, ("This is how it starts.",) * is_cut, is_loss=True, lines=drawn(lines))
 
 
@@ -207,7 +206,7 @@ def _of_arrival(new: _Version, verb: str) -> Effect:
         sample = table_effects.sample_of(changes, NEW_TABLE_ROWS)
         cut = f"Only its first {NEW_TABLE_ROWS} rows are shown. {_DOWNLOAD}"
         return Effect(added, notes, cut=cut, table=sample)
-    lines, cut = _shown(Line("+", text) for text in new.lines)
+    lines, cut = _shown(numbered("+", new.lines))
     if not new.is_whole:
         cut = cut or f"Only its start is shown. {_DOWNLOAD}"
     if not new.table and "\r\n" in new.text:
@@ -298,7 +297,7 @@ def _abridged(lines: Iterable[Line]) -> Iterator[Line]:
             yield Line(mark, f"[and {counted(more, 'more line')}]", is_note=True)
 
 
-def _shown(lines: Iterable[Line]) -> tuple[list[tuple[str, SafeString]], str]:
+def _shown(lines: Iterable[Line]) -> tuple[list[DrawnLine], str]:
     """As many as fit, and what to say if some do not."""
     shown: list[Line] = []
     room = SHOWN_LENGTH

@@ -56,7 +56,9 @@ class TableChanges:
     added: list[int] = field(default_factory=list)
     changed: list[tuple[int, int]] = field(default_factory=list)
     reformatted: list[tuple[int, int]] = field(default_factory=list)
-    changed_columns: list[Column] = field(default_factory=list)
+    # In how many rows each changes, the rarest first, and one such row for each.
+    changed_columns: dict[Column, int] = field(default_factory=dict)
+    examples: list[tuple[int, int]] = field(default_factory=list)
     emptied_cells: int = 0
     # Known only if no row is lost, added or changed.
     is_reordered: bool = False
@@ -139,14 +141,18 @@ def _match_rows(
         lost, added = ({at: plain(row) for at, row in rows.items()} for rows in (lost, added))
         changes.reformatted = _pair(lost, added, lambda row: row)
     pairs = _pair_changed(dict(lost), dict(added), old[:_SAMPLE_ROWS], len(shared))
-    differing: set[int] = set()
-    for old_at, new_at in pairs:
+    differing: Counter[int] = Counter()
+    examples: dict[int, tuple[int, int]] = {}
+    for old_at, new_at in sorted(pairs):
         was, now = lost.pop(old_at).split(JOINT), added.pop(new_at).split(JOINT)
         for position in compress(range(len(shared)), map(ne, was, now)):
-            differing.add(position)
+            differing[position] += 1
+            examples.setdefault(position, (old_at, new_at))
             changes.emptied_cells += not now[position]
     changes.lost, changes.added, changes.changed = list(lost), list(added), sorted(pairs)
-    changes.changed_columns = [shared[position] for position in sorted(differing)]
+    rarest = sorted(differing, key=lambda at: (differing[at], at))
+    changes.changed_columns = {shared[at]: differing[at] for at in rarest}
+    changes.examples = [examples[at] for at in rarest]
     changes.is_reordered = not (lost or added or pairs) and any(
         was != now and plain(was) != plain(now) for was, now in zip(old, new, strict=True)
     )

@@ -1,6 +1,8 @@
 """A table's changes as a reviewer reads them: a few words, and a few rows of each kind."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import groupby
 
 from django.utils.safestring import SafeString
 from django.utils.text import get_text_list
@@ -9,7 +11,7 @@ from approvals.diffs import common_start
 from approvals.policy.hidden_text import suspicious_characters
 from console.pages.comparisons import with_blanks_drawn
 from console.pages.listing import marked_up
-from console.pages.table_changes import Column, TableChanges, cell
+from console.pages.table_changes import Column, TableChanges, cell, plain
 from console.templatetags.mayrun import counted
 from console.visible import symbol_for
 
@@ -57,16 +59,10 @@ def lost_columns(changes: TableChanges) -> list[str]:
 
 def clauses(changes: TableChanges) -> list[str]:
     """The worst comes first."""
-    changed = _rows(len(changes.changed), len(changes.old))
-    if changed and changes.lost:  # the total has been said
-        changed = [counted(len(changes.changed), "row")]
-    if len(changes.changed_columns) <= NAMED_COLUMNS:
-        names = get_text_list(list(map(_name, changes.changed_columns)), "and")
-        changed = [f"{names} in {rows}" for rows in changed]
     renamed = [c for c in changes.columns if c.is_shared and c.old_name != c.new_name]
     said = {
         "loses": losses(changes),
-        "changes": changed,
+        "changes": _changed(changes),
         "empties": [counted(changes.emptied_cells, "cell")] * bool(changes.emptied_cells),
         "renames": [f"{_name(c)} to {_quoted(c.new_name)}" for c in renamed]
         if len(renamed) == 1
@@ -74,6 +70,20 @@ def clauses(changes: TableChanges) -> list[str]:
         "adds": additions(changes),
     }
     return [f"{verb} {' and '.join(things)}" for verb, things in said.items() if things]
+
+
+def _changed(changes: TableChanges) -> list[str]:
+    def rows(count: int) -> str:
+        # With lost rows, the total has been said.
+        return counted(count, "row") if changes.lost else _rows(count, len(changes.old))[0]
+
+    if len(changes.changed_columns) > NAMED_COLUMNS:
+        return [rows(len(changes.changed))]
+    by_count = groupby(changes.changed_columns, changes.changed_columns.__getitem__)
+    return [
+        f"{get_text_list(list(map(_name, columns)), 'and')} in {rows(count)}"
+        for count, columns in by_count
+    ]
 
 
 def additions(changes: TableChanges) -> list[str]:
@@ -86,13 +96,15 @@ def rearrangements(changes: TableChanges) -> list[str]:
     found = {
         "the order of rows": changes.is_reordered,
         "the order of columns": places != sorted(places),
-        "number formatting": changes.reformatted,
+        f"number formatting in {counted(len(changes.reformatted), 'row')}": changes.reformatted,
     }
     return [name for name, differs in found.items() if differs]
 
 
 def sample_of(changes: TableChanges, rows: int = SAMPLE_ROWS) -> Sample | None:
     columns = _columns_to_show(changes)
+    # Beside a real change, a number that is only written differently is not marked.
+    read = plain if changes.changed else str
 
     def whole(kind: str, label: str, positions: list[int] | range) -> Group:
         table = changes.old if kind == "lost" else changes.new
@@ -104,14 +116,17 @@ def sample_of(changes: TableChanges, rows: int = SAMPLE_ROWS) -> Sample | None:
 
     def paired(label: str, pairs: list[tuple[int, int]]) -> Group:
         shown = [
-            Row(was + 1, [_paired_cell(changes.old[was], changes.new[now], c) for c in columns])
+            Row(
+                was + 1,
+                [_paired_cell(changes.old[was], changes.new[now], c, read) for c in columns],
+            )
             for was, now in pairs[:rows]
         ]
         return Group("changed", label, len(pairs), shown)
 
     groups = [
         whole("lost", "Lost", changes.lost),
-        paired("Changed", changes.changed),
+        paired("Changed", list(dict.fromkeys(changes.examples + changes.changed))),
         whole("added", "Added", changes.added),
     ]
     if not any(group.rows for group in groups):
@@ -128,11 +143,11 @@ def sample_of(changes: TableChanges, rows: int = SAMPLE_ROWS) -> Sample | None:
 
 
 def _columns_to_show(changes: TableChanges) -> list[Column]:
-    """The first, which names the row, then those that differ."""
-    changed, first = set(changes.changed_columns), changes.columns[0]
-    ranked = sorted(changes.columns, key=lambda c: (c != first, c not in changed, not _kind(c)))
-    chosen = set(ranked[:SAMPLE_COLUMNS])
-    return [column for column in changes.columns if column in chosen]
+    """One that names the row, then those that differ, since the rest may be out of sight."""
+    key = next((column for column in changes.columns if column.is_shared), changes.columns[0])
+    reshaped = [column for column in changes.columns if _kind(column)]
+    ranked = [key, *reshaped[: SAMPLE_COLUMNS // 2], *changes.changed_columns, *reshaped]
+    return list(dict.fromkeys(ranked + changes.columns))[:SAMPLE_COLUMNS]
 
 
 def _kind(column: Column) -> str:
@@ -151,11 +166,11 @@ def _whole_cell(row: str, column: Column, kind: str) -> Cell:
     return Cell(marked_up(_cut(cell(row, column.old if kind == "lost" else column.new))))
 
 
-def _paired_cell(old: str, new: str, column: Column) -> Cell:
+def _paired_cell(old: str, new: str, column: Column, read: Callable[[str], str]) -> Cell:
     was, now = cell(old, column.old), cell(new, column.new)
     if not column.is_shared:
         return Cell(marked_up(_cut(was or now)), _kind(column))
-    return Cell(marked_up(_cut(now))) if was == now else _changed_cell(was, now)
+    return Cell(marked_up(_cut(now))) if read(was) == read(now) else _changed_cell(was, now)
 
 
 def _changed_cell(was: str, now: str) -> Cell:
@@ -178,7 +193,8 @@ def _rows(count: int, total: int) -> list[str]:
 
 def _named(columns: list[Column]) -> list[str]:
     if len(columns) > NAMED_COLUMNS or not all(column.name for column in columns):
-        return [counted(len(columns), "column" if columns[0].name else "unnamed column")]
+        has_names = any(column.name for column in columns)
+        return [counted(len(columns), "column" if has_names else "unnamed column")]
     names = get_text_list(list(map(_name, columns)), "and")
     return [f"the column{'s' * (len(columns) > 1)} {names}"] * bool(columns)
 

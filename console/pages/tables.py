@@ -73,7 +73,8 @@ def read_table(text: str) -> Table:
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
-    return filter(any, csv.reader(io.StringIO(text, newline=None), delimiter=separator))
+    rows = csv.reader(io.StringIO(text, newline=None), delimiter=separator)
+    return (row for row in rows if any(map(str.strip, row)))
 
 
 def _separator(text: str) -> str:

@@ -53,7 +53,7 @@ def read(effect):
 
 
 def lines(effect):
-    return [(kind, html.unescape(strip_tags(text))) for kind, text in effect.lines]
+    return [(kind, html.unescape(strip_tags(text))) for kind, text, _ in effect.lines]
 
 
 @pytest.mark.parametrize(
@@ -73,6 +73,10 @@ def lines(effect):
         (SALES.replace("city", "town"), "Renames `city` to `town`"),
         (SALES.replace("city", "city\u200b`"), "Renames `city` to `city⟨U+200B⟩⟨U+0060⟩`"),
         (SALES.replace("Oslo,30", "Oslo,30,late"), "Adds 1 unnamed column"),
+        (
+            ",a,b,c\n0,x,y,z\n",
+            "Loses all 3 rows and the columns `id`, `city` and `amount`; adds 1 row and 4 columns",
+        ),
         ("Sales,,\n" + SALES, "Changes the lines above the header"),
         (
             "amount,id,city\n31,3,Oslo\n10.5,1,Málaga\n",
@@ -100,8 +104,9 @@ def test_a_table_says_what_is_lost_changed_and_added(effect, after, summary):
         (SALES.replace(",", ";"), "the separator"),
         (SALES.replace("Pune", '"Pune"'), "quoting"),
         (SALES + ",,\n\n", "empty rows"),
+        (SALES + "   \n", "empty rows"),
         (SALES.replace("30", "30,"), "quoting or empty cells"),
-        (SALES.replace("10.50", "1.05e+01").replace("20", "20.0"), "number formatting"),
+        (SALES.replace("10.50", "1.05e+01").replace("20", "20.0"), "number formatting in 2 rows"),
         ("id,city,amount\n3,Oslo,30\n1,Málaga,10.50\n2,Pune,20\n", "the order of rows"),
         ("city,id,amount\nMálaga,1,10.50\nPune,2,20\nOslo,3,30\n", "the order of columns"),
     ],
@@ -184,10 +189,10 @@ def test_a_change_is_in_sight_however_far_along_the_row_it_is(effect):
 @pytest.mark.parametrize(
     ("name", "before", "after", "summary"),
     [
-        ("a.csv", LONG, None, "Deletes it, and loses all 10,000 rows and the columns `id` and"),
-        ("a.csv", SALES, "", "Empties it, and loses all 3 rows"),
-        ("a.txt", "one\ntwo", None, "Deletes it, and loses 2 lines"),
-        ("a.xlsx", bytes(2048), "", "Empties it, and loses all 2.0\xa0KB"),
+        ("a.csv", LONG, None, "Loses all 10,000 rows and the columns `id` and"),
+        ("a.csv", SALES, "", "Loses all 3 rows"),
+        ("a.txt", "one\ntwo", None, "Loses 2 lines"),
+        ("a.xlsx", bytes(2048), "", "Loses all 2.0\xa0KB"),
         ("a.xlsx", bytes(2048), bytes(1024), "Replaces 2.0\xa0KB with 1.0\xa0KB"),
         ("a.xlsx", bytes(2048), "None\n", "Replaces 2.0\xa0KB that was not text with 1 line"),
     ],
@@ -198,6 +203,31 @@ def test_a_loss_says_how_much_goes(effect, name, before, after, summary):
 
     assert shown.summary.startswith(summary)
     assert shown.is_loss
+
+
+def test_lost_and_added_columns_come_straight_after_the_key(effect):
+    shown = effect("a.csv", "id,a,b,gone\n1,x,y,z\n", "id,a,b,come\n1,x,w,v\n")
+
+    assert [cell.text for cell in shown.table.head] == ["id", "gone", "come", "b", "a"]
+
+
+def test_a_rare_change_is_sampled_first_and_number_formats_are_not_marked(effect):
+    before = "id,zip,sum\n" + "".join(f"{n},0{n},{n}.50\n" for n in range(50)) + "50,1,1.0\n"
+    after = "id,zip,sum\n" + "".join(f"{n},{n},{n}.5\n" for n in range(50)) + "50,1,1\n"
+
+    shown = effect("a.csv", before, after.replace("40.5", "99"))
+
+    assert [row.number for row in shown.table.groups[0].rows] == [41, 1, 2]
+    assert shown.summary == "Changes `sum` in 1 of 51 rows and `zip` in 50 of 51 rows"
+    assert read(shown).count(".50 →") == 1
+    assert shown.notes == ("It also changes number formatting in 1 row.",)
+
+
+def test_a_diff_numbers_a_removed_line_as_it_was_and_others_as_they_are(effect):
+    shown = effect("a.txt", "a\nb\nc\nd\ne\n", "a\nb\nc\ne\nf\n")
+
+    assert [line.number for line in shown.lines[1:]] == [2, 3, 4, 4, 5]
+    assert 'class="line added" data-n="5"' in page(shown)
 
 
 def test_text_has_a_diff_in_which_nothing_hides(effect):
@@ -268,7 +298,7 @@ def test_the_execute_bit_is_said_and_makes_a_table_text(entry, files):
     after = replace(before, executable=True)
     new = effect_of(None, after, files)
 
-    assert effect_of(before, after, files).summary == "Makes it executable"
+    assert effect_of(before, after, files).summary.endswith("unchanged; makes it executable")
     assert (new.summary, new.table) == ("Adds 10,001 lines; makes it executable", None)
 
 
@@ -292,5 +322,5 @@ def test_what_has_no_contents_to_read_still_has_words(effect, files):
     erased = Entry("a", size=1, sha256="0" * 64)
 
     assert effect_of(Entry("a", Kind.FOLDER), None, files).summary == "Deletes the folder"
-    assert effect("a", None, "").summary == "Adds an empty file"
+    assert effect("a", None, "").summary == "It is empty"
     assert effect_of(None, erased, files).summary == "Its contents are no longer stored"
