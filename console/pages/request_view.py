@@ -24,14 +24,16 @@ from approvals.policy.findings import Category, Finding, Harm
 from approvals.policy.reach import is_unsure
 from approvals.policy.results import covered_by
 from console.pages import cells, comparisons, story
+from console.pages.changes import OWNERS
 from console.pages.inbox import Tab
 from console.pages.listing import Listing, listings, main_findings
-from console.pages.result_view import OWNERS, ResultView
+from console.pages.result_view import ResultView
 from console.pages.run_view import FILES_LISTED, FileList, ListedFile, RunView
 from console.pages.traffic import TrafficView
 from sandbox.manifest import Entry, Owner
 
 LINES_IN_VIEW = 15
+COVERED_IN_VIEW = 4
 # The worst first.
 _HARMS = {
     Harm.DELETION: "delete",
@@ -82,6 +84,7 @@ class RequestView:
         depends_on = {
             "heading": (stage, request.is_open and request.agent_waits, request.is_escalated),
             "release": self.result and request.status,
+            "stakes": (request.verdict_id, request.status == Status.PENDING, self.was_approved),
             "code": request.verdict_id,
             "conditions": request.verdict_id,
             "outcome": (stage, execution and execution.live_output),
@@ -212,12 +215,20 @@ class RequestView:
         return self.verdict.policy.policy.verdict_for(Category.DESTRUCTIVE) != "allow"
 
     @property
-    def covered_files(self) -> list[tuple[str, str]]:
-        """The user's files that an approval lets the code harm, and how."""
-        return [
-            (path, next(words for harm, words in _HARMS.items() if harm in allowed))
-            for path, allowed in sorted(covered_by(self.findings).items())
-        ]
+    def was_approved(self) -> bool:
+        return bool(self.execution) or self.request.status in (Status.APPROVED, Status.LAPSED)
+
+    @cached_property
+    def covered_files(self) -> list[tuple[str, list[str]]]:
+        """Each harm that an approval allows, and to which of the user's files."""
+        paths: dict[str, list[str]] = {words: [] for words in _HARMS.values()}
+        for path, allowed in sorted(covered_by(self.findings).items()):
+            paths[next(words for harm, words in _HARMS.items() if harm in allowed)].append(path)
+        return [(words, some) for words, some in paths.items() if some]
+
+    @property
+    def covers_many(self) -> bool:
+        return sum(len(paths) for _, paths in self.covered_files) > COVERED_IN_VIEW
 
     @cached_property
     def result(self) -> ResultView | None:

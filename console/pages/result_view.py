@@ -1,58 +1,24 @@
 """What a page shows of a result that was held."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
 from django.urls import reverse
 
 from approvals.actions import releases
-from approvals.models import ReleaseDecision, Request, User
-from approvals.policy.results import Objection
-from approvals.store import TeamFiles
-from console.pages.effects import Effect, effect_of
-from sandbox.manifest import Change, ChangeKind, Entry, Owner
+from approvals.models import ReleaseDecision, Request, Status, User
+from console.pages.changes import ShownChange, in_one_line, shown_changes
 
 CHANGES_A_PAGE = 50
-# The others are compared when they are opened.
-COMPARED_AT_ONCE = 5
+# With more held files than this only the worst is open. The others are compared when opened.
+COMPARED_AT_ONCE = 3
 
-OWNERS = {Owner.USER: "input", Owner.WRITABLE: "writable input", Owner.SESSION: "from a run"}
-
-
-@dataclass(frozen=True)
-class ShownChange:
-    request: Request
-    change: Change
-    # Its place among the run's changes, and that of what it replaces among the workspace's files.
-    index: int
-    index_before: int | None
-    objections: list[Objection]
-
-    @property
-    def after(self) -> Entry | None:
-        return None if self.change.kind is ChangeKind.DELETED else self.change.entry
-
-    @property
-    def whose(self) -> str:
-        return OWNERS[self.change.before.owner] if self.change.before else ""
-
-    @property
-    def url(self) -> str:
-        return reverse("effect", args=[self.request.id, self.index])
-
-    @property
-    def before_url(self) -> str:
-        is_there = self.index_before is not None
-        return reverse("input", args=[self.request.id, self.index_before]) if is_there else ""
-
-    @property
-    def after_url(self) -> str:
-        return reverse("change", args=[self.request.id, self.index]) if self.after else ""
-
-    @property
-    def effect(self) -> Effect:
-        return effect_of(self.change.before, self.after, TeamFiles(self.request.team_id))
+_ENDINGS: dict[str, str] = {
+    Status.TIMED_OUT: "timed out",
+    Status.OUT_OF_MEMORY: "ran out of memory",
+    Status.STOPPED: "was stopped",
+    Status.UNKNOWN: "ended in an unknown way",
+}
 
 
 @dataclass(frozen=True)
@@ -60,7 +26,7 @@ class ChangePage:
     changes: list[ShownChange]
     left: int
     next_url: str
-    opened: int
+    opened: list[int]
 
 
 class ResultView:
@@ -71,27 +37,24 @@ class ResultView:
 
     @cached_property
     def changes(self) -> list[ShownChange]:
-        """Every changed file. Those that it is held for come first."""
-        execution, objections = self.request.execution, defaultdict(list)
-        for objection in self.held.objections:
-            objections[objection.path].append(objection)
-        files = execution.verdict.workspace.manifest.files
-        places = {entry.path: index for index, entry in enumerate(files)}
-        shown = [
-            ShownChange(self.request, each, index, places.get(path), objections[path])
-            for index, each in enumerate(execution.file_changes)
-            for path in [each.entry.path]
-        ]
-        return sorted(shown, key=lambda each: not each.objections)
+        return shown_changes(self.request.execution, self.held.objections)
 
     @property
-    def held_count(self) -> int:
-        return sum(bool(each.objections) for each in self.changes)
+    def summary(self) -> str:
+        return in_one_line(self.changes)
+
+    @property
+    def failure(self) -> str:
+        """How the run ended, unless it succeeded."""
+        run = self.request.execution
+        failed = f"failed with exit status {run.exit_code}" if run.exit_code else ""
+        return _ENDINGS.get(run.ending, failed)
 
     def page(self, start: int = 0) -> ChangePage:
         end = start + CHANGES_A_PAGE
         next_url = f"{reverse('effects', args=[self.request.id])}?start={end}"
-        opened = 0 if start else min(self.held_count, COMPARED_AT_ONCE)
+        held = [each.index for each in self.changes if each.objections and not each.is_move]
+        opened = held if len(held) <= COMPARED_AT_ONCE else held[:1]
         return ChangePage(
             self.changes[start:end], max(0, len(self.changes) - end), next_url, opened
         )

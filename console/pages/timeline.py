@@ -1,6 +1,7 @@
 """A session from its opening to its end."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from uuid import UUID
 
 from django.core.paginator import Paginator
@@ -12,11 +13,12 @@ from approvals import history
 from approvals.access import Permission, may, teams_where
 from approvals.actions import sessions, workspaces
 from approvals.models import Session, User
+from console.pages.changes import ShownChange, in_one_line, shown_changes
 from console.pages.frame import page
 from console.pages.request_view import RequestView, readable_requests
 
 STEPS_A_PAGE = 25
-INPUTS_NAMED = 12
+INPUTS_NAMED = 4
 PREVIEW_LINES = 8
 PREVIEW_LENGTH = 800
 
@@ -37,7 +39,19 @@ class Preview:
 class Step:
     view: RequestView
     reversal: history.Reversal | None
-    may_undo: bool
+    # How many later runs an undo would take back too. None if it cannot be undone.
+    later_runs: int | None
+
+    @cached_property
+    def changes(self) -> list[ShownChange]:
+        run, result = self.view.execution, self.view.result
+        if run is None or hasattr(self.view.request, "erasure"):
+            return []
+        return result.changes if result else shown_changes(run, ())
+
+    @property
+    def summary(self) -> str:
+        return in_one_line(self.changes)
 
     @property
     def code(self) -> Preview:
@@ -60,7 +74,8 @@ def timeline(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
     may_review = may(user, Permission.REVIEW, session.team_id)
     reversals = history.reversals(session)
     standing = history.standing_runs(session).values_list("request_id", flat=True)
-    undoable = set(standing) if may_review and not session.ended_at else set()
+    undoable = standing if may_review and not session.ended_at else ()
+    later_runs = {request_id: count for count, request_id in enumerate(undoable)}
     updates = session.updates.count()
     context = {
         "session": session,
@@ -70,7 +85,7 @@ def timeline(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
         "self_test": next((r.verdict.self_test for r in reversed(shown) if r.verdict), None),
         "has_cells": requests.filter(verdict__kernel__isnull=False).exists(),
         "steps": [
-            Step(RequestView(each, user), reversals.get(str(each.id)), each.id in undoable)
+            Step(RequestView(each, user), reversals.get(str(each.id)), later_runs.get(each.id))
             for each in shown
         ],
         "may_review": may_review,
