@@ -81,3 +81,21 @@ async def test_on_a_phone_the_list_and_the_request_are_two_screens(team, open_pa
         await button(page, "Approve").click()
 
         assert (await waiting).status == "finished"
+
+
+async def test_a_held_result_shows_its_concern_in_the_list_and_has_most_of_a_phone(
+    team, open_page, tmp_path
+):
+    (tmp_path / "sales.csv").write_text(SALES)
+    (tmp_path / "plan.json").write_text('{"sales.csv": ""}')
+    async with team.session(work_dir=tmp_path) as session:
+        slipping = asyncio.create_task(session.run(SLIP))
+        await team.approve_next()
+        held = f"{team.console.url}/requests/{await team.request_that_is('awaiting_release')}/"
+        page = await open_page(held, team.reviewer)
+        await expect(page.locator("#rows .tag")).to_be_in_viewport(ratio=1)
+
+        await page.set_viewport_size(PHONE)
+        changes, bar = [await page.locator(part).bounding_box() for part in ("#changes", ".bar")]
+        assert bar["y"] - changes["y"] > 0.6 * PHONE["height"]
+    await slipping
