@@ -125,7 +125,10 @@ def shown_changes(execution: Execution, objections: Iterable[Objection]) -> list
             arrivals.add(new)
     # Where a move also overwrites or plants a file, that keeps a row of its own.
     rows = (row for path, row in shown.items() if path not in arrivals or row.act is not Act.ADDS)
-    return sorted(rows, key=lambda row: row.rank)
+    ranked = sorted(rows, key=lambda row: row.rank)
+    # The worst of each kind leads, so that a hundred of one kind cannot bury another.
+    leaders = {(row.act, row.is_planted): row.index for row in reversed(ranked) if row.objections}
+    return sorted(ranked, key=lambda row: row.index not in leaders.values())
 
 
 def in_one_line(changes: Sequence[ShownChange]) -> str:

@@ -1,6 +1,7 @@
 """Loaded by each Python that a run starts, before the code: import rules, times, `plt.show()`.
 
-It is on the path of every run, so it imports only what the interpreter has loaded already.
+It is copied, as one file, onto the path of every run. So it imports only what the interpreter has
+loaded already.
 """
 
 from __future__ import annotations

@@ -42,6 +42,7 @@ def test_many_files_are_summed_up_and_only_the_worst_is_open(cast, page):
     summary = "Empties 61 of the user's files, deletes 1, moves 1, plants 1; 1 new file."
     assert summary in words(shown)
     assert [row.split()[3] for row in rows(shown)[:2]] == ["sales.csv.", "x.txt."]
+    assert rows(shown)[2].startswith("Plants Makefile")
     assert shown.count('class="effect"') == 1
 
 
