@@ -8,6 +8,7 @@ from django.db.models import F, QuerySet
 from approvals.models import Execution, Request, Session, WorkspaceUpdate
 from approvals.models.status import WITHHELD
 from approvals.prepared import Prepared, a_uuid
+from sandbox.manifest import Change, ChangeKind, Manifest
 
 
 class Fate(StrEnum):
@@ -48,11 +49,22 @@ def standing_runs(session: Session) -> QuerySet[Execution]:
     )
 
 
-def moved_since(session: Session, version: int) -> list[str]:
-    """The ids of the requests whose runs were kept, or undone, after that version."""
-    kept = standing_runs(session).filter(workspace__gt=version).values_list("request", flat=True)
+def reversed_since(session: Session, version: int, now: Manifest) -> list[str]:
+    """The ids of the requests whose runs, or undos, came after that version and are not in `now`.
+
+    The agent's word is not enough, since a refused run has no Undo.
+    """
+    hashes = {entry.path: entry.sha256 for entry in now.files}
+
+    def is_standing(change: Change) -> bool:
+        left = None if change.kind is ChangeKind.DELETED else change.entry.sha256
+        was = change.before.sha256 if change.before else None
+        return hashes.get(change.entry.path) == left != was
+
+    runs = standing_runs(session).filter(workspace__gt=version)
+    gone = (str(run.request_id) for run in runs if not any(map(is_standing, run.file_changes)))
     undos = session.updates.filter(workspace__gt=version).values_list("undone", flat=True)
-    return sorted({*map(str, kept), *(request_id for undone in undos for request_id in undone)})
+    return sorted({*gone, *(request_id for undone in undos for request_id in undone)})
 
 
 _REVIEWERS_UNDOS = Prepared(

@@ -30,29 +30,27 @@ def after_run(before: Manifest, after: Manifest) -> Manifest:
     """A user's file stays theirs if it is changed, moved or converted. Else it keeps its time."""
     if after == before:
         return before
-    theirs = {entry.path: entry for entry in before.files if entry.owner is not Owner.SESSION}
+    old = {entry.path: entry for entry in before.files}
     now = {entry.path: entry.sha256 for entry in after.files}
-    moved = {
-        was.sha256: was.owner
-        for was in theirs.values()
-        if was.size and now.get(was.path) != was.sha256
-    }
-
+    left = [
+        was
+        for was in old.values()
+        if was.owner is Owner.USER and was.size and now.get(was.path) != was.sha256
+    ]
+    moved, kept = {was.sha256 for was in left}, set(now.values())
     # After `gunzip`, say, what the run wrote is all that is left of the file.
-    kept = set(now.values())
-    is_any_lost = any(
-        was.owner is Owner.USER and was.path not in now and was.sha256 not in kept
-        for was in theirs.values()
-    )
-    old = {entry.path: entry.sha256 for entry in before.files}
+    is_any_lost = any(was.path not in now and was.sha256 not in kept for was in left)
 
     def owned(entry: Entry) -> Entry:
-        was = theirs.get(entry.path) if entry.kind is Kind.FILE else None
-        if was and was.content == entry.content:
-            return was
-        is_heir = is_any_lost and entry.kind is Kind.FILE and old.get(entry.path) != entry.sha256
-        otherwise = Owner.USER if is_heir else Owner.SESSION
-        return replace(entry, owner=was.owner if was else moved.get(entry.sha256, otherwise))
+        if entry.kind is Kind.FOLDER:
+            return replace(entry, owner=Owner.SESSION)
+        was = old.get(entry.path)
+        is_same = was is not None and was.content == entry.content
+        owner = was.owner if was else Owner.SESSION
+        if was and is_same and owner is not Owner.SESSION:
+            entry = was
+        is_heir = is_any_lost and not is_same and owner is Owner.SESSION
+        return replace(entry, owner=Owner.USER if is_heir or entry.sha256 in moved else owner)
 
     return Manifest(tuple(map(owned, after.entries)))
 

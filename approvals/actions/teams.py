@@ -12,7 +12,7 @@ from approvals.actions import endings, notifications, people, policies, profiles
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Forbidden
-from approvals.models import ProfileVersion, Role, SavedReason, Status, Team, User
+from approvals.models import ProfileVersion, Request, Role, SavedReason, Status, Team, User
 from approvals.policy.rules import PRESETS
 from approvals.text import checked_name
 from sandbox.profiles import BUILT_IN_PROFILES
@@ -85,5 +85,7 @@ def pause(team: Team, by: Administrator) -> None:
 def resume(team: Team, by: Administrator) -> None:
     ensure(by, Permission.ADMINISTER, team.id)
     if Team.objects.filter(id=team.id).exclude(paused_by="").update(paused_by=""):
+        # Nothing was judged during the pause, so a fault from before it has not lasted.
+        Request.objects.filter(team=team, status=Status.HELD).update(deadline=None)
         record(Entry(kind="team.resumed", by=by, team=team.id))
         hints.send_on_commit(hints.queue_group(team.id), hints.TURNS, hints.RUNS)

@@ -95,7 +95,7 @@ def update(session: Session, upload: Upload, refused_since: int | None = None) -
     manifest = _laid_over(session, upload)
     if manifest != session.manifest_at(session.workspace):
         tree = trees.tree_of(manifest)
-        refused = [] if refused_since is None else history.moved_since(session, refused_since)
+        refused = history.reversed_since(session, refused_since, manifest) if refused_since else []
         with writing():
             workspaces.move_on(session, tree, refused=refused)
             _hold(session, upload.manifest)

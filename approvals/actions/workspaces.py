@@ -1,6 +1,6 @@
 """Changes a workspace between runs: the step that uploads share, and undo."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from approvals import limits, trees
 from approvals.access import Permission, ensure
@@ -87,7 +87,7 @@ def _undo(session: Session, runs: Sequence[Execution], by: User | None, key: str
             if before.get(path) != left and (left and left.content) == (found and found.content):
                 removed += [now.pop(path)] if found else []
                 now |= {path: before[path]} if path in before else {}
-        _ensure_nothing_is_lost(removed, before.values(), now.values())
+        _ensure_nothing_is_lost(run, before, removed, now.values())
     try:
         tree = trees.tree_of(Manifest.of(now.values()))
     except InvalidManifest as error:
@@ -97,13 +97,20 @@ def _undo(session: Session, runs: Sequence[Execution], by: User | None, key: str
 
 
 def _ensure_nothing_is_lost(
-    removed: Iterable[Entry], before: Iterable[Entry], now: Iterable[Entry]
+    run: Execution, before: Mapping[str, Entry], removed: Iterable[Entry], now: Iterable[Entry]
 ) -> None:
-    """A run may have moved a file from a path that the user has since put to another use."""
-    theirs = {each.sha256: each.path for each in before if each.owner is not Owner.SESSION}
-    lost = theirs.keys() - {each.sha256 for each in now}
-    if last := next((each for each in removed if each.size and each.sha256 in lost), None):
-        raise Conflict(
-            f"Nothing was undone. {last.path!r} is the only copy of what {theirs[last.sha256]!r} "
-            "held before the run, and that path has changed since. Rename or delete the copy first."
-        )
+    """A run may have moved or unpacked a file from a path that the user has since used again."""
+    kept = {entry.sha256 for entry in now}
+    touched = (before[change.entry.path] for change in run.file_changes if change.before)
+    lost = {
+        was.sha256: was.path
+        for was in touched
+        if was.size and was.owner is not Owner.SESSION and was.sha256 not in kept
+    }
+    for entry in removed if lost else ():
+        if entry.sha256 in lost or (entry.owner is Owner.USER and entry.path not in before):
+            source = lost.get(entry.sha256, min(lost.values()))
+            raise Conflict(
+                f"Nothing was undone. {entry.path!r} may be the only copy of what {source!r} held "
+                "before the run, and that path has changed since. Rename or delete the copy first."
+            )

@@ -32,7 +32,9 @@ class Harm(IntFlag):
     EMPTYING = 4
     # Its bytes arrive at another path.
     MOVE = 8
-    DELETION = 16
+    # It is deleted by a run that succeeds, and writes something in its place.
+    REPACKING = 16
+    DELETION = 32
 
 
 @dataclass(frozen=True, order=True)

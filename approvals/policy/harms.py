@@ -19,7 +19,7 @@ class Deed(Enum):
 
     DELETE = "delete", "{}", _ANYTHING
     MOVE = "move", "{}", Harm.MOVE
-    REPACK = "replace", "{} with a packed or unpacked copy", _ANYTHING
+    REPACK = "replace", "{} with a packed or unpacked copy", Harm.REPACKING | Harm.MOVE
     OVERWRITE = "overwrite", "{}", _EDITS
     CHANGE = "change", "{}", _EDITS
     TRUNCATE = "truncate", "{}", _EDITS | Harm.EMPTYING

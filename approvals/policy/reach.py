@@ -16,6 +16,18 @@ _SCRIPT_SUFFIXES = (
     *(".sh", ".bash", ".zsh", ".mk", ".awk", ".sed", ".jq", ".pl", ".rb", ".php", ".lua", ".r"),
     *(".js", ".mjs", ".cjs", ".ipy", ".ipynb", ".pth", ".pyc", ".pyw", ".pyz", ".so"),
 )
+_DATA_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".json",
+    ".xlsx",
+    ".parquet",
+    ".db",
+    ".zip",
+    ".png",
+    ".jpg",
+    ".pdf",
+)
 _SCRIPT_NAMES = {"makefile", "gnumakefile", ".bashrc", ".bash_profile", ".profile"}
 
 
@@ -38,7 +50,7 @@ def conclude(
         modules |= inspection.spelt_out
         modules |= {entry.sha256 for entry in inspection.existing if _may_be_python(entry)}
         files |= {entry.sha256 for entry in inspection.existing if _is_script(entry)}
-        files |= _left_by_runs_and_named(inspection.existing, blocks)
+        files |= _named(inspection.existing, blocks)
     read = Reach(vouched_for, vouched_for | inspection.loaded)
     return Analysis(
         findings, read, Reach(frozenset(modules), frozenset(modules | files)), syntax_error
@@ -50,14 +62,15 @@ def is_unsure(findings: Iterable[Finding]) -> bool:
     return any(finding.runs_unread or finding.category in _LOAD_UNSEEN for finding in findings)
 
 
-def _left_by_runs_and_named(existing: Iterable[Entry], blocks: Sequence[Block]) -> set[str]:
-    """Code can be kept under any name, such as `notes.txt`."""
+def _named(existing: Iterable[Entry], blocks: Sequence[Block]) -> set[str]:
+    """Code can be kept under any name, such as `notes.txt`. The user's own data is no suspect."""
     typed = paths_typed_in("\n".join(block.code for block in blocks))
     names = {posixpath.basename(path) for path in typed}
     return {
         entry.sha256
         for entry in existing
-        if entry.owner is Owner.SESSION and posixpath.basename(entry.path) in names
+        if posixpath.basename(entry.path) in names
+        and (entry.owner is Owner.SESSION or not entry.path.lower().endswith(_DATA_SUFFIXES))
     }
 
 

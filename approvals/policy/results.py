@@ -98,6 +98,7 @@ def _uncovered(
     changes: Sequence[Change], covered: dict[str, Harm], *, has_succeeded: bool
 ) -> Iterator[Objection]:
     moves = moves_in(changes)
+    has_written = any(each.entry.size for each in changes if each.kind is not ChangeKind.DELETED)
     for change in changes:
         if not change.before or change.before.owner is not Owner.USER:
             continue
@@ -106,6 +107,8 @@ def _uncovered(
         if not has_succeeded and Harm.DELETION not in allowed:
             # Code that stopped half-way may have left half a file.
             allowed &= ~Harm.CONTENT
+        if Harm.REPACKING in allowed and has_succeeded and has_written:
+            allowed |= Harm.DELETION
         if path in moves and harm is Harm.DELETION:
             verb, rest = "Moves", f" to {_named(moves[path])}"
         if not allowed & (harm | Harm.MOVE if path in moves else harm):

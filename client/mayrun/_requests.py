@@ -109,6 +109,11 @@ class Requests:
             self._polling.cancel()
         has_answered = False
         try:
+            if self._files.refusal and not (self._attending or self._approved):
+                # The record must not end by saying that the folder has these changes.
+                with suppress(MayrunError, TimeoutError):
+                    async with asyncio.timeout(WITHDRAW_SECONDS):
+                        await self._files.send()
             async with asyncio.timeout(WITHDRAW_SECONDS):
                 await self._connection.call("DELETE", self._opened.path)
             has_answered = True

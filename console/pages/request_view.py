@@ -37,6 +37,7 @@ COVERED_IN_VIEW = 4
 # The worst first.
 _HARMS = {
     Harm.DELETION: "delete",
+    Harm.REPACKING: "pack or unpack",
     Harm.EMPTYING: "empty",
     Harm.CONTENT | Harm.MOVE: "change or move",
     Harm.CONTENT: "change",

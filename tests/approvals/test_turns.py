@@ -90,6 +90,19 @@ def test_a_store_that_is_away_only_delays_the_verdict(cast, monkeypatch):
     assert fresh(request).status == "approved"
 
 
+def test_a_pause_does_not_make_a_fault_a_lasting_one(cast, monkeypatch):
+    cast.with_inputs({"helper.py": b"x = 1"})
+    monkeypatch.setattr(TeamFiles, "open", Mock(side_effect=OSError(errno.EREMOTE, "It failed")))
+    request = cast.submit("import helper")
+    teams.pause(cast.team, cast.ada)
+    Request.objects.update(deadline=timezone.now())
+
+    teams.resume(cast.team, cast.ada)
+    deadlines.enforce()
+
+    assert fresh(request).status == "held"
+
+
 @pytest.mark.parametrize(
     ("part", "name", "error", "cause"),
     [

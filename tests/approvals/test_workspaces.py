@@ -74,6 +74,30 @@ def test_a_users_file_stays_theirs_where_it_is_moved(cast, in_its_place):
     assert run(cast, {"old/a.csv": None}).status == "awaiting_release"
 
 
+def test_only_the_users_bytes_take_their_owner_along(cast):
+    inputs = {"a.csv": b"mine", "out/a.csv": b"mine", "out/b.csv": b"b", "done.flag": b""}
+    cast.with_inputs(inputs, writable=["out"])
+    moves = {"a.csv": None, "out/b.csv": b"mine", "out/a.csv": b"2", "b.csv": b"b"}
+
+    cast.release(run(cast, moves | {"done.flag": None}))
+
+    assert owners(cast.session) == {
+        "b.csv": "session",
+        "out/a.csv": "writable",
+        "out/b.csv": "user",
+    }
+
+
+def test_an_agent_cannot_take_undo_away_by_claiming_a_refusal(cast):
+    cast.with_inputs({"a.csv": b"mine"})
+    request = cast.release(run(cast, {"a.csv": None}))
+    send(cast, {"other": b"1"}, f"?refused_since={cast.session.inputs_id}")
+
+    workspaces.undo_since(request, cast.rita)
+
+    assert cast.workspace() == {"a.csv": b"mine", "other": b"1"}
+
+
 def test_what_is_left_of_a_file_that_was_unpacked_is_the_users(cast):
     cast.with_inputs({"log.csv.gz": b"packed"})
     run(cast, {"chart.png": b"chart"})
@@ -180,15 +204,16 @@ def test_a_reviewers_undo_takes_later_runs_too_and_keeps_what_the_user_sent_sinc
     checked(receipt_of(cast.session))
 
 
-def test_undo_never_removes_the_only_copy_of_a_users_file(cast):
+@pytest.mark.parametrize("copy", [b"november", b"unpacked"])
+def test_undo_never_removes_the_only_copy_of_a_users_file(cast, copy):
     cast.with_inputs({"export.csv": b"november"})
-    cast.release(run(cast, {"export.csv": None, "nov.csv": b"november"}))
+    cast.release(run(cast, {"export.csv": None, "nov.csv": copy}))
     send(cast, {"export.csv": b"december"})
 
-    with pytest.raises(Conflict, match=r"'nov\.csv' is the only copy of what 'export\.csv' held"):
+    with pytest.raises(Conflict, match=r"'nov\.csv' may be the only copy of what 'export\.csv'"):
         workspaces.undo_last(fresh(cast.session), key())
 
-    assert cast.workspace() == {"export.csv": b"december", "nov.csv": b"november"}
+    assert cast.workspace() == {"export.csv": b"december", "nov.csv": copy}
 
 
 def test_the_timeline_says_what_the_users_folder_refused(cast, client):

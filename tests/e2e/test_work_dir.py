@@ -122,6 +122,16 @@ async def test_refused_changes_leave_the_folder_alone_and_block_nothing(trusting
     assert (later.exit_code, (work / "new").read_text()) == (0, "3\n")
 
 
+async def test_a_refusal_is_recorded_even_if_the_session_ends_at_once(trusting, work):
+    (work / "data.csv").chmod(0o444)
+
+    async with trusting.session(work_dir=work) as session:
+        await session.run("echo 2 > data.csv", "sh")
+
+    timeline = await trusting.reviewer.get(f"/sessions/{id_in(session.url)}/")
+    assert "could not take these changes" in timeline.text
+
+
 async def test_an_edit_waits_for_the_open_request_and_is_not_overwritten(team, work):
     async with team.session(work_dir=work, writable="*.csv") as session:
         first = asyncio.create_task(session.run("import os, socket\nos.remove('data.csv')"))

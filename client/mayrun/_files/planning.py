@@ -177,7 +177,8 @@ class Plan:
         if found and has_stayed and change.path not in self._known:
             raise _Conflict("a file that the run did not see is there")
         folder, _, last = name.rpartition("/")
-        if last.lower() == "__init__.py" and (has_stayed or f"{folder}.py" in self._stayed):
+        is_new_package = last.lower() == "__init__.py" and not found
+        if is_new_package and (has_stayed or f"{folder}.py" in self._stayed):
             raise _Conflict("Python could load it in place of code that stayed behind")
 
     def _has_arrived(self, path: Path, found: Stamp, change: Change) -> bool:

@@ -35,6 +35,8 @@ class Refusal:
     """A version of the workspace that work_dir would not take."""
 
     version: str
+    # The last one that it took.
+    since: str
     changes: Sequence[Change]
     message: str
 
@@ -145,7 +147,8 @@ class Sync:
         )
         # `news` leaves out what only concerns inputs from elsewhere.
         deleted = [change for change in now.changes if change.change == "deleted"]
-        self.refusal = Refusal(now.version, [*news, *deleted], message)
+        since = self.refusal.since if self.refusal else self._version
+        self.refusal = Refusal(now.version, since, [*news, *deleted], message)
         self._notes.append(message)
 
     async def _send(self, method: str, upload: Upload) -> None:
@@ -155,7 +158,7 @@ class Sync:
                 await _in_thread(pack, upload, self._opened.limits, archive)
                 path = f"{self._opened.path}/inputs"
                 if self.refusal:
-                    path += f"?{urlencode({'refused_since': self._version})}"
+                    path += f"?{urlencode({'refused_since': self.refusal.since})}"
                 # Unless this lands on the version expected, only a whole listing can be trusted.
                 self._version, self._latest = EMPTY, None
                 stored = _read(Stored, await self._connection.upload(method, path, archive))

@@ -55,7 +55,7 @@ ROUTES = {
         "$ mv upi.csv new",
         "$ mv -t new upi.csv",
     ],
-    ("Replaces your input `upi.csv` with a packed or unpacked copy.", ~Harm.NONE): [
+    ("Replaces your input `upi.csv` with a packed or unpacked copy.", Harm.REPACKING | Harm.MOVE): [
         "$ gzip upi.csv",
         "$ zip -m all.zip upi.csv",
         "$ tar czf all.tgz upi.csv --remove-files",

@@ -48,7 +48,7 @@ def test_an_approval_covers_only_the_file_and_the_harm_that_it_named(after, harm
         return said(after, [SALES], Shown(findings=[finding]), work_dir=False)
 
     assert under("sales.csv", harm) == []
-    assert under("sales.csv", ~harm) == [f"{verb} your input `sales.csv`."]
+    assert under("sales.csv", ~harm & ~Harm.REPACKING) == [f"{verb} your input `sales.csv`."]
     assert under("other.csv", ~Harm.NONE) == [f"{verb} your input `sales.csv`."]
 
 
@@ -67,6 +67,13 @@ def test_leave_to_move_a_file_is_not_leave_to_lose_it():
     assert said([file("x/sales.csv", "old")], [SALES]) == [
         "Moves your input `sales.csv` to `x/sales.csv`."
     ]
+
+
+def test_leave_to_unpack_a_file_covers_its_loss_only_if_something_came_of_it():
+    shown = approved_to(Deed.REPACK, "sales.csv")
+
+    assert said([file("sales.csv.gz")], [SALES], shown) == []
+    assert said([file("sales.csv.gz", "")], [SALES], shown) == ["Deletes your input `sales.csv`."]
 
 
 def test_leave_to_overwrite_a_file_covers_neither_an_empty_one_nor_a_failed_runs():
