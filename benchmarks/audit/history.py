@@ -153,6 +153,7 @@ class History:
         request.status = "finished" if approved else "rejected"
         if approved:
             run = Execution(request=request, verdict=verdict, workspace=session.workspace)
+            run.ending = ""
             run.queued_at, run.started_at, run.ended_at = self._now(), self._now(), self._now()
             run.self_test, run.exit_code = self._test, int(chance.random() < 0.1)
             run.output_sha256 = self._file(session.team, "", texts.output(chance)).sha256
