@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import secrets
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -16,6 +17,7 @@ from django.core.files.storage import default_storage
 
 CHUNK_BYTES = 256 * 1024
 _ID_FILE = "store-id"
+_NOTE = re.compile(r"arriving-(\d+)-[0-9a-f]{16}")
 
 
 def store_id() -> str:
@@ -61,7 +63,7 @@ class TeamFiles:
             for chunk in chunks:
                 digest.update(chunk)
                 partial.write(chunk)
-            default_storage.save(self._name(digest.hexdigest()), File(partial))
+            self._store(digest.hexdigest(), partial)
         return digest.hexdigest()
 
     def saved_at(self, sha256: str) -> datetime | None:
@@ -82,8 +84,44 @@ class TeamFiles:
             return False
         return digest.hexdigest() == sha256
 
+    def _store(self, sha256: str, content: IO[bytes]) -> None:
+        default_storage.save(self._name(sha256), File(content))
+
     def _name(self, sha256: str) -> str:
         return f"{self._team_id}/{sha256[:2]}/{sha256}"
+
+
+class ArrivingFiles(TeamFiles):
+    """Notes each file before it is stored. A note that stays names what no row may hold.
+
+    Listing the store would find them too, but would delete evidence beside an outdated database.
+    """
+
+    def __init__(self, team_id: int) -> None:
+        super().__init__(team_id)
+        self.hashes: set[str] = set()
+        self._note = Path(settings.MEDIA_ROOT) / f"arriving-{team_id}-{secrets.token_hex(8)}"
+
+    def expect(self, sha256: str) -> None:
+        self._note.parent.mkdir(parents=True, exist_ok=True)
+        with self._note.open("a") as note:
+            print(sha256, file=note)
+        self.hashes.add(sha256)
+
+    def settle(self) -> None:
+        """Call it once rows hold the files, or have released them."""
+        self._note.unlink(missing_ok=True)
+
+    def _store(self, sha256: str, content: IO[bytes]) -> None:
+        self.expect(sha256)
+        super()._store(sha256, content)
+
+
+def notes_of_arrivals() -> Iterator[tuple[int, Path]]:
+    """Each with its team's id. It lists one hash on a line."""
+    for path in Path(settings.MEDIA_ROOT).glob("arriving-*"):
+        if name := _NOTE.fullmatch(path.name):
+            yield int(name[1]), path
 
 
 @contextmanager

@@ -19,7 +19,8 @@ _OURS = re.compile(
     r"""
     mayrun\.sqlite3.* | secret-key | signing-key(\.checkpoint)? | \.unfinished-backup-.*
     | (secret-key|startup|serve|signing|stored-files|sending-checkpoints|destination-\d+)\.lock
-    | files(/store-id | /partial-[a-z0-9_]{8} | /\d+(/[0-9a-f]{2}(/[0-9a-f]{64})?)?)?
+    | files/(partial-[a-z0-9_]{8} | arriving-\d+-[0-9a-f]{16})
+    | files(/store-id | /\d+(/[0-9a-f]{2}(/[0-9a-f]{64})?)?)?
     | demo-work(/.*)?
     """,
     re.VERBOSE | re.DOTALL,

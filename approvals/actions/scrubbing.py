@@ -1,5 +1,6 @@
 """What follows an erasure's commit: the bytes leave the disk."""
 
+import re
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
@@ -15,9 +16,9 @@ from approvals import locks
 from approvals.actions.writing import writing
 from approvals.erasable import sessions_holding
 from approvals.errors import Conflict
-from approvals.models import Erasure, ReleasedFile
+from approvals.models import Erasure, ReleasedFile, Team
 from approvals.search import text_index
-from approvals.store import TeamFiles
+from approvals.store import TeamFiles, notes_of_arrivals
 from sandbox.jobs import Outcome
 
 # A file is saved a moment before the row that holds it commits.
@@ -59,15 +60,20 @@ def delete_released_files() -> None:
 def delete_leftovers() -> None:
     """A process that was killed may have left a copy of something that is erased later."""
     long_ago = (timezone.now() - LEFTOVER_AGE).timestamp()
-    with locks.exclusive(locks.STORED_FILES, wait=False) as is_held:
-        if is_held:
-            for scratch in Path(settings.MAYRUN_DATA).glob(f"{BACKUP_SCRATCH}*"):
+    for scratch in Path(settings.MAYRUN_DATA).glob(f"{BACKUP_SCRATCH}*"):
+        with locks.exclusive(locks.STORED_FILES, wait=False) as is_held:
+            if is_held:
                 shutil.rmtree(scratch, ignore_errors=True)
     # Exactly as `tempfile` names them, since the folder may hold its owner's files too.
     for partial in Path(settings.MEDIA_ROOT).glob("partial-" + "[a-z0-9_]" * 8):
         with suppress(FileNotFoundError):
             if partial.stat().st_mtime < long_ago:
                 partial.unlink()
+    for team_id, note in notes_of_arrivals():
+        with suppress(FileNotFoundError):
+            if note.stat().st_mtime < long_ago and Team.objects.filter(id=team_id).exists():
+                release(team_id, re.findall("[0-9a-f]{64}", note.read_text()))
+                note.unlink()
 
 
 @writing()

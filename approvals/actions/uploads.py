@@ -17,7 +17,7 @@ from approvals.archives import Upload
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Refusal, TooLarge
 from approvals.models import ProfileVersion, Session, Snapshot
-from approvals.store import CHUNK_BYTES, TeamFiles
+from approvals.store import CHUNK_BYTES, ArrivingFiles, TeamFiles
 from sandbox import notices
 from sandbox.manifest import Kind, Manifest
 from sandbox.profiles import Limits
@@ -57,16 +57,19 @@ def take(
             _laid_over(session, upload)
         usage.ensure_room_for_files(session.token_id, _sizes(upload.manifest))
         archive.seek(0)
+        files = ArrivingFiles(session.team_id)
         try:
-            archives.store(archive, TeamFiles(session.team_id), limits)
+            archives.store(archive, files, limits)
             if is_first:
                 set_inputs(session, upload.manifest)
             else:
                 update(session, upload, refused_since)
         except (Refusal, OSError):
             # No row holds them, so no erasure would ever find them.
-            scrubbing.release(session.team_id, _sizes(upload.manifest))
+            scrubbing.release(session.team_id, files.hashes)
+            files.settle()
             raise
+        files.settle()
     return Taken(upload.manifest, previous, session.workspace_id)
 
 

@@ -1,10 +1,11 @@
 """An execution or a rehearsal, as one of a runner's threads carries it out."""
 
+import hashlib
 import logging
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import ClassVar
 from uuid import UUID
@@ -21,7 +22,7 @@ from approvals.models import Rehearsal, Request, Status
 from approvals.prepared import Prepared, a_time, a_uuid
 from approvals.runner.fairness import Waiting
 from approvals.runner.pool import Pool
-from approvals.store import TeamFiles
+from approvals.store import ArrivingFiles
 from sandbox.jobs import Outcome, SandboxUnavailable
 
 logger = logging.getLogger(__name__)
@@ -53,22 +54,6 @@ _RUNNING_REHEARSALS = Prepared(
 )
 
 
-class _Collected(TeamFiles):
-    """Remembers what a run brought back, which may never reach the record."""
-
-    def __init__(self, team_id: int) -> None:
-        super().__init__(team_id)
-        self._saved: set[str] = set()
-
-    def save(self, chunks: Iterable[bytes]) -> str:
-        self._saved.add(sha256 := super().save(chunks))
-        return sha256
-
-    def release(self) -> None:
-        if self._saved:
-            scrubbing.release(self._team_id, self._saved)
-
-
 class Task(ABC):
     keeps_sandbox: ClassVar[bool]
 
@@ -77,7 +62,7 @@ class Task(ABC):
     ) -> None:
         self.stop = threading.Event()
         self.run_id, self.token_id = waiting.run_id, waiting.token_id
-        self._files = _Collected(waiting.team_id)
+        self._team_id, self._files = waiting.team_id, ArrivingFiles(waiting.team_id)
         self._claimed = started
         self._pool, self._on_end = pool, on_end
         self.is_over = False
@@ -119,7 +104,7 @@ class Task(ABC):
             # The dispatcher finds it still running, and records that nobody knows.
             logger.exception("The run %s failed", self.run_id)
             with suppress(DatabaseError):
-                self._files.release()
+                self._settle(unrecorded=self._files.hashes)
         finally:
             self.is_over = True
             self._on_end()
@@ -140,9 +125,16 @@ class Task(ABC):
             outcome = sandbox.run(job, self._files, on_output=self._keep_output, stop=self.stop)
         finally:
             self._pool.give_back(binding, sandbox, keep=self.keeps_sandbox)
+        brought_back = set(self._files.hashes)
+        if outcome.output:
+            self._files.expect(hashlib.sha256(outcome.output).hexdigest())
         self._record(outcome)
-        if outcome.manifest is None:
-            self._files.release()
+        self._settle(unrecorded=brought_back if outcome.manifest is None else set())
+
+    def _settle(self, unrecorded: set[str]) -> None:
+        if unrecorded:
+            scrubbing.release(self._team_id, unrecorded)
+        self._files.settle()
 
     def _record(self, outcome: Outcome) -> None:
         """A result outlasts a restart of the database, for as long as the lease does."""

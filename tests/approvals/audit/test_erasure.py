@@ -51,6 +51,17 @@ def everything_stored(settings):
     return repr([cells, files])
 
 
+def archive_of(**contents):
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as writer:
+        for name, content in contents.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            writer.addfile(member, io.BytesIO(content))
+    archive.seek(0)
+    return archive
+
+
 def rehearsed(cast, request, output, files):
     rehearsals.rehearse(request, cast.rita, request.verdict.digest)
     rehearsal = request.rehearsals.get()
@@ -310,12 +321,7 @@ def test_the_page_warns_of_a_short_period_before_it_is_set(cast, client):
 
 
 def test_an_upload_whose_session_ends_meanwhile_leaves_no_file(cast, settings, monkeypatch):
-    archive, store_inputs = io.BytesIO(), uploads.set_inputs
-    with tarfile.open(fileobj=archive, mode="w") as writer:
-        member = tarfile.TarInfo("payroll.csv")
-        member.size = 6
-        writer.addfile(member, io.BytesIO(b"secret"))
-    archive.seek(0)
+    archive, store_inputs = archive_of(payroll=b"secret"), uploads.set_inputs
 
     def end_first(session, manifest):
         sessions.leave(session)
@@ -329,3 +335,55 @@ def test_an_upload_whose_session_ends_meanwhile_leaves_no_file(cast, settings, m
     scrubbing.scrub()
 
     assert list(settings.MEDIA_ROOT.glob("*/*/*")) == []
+
+
+class Killed(BaseException):
+    """No handler of the console's runs after it."""
+
+
+def an_hour_later(monkeypatch):
+    monkeypatch.setattr(scrubbing, "LEFTOVER_AGE", -timedelta(seconds=1))
+    monkeypatch.setattr(scrubbing, "SAVE_GRACE", timedelta())
+    scrubbing.delete_leftovers()
+    scrubbing.delete_released_files()
+
+
+def test_an_upload_that_was_killed_before_it_was_recorded_leaves_no_file(
+    cast, settings, monkeypatch
+):
+    uploads.take(cast.open_session(), archive_of(shared=b"also another's"), is_first=True)
+    assert not list(settings.MEDIA_ROOT.glob("arriving-*"))
+    monkeypatch.setattr(uploads, "set_inputs", Mock(side_effect=Killed))
+    with pytest.raises(Killed):
+        uploads.take(cast.session, archive_of(a=b"private", b=b"also another's"), is_first=True)
+
+    # As far as another process can tell, it is still under way.
+    monkeypatch.setattr(scrubbing, "SAVE_GRACE", timedelta())
+    scrubbing.delete_leftovers()
+    scrubbing.delete_released_files()
+    assert "private" in everything_stored(settings)
+
+    an_hour_later(monkeypatch)
+
+    assert [path.read_bytes() for path in settings.MEDIA_ROOT.glob("*/*/*")] == [b"also another's"]
+    assert not list(settings.MEDIA_ROOT.glob("arriving-*"))
+
+
+def test_a_run_that_was_killed_before_it_was_recorded_leaves_no_file(cast, settings, monkeypatch):
+    def run(job, files, **_):
+        files.save([b"private file"])
+        return Outcome(Ending.FINISHED, 0, b"private output", job.manifest)
+
+    request, pool = cast.queued(), Mock()
+    pool.take().run = run
+    started = executions.start(request.id, cast.runner_id)
+    monkeypatch.setattr(tasks, "close_old_connections", Mock())
+    monkeypatch.setattr(executions, "take_outcome", Mock(side_effect=Killed))
+    waiting = Waiting(request.id, cast.team.id, cast.token.id)
+    with pytest.raises(Killed):
+        tasks.ExecutionTask(waiting, started, pool, Mock()).run()
+    assert everything_stored(settings).count("private") == 2
+
+    an_hour_later(monkeypatch)
+
+    assert "private" not in everything_stored(settings)
