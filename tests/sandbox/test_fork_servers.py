@@ -84,7 +84,8 @@ def test_planted_files_never_load_into_a_fork_server(open_session):
         echo 'font.size: 3' > matplotlibrc
     """)
     draw = python("import pandas, matplotlib.pyplot as plt; print(plt.rcParams['font.size'])")
-    session.output_of(plant, python("import pandas"))
+    # It waits for a server with pandas. `import pandas` would not, beside a `pandas.py`.
+    assert session.output_of(plant, python("import seaborn")) == ""
 
     assert session.output_of(shell("rm *"), draw) == "10.0"
 
