@@ -4,7 +4,7 @@ import pytest
 from django.core.cache import cache
 
 from tests.rig.cast import Cast
-from tests.rig.console import LiveConsole
+from tests.rig.console import COLD, LiveConsole
 from tests.rig.team import Team
 
 pytest.register_assert_rewrite("tests.backends.contract")
@@ -24,7 +24,9 @@ def cast(db, settings, tmp_path):
 @pytest.fixture(scope="session")
 def console(tmp_path_factory):
     """One console for the tests that leave it running. Whatever they do, its record must verify."""
-    console = LiveConsole(tmp_path_factory.mktemp("console"), CONSOLE_SECRET="s3cret").start()
+    console = LiveConsole(
+        tmp_path_factory.mktemp("console"), CONSOLE_SECRET="s3cret", **COLD
+    ).start()
     yield console
     try:
         console.succeed("audit", "verify")
@@ -39,8 +41,7 @@ def own_console(tmp_path_factory):
     made = []
 
     def make(**environment):
-        environment.setdefault("MAYRUN_WARM_SANDBOXES", "0")
-        made.append(LiveConsole(tmp_path_factory.mktemp("console"), **environment))
+        made.append(LiveConsole(tmp_path_factory.mktemp("console"), **COLD | environment))
         return made[-1]
 
     yield make

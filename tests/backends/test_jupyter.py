@@ -44,7 +44,7 @@ async def test_a_new_team_keeps_variables_under_the_standard_policy(console, tea
 
 async def test_the_model_is_told_of_each_loss_and_no_cell_is_run_again(own_console):
     limits = {"MAYRUN_MAX_SANDBOXES": "1", "MAYRUN_KERNEL_IDLE_SECONDS": "8"}
-    console = own_console(MAYRUN_WARM_SANDBOXES="0", **limits).start()
+    console = own_console(**limits).start()
     team = Team(console, "allow-all")
     await eventually(lambda: console.query(TESTED))
     assert console.query(TESTED) == [("default",)]

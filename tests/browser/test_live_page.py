@@ -64,6 +64,7 @@ async def test_a_reviewer_whose_page_is_behind_is_told_who_decided(team, open_pa
         assert (await waiting).status == "rejected"
 
 
+@pytest.mark.slow
 async def test_a_lost_connection_shows_and_the_page_catches_up(own_console, open_page):
     team = Team(own_console().start())
     async with (

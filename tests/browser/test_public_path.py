@@ -10,7 +10,7 @@ from playwright.async_api import expect
 
 from mayrun import Console
 from tests.browser.steps import button, is_live, sign_in
-from tests.rig.console import LiveConsole
+from tests.rig.console import COLD, LiveConsole
 from tests.rig.services import Nginx
 from tests.rig.sign_in import CLIENT_SECRET, identity_provider
 
@@ -37,6 +37,7 @@ def site(request, tmp_path_factory, provider):
         MAYRUN_OIDC_CLIENT_SECRET=CLIENT_SECRET,
         MAYRUN_OIDC_NAME="Example ID",
         MAYRUN_OIDC_ROLES=json.dumps({"Leads": {"default": "admin"}}),
+        **COLD,
     )
     try:
         nginx.location, nginx.upstream = f"{PATH}/", console.start().url + request.param

@@ -10,7 +10,7 @@ from playwright.async_api import expect
 
 from tests.browser.steps import button, is_live, sign_in
 from tests.rig.cast import PASSWORD
-from tests.rig.console import LiveConsole
+from tests.rig.console import COLD, LiveConsole
 from tests.rig.sign_in import CLIENT_SECRET, App, identity_provider, recovery_codes_on
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
@@ -34,6 +34,7 @@ def console(tmp_path_factory, provider):
         MAYRUN_OIDC_CLIENT_SECRET=CLIENT_SECRET,
         MAYRUN_OIDC_NAME="Example ID",
         MAYRUN_OIDC_ROLES=json.dumps({"Leads": {"default": "admin"}}),
+        **COLD,
     )
     try:
         yield console.start()

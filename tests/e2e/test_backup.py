@@ -4,7 +4,7 @@ import tarfile
 
 import pytest
 
-from tests.rig.console import LiveConsole
+from tests.rig.console import COLD, LiveConsole
 from tests.rig.services import BucketStandIn, PostgreSQL, new_database
 from tests.rig.team import Team
 
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 async def original(tmp_path_factory):
     """A console that is backed up while it works, with one approval still unused."""
-    console = LiveConsole(tmp_path_factory.mktemp("original")).start()
+    console = LiveConsole(tmp_path_factory.mktemp("original"), **COLD).start()
     team, busy = Team(console), Team(console, "allow-all")
     path = console.data.parent / "backup.tar"
     async with team.session() as session, busy.session() as other:

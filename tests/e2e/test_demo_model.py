@@ -38,6 +38,7 @@ def endpoint():
         server.shutdown()
 
 
+@pytest.mark.slow
 async def test_a_model_takes_the_scripts_place(endpoint, tmp_path):
     options = ["--model", "local-1", "--base-url", f"http://127.0.0.1:{endpoint.server_port}/v1"]
     command = [sys.executable, "-m", "console"]

@@ -40,7 +40,7 @@ def repository(tmp_path_factory):
 
 def install(folder, requirement):
     run(sys.executable, "-m", "venv", folder / "venv")
-    run(folder / "venv/bin/pip", "install", "--quiet", requirement)
+    run(folder / "venv/bin/pip", "install", "--quiet", "--no-compile", requirement)
     return folder / "venv/bin"
 
 

@@ -76,10 +76,9 @@ async def test_a_removed_container_is_rebuilt_with_its_files(trusting):
         assert (await session.run("cat file", "sh")).output == "kept\n"
 
 
+@pytest.mark.slow
 async def test_idle_sessions_and_killed_agents_lose_their_containers(own_console):
-    team = Team(
-        own_console(MAYRUN_IDLE_SECONDS="1", MAYRUN_WARM_SANDBOXES="0").start(), "allow-all"
-    )
+    team = Team(own_console(MAYRUN_IDLE_SECONDS="1").start(), "allow-all")
     async with team.session() as session:
         await session.run("echo kept > file", "sh")
         environment = {"MAYRUN_URL": team.console.url, "MAYRUN_TOKEN": team.token}
@@ -93,6 +92,7 @@ async def test_idle_sessions_and_killed_agents_lose_their_containers(own_console
         assert (await session.run("cat file", "sh")).output == "kept\n"
 
 
+@pytest.mark.slow
 async def test_past_the_cap_on_containers_work_queues(own_console):
     team = Team(own_console(MAYRUN_MAX_SANDBOXES="1").start(), "allow-all")
     async with team.session() as one, team.session() as other:
@@ -109,6 +109,7 @@ async def test_past_the_cap_on_containers_work_queues(own_console):
         assert not team.console.containers(one)
 
 
+@pytest.mark.slow
 async def test_a_shutdown_stops_runs_says_so_and_leaves_no_container(own_console):
     console = own_console(MAYRUN_DRAIN_SECONDS="0", MAYRUN_WARM_SANDBOXES="1")
     team = Team(console.start(), "allow-all")

@@ -83,6 +83,7 @@ def is_signed(headers, body, secret):
     return headers["webhook-signature"] == f"v1,{base64.b64encode(expected).decode()}"
 
 
+@pytest.mark.slow
 async def test_mail_and_a_signed_webhook_get_a_link_across_a_restart(own_console, webhook, mailbox):
     team = Team(own_console().start())
     secret = add(team, "hook", webhook.url)

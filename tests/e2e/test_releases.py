@@ -172,6 +172,7 @@ async def test_killing_the_console_at_each_step_applies_a_result_once(own_consol
     assert "intact" in console.succeed("audit", "verify")
 
 
+@pytest.mark.slow
 async def test_a_kernel_keeps_its_variables_and_gets_its_files_back_after_a_discard(team, tmp_path):
     team.console.succeed("profile", "allow", "jupyter", "--team", team.name)
     folder = fill(tmp_path, {"north.csv": b"mine\n"})

@@ -19,6 +19,9 @@ from sandbox.backends.base import CONSOLE_LABEL
 from sandbox.backends.docker import name_prefix
 from tests.rig.services import free_port, new_database
 
+# Each warm sandbox loads pandas, which most tests would pay for and never use.
+COLD = {"MAYRUN_WARM_SANDBOXES": "0"}
+
 
 @dataclass(frozen=True)
 class Ran:
