@@ -1,11 +1,12 @@
 import asyncio
 import signal
 import sys
+from contextlib import closing
 
 import pytest
 
 from mayrun import MayrunError
-from tests.rig.console import id_in
+from tests.rig.console import LiveConsole, id_in
 from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
@@ -27,6 +28,13 @@ def trusting(console):
     return Team(console, "allow-all")
 
 
+@pytest.fixture
+def as_installed(tmp_path):
+    """The other tests' consoles keep nothing warm."""
+    with closing(LiveConsole(tmp_path)) as console:
+        yield console.start()
+
+
 async def test_a_session_has_one_container_and_leaves_none(trusting):
     async with trusting.session() as session:
         first = await session.run("cat /proc/1/stat | cut -d' ' -f22", "sh")
@@ -37,7 +45,9 @@ async def test_a_session_has_one_container_and_leaves_none(trusting):
     await eventually(lambda: not trusting.console.containers(session))
 
 
-async def test_a_new_session_gets_a_sandbox_that_was_kept_warm(trusting):
+async def test_a_new_session_gets_a_sandbox_that_was_kept_warm(as_installed):
+    trusting = Team(as_installed, "allow-all")
+
     def warm():
         return {each.id for each in trusting.console.containers() if "-warm-" in each.name}
 
