@@ -34,7 +34,7 @@ def store_id() -> str:
 
 class TeamFiles:
     def __init__(self, team_id: int) -> None:
-        self._team_id = team_id
+        self.team_id = team_id
 
     def open(self, sha256: str) -> IO[bytes]:
         return default_storage.open(self._name(sha256))
@@ -88,7 +88,7 @@ class TeamFiles:
         default_storage.save(self._name(sha256), File(content))
 
     def _name(self, sha256: str) -> str:
-        return f"{self._team_id}/{sha256[:2]}/{sha256}"
+        return f"{self.team_id}/{sha256[:2]}/{sha256}"
 
 
 class ArrivingFiles(TeamFiles):
@@ -108,8 +108,7 @@ class ArrivingFiles(TeamFiles):
             print(sha256, file=note)
         self.hashes.add(sha256)
 
-    def settle(self) -> None:
-        """Call it once rows hold the files, or have released them."""
+    def drop_note(self) -> None:
         self._note.unlink(missing_ok=True)
 
     def _store(self, sha256: str, content: IO[bytes]) -> None:

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
@@ -18,7 +18,7 @@ from approvals.erasable import sessions_holding
 from approvals.errors import Conflict
 from approvals.models import Erasure, ReleasedFile, Team
 from approvals.search import text_index
-from approvals.store import TeamFiles, notes_of_arrivals
+from approvals.store import ArrivingFiles, TeamFiles, notes_of_arrivals
 from sandbox.jobs import Outcome
 
 # A file is saved a moment before the row that holds it commits.
@@ -33,6 +33,13 @@ def release(team_id: int, hashes: Iterable[str]) -> None:
     ReleasedFile.objects.bulk_create(
         ReleasedFile(team_id=team_id, sha256=sha256) for sha256 in set(hashes) if sha256
     )
+
+
+def settle(files: ArrivingFiles, unrecorded: Collection[str] = ()) -> None:
+    """Call it once rows hold all of the files but these."""
+    if unrecorded:
+        release(files.team_id, unrecorded)
+    files.drop_note()
 
 
 def release_result(team_id: int, outcome: Outcome, output_sha256: str) -> None:

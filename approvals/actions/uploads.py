@@ -66,10 +66,9 @@ def take(
                 update(session, upload, refused_since)
         except (Refusal, OSError):
             # No row holds them, so no erasure would ever find them.
-            scrubbing.release(session.team_id, files.hashes)
-            files.settle()
+            scrubbing.settle(files, unrecorded=files.hashes)
             raise
-        files.settle()
+        scrubbing.settle(files)
     return Taken(upload.manifest, previous, session.workspace_id)
 
 

@@ -13,7 +13,7 @@ from django.db import DatabaseError
 from django.utils import timezone
 
 from approvals import hints
-from approvals.actions import kernels, runners, scrubbing
+from approvals.actions import kernels, runners
 from approvals.background import Repeating
 from approvals.models import ProfileVersion, Session
 from approvals.models.processes import renewal_seconds
@@ -53,8 +53,6 @@ class RunnerService:
                 self._drop_idle_sandboxes, seconds=1, wake=hints.listen(hints.ENDED_SESSIONS)
             ),
             Repeating(self._keep_warm, seconds=0.25),
-            # A runner of its own may have a data folder that no server sees.
-            Repeating(scrubbing.delete_leftovers, seconds=600),
             *(Repeating(monitor.check_engine, seconds=2) for monitor in self._monitors),
         ]
 

@@ -62,7 +62,7 @@ class Task(ABC):
     ) -> None:
         self.stop = threading.Event()
         self.run_id, self.token_id = waiting.run_id, waiting.token_id
-        self._team_id, self._files = waiting.team_id, ArrivingFiles(waiting.team_id)
+        self._files = ArrivingFiles(waiting.team_id)
         self._claimed = started
         self._pool, self._on_end = pool, on_end
         self.is_over = False
@@ -104,7 +104,7 @@ class Task(ABC):
             # The dispatcher finds it still running, and records that nobody knows.
             logger.exception("The run %s failed", self.run_id)
             with suppress(DatabaseError):
-                self._settle(unrecorded=self._files.hashes)
+                scrubbing.settle(self._files, unrecorded=self._files.hashes)
         finally:
             self.is_over = True
             self._on_end()
@@ -125,16 +125,11 @@ class Task(ABC):
             outcome = sandbox.run(job, self._files, on_output=self._keep_output, stop=self.stop)
         finally:
             self._pool.give_back(binding, sandbox, keep=self.keeps_sandbox)
-        brought_back = set(self._files.hashes)
+        unrecorded = set(self._files.hashes) if outcome.manifest is None else set()
         if outcome.output:
             self._files.expect(hashlib.sha256(outcome.output).hexdigest())
         self._record(outcome)
-        self._settle(unrecorded=brought_back if outcome.manifest is None else set())
-
-    def _settle(self, unrecorded: set[str]) -> None:
-        if unrecorded:
-            scrubbing.release(self._team_id, unrecorded)
-        self._files.settle()
+        scrubbing.settle(self._files, unrecorded)
 
     def _record(self, outcome: Outcome) -> None:
         """A result outlasts a restart of the database, for as long as the lease does."""

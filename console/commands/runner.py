@@ -1,9 +1,13 @@
 import asyncio
+from contextlib import ExitStack
 
 import click
 from django.conf import settings
 
+from approvals.actions import scrubbing
+from approvals.background import Repeating
 from approvals.errors import Invalid
+from approvals.keeper import RETENTION_SECONDS
 from approvals.runner.service import RunnerService
 from approvals.store import store_id
 from console.commands.parameters import LOCAL_WARNING, allow_local_option
@@ -22,6 +26,10 @@ def runner(allows_local: bool) -> None:
         raise Invalid("A runner of its own needs REDIS_URL. Without it, `mayrun serve` has one.")
     if allows_local:
         click.echo(LOCAL_WARNING, err=True)
-    with joining.joined(is_web=False):
+    with joining.joined(is_web=False), ExitStack() as threads:
+        # Its data folder may be one that no server sees.
+        tidying = Repeating(scrubbing.delete_leftovers, seconds=RETENTION_SECONDS)
+        tidying.start()
+        threads.callback(tidying.stop)
         service = RunnerService(joining.console_id(), store_id(), allows_local=allows_local)
         asyncio.run(run_until_signalled(service, lambda: click.echo(f"Runner {service.id} is up.")))
