@@ -1,6 +1,4 @@
-import io
 import socket
-import tarfile
 from datetime import timedelta
 
 import pytest
@@ -18,6 +16,7 @@ from console.api import rate
 from sandbox.profiles import MIB
 from tests.rig.agent import Agent
 from tests.rig.cast import fresh, key
+from tests.rig.folders import tar
 
 
 @pytest.fixture
@@ -39,15 +38,6 @@ def limit(cast, **changes):
 
 def refusal(answer):
     return answer.status_code, answer.json().get("error"), answer.get("Retry-After")
-
-
-def tar(**files):
-    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
-        for name, content in files.items():
-            header = tarfile.TarInfo(name)
-            header.size = len(content)
-            archive.addfile(header, io.BytesIO(content))
-    return packed.getvalue()
 
 
 def test_calls_past_the_rate_wait_for_the_next_minute_and_others_do_not(cast, agent, clock):

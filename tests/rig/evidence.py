@@ -60,3 +60,14 @@ def rewrite(events, *, carefully):
         ]
     Event.objects.bulk_create(rows)
     Content.objects.bulk_create(contents)
+
+
+def everything_stored(settings):
+    """Every cell of every table, and every file."""
+    with connection.cursor() as cursor:
+        cells = []
+        for table in connection.introspection.table_names():
+            cursor.execute(f"SELECT * FROM {table}")
+            cells += [cell for row in cursor.fetchall() for cell in row]
+    files = [(path.name, path.read_bytes()) for path in settings.MEDIA_ROOT.glob("*/*/*")]
+    return repr([cells, files])

@@ -1,5 +1,8 @@
 """A user's folder, before and after."""
 
+import io
+import tarfile
+
 
 def fill(folder, contents):
     for name, content in contents.items():
@@ -19,3 +22,12 @@ def contents_of(folder):
         for path in folder.rglob("*")
         if path.is_file()
     }
+
+
+def tar(**files):
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
+        for name, content in files.items():
+            header = tarfile.TarInfo(name)
+            header.size = len(content)
+            archive.addfile(header, io.BytesIO(content))
+    return packed.getvalue()

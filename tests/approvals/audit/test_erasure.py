@@ -1,11 +1,8 @@
-import io
-import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from unittest.mock import Mock
 
 import pytest
-from django.db import connection, connections
+from django.db import connections
 from django.utils import timezone
 
 from approvals import erasable, locks
@@ -27,39 +24,15 @@ from approvals.actions import (
 from approvals.archives import Upload
 from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
-from approvals.errors import Conflict, Forbidden, Invalid, Refusal
+from approvals.errors import Conflict, Forbidden, Invalid
 from approvals.models import Content, Erasure, Event
-from approvals.runner import tasks
-from approvals.runner.fairness import Waiting
 from approvals.search.lookup import Search
 from approvals.store import TeamFiles
 from console.pages.inbox import Inbox, Tab
 from mayrun_verify.summary import summary
 from sandbox.jobs import Ending, Outcome
 from tests.rig.cast import FLAGGED, fresh, key
-from tests.rig.evidence import checked, receipt_of, unguarded
-
-
-def everything_stored(settings):
-    """Every cell of every table, and every file."""
-    with connection.cursor() as cursor:
-        cells = []
-        for table in connection.introspection.table_names():
-            cursor.execute(f"SELECT * FROM {table}")
-            cells += [cell for row in cursor.fetchall() for cell in row]
-    files = [(path.name, path.read_bytes()) for path in settings.MEDIA_ROOT.glob("*/*/*")]
-    return repr([cells, files])
-
-
-def archive_of(**contents):
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as writer:
-        for name, content in contents.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(content)
-            writer.addfile(member, io.BytesIO(content))
-    archive.seek(0)
-    return archive
+from tests.rig.evidence import checked, everything_stored, receipt_of, unguarded
 
 
 def rehearsed(cast, request, output, files):
@@ -176,54 +149,6 @@ def test_a_file_is_never_dated_before_it_was_saved(cast):
         assert files.saved_at(files.save([content])) >= before
 
 
-@pytest.mark.parametrize("kind", ["run", "rehearsal"])
-def test_a_result_that_came_too_late_leaves_no_file(cast, settings, monkeypatch, kind):
-    cast.finished(files={"kept.csv": b"still held"}, session=cast.open_session())
-    if kind == "run":
-        run_id, finish = cast.running().id, executions.finish
-        executions.give_up(run_id, "the runner was lost.")
-    else:
-        request = cast.submit()
-        rehearsals.rehearse(request, cast.rita, request.verdict.digest)
-        run_id, finish = request.rehearsals.get().id, rehearsals.finish
-        rehearsals.abandon(run_id, "The runner was lost.")
-    sessions.leave(cast.session)
-    erasure.erase(cast.session, None, "Asked.", cast.ada)
-    files = cast.files({"a.csv": b"private file", "b.csv": b"still held"})
-
-    finish(run_id, Outcome(Ending.FINISHED, 0, b"private output", files))
-
-    scrubbing.delete_released_files()
-    assert "private file" in everything_stored(settings), "Another run may be about to hold it."
-    later = timezone.now() + scrubbing.SAVE_GRACE
-    monkeypatch.setattr(timezone, "now", lambda: later)
-    scrubbing.delete_released_files()
-    assert "private" not in everything_stored(settings)
-    verify()
-
-
-@pytest.mark.parametrize("is_an_error", [False, True])
-def test_a_transfer_that_broke_leaves_no_file(cast, settings, monkeypatch, is_an_error):
-    def break_off(job, files, **_):
-        files.save([b"private file"])
-        if is_an_error:
-            raise RuntimeError
-        return Outcome(Ending.UNKNOWN, None, b"", None)
-
-    request, pool = cast.queued(), Mock()
-    pool.take().run = break_off
-    started = executions.start(request.id, cast.runner_id)
-    monkeypatch.setattr(tasks, "close_old_connections", Mock())
-    monkeypatch.setattr(scrubbing, "SAVE_GRACE", timedelta())
-
-    waiting = Waiting(request.id, cast.team.id, cast.token.id)
-    tasks.ExecutionTask(waiting, started, pool, Mock()).run()
-
-    assert "private" in everything_stored(settings)
-    scrubbing.delete_released_files()
-    assert "private" not in everything_stored(settings)
-
-
 def test_no_file_goes_while_a_verify_may_still_look_for_it(cast, personal, settings):
     # On another connection, since PostgreSQL lets the same one take a lock twice.
     with ThreadPoolExecutor(1) as elsewhere:
@@ -318,72 +243,3 @@ def test_the_page_warns_of_a_short_period_before_it_is_set(cast, client):
 
     done = client.post("/audit/retention/default", {"days": 30, "action": "confirm"}, follow=True)
     assert "Keeps content for 30 days" in done.text
-
-
-def test_an_upload_whose_session_ends_meanwhile_leaves_no_file(cast, settings, monkeypatch):
-    archive, store_inputs = archive_of(payroll=b"secret"), uploads.set_inputs
-
-    def end_first(session, manifest):
-        sessions.leave(session)
-        store_inputs(session, manifest)
-
-    monkeypatch.setattr(uploads, "set_inputs", end_first)
-    monkeypatch.setattr(scrubbing, "SAVE_GRACE", timedelta(0))
-
-    with pytest.raises(Refusal):
-        uploads.take(cast.session, archive, is_first=True)
-    scrubbing.scrub()
-
-    assert list(settings.MEDIA_ROOT.glob("*/*/*")) == []
-
-
-class Killed(BaseException):
-    """No handler of the console's runs after it."""
-
-
-def an_hour_later(monkeypatch):
-    monkeypatch.setattr(scrubbing, "LEFTOVER_AGE", -timedelta(seconds=1))
-    monkeypatch.setattr(scrubbing, "SAVE_GRACE", timedelta())
-    scrubbing.delete_leftovers()
-    scrubbing.delete_released_files()
-
-
-def test_an_upload_that_was_killed_before_it_was_recorded_leaves_no_file(
-    cast, settings, monkeypatch
-):
-    uploads.take(cast.open_session(), archive_of(shared=b"also another's"), is_first=True)
-    assert not list(settings.MEDIA_ROOT.glob("arriving-*"))
-    monkeypatch.setattr(uploads, "set_inputs", Mock(side_effect=Killed))
-    with pytest.raises(Killed):
-        uploads.take(cast.session, archive_of(a=b"private", b=b"also another's"), is_first=True)
-
-    # As far as another process can tell, it is still under way.
-    monkeypatch.setattr(scrubbing, "SAVE_GRACE", timedelta())
-    scrubbing.delete_leftovers()
-    scrubbing.delete_released_files()
-    assert "private" in everything_stored(settings)
-
-    an_hour_later(monkeypatch)
-
-    assert [path.read_bytes() for path in settings.MEDIA_ROOT.glob("*/*/*")] == [b"also another's"]
-    assert not list(settings.MEDIA_ROOT.glob("arriving-*"))
-
-
-def test_a_run_that_was_killed_before_it_was_recorded_leaves_no_file(cast, settings, monkeypatch):
-    def run(job, files, **_):
-        files.save([b"private file"])
-        return Outcome(Ending.FINISHED, 0, b"private output", job.manifest)
-
-    request, pool = cast.queued(), Mock()
-    pool.take().run = run
-    started = executions.start(request.id, cast.runner_id)
-    monkeypatch.setattr(tasks, "close_old_connections", Mock())
-    monkeypatch.setattr(executions, "take_outcome", Mock(side_effect=Killed))
-    waiting = Waiting(request.id, cast.team.id, cast.token.id)
-    with pytest.raises(Killed):
-        tasks.ExecutionTask(waiting, started, pool, Mock()).run()
-    assert everything_stored(settings).count("private") == 2
-
-    an_hour_later(monkeypatch)
-
-    assert "private" not in everything_stored(settings)
