@@ -5,8 +5,8 @@ import sys
 
 from django.core.management import execute_from_command_line, get_commands
 
-from console import startup
 from console.commands import main
+from console.process import startup
 
 if __name__ == "__main__":
     if len(sys.argv) > 1 and sys.argv[1] in get_commands():

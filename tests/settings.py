@@ -10,7 +10,7 @@ for _name in list(os.environ):
 
 import dj_database_url  # noqa: E402
 
-from console.settings import *  # noqa: E402, F403
+from console.settings.base import *  # noqa: E402, F403
 
 SECRET_KEY = "only for tests"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

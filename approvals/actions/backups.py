@@ -10,8 +10,6 @@ from typing import IO
 from django.conf import settings
 from django.db import connection
 
-from approvals import locks
-from approvals.access import System
 from approvals.actions import endings, indexing, processes
 from approvals.actions.scrubbing import BACKUP_SCRATCH
 from approvals.actions.writing import writing
@@ -19,8 +17,10 @@ from approvals.audit import keys
 from approvals.audit.log import Entry, record
 from approvals.audit.proofs import record_size
 from approvals.backups import archive, rows
+from approvals.db import locks
 from approvals.errors import Conflict, Invalid
 from approvals.models import Delivery, Session
+from approvals.queries.access import System
 
 RESTORED = "The console was restored from a backup, which may not hold the session's last runs."
 

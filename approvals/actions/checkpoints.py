@@ -8,15 +8,15 @@ from pathlib import Path
 import httpx
 from django.conf import settings
 
-from approvals import locks
-from approvals.access import System
 from approvals.actions.writing import writing
 from approvals.audit import keys, proofs
 from approvals.audit.damage import Damage
 from approvals.audit.keys import Signer
 from approvals.audit.log import Entry, record
+from approvals.db import locks
 from approvals.errors import Conflict
 from approvals.models import Checkpoint, Event, Verification
+from approvals.queries.access import System
 from mayrun_verify.errors import NotProven
 from mayrun_verify.notes import TreeHead, open_checkpoint
 

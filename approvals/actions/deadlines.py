@@ -7,14 +7,14 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals import limits
-from approvals.access import System
 from approvals.actions import endings, executions, notifications, processes, releases, tokens, turns
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
+from approvals.db.prepared import Prepared, a_text, a_time
 from approvals.models import Delivery, Request, Session, Status
 from approvals.models.status import WAITING
-from approvals.prepared import Prepared, a_text, a_time
-from approvals.readiness import readiness
+from approvals.queries.access import System
+from approvals.queries.readiness import readiness
 
 _OVERDUE = {
     Status.PENDING: (Status.EXPIRED, "No reviewer answered in time. Nobody rejected it."),

@@ -4,13 +4,13 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from approvals import limits
-from approvals.access import Permission, ensure
 from approvals.actions import endings
 from approvals.actions.writing import publish, writing
 from approvals.attributions import Attribution
 from approvals.audit import entries
 from approvals.errors import Conflict
 from approvals.models import Decision, PolicyVersion, Request, Status, User, Verdict
+from approvals.queries.access import Permission, ensure
 from approvals.text import checked_text
 
 OWNERLESS = (

@@ -5,13 +5,13 @@ from uuid import UUID
 
 from django.core.cache import cache
 
-from approvals import notebooks
-from approvals.access import Actor
 from approvals.actions import checkpoints
 from approvals.actions.writing import writing
 from approvals.audit import receipts
 from approvals.audit.log import Entry, record
 from approvals.models import Request, Session, User
+from approvals.queries import notebooks
+from approvals.queries.access import Actor
 
 # A page asks for its pictures again each time that it is drawn.
 REPEAT_SECONDS = 3600

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from approvals import grants, kernels
+from approvals import grants
 from approvals.actions import decisions, verdicts
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
@@ -14,6 +14,7 @@ from approvals.policy import rules
 from approvals.policy.findings import Harm
 from approvals.policy.patterns import paths_typed_in
 from approvals.policy.results import covered_by
+from approvals.queries import kernels
 
 
 def edit_and_approve(

@@ -3,15 +3,15 @@
 from django.conf import settings
 from django.utils import timezone
 
-from approvals import hints
-from approvals.access import Actor, System, name_of
 from approvals.actions.writing import publish
 from approvals.audit import entries
 from approvals.audit.log import Entry, record
+from approvals.db import wakeups
+from approvals.db.prepared import Prepared, a_uuid
 from approvals.models import Execution, HeldResult, Request, Session, Status
 from approvals.models.status import NOT_STARTED, OPEN
-from approvals.prepared import Prepared, a_uuid
-from approvals.readiness import IMAGE_LOST
+from approvals.queries.access import Actor, System, name_of
+from approvals.queries.readiness import IMAGE_LOST
 
 _ROUNDS = Prepared(
     lambda: Session.objects.filter(id=a_uuid()).values_list("failures_in_a_row", "runs")
@@ -62,7 +62,7 @@ def ask_to_stop(request: Request, by: Actor) -> None:
     if running.filter(stopped_by="").update(stopped_by=name_of(by)):
         request.status = Status.RUNNING
         publish(request, entries.stop_requested(request, by, timezone.now()))
-        hints.send_on_commit(hints.RUNS)
+        wakeups.send_on_commit(wakeups.RUNS)
 
 
 def count_round(session: Session, *, failed: bool, ran: bool = False) -> None:
@@ -99,4 +99,4 @@ def end_session(session: Session, by: Actor, reason: str) -> None:
     )
     for request in session.requests.filter(status__in=OPEN):
         call_off(request, by, reason)
-    hints.send_on_commit(hints.ENDED_SESSIONS)
+    wakeups.send_on_commit(wakeups.ENDED_SESSIONS)

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from approvals import erasable, limits
-from approvals.access import Administrator, Permission, ensure
+from approvals import limits
 from approvals.actions import indexing, scrubbing, usage
 from approvals.actions.writing import wake, writing
 from approvals.audit.log import Entry, record
@@ -25,6 +24,8 @@ from approvals.models import (
     Verdict,
     WithheldFile,
 )
+from approvals.queries import erasable
+from approvals.queries.access import Administrator, Permission, ensure
 from approvals.text import checked_text
 from mayrun_verify.manifests import nodes_of
 from mayrun_verify.receipt import NEVER_ERASED

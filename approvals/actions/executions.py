@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from approvals import grants, hints, history, outage, owners, trees
+from approvals import grants
 from approvals.actions import (
     decisions,
     endings,
@@ -20,13 +20,16 @@ from approvals.actions.sessions import hold_files
 from approvals.actions.writing import publish, writing
 from approvals.attributions import Attribution
 from approvals.audit import entries
+from approvals.db import disk_full, wakeups
 from approvals.digests import Binding
 from approvals.errors import Conflict, cannot_record
+from approvals.files import trees
+from approvals.files.store import TeamFiles
 from approvals.models import Execution, Request, Run, SelfTest, Session, Snapshot, Status, Verdict
 from approvals.policy.results import ResultJudgement, Shown, judge_result
 from approvals.policy.rules import Verdict as Answer
-from approvals.readiness import Readiness, readiness
-from approvals.store import TeamFiles
+from approvals.queries import history, owners
+from approvals.queries.readiness import Readiness, readiness
 from approvals.text import storable
 from sandbox.jobs import Ending, Job, Outcome
 
@@ -77,7 +80,7 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
     if request is None or not _is_ready_to_start(request):
         return None
     session, execution = request.session, request.execution
-    if error := outage.since(execution.queued_at):
+    if error := disk_full.since(execution.queued_at):
         # Its agent may have been told so, and have gone.
         endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=cannot_record(error))
         return None
@@ -145,7 +148,7 @@ def refuse_start(request_id: UUID, origin: Status, reason: str) -> None:
 def show_progress(request_id: UUID, output: str) -> None:
     running = Execution.objects.filter(request_id=request_id, request__status=Status.RUNNING)
     running.update(live_output=storable(output))
-    hints.send_on_commit(hints.request_group(request_id))
+    wakeups.send_on_commit(wakeups.request_group(request_id))
 
 
 def finish(request_id: UUID, outcome: Outcome) -> None:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 
-from approvals.access import Actor
 from approvals.actions import disclosures, indexing
 from approvals.audit import export, request_table
 from approvals.audit.proofs import record_size
 from approvals.audit.stored import Stored, in_order, merged
 from approvals.errors import Invalid
 from approvals.models import Event
+from approvals.queries.access import Actor
 from approvals.search.events import EventSearch
 from approvals.search.lookup import Search
 

@@ -10,13 +10,13 @@ from django.contrib.auth.hashers import make_password
 from django.utils.text import slugify
 
 from approvals import limits
-from approvals.access import System, founder_of
 from approvals.actions import people, sign_ins, teams
 from approvals.actions.sign_ins import Failure, Means
 from approvals.actions.writing import writing
 from approvals.audit.log import record
 from approvals.errors import Forbidden
 from approvals.models import Role, Team, User
+from approvals.queries.access import System, founder_of
 
 logger = logging.getLogger(__name__)
 

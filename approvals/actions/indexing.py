@@ -6,9 +6,9 @@ from uuid import UUID
 
 from approvals.actions.writing import writing
 from approvals.audit.proofs import record_size
-from approvals.bundles import bundles_of, in_batches
+from approvals.db.transactions import one_moment
 from approvals.models import Event, SearchEntry, SearchProgress
-from approvals.reading import one_moment
+from approvals.queries.bundles import bundles_of, in_batches
 from approvals.search import text_index
 from approvals.search.documents import Document, document_of
 

@@ -9,8 +9,8 @@ from django.db.models import QuerySet
 from approvals.actions import endings
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
+from approvals.db.prepared import Prepared, a_uuid
 from approvals.models import Execution, Runner, Session, Status
-from approvals.prepared import Prepared, a_uuid
 from sandbox.jobs import Outcome
 
 _START_OVER = "Variables, imports and functions are lost, and no cell is run again. Files are kept."

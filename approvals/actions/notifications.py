@@ -6,15 +6,15 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
-from approvals import hints
-from approvals.access import Administrator, Permission, System, ensure, ensure_may_add_to
 from approvals.actions import scrubbing
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
+from approvals.db import wakeups
+from approvals.db.encryption import SEALED, seal
 from approvals.errors import Conflict, Forbidden, Invalid
 from approvals.models import Delivery, Destination, Request, Team, WebProcess
 from approvals.models.status import WAITING
-from approvals.sealing import SEALED, seal
+from approvals.queries.access import Administrator, Permission, System, ensure, ensure_may_add_to
 from approvals.text import checked_name, fold_name, storable
 
 LONGEST_PAUSE_SECONDS = 60
@@ -73,7 +73,7 @@ def remove_destination(team: Team, name: str, by: Administrator) -> None:
 @writing()
 def post_test(team: Team, name: str, by: Administrator) -> None:
     destination_named(team, name, by).deliveries.create(kind=Delivery.Kind.TEST)
-    hints.send_on_commit(hints.OUTBOX)
+    wakeups.send_on_commit(wakeups.OUTBOX)
 
 
 def post(request: Request, kind: Delivery.Kind) -> None:

@@ -5,12 +5,19 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db.models import F
 
-from approvals.access import Administrator, Permission, System, ensure, ensure_may_add_to, may
 from approvals.actions import tokens
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Forbidden, Invalid
 from approvals.models import Membership, Role, Team, User
+from approvals.queries.access import (
+    Administrator,
+    Permission,
+    System,
+    ensure,
+    ensure_may_add_to,
+    may,
+)
 from approvals.text import checked_name
 
 

@@ -1,11 +1,11 @@
 from approvals import limits
-from approvals.access import Administrator, Permission, ensure
 from approvals.actions.writing import writing
 from approvals.audit import entries
 from approvals.audit.log import record
 from approvals.errors import Invalid
 from approvals.models import PolicyVersion, Team, User
 from approvals.policy.rules import InvalidPolicy, Policy, parse_policy
+from approvals.queries.access import Administrator, Permission, ensure
 
 
 @writing()

@@ -1,10 +1,11 @@
-from approvals import hints, limits
-from approvals.access import Administrator, Permission, System, ensure, ensure_may_add_to
+from approvals import limits
 from approvals.actions.writing import writing
 from approvals.audit import entries
 from approvals.audit.log import Entry, record
+from approvals.db import wakeups
 from approvals.errors import Forbidden, Invalid
 from approvals.models import Event, ProfileGrant, ProfileVersion, Team
+from approvals.queries.access import Administrator, Permission, System, ensure, ensure_may_add_to
 from approvals.text import checked_name, checked_text
 from sandbox.profiles import BUILT_IN_PROFILES, Profile
 
@@ -103,4 +104,4 @@ def set_waiver(
 
 def _publish(team: Team, kind: str, by: Administrator, **content: str) -> None:
     record(Entry(kind=kind, by=by, team=team.id, content=content))
-    hints.send_on_commit(hints.queue_group(team.id))
+    wakeups.send_on_commit(wakeups.queue_group(team.id))

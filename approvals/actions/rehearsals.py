@@ -5,14 +5,15 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from approvals import hints, limits
-from approvals.access import Permission, may
+from approvals import limits
 from approvals.actions import decisions, executions, scrubbing, verdicts
 from approvals.actions.writing import publish, wake, writing
 from approvals.audit import entries
+from approvals.db import wakeups
 from approvals.errors import Conflict
 from approvals.models import Rehearsal, Request, Status, User, Verdict, WithheldFile
-from approvals.readiness import readiness
+from approvals.queries.access import Permission, may
+from approvals.queries.readiness import readiness
 from approvals.text import storable
 from sandbox.jobs import Ending, Outcome
 
@@ -31,7 +32,7 @@ def rehearse(request: Request, reviewer: User, digest: str) -> None:
         raise Conflict(f"A request can be rehearsed {limits.REHEARSALS} times.")
     rehearsal = request.rehearsals.create(verdict=verdict, reviewer=reviewer)
     publish(request, entries.rehearsal_requested(request, rehearsal))
-    hints.send_on_commit(hints.RUNS)
+    wakeups.send_on_commit(wakeups.RUNS)
 
 
 def obstacle_to_rehearsal(request: Request, verdict: Verdict) -> str:
@@ -81,7 +82,7 @@ def show_progress(rehearsal_id: UUID, output: str) -> None:
     running = Rehearsal.objects.filter(id=rehearsal_id, status=Status.RUNNING)
     running.update(live_output=storable(output))
     request_ids = running.values_list("request_id", flat=True)
-    hints.send_on_commit(*map(hints.request_group, request_ids))
+    wakeups.send_on_commit(*map(wakeups.request_group, request_ids))
 
 
 def finish(rehearsal_id: UUID, outcome: Outcome) -> None:

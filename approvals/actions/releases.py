@@ -6,8 +6,7 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from approvals import limits, owners
-from approvals.access import Permission, ensure
+from approvals import limits
 from approvals.actions import decisions, endings, notifications, usage
 from approvals.actions.sessions import hold_files
 from approvals.actions.writing import publish, writing
@@ -30,6 +29,8 @@ from approvals.models import (
 )
 from approvals.policy.results import ResultJudgement
 from approvals.policy.rules import Verdict
+from approvals.queries import owners
+from approvals.queries.access import Permission, ensure
 from approvals.text import checked_text, storable
 
 DENIED = "The team's policy does not allow them."

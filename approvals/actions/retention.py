@@ -6,12 +6,12 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from approvals import limits
-from approvals.access import Administrator, Permission, System, ensure
 from approvals.actions import erasure
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Invalid
 from approvals.models import Erasure, Retention, Session, Team
+from approvals.queries.access import Administrator, Permission, System, ensure
 from approvals.text import checked_text
 
 # Any six calendar months fit in this.

@@ -7,10 +7,10 @@ from uuid import UUID
 from django.conf import settings
 from django.utils import timezone
 
-from approvals import hints
 from approvals.actions.writing import writing
 from approvals.audit import entries
 from approvals.audit.log import record
+from approvals.db import wakeups
 from approvals.models import ProfileStatus, ProfileVersion, Runner, SelfTest, Team
 from approvals.text import storable
 from sandbox.backends.registry import backend_class
@@ -71,5 +71,5 @@ def store_self_test(
 
 
 def _wake_every_team() -> None:
-    queues = map(hints.queue_group, Team.objects.values_list("id", flat=True))
-    hints.send_on_commit(*queues, hints.TURNS, hints.RUNS)
+    queues = map(wakeups.queue_group, Team.objects.values_list("id", flat=True))
+    wakeups.send_on_commit(*queues, wakeups.TURNS, wakeups.RUNS)

@@ -1,11 +1,11 @@
 """The reasons for rejection that a team's reviewers can give with one key."""
 
 from approvals import limits
-from approvals.access import Administrator, Permission, ensure
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Invalid, TooLarge
 from approvals.models import SavedReason, Team
+from approvals.queries.access import Administrator, Permission, ensure
 from approvals.text import checked_text
 
 

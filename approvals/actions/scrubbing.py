@@ -12,13 +12,13 @@ from django.db import connection
 from django.db.models import Model
 from django.utils import timezone
 
-from approvals import locks
 from approvals.actions.writing import writing
-from approvals.erasable import sessions_holding
+from approvals.db import locks
 from approvals.errors import Conflict
+from approvals.files.store import ArrivingFiles, TeamFiles, notes_of_arrivals
 from approvals.models import Erasure, ReleasedFile, Team
+from approvals.queries.erasable import sessions_holding
 from approvals.search import text_index
-from approvals.store import ArrivingFiles, TeamFiles, notes_of_arrivals
 from sandbox.jobs import Outcome
 
 # A file is saved a moment before the row that holds it commits.

@@ -4,7 +4,6 @@ import uuid
 from collections.abc import Mapping, Sequence
 
 from approvals import limits
-from approvals.access import Permission, ensure, name_of
 from approvals.actions import endings, tokens, usage
 from approvals.actions.writing import writing
 from approvals.attributions import Attribution, nameless
@@ -12,6 +11,7 @@ from approvals.audit import entries
 from approvals.audit.log import record
 from approvals.errors import Forbidden, Invalid, SessionEnded
 from approvals.models import FileReference, ProfileVersion, Session, Snapshot, Token, User
+from approvals.queries.access import Permission, ensure, name_of
 from approvals.text import checked_text, fold_name
 
 

@@ -6,11 +6,11 @@ from enum import StrEnum
 from django.db.models import F, Q
 from django.utils import timezone
 
-from approvals.access import System
 from approvals.actions.people import record_for_each_team
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.models import FailureTally, User
+from approvals.queries.access import System
 
 BETWEEN_FAILURE_EVENTS = timedelta(hours=1)
 

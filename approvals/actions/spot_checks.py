@@ -5,12 +5,12 @@ import secrets
 from django.utils import timezone
 
 from approvals import limits
-from approvals.access import Permission, ensure
 from approvals.actions.decisions import is_barred_as_owner
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.errors import Conflict
 from approvals.models import Erasure, PolicyVersion, Request, SpotCheck, User, Verdict
+from approvals.queries.access import Permission, ensure
 from approvals.text import checked_text
 
 # An agent must not be able to tell which of its runs will be drawn.

@@ -12,10 +12,10 @@ from approvals.actions.sessions import ensure_open
 from approvals.actions.writing import publish, wake, writing
 from approvals.audit import entries
 from approvals.code import blocks_to_json, checked_blocks
+from approvals.db.prepared import Prepared, a_text, a_uuid
 from approvals.digests import digest_of
 from approvals.errors import Conflict, TooLarge
 from approvals.models import Request, Revision, Session, Token
-from approvals.prepared import Prepared, a_text, a_uuid
 from approvals.text import checked_text
 
 _BY_KEY = Prepared(lambda: Request.objects.filter(session_id=a_uuid(0), key=a_text(1)))

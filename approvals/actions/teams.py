@@ -1,5 +1,11 @@
-from approvals import hints
-from approvals.access import (
+from approvals.actions import endings, notifications, people, policies, profiles, tokens
+from approvals.actions.writing import writing
+from approvals.audit.log import Entry, record
+from approvals.db import wakeups
+from approvals.errors import Conflict, Forbidden
+from approvals.models import ProfileVersion, Request, Role, SavedReason, Status, Team, User
+from approvals.policy.rules import PRESETS
+from approvals.queries.access import (
     Administrator,
     Permission,
     System,
@@ -8,12 +14,6 @@ from approvals.access import (
     name_of,
     teams_where,
 )
-from approvals.actions import endings, notifications, people, policies, profiles, tokens
-from approvals.actions.writing import writing
-from approvals.audit.log import Entry, record
-from approvals.errors import Conflict, Forbidden
-from approvals.models import ProfileVersion, Request, Role, SavedReason, Status, Team, User
-from approvals.policy.rules import PRESETS
 from approvals.text import checked_name
 from sandbox.profiles import BUILT_IN_PROFILES
 
@@ -78,7 +78,7 @@ def pause(team: Team, by: Administrator) -> None:
         record(Entry(kind="team.paused", by=by, team=team.id))
         for request in team.requests.filter(status=Status.RUNNING):
             endings.ask_to_stop(request, by)
-        hints.send_on_commit(hints.queue_group(team.id), hints.TURNS, hints.RUNS)
+        wakeups.send_on_commit(wakeups.queue_group(team.id), wakeups.TURNS, wakeups.RUNS)
 
 
 @writing()
@@ -88,4 +88,4 @@ def resume(team: Team, by: Administrator) -> None:
         # Nothing was judged during the pause, so a fault from before it has not lasted.
         Request.objects.filter(team=team, status=Status.HELD).update(deadline=None)
         record(Entry(kind="team.resumed", by=by, team=team.id))
-        hints.send_on_commit(hints.queue_group(team.id), hints.TURNS, hints.RUNS)
+        wakeups.send_on_commit(wakeups.queue_group(team.id), wakeups.TURNS, wakeups.RUNS)

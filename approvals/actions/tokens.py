@@ -6,15 +6,22 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from approvals.access import Administrator, Permission, System, ensure, ensure_may_add_to, name_of
 from approvals.actions import endings
 from approvals.actions.writing import writing
 from approvals.attributions import Attribution
 from approvals.audit.log import Entry, record, timestamp
+from approvals.db.prepared import Prepared, a_time
 from approvals.errors import BadToken, Conflict, Invalid, TokenExpired
 from approvals.models import Membership, Team, Token, User
 from approvals.models.tokens import Allowance
-from approvals.prepared import Prepared, a_time
+from approvals.queries.access import (
+    Administrator,
+    Permission,
+    System,
+    ensure,
+    ensure_may_add_to,
+    name_of,
+)
 from approvals.text import checked_name, fold_name, storable
 
 # Lets secret scanners recognise a leaked token.

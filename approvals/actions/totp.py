@@ -4,13 +4,13 @@ from allauth.mfa.models import Authenticator
 from allauth.mfa.recovery_codes.internal.auth import RecoveryCodes
 from allauth.mfa.totp.internal.auth import TOTP, validate_totp_code
 
-from approvals.access import Administrator, Permission, ensure
 from approvals.actions import people, sign_ins
 from approvals.actions.sign_ins import Failure, Means
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Forbidden, Invalid
 from approvals.models import Team, User
+from approvals.queries.access import Administrator, Permission, ensure
 
 
 @writing()

@@ -9,11 +9,12 @@ from django.db import Error as DatabaseFault
 from django.db.models import F
 from django.utils import timezone
 
-from approvals import grants, kernels, limits
+from approvals import grants, limits
 from approvals.actions import decisions, endings, notifications, verdicts
 from approvals.actions.writing import publish, writing
 from approvals.attributions import Attribution
 from approvals.audit import entries
+from approvals.db.prepared import Prepared, a_uuid
 from approvals.errors import Unavailable
 from approvals.models import (
     Decision,
@@ -26,8 +27,8 @@ from approvals.models import (
 )
 from approvals.models.status import LIVE, OPEN
 from approvals.policy import rules
-from approvals.prepared import Prepared, a_uuid
-from approvals.readiness import readiness
+from approvals.queries import kernels
+from approvals.queries.readiness import readiness
 
 logger = logging.getLogger(__name__)
 

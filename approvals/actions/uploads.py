@@ -10,14 +10,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import IO
 
-from approvals import archives, history, owners, trees
 from approvals.actions import scrubbing, sessions, usage, workspaces
 from approvals.actions.writing import writing
-from approvals.archives import Upload
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Refusal, TooLarge
+from approvals.files import archives, trees
+from approvals.files.archives import Upload
+from approvals.files.store import CHUNK_BYTES, ArrivingFiles, TeamFiles
 from approvals.models import ProfileVersion, Session, Snapshot
-from approvals.store import CHUNK_BYTES, ArrivingFiles, TeamFiles
+from approvals.queries import history, owners
 from sandbox import notices
 from sandbox.manifest import Kind, Manifest
 from sandbox.profiles import Limits

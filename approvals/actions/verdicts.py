@@ -2,10 +2,10 @@
 
 from dataclasses import asdict
 
-from approvals import kernels
 from approvals.digests import Binding, digest_of
 from approvals.models import PolicyVersion, Revision, SelfTest, Session, Verdict
 from approvals.policy.rules import Judgement
+from approvals.queries import kernels
 from approvals.text import head_and_tail, storable
 from sandbox.network.asks import hosts_asked
 

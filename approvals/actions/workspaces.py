@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from approvals import limits, trees
-from approvals.access import Permission, ensure
+from approvals import limits
 from approvals.actions import sessions
 from approvals.actions.writing import writing
 from approvals.audit import entries
 from approvals.audit.log import record
 from approvals.errors import Conflict, TooLarge
-from approvals.history import standing_runs
+from approvals.files import trees
 from approvals.models import Execution, Request, Session, Snapshot, User, WorkspaceUpdate
 from approvals.models.status import LIVE
+from approvals.queries.access import Permission, ensure
+from approvals.queries.history import standing_runs
 from sandbox.manifest import Entry, InvalidManifest, Manifest, Owner
 
 

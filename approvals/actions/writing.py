@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from django.db import connection, transaction
 
-from approvals import hints, locks, outage
 from approvals.audit.log import Entry, record
+from approvals.db import disk_full, locks, wakeups
 from approvals.models import Request, Status
 
 # SQLite makes a second writer poll. Queueing here is quicker, and fair.
@@ -26,7 +26,7 @@ SELECT set_config('lock_timeout', '20s', true),
 def writing() -> Iterator[None]:
     """One writer across all processes, so event numbers have no gaps and commit in order."""
     global _depth
-    with _writer, outage.noted(), transaction.atomic():
+    with _writer, disk_full.noted(), transaction.atomic():
         if not _depth and connection.vendor == "postgresql":
             with connection.cursor() as cursor:
                 cursor.execute(_TAKE_TURN, [locks.POSTGRESQL_CLASS])
@@ -44,12 +44,12 @@ def publish(request: Request, entry: Entry) -> None:
 
 
 def wake(request: Request) -> None:
-    pace = "" if request.needs_a_person else hints.UNHURRIED
-    groups = [hints.request_group(request.id), pace + hints.queue_group(request.team_id)]
+    pace = "" if request.needs_a_person else wakeups.UNHURRIED
+    groups = [wakeups.request_group(request.id), pace + wakeups.queue_group(request.team_id)]
     if request.status == Status.QUEUED:
-        groups.append(hints.RUNS)
+        groups.append(wakeups.RUNS)
     elif not request.is_open:
-        groups.append(hints.ending_group(request.id))
+        groups.append(wakeups.ending_group(request.id))
         if Request.count_held(request.session_id):
-            groups.append(hints.TURNS)
-    hints.send_on_commit(*groups)
+            groups.append(wakeups.TURNS)
+    wakeups.send_on_commit(*groups)

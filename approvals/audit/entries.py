@@ -6,7 +6,6 @@ Each is a function of its row alone, so `verify` can build it again and compare.
 from datetime import datetime
 from typing import Any
 
-from approvals.access import Actor, System
 from approvals.audit.log import Entry
 from approvals.models import (
     Decision,
@@ -25,6 +24,7 @@ from approvals.models import (
     Verdict,
     WorkspaceUpdate,
 )
+from approvals.queries.access import Actor, System
 
 
 def session_opened(session: Session) -> Entry:

@@ -14,10 +14,10 @@ import rfc8785
 from django.db import connection, transaction
 from django.utils import timezone
 
-from approvals.access import Actor, System
 from approvals.audit import tree
+from approvals.db.prepared import Prepared, an_id, insert
 from approvals.models import Content, Event, Token
-from approvals.prepared import Prepared, an_id, insert
+from approvals.queries.access import Actor, System
 
 logger = logging.getLogger("mayrun.events")
 

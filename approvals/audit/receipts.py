@@ -9,8 +9,8 @@ from approvals.audit import proofs
 from approvals.audit.damage import Damage
 from approvals.audit.export import exported
 from approvals.audit.stored import in_order, with_content
+from approvals.files.store import TeamFiles
 from approvals.models import Checkpoint, Event, Request, Session, Snapshot
-from approvals.store import TeamFiles
 from mayrun_verify.manifests import nodes_of
 from mayrun_verify.notes import to_base64
 from mayrun_verify.receipt import FORMAT, UPDATES, VERSION, attachments_of

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from approvals import owners
 from approvals.audit import entries
 from approvals.audit.comparing import compare, was_erased
 from approvals.audit.damage import Damage
 from approvals.audit.log import Entry
 from approvals.audit.stored import Stored
-from approvals.bundles import Bundle
 from approvals.digests import digest_of
 from approvals.models import Run, Status
 from approvals.models.status import WITHHELD
+from approvals.queries import owners
+from approvals.queries.bundles import Bundle
 from approvals.search.documents import document_of
 
 _WITHOUT_ROWS = ("execution.stop_requested", "content.erased")

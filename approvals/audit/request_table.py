@@ -7,8 +7,8 @@ from uuid import UUID
 
 from approvals.audit.export import csv_table
 from approvals.audit.stored import Stored, in_order
-from approvals.bundles import in_batches
 from approvals.models import Event, Snapshot, Team
+from approvals.queries.bundles import in_batches
 
 MANIFESTS_REMEMBERED = 16
 COLUMNS = (

@@ -10,7 +10,6 @@ from uuid import UUID
 from django.db.models import Exists, ForeignKey, OuterRef, QuerySet, TextField
 from django.db.models.functions import Cast
 
-from approvals import erasable
 from approvals.audit import entries, request_rows, rule_rows
 from approvals.audit.comparing import compare, was_erased
 from approvals.audit.damage import Damage, reading
@@ -18,8 +17,8 @@ from approvals.audit.log import timestamp
 from approvals.audit.progress import Progress
 from approvals.audit.proofs import record_size
 from approvals.audit.stored import Stored, in_order
-from approvals.bundles import Bundle, bundles_of, in_batches
 from approvals.digests import digest_of
+from approvals.files.store import TeamFiles
 from approvals.models import (
     Decision,
     Erasure,
@@ -40,8 +39,9 @@ from approvals.models import (
     WorkspaceUpdate,
 )
 from approvals.models.snapshots import files_in
+from approvals.queries import erasable
+from approvals.queries.bundles import Bundle, bundles_of, in_batches
 from approvals.search.documents import TEXT_COLUMNS
-from approvals.store import TeamFiles
 from sandbox.manifest import InvalidManifest
 
 BATCH = 50

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from approvals import locks
 from approvals.audit import keys, leaves, rows
 from approvals.audit.damage import Damage, reading
 from approvals.audit.keys import Signer
 from approvals.audit.progress import Progress, unreported
+from approvals.db import locks
+from approvals.db.transactions import one_moment
 from approvals.errors import Invalid
 from approvals.models import Checkpoint, Event
-from approvals.reading import one_moment
 from mayrun_verify.errors import NotProven
 from mayrun_verify.notes import PublicKey, TreeHead, open_checkpoint
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from approvals.errors import Invalid
-from approvals.store import CHUNK_BYTES, TeamFiles
+from approvals.files.store import CHUNK_BYTES, TeamFiles
 
 FORMAT_VERSION = 1
 _HEAD, _DATABASE, _END = "mayrun-backup.json", "mayrun.sqlite3", "end"

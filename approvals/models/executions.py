@@ -5,12 +5,12 @@ from typing import Any
 from django.db import models
 from django.utils import timezone
 
+from approvals.files.store import TeamFiles
 from approvals.models.people import User
 from approvals.models.requests import Request, Verdict
 from approvals.models.rules import SelfTest
 from approvals.models.snapshots import Snapshot
 from approvals.models.status import WITHHELD, Status
-from approvals.store import TeamFiles
 from approvals.text import head_and_tail
 from sandbox.manifest import Change, ChangeKind, Entry, Kind
 

@@ -4,9 +4,9 @@ from django.db import models
 from django.utils import timezone
 
 from approvals import limits
+from approvals.db.encryption import unseal
 from approvals.models.people import Team
 from approvals.models.requests import Request
-from approvals.sealing import unseal
 
 
 class Destination(models.Model):

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from approvals import limits
 from approvals.code import blocks_from_json
+from approvals.db.prepared import Prepared, a_uuid
 from approvals.digests import KernelState
 from approvals.models.people import Team, User
 from approvals.models.rules import PolicyVersion, SelfTest
@@ -15,7 +16,6 @@ from approvals.models.snapshots import Snapshot
 from approvals.models.status import LIVE, OPEN, WAITING, Status
 from approvals.models.tokens import Token
 from approvals.policy.findings import Category, Finding
-from approvals.prepared import Prepared, a_uuid
 from sandbox.blocks import Block
 
 

@@ -6,9 +6,9 @@ from django.db import models
 from django.utils import timezone
 
 from approvals import limits
+from approvals.db.prepared import Prepared, an_id
 from approvals.models.people import Team, User
 from approvals.policy.rules import Policy, parse_policy
-from approvals.prepared import Prepared, an_id
 from sandbox.profiles import Profile
 
 _parsed = lru_cache(maxsize=64)(parse_policy)

@@ -6,14 +6,14 @@ from django.db import models
 from django.utils import timezone
 
 from approvals import limits
+from approvals.db.prepared import Prepared, a_uuid
 from approvals.errors import Unavailable
+from approvals.files.store import TeamFiles
 from approvals.models.people import Team, User
 from approvals.models.snapshots import Snapshot
 from approvals.models.status import OPEN
 from approvals.models.tokens import Token
 from approvals.policy.findings import Workspace
-from approvals.prepared import Prepared, a_uuid
-from approvals.store import TeamFiles
 from sandbox.manifest import Entry, Manifest, Owner
 
 

@@ -7,8 +7,8 @@ from uuid import UUID
 
 from django.db import models
 
-from approvals import trees
 from approvals.digests import digest_of
+from approvals.files import trees
 from mayrun_verify.manifests import entries_in
 from sandbox.manifest import InvalidManifest, Manifest
 

@@ -6,8 +6,8 @@ from django.db import models
 from django.utils import timezone
 
 from approvals import limits
+from approvals.db.prepared import Prepared, a_text
 from approvals.models.people import Team, User
-from approvals.prepared import Prepared, a_text
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from approvals.bundles import Bundle
+from approvals.files.store import TeamFiles
 from approvals.models import Execution, Request, Status
-from approvals.store import TeamFiles
+from approvals.queries.bundles import Bundle
 from approvals.text import storable
 from sandbox.manifest import Entry
 

@@ -6,7 +6,7 @@ import tempfile
 import time
 from statistics import median
 
-from console import startup
+from console.process import startup
 
 APPENDS = 500
 FEWEST_EVENTS = 5_000

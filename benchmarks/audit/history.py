@@ -11,13 +11,13 @@ from typing import Any
 from django.db import connection
 from django.utils import timezone
 
-from approvals.access import System
 from approvals.actions import indexing, people, runners, teams, tokens
 from approvals.actions.writing import writing
 from approvals.audit import entries, log, proofs
 from approvals.audit.request_rows import entries_of
-from approvals.bundles import Bundle
 from approvals.digests import Binding, digest_of
+from approvals.files.store import TeamFiles
+from approvals.files.trees import tree_of
 from approvals.models import (
     Decision,
     Execution,
@@ -33,9 +33,9 @@ from approvals.models import (
     Token,
     Verdict,
 )
+from approvals.queries.access import System
+from approvals.queries.bundles import Bundle
 from approvals.search.documents import document_of
-from approvals.store import TeamFiles
-from approvals.trees import tree_of
 from benchmarks.audit import texts
 from sandbox.jobs import Image
 from sandbox.manifest import Entry, Manifest

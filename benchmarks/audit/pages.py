@@ -16,10 +16,10 @@ from django.conf import settings
 from django.test import Client
 from django.utils import timezone
 
-from approvals.access import System
 from approvals.actions import people
 from approvals.audit.proofs import record_size
 from approvals.models import Role, SearchEntry, Team, User
+from approvals.queries.access import System
 from benchmarks.audit import texts
 
 ROUNDS = 20

@@ -5,8 +5,8 @@ from uuid import UUID
 from django.http import HttpResponse, StreamingHttpResponse
 from ninja import Router
 
-from approvals import outage
 from approvals.actions import executions, sessions, submissions
+from approvals.db import disk_full
 from approvals.errors import CannotRecord, cannot_record
 from approvals.models import Request, Status
 from console.api import pacing
@@ -83,7 +83,7 @@ def read_request(request: AuthenticatedRequest, request_id: UUID) -> RequestOut:
     """An agent that has no socket open must ask at least every 10 s, or it counts as gone."""
     found = own_request(request, request_id)
     if found.is_open:
-        if error := outage.current():
+        if error := disk_full.current():
             raise CannotRecord(cannot_record(error))
         submissions.note_waiting(found)
     return _latest(found)

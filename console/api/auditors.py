@@ -21,7 +21,7 @@ from approvals.policy.findings import Category
 from approvals.search.lookup import BY_POLICY, OUTCOMES
 from console.api.auth import AuditorToken, AuthenticatedRequest
 from console.api.openapi import BYTES, TEXT, described
-from console.downloads import download
+from console.http.downloads import download
 from console.pages.audit_filters import RequestFilters
 
 router = Router(auth=AuditorToken(), tags=["auditors"])

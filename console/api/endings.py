@@ -14,8 +14,8 @@ from channels.db import DatabaseSyncToAsync
 from channels.layers import channel_layers
 from django.http import StreamingHttpResponse
 
-from approvals import hints
 from approvals.actions import submissions
+from approvals.db import wakeups
 from approvals.models import Request
 from console.api.problems import DATABASE_FAULTS
 from console.api.schemas import RequestOut
@@ -48,7 +48,7 @@ async def _answer(report: RequestOut, seconds: float) -> AsyncIterator[str]:
 
 
 async def _wait_until_final(request_id: UUID, seconds: float) -> None:
-    layer, group = channel_layers["default"], hints.ending_group(request_id)
+    layer, group = channel_layers["default"], wakeups.ending_group(request_id)
     channel = await layer.new_channel()
     await layer.group_add(group, channel)
     try:

@@ -9,16 +9,16 @@ from django.http import Http404, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from ninja import Router
 
-from approvals import archives
 from approvals.actions import uploads, workspaces
+from approvals.files import archives
+from approvals.files.store import TeamFiles
 from approvals.models import Session, Snapshot
 from approvals.models.status import WITHHELD
-from approvals.store import TeamFiles
 from console.api import pacing
 from console.api.auth import AgentToken, AuthenticatedRequest, own_request, own_session
 from console.api.openapi import BYTES, FOUND, WITH_A_BODY, described
 from console.api.schemas import InputsOut, UndoCall, WorkspaceOut
-from console.downloads import download
+from console.http.downloads import download
 from sandbox.manifest import ChangeKind, Entry, Kind, Manifest
 
 router = Router(auth=AgentToken(), tags=["agents"])

@@ -10,9 +10,9 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.http.response import HttpResponseBase
 from django.utils.decorators import sync_and_async_middleware
 
-from approvals import outage
+from approvals.db import disk_full
 from approvals.errors import OverLimit, Refusal, cannot_record
-from console import refusals
+from console.http import refusals
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ def unrecorded(error: Exception) -> HttpResponse:
 
 def database_failed(error: Exception) -> HttpResponse:
     """A full disk needs an admin. Anything else, such as a restart, passes by itself."""
-    if outage.current():
+    if disk_full.current():
         return unrecorded(error)
     # One line, since every agent asks again each second.
     logger.warning("The database did not answer: %s", str(error).partition("\n")[0])

@@ -4,12 +4,13 @@ from uuid import UUID
 from django.utils import timezone
 from pydantic import BaseModel, ConfigDict, Field
 
-from approvals import answers, limits
+from approvals import limits
 from approvals.actions.uploads import Taken
 from approvals.attributions import nameless
 from approvals.models import ProfileVersion, Request, Session, Snapshot, Status
-from approvals.readiness import readiness
-from console.public_path import page_path
+from approvals.queries import answers
+from approvals.queries.readiness import readiness
+from console.http.public_path import page_path
 from sandbox.manifest import Change, ChangeKind, Entry, Kind, Manifest
 from sandbox.profiles import MIB
 

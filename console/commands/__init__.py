@@ -9,8 +9,8 @@ import click
 from django.conf import settings
 
 from approvals.errors import Refusal
-from console import proxies, startup
 from console.commands.terminal import working
+from console.process import proxies, startup
 
 # Listed here so that `--help` needs neither Django nor a data folder.
 _COMMANDS = {

@@ -9,8 +9,6 @@ from uuid import UUID
 import click
 from django.db import DatabaseError
 
-from approvals import erasable
-from approvals.access import System
 from approvals.actions import checkpoints, disclosures, erasure, exports, indexing, scrubbing
 from approvals.actions.exports import Format, Rows
 from approvals.audit import verify as verification
@@ -18,6 +16,8 @@ from approvals.audit.damage import Damage
 from approvals.errors import Conflict, Invalid
 from approvals.models import Request, Session, Team
 from approvals.policy.findings import Category
+from approvals.queries import erasable
+from approvals.queries.access import System
 from approvals.search.lookup import OUTCOMES
 from console.commands.audit_keys import key
 from console.commands.audit_retention import hold, retention

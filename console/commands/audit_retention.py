@@ -1,8 +1,8 @@
 import click
 
-from approvals.access import System
 from approvals.actions import retention as rules
 from approvals.models import Retention, Team
+from approvals.queries.access import System
 from console.commands.parameters import team_option
 
 

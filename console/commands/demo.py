@@ -12,10 +12,10 @@ from pathlib import Path
 import click
 from django.conf import settings
 
-from approvals.access import System
 from approvals.actions import people, profiles, teams, tokens
 from approvals.errors import Conflict, Invalid
 from approvals.models import Role, Team, User
+from approvals.queries.access import System
 from console.commands.image import build
 from console.commands.parameters import read_text
 from console.demo import team as demo_team

@@ -3,13 +3,13 @@ import logging
 import click
 from django.conf import settings
 
-from approvals.access import System
 from approvals.actions import notifications
 from approvals.errors import Conflict
 from approvals.models import Delivery, Destination, Team
+from approvals.queries.access import System
+from approvals.workers.notifier import Courier, secret_for
 from console.commands.parameters import team_option
 from console.commands.terminal import print_table, working
-from console.courier import Courier, secret_for
 
 USUAL_URL = "http://127.0.0.1:8000"
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from approvals.access import System
 from approvals.actions import teams
 from approvals.errors import Invalid, TooLarge
 from approvals.models import Team, User
+from approvals.queries.access import System
 from approvals.text import fold_name
 
 TEXT_FILE_BYTES = 4 * 1024 * 1024

@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 from django.conf import settings
 
-from approvals.access import System
 from approvals.actions import policies
 from approvals.actions.teams import DEFAULT_TEAM
 from approvals.code import checked_blocks
@@ -13,7 +12,8 @@ from approvals.errors import Invalid, Refusal
 from approvals.models import PolicyVersion, Team
 from approvals.policy.findings import Category, Finding
 from approvals.policy.rules import PRESETS, Judgement, Policy, Verdict, parse_policy
-from approvals.replay import replay
+from approvals.queries.access import System
+from approvals.queries.replay import replay
 from console.commands.parameters import (
     new_team_option,
     read_text,
@@ -22,7 +22,7 @@ from console.commands.parameters import (
     team_option,
 )
 from console.commands.terminal import working
-from console.public_path import page_path
+from console.http.public_path import page_path
 from console.visible import visible
 
 

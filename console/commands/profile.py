@@ -2,10 +2,10 @@ from pathlib import Path
 
 import click
 
-from approvals.access import System
 from approvals.actions import profiles
 from approvals.errors import Invalid
 from approvals.models import ProfileGrant, ProfileVersion, Team
+from approvals.queries.access import System
 from console.commands.parameters import read_text, team_option
 from console.commands.terminal import print_table
 from console.templatetags.mayrun import mebibytes

@@ -5,11 +5,11 @@ import click
 from django.conf import settings
 
 from approvals.actions import scrubbing
-from approvals.background import Repeating
 from approvals.errors import Invalid
-from approvals.keeper import RETENTION_SECONDS
-from approvals.runner.service import RunnerService
-from approvals.store import store_id
+from approvals.files.store import store_id
+from approvals.workers.jobs import Repeating
+from approvals.workers.runner.service import RunnerService
+from approvals.workers.upkeep import RETENTION_SECONDS
 from console.commands.parameters import LOCAL_WARNING, allow_local_option
 from console.process import joining
 from console.process.runner import run_until_signalled

@@ -1,8 +1,8 @@
 import click
 
-from approvals.access import System, founder_of
 from approvals.actions import teams
 from approvals.models import PolicyVersion, Role, Team
+from approvals.queries.access import System, founder_of
 from console.commands.parameters import team_named
 from console.commands.terminal import print_table
 

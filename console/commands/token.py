@@ -2,9 +2,9 @@ from datetime import datetime
 
 import click
 
-from approvals.access import System
 from approvals.actions import tokens
 from approvals.models import Team, Token
+from approvals.queries.access import System
 from console.commands.parameters import new_team_option, team_option, user_named
 from console.commands.terminal import print_table
 from sandbox.profiles import MIB

@@ -2,9 +2,9 @@ import sys
 
 import click
 
-from approvals.access import System
 from approvals.actions import people, totp
 from approvals.models import Role, Team, User
+from approvals.queries.access import System
 from approvals.text import checked_name
 from console.commands.parameters import new_team_option, team_option, user_named
 from console.commands.terminal import print_table

@@ -8,7 +8,7 @@ from autogen_agentchat.base import Response
 from autogen_agentchat.messages import BaseChatMessage, TextMessage
 from autogen_core import CancellationToken
 
-from approvals.answers import NOT_KEPT
+from approvals.queries.answers import NOT_KEPT
 
 ANALYSIS = """\
 I'll compute the failure rate for each kind of day, chart it, and list the causes.

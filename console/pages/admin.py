@@ -9,15 +9,15 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 
-from approvals.access import Permission, teams_where
 from approvals.actions import profiles
 from approvals.errors import Forbidden, Refusal
 from approvals.models import PolicyVersion, ProfileGrant, ProfileVersion, Role, Team, Token, User
-from approvals.readiness import Readiness, awaits_demand, runner_readiness
-from console import refusals
+from approvals.queries.access import Permission, teams_where
+from approvals.queries.readiness import Readiness, awaits_demand, runner_readiness
+from console.http import refusals
+from console.http.public_path import console_url
 from console.pages import admin_forms
 from console.pages.frame import page
-from console.public_path import console_url
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, TypeVar
 
-from approvals.access import Permission, teams_where
 from approvals.actions import (
     notifications,
     people,
@@ -17,6 +16,7 @@ from approvals.actions import (
 )
 from approvals.errors import Invalid
 from approvals.models import Role, Team, Token, User
+from approvals.queries.access import Permission, teams_where
 from approvals.text import fold_name, storable
 
 Choice = TypeVar("Choice", bound=Enum)

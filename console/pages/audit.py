@@ -11,13 +11,13 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_GET, require_safe
 
-from approvals.access import Permission, teams_where
 from approvals.actions import exports, indexing
 from approvals.actions.exports import Format, Rows
 from approvals.errors import Forbidden, Invalid
 from approvals.models import Event, Request, Session, Team, User, Verification
+from approvals.queries.access import Permission, teams_where
 from approvals.search.excerpts import excerpts
-from console.downloads import download
+from console.http.downloads import download
 from console.pages import story
 from console.pages.audit_filters import EventFilters, RequestFilters
 from console.pages.frame import page

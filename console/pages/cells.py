@@ -7,12 +7,12 @@ from django.http import HttpRequest, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_GET
 
-from approvals import kernels
-from approvals.access import Permission, teams_where
 from approvals.actions import disclosures
 from approvals.digests import KernelState
 from approvals.models import Request, Session, User
-from console.downloads import download
+from approvals.queries import kernels
+from approvals.queries.access import Permission, teams_where
+from console.http.downloads import download
 from console.pages.frame import page
 from console.pages.listing import Listing, listings
 

@@ -8,9 +8,9 @@ from enum import IntEnum, auto
 from django.urls import reverse
 from django.utils.text import capfirst
 
+from approvals.files.store import TeamFiles
 from approvals.models import Execution, Request
 from approvals.policy.results import Concern, Objection, moves_in
-from approvals.store import TeamFiles
 from console.pages.effects import Effect, effect_of
 from console.templatetags.mayrun import counted
 from sandbox.manifest import ChangeKind, Entry, Owner

@@ -11,8 +11,8 @@ from django.template.defaultfilters import filesizeformat
 from django.utils.text import capfirst, get_text_list
 
 from approvals.diffs import Line, TextDiff, numbered
-from approvals.store import TeamFiles
-from console.downloads import picture_type
+from approvals.files.store import TeamFiles
+from console.http.downloads import picture_type
 from console.pages import table_effects
 from console.pages.comparisons import DrawnLine, drawn
 from console.pages.previews import with_lines_as_python_reads_them

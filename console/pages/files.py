@@ -10,9 +10,9 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from approvals.actions import disclosures
+from approvals.files.store import TeamFiles
 from approvals.models import Execution, Request, Run, User
-from approvals.store import TeamFiles
-from console.downloads import download
+from console.http.downloads import download
 from console.pages.frame import is_fragment, page
 from console.pages.previews import preview_of
 from console.pages.request_view import readable_requests

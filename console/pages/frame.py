@@ -14,11 +14,11 @@ from django.urls import reverse
 from django.utils import timezone
 from django_htmx.http import HttpResponseClientRedirect
 
-from approvals import outage
-from approvals.access import Permission
+from approvals.db import disk_full
 from approvals.errors import Refusal, cannot_record
 from approvals.models import User
-from console import refusals
+from approvals.queries.access import Permission
+from console.http import refusals
 from console.pages.errors import problem
 
 ZONE_COOKIE = "mayrun_zone"
@@ -44,7 +44,7 @@ def page(
             except Refusal as refusal:
                 return problem(http, refusals.status_of(refusal), "Not possible", str(refusal))
             except OperationalError as error:
-                if not outage.current():
+                if not disk_full.current():
                     raise
                 return problem(http, 507, "Not possible", cannot_record(error))
 

@@ -7,7 +7,7 @@ from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.http import require_safe
 
-from approvals import outage
+from approvals.db import disk_full
 from approvals.models import Runner
 
 is_draining = threading.Event()
@@ -26,7 +26,7 @@ def readyz(http: HttpRequest) -> HttpResponse:
         has_runner, has_database = Runner.live().filter(is_draining=False).exists(), True
     except DatabaseError:
         has_runner = has_database = False
-    has_disk = outage.current() is None and outage.disk_has_room()
+    has_disk = disk_full.current() is None and disk_full.disk_has_room()
     # Processes share a disk. Were all taken out for it, nobody could read the record or erase.
     ignores_disk = http.GET.get("ignore") == "disk"
     is_ready = has_database and (has_disk or ignores_disk) and not is_draining.is_set()

@@ -12,12 +12,12 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from approvals import limits
+from approvals.db.prepared import Given, PreparedForIds, a_time
 from approvals.models import Request, SelfTest, SpotCheck, Team, Token
 from approvals.models.status import OPEN, WAITING
 from approvals.policy.findings import Category
 from approvals.policy.results import Concern
-from approvals.prepared import Given, PreparedForIds, a_time
-from approvals.readiness import runner_readiness
+from approvals.queries.readiness import runner_readiness
 from approvals.text import storable
 
 MAX_ROWS = 100

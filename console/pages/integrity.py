@@ -7,7 +7,7 @@ from django.views.decorators.http import require_POST, require_safe
 from approvals.actions import checkpoints
 from approvals.audit.proofs import record_size
 from approvals.models import Checkpoint, Event, User
-from console.downloads import download
+from console.http.downloads import download
 from console.pages.audit import audit_page, audited_teams
 from console.pages.frame import page
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from approvals.models import User
-from approvals.oversight import MIN_READING_SECONDS, SECONDS_A_LINE, Report
+from approvals.queries.oversight import MIN_READING_SECONDS, SECONDS_A_LINE, Report
 from console.pages.audit import audit_page, audited_teams, index_backlog
 from console.pages.audit_filters import Period, moment_of
 from console.pages.frame import page

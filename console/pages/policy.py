@@ -5,14 +5,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods
 
-from approvals.access import Permission, teams_where
 from approvals.actions import policies
 from approvals.errors import Refusal
 from approvals.models import PolicyVersion, User
 from approvals.policy.rules import PRESETS
-from approvals.replay import replay
+from approvals.queries.access import Permission, teams_where
+from approvals.queries.replay import replay
 from approvals.text import storable
-from console import refusals
+from console.http import refusals
 from console.pages.frame import page
 
 VERSIONS_LISTED = 50

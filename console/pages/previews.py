@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from approvals import limits
-from approvals.store import TeamFiles
-from console.downloads import picture_type
+from approvals.files.store import TeamFiles
+from console.http.downloads import picture_type
 from console.pages.listing import Listing, listings
 from console.pages.tables import first_rows, is_table
 from console.visible import symbol_for

@@ -6,12 +6,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
-from approvals.access import Permission, teams_where
 from approvals.models import User
+from approvals.queries.access import Permission, teams_where
+from console.http.public_path import console_url
 from console.pages.frame import is_fragment, page
 from console.pages.inbox import Inbox, Tab
 from console.pages.request_view import RequestView, whole_requests
-from console.public_path import console_url
 
 
 @require_safe

@@ -6,11 +6,11 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_GET, require_safe
 
-from approvals import history
-from approvals.access import Permission, may, teams_where
 from approvals.actions import disclosures
 from approvals.models import Session, User
-from console.downloads import download
+from approvals.queries import history
+from approvals.queries.access import Permission, may, teams_where
+from console.http.downloads import download
 from console.pages.frame import page
 from console.pages.listing import main_findings
 from console.pages.request_view import RequestView, readable_requests, whole_requests

@@ -7,7 +7,6 @@ from django.db.models import QuerySet
 from django.template.loader import render_to_string
 from django.urls import reverse
 
-from approvals.access import Permission, may, teams_where
 from approvals.actions import decisions, spot_checks
 from approvals.actions.rehearsals import obstacle_to_rehearsal
 from approvals.models import (
@@ -23,6 +22,7 @@ from approvals.models import (
 from approvals.policy.findings import Category, Finding, Harm
 from approvals.policy.reach import is_unsure
 from approvals.policy.results import covered_by
+from approvals.queries.access import Permission, may, teams_where
 from console.pages import cells, comparisons, story
 from console.pages.changes import OWNERS
 from console.pages.inbox import Tab

@@ -8,12 +8,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from approvals import erasable
-from approvals.access import Permission, may, teams_where
 from approvals.actions import erasure, retention
 from approvals.errors import Invalid, Refusal
 from approvals.models import Request, Retention, Session, Team, User
-from console import refusals
+from approvals.queries import erasable
+from approvals.queries.access import Permission, may, teams_where
+from console.http import refusals
 from console.pages.audit import audit_page, audited_teams
 from console.pages.frame import page
 

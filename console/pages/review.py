@@ -7,11 +7,11 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_http_methods, require_POST
 
-from approvals.access import Permission, ensure, may
 from approvals.actions import decisions, edits, rehearsals, releases, spot_checks
 from approvals.errors import Refusal
 from approvals.models import Request, User
-from console import refusals
+from approvals.queries.access import Permission, ensure, may
+from console.http import refusals
 from console.pages.frame import page
 from console.pages.request_view import RequestView, readable_requests
 from console.visible import visible

@@ -7,7 +7,7 @@ from uuid import UUID
 from django.urls import reverse
 
 from approvals.models import Run
-from console.downloads import picture_type
+from console.http.downloads import picture_type
 from sandbox.manifest import ChangeKind, Entry
 
 OUTPUT_LENGTH = 100_000

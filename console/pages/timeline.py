@@ -9,10 +9,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from approvals import history
-from approvals.access import Permission, may, teams_where
 from approvals.actions import sessions, workspaces
 from approvals.models import Session, User
+from approvals.queries import history
+from approvals.queries.access import Permission, may, teams_where
 from console.pages.changes import ShownChange, in_one_line, shown_changes
 from console.pages.frame import page
 from console.pages.request_view import RequestView, readable_requests

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from django.conf import settings
 from django.db import connection
 
-from approvals import locks
 from approvals.actions import processes
+from approvals.db import locks
 from approvals.errors import Conflict
+from approvals.files.store import store_id
 from approvals.models import Runner, WebProcess
-from approvals.store import store_id
 
 
 def console_id() -> str:

@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager, suppress
 
 from channels.layers import channel_layers
 
-from approvals import hints
+from approvals.db import wakeups
 
 logger = logging.getLogger(__name__)
 
@@ -31,11 +31,11 @@ async def relaying() -> AsyncIterator[None]:
         tasks += map(asyncio.create_task, work)
     loop = asyncio.get_running_loop()
     # Neither layer is thread-safe.
-    hints.carry_with(lambda groups: loop.call_soon_threadsafe(relay.take, groups))
+    wakeups.carry_with(lambda groups: loop.call_soon_threadsafe(relay.take, groups))
     try:
         yield
     finally:
-        hints.carry_with(None)
+        wakeups.carry_with(None)
         # A call to Redis can swallow a cancellation that comes just as it completes.
         while pending := [task for task in tasks if task.cancel()]:
             await asyncio.wait(pending, timeout=RETRY_SECONDS)
@@ -81,7 +81,7 @@ class _Relay:
                 # From here on the layer reconnects by itself.
                 while message := await layer.receive(channel):
                     if message["from"] != self._id:
-                        hints.wake_threads(message["groups"])
+                        wakeups.wake_threads(message["groups"])
                         self.to_sockets.add(message["groups"])
             except Exception as error:  # noqa: BLE001
                 await _pause_after(error)
@@ -90,8 +90,8 @@ class _Relay:
 
     async def _tell_sockets(self, groups: Collection[str]) -> None:
         for group in groups:
-            if group.startswith(hints.UNHURRIED):
-                self._tell_sockets_later(group.removeprefix(hints.UNHURRIED))
+            if group.startswith(wakeups.UNHURRIED):
+                self._tell_sockets_later(group.removeprefix(wakeups.UNHURRIED))
             else:
                 await channel_layers["default"].group_send(group, {"type": "hint"})
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from django.conf import settings
 
-from approvals.runner.service import RunnerService
+from approvals.workers.runner.service import RunnerService
 from console.process.relay import relaying
 
 

@@ -15,16 +15,16 @@ import uvicorn
 from django.conf import settings
 from django.db import DatabaseError
 
-from approvals import hints
 from approvals.actions import deadlines, processes
-from approvals.background import Repeating
+from approvals.db import wakeups
 from approvals.errors import Conflict
-from approvals.keeper import Keeper
+from approvals.files.store import store_id
 from approvals.models.processes import renewal_seconds
-from approvals.runner.service import RunnerService
-from approvals.store import store_id
-from console.asgi import application
-from console.courier import Courier
+from approvals.workers.jobs import Repeating
+from approvals.workers.notifier import Courier
+from approvals.workers.runner.service import RunnerService
+from approvals.workers.upkeep import Keeper
+from console.http.asgi import application
 from console.pages import health
 from console.process.joining import console_id
 from console.process.relay import relaying
@@ -109,8 +109,8 @@ class Server(uvicorn.Server):
             Keeper([sys.executable, "-P", "-m", "console", "audit", "verify"]),
             self._runner,
             Repeating(deadlines.clear_up, seconds=renewal_seconds()),
-            Repeating(deadlines.move_requests_on, seconds=1, wake=hints.listen(hints.TURNS)),
-            Repeating(Courier(url).deliver_due, seconds=1, wake=hints.listen(hints.OUTBOX)),
+            Repeating(deadlines.move_requests_on, seconds=1, wake=wakeups.listen(wakeups.TURNS)),
+            Repeating(Courier(url).deliver_due, seconds=1, wake=wakeups.listen(wakeups.OUTBOX)),
         ):
             if service:
                 service.start()

@@ -8,8 +8,8 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from approvals.access import Permission, teams_where
 from approvals.models import User
+from approvals.queries.access import Permission, teams_where
 from console.sign_in.backend import Backend
 
 SECOND_STEP_SECONDS = 15 * 60

@@ -14,7 +14,7 @@ from django.views.decorators.http import require_GET
 from approvals.actions import identities
 from approvals.errors import Forbidden
 from approvals.models import Role
-from console.public_path import page_path
+from console.http.public_path import page_path
 from console.sign_in import browser, setbacks, throttle
 from console.sign_in.environment import Oidc
 from console.sign_in.trip import ProviderFault, Trip

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from django.db import OperationalError
 
-from approvals import outage
+from approvals.db import disk_full
 from approvals.errors import Refusal, cannot_record
 from console.sign_in.throttle import Throttled
 
@@ -35,7 +35,7 @@ def caught() -> Iterator[Setback]:
     except Throttled as throttled:
         setback.message, setback.status = str(throttled), 429
     except OperationalError as error:
-        if not outage.current():
+        if not disk_full.current():
             raise
         setback.message, setback.status = cannot_record(error), 507
     except Exception as error:

@@ -9,9 +9,9 @@ from cryptography.fernet import InvalidToken
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from approvals.db.encryption import cipher
 from approvals.errors import Conflict
 from approvals.models import User
-from approvals.sealing import cipher
 from console.sign_in.setbacks import Setback
 
 _PURPOSE = "mayrun.totp"

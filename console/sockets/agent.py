@@ -8,8 +8,8 @@ from typing import Self
 from channels.db import database_sync_to_async
 from django.http import Http404, HttpResponse
 
-from approvals import hints, outage
 from approvals.actions import submissions
+from approvals.db import disk_full, wakeups
 from approvals.errors import Refusal
 from approvals.models import Request, Status, Token
 from approvals.models.status import OPEN, WAITING
@@ -56,7 +56,7 @@ class AgentSocket(LiveSocket):
         self._request_id = request.id
         if request.is_open:
             submissions.note_waiting(request, self.channel_name)
-        return [hints.request_group(request.id)]
+        return [wakeups.request_group(request.id)]
 
     async def read_news(self) -> str | None:
         may_resume = self._sent_status in WAITING
@@ -69,7 +69,7 @@ class AgentSocket(LiveSocket):
         request = self._read(token) if token else None
         if request is None:
             raise NotAllowed
-        if request.is_open and outage.current():
+        if request.is_open and disk_full.current():
             # Its status may never change. The client then asks by HTTP, and is told why.
             raise NotAllowed
         if request.status == self._sent_status:
@@ -84,7 +84,7 @@ class AgentSocket(LiveSocket):
 
     @classmethod
     def maybe_stale(cls, sockets: Collection[Self]) -> Collection[Self]:
-        if outage.current():
+        if disk_full.current():
             return sockets
         changed = cls._record.changed_requests()
         # Kept until its query has been answered, since the record tells of a change only once.

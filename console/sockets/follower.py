@@ -3,8 +3,8 @@
 from uuid import UUID
 
 from approvals.audit.proofs import record_size
+from approvals.db.prepared import Prepared, an_id
 from approvals.models import Event
-from approvals.prepared import Prepared, an_id
 
 # Past this many it is quicker to suppose that anything may have changed.
 MOST_EVENTS_READ = 1000

@@ -16,9 +16,9 @@ from django.template.loader import render_to_string
 from django.urls import set_script_prefix
 from django.utils import timezone
 
-from approvals import hints
-from approvals.access import Permission, teams_where
+from approvals.db import wakeups
 from approvals.models import User
+from approvals.queries.access import Permission, teams_where
 from approvals.text import storable
 from console.pages import frame
 from console.pages.inbox import MAX_ROWS, Inbox, Tab
@@ -89,7 +89,7 @@ class QueueSocket(PageSocket):
 
     def admit(self) -> list[str]:
         teams = teams_where(self.signed_in_user(), Permission.READ)
-        return [hints.queue_group(team.id) for team in teams]
+        return [wakeups.queue_group(team.id) for team in teams]
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
@@ -131,7 +131,7 @@ def _render(part: str, **context: object) -> str:
 class RequestSocket(PageSocket):
     def admit(self) -> list[str]:
         self._sent: dict[str, str] = {}
-        return [hints.request_group(self._view(self.signed_in_user()).request.id)]
+        return [wakeups.request_group(self._view(self.signed_in_user()).request.id)]
 
     def fragments(self, this: Round) -> list[str]:
         view = self._view(self.user)

@@ -2,11 +2,11 @@
 
 import pytest
 
-from approvals.access import System
 from approvals.actions import decisions, edits, executions, people, sessions, teams, tokens
-from approvals.answers import message_for
 from approvals.errors import SessionEnded
 from approvals.models import Content, Request, Role
+from approvals.queries.access import System
+from approvals.queries.answers import message_for
 from console.api.schemas import RequestOut
 from sandbox.jobs import Ending, Outcome
 from tests.rig.cast import PASSWORD, fresh

@@ -3,9 +3,9 @@ import tarfile
 
 import pytest
 
-from approvals import archives
 from approvals.errors import Invalid, TooLarge
-from approvals.store import TeamFiles
+from approvals.files import archives
+from approvals.files.store import TeamFiles
 from sandbox.profiles import MIB, Limits
 
 

@@ -11,8 +11,8 @@ from werkzeug.serving import make_server
 
 from approvals.actions import erasure, scrubbing, sessions
 from approvals.errors import Conflict
+from approvals.files.store import TeamFiles, store_id
 from approvals.models import Erasure
-from approvals.store import TeamFiles, store_id
 
 pytestmark = pytest.mark.slow
 
@@ -55,7 +55,7 @@ def gate(monkeypatch):
 def bucket(gate, cast, settings):
     bucket = boto3.Session().resource("s3").create_bucket(Bucket=uuid.uuid4().hex)
     place = {"bucket_name": bucket.name, "location": "console"}
-    ours = {"BACKEND": "approvals.storage.bucket.Bucket", "OPTIONS": place}
+    ours = {"BACKEND": "approvals.files.bucket.Bucket", "OPTIONS": place}
     settings.STORAGES = settings.STORAGES | {"default": ours}
     return bucket
 

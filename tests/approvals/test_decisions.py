@@ -3,11 +3,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from approvals.access import System
 from approvals.actions import deadlines, decisions, people, submissions
-from approvals.answers import message_for
 from approvals.errors import Conflict, Forbidden, TooLarge
 from approvals.models import Decision, Request
+from approvals.queries.access import System
+from approvals.queries.answers import message_for
 from tests.rig.cast import fresh
 
 

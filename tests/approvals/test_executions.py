@@ -3,7 +3,6 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from approvals.access import System
 from approvals.actions import (
     deadlines,
     decisions,
@@ -15,6 +14,7 @@ from approvals.actions import (
     uploads,
 )
 from approvals.errors import Conflict
+from approvals.files.trees import tree_of
 from approvals.models import (
     Execution,
     ProfileStatus,
@@ -25,8 +25,8 @@ from approvals.models import (
     Session,
     Snapshot,
 )
-from approvals.runner.tasks import ExecutionTask
-from approvals.trees import tree_of
+from approvals.queries.access import System
+from approvals.workers.runner.tasks import ExecutionTask
 from sandbox.jobs import Ending, Outcome
 from sandbox.profiles import Limits, Profile
 from tests.rig.cast import fresh, key

@@ -8,8 +8,6 @@ import pytest
 from django.db import OperationalError, connection
 from django.test import Client
 
-from approvals import erasable
-from approvals.access import System
 from approvals.actions import (
     deadlines,
     decisions,
@@ -24,13 +22,15 @@ from approvals.actions import (
     sessions,
 )
 from approvals.actions.runners import Found
-from approvals.answers import message_for
 from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
 from approvals.digests import Binding, KernelState
 from approvals.errors import Conflict
 from approvals.models import Content, Event, Execution, ProfileVersion, Session
-from approvals.runner.service import RunnerService
+from approvals.queries import erasable
+from approvals.queries.access import System
+from approvals.queries.answers import message_for
+from approvals.workers.runner.service import RunnerService
 from mayrun_verify.errors import NotProven
 from mayrun_verify.kernels import check_order
 from sandbox.jobs import CellResult, Ending, Image, Outcome, Table

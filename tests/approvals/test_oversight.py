@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from approvals.actions import deadlines, indexing
 from approvals.models import Decision, Request, Verdict
-from approvals.oversight import Report
+from approvals.queries.oversight import Report
 from tests.rig.cast import FLAGGED
 
 

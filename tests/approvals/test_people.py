@@ -1,9 +1,9 @@
 import pytest
 
-from approvals.access import System
 from approvals.actions import people, teams, tokens
 from approvals.errors import Conflict, Forbidden, Invalid
 from approvals.models import Content, Role, Token
+from approvals.queries.access import System
 from tests.rig.cast import PASSWORD
 
 

@@ -1,8 +1,8 @@
 import pytest
 from django.db.models import F
 
+from approvals.db.prepared import Prepared, PreparedForIds, a_text, a_uuid
 from approvals.models import Request
-from approvals.prepared import Prepared, PreparedForIds, a_text, a_uuid
 
 
 def test_each_call_reads_afresh_with_its_own_arguments(cast, django_assert_num_queries):

@@ -9,7 +9,7 @@ from django.utils import timezone
 from approvals.actions import deadlines, processes, scrubbing
 from approvals.errors import Conflict
 from approvals.models import Runner, WebProcess
-from approvals.runner import fairness
+from approvals.workers.runner import fairness
 from console.process import joining
 from tests.rig.cast import fresh
 

@@ -6,7 +6,6 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from approvals.access import System
 from approvals.actions import (
     deadlines,
     edits,
@@ -20,13 +19,14 @@ from approvals.actions import (
     teams,
 )
 from approvals.actions.writing import publish, writing
-from approvals.answers import NOT_KEPT, message_for
 from approvals.audit import entries
 from approvals.audit.damage import Damage
 from approvals.audit.request_table import csv_lines
 from approvals.audit.verify import verify
 from approvals.errors import Conflict
 from approvals.models import Delivery, Event, HeldResult, Request, Session, Token
+from approvals.queries.access import System
+from approvals.queries.answers import NOT_KEPT, message_for
 from approvals.search.lookup import Search
 from mayrun_verify.errors import NotProven
 from mayrun_verify.summary import summary

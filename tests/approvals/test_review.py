@@ -3,11 +3,11 @@
 import pytest
 from django.test import Client
 
-from approvals.access import System
 from approvals.actions import decisions, edits, executions, profiles, rehearsals, spot_checks, teams
-from approvals.answers import message_for
 from approvals.errors import Conflict, Invalid
 from approvals.models import Request, SpotCheck, Token
+from approvals.queries.access import System
+from approvals.queries.answers import message_for
 from sandbox.profiles import Profile
 from tests.rig.cast import FLAGGED, fresh, key
 

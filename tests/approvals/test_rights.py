@@ -3,12 +3,12 @@
 import pytest
 from click.testing import CliRunner
 
-from approvals.access import System
 from approvals.actions import decisions, identities, notifications, people, profiles, teams, tokens
-from approvals.answers import message_for
 from approvals.audit.verify import verify
 from approvals.errors import Conflict, Forbidden, Invalid
 from approvals.models import PolicyVersion, Role, Token, User
+from approvals.queries.access import System
+from approvals.queries.answers import message_for
 from console.commands.team import team as team_command
 from sandbox.profiles import parse_profile
 from tests.rig.cast import PASSWORD, fresh

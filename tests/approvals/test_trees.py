@@ -5,9 +5,9 @@ import rfc8785
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from approvals import trees
 from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
+from approvals.files import trees
 from approvals.models import Snapshot, TreeNode
 from approvals.models.snapshots import files_in
 from sandbox.manifest import MAX_TIME, Entry, InvalidManifest, Manifest, Owner

@@ -6,7 +6,6 @@ import pytest
 from django.db import DataError
 from django.utils import timezone
 
-from approvals.access import System
 from approvals.actions import (
     deadlines,
     executions,
@@ -17,11 +16,12 @@ from approvals.actions import (
     teams,
     verdicts,
 )
-from approvals.answers import message_for
 from approvals.errors import Conflict, Invalid, SessionEnded
+from approvals.files.store import TeamFiles
 from approvals.models import PolicyVersion, ProfileVersion, Request
 from approvals.policy.rules import PRESETS
-from approvals.store import TeamFiles
+from approvals.queries.access import System
+from approvals.queries.answers import message_for
 from sandbox.jobs import Ending, Outcome
 from tests.rig.cast import FLAGGED, fresh, key
 

@@ -5,14 +5,14 @@ import tarfile
 
 import pytest
 
-from approvals.access import System
 from approvals.actions import sessions, tokens, uploads, workspaces
-from approvals.answers import output_for
-from approvals.archives import DELETED, Upload
 from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
 from approvals.errors import Conflict
+from approvals.files.archives import DELETED, Upload
 from approvals.models import MadeFile, Session, Snapshot, Token
+from approvals.queries.access import System
+from approvals.queries.answers import output_for
 from tests.rig.agent import Agent
 from tests.rig.cast import fresh, key
 from tests.rig.evidence import checked, receipt_of

@@ -4,8 +4,8 @@ import pytest
 import redis
 from django.core.cache.backends.redis import RedisCache
 
-from console import services
-from console.environment import Environment
+from console.settings import services
+from console.settings.environment import Environment
 from tests.rig.services import Redis
 
 pytestmark = pytest.mark.slow

@@ -9,10 +9,10 @@ from asgiref.testing import ApplicationCommunicator
 from django.test import Client
 from django.urls import get_resolver
 
-from approvals.access import System
 from approvals.actions import identities, people, teams, tokens, totp, uploads
 from approvals.models import Role, Token
-from console import asgi
+from approvals.queries.access import System
+from console.http import asgi
 from console.sign_in.environment import Oidc
 from tests.rig.cast import PASSWORD, fresh
 from tests.rig.sign_in import sign_in

@@ -3,9 +3,9 @@ import re
 import pytest
 from django.test.utils import override_script_prefix
 
-from approvals.access import System
 from approvals.actions import profiles
 from approvals.models import Event, Token, User
+from approvals.queries.access import System
 from console.pages import admin_forms
 
 

@@ -9,8 +9,8 @@ from django.db import connection
 
 from approvals.actions import tokens
 from approvals.models import Token
-from console import refusals
 from console.api.problems import ERRORS
+from console.http import refusals
 from tests.rig.agent import Agent
 from tests.rig.cast import key
 

@@ -8,9 +8,9 @@ import pytest
 from asgiref.testing import ApplicationCommunicator
 from django.db import InterfaceError, OperationalError, connection
 
-from approvals import outage
+from approvals.db import disk_full
 from approvals.models import Token
-from console.asgi import application
+from console.http.asgi import application
 from console.sockets import agent as agent_socket
 from tests.rig.agent import Agent
 
@@ -19,7 +19,7 @@ AWAY = pytest.mark.parametrize("fault", [OperationalError, InterfaceError])
 
 @pytest.fixture(autouse=True)
 def no_outage_outlives_its_test(monkeypatch):
-    monkeypatch.setattr(outage, "_last", None)
+    monkeypatch.setattr(disk_full, "_last", None)
 
 
 def raising(error):

@@ -1,11 +1,11 @@
 import pytest
 from django.utils import timezone
 
-from approvals.access import System
 from approvals.actions import decisions, notifications, submissions, teams
 from approvals.errors import Conflict
 from approvals.models import Delivery, Destination, Request, WebProcess
-from console import courier
+from approvals.queries.access import System
+from approvals.workers import notifier
 from tests.rig.cast import fresh
 
 URL = "http://127.0.0.1/hunter2"
@@ -23,7 +23,7 @@ URL = "http://127.0.0.1/hunter2"
 )
 def test_nobody_is_called_to_a_request_that_no_longer_waits(cast, monkeypatch, settle):
     sent = []
-    monkeypatch.setattr(courier, "_post_signed", lambda each, _: sent.append(each.request) or "")
+    monkeypatch.setattr(notifier, "_post_signed", lambda each, _: sent.append(each.request) or "")
     options = {"secret": "whsec_", "escalations_only": False}
     notifications.add_destination(cast.team, "pager", "unused", System.OPERATOR, **options)
     settled, waiting = cast.submit(), cast.submit(session=cast.open_session())
@@ -31,7 +31,7 @@ def test_nobody_is_called_to_a_request_that_no_longer_waits(cast, monkeypatch, s
 
     settle(cast, settled)
     for delivery in due:
-        courier.Courier("").deliver(delivery)
+        notifier.Courier("").deliver(delivery)
 
     assert sent == [waiting]
     assert not Delivery.objects.exists()
@@ -57,7 +57,7 @@ def test_under_another_key_a_destination_says_why_nothing_is_sent(cast, settings
     pager = add_pager(cast)
     settings.SECRET_KEY = "another"
 
-    courier.Courier("").deliver(Delivery(destination=pager, kind=Delivery.Kind.TEST))
+    notifier.Courier("").deliver(Delivery(destination=pager, kind=Delivery.Kind.TEST))
 
     assert "another secret key" in fresh(pager).last_error
 
@@ -80,7 +80,7 @@ def test_on_a_shared_database_only_the_web_processes_key_seals(cast, monkeypatch
 
     teams.set_up_defaults()
     assert fresh(stored).url == URL
-    courier.Courier("").deliver_due()
+    notifier.Courier("").deliver_due()
 
     assert "hunter2" not in fresh(stored).url
     assert (fresh(stored).plain_url, fresh(stored).secret) == (URL, "")

@@ -11,7 +11,7 @@ from django.utils.html import strip_tags
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from approvals.store import TeamFiles
+from approvals.files.store import TeamFiles
 from console.pages import effects, tables
 from console.pages.effects import effect_of
 from console.pages.table_changes import compare

@@ -9,9 +9,9 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.test import Client
 
-from approvals.access import System
 from approvals.actions import tokens, uploads
 from approvals.models import Event, Token
+from approvals.queries.access import System
 from tests.rig.cast import FLAGGED
 
 CUSTOMER = "0b54c1de-7c1e-4d0e-9f6a-3c2f7f0a5e11"

@@ -1,8 +1,8 @@
 import pytest
 
-from approvals import replay
 from approvals.actions import edits, spot_checks
 from approvals.policy.rules import PRESETS, parse_policy
+from approvals.queries import replay
 from tests.rig.cast import FLAGGED
 
 LENIENT = 'version = 1\nname = "lenient"\n[categories]\nnetwork = "allow"\nprocess = "deny"\n'

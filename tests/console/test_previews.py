@@ -5,7 +5,7 @@ from django.utils.html import strip_tags
 
 from approvals.actions import uploads
 from approvals.actions.submissions import Context, submit
-from approvals.store import TeamFiles
+from approvals.files.store import TeamFiles
 from console.pages.previews import preview_of
 from tests.rig.cast import key
 

@@ -1,8 +1,8 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from approvals.access import System
 from approvals.actions import erasure, sessions, teams
+from approvals.queries.access import System
 
 
 def test_a_filter_that_hides_what_waits_does_not_say_that_all_is_clear(cast, client):

@@ -8,10 +8,10 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from approvals.access import System
 from approvals.actions import deadlines, decisions, erasure, sessions, submissions, tokens, uploads
 from approvals.errors import Forbidden, Invalid
 from approvals.models import Event, Request, Token
+from approvals.queries.access import System
 from console.api import rate
 from sandbox.profiles import MIB
 from tests.rig.agent import Agent

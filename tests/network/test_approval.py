@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 from django.test import Client
 
-from approvals.access import System
 from approvals.actions import (
     decisions,
     edits,
@@ -17,13 +16,14 @@ from approvals.actions import (
     sessions,
     verdicts,
 )
-from approvals.answers import message_for
 from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
 from approvals.errors import Invalid
 from approvals.models import Execution, Verdict
 from approvals.policy.rules import PRESETS, Judgement
 from approvals.policy.rules import Verdict as Answer
+from approvals.queries.access import System
+from approvals.queries.answers import message_for
 from mayrun_verify.errors import NotProven
 from mayrun_verify.summary import summary
 from sandbox.jobs import Ending, Outcome

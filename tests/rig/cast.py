@@ -2,7 +2,6 @@
 
 import uuid
 
-from approvals.access import System
 from approvals.actions import (
     decisions,
     executions,
@@ -18,8 +17,9 @@ from approvals.actions import (
 )
 from approvals.actions.runners import Found
 from approvals.actions.submissions import Context, submit
+from approvals.files.store import TeamFiles
 from approvals.models import ProfileVersion, Role, Team, Token
-from approvals.store import TeamFiles
+from approvals.queries.access import System
 from sandbox.jobs import Ending, Image, Outcome
 from sandbox.manifest import Entry, Manifest
 from sandbox.selftest import Probe

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 import rfc8785
 from django.db import connection, transaction
 
-from approvals.access import System
 from approvals.actions import disclosures
 from approvals.audit import tree
 from approvals.audit.keys import Signer
 from approvals.models import Content, Event
+from approvals.queries.access import System
 from mayrun_verify.runs import verified
 
 

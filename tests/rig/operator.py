@@ -9,8 +9,8 @@ from django.db import close_old_connections, connection
 from django.test import Client, override_settings
 from django.test.utils import CaptureQueriesContext
 
-from console import startup
 from console.commands import main
+from console.process import startup
 
 
 def command(*arguments, stdin=None):

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from approvals.digests import Binding
-from approvals.runner.pool import Kind, Pool
+from approvals.workers.runner.pool import Kind, Pool
 from sandbox.backends.base import Owner
 from sandbox.backends.registry import Backends
 from sandbox.manifest import Manifest

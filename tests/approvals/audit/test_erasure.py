@@ -5,7 +5,6 @@ import pytest
 from django.db import connections
 from django.utils import timezone
 
-from approvals import erasable, locks
 from approvals.actions import (
     checkpoints,
     decisions,
@@ -21,13 +20,15 @@ from approvals.actions import (
     uploads,
     workspaces,
 )
-from approvals.archives import Upload
 from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
+from approvals.db import locks
 from approvals.errors import Conflict, Forbidden, Invalid
+from approvals.files.archives import Upload
+from approvals.files.store import TeamFiles
 from approvals.models import Content, Erasure, Event
+from approvals.queries import erasable
 from approvals.search.lookup import Search
-from approvals.store import TeamFiles
 from console.pages.inbox import Inbox, Tab
 from mayrun_verify.summary import summary
 from sandbox.jobs import Ending, Outcome

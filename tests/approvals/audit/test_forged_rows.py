@@ -6,7 +6,6 @@ import pytest
 from django.db import transaction
 from django.db.models import F
 
-from approvals.access import System
 from approvals.actions import edits, erasure, indexing, profiles, rehearsals, sessions, submissions
 from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
@@ -24,6 +23,7 @@ from approvals.models import (
     Token,
     Verdict,
 )
+from approvals.queries.access import System
 from approvals.search import text_index
 from approvals.search.documents import TEXT_COLUMNS
 from sandbox.profiles import Profile

@@ -4,11 +4,11 @@ import gc
 
 import pytest
 
-from approvals import bundles
 from approvals.actions import erasure, indexing, sessions, submissions, uploads, writing
 from approvals.audit import request_rows
 from approvals.audit.verify import verify
 from approvals.models import Snapshot
+from approvals.queries import bundles
 from approvals.search import text_index
 from approvals.search.lookup import Search
 

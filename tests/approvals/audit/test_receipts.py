@@ -4,14 +4,14 @@ import re
 
 import pytest
 
-from approvals.access import System
 from approvals.actions import decisions, edits, executions, sessions, tokens, uploads, workspaces
 from approvals.actions.writing import publish, writing
-from approvals.archives import Upload
 from approvals.audit import entries
 from approvals.audit.keys import Signer
+from approvals.files.archives import Upload
 from approvals.models import Execution, Token
 from approvals.policy.rules import PRESETS
+from approvals.queries.access import System
 from mayrun_verify.command import main
 from mayrun_verify.errors import NotProven
 from mayrun_verify.summary import summary

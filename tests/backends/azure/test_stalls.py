@@ -7,7 +7,7 @@ import uuid
 from types import SimpleNamespace
 
 from approvals.digests import Binding
-from approvals.runner.pool import Pool
+from approvals.workers.runner.pool import Pool
 from sandbox import container
 from sandbox.backends.azure.backend import AzureBackend
 from sandbox.backends.azure.stream import SessionStream

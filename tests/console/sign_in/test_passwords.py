@@ -4,9 +4,9 @@ import pytest
 from django.db.models import F
 from django.test import Client
 
-from approvals.access import System
 from approvals.actions import exports, people
 from approvals.models import Content, Event, FailureTally
+from approvals.queries.access import System
 from tests.rig.cast import PASSWORD
 from tests.rig.sign_in import is_in, sign_in, told
 

@@ -6,10 +6,10 @@ from click.testing import CliRunner
 from django.contrib.sessions.models import Session
 from django.test import Client
 
-from approvals.access import System
 from approvals.actions import people, totp
 from approvals.errors import Forbidden
 from approvals.models import Content, Role
+from approvals.queries.access import System
 from console.commands.user import user as user_command
 from console.sign_in import browser
 from tests.rig.cast import PASSWORD, fresh

@@ -14,9 +14,9 @@ from django.db import connection
 from django.urls import reverse
 from django.utils import timezone
 
-from approvals import locks
 from approvals.actions import notifications
 from approvals.audit.log import timestamp
+from approvals.db import locks
 from approvals.errors import Conflict, Invalid
 from approvals.models import Delivery
 

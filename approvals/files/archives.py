@@ -8,7 +8,7 @@ from functools import partial
 from typing import IO
 
 from approvals.errors import Invalid, TooLarge
-from approvals.store import CHUNK_BYTES, TeamFiles
+from approvals.files.store import CHUNK_BYTES, TeamFiles
 from sandbox.manifest import MAX_TIME, Entry, InvalidManifest, Kind, Manifest, check_path
 from sandbox.profiles import MIB, Limits
 

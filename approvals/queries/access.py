@@ -4,9 +4,9 @@ from enum import Enum, StrEnum
 
 from django.db.models import QuerySet
 
+from approvals.db.prepared import Prepared, an_id
 from approvals.errors import Conflict, Forbidden
 from approvals.models import Event, Membership, Role, Team, Token, User
-from approvals.prepared import Prepared, an_id
 
 _ROLES = Prepared(
     lambda: Membership.objects.filter(

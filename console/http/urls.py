@@ -1,7 +1,7 @@
 from django.urls import include, path
 
 from console.api.root import api
-from console.metrics import metrics
+from console.http.metrics import metrics
 from console.pages import (
     account,
     admin,

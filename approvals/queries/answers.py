@@ -2,9 +2,9 @@
 
 from approvals import limits
 from approvals.attributions import Attribution, nameless
+from approvals.db.prepared import Prepared, a_uuid
 from approvals.diffs import diff
 from approvals.models import Decision, Execution, Request, Revision, Status
-from approvals.prepared import Prepared, a_uuid
 from approvals.text import head_and_tail
 from sandbox.notices import CHANGES_DROPPED
 

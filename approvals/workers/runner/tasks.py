@@ -14,15 +14,16 @@ from django.conf import settings
 from django.db import DatabaseError, OperationalError, close_old_connections, connection
 from django.utils import timezone
 
-from approvals import limits, outage
+from approvals import limits
 from approvals.actions import executions, rehearsals, scrubbing
 from approvals.actions.executions import Started
+from approvals.db import disk_full
+from approvals.db.prepared import Prepared, a_time, a_uuid
 from approvals.errors import cannot_record
+from approvals.files.store import ArrivingFiles
 from approvals.models import Rehearsal, Request, Status
-from approvals.prepared import Prepared, a_time, a_uuid
-from approvals.runner.fairness import Waiting
-from approvals.runner.pool import Pool
-from approvals.store import ArrivingFiles
+from approvals.workers.runner.fairness import Waiting
+from approvals.workers.runner.pool import Pool
 from sandbox.jobs import Outcome, SandboxUnavailable
 
 logger = logging.getLogger(__name__)
@@ -98,7 +99,7 @@ class Task(ABC):
     def run(self) -> None:
         try:
             close_old_connections()
-            with outage.noted():
+            with disk_full.noted():
                 self._use_a_sandbox()
         except Exception:
             # The dispatcher finds it still running, and records that nobody knows.
@@ -138,7 +139,7 @@ class Task(ABC):
             try:
                 return self.finish(outcome)
             except OperationalError:
-                if outage.current() or time.monotonic() > deadline:
+                if disk_full.current() or time.monotonic() > deadline:
                     raise
                 connection.close()
                 time.sleep(RETRY_SECONDS)
@@ -163,7 +164,7 @@ class ExecutionTask(Task):
         try:
             return executions.start(run_id, runner_id)
         except OperationalError as error:
-            if outage.current():
+            if disk_full.current():
                 executions.refuse_start(run_id, Status.QUEUED, cannot_record(error))
             raise
 
@@ -173,7 +174,7 @@ class ExecutionTask(Task):
 
     @staticmethod
     def give_up(run_id: UUID) -> None:
-        cause = f" ({error})" if (error := outage.current()) else ""
+        cause = f" ({error})" if (error := disk_full.current()) else ""
         executions.give_up(run_id, f"the console could not record its result{cause}.")
 
     def refuse(self, reason: str) -> None:

@@ -7,10 +7,10 @@ from django.conf import settings
 
 from approvals.actions import runners
 from approvals.actions.runners import Found
+from approvals.db.prepared import Prepared
 from approvals.models import ProfileVersion, Runner, Session
-from approvals.prepared import Prepared
-from approvals.readiness import IMAGE_LOST, awaits_demand
-from approvals.runner.pool import Kind
+from approvals.queries.readiness import IMAGE_LOST, awaits_demand
+from approvals.workers.runner.pool import Kind
 from sandbox.backends.base import Backend
 from sandbox.backends.registry import Backends
 from sandbox.jobs import Image, ImageMissing, SandboxUnavailable

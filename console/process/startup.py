@@ -10,8 +10,8 @@ from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 from pydantic import ValidationError
 
-from console import data_folder, database
-from console.environment import Environment
+from console.process import data_folder, database
+from console.settings.environment import Environment
 
 # These lead to a real console's record, keys and address.
 _OF_A_REAL_CONSOLE = (
@@ -64,8 +64,9 @@ def load_django_to_read() -> None:
 
 def prepare(*, with_defaults: bool = True) -> None:
     """Once Django is loaded: migrate, and add the default team and profile."""
-    from approvals import locks, store
     from approvals.actions.teams import set_up_defaults
+    from approvals.db import locks
+    from approvals.files import store
 
     with _explained(), locks.exclusive("startup"):
         ensure_database_is_ours()
@@ -116,7 +117,7 @@ def _has_a_database() -> bool:
 
 
 def _set_up_django() -> None:
-    os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
+    os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings.base"
     django.setup()
 
 

@@ -5,9 +5,9 @@ from enum import StrEnum
 
 from django.db.models import F, QuerySet
 
+from approvals.db.prepared import Prepared, a_uuid
 from approvals.models import Execution, Request, Session, WorkspaceUpdate
 from approvals.models.status import WITHHELD
-from approvals.prepared import Prepared, a_uuid
 from sandbox.manifest import Change, ChangeKind, Manifest
 
 

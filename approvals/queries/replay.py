@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from django.db.models import Exists, OuterRef, Q
 
-from approvals import kernels
 from approvals.models import Decision, Request, Revision, Team, Verdict
 from approvals.policy import rules
+from approvals.queries import kernels
 
 MAX_REQUESTS = 2_000
 MAX_SECONDS = 20

@@ -12,15 +12,15 @@ from django.conf import settings
 from django.db import DatabaseError
 from django.utils import timezone
 
-from approvals import hints
 from approvals.actions import kernels, runners
-from approvals.background import Repeating
+from approvals.db import wakeups
 from approvals.models import ProfileVersion, Session
 from approvals.models.processes import renewal_seconds
-from approvals.runner import fairness
-from approvals.runner.monitor import Monitor
-from approvals.runner.pool import Pool
-from approvals.runner.tasks import ExecutionTask, RehearsalTask, Task
+from approvals.workers.jobs import Repeating
+from approvals.workers.runner import fairness
+from approvals.workers.runner.monitor import Monitor
+from approvals.workers.runner.pool import Pool
+from approvals.workers.runner.tasks import ExecutionTask, RehearsalTask, Task
 from sandbox.backends.base import Owner
 from sandbox.backends.registry import Backends
 from sandbox.profiles import BackendName
@@ -47,10 +47,10 @@ class RunnerService:
         self._threads = ThreadPoolExecutor(self._pool.capacity, "run")
         self._lease = Repeating(self.renew_lease, seconds=renewal_seconds())
         self._work = [
-            Repeating(self._dispatch, seconds=1, wake=hints.listen(hints.RUNS)),
+            Repeating(self._dispatch, seconds=1, wake=wakeups.listen(wakeups.RUNS)),
             Repeating(self._show_progress, seconds=0.25),
             Repeating(
-                self._drop_idle_sandboxes, seconds=1, wake=hints.listen(hints.ENDED_SESSIONS)
+                self._drop_idle_sandboxes, seconds=1, wake=wakeups.listen(wakeups.ENDED_SESSIONS)
             ),
             Repeating(self._keep_warm, seconds=0.25),
             *(Repeating(monitor.check_engine, seconds=2) for monitor in self._monitors),
@@ -108,7 +108,7 @@ class RunnerService:
 
     def _note_ending(self) -> None:
         if self._has_backlog:
-            hints.wake_threads([hints.RUNS])
+            wakeups.wake_threads([wakeups.RUNS])
 
     def _reconcile(self) -> None:
         """Make the tasks agree with the database, which is the truth."""

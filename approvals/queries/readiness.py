@@ -7,9 +7,9 @@ from uuid import UUID
 
 from django.db.models import OuterRef, QuerySet, Subquery
 
+from approvals.db.prepared import Prepared, a_text, a_time, an_id
 from approvals.models import ProfileGrant, ProfileStatus, ProfileVersion, Runner, SelfTest, Session
 from approvals.models.processes import WebProcess, oldest_good_lease
-from approvals.prepared import Prepared, a_text, a_time, an_id
 from sandbox.backends.registry import backend_class
 
 NO_RUNNER = "No runner is up. Start one with `mayrun runner`."

@@ -8,8 +8,8 @@ from typing import Any
 
 from django.utils.html import format_html, format_html_join
 
+from approvals.files.store import TeamFiles
 from approvals.models import Execution, Session
-from approvals.store import TeamFiles
 from sandbox.blocks import Block, Language
 from sandbox.profiles import MIB
 

@@ -9,9 +9,9 @@ from django.conf import settings
 from django.urls import path, re_path
 from servestatic import ServeStaticASGI
 
-from console.body_limit import BodyLimit
-from console.handler import PooledHandler
-from console.public_path import UnderPublicPath
+from console.http.body_limit import BodyLimit
+from console.http.handler import PooledHandler
+from console.http.public_path import UnderPublicPath
 from console.sockets.agent import AgentSocket
 from console.sockets.live import NoSuchSocket
 from console.sockets.pages import QueueSocket, RequestSocket

@@ -6,9 +6,9 @@ from typing import Any
 
 import dj_database_url
 
-from console.environment import Environment
+from console.settings.environment import Environment
 
-# Threads keep their connections. `console.handler` caps how many there are.
+# Threads keep their connections. `console.http.handler` caps how many there are.
 _KEPT_OPEN = {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
 _REDIS_PATIENCE = {"socket_connect_timeout": 1, "socket_timeout": 2}
 
@@ -34,10 +34,10 @@ def sqlite(path: Path) -> dict[str, Any]:
 
 
 def storages(environment: Environment) -> dict[str, Any]:
-    files: dict[str, Any] = {"BACKEND": "approvals.storage.folder.Folder"}
+    files: dict[str, Any] = {"BACKEND": "approvals.files.folder.Folder"}
     if url := environment.storage_url:
         place = {"bucket_name": url.host, "location": (url.path or "").strip("/")}
-        files = {"BACKEND": "approvals.storage.bucket.Bucket", "OPTIONS": place}
+        files = {"BACKEND": "approvals.files.bucket.Bucket", "OPTIONS": place}
     static = {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"}
     return {"default": files, "staticfiles": static}
 

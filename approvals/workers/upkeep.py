@@ -10,11 +10,11 @@ from django.conf import settings
 from django.db import DatabaseError, connection
 from django.utils import timezone
 
-from approvals import locks
 from approvals.actions import checkpoints, indexing, retention, scrubbing
-from approvals.background import Repeating
+from approvals.db import locks
 from approvals.errors import Refusal
 from approvals.models import Checkpoint, Event, Verification
+from approvals.workers.jobs import Repeating
 
 logger = logging.getLogger(__name__)
 

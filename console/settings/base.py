@@ -2,12 +2,12 @@ import hashlib
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from console import services
-from console.environment import Environment
+from console.settings import services
+from console.settings.environment import Environment
 from console.sign_in.environment import read_oidc
 
 _environment = Environment()
-_package = Path(__file__).parent
+_package = Path(__file__).parents[1]
 _public_url = _environment.public_url
 
 MAYRUN_DATA = _environment.folder
@@ -36,7 +36,7 @@ MAYRUN_VERIFY_HOURS = _environment.verify_hours
 MAYRUN_OIDC = read_oidc()
 
 DEBUG = False
-# `console.startup` generates the key. Django refuses to use an empty one.
+# `console.process.startup` generates the key. Django refuses to use an empty one.
 MAYRUN_SECRET_KEY_FILE = _key_file = _environment.secret_key_file
 SECRET_KEY = _environment.secret_key or (_key_file.read_text() if _key_file.exists() else "")
 MAYRUN_SECRET_KEY_ID = hashlib.sha256(SECRET_KEY.encode()).hexdigest()[:8]
@@ -65,9 +65,9 @@ INSTALLED_APPS = [
     "allauth.mfa",
 ]
 MIDDLEWARE = [
-    "console.middleware.AnswerMonitorsFirst",
+    "console.http.middleware.AnswerMonitorsFirst",
     "django.middleware.security.SecurityMiddleware",
-    "console.middleware.SafePages",
+    "console.http.middleware.SafePages",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -77,7 +77,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "console.api.problems.for_unrouted_calls",
 ]
-ROOT_URLCONF = "console.urls"
+ROOT_URLCONF = "console.http.urls"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
@@ -138,7 +138,7 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {
         "text": {"format": "%(asctime)s %(levelname)s %(message)s"},
-        "json": {"()": "console.logs.JsonLines"},
+        "json": {"()": "console.settings.logs.JsonLines"},
     },
     "handlers": {
         "stderr": {"class": "logging.StreamHandler", "formatter": _environment.log_format}

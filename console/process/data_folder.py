@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from console.environment import Environment
+from console.settings.environment import Environment
 
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 _SECRETS = ("mayrun.sqlite3*", "secret-key", "signing-key")

@@ -1,0 +1,1 @@
+"""How Mayrun uses its database: transactions, locks, prepared queries and wake-ups."""

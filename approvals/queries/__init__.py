@@ -1,0 +1,1 @@
+"""Questions that actions and pages ask of the database. Nothing here changes it."""

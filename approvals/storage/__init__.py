@@ -1,1 +1,0 @@
-"""Where stored files are kept. `approvals.store` reaches either through Django's storage API."""

@@ -1,0 +1,1 @@
+"""What goes on in the background. `schedule.py` lists every job."""

@@ -1,0 +1,1 @@
+"""What every HTTP request passes through, and what pages and the API share."""
