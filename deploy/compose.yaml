@@ -1,4 +1,4 @@
-# Copy example.env to .env beside this file, and fill it in. docs/deployment.md has the steps.
+# Copy example.env to .env beside this file, and fill it in. docs/guides/deployment.md has the steps.
 x-mayrun: &mayrun
   image: ${MAYRUN_IMAGE:-mayrun:latest}
   restart: unless-stopped

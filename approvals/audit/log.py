@@ -1,4 +1,4 @@
-"""Appends events. docs/audit.md describes the stored form."""
+"""Appends events. docs/guides/audit.md describes the stored form."""
 
 import hashlib
 import hmac

@@ -1,4 +1,4 @@
-"""Writes a receipt: events, their content and their proofs. See docs/receipts.md."""
+"""Writes a receipt: events, their content and their proofs. See docs/reference/receipts.md."""
 
 import base64
 import json

@@ -1,4 +1,4 @@
-"""The file: a plain tar, written and read as a stream. docs/deployment.md lists what it holds."""
+"""The file: a plain tar, written and read as a stream. See docs/guides/deployment.md."""
 
 import io
 import json

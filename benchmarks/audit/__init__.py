@@ -1,1 +1,1 @@
-"""The audit trail at a million events. docs/audit.md has the method and the figures."""
+"""The audit trail at a million events. docs/reference/figures.md has the method."""

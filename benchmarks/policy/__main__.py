@@ -1,4 +1,4 @@
-"""Prints the figures in docs/policy.md. With `--details`, also each snippet that went wrong."""
+"""Prints the figures of the policy. With `--details`, also each snippet that went wrong."""
 
 import argparse
 import statistics

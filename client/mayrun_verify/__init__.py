@@ -1,1 +1,1 @@
-"""Checks a Mayrun receipt offline. docs/receipts.md describes the format and each check."""
+"""Checks a Mayrun receipt offline. docs/reference/receipts.md has the format and each check."""

@@ -1,4 +1,4 @@
-"""Reads a stored list of files, in either version. docs/receipts.md describes them."""
+"""Reads a stored list of files, in either version. docs/reference/receipts.md describes them."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any

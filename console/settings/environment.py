@@ -1,4 +1,4 @@
-"""The settings that come from environment variables. docs/settings.md lists them."""
+"""The settings that come from environment variables. docs/reference/settings.md lists them."""
 
 import re
 from pathlib import Path

@@ -1,1 +1,1 @@
-"""How people prove who they are. docs/sign-in.md describes it."""
+"""How people prove who they are. docs/guides/sign-in.md describes it."""

@@ -1,2 +1,2 @@
-# The whole of Mayrun. docs/kubernetes.md has the steps, and an overlay to start from.
+# The whole of Mayrun. docs/guides/kubernetes.md has the steps, and an overlay to start from.
 resources: [sandboxes, console]

@@ -10,7 +10,8 @@ from sandbox.profiles import DEFAULT_IMAGE
 from tests.cluster.own import images, node, tools
 
 NAME_ONE = (
-    "Set TEST_CLUSTER_KUBECONFIG and TEST_CLUSTER_IMAGE to use another. See docs/kubernetes.md."
+    "Set TEST_CLUSTER_KUBECONFIG and TEST_CLUSTER_IMAGE to use another. "
+    "See docs/guides/kubernetes.md."
 )
 READY_SECONDS = 300
 

@@ -20,7 +20,7 @@ MANIFESTS = Path(__file__).parents[2] / "deploy/kubernetes"
 class Cluster:
     def __init__(self, folder):
         named = [os.environ.get(f"TEST_CLUSTER_{name}") for name in ("KUBECONFIG", "IMAGE")]
-        assert all(named), "Run `make test-cluster`. docs/kubernetes.md has its settings."
+        assert all(named), "Run `make test-cluster`. docs/guides/kubernetes.md has its settings."
         self.kubeconfig, self.image = named
         # The kubelet's podPidsLimit.
         self.processes = int(os.environ.get("TEST_CLUSTER_PROCESSES", 128))

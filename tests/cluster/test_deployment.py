@@ -1,4 +1,4 @@
-"""deploy/kubernetes, installed as docs/kubernetes.md says, with every process in a pod."""
+"""deploy/kubernetes, installed as docs/guides/kubernetes.md says, with every process in a pod."""
 
 import json
 import os

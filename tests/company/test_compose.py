@@ -1,4 +1,4 @@
-"""Brings up deploy/ as docs/deployment.md says to, and uses it through its proxy."""
+"""Brings up deploy/ as docs/guides/deployment.md says to, and uses it through its proxy."""
 
 import asyncio
 import re

@@ -60,7 +60,7 @@ def test_a_call_that_reaches_no_route_gets_an_error_like_any_other(cast):
 
 
 def test_every_error_is_described(client, db):
-    reference, manual = client.get("/api/v1/docs").text, Path("docs/api.md").read_text()
+    reference, manual = client.get("/api/v1/docs").text, Path("docs/reference/api.md").read_text()
 
     for status, code in refusals._KINDS.values():
         assert ERRORS[code][0] == status

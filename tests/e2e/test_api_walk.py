@@ -3,7 +3,7 @@ import os
 import re
 from pathlib import Path
 
-MANUAL = (Path(__file__).parents[2] / "docs/api.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/api.md").read_text()
 
 
 def blocks(language):

@@ -111,7 +111,7 @@ class Redis(Service):
 
 
 class Nginx(Service):
-    """Passes one path on to a console, as docs/deployment.md has it, and answers 404 elsewhere."""
+    """Passes one path on to a console, as the deployment guide has it, and no other."""
 
     location = upstream = None
 

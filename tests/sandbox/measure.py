@@ -1,4 +1,4 @@
-"""Prints the table of figures in docs/sandbox.md."""
+"""Prints the figures of the sandbox in docs/reference/figures.md."""
 
 import os
 import resource

@@ -105,7 +105,7 @@ def test_an_invalid_policy_names_the_key_and_the_cause(text, message):
 
 
 def test_the_manuals_example_is_a_working_policy():
-    manual = (Path(__file__).parents[3] / "docs" / "policy.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs/reference/policy.md").read_text(encoding="utf-8")
     example = re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1]
 
     assert judge(example, "import socket").verdict is Verdict.DENY
