@@ -51,7 +51,7 @@ browser: .venv/.installed
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml --group dev --output-file requirements.lock
+		pyproject.toml --all-extras --group dev --output-file requirements.lock
 
 .venv/.installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Mayrun needs Python 3.11 or later. Name one with: make PYTHON=python3.12")'

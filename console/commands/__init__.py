@@ -11,6 +11,7 @@ from django.conf import settings
 from approvals.errors import Refusal
 from console.commands.terminal import working
 from console.process import proxies, startup
+from sandbox.extras import MissingExtra
 
 # Listed here so that `--help` needs neither Django nor a data folder.
 _COMMANDS = {
@@ -62,7 +63,7 @@ class Commands(click.Group):
         proxies.exempt_loopback()
         try:
             return super().invoke(ctx)
-        except (Refusal, startup.CannotStart) as error:
+        except (MissingExtra, Refusal, startup.CannotStart) as error:
             raise click.ClickException(str(error)) from None
 
 

@@ -17,6 +17,7 @@ from console.demo.payments import REFUNDS, ROWS, write_payments, write_refunds
 from console.demo.scripted import ScriptedAnalyst
 from console.visible import visible
 from mayrun import Console
+from sandbox.extras import needs_extra
 
 TASK = (
     "Compare weekend and weekday UPI failure rates for October. The payments are in upi.csv. "
@@ -36,8 +37,8 @@ SHOWN_LENGTH = 1_600
 def analyst(model: str | None, base_url: str | None) -> BaseChatAgent:
     if model is None:
         return ScriptedAnalyst()
-    # Imported here because it is slow, and most demos have no model.
-    from autogen_ext.models.openai import OpenAIChatCompletionClient
+    with needs_extra("openai", "--model"):
+        from autogen_ext.models.openai import OpenAIChatCompletionClient
 
     key = os.environ.get("OPENAI_API_KEY")
     if not key and not base_url:

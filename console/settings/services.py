@@ -1,12 +1,12 @@
 """Django's settings for the database, the stored files and Redis, embedded or not."""
 
 import json
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import dj_database_url
-
 from console.settings.environment import Environment
+from sandbox.extras import needs_extra
 
 # Threads keep their connections. `console.http.handler` caps how many there are.
 _KEPT_OPEN = {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
@@ -16,6 +16,10 @@ _REDIS_PATIENCE = {"socket_connect_timeout": 1, "socket_timeout": 2}
 def database(environment: Environment) -> dict[str, Any]:
     if environment.database_url is None:
         return sqlite(environment.database_file)
+    with needs_extra("postgresql", "DATABASE_URL"):
+        import dj_database_url
+
+        import_module("psycopg")
     given = dj_database_url.parse(str(environment.database_url))
     options = {
         "application_name": "mayrun",
@@ -36,6 +40,9 @@ def sqlite(path: Path) -> dict[str, Any]:
 def storages(environment: Environment) -> dict[str, Any]:
     files: dict[str, Any] = {"BACKEND": "approvals.files.folder.Folder"}
     if url := environment.storage_url:
+        with needs_extra("s3", "MAYRUN_STORAGE_URL"):
+            import_module("boto3")
+            import_module("storages")
         place = {"bucket_name": url.host, "location": (url.path or "").strip("/")}
         files = {"BACKEND": "approvals.files.bucket.Bucket", "OPTIONS": place}
     static = {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"}
@@ -45,6 +52,8 @@ def storages(environment: Environment) -> dict[str, Any]:
 def channel_layers(environment: Environment) -> dict[str, Any]:
     layers: dict[str, Any] = {"default": {"BACKEND": "console.sockets.layer.EmbeddedLayer"}}
     if url := environment.redis_url:
+        with needs_extra("redis", "REDIS_URL"):
+            import_module("channels_redis")
         host = {"address": str(url), "health_check_interval": 10, **_REDIS_PATIENCE}
         layers["shared"] = {
             "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",

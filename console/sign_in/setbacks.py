@@ -1,6 +1,7 @@
 """Turns whatever stops a sign-in into words for the form. Nobody gets in by a fault."""
 
 import logging
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -39,10 +40,9 @@ def caught() -> Iterator[Setback]:
             raise
         setback.message, setback.status = cannot_record(error), 507
     except Exception as error:
-        # Imported late: a console with no Redis never needs it.
-        from redis import RedisError
-
-        if not isinstance(error, RedisError):
+        # The library is an extra, and is loaded only where Redis is used.
+        redis = sys.modules.get("redis")
+        if not (redis and isinstance(error, redis.RedisError)):
             raise
         logger.warning("Redis cannot be used (%s), so nobody can sign in.", type(error).__name__)
         setback.message, setback.status = NO_CACHE, 503

@@ -6,6 +6,7 @@ import sys
 import tarfile
 
 from sandbox.image import debian
+from tests.rig.installs import SERVER_EXTRAS
 
 PROGRAMS = ("python3-venv", "postgresql-15", "redis-server", "caddy")
 # The part of the official image's entry point that the Compose file relies on.
@@ -52,6 +53,7 @@ def _download_wheels(checkout, folder):
     resolve = [sys.executable, "-m", "uv", "pip", "compile", "--quiet", "pyproject.toml"]
     # Debian's Python, which may be an earlier patch than this one.
     resolve += ["--python-version", "3.11.2", "--constraint", "requirements.lock"]
+    resolve += [f"--extra={extra}" for extra in SERVER_EXTRAS]
     subprocess.run([*resolve, "--output-file", needed], cwd=checkout, check=True)
     pip = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", folder]
     target = ["--python-version", "3.11", "--only-binary", ":all:"]

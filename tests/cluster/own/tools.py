@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from sandbox.image.debian import download_packages
+from tests.rig.installs import SERVER_EXTRAS
 
 FOLDER = Path(sys.prefix, "cluster")
 PATH = [
@@ -42,4 +43,4 @@ def unpack_console():
     install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--compile-bytecode"]
     install += ["--python", sys.executable, "--python-version", "3.11", "--target", CONSOLE]
     pinned = ["--constraint", _CHECKOUT / "requirements.lock", "--reinstall-package", "mayrun"]
-    subprocess.run([*install, *pinned, _CHECKOUT], check=True)
+    subprocess.run([*install, *pinned, f"{_CHECKOUT}[{','.join(SERVER_EXTRAS)}]"], check=True)
