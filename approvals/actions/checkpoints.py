@@ -17,7 +17,7 @@ from approvals.db import locks
 from approvals.errors import Conflict
 from approvals.models import Checkpoint, Event, Verification
 from approvals.queries.access import System
-from mayrun_verify.errors import NotProven
+from mayrun_verify import NotProven
 from mayrun_verify.notes import TreeHead, open_checkpoint
 
 WEBHOOK_SECONDS = 10

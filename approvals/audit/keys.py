@@ -14,7 +14,7 @@ from django.conf import settings
 
 from approvals.audit.damage import Damage
 from approvals.errors import Conflict
-from mayrun_verify.errors import NotProven
+from mayrun_verify import NotProven
 from mayrun_verify.notes import PublicKey, from_base64, to_base64
 
 FORMAT_VERSION = 1

@@ -11,7 +11,7 @@ from approvals.db import locks
 from approvals.db.transactions import one_moment
 from approvals.errors import Invalid
 from approvals.models import Checkpoint, Event
-from mayrun_verify.errors import NotProven
+from mayrun_verify import NotProven
 from mayrun_verify.notes import PublicKey, TreeHead, open_checkpoint
 
 _LAST_SIGNED = "The last checkpoint signed"

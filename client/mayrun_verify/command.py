@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mayrun_verify.errors import NotProven, require
+from mayrun_verify import NotProven, require
 from mayrun_verify.files import places_of
 from mayrun_verify.notes import keys_in
 from mayrun_verify.receipt import Receipt

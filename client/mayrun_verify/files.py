@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mayrun_verify.receipt import Event, Receipt
+from mayrun_verify.receipt import Event, Receipt, by_request, of_kind
 from mayrun_verify.releases import fate_of
-from mayrun_verify.runs import by_request, of_kind
 
 FILES_NAMED = 20
 _LATER = {

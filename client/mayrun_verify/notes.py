@@ -11,7 +11,7 @@ from typing import Self
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from mayrun_verify.errors import NotProven, require
+from mayrun_verify import NotProven, require
 
 MAX_SIGNATURES = 100
 _ED25519 = b"\x01"

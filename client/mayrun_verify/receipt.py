@@ -9,7 +9,7 @@ from typing import Any
 
 import rfc8785
 
-from mayrun_verify.errors import NotProven, require
+from mayrun_verify import NotProven, require
 from mayrun_verify.manifests import entries_in, nodes_of
 from mayrun_verify.notes import PublicKey, TreeHead, from_base64, open_checkpoint
 
@@ -68,6 +68,18 @@ class Receipt:
         entries = entries_in(self.manifests[manifest], self.fetch)
         files = {entry["path"]: entry for entry in entries if entry["kind"] == "file"}
         return dict(sorted(files.items()))
+
+
+def by_request(receipt: Receipt) -> dict[str, list[Event]]:
+    requests: dict[str, list[Event]] = {}
+    for event in receipt.events:
+        if event.fields["request"]:
+            requests.setdefault(event.fields["request"], []).append(event)
+    return requests
+
+
+def of_kind(events: Sequence[Event], *kinds: str) -> list[Event]:
+    return [event for event in events if event.kind in kinds]
 
 
 def digest_of(value: Any) -> str:

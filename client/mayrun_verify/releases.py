@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from mayrun_verify.errors import NotProven, require
+from mayrun_verify import NotProven, require
 from mayrun_verify.receipt import Event, digest_of
 
 RESULT_VERSION = 1

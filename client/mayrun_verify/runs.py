@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from mayrun_verify import kernels, releases
-from mayrun_verify.errors import NotProven, require
-from mayrun_verify.grants import check_grant
+from mayrun_verify import NotProven, require
 from mayrun_verify.notes import PublicKey
-from mayrun_verify.receipt import Event, Receipt, digest_of, open_receipt
+from mayrun_verify.receipt import Event, Receipt, by_request, digest_of, of_kind, open_receipt
+from mayrun_verify.releases import check_release, check_workspaces
 
 BINDING_VERSION = 1
 
@@ -18,26 +17,14 @@ def verified(text: bytes, keys: Iterable[PublicKey]) -> Receipt:
         receipt = open_receipt(text, keys)
         for events in by_request(receipt).values():
             _check_request(receipt, events)
-            check_grant(events)
-            releases.check_release(events)
+            _check_hosts(events)
+            check_release(events)
         if receipt.issue.data["request"] is None:
-            kernels.check_order(receipt.events)
-            releases.check_workspaces(receipt.events)
+            check_cell_order(receipt.events)
+            check_workspaces(receipt.events)
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
         raise NotProven("This is not a whole, well-formed receipt.") from None
     return receipt
-
-
-def by_request(receipt: Receipt) -> dict[str, list[Event]]:
-    requests: dict[str, list[Event]] = {}
-    for event in receipt.events:
-        if event.fields["request"]:
-            requests.setdefault(event.fields["request"], []).append(event)
-    return requests
-
-
-def of_kind(events: Sequence[Event], *kinds: str) -> list[Event]:
-    return [event for event in events if event.kind in kinds]
 
 
 def rule(receipt: Receipt, kind: str, key: str, judged: Event) -> Event:
@@ -45,6 +32,31 @@ def rule(receipt: Receipt, kind: str, key: str, judged: Event) -> Event:
     found = [each for each in of_kind(receipt.events, kind) if each.data[key] == judged.data[key]]
     require(found, f"The {kind} event that event {judged.number} relies on is missing.")
     return found[0]
+
+
+def check_cell_order(events: Sequence[Event]) -> None:
+    """Each Jupyter cell of a session must run after just the cells that its approval names.
+
+    This needs no content, so erasure changes nothing.
+    """
+    verdicts: dict[str, Event] = {}
+    # For each kernel, the state that its next cell must name. None once it is lost.
+    states: dict[str, dict[str, object] | None] = {}
+    for event in events:
+        if event.kind == "request.judged":
+            verdicts[event.fields["request"]] = event
+        elif event.kind == "session.kernel_lost":
+            states[event.data["kernel"]] = None
+        elif event.kind == "execution.started":
+            judged = verdicts[event.fields["request"]]
+            if kernel := judged.data.get("kernel"):
+                new = {"id": kernel["id"], "cells": 0, "previous": None}
+                require(
+                    kernel == states.get(kernel["id"], new),
+                    f"The run in event {event.number} was approved for another kernel state.",
+                )
+                previous = judged.fields["commitments"]["binding"]
+                states[kernel["id"]] = new | {"cells": kernel["cells"] + 1, "previous": previous}
 
 
 def _check_request(receipt: Receipt, events: Sequence[Event]) -> None:
@@ -86,6 +98,29 @@ def _check_binding(receipt: Receipt, judged: Event, code: Any) -> None:
         f"The digest in event {judged.number} is not that of its code, files and sandbox.",
     )
     _check_self_test(receipt, judged, binding["image"])
+
+
+def _check_hosts(events: Sequence[Event]) -> None:
+    """A run may reach only hosts that its profile offers and a person granted."""
+    granted: Sequence[str] = ()
+    for event in events:
+        if event.is_erased:
+            continue
+        if event.kind == "request.judged":
+            binding = event.content["binding"]
+            granted = binding.get("network", ())
+            offered = (binding["profile"].get("network") or {}).get("hosts", ())
+            fault = f"The grant in event {event.number}"
+            require(set(granted) <= set(offered), f"{fault} has a host that its profile lacks.")
+            require(
+                not granted or event.data["verdict"] != "allow", f"{fault} was left to the policy."
+            )
+        if event.kind == "execution.ended":
+            connections = event.content["result"].get("traffic", {}).get("connections", ())
+            require(
+                all(each["host"] in granted for each in connections if each["result"] != "refused"),
+                f"The run in event {event.number} reached a host that was not granted.",
+            )
 
 
 def _check_self_test(receipt: Receipt, event: Event, image: str) -> None:

@@ -1,13 +1,15 @@
 """What a verified receipt says, in a few lines for each request."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from mayrun_verify.files import about_changes, named, reversals
-from mayrun_verify.grants import about_grant
-from mayrun_verify.receipt import Event, Receipt
+from mayrun_verify.receipt import Event, Receipt, by_request, of_kind
 from mayrun_verify.releases import about_release
-from mayrun_verify.runs import by_request, of_kind, rule
+from mayrun_verify.runs import rule
 
+HOSTS_NAMED = 20
 # A kind or a status that a later console adds is printed as it is stored.
 _SENTENCES = {
     "request.submitted": "{actor} asked to run code",
@@ -89,23 +91,12 @@ def _details(receipt: Receipt, events: list[Event], event: Event) -> Iterator[st
         return
     if reason := content.get("reason"):
         yield f"reason: {reason}"
-    yield from about_grant(event)
     yield from about_release(events, event)
     if event.kind == "request.judged":
-        policy = rule(receipt, "policy.adopted", "policy", event)
-        test = rule(receipt, "profile.self_tested", "self_test", event)
-        broken = [probe["wall"] for probe in test.content["probes"] if not probe["holds"]]
-        yield f"policy: {policy.content['name']}, version {policy.data['version']}"
-        yield f"digest: {content['binding']['digest']}"
-        if kernel := event.data.get("kernel"):
-            yield f"kernel: {kernel['id']}, earlier cells: {kernel['cells']}"
-        yield f"image: {content['binding']['image']}"
-        yield f"WALLS THAT DID NOT HOLD: {', '.join(broken)}" if broken else "self-test: passed"
-        yield f"backend: {content['binding']['profile']['backend']}"
-        for point, cause in test.content["unkept"].items():
-            yield f"NOT {point.upper()}: {cause}"
-        yield f"files it could reach: {_files(receipt, content['binding']['manifest'])}"
+        yield from _about_verdict(receipt, event)
     if event.kind == "execution.ended":
+        if "traffic" in content["result"]:
+            yield from _about_traffic(content["result"]["traffic"])
         if (exit_code := event.data["exit_code"]) is not None:
             yield f"exit status: {exit_code}"
         if manifest := content["result"]["manifest"]:
@@ -113,6 +104,44 @@ def _details(receipt: Receipt, events: list[Event], event: Event) -> Iterator[st
             yield f"files afterwards: {_files(receipt, manifest)}"
         else:
             yield "its changes to files were not kept"
+
+
+def _about_verdict(receipt: Receipt, judged: Event) -> Iterator[str]:
+    binding = judged.content["binding"]
+    if hosts := binding.get("network"):
+        yield f"APPROVAL GRANTS NETWORK ACCESS TO: {', '.join(hosts)}"
+    policy = rule(receipt, "policy.adopted", "policy", judged)
+    test = rule(receipt, "profile.self_tested", "self_test", judged)
+    broken = [probe["wall"] for probe in test.content["probes"] if not probe["holds"]]
+    yield f"policy: {policy.content['name']}, version {policy.data['version']}"
+    yield f"digest: {binding['digest']}"
+    if kernel := judged.data.get("kernel"):
+        yield f"kernel: {kernel['id']}, earlier cells: {kernel['cells']}"
+    yield f"image: {binding['image']}"
+    yield f"WALLS THAT DID NOT HOLD: {', '.join(broken)}" if broken else "self-test: passed"
+    yield f"backend: {binding['profile']['backend']}"
+    for point, cause in test.content["unkept"].items():
+        yield f"NOT {point.upper()}: {cause}"
+    yield f"files it could reach: {_files(receipt, binding['manifest'])}"
+
+
+def _about_traffic(traffic: dict[str, Any]) -> Iterator[str]:
+    totals: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for each in traffic.get("connections", ()):
+        totals[each["result"], each["host"]].update(
+            {name: each[name] for name in ("count", "sent", "received")}
+        )
+    yield f"connections: {sum(total['count'] for total in totals.values()):,}"
+    refused = 0
+    for (result, host), total in sorted(totals.items()):
+        if (refused := refused + (result == "refused")) > HOSTS_NAMED:
+            continue
+        moved = f", {total['sent']:,} bytes sent and {total['received']:,} received"
+        yield f"  {total['count']:,} {result}: {host}{moved if result == 'allowed' else ''}"
+    if refused > HOSTS_NAMED:
+        yield f"  and refused: {refused - HOSTS_NAMED:,} more hosts"
+    if not traffic.get("complete"):
+        yield "CONNECTIONS MAY BE MISSING: the proxy's log was lost, in whole or in part"
 
 
 def _files(receipt: Receipt, manifest: str) -> str:

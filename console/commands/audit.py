@@ -26,7 +26,7 @@ from console.commands.terminal import working
 from console.pages.audit_filters import RequestFilters
 from console.templatetags.mayrun import counted
 from mayrun._files.names import listed
-from mayrun_verify.errors import NotProven
+from mayrun_verify import NotProven
 from mayrun_verify.notes import keys_in
 
 

@@ -31,8 +31,8 @@ from approvals.queries import erasable
 from approvals.queries.access import System
 from approvals.queries.answers import message_for
 from approvals.workers.runner.service import RunnerService
-from mayrun_verify.errors import NotProven
-from mayrun_verify.kernels import check_order
+from mayrun_verify import NotProven
+from mayrun_verify.runs import check_cell_order
 from sandbox.jobs import CellResult, Ending, Image, Outcome, Table
 from sandbox.manifest import Manifest
 from sandbox.selftest import Probe
@@ -206,7 +206,7 @@ def test_a_receipt_does_not_verify_if_a_cell_is_missing_from_the_order(cast):
     events = checked(receipt_of(cast.session)).events
 
     with pytest.raises(NotProven, match="another kernel state"):
-        check_order([event for event in events if event.fields["request"] != str(middle.id)])
+        check_cell_order([event for event in events if event.fields["request"] != str(middle.id)])
 
 
 def test_a_session_exports_as_a_notebook_on_the_record(cast):

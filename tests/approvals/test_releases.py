@@ -28,7 +28,7 @@ from approvals.models import Delivery, Event, HeldResult, Request, Session, Toke
 from approvals.queries.access import System
 from approvals.queries.answers import NOT_KEPT, message_for
 from approvals.search.lookup import Search
-from mayrun_verify.errors import NotProven
+from mayrun_verify import NotProven
 from mayrun_verify.summary import summary
 from sandbox.jobs import Ending, Outcome
 from sandbox.notices import CHANGES_DROPPED

@@ -24,7 +24,7 @@ from approvals.policy.rules import PRESETS, Judgement
 from approvals.policy.rules import Verdict as Answer
 from approvals.queries.access import System
 from approvals.queries.answers import message_for
-from mayrun_verify.errors import NotProven
+from mayrun_verify import NotProven
 from mayrun_verify.summary import summary
 from sandbox.jobs import Ending, Outcome
 from sandbox.network.settings import NetworkSettings

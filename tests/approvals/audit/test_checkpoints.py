@@ -11,7 +11,7 @@ from approvals.audit.keys import Signer
 from approvals.audit.verify import verify
 from approvals.errors import Conflict, Invalid
 from approvals.models import Checkpoint, Event
-from mayrun_verify.errors import NotProven
+from mayrun_verify import NotProven
 from mayrun_verify.notes import PublicKey, open_checkpoint, open_note
 from tests.rig.evidence import history, rewrite, unguarded
 from tests.rig.rfc9162 import merkle_tree_hash

@@ -9,7 +9,7 @@ from approvals.audit.damage import Damage
 from approvals.audit.log import record
 from approvals.audit.verify import verify
 from approvals.models import Content, Event, Execution
-from mayrun_verify.errors import NotProven
+from mayrun_verify import NotProven
 from tests.rig.evidence import checked, receipt_of
 
 

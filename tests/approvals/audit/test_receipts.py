@@ -12,8 +12,8 @@ from approvals.files.archives import Upload
 from approvals.models import Execution, Token
 from approvals.policy.rules import PRESETS
 from approvals.queries.access import System
+from mayrun_verify import NotProven
 from mayrun_verify.command import main
-from mayrun_verify.errors import NotProven
 from mayrun_verify.summary import summary
 from tests.rig.cast import FLAGGED, fresh, key
 from tests.rig.evidence import checked, receipt_of

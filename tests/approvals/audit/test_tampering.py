@@ -12,7 +12,7 @@ from approvals.audit import keys, proofs
 from approvals.audit.damage import Damage
 from approvals.audit.verify import verify
 from approvals.models import Checkpoint, Decision, Event, User
-from mayrun_verify.errors import NotProven
+from mayrun_verify import NotProven
 from mayrun_verify.receipt import root_from_path
 from tests.rig import rfc9162
 from tests.rig.evidence import checked, history, receipt_of, rewrite, unguarded
