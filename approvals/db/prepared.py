@@ -1,7 +1,7 @@
 """Queries that are turned into SQL once. That takes Django ten times as long as running them.
 
-They are for what every run, decision or second brings. This leans on how Django 5.2 evaluates a
-queryset.
+They are for what every run, decision or second brings. Only this file leans on Django's private
+parts, and tests/approvals/test_prepared.py compares its results with Django's own.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -25,6 +25,10 @@ from django.db.models import (
 )
 
 T = TypeVar("T")
+_SHAPES: dict[type, Any] = {
+    query.ValuesListIterable: tuple,
+    query.FlatValuesListIterable: itemgetter(0),
+}
 
 
 class Given(Expression):
@@ -71,14 +75,14 @@ class _Plan:
     """All that evaluating a queryset works out before it has its first row."""
 
     def __init__(self, queryset: Any) -> None:
+        kind = queryset._iterable_class
+        is_plain = kind is query.ModelIterable or kind in _SHAPES
+        if not is_plain or queryset._prefetch_related_lookups or queryset.query.extra:
+            raise TypeError("This cannot be prepared. Use models or `values_list`, in one query.")
         self._compiler = compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
         self._sql, self._params = compiler.as_sql()
         self._converters = compiler.get_converters([column for column, _, _ in compiler.select])
-        shapes: dict[type, Any] = {
-            query.ValuesListIterable: tuple,
-            query.FlatValuesListIterable: itemgetter(0),
-        }
-        self._shape = shapes.get(queryset._iterable_class) or _as_model(compiler)
+        self._shape = _SHAPES.get(kind) or _as_model(compiler)
 
     def read(self, arguments: Sequence[object]) -> list[Any]:
         connection = connections[DEFAULT_DB_ALIAS]
