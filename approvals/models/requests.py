@@ -13,7 +13,7 @@ from approvals.models.people import Team, User
 from approvals.models.rules import PolicyVersion, SelfTest
 from approvals.models.sessions import Session
 from approvals.models.snapshots import Snapshot
-from approvals.models.status import LIVE, OPEN, WAITING, Status
+from approvals.models.status import LIVE, MOVES, OPEN, WAITING, Status
 from approvals.models.tokens import Token
 from approvals.policy.findings import Category, Finding
 from sandbox.blocks import Block
@@ -85,6 +85,8 @@ class Request(models.Model):
 
     def move(self, *origins: Status, to: Status, **changes: Any) -> bool:
         """One conditional UPDATE: of two that race, one moves it."""
+        if barred := [origin for origin in origins if to not in MOVES.get(origin, ())]:
+            raise ValueError(f"A request cannot move from {barred[0]} to {to}.")
         changes["status"] = to
         row = Request.objects.filter(id=self.id, status__in=origins)
         counted = {Status.HELD, *WAITING}

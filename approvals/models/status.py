@@ -34,3 +34,18 @@ WAITING = (Status.PENDING, Status.AWAITING_RELEASE)
 WITHHELD = (Status.AWAITING_RELEASE, Status.DISCARDED)
 NOT_STARTED = (Status.HELD, Status.PENDING, Status.APPROVED, Status.QUEUED)
 OPEN = (Status.HELD, *LIVE)
+_RAN = (Status.FINISHED, Status.TIMED_OUT, Status.OUT_OF_MEMORY, Status.STOPPED, Status.UNKNOWN)
+_JUDGED = (Status.PENDING, Status.APPROVED, Status.REJECTED)
+_CALLED_OFF = (Status.WITHDRAWN, Status.REFUSED)
+
+# Where a request can go from each state. A state that is not here is final. A move to the same
+# state stores a verdict.
+MOVES = {
+    Status.HELD: {Status.HELD, Status.DENIED, *_JUDGED, *_CALLED_OFF},
+    Status.PENDING: {Status.EXPIRED, *_JUDGED, *_CALLED_OFF},
+    Status.APPROVED: {Status.QUEUED, Status.LAPSED, *_CALLED_OFF},
+    Status.QUEUED: {Status.RUNNING, Status.LAPSED, *_CALLED_OFF},
+    # Refused only when it is certain that no code reached a sandbox.
+    Status.RUNNING: {*_RAN, *WITHHELD, Status.REFUSED},
+    Status.AWAITING_RELEASE: {*_RAN, Status.DISCARDED},
+}
