@@ -19,7 +19,7 @@ from approvals.audit.proofs import record_size
 from approvals.backups import archive, rows
 from approvals.db import locks
 from approvals.errors import Conflict, Invalid
-from approvals.models import Delivery, Session
+from approvals.models import Delivery, EventKind, Session
 from approvals.queries.access import System
 
 RESTORED = "The console was restored from a backup, which may not hold the session's last runs."
@@ -37,7 +37,7 @@ def back_up(target: IO[bytes]) -> BackedUp:
         raise Invalid("This console's database is PostgreSQL. Back it up with pg_dump.")
     with locks.exclusive(locks.STORED_FILES), _scratch() as scratch:
         with writing():
-            events = record(Entry(kind="backup.made", by=System.OPERATOR)).number
+            events = record(Entry(kind=EventKind.BACKUP_MADE, by=System.OPERATOR)).number
         snapshot = scratch / "snapshot"
         # So that the key and the last thing that it signed agree with the rows.
         with locks.exclusive("signing"), connection.cursor() as cursor:
@@ -68,7 +68,7 @@ def restore(source: IO[bytes]) -> int:
 
 def _break_with_the_past() -> int:
     """An approval that the backup has as unused may have run since."""
-    record(Entry(kind="backup.restored", by=System.OPERATOR))
+    record(Entry(kind=EventKind.BACKUP_RESTORED, by=System.OPERATOR))
     processes.clear_away_the_dead()
     sessions = list(Session.objects.filter(ended_at=None))
     for session in sessions:

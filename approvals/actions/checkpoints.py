@@ -15,7 +15,7 @@ from approvals.audit.keys import Signer
 from approvals.audit.log import Entry, record
 from approvals.db import locks
 from approvals.errors import Conflict
-from approvals.models import Checkpoint, Event, Verification
+from approvals.models import Checkpoint, Event, EventKind, Verification
 from approvals.queries.access import System
 from mayrun_verify import NotProven
 from mayrun_verify.notes import TreeHead, open_checkpoint
@@ -115,7 +115,7 @@ def _signer() -> Signer:
 
 
 def _last_announcement() -> Event | None:
-    return Event.objects.filter(kind="key.adopted").last()
+    return Event.objects.filter(kind=EventKind.KEY_ADOPTED).last()
 
 
 def _announce(signer: Signer) -> None:
@@ -126,7 +126,7 @@ def _announce(signer: Signer) -> None:
     if previous != str(signer.public_key):
         data = {"key": str(signer.public_key), "previous": previous}
         with writing():
-            record(Entry(kind="key.adopted", by=System.OPERATOR, data=data))
+            record(Entry(kind=EventKind.KEY_ADOPTED, by=System.OPERATOR, data=data))
 
 
 def _last_head(signer: Signer) -> TreeHead | None:

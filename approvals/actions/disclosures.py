@@ -9,7 +9,7 @@ from approvals.actions import checkpoints
 from approvals.actions.writing import writing
 from approvals.audit import receipts
 from approvals.audit.log import Entry, record
-from approvals.models import Request, Session, User
+from approvals.models import EventKind, Request, Session, User
 from approvals.queries import notebooks
 from approvals.queries.access import Actor
 
@@ -27,14 +27,14 @@ def issue_receipt(session: Session, request: Request | None, by: Actor) -> Itera
             "request": request and str(request.id),
             "events": receipts.events_of(session, request),
         }
-        issue = record(Entry(kind="receipt.issued", by=by, team=session.team_id, data=data))
+        issue = record(Entry(kind=EventKind.RECEIPT_ISSUED, by=by, team=session.team_id, data=data))
     return receipts.chunks(issue, checkpoints.sign())
 
 
 @writing()
 def export_notebook(session: Session, by: Actor) -> Iterator[bytes]:
     data = {"session": str(session.id)}
-    record(Entry(kind="file.notebook_exported", by=by, team=session.team_id, data=data))
+    record(Entry(kind=EventKind.FILE_NOTEBOOK_EXPORTED, by=by, team=session.team_id, data=data))
     return notebooks.chunks(session)
 
 
@@ -45,7 +45,7 @@ def note_export(
     # Only the filters' names: what was typed may be another team's content, or need erasing.
     data = {"format": file_format, "rows": rows, "filters": sorted(filters)}
     for team_id in team_ids:
-        record(Entry(kind="record.exported", by=by, team=team_id, data=data))
+        record(Entry(kind=EventKind.RECORD_EXPORTED, by=by, team=team_id, data=data))
 
 
 def note_download(
@@ -58,5 +58,5 @@ def note_download(
     rehearsal = rehearsal_id and str(rehearsal_id)
     data = {"request": str(request.id), "rehearsal": rehearsal, "part": part, "index": index}
     with writing():
-        record(Entry(kind="file.downloaded", by=by, team=request.team_id, data=data))
+        record(Entry(kind=EventKind.FILE_DOWNLOADED, by=by, team=request.team_id, data=data))
     cache.set(repeat, True, REPEAT_SECONDS)

@@ -8,7 +8,7 @@ from approvals.audit import entries
 from approvals.audit.log import Entry, record
 from approvals.db import wakeups
 from approvals.db.prepared import Prepared, a_uuid
-from approvals.models import Execution, HeldResult, Request, Session, Status
+from approvals.models import EventKind, Execution, HeldResult, Request, Session, Status
 from approvals.models.status import NOT_STARTED, OPEN
 from approvals.queries.access import Actor, System, name_of
 from approvals.queries.readiness import IMAGE_LOST
@@ -89,7 +89,7 @@ def end_session(session: Session, by: Actor, reason: str) -> None:
     session.ended_at, session.end_reason = now, reason
     record(
         Entry(
-            kind="session.ended",
+            kind=EventKind.SESSION_ENDED,
             by=by,
             at=now,
             team=session.team_id,

@@ -13,6 +13,7 @@ from approvals.models import (
     Delivery,
     Erasure,
     Event,
+    EventKind,
     FileReference,
     MadeFile,
     Rehearsal,
@@ -98,7 +99,7 @@ def _erase_events(
         numbers = [number for number, about in events if about == request_id]
         Content.objects.filter(event_id__in=numbers).exclude(name=NEVER_ERASED).delete()
         entry = Entry(
-            kind="content.erased",
+            kind=EventKind.CONTENT_ERASED,
             by=by,
             team=session.team_id,
             session=session.id,

@@ -15,7 +15,7 @@ from approvals.actions.sign_ins import Failure, Means
 from approvals.actions.writing import writing
 from approvals.audit.log import record
 from approvals.errors import Forbidden
-from approvals.models import Role, Team, User
+from approvals.models import EventKind, Role, Team, User
 from approvals.queries.access import System, founder_of
 
 logger = logging.getLogger(__name__)
@@ -82,7 +82,7 @@ def _create(identity: Identity, roles: Mapping[str, Role]) -> User:
         subject=identity.subject,
     )
     for name in roles:
-        record(people.about(user, "user.created", System.CONSOLE, _team(name).id))
+        record(people.about(user, EventKind.USER_CREATED, System.CONSOLE, _team(name).id))
     return user
 
 

@@ -7,7 +7,7 @@ from uuid import UUID
 from approvals.actions.writing import writing
 from approvals.audit.proofs import record_size
 from approvals.db.transactions import one_moment
-from approvals.models import Event, SearchEntry, SearchProgress
+from approvals.models import Event, EventKind, SearchEntry, SearchProgress
 from approvals.queries.bundles import bundles_of, in_batches
 from approvals.search import text_index
 from approvals.search.documents import Document, document_of
@@ -63,7 +63,7 @@ def _step() -> None:
         documents = _documents(request_ids)
         same_text = text_index.unchanged({n: each.texts for n, each in documents.items()})
     sessions = {document.facets["session_id"] for document in documents.values()}
-    erasures = Event.objects.filter(kind="content.erased", number__gt=seen)
+    erasures = Event.objects.filter(kind=EventKind.CONTENT_ERASED, number__gt=seen)
     with writing():
         progress = SearchProgress.objects.first() or SearchProgress()
         # Another process was first, or what was read must not be stored any more.

@@ -10,7 +10,7 @@ from approvals.actions import endings
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.db.prepared import Prepared, a_uuid
-from approvals.models import Execution, Runner, Session, Status
+from approvals.models import EventKind, Execution, Runner, Session, Status
 from sandbox.jobs import Outcome
 
 _START_OVER = "Variables, imports and functions are lost, and no cell is run again. Files are kept."
@@ -100,4 +100,8 @@ def replace(session: Session, loss: Loss, *, is_told: bool) -> None:
     untold = {} if is_told else {"kernel_loss": loss.value}
     Session.objects.filter(id=session.id).update(kernel_id=uuid.uuid4(), kernel_cells=0, **untold)
     data = {"kernel": str(session.kernel_id), "cause": loss.value}
-    record(Entry(kind="session.kernel_lost", team=session.team_id, session=session.id, data=data))
+    record(
+        Entry(
+            kind=EventKind.SESSION_KERNEL_LOST, team=session.team_id, session=session.id, data=data
+        )
+    )

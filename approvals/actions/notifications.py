@@ -12,7 +12,7 @@ from approvals.audit.log import Entry, record
 from approvals.db import wakeups
 from approvals.db.encryption import SEALED, seal
 from approvals.errors import Conflict, Forbidden, Invalid
-from approvals.models import Delivery, Destination, Request, Team, WebProcess
+from approvals.models import Delivery, Destination, EventKind, Request, Team, WebProcess
 from approvals.models.status import WAITING
 from approvals.queries.access import Administrator, Permission, System, ensure, ensure_may_add_to
 from approvals.text import checked_name, fold_name, storable
@@ -39,7 +39,7 @@ def add_destination(
     team.destinations.create(
         name=name, url=seal(url), secret=seal(secret), escalations_only=escalations_only
     )
-    record(Entry(kind="destination.added", by=by, team=team.id, content={"name": name}))
+    record(Entry(kind=EventKind.DESTINATION_ADDED, by=by, team=team.id, content={"name": name}))
 
 
 def shares_the_key_file() -> bool:
@@ -66,7 +66,7 @@ def seal_stored() -> None:
 def remove_destination(team: Team, name: str, by: Administrator) -> None:
     destination = destination_named(team, name, by)
     content = {"name": destination.name}
-    record(Entry(kind="destination.removed", by=by, team=team.id, content=content))
+    record(Entry(kind=EventKind.DESTINATION_REMOVED, by=by, team=team.id, content=content))
     destination.delete()
 
 

@@ -9,7 +9,7 @@ from approvals.actions import tokens
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Forbidden, Invalid
-from approvals.models import Membership, Role, Team, User
+from approvals.models import EventKind, Membership, Role, Team, User
 from approvals.queries.access import (
     Administrator,
     Permission,
@@ -35,7 +35,7 @@ def add_user(name: str, password: str, team: Team, role: Role, by: Administrator
                 "If that is the same person, give them a role instead."
             )
         user = User.objects.create(name=name, password=hashed)
-        record(about(user, "user.created", by, team.id))
+        record(about(user, EventKind.USER_CREATED, by, team.id))
         store_role(user, team, role, by)
     return user
 
@@ -67,7 +67,7 @@ def store_role(user: User, team: Team, role: Role | None, by: Administrator) -> 
         Membership.objects.filter(user=user, team=team).delete()
     else:
         Membership.objects.update_or_create(user=user, team=team, defaults={"role": role})
-    record(about(user, "user.role_set", by, team.id, role=role and role.value))
+    record(about(user, EventKind.USER_ROLE_SET, by, team.id, role=role and role.value))
     tokens.revoke_orphaned(by)
 
 
@@ -80,7 +80,9 @@ def set_active(user: User, active: bool, by: Administrator) -> None:
         if not active:
             # Or enabling them again would bring their old cookies back to life.
             sign_out_everywhere(user)
-        record_for_each_team(user, "user.enabled" if active else "user.disabled", by)
+        record_for_each_team(
+            user, EventKind.USER_ENABLED if active else EventKind.USER_DISABLED, by
+        )
         tokens.revoke_orphaned(by)
 
 
@@ -93,7 +95,7 @@ def set_password(user: User, password: str, by: Administrator) -> None:
     user.password = _hashed(password)
     with writing():
         user.save(update_fields=["password"])
-        record_for_each_team(user, "user.password_set", by)
+        record_for_each_team(user, EventKind.USER_PASSWORD_SET, by)
 
 
 def sign_out_everywhere(user: User) -> None:
@@ -127,14 +129,16 @@ def _team_ids(user: User) -> list[int]:
     return list(user.memberships.values_list("team_id", flat=True))
 
 
-def record_for_each_team(user: User, kind: str, by: Administrator, **data: object) -> None:
+def record_for_each_team(user: User, kind: EventKind, by: Administrator, **data: object) -> None:
     team_ids: Sequence[int | None] = _team_ids(user) or (None,)
     for team_id in team_ids:
         record(about(user, kind, by, team_id, **data))
 
 
-def about(user: User, kind: str, by: Administrator, team_id: int | None, **data: object) -> Entry:
+def about(
+    user: User, kind: EventKind, by: Administrator, team_id: int | None, **data: object
+) -> Entry:
     content = {"name": user.name}
-    if not user.is_local and kind in ("user.created", "user.role_set"):
+    if not user.is_local and kind in (EventKind.USER_CREATED, EventKind.USER_ROLE_SET):
         content |= {"issuer": user.issuer, "subject": user.subject}
     return Entry(kind=kind, by=by, team=team_id, data={"user": user.id, **data}, content=content)

@@ -4,7 +4,7 @@ from approvals.audit import entries
 from approvals.audit.log import Entry, record
 from approvals.db import wakeups
 from approvals.errors import Forbidden, Invalid
-from approvals.models import Event, ProfileGrant, ProfileVersion, Team
+from approvals.models import Event, EventKind, ProfileGrant, ProfileVersion, Team
 from approvals.queries.access import Administrator, Permission, System, ensure, ensure_may_add_to
 from approvals.text import checked_name, checked_text
 from sandbox.profiles import BUILT_IN_PROFILES, Profile
@@ -37,7 +37,7 @@ def allow(team: Team, name: str, by: Administrator) -> None:
     if not ProfileVersion.objects.filter(name=name).exists():
         raise Invalid(f"There is no profile named {name!r}. See `mayrun profile list`.")
     if ProfileGrant.objects.get_or_create(team=team, name=name)[1]:
-        _publish(team, "profile.allowed", by, name=name)
+        _publish(team, EventKind.PROFILE_ALLOWED, by, name=name)
 
 
 def may_allow(by: Administrator, team: Team, name: str) -> bool:
@@ -61,17 +61,17 @@ def disallow(team: Team, name: str, by: Administrator) -> None:
         and not _operator_disallowed(team, name)
     )
     if was_allowed or is_new_bar:
-        _publish(team, "profile.disallowed", by, name=name)
+        _publish(team, EventKind.PROFILE_DISALLOWED, by, name=name)
 
 
 def _operator_disallowed(team: Team, name: str) -> bool:
     changes = Event.objects.filter(
-        team_id=team.id, kind__in=["profile.allowed", "profile.disallowed"]
+        team_id=team.id, kind__in=[EventKind.PROFILE_ALLOWED, EventKind.PROFILE_DISALLOWED]
     )
     for event in changes.reverse().prefetch_related("contents"):
         if event.content.get("name") == name:
             is_operators = event.fields["actor"]["type"] == System.OPERATOR
-            return is_operators and event.kind == "profile.disallowed"
+            return is_operators and event.kind == EventKind.PROFILE_DISALLOWED
     return False
 
 
@@ -98,10 +98,10 @@ def set_waiver(
     walls = set(grant.waived_walls)
     grant.waived_walls = sorted(walls | {wall} if waived else walls - {wall})
     grant.save()
-    kind = "profile.wall_waived" if waived else "profile.wall_required"
+    kind = EventKind.PROFILE_WALL_WAIVED if waived else EventKind.PROFILE_WALL_REQUIRED
     _publish(team, kind, by, name=name, wall=wall, reason=reason)
 
 
-def _publish(team: Team, kind: str, by: Administrator, **content: str) -> None:
+def _publish(team: Team, kind: EventKind, by: Administrator, **content: str) -> None:
     record(Entry(kind=kind, by=by, team=team.id, content=content))
     wakeups.send_on_commit(wakeups.queue_group(team.id))

@@ -10,7 +10,7 @@ from approvals.actions import erasure
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Invalid
-from approvals.models import Erasure, Retention, Session, Team
+from approvals.models import Erasure, EventKind, Retention, Session, Team
 from approvals.queries.access import Administrator, Permission, System, ensure
 from approvals.text import checked_text
 
@@ -30,7 +30,7 @@ def set_period(team: Team, days: int | None, by: Administrator) -> None:
     if days is not None and not 1 <= days <= MAX_DAYS:
         raise Invalid(f"A retention period is from 1 to {MAX_DAYS:,} days.")
     Retention.objects.update_or_create(team=team, defaults={"days": days})
-    record(Entry(kind="retention.set", by=by, team=team.id, data={"days": days}))
+    record(Entry(kind=EventKind.RETENTION_SET, by=by, team=team.id, data={"days": days}))
 
 
 @writing()
@@ -41,7 +41,7 @@ def set_hold(team: Team, reason: str, by: Administrator, *, held: bool) -> None:
     if bool(Retention.of(team).hold_reason) == held:
         raise Conflict(f"{team.name} is {'already' if held else 'not'} under a legal hold.")
     Retention.objects.update_or_create(team=team, defaults={"hold_reason": reason if held else ""})
-    kind = "hold.placed" if held else "hold.lifted"
+    kind = EventKind.HOLD_PLACED if held else EventKind.HOLD_LIFTED
     record(Entry(kind=kind, by=by, team=team.id, content={"reason": reason}))
 
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 from approvals.actions.people import record_for_each_team
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
-from approvals.models import FailureTally, User
+from approvals.models import EventKind, FailureTally, User
 from approvals.queries.access import System
 
 BETWEEN_FAILURE_EVENTS = timedelta(hours=1)
@@ -23,15 +23,15 @@ class Means(StrEnum):
 
 
 class Failure(StrEnum):
-    PASSWORD = "user.sign_in_failed"
-    CODE = "user.code_refused"
-    OIDC = "user.sign_in_refused"
+    PASSWORD = EventKind.USER_SIGN_IN_FAILED
+    CODE = EventKind.USER_CODE_REFUSED
+    OIDC = EventKind.USER_SIGN_IN_REFUSED
 
 
 @writing()
 def note_success(user: User, means: Means) -> None:
     _record_tallies(Q(user=user) | Q(due_at__lte=timezone.now()))
-    record_for_each_team(user, "user.signed_in", user, means=means.value)
+    record_for_each_team(user, EventKind.USER_SIGNED_IN, user, means=means.value)
 
 
 @writing()
@@ -47,9 +47,10 @@ def note_failure(user: User | None, failure: Failure) -> None:
 
 def _record_tallies(which: Q) -> None:
     for tally in FailureTally.objects.filter(which, attempts__gt=0).select_related("user"):
+        kind = EventKind(tally.kind)
         if tally.user:
-            record_for_each_team(tally.user, tally.kind, System.CONSOLE, attempts=tally.attempts)
+            record_for_each_team(tally.user, kind, System.CONSOLE, attempts=tally.attempts)
         else:
-            record(Entry(kind=tally.kind, data={"attempts": tally.attempts}))
+            record(Entry(kind=kind, data={"attempts": tally.attempts}))
         tally.attempts, tally.due_at = 0, timezone.now() + BETWEEN_FAILURE_EVENTS
         tally.save()

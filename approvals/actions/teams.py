@@ -3,7 +3,16 @@ from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.db import wakeups
 from approvals.errors import Conflict, Forbidden
-from approvals.models import ProfileVersion, Request, Role, SavedReason, Status, Team, User
+from approvals.models import (
+    EventKind,
+    ProfileVersion,
+    Request,
+    Role,
+    SavedReason,
+    Status,
+    Team,
+    User,
+)
 from approvals.policy.rules import PRESETS
 from approvals.queries.access import (
     Administrator,
@@ -52,7 +61,7 @@ def create(name: str, by: Administrator) -> Team:
     if Team.objects.filter(name=name).exists():
         raise Conflict(f"There is already a team named {name}.")
     team = Team.objects.create(name=name)
-    record(Entry(kind="team.created", by=by, team=team.id, content={"name": name}))
+    record(Entry(kind=EventKind.TEAM_CREATED, by=by, team=team.id, content={"name": name}))
     if isinstance(by, User):
         people.store_role(by, team, Role.ADMIN, by)
     policies.adopt(team, PRESETS["standard"], by)
@@ -67,7 +76,7 @@ def create(name: str, by: Administrator) -> Team:
 def adopt(team: Team) -> None:
     """The operator accepts a team that an admin started, as it is, and may then add to it."""
     if founder_of(team):
-        record(Entry(kind="team.adopted", by=System.OPERATOR, team=team.id))
+        record(Entry(kind=EventKind.TEAM_ADOPTED, by=System.OPERATOR, team=team.id))
 
 
 @writing()
@@ -75,7 +84,7 @@ def pause(team: Team, by: Administrator) -> None:
     """Stop what is running, and start nothing until the team is resumed."""
     ensure(by, Permission.ADMINISTER, team.id)
     if Team.objects.filter(id=team.id, paused_by="").update(paused_by=name_of(by)):
-        record(Entry(kind="team.paused", by=by, team=team.id))
+        record(Entry(kind=EventKind.TEAM_PAUSED, by=by, team=team.id))
         for request in team.requests.filter(status=Status.RUNNING):
             endings.ask_to_stop(request, by)
         wakeups.send_on_commit(wakeups.queue_group(team.id), wakeups.TURNS, wakeups.RUNS)
@@ -87,5 +96,5 @@ def resume(team: Team, by: Administrator) -> None:
     if Team.objects.filter(id=team.id).exclude(paused_by="").update(paused_by=""):
         # Nothing was judged during the pause, so a fault from before it has not lasted.
         Request.objects.filter(team=team, status=Status.HELD).update(deadline=None)
-        record(Entry(kind="team.resumed", by=by, team=team.id))
+        record(Entry(kind=EventKind.TEAM_RESUMED, by=by, team=team.id))
         wakeups.send_on_commit(wakeups.queue_group(team.id), wakeups.TURNS, wakeups.RUNS)

@@ -12,7 +12,7 @@ from approvals.attributions import Attribution
 from approvals.audit.log import Entry, record, timestamp
 from approvals.db.prepared import Prepared, a_time
 from approvals.errors import BadToken, Conflict, Invalid, TokenExpired
-from approvals.models import Membership, Team, Token, User
+from approvals.models import EventKind, Membership, Team, Token, User
 from approvals.models.tokens import Allowance
 from approvals.queries.access import (
     Administrator,
@@ -71,14 +71,18 @@ def create(
     )
     if owner and _orphaned().filter(id=token.id).exists():
         raise Invalid(_why_not_theirs(owner, team))
-    record(_about(token, "token.created", by, expires_at=expires_at and timestamp(expires_at)))
+    record(
+        _about(token, EventKind.TOKEN_CREATED, by, expires_at=expires_at and timestamp(expires_at))
+    )
     return secret
 
 
 @writing()
 def revoke(name: str, team: Team, by: Administrator) -> None:
     ensure(by, Permission.ADMINISTER, team.id)
-    _retire(named(name, team), "token.revoked", by, Attribution.TOKEN_REVOKED.to(name_of(by)))
+    _retire(
+        named(name, team), EventKind.TOKEN_REVOKED, by, Attribution.TOKEN_REVOKED.to(name_of(by))
+    )
 
 
 @writing()
@@ -86,7 +90,7 @@ def revoke_orphaned(by: Administrator) -> None:
     """For good: enabling the owner again must not bring a leaked secret back to life."""
     reason = "Its token was revoked, because its owner was disabled or lost their role in the team."
     for token in _orphaned():
-        _retire(token, "token.revoked", by, reason)
+        _retire(token, EventKind.TOKEN_REVOKED, by, reason)
 
 
 def _orphaned() -> QuerySet[Token]:
@@ -114,7 +118,7 @@ def expire_due() -> None:
     """A token stops working at its time, whenever this runs. This ends what it left open."""
     for token in _EXPIRED.all(timezone.now()):
         with writing():
-            _retire(token, "token.expired", System.CONSOLE, "Its token expired.")
+            _retire(token, EventKind.TOKEN_EXPIRED, System.CONSOLE, "Its token expired.")
 
 
 @writing()
@@ -132,7 +136,7 @@ def limit(name: str, team: Team, by: Administrator, changes: Mapping[str, int | 
     if own != token.own_limits:
         token.own_limits = own
         token.save(update_fields=["own_limits"])
-        record(_about(token, "token.limited", by, limits=own))
+        record(_about(token, EventKind.TOKEN_LIMITED, by, limits=own))
     return token
 
 
@@ -162,13 +166,13 @@ def named(name: str, team: Team) -> Token:
     return token
 
 
-def _retire(token: Token, kind: str, by: Administrator, reason: str) -> None:
+def _retire(token: Token, kind: EventKind, by: Administrator, reason: str) -> None:
     if Token.objects.filter(id=token.id, revoked_at=None).update(revoked_at=timezone.now()):
         record(_about(token, kind, by))
         for session in token.sessions.filter(ended_at=None):
             endings.end_session(session, by, reason)
 
 
-def _about(token: Token, kind: str, by: Administrator, **more: Any) -> Entry:
+def _about(token: Token, kind: EventKind, by: Administrator, **more: Any) -> Entry:
     data = {"token": token.id, "role": token.role, "owner": token.owner_id, **more}
     return Entry(kind=kind, by=by, team=token.team_id, data=data, content={"name": token.name})

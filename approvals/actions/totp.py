@@ -9,7 +9,7 @@ from approvals.actions.sign_ins import Failure, Means
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Forbidden, Invalid
-from approvals.models import Team, User
+from approvals.models import EventKind, Team, User
 from approvals.queries.access import Administrator, Permission, ensure
 
 
@@ -25,7 +25,7 @@ def set_up(user: User, secret: str, code: str) -> list[str]:
     # Spends the code, so that whoever saw it typed cannot sign in with it.
     TOTP.activate(user, secret).validate_code(code)
     people.sign_out_everywhere(user)
-    people.record_for_each_team(user, "user.totp_set_up", user)
+    people.record_for_each_team(user, EventKind.USER_TOTP_SET_UP, user)
     return list(RecoveryCodes.activate(user).get_unused_codes())
 
 
@@ -41,7 +41,7 @@ def renew_recovery_codes(user: User, code: str) -> list[str]:
     with writing():
         if _spend(user, code):
             Authenticator.objects.filter(user=user, type=Authenticator.Type.RECOVERY_CODES).delete()
-            people.record_for_each_team(user, "user.recovery_codes_renewed", user)
+            people.record_for_each_team(user, EventKind.USER_RECOVERY_CODES_RENEWED, user)
             return list(RecoveryCodes.activate(user).get_unused_codes())
     raise _wrong_code(user)
 
@@ -68,7 +68,7 @@ def reset(user: User, by: Administrator) -> None:
 def set_required(team: Team, required: bool, by: Administrator) -> None:
     ensure(by, Permission.ADMINISTER, team.id)
     if Team.objects.filter(id=team.id, requires_totp=not required).update(requires_totp=required):
-        kind = "team.totp_required" if required else "team.totp_optional"
+        kind = EventKind.TEAM_TOTP_REQUIRED if required else EventKind.TEAM_TOTP_OPTIONAL
         record(Entry(kind=kind, by=by, team=team.id))
 
 
@@ -93,4 +93,4 @@ def _wrong_code(user: User) -> Invalid:
 def _remove(user: User, by: Administrator) -> None:
     Authenticator.objects.filter(user=user).delete()
     people.sign_out_everywhere(user)
-    people.record_for_each_team(user, "user.totp_removed", by)
+    people.record_for_each_team(user, EventKind.USER_TOTP_REMOVED, by)

@@ -17,7 +17,7 @@ from approvals.errors import Conflict, Refusal, TooLarge
 from approvals.files import archives, trees
 from approvals.files.archives import Upload
 from approvals.files.store import CHUNK_BYTES, ArrivingFiles, TeamFiles
-from approvals.models import ProfileVersion, Session, Snapshot
+from approvals.models import EventKind, ProfileVersion, Session, Snapshot
 from approvals.queries import history, owners
 from sandbox import notices
 from sandbox.manifest import Kind, Manifest
@@ -84,7 +84,7 @@ def set_inputs(session: Session, manifest: Manifest) -> None:
         session.save(update_fields=["inputs", "workspace"])
         record(
             Entry(
-                kind="session.inputs_stored",
+                kind=EventKind.SESSION_INPUTS_STORED,
                 by=session.token,
                 team=session.team_id,
                 session=session.id,

@@ -9,6 +9,7 @@ from typing import Any
 from approvals.audit.log import Entry
 from approvals.models import (
     Decision,
+    EventKind,
     Execution,
     HeldResult,
     PolicyVersion,
@@ -29,7 +30,7 @@ from approvals.queries.access import Actor, System
 
 def session_opened(session: Session) -> Entry:
     return Entry(
-        kind="session.opened",
+        kind=EventKind.SESSION_OPENED,
         by=session.token,
         at=session.opened_at,
         team=session.team_id,
@@ -47,7 +48,7 @@ def session_opened(session: Session) -> Entry:
 
 def workspace_updated(session: Session, update: WorkspaceUpdate) -> Entry:
     return Entry(
-        kind="session.undone" if update.undone else "session.files_updated",
+        kind=EventKind.SESSION_UNDONE if update.undone else EventKind.SESSION_FILES_UPDATED,
         by=update.by or session.token,
         at=update.at,
         team=session.team_id,
@@ -60,7 +61,7 @@ def workspace_updated(session: Session, update: WorkspaceUpdate) -> Entry:
 def submitted(request: Request, revision: Revision) -> Entry:
     return _about(
         request,
-        "request.submitted",
+        EventKind.REQUEST_SUBMITTED,
         request.submitted_at,
         by=request.session.token,
         content={
@@ -77,7 +78,7 @@ def submitted(request: Request, revision: Revision) -> Entry:
 def edited(request: Request, revision: Revision) -> Entry:
     return _about(
         request,
-        "request.edited",
+        EventKind.REQUEST_EDITED,
         revision.created_at,
         by=revision.editor or System.CONSOLE,
         data={"revision": revision.number},
@@ -86,13 +87,13 @@ def edited(request: Request, revision: Revision) -> Entry:
 
 
 def escalated(request: Request) -> Entry:
-    return _about(request, "request.escalated", request.escalated_at)
+    return _about(request, EventKind.REQUEST_ESCALATED, request.escalated_at)
 
 
 def judged(request: Request, verdict: Verdict) -> Entry:
     return _about(
         request,
-        "request.judged",
+        EventKind.REQUEST_JUDGED,
         verdict.judged_at,
         data={
             "revision": verdict.revision.number,
@@ -120,7 +121,7 @@ def judged(request: Request, verdict: Verdict) -> Entry:
 def decided(request: Request, decision: Decision) -> Entry:
     return _about(
         request,
-        "request.approved" if decision.approved else "request.rejected",
+        EventKind.REQUEST_APPROVED if decision.approved else EventKind.REQUEST_REJECTED,
         decision.decided_at,
         by=decision.reviewer,
         data={"revision": decision.verdict.revision.number},
@@ -130,14 +131,17 @@ def decided(request: Request, decision: Decision) -> Entry:
 
 def closed(request: Request) -> Entry:
     return _about(
-        request, "request.closed", request.closed_at, content={"reason": request.close_reason}
+        request,
+        EventKind.REQUEST_CLOSED,
+        request.closed_at,
+        content={"reason": request.close_reason},
     )
 
 
 def queued(request: Request, execution: Execution) -> Entry:
     return _about(
         request,
-        "execution.queued",
+        EventKind.EXECUTION_QUEUED,
         execution.queued_at,
         by=request.session.token,
         content={"digest": execution.verdict.digest},
@@ -146,11 +150,11 @@ def queued(request: Request, execution: Execution) -> Entry:
 
 def started(request: Request, execution: Execution) -> Entry:
     data = {"runner": str(execution.runner_id), "self_test": execution.self_test_id}
-    return _about(request, "execution.started", execution.started_at, data=data)
+    return _about(request, EventKind.EXECUTION_STARTED, execution.started_at, data=data)
 
 
 def stop_requested(request: Request, by: Actor, at: datetime) -> Entry:
-    return _about(request, "execution.stop_requested", at, by=by)
+    return _about(request, EventKind.EXECUTION_STOP_REQUESTED, at, by=by)
 
 
 def ended(request: Request, execution: Execution) -> Entry:
@@ -158,7 +162,7 @@ def ended(request: Request, execution: Execution) -> Entry:
     traffic = {"traffic": execution.traffic} if had_network else {}
     return _about(
         request,
-        "execution.ended",
+        EventKind.EXECUTION_ENDED,
         execution.ended_at,
         data={"exit_code": execution.exit_code}
         | ({"ending": execution.ending} if execution.ending else {}),
@@ -171,7 +175,7 @@ def result_held(request: Request, held: HeldResult) -> Entry:
     needed = request.verdict.policy.policy.approvals_needed
     return _about(
         request,
-        "result.held",
+        EventKind.RESULT_HELD,
         held.held_at,
         data={"verdict": held.answer, "releases_needed": needed},
         content={"digest": held.digest, "objections": held.stored_objections},
@@ -179,13 +183,13 @@ def result_held(request: Request, held: HeldResult) -> Entry:
 
 
 def result_escalated(request: Request, held: HeldResult) -> Entry:
-    return _about(request, "result.escalated", held.escalated_at)
+    return _about(request, EventKind.RESULT_ESCALATED, held.escalated_at)
 
 
 def result_decided(request: Request, decision: ReleaseDecision) -> Entry:
     return _about(
         request,
-        "result.released" if decision.approved else "result.discarded",
+        EventKind.RESULT_RELEASED if decision.approved else EventKind.RESULT_DISCARDED,
         decision.decided_at,
         by=decision.reviewer,
         content={"digest": decision.digest, "reason": decision.reason},
@@ -193,13 +197,15 @@ def result_decided(request: Request, decision: ReleaseDecision) -> Entry:
 
 
 def result_closed(request: Request, held: HeldResult) -> Entry:
-    return _about(request, "result.closed", held.closed_at, content={"reason": held.close_reason})
+    return _about(
+        request, EventKind.RESULT_CLOSED, held.closed_at, content={"reason": held.close_reason}
+    )
 
 
 def rehearsal_requested(request: Request, rehearsal: Rehearsal) -> Entry:
     return _about(
         request,
-        "rehearsal.requested",
+        EventKind.REHEARSAL_REQUESTED,
         rehearsal.queued_at,
         by=rehearsal.reviewer,
         data={"rehearsal": str(rehearsal.id), "revision": rehearsal.verdict.revision.number},
@@ -210,7 +216,7 @@ def rehearsal_requested(request: Request, rehearsal: Rehearsal) -> Entry:
 def rehearsal_ended(request: Request, rehearsal: Rehearsal) -> Entry:
     return _about(
         request,
-        "rehearsal.ended",
+        EventKind.REHEARSAL_ENDED,
         rehearsal.ended_at,
         data={
             "rehearsal": str(rehearsal.id),
@@ -222,13 +228,13 @@ def rehearsal_ended(request: Request, rehearsal: Rehearsal) -> Entry:
 
 
 def spot_check_drawn(request: Request, check: SpotCheck) -> Entry:
-    return _about(request, "spot_check.drawn", check.drawn_at)
+    return _about(request, EventKind.SPOT_CHECK_DRAWN, check.drawn_at)
 
 
 def spot_check_answered(request: Request, check: SpotCheck) -> Entry:
     return _about(
         request,
-        "spot_check.passed" if check.is_fine else "spot_check.flagged",
+        EventKind.SPOT_CHECK_PASSED if check.is_fine else EventKind.SPOT_CHECK_FLAGGED,
         check.answered_at,
         by=check.reviewer or System.CONSOLE,
         content={"reason": check.reason},
@@ -237,7 +243,7 @@ def spot_check_answered(request: Request, check: SpotCheck) -> Entry:
 
 def policy_adopted(version: PolicyVersion) -> Entry:
     return Entry(
-        kind="policy.adopted",
+        kind=EventKind.POLICY_ADOPTED,
         by=version.adopted_by or System.OPERATOR,
         at=version.adopted_at,
         team=version.team_id,
@@ -248,7 +254,7 @@ def policy_adopted(version: PolicyVersion) -> Entry:
 
 def profile_defined(version: ProfileVersion) -> Entry:
     return Entry(
-        kind="profile.defined",
+        kind=EventKind.PROFILE_DEFINED,
         by=System.OPERATOR,
         at=version.created_at,
         data={"profile": version.id},
@@ -258,7 +264,7 @@ def profile_defined(version: ProfileVersion) -> Entry:
 
 def self_tested(test: SelfTest) -> Entry:
     return Entry(
-        kind="profile.self_tested",
+        kind=EventKind.PROFILE_SELF_TESTED,
         at=test.tested_at,
         data={"self_test": test.id, "profile": test.profile_id, "holds": not test.failed_walls},
         content={
@@ -280,7 +286,7 @@ def _result(run: Run) -> dict[str, Any]:
     } | ({"cell": run.cell} if run.cell else {})
 
 
-def _about(request: Request, kind: str, at: datetime | None, **rest: Any) -> Entry:
+def _about(request: Request, kind: EventKind, at: datetime | None, **rest: Any) -> Entry:
     if at is None:
         raise ValueError(f"{kind} has not happened to request {request.id}.")
     return Entry(

@@ -13,7 +13,7 @@ from approvals.audit.damage import UNREADABLE, Damage
 from approvals.audit.progress import Progress, unreported
 from approvals.audit.proofs import record_size
 from approvals.audit.stored import EVENTS_A_BATCH, Stored, in_order, with_content
-from approvals.models import Event
+from approvals.models import Event, EventKind
 from mayrun_verify.notes import TreeHead
 from mayrun_verify.receipt import NEVER_ERASED
 
@@ -79,7 +79,7 @@ class _Numbers:
 def _erased_events() -> _Numbers:
     """The pass checks these erasures as it does any event, and `was_erased` what they list."""
     erased = _Numbers(min(record_size(), Event.objects.count()))
-    for erasure in in_order(Event.objects.filter(kind="content.erased")):
+    for erasure in in_order(Event.objects.filter(kind=EventKind.CONTENT_ERASED)):
         try:
             for number in erasure.fields["data"]["events"]:
                 erased.add(number)

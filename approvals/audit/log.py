@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from approvals.audit import tree
 from approvals.db.prepared import Prepared, an_id, insert
-from approvals.models import Content, Event, Token
+from approvals.models import Content, Event, EventKind, Token
 from approvals.queries.access import Actor, System
 
 logger = logging.getLogger("mayrun.events")
@@ -36,7 +36,7 @@ _HASHES = Prepared(lambda: Event.objects.filter(number=an_id()).values_list("has
 class Entry:
     """An event before it has a number."""
 
-    kind: str
+    kind: EventKind
     by: Actor = System.CONSOLE
     at: datetime = field(default_factory=timezone.now)
     team: int | None = None
@@ -50,7 +50,7 @@ class Entry:
     @property
     def fields(self) -> dict[str, Any]:
         return {
-            "kind": self.kind,
+            "kind": EventKind(self.kind).value,
             "at": timestamp(self.at),
             "actor": _actor(self.by),
             "team": self.team,

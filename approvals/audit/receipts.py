@@ -10,14 +10,14 @@ from approvals.audit.damage import Damage
 from approvals.audit.export import exported
 from approvals.audit.stored import in_order, with_content
 from approvals.files.store import TeamFiles
-from approvals.models import Checkpoint, Event, Request, Session, Snapshot
+from approvals.models import Checkpoint, Event, EventKind, Request, Session, Snapshot
 from mayrun_verify.manifests import nodes_of
 from mayrun_verify.notes import to_base64
 from mayrun_verify.receipt import FORMAT, UPDATES, VERSION, attachments_of
 
-_RULES = {"policy": "policy.adopted", "self_test": "profile.self_tested"}
-_RELYING_ON_RULES = ("request.judged", "execution.started")
-_WAIVERS = ("profile.wall_waived", "profile.wall_required")
+_RULES = {"policy": EventKind.POLICY_ADOPTED, "self_test": EventKind.PROFILE_SELF_TESTED}
+_RELYING_ON_RULES = (EventKind.REQUEST_JUDGED, EventKind.EXECUTION_STARTED)
+_WAIVERS = (EventKind.PROFILE_WALL_WAIVED, EventKind.PROFILE_WALL_REQUIRED)
 
 
 def events_of(session: Session, request: Request | None) -> list[int]:

@@ -10,13 +10,13 @@ from approvals.audit.damage import Damage
 from approvals.audit.log import Entry
 from approvals.audit.stored import Stored
 from approvals.digests import digest_of
-from approvals.models import Run, Status
+from approvals.models import EventKind, Run, Status
 from approvals.models.status import WITHHELD
 from approvals.queries import owners
 from approvals.queries.bundles import Bundle
 from approvals.search.documents import document_of
 
-_WITHOUT_ROWS = ("execution.stop_requested", "content.erased")
+_WITHOUT_ROWS = (EventKind.EXECUTION_STOP_REQUESTED, EventKind.CONTENT_ERASED)
 
 
 def check(rows: Bundle, events: Sequence[Stored]) -> None:
@@ -94,7 +94,9 @@ def _unrecorded(rows: Bundle, events: Sequence[Stored]) -> Iterator[str]:
     if execution := rows.execution:
         if _shows_too_much(execution, request.status):
             yield "output"
-        stops = [each for each in events if each.fields["kind"] == "execution.stop_requested"]
+        stops = [
+            each for each in events if each.fields["kind"] == EventKind.EXECUTION_STOP_REQUESTED
+        ]
         if [execution.stopped_by] != ([_name_of_actor(each) for each in stops] or [""]):
             yield "stop"
 

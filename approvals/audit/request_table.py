@@ -7,7 +7,7 @@ from uuid import UUID
 
 from approvals.audit.export import csv_table
 from approvals.audit.stored import Stored, in_order
-from approvals.models import Event, Snapshot, Team
+from approvals.models import Event, EventKind, Snapshot, Team
 from approvals.queries.bundles import in_batches
 
 MANIFESTS_REMEMBERED = 16
@@ -32,7 +32,7 @@ def _rows(batches: Iterable[list[UUID]]) -> Iterator[dict[str, Any]]:
             _add(rows[event.fields["request"]], event)
         sessions = {row["session"] for row in rows.values()}
         kinds = Event.objects.filter(session_id__in=sessions).values_list("number", "kind")
-        openings = [number for number, kind in kinds if kind == "session.opened"]
+        openings = [number for number, kind in kinds if kind == EventKind.SESSION_OPENED]
         about = in_order(Event.objects.filter(number__in=openings))
         titles = {e.fields["session"]: e.content["title"] for e in about if "title" in e.values}
         for row in rows.values():
@@ -51,9 +51,9 @@ def _add(row: dict[str, Any], event: Stored) -> None:
         row["code"] = "\n".join(block["code"] for block in content["code"])
     if reason := content.get("reason"):
         _append(row, "reasons", f"{actor or 'The console'}: {reason}")
-    if kind == "request.submitted":
+    if kind == EventKind.REQUEST_SUBMITTED:
         row |= {"submitted": fields["at"], "agent": actor}
-    elif kind == "request.judged":
+    elif kind == EventKind.REQUEST_JUDGED:
         binding, findings = content.get("binding", {}), content.get("findings", ())
         # The verdict is on the agent's code. Approvals before an edit do not count for the edit.
         row.setdefault("verdict", fields["data"]["verdict"])
@@ -70,12 +70,12 @@ def _add(row: dict[str, Any], event: Stored) -> None:
         )
     elif (column := f"{kind.partition('.')[2]}_by") in COLUMNS:
         _append(row, column, str(actor))
-    elif kind == "result.held":
+    elif kind == EventKind.RESULT_HELD:
         row["held_for"] = "\n".join(each["message"] for each in content.get("objections", ()))
-    elif kind == "execution.ended":
+    elif kind == EventKind.EXECUTION_ENDED:
         row["exit_code"] = fields["data"]["exit_code"]
         row["output_sha256"] = content.get("result", {}).get("output")
-    elif kind == "content.erased":
+    elif kind == EventKind.CONTENT_ERASED:
         row["erased"] = fields["at"]
 
 

@@ -23,6 +23,7 @@ from approvals.models import (
     Decision,
     Erasure,
     Event,
+    EventKind,
     Execution,
     HeldResult,
     MadeFile,
@@ -49,7 +50,7 @@ BATCH = 50
 SNAPSHOTS_A_FETCH = 4
 FILES_REMEMBERED = 20_000
 
-_UPDATES = ("session.files_updated", "session.undone")
+_UPDATES = (EventKind.SESSION_FILES_UPDATED, EventKind.SESSION_UNDONE)
 
 IsIntact = Callable[[int, str], bool]
 
@@ -124,9 +125,12 @@ def _check_session(session: Session, own: list[Stored], is_intact: IsIntact) -> 
     events = {event.fields["kind"]: event for event in own}
     is_erased = was_erased(own, subject)
     compare(
-        entries.session_opened(session), events.get("session.opened"), subject, is_erased=is_erased
+        entries.session_opened(session),
+        events.get(EventKind.SESSION_OPENED),
+        subject,
+        is_erased=is_erased,
     )
-    inputs, ended = events.get("session.inputs_stored"), events.get("session.ended")
+    inputs, ended = events.get(EventKind.SESSION_INPUTS_STORED), events.get(EventKind.SESSION_ENDED)
     if (ended and ended.fields["at"]) != (session.ended_at and timestamp(session.ended_at)):
         raise Damage(f"The end of {subject} is not the recorded one.")
     updates = list(session.updates.all())
@@ -183,7 +187,7 @@ def _check_files(session: Session, hashes: Iterable[str], is_intact: IsIntact) -
 def _check_erasures() -> None:
     columns = ("session_id", "request_id")
     rows = Erasure.objects.order_by("event_id").values_list("event_id", *columns)
-    events = Event.objects.filter(kind="content.erased").values_list("number", *columns)
+    events = Event.objects.filter(kind=EventKind.CONTENT_ERASED).values_list("number", *columns)
     for row, event in zip_longest(rows.iterator(), events.iterator()):
         if row != event:
             raise Damage(

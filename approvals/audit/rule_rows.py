@@ -13,6 +13,7 @@ from approvals.audit.log import Entry
 from approvals.audit.stored import Stored, in_order
 from approvals.models import (
     Event,
+    EventKind,
     PolicyVersion,
     ProfileVersion,
     Retention,
@@ -23,9 +24,18 @@ from approvals.models import (
 
 
 def check_all() -> None:
-    _compare(PolicyVersion.objects.all(), entries.policy_adopted, "policy.adopted", "a policy")
-    _compare(ProfileVersion.objects.all(), entries.profile_defined, "profile.defined", "a profile")
-    _compare(SelfTest.objects.all(), entries.self_tested, "profile.self_tested", "a self-test")
+    _compare(
+        PolicyVersion.objects.all(), entries.policy_adopted, EventKind.POLICY_ADOPTED, "a policy"
+    )
+    _compare(
+        ProfileVersion.objects.all(),
+        entries.profile_defined,
+        EventKind.PROFILE_DEFINED,
+        "a profile",
+    )
+    _compare(
+        SelfTest.objects.all(), entries.self_tested, EventKind.PROFILE_SELF_TESTED, "a self-test"
+    )
     _check_profiles_in_force()
     _check_teams()
     _check_tokens()
@@ -34,7 +44,7 @@ def check_all() -> None:
 
 
 def _compare(
-    rows: QuerySet[Any], entry_of: Callable[[Any], Entry], kind: str, subject: str
+    rows: QuerySet[Any], entry_of: Callable[[Any], Entry], kind: EventKind, subject: str
 ) -> None:
     for row, event in zip_longest(rows.order_by("id").iterator(50), _events(kind=kind)):
         compare(entry_of(row) if row else None, event, subject)
@@ -48,7 +58,7 @@ def _check_profiles_in_force() -> None:
 
 
 def _check_teams() -> None:
-    recorded = {e.fields["team"]: e.content["name"] for e in _events(kind="team.created")}
+    recorded = {e.fields["team"]: e.content["name"] for e in _events(kind=EventKind.TEAM_CREATED)}
     if recorded != dict(Team.objects.values_list("id", "name")):
         raise Damage("The teams, or their names, are not the recorded ones.")
 
@@ -56,7 +66,7 @@ def _check_teams() -> None:
 def _check_tokens() -> None:
     """A request's story names the owner of its agent's token."""
     tokens = Token.objects.order_by("id").values_list("id", "role", "owner", "team", "name")
-    for shown, event in zip_longest(tokens.iterator(), _events(kind="token.created")):
+    for shown, event in zip_longest(tokens.iterator(), _events(kind=EventKind.TOKEN_CREATED)):
         if event is None:
             raise Damage(f"The record has no token.created event for the token {shown[-1]}.")
         data = [event.fields["data"][name] for name in ("token", "role", "owner")]
@@ -66,11 +76,16 @@ def _check_tokens() -> None:
 
 def _check_retention(team: Team) -> None:
     days, hold_reason = None, ""
-    for event in _events(team_id=team.id, kind__in=["retention.set", "hold.placed", "hold.lifted"]):
-        if event.fields["kind"] == "retention.set":
+    for event in _events(
+        team_id=team.id,
+        kind__in=[EventKind.RETENTION_SET, EventKind.HOLD_PLACED, EventKind.HOLD_LIFTED],
+    ):
+        if event.fields["kind"] == EventKind.RETENTION_SET:
             days = event.fields["data"]["days"]
         else:
-            hold_reason = event.content["reason"] if event.fields["kind"] == "hold.placed" else ""
+            hold_reason = (
+                event.content["reason"] if event.fields["kind"] == EventKind.HOLD_PLACED else ""
+            )
     rule = Retention.of(team)
     if (rule.days, rule.hold_reason) != (days, hold_reason):
         raise Damage(f"The retention period or legal hold of {team.name} is not the recorded one.")

@@ -10,7 +10,7 @@ from approvals.audit.progress import Progress, unreported
 from approvals.db import locks
 from approvals.db.transactions import one_moment
 from approvals.errors import Invalid
-from approvals.models import Checkpoint, Event
+from approvals.models import Checkpoint, Event, EventKind
 from mayrun_verify import NotProven
 from mayrun_verify.notes import PublicKey, TreeHead, open_checkpoint
 
@@ -35,7 +35,7 @@ def verify(
     with locks.exclusive(locks.STORED_FILES), one_moment():
         # Before the first query takes the snapshot, so that it is not newer than the snapshot.
         last_signed = keys.last_signed()
-        has_signed = Event.objects.filter(kind="key.adopted").exists()
+        has_signed = Event.objects.filter(kind=EventKind.KEY_ADOPTED).exists()
         signer = Signer.load()
         if has_signed and not signer and not trusted:
             raise Damage("The signing key is missing. Restore it, or give its public key.")

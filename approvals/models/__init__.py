@@ -1,3 +1,4 @@
+from approvals.models.event_kinds import EventKind
 from approvals.models.events import Content, Event
 from approvals.models.evidence import Checkpoint, Verification
 from approvals.models.executions import Execution, MadeFile, Rehearsal, Run
@@ -28,6 +29,7 @@ __all__ = [
     "Destination",
     "Erasure",
     "Event",
+    "EventKind",
     "Execution",
     "FailureTally",
     "FileReference",

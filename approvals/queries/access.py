@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 
 from approvals.db.prepared import Prepared, an_id
 from approvals.errors import Conflict, Forbidden
-from approvals.models import Event, Membership, Role, Team, Token, User
+from approvals.models import Event, EventKind, Membership, Role, Team, Token, User
 
 _ROLES = Prepared(
     lambda: Membership.objects.filter(
@@ -66,7 +66,9 @@ def ensure_may_add_to(by: Administrator, team: Team) -> None:
 
 def founder_of(team: Team) -> str:
     """The admin who started it, until the operator adopts it."""
-    event = Event.objects.filter(team_id=team.id, kind__in=["team.created", "team.adopted"]).last()
+    event = Event.objects.filter(
+        team_id=team.id, kind__in=[EventKind.TEAM_CREATED, EventKind.TEAM_ADOPTED]
+    ).last()
     return str(event.content.get("actor", "")) if event else ""
 
 

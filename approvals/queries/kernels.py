@@ -7,7 +7,7 @@ from django.db import Error as DatabaseFault
 
 from approvals.digests import KernelState
 from approvals.errors import Unavailable
-from approvals.models import Event, Execution, Session, Snapshot
+from approvals.models import Event, EventKind, Execution, Session, Snapshot
 from approvals.policy.findings import EarlierCell, Workspace
 from sandbox.profiles import BackendName, Profile
 
@@ -22,7 +22,9 @@ def state_of(session: Session, profile: Profile) -> KernelState | None:
     last = runs.filter(
         verdict__kernel__id=str(session.kernel_id), verdict__kernel__cells=session.kernel_cells - 1
     )
-    judged = Event.objects.filter(request_id__in=last.values("request"), kind="request.judged")
+    judged = Event.objects.filter(
+        request_id__in=last.values("request"), kind=EventKind.REQUEST_JUDGED
+    )
     # The commitment is salted, so it tells nothing of that cell once the cell is erased.
     event = judged.order_by("number").last()
     previous = event.fields["commitments"]["binding"] if event else None

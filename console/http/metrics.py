@@ -16,7 +16,16 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.registry import Collector
 
 from approvals.audit.proofs import record_size
-from approvals.models import Decision, Event, Execution, Request, Runner, Team, WebProcess
+from approvals.models import (
+    Decision,
+    Event,
+    EventKind,
+    Execution,
+    Request,
+    Runner,
+    Team,
+    WebProcess,
+)
 from approvals.models.status import OPEN, WAITING
 
 DECISION_SECONDS = (2, 5, 10, 30, 60, 120, 300, 900, 3600)
@@ -89,7 +98,7 @@ class Times(Collector):
 
     def _observe(self, after: int, last: int) -> None:
         events = Event.objects.filter(number__gt=after, number__lte=last)
-        decided = events.filter(kind__in=["request.approved", "request.rejected"])
+        decided = events.filter(kind__in=[EventKind.REQUEST_APPROVED, EventKind.REQUEST_REJECTED])
         decisions = Decision.objects.filter(
             request__in=decided.values("request_id"), decided_at__in=decided.values("at")
         )
@@ -97,7 +106,7 @@ class Times(Collector):
             "request__team__name", "verdict__judged_at", "decided_at"
         ):
             self._decisions.labels(team).observe((end - start).total_seconds())
-        ended = events.filter(kind="execution.ended").values("request_id")
+        ended = events.filter(kind=EventKind.EXECUTION_ENDED).values("request_id")
         for run in Execution.objects.filter(request__in=ended).select_related("request__team"):
             self._runs.labels(run.request.team.name, run.request.status).observe(run.seconds or 0)
 

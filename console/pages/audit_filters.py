@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.errors import Invalid
-from approvals.models import Event, Team, Token, User
+from approvals.models import Event, EventKind, Team, Token, User
 from approvals.policy.findings import Category
 from approvals.policy.results import Concern
 from approvals.search.events import EventSearch
@@ -118,7 +118,9 @@ class RequestFilters(Period):
         agents = Token.objects.filter(team__in=teams, role=Token.Role.AGENT)
         self._offer("agent", _names(agents))
         # Everyone who was ever given a role, so that those who have left are listed too.
-        joined = Event.objects.filter(team_id__in=[team.id for team in teams], kind="user.role_set")
+        joined = Event.objects.filter(
+            team_id__in=[team.id for team in teams], kind=EventKind.USER_ROLE_SET
+        )
         bodies = joined.order_by().values_list("body", flat=True)
         reviewers = User.objects.filter(
             id__in={json.loads(bytes(body))["data"]["user"] for body in bodies}

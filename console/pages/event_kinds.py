@@ -1,6 +1,6 @@
 """The kinds of event, grouped and named for someone who has not read the format."""
 
-from console.pages.story import KINDS
+from approvals.models import EventKind
 
 # By what comes before the dot. Whatever is not listed is about people and access.
 _TOPICS = {
@@ -11,18 +11,18 @@ _TOPICS = {
     "Downloads and exports": ("file", "receipt", "record"),
     "Retention, keys and backups": ("retention", "hold", "content", "key", "backup"),
 }
-_NAMES = {
-    "request.judged": "Request judged by the policy",
-    "request.closed": "Request ended without a run",
-    "execution.queued": "Run queued",
-    "execution.started": "Run started",
-    "execution.stop_requested": "Run asked to stop",
-    "execution.ended": "Run ended",
-    "user.sign_in_failed": "Sign-in failed",
-    "profile.self_tested": "Profile self-tested",
-    "hold.placed": "Legal hold placed",
-    "hold.lifted": "Legal hold lifted",
-    "key.adopted": "Signing key adopted",
+_NAMES: dict[str, str] = {
+    EventKind.REQUEST_JUDGED: "Request judged by the policy",
+    EventKind.REQUEST_CLOSED: "Request ended without a run",
+    EventKind.EXECUTION_QUEUED: "Run queued",
+    EventKind.EXECUTION_STARTED: "Run started",
+    EventKind.EXECUTION_STOP_REQUESTED: "Run asked to stop",
+    EventKind.EXECUTION_ENDED: "Run ended",
+    EventKind.USER_SIGN_IN_FAILED: "Sign-in failed",
+    EventKind.PROFILE_SELF_TESTED: "Profile self-tested",
+    EventKind.HOLD_PLACED: "Legal hold placed",
+    EventKind.HOLD_LIFTED: "Legal hold lifted",
+    EventKind.KEY_ADOPTED: "Signing key adopted",
 }
 
 
@@ -40,7 +40,7 @@ def meant_by(choice: str) -> list[str]:
 
 
 def _kinds(topic: str) -> list[str]:
-    return [kind for kind in KINDS if _topic(kind) == topic]
+    return [kind for kind in sorted(EventKind.values) if _topic(kind) == topic]
 
 
 def _topic(kind: str) -> str:

@@ -6,7 +6,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from approvals.actions import checkpoints
 from approvals.audit.proofs import record_size
-from approvals.models import Checkpoint, Event, User
+from approvals.models import Checkpoint, Event, EventKind, User
 from console.http.downloads import download
 from console.pages.audit import audit_page, audited_teams
 from console.pages.frame import page
@@ -20,7 +20,7 @@ def overview(http: HttpRequest, user: User) -> HttpResponse:
     context = {
         "checkpoint": latest,
         "unsigned": record_size() - (latest.size if latest else 0),
-        "keys": Event.objects.filter(kind="key.adopted").reverse(),
+        "keys": Event.objects.filter(kind=EventKind.KEY_ADOPTED).reverse(),
         "is_sent_out": settings.MAYRUN_CHECKPOINT_FOLDER or settings.MAYRUN_CHECKPOINT_WEBHOOK,
     }
     return audit_page(http, "integrity", context)

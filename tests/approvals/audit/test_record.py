@@ -10,10 +10,12 @@ import pytest
 import rfc8785
 from django.db import IntegrityError, transaction
 
+from approvals.actions.writing import writing
 from approvals.audit import export, tree
+from approvals.audit.log import Entry, record
 from approvals.audit.stored import in_order
 from approvals.audit.verify import verify
-from approvals.models import Event
+from approvals.models import Event, Team
 from tests.rig.cast import FLAGGED
 from tests.rig.rfc9162 import merkle_tree_hash
 
@@ -114,3 +116,18 @@ def test_no_cell_is_a_formula_whichever_separator_the_spreadsheet_assumes(separa
 
     rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
     assert not [cell for row in rows for cell in row if cell.strip().startswith(tuple("=+-@＝"))]
+
+
+def test_an_event_of_an_undeclared_kind_is_refused_with_the_change_that_it_records(cast):
+    before = Event.objects.count()
+
+    @writing()
+    def rename():
+        Team.objects.filter(id=cast.team.id).update(name="renamed")
+        record(Entry(kind="team.renamed", team=cast.team.id))
+
+    with pytest.raises(ValueError, match=r"team\.renamed"):
+        rename()
+
+    assert Event.objects.count() == before
+    assert Team.objects.get(id=cast.team.id).name == "default"
