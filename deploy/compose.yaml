@@ -75,7 +75,7 @@ services:
       interval: 2s
       retries: 60
 
-  # It holds only hints and counts, so it saves nothing.
+  # It holds only wake-ups and counts, so it saves nothing.
   redis:
     image: ${REDIS_IMAGE:-redis:7}
     restart: unless-stopped

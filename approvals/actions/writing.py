@@ -44,7 +44,7 @@ def publish(request: Request, entry: Entry) -> None:
 
 
 def wake(request: Request) -> None:
-    pace = "" if request.needs_a_person else wakeups.UNHURRIED
+    pace = "" if request.needs_a_person else wakeups.DELAYED
     groups = [wakeups.request_group(request.id), pace + wakeups.queue_group(request.team_id)]
     if request.status == Status.QUEUED:
         groups.append(wakeups.RUNS)

@@ -1,4 +1,4 @@
-"""Tells listeners to read the database again. A hint that is lost costs only time."""
+"""Tells listeners to read the database again. A wake-up that is lost costs only time."""
 
 import threading
 from collections.abc import Callable, Collection
@@ -7,21 +7,19 @@ from uuid import UUID
 
 from django.db import transaction
 
-Carrier = Callable[[Collection[str]], object]
+Relay = Callable[[Collection[str]], object]
 
-# Groups that background threads listen to. Each also looks by itself every second.
+# Groups that wake a background job, in `approvals/workers/schedule.py`.
 RUNS = "runs"
 TURNS = "turns"
 OUTBOX = "outbox"
 ENDED_SESSIONS = "ended-sessions"
 
 # Before a group's name: its sockets hear a moment later, so that an agent is answered first.
-UNHURRIED = "unhurried."
+DELAYED = "delayed."
 
-_carrier: Carrier | None = None
-_threads: dict[str, threading.Event] = {
-    group: threading.Event() for group in (RUNS, TURNS, OUTBOX, ENDED_SESSIONS)
-}
+_relay: Relay | None = None
+_threads: dict[str, threading.Event] = {}
 
 
 def queue_group(team_id: int) -> str:
@@ -36,20 +34,20 @@ def ending_group(request_id: UUID) -> str:
     return f"ending.{request_id.hex}"
 
 
-def carry_with(carrier: Carrier | None) -> None:
-    """The carrier takes groups to sockets and to other processes. A command has none."""
-    global _carrier
-    _carrier = carrier
+def relay_with(relay: Relay | None) -> None:
+    """The relay takes groups to sockets and to other processes. A command has none."""
+    global _relay
+    _relay = relay
 
 
 def listen(group: str) -> threading.Event:
     """An event that is set whenever the group's one thread in this process may have work."""
-    return _threads[group]
+    return _threads.setdefault(group, threading.Event())
 
 
 def wake_threads(groups: Collection[str]) -> None:
-    for group in _threads.keys() & groups:
-        _threads[group].set()
+    for event in filter(None, map(_threads.get, groups)):
+        event.set()
 
 
 def send_on_commit(*groups: str) -> None:
@@ -58,5 +56,5 @@ def send_on_commit(*groups: str) -> None:
 
 def _send(groups: Collection[str]) -> None:
     wake_threads(groups)
-    if carrier := _carrier:
-        carrier(groups)
+    if relay := _relay:
+        relay(groups)

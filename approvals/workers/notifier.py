@@ -46,10 +46,10 @@ def secret_for(url: str) -> str:
     return SECRET_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
 
 
-class Courier:
+class Notifier:
     def __init__(self, console_url: str) -> None:
         self._console_url = console_url
-        self._pool = ThreadPoolExecutor(DESTINATIONS_AT_ONCE, "courier")
+        self._pool = ThreadPoolExecutor(DESTINATIONS_AT_ONCE, "notifier")
         self._rounds: dict[int, Future[None]] = {}
         self._has_sealed = False
 

@@ -14,47 +14,29 @@ from approvals.actions import checkpoints, indexing, retention, scrubbing
 from approvals.db import locks
 from approvals.errors import Refusal
 from approvals.models import Checkpoint, Event, Verification
-from approvals.workers.jobs import Repeating
 
 logger = logging.getLogger(__name__)
 
-# A search catches up by itself.
-INDEX_SECONDS = 3
 SCRUB_SECONDS = 3
 RESEND_SECONDS = 30
 RETENTION_SECONDS = 600
 
 
-class Keeper:
+class Upkeep:
     def __init__(self, verify_command: Sequence[str]) -> None:
         self._verify_command = verify_command
         self._verifying: subprocess.Popen[bytes] | None = None
         self._signing_due = self._retention_due = self._scrub_due = self._verifying_due = 0.0
-        pace = min(RESEND_SECONDS, settings.MAYRUN_CHECKPOINT_SECONDS)
-        self._work = [
-            Repeating(self._index, seconds=INDEX_SECONDS),
-            Repeating(self._sign_and_send, seconds=pace),
-            Repeating(self._erase, seconds=1),
-            Repeating(self._verify, seconds=60),
-        ]
 
-    def start(self) -> None:
-        for thread in self._work:
-            thread.start()
+    def index(self) -> None:
+        """A little at a time. A search catches up by itself."""
+        indexing.catch_up(seconds=3)
 
-    def stop(self) -> None:
-        for thread in self._work:
-            thread.stop()
-        if self._verifying:
-            self._verifying.terminate()
-            self._verifying.wait()
+    def sign_now(self) -> None:
         self._signing_due = 0
-        self._sign_and_send()
+        self.sign_and_send()
 
-    def _index(self) -> None:
-        indexing.catch_up(seconds=INDEX_SECONDS)
-
-    def _sign_and_send(self) -> None:
+    def sign_and_send(self) -> None:
         try:
             if time.monotonic() >= self._signing_due:
                 checkpoints.sign()
@@ -68,9 +50,8 @@ class Keeper:
             logger.error("No checkpoint was made. %s", error)
             connection.close()
 
-    def _erase(self) -> None:
+    def erase(self) -> None:
         if time.monotonic() >= self._retention_due:
-            scrubbing.delete_leftovers()
             if retention.enforce():
                 return
             self._retention_due = time.monotonic() + RETENTION_SECONDS
@@ -83,7 +64,7 @@ class Keeper:
                 pause = RESEND_SECONDS
             self._scrub_due = time.monotonic() + pause
 
-    def _verify(self) -> None:
+    def verify(self) -> None:
         """In a process of its own: on a thread, minutes of hashing would slow every page."""
         period = timedelta(hours=settings.MAYRUN_VERIFY_HOURS)
         is_running = self._verifying and self._verifying.poll() is None
@@ -94,6 +75,11 @@ class Keeper:
         if since and since + period <= timezone.now() and _nobody_is_verifying():
             self._verifying_due = time.monotonic() + period.total_seconds()
             self._verifying = subprocess.Popen(self._verify_command, stdout=subprocess.DEVNULL)
+
+    def stop_verifying(self) -> None:
+        if self._verifying:
+            self._verifying.terminate()
+            self._verifying.wait()
 
 
 def _nobody_is_verifying() -> bool:

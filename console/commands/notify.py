@@ -7,7 +7,7 @@ from approvals.actions import notifications
 from approvals.errors import Conflict
 from approvals.models import Delivery, Destination, Team
 from approvals.queries.access import System
-from approvals.workers.notifier import Courier, secret_for
+from approvals.workers.notifier import Notifier, secret_for
 from console.commands.parameters import team_option
 from console.commands.terminal import print_table, working
 
@@ -51,7 +51,7 @@ def send_test(name: str, team: Team) -> None:
     destination = notifications.destination_named(team, name, System.OPERATOR)
     delivery = Delivery(destination=destination, kind=Delivery.Kind.TEST)
     with working("Sending"):
-        error = Courier(settings.MAYRUN_PUBLIC_URL or USUAL_URL).deliver(delivery)
+        error = Notifier(settings.MAYRUN_PUBLIC_URL or USUAL_URL).deliver(delivery)
     if error:
         raise click.ClickException(error)
     click.echo("Delivered.")

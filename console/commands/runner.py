@@ -1,18 +1,19 @@
+"""A process that only runs code. It has no port, and needs no secret or signing key."""
+
 import asyncio
-from contextlib import ExitStack
+import signal
+import threading
 
 import click
 from django.conf import settings
 
-from approvals.actions import scrubbing
 from approvals.errors import Invalid
 from approvals.files.store import store_id
-from approvals.workers.jobs import Repeating
+from approvals.workers import schedule
 from approvals.workers.runner.service import RunnerService
-from approvals.workers.upkeep import RETENTION_SECONDS
 from console.commands.parameters import LOCAL_WARNING, allow_local_option
 from console.process import joining
-from console.process.runner import run_until_signalled
+from console.process.relay import relaying
 
 
 @click.command()
@@ -26,10 +27,24 @@ def runner(allows_local: bool) -> None:
         raise Invalid("A runner of its own needs REDIS_URL. Without it, `mayrun serve` has one.")
     if allows_local:
         click.echo(LOCAL_WARNING, err=True)
-    with joining.joined(is_web=False), ExitStack() as threads:
-        # Its data folder may be one that no server sees.
-        tidying = Repeating(scrubbing.delete_leftovers, seconds=RETENTION_SECONDS)
-        tidying.start()
-        threads.callback(tidying.stop)
+    with joining.joined(is_web=False):
         service = RunnerService(joining.console_id(), store_id(), allows_local=allows_local)
-        asyncio.run(run_until_signalled(service, lambda: click.echo(f"Runner {service.id} is up.")))
+        asyncio.run(_run_until_signalled(service))
+
+
+async def _run_until_signalled(service: RunnerService) -> None:
+    stopping, at_once = asyncio.Event(), threading.Event()
+
+    def stop(number: signal.Signals) -> None:
+        if stopping.is_set() or number is signal.SIGINT:
+            at_once.set()
+        stopping.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop, number)
+    async with relaying():
+        jobs = await asyncio.to_thread(schedule.start, None, service)
+        click.echo(f"Runner {service.id} is up.")
+        await stopping.wait()
+        await asyncio.to_thread(service.drain, settings.MAYRUN_DRAIN_SECONDS, at_once)
+        await asyncio.to_thread(jobs.close)

@@ -1,4 +1,4 @@
-"""Carries hints to this process's sockets and, through Redis, to every other process.
+"""Carries wake-ups to this process's sockets and, through Redis, to every other process.
 
 Sockets listen on the in-memory layer alone. So Redis has one subscriber a process, however many
 agents wait, and while it is down they only hear later.
@@ -17,9 +17,9 @@ from approvals.db import wakeups
 logger = logging.getLogger(__name__)
 
 SHARED_LAYER = "shared"
-GROUP = "hints"
+GROUP = "wakeups"
 RETRY_SECONDS = 1
-UNHURRIED_SECONDS = 0.1
+DELAYED_SECONDS = 0.1
 
 
 @asynccontextmanager
@@ -31,18 +31,18 @@ async def relaying() -> AsyncIterator[None]:
         tasks += map(asyncio.create_task, work)
     loop = asyncio.get_running_loop()
     # Neither layer is thread-safe.
-    wakeups.carry_with(lambda groups: loop.call_soon_threadsafe(relay.take, groups))
+    wakeups.relay_with(lambda groups: loop.call_soon_threadsafe(relay.take, groups))
     try:
         yield
     finally:
-        wakeups.carry_with(None)
+        wakeups.relay_with(None)
         # A call to Redis can swallow a cancellation that comes just as it completes.
         while pending := [task for task in tasks if task.cancel()]:
             await asyncio.wait(pending, timeout=RETRY_SECONDS)
 
 
 class _Outbox:
-    """A burst of hints for one group goes as one."""
+    """A burst of wake-ups for one group goes as one."""
 
     def __init__(self, deliver: Callable[[Collection[str]], Awaitable[None]]) -> None:
         self._deliver = deliver
@@ -90,14 +90,14 @@ class _Relay:
 
     async def _tell_sockets(self, groups: Collection[str]) -> None:
         for group in groups:
-            if group.startswith(wakeups.UNHURRIED):
-                self._tell_sockets_later(group.removeprefix(wakeups.UNHURRIED))
+            if group.startswith(wakeups.DELAYED):
+                self._tell_sockets_later(group.removeprefix(wakeups.DELAYED))
             else:
-                await channel_layers["default"].group_send(group, {"type": "hint"})
+                await channel_layers["default"].group_send(group, {"type": "wakeup"})
 
     def _tell_sockets_later(self, group: str) -> None:
         if not self._put_off:
-            asyncio.get_running_loop().call_later(UNHURRIED_SECONDS, self._release_put_off)
+            asyncio.get_running_loop().call_later(DELAYED_SECONDS, self._release_put_off)
         self._put_off.add(group)
 
     def _release_put_off(self) -> None:

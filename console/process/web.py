@@ -8,27 +8,25 @@ import socket
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import AsyncExitStack, ExitStack, suppress
+from contextlib import AsyncExitStack, suppress
 from types import FrameType
 
 import uvicorn
 from django.conf import settings
 from django.db import DatabaseError
 
-from approvals.actions import deadlines, processes
-from approvals.db import wakeups
+from approvals.actions import processes
 from approvals.errors import Conflict
 from approvals.files.store import store_id
-from approvals.models.processes import renewal_seconds
-from approvals.workers.jobs import Repeating
-from approvals.workers.notifier import Courier
+from approvals.workers import schedule
+from approvals.workers.notifier import Notifier
 from approvals.workers.runner.service import RunnerService
-from approvals.workers.upkeep import Keeper
+from approvals.workers.upkeep import Upkeep
 from console.http.asgi import application
 from console.pages import health
 from console.process.joining import console_id
 from console.process.relay import relaying
-from console.sockets import live, pings
+from console.sockets import live
 from console.sockets.layer import PROCESS_ID
 
 
@@ -42,9 +40,10 @@ class Server(uvicorn.Server):
                 lifespan="off",
                 # httptools, which uvicorn prefers, puts no cap on a request's headers.
                 http="h11",
-                ws=pings.PingingWhenSilent,
+                ws="websockets-sansio",
                 ws_max_size=64 * 1024,
-                ws_ping_interval=pings.PING_SECONDS,
+                # Proxies allow a minute of silence.
+                ws_ping_interval=50,
                 log_config=None,
                 access_log=False,
                 server_header=False,
@@ -62,7 +61,6 @@ class Server(uvicorn.Server):
             else None
         )
         self._at_once = threading.Event()
-        self._threads = ExitStack()
         self._tasks = AsyncExitStack()
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -70,8 +68,9 @@ class Server(uvicorn.Server):
         self._loop = asyncio.get_running_loop()
         await self._tasks.enter_async_context(relaying())
         url = settings.MAYRUN_PUBLIC_URL or url_of(sockets[0])
-        await asyncio.to_thread(self._start_threads, url)
-        self._tasks.callback(asyncio.create_task(live.sweep_forever()).cancel)
+        upkeep = Upkeep([sys.executable, "-P", "-m", "console", "audit", "verify"])
+        web = schedule.Web(upkeep, Notifier(url), self._renew_lease, self._sweep_sockets)
+        self._jobs = await asyncio.to_thread(schedule.start, web, self._runner)
         await super().startup(sockets)
         # What is loaded by now stays, and walking it would pause a request.
         gc.freeze()
@@ -90,31 +89,15 @@ class Server(uvicorn.Server):
         if self._runner:
             seconds = settings.MAYRUN_DRAIN_SECONDS
             await asyncio.to_thread(self._runner.drain, seconds, self._at_once)
-        await asyncio.to_thread(self._threads.close)
+        await asyncio.to_thread(self._jobs.close)
         await live.catch_up()
         await super().shutdown(sockets)
         with suppress(DatabaseError):
             await asyncio.to_thread(processes.retire_web_process, PROCESS_ID)
         await self._tasks.aclose()
 
-    def _start_threads(self, url: str) -> None:
-        self._renew_lease()
-        if self._runner:
-            self._runner.renew_lease()
-        # Before the runner starts, so that nothing overdue is run.
-        deadlines.enforce()
-        for service in (
-            Repeating(self._renew_lease, seconds=renewal_seconds()),
-            # It stops after the runner, so its last checkpoint covers the runs that were ended.
-            Keeper([sys.executable, "-P", "-m", "console", "audit", "verify"]),
-            self._runner,
-            Repeating(deadlines.clear_up, seconds=renewal_seconds()),
-            Repeating(deadlines.move_requests_on, seconds=1, wake=wakeups.listen(wakeups.TURNS)),
-            Repeating(Courier(url).deliver_due, seconds=1, wake=wakeups.listen(wakeups.OUTBOX)),
-        ):
-            if service:
-                service.start()
-                self._threads.callback(service.stop)
+    def _sweep_sockets(self) -> None:
+        asyncio.run_coroutine_threadsafe(live.sweep(), self._loop).result()
 
     def _renew_lease(self) -> None:
         key_id = settings.MAYRUN_SECRET_KEY_ID

@@ -1,4 +1,4 @@
-"""A socket that joins its groups, then reads the database, and reads again on every hint."""
+"""A socket that joins its groups, then reads the database, and reads again on every wake-up."""
 
 import asyncio
 import logging
@@ -12,7 +12,7 @@ from channels.generic.websocket import AsyncWebsocketConsumer
 
 logger = logging.getLogger(__name__)
 
-SWEEP_SECONDS = 3
+CATCH_UP_SECONDS = 3
 # The htmx extension reconnects after the first, and not after the second.
 CLOSE_TO_RETRY = 1011
 CLOSE_FOR_GOOD = 4403
@@ -74,8 +74,8 @@ class LiveSocket(AsyncWebsocketConsumer):
             await database_sync_to_async(self.left)()
 
     async def dispatch(self, message: dict[str, Any]) -> None:
-        # Channels would visit the database's thread first, even for a hint.
-        if message["type"] == "hint":
+        # Channels would visit the database's thread first, even for a wake-up.
+        if message["type"] == "wakeup":
             self.stale.set()
         else:
             await super().dispatch(message)
@@ -112,7 +112,7 @@ async def catch_up() -> None:
     """Return once every socket has sent what it was last told of."""
     await asyncio.sleep(0)
     with suppress(TimeoutError):
-        async with asyncio.timeout(SWEEP_SECONDS):
+        async with asyncio.timeout(CATCH_UP_SECONDS):
             while any(each.stale.is_set() or each.is_sending for each in _all_open()):  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
 
@@ -121,13 +121,8 @@ def _all_open() -> list[LiveSocket]:
     return [socket for sockets in _open.values() for socket in sockets]
 
 
-async def sweep_forever() -> None:
-    """Catches what no hint announced: a lost message, a command's change, a revoked right."""
-    while True:
-        await asyncio.sleep(SWEEP_SECONDS)
-        for kind, sockets in list(_open.items()):
-            try:
-                for socket in await database_sync_to_async(kind.maybe_stale)(list(sockets)):
-                    socket.stale.set()
-            except Exception:
-                logger.exception("The sweep failed, and will be tried again")
+async def sweep() -> None:
+    """Catches what no wake-up announced: a lost message, a command's change, a revoked right."""
+    for kind, sockets in list(_open.items()):
+        for socket in await database_sync_to_async(kind.maybe_stale)(list(sockets)):
+            socket.stale.set()

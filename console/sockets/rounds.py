@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from console.sockets.follower import Follower
 
-# Long enough for one hint to reach all of its sockets.
+# Long enough for one wake-up to reach all of its sockets.
 GATHER_SECONDS = 0.002
 MOST_SECONDS_HELD = 0.03
 

@@ -264,10 +264,10 @@ def test_a_kernel_is_not_idle_while_its_next_cell_waits(cast, settings):
     waiting = cast.submit()
     service, sandbox = runner_with_the_kernel(cast)
 
-    service._drop_idle_sandboxes()
+    service.drop_idle_sandboxes()
     assert fresh(waiting).status == "pending"
     decisions.reject(waiting, cast.rita, waiting.verdict.digest)
-    service._drop_idle_sandboxes()
+    service.drop_idle_sandboxes()
 
     sandbox.close.assert_called_once()
 
@@ -276,13 +276,13 @@ def test_a_kernel_is_given_up_as_soon_as_its_profile_changes(cast):
     run(cast, "x = 1")
     waiting = cast.submit()
     service, sandbox = runner_with_the_kernel(cast)
-    service._drop_idle_sandboxes()
+    service.drop_idle_sandboxes()
     assert fresh(cast.session).kernel_cells == 1
 
     version = ProfileVersion.current("jupyter")
     version.definition["limits"]["memory_mib"] += 1
     version.save()
-    service._drop_idle_sandboxes()
+    service.drop_idle_sandboxes()
 
     sandbox.close.assert_called_once()
     assert "its sandbox profile was changed" in message_for(fresh(waiting))

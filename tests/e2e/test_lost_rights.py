@@ -1,4 +1,4 @@
-"""Each change is made by another process than the server's, and no hint follows it."""
+"""Each change is made by another process than the server's, and no wake-up follows it."""
 
 import pytest
 

@@ -15,8 +15,6 @@ from django.utils import timezone
 from approvals.actions import kernels, runners
 from approvals.db import wakeups
 from approvals.models import ProfileVersion, Session
-from approvals.models.processes import renewal_seconds
-from approvals.workers.jobs import Repeating
 from approvals.workers.runner import fairness
 from approvals.workers.runner.monitor import Monitor
 from approvals.workers.runner.pool import Pool
@@ -40,26 +38,10 @@ class RunnerService:
             )
         )
         self._pool = Pool(backends, settings.MAYRUN_MAX_SANDBOXES, settings.MAYRUN_WARM_SANDBOXES)
-        # Each has a thread, so that one that hangs holds up no other.
-        self._monitors = [Monitor(self.id, name, backends) for name in BackendName]
+        self.monitors = [Monitor(self.id, name, backends) for name in BackendName]
         self._runs: dict[uuid.UUID, Task] = {}
         # Kept from run to run, and with them their connections to the database.
         self._threads = ThreadPoolExecutor(self._pool.capacity, "run")
-        self._lease = Repeating(self.renew_lease, seconds=renewal_seconds())
-        self._work = [
-            Repeating(self._dispatch, seconds=1, wake=wakeups.listen(wakeups.RUNS)),
-            Repeating(self._show_progress, seconds=0.25),
-            Repeating(
-                self._drop_idle_sandboxes, seconds=1, wake=wakeups.listen(wakeups.ENDED_SESSIONS)
-            ),
-            Repeating(self._keep_warm, seconds=0.25),
-            *(Repeating(monitor.check_engine, seconds=2) for monitor in self._monitors),
-        ]
-
-    def start(self) -> None:
-        self.renew_lease()
-        for thread in (self._lease, *self._work):
-            thread.start()
 
     def drain(self, seconds: float, cut_short: threading.Event) -> None:
         """Start nothing more, and give what is running time to end."""
@@ -71,14 +53,13 @@ class RunnerService:
             if time.monotonic() >= deadline or cut_short.wait(0.1):
                 return
 
-    def stop(self) -> None:
-        for thread in self._work:
-            thread.stop()
+    def end_runs(self) -> None:
         for run in self._runs.values():
             run.stop.set()
         self._threads.shutdown()
         self._pool.close()
-        self._lease.stop()
+
+    def retire(self) -> None:
         with suppress(DatabaseError):
             runners.retire(self.id)
 
@@ -91,7 +72,7 @@ class RunnerService:
             capacity=self._pool.capacity,
         )
 
-    def _dispatch(self) -> None:
+    def dispatch(self) -> None:
         self._runs = {key: run for key, run in self._runs.items() if not run.is_over}
         self._reconcile()
         running = Counter(run.token_id for run in self._runs.values())
@@ -122,15 +103,15 @@ class RunnerService:
         for run_id in self._runs.keys() - wanted:
             self._runs[run_id].stop.set()
 
-    def _show_progress(self) -> None:
+    def show_progress(self) -> None:
         for run in list(self._runs.values()):
             run.show_progress()
 
-    def _keep_warm(self) -> None:
-        tested = {kind for monitor in self._monitors for kind in monitor.tested}
+    def keep_warm(self) -> None:
+        tested = {kind for monitor in self.monitors for kind in monitor.tested}
         self._pool.keep_warm(() if self._is_draining else tested)
 
-    def _drop_idle_sandboxes(self) -> None:
+    def drop_idle_sandboxes(self) -> None:
         limits = (settings.MAYRUN_IDLE_SECONDS, settings.MAYRUN_KERNEL_IDLE_SECONDS)
         unused = set(self._pool.idle_sessions(*limits))
         if with_kernels := unused & self._pool.kernel_profiles().keys():

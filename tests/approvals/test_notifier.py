@@ -31,7 +31,7 @@ def test_nobody_is_called_to_a_request_that_no_longer_waits(cast, monkeypatch, s
 
     settle(cast, settled)
     for delivery in due:
-        notifier.Courier("").deliver(delivery)
+        notifier.Notifier("").deliver(delivery)
 
     assert sent == [waiting]
     assert not Delivery.objects.exists()
@@ -57,7 +57,7 @@ def test_under_another_key_a_destination_says_why_nothing_is_sent(cast, settings
     pager = add_pager(cast)
     settings.SECRET_KEY = "another"
 
-    notifier.Courier("").deliver(Delivery(destination=pager, kind=Delivery.Kind.TEST))
+    notifier.Notifier("").deliver(Delivery(destination=pager, kind=Delivery.Kind.TEST))
 
     assert "another secret key" in fresh(pager).last_error
 
@@ -80,7 +80,7 @@ def test_on_a_shared_database_only_the_web_processes_key_seals(cast, monkeypatch
 
     teams.set_up_defaults()
     assert fresh(stored).url == URL
-    notifier.Courier("").deliver_due()
+    notifier.Notifier("").deliver_due()
 
     assert "hunter2" not in fresh(stored).url
     assert (fresh(stored).plain_url, fresh(stored).secret) == (URL, "")
