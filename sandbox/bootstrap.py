@@ -79,7 +79,7 @@ def opening(
     *,
     single_use: bool,
     preload: bool,
-    as_guest: bool = False,
+    is_containerless: bool = False,
     more_modules: tuple[str, ...] = (),
     **changed: object,
 ) -> bytes:
@@ -110,7 +110,7 @@ def opening(
         path_bytes=MAX_PATH_BYTES,
     )
     # The loader calls the last module's `main`.
-    modules = (*_MODULES, "guest") if as_guest else _MODULES
+    modules = (*_MODULES, "containerless") if is_containerless else _MODULES
     source = frame(Tag.DATA, json.dumps(sources(modules + more_modules)).encode())
     return source + message(Tag.SETTINGS, **settings._asdict() | changed)
 
@@ -121,7 +121,7 @@ def sources(modules: tuple[str, ...]) -> list[tuple[str, str]]:
 
 
 @cache
-def source_of(module: str) -> str:
-    folder, path = files("sandbox.supervisor"), module.replace(".", "/")
+def source_of(module: str, package: str = "sandbox.supervisor") -> str:
+    folder, path = files(package), module.replace(".", "/")
     file = f"{path}/__init__.py" if folder.joinpath(path).is_dir() else f"{path}.py"
     return folder.joinpath(file).read_text("utf-8")

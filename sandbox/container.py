@@ -6,12 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from sandbox import bootstrap, notices, transfer
-from sandbox.channel import Broken, Channel, Lost, Overdue, Stream, Violation
+from sandbox.channel import Broken, Channel, Ended, Gap, Lost, Overdue, Ready, Stream, Violation
 from sandbox.jobs import Ending, FileStore, Job, Outcome, SandboxUnavailable
 from sandbox.manifest import Manifest
 from sandbox.profiles import MIB, Limits
-from sandbox.replies import Ended, Gap, Ready
-from sandbox.steps import Unrunnable, run_order
 from sandbox.supervisor.frames import Tag, frame
 
 START_SECONDS = 60
@@ -40,7 +38,7 @@ class Progress:
 
 class Sandbox:
     # Whether the supervisor is in no container of Mayrun's, so that no limit of one applies.
-    is_guest = False
+    is_containerless = False
     # Whether the stream itself can stall, so that silence says nothing of the code.
     may_stall = False
 
@@ -68,7 +66,10 @@ class Sandbox:
 
     def _opening(self, *, preload: bool) -> bytes:
         return bootstrap.opening(
-            self._limits, single_use=self.single_use, preload=preload, as_guest=self.is_guest
+            self._limits,
+            single_use=self.single_use,
+            preload=preload,
+            is_containerless=self.is_containerless,
         )
 
     @property
@@ -100,11 +101,11 @@ class Sandbox:
         timeout = min(job.timeout, self._limits.max_timeout)
         if refusal := transfer.past_limits(job.manifest, self._limits):
             return _refusal(notices.refused(refusal, self._limits), job.manifest)
-        if not self.is_guest and job.manifest.size >= self._limits.memory_mib * MIB:
+        if not self.is_containerless and job.manifest.size >= self._limits.memory_mib * MIB:
             return _refusal(notices.files_past_memory(self._limits), job.manifest)
         try:
-            order = run_order(job, timeout)
-        except Unrunnable as error:
+            order = transfer.run_order(job, timeout)
+        except transfer.Unrunnable as error:
             return _refusal(str(error), job.manifest)
 
         progress, stop, reusable = Progress(), stop or threading.Event(), False
@@ -120,6 +121,7 @@ class Sandbox:
                 if self.single_use or not reusable:
                     # Without a listing, only removal shows that the code no longer runs.
                     self.close(wait=progress.manifest is None)
+        self._add_cause(progress)
         return Outcome(
             progress.ending,
             progress.exit_code,
@@ -127,6 +129,9 @@ class Sandbox:
             progress.manifest,
             tuple(progress.notices),
         )
+
+    def _add_cause(self, progress: Progress) -> None:
+        """Add to the notices what only the platform knows of how a run ended."""
 
     def _deliver(
         self,
@@ -218,7 +223,7 @@ class Sandbox:
         progress.ending, progress.exit_code = ending, ended.exit_code
         if ending is Ending.TIMED_OUT:
             progress.notices.append(notices.timed_out(timeout))
-        if self.is_guest:
+        if self.is_containerless:
             return  # its counters are the machine's, and may tell of other people's programs
         if ended.oom_killed:
             progress.notices.append(notices.out_of_memory(self._limits))
@@ -258,7 +263,7 @@ class Sandbox:
         return False
 
     def _silence(self, work_seconds: float = 0) -> float:
-        if self.is_guest:
+        if self.is_containerless:
             return math.inf
         return (SILENCE_SECONDS + work_seconds) / min(self._limits.cpus, 1)
 

@@ -10,6 +10,8 @@ from docker.transport import UnixHTTPAdapter
 from sandbox.jobs import SandboxUnavailable
 
 ENGINE_ERRORS = (docker.errors.DockerException, requests.RequestException, OSError)
+# An image that Mayrun built lists its packages here.
+PACKAGES_LABEL = "mayrun.packages"
 
 _LOCAL_URL = "http+docker://localhost"
 _KEPT_CONNECTIONS = 32

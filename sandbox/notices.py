@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from sandbox.channel import Ended, Listed, Refusal, Sample
 from sandbox.manifest import MAX_PATH_BYTES
 from sandbox.profiles import Limits
-from sandbox.replies import Ended, Listed, Refusal, Sample
 
 NOTHING_RAN = "Nothing ran."
 NO_NETWORK = "The sandbox has no network."

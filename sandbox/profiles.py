@@ -87,7 +87,7 @@ class Profile(BaseModel):
         return network
 
     @property
-    def is_guest(self) -> bool:
+    def is_containerless(self) -> bool:
         """Whether code runs outside any container of Mayrun's, with no image and no cgroup."""
         return self.backend in (BackendName.AZURE, BackendName.LOCAL)
 
@@ -105,18 +105,18 @@ class Profile(BaseModel):
         return self.image
 
     @model_validator(mode="after")
-    def _fits_a_guest(self) -> Self:
-        if problem := next(_guest_problems(self), None):
+    def _fits_its_backend(self) -> Self:
+        if problem := next(_backend_problems(self), None):
             raise PydanticCustomError("backend", problem)
         return self
 
 
-def _guest_problems(profile: Profile) -> Iterator[str]:
+def _backend_problems(profile: Profile) -> Iterator[str]:
     backend = profile.backend
     for name in (BackendName.AZURE, BackendName.LOCAL):
         if getattr(profile, name) and backend is not name:
             yield f'{name}: This table needs `backend = "{name}"`'
-    if not profile.is_guest:
+    if not profile.is_containerless:
         return
     keys = {"image": profile.image != DEFAULT_IMAGE, "runtime": profile.runtime is not None}
     for cap in ("memory_mib", "cpus", "processes", "open_files", "temporary_mib"):
@@ -155,7 +155,7 @@ def parse_profile(name: str, data: bytes) -> Profile:
         )
     except ValidationError as error:
         raise InvalidProfile(f"Profile {name}: {_describe(error)}.") from None
-    return profile if profile.is_guest else _fitted_to_its_memory(profile)
+    return profile if profile.is_containerless else _fitted_to_its_memory(profile)
 
 
 def _fitted_to_its_memory(profile: Profile) -> Profile:

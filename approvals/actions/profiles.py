@@ -47,7 +47,7 @@ def may_allow(by: Administrator, team: Team, name: str) -> bool:
     if name not in {each.name for each in BUILT_IN_PROFILES} or _operator_disallowed(team, name):
         return False
     profile = ProfileVersion.current(name).profile
-    return not (profile.is_guest or profile.network)
+    return not (profile.is_containerless or profile.network)
 
 
 @writing()
@@ -88,16 +88,16 @@ def set_waiver(
                 f"mayrun profile waive NAME WALL --reason TEXT --team {team.name}"
             )
         ensure_may_add_to(by, team)
-    grant = team.grants.filter(name=name).first()
-    if grant is None:
+    allowed = team.grants.filter(name=name).first()
+    if allowed is None:
         raise Invalid(f"{team.name} may not use the profile {name!r}.")
     wall = checked_name(wall, "wall")
     reason = checked_text(reason, "reason", limits.REASON_LENGTH)
     if waived and not reason:
         raise Invalid("Say why this wall may be missing. It goes on the record.")
-    walls = set(grant.waived_walls)
-    grant.waived_walls = sorted(walls | {wall} if waived else walls - {wall})
-    grant.save()
+    walls = set(allowed.waived_walls)
+    allowed.waived_walls = sorted(walls | {wall} if waived else walls - {wall})
+    allowed.save()
     kind = EventKind.PROFILE_WALL_WAIVED if waived else EventKind.PROFILE_WALL_REQUIRED
     _publish(team, kind, by, name=name, wall=wall, reason=reason)
 

@@ -27,10 +27,10 @@ class Readiness:
 
 
 def readiness(team_id: int, profile_name: str, pinned_image: str = "") -> Readiness:
-    grant = _GRANT.first(team_id, profile_name)
-    if grant is None:
+    allowed = _ALLOWED.first(team_id, profile_name)
+    if allowed is None:
         return Readiness(problem=f"This team may not use the profile {profile_name!r}.")
-    return runner_readiness(profile_name, pinned_image, grant.waived_walls)
+    return runner_readiness(profile_name, pinned_image, allowed.waived_walls)
 
 
 def awaits_demand(version: ProfileVersion) -> bool:
@@ -94,7 +94,7 @@ def _statuses() -> QuerySet[ProfileStatus, Any]:
 
 
 _STATUSES = Prepared(_statuses)
-_GRANT = Prepared(lambda: ProfileGrant.objects.filter(team_id=an_id(0), name=a_text(1)))
+_ALLOWED = Prepared(lambda: ProfileGrant.objects.filter(team_id=an_id(0), name=a_text(1)))
 _RUNNERS = Prepared(
     lambda: Runner.objects.filter(renewed_at__gt=a_time()).values_list("id", "is_draining")
 )

@@ -43,15 +43,17 @@ def list_profiles() -> None:
 
 def _row(version: ProfileVersion) -> list[str]:
     defined, limits = version.profile, version.profile.limits
-    grants = ProfileGrant.objects.filter(name=version.name).order_by("team__name")
-    caps = ["", ""] if defined.is_guest else [mebibytes(limits.memory_mib), f"{limits.cpus:g}"]
+    allowed = ProfileGrant.objects.filter(name=version.name).order_by("team__name")
+    caps = (
+        ["", ""] if defined.is_containerless else [mebibytes(limits.memory_mib), f"{limits.cpus:g}"]
+    )
     place = [
         defined.runs_on,
         defined.runtime and f"runtime: {defined.runtime}",
         "NO SANDBOX" * defined.has_no_walls,
         f"can grant: {', '.join(defined.network.hosts)}" if defined.network else "",
     ]
-    teams = ", ".join(grant.team.name for grant in grants)
+    teams = ", ".join(each.team.name for each in allowed)
     return [version.name, defined.backend, *caps, teams, "; ".join(filter(None, place))]
 
 

@@ -1,25 +1,29 @@
 """What the runner asks of a backend."""
 
 import threading
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Protocol
 
-from sandbox.backends.chores import Chores
+from sandbox.backends.background import BackgroundTasks
+from sandbox.container import Sandbox
 from sandbox.jobs import FileStore, Image, Job, Outcome, SandboxUnavailable
 from sandbox.profiles import Profile
 from sandbox.selftest import Probe
-from sandbox.warm import WarmSandbox
 
 CONSOLE_LABEL = "mayrun.console"
 RUNNER_LABEL = "mayrun.runner"
 SESSION_LABEL = "mayrun.session"
+# The runner asks every few seconds, and each try may cost a pod or a session.
+_RETRY_SECONDS = 30
 
 
 class AnySandbox(Protocol):
-    """`sandbox.container.Sandbox` is one, for any backend that can carry a byte stream."""
+    """A `Sandbox`, or one with its proxy for a run that is granted hosts."""
 
     @property
     def usable(self) -> bool:
@@ -36,7 +40,39 @@ class AnySandbox(Protocol):
         """At most once, whatever fails."""
 
     def close(self) -> None:
-        """Returns at once, and leaves the removal to the backend's chores."""
+        """Returns at once, and leaves the removal to a background task."""
+
+
+class AlreadyTaken(RuntimeError):
+    """No sandbox serves two sessions."""
+
+
+class WarmSandbox:
+    """It can run nothing until it is assigned, and can be assigned only once."""
+
+    def __init__(
+        self, sandbox: Sandbox, profile: Profile, image_id: str, name_after: Callable[[str], None]
+    ) -> None:
+        self.profile, self.image_id = profile, image_id
+        self._sandbox = sandbox
+        self._name_after = name_after
+        self._taken = threading.Lock()
+
+    @property
+    def usable(self) -> bool:
+        return not self._taken.locked() and self._sandbox.usable
+
+    def assign(self, session_id: str) -> Sandbox:
+        """Returns at once, whether or not the libraries have finished loading."""
+        if not self._taken.acquire(blocking=False):
+            raise AlreadyTaken("This sandbox was assigned or closed already. Start another.")
+        self._name_after(session_id)
+        return self._sandbox
+
+    def close(self) -> None:
+        """Does nothing once a session has it."""
+        if self._taken.acquire(blocking=False):
+            self._sandbox.close()
 
 
 @dataclass(frozen=True)
@@ -45,7 +81,7 @@ class Owner:
 
     console_id: str
     runner_id: str
-    chores: Chores = field(default_factory=Chores)
+    background: BackgroundTasks = field(default_factory=BackgroundTasks)
     # Set only by a flag on the command line.
     allows_local: bool = False
     data_folder: Path | None = None
@@ -61,6 +97,8 @@ class Backend(ABC):
 
     def __init__(self, owner: Owner) -> None:
         self.owner = owner
+        self._packages: dict[str, tuple[str, ...]] = {}
+        self._failures: dict[Profile, tuple[float, SandboxUnavailable]] = {}
 
     @classmethod
     def unkept_under(cls, profile: Profile) -> Mapping[str, str]:
@@ -78,7 +116,7 @@ class Backend(ABC):
     def self_test(self, profile: Profile, image_id: str) -> tuple[Probe, ...]: ...
 
     @abstractmethod
-    def start(self, profile: Profile, image_id: str, session_id: str) -> AnySandbox: ...
+    def start(self, profile: Profile, image_id: str, session_id: str) -> Sandbox: ...
 
     @abstractmethod
     def sweep(self, live_runners: Collection[str]) -> int:
@@ -92,3 +130,20 @@ class Backend(ABC):
 
     def start_warm(self, profile: Profile, image_id: str) -> WarmSandbox:
         raise SandboxUnavailable("This backend starts a sandbox only for a session.")
+
+    def _with_packages(self, profile: Profile, image_id: str) -> Image:
+        """The first call for an image starts a sandbox, to ask what is installed."""
+        if image_id not in self._packages:
+            with closing(self.start(profile, image_id, "package-list")) as sandbox:
+                self._packages[image_id] = sandbox.packages
+        return Image(image_id, self._packages[image_id])
+
+    @contextmanager
+    def _pausing_after_failure(self, profile: Profile) -> Iterator[None]:
+        if (last := self._failures.get(profile)) and time.monotonic() < last[0]:
+            raise last[1].with_traceback(None)
+        try:
+            yield
+        except SandboxUnavailable as error:
+            self._failures[profile] = (time.monotonic() + _RETRY_SECONDS, error)
+            raise

@@ -4,13 +4,13 @@ import pkgutil
 import threading
 from dataclasses import replace
 
+from sandbox.backends.background import BackgroundTasks
 from sandbox.backends.base import Backend, Owner
-from sandbox.backends.chores import Chores
 from sandbox.profiles import BackendName, Profile
 
 # By name, so that a console loads only the libraries of those that it uses.
 _CLASSES = {
-    BackendName.DOCKER: "sandbox.backends.docker:DockerBackend",
+    BackendName.DOCKER: "sandbox.backends.docker.backend:DockerBackend",
     BackendName.JUPYTER: "sandbox.backends.jupyter.backend:JupyterBackend",
     BackendName.KUBERNETES: "sandbox.backends.kubernetes.backend:KubernetesBackend",
     BackendName.AZURE: "sandbox.backends.azure.backend:AzureBackend",
@@ -31,20 +31,20 @@ class Backends:
         self._made: dict[BackendName, Backend] = {}
         self._lock = threading.Lock()
         # Apart, so that a platform whose removals hang holds up no other's starts.
-        self._chores = {name: Chores(owner.chores) for name in BackendName}
-        self._chores[BackendName.JUPYTER] = self._chores[BackendName.DOCKER]
+        self._background = {name: BackgroundTasks(owner.background) for name in BackendName}
+        self._background[BackendName.JUPYTER] = self._background[BackendName.DOCKER]
 
     def of(self, profile: Profile) -> Backend:
         with self._lock:
             if profile.backend not in self._made:
-                owner = replace(self._owner, chores=self._chores[profile.backend])
+                owner = replace(self._owner, background=self._background[profile.backend])
                 self._made[profile.backend] = backend_class(profile)(owner)
             return self._made[profile.backend]
 
     def wait_for_room(self, profile: Profile, *, leaving: int) -> None:
         """Return once all but that many of those closed on the profile's platform are gone."""
-        self._chores[profile.backend].wait(at_most=leaving)
+        self._background[profile.backend].wait(at_most=leaving)
 
     def wait_for_removals(self) -> None:
         """Return once every sandbox closed so far is gone."""
-        self._owner.chores.wait(at_most=0)
+        self._owner.background.wait(at_most=0)

@@ -5,14 +5,14 @@ import threading
 from abc import ABC, abstractmethod
 from contextlib import suppress
 
-from sandbox.backends.chores import Chores
+from sandbox.backends.background import BackgroundTasks
 
 LAST_WORDS_BYTES = 500
 
 
 class SocketStream(ABC):
-    def __init__(self, line: socket.socket, chores: Chores) -> None:
-        self._socket, self._chores = line, chores
+    def __init__(self, line: socket.socket, background: BackgroundTasks) -> None:
+        self._socket, self._background = line, background
         self._closing = threading.Lock()
         self._gone: threading.Event | None = None
 
@@ -26,7 +26,7 @@ class SocketStream(ABC):
                 # This alone ends a healthy supervisor, and any wait on the stream.
                 with suppress(OSError):
                     self._hang_up()
-                self._gone = self._chores.start(self._clear_up)
+                self._gone = self._background.start(self._clear_up)
 
     def wait_until_gone(self) -> None:
         if self._gone:

@@ -11,14 +11,20 @@ from pathlib import Path
 import docker
 import docker.errors
 
+from sandbox.engine import PACKAGES_LABEL
 from sandbox.image import debian
-from sandbox.image.offline import RECIPE_LABEL, build_folder, building, was_built_from
-from sandbox.image.tools import ImageBuildFailed, run_tool
+from sandbox.image.builder import (
+    RECIPE_LABEL,
+    ImageBuildFailed,
+    build_folder,
+    building,
+    run_tool,
+    was_built_from,
+)
 from sandbox.profiles import DEFAULT_IMAGE
 
 OFFICIAL_BASE = "python:3.11-slim-bookworm"
 PYTHON_VERSION = "3.11"  # the grammar that the policy parses
-PACKAGES_LABEL = "mayrun.packages"
 
 _HERE = Path(__file__).parent
 _PINS = _HERE / "requirements.txt"

@@ -11,7 +11,7 @@ import tarfile
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-from sandbox.image.tools import ImageBuildFailed, run_tool
+from sandbox.image.builder import ImageBuildFailed, run_tool
 
 SUITE = "bookworm"  # the release whose Python is 3.11
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")

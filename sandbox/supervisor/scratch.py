@@ -126,7 +126,7 @@ def reset(settings: Settings) -> list[str]:
 
 def _cut_links(settings: Settings, folder: Path) -> None:
     """Unlink any symbolic link on the way from the home folder or the kit down to this one."""
-    if not settings.is_guest:
+    if not settings.is_containerless:
         return
     for step in (*reversed(folder.parents), folder):
         is_ours = step.is_relative_to(settings.home) or step.is_relative_to(settings.kit)

@@ -34,6 +34,6 @@ class Settings(NamedTuple):
     keeps_ipykernel: bool = False
 
     @property
-    def is_guest(self) -> bool:
+    def is_containerless(self) -> bool:
         """Whether a link that code makes can lead to files that are not the sandbox's."""
         return self.own_tmp is not None

@@ -110,7 +110,7 @@ class Listing:
 
     def may_be_foreign(self, status: os.stat_result) -> bool:
         """Whether the file may have another name on the machine, so that it must not be changed."""
-        return self._settings.is_guest and status.st_nlink > 1
+        return self._settings.is_containerless and status.st_nlink > 1
 
     def take(self) -> None:
         waiting = [""]

@@ -11,10 +11,10 @@ import pytest
 import websocket
 from websocket import ABNF
 
+from sandbox.backends.background import BackgroundTasks
 from sandbox.backends.base import Owner
-from sandbox.backends.chores import Chores
-from sandbox.backends.docker_stream import AttachStream
-from sandbox.backends.docker_walls import walls as docker_walls
+from sandbox.backends.docker.stream import AttachStream
+from sandbox.backends.docker.walls import walls as docker_walls
 from sandbox.backends.kubernetes.in_pod.entry import KEY_BYTES, Seal
 from sandbox.backends.registry import Backends
 from sandbox.container import Sandbox
@@ -174,7 +174,7 @@ def test_a_run_has_timed_out_only_if_its_node_still_answers(monkeypatch, answers
     threading.Thread(target=play_a_node_whose_run_never_ends, args=(theirs, answers_pings)).start()
     running = {"metadata": {}, "status": {}}
     pod = pods.Pod(SimpleNamespace(attach=lambda _: over(ours), pod=lambda _: running), "pod")
-    attached = stream.PodStream(pod, Chores(), remove=lambda: None)
+    attached = stream.PodStream(pod, BackgroundTasks(), remove=lambda: None)
 
     with closing(PodSandbox(pod, attached, profile(PINNED), preload=False)) as sandbox:
         outcome = sandbox.run(Job((python("print(1)"),), Manifest(), 3), NoFiles())
@@ -187,7 +187,7 @@ class SealedStream(AttachStream):
     key = b"k" * KEY_BYTES
 
     def __init__(self, container):
-        super().__init__(container, Chores())
+        super().__init__(container, BackgroundTasks())
         self._seal = Seal(self.key)
 
     def receive(self, timeout):
@@ -204,9 +204,9 @@ def test_a_pods_command_in_a_container_forks_blocks_that_have_no_sockets():
         print("block.pyc" in open("/proc/self/cmdline").read())
         socket.socket()
     """)
-    options = {"entrypoint": wanted["command"], "stdin_open": True, "auto_remove": True}
     with closing(connect()) as engine:
-        container = engine.containers.create(DEFAULT_IMAGE, **options, **docker_walls(pods, ()))
+        options = docker_walls(pods, engine.images.get(DEFAULT_IMAGE))
+        container = engine.containers.create(DEFAULT_IMAGE, entrypoint=wanted["command"], **options)
         stream = SealedStream(container)
         try:
             container.start()

@@ -91,7 +91,7 @@ def measure(place, backend, store):
     profile = place.profile(settings={"reserved_cpus": 0.01, "reserved_memory_mib": 64})
     sessions = [Session(backend, profile, store) for _ in range(PODS)]
     backend.image(profile)
-    backend.owner.chores.wait(at_most=0)
+    backend.owner.background.wait(at_most=0)
     empty_rate, empty = idle_rate(), memory_mib()
     show("An empty cluster, cores", empty_rate)
 
@@ -123,7 +123,7 @@ def measure(place, backend, store):
     def remove_all():
         for each in sessions:
             each.close()
-        backend.owner.chores.wait(at_most=0)
+        backend.owner.background.wait(at_most=0)
 
     show("Removing a pod, CPU-ms", scaled(spent(remove_all, empty_rate), 1000 / PODS))
     print(f"Load average: {os.getloadavg()[1]:.1f} on {os.cpu_count()} cores")

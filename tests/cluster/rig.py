@@ -134,4 +134,4 @@ class Place:
             yield backend
         finally:
             backend.sweep(live_runners=())
-            backend.owner.chores.wait(at_most=0)
+            backend.owner.background.wait(at_most=0)

@@ -22,7 +22,7 @@ def refusal(place, backend, **options):
     profile = place.profile(**options)
     with pytest.raises(SandboxUnavailable) as refused:
         backend.start(profile, profile.image, "refused")
-    backend.owner.chores.wait(at_most=0)
+    backend.owner.background.wait(at_most=0)
     assert not place.pods("mayrun.session=refused")
     return refused.value
 
@@ -112,7 +112,7 @@ def test_an_eviction_between_runs_goes_unnoticed(place, session):
     first = session.start()
     evict(place, first.pod.name)
     wait_until(lambda: not first.usable)
-    session.backend.owner.chores.wait(at_most=0)
+    session.backend.owner.background.wait(at_most=0)
 
     assert_goes_on(place, session)
 
@@ -186,7 +186,7 @@ def test_a_killed_runners_code_ends_and_only_its_pod_is_swept(place, store, monk
         others = [Session(each, place.profile(), store) for each in (sweeper, live, foreign)]
         sandboxes = [other.start() for other in others]
         for each in (sweeper, live, foreign):
-            each.owner.chores.wait(at_most=0)
+            each.owner.background.wait(at_most=0)
 
         assert sweeper.sweep(["sweeper", "live"]) == 1
 

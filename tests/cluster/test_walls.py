@@ -164,6 +164,6 @@ def test_a_warm_pod_is_labelled_with_the_session_that_takes_it(box, place):
 
     assert box.still_works()
 
-    box.backend.owner.chores.wait(at_most=0)
+    box.backend.owner.background.wait(at_most=0)
     (pod,) = place.pods(f"mayrun.session={box.id}")
     assert pod["metadata"]["name"] == box.sandbox.pod.name

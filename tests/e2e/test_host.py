@@ -16,7 +16,8 @@ import psycopg
 import pytest
 
 from mayrun._connection import Address
-from sandbox.image import ImageBuildFailed, build
+from sandbox.image import build
+from sandbox.image.builder import ImageBuildFailed
 from tests.rig.demo import running_demo
 from tests.rig.services import PostgreSQL, new_database
 from tests.rig.team import Team

@@ -11,13 +11,13 @@ from ipaddress import IPv4Address
 import pytest
 
 from sandbox.backends.base import CONSOLE_LABEL, Owner
-from sandbox.backends.docker import DockerBackend
+from sandbox.backends.docker import granted
+from sandbox.backends.docker.backend import DockerBackend
+from sandbox.backends.docker.granted import ONLY_BY_PROXY, PROXY_LOST
+from sandbox.backends.docker.janitor import networks_labelled
 from sandbox.engine import connect
 from sandbox.jobs import Ending, Job, SandboxUnavailable
 from sandbox.manifest import Manifest
-from sandbox.network import containers
-from sandbox.network.granted import ONLY_BY_PROXY, PROXY_LOST
-from sandbox.network.janitor import networks_labelled
 from sandbox.network.traffic import LISTED_ONE_BY_ONE, OTHER_HOSTS
 from sandbox.profiles import parse_profile
 from tests.sandbox.driver import python, text, told
@@ -88,7 +88,7 @@ class Runs:
         return networks_labelled(self._engine, self.labels)
 
     def left_over(self):
-        self.backend.owner.chores.wait(at_most=0)
+        self.backend.owner.background.wait(at_most=0)
         return [each.name for each in (*self.containers(), *self.networks())]
 
 
@@ -275,7 +275,7 @@ def test_nothing_starts_unless_every_part_can_be_had(runs, monkeypatch):
         runs.start(FIRST, via="mayrun-test-none")
     with pytest.raises(SandboxUnavailable, match=r"proxy .* did not start"):
         runs.start(FIRST, proxy_image=runs.profile.image)
-    monkeypatch.setitem(containers.NETWORK, "options", {})
+    monkeypatch.setitem(granted.NETWORK, "options", {})
     with pytest.raises(SandboxUnavailable, match="no host address"):
         runs.start(FIRST)
 
@@ -283,7 +283,7 @@ def test_nothing_starts_unless_every_part_can_be_had(runs, monkeypatch):
 def test_a_sweep_removes_the_networks_of_dead_runners_only(runs, engine):
     labels = runs.labels | {"mayrun.runner": "other"}
     name = f"mayrun-test-{uuid.uuid4().hex[:12]}"
-    engine.networks.create(name, labels=labels, **containers.NETWORK)
+    engine.networks.create(name, labels=labels, **granted.NETWORK)
 
     runs.backend.sweep(live_runners=["other"])
     assert runs.left_over() == [name]

@@ -5,9 +5,9 @@ from ipaddress import IPv4Address
 
 import pytest
 
+from sandbox.backends.docker.proxy import Proxy
 from sandbox.blocks import Block, Language
 from sandbox.network.asks import hosts_asked
-from sandbox.network.proxy import Proxy
 from sandbox.network.settings import NetworkSettings
 from sandbox.profiles import InvalidProfile, parse_profile
 

@@ -9,8 +9,8 @@ from mayrun_verify.notes import PublicKey
 from mayrun_verify.runs import verified
 from mayrun_verify.summary import summary
 from sandbox.backends.base import CONSOLE_LABEL
+from sandbox.backends.docker.janitor import networks_labelled
 from sandbox.engine import connect
-from sandbox.network.janitor import networks_labelled
 from tests.rig.console import id_in
 from tests.rig.team import Team
 from tests.rig.waiting import eventually

@@ -16,7 +16,7 @@ import docker
 import psycopg
 
 from sandbox.backends.base import CONSOLE_LABEL
-from sandbox.backends.docker import name_prefix
+from sandbox.backends.docker.backend import name_prefix
 from tests.rig.services import free_port, new_database
 
 # Each warm sandbox loads pandas, which most tests would pay for and never use.

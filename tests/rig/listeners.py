@@ -4,10 +4,10 @@ import uuid
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
-from sandbox.backends.docker_stream import remove
+from sandbox.backends.docker.granted import NETWORK
+from sandbox.backends.docker.stream import remove
 from sandbox.engine import connect
-from sandbox.network.containers import NETWORK
-from sandbox.network.image import build_proxy_image, proxy_image_is_current
+from sandbox.image.proxy import build_proxy_image, proxy_image_is_current
 from sandbox.profiles import DEFAULT_IMAGE
 from tests.sandbox.waiting import wait_until
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from sandbox.backends.base import Owner
-from sandbox.backends.docker import DockerBackend
+from sandbox.backends.docker.backend import DockerBackend
 from sandbox.engine import connect
 from sandbox.manifest import Manifest
 from sandbox.profiles import DEFAULT_IMAGE, Limits, Profile
@@ -44,7 +44,7 @@ def engine(platform):
 def sandbox_backend(platform):
     backend = DockerBackend(Owner(f"test-{uuid.uuid4().hex}", "runner"), host=platform.host)
     yield backend
-    backend.owner.chores.wait(at_most=0)
+    backend.owner.background.wait(at_most=0)
     backend.sweep(live_runners=())
 
 

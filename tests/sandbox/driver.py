@@ -2,7 +2,7 @@ import textwrap
 import uuid
 from dataclasses import replace
 
-from sandbox.backends.docker import name_prefix
+from sandbox.backends.docker.backend import name_prefix
 from sandbox.blocks import Block, Language
 from sandbox.jobs import Ending, Job
 from sandbox.manifest import Manifest, Owner
@@ -44,7 +44,7 @@ class Session:
         return self.sandbox
 
     def containers(self, engine):
-        self.backend.owner.chores.wait(at_most=0)
+        self.backend.owner.background.wait(at_most=0)
         named = {"name": name_prefix(self.id)}
         return engine.containers.list(all=True, filters=named, ignore_removed=True)
 

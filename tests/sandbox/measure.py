@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 from sandbox.backends.base import Owner
-from sandbox.backends.docker import DockerBackend
+from sandbox.backends.docker.backend import DockerBackend
 from sandbox.engine import connect
 from sandbox.manifest import Entry, Manifest
 from sandbox.profiles import DEFAULT_PROFILE, MIB

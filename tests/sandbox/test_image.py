@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from sandbox import supervisor
-from sandbox.image import ImageBuildFailed, build, build_image, debian, image_is_current, offline
+from sandbox.image import build, builder, debian
+from sandbox.image.build import build_image, image_is_current
+from sandbox.image.builder import ImageBuildFailed
 from sandbox.profiles import DEFAULT_PROFILE, Profile
 from tests.sandbox.driver import python, shell
 
@@ -96,9 +98,9 @@ def test_a_broken_credential_helper_is_named(monkeypatch, tmp_path, new_tag):
     with (
         pytest.warns(UserWarning, match="not installed"),
         pytest.raises(ImageBuildFailed, match="credential helper failed"),
-        offline.building() as (client, _),
+        builder.building() as (client, _),
     ):
-        offline.build_folder(client, context, new_tag())
+        builder.build_folder(client, context, new_tag())
 
 
 def test_a_named_base_that_cannot_be_pulled_is_not_replaced(dead_address, new_tag):

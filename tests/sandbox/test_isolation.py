@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from sandbox.backends.base import Owner
-from sandbox.backends.docker import DockerBackend
+from sandbox.backends.docker.backend import DockerBackend
 from sandbox.engine import connect
 from sandbox.profiles import DEFAULT_IMAGE, Profile
 from tests.sandbox.driver import Session, python, shell

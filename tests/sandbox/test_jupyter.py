@@ -19,7 +19,7 @@ from tests.sandbox.waiting import wait_until
 def sandbox_backend(platform):
     backend = JupyterBackend(Owner(f"test-{uuid.uuid4().hex}", "runner"), host=platform.host)
     yield backend
-    backend.owner.chores.wait(at_most=0)
+    backend.owner.background.wait(at_most=0)
     backend.sweep(live_runners=())
 
 

@@ -54,7 +54,7 @@ def test_a_frozen_kernel_ends_when_its_stream_closes(open_session, engine, monke
     session = open_session()
     session.output_of(python("x = 1"))
     # As when the console is killed: the stream ends, and nobody asks for a removal.
-    monkeypatch.setattr("sandbox.backends.docker_stream.remove", lambda container: None)
+    monkeypatch.setattr("sandbox.backends.docker.stream.remove", lambda container: None)
 
     session.close()
 

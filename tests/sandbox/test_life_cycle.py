@@ -11,13 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from sandbox.backends import docker as docker_backend
-from sandbox.backends.base import Owner
-from sandbox.backends.docker import DockerBackend
+from sandbox.backends.base import AlreadyTaken, Owner
+from sandbox.backends.docker import backend as docker_backend
+from sandbox.backends.docker.backend import DockerBackend
 from sandbox.jobs import Ending, Job, SandboxUnavailable
 from sandbox.manifest import Manifest
 from sandbox.profiles import DEFAULT_PROFILE, Profile
-from sandbox.warm import AlreadyTaken
 from tests.sandbox.driver import Session, python, shell, text, told
 from tests.sandbox.gvisor import on_both_runtimes
 from tests.sandbox.waiting import wait_until
@@ -25,7 +24,7 @@ from tests.sandbox.waiting import wait_until
 CONSOLE = """
 import sys
 from sandbox.backends.base import Owner
-from sandbox.backends.docker import DockerBackend
+from sandbox.backends.docker.backend import DockerBackend
 from sandbox.profiles import Profile
 from tests.sandbox.driver import Session, shell
 
@@ -56,7 +55,7 @@ def test_closing_removes_the_container_and_leaks_nothing(open_session, container
 
     sandbox.close()
     sandbox.close()
-    sandbox_backend.owner.chores.wait(at_most=0)
+    sandbox_backend.owner.background.wait(at_most=0)
 
     assert len(list(Path("/proc/self/fd").iterdir())) <= descriptors
     assert not sandbox.usable

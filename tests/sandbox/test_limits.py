@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from sandbox.backends import docker as docker_backend
+from sandbox.backends.docker import backend as docker_backend
 from sandbox.jobs import Ending
 from sandbox.profiles import MIB
 from tests.sandbox.driver import python, shell, text, told

@@ -1,6 +1,6 @@
 import pytest
 
-from sandbox.backends import docker as docker_backend
+from sandbox.backends.docker import backend as docker_backend
 from sandbox.profiles import Profile
 from sandbox.selftest import WALLS
 from tests.sandbox.gvisor import on_both_runtimes

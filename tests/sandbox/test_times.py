@@ -6,7 +6,9 @@ from types import SimpleNamespace
 
 from sandbox.supervisor.workspace import Listing, Workspace
 
-LIMITS = SimpleNamespace(path_bytes=99, files=9, file_bytes=9, workspace_bytes=9, is_guest=False)
+LIMITS = SimpleNamespace(
+    path_bytes=99, files=9, file_bytes=9, workspace_bytes=9, is_containerless=False
+)
 
 
 def test_a_time_that_the_file_system_rounds_is_no_change(tmp_path, monkeypatch):

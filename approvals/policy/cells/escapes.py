@@ -8,7 +8,7 @@ from approvals.policy.findings import Category
 from approvals.policy.inspection import Inspection
 from approvals.policy.patterns import literal, quote
 from approvals.policy.shell.script import read_shell
-from sandbox.backends.jupyter.syntax import CAPTURED_SHELL, HELP, SHELL, Escape
+from sandbox.magics import CAPTURED_SHELL, HELP, SHELL, Escape
 
 _HARMLESS = {("matplotlib", "inline"), ("matplotlib", ""), ("pwd", ""), ("who", ""), ("whos", "")}
 _SHELLS = {"system", "sx", "sc", "script", "sh", "bash", "alias"}

@@ -20,8 +20,8 @@ from approvals.policy.python.values import (
     one,
 )
 from approvals.policy.shell.script import read_shell
-from sandbox.backends.jupyter.syntax import Escape, Translation, timed_code, translate
 from sandbox.blocks import Block, Language
+from sandbox.magics import Escape, Translation, timed_code, translate
 
 # No code can spell these names. One stands for what an escape gives.
 _RESULT, _NESTED_COMMAND = "%", "!"

@@ -13,11 +13,10 @@ from uuid import UUID
 
 from approvals.actions.kernels import Loss
 from approvals.digests import Binding
-from sandbox.backends.base import AnySandbox
+from sandbox.backends.base import AnySandbox, WarmSandbox
 from sandbox.backends.registry import Backends
 from sandbox.jobs import SandboxUnavailable
 from sandbox.profiles import Profile
-from sandbox.warm import WarmSandbox
 
 
 class Kind(NamedTuple):

@@ -5,12 +5,11 @@ from typing import get_args
 
 import httpx
 
-from sandbox.backends.azure.api import PoolSession
+from sandbox.backends.azure.api import PoolSession, Tokens
 from sandbox.backends.azure.settings import AzureSettings, Credential
 from sandbox.backends.azure.stream import SessionStream
-from sandbox.backends.azure.tokens import Tokens
 from sandbox.backends.base import Owner
-from sandbox.backends.guest import GuestBackend, GuestSandbox
+from sandbox.backends.containerless import ContainerlessBackend, ContainerlessSandbox
 from sandbox.jobs import SandboxUnavailable
 from sandbox.profiles import Profile
 from sandbox.selftest import Probe
@@ -25,11 +24,11 @@ except OSError:
 """
 
 
-class AzureSandbox(GuestSandbox):
+class AzureSandbox(ContainerlessSandbox):
     may_stall = True
 
 
-class AzureBackend(GuestBackend):
+class AzureBackend(ContainerlessBackend):
     def __init__(self, owner: Owner) -> None:
         super().__init__(owner)
         self._http = httpx.Client(limits=httpx.Limits(max_connections=None))
@@ -52,7 +51,7 @@ class AzureBackend(GuestBackend):
     def engine_id(self, profile: Profile) -> str:
         return self.place(profile)
 
-    def start(self, profile: Profile, image_id: str, session_id: str) -> GuestSandbox:
+    def start(self, profile: Profile, image_id: str, session_id: str) -> ContainerlessSandbox:
         return AzureSandbox(self._stream(profile, image_id), profile.limits)
 
     def probe(self, profile: Profile, image_id: str) -> Iterator[Probe]:
@@ -76,7 +75,7 @@ class AzureBackend(GuestBackend):
             raise SandboxUnavailable("The profile names another pool than the one approved.")
         settings = _settings(profile)
         session = PoolSession(self._http, settings.pool, self._tokens[settings.credential])
-        return SessionStream(session, self.owner.chores)
+        return SessionStream(session, self.owner.background)
 
 
 def _settings(profile: Profile) -> AzureSettings:

@@ -6,7 +6,6 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from importlib.resources import files
 from typing import Annotated, TypeVar
 
 from pydantic import Base64Bytes, BaseModel, Field, ValidationError
@@ -14,7 +13,7 @@ from pydantic import Base64Bytes, BaseModel, Field, ValidationError
 from sandbox import bootstrap
 from sandbox.backends.azure import relay
 from sandbox.backends.azure.api import AzureFailed, PoolSession, Unanswered
-from sandbox.backends.chores import Chores
+from sandbox.backends.background import BackgroundTasks
 
 logger = logging.getLogger(__name__)
 
@@ -43,8 +42,8 @@ class _Answer(BaseModel):
 
 
 class SessionStream:
-    def __init__(self, session: PoolSession, chores: Chores) -> None:
-        self._session, self._chores = session, chores
+    def __init__(self, session: PoolSession, background: BackgroundTasks) -> None:
+        self._session, self._background = session, background
         self._unsent = bytearray()
         self._number = 0
         self._used_at = time.monotonic()
@@ -79,7 +78,7 @@ class SessionStream:
     def close(self) -> None:
         with self._closing:
             if self._ending is None:
-                self._ending = self._chores.start(self._end)
+                self._ending = self._background.start(self._end)
 
     def wait_until_gone(self) -> None:
         if self._ending:
@@ -101,7 +100,7 @@ class SessionStream:
         return heard
 
     def _open(self) -> None:
-        source = files(__package__).joinpath("relay.py").read_text("utf-8")
+        source = bootstrap.source_of("relay", __package__)
         arguments = [*bootstrap.COMMAND[1:], "mayrun."]
         self._session.execute(_OPEN.format(source=source, arguments=arguments, files=_FILES))
 

@@ -3,7 +3,7 @@
 import time
 from contextlib import closing
 
-from sandbox.backends.docker import DockerBackend
+from sandbox.backends.docker.backend import DockerBackend
 from sandbox.backends.jupyter.kernel_sandbox import KernelSandbox
 from sandbox.blocks import Block, Language
 from sandbox.container import Sandbox

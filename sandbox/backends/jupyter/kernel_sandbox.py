@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from sandbox import bootstrap
-from sandbox.backends.jupyter.syntax import translate
 from sandbox.blocks import Block, Language
+from sandbox.channel import Cell, Ended
 from sandbox.container import Progress, Sandbox
 from sandbox.jobs import CellResult, Ending, FileStore, Job, Outcome, Table
-from sandbox.replies import Cell, Ended
+from sandbox.magics import translate
 
 ONE_RUN = "On this runtime a sandbox serves one run, so no variable lasts to the next."
 DID_NOT_OBEY = "The cell did not stop when it was interrupted, so the kernel was killed."

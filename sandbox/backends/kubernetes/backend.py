@@ -2,13 +2,19 @@
 
 import secrets
 import threading
-import time
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Collection
+from contextlib import ExitStack, suppress
 
 from kubernetes.client import ApiClient
 
-from sandbox.backends.base import CONSOLE_LABEL, RUNNER_LABEL, SESSION_LABEL, Backend, Owner
+from sandbox.backends.base import (
+    CONSOLE_LABEL,
+    RUNNER_LABEL,
+    SESSION_LABEL,
+    Backend,
+    Owner,
+    WarmSandbox,
+)
 from sandbox.backends.kubernetes import api, walls
 from sandbox.backends.kubernetes.pods import Pod
 from sandbox.backends.kubernetes.sandbox import PodSandbox
@@ -18,10 +24,6 @@ from sandbox.backends.kubernetes.walls import Role
 from sandbox.jobs import Image, SandboxUnavailable
 from sandbox.profiles import Profile
 from sandbox.selftest import Probe
-from sandbox.warm import WarmSandbox
-
-# The monitor asks every few seconds, and each try would make a pod.
-_RETRY_SECONDS = 30
 
 
 class KubernetesBackend(Backend):
@@ -32,19 +34,14 @@ class KubernetesBackend(Backend):
         # Those to sweep.
         self._namespaces: dict[str, api.Namespace] = {}
         self._held: set[str] = set()
-        self._packages: dict[str, tuple[str, ...]] = {}
-        self._failures: dict[Profile, tuple[float, SandboxUnavailable]] = {}
 
     def image(self, profile: Profile) -> Image:
         """The profile names it by digest, so every node runs the same one."""
         self._walled_namespace(profile)
-        if profile.image not in self._packages:
-            with (
-                self._pausing_after_failure(profile),
-                closing(self.start(profile, profile.image, "package-list")) as sandbox,
-            ):
-                self._packages[profile.image] = sandbox.packages
-        return Image(profile.image, self._packages[profile.image])
+        if profile.image in self._packages:
+            return Image(profile.image, self._packages[profile.image])
+        with self._pausing_after_failure(profile):
+            return self._with_packages(profile, profile.image)
 
     def engine_id(self, profile: Profile) -> str:
         return self._namespace(profile).identity
@@ -64,7 +61,7 @@ class KubernetesBackend(Backend):
                 sandbox.pod.namespace.label_pod(sandbox.pod.name, {SESSION_LABEL: session_id})
 
         def name_after(session_id: str) -> None:
-            self.owner.chores.start(lambda: label(session_id))
+            self.owner.background.start(lambda: label(session_id))
 
         return WarmSandbox(sandbox, profile, image_id, name_after)
 
@@ -103,11 +100,11 @@ class KubernetesBackend(Backend):
         self._held.add(pod.name)
         with ExitStack() as undo:
             # Even a creation that got no answer may have made the pod.
-            undo.callback(self.owner.chores.start, remove)
+            undo.callback(self.owner.background.start, remove)
             wanted = walls.pod(profile, image_id, pod.name, labels, role)
             walls.ensure_unaltered(pod.namespace.create_pod(wanted), profile, image_id)
             pod.wait_until_running(walls.settings_of(profile).start_seconds)
-            stream = PodStream(pod, self.owner.chores, remove)
+            stream = PodStream(pod, self.owner.background, remove)
             undo.pop_all()
         return PodSandbox(pod, stream, profile, preload=not session_id)
 
@@ -123,13 +120,3 @@ class KubernetesBackend(Backend):
         # Even one where no pod can start: orphans may be what has used up its quota.
         self._namespaces[namespace.name] = namespace
         return namespace
-
-    @contextmanager
-    def _pausing_after_failure(self, profile: Profile) -> Iterator[None]:
-        if (last := self._failures.get(profile)) and time.monotonic() < last[0]:
-            raise last[1].with_traceback(None)
-        try:
-            yield
-        except SandboxUnavailable as error:
-            self._failures[profile] = (time.monotonic() + _RETRY_SECONDS, error)
-            raise

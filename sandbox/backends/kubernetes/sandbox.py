@@ -1,15 +1,11 @@
 """The shared sandbox, with what only a pod has: a deadline, and a cluster's reasons to end it."""
 
-import threading
 import time
-from collections.abc import Callable
-from dataclasses import replace
 
 from sandbox.backends.kubernetes.pods import Pod
 from sandbox.backends.kubernetes.stream import PodStream
 from sandbox.backends.kubernetes.walls import REUSE_SECONDS
-from sandbox.container import Sandbox
-from sandbox.jobs import FileStore, Job, Outcome
+from sandbox.container import Progress, Sandbox
 from sandbox.profiles import Profile
 
 # Under these, code cannot touch PID 1. Under any other runtime class, a pod serves one run.
@@ -32,15 +28,6 @@ class PodSandbox(Sandbox):
         """Code whose node fell silent shortly before the timeout may well have finished."""
         return self._pod_stream.is_in_doubt
 
-    def run(
-        self,
-        job: Job,
-        files: FileStore,
-        *,
-        on_output: Callable[[bytes], None] | None = None,
-        stop: threading.Event | None = None,
-    ) -> Outcome:
-        outcome = super().run(job, files, on_output=on_output, stop=stop)
+    def _add_cause(self, progress: Progress) -> None:
         if (end := self._pod_stream.end) and not end.out_of_memory:
-            return replace(outcome, notices=(*outcome.notices[:1], end.cause, *outcome.notices[1:]))
-        return outcome
+            progress.notices.insert(1, end.cause)

@@ -7,10 +7,11 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import Any
 
-from sandbox.backends.kubernetes.in_pod import source_of
+from sandbox.backends.kubernetes import in_pod
 from sandbox.backends.kubernetes.sandbox import PodSandbox
 from sandbox.backends.kubernetes.walls import SCRATCH, Role
 from sandbox.blocks import Block, Language
+from sandbox.bootstrap import source_of
 from sandbox.jobs import Job, Outcome
 from sandbox.manifest import Manifest
 from sandbox.profiles import Limits, Profile
@@ -152,5 +153,5 @@ def _finding(outcome: Outcome) -> Any:
 
 
 def _job(statement: str, seconds: int) -> Job:
-    code = f"{source_of('probes')}\n{statement}\n"
+    code = f"{source_of('probes', in_pod.__name__)}\n{statement}\n"
     return Job((Block(Language.PYTHON, code),), Manifest(), seconds)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from websocket import ABNF, WebSocketException, WebSocketTimeoutException
 
-from sandbox.backends.chores import Chores
+from sandbox.backends.background import BackgroundTasks
 from sandbox.backends.kubernetes.in_pod.entry import KEY_BYTES, Seal
 from sandbox.backends.kubernetes.pods import End, Pod
 from sandbox.backends.socket_stream import LAST_WORDS_BYTES, SocketStream
@@ -24,11 +24,11 @@ _SILENCE_SECONDS = 20
 
 
 class PodStream(SocketStream):
-    def __init__(self, pod: Pod, chores: Chores, remove: Callable[[], None]) -> None:
+    def __init__(self, pod: Pod, background: BackgroundTasks, remove: Callable[[], None]) -> None:
         self._pod, self._remove = pod, remove
         self._attachment = pod.namespace.attach(pod.name)
         assert self._attachment.sock
-        super().__init__(self._attachment.sock, chores)
+        super().__init__(self._attachment.sock, background)
         key = secrets.token_bytes(KEY_BYTES)
         self._seal = Seal(key)
         # Whole frames wait here, so that a timeout can never split one.

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from enum import Enum
 
 from sandbox import bootstrap
+from sandbox.backends.kubernetes import in_pod
 from sandbox.backends.kubernetes.api import Object
-from sandbox.backends.kubernetes.in_pod import source_of
 from sandbox.backends.kubernetes.settings import KubernetesSettings
 from sandbox.jobs import SandboxUnavailable
 from sandbox.profiles import MIB, Limits, Profile
@@ -23,6 +23,7 @@ SCRATCH = {
 REUSE_SECONDS = 3600
 
 _MOVING_FILES_SECONDS = 1800
+_ENTRY = bootstrap.source_of("entry", in_pod.__name__)
 
 
 class Role(Enum):
@@ -87,7 +88,10 @@ def _container(profile: Profile, image: str, role: Role) -> Object:
         "name": "sandbox",
         "image": image,
         "imagePullPolicy": "IfNotPresent",
-        "command": [*bootstrap.COMMAND[:-1], f"{source_of('entry')}\nenter{arguments!r}\n"],
+        "command": [
+            *bootstrap.COMMAND[:-1],
+            f"{_ENTRY}\nenter{arguments!r}\n",
+        ],
         "workingDir": "/",
         # When its one attachment ends, standard input closes and the supervisor exits.
         "stdin": True,

@@ -4,17 +4,23 @@ import os
 import pwd
 import shutil
 import socket
+import subprocess
 import sys
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
-from sandbox.backends.guest import GuestBackend, GuestSandbox
+from sandbox import bootstrap
+from sandbox.backends.background import BackgroundTasks
+from sandbox.backends.containerless import ContainerlessBackend, ContainerlessSandbox
 from sandbox.backends.local.settings import LocalSettings
-from sandbox.backends.local.stream import ChildStream
+from sandbox.backends.socket_stream import LAST_WORDS_BYTES, SocketStream
 from sandbox.jobs import SandboxUnavailable
 from sandbox.profiles import Profile
 from sandbox.selftest import Probe
+from sandbox.supervisor.frames import CHUNK_BYTES
 
 _QUESTIONS = """
 facts["gains_privileges"] = "NoNewPrivs:\\t1" not in pathlib.Path("/proc/self/status").read_text()
@@ -23,7 +29,7 @@ if folder := {folder!r}:
 """
 
 
-class LocalBackend(GuestBackend):
+class LocalBackend(ContainerlessBackend):
     unkept = {
         "contained": (
             "There is no sandbox. The code can reach the network, and whatever its user can on "
@@ -47,19 +53,19 @@ class LocalBackend(GuestBackend):
     def engine_id(self, profile: Profile) -> str:
         return f"local:{socket.gethostname()}:{os.geteuid()}"
 
-    def start(self, profile: Profile, image_id: str, session_id: str) -> GuestSandbox:
+    def start(self, profile: Profile, image_id: str, session_id: str) -> ContainerlessSandbox:
         if image_id != self.place(profile):
             raise SandboxUnavailable("This runner has another Python than the one approved.")
         python, user = _python(profile), _user_to_become(profile)
         prefix = f"{self._folder_prefix}{self.owner.runner_id}."
         try:
-            stream = ChildStream(python, user, prefix, self.owner.chores)
+            stream = ChildStream(python, user, prefix, self.owner.background)
         except OSError as error:
             raise SandboxUnavailable(
                 f"{python} did not start: {error.strerror}. As `python` in the profile's [local] "
                 "table, name one that its user may run."
             ) from error
-        return GuestSandbox(stream, profile.limits)
+        return ContainerlessSandbox(stream, profile.limits)
 
     def probe(self, profile: Profile, image_id: str) -> Iterator[Probe]:
         folder = self.owner.data_folder if _has_separate_user(profile) else None
@@ -128,3 +134,63 @@ def _user_to_become(profile: Profile) -> pwd.struct_passwd | None:
     if not is_root:
         raise SandboxUnavailable(f"To run code as {name}, start the runner as root.")
     return user
+
+
+_SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
+_CLEAR_UP_SECONDS = 60
+
+
+class ChildStream(SocketStream):
+    def __init__(
+        self,
+        python: str,
+        user: pwd.struct_passwd | None,
+        folder_prefix: str,
+        background: BackgroundTasks,
+    ) -> None:
+        self._last_words = ""
+        path = dict.fromkeys((str(Path(python).parent), *_SYSTEM_PATH))
+        identity: dict[str, Any] = (
+            {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []} if user else {}
+        )
+        with ExitStack() as undo:
+            self._errors = undo.enter_context(tempfile.TemporaryFile())
+            ours, theirs = socket.socketpair()
+            super().__init__(undo.enter_context(ours), background)
+            with theirs:
+                self._process = subprocess.Popen(
+                    [python, *bootstrap.COMMAND[1:], folder_prefix],
+                    stdin=theirs.fileno(),
+                    stdout=theirs.fileno(),
+                    stderr=self._errors,
+                    cwd="/",
+                    env={"PATH": os.pathsep.join(path), "TMPDIR": tempfile.gettempdir()},
+                    # Out of reach of the terminal and its Ctrl-C, so that it can clear up.
+                    start_new_session=True,
+                    **identity,
+                )
+            undo.pop_all()
+
+    def receive(self, timeout: float) -> bytes:
+        self._socket.settimeout(timeout)
+        try:
+            return self._socket.recv(CHUNK_BYTES)
+        except BlockingIOError:
+            raise TimeoutError from None
+
+    def ran_out_of_memory(self) -> bool:
+        return False
+
+    def last_words(self) -> str:
+        return self._last_words
+
+    def _clear_up(self) -> None:
+        """At the hang-up the child ends all its descendants, and removes its folder."""
+        with self._socket, self._errors:
+            try:
+                self._process.wait(_CLEAR_UP_SECONDS)
+            except subprocess.TimeoutExpired:
+                self._process.kill()
+                self._process.wait()
+            self._errors.seek(max(0, self._errors.seek(0, os.SEEK_END) - LAST_WORDS_BYTES))
+            self._last_words = self._errors.read(LAST_WORDS_BYTES).decode(errors="replace").strip()

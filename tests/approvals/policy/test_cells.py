@@ -6,8 +6,8 @@ import pytest
 
 from approvals.policy.findings import EarlierCell
 from approvals.policy.rules import PRESETS, parse_policy
-from sandbox.backends.jupyter.syntax import translate
 from sandbox.blocks import Block, Language
+from sandbox.magics import translate
 
 STANDARD = parse_policy(PRESETS["standard"])
 

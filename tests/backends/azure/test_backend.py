@@ -14,7 +14,7 @@ from sandbox.backends.azure.backend import AzureBackend
 from sandbox.jobs import Ending, ImageMissing, SandboxUnavailable
 from sandbox.profiles import Profile
 from tests.backends.azure.stand_in import Fault
-from tests.backends.guests import owner, shell
+from tests.backends.containerless import owner, shell
 from tests.sandbox.store import FolderStore
 
 pytestmark = pytest.mark.slow
@@ -30,7 +30,7 @@ def backend(pool, monkeypatch):
     monkeypatch.setattr(stream, "PAUSES", (0, 0))
     backend = AzureBackend(owner())
     yield backend
-    backend.owner.chores.wait(at_most=0)
+    backend.owner.background.wait(at_most=0)
 
 
 @pytest.fixture

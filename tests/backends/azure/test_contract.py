@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.backends.azure.stand_in import StandIn
+from tests.backends.containerless import console_without_docker, offer
 from tests.backends.contract import Contract
-from tests.backends.guests import console_without_docker, offer
 from tests.rig.console import id_in
 from tests.rig.waiting import eventually
 

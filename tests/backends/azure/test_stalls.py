@@ -17,7 +17,7 @@ from sandbox.jobs import Ending, Job
 from sandbox.manifest import Manifest
 from sandbox.profiles import BackendName, Profile
 from sandbox.supervisor.frames import Tag, message
-from tests.backends.guests import owner
+from tests.backends.containerless import owner
 
 AZURE = Profile().model_copy(update={"backend": BackendName.AZURE})  # it names no pool
 
@@ -29,7 +29,7 @@ def test_silence_from_azure_is_not_the_codes_timeout(monkeypatch):
         return json.dumps({"inline": base64.b64encode(said.pop(0) if said else b"").decode()})
 
     backend = AzureBackend(owner())
-    stream = SessionStream(SimpleNamespace(execute=str, end=list), backend.owner.chores)
+    stream = SessionStream(SimpleNamespace(execute=str, end=list), backend.owner.background)
     monkeypatch.setattr(backend, "_stream", lambda *_: stream)
     monkeypatch.setattr(stream, "_deliver", deliver)
     monkeypatch.setattr(container, "GRACE_SECONDS", -1)
@@ -46,11 +46,11 @@ def test_hanging_removals_hold_up_shutdown_but_no_start_on_docker(monkeypatch):
     pool, docker = Pool(backends, capacity=2, warm=0), backends.of(Profile())
 
     def start(*_):
-        docker.owner.chores.wait(at_most=0)
+        docker.owner.background.wait(at_most=0)
         started.set()
 
     monkeypatch.setattr(docker, "start", start)
-    removals = [backends.of(AZURE).owner.chores.start(released.wait) for _ in range(6)]
+    removals = [backends.of(AZURE).owner.background.start(released.wait) for _ in range(6)]
     binding = Binding(uuid.uuid4(), (), "image", Profile(), 5, Manifest(), "")
     try:
         threading.Thread(target=pool.take, args=[binding]).start()

@@ -9,7 +9,7 @@ import pytest
 from sandbox.backends.local.backend import LocalBackend
 from sandbox.jobs import Ending, ImageMissing, SandboxUnavailable
 from sandbox.profiles import Profile
-from tests.backends.guests import IS_ROOT, LOCAL_SETTINGS, is_alive, owner, shell
+from tests.backends.containerless import IS_ROOT, LOCAL_SETTINGS, is_alive, owner, shell
 from tests.sandbox.store import FolderStore
 from tests.sandbox.waiting import wait_until
 
@@ -22,7 +22,7 @@ def local(**settings):
 def backend():
     backend = LocalBackend(owner(allows_local=True))
     yield backend
-    backend.owner.chores.wait(at_most=0)
+    backend.owner.background.wait(at_most=0)
 
 
 @pytest.fixture

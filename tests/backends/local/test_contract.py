@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.backends.containerless import IS_ROOT, LOCAL_SETTINGS, console_without_docker, offer
 from tests.backends.contract import Contract
-from tests.backends.guests import IS_ROOT, LOCAL_SETTINGS, console_without_docker, offer
 from tests.rig.console import id_in
 from tests.rig.services import PostgreSQL, Redis, new_database
 

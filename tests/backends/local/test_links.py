@@ -16,13 +16,15 @@ def settings(tmp_path, monkeypatch):
     return Settings(**values | {name: str(folder) for name, folder in folders.items()})
 
 
-@pytest.mark.parametrize(("is_guest", "mode"), [(True, 0o600), (False, 0o644)])
-def test_a_guest_changes_no_file_that_has_another_name(settings, tmp_path, is_guest, mode):
+@pytest.mark.parametrize(("is_containerless", "mode"), [(True, 0o600), (False, 0o644)])
+def test_a_containerless_supervisor_changes_no_file_that_has_another_name(
+    settings, tmp_path, is_containerless, mode
+):
     private = tmp_path / "machine/private"
     private.write_text("kept")
     private.chmod(0o600)
     (tmp_path / "workspace/linked").hardlink_to(private)
-    listing = workspace.Listing(settings if is_guest else settings._replace(own_tmp=None))
+    listing = workspace.Listing(settings if is_containerless else settings._replace(own_tmp=None))
 
     listing.take()
     _, contents = workspace.Workspace().catch_up(listing)

@@ -4,26 +4,31 @@ import re
 import secrets
 import threading
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import docker
 from docker.errors import APIError, ImageNotFound
 from docker.models.containers import Container
 
 from sandbox import bootstrap
-from sandbox.backends.base import CONSOLE_LABEL, RUNNER_LABEL, SESSION_LABEL, Backend, Owner
-from sandbox.backends.chores import Chores
-from sandbox.backends.docker_stream import AttachStream, remove
-from sandbox.backends.docker_walls import walls
+from sandbox.backends.background import BackgroundTasks
+from sandbox.backends.base import (
+    CONSOLE_LABEL,
+    RUNNER_LABEL,
+    SESSION_LABEL,
+    Backend,
+    Owner,
+    WarmSandbox,
+)
+from sandbox.backends.docker.granted import GrantedSandbox, proxy_image
+from sandbox.backends.docker.janitor import Janitor, networks_labelled, remove_network
+from sandbox.backends.docker.stream import AttachStream, remove
+from sandbox.backends.docker.walls import walls
 from sandbox.container import Sandbox
-from sandbox.engine import ENGINE_ERRORS, connect, unavailable
-from sandbox.image.build import PACKAGES_LABEL
+from sandbox.engine import ENGINE_ERRORS, PACKAGES_LABEL, connect, unavailable
 from sandbox.jobs import Image, ImageMissing, SandboxUnavailable
-from sandbox.network.granted import GrantedSandbox, proxy_image
-from sandbox.network.janitor import Janitor, networks_labelled, remove_network
 from sandbox.profiles import DEFAULT_IMAGE, Profile
 from sandbox.selftest import Probe, probe_walls
-from sandbox.warm import WarmSandbox
 
 # Under these, code cannot touch PID 1. Under any other, a container serves one run.
 _RUNTIMES_THAT_SHIELD_PID_1 = ("runc", "crun", "io.containerd.runc.v2")
@@ -39,12 +44,11 @@ class DockerBackend(Backend):
         super().__init__(owner)
         self._labels = {CONSOLE_LABEL: owner.console_id, RUNNER_LABEL: owner.runner_id}
         self._host = host
-        self._chores = owner.chores
+        self._background = owner.background
         self._janitor = Janitor(self._labels, host)
         self._engine_id = ""
         self._connecting = threading.Lock()
         self._client: docker.DockerClient | None = None
-        self._probed_packages: dict[str, tuple[str, ...]] = {}
 
     def image(self, profile: Profile) -> Image:
         with self._engine(profile) as client:
@@ -55,10 +59,7 @@ class DockerBackend(Backend):
         image_id = str(found.id)
         if label := found.labels.get(PACKAGES_LABEL):
             return Image(image_id, tuple(label.split()))
-        if image_id not in self._probed_packages:
-            with closing(self.start(profile, image_id, "package-list")) as sandbox:
-                self._probed_packages[image_id] = sandbox.packages
-        return Image(image_id, self._probed_packages[image_id])
+        return self._with_packages(profile, image_id)
 
     def start(self, profile: Profile, image_id: str, session_id: str) -> Sandbox:
         """Its libraries load when a block first wants them."""
@@ -67,11 +68,11 @@ class DockerBackend(Backend):
     def start_granted(
         self, profile: Profile, image_id: str, session_id: str, hosts: Collection[str]
     ) -> GrantedSandbox:
-        self._chores.wait(at_most=_MOST_PENDING_REMOVALS)
+        self._background.wait(at_most=_MOST_PENDING_REMOVALS)
         labels = self._labels | {SESSION_LABEL: session_id}
         with self._engine(profile) as client:
             self._janitor.keep_watch()
-            sandbox = GrantedSandbox(client, self._chores, _name(session_id), labels)
+            sandbox = GrantedSandbox(client, self._background, _name(session_id), labels)
             sandbox.start(profile, image_id, hosts)
         return sandbox
 
@@ -81,29 +82,23 @@ class DockerBackend(Backend):
 
         def name_after(session_id: str) -> None:
             # Labels are fixed at creation, so only the name can say whose it has become.
-            self._chores.start(lambda: _rename_quietly(container, _name(session_id)))
+            self._background.start(lambda: _rename_quietly(container, _name(session_id)))
 
         return WarmSandbox(sandbox, profile, image_id, name_after)
 
     def _start(
         self, profile: Profile, image_id: str, session_id: str | None
     ) -> tuple[Sandbox, Container]:
-        self._chores.wait(at_most=_MOST_PENDING_REMOVALS)
+        self._background.wait(at_most=_MOST_PENDING_REMOVALS)
         with self._engine(profile) as client:
-            volumes = (client.images.get(image_id).attrs.get("Config") or {}).get("Volumes") or ()
             container = client.containers.create(
                 image_id,
                 entrypoint=list(bootstrap.COMMAND),
-                working_dir="/",
                 name=_name(session_id or "warm"),
                 labels=self._labels | ({SESSION_LABEL: session_id} if session_id else {}),
-                # When its one attachment ends, standard input closes, the supervisor exits, and
-                # the engine removes the container. That needs nothing of this process.
-                stdin_open=True,
-                auto_remove=True,
-                **walls(profile, volumes),
+                **walls(profile, client.images.get(image_id)),
             )
-            stream = _attach_and_start(container, self._chores)
+            stream = _attach_and_start(container, self._background)
         shielded = container.attrs["HostConfig"]["Runtime"] in _RUNTIMES_THAT_SHIELD_PID_1
         sandbox = self.sandbox_class(
             stream, profile.limits, single_use=not shielded, preload=not session_id
@@ -158,10 +153,10 @@ def _rename_quietly(container: Container, name: str) -> None:
         container.rename(name)
 
 
-def _attach_and_start(container: Container, chores: Chores) -> AttachStream:
+def _attach_and_start(container: Container, background: BackgroundTasks) -> AttachStream:
     with ExitStack() as undo:
         undo.callback(_remove_quietly, container)
-        stream = AttachStream(container, chores)
+        stream = AttachStream(container, background)
         undo.callback(stream.close)
         container.start()
         undo.pop_all()

@@ -1,8 +1,9 @@
-"""Hands a folder to the engine's builder, which gets no network."""
+"""What a build calls on: the host's programs, and the engine's builder, which gets no network."""
 
+import subprocess
 import tarfile
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -12,8 +13,22 @@ from docker.credentials.errors import StoreError
 from docker.models.images import Image
 
 from sandbox.engine import ENGINE_ERRORS, connect, unavailable
-from sandbox.image.tools import ImageBuildFailed
 from sandbox.jobs import SandboxUnavailable
+
+
+class ImageBuildFailed(Exception):
+    """The message gives the cause and the next step."""
+
+
+def run_tool(
+    command: Sequence[str | Path], *, failure: str, env: Mapping[str, str] | None = None
+) -> bytes:
+    """Return the program's output, or raise `failure` followed by its last words."""
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=env)
+    if done.returncode:
+        raise ImageBuildFailed(f"{failure}\n{done.stderr.decode(errors='replace')[-2000:].strip()}")
+    return done.stdout
+
 
 RECIPE_LABEL = "mayrun.recipe"
 

@@ -1,31 +1,31 @@
-"""Calls to the engine that no caller should have to wait for."""
+"""Calls to a platform, such as removals, that no caller should have to wait for."""
 
 import threading
 from collections.abc import Callable
 
 
-class Chores:
-    def __init__(self, whole: "Chores | None" = None) -> None:
-        """Each chore counts among those of `whole` too."""
+class BackgroundTasks:
+    def __init__(self, whole: "BackgroundTasks | None" = None) -> None:
+        """Each task counts among those of `whole` too."""
         self._whole = whole
         self._pending = 0
         self._changed = threading.Condition()
 
-    def start(self, chore: Callable[[], None]) -> threading.Event:
-        """The event is set when the chore is done."""
+    def start(self, task: Callable[[], None]) -> threading.Event:
+        """The event is set when the task is done."""
         done = threading.Event()
 
         def work() -> None:
             try:
-                chore()
+                task()
             finally:
                 done.set()
                 self._count(-1)
 
         self._count(1)
         try:
-            # Not a daemon, so that a process that exits finishes its chores first.
-            threading.Thread(target=work, name="sandbox-chore", daemon=False).start()
+            # Not a daemon, so that a process that exits finishes its tasks first.
+            threading.Thread(target=work, name="sandbox-task", daemon=False).start()
         except RuntimeError:  # the interpreter is already shutting down
             work()
         return done

@@ -1,9 +1,9 @@
 """The walls of a Docker sandbox, as the engine's settings."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
+from docker.models.images import Image
 from docker.types import LogConfig, Ulimit
 
 from sandbox.bootstrap import HOME, KIT, KIT_BYTES, USER_ID, WORKSPACE, workspace_bytes
@@ -12,11 +12,17 @@ from sandbox.profiles import MIB, Profile
 _TEMPORARY_FILES = 20_000
 
 
-def walls(profile: Profile, image_volumes: Iterable[str]) -> dict[str, Any]:
+def walls(profile: Profile, image: Image) -> dict[str, Any]:
     """Options for `containers.create`."""
     limits = profile.limits
     temporary = _tmpfs(limits.temporary_mib * MIB, _TEMPORARY_FILES)
+    image_volumes = (image.attrs.get("Config") or {}).get("Volumes") or ()
     return {
+        # When its one attachment ends, standard input closes, the supervisor exits, and
+        # the engine removes the container. That needs nothing of this process.
+        "stdin_open": True,
+        "auto_remove": True,
+        "working_dir": "/",
         "runtime": profile.runtime,
         "network_mode": "none",
         "hostname": "sandbox",

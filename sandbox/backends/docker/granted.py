@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from importlib.resources import files
 from typing import Any
 
 import docker
@@ -14,18 +15,18 @@ from docker.models.images import Image
 from docker.models.networks import Network
 from docker.utils import version_lt
 
-from sandbox import notices
-from sandbox.backends.chores import Chores
-from sandbox.backends.docker_stream import AttachStream
+from sandbox import bootstrap, notices
+from sandbox.backends.background import BackgroundTasks
+from sandbox.backends.docker.janitor import NETWORK_LABEL, remove_network
+from sandbox.backends.docker.proxy import OPEN_FILES, PORT, Proxy
+from sandbox.backends.docker.stream import AttachStream
+from sandbox.backends.docker.walls import walls
 from sandbox.container import Sandbox
 from sandbox.engine import ENGINE_ERRORS
 from sandbox.jobs import FileStore, Job, Outcome, SandboxUnavailable
-from sandbox.network import containers
-from sandbox.network.janitor import NETWORK_LABEL, remove_network
-from sandbox.network.proxy import Proxy
-from sandbox.network.settings import NetworkSettings
+from sandbox.network.settings import NetworkSettings, name_of
 from sandbox.network.traffic import Result, Traffic
-from sandbox.profiles import Profile
+from sandbox.profiles import Limits, Profile
 
 ONLY_BY_PROXY = (
     "A granted host can be reached only through the proxy in `HTTPS_PROXY` and `HTTP_PROXY`, "
@@ -37,10 +38,59 @@ _WENT_ROUND = re.compile(
     rb"in name resolution|service not known|Network is unreachable|No route to host|family not supp"
 )
 
+NO_HOST_ADDRESS = "com.docker.network.bridge.inhibit_ipv4"
+# Docker 20.10. Earlier engines take that option and ignore it.
+OLDEST_API = "1.41"
+NETWORK: dict[str, Any] = {
+    "driver": "bridge",
+    "internal": True,
+    "enable_ipv6": False,
+    "options": {NO_HOST_ADDRESS: "true"},
+}
+
+# Three processes look up each name.
+_PROXY = Profile(
+    limits=Limits(
+        memory_mib=256,
+        processes=320,
+        open_files=OPEN_FILES,
+        workspace_mib=1,
+        temporary_mib=8,
+        files=1,
+    )
+)
+
+
+def _proxy_options(hosts: Collection[str], via: str, image: Image) -> dict[str, Any]:
+    names = sorted(set(map(name_of, hosts)))
+    script = files(__package__).joinpath("proxy.sh").read_text("utf-8")
+    return walls(_PROXY, image) | {
+        "entrypoint": ["sh", "-c", script, "proxy", *names],
+        "hostname": "proxy",
+        "network_mode": via,
+        # It is on two networks, and must not be a router between them.
+        "sysctls": {"net.ipv4.ip_forward": "0"},
+    }
+
+
+def _sandbox_options(
+    profile: Profile, network: str, proxy_address: str, image: Image
+) -> dict[str, Any]:
+    python, *options, loader = bootstrap.COMMAND
+    prepare = f"{bootstrap.source_of('inside', __package__)}\nprepare({proxy_address!r}, {PORT})"
+    proxy_option = ("-X", f"proxy=http://{proxy_address}:{PORT}")
+    return walls(profile, image) | {
+        "entrypoint": [python, *proxy_option, *options, f"exec({prepare!r}, {{}}){loader}"],
+        "network_mode": network,
+        # Otherwise the engine's own resolver may pass questions on from the host.
+        "dns": ["127.0.0.1"],
+        "dns_search": ["."],
+    }
+
 
 def proxy_image(client: docker.DockerClient, settings: NetworkSettings) -> Image:
     """Raises SandboxUnavailable if this engine lacks anything that a grant needs."""
-    if version_lt(client.api.api_version, containers.OLDEST_API):
+    if version_lt(client.api.api_version, OLDEST_API):
         raise SandboxUnavailable("Granting hosts needs Docker 20.10 or later. Upgrade the engine.")
     try:
         return client.images.get(settings.proxy_image)
@@ -53,9 +103,13 @@ def proxy_image(client: docker.DockerClient, settings: NetworkSettings) -> Image
 
 class GrantedSandbox:
     def __init__(
-        self, client: docker.DockerClient, chores: Chores, name: str, labels: Mapping[str, str]
+        self,
+        client: docker.DockerClient,
+        background: BackgroundTasks,
+        name: str,
+        labels: Mapping[str, str],
     ) -> None:
-        self._client, self._chores, self._name = client, chores, name
+        self._client, self._background, self._name = client, background, name
         self._labels = {**labels, NETWORK_LABEL: name}
         self._streams: list[AttachStream] = []
         self._network: Network | None = None
@@ -70,7 +124,7 @@ class GrantedSandbox:
         with ExitStack() as undo:
             undo.callback(self.close)
             network = self._make_network()
-            options = containers.proxy(hosts, settings.via, _volumes(image))
+            options = _proxy_options(hosts, settings.via, image)
             container = self._create(image, f"{self._name}-proxy", options)
             network.connect(container)
             self._proxy = Proxy(self._attach_and_start(container), str(image.id), hosts)
@@ -82,7 +136,7 @@ class GrantedSandbox:
             self._shut = self._proxy.open(settings, address, subnet)
 
             image = self._client.images.get(image_id)
-            options = containers.sandbox(profile, self._name, address, _volumes(image))
+            options = _sandbox_options(profile, self._name, address, image)
             stream = self._attach_and_start(self._create(image, self._name, options))
             try:
                 self._sandbox = Sandbox(stream, profile.limits)
@@ -119,13 +173,12 @@ class GrantedSandbox:
         if self._closing.acquire(blocking=False):
             for stream in self._streams:
                 stream.close()
-            self._chores.start(self._remove)
+            self._background.start(self._remove)
 
     def _make_network(self) -> Network:
-        settings: dict[str, Any] = containers.NETWORK
-        self._network = self._client.networks.create(self._name, labels=self._labels, **settings)
+        self._network = self._client.networks.create(self._name, labels=self._labels, **NETWORK)
         made = self._network.attrs
-        has_no_host = (made["Options"] or {}).get(containers.NO_HOST_ADDRESS) == "true"
+        has_no_host = (made["Options"] or {}).get(NO_HOST_ADDRESS) == "true"
         if not (made["Internal"] and has_no_host) or made["EnableIPv6"]:
             raise SandboxUnavailable(
                 "This engine did not make an internal network with no host address, "
@@ -135,17 +188,11 @@ class GrantedSandbox:
 
     def _create(self, image: Image, name: str, options: dict[str, Any]) -> Container:
         return self._client.containers.create(
-            str(image.id),
-            name=name,
-            labels=self._labels,
-            working_dir="/",
-            stdin_open=True,
-            auto_remove=True,
-            **options,
+            str(image.id), name=name, labels=self._labels, **options
         )
 
     def _attach_and_start(self, container: Container) -> AttachStream:
-        self._streams.append(stream := AttachStream(container, self._chores))
+        self._streams.append(stream := AttachStream(container, self._background))
         container.start()
         return stream
 
@@ -155,10 +202,6 @@ class GrantedSandbox:
         if self._network:
             with suppress(*ENGINE_ERRORS):  # the janitor tries again
                 remove_network(self._client, self._network)
-
-
-def _volumes(image: Image) -> Collection[str]:
-    return (image.attrs.get("Config") or {}).get("Volumes") or ()
 
 
 def _about(traffic: Traffic) -> Iterator[str]:

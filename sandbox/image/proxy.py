@@ -3,7 +3,7 @@
 from sandbox.bootstrap import USER_ID
 from sandbox.image import debian
 from sandbox.image.build import Report
-from sandbox.image.offline import RECIPE_LABEL, build_folder, building, was_built_from
+from sandbox.image.builder import RECIPE_LABEL, build_folder, building, was_built_from
 from sandbox.network.settings import DEFAULT_PROXY_IMAGE
 
 PACKAGES = ("squid", "dash", "libc-bin", "base-passwd")

@@ -11,7 +11,7 @@ from typing import Any
 from docker.errors import APIError, NotFound
 from docker.models.containers import Container
 
-from sandbox.backends.chores import Chores
+from sandbox.backends.background import BackgroundTasks
 from sandbox.backends.socket_stream import LAST_WORDS_BYTES, SocketStream
 from sandbox.engine import ENGINE_ERRORS
 
@@ -24,14 +24,14 @@ _REMOVAL_SECONDS = 10.0
 
 
 class AttachStream(SocketStream):
-    def __init__(self, container: Container, chores: Chores) -> None:
+    def __init__(self, container: Container, background: BackgroundTasks) -> None:
         """Attach before the container starts, so that it can never run unattached."""
         self._container = container
         attachment: Any = container.attach_socket(
             params={"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
         )
         self._attachment = attachment
-        super().__init__(getattr(attachment, "_sock", attachment), chores)
+        super().__init__(getattr(attachment, "_sock", attachment), background)
         self._unread = bytearray()
         self._errors = b""
 

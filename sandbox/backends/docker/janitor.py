@@ -14,7 +14,7 @@ import docker
 from docker.errors import NotFound
 from docker.models.networks import Network
 
-from sandbox.backends.docker_stream import remove
+from sandbox.backends.docker.stream import remove
 from sandbox.engine import connect
 
 NETWORK_LABEL = "mayrun.network"
