@@ -3,7 +3,7 @@ from approvals.models.events import Content, Event
 from approvals.models.evidence import Checkpoint, Verification
 from approvals.models.executions import Execution, MadeFile, Rehearsal, Run
 from approvals.models.outbox import Delivery, Destination
-from approvals.models.people import FailureTally, Membership, Role, Team, User
+from approvals.models.people import Authenticator, FailureTally, Membership, Role, Team, User
 from approvals.models.processes import ProfileStatus, Runner, WebProcess
 from approvals.models.releases import HeldResult, ReleaseDecision
 from approvals.models.requests import Decision, Request, Revision, SpotCheck, Verdict
@@ -22,6 +22,7 @@ from approvals.models.status import Status
 from approvals.models.tokens import Token
 
 __all__ = [
+    "Authenticator",
     "Checkpoint",
     "Content",
     "Decision",

@@ -54,11 +54,25 @@ class User(AbstractBaseUser):
 
     @property
     def has_totp(self) -> bool:
-        return bool(self.authenticator_set.all())  # type: ignore[attr-defined]
+        return bool(self.authenticator_set.all())
 
     @property
     def must_have_totp(self) -> bool:
         return self.is_local and self.memberships.filter(team__requires_totp=True).exists()
+
+
+class Authenticator(models.Model):
+    """A user's second step. The secret and the seed are encrypted."""
+
+    # A OneToOneField would remember its answer, and `has_totp` must not outlive a reset.
+    user = models.ForeignKey(User, models.PROTECT)
+    secret = models.TextField()
+    recovery_seed = models.TextField()
+    # Bit n is set once recovery code n is used.
+    recovery_used = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user"], name="one_authenticator_a_user")]
 
 
 class Role(models.TextChoices):

@@ -61,8 +61,6 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
-    "allauth.account",
-    "allauth.mfa",
 ]
 MIDDLEWARE = [
     "console.http.middleware.AnswerMonitorsFirst",
@@ -72,7 +70,6 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "allauth.account.middleware.AccountMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "console.api.problems.for_unrouted_calls",
@@ -109,12 +106,6 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
 ]
 AUTHENTICATION_BACKENDS = ["console.sign_in.backend.Backend"]
-ACCOUNT_USER_MODEL_USERNAME_FIELD = "name"
-ACCOUNT_USER_MODEL_EMAIL_FIELD = None
-ACCOUNT_SIGNUP_FIELDS = ["username*"]
-MFA_ADAPTER = "console.sign_in.totp.Adapter"
-MFA_RECOVERY_CODE_DIGITS = 12
-MFA_TOTP_TOLERANCE = 1
 LOGIN_URL = "sign-in"
 # Cookies ignore the port, so one name would clash with other consoles on the same host.
 SESSION_COOKIE_NAME = f"mayrun_{MAYRUN_SECRET_KEY_ID}"

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable
 from datetime import timedelta
 from functools import wraps
-from typing import TYPE_CHECKING
 
 from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse
@@ -17,10 +16,8 @@ from approvals.models import Role
 from console.http.public_path import page_path
 from console.sign_in import browser, setbacks, throttle
 from console.sign_in.environment import Oidc
+from console.sign_in.provider import Provider
 from console.sign_in.trip import ProviderFault, Trip
-
-if TYPE_CHECKING:
-    from console.sign_in.provider import Provider
 
 logger = logging.getLogger(__name__)
 
@@ -47,8 +44,8 @@ def _step(view: Callable[[HttpRequest, Oidc], HttpResponse]) -> Callable[..., Ht
 @_step
 def depart(http: HttpRequest, oidc: Oidc) -> HttpResponse:
     """Reached by a link. After a form, the CSP's form-action would block the redirect."""
-    url, trip = _provider(http, oidc).depart(browser.wanted_page(http))
-    response = redirect(url)
+    trip = Trip(browser.wanted_page(http))
+    response = redirect(_provider(http, oidc).authorization_url(trip))
     trip.keep_in(response)
     return response
 
@@ -78,9 +75,7 @@ def callback(http: HttpRequest, oidc: Oidc) -> HttpResponse:
     return response
 
 
-def _provider(http: HttpRequest, oidc: Oidc) -> "Provider":
-    from console.sign_in.provider import Provider
-
+def _provider(http: HttpRequest, oidc: Oidc) -> Provider:
     site = settings.MAYRUN_PUBLIC_URL or f"{http.scheme}://{http.get_host()}"
     return Provider(oidc, site + page_path("oidc-callback"))
 

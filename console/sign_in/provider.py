@@ -1,25 +1,24 @@
-"""OpenID Connect's code flow, on allauth's client. It is slow to import, so it loads on first use.
+"""OpenID Connect's code flow: what the console asks the provider, and what it checks."""
 
-allauth's own views for it would keep accounts of their own, outside the record, and send no nonce.
-"""
-
+import hashlib
+import json
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
-from allauth.socialaccount.adapter import get_adapter
-from allauth.socialaccount.internal import jwtkit
-from allauth.socialaccount.providers.oauth2.client import OAuth2Client, OAuth2Error
-from allauth.socialaccount.providers.oauth2.utils import generate_code_challenge
+import requests
 from django.core.cache import cache
-from pydantic import BaseModel, Field, TypeAdapter
+from django.utils.http import urlsafe_base64_decode, urlsafe_base64_encode
+from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter
 
 from approvals.actions.identities import Identity
 from console.sign_in.environment import Oidc, ProtectedUrl
 from console.sign_in.trip import ProviderFault, Trip
 
 DISCOVERY_SECONDS = 300
+CALL_SECONDS = 5
 
 _groups: TypeAdapter[list[str] | str | None] = TypeAdapter(list[str] | str | None)
 
@@ -34,47 +33,60 @@ class Discovery(BaseModel):
 
 class IdToken(BaseModel):
     sub: Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=255)]
+    iss: str
     nonce: str
-    exp: float
+    exp: FiniteFloat
     aud: str | list[str]
     azp: str | None = None
+    jti: str | None = None
 
     def was_issued_to(self, client_id: str) -> bool:
         """Naming us among several audiences is not enough."""
-        return self.azp == client_id if self.azp else self.aud in (client_id, [client_id])
+        audiences = [self.aud] if isinstance(self.aud, str) else self.aud
+        if self.azp:
+            return self.azp == client_id and client_id in audiences
+        return audiences == [client_id]
+
+    def spend(self) -> bool:
+        """False if it has expired, or was seen before."""
+        left = self.exp - time.time()
+        key = f"jwt:iss={self.iss},jti={self.jti}"
+        return left > 0 and (self.jti is None or cache.add(key, True, left))
 
 
 class Provider:
     def __init__(self, oidc: Oidc, callback_url: str) -> None:
         self._oidc = oidc
         self._found = _discover(oidc.issuer)
-        methods = self._found.token_endpoint_auth_methods_supported
-        # A provider lists every method that it has, but registers a client for Basic by default.
-        self._uses_basic = "client_secret_basic" in methods or "client_secret_post" not in methods
         self._callback_url = callback_url
 
-    def depart(self, wanted: str) -> tuple[str, Trip]:
-        """Where to send the browser, and what it must bring back."""
-        challenge = generate_code_challenge()
-        trip = Trip(verifier=challenge.pop("code_verifier"), wanted=wanted)
-        endpoint, _, own_query = self._found.authorization_endpoint.partition("?")
-        url = self._client(encoded=False).get_redirect_url(
-            endpoint,
-            ["openid", *self._oidc.scopes.replace(",", " ").split()],
-            challenge | {"state": trip.state, "nonce": trip.nonce},
-        )
-        return f"{url}&{own_query}" if own_query else url, trip
+    def authorization_url(self, trip: Trip) -> str:
+        scopes = dict.fromkeys(["openid", *self._oidc.scopes.replace(",", " ").split()])
+        challenge = hashlib.sha256(trip.verifier.encode()).digest()
+        query = {
+            "response_type": "code",
+            "client_id": self._oidc.client_id,
+            "redirect_uri": self._callback_url,
+            "scope": " ".join(scopes),
+            "state": trip.state,
+            "nonce": trip.nonce,
+            "code_challenge": urlsafe_base64_encode(challenge),
+            "code_challenge_method": "S256",
+        }
+        endpoint = self._found.authorization_endpoint
+        return endpoint + ("&" if "?" in endpoint else "?") + urlencode(query)
 
     def identify(self, code: str, trip: Trip) -> tuple[Identity, list[str]]:
         """Who signed in, and their groups."""
         with _or_fault("It gave no token. Check the client's id and secret."):
-            tokens = self._client(encoded=self._uses_basic).get_access_token(code, trip.verifier)
+            tokens = self._redeem(code, trip.verifier)
+            access_token = tokens["access_token"]
         with _or_fault("Its ID token is missing, out of date, or meant for someone else."):
             claims = self._claims_in(tokens["id_token"], trip)
         lacks_some = not {self._oidc.groups_claim, "preferred_username"} <= claims.keys()
         if lacks_some and self._found.userinfo_endpoint:
             with _or_fault("Its userinfo endpoint did not describe the same person."):
-                more = _get(self._found.userinfo_endpoint, bearer=tokens["access_token"])
+                more = _get(self._found.userinfo_endpoint, bearer=access_token)
                 if more["sub"] != claims["sub"]:
                     raise ValueError
             claims = more | claims
@@ -83,30 +95,28 @@ class Provider:
         identity = Identity(self._oidc.issuer, claims["sub"], name)
         return identity, _groups_in(claims, self._oidc.groups_claim)
 
-    def _client(self, *, encoded: bool) -> OAuth2Client:
-        """OAuth wants the id and secret form-encoded inside Basic, and allauth does not do that."""
-        credentials = (self._oidc.client_id, self._oidc.client_secret.get_secret_value())
-        return OAuth2Client(
-            None,
-            *(quote(each, safe="") if encoded else each for each in credentials),
-            "POST",
-            self._found.token_endpoint,
-            self._callback_url,
-            basic_auth=self._uses_basic,
-        )
+    def _redeem(self, code: str, verifier: str) -> dict[str, Any]:
+        client_id, secret = self._oidc.client_id, self._oidc.client_secret.get_secret_value()
+        url, methods = self._found.token_endpoint, self._found.token_endpoint_auth_methods_supported
+        form = {
+            "grant_type": "authorization_code",
+            "code": code,
+            "code_verifier": verifier,
+            "redirect_uri": self._callback_url,
+        }
+        # A provider lists every method that it has, but registers a client for Basic by default.
+        if "client_secret_post" in methods and "client_secret_basic" not in methods:
+            return _call("POST", url, data=form | {"client_id": client_id, "client_secret": secret})
+        # OAuth wants the id and secret form-encoded inside Basic.
+        return _call("POST", url, data=form, auth=(quote(client_id, ""), quote(secret, "")))
 
-    def _claims_in(self, id_token: str, trip: Trip) -> dict[str, Any]:
+    def _claims_in(self, id_token: object, trip: Trip) -> dict[str, Any]:
         # It came straight from the provider, so TLS vouches for it in place of its signature.
-        claims = jwtkit.verify_and_decode(
-            credential=id_token,
-            issuer=self._found.issuer,
-            audience=self._oidc.client_id,
-            verify_signature=False,
-            keys_url=None,
-            lookup_kid=None,
-        )
+        _header, payload, _signature = str(id_token).split(".")
+        claims = json.loads(urlsafe_base64_decode(payload))
         token = IdToken.model_validate(claims)
-        if token.nonce != trip.nonce or not token.was_issued_to(self._oidc.client_id):
+        fits = token.iss == self._found.issuer and token.nonce == trip.nonce
+        if not (fits and token.was_issued_to(self._oidc.client_id) and token.spend()):
             raise ValueError
         return dict(claims)
 
@@ -139,8 +149,11 @@ def _discover(issuer: str) -> Discovery:
 
 
 def _get(url: str, bearer: str = "") -> dict[str, Any]:
-    with get_adapter().get_requests_session() as http:
-        answer = http.get(url, headers={"Authorization": f"Bearer {bearer}"} if bearer else {})
+    return _call("GET", url, headers={"Authorization": f"Bearer {bearer}"} if bearer else {})
+
+
+def _call(method: str, url: str, **options: Any) -> dict[str, Any]:
+    answer = requests.request(method, url, timeout=CALL_SECONDS, **options)
     if not answer.ok:
         raise ValueError
     return dict(answer.json())
@@ -151,7 +164,7 @@ def _or_fault(cause: str) -> Iterator[None]:
     """The errors' own words are dropped: they quote answers, which may hold tokens."""
     try:
         yield
-    except (OAuth2Error, ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError):
         raise ProviderFault(cause) from None
     except OSError as error:
         raise ProviderFault(f"It cannot be reached ({type(error).__name__}).") from None

@@ -1,11 +1,13 @@
 """Limits on guessing. They are counted in the cache, which all processes share."""
 
+import hashlib
+import ipaddress
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
 
-from allauth.core.internal import ratelimit
+from django.core.cache import cache
 from django.http import HttpRequest
 
 from approvals.models import User
@@ -31,7 +33,8 @@ PROVIDER_CALLS = Limit("provider", 1000)
 
 
 class Throttled(Exception):
-    pass
+    def __init__(self, limit: Limit) -> None:
+        super().__init__(f"Too many attempts. {limit.advice}")
 
 
 @contextmanager
@@ -43,7 +46,7 @@ def guess_at_password(http: HttpRequest, name: str) -> Iterator[None]:
         FOR_A_NAME_FROM_AN_ADDRESS: f"{address} {name}",
         FOR_A_NAME: name,
     }
-    with _guess(http, keys):
+    with _guess(keys):
         yield
 
 
@@ -51,33 +54,55 @@ def guess_at_password(http: HttpRequest, name: str) -> Iterator[None]:
 def guess_at_code(http: HttpRequest, user: User) -> Iterator[None]:
     # A reset raises `sign_outs`, and so starts the count afresh.
     account = f"{user.id} {user.sign_outs}"
-    with _guess(http, {FROM_AN_ADDRESS: _address(http), CODES: account, CODES_A_DAY: account}):
+    with _guess({FROM_AN_ADDRESS: _address(http), CODES: account, CODES_A_DAY: account}):
         yield
 
 
 def count_provider_call(http: HttpRequest) -> None:
-    _count(http, PROVIDER_CALLS, _address(http))
+    _count(PROVIDER_CALLS, _address(http))
 
 
 @contextmanager
-def _guess(http: HttpRequest, keys: dict[Limit, str]) -> Iterator[None]:
+def _guess(keys: dict[Limit, str]) -> Iterator[None]:
     """Counted first, or guesses made at once would all pass. One that raises stays counted."""
-    counted = [_count(http, limit, key) for limit, key in keys.items()]
+    counted = {limit: _count(limit, key) for limit, key in keys.items()}
     yield
-    for usage in counted:
-        usage.rollback()
+    for limit, moment in counted.items():
+        with suppress(Throttled, ValueError), _attempts(limit, keys[limit]) as attempts:
+            attempts.remove(moment)
 
 
-def _count(http: HttpRequest, limit: Limit, key: str) -> Any:
-    rates = {limit.name: f"{limit.attempts}/{limit.seconds}s/key"}
-    usage = ratelimit.consume(
-        http, app="sign-in", action=limit.name, config=rates, key=key, limit_get=True
-    )
-    if usage is None:
-        raise Throttled(f"Too many attempts. {limit.advice}")
-    return usage
+def _count(limit: Limit, key: str) -> float:
+    with _attempts(limit, key) as attempts:
+        if len(attempts) >= limit.attempts:
+            raise Throttled(limit)
+        attempts.append(time.time())
+    return attempts[-1]
+
+
+@contextmanager
+def _attempts(limit: Limit, key: str) -> Iterator[list[float]]:
+    """The times of those that still count, for one caller at a time to change."""
+    entry = f"sign-in:{limit.name}:{hashlib.sha256(key.encode()).hexdigest()}"
+    lock, give_up_at = f"{entry}:lock", time.monotonic() + 1
+    # The lock expires, in case its process dies.
+    while not cache.add(lock, True, timeout=10):
+        if time.monotonic() > give_up_at:
+            raise Throttled(limit)
+        time.sleep(0.01)
+    try:
+        attempts = [each for each in cache.get(entry, ()) if each > time.time() - limit.seconds]
+        yield attempts
+        cache.set(entry, attempts, limit.seconds)
+    finally:
+        cache.delete(lock)
 
 
 def _address(http: HttpRequest) -> str:
     # uvicorn has applied X-Forwarded-For if a trusted proxy sent it. IPv6 counts by its /64.
-    return str(ratelimit.truncate_ip(http.META.get("REMOTE_ADDR", "")))
+    given: str = http.META.get("REMOTE_ADDR", "")
+    try:
+        address = ipaddress.IPv6Address(given)
+    except ValueError:
+        return given
+    return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))

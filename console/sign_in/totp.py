@@ -1,55 +1,31 @@
-"""TOTP secrets: encrypted where they are stored, and shown only while they are being set up."""
+"""The pages that show a TOTP secret and recovery codes, while they are being set up."""
 
 import textwrap
-from typing import Any
+from urllib.parse import quote
 
-from allauth.mfa.adapter import DefaultMFAAdapter
-from allauth.mfa.totp.internal.auth import generate_totp_secret
-from cryptography.fernet import InvalidToken
+import qrcode
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from qrcode.image.svg import SvgPathImage
 
-from approvals.db.encryption import cipher
-from approvals.errors import Conflict
+from approvals.actions import totp
 from approvals.models import User
 from console.sign_in.setbacks import Setback
 
-_PURPOSE = "mayrun.totp"
 _OFFERED = "offered_totp_secret"
-
-
-class Adapter(DefaultMFAAdapter):  # type: ignore[misc]
-    def get_totp_issuer(self) -> str:
-        return "Mayrun"
-
-    def get_totp_label(self, user: User) -> str:
-        return user.name
-
-    def encrypt(self, text: str) -> str:
-        return cipher(_PURPOSE).encrypt(text.encode()).decode()
-
-    def decrypt(self, encrypted_text: str) -> str:
-        try:
-            return cipher(_PURPOSE).decrypt(encrypted_text).decode()
-        except InvalidToken:
-            raise Conflict(
-                "The console's secret key has changed, so it cannot check your codes. The operator "
-                "can put the old key back, or run: mayrun user reset-totp NAME"
-            ) from None
 
 
 def offered_secret(http: HttpRequest) -> str:
     """The same one until it is taken up, so that a mistyped code needs no second scan."""
-    if _OFFERED not in http.session:
-        http.session[_OFFERED] = Adapter().encrypt(generate_totp_secret())
-    return Adapter().decrypt(http.session[_OFFERED])
+    return str(http.session.setdefault(_OFFERED, totp.new_secret()))
 
 
 def set_up_page(http: HttpRequest, user: User, setback: Setback) -> HttpResponse:
-    secret, adapter = offered_secret(http), Adapter()
-    context: dict[str, Any] = {
-        "key": " ".join(textwrap.wrap(secret, 4)),
-        "qr": adapter.build_totp_svg(adapter.build_totp_url(user, secret)),
+    key = totp.decrypt(offered_secret(http))
+    url = f"otpauth://totp/{quote(user.name)}?secret={key}&issuer=Mayrun"
+    context = {
+        "key": " ".join(textwrap.wrap(key, 4)),
+        "qr": qrcode.make(url, image_factory=SvgPathImage).to_string(encoding="unicode"),
         "error": setback.message,
     }
     return render(http, "sign_in/set_up.html", context, status=setback.status)

@@ -20,8 +20,8 @@ class ProviderFault(Exception):
 
 @dataclass(frozen=True)
 class Trip:
-    verifier: str
     wanted: str
+    verifier: str = field(default_factory=lambda: secrets.token_urlsafe(96))
     state: str = field(default_factory=secrets.token_urlsafe)
     nonce: str = field(default_factory=secrets.token_urlsafe)
 

@@ -1,4 +1,4 @@
-"""None of allauth's own routes is among these: there is no sign-up, e-mail or account linking."""
+"""There is no sign-up, e-mail or account linking."""
 
 from django.urls import path
 

@@ -1,13 +1,12 @@
 """The steps of signing in, an authenticator app and an identity provider."""
 
 import base64
+import hmac
 import re
 import time
 from contextlib import contextmanager
 
 import httpx
-from cryptography.hazmat.primitives.hashes import SHA1
-from cryptography.hazmat.primitives.twofactor.totp import TOTP
 
 from approvals.models import Event
 from console.pages import story
@@ -31,14 +30,20 @@ def told(*kinds):
 
 
 class App:
-    """Reads the key off the set-up page. Its codes come from another library than the console's."""
+    """Reads the key off the set-up page. It computes codes by RFC 6238, apart from the console."""
 
     def __init__(self, page):
         self.key = re.search(r'id="key">([A-Z2-7 ]+)<', page)[1].replace(" ", "")
-        self._totp = TOTP(base64.b32decode(self.key), 6, SHA1(), 30)
 
     def code(self, steps_ahead=0):
-        return self._totp.generate(time.time() + 30 * steps_ahead).decode()
+        return code_of(self.key, steps_ahead)
+
+
+def code_of(key, steps_ahead=0):
+    step = int(time.time() // 30) + steps_ahead
+    digest = hmac.digest(base64.b32decode(key), step.to_bytes(8), "sha1")
+    chosen = digest[digest[-1] % 16 :][:4]
+    return f"{int.from_bytes(chosen) % 2**31 % 10**6:06}"
 
 
 def recovery_codes_on(page):

@@ -4,8 +4,11 @@ import json
 import re
 import socket
 from copy import deepcopy
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
+import requests
+from authlib.oauth2.rfc7636 import create_s256_code_challenge
 from django.test import Client
 
 from approvals.actions import people, teams, totp
@@ -190,7 +193,7 @@ def test_the_way_back_works_once_and_only_in_the_browser_that_left(cast, provide
     assert statuses == [400, 400, 302, 400, 502]
 
 
-def test_a_code_from_another_trip_is_refused(cast, provider, client):
+def test_a_code_from_another_sign_in_is_refused(cast, provider, client):
     provider.knows("s-1", groups=["Reviewers"])
     url = client.get("/sign-in/oidc/")["Location"]
     assert "code_challenge_method=S256" in url
@@ -207,6 +210,7 @@ def test_a_code_from_another_trip_is_refused(cast, provider, client):
         {"aud": "another"},
         {"aud": ["mayrun", "another"]},
         {"aud": ["mayrun", "another"], "azp": "another"},
+        {"aud": "another", "azp": "mayrun"},
         {"iss": "https://other.example"},
         {"exp": 1},
         {"groups": [{}]},
@@ -215,6 +219,30 @@ def test_a_code_from_another_trip_is_refused(cast, provider, client):
 def test_a_token_that_does_not_fit_is_refused(arrive, client, claims):
     assert arrive(client, **claims).status_code == 502
     assert not is_in(client)
+
+
+def test_a_token_with_an_id_works_once(arrive):
+    assert [arrive(Client(), jti="one").status_code for _ in range(2)] == [302, 502]
+
+
+def test_the_code_is_redeemed_with_the_verifier_of_its_challenge(
+    cast, provider, client, monkeypatch
+):
+    forms, send = [], requests.request
+
+    def noting(*call, **options):
+        forms.append(options.get("data", {}))
+        return send(*call, **options)
+
+    monkeypatch.setattr(requests, "request", noting)
+    provider.knows("s-1", groups=["Reviewers"])
+    url = client.get("/sign-in/oidc/")["Location"]
+    client.get(provider.answer(url, sub="s-1"))
+
+    (verifier,) = (form["code_verifier"] for form in forms if form)
+    assert re.fullmatch(r"[\w.~-]{43,128}", verifier)
+    assert parse_qs(urlsplit(url).query)["code_challenge"] == [create_s256_code_challenge(verifier)]
+    assert verifier not in url
 
 
 def test_a_token_that_was_issued_to_the_console_may_have_other_audiences(arrive, client):

@@ -1,10 +1,12 @@
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.test import Client
+from django.test import Client, RequestFactory
 
 from approvals.actions import totp
+from console.sign_in import throttle
 from tests.rig.cast import PASSWORD, fresh
 from tests.rig.sign_in import SECOND_STEP, is_in, set_up_totp, sign_in
 
@@ -56,6 +58,35 @@ def test_one_ipv6_network_is_cut_off_from_all_names(cast, client):
 
     assert sign_in(client, "rita", address="2001:db8::ffff").status_code == 429
     assert sign_in(client, "rita", address="2001:db8:1::1").status_code == 302
+
+
+def test_ipv4_addresses_that_come_as_ipv6_are_counted_apart(cast, client):
+    for _ in range(10):
+        sign_in(client, "rita", "guess", address="::ffff:192.0.2.1")
+
+    assert sign_in(client, "rita", address="192.0.2.1").status_code == 429
+    assert sign_in(client, "rita", address="::ffff:192.0.2.2").status_code == 302
+
+
+def test_each_guess_counts_for_five_minutes_from_its_own_time(cast, client, minutes_pass):
+    sign_in(client, "rita", "guess")
+    minutes_pass(4)
+    for _ in range(9):
+        sign_in(client, "rita", "guess")
+    minutes_pass(1)
+
+    assert [sign_in(client, "rita", "guess").status_code for _ in range(2)] == [200, 429]
+
+
+def test_guesses_made_at_once_keep_to_the_limit(cast):
+    def guess(_):
+        with throttle.guess_at_password(RequestFactory().post("/"), "rita"):
+            raise KeyError
+
+    with ThreadPoolExecutor(8) as pool:
+        guesses = [pool.submit(guess, number) for number in range(40)]
+
+    assert [type(each.exception()) for each in guesses].count(KeyError) == 10
 
 
 def test_sign_ins_that_succeed_are_not_counted(cast, client):

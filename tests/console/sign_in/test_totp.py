@@ -1,14 +1,14 @@
 import logging
 
 import pytest
-from allauth.mfa.models import Authenticator
 from click.testing import CliRunner
 from django.contrib.sessions.models import Session
+from django.core.cache import cache
 from django.test import Client
 
 from approvals.actions import people, totp
 from approvals.errors import Forbidden
-from approvals.models import Content, Role
+from approvals.models import Authenticator, Content, Role
 from approvals.queries.access import System
 from console.commands.user import user as user_command
 from console.sign_in import browser
@@ -52,6 +52,13 @@ def test_a_code_works_once_and_only_in_its_time(app):
     assert not gets_in_with(app.first_code)
     assert not gets_in_with(app.code(4))
     assert gets_in_with(f" {code[:3]} {code[3:]} ")
+    assert not gets_in_with(code)
+
+
+def test_a_code_that_an_earlier_release_marked_as_used_stays_used(cast, app):
+    code = app.code(1)
+    cache.set(f"allauth.mfa.totp.used?user={cast.rita.id}&code={code}", "y")
+
     assert not gets_in_with(code)
 
 
