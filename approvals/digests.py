@@ -23,7 +23,7 @@ def digest_of(value: Any) -> str:
 
 @dataclass(frozen=True)
 class KernelState:
-    """A Jupyter kernel, after so many cells."""
+    """A kernel, after so many cells."""
 
     id: str
     cells: int = 0

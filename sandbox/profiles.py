@@ -3,8 +3,7 @@
 import json
 import tomllib
 from collections.abc import Iterator
-from enum import StrEnum
-from typing import Annotated, Any, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -13,33 +12,28 @@ from pydantic import (
     Field,
     ValidationError,
     ValidationInfo,
+    create_model,
     field_validator,
     model_validator,
 )
 from pydantic_core import PydanticCustomError
 
-from sandbox.backends.azure.settings import AZURE_RUN_SECONDS, AzureSettings
-from sandbox.backends.kubernetes.settings import KubernetesSettings, fit_for_profile
-from sandbox.backends.local.settings import LocalSettings
+from sandbox.backends.description import Description, Isolation
+from sandbox.backends.registry import BACKENDS
 from sandbox.network.settings import NetworkSettings
 
 MIB = 1024 * 1024
 DEFAULT_IMAGE = "mayrun-sandbox:latest"
 FORMAT_VERSION = 1
+_DEFAULT_BACKEND = next(iter(BACKENDS))
+_TABLES = {name: each.table for name, each in BACKENDS.items() if each.table}
+_GRANTING = [name for name, each in BACKENDS.items() if each.grants_hosts]
 # Files live in memory, and must leave this much, or half of it, for the supervisor and the code.
 _FREE_MIB = 128
 
 
 class InvalidProfile(ValueError):
     """The message names the key and the cause."""
-
-
-class BackendName(StrEnum):
-    DOCKER = "docker"
-    JUPYTER = "jupyter"
-    KUBERNETES = "kubernetes"
-    AZURE = "azure"
-    LOCAL = "local"
 
 
 class Limits(BaseModel):
@@ -60,49 +54,75 @@ class Limits(BaseModel):
     max_timeout: Annotated[int, Field(ge=1, le=86_400)] = 600
 
 
-class Profile(BaseModel):
+class _CommonKeys(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=64)] = "default"
-    backend: BackendName = BackendName.DOCKER
+    backend: str = _DEFAULT_BACKEND
     image: Annotated[str, Field(pattern=r"^[a-z0-9][A-Za-z0-9_./:@-]*$")] = DEFAULT_IMAGE
     runtime: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")] | None = None
     # Whether a reviewer may try code in a throwaway sandbox before deciding.
     rehearsal: bool = True
     limits: Limits = Limits()
-    kubernetes: Annotated[
-        KubernetesSettings | None, AfterValidator(fit_for_profile), Field(validate_default=True)
-    ] = None
-    azure: AzureSettings | None = None
-    local: LocalSettings | None = None
+
+
+if TYPE_CHECKING:
+    _WithTables = _CommonKeys
+else:
+    _WithTables = create_model(
+        "_WithTables",
+        __base__=_CommonKeys,
+        backend=(Literal[*BACKENDS], _DEFAULT_BACKEND),
+        **{
+            name: (
+                Annotated[table | None, AfterValidator(BACKENDS[name].check_table)],
+                Field(None, validate_default=True),
+            )
+            for name, table in _TABLES.items()
+        },
+    )
+
+
+class Profile(_WithTables):
+    """The common keys, a table for each backend that has settings, and `network`."""
+
     network: NetworkSettings | None = None
 
-    @field_validator("network")
-    @classmethod
-    def _can_grant(cls, network: NetworkSettings | None, so_far: ValidationInfo) -> Any:
-        if network and (so_far.data.get("backend") != "docker" or so_far.data.get("runtime")):
-            raise PydanticCustomError(
-                "network", "Only the docker backend grants hosts, and only with no `runtime`"
-            )
-        return network
+    @property
+    def settings(self) -> Any:
+        """Its own backend's table, or None."""
+        return vars(self).get(self.backend)
+
+    @property
+    def description(self) -> Description:
+        return BACKENDS[self.backend](self.settings)
 
     @property
     def is_containerless(self) -> bool:
         """Whether code runs outside any container of Mayrun's, with no image and no cgroup."""
-        return self.backend in (BackendName.AZURE, BackendName.LOCAL)
+        return BACKENDS[self.backend].isolation is not Isolation.CONTAINER
 
     @property
     def has_no_walls(self) -> bool:
-        return self.backend is BackendName.LOCAL
+        return BACKENDS[self.backend].isolation is Isolation.NONE
+
+    @property
+    def keeps_state(self) -> bool:
+        return BACKENDS[self.backend].keeps_state
 
     @property
     def runs_on(self) -> str:
-        if self.azure:
-            return self.azure.pool
-        if self.backend is BackendName.LOCAL:
-            user = self.local.user if self.local else None
-            return "the runner's machine, as " + (user or "the runner's own user")
-        return self.image
+        return self.description.runs_on if self.is_containerless else self.image
+
+    @field_validator("network")
+    @classmethod
+    def _can_grant(cls, network: NetworkSettings | None, so_far: ValidationInfo) -> Any:
+        if network and (so_far.data.get("backend") not in _GRANTING or so_far.data.get("runtime")):
+            able = " or ".join(_GRANTING)
+            raise PydanticCustomError(
+                "network", f"Only the {able} backend grants hosts, and only with no `runtime`"
+            )
+        return network
 
     @model_validator(mode="after")
     def _fits_its_backend(self) -> Self:
@@ -113,24 +133,28 @@ class Profile(BaseModel):
 
 def _backend_problems(profile: Profile) -> Iterator[str]:
     backend = profile.backend
-    for name in (BackendName.AZURE, BackendName.LOCAL):
-        if getattr(profile, name) and backend is not name:
+    for name in _TABLES:
+        if getattr(profile, name) and name != backend:
             yield f'{name}: This table needs `backend = "{name}"`'
-    if not profile.is_containerless:
-        return
-    keys = {"image": profile.image != DEFAULT_IMAGE, "runtime": profile.runtime is not None}
-    for cap in ("memory_mib", "cpus", "processes", "open_files", "temporary_mib"):
-        keys[f"limits.{cap}"] = getattr(profile.limits, cap) != Limits.model_fields[cap].default
-    for key in filter(keys.get, keys):
-        yield f"{key}: The {backend} backend cannot apply it. Remove the key"
-    if backend is BackendName.AZURE and not profile.azure:
-        yield "azure: Add this table, with `pool` and `egress_off_attested_by`"
-    if profile.azure and profile.limits.max_timeout > AZURE_RUN_SECONDS:
-        yield f"limits.max_timeout: Azure allows {AZURE_RUN_SECONDS} s a run"
+    if profile.is_containerless:
+        keys = {"image": profile.image != DEFAULT_IMAGE, "runtime": profile.runtime is not None}
+        for cap in ("memory_mib", "cpus", "processes", "open_files", "temporary_mib"):
+            keys[f"limits.{cap}"] = getattr(profile.limits, cap) != Limits.model_fields[cap].default
+        for key in filter(keys.get, keys):
+            yield f"{key}: The {backend} backend cannot apply it. Remove the key"
+    if backend in _TABLES and not profile.settings:
+        fields = _TABLES[backend].model_fields
+        if needed := [f"`{key}`" for key, field in fields.items() if field.is_required()]:
+            yield f"{backend}: Add this table, with {' and '.join(needed)}"
+    if (seconds := BACKENDS[backend].max_timeout) and profile.limits.max_timeout > seconds:
+        yield f"limits.max_timeout: {backend.capitalize()} allows {seconds} s a run"
 
 
 DEFAULT_PROFILE = Profile()
-BUILT_IN_PROFILES = (DEFAULT_PROFILE, Profile(name="jupyter", backend=BackendName.JUPYTER))
+BUILT_IN_PROFILES = (
+    DEFAULT_PROFILE,
+    *(Profile(name=name, backend=name) for name in BACKENDS if BACKENDS[name].has_built_in_profile),
+)
 
 
 def parse_profile(name: str, data: bytes) -> Profile:
@@ -146,10 +170,11 @@ def parse_profile(name: str, data: bytes) -> Profile:
         raise InvalidProfile(f"Profile {name}: version: begin with `version = {FORMAT_VERSION}`.")
     if "name" in table:
         raise InvalidProfile(f"Profile {name}: name: it is not set in the file. Remove the key.")
-    if "azure" in table and isinstance(limits := table.setdefault("limits", {}), dict):
-        limits.setdefault("max_timeout", AZURE_RUN_SECONDS)
+    chosen = BACKENDS.get(str(table.get("backend")))
+    if chosen and chosen.max_timeout and isinstance(limits := table.setdefault("limits", {}), dict):
+        limits.setdefault("max_timeout", min(chosen.max_timeout, Limits().max_timeout))
     try:
-        # As JSON, where strictness still lets a string be an enum and a list a tuple.
+        # As JSON, where strictness still lets a list be a tuple.
         profile = Profile.model_validate_json(
             json.dumps(table | {"name": name}, default=str), strict=True
         )

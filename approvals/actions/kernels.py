@@ -1,4 +1,4 @@
-"""Moves a session's Jupyter kernel on by a cell, or gives the session a new one."""
+"""Moves a session's kernel on by a cell, or gives the session a new one."""
 
 import uuid
 from collections.abc import Callable

@@ -13,7 +13,6 @@ from approvals.audit.log import record
 from approvals.db import wakeups
 from approvals.models import ProfileStatus, ProfileVersion, Runner, SelfTest, Team
 from approvals.text import storable
-from sandbox.backends.registry import backend_class
 from sandbox.jobs import Image
 from sandbox.selftest import Probe
 
@@ -61,7 +60,7 @@ def store_self_test(
         profile=profile,
         image_id=image.id,
         engine=engine,
-        unkept=dict(backend_class(profile.profile).unkept_under(profile.profile)),
+        unkept=dict(profile.profile.description.unkept),
         packages=list(image.packages),
         probes=[asdict(probe) | {"detail": storable(probe.detail)} for probe in probes],
     )

@@ -30,7 +30,7 @@ class Run(models.Model):
     exit_code = models.IntegerField(null=True)
     output_sha256 = models.CharField(max_length=64, blank=True)
     notices = models.JSONField(default=list)
-    # Under Jupyter: `is_complete` and `tables`, as in a CellResult.
+    # With a kernel: `is_complete` and `tables`, as in a CellResult.
     cell = models.JSONField(null=True)
     workspace = models.ForeignKey(Snapshot, models.PROTECT, null=True, related_name="+")
 

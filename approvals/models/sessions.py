@@ -34,7 +34,7 @@ class Session(models.Model):
     image_id = models.TextField(blank=True)
     # The runner that has its sandbox.
     runner_id = models.UUIDField(null=True)
-    # Under Jupyter: its kernel, the cells that have run there, and any loss that is yet to be told.
+    # Its kernel, if it has one, the cells that have run there, and any loss yet to be told.
     kernel_id = models.UUIDField(default=uuid.uuid4)
     kernel_cells = models.PositiveIntegerField(default=0)
     kernel_loss = models.CharField(max_length=16, blank=True)

@@ -1,4 +1,4 @@
-"""A session's Jupyter kernel, as the record knows it: which one, and the cells that ran in it."""
+"""A session's kernel, as the record knows it: which one, and the cells that ran in it."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -9,12 +9,12 @@ from approvals.digests import KernelState
 from approvals.errors import Unavailable
 from approvals.models import Event, EventKind, Execution, Session, Snapshot
 from approvals.policy.findings import EarlierCell, Workspace
-from sandbox.profiles import BackendName, Profile
+from sandbox.profiles import Profile
 
 
 def state_of(session: Session, profile: Profile) -> KernelState | None:
     """Where the session's next cell would run. None on a backend that has no kernel."""
-    if profile.backend is not BackendName.JUPYTER:
+    if not profile.keeps_state:
         return None
     if not session.kernel_cells:
         return KernelState(str(session.kernel_id))
@@ -33,7 +33,7 @@ def state_of(session: Session, profile: Profile) -> KernelState | None:
 
 def is_unchanged(session: Session, profile: Profile) -> bool:
     """Whether its kernel is still as it was when the session was read."""
-    if profile.backend is not BackendName.JUPYTER:
+    if not profile.keeps_state:
         return True
     state = {"kernel_id": session.kernel_id, "kernel_cells": session.kernel_cells}
     return Session.objects.filter(id=session.id, **state).exists()

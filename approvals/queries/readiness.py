@@ -10,7 +10,6 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from approvals.db.prepared import Prepared, a_text, a_time, an_id
 from approvals.models import ProfileGrant, ProfileStatus, ProfileVersion, Runner, SelfTest, Session
 from approvals.models.processes import WebProcess, oldest_good_lease
-from sandbox.backends.registry import backend_class
 
 NO_RUNNER = "No runner is up. Start one with `mayrun runner`."
 IMAGE_LOST = "No runner has the image that this session began with. Open a new session."
@@ -36,7 +35,7 @@ def readiness(team_id: int, profile_name: str, pinned_image: str = "") -> Readin
 def awaits_demand(version: ProfileVersion) -> bool:
     """Whether a runner that has not yet tested the profile still has no cause to."""
     in_use = Session.objects.filter(ended_at=None, profile_name=version.name)
-    return backend_class(version.profile).is_tested_on_demand and not in_use.exists()
+    return version.profile.description.is_tested_on_demand and not in_use.exists()
 
 
 def runner_readiness(

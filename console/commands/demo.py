@@ -22,9 +22,7 @@ from console.demo import team as demo_team
 from console.process import joining, web
 from mayrun import Console
 from sandbox.profiles import (
-    DEFAULT_IMAGE,
     DEFAULT_PROFILE,
-    BackendName,
     InvalidProfile,
     Profile,
     parse_profile,
@@ -72,7 +70,8 @@ def demo(
     """
     analyst = demo_team.analyst(model, base_url)
     profile = _read_profile(profile_file) if profile_file else None
-    if profile is None or (profile.backend, profile.image) == (BackendName.DOCKER, DEFAULT_IMAGE):
+    usual = (DEFAULT_PROFILE.backend, DEFAULT_PROFILE.image)
+    if profile is None or (profile.backend, profile.image) == usual:
         with build.make_context("build", ["--if-missing"], context) as building:
             build.invoke(building)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

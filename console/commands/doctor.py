@@ -10,8 +10,7 @@ from approvals.models import ProfileVersion
 from console.commands.terminal import working
 from console.process.joining import console_id
 from console.visible import visible
-from sandbox.backends.base import Owner
-from sandbox.backends.registry import Backends
+from sandbox.backends.base import Backends, Owner
 from sandbox.jobs import SandboxUnavailable
 
 
@@ -44,9 +43,9 @@ def doctor(name: str | None) -> None:
 
 
 def _examine(version: ProfileVersion, backends: Backends) -> bool:
-    backend = backends.of(version.profile)
     click.echo(f"\nProfile {version.name}, on {version.profile.runs_on}")
     try:
+        backend = backends.of(version.profile)
         with working("  Probing its walls"):
             image = backend.image(version.profile)
             engine = backend.engine_id(version.profile)
@@ -58,6 +57,6 @@ def _examine(version: ProfileVersion, backends: Backends) -> bool:
     for probe in probes:
         mark = click.style("holds", fg="green") if probe.holds else click.style("FAILS", fg="red")
         click.echo(f"  {mark}  {probe.wall:{width}}  {visible(probe.detail)}")
-    for point, cause in backend.unkept_under(version.profile).items():
+    for point, cause in version.profile.description.unkept.items():
         click.echo(f"  Not {point}. {cause}")
     return not runners.store_self_test(version, image, probes, engine).failed_walls

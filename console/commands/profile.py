@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -9,6 +10,7 @@ from approvals.queries.access import System
 from console.commands.parameters import read_text, team_option
 from console.commands.terminal import print_table
 from console.templatetags.mayrun import mebibytes
+from sandbox.extras import MissingExtra
 from sandbox.profiles import InvalidProfile, parse_profile
 
 
@@ -28,6 +30,7 @@ def add(file: Path, name: str | None) -> None:
         raise Invalid(str(error)) from None
     version = profiles.define(parsed, System.OPERATOR)
     click.echo(f"The profile {version.name} is defined.")
+    _warn_of_missing_extras([version])
     if not ProfileGrant.objects.filter(name=version.name).exists():
         click.echo(f"Let a team use it with: mayrun profile allow {version.name}")
 
@@ -35,18 +38,26 @@ def add(file: Path, name: str | None) -> None:
 @profile.command("list")
 def list_profiles() -> None:
     """Show each profile, and the teams that may use it."""
-    print_table(
-        ["name", "backend", "memory", "cpus", "teams", "runs on"],
-        map(_row, ProfileVersion.objects.filter(is_current=True)),
-    )
+    versions = ProfileVersion.objects.filter(is_current=True)
+    print_table(["name", "backend", "memory", "cpus", "teams", "runs on"], map(_row, versions))
+    _warn_of_missing_extras(versions)
+
+
+def _warn_of_missing_extras(versions: Iterable[ProfileVersion]) -> None:
+    """Not an error, since the runner may be another install."""
+    for version in versions:
+        try:
+            version.profile.description.ensure_installed()
+        except MissingExtra as error:
+            click.echo(f"This install cannot run the profile {version.name}. {error}", err=True)
 
 
 def _row(version: ProfileVersion) -> list[str]:
     defined, limits = version.profile, version.profile.limits
     allowed = ProfileGrant.objects.filter(name=version.name).order_by("team__name")
-    caps = (
-        ["", ""] if defined.is_containerless else [mebibytes(limits.memory_mib), f"{limits.cpus:g}"]
-    )
+    caps = [mebibytes(limits.memory_mib), f"{limits.cpus:g}"]
+    if defined.is_containerless:
+        caps = ["", ""]
     place = [
         defined.runs_on,
         defined.runtime and f"runtime: {defined.runtime}",

@@ -14,7 +14,6 @@ from approvals import diffs
 from approvals.models import Decision, Request, Status
 from approvals.text import head_and_tail
 from console.pages.listing import marked_up
-from sandbox.profiles import BackendName
 
 ERROR_LINES = 3
 ERROR_LENGTH = 1_000
@@ -115,7 +114,7 @@ def _is_done_cell(attempt: Request) -> bool:
     execution = getattr(attempt, "execution", None)
     if execution is None or execution.exit_code != 0:
         return False
-    return execution.verdict.self_test.profile.profile.backend is BackendName.JUPYTER
+    return bool(execution.verdict.self_test.profile.profile.keeps_state)
 
 
 def _has_other_files(attempt: Request, request: Request) -> bool:

@@ -10,6 +10,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from approvals.audit.log import timestamp
 from approvals.models import Request, Status
+from sandbox.backends.registry import BACKENDS
 
 register = template.Library()
 
@@ -94,6 +95,11 @@ def countdown(deadline: datetime) -> SafeString:
 @register.filter
 def mebibytes(size: int) -> str:
     return f"{size / 1024:g} GiB" if size % 256 == 0 and size >= 1024 else f"{size} MiB"
+
+
+@register.simple_tag
+def backends_with_kernels() -> str:
+    return " or ".join(name.capitalize() for name, each in BACKENDS.items() if each.keeps_state)
 
 
 @register.filter

@@ -1,16 +1,19 @@
 """What the runner asks of a backend."""
 
+import pkgutil
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 from sandbox.backends.background import BackgroundTasks
+from sandbox.backends.registry import BACKENDS
 from sandbox.container import Sandbox
+from sandbox.extras import MissingExtra
 from sandbox.jobs import FileStore, Image, Job, Outcome, SandboxUnavailable
 from sandbox.profiles import Profile
 from sandbox.selftest import Probe
@@ -90,19 +93,10 @@ class Owner:
 class Backend(ABC):
     """Any method may raise SandboxUnavailable. Making one contacts nothing."""
 
-    # Each point of the promise that it cannot keep, with a sentence for reviewers and receipts.
-    unkept: ClassVar[Mapping[str, str]] = {}
-    # Whether a runner leaves a profile's self-test until a session asks for the profile.
-    is_tested_on_demand: ClassVar[bool] = False
-
     def __init__(self, owner: Owner) -> None:
         self.owner = owner
         self._packages: dict[str, tuple[str, ...]] = {}
         self._failures: dict[Profile, tuple[float, SandboxUnavailable]] = {}
-
-    @classmethod
-    def unkept_under(cls, profile: Profile) -> Mapping[str, str]:
-        return cls.unkept
 
     @abstractmethod
     def image(self, profile: Profile) -> Image:
@@ -147,3 +141,36 @@ class Backend(ABC):
         except SandboxUnavailable as error:
             self._failures[profile] = (time.monotonic() + _RETRY_SECONDS, error)
             raise
+
+
+class Backends:
+    """One of each, made when a profile first needs it."""
+
+    def __init__(self, owner: Owner) -> None:
+        self._owner = owner
+        self._made: dict[str, Backend] = {}
+        self._lock = threading.Lock()
+        # Apart, so that a platform whose removals hang holds up no other's starts.
+        own = {name: BackgroundTasks(owner.background) for name in BACKENDS}
+        self._background = {name: own[BACKENDS[name].shares_engine_with or name] for name in own}
+
+    def of(self, profile: Profile) -> Backend:
+        """Raises SandboxUnavailable if its libraries are not installed."""
+        name = profile.backend
+        with self._lock:
+            if name not in self._made:
+                try:
+                    with BACKENDS[name].needing_extra():
+                        make = pkgutil.resolve_name(BACKENDS[name].implementation)
+                except MissingExtra as error:
+                    raise SandboxUnavailable(str(error)) from error
+                self._made[name] = make(replace(self._owner, background=self._background[name]))
+            return self._made[name]
+
+    def wait_for_room(self, profile: Profile, *, leaving: int) -> None:
+        """Return once all but that many of those closed on the profile's platform are gone."""
+        self._background[profile.backend].wait(at_most=leaving)
+
+    def wait_for_removals(self) -> None:
+        """Return once every sandbox closed so far is gone."""
+        self._owner.background.wait(at_most=0)

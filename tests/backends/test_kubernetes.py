@@ -12,11 +12,10 @@ import websocket
 from websocket import ABNF
 
 from sandbox.backends.background import BackgroundTasks
-from sandbox.backends.base import Owner
+from sandbox.backends.base import Backends, Owner
 from sandbox.backends.docker.stream import AttachStream
 from sandbox.backends.docker.walls import walls as docker_walls
 from sandbox.backends.kubernetes.in_pod.entry import KEY_BYTES, Seal
-from sandbox.backends.registry import Backends
 from sandbox.container import Sandbox
 from sandbox.engine import connect
 from sandbox.jobs import Ending, ImageMissing, Job, SandboxUnavailable

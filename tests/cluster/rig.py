@@ -9,8 +9,8 @@ from pathlib import Path
 from unittest import mock
 
 from sandbox.backends.base import Owner
-from sandbox.backends.kubernetes.settings import KubernetesSettings
-from sandbox.profiles import BackendName, Limits, Profile
+from sandbox.backends.kubernetes.description import KubernetesSettings
+from sandbox.profiles import Limits, Profile
 from tests.cluster.own.node import write_kubeconfig
 from tests.sandbox.waiting import wait_until
 
@@ -107,7 +107,7 @@ class Place:
 
     def profile(self, *, image=None, runtime=None, settings=None, **limits):
         return Profile(
-            backend=BackendName.KUBERNETES,
+            backend="kubernetes",
             image=image or self.cluster.image,
             runtime=runtime,
             limits=Limits(**{"processes": self.cluster.processes} | limits),

@@ -7,8 +7,7 @@ import pytest
 
 from approvals.digests import Binding
 from approvals.workers.runner.pool import Kind, Pool
-from sandbox.backends.base import Owner
-from sandbox.backends.registry import Backends
+from sandbox.backends.base import Backends, Owner
 from sandbox.manifest import Manifest
 from sandbox.profiles import Limits, Profile
 

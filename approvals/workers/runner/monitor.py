@@ -11,10 +11,8 @@ from approvals.db.prepared import Prepared
 from approvals.models import ProfileVersion, Runner, Session
 from approvals.queries.readiness import IMAGE_LOST, awaits_demand
 from approvals.workers.runner.pool import Kind
-from sandbox.backends.base import Backend
-from sandbox.backends.registry import Backends
+from sandbox.backends.base import Backend, Backends
 from sandbox.jobs import Image, ImageMissing, SandboxUnavailable
-from sandbox.profiles import BackendName
 from sandbox.selftest import NO_ANSWER
 
 # A wall that held is tested again daily; one that did not, soon after it may have been mended.
@@ -22,7 +20,7 @@ RETEST_SECONDS = {True: 24 * 3600, False: 300}
 
 
 class Monitor:
-    def __init__(self, runner_id: UUID, name: BackendName, backends: Backends) -> None:
+    def __init__(self, runner_id: UUID, name: str, backends: Backends) -> None:
         self._runner_id = runner_id
         self._backends = backends
         self._profiles = Prepared(
@@ -52,8 +50,8 @@ class Monitor:
 
     def _look_for(self, version: ProfileVersion, pinned: str = "") -> Found:
         profile = version.profile.model_copy(update={"image": pinned or version.profile.image})
-        backend = self._backends.of(profile)
         try:
+            backend = self._backends.of(profile)
             engine = backend.engine_id(profile)
             # First, since asking for an image can need a pod, for which orphans leave no room.
             self._sweep_when_due(backend)

@@ -13,8 +13,7 @@ from uuid import UUID
 
 from approvals.actions.kernels import Loss
 from approvals.digests import Binding
-from sandbox.backends.base import AnySandbox, WarmSandbox
-from sandbox.backends.registry import Backends
+from sandbox.backends.base import AnySandbox, Backends, WarmSandbox
 from sandbox.jobs import SandboxUnavailable
 from sandbox.profiles import Profile
 
@@ -35,7 +34,7 @@ class _Idle:
     sandbox: AnySandbox
     kind: Kind
     since: float
-    # The id of the Jupyter kernel in it, and how many cells that has run.
+    # The id of the kernel in it, and how many cells that has run.
     kernel: tuple[str, int] | None
 
 

@@ -19,9 +19,8 @@ from approvals.workers.runner import fairness
 from approvals.workers.runner.monitor import Monitor
 from approvals.workers.runner.pool import Pool
 from approvals.workers.runner.tasks import ExecutionTask, RehearsalTask, Task
-from sandbox.backends.base import Owner
-from sandbox.backends.registry import Backends
-from sandbox.profiles import BackendName
+from sandbox.backends.base import Backends, Owner
+from sandbox.backends.registry import BACKENDS
 
 
 class RunnerService:
@@ -38,7 +37,7 @@ class RunnerService:
             )
         )
         self._pool = Pool(backends, settings.MAYRUN_MAX_SANDBOXES, settings.MAYRUN_WARM_SANDBOXES)
-        self.monitors = [Monitor(self.id, name, backends) for name in BackendName]
+        self.monitors = [Monitor(self.id, name, backends) for name in BACKENDS]
         self._runs: dict[uuid.UUID, Task] = {}
         # Kept from run to run, and with them their connections to the database.
         self._threads = ThreadPoolExecutor(self._pool.capacity, "run")

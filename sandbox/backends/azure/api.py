@@ -15,7 +15,7 @@ from azure.core.credentials import TokenCredential
 from azure.core.exceptions import AzureError
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 
-from sandbox.backends.azure.settings import Credential
+from sandbox.backends.azure.description import Credential
 
 API_VERSION = "2025-10-02-preview"
 SCOPE = "https://dynamicsessions.io/.default"

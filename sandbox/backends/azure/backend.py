@@ -1,12 +1,12 @@
 """Sandboxes as sessions of a code interpreter pool."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from typing import get_args
 
 import httpx
 
 from sandbox.backends.azure.api import PoolSession, Tokens
-from sandbox.backends.azure.settings import AzureSettings, Credential
+from sandbox.backends.azure.description import AzureSettings, Credential
 from sandbox.backends.azure.stream import SessionStream
 from sandbox.backends.base import Owner
 from sandbox.backends.containerless import ContainerlessBackend, ContainerlessSandbox
@@ -33,17 +33,6 @@ class AzureBackend(ContainerlessBackend):
         super().__init__(owner)
         self._http = httpx.Client(limits=httpx.Limits(max_connections=None))
         self._tokens = {kind: Tokens(kind) for kind in get_args(Credential)}
-
-    @classmethod
-    def unkept_under(cls, profile: Profile) -> Mapping[str, str]:
-        return {
-            "contained": (
-                "The walls are Azure's, and Mayrun cannot verify them. "
-                f"That egress is off is attested by {_settings(profile).egress_off_attested_by}. "
-                "Code can tamper with its own session's results and later runs."
-            ),
-            "bound": "The approval names the pool, whose Python and packages Azure may change.",
-        }
 
     def place(self, profile: Profile) -> str:
         return f"azure:{_settings(profile).pool}"
@@ -79,5 +68,5 @@ class AzureBackend(ContainerlessBackend):
 
 
 def _settings(profile: Profile) -> AzureSettings:
-    assert profile.azure, "A profile is refused without this table."
-    return profile.azure
+    assert isinstance(profile.settings, AzureSettings), "A profile is refused without this table."
+    return profile.settings

@@ -38,7 +38,6 @@ print(max(b - a for a, b in zip(seen, seen[1:])) >= {_PAUSE_SECONDS})
 
 class JupyterBackend(DockerBackend):
     sandbox_class = KernelSandbox
-    is_tested_on_demand = True
 
     def image(self, profile: Profile) -> Image:
         image = super().image(profile)

@@ -7,7 +7,7 @@ from enum import Enum
 from sandbox import bootstrap
 from sandbox.backends.kubernetes import in_pod
 from sandbox.backends.kubernetes.api import Object
-from sandbox.backends.kubernetes.settings import KubernetesSettings
+from sandbox.backends.kubernetes.description import KubernetesSettings
 from sandbox.jobs import SandboxUnavailable
 from sandbox.profiles import MIB, Limits, Profile
 
@@ -41,7 +41,7 @@ class Role(Enum):
 
 
 def settings_of(profile: Profile) -> KubernetesSettings:
-    return profile.kubernetes or KubernetesSettings()
+    return profile.settings or KubernetesSettings()
 
 
 def pod(profile: Profile, image: str, name: str, labels: Mapping[str, str], role: Role) -> Object:

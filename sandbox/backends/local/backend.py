@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from typing import Any
 from sandbox import bootstrap
 from sandbox.backends.background import BackgroundTasks
 from sandbox.backends.containerless import ContainerlessBackend, ContainerlessSandbox
-from sandbox.backends.local.settings import LocalSettings
+from sandbox.backends.local.description import LocalSettings
 from sandbox.backends.socket_stream import LAST_WORDS_BYTES, SocketStream
 from sandbox.jobs import SandboxUnavailable
 from sandbox.profiles import Profile
@@ -30,22 +30,6 @@ if folder := {folder!r}:
 
 
 class LocalBackend(ContainerlessBackend):
-    unkept = {
-        "contained": (
-            "There is no sandbox. The code can reach the network, and whatever its user can on "
-            "the runner's machine, with no limit on memory or CPU."
-        ),
-        "bound": "The approval does not cover that machine's programs, packages or other files.",
-        "recorded": (
-            "With no separate user, the code can read the console's keys and change its record."
-        ),
-    }
-
-    @classmethod
-    def unkept_under(cls, profile: Profile) -> Mapping[str, str]:
-        is_apart = _has_separate_user(profile)
-        return {key: why for key, why in cls.unkept.items() if key != "recorded" or not is_apart}
-
     def place(self, profile: Profile) -> str:
         self._ensure_allowed(profile)
         return f"local:{_python(profile)}"
@@ -68,7 +52,7 @@ class LocalBackend(ContainerlessBackend):
         return ContainerlessSandbox(stream, profile.limits)
 
     def probe(self, profile: Profile, image_id: str) -> Iterator[Probe]:
-        folder = self.owner.data_folder if _has_separate_user(profile) else None
+        folder = self.owner.data_folder if _settings(profile).has_separate_user else None
         questions = _QUESTIONS.format(folder=str(folder or ""))
         facts, probes = self.try_out(self.start(profile, image_id, "test"), image_id, questions)
         yield from probes
@@ -106,15 +90,11 @@ class LocalBackend(ContainerlessBackend):
 
 
 def _settings(profile: Profile) -> LocalSettings:
-    return profile.local or LocalSettings()
+    return profile.settings or LocalSettings()
 
 
 def _python(profile: Profile) -> str:
     return _settings(profile).python or sys.executable
-
-
-def _has_separate_user(profile: Profile) -> bool:
-    return _settings(profile).user not in (None, "root")
 
 
 def _user_to_become(profile: Profile) -> pwd.struct_passwd | None:

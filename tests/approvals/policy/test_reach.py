@@ -8,7 +8,7 @@ from approvals.policy.findings import EarlierCell, Finding
 from approvals.policy.reach import is_unsure
 from approvals.policy.rules import PRESETS, parse_policy
 from sandbox.blocks import Block, Language
-from sandbox.profiles import BackendName, Profile
+from sandbox.profiles import Profile
 
 FILES = {
     "rates.py": "VAT = 20\n",
@@ -106,7 +106,7 @@ def test_a_person_approves_the_imports_of_a_cells_callback(judge):
 
 
 def test_with_no_walls_a_person_is_asked_and_shown_what_could_load(judge):
-    local = Profile(backend=BackendName.LOCAL)
+    local = Profile(backend="local")
 
     plain = judge("import rates").under(local)
     unsure = judge("import subprocess", ALLOWS_PROCESS).under(local)

@@ -11,15 +11,15 @@ from approvals.workers.runner.pool import Pool
 from sandbox import container
 from sandbox.backends.azure.backend import AzureBackend
 from sandbox.backends.azure.stream import SessionStream
-from sandbox.backends.registry import Backends
+from sandbox.backends.base import Backends
 from sandbox.blocks import Block, Language
 from sandbox.jobs import Ending, Job
 from sandbox.manifest import Manifest
-from sandbox.profiles import BackendName, Profile
+from sandbox.profiles import Profile
 from sandbox.supervisor.frames import Tag, message
 from tests.backends.containerless import owner
 
-AZURE = Profile().model_copy(update={"backend": BackendName.AZURE})  # it names no pool
+AZURE = Profile().model_copy(update={"backend": "azure"})  # it names no pool
 
 
 def test_silence_from_azure_is_not_the_codes_timeout(monkeypatch):

@@ -125,7 +125,7 @@ def test_the_self_test_finds_whether_a_separate_user_can_open_the_data(mode, hol
 
 def test_only_a_separate_user_keeps_the_record_safe():
     def unkept(user):
-        return set(LocalBackend.unkept_under(Profile(backend="local", local={"user": user})))
+        return set(Profile(backend="local", local={"user": user}).description.unkept)
 
     assert unkept("worker") == {"contained", "bound"}
     assert unkept(None) == unkept("root") == {"contained", "bound", "recorded"}

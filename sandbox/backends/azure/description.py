@@ -1,12 +1,10 @@
-"""A profile's `[azure]` table."""
-
 import re
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic_core import PydanticCustomError
 
-AZURE_RUN_SECONDS = 220
+from sandbox.backends.description import Description, Isolation, Phrase
 
 # A token opens every pool that its identity may use, so a slip here must not send one elsewhere.
 # The loopback address is for a stand-in.
@@ -40,6 +38,29 @@ class AzureSettings(BaseModel):
             )
         return address
 
-    @property
-    def pool_name(self) -> str:
-        return self.pool.rpartition("/")[2]
+
+class Azure(Description):
+    name = "azure"
+    implementation = "sandbox.backends.azure.backend:AzureBackend"
+    isolation = Isolation.PROVIDER
+    table = AzureSettings
+    library = "azure.identity"
+    max_timeout = 220
+    started = "in an Azure session"
+    resources = "As Azure allots"
+
+    def __init__(self, settings: AzureSettings) -> None:
+        pool, attester = settings.pool, settings.egress_off_attested_by
+        pool_name = pool.rpartition("/")[2]
+        self.runs_on = pool
+        self.place = Phrase("the Azure pool ", pool_name, in_full=pool)
+        self.facts = {"Pool": Phrase(name=pool_name, in_full=pool)}
+        self.network = Phrase("Off, as ", attester, " attests")
+        self.unkept = {
+            "contained": (
+                "The walls are Azure's, and Mayrun cannot verify them. "
+                f"That egress is off is attested by {attester}. "
+                "Code can tamper with its own session's results and later runs."
+            ),
+            "bound": "The approval names the pool, whose Python and packages Azure may change.",
+        }

@@ -1,0 +1,8 @@
+from sandbox.backends.description import Description, Isolation
+
+
+class Docker(Description):
+    name = "docker"
+    implementation = "sandbox.backends.docker.backend:DockerBackend"
+    isolation = Isolation.CONTAINER
+    grants_hosts = True
