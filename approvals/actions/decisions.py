@@ -1,6 +1,5 @@
 """What a reviewer does with a request."""
 
-from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from approvals import limits
@@ -9,24 +8,20 @@ from approvals.actions.writing import publish, writing
 from approvals.attributions import Attribution
 from approvals.audit import entries
 from approvals.errors import Conflict
-from approvals.models import Decision, PolicyVersion, Request, Status, User, Verdict
+from approvals.models import Decision, Request, Status, User, Verdict
+from approvals.queries import obstacles
 from approvals.queries.access import Permission, ensure
 from approvals.text import checked_text
-
-OWNERLESS = (
-    "The team's policy bars a token's owner from approving, and this token has no owner. "
-    "Replace it with one from the admin page, or from `mayrun token create NAME --owner USER`."
-)
 
 
 @writing()
 def approve(request: Request, reviewer: User, digest: str, note: str = "") -> None:
     verdict = ensure_may_decide(request, reviewer, digest)
-    if obstacle := obstacle_to_approval(request, verdict, reviewer):
+    if obstacle := obstacles.to_approval(request, verdict, reviewer):
         raise Conflict(obstacle)
     decision = _store(verdict, request, reviewer, note, approved=True)
     lapses_at = timezone.now() + limits.APPROVAL_LIFETIME
-    if not lacks_approvals(request, verdict) and not request.move(
+    if not obstacles.lacks_approvals(request, verdict) and not request.move(
         Status.PENDING, to=Status.APPROVED, deadline=lapses_at
     ):
         raise _too_late(request)
@@ -53,42 +48,6 @@ def stop(request: Request, reviewer: User) -> None:
     if request.status == Status.AWAITING_RELEASE:
         raise Conflict("It has already run. Release or discard its result.")
     endings.call_off(request, reviewer, Attribution.STOPPED_EARLY.to(reviewer.name))
-
-
-def counted_approvals(request: Request, verdict: Verdict) -> QuerySet[Decision]:
-    return verdict.decisions.filter(still_counts(request))
-
-
-def still_counts(request: Request) -> Q:
-    """A yes counts only while whoever gave it may still review."""
-    return Q(
-        approved=True,
-        reviewer__is_active=True,
-        reviewer__memberships__team_id=request.team_id,
-        reviewer__memberships__role__in=Permission.REVIEW.value,
-    )
-
-
-def lacks_approvals(request: Request, verdict: Verdict) -> bool:
-    return counted_approvals(request, verdict).count() < verdict.policy.policy.approvals_needed
-
-
-def obstacle_to_approval(request: Request, verdict: Verdict, reviewer: User) -> str:
-    if lacks_an_owner(request, verdict.policy):
-        return OWNERLESS
-    if is_barred_as_owner(request, verdict.policy, reviewer):
-        return "You own this agent's token, so the policy needs someone else to approve."
-    if verdict.decisions.filter(reviewer=reviewer, approved=True).exists():
-        return "You have approved this. It needs someone else too."
-    return ""
-
-
-def lacks_an_owner(request: Request, version: PolicyVersion) -> bool:
-    return not version.policy.owner_may_approve and request.session.token.owner_id is None
-
-
-def is_barred_as_owner(request: Request, version: PolicyVersion, reviewer: User) -> bool:
-    return request.session.token.owner_id == reviewer.id and not version.policy.owner_may_approve
 
 
 def ensure_may_decide(request: Request, reviewer: User, digest: str) -> Verdict:

@@ -16,16 +16,14 @@ from approvals.models import (
     EventKind,
     FileReference,
     MadeFile,
-    Rehearsal,
     ReleasedFile,
     Request,
-    Retention,
     Session,
     Snapshot,
     Verdict,
     WithheldFile,
 )
-from approvals.queries import erasable
+from approvals.queries import erasable, obstacles
 from approvals.queries.access import Administrator, Permission, ensure
 from approvals.text import checked_text
 from mayrun_verify.manifests import nodes_of
@@ -38,22 +36,10 @@ def erase(session: Session, request: Request | None, reason: str, by: Administra
     if not (reason := checked_text(reason, "reason", limits.REASON_LENGTH)):
         raise Invalid("Say why it is erased. The reason stays on the record.")
     with writing():
-        if cause := obstacle(session, request):
+        if cause := obstacles.to_erasure(session, request):
             raise Conflict(cause)
         store_erasure(session, request, reason, by)
     scrubbing.delete_released_files()
-
-
-def obstacle(session: Session, request: Request | None) -> str:
-    session.refresh_from_db()
-    if session.erasures.filter(request=request).exists():
-        return "It has already been erased."
-    if Retention.of(session.team).hold_reason:
-        return "The team is under a legal hold, so nothing can be erased until that is lifted."
-    if not session.ended_at or any(each.is_open for each in session.requests.only("status")):
-        return "The session is still open and needs its files. End it first, on its timeline."
-    rehearsals = Rehearsal.objects.filter(request__session=session, ended_at=None)
-    return "A rehearsal is still stopping. Try again in a moment." if rehearsals.exists() else ""
 
 
 def store_erasure(

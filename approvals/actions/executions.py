@@ -8,7 +8,6 @@ from django.utils import timezone
 
 from approvals import grants
 from approvals.actions import (
-    decisions,
     endings,
     kernels,
     releases,
@@ -28,7 +27,7 @@ from approvals.files.store import TeamFiles
 from approvals.models import Execution, Request, Run, SelfTest, Session, Snapshot, Status, Verdict
 from approvals.policy.results import ResultJudgement, Shown, judge_result
 from approvals.policy.rules import Verdict as Answer
-from approvals.queries import history, owners
+from approvals.queries import history, obstacles, owners
 from approvals.queries.readiness import Readiness, readiness
 from approvals.text import storable
 from sandbox.jobs import Ending, Job, Outcome
@@ -94,7 +93,7 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
     if verdict.digest != binding.digest:
         endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=VOID)
         return None
-    if not verdict.allows and decisions.lacks_approvals(request, verdict):
+    if not verdict.allows and obstacles.lacks_approvals(request, verdict):
         endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=TOO_FEW)
         return None
     if not request.move(Status.QUEUED, to=Status.RUNNING):

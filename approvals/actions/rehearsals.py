@@ -11,7 +11,8 @@ from approvals.actions.writing import publish, wake, writing
 from approvals.audit import entries
 from approvals.db import wakeups
 from approvals.errors import Conflict
-from approvals.models import Rehearsal, Request, Status, User, Verdict, WithheldFile
+from approvals.models import Rehearsal, Request, Status, User, WithheldFile
+from approvals.queries import obstacles
 from approvals.queries.access import Permission, may
 from approvals.queries.readiness import readiness
 from approvals.text import storable
@@ -24,7 +25,7 @@ OVERTAKEN = "The request was decided, edited or paused, so the rehearsal was sto
 @writing()
 def rehearse(request: Request, reviewer: User, digest: str) -> None:
     verdict = decisions.ensure_may_decide(request, reviewer, digest)
-    if obstacle := obstacle_to_rehearsal(request, verdict):
+    if obstacle := obstacles.to_rehearsal(request, verdict):
         raise Conflict(obstacle)
     if verdict.rehearsals.filter(status__in=UNDER_WAY).exists():
         return
@@ -33,16 +34,6 @@ def rehearse(request: Request, reviewer: User, digest: str) -> None:
     rehearsal = request.rehearsals.create(verdict=verdict, reviewer=reviewer)
     publish(request, entries.rehearsal_requested(request, rehearsal))
     wakeups.send_on_commit(wakeups.RUNS)
-
-
-def obstacle_to_rehearsal(request: Request, verdict: Verdict) -> str:
-    if not verdict.self_test.profile.profile.rehearsal:
-        return "This profile does not allow rehearsals."
-    if verdict.kernel and verdict.kernel["cells"]:
-        return "A rehearsal would lack the kernel's state, and earlier cells are never run again."
-    if verdict.self_test.failed_walls or verdict.self_test.unkept:
-        return "Code that nobody has approved runs only where every wall holds."
-    return "The team is paused." if request.team.paused_by else ""
 
 
 def is_wanted(rehearsal: Rehearsal) -> bool:

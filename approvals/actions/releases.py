@@ -3,11 +3,10 @@
 from dataclasses import asdict
 from datetime import timedelta
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals import limits
-from approvals.actions import decisions, endings, notifications, usage
+from approvals.actions import endings, notifications, usage
 from approvals.actions.sessions import hold_files
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
@@ -29,7 +28,7 @@ from approvals.models import (
 )
 from approvals.policy.results import ResultJudgement
 from approvals.policy.rules import Verdict
-from approvals.queries import owners
+from approvals.queries import obstacles, owners
 from approvals.queries.access import Permission, ensure
 from approvals.text import checked_text, storable
 
@@ -84,13 +83,14 @@ def hold(request: Request, execution: Execution, judgement: ResultJudgement) -> 
 def release(request: Request, reviewer: User, digest: str, note: str = "") -> None:
     _ensure_may_decide(request, reviewer, digest)
     execution = request.execution
-    if obstacle := obstacle_to_release(request, reviewer):
+    if obstacle := obstacles.to_release(request, reviewer):
         raise Conflict(obstacle)
     if _digest_of(execution) != digest:
         raise Conflict("The stored result is not the one that was held. Discard it.")
     decision = _store(request, reviewer, digest, note, approved=True)
     is_enough = (
-        counted_releases(request).count() >= execution.verdict.policy.policy.approvals_needed
+        obstacles.counted_releases(request).count()
+        >= execution.verdict.policy.policy.approvals_needed
     )
     if is_enough and not request.move(Status.AWAITING_RELEASE, to=Status(execution.ending)):
         raise _too_late(request)
@@ -109,20 +109,6 @@ def discard(request: Request, reviewer: User, digest: str, reason: str = "") -> 
     decision = _store(request, reviewer, digest, reason, approved=False)
     publish(request, entries.result_decided(request, decision))
     endings.count_round(request.session, failed=True, ran=True)
-
-
-def counted_releases(request: Request) -> QuerySet[ReleaseDecision]:
-    return request.release_decisions.filter(decisions.still_counts(request))
-
-
-def obstacle_to_release(request: Request, reviewer: User) -> str:
-    if request.team.paused_by:
-        return f"The team was paused by {request.team.paused_by}. Resume it to release anything."
-    if decisions.is_barred_as_owner(request, request.execution.verdict.policy, reviewer):
-        return "You own this agent's token, so the policy needs someone else to release."
-    if request.release_decisions.filter(reviewer=reviewer, approved=True).exists():
-        return "You have released this. It needs someone else too."
-    return ""
 
 
 def _digest_of(execution: Execution) -> str:

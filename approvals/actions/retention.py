@@ -11,6 +11,7 @@ from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Invalid
 from approvals.models import Erasure, EventKind, Retention, Session, Team
+from approvals.queries import obstacles
 from approvals.queries.access import Administrator, Permission, System, ensure
 from approvals.text import checked_text
 
@@ -61,7 +62,7 @@ def enforce(most: int = 200) -> int:
         for session in past_period(rule.team, rule.days or 0)[: most - erased]:
             with writing():
                 is_unchanged = Retention.of(rule.team).days == rule.days
-                if is_unchanged and not erasure.obstacle(session, None):
+                if is_unchanged and not obstacles.to_erasure(session, None):
                     erasure.store_erasure(session, None, reason, System.CONSOLE)
                     erased += 1
     return erased

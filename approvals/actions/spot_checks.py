@@ -5,11 +5,11 @@ import secrets
 from django.utils import timezone
 
 from approvals import limits
-from approvals.actions.decisions import is_barred_as_owner
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.errors import Conflict
-from approvals.models import Erasure, PolicyVersion, Request, SpotCheck, User, Verdict
+from approvals.models import Erasure, Request, SpotCheck, User, Verdict
+from approvals.queries import obstacles
 from approvals.queries.access import Permission, ensure
 from approvals.text import checked_text
 
@@ -33,17 +33,9 @@ def answer(request: Request, reviewer: User, reason: str = "", *, is_fine: bool)
         raise Conflict("This run was erased, so there is nothing left to check.")
     if check.reviewer:
         raise Conflict(f"{check.reviewer.name} has already checked this run.")
-    if is_fine and (obstacle := obstacle_to_passing(request, reviewer)):
+    if is_fine and (obstacle := obstacles.to_passing(request, reviewer)):
         raise Conflict(obstacle)
     check.reviewer, check.is_fine, check.answered_at = reviewer, is_fine, timezone.now()
     check.reason = checked_text(reason, "reason", limits.REASON_LENGTH)
     check.save()
     publish(request, entries.spot_check_answered(request, check))
-
-
-def obstacle_to_passing(request: Request, reviewer: User) -> str:
-    """Either the policy that approved the run or the one in force can bar its owner."""
-    versions = [PolicyVersion.in_force(request.team_id), request.verdict and request.verdict.policy]
-    if any(is_barred_as_owner(request, version, reviewer) for version in versions if version):
-        return "You own this agent's token, so the policy needs someone else to pass it."
-    return ""

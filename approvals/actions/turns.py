@@ -10,7 +10,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from approvals import grants, limits
-from approvals.actions import decisions, endings, notifications, verdicts
+from approvals.actions import endings, notifications, verdicts
 from approvals.actions.writing import publish, writing
 from approvals.attributions import Attribution
 from approvals.audit import entries
@@ -27,7 +27,7 @@ from approvals.models import (
 )
 from approvals.models.status import LIVE, OPEN
 from approvals.policy import rules
-from approvals.queries import kernels
+from approvals.queries import kernels, obstacles
 from approvals.queries.readiness import readiness
 
 logger = logging.getLogger(__name__)
@@ -104,8 +104,8 @@ def _give_turn(request: Request) -> bool:
         return _close(request, Status.REFUSED, reason)
     version = PolicyVersion.in_force(session.team_id)
     try:
-        if decisions.lacks_an_owner(request, version):
-            return _close(request, Status.REFUSED, decisions.OWNERLESS)
+        if obstacles.lacks_an_owner(request, version):
+            return _close(request, Status.REFUSED, obstacles.OWNERLESS)
         kernel = kernels.state_of(session, ready.self_test.profile.profile)
         # Analysis can take a second, so it happens before the write lock is taken.
         judgement = version.policy.judge(

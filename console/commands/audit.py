@@ -16,7 +16,7 @@ from approvals.audit.damage import Damage
 from approvals.errors import Conflict, Invalid
 from approvals.models import Request, Session, Team
 from approvals.policy.findings import Category
-from approvals.queries import erasable
+from approvals.queries import erasable, obstacles
 from approvals.queries.access import System
 from approvals.search.lookup import OUTCOMES
 from console.commands.audit_keys import key
@@ -150,7 +150,7 @@ def erase(subject: UUID, reason: str, yes: bool) -> None:
     ID is in the address of its page. Who did what, and when, stays on the record.
     """
     session, request = _named_by(subject)
-    if obstacle := erasure.obstacle(session, request):
+    if obstacle := obstacles.to_erasure(session, request):
         raise Conflict(obstacle)
     if shared := list(erasable.shared_files(session, request)):
         click.echo("\n".join(_what_stays(shared)))

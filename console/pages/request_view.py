@@ -7,8 +7,6 @@ from django.db.models import QuerySet
 from django.template.loader import render_to_string
 from django.urls import reverse
 
-from approvals.actions import decisions, spot_checks
-from approvals.actions.rehearsals import obstacle_to_rehearsal
 from approvals.models import (
     Decision,
     Event,
@@ -22,6 +20,7 @@ from approvals.models import (
 from approvals.policy.findings import Category, Finding, Harm
 from approvals.policy.reach import is_unsure
 from approvals.policy.results import covered_by
+from approvals.queries import obstacles
 from approvals.queries.access import Permission, may, teams_where
 from console.pages import cells, comparisons, story
 from console.pages.changes import OWNERS
@@ -116,15 +115,15 @@ class RequestView:
     def obstacle_to_approval(self) -> str:
         if self.verdict is None:
             return ""
-        return decisions.obstacle_to_approval(self.request, self.verdict, self._user)
+        return obstacles.to_approval(self.request, self.verdict, self._user)
 
     @cached_property
     def obstacle_to_passing(self) -> str:
-        return spot_checks.obstacle_to_passing(self.request, self._user)
+        return obstacles.to_passing(self.request, self._user)
 
     @cached_property
     def counted_approvals(self) -> list[Decision]:
-        return list(decisions.counted_approvals(self.request, self.verdict)) if self.verdict else []
+        return list(obstacles.counted_approvals(self.request, self.verdict)) if self.verdict else []
 
     @property
     def void_approvals(self) -> list[Decision]:
@@ -134,11 +133,11 @@ class RequestView:
     @property
     def may_edit(self) -> bool:
         policy = PolicyVersion.in_force(self.request.team_id)
-        return not decisions.is_barred_as_owner(self.request, policy, self._user)
+        return not obstacles.is_barred_as_owner(self.request, policy, self._user)
 
     @property
     def obstacle_to_rehearsal(self) -> str:
-        return obstacle_to_rehearsal(self.request, self.verdict) if self.verdict else ""
+        return obstacles.to_rehearsal(self.request, self.verdict) if self.verdict else ""
 
     @cached_property
     def spot_check(self) -> SpotCheck | None:

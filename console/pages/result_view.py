@@ -5,8 +5,8 @@ from functools import cached_property
 
 from django.urls import reverse
 
-from approvals.actions import releases
 from approvals.models import ReleaseDecision, Request, Status, User
+from approvals.queries import obstacles
 from console.pages.changes import ShownChange, in_one_line, shown_changes
 
 CHANGES_A_PAGE = 50
@@ -65,7 +65,7 @@ class ResultView:
 
     @cached_property
     def counted(self) -> list[ReleaseDecision]:
-        return list(releases.counted_releases(self.request))
+        return list(obstacles.counted_releases(self.request))
 
     @property
     def void(self) -> list[ReleaseDecision]:
@@ -74,4 +74,4 @@ class ResultView:
 
     @cached_property
     def obstacle(self) -> str:
-        return releases.obstacle_to_release(self.request, self._user)
+        return obstacles.to_release(self.request, self._user)

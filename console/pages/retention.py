@@ -11,7 +11,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from approvals.actions import erasure, retention
 from approvals.errors import Invalid, Refusal
 from approvals.models import Request, Retention, Session, Team, User
-from approvals.queries import erasable
+from approvals.queries import erasable, obstacles
 from approvals.queries.access import Permission, may, teams_where
 from console.http import refusals
 from console.pages.audit import audit_page, audited_teams
@@ -107,7 +107,7 @@ def _erase(
         "session": session,
         "item": request,
         "kept": kept,
-        "obstacle": erasure.obstacle(session, request),
+        "obstacle": obstacles.to_erasure(session, request),
         "shared": shared[:FILES_LISTED],
         "shares_more": len(shared) > FILES_LISTED,
         "repeats": erasable.repeats_of(request) if request else (),

@@ -27,7 +27,7 @@ from approvals.audit.verify import verify
 from approvals.digests import Binding, KernelState
 from approvals.errors import Conflict
 from approvals.models import Content, Event, Execution, ProfileVersion, Session
-from approvals.queries import erasable
+from approvals.queries import erasable, obstacles
 from approvals.queries.access import System
 from approvals.queries.answers import message_for
 from approvals.workers.runner.service import RunnerService
@@ -147,7 +147,7 @@ def test_a_kernel_is_not_given_up_while_a_cell_runs_and_is_when_the_outcome_is_u
 
 def test_only_a_first_cell_can_be_rehearsed(cast):
     first = cast.submit()
-    assert not rehearsals.obstacle_to_rehearsal(first, first.verdict)
+    assert not obstacles.to_rehearsal(first, first.verdict)
     decisions.reject(first, cast.rita, first.verdict.digest)
     run(cast, "x = 1")
     later = cast.submit(FLAGGED + "x")
