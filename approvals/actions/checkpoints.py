@@ -10,7 +10,7 @@ from django.conf import settings
 
 from approvals.actions.writing import writing
 from approvals.audit import keys, proofs
-from approvals.audit.damage import Damage
+from approvals.audit.checks import Damage
 from approvals.audit.keys import Signer
 from approvals.audit.log import Entry, record
 from approvals.db import locks

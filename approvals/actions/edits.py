@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from approvals import grants
 from approvals.actions import decisions, verdicts
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
@@ -14,7 +13,7 @@ from approvals.policy import rules
 from approvals.policy.findings import Harm
 from approvals.policy.patterns import paths_typed_in
 from approvals.policy.results import covered_by
-from approvals.queries import kernels
+from approvals.queries import answers, kernels
 
 
 def edit_and_approve(
@@ -29,7 +28,7 @@ def edit_and_approve(
     if blocks == before:
         decisions.approve(request, editor, digest, note)
         return
-    if obstacle := grants.obstacle_to_grant(blocks, shown.self_test.profile.profile):
+    if obstacle := answers.obstacle_to_grant(blocks, shown.self_test.profile.profile):
         raise Invalid(f"The edit was not saved. {obstacle}")
     version = PolicyVersion.in_force(request.team_id)
     # Analysis can take a second, so it happens before the write lock is taken.

@@ -6,7 +6,6 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from approvals import grants
 from approvals.actions import (
     endings,
     kernels,
@@ -25,9 +24,10 @@ from approvals.errors import Conflict, cannot_record
 from approvals.files import trees
 from approvals.files.store import TeamFiles
 from approvals.models import Execution, Request, Run, SelfTest, Session, Snapshot, Status, Verdict
+from approvals.models.sessions import KernelLoss
 from approvals.policy.results import ResultJudgement, Shown, judge_result
 from approvals.policy.rules import Verdict as Answer
-from approvals.queries import history, obstacles, owners
+from approvals.queries import answers, history, obstacles, owners
 from approvals.queries.readiness import Readiness, readiness
 from approvals.text import storable
 from sandbox.jobs import Ending, Job, Outcome
@@ -137,9 +137,9 @@ def refuse_start(request_id: UUID, origin: Status, reason: str) -> None:
     """For when it is certain that no code reached a sandbox."""
     request = Request.objects.get(id=request_id)
     if request.status == origin == Status.RUNNING and request.execution.verdict.kernel:
-        kernels.replace(request.session, kernels.Loss.SANDBOX, is_told=True)
+        kernels.replace(request.session, KernelLoss.SANDBOX, is_told=True)
         if request.session.kernel_cells:
-            reason = f"{reason} {kernels.refusal(kernels.Loss.SANDBOX)}".strip()
+            reason = f"{reason} {kernels.refusal(KernelLoss.SANDBOX)}".strip()
     endings.close(request, origin, to=Status.REFUSED, reason=storable(reason))
 
 
@@ -179,7 +179,7 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
         if follows_an_undo:
             execution.notices.append(_UNDONE)
         profile = SelfTest.with_profile(verdict.self_test_id).profile.profile
-        execution.notices = grants.with_advice(execution.notices, profile)
+        execution.notices = answers.with_advice(execution.notices, profile)
         execution.traffic = outcome.traffic.to_json() if outcome.traffic else {}
         kernels.note_run(session, execution, outcome)
         execution.save()

@@ -16,16 +16,12 @@ from approvals.search.documents import Document, document_of
 EVENTS_A_STEP = 60
 
 
-def backlog() -> int:
-    return max(0, record_size() - _indexed())
-
-
 def catch_up(seconds: float = float("inf")) -> bool:
     """Whether the index now has every event that there was at the call."""
     deadline, wanted = time.monotonic() + seconds, record_size()
-    while _indexed() < wanted and time.monotonic() < deadline:
+    while SearchProgress.last_event() < wanted and time.monotonic() < deadline:
         _step()
-    return _indexed() >= wanted
+    return SearchProgress.last_event() >= wanted
 
 
 def rebuild() -> None:
@@ -51,14 +47,10 @@ def store(documents: dict[int, Document], same_text: Collection[int] = ()) -> No
         text_index.replace(texts)
 
 
-def _indexed() -> int:
-    return SearchProgress.objects.values_list("indexed", flat=True).first() or 0
-
-
 def _step() -> None:
     """Reads first, so that the write lock is held only while the index itself changes."""
     with one_moment():
-        start, seen = _indexed(), record_size()
+        start, seen = SearchProgress.last_event(), record_size()
         end, request_ids = _next_events(start)
         documents = _documents(request_ids)
         same_text = text_index.unchanged({n: each.texts for n, each in documents.items()})

@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Callable
-from enum import StrEnum
 
 from django.db.models import QuerySet
 
@@ -11,28 +10,10 @@ from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.db.prepared import Prepared, a_uuid
 from approvals.models import EventKind, Execution, Runner, Session, Status
+from approvals.models.sessions import KernelLoss
 from sandbox.jobs import Outcome
 
 _START_OVER = "Variables, imports and functions are lost, and no cell is run again. Files are kept."
-
-
-class Loss(StrEnum):
-    IDLE = "idle"
-    CROWDED_OUT = "crowded_out"
-    SANDBOX = "sandbox"
-    RUNNER = "runner"
-    RUN = "run"
-    PROFILE = "profile"
-
-
-CAUSES = {
-    Loss.IDLE: "it was idle for too long",
-    Loss.CROWDED_OUT: "its place was needed for another session",
-    Loss.SANDBOX: "its sandbox was lost",
-    Loss.RUNNER: "the runner that held it stopped",
-    Loss.RUN: "it did not outlast a run",
-    Loss.PROFILE: "its sandbox profile was changed",
-}
 
 
 def with_state() -> QuerySet[Session]:
@@ -50,10 +31,12 @@ def are_any_with(runner_id: uuid.UUID) -> bool:
 
 def lose_those_of_dead_runners() -> None:
     stranded = with_state().exclude(runner_id__in=Runner.live().values("id"))
-    lose_those(stranded, lambda session: Loss.RUNNER)
+    lose_those(stranded, lambda session: KernelLoss.RUNNER)
 
 
-def lose_those(sessions: QuerySet[Session], loss_of: Callable[[Session], Loss | None]) -> None:
+def lose_those(
+    sessions: QuerySet[Session], loss_of: Callable[[Session], KernelLoss | None]
+) -> None:
     """Code that waits was judged for the state that is gone, so it is refused."""
     for session in sessions.all():
         if (loss := loss_of(session)) is None:
@@ -70,9 +53,9 @@ def lose_those(sessions: QuerySet[Session], loss_of: Callable[[Session], Loss | 
                 endings.close(request, *waiting, to=Status.REFUSED, reason=refusal(loss))
 
 
-def refusal(loss: Loss) -> str:
+def refusal(loss: KernelLoss) -> str:
     return (
-        f"The kernel's state is gone, because {CAUSES[loss]}. {_START_OVER} "
+        f"The kernel's state is gone, because {loss.label}. {_START_OVER} "
         "Send the code again, with all that it needs."
     )
 
@@ -82,7 +65,7 @@ def note_run(session: Session, execution: Execution, outcome: Outcome) -> None:
     if session.kernel_loss:
         execution.notices.append(
             "This ran in a new kernel. The earlier state is gone, because "
-            f"{CAUSES[Loss(session.kernel_loss)]}. {_START_OVER}"
+            f"{KernelLoss(session.kernel_loss).label}. {_START_OVER}"
         )
         Session.objects.filter(id=session.id).update(kernel_loss="")
     if execution.verdict.kernel is None:
@@ -92,10 +75,10 @@ def note_run(session: Session, execution: Execution, outcome: Outcome) -> None:
         Session.objects.filter(id=session.id).update(kernel_cells=cells)
     else:
         execution.notices.append(f"The kernel's state is gone. {_START_OVER}")
-        replace(session, Loss.RUN, is_told=True)
+        replace(session, KernelLoss.RUN, is_told=True)
 
 
-def replace(session: Session, loss: Loss, *, is_told: bool) -> None:
+def replace(session: Session, loss: KernelLoss, *, is_told: bool) -> None:
     """Call it inside `writing()`. The new id voids every digest that names the old one."""
     untold = {} if is_told else {"kernel_loss": loss.value}
     Session.objects.filter(id=session.id).update(kernel_id=uuid.uuid4(), kernel_cells=0, **untold)

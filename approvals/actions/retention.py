@@ -1,17 +1,12 @@
 """A team's retention period and legal hold, and the erasures that the period brings."""
 
-from datetime import timedelta
-
-from django.db.models import Exists, OuterRef, QuerySet
-from django.utils import timezone
-
 from approvals import limits
 from approvals.actions import erasure
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Invalid
-from approvals.models import Erasure, EventKind, Retention, Session, Team
-from approvals.queries import obstacles
+from approvals.models import EventKind, Retention, Team
+from approvals.queries import erasable, obstacles
 from approvals.queries.access import Administrator, Permission, System, ensure
 from approvals.text import checked_text
 
@@ -46,20 +41,12 @@ def set_hold(team: Team, reason: str, by: Administrator, *, held: bool) -> None:
     record(Entry(kind=kind, by=by, team=team.id, content={"reason": reason}))
 
 
-def past_period(team: Team, days: int) -> QuerySet[Session]:
-    # Whole days, so that the index is compacted once a day and not after each session.
-    midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
-    erased = Erasure.objects.filter(session=OuterRef("id"), request__isnull=True)
-    old = team.sessions.filter(ended_at__lt=midnight - timedelta(days=days))
-    return old.exclude(Exists(erased))
-
-
 def enforce(most: int = 200) -> int:
     """Returns how many sessions it erased."""
     erased = 0
     for rule in Retention.objects.filter(hold_reason="").exclude(days=None):
         reason = f"It was older than the team's retention period of {rule.days} days."
-        for session in past_period(rule.team, rule.days or 0)[: most - erased]:
+        for session in erasable.past_period(rule.team, rule.days or 0)[: most - erased]:
             with writing():
                 is_unchanged = Retention.of(rule.team).days == rule.days
                 if is_unchanged and not obstacles.to_erasure(session, None):

@@ -9,7 +9,7 @@ from django.db import Error as DatabaseFault
 from django.db.models import F
 from django.utils import timezone
 
-from approvals import grants, limits
+from approvals import limits
 from approvals.actions import endings, notifications, verdicts
 from approvals.actions.writing import publish, writing
 from approvals.attributions import Attribution
@@ -27,7 +27,7 @@ from approvals.models import (
 )
 from approvals.models.status import LIVE, OPEN
 from approvals.policy import rules
-from approvals.queries import kernels, obstacles
+from approvals.queries import answers, kernels, obstacles
 from approvals.queries.readiness import readiness
 
 logger = logging.getLogger(__name__)
@@ -100,7 +100,9 @@ def _give_turn(request: Request) -> bool:
     if session.timeout > (cap := ready.self_test.profile.profile.limits.max_timeout):
         reason = f"The profile now allows {cap} s a run, less than this session's timeout."
         return _close(request, Status.REFUSED, reason)
-    if reason := grants.obstacle_to_grant(request.revision.blocks, ready.self_test.profile.profile):
+    if reason := answers.obstacle_to_grant(
+        request.revision.blocks, ready.self_test.profile.profile
+    ):
         return _close(request, Status.REFUSED, reason)
     version = PolicyVersion.in_force(session.team_id)
     try:

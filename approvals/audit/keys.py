@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from django.conf import settings
 
-from approvals.audit.damage import Damage
+from approvals.audit.checks import Damage
 from approvals.errors import Conflict
 from mayrun_verify import NotProven
 from mayrun_verify.notes import PublicKey, from_base64, to_base64

@@ -9,8 +9,7 @@ from django.db.models import Func, TextField
 from pydantic_core import from_json
 
 from approvals.audit import log, tree
-from approvals.audit.damage import UNREADABLE, Damage
-from approvals.audit.progress import Progress, unreported
+from approvals.audit.checks import UNREADABLE, Damage, Progress, unreported
 from approvals.audit.proofs import record_size
 from approvals.audit.stored import EVENTS_A_BATCH, Stored, in_order, with_content
 from approvals.models import Event, EventKind

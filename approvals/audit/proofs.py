@@ -3,7 +3,7 @@
 from django.db.models import Max
 
 from approvals.audit import tree
-from approvals.audit.damage import Damage
+from approvals.audit.checks import Damage
 from approvals.models import Event
 
 

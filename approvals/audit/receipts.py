@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from approvals.audit import proofs
-from approvals.audit.damage import Damage
+from approvals.audit.checks import Damage
 from approvals.audit.export import exported
 from approvals.audit.stored import in_order, with_content
 from approvals.files.store import TeamFiles

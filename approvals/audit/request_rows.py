@@ -5,8 +5,7 @@ from itertools import zip_longest
 from typing import Any
 
 from approvals.audit import entries
-from approvals.audit.comparing import compare, was_erased
-from approvals.audit.damage import Damage
+from approvals.audit.checks import Damage, compare, was_erased
 from approvals.audit.log import Entry
 from approvals.audit.stored import Stored
 from approvals.digests import digest_of

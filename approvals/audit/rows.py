@@ -11,10 +11,8 @@ from django.db.models import Exists, ForeignKey, OuterRef, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from approvals.audit import entries, request_rows, rule_rows
-from approvals.audit.comparing import compare, was_erased
-from approvals.audit.damage import Damage, reading
+from approvals.audit.checks import Damage, Progress, compare, reading, was_erased
 from approvals.audit.log import timestamp
-from approvals.audit.progress import Progress
 from approvals.audit.proofs import record_size
 from approvals.audit.stored import Stored, in_order
 from approvals.digests import digest_of

@@ -7,8 +7,7 @@ from typing import Any
 from django.db.models import Max, QuerySet
 
 from approvals.audit import entries
-from approvals.audit.comparing import compare
-from approvals.audit.damage import Damage
+from approvals.audit.checks import Damage, compare
 from approvals.audit.log import Entry
 from approvals.audit.stored import Stored, in_order
 from approvals.models import (

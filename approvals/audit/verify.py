@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from approvals.audit import keys, leaves, rows
-from approvals.audit.damage import Damage, reading
+from approvals.audit.checks import Damage, Progress, reading, unreported
 from approvals.audit.keys import Signer
-from approvals.audit.progress import Progress, unreported
 from approvals.db import locks
 from approvals.db.transactions import one_moment
 from approvals.errors import Invalid

@@ -1,6 +1,5 @@
 from approvals.models.event_kinds import EventKind
-from approvals.models.events import Content, Event
-from approvals.models.evidence import Checkpoint, Verification
+from approvals.models.events import Checkpoint, Content, Event, Verification
 from approvals.models.executions import Execution, MadeFile, Rehearsal, Run
 from approvals.models.outbox import Delivery, Destination
 from approvals.models.people import Authenticator, FailureTally, Membership, Role, Team, User

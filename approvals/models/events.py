@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from django.db import models
+from django.utils import timezone
 
 
 class Event(models.Model):
@@ -58,3 +59,29 @@ class Content(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["event", "name"], name="content_names")]
+
+
+class Checkpoint(models.Model):
+    """A signed head of the audit tree."""
+
+    origin = models.TextField()
+    size = models.PositiveBigIntegerField()
+    note = models.TextField()
+    signed_at = models.DateTimeField(default=timezone.now)
+    # The kinds of destination that have it, and why another does not.
+    sent_to = models.JSONField(default=list)
+    delivery_problem = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["id"]
+
+
+class Verification(models.Model):
+    """One run of verify. It is no event, so that checking a damaged record does not add to it."""
+
+    verified_at = models.DateTimeField(default=timezone.now)
+    # None if it found damage.
+    events = models.PositiveBigIntegerField(null=True)
+
+    class Meta:
+        ordering = ["id"]

@@ -65,3 +65,7 @@ class SearchProgress(models.Model):
     """Its one row holds the number of the last event that the index reflects."""
 
     indexed = models.PositiveBigIntegerField(default=0)
+
+    @classmethod
+    def last_event(cls) -> int:
+        return cls.objects.values_list("indexed", flat=True).first() or 0

@@ -17,6 +17,17 @@ from approvals.policy.findings import Workspace
 from sandbox.manifest import Entry, Manifest, Owner
 
 
+class KernelLoss(models.TextChoices):
+    """Why a kernel's state is gone. Each label follows the word "because"."""
+
+    IDLE = "idle", "it was idle for too long"
+    CROWDED_OUT = "crowded_out", "its place was needed for another session"
+    SANDBOX = "sandbox", "its sandbox was lost"
+    RUNNER = "runner", "the runner that held it stopped"
+    RUN = "run", "it did not outlast a run"
+    PROFILE = "profile", "its sandbox profile was changed"
+
+
 class Session(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     team = models.ForeignKey(Team, models.PROTECT, related_name="sessions")

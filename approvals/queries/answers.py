@@ -1,12 +1,17 @@
 """What the agent's model is told about a request. It is never given an account's name."""
 
+from collections.abc import Sequence
+
 from approvals import limits
 from approvals.attributions import Attribution, nameless
 from approvals.db.prepared import Prepared, a_uuid
 from approvals.diffs import diff
 from approvals.models import Decision, Execution, Request, Revision, Status
 from approvals.text import head_and_tail
-from sandbox.notices import CHANGES_DROPPED
+from sandbox.blocks import Block
+from sandbox.network.asks import hosts_asked
+from sandbox.notices import CHANGES_DROPPED, NO_NETWORK
+from sandbox.profiles import Profile
 
 NOTICES_LENGTH = 4_000
 EDITED_CODE_LENGTH = 5_000
@@ -17,6 +22,8 @@ OBJECTIONS_NAMED = 10
 NOT_KEPT = "The code ran, but none of its changes to files were kept."
 
 _DECISIONS = Prepared(lambda: Decision.objects.filter(request_id=a_uuid()))
+HOSTS_NAMED = 5
+HOST_LENGTH = 100
 
 
 def message_for(request: Request) -> str:
@@ -85,3 +92,29 @@ def output_for(execution: Execution, after: str) -> str:
         return execution.excerpt(room)
     printed = execution.excerpt(room - len(notices) - 1)
     return "\n".join(filter(None, [printed.removesuffix("\n"), notices]))
+
+
+def obstacle_to_grant(blocks: Sequence[Block], profile: Profile) -> str:
+    offered = profile.network.hosts if profile.network else ()
+    if not (lacking := [host for host in hosts_asked(blocks) if host not in offered]):
+        return ""
+    named = ", ".join(repr(host[:HOST_LENGTH]) for host in lacking[:HOSTS_NAMED])
+    named += f" and {len(lacking) - HOSTS_NAMED:,} more" * (len(lacking) > HOSTS_NAMED)
+    cause = f"It asks for network access to {named}, which the profile {profile.name} cannot grant."
+    if not offered:
+        return f"{cause} Remove the `# network:` comment, and work without the network."
+    return f"{cause} Remove the `# network:` comment, or change it. {_how_to_ask(offered)}"
+
+
+def with_advice(notices: Sequence[str], profile: Profile) -> list[str]:
+    """Code that failed for want of a network is told how to ask for one."""
+    if profile.network and NO_NETWORK in notices:
+        return [*notices, _how_to_ask(profile.network.hosts)]
+    return list(notices)
+
+
+def _how_to_ask(offered: Sequence[str]) -> str:
+    return (
+        f"A person can grant these for one run: {', '.join(offered)}. "
+        f"To ask, begin the code with a comment such as `# network: {offered[0]}`."
+    )

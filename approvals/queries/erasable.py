@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any
 
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Exists, Model, OuterRef, Q, QuerySet
+from django.utils import timezone
 
 from approvals.models import (
     Decision,
+    Erasure,
     Execution,
     FileReference,
     HeldResult,
@@ -18,6 +21,7 @@ from approvals.models import (
     Session,
     Snapshot,
     SpotCheck,
+    Team,
     Verdict,
     WithheldFile,
 )
@@ -163,3 +167,11 @@ def _of_runs(requests: Requests, column: str) -> Iterator[Any]:
 
 def _files_in(ids: Collection[int]) -> dict[str, str]:
     return files_in(Snapshot.objects.filter(id__in=ids).iterator(4))
+
+
+def past_period(team: Team, days: int) -> QuerySet[Session]:
+    # Whole days, so that the index is compacted once a day and not after each session.
+    midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    erased = Erasure.objects.filter(session=OuterRef("id"), request__isnull=True)
+    old = team.sessions.filter(ended_at__lt=midnight - timedelta(days=days))
+    return old.exclude(Exists(erased))

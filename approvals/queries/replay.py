@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 
 from django.db.models import Exists, OuterRef, Q
 
+from approvals import limits
+from approvals.errors import Invalid
 from approvals.models import Decision, Request, Revision, Team, Verdict
 from approvals.policy import rules
+from approvals.policy.rules import InvalidPolicy, Policy, parse_policy
 from approvals.queries import kernels
 
 MAX_REQUESTS = 2_000
@@ -91,3 +94,12 @@ def _objections(request: Request) -> Iterator[Objection]:
     check = getattr(request, "spot_check", None)
     if check and check.is_fine is False:
         yield Objection(request, check.reviewer.name, "flagged it in a spot check", check.reason)
+
+
+def checked_policy(text: str) -> Policy:
+    try:
+        if len(text) > limits.POLICY_LENGTH:
+            raise InvalidPolicy(f"A policy may have {limits.POLICY_LENGTH:,} characters.")
+        return parse_policy(text)
+    except InvalidPolicy as error:
+        raise Invalid(f"{error} The policy in force is unchanged.") from None

@@ -12,7 +12,7 @@ from django.db import DatabaseError
 from approvals.actions import checkpoints, disclosures, erasure, exports, indexing, scrubbing
 from approvals.actions.exports import Format, Rows
 from approvals.audit import verify as verification
-from approvals.audit.damage import Damage
+from approvals.audit.checks import Damage
 from approvals.errors import Conflict, Invalid
 from approvals.models import Request, Session, Team
 from approvals.policy.findings import Category

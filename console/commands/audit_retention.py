@@ -3,6 +3,7 @@ import click
 from approvals.actions import retention as rules
 from approvals.models import Retention, Team
 from approvals.queries.access import System
+from approvals.queries.erasable import past_period
 from console.commands.parameters import team_option
 
 
@@ -22,7 +23,7 @@ def retention(days: int | None, for_ever: bool, yes: bool, team: Team) -> None:
         raise click.UsageError("Give --days or --for-ever, not both.")
     if days and days < rules.SIX_MONTHS:
         click.echo(f"Warning: {rules.SHORT_PERIOD}", err=True)
-    if days and not yes and (due := rules.past_period(team, days).count()):
+    if days and not yes and (due := past_period(team, days).count()):
         click.confirm(
             f"{due:,} sessions are older, and will be erased for good. Go on?", abort=True
         )

@@ -13,7 +13,7 @@ from approvals.models import PolicyVersion, Team
 from approvals.policy.findings import Category, Finding
 from approvals.policy.rules import PRESETS, Judgement, Policy, Verdict, parse_policy
 from approvals.queries.access import System
-from approvals.queries.replay import replay
+from approvals.queries.replay import checked_policy, replay
 from console.commands.parameters import (
     new_team_option,
     read_text,
@@ -55,7 +55,7 @@ def replay_draft(source: str, team: Team) -> None:
     Nothing changes.
     """
     with working("Replaying"):
-        result = replay(team, policies.checked_policy(_text_of(source)))
+        result = replay(team, checked_policy(_text_of(source)))
     click.echo(f"Replayed {result.replayed:,} of {result.total:,} past requests.")
     click.echo(f"Sent to review: {result.prompts_after:,} in place of {result.prompts_before:,}.")
     click.echo(f"It would deny {len(result.newly_denied):,} that were approved.")

@@ -13,8 +13,9 @@ from django.views.decorators.http import require_GET, require_safe
 
 from approvals.actions import exports, indexing
 from approvals.actions.exports import Format, Rows
+from approvals.audit.proofs import record_size
 from approvals.errors import Forbidden, Invalid
-from approvals.models import Event, Request, Session, Team, User, Verification
+from approvals.models import Event, Request, SearchProgress, Session, Team, User, Verification
 from approvals.queries.access import Permission, teams_where
 from approvals.search.excerpts import excerpts
 from console.http.downloads import download
@@ -111,7 +112,7 @@ def index_backlog() -> int:
     with suppress(OperationalError):
         if indexing.catch_up(CATCH_UP_SECONDS):
             return 0
-    return indexing.backlog()
+    return max(0, record_size() - SearchProgress.last_event())
 
 
 def _listed() -> QuerySet[Request]:

@@ -10,7 +10,7 @@ from approvals.errors import Refusal
 from approvals.models import PolicyVersion, User
 from approvals.policy.rules import PRESETS
 from approvals.queries.access import Permission, teams_where
-from approvals.queries.replay import replay
+from approvals.queries.replay import checked_policy, replay
 from approvals.text import storable
 from console.http import refusals
 from console.pages.frame import page
@@ -32,7 +32,7 @@ def editor(http: HttpRequest, user: User, name: str) -> HttpResponse:
                 version = policies.adopt(team, draft, user)
                 messages.success(http, f"{version.name} is in force, as version {version.number}.")
                 return redirect("team", team.name)
-            result = replay(team, policies.checked_policy(draft))
+            result = replay(team, checked_policy(draft))
         except Refusal as refusal:
             error, status = str(refusal), refusals.status_of(refusal)
     context = {

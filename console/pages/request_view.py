@@ -27,8 +27,7 @@ from console.pages.changes import OWNERS
 from console.pages.inbox import Tab
 from console.pages.listing import Listing, listings, main_findings
 from console.pages.result_view import ResultView
-from console.pages.run_view import FILES_LISTED, FileList, ListedFile, RunView
-from console.pages.traffic import TrafficView
+from console.pages.run_view import FILES_LISTED, FileList, ListedFile, RunView, TrafficView
 from sandbox.manifest import Entry, Owner
 
 LINES_IN_VIEW = 15

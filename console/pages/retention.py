@@ -77,7 +77,7 @@ def _overview(
 
 
 def _proposal(team: Team, days: int) -> dict[str, object]:
-    return {"team": team, "days": days, "sessions": retention.past_period(team, days).count()}
+    return {"team": team, "days": days, "sessions": erasable.past_period(team, days).count()}
 
 
 def _days(typed: str | None) -> int | None:

@@ -1,18 +1,26 @@
 """What a page shows of an execution or a rehearsal."""
 
+from collections import Counter
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
+from typing import Any
 from uuid import UUID
 
 from django.urls import reverse
 
-from approvals.models import Run
+from approvals.models import Execution, Run
 from console.http.downloads import picture_type
 from sandbox.manifest import ChangeKind, Entry
 
 OUTPUT_LENGTH = 100_000
 FILES_LISTED = 200
 PICTURES_SHOWN = 12
+_BADGES = {
+    "allowed": {"label": "✓ Allowed", "tone": "good"},
+    "failed": {"label": "No answer", "tone": "warn"},
+    "refused": {"label": "✕ Refused", "tone": "bad"},
+}
 
 
 @dataclass(frozen=True)
@@ -67,3 +75,21 @@ class RunView:
     def pictures(self) -> list[ListedFile]:
         files = self.changes.listed
         return [f for f in files if f.exists and picture_type(f.entry.path)][:PICTURES_SHOWN]
+
+
+class TrafficView:
+    def __init__(self, execution: Execution) -> None:
+        self.is_complete = execution.traffic.get("complete", False)
+        self.rows: list[dict[str, Any]] = [
+            row | _BADGES[row["result"]] | {"at": datetime.fromisoformat(row["at"])}
+            for row in execution.traffic.get("connections", ())
+        ]
+
+    @property
+    def totals(self) -> str:
+        counts: Counter[str] = Counter()
+        for row in self.rows:
+            counts[row["result"]] += row["count"]
+        if not counts and not self.is_complete:
+            return "not known"
+        return ", ".join(f"{count:,} {result}" for result, count in sorted(counts.items()))

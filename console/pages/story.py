@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from uuid import UUID
 
-from approvals.actions.kernels import CAUSES
 from approvals.models import Event, EventKind, Request, Status
+from approvals.models.sessions import KernelLoss
 
 _PARTS = {"output": "a run's output", "workspace": "an input file", "changes": "a run's file"}
 _MEANS = {
@@ -58,7 +58,7 @@ def _sentence(event: Event) -> str:
         "role": data.get("role") or "none",
         "means": _MEANS.get(data.get("means"), "with a password"),
         "times": f"{data['attempts']:,} times" if data.get("attempts", 1) > 1 else "once",
-        "loss": CAUSES.get(data.get("cause")),
+        "loss": dict(KernelLoss.choices).get(data.get("cause")),
         "part": _PARTS.get(data.get("part")),
         "period": f"for {data['days']} days" if data.get("days") else "for ever",
         "result": "passed" if data.get("holds") else "failed",

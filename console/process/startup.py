@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import django
+from django.apps import apps
 from django.core.management import call_command
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 from pydantic import ValidationError
 
-from console.process import data_folder, database
+from console.process import data_folder
 from console.settings.environment import Environment
 
 # These lead to a real console's record, keys and address.
@@ -18,6 +19,15 @@ _OF_A_REAL_CONSOLE = (
     *("DATABASE_URL", "REDIS_URL", "MAYRUN_STORAGE_URL", "MAYRUN_PUBLIC_URL"),
     *("MAYRUN_SIGNING_KEY", "MAYRUN_CHECKPOINT_FOLDER", "MAYRUN_CHECKPOINT_WEBHOOK"),
 )
+# The first migration makes these, in one transaction.
+_MARKS = {"approvals_event", "approvals_policyversion", "approvals_profileversion"}
+# In every schema, but for those that an extension brought.
+_POSTGRESQL_TABLES = """
+SELECT c.oid::regclass::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relkind IN ('r', 'p') AND n.nspname !~ '^(pg_|information_schema$)' AND NOT EXISTS (
+    SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'
+)
+"""
 
 
 class CannotStart(Exception):
@@ -83,14 +93,14 @@ def prepare_if_there() -> bool:
     if not _has_a_database():
         return False
     ensure_database_is_ours()
-    if is_there := database.holds_a_console():
+    if is_there := _holds_a_console():
         prepare()
     return is_there
 
 
 def ensure_database_is_ours() -> None:
     with _explained():
-        tables = database.foreign_tables()
+        tables = _foreign_tables()
     if tables:
         setting = "MAYRUN_DATA" if connection.vendor == "sqlite" else "DATABASE_URL"
         raise CannotStart(
@@ -129,3 +139,24 @@ def _environment() -> Environment:
         field = str(fault["loc"][0])
         name = field if field.isupper() else f"MAYRUN_{field.upper()}"
         raise CannotStart(f"{name}: {fault['msg']}.") from None
+
+
+def _holds_a_console() -> bool:
+    return _tables() >= _MARKS
+
+
+def _foreign_tables() -> list[str]:
+    """Empty for a console's database, whatever else its owner keeps there."""
+    if (tables := _tables()) >= _MARKS:
+        return []
+    # A first start that was cut short leaves some of Django's.
+    ours = {model._meta.db_table for model in apps.get_models(include_auto_created=True)}
+    return sorted(tables - ours - {"django_migrations"})
+
+
+def _tables() -> set[str]:
+    if connection.vendor != "postgresql":
+        return set(connection.introspection.table_names())
+    with connection.cursor() as cursor:
+        cursor.execute(_POSTGRESQL_TABLES)
+        return {name for (name,) in cursor.fetchall()}

@@ -22,11 +22,12 @@ from approvals.actions import (
     sessions,
 )
 from approvals.actions.runners import Found
-from approvals.audit.damage import Damage
+from approvals.audit.checks import Damage
 from approvals.audit.verify import verify
 from approvals.digests import Binding, KernelState
 from approvals.errors import Conflict
 from approvals.models import Content, Event, Execution, ProfileVersion, Session
+from approvals.models.sessions import KernelLoss
 from approvals.queries import erasable, obstacles
 from approvals.queries.access import System
 from approvals.queries.answers import message_for
@@ -60,7 +61,7 @@ def run(cast, code, *, keeps_state=True, is_complete=True, tables=(), files=None
     return fresh(request)
 
 
-def lose(loss=kernels.Loss.IDLE):
+def lose(loss=KernelLoss.IDLE):
     kernels.lose_those(kernels.with_state(), lambda session: loss)
 
 
@@ -112,7 +113,7 @@ def test_code_that_waits_is_refused_when_the_kernel_is_lost(cast):
     run(cast, "x = 1")
     request = cast.submit()
 
-    lose(kernels.Loss.CROWDED_OUT)
+    lose(KernelLoss.CROWDED_OUT)
 
     assert "state is gone, because its place was needed" in message_for(fresh(request))
     with pytest.raises(Conflict):

@@ -20,7 +20,7 @@ from approvals.actions import (
 )
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
-from approvals.audit.damage import Damage
+from approvals.audit.checks import Damage
 from approvals.audit.request_table import csv_lines
 from approvals.audit.verify import verify
 from approvals.errors import Conflict

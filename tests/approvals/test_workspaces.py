@@ -6,7 +6,7 @@ import tarfile
 import pytest
 
 from approvals.actions import sessions, tokens, uploads, workspaces
-from approvals.audit.damage import Damage
+from approvals.audit.checks import Damage
 from approvals.audit.verify import verify
 from approvals.errors import Conflict
 from approvals.files.archives import DELETED, Upload

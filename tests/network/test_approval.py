@@ -16,7 +16,7 @@ from approvals.actions import (
     sessions,
     verdicts,
 )
-from approvals.audit.damage import Damage
+from approvals.audit.checks import Damage
 from approvals.audit.verify import verify
 from approvals.errors import Invalid
 from approvals.models import Execution, Verdict

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from uuid import UUID
 
-from approvals.actions.kernels import Loss
 from approvals.digests import Binding
+from approvals.models.sessions import KernelLoss
 from sandbox.backends.base import AnySandbox, Backends, WarmSandbox
 from sandbox.jobs import SandboxUnavailable
 from sandbox.profiles import Profile
@@ -44,7 +44,7 @@ class Pool:
         self._backends = backends
         self._idle: dict[UUID, _Idle] = {}
         self._warm: list[WarmSandbox] = []
-        self._losses: deque[tuple[str, Loss]] = deque(maxlen=4 * capacity)
+        self._losses: deque[tuple[str, KernelLoss]] = deque(maxlen=4 * capacity)
         # What the last few new sandboxes were is the guess at what the next few will be.
         self._expected: deque[Kind] = deque(maxlen=warm)
         self._in_use = self._warming = 0
@@ -129,15 +129,15 @@ class Pool:
         with self._lock:
             return {key: idle.kind.profile for key, idle in self._idle.items() if idle.kernel}
 
-    def loss_of(self, session: UUID, kernel_id: str) -> Loss | None:
+    def loss_of(self, session: UUID, kernel_id: str) -> KernelLoss | None:
         """Why that kernel is not waiting here. None if it is."""
         with self._lock:
             idle = self._idle.get(session)
             if idle and idle.kernel and idle.kernel[0] == kernel_id and idle.sandbox.usable:
                 return None
-            return dict(self._losses).get(kernel_id, Loss.SANDBOX)
+            return dict(self._losses).get(kernel_id, KernelLoss.SANDBOX)
 
-    def drop(self, sessions: Collection[UUID], loss: Loss = Loss.SANDBOX) -> None:
+    def drop(self, sessions: Collection[UUID], loss: KernelLoss = KernelLoss.SANDBOX) -> None:
         with self._lock:
             for session in sessions:
                 if idle := self._idle.pop(session, None):
@@ -173,7 +173,7 @@ class Pool:
             else:
                 # Any other sandbox can be rebuilt, so a kernel goes last.
                 in_turn = sorted(self._idle, key=lambda session: bool(self._idle[session].kernel))
-                self.drop(in_turn[:1], Loss.CROWDED_OUT)
+                self.drop(in_turn[:1], KernelLoss.CROWDED_OUT)
 
     def _wait_for_room(self, profile: Profile) -> None:
         """A sandbox that is still being removed holds its place, on its own platform."""

@@ -15,6 +15,7 @@ from django.utils import timezone
 from approvals.actions import kernels, runners
 from approvals.db import wakeups
 from approvals.models import ProfileVersion, Session
+from approvals.models.sessions import KernelLoss
 from approvals.workers.runner import fairness
 from approvals.workers.runner.monitor import Monitor
 from approvals.workers.runner.pool import Pool
@@ -118,7 +119,7 @@ class RunnerService:
             quiet = Session.idle_since(timezone.now() - timedelta(seconds=limits[1]))
             unused -= with_kernels
             unused.update(quiet.filter(id__in=with_kernels).values_list("id", flat=True))
-        self._pool.drop(unused, kernels.Loss.IDLE)
+        self._pool.drop(unused, KernelLoss.IDLE)
         self._give_up_lost_kernels()
         if idle := self._pool.idle_sessions():
             ended = Session.objects.filter(id__in=idle).exclude(ended_at=None)
@@ -129,7 +130,7 @@ class RunnerService:
             # No cell could run in these, so nobody should be asked to approve one.
             current = {each.profile for each in ProfileVersion.objects.filter(is_current=True)}
             outdated = [session for session, profile in held.items() if profile not in current]
-            self._pool.drop(outdated, kernels.Loss.PROFILE)
+            self._pool.drop(outdated, KernelLoss.PROFILE)
         if kernels.are_any_with(self.id):
             kernels.lose_those(
                 kernels.with_state().filter(runner_id=self.id),

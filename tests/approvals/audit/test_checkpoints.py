@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from approvals.actions import checkpoints, sign_ins
-from approvals.audit.damage import Damage
+from approvals.audit.checks import Damage
 from approvals.audit.keys import Signer
 from approvals.audit.verify import verify
 from approvals.errors import Conflict, Invalid

@@ -20,7 +20,7 @@ from approvals.actions import (
     uploads,
     workspaces,
 )
-from approvals.audit.damage import Damage
+from approvals.audit.checks import Damage
 from approvals.audit.verify import verify
 from approvals.db import locks
 from approvals.errors import Conflict, Forbidden, Invalid

@@ -5,7 +5,7 @@ import pytest
 from approvals.actions import erasure, sessions
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
-from approvals.audit.damage import Damage
+from approvals.audit.checks import Damage
 from approvals.audit.log import record
 from approvals.audit.verify import verify
 from approvals.models import Content, Event, Execution

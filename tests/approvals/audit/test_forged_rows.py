@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import F
 
 from approvals.actions import edits, erasure, indexing, profiles, rehearsals, sessions, submissions
-from approvals.audit.damage import Damage
+from approvals.audit.checks import Damage
 from approvals.audit.verify import verify
 from approvals.models import (
     Decision,

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from approvals.actions import checkpoints, indexing, uploads
 from approvals.audit import keys, proofs
-from approvals.audit.damage import Damage
+from approvals.audit.checks import Damage
 from approvals.audit.verify import verify
 from approvals.models import Checkpoint, Decision, Event, User
 from mayrun_verify import NotProven

@@ -5,7 +5,7 @@ from django.db import connection
 from django.utils import timezone
 
 from approvals.actions import edits, sessions, spot_checks, submissions, uploads
-from approvals.audit.damage import Damage
+from approvals.audit.checks import Damage
 from approvals.audit.verify import verify
 from approvals.models import Event
 from tests.rig.cast import FLAGGED

@@ -1,9 +1,34 @@
-from collections.abc import Sequence
+"""What every check of the record shares: how it compares, fails and tells its progress."""
 
-from approvals.audit.damage import Damage
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from django.core.exceptions import ObjectDoesNotExist
+
 from approvals.audit.log import Entry
 from approvals.audit.stored import Stored
 from mayrun_verify.receipt import ERASURE, NEVER_ERASED
+
+UNREADABLE = (AttributeError, LookupError, ObjectDoesNotExist, TypeError, ValueError)
+# What is being checked, such as "events"; how many of them are done; and how many there are.
+Progress = Callable[[str, int, int], None]
+
+
+class Damage(Exception):
+    """Something is not as it was recorded. The message names it."""
+
+
+@contextmanager
+def reading(subject: str) -> Iterator[None]:
+    """A row that was edited by hand can hold anything at all."""
+    try:
+        yield
+    except UNREADABLE as error:
+        raise Damage(f"{subject} cannot be read: {error!r}.") from error
+
+
+def unreported(subject: str, done: int, total: int) -> None:
+    """For a caller with nobody to tell."""
 
 
 def was_erased(events: Sequence[Stored], subject: str) -> bool:
