@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import zip_longest
 from typing import Any
 
-from django.db.models import Max, QuerySet
+from django.db.models import Max
 
 from approvals.audit import entries
 from approvals.audit.checks import Damage, compare
@@ -23,18 +23,9 @@ from approvals.models import (
 
 
 def check_all() -> None:
-    _compare(
-        PolicyVersion.objects.all(), entries.policy_adopted, EventKind.POLICY_ADOPTED, "a policy"
-    )
-    _compare(
-        ProfileVersion.objects.all(),
-        entries.profile_defined,
-        EventKind.PROFILE_DEFINED,
-        "a profile",
-    )
-    _compare(
-        SelfTest.objects.all(), entries.self_tested, EventKind.PROFILE_SELF_TESTED, "a self-test"
-    )
+    _compare(PolicyVersion, entries.policy_adopted, EventKind.POLICY_ADOPTED, "a policy")
+    _compare(ProfileVersion, entries.profile_defined, EventKind.PROFILE_DEFINED, "a profile")
+    _compare(SelfTest, entries.self_tested, EventKind.PROFILE_SELF_TESTED, "a self-test")
     _check_profiles_in_force()
     _check_teams()
     _check_tokens()
@@ -42,10 +33,8 @@ def check_all() -> None:
         _check_retention(team)
 
 
-def _compare(
-    rows: QuerySet[Any], entry_of: Callable[[Any], Entry], kind: EventKind, subject: str
-) -> None:
-    for row, event in zip_longest(rows.order_by("id").iterator(50), _events(kind=kind)):
+def _compare(model: Any, entry_of: Callable[[Any], Entry], kind: EventKind, subject: str) -> None:
+    for row, event in zip_longest(model.objects.order_by("id").iterator(50), _events(kind=kind)):
         compare(entry_of(row) if row else None, event, subject)
 
 
@@ -75,16 +64,12 @@ def _check_tokens() -> None:
 
 def _check_retention(team: Team) -> None:
     days, hold_reason = None, ""
-    for event in _events(
-        team_id=team.id,
-        kind__in=[EventKind.RETENTION_SET, EventKind.HOLD_PLACED, EventKind.HOLD_LIFTED],
-    ):
-        if event.fields["kind"] == EventKind.RETENTION_SET:
+    kinds = (EventKind.RETENTION_SET, EventKind.HOLD_PLACED, EventKind.HOLD_LIFTED)
+    for event in _events(team_id=team.id, kind__in=kinds):
+        if (kind := event.fields["kind"]) == EventKind.RETENTION_SET:
             days = event.fields["data"]["days"]
         else:
-            hold_reason = (
-                event.content["reason"] if event.fields["kind"] == EventKind.HOLD_PLACED else ""
-            )
+            hold_reason = event.content["reason"] if kind == EventKind.HOLD_PLACED else ""
     rule = Retention.of(team)
     if (rule.days, rule.hold_reason) != (days, hold_reason):
         raise Damage(f"The retention period or legal hold of {team.name} is not the recorded one.")

@@ -9,7 +9,7 @@ from approvals.actions import executions, sessions, submissions
 from approvals.db import disk_full
 from approvals.errors import CannotRecord, cannot_record
 from approvals.models import Request, Status
-from console.api import pacing
+from console.api import rate
 from console.api.auth import AgentToken, AuthenticatedRequest, own_request, own_session
 from console.api.endings import answer_when_final
 from console.api.openapi import FOUND, WITH_A_BODY, described, json_of
@@ -40,7 +40,7 @@ def open_session(request: AuthenticatedRequest, body: NewSession) -> SessionOut:
 @router.delete(
     "/sessions/{uuid:session_id}",
     response={204: None},
-    auth=AgentToken(pacing.uncounted),
+    auth=AgentToken(rate.uncounted),
     summary="Leave a session",
     openapi_extra=described("It has ended.", "not_found", status=204),
 )
@@ -52,7 +52,7 @@ def leave_session(request: AuthenticatedRequest, session_id: UUID) -> None:
 @router.post(
     "/sessions/{uuid:session_id}/requests",
     response=RequestOut,
-    auth=AgentToken(pacing.unless_repeated),
+    auth=AgentToken(rate.unless_repeated),
     summary="Submit code",
     openapi_extra=described(
         "The request. A refusal of the code is its `status`, not an error.",
@@ -75,7 +75,7 @@ def submit(request: AuthenticatedRequest, session_id: UUID, body: NewRequest) ->
 @router.get(
     "/requests/{uuid:request_id}",
     response=RequestOut,
-    auth=AgentToken(pacing.by_request),
+    auth=AgentToken(rate.by_request),
     summary="Read a request",
     openapi_extra=described("The request.", *FOUND),
 )
@@ -120,7 +120,7 @@ def watch(request: AuthenticatedRequest, request_id: UUID) -> HttpResponse:
 @router.post(
     "/requests/{uuid:request_id}/run",
     response=RequestOut,
-    auth=AgentToken(pacing.by_request),
+    auth=AgentToken(rate.by_request),
     summary="Run approved code",
     openapi_extra=described(
         "The request. With no `wait`, it is usually `queued`.", *WITH_A_BODY, *FOUND, "conflict"
@@ -142,7 +142,7 @@ def run(
 @router.post(
     "/requests/{uuid:request_id}/withdraw",
     response=RequestOut,
-    auth=AgentToken(pacing.uncounted),
+    auth=AgentToken(rate.uncounted),
     summary="Withdraw a request",
     openapi_extra=described("The request.", "not_found"),
 )

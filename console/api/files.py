@@ -14,7 +14,7 @@ from approvals.files import archives
 from approvals.files.store import TeamFiles
 from approvals.models import Session, Snapshot
 from approvals.models.status import WITHHELD
-from console.api import pacing
+from console.api import rate
 from console.api.auth import AgentToken, AuthenticatedRequest, own_request, own_session
 from console.api.openapi import BYTES, FOUND, WITH_A_BODY, described
 from console.api.schemas import InputsOut, UndoCall, WorkspaceOut
@@ -67,7 +67,7 @@ def update_inputs(
 @router.get(
     "/sessions/{uuid:session_id}/workspace",
     response=WorkspaceOut,
-    auth=AgentToken(pacing.unless_up_to_date),
+    auth=AgentToken(rate.unless_up_to_date),
     summary="List what has changed",
     openapi_extra=described("The changes.", *FOUND),
 )

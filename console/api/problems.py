@@ -4,11 +4,10 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from asgiref.sync import iscoroutinefunction
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.http.response import HttpResponseBase
-from django.utils.decorators import sync_and_async_middleware
+from django.utils.deprecation import MiddlewareMixin
 
 from approvals.db import disk_full
 from approvals.errors import OverLimit, Refusal, cannot_record
@@ -81,25 +80,16 @@ async def send_raw(
     await send({"type": f"{protocol}.response.body", "body": response.content})
 
 
-@sync_and_async_middleware
-def for_unrouted_calls(get_response: Callable[[HttpRequest], Any]) -> Callable[[HttpRequest], Any]:
-    """Middleware: a call that reaches no route would otherwise get a page."""
+class UnroutedCalls(MiddlewareMixin):
+    """A call that reaches no route would otherwise get a page."""
 
-    async def on_the_loop(http: HttpRequest) -> HttpResponseBase:
-        return _reshaped(http, await get_response(http))
-
-    if iscoroutinefunction(get_response):
-        return on_the_loop
-    return lambda http: _reshaped(http, get_response(http))
-
-
-def _reshaped(http: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
-    if not http.path_info.startswith("/api/"):
+    def process_response(self, http: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+        if not http.path_info.startswith("/api/"):
+            return response
+        if response.status_code == 404 and not http.resolver_match:
+            return problem("not_found", "There is no such route, or an id is malformed.")
+        if response.status_code == 405:
+            answer = problem("wrong_method", f"This route takes {response['Allow']}.")
+            answer["Allow"] = response["Allow"]
+            return answer
         return response
-    if response.status_code == 404 and not http.resolver_match:
-        return problem("not_found", "There is no such route, or an id is malformed.")
-    if response.status_code == 405:
-        answer = problem("wrong_method", f"This route takes {response['Allow']}.")
-        answer["Allow"] = response["Allow"]
-        return answer
-    return response

@@ -28,10 +28,10 @@ urlpatterns = [
     path("history/", queue.queue, {"tab": Tab.HISTORY}, name="history"),
     path("spot-checks/", queue.queue, {"tab": Tab.CHECKS}, name="spot-checks"),
     path("requests/<uuid:request_id>/", queue.request_page, name="request"),
-    path("requests/<uuid:request_id>/approve", review.approve, name="approve"),
-    path("requests/<uuid:request_id>/reject", review.reject, name="reject"),
-    path("requests/<uuid:request_id>/release", review.release, name="release"),
-    path("requests/<uuid:request_id>/discard", review.discard, name="discard"),
+    *(
+        path(f"requests/<uuid:request_id>/{name}", review.decide, {"vote": vote}, name=name)
+        for name, vote in review.VOTES.items()
+    ),
     path("requests/<uuid:request_id>/undo", timeline.undo, name="undo"),
     path("requests/<uuid:request_id>/stop", review.stop, name="stop"),
     path("requests/<uuid:request_id>/edit", review.edit, name="edit"),

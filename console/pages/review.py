@@ -16,33 +16,22 @@ from console.pages.frame import page
 from console.pages.request_view import RequestView, readable_requests
 from console.visible import visible
 
+VOTES = {
+    "approve": decisions.approve,
+    "reject": decisions.reject,
+    "release": releases.release,
+    "discard": releases.discard,
+}
+
 
 @require_POST
 @page
-def approve(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
-    digest, note = http.POST.get("digest", ""), http.POST.get("reason", "")
-    return _act(http, user, request_id, lambda r: decisions.approve(r, user, digest, note))
-
-
-@require_POST
-@page
-def reject(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
+def decide(
+    http: HttpRequest, user: User, request_id: UUID, vote: Callable[[Request, User, str, str], None]
+) -> HttpResponse:
+    """Yes or no, at either gate. The route names the action."""
     digest, reason = http.POST.get("digest", ""), http.POST.get("reason", "")
-    return _act(http, user, request_id, lambda r: decisions.reject(r, user, digest, reason))
-
-
-@require_POST
-@page
-def release(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
-    digest, note = http.POST.get("digest", ""), http.POST.get("reason", "")
-    return _act(http, user, request_id, lambda r: releases.release(r, user, digest, note))
-
-
-@require_POST
-@page
-def discard(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
-    digest, reason = http.POST.get("digest", ""), http.POST.get("reason", "")
-    return _act(http, user, request_id, lambda r: releases.discard(r, user, digest, reason))
+    return _act(http, user, request_id, lambda request: vote(request, user, digest, reason))
 
 
 @require_POST

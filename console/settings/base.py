@@ -72,7 +72,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "console.api.problems.for_unrouted_calls",
+    "console.api.problems.UnroutedCalls",
 ]
 ROOT_URLCONF = "console.http.urls"
 TEMPLATES = [
