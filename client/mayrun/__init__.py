@@ -1,8 +1,7 @@
 """Connects an agent to a Mayrun console, where its code is reviewed, run and recorded."""
 
-from mayrun._console import Console
 from mayrun._errors import MayrunError
 from mayrun._results import File, Result
-from mayrun._session import Session
+from mayrun._session import Console, Session
 
 __all__ = ["Console", "File", "MayrunError", "Result", "Session"]

@@ -8,6 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from functools import cache
 from typing import Any, Generic, TypeVar
 
@@ -29,6 +30,12 @@ def _loop_of(process: int) -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="mayrun", daemon=True).start()
     return loop
+
+
+def call_in(loop: asyncio.AbstractEventLoop, callback: Callable[..., object], *given: Any) -> None:
+    """From any thread, and even long after that loop has closed."""
+    with suppress(RuntimeError):
+        loop.call_soon_threadsafe(callback, *given)
 
 
 class Job(Generic[T]):

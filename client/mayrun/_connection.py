@@ -3,9 +3,14 @@
 import asyncio
 import ipaddress
 import json
+import os
+import random
 import re
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
 from functools import cache
 from ssl import SSLContext
 from typing import IO, Any, Self, TypeVar
@@ -15,17 +20,19 @@ import httpx
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
 
-from mayrun._errors import MayrunError, Refused, Unreachable
-from mayrun._retries import Retries, Throttle, throttled
+from mayrun._errors import MayrunError, Refused, Throttled, Unreachable, logger
 
 T = TypeVar("T")
 
 CHUNK_BYTES = 256 * 1024
 CALL_SECONDS = 30
+RECONNECT_SECONDS = 30
 TRANSFER_SECONDS = 600
 # Together, less than an approval lasts: a socket that has died unseen costs none.
 PING_SECONDS, PONG_SECONDS = 45, 10
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
+# A limit that would hold a call for longer is a refusal, which the model can act on.
+THROTTLE_PATIENCE = 3600
 _PROXY_FAULTS = (502, 503, 504)
 
 
@@ -36,7 +43,7 @@ class Address:
     patience: float
 
     @classmethod
-    def checked(cls, url: str, token: str, patience: float) -> Self:
+    def checked(cls, url: str, token: str, patience: float = RECONNECT_SECONDS) -> Self:
         url, token = url.strip().rstrip("/"), token.strip()
         try:
             parsed = httpx.URL(url)
@@ -62,6 +69,16 @@ class Address:
             address = getattr(address, "ipv4_mapped", None) or address
             is_here = address.is_loopback or address.is_unspecified
         return not is_here and not proxy_bypass(host)
+
+
+def url_and_token_from_env() -> tuple[str, str]:
+    for name, advice in (
+        ("MAYRUN_URL", "Set it to the address that `mayrun serve` prints."),
+        ("MAYRUN_TOKEN", "Make a token with `mayrun token create NAME`."),
+    ):
+        if not os.environ.get(name, "").strip():
+            raise MayrunError(f"{name} is not set. {advice}")
+    return os.environ["MAYRUN_URL"], os.environ["MAYRUN_TOKEN"]
 
 
 @cache
@@ -95,7 +112,7 @@ class Connection:
         # Loading certificates takes long enough to stall other agents.
         return await asyncio.to_thread(cls, address)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await asyncio.gather(self._http.aclose(), *self._closing)
 
     async def call(
@@ -104,7 +121,8 @@ class Connection:
         path: str,
         body: object = None,
         *,
-        retries: Retries | None = None,
+        patience: float | None = None,
+        behind_a_proxy: float = 0,
         unwanted: asyncio.Event | None = None,
     ) -> Any:
         """Setting `unwanted` ends a wait for a limit, with that limit's refusal."""
@@ -121,7 +139,7 @@ class Connection:
                 await self._http.request(method, url, content=content, headers=headers)
             )
 
-        return await self._retrying(attempt, retries, unwanted)
+        return await self._retrying(attempt, patience, behind_a_proxy, unwanted)
 
     async def upload(self, method: str, path: str, source: IO[bytes]) -> Any:
         headers = {"Content-Type": "application/x-tar", "Content-Length": str(source.seek(0, 2))}
@@ -169,7 +187,7 @@ class Connection:
         `poll` is the method and path of a call that gives a report when the socket does not.
         """
         url = f"ws{self._api.removeprefix('http')}{path}/watch"
-        retries = Retries(self.address.url, patience())
+        retries = _Retries(self.address.url, patience())
         while True:
             try:
                 socket = await connect(
@@ -185,7 +203,7 @@ class Connection:
                 )
                 try:
                     while not is_done(json.loads(await socket.recv())):
-                        retries = Retries(self.address.url, patience())
+                        retries = _Retries(self.address.url, patience())
                     return
                 finally:
                     self._close_in_the_background(socket)
@@ -194,11 +212,11 @@ class Connection:
                 await retries.after(error)
             # Plain HTTP gives the cause of a refusal, and gets through where sockets do not.
             try:
-                if is_done(await self.call(*poll, retries=Retries(self.address.url, 0))):
+                if is_done(await self.call(*poll, patience=0)):
                     return
             except Unreachable:
                 continue
-            retries = Retries(self.address.url, patience())
+            retries = _Retries(self.address.url, patience())
             await asyncio.sleep(0.5)
 
     def _close_in_the_background(self, socket: ClientConnection) -> None:
@@ -208,11 +226,13 @@ class Connection:
     async def _retrying(
         self,
         attempt: Callable[[], Awaitable[T]],
-        retries: Retries | None = None,
+        patience: float | None = None,
+        behind_a_proxy: float = 0,
         unwanted: asyncio.Event | None = None,
     ) -> T:
-        retries = retries or Retries(self.address.url, self.address.patience)
-        throttle, was_silent = Throttle(unwanted or asyncio.Event()), False
+        patience = self.address.patience if patience is None else patience
+        retries = _Retries(self.address.url, patience, behind_a_proxy)
+        was_silent = False
         while True:
             try:
                 return await attempt()
@@ -221,15 +241,14 @@ class Connection:
                 await retries.after(error)
             except Refused as refusal:
                 refusal.follows_silence = was_silent
-                if not await throttle.waits_out(refusal):
+                if not await retries.waits_out(refusal, unwanted or asyncio.Event()):
                     raise
-                retries.reset()
 
     def _read(self, response: httpx.Response) -> Any:
         if response.status_code in _PROXY_FAULTS:
             response.raise_for_status()
         if response.status_code == httpx.codes.TOO_MANY_REQUESTS:
-            raise throttled(response)
+            raise _throttled(response)
         if response.status_code == httpx.codes.NO_CONTENT:
             return None
         if response.is_success and not response.content:
@@ -244,3 +263,75 @@ class Connection:
                 f"{self.address.url} gave HTTP {response.status_code} and no Mayrun answer. "
                 "Check the URL, and the console's log."
             ) from None
+
+
+class _Retries:
+    """Paces one call's attempts, and says when to give up."""
+
+    def __init__(self, url: str, seconds: float, behind_a_proxy: float = 0) -> None:
+        self._url = url
+        self._seconds = seconds
+        self._behind_a_proxy = behind_a_proxy
+        self._gives_up_at = time.monotonic() + THROTTLE_PATIENCE
+        self._has_logged = False
+        self._reset()
+
+    def _reset(self) -> None:
+        self._since: float | None = None
+        self._pause = 0.05
+
+    async def after(self, error: Exception) -> None:
+        now = time.monotonic()
+        if self._since is None:
+            self._since = now
+            logger.info("The Mayrun console at %s does not answer. Trying again.", self._url)
+        pause = self._pause
+        if isinstance(error, httpx.HTTPStatusError):
+            # Something answers there, so the address is right.
+            self._seconds = max(self._seconds, self._behind_a_proxy)
+            left = self._since + self._seconds - now
+            pause = max(pause, min(_seconds_asked(error.response), left))
+        if now - self._since >= self._seconds:
+            cause = str(error).partition("\n")[0] or type(error).__name__
+            raise Unreachable(
+                f"The Mayrun console at {self._url} does not answer ({cause}). "
+                "Check the URL, and that `mayrun serve` is running."
+            )
+        await asyncio.sleep(pause)
+        self._pause = min(2 * self._pause, 1)
+
+    async def waits_out(self, refusal: Refused, unwanted: asyncio.Event) -> bool:
+        """False if the refusal stands."""
+        if not isinstance(refusal, Throttled) or unwanted.is_set():
+            return False
+        if time.monotonic() + refusal.seconds > self._gives_up_at:
+            return False
+        if not self._has_logged:
+            self._has_logged = True
+            logger.warning("%s Waiting.", refusal)
+        with suppress(TimeoutError):
+            # Spread out, so that a token's agents do not all come back at once.
+            async with asyncio.timeout(refusal.seconds * random.uniform(1, 1.1)):
+                await unwanted.wait()
+        self._reset()
+        return not unwanted.is_set()
+
+
+def _throttled(response: httpx.Response) -> Throttled:
+    """Reads a 429, whether it is the console's or a proxy's."""
+    seconds = max(1, _seconds_asked(response))
+    try:
+        answer = response.json()
+        return Throttled(answer["error"], answer["message"], seconds)
+    except (ValueError, KeyError, TypeError):
+        return Throttled("too_fast", "A proxy before the console limits the calls.", seconds)
+
+
+def _seconds_asked(response: httpx.Response) -> float:
+    retry_after = response.headers.get("Retry-After", "")
+    try:
+        if retry_after.isdecimal():
+            return float(retry_after)
+        return parsedate_to_datetime(retry_after).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return 0

@@ -1,3 +1,10 @@
+"""How the client tells of trouble: its errors, and its log."""
+
+import logging
+
+logger = logging.getLogger("mayrun")
+
+
 class MayrunError(Exception):
     """A session could not be opened, or a file could not be read. The message says what to do."""
 

@@ -1,21 +1,16 @@
 """One request, from the agent's side. No step raises for what the console says or fails to say."""
 
 import asyncio
-import logging
 import time
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
-from pydantic import ValidationError
-
 from mayrun._connection import Connection
-from mayrun._errors import MayrunError, Refused, Throttled
-from mayrun._reports import Opened, Report
-
-logger = logging.getLogger("mayrun")
+from mayrun._errors import MayrunError, Refused, Throttled, logger
+from mayrun._models import Block, Context, Opened, Report, parsed
 
 CONTEXT_LENGTH = 20_000
 REQUESTER_LENGTH = 200
@@ -34,19 +29,6 @@ _STAGES = {
 
 # Told, in a sentence, each time that a request reaches another stage.
 OnProgress = Callable[[str], None]
-
-
-@dataclass(frozen=True)
-class Block:
-    language: str
-    code: str
-
-
-@dataclass(frozen=True)
-class Context:
-    requester: str = ""
-    task: str = ""
-    explanation: str = ""
 
 
 class Exchange:
@@ -99,8 +81,7 @@ class Exchange:
             self.fail(error)
 
     def fail(self, error: MayrunError) -> None:
-        self._give_up("error", f"The code did not run. {error}")
-        self._note_session_end(error)
+        self._give_up("error", f"The code did not run. {error}", error)
 
     async def run(self) -> None:
         if self.report.final:
@@ -112,10 +93,9 @@ class Exchange:
             await self._wait_until(lambda report: report.final)
         except MayrunError as error:
             if _had_no_effect(error) and self.report.status == "approved":
-                self._give_up("error", f"The code did not run. {error}")
+                self.fail(error)
             else:
-                self._give_up("unknown", f"Outcome unknown: the code may have run. {error}")
-            self._note_session_end(error)
+                self._give_up("unknown", f"Outcome unknown: the code may have run. {error}", error)
 
     async def withdraw(self) -> None:
         """Take it back, or stop it if it is running."""
@@ -142,8 +122,7 @@ class Exchange:
     async def _submit(self) -> None:
         size = sum(len(block.code.encode(errors="replace")) for block in self._blocks)
         if size > (limit := self._session.limits.code_bytes):
-            cause = f"The code is {size:,} bytes. The limit is {limit:,}."
-            self._give_up("error", f"The code did not run. {cause}")
+            self.fail(MayrunError(f"The code is {size:,} bytes. The limit is {limit:,}."))
             return
         body = {
             "key": self._key,
@@ -160,10 +139,9 @@ class Exchange:
         except MayrunError as error:
             self._is_unanswered = not _had_no_effect(error)
             if isinstance(error, Throttled) and self._withdrawn.is_set():
-                self._give_up("withdrawn", _WITHDRAWN)
+                self._give_up("withdrawn", _WITHDRAWN, error)
             else:
-                self._give_up("error", f"The code did not run. {error}")
-            self._note_session_end(error)
+                self.fail(error)
 
     async def _wait_until(self, is_done: Callable[[Report], bool]) -> None:
         if not is_done(self.report):
@@ -182,10 +160,7 @@ class Exchange:
         return max(self._connection.address.patience, left - (time.monotonic() - self._reported_at))
 
     def _take(self, answer: Any) -> Report:
-        try:
-            self.report = report = Report.model_validate(answer)
-        except ValidationError:
-            raise MayrunError("The console's answer could not be read.") from None
+        self.report = report = parsed(Report, answer)
         self._reported_at = time.monotonic()
         is_paused = report.status == "held" and report.message
         is_for_a_person = report.status in ("pending", "awaiting_release")
@@ -200,11 +175,9 @@ class Exchange:
             self._on_progress(f"{stage}: {self.url}")
         return report
 
-    def _note_session_end(self, error: MayrunError) -> None:
-        if isinstance(error, Refused) and error.code in _SESSION_ENDS:
-            self.report.session_end = str(error)
-
-    def _give_up(self, status: str, message: str) -> None:
+    def _give_up(self, status: str, message: str, cause: MayrunError | None = None) -> None:
+        if isinstance(cause, Refused) and cause.code in _SESSION_ENDS:
+            self.report.session_end = str(cause)
         self.is_abandoned = bool(self.report.id) or self._is_unanswered
         self.report = self.report.model_copy(
             update={"status": status, "final": True, "message": message}

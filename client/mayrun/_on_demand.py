@@ -7,36 +7,41 @@ import threading
 import weakref
 
 from mayrun._background import Job
-from mayrun._console import Console
+from mayrun._connection import Address, url_and_token_from_env
+from mayrun._files.ledger import Ledger
+from mayrun._gateway import Gateway
+from mayrun._models import Settings
 from mayrun._requests import Requests
-from mayrun._session import Session
-from mayrun._settings import Settings
 
 # With the process that opened each: a forked child must not end its parent's sessions.
 _opened: weakref.WeakKeyDictionary[Requests, tuple[int, asyncio.AbstractEventLoop]]
 _opened = weakref.WeakKeyDictionary()
 
 
-class OnDemandSession(Session):
-    """Opens at its first request. It is left when stopped or dropped, or as the process exits."""
+class OnDemandGateway(Gateway):
+    """Opens at its first request. It ends when left or dropped, or as the process exits."""
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__(Console.from_env()._address, settings)
+        super().__init__(Address.checked(*url_and_token_from_env()), settings)
         self._changing = asyncio.Lock()
         self._is_stopped = False
 
-    async def start(self) -> None:
-        """Open it now, or raise MayrunError. After `stop`, this makes a new workspace."""
-        self._is_stopped = False
-        await Job(self._loop, self._open_requests()).result()
+    def check_files(self) -> None:
+        """Raise MayrunError now for files that could not go up later."""
+        Ledger(self._selection).first_upload()
 
-    def stopping(self) -> Job[None]:
+    def open(self) -> Job[object]:
+        """Open it now. After `leave`, this makes a new workspace."""
+        self._is_stopped = False
+        return Job(self._loop, self._open_requests())
+
+    def leave(self) -> Job[None]:
         self._is_stopped = True
-        return self._leaving()
+        return super().leave()
 
     async def _open_requests(self) -> Requests:
         async with self._changing:
-            if not (self._is_open or self._is_stopped):
+            if not (self.is_open or self._is_stopped):
                 requests = await self._open()
                 _opened[requests] = (os.getpid(), self._loop)
                 weakref.finalize(self, _leaving, self._loop, requests).atexit = False
@@ -58,4 +63,4 @@ def _leave_all() -> None:
 
 
 # By the time that `atexit` hooks run, asyncio has no threads left to look up a host's name.
-threading._register_atexit(_leave_all)  # type: ignore[attr-defined]
+threading._register_atexit(_leave_all)  # type: ignore[attr-defined]  # noqa: SLF001

@@ -1,22 +1,18 @@
 """An open session's requests: reviewed, run, and withdrawn when nobody wants them any more."""
 
 import asyncio
-import logging
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
+from mayrun._background import call_in
 from mayrun._connection import Connection
-from mayrun._errors import MayrunError, Refused
-from mayrun._exchange import WITHDRAW_SECONDS, Block, Context, Exchange, OnProgress
+from mayrun._errors import MayrunError, Refused, logger
+from mayrun._exchange import WITHDRAW_SECONDS, Exchange, OnProgress
 from mayrun._files.sync import Sync
-from mayrun._reports import RAN, Opened, Report
-from mayrun._results import File, Result
-from mayrun._retries import Retries
-from mayrun._wording import with_notes
-
-logger = logging.getLogger("mayrun")
+from mayrun._models import RAN, Block, Context, Opened, Report
+from mayrun._results import File, Result, with_notes
 
 POLL_SECONDS = 3
 # For AutoGen's own agent to get from an approval to its executor.
@@ -132,7 +128,7 @@ class Requests:
                 if self._files.is_behind:
                     url = self._connection.address.url + self._opened.page
                     logger.warning("work_dir may lack the latest changes. They are at %s", url)
-                await self._connection.close()
+                await self._connection.aclose()
 
     async def _review(
         self,
@@ -159,7 +155,7 @@ class Requests:
     async def _send_files(self, inputs: Sequence[Path] = ()) -> None:
         """Bring the workspace up to date with work_dir, so that no code sees stale files."""
         with suppress(MayrunError):
-            await self._files.catch_up(retries=self._one_try())
+            await self._files.catch_up(patience=0)
         if inputs or await self._files.has_edits():
             await self._close_open_requests()
             await self._files.send(inputs)
@@ -207,7 +203,10 @@ class Requests:
         if token and token.is_cancelled():
             await self._withdraw(exchange)
             return
-        cancelled = _when_cancelled(token)
+        loop = asyncio.get_running_loop()
+        cancelled = loop.create_future()
+        if token:
+            token.add_callback(lambda: call_in(loop, cancelled.cancel))
         stepping = asyncio.create_task(step())
         with self._busy_with(exchange):
             try:
@@ -254,7 +253,7 @@ class Requests:
             await asyncio.sleep(POLL_SECONDS)
             try:
                 if not self._attending:
-                    await self._files.catch_up(ask=True, retries=self._one_try())
+                    await self._files.catch_up(ask=True, patience=0)
                 # At once, so that a reviewer does not go on believing that the folder changed.
                 if self._files.refusal and not (self._attending or self._approved):
                     async with self._turn:
@@ -262,9 +261,6 @@ class Requests:
             except MayrunError as error:
                 if isinstance(error, Refused) and error.code in ("bad_token", "token_expired"):
                     return
-
-    def _one_try(self) -> Retries:
-        return Retries(self._connection.address.url, 0)
 
     def _result(self, exchange: Exchange, delay: str = "") -> Result:
         report = exchange.report
@@ -292,17 +288,3 @@ class Requests:
             url=exchange.url,
             _is_refused=refusal is not None,
         )
-
-
-def _when_cancelled(token: Cancellation | None) -> asyncio.Future[None]:
-    """A token may be cancelled from any thread, and long after this loop has closed."""
-    loop = asyncio.get_running_loop()
-    future: asyncio.Future[None] = loop.create_future()
-
-    def notify() -> None:
-        with suppress(RuntimeError):
-            loop.call_soon_threadsafe(future.cancel)
-
-    if token:
-        token.add_callback(notify)
-    return future

@@ -1,8 +1,18 @@
+"""How a request ended, for the caller and in words for a model."""
+
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass, field
 
 from mayrun._connection import Address, Connection
+from mayrun._models import RAN
+
+FILES_NAMED = 10
+FILES_LINE_LENGTH = 500
+# Leaves room, within 20,000, for the lines that `for_the_model` adds.
+OUTPUT_LENGTH = 19_400
+CUT = "\n[… the middle is cut …]\n"
 
 
 @dataclass(frozen=True)
@@ -18,11 +28,8 @@ class File:
     async def read(self) -> bytes:
         """Fetch it from the console. This works after the session has ended, too."""
         content = io.BytesIO()
-        connection = await Connection.to(self._address)
-        try:
+        async with aclosing(await Connection.to(self._address)) as connection:
             await connection.download(f"{self._session_path}/files/{self.sha256}", content)
-        finally:
-            await connection.close()
         return content.getvalue()
 
 
@@ -38,3 +45,24 @@ class Result:
     url: str | None = None
     # work_dir could not take the changes, so `files` are only in the console.
     _is_refused: bool = field(default=False, repr=False)
+
+
+def with_notes(output: str, notes: Sequence[str]) -> str:
+    """The client's own notes come last. Long output gives up more of its middle for them."""
+    added = "\n".join(filter(None, notes))
+    room = max(OUTPUT_LENGTH - len(added) - len(CUT), 2)
+    if added and len(output) > room:
+        output = output[: room // 2] + CUT + output[-(room // 2) :]
+    return "\n".join(filter(None, [output, added]))
+
+
+def for_the_model(result: Result) -> str:
+    if result.status not in RAN or result._is_refused:  # noqa: SLF001
+        return result.output
+    parts = [result.output.rstrip("\n") or "The code ran and printed nothing."]
+    if result.status == "finished" and result.exit_code:
+        parts.append(f"The code failed with exit status {result.exit_code}.")
+    if names := list(result.files):
+        more = f" and {len(names) - FILES_NAMED:,} more" if len(names) > FILES_NAMED else ""
+        parts.append(f"Files written: {', '.join(names[:FILES_NAMED])[:FILES_LINE_LENGTH]}{more}")
+    return "\n".join(parts)

@@ -1,44 +1,24 @@
-import asyncio
-import logging
-import uuid
-from collections.abc import Awaitable, Callable, Sequence
-from contextvars import ContextVar
+"""What an agent's author calls. Each framework is imported on the first use of its part."""
+
+import os
+from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from mayrun._background import Job, background_loop
-from mayrun._connection import Address, Connection
+from mayrun._adapters.tool import tool_for
+from mayrun._background import Job
+from mayrun._connection import RECONNECT_SECONDS, Address, url_and_token_from_env
 from mayrun._errors import MayrunError
-from mayrun._exchange import Block, Context, OnProgress
-from mayrun._files.ledger import Ledger
-from mayrun._files.selection import Selection, absolute
-from mayrun._files.sync import Sync
-from mayrun._reports import Opened, Report
-from mayrun._requests import Cancellation, Requests
+from mayrun._gateway import Gateway, note_entered
+from mayrun._models import Block, Context, Paths, Settings, StrPath, as_strings
 from mayrun._results import Result
-from mayrun._retries import Retries
-from mayrun._settings import Paths, Settings, as_strings
-from mayrun._tool import tool_for
 
 if TYPE_CHECKING:
     from autogen_agentchat.agents import ApprovalRequest, ApprovalResponse, CodeExecutorAgent
     from autogen_agentchat.base import TerminationCondition
 
-    from mayrun._legacy import LegacyExecutor
+    from mayrun._adapters.autogen_legacy import LegacyExecutor
     from mayrun.autogen import Executor
-
-logger = logging.getLogger("mayrun")
-
-# A wrong address should fail at once, not after the patience kept for a restart.
-OPENING_PATIENCE = 3
-NOT_OPEN = "The session is not open: use it inside its `with` or `async with` block."
-
-_entered: ContextVar[tuple["Session", ...]] = ContextVar("mayrun_sessions", default=())
-
-
-def enclosing_sessions() -> list["Session"]:
-    """Those whose blocks the caller is in, outermost first."""
-    return [session for session in _entered.get() if session._is_open]
 
 
 class Session:
@@ -48,15 +28,9 @@ class Session:
     a result that the model can read, and never an exception. Any thread or event loop may use it.
     """
 
-    def __init__(self, address: Address, settings: Settings) -> None:
-        self._address = address
-        self._settings = settings
-        self._selection = Selection.of(settings)
-        self._loop = background_loop()
-        self._requests: Requests | None = None
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
         self._is_entered = False
-        self._is_open = False
-        self.url: str | None = None
 
     async def __aenter__(self) -> Self:
         opening = self._opening()
@@ -64,176 +38,145 @@ class Session:
             await opening.result()
         except BaseException:
             # It may have opened just as the caller was cancelled.
-            await self._leaving().result()
+            await self._gateway.leave().result()
             self._is_entered = False
             raise
-        _entered.set((*enclosing_sessions(), self))
+        note_entered(self._gateway)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._leaving().result()
+        await self._gateway.leave().result()
 
     def __enter__(self) -> Self:
         opening = self._opening()
         try:
             opening.blocking_result()
         except BaseException:
-            self._leaving().blocking_result()
+            self._gateway.leave().blocking_result()
             self._is_entered = False
             raise
-        _entered.set((*enclosing_sessions(), self))
+        note_entered(self._gateway)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._leaving().blocking_result()
+        self._gateway.leave().blocking_result()
 
     async def run(self, code: str, language: str = "python") -> Result:
         """Have the code reviewed and, if it is approved, run it."""
-        return await self._running([Block(language, code)], Context()).result()
+        return await self._gateway.run([Block(language, code)], Context()).result()
 
     async def add(self, paths: Paths) -> None:
         """Send more inputs, or newer copies of earlier ones. Raises MayrunError if it cannot."""
-        inputs = [absolute(path) for path in as_strings(paths)]
-
-        async def add() -> None:
-            await (await self._open_requests()).add(inputs)
-
-        await Job(self._loop, add()).result()
+        await self._gateway.add(as_strings(paths)).result()
 
     async def undo(self) -> tuple[str, ...]:
         """Take back the last run that changed files, and return the paths of those files.
 
         Raises MayrunError if there is no such run, or if work_dir cannot be put back.
         """
+        return await self._gateway.undo().result()
 
-        async def undo() -> tuple[str, ...]:
-            return await (await self._open_requests()).undo()
-
-        return await Job(self._loop, undo()).result()
+    @property
+    def url(self) -> str | None:
+        """Its timeline, once it has opened."""
+        return self._gateway.url
 
     @property
     def end_reason(self) -> str:
         """Why the console ended this session, once a request has found that out. Else empty."""
-        return self._requests.end_reason if self._requests else ""
+        return self._gateway.end_reason
 
     @cached_property
     def tool(self) -> Callable[..., Awaitable[str]]:
         """`run_code`, an async function for Microsoft Agent Framework's `tools=`."""
-        return tool_for(self)
+        return tool_for(self._gateway)
 
     @cached_property
     def legacy_executor(self) -> "LegacyExecutor":
         """The `executor` for AutoGen 0.2's `code_execution_config`."""
-        from mayrun._legacy import LegacyExecutor
+        from mayrun._adapters.autogen_legacy import LegacyExecutor
 
-        return LegacyExecutor(self)
+        return LegacyExecutor(self._gateway)
 
     @cached_property
     def executor(self) -> "Executor":
         """AutoGen's `code_executor`. It asks for review of what `approve` has not had approved."""
         from mayrun.autogen import Executor
 
-        return Executor(self)
+        return Executor(self._gateway)
 
     async def approve(self, request: "ApprovalRequest") -> "ApprovalResponse":
         """AutoGen's `approval_func`. Use it together with `executor`."""
-        from mayrun.autogen._approval import approve
-
-        return await approve(self, request)
+        return await self.executor.approve(request)
 
     def agent(self, name: str, **options: Any) -> "CodeExecutorAgent":
         """A `CodeExecutorAgent` for this session. It takes that class's options."""
         from mayrun.autogen import ReviewedAgent
 
-        return ReviewedAgent(name, self, **options)
+        return ReviewedAgent(name, self.executor, **options)
 
     @property
     def termination(self) -> "TerminationCondition":
         """Ends an AutoGen team once the console has ended this session."""
         from mayrun.autogen import SessionEnded
 
-        return SessionEnded(self)
+        return SessionEnded(self._gateway)
 
-    # These four begin work on the background loop, for this class and the frameworks' adapters.
-
-    def _opening(self) -> Job[Requests]:
+    def _opening(self) -> Job[object]:
         if self._is_entered:
             raise MayrunError("A session is entered once. Make another with `console.session`.")
         self._is_entered = True
-        return Job(self._loop, self._open())
+        return self._gateway.open()
 
-    def _leaving(self) -> Job[None]:
-        return Job(self._loop, self._leave(), is_cancellable=False)
 
-    def _approving(
-        self, blocks: Sequence[Block], context: Context, token: Cancellation
-    ) -> Job[Report]:
-        async def approve() -> Report:
-            try:
-                requests = await self._open_requests()
-            except MayrunError as error:
-                return Report(status="error", final=True, message=f"The code did not run. {error}")
-            return await requests.approve(blocks, context, token)
+class Console:
+    """A console's address, and the token that an agent uses there.
 
-        return Job(self._loop, approve())
+    `reconnect_timeout` is how many seconds a call keeps trying while the console is away.
+    A request that waits for a reviewer keeps trying until it expires.
+    """
 
-    def _running(
+    def __init__(
+        self, url: str, token: str, *, reconnect_timeout: float = RECONNECT_SECONDS
+    ) -> None:
+        self._address = Address.checked(url, token, reconnect_timeout)
+
+    @classmethod
+    def from_env(cls) -> Self:
+        """Read MAYRUN_URL and MAYRUN_TOKEN."""
+        return cls(*url_and_token_from_env())
+
+    def session(
         self,
-        blocks: Sequence[Block],
-        context: Context,
-        token: Cancellation | None = None,
-        on_progress: OnProgress | None = None,
-    ) -> Job[Result]:
-        async def run() -> Result:
-            try:
-                requests = await self._open_requests()
-            except MayrunError as error:
-                return Result("error", 1, f"The code did not run. {error}")
-            return await requests.run(blocks, context, token, on_progress)
+        title: str,
+        *,
+        inputs: Paths = (),
+        work_dir: StrPath | None = None,
+        writable: Paths = (),
+        exclude: Paths = (),
+        timeout: int | None = None,
+        profile: str = "default",
+        on_behalf_of: str | None = None,
+    ) -> Session:
+        """One job, with one workspace. Enter it with `async with`, or a plain `with`.
 
-        return Job(self._loop, run())
+        Each of `inputs` is a file or folder, and arrives under its own name. The contents of
+        `work_dir` go up too, and what runs change comes back to it. `timeout` is seconds a run.
 
-    # The rest runs on that loop.
+        `writable` has names or globs of the files that the task is meant to change, and
+        `exclude` those of files that stay behind.
+        """
+        settings = Settings(
+            title=title,
+            inputs=as_strings(inputs),
+            work_dir=None if work_dir is None else os.fspath(work_dir),
+            timeout=timeout,
+            profile=profile,
+            on_behalf_of=on_behalf_of,
+            writable=as_strings(writable),
+            exclude=as_strings(exclude),
+        )
+        return Session(Gateway(self._address, settings))
 
-    async def _open_requests(self) -> Requests:
-        if not (self._is_open and self._requests):
-            raise MayrunError(NOT_OPEN)
-        return self._requests
-
-    async def _open(self) -> Requests:
-        ledger = Ledger(self._selection)
-        upload = await asyncio.to_thread(ledger.first_upload)
-        connection = await Connection.to(self._address)
-        requests = None
-        try:
-            opened = await self._announce(connection)
-            files = Sync(connection, opened, ledger)
-            requests = Requests(connection, opened, files)
-            await files.begin(upload)
-        except BaseException:
-            await (requests.leave() if requests else connection.close())
-            raise
-        if opened.problem:
-            logger.warning("The console cannot run code just now. %s", opened.problem)
-        self.url = self._address.url + opened.page
-        self._requests, self._is_open = requests, True
-        return requests
-
-    async def _announce(self, connection: Connection) -> Opened:
-        body = {
-            "key": uuid.uuid4().hex,
-            "title": self._settings.title,
-            "timeout": self._settings.timeout,
-            "profile": self._settings.profile,
-            "on_behalf_of": self._settings.on_behalf_of or "",
-            "work_dir": self._selection.work_dir is not None,
-            "writable": self._selection.writable,
-        }
-        url, patience = self._address.url, self._address.patience
-        retries = Retries(url, min(OPENING_PATIENCE, patience), behind_a_proxy=patience)
-        return Opened(**await connection.call("POST", "/sessions", body, retries=retries))
-
-    async def _leave(self) -> None:
-        self._is_open = False
-        if self._requests:
-            await self._requests.leave()
+    def __repr__(self) -> str:
+        return f"Console({self._address.url!r})"

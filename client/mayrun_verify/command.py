@@ -8,11 +8,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from mayrun_verify import NotProven, require
-from mayrun_verify.files import places_of
 from mayrun_verify.notes import keys_in
 from mayrun_verify.receipt import Receipt
 from mayrun_verify.runs import verified
-from mayrun_verify.summary import summary
+from mayrun_verify.summary import places_of, summary
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

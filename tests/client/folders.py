@@ -5,13 +5,28 @@ import io
 import tarfile
 
 from mayrun._files.ledger import Ledger
-from mayrun._files.packing import pack
 from mayrun._files.selection import Selection
-from mayrun._reports import Change, Entry, Limits
-from mayrun._settings import Settings, as_strings
+from mayrun._files.uploads import pack
+from mayrun._models import Change, Entry, Limits, Settings, as_strings
 
 LIMITS = Limits(code_bytes=0, file_bytes=2**20, workspace_bytes=2**22, files=100)
 FOLDER, GONE = object(), None
+# A folder, a run that makes every kind of change to it, and the result.
+BEFORE = {"edited": "1", "moved": "2", "was-file": "3", "was-folder/inner": "4", "old/gone": "5"}
+RUN = {
+    "was-folder/inner": GONE,
+    "was-folder/": GONE,
+    "was-file": GONE,
+    "old/gone": GONE,
+    "old/": GONE,
+    "moved": GONE,
+    "archive": FOLDER,
+    "archive/moved": "2",
+    "edited": "6",
+    "was-file/inner": "7",
+    "was-folder": "8",
+}
+AFTER = {name: text for name, text in RUN.items() if isinstance(text, str)}
 
 
 def fill(folder, files):

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mayrun._exchange import Block
-from mayrun._fences import parse_message
-from mayrun.autogen._approval import split_joined
+from mayrun._adapters.autogen.executor import split_joined
+from mayrun._adapters.fences import parse_message
+from mayrun._models import Block
 
 
 def code_in(text):

@@ -8,7 +8,7 @@ import pytest
 from mayrun import MayrunError
 from mayrun._files import disk, ledger
 from mayrun._files.selection import Selection
-from mayrun._settings import Settings
+from mayrun._models import Settings
 from tests.client.folders import FOLDER, GONE, Opened, changes_and_archive, fill
 
 COMPOSED, DECOMPOSED = "caf\u00e9", "cafe\u0301"

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from mayrun import Console, _session
+from mayrun import Console, _gateway
 from tests.rig.proxy import DROP, Proxy
 from tests.rig.team import Team
 from tests.rig.waiting import eventually
@@ -40,7 +40,7 @@ async def test_every_answer_is_lost_in_every_way_and_the_code_runs_once(console,
 
 
 async def test_opening_waits_for_a_console_whose_proxy_answers(team, proxy, monkeypatch):
-    monkeypatch.setattr(_session, "OPENING_PATIENCE", 0)
+    monkeypatch.setattr(_gateway, "OPENING_PATIENCE", 0)
     proxy.fault = lambda line: FAULTS[0] if len(proxy.calls) < 3 else None
 
     async with Console(proxy.url, team.token).session("Early") as session:

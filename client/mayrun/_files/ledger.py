@@ -1,23 +1,19 @@
 """What the workspace and the user's disk last agreed on, and so what each has changed since."""
 
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from mayrun._errors import MayrunError
+from mayrun._errors import MayrunError, logger
 from mayrun._files import staging
 from mayrun._files.disk import Known, Stamp, real
 from mayrun._files.names import Host, composed, is_covered, lineage, listed
-from mayrun._files.packing import Upload
 from mayrun._files.planning import Conflicts, Plan
-from mayrun._files.scanning import Left, Scan, Source
 from mayrun._files.selection import TOOL_CACHES, Reason, Selection, name_of
-from mayrun._reports import Change, Entry
-
-logger = logging.getLogger("mayrun")
+from mayrun._files.uploads import Left, Scan, Source, Upload
+from mayrun._models import Change, Entry
 
 LEFT_NAMED = 3
 _UNSENDABLE = (Reason.BROKEN_LINK, Reason.SPECIAL)

@@ -10,7 +10,7 @@ from mayrun._errors import MayrunError
 from mayrun._files.disk import Known, Stamp, is_writable, real, sha256_of
 from mayrun._files.names import Host, composed, lineage
 from mayrun._files.selection import holds_packages
-from mayrun._reports import Change
+from mayrun._models import Change
 
 
 class Conflicts(MayrunError):

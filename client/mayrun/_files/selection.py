@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Self
 
 from mayrun._files.names import VERSION_CONTROL, composed
+from mayrun._models import Settings
 from mayrun._secrets import is_secret
-from mayrun._settings import Settings
 
 # Python's tools make these wherever they run, and trust what they find in them.
 TOOL_CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})

@@ -1,30 +1,23 @@
 """Keeps a session's workspace and the user's files in step, through the console."""
 
 import asyncio
-import logging
 import tempfile
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 from urllib.parse import urlencode
 
-from pydantic import BaseModel, ValidationError
-
 from mayrun._connection import Connection
-from mayrun._errors import MayrunError
+from mayrun._errors import MayrunError, logger
 from mayrun._files.ledger import Ledger
 from mayrun._files.names import listed
-from mayrun._files.packing import Upload, pack
 from mayrun._files.planning import Action, Conflicts
-from mayrun._reports import Change, Changes, Opened, Stored
-from mayrun._retries import Retries
-
-logger = logging.getLogger("mayrun")
+from mayrun._files.uploads import Upload, pack
+from mayrun._models import Change, Changes, Opened, Stored, parsed
 
 T = TypeVar("T")
-Answer = TypeVar("Answer", bound=BaseModel)
 
 # The version of the empty workspace. The changes since then list everything.
 EMPTY = ""
@@ -97,11 +90,11 @@ class Sync:
         self._latest = None
         call = {"key": uuid.uuid4().hex}
         answer = await self._connection.call("POST", f"{self._opened.path}/undo", call)
-        undone = _read(Changes, answer)
+        undone = parsed(Changes, answer)
         self._latest = undone.version
         return undone.changes
 
-    async def catch_up(self, *, ask: bool = False, retries: Retries | None = None) -> None:
+    async def catch_up(self, *, ask: bool = False, patience: float | None = None) -> None:
         """Bring work_dir to the console's version, or set `refusal`. Raises if it cannot be had.
 
         With `ask`, it does not rely on having heard of each version.
@@ -111,7 +104,7 @@ class Sync:
                 return
             heard = self._latest
             path = f"{self._opened.path}/workspace?{urlencode({'since': self._version})}"
-            now = _read(Changes, await self._connection.call("GET", path, retries=retries))
+            now = parsed(Changes, await self._connection.call("GET", path, patience=patience))
             if self._latest == heard:
                 self._latest = now.version
             if now.version != (self.refusal.version if self.refusal else self._version):
@@ -161,7 +154,7 @@ class Sync:
                     path += f"?{urlencode({'refused_since': self.refusal.since})}"
                 # Unless this lands on the version expected, only a whole listing can be trusted.
                 self._version, self._latest = EMPTY, None
-                stored = _read(Stored, await self._connection.upload(method, path, archive))
+                stored = parsed(Stored, await self._connection.upload(method, path, archive))
             self._ledger.note_sent(upload, stored.entries)
             if stored.previous == expected:
                 self._version = self._latest = stored.version
@@ -173,13 +166,6 @@ class Sync:
     def _mention_what_stayed(self) -> None:
         if left := self._ledger.report_left():
             self._notes.append(f"These files of the user's are not in the workspace: {left}.")
-
-
-def _read(model: type[Answer], answer: Any) -> Answer:
-    try:
-        return model.model_validate(answer)
-    except ValidationError:
-        raise MayrunError("The console's answer could not be read.") from None
 
 
 async def _in_thread(work: Callable[..., T], *arguments: object) -> T:

@@ -2,7 +2,6 @@ from collections.abc import AsyncGenerator, Sequence
 from typing import Any, Self
 
 from autogen_agentchat.agents import CodeExecutorAgent
-from autogen_agentchat.agents._code_executor_agent import CodeExecutorAgentConfig
 from autogen_agentchat.base import Response
 from autogen_agentchat.messages import BaseAgentEvent, BaseChatMessage, TextMessage
 from autogen_core import CancellationToken
@@ -10,15 +9,14 @@ from autogen_core.code_executor import CodeBlock, CodeResult
 from autogen_core.model_context import ChatCompletionContext
 from autogen_core.models import ChatCompletionClient
 
-from mayrun._exchange import Context
-from mayrun._fences import RUNNABLE_TAGS, Message, parse_message
-from mayrun._session import Session
-from mayrun._wording import CUT_OFF, for_the_model
-from mayrun.autogen._cancelled_teams import cancelling_with_team
-from mayrun.autogen._executor import Executor, blocks_of
+from mayrun._adapters.autogen.executor import Executor, blocks_of
+from mayrun._adapters.autogen.internals import StockAgentConfig, cancelling_with_team, take_over
+from mayrun._adapters.fences import CUT_OFF, RUNNABLE_TAGS, Message, parse_message
+from mayrun._models import Context
+from mayrun._results import for_the_model
 
 
-class SavedAgent(CodeExecutorAgentConfig):
+class SavedAgent(StockAgentConfig):
     max_retries_on_error: int = 0
 
 
@@ -28,14 +26,14 @@ class ReviewedAgent(CodeExecutorAgent):
     component_config_schema = SavedAgent
     component_provider_override = "mayrun.autogen.ReviewedAgent"
 
-    def __init__(self, name: str, session: Session, **options: Any) -> None:
-        options["supported_languages"] = [
-            tag.lower() for tag in options.get("supported_languages") or RUNNABLE_TAGS
-        ]
-        super().__init__(name, session.executor, approval_func=session.approve, **options)
+    def __init__(self, name: str, executor: Executor, **options: Any) -> None:
+        self._tags = [tag.lower() for tag in options.get("supported_languages") or RUNNABLE_TAGS]
+        options["supported_languages"] = self._tags
         # AutoGen warns without one, and will not save with one. `execute_code_block` needs none.
-        self._approval_func = None
-        self._session = session
+        super().__init__(name, executor, approval_func=executor.approve, **options)
+        take_over(self, lambda reply: self._extract([(name, reply)]))
+        self._gateway = executor.gateway
+        self._options = options
         self._task = ""
         self._read: list[tuple[str, Message]] = []
 
@@ -53,8 +51,8 @@ class ReviewedAgent(CodeExecutorAgent):
         self, messages: Sequence[BaseChatMessage]
     ) -> list[CodeBlock]:
         texts = [(each.source, each.content) for each in messages if isinstance(each, TextMessage)]
-        if self._sources is not None:
-            return self._extract([text for text in texts if text[0] in self._sources])
+        if (sources := self._options.get("sources")) is not None:
+            return self._extract([text for text in texts if text[0] in sources])
         # Code in a task that an agent has answered is there to be read, as in "fix this".
         return self._extract([text for text in texts if text[0] != "user"] or texts)
 
@@ -68,7 +66,7 @@ class ReviewedAgent(CodeExecutorAgent):
             explanation="\n\n".join(message.prose for _, message in with_code),
         )
         with cancelling_with_team(lambda agent: agent is self, cancellation_token):
-            running = self._session._running(blocks_of(code_blocks), context, cancellation_token)
+            running = self._gateway.run(blocks_of(code_blocks), context, cancellation_token)
             result = await running.result()
         return CodeResult(result.exit_code, for_the_model(result))
 
@@ -76,24 +74,21 @@ class ReviewedAgent(CodeExecutorAgent):
         self._task, self._read = "", []
 
     def _to_config(self) -> SavedAgent:
-        stock = dict(super()._to_config())
-        return SavedAgent(**stock, max_retries_on_error=self._max_retries_on_error)
+        retries = self._options.get("max_retries_on_error", 0)
+        return SavedAgent(**dict(super()._to_config()), max_retries_on_error=retries)
 
     @classmethod
-    def _from_config(cls, config: CodeExecutorAgentConfig) -> Self:
+    def _from_config(cls, config: StockAgentConfig) -> Self:
         options = dict(config)
-        session = Executor.load_component(options.pop("code_executor"))._session
+        executor = Executor.load_component(options.pop("code_executor"))
         if config.model_client:
             options["model_client"] = ChatCompletionClient.load_component(config.model_client)
         if config.model_context:
             options["model_context"] = ChatCompletionContext.load_component(config.model_context)
-        return cls(session=session, **options)
-
-    def _extract_markdown_code_blocks(self, markdown_text: str) -> list[CodeBlock]:
-        return self._extract([(self.name, markdown_text)])
+        return cls(executor=executor, **options)
 
     def _extract(self, texts: list[tuple[str, str]]) -> list[CodeBlock]:
-        self._read = [(who, parse_message(text, self._supported_languages)) for who, text in texts]
+        self._read = [(who, parse_message(text, self._tags)) for who, text in texts]
         # Running the blocks before one that was cut off would be running half of a plan.
         if any(message.is_cut_off for _, message in self._read):
             return []
@@ -109,6 +104,6 @@ class ReviewedAgent(CodeExecutorAgent):
         if not tags:
             return self.NO_CODE_BLOCKS_FOUND_MESSAGE
         found = ", ".join(repr(tag[:40]) for tag in list(tags)[:5] if tag)
-        usable = ", ".join(self._supported_languages)
+        usable = ", ".join(self._tags)
         fault = f"are tagged {found}" if found else "name no language"
         return f"No code ran: the blocks {fault}. Tag them with one of: {usable}."

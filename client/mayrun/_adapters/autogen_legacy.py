@@ -1,18 +1,16 @@
 """Fits a session to the synchronous executor protocol of AutoGen 0.2."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from mayrun._exchange import Block, Context
-from mayrun._extras import needing_extra
-from mayrun._fences import RUNNABLE_TAGS, parse_message
-from mayrun._wording import CUT_OFF, for_the_model
+from mayrun._adapters import needing_extra
+from mayrun._adapters.fences import CUT_OFF, RUNNABLE_TAGS, parse_message
+from mayrun._gateway import Gateway
+from mayrun._models import Block, Context
+from mayrun._results import for_the_model
 
 with needing_extra("autogen-legacy", "session.legacy_executor"):
     from autogen.code_utils import content_str, infer_lang
     from autogen.coding.base import CodeBlock, CodeResult
-
-if TYPE_CHECKING:
-    from mayrun._session import Session
 
 
 class _ExplainedBlock(CodeBlock):
@@ -40,8 +38,8 @@ class Extractor:
 class LegacyExecutor:
     """Blocks until the code has been reviewed and, if it is approved, has run."""
 
-    def __init__(self, session: "Session") -> None:
-        self._session = session
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
 
     @property
     def code_extractor(self) -> Extractor:
@@ -53,7 +51,7 @@ class LegacyExecutor:
         blocks = [Block(block.language, block.code) for block in code_blocks]
         explanations = (b.explanation for b in code_blocks if isinstance(b, _ExplainedBlock))
         context = Context(explanation=next(explanations, ""))
-        result = self._session._running(blocks, context).blocking_result()
+        result = self._gateway.run(blocks, context).blocking_result()
         return CodeResult(exit_code=result.exit_code, output=for_the_model(result))
 
     def restart(self) -> None:

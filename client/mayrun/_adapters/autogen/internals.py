@@ -1,28 +1,57 @@
-"""Notices that the task running an agent's team was cancelled, by Ctrl-C or a timeout.
-
-AutoGen passes that on to no agent, and the cancelled task then waits for the agent to finish.
-There is no hook for it, so this looks at where each cancelled task is suspended.
-"""
+"""Every use of AutoGen's private parts. tests/frameworks/test_autogen_internals.py pins each."""
 
 import asyncio
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from inspect import isasyncgen, iscoroutine
+from inspect import currentframe, isasyncgen, iscoroutine, unwrap
 from types import FrameType
+from typing import Any
 
+from autogen_agentchat.agents import CodeExecutorAgent, _code_executor_agent
 from autogen_agentchat.teams import BaseGroupChat
-from autogen_core import CancellationToken
+from autogen_core import CancellationToken, ComponentLoader
+from autogen_core.code_executor import CodeBlock
 
 CHECK_SECONDS = 0.25
 
-
 IsOurs = Callable[[object], bool]
+StockAgentConfig = _code_executor_agent.CodeExecutorAgentConfig
+
+
+def take_over(agent: CodeExecutorAgent, extract: Callable[[str], list[CodeBlock]]) -> None:
+    """Have `extract` find the code in its own model's replies, and drop its `approval_func`."""
+    agent._extract_markdown_code_blocks = extract  # type: ignore[method-assign, assignment]
+    agent._approval_func = None
+
+
+def is_executor_of(executor: object, agent: object) -> bool:
+    return getattr(agent, "_code_executor", None) is executor
+
+
+def is_in_a_tool_of(executor: object, agent: object) -> bool:
+    benches = getattr(agent, "_workbench", None) or ()
+    tools = [tool for bench in benches for tool in getattr(bench, "_tools", None) or ()]
+    return any(getattr(tool, "_executor", None) is executor for tool in tools)
+
+
+def shared_by_this_load() -> dict[Any, Any]:
+    """AutoGen loads each part of a team alone, with no context, so the outermost call holds it."""
+    loader = unwrap(ComponentLoader.load_component).__code__
+    frame, outermost = currentframe(), None
+    while frame:
+        outermost = frame if frame.f_code is loader else outermost
+        frame = frame.f_back
+    return outermost.f_locals.setdefault("_mayrun_shared", {}) if outermost else {}
 
 
 @contextmanager
 def cancelling_with_team(is_ours: IsOurs, token: CancellationToken) -> Iterator[None]:
-    """Meanwhile, cancel the token if the task that runs our agent's team is cancelled."""
+    """Meanwhile, cancel the token if the task that runs our agent's team is cancelled.
+
+    AutoGen passes Ctrl-C or a timeout on to no agent, and the cancelled task then waits for the
+    agent to finish. There is no hook for it, so this looks at where each such task is suspended.
+    """
     watching = asyncio.create_task(_watch(is_ours, token))
     try:
         yield

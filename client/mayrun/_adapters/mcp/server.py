@@ -9,10 +9,11 @@ from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult, TextContent
 from pydantic import Field
 
-from mayrun._exchange import Block, Context
-from mayrun._session import Session
-from mayrun._tool import CODE, DESCRIPTION, EXPLANATION, LANGUAGE, Language
-from mayrun._wording import for_the_model
+from mayrun._adapters.tool import CODE, DESCRIPTION, EXPLANATION, LANGUAGE, Language
+from mayrun._background import call_in
+from mayrun._gateway import Gateway
+from mayrun._models import Block, Context
+from mayrun._results import for_the_model
 
 # Some hosts give up on a call that has been silent for long.
 PROGRESS_SECONDS = 5
@@ -20,7 +21,7 @@ PROGRESS_SECONDS = 5
 RESTART = "Only the user can begin a new session, by restarting this MCP server."
 
 
-def server_for(session: Session) -> MCPServer:
+def server_for(gateway: Gateway) -> MCPServer:
     server = MCPServer("mayrun", log_level="WARNING")
 
     @server.tool(title="Run code", description=DESCRIPTION)
@@ -31,23 +32,18 @@ def server_for(session: Session) -> MCPServer:
         explanation: Annotated[str, Field(description=EXPLANATION)] = "",
     ) -> CallToolResult:
         stages: asyncio.Queue[str] = asyncio.Queue()
-        on_progress = partial(_pass_on, asyncio.get_running_loop(), stages)
+        on_progress = partial(call_in, asyncio.get_running_loop(), stages.put_nowait)
         blocks, context = [Block(language, code)], Context(explanation=explanation)
         reporting = asyncio.create_task(_report(call, stages))
         try:
-            result = await session._running(blocks, context, on_progress=on_progress).result()
+            result = await gateway.run(blocks, context, on_progress=on_progress).result()
         finally:
             reporting.cancel()
-        text = for_the_model(result) + (f"\n{RESTART}" if session.end_reason else "")
+        text = for_the_model(result) + (f"\n{RESTART}" if gateway.end_reason else "")
         content = TextContent(type="text", text=text)
         return CallToolResult(content=[content], is_error=result.exit_code != 0)
 
     return server
-
-
-def _pass_on(loop: asyncio.AbstractEventLoop, stages: asyncio.Queue[str], stage: str) -> None:
-    with suppress(RuntimeError):  # The server has stopped.
-        loop.call_soon_threadsafe(stages.put_nowait, stage)
 
 
 async def _report(call: Call, stages: asyncio.Queue[str]) -> None:

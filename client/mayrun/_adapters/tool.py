@@ -1,13 +1,11 @@
 """The `run_code` tool, for models that call functions."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
-from mayrun._exchange import Block, Context
-from mayrun._wording import for_the_model
-
-if TYPE_CHECKING:
-    from mayrun._session import Session
+from mayrun._gateway import Gateway
+from mayrun._models import Block, Context
+from mayrun._results import for_the_model
 
 Language = Literal["python", "sh", "bash"]
 
@@ -22,13 +20,13 @@ LANGUAGE = "The language of the code."
 EXPLANATION = "A sentence or two for the reviewer: what the code does, and why."
 
 
-def tool_for(session: "Session") -> Callable[..., Awaitable[str]]:
+def tool_for(gateway: Gateway) -> Callable[..., Awaitable[str]]:
     async def run_code(
         code: Annotated[str, CODE],
         language: Annotated[Language, LANGUAGE] = "python",
         explanation: Annotated[str, EXPLANATION] = "",
     ) -> str:
-        running = session._running([Block(language, code)], Context(explanation=explanation))
+        running = gateway.run([Block(language, code)], Context(explanation=explanation))
         return for_the_model(await running.result())
 
     run_code.__doc__ = DESCRIPTION

@@ -1,3 +1,9 @@
+"""One module or folder for each framework. `tool.py` is the shortest: start a new one from it.
+
+An adapter takes a `Gateway`, turns its framework's code into blocks for `run`, and turns the
+result back. `Session` gets one member that imports the adapter and hands it the gateway.
+"""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 

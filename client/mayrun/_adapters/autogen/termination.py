@@ -7,8 +7,8 @@ from autogen_agentchat.messages import BaseAgentEvent, BaseChatMessage, StopMess
 from autogen_core import Component
 from pydantic import BaseModel
 
-from mayrun._session import Session
-from mayrun.autogen._saving import SavedSession
+from mayrun._adapters.autogen.executor import SavedSession
+from mayrun._gateway import Gateway
 
 
 class SessionEnded(TerminationCondition, Component[SavedSession]):
@@ -17,8 +17,8 @@ class SessionEnded(TerminationCondition, Component[SavedSession]):
     component_config_schema = SavedSession
     component_provider_override = "mayrun.autogen.SessionEnded"
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
         self._terminated = False
 
     @property
@@ -30,7 +30,7 @@ class SessionEnded(TerminationCondition, Component[SavedSession]):
     ) -> StopMessage | None:
         if self._terminated:
             raise TerminatedException("The session has already ended.")
-        if reason := self._session.end_reason:
+        if reason := self._gateway.end_reason:
             self._terminated = True
             return StopMessage(content=reason, source="Mayrun")
         return None
@@ -39,11 +39,11 @@ class SessionEnded(TerminationCondition, Component[SavedSession]):
         self._terminated = False
 
     def _to_config(self) -> SavedSession:
-        return SavedSession.of(self._session)
+        return SavedSession.of(self._gateway)
 
     @classmethod
     def _from_config(cls, config: SavedSession) -> Self:
-        return cls(config.session())
+        return cls(config.gateway())
 
 
 class SavedMention(BaseModel):

@@ -3,35 +3,34 @@ import signal
 import sys
 from functools import partial
 
+from mayrun._adapters import needing_extra
 from mayrun._errors import MayrunError
-from mayrun._extras import needing_extra
-from mayrun._files.ledger import Ledger
-from mayrun._on_demand import OnDemandSession
-from mayrun._settings import Settings
+from mayrun._models import Settings
+from mayrun._on_demand import OnDemandGateway
 
 
 def main() -> None:
     settings = _settings()
     try:
         with needing_extra("mcp", "mayrun-mcp"):
-            from mayrun._mcp.server import server_for
-        session = OnDemandSession(settings)
-        Ledger(session._selection).first_upload()
+            from mayrun._adapters.mcp.server import server_for
+        gateway = OnDemandGateway(settings)
+        gateway.check_files()
     except (ImportError, MayrunError) as error:
         sys.exit(str(error))
 
     def leave_and_die(number: int, _: object) -> None:
         # An exception would wait for the SDK's thread, which is blocked on standard input.
         signal.signal(number, signal.SIG_DFL)
-        session.stopping().blocking_result()
+        gateway.leave().blocking_result()
         signal.raise_signal(number)
 
     signal.signal(signal.SIGINT, leave_and_die)
     signal.signal(signal.SIGTERM, leave_and_die)
     try:
-        server_for(session).run("stdio")
+        server_for(gateway).run("stdio")
     finally:
-        session.stopping().blocking_result()
+        gateway.leave().blocking_result()
 
 
 def _settings() -> Settings:

@@ -5,10 +5,11 @@ import textwrap
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from mayrun._exchange import Block
+from mayrun._models import Block
 
 PYTHON_TAGS = ("python", "python3", "py")
 RUNNABLE_TAGS = (*PYTHON_TAGS, "sh", "bash", "shell")
+CUT_OFF = "No code ran: a code block has no closing fence. Send all the code again."
 
 _OPENING = re.compile(
     r"(?<!`)(?P<fence>`{3,}+)"

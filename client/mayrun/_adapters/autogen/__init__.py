@@ -1,0 +1,1 @@
+"""AutoGen's AgentChat. `mayrun.autogen` has the public names."""

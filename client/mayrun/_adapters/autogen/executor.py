@@ -1,0 +1,132 @@
+"""The `code_executor` and the `approval_func` of AutoGen's stock agent."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import Self
+
+from autogen_agentchat.agents import ApprovalRequest, ApprovalResponse
+from autogen_core import CancellationToken, Component
+from autogen_core.code_executor import CodeBlock, CodeExecutor, CodeResult
+from autogen_core.models import AssistantMessage, LLMMessage, UserMessage
+from pydantic import BaseModel, field_serializer
+
+from mayrun._adapters.autogen.internals import (
+    cancelling_with_team,
+    is_executor_of,
+    is_in_a_tool_of,
+    shared_by_this_load,
+)
+from mayrun._adapters.fences import parse_message
+from mayrun._gateway import Gateway, enclosing_gateways
+from mayrun._models import Block, Context, Settings
+from mayrun._on_demand import OnDemandGateway
+
+_BETWEEN_BLOCKS = re.compile(r"\n```\n\n```([^\n`]*)\n")
+
+
+class SavedSession(BaseModel, Settings, frozen=True, extra="forbid"):
+    """What a saved team holds of its session. With no URL, it cannot say where the token goes."""
+
+    @field_serializer("inputs", "writable", "exclude")
+    def _as_json_has_them(self, paths: tuple[str, ...]) -> list[str]:
+        return list(paths)
+
+    @classmethod
+    def of(cls, gateway: Gateway) -> Self:
+        return cls(**asdict(gateway.settings))
+
+    def gateway(self) -> Gateway:
+        if enclosing := enclosing_gateways():
+            return enclosing[-1]
+        settings = Settings(**dict(self))
+        # A team's parts must share a workspace, and two loads of one file must not.
+        gateways: dict[Settings, Gateway] = shared_by_this_load()
+        if settings not in gateways:
+            gateways[settings] = OnDemandGateway(settings)
+        return gateways[settings]
+
+
+class Executor(CodeExecutor, Component[SavedSession]):
+    """Runs code through a Mayrun console, which reviews it first."""
+
+    component_config_schema = SavedSession
+    component_provider_override = "mayrun.autogen.Executor"
+
+    def __init__(self, gateway: Gateway) -> None:
+        self.gateway = gateway
+
+    async def approve(self, request: ApprovalRequest) -> ApprovalResponse:
+        blocks = split_joined(request.code)
+        if blocks is None:
+            reason = "The code did not run. It is not fenced the way CodeExecutorAgent fences it."
+            return ApprovalResponse(approved=False, reason=reason)
+        context, token = _context_of(request.context), CancellationToken()
+        with cancelling_with_team(partial(is_executor_of, self), token):
+            report = await self.gateway.approve(blocks, context, token).result()
+        if token.is_cancelled():
+            # A refusal would let the cancelled team talk on.
+            raise asyncio.CancelledError
+        return ApprovalResponse(approved=not report.final, reason=report.message or "Approved.")
+
+    async def execute_code_blocks(
+        self, code_blocks: list[CodeBlock], cancellation_token: CancellationToken
+    ) -> CodeResult:
+        # An AssistantAgent never returns if its own token is cancelled during a tool's call.
+        token = CancellationToken()
+        cancellation_token.add_callback(token.cancel)
+        with (
+            cancelling_with_team(partial(is_executor_of, self), cancellation_token),
+            cancelling_with_team(partial(is_in_a_tool_of, self), token),
+        ):
+            result = await self.gateway.run(blocks_of(code_blocks), Context(), token).result()
+        return CodeResult(result.exit_code, result.output)
+
+    async def start(self) -> None:
+        """Open a session that was loaded from a file. Any other is opened by its `with` block."""
+        if isinstance(self.gateway, OnDemandGateway):
+            await self.gateway.open().result()
+
+    async def stop(self) -> None:
+        """Leave a session that was loaded from a file."""
+        if isinstance(self.gateway, OnDemandGateway):
+            await self.gateway.leave().result()
+
+    async def restart(self) -> None:
+        """Every run starts in a new process, so there is nothing to reset."""
+
+    def _to_config(self) -> SavedSession:
+        return SavedSession.of(self.gateway)
+
+    @classmethod
+    def _from_config(cls, config: SavedSession) -> Self:
+        return cls(config.gateway())
+
+
+def blocks_of(code_blocks: Sequence[CodeBlock]) -> list[Block]:
+    return [Block(block.language, block.code) for block in code_blocks]
+
+
+def split_joined(joined: str) -> list[Block] | None:
+    """Undo the stock agent's joining of blocks, or None if this text is not its work.
+
+    Code that holds a fence may be split at the wrong place. The executor then finds no
+    approval for its own blocks, and asks again.
+    """
+    first_tag, _, rest = joined.removeprefix("```").removesuffix("\n```").partition("\n")
+    parts = [first_tag, *_BETWEEN_BLOCKS.split(rest)]
+    blocks = list(map(Block, parts[::2], parts[1::2]))
+    again = "\n\n".join(f"```{block.language}\n{block.code}\n```" for block in blocks)
+    return blocks if again == joined else None
+
+
+def _context_of(messages: Sequence[LLMMessage]) -> Context:
+    """AutoGen fills these only for an agent with a model of its own."""
+    asked = [m for m in messages if isinstance(m, UserMessage) and m.source == "user"]
+    task = asked[-1].content if asked and isinstance(asked[-1].content, str) else ""
+    last = messages[-1] if messages else None
+    if isinstance(last, AssistantMessage) and isinstance(last.content, str):
+        return Context(last.source, task, parse_message(last.content).prose)
+    return Context(task=task)

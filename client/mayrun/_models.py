@@ -1,0 +1,118 @@
+"""What a session sends to its console, and what the console says. Unknown fields are ignored."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from mayrun._errors import MayrunError
+
+Answer = TypeVar("Answer", bound=BaseModel)
+StrPath = str | os.PathLike[str]
+Paths = Iterable[StrPath] | StrPath
+
+RAN = ("finished", "timed_out", "out_of_memory", "stopped", "unknown")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `Console.session`. Saved teams hold them, so none names a console."""
+
+    title: str
+    inputs: tuple[str, ...] = ()
+    work_dir: str | None = None
+    timeout: int | None = None
+    profile: str = "default"
+    on_behalf_of: str | None = None
+    writable: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+
+def as_strings(paths: Paths) -> tuple[str, ...]:
+    """A lone path counts as a list of one, not of its letters."""
+    several = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return tuple(os.fspath(path) for path in several)
+
+
+@dataclass(frozen=True)
+class Block:
+    language: str
+    code: str
+
+
+@dataclass(frozen=True)
+class Context:
+    requester: str = ""
+    task: str = ""
+    explanation: str = ""
+
+
+class Entry(BaseModel):
+    path: str
+    kind: str
+    executable: bool = False
+    size: int = 0
+    sha256: str = ""
+    # Microseconds since 1970, or 0 if that is not known.
+    modified: int = 0
+
+
+class Change(Entry):
+    change: str
+
+
+class Changes(BaseModel):
+    version: str
+    changes: list[Change]
+
+
+class Stored(BaseModel):
+    """An upload's entries, and the workspace's version before and after it."""
+
+    entries: list[Entry]
+    previous: str
+    version: str
+
+
+class Report(BaseModel):
+    id: str = ""
+    page: str = ""
+    status: str
+    final: bool
+    digest: str | None = None
+    seconds_left: float | None = None
+    message: str = ""
+    exit_code: int | None = None
+    output: str = ""
+    changes: list[Change] = []
+    workspace: str | None = None
+    session_end: str = ""
+
+
+class Limits(BaseModel):
+    code_bytes: int
+    file_bytes: int
+    workspace_bytes: int
+    files: int
+
+
+class Opened(BaseModel):
+    id: str
+    page: str
+    timeout: int
+    limits: Limits
+    problem: str
+    workspace: str
+
+    @property
+    def path(self) -> str:
+        return f"/sessions/{self.id}"
+
+
+def parsed(model: type[Answer], answer: Any) -> Answer:
+    try:
+        return model.model_validate(answer)
+    except ValidationError:
+        raise MayrunError("The console's answer could not be read.") from None
