@@ -10,23 +10,22 @@ from approvals.actions.sign_ins import Failure
 from approvals.errors import Forbidden, Invalid
 from approvals.models import User
 from console.pages.frame import page
-from console.sign_in import setbacks, throttle
-from console.sign_in.local import form_page
-from console.sign_in.totp import offered_secret, recovery_codes_page, set_up_page
+from console.sign_in import errors, throttle
+from console.sign_in.local import form_page, offered_secret, recovery_codes_page, set_up_page
 
 
 @form_page
 @page
 def account(http: HttpRequest, user: User) -> HttpResponse:
-    with setbacks.caught() as setback:
+    with errors.caught() as error:
         if http.method == "POST":
             _check_password(http, user)
             people.set_password(user, http.POST.get("new", ""), by=user)
             auth.update_session_auth_hash(http, user)
             messages.success(http, "Password changed. Your other browsers are signed out.")
             return redirect("account")
-    context = {"memberships": user.memberships.select_related("team"), "error": setback.message}
-    return render(http, "account.html", context, status=setback.status)
+    context = {"memberships": user.memberships.select_related("team"), "error": error.message}
+    return render(http, "account.html", context, status=error.status)
 
 
 @form_page
@@ -38,18 +37,18 @@ def two_step(http: HttpRequest, user: User) -> HttpResponse:
 
 
 def _set_up(http: HttpRequest, user: User) -> HttpResponse:
-    with setbacks.caught() as setback:
+    with errors.caught() as error:
         if http.method == "POST":
             _check_password(http, user)
             codes = totp.set_up(user, offered_secret(http), http.POST.get("code", ""))
             auth.update_session_auth_hash(http, user)
             return recovery_codes_page(http, codes, reverse("account"))
-    return set_up_page(http, user, setback)
+    return set_up_page(http, user, error)
 
 
 def _manage(http: HttpRequest, user: User) -> HttpResponse:
     action, code = http.POST.get("action"), http.POST.get("code", "")
-    with setbacks.caught() as setback:
+    with errors.caught() as error:
         if action in ("renew", "remove"):
             _check_password(http, user)
             with throttle.guess_at_code(http, user):
@@ -60,8 +59,8 @@ def _manage(http: HttpRequest, user: User) -> HttpResponse:
             auth.update_session_auth_hash(http, user)
             messages.success(http, "Your app and recovery codes no longer work.")
             return redirect("account")
-    context = {"left": totp.recovery_codes_left(user), "error": setback.message}
-    return render(http, "sign_in/two_step.html", context, status=setback.status)
+    context = {"left": totp.recovery_codes_left(user), "error": error.message}
+    return render(http, "sign_in/two_step.html", context, status=error.status)
 
 
 def _check_password(http: HttpRequest, user: User) -> None:

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 from urllib.parse import quote, urlencode
 
@@ -15,12 +17,25 @@ from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter
 
 from approvals.actions.identities import Identity
 from console.sign_in.environment import Oidc, ProtectedUrl
-from console.sign_in.trip import ProviderFault, Trip
 
 DISCOVERY_SECONDS = 300
 CALL_SECONDS = 5
 
 _groups: TypeAdapter[list[str] | str | None] = TypeAdapter(list[str] | str | None)
+
+
+class ProviderFault(Exception):
+    """Says what the provider did wrong, in words that are safe to show and to log."""
+
+
+@dataclass(frozen=True)
+class PendingSignIn:
+    """What the browser holds while it is away at the provider."""
+
+    wanted: str
+    verifier: str = field(default_factory=lambda: secrets.token_urlsafe(96))
+    state: str = field(default_factory=secrets.token_urlsafe)
+    nonce: str = field(default_factory=secrets.token_urlsafe)
 
 
 class Discovery(BaseModel):
@@ -60,29 +75,29 @@ class Provider:
         self._found = _discover(oidc.issuer)
         self._callback_url = callback_url
 
-    def authorization_url(self, trip: Trip) -> str:
+    def authorization_url(self, pending: PendingSignIn) -> str:
         scopes = dict.fromkeys(["openid", *self._oidc.scopes.replace(",", " ").split()])
-        challenge = hashlib.sha256(trip.verifier.encode()).digest()
+        challenge = hashlib.sha256(pending.verifier.encode()).digest()
         query = {
             "response_type": "code",
             "client_id": self._oidc.client_id,
             "redirect_uri": self._callback_url,
             "scope": " ".join(scopes),
-            "state": trip.state,
-            "nonce": trip.nonce,
+            "state": pending.state,
+            "nonce": pending.nonce,
             "code_challenge": urlsafe_base64_encode(challenge),
             "code_challenge_method": "S256",
         }
         endpoint = self._found.authorization_endpoint
         return endpoint + ("&" if "?" in endpoint else "?") + urlencode(query)
 
-    def identify(self, code: str, trip: Trip) -> tuple[Identity, list[str]]:
+    def identify(self, code: str, pending: PendingSignIn) -> tuple[Identity, list[str]]:
         """Who signed in, and their groups."""
         with _or_fault("It gave no token. Check the client's id and secret."):
-            tokens = self._redeem(code, trip.verifier)
+            tokens = self._redeem(code, pending.verifier)
             access_token = tokens["access_token"]
         with _or_fault("Its ID token is missing, out of date, or meant for someone else."):
-            claims = self._claims_in(tokens["id_token"], trip)
+            claims = self._claims_in(tokens["id_token"], pending)
         lacks_some = not {self._oidc.groups_claim, "preferred_username"} <= claims.keys()
         if lacks_some and self._found.userinfo_endpoint:
             with _or_fault("Its userinfo endpoint did not describe the same person."):
@@ -110,12 +125,12 @@ class Provider:
         # OAuth wants the id and secret form-encoded inside Basic.
         return _call("POST", url, data=form, auth=(quote(client_id, ""), quote(secret, "")))
 
-    def _claims_in(self, id_token: object, trip: Trip) -> dict[str, Any]:
+    def _claims_in(self, id_token: object, pending: PendingSignIn) -> dict[str, Any]:
         # It came straight from the provider, so TLS vouches for it in place of its signature.
         _header, payload, _signature = str(id_token).split(".")
         claims = json.loads(urlsafe_base64_decode(payload))
         token = IdToken.model_validate(claims)
-        fits = token.iss == self._found.issuer and token.nonce == trip.nonce
+        fits = token.iss == self._found.issuer and token.nonce == pending.nonce
         if not (fits and token.was_issued_to(self._oidc.client_id) and token.spend()):
             raise ValueError
         return dict(claims)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from django.core.cache import cache
 from django.http import HttpRequest
 
+from approvals.errors import TooFast
 from approvals.models import User
 from approvals.text import fold_name
 
@@ -30,11 +31,6 @@ CODES_A_DAY = Limit(
     "codes-a-day", 30, 24 * 3600, "Try again in a day, or have an admin reset two-step sign-in."
 )
 PROVIDER_CALLS = Limit("provider", 1000)
-
-
-class Throttled(Exception):
-    def __init__(self, limit: Limit) -> None:
-        super().__init__(f"Too many attempts. {limit.advice}")
 
 
 @contextmanager
@@ -68,14 +64,14 @@ def _guess(keys: dict[Limit, str]) -> Iterator[None]:
     counted = {limit: _count(limit, key) for limit, key in keys.items()}
     yield
     for limit, moment in counted.items():
-        with suppress(Throttled, ValueError), _attempts(limit, keys[limit]) as attempts:
+        with suppress(TooFast, ValueError), _attempts(limit, keys[limit]) as attempts:
             attempts.remove(moment)
 
 
 def _count(limit: Limit, key: str) -> float:
     with _attempts(limit, key) as attempts:
         if len(attempts) >= limit.attempts:
-            raise Throttled(limit)
+            raise TooFast(f"Too many attempts. {limit.advice}", limit.seconds)
         attempts.append(time.time())
     return attempts[-1]
 
@@ -88,7 +84,7 @@ def _attempts(limit: Limit, key: str) -> Iterator[list[float]]:
     # The lock expires, in case its process dies.
     while not cache.add(lock, True, timeout=10):
         if time.monotonic() > give_up_at:
-            raise Throttled(limit)
+            raise TooFast(f"Too many attempts. {limit.advice}", limit.seconds)
         time.sleep(0.01)
     try:
         attempts = [each for each in cache.get(entry, ()) if each > time.time() - limit.seconds]

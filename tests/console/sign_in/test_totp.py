@@ -11,7 +11,7 @@ from approvals.errors import Forbidden
 from approvals.models import Authenticator, Content, Role
 from approvals.queries.access import System
 from console.commands.user import user as user_command
-from console.sign_in import browser
+from console.sign_in import local
 from tests.rig.cast import PASSWORD, fresh
 from tests.rig.sign_in import SECOND_STEP, App, is_in, recovery_codes_on, set_up_totp, sign_in, told
 
@@ -133,7 +133,7 @@ def test_a_second_browser_cannot_replace_the_app_that_the_first_set_up(cast):
 @pytest.mark.parametrize("change", ["disabled", "new password", "too slow"])
 def test_a_half_made_sign_in_lapses(cast, app, change, monkeypatch):
     if change == "too slow":
-        monkeypatch.setattr(browser, "SECOND_STEP_SECONDS", 0)
+        monkeypatch.setattr(local, "SECOND_STEP_SECONDS", 0)
     sign_in(client := Client(), "rita")
     if change == "disabled":
         people.set_active(cast.rita, False, cast.ada)

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from django.db import OperationalError
 
 from approvals.db import disk_full
-from approvals.errors import Refusal, cannot_record
-from console.sign_in.throttle import Throttled
+from approvals.errors import Refusal, TooFast, cannot_record
 
 logger = logging.getLogger(__name__)
 
@@ -21,28 +20,28 @@ NO_CACHE = (
 
 
 @dataclass
-class Setback:
+class SignInError:
+    """Its message stays empty if nothing goes wrong."""
+
     message: str = ""
     status: int = 200
 
 
 @contextmanager
-def caught() -> Iterator[Setback]:
-    setback = Setback()
+def caught() -> Iterator[SignInError]:
+    error = SignInError()
     try:
-        yield setback
+        yield error
     except Refusal as refusal:
-        setback.message = str(refusal)
-    except Throttled as throttled:
-        setback.message, setback.status = str(throttled), 429
-    except OperationalError as error:
+        error.message, error.status = str(refusal), 429 if isinstance(refusal, TooFast) else 200
+    except OperationalError as cause:
         if not disk_full.current():
             raise
-        setback.message, setback.status = cannot_record(error), 507
-    except Exception as error:
+        error.message, error.status = cannot_record(cause), 507
+    except Exception as cause:
         # The library is an extra, and is loaded only where Redis is used.
         redis = sys.modules.get("redis")
-        if not (redis and isinstance(error, redis.RedisError)):
+        if not (redis and isinstance(cause, redis.RedisError)):
             raise
-        logger.warning("Redis cannot be used (%s), so nobody can sign in.", type(error).__name__)
-        setback.message, setback.status = NO_CACHE, 503
+        logger.warning("Redis cannot be used (%s), so nobody can sign in.", type(cause).__name__)
+        error.message, error.status = NO_CACHE, 503
