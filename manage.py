@@ -7,6 +7,7 @@ from django.core.management import execute_from_command_line, get_commands
 
 from console.commands import main
 from console.process import startup
+from console.settings.environment import CannotStart
 
 if __name__ == "__main__":
     if len(sys.argv) > 1 and sys.argv[1] in get_commands():
@@ -14,7 +15,7 @@ if __name__ == "__main__":
             startup.load_django()
             if sys.argv[1] in ("migrate", "flush"):
                 startup.ensure_database_is_ours()
-        except startup.CannotStart as error:
+        except CannotStart as error:
             sys.exit(f"Error: {error}")
         execute_from_command_line()
     else:

@@ -4,10 +4,18 @@ from approvals.audit import entries
 from approvals.audit.log import Entry, record
 from approvals.db import wakeups
 from approvals.errors import Forbidden, Invalid
-from approvals.models import Event, EventKind, ProfileGrant, ProfileVersion, Team
-from approvals.queries.access import Administrator, Permission, System, ensure, ensure_may_add_to
+from approvals.models import AllowedProfile, EventKind, ProfileVersion, Team
+from approvals.queries.access import (
+    Administrator,
+    Permission,
+    System,
+    ensure,
+    ensure_may_add_to,
+    may_allow_profile,
+    operator_disallowed,
+)
 from approvals.text import checked_name, checked_text
-from sandbox.profiles import BUILT_IN_PROFILES, Profile
+from sandbox.profiles import Profile
 
 
 @writing()
@@ -29,50 +37,29 @@ def define(profile: Profile, by: Administrator) -> ProfileVersion:
 @writing()
 def allow(team: Team, name: str, by: Administrator) -> None:
     ensure_may_add_to(by, team)
-    if not may_allow(by, team, name):
+    if not may_allow_profile(by, team, name):
         raise Forbidden(
             "Only the operator can allow that profile: "
             f"mayrun profile allow NAME --team {team.name}"
         )
     if not ProfileVersion.objects.filter(name=name).exists():
         raise Invalid(f"There is no profile named {name!r}. See `mayrun profile list`.")
-    if ProfileGrant.objects.get_or_create(team=team, name=name)[1]:
+    if AllowedProfile.objects.get_or_create(team=team, name=name)[1]:
         _publish(team, EventKind.PROFILE_ALLOWED, by, name=name)
-
-
-def may_allow(by: Administrator, team: Team, name: str) -> bool:
-    """An admin gets a built-in profile, unless the operator took it or made it reach further."""
-    if by is System.OPERATOR:
-        return True
-    if name not in {each.name for each in BUILT_IN_PROFILES} or _operator_disallowed(team, name):
-        return False
-    profile = ProfileVersion.current(name).profile
-    return not (profile.is_containerless or profile.network)
 
 
 @writing()
 def disallow(team: Team, name: str, by: Administrator) -> None:
     ensure(by, Permission.ADMINISTER, team.id)
-    was_allowed = team.grants.filter(name=name).delete()[0]
+    was_allowed = team.allowed_profiles.filter(name=name).delete()[0]
     # An admin who disallowed it first could otherwise allow it again.
     is_new_bar = (
         by is System.OPERATOR
         and ProfileVersion.objects.filter(name=name).exists()
-        and not _operator_disallowed(team, name)
+        and not operator_disallowed(team, name)
     )
     if was_allowed or is_new_bar:
         _publish(team, EventKind.PROFILE_DISALLOWED, by, name=name)
-
-
-def _operator_disallowed(team: Team, name: str) -> bool:
-    changes = Event.objects.filter(
-        team_id=team.id, kind__in=[EventKind.PROFILE_ALLOWED, EventKind.PROFILE_DISALLOWED]
-    )
-    for event in changes.reverse().prefetch_related("contents"):
-        if event.content.get("name") == name:
-            is_operators = event.fields["actor"]["type"] == System.OPERATOR
-            return is_operators and event.kind == EventKind.PROFILE_DISALLOWED
-    return False
 
 
 @writing()
@@ -88,7 +75,7 @@ def set_waiver(
                 f"mayrun profile waive NAME WALL --reason TEXT --team {team.name}"
             )
         ensure_may_add_to(by, team)
-    allowed = team.grants.filter(name=name).first()
+    allowed = team.allowed_profiles.filter(name=name).first()
     if allowed is None:
         raise Invalid(f"{team.name} may not use the profile {name!r}.")
     wall = checked_name(wall, "wall")

@@ -37,7 +37,7 @@ def open_session(
     if not title:
         raise Invalid("Give the session a title. Reviewers see it first.")
     profile = fold_name(profile)
-    allowed = sorted(token.team.grants.values_list("name", flat=True))
+    allowed = sorted(token.team.allowed_profiles.values_list("name", flat=True))
     if profile not in allowed:
         choices = ", ".join(allowed) or "none"
         raise Forbidden(f"This team may not use the profile {profile[:64]!r}. It has: {choices}.")

@@ -20,6 +20,7 @@ from approvals.queries.access import (
     System,
     ensure,
     founder_of,
+    may_allow_profile,
     name_of,
     teams_where,
 )
@@ -66,7 +67,7 @@ def create(name: str, by: Administrator) -> Team:
         people.store_role(by, team, Role.ADMIN, by)
     policies.adopt(team, PRESETS["standard"], by)
     for profile in BUILT_IN_PROFILES:
-        if profiles.may_allow(by, team, profile.name):
+        if may_allow_profile(by, team, profile.name):
             profiles.allow(team, profile.name, by)
     SavedReason.objects.bulk_create(SavedReason(team=team, text=text) for text in FIRST_REASONS)
     return team

@@ -8,8 +8,8 @@ from approvals.models.releases import HeldResult, ReleaseDecision
 from approvals.models.requests import Decision, Request, Revision, SpotCheck, Verdict
 from approvals.models.retention import Erasure, ReleasedFile, Retention, WithheldFile
 from approvals.models.rules import (
+    AllowedProfile,
     PolicyVersion,
-    ProfileGrant,
     ProfileVersion,
     SavedReason,
     SelfTest,
@@ -21,6 +21,7 @@ from approvals.models.status import Status
 from approvals.models.tokens import Token
 
 __all__ = [
+    "AllowedProfile",
     "Authenticator",
     "Checkpoint",
     "Content",
@@ -37,7 +38,6 @@ __all__ = [
     "MadeFile",
     "Membership",
     "PolicyVersion",
-    "ProfileGrant",
     "ProfileStatus",
     "ProfileVersion",
     "Rehearsal",

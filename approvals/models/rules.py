@@ -64,10 +64,10 @@ class ProfileVersion(models.Model):
         return Profile.model_validate(self.definition)
 
 
-class ProfileGrant(models.Model):
+class AllowedProfile(models.Model):
     """A team may use the profile of this name."""
 
-    team = models.ForeignKey(Team, models.PROTECT, related_name="grants")
+    team = models.ForeignKey(Team, models.PROTECT, related_name="allowed_profiles")
     name = models.CharField(max_length=limits.NAME_LENGTH)
     waived_walls = models.JSONField(default=list)
 

@@ -118,7 +118,7 @@ _WITH_TOKEN = Prepared(lambda: Session.objects.filter(id=a_uuid()).select_relate
 
 
 class FileReference(models.Model):
-    """A session holds this content. Without one, knowing the hash grants nothing."""
+    """A session holds this content. Without one, knowing the hash gives nothing."""
 
     session = models.ForeignKey(Session, models.PROTECT, related_name="files")
     sha256 = models.CharField(max_length=64, db_index=True)

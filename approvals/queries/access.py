@@ -6,7 +6,17 @@ from django.db.models import QuerySet
 
 from approvals.db.prepared import Prepared, an_id
 from approvals.errors import Conflict, Forbidden
-from approvals.models import Event, EventKind, Membership, Role, Team, Token, User
+from approvals.models import (
+    Event,
+    EventKind,
+    Membership,
+    ProfileVersion,
+    Role,
+    Team,
+    Token,
+    User,
+)
+from sandbox.profiles import BUILT_IN_PROFILES
 
 _ROLES = Prepared(
     lambda: Membership.objects.filter(
@@ -76,3 +86,24 @@ def name_of(actor: Actor) -> str:
     if isinstance(actor, System):
         return f"the {actor.value}"
     return "the agent" if isinstance(actor, Token) else actor.name
+
+
+def may_allow_profile(by: Administrator, team: Team, name: str) -> bool:
+    """An admin gets a built-in profile, unless the operator took it or made it reach further."""
+    if by is System.OPERATOR:
+        return True
+    if name not in {each.name for each in BUILT_IN_PROFILES} or operator_disallowed(team, name):
+        return False
+    profile = ProfileVersion.current(name).profile
+    return not (profile.is_containerless or profile.network)
+
+
+def operator_disallowed(team: Team, name: str) -> bool:
+    changes = Event.objects.filter(
+        team_id=team.id, kind__in=[EventKind.PROFILE_ALLOWED, EventKind.PROFILE_DISALLOWED]
+    )
+    for event in changes.reverse().prefetch_related("contents"):
+        if event.content.get("name") == name:
+            is_operators = event.fields["actor"]["type"] == System.OPERATOR
+            return is_operators and event.kind == EventKind.PROFILE_DISALLOWED
+    return False

@@ -8,7 +8,14 @@ from uuid import UUID
 from django.db.models import OuterRef, QuerySet, Subquery
 
 from approvals.db.prepared import Prepared, a_text, a_time, an_id
-from approvals.models import ProfileGrant, ProfileStatus, ProfileVersion, Runner, SelfTest, Session
+from approvals.models import (
+    AllowedProfile,
+    ProfileStatus,
+    ProfileVersion,
+    Runner,
+    SelfTest,
+    Session,
+)
 from approvals.models.processes import WebProcess, oldest_good_lease
 
 NO_RUNNER = "No runner is up. Start one with `mayrun runner`."
@@ -93,7 +100,7 @@ def _statuses() -> QuerySet[ProfileStatus, Any]:
 
 
 _STATUSES = Prepared(_statuses)
-_ALLOWED = Prepared(lambda: ProfileGrant.objects.filter(team_id=an_id(0), name=a_text(1)))
+_ALLOWED = Prepared(lambda: AllowedProfile.objects.filter(team_id=an_id(0), name=a_text(1)))
 _RUNNERS = Prepared(
     lambda: Runner.objects.filter(renewed_at__gt=a_time()).values_list("id", "is_draining")
 )

@@ -11,6 +11,7 @@ from django.conf import settings
 from approvals.errors import Refusal
 from console.commands.terminal import working
 from console.process import proxies, startup
+from console.settings.environment import CannotStart
 from sandbox.extras import MissingExtra
 
 # Listed here so that `--help` needs neither Django nor a data folder.
@@ -63,7 +64,7 @@ class Commands(click.Group):
         proxies.exempt_loopback()
         try:
             return super().invoke(ctx)
-        except (MissingExtra, Refusal, startup.CannotStart) as error:
+        except (MissingExtra, Refusal, CannotStart) as error:
             raise click.ClickException(str(error)) from None
 
 
@@ -95,7 +96,7 @@ def _prepared(ctx: click.Context, name: str) -> click.Command:
         elif full_name not in _CONSOLE_NEEDED:
             startup.prepare(with_defaults=name != "restore")
         elif not startup.prepare_if_there():
-            raise startup.CannotStart(
+            raise CannotStart(
                 f"There is no console in {settings.DATABASES['default']['NAME']}. "
                 "Check MAYRUN_DATA and DATABASE_URL."
             )

@@ -5,7 +5,7 @@ import click
 
 from approvals.actions import profiles
 from approvals.errors import Invalid
-from approvals.models import ProfileGrant, ProfileVersion, Team
+from approvals.models import AllowedProfile, ProfileVersion, Team
 from approvals.queries.access import System
 from console.commands.parameters import read_text, team_option
 from console.commands.terminal import print_table
@@ -31,7 +31,7 @@ def add(file: Path, name: str | None) -> None:
     version = profiles.define(parsed, System.OPERATOR)
     click.echo(f"The profile {version.name} is defined.")
     _warn_of_missing_extras([version])
-    if not ProfileGrant.objects.filter(name=version.name).exists():
+    if not AllowedProfile.objects.filter(name=version.name).exists():
         click.echo(f"Let a team use it with: mayrun profile allow {version.name}")
 
 
@@ -54,7 +54,7 @@ def _warn_of_missing_extras(versions: Iterable[ProfileVersion]) -> None:
 
 def _row(version: ProfileVersion) -> list[str]:
     defined, limits = version.profile, version.profile.limits
-    allowed = ProfileGrant.objects.filter(name=version.name).order_by("team__name")
+    allowed = AllowedProfile.objects.filter(name=version.name).order_by("team__name")
     caps = [mebibytes(limits.memory_mib), f"{limits.cpus:g}"]
     if defined.is_containerless:
         caps = ["", ""]

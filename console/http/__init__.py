@@ -1,1 +1,1 @@
-"""What every HTTP request passes through, and what pages and the API share."""
+"""What pages and the API share: the handler, middleware, downloads and status codes."""

@@ -9,10 +9,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 
-from approvals.actions import profiles
 from approvals.errors import Forbidden, Refusal
-from approvals.models import PolicyVersion, ProfileGrant, ProfileVersion, Role, Team, Token, User
-from approvals.queries.access import Permission, teams_where
+from approvals.models import AllowedProfile, PolicyVersion, ProfileVersion, Role, Team, Token, User
+from approvals.queries.access import Permission, may_allow_profile, teams_where
 from approvals.queries.readiness import Readiness, awaits_demand, runner_readiness
 from console.http import refusals
 from console.http.public_path import console_url
@@ -23,7 +22,7 @@ from console.pages.frame import page
 @dataclass(frozen=True)
 class ProfileRow:
     version: ProfileVersion
-    grant: ProfileGrant | None
+    allowed: AllowedProfile | None
     readiness: Readiness
     may_allow: bool
 
@@ -33,7 +32,7 @@ class ProfileRow:
 
     @property
     def walls_in_question(self) -> list[str]:
-        test, waived = self.readiness.self_test, self.grant.waived_walls if self.grant else []
+        test, waived = self.readiness.self_test, self.allowed.waived_walls if self.allowed else []
         return sorted({*waived, *(test.failed_walls if test else ())})
 
 
@@ -88,8 +87,11 @@ def _render(
 
 def _profile_rows(user: User, team: Team) -> Iterator[ProfileRow]:
     """Other teams' profiles are left out, since they name those teams' hosts."""
-    grants = {grant.name: grant for grant in team.grants.all()}
+    by_name = {allowed.name: allowed for allowed in team.allowed_profiles.all()}
     for version in ProfileVersion.objects.filter(is_current=True):
-        grant, may_allow = grants.get(version.name), profiles.may_allow(user, team, version.name)
-        if grant or may_allow:
-            yield ProfileRow(version, grant, runner_readiness(version.name), may_allow)
+        allowed, may_allow = (
+            by_name.get(version.name),
+            may_allow_profile(user, team, version.name),
+        )
+        if allowed or may_allow:
+            yield ProfileRow(version, allowed, runner_readiness(version.name), may_allow)

@@ -201,7 +201,7 @@ def _warnings(team: Team) -> list[str]:
     if team.paused_by:
         return [f"The team {team.name} was paused by {team.paused_by}. Nothing runs."]
     problems = (
-        runner_readiness(grant.name, waived_walls=grant.waived_walls).problem
-        for grant in team.grants.all()
+        runner_readiness(allowed.name, waived_walls=allowed.waived_walls).problem
+        for allowed in team.allowed_profiles.all()
     )
     return [problem for problem in problems if problem]

@@ -12,7 +12,7 @@ from django.db.migrations.executor import MigrationExecutor
 from pydantic import ValidationError
 
 from console.process import data_folder
-from console.settings.environment import Environment
+from console.settings.environment import CannotStart, Environment
 
 # These lead to a real console's record, keys and address.
 _OF_A_REAL_CONSOLE = (
@@ -28,10 +28,6 @@ WHERE c.relkind IN ('r', 'p') AND n.nspname !~ '^(pg_|information_schema$)' AND 
     SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'
 )
 """
-
-
-class CannotStart(Exception):
-    pass
 
 
 def load_django() -> None:

@@ -22,8 +22,8 @@ from approvals.workers import schedule
 from approvals.workers.notifier import Notifier
 from approvals.workers.runner.service import RunnerService
 from approvals.workers.upkeep import Upkeep
-from console.http.asgi import application
 from console.pages import health
+from console.process.asgi import application
 from console.process.joining import console_id
 from console.process.relay import relaying
 from console.sockets import live

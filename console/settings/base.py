@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from console.settings import services
 from console.settings.environment import Environment
-from console.sign_in.environment import read_oidc
+from console.settings.oidc import read_oidc
 
 _environment = Environment()
 _package = Path(__file__).parents[1]
@@ -74,7 +74,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "console.api.problems.UnroutedCalls",
 ]
-ROOT_URLCONF = "console.http.urls"
+ROOT_URLCONF = "console.urls"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",

@@ -72,3 +72,7 @@ class Environment(BaseSettings):
     @property
     def secret_key_file(self) -> Path:
         return self.folder / "secret-key"
+
+
+class CannotStart(Exception):
+    pass

@@ -18,9 +18,9 @@ from approvals.actions import identities
 from approvals.errors import Forbidden
 from approvals.models import Role
 from console.http.public_path import page_path
+from console.settings.oidc import Oidc
 from console.sign_in import errors, throttle
 from console.sign_in.backend import let_in, wanted_page
-from console.sign_in.environment import Oidc
 from console.sign_in.provider import PendingSignIn, Provider, ProviderFault
 
 logger = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ from django.utils.http import urlsafe_base64_decode, urlsafe_base64_encode
 from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter
 
 from approvals.actions.identities import Identity
-from console.sign_in.environment import Oidc, ProtectedUrl
+from console.settings.oidc import Oidc, ProtectedUrl
 
 DISCOVERY_SECONDS = 300
 CALL_SECONDS = 5

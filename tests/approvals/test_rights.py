@@ -24,7 +24,7 @@ def define(name, text):
 
 
 def granted(team):
-    return set(team.grants.values_list("name", flat=True))
+    return set(team.allowed_profiles.values_list("name", flat=True))
 
 
 def owned_by(cast, owner, role=Token.Role.AGENT):

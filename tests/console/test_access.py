@@ -12,8 +12,8 @@ from django.urls import get_resolver
 from approvals.actions import identities, people, teams, tokens, totp, uploads
 from approvals.models import Role, Token
 from approvals.queries.access import System
-from console.http import asgi
-from console.sign_in.environment import Oidc
+from console.process import asgi
+from console.settings.oidc import Oidc
 from tests.rig.cast import PASSWORD, fresh
 from tests.rig.sign_in import sign_in
 

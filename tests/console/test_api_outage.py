@@ -10,7 +10,7 @@ from django.db import InterfaceError, OperationalError, connection
 
 from approvals.db import disk_full
 from approvals.models import Token
-from console.http.asgi import application
+from console.process.asgi import application
 from console.sockets import agent as agent_socket
 from tests.rig.agent import Agent
 

@@ -15,9 +15,9 @@ from approvals.actions import people, teams, totp
 from approvals.errors import Forbidden
 from approvals.models import Event, Role, User
 from approvals.queries.access import System
-from console.process.startup import CannotStart
+from console.settings.environment import CannotStart
+from console.settings.oidc import read_oidc
 from console.sign_in import provider as flow
-from console.sign_in.environment import read_oidc
 from tests.rig.cast import fresh
 from tests.rig.sign_in import CLIENT_SECRET, identity_provider, is_in, sign_in, told
 

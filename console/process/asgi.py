@@ -9,7 +9,7 @@ from django.conf import settings
 from django.urls import path, re_path
 from servestatic import ServeStaticASGI
 
-from console.http.body_limit import BodyLimit
+from console.api.body_limit import BodyLimit
 from console.http.handler import PooledHandler
 from console.http.public_path import UnderPublicPath
 from console.sockets.agent import AgentSocket

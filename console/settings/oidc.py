@@ -10,7 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from approvals.errors import Invalid
 from approvals.text import checked_name
-from console.process.startup import CannotStart
+from console.settings.environment import CannotStart
 
 PREFIX = "MAYRUN_OIDC_"
 RoleName = Literal["auditor", "reviewer", "admin"]
