@@ -8,7 +8,7 @@ ON_POSTGRESQL := tests/approvals tests/console --ignore tests/approvals/policy \
 # Kept out of .venv, which the tests use.
 POLICY_BENCH_NEEDS := $(addprefix --with ,bandit pandas matplotlib scipy scikit-learn)
 
-.PHONY: setup demo test test-slow test-compose test-cluster bench lint browser lock
+.PHONY: setup demo check test test-slow test-compose test-cluster bench lint browser lock
 
 setup: .venv/.installed
 	@$(BIN)/mayrun image build --if-missing
@@ -16,7 +16,15 @@ setup: .venv/.installed
 demo: setup
 	@$(BIN)/mayrun demo $(ARGS)
 
-test: setup browser lint
+# The tests in these folders start no console and no container. With no engine in reach, one that
+# tries fails here, and not only on a machine without Docker.
+check: lint
+	DOCKER_HOST=unix://$(CURDIR)/.venv/no-docker.sock \
+		$(BIN)/pytest --numprocesses 2 tests/approvals tests/client $(ARGS)
+
+test:
+	@# Together, since each mostly waits for a download or keeps one core busy.
+	@$(MAKE) --no-print-directory --jobs 3 setup browser lint
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 test-slow: setup browser
