@@ -1,18 +1,22 @@
 """Reads a request's blocks and reports what a reviewer should look at."""
 
+import gc
 import logging
-from collections.abc import Callable, Collection, Sequence
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from traceback import format_exception_only
 
 from approvals.errors import Unavailable
-from approvals.policy import collector
-from approvals.policy.findings import Analysis, Category, Workspace
-from approvals.policy.inspection import MAX_SOURCE_BYTES, Inspection
-from approvals.policy.python.modules import read_python
-from approvals.policy.python.parsing import parse
+from approvals.policy.cells.kernel import Kernel
+from approvals.policy.cells.report import CellReport
+from approvals.policy.common.inspection import MAX_SOURCE_BYTES, Inspection
+from approvals.policy.common.report import Origin, Report, TooComplex
+from approvals.policy.findings import Analysis, Category, EarlierCell, Finding, Workspace
+from approvals.policy.python.engine.parsing import parse
+from approvals.policy.python.reader import read_python
 from approvals.policy.reach import conclude
-from approvals.policy.report import Origin, Report, TooComplex
 from approvals.policy.shell.script import read_shell
 from sandbox.blocks import Block, Language
 
@@ -20,31 +24,62 @@ from sandbox.blocks import Block, Language
 BASE_STEPS = 150_000
 
 logger = logging.getLogger(__name__)
+_PAUSE = threading.Lock()
 
 
 def analyse(
     blocks: Sequence[Block], workspace: Workspace | None, *, extra_modules: Collection[str] = ()
 ) -> Analysis:
     """Whatever cannot be read is an `unrecognised` finding. It raises only `Unavailable`."""
-    size = sum(len(block.code) for block in blocks)
+    size = _size(blocks)
     report = Report(steps=BASE_STEPS + size)
     inspection = Inspection(report, workspace, extra_modules)
     if size > MAX_SOURCE_BYTES:
         _give_up(report, "Is too large to analyse.")
         return conclude(inspection, blocks, frozenset(), None)
 
-    syntax_error = None
-    for index, block in enumerate(blocks):
-        report.origin, report.line = Origin(index), 1
-        error = attempt(report, block, partial(_read, inspection, block))
-        syntax_error = syntax_error or error
+    syntax_error = _read_all(report, blocks, partial(_read, inspection))
     return conclude(inspection, blocks, frozenset(inspection.modules), syntax_error)
 
 
-def attempt(report: Report, block: Block, read: Callable[[], None]) -> str | None:
+def analyse_cell(
+    blocks: Sequence[Block],
+    workspace: Workspace | None,
+    earlier: Iterable[EarlierCell],
+    *,
+    extra_modules: Collection[str] = (),
+) -> Analysis:
+    """Reads the earlier cells for what they left behind, then reports on the new one."""
+    report = CellReport()
+    kernel = Kernel(report, extra_modules)
+    with collector_paused():
+        _read_earlier(kernel, report, earlier)
+
+    report.begin_own_cell()
+    if kernel.lost_track:
+        cell, category = kernel.lost_track
+        message = f"Follows cell {cell}, whose effect on the kernel analysis cannot tell."
+        report.add(Finding(0, 1, category, message, runs_unread=True))
+    report.steps_left = BASE_STEPS + _size(blocks)
+    kernel.begin_cell(workspace)
+    syntax_error = _read_all(report, blocks, kernel.read)
+    report.origin, report.line = Origin(0), 1
+    _attempt(report, blocks[0], kernel.read_the_rest)
+    return conclude(kernel.inspection, blocks, kernel.importable, syntax_error)
+
+
+def _read_all(report: Report, blocks: Sequence[Block], read: Callable[[Block], None]) -> str | None:
+    errors = []
+    for index, block in enumerate(blocks):
+        report.origin, report.line = Origin(index), 1
+        errors.append(_attempt(report, block, partial(read, block)))
+    return next(filter(None, errors), None)
+
+
+def _attempt(report: Report, block: Block, read: Callable[[], None]) -> str | None:
     """Turns any failure into a finding. Gives Python's report, if the block does not compile."""
     try:
-        with collector.paused():
+        with collector_paused():
             read()
     except SyntaxError as error:
         report.line = min(max(error.lineno or 1, 1), block.code.count("\n") + 1)
@@ -62,6 +97,24 @@ def attempt(report: Report, block: Block, read: Callable[[], None]) -> str | Non
     return None
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """The garbage collector finds nothing in a growing tree, and doubles the time.
+
+    One thread owns the pause, and the others go on without waiting. Counting threads in and out
+    would let overlapping requests put collection off for ever.
+    """
+    if not gc.isenabled() or not _PAUSE.acquire(blocking=False):
+        yield
+        return
+    try:
+        gc.disable()
+        yield
+    finally:
+        gc.enable()
+        _PAUSE.release()
+
+
 def _give_up(report: Report, message: str) -> None:
     report.flag(Category.UNRECOGNISED, message, runs_unread=True)
 
@@ -77,14 +130,48 @@ def _read(inspection: Inspection, block: Block) -> None:
     if block.language is Language.PYTHON:
         if path is not None:
             inspection.note_read_as_python(path)
-        read_python(
-            inspection, parse(inspection.report, block.code), path, arguments=[], is_block=True
-        )
+        tree = parse(inspection.report, block.code)
+        read_python(inspection, tree, path, arguments=[], is_block=True)
     else:
         read_shell(inspection, block.code, arguments=[])
         inspection.forget_documents()
         if path is not None:
             inspection.check_unwritten(path)
+
+
+def _read_earlier(kernel: Kernel, report: CellReport, earlier: Iterable[EarlierCell]) -> None:
+    report.steps_left, room, number = BASE_STEPS, MAX_SOURCE_BYTES, 0
+    try:
+        for number, cell in enumerate(earlier, 1):
+            room -= _size(cell.blocks)
+            if room < 0 or not cell.blocks:
+                raise TooComplex
+            report.spend(len(cell.workspace.manifest.entries) // 10 - _size(cell.blocks))
+            kernel.begin_cell(cell.workspace)
+            _read_one(kernel, report, number, cell)
+        kernel.read_the_rest()
+    except Unavailable:
+        raise
+    except Exception as error:
+        if not isinstance(error, TooComplex | RecursionError | MemoryError | SyntaxError):
+            logger.exception("The analyser failed on an earlier cell.")
+        kernel.lose_track(max(number, 1), Category.UNRECOGNISED)
+        kernel.scope.branches.clear()
+
+
+def _read_one(kernel: Kernel, report: CellReport, number: int, cell: EarlierCell) -> None:
+    if not cell.is_complete:
+        # It may have stopped at any line, so each name keeps every value that it had.
+        kernel.scope.open_branch()
+    for block in cell.blocks:
+        report.origin, report.line = Origin(-number), 1
+        kernel.read(block)
+    if not cell.is_complete:
+        kernel.scope.close_branch()
+
+
+def _size(blocks: Sequence[Block]) -> int:
+    return sum(len(block.code) for block in blocks)
 
 
 def _python_report(error: SyntaxError, block: Block) -> str:

@@ -75,7 +75,7 @@ class Workspace:
 
 @dataclass(frozen=True)
 class EarlierCell:
-    """A request that has run in the Jupyter kernel that the code would run in."""
+    """A request that has run in the kernel that the code would run in."""
 
     blocks: Sequence[Block]
     workspace: Workspace

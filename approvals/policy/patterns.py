@@ -8,7 +8,9 @@ import fnmatch
 import glob
 import posixpath
 import re
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 DATA = "\ufdd0"  # comes from data: a cell, a column name, a date
 NAME = "\ufdd1"  # comes from listing a folder, so it names something that exists
@@ -23,6 +25,7 @@ _WILDCARD = re.compile(r"\*\*/|\*+|\?|\[[^\]/]{1,40}\]")
 _STRUCTURE = re.compile(f"[/\\\\:~(@;{OPAQUE}]|__|^\\.")
 _QUOTED = re.compile(r"""(["'])([^"'\n]+)\1""")
 _WORD = re.compile(r"""[^\s"'`()\[\]{},;:|&<>=]+""")
+_LITERAL_START = re.compile(r"[^*?\[]*")
 
 
 def paths_typed_in(code: str) -> set[str]:
@@ -72,3 +75,40 @@ def quote(pattern: str) -> str:
     if len(text) > 60:
         text = f"{text[:40]}…{text[-19:]}"
     return "`" + "".join(c if c.isprintable() and c != "`" else "?" for c in text) + "`"
+
+
+class Glob(NamedTuple):
+    """Finds the files that a glob stands for, as exactly as the real thing would."""
+
+    text: str
+    # Whether a wildcard matches a leading dot. It does for `find` and pathlib.
+    sees_hidden: bool = False
+
+    def candidates(self, paths: Sequence[str]) -> Sequence[str]:
+        return _starting_with(paths, _LITERAL_START.findall(self.text)[0])
+
+    def matches(self, path: str, *, whole_folder: bool) -> bool:
+        """With `whole_folder`, it is enough to match a folder that the file is in."""
+        wanted, names = self.text.replace("[^", "[!").split("/"), path.split("/")
+        reached = {0}  # how many of the names the parts so far can account for
+        for part in wanted:
+            if part == "**":
+                first = min(reached, default=len(names) + 1)
+                hidden = (n for n in range(first, len(names)) if not self._fits("*", names[n]))
+                reached = set(range(first, next(hidden, len(names)) + 1))
+            else:
+                reached = {n + 1 for n in reached if n < len(names) and self._fits(part, names[n])}
+        return bool(reached) if whole_folder else len(names) in reached
+
+    def _fits(self, part: str, name: str) -> bool:
+        is_seen = self.sees_hidden or part.startswith(".") or not name.startswith(".")
+        return is_seen and fnmatch.fnmatchcase(name, part)
+
+
+def _starting_with(paths: Sequence[str], start: str) -> Sequence[str]:
+    """`paths` are sorted."""
+    return paths[bisect_left(paths, start) : bisect_left(paths, start + "\U0010ffff")]
+
+
+def inside(paths: Sequence[str], folder: str) -> Sequence[str]:
+    return paths if folder == "." else _starting_with(paths, folder + "/")

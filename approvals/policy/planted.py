@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from approvals.policy.python.names import INSTALLED
+from approvals.policy.python.reader import INSTALLED
 from sandbox.manifest import Change, Manifest, Owner
 
 # By what reads them. Each is matched against the file's name, in lower case.

@@ -4,8 +4,9 @@ import hashlib
 import posixpath
 from collections.abc import Iterable, Sequence
 
+from approvals.policy.common.inspection import Inspection
+from approvals.policy.common.wordlists import expand
 from approvals.policy.findings import Analysis, Category, Finding, Reach
-from approvals.policy.inspection import Inspection
 from approvals.policy.patterns import paths_typed_in
 from sandbox.blocks import Block
 from sandbox.manifest import Entry, Owner
@@ -16,18 +17,7 @@ _SCRIPT_SUFFIXES = (
     *(".sh", ".bash", ".zsh", ".mk", ".awk", ".sed", ".jq", ".pl", ".rb", ".php", ".lua", ".r"),
     *(".js", ".mjs", ".cjs", ".ipy", ".ipynb", ".pth", ".pyc", ".pyw", ".pyz", ".so"),
 )
-_DATA_SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".json",
-    ".xlsx",
-    ".parquet",
-    ".db",
-    ".zip",
-    ".png",
-    ".jpg",
-    ".pdf",
-)
+_DATA_SUFFIXES = tuple(expand(".{csv,tsv,json,xlsx,parquet,db,zip,png,jpg,pdf}"))
 _SCRIPT_NAMES = {"makefile", "gnumakefile", ".bashrc", ".bash_profile", ".profile"}
 
 

@@ -1,19 +1,20 @@
 """A team's policy: the TOML file, the presets, and the verdict they give on some code."""
 
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from itertools import islice
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_core import PydanticCustomError
 
-from approvals.policy.analysis import analyse
-from approvals.policy.cells.analysis import analyse_cell
+from approvals.policy.analysis import analyse, analyse_cell
 from approvals.policy.findings import Category, EarlierCell, Finding, Reach, Workspace
-from approvals.policy.grants import grant_findings
 from sandbox.blocks import Block
+from sandbox.network.asks import asks_in
+from sandbox.network.settings import MAX_HOSTS
 from sandbox.profiles import Profile
 
 MAX_EXPIRY_SECONDS = 30 * 24 * 60 * 60
@@ -102,7 +103,7 @@ class Policy(BaseModel):
         workspace: Workspace | None,
         earlier: Iterable[EarlierCell] | None = None,
     ) -> Judgement:
-        """With `earlier`, even if it is empty, the blocks are a cell of a Jupyter kernel."""
+        """With `earlier`, even if it is empty, the blocks are a cell of a kernel."""
         if earlier is None:
             analysis = analyse(blocks, workspace, extra_modules=self.allowed_modules)
         else:
@@ -110,7 +111,7 @@ class Policy(BaseModel):
         if analysis.syntax_error is not None:
             return Judgement(Verdict.DENY, analysis.findings, syntax_error=analysis.syntax_error)
 
-        asks = grant_findings(blocks)
+        asks = list(_asks_for_hosts(blocks))
         findings = tuple(sorted([*asks, *analysis.findings]))
         # `no_findings` is a floor: an allowed finding must not earn more trust than none at all.
         verdicts = {self.no_findings, *(self.verdict_for(f.category) for f in findings)}
@@ -124,6 +125,14 @@ class Policy(BaseModel):
             return judgement.for_review()
         importable = None if self.allows_every_finding else analysis.read.modules
         return replace(judgement, verdict=Verdict.ALLOW, importable=importable)
+
+
+def _asks_for_hosts(blocks: Sequence[Block]) -> Iterator[Finding]:
+    """A finding at each comment that asks for a network grant."""
+    for ask in islice(asks_in(blocks), MAX_HOSTS):
+        named = ", ".join(f"`{host}`" for host in ask.hosts)
+        message = f"Asks for access to {named}. Only a person can grant that, for one run."
+        yield Finding(ask.block, ask.line, Category.NETWORK, message)
 
 
 def parse_policy(text: str) -> Policy:

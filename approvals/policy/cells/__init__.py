@@ -1,1 +1,1 @@
-"""Judges a Jupyter cell in the light of those that ran in its kernel before."""
+"""Judges a cell in the light of those that ran in its kernel before."""

@@ -2,10 +2,10 @@
 
 import re
 
-from approvals.policy.command_text import check_command_text, name_victims
-from approvals.policy.files import Access
+from approvals.policy.command_lines.risks import check_command_text, name_victims
+from approvals.policy.common.files import Access
+from approvals.policy.common.inspection import Inspection
 from approvals.policy.findings import Category
-from approvals.policy.inspection import Inspection
 from approvals.policy.patterns import literal, quote
 from approvals.policy.shell.script import read_shell
 from sandbox.magics import CAPTURED_SHELL, HELP, SHELL, Escape

@@ -5,26 +5,25 @@ import hashlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from approvals.policy.cells import doubts, escapes
+from approvals.policy.cells import escapes
 from approvals.policy.cells.report import CellFiles, CellReport, Flagged
+from approvals.policy.common.inspection import Inspection
 from approvals.policy.findings import Category, Workspace
-from approvals.policy.inspection import Inspection
 from approvals.policy.patterns import OPAQUE, quote
-from approvals.policy.python import functions, statements
-from approvals.policy.python.parsing import parse
-from approvals.policy.python.scopes import Program, Scope
-from approvals.policy.python.values import (
-    Doubt,
-    Function,
-    collection,
-    one,
-)
+from approvals.policy.python import reader
+from approvals.policy.python.engine import functions, statements
+from approvals.policy.python.engine.parsing import parse
+from approvals.policy.python.model.kinds import Doubt, FilePath, Instance, Items, Named, Table
+from approvals.policy.python.model.scopes import Function, Scope
+from approvals.policy.python.model.sets import collection
+from approvals.policy.python.model.values import Values, one
 from approvals.policy.shell.script import read_shell
 from sandbox.blocks import Block, Language
 from sandbox.magics import Escape, Translation, timed_code, translate
 
 # No code can spell these names. One stands for what an escape gives.
 _RESULT, _NESTED_COMMAND = "%", "!"
+_Names = dict[str, Values]
 _TOP = frozenset({"."})
 
 
@@ -34,7 +33,7 @@ class Kernel:
         # The first earlier cell after which any name may mean anything, and why.
         self.lost_track: tuple[int, Category] | None = None
         self._report = report
-        self._program = Program(self.inspection, {""}, [])
+        self._program = reader.start(self.inspection, {""}, [])
         self._program.has_doubts = True
         results = collection(one(OPAQUE)) | {OPAQUE}
         nested = Doubt("Runs a shell command from inside other code.", category=Category.PROCESS)
@@ -163,8 +162,8 @@ class Kernel:
             for path in modules.keys() - known:
                 del modules[path]  # so that it is read, and flagged, when it is next imported
         if self._doubts and (cell := -self._report.origin.block) > 0:
-            doubts.mark(names, before, statement, self._doubts, cell)
-            if doubts.may_set_any_name(statement):
+            _mark_doubts(names, before, statement, self._doubts, cell)
+            if "*" in _changed_by(statement):  # it may have set any name
                 self.lose_track(cell, min(self._doubts))
 
     def _note_import(self, path: str) -> None:
@@ -208,3 +207,45 @@ def _is_called_unseen(function: Function) -> bool:
     name = getattr(function.node, "name", "")
     is_special = name.startswith("_") and name.endswith("_") and name != "__init__"
     return function.owner is not None and (is_special or bool(function.owner.bases))
+
+
+def _mark_doubts(
+    names: _Names, before: _Names, statement: ast.stmt, found: Collection[Category], cell: int
+) -> None:
+    """Mark each name that the statement set, and each holder that it may have filled."""
+    # Analysis stops following a value at its finding, so a later cell could use it unseen.
+    changed = set(_changed_by(statement))
+    mentioned = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
+    holders = {
+        value
+        for name in mentioned & names.keys()
+        for value in names[name]
+        if isinstance(value, Items | Table | Instance) and name.isidentifier()
+    }
+    for name, values in names.items():
+        is_touched = name in changed or values is not before.get(name) or values & holders
+        if is_touched and name.isidentifier() and not _is_followed(values):
+            known = {value.category for value in values if isinstance(value, Doubt)}
+            message = f"Uses {quote(name)}, which code with a finding touched in cell {cell}."
+            names[name] = values | {Doubt(message, category=c) for c in found if c not in known}
+
+
+def _is_followed(values: Values) -> bool:
+    return all(isinstance(value, Named | FilePath | str | int | None) for value in values)
+
+
+def _changed_by(statement: ast.stmt) -> Iterator[str]:
+    for node in ast.walk(statement):
+        if isinstance(node, ast.alias):
+            yield node.asname or node.name.partition(".")[0]
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+            yield from _root_of(node.func)
+        elif isinstance(node, ast.expr) and isinstance(getattr(node, "ctx", None), ast.Store):
+            yield from _root_of(node)
+
+
+def _root_of(node: ast.expr) -> Iterator[str]:
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    if isinstance(node, ast.Name):
+        yield node.id

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from approvals.policy.files import Access, Files
+from approvals.policy.common.files import Access, Files
+from approvals.policy.common.harms import Deed
+from approvals.policy.common.report import Origin, Report
 from approvals.policy.findings import Category, Finding, Workspace
-from approvals.policy.harms import Deed
-from approvals.policy.report import Origin, Report
 
 
 @dataclass(frozen=True)

@@ -1,35 +1,40 @@
-"""Judges one command line by its name, its options and the files that it names."""
+"""Judges a command by its name, and follows those that run something else."""
 
+import glob
 import posixpath
 import re
 from collections.abc import Callable
-from functools import partial
 
-from approvals.policy import command_text
-from approvals.policy.files import Access
+from approvals.policy import patterns
+from approvals.policy.command_lines import risks
+from approvals.policy.command_lines.options import EMPTY, Word, merge
+from approvals.policy.command_lines.tables import OPTION_RISKS, RISKS, USAGES
+from approvals.policy.common.files import Access
+from approvals.policy.common.harms import Deed
+from approvals.policy.common.wordlists import expand
 from approvals.policy.findings import Category
-from approvals.policy.harms import Deed
-from approvals.policy.patterns import DATA, NAME, OPAQUE, from_glob, is_known, quote
-from approvals.policy.shell import destructive_commands, launchers, script
-from approvals.policy.shell.command_tables import OPTION_RISKS, RISKS, USAGES, Usage
-from approvals.policy.shell.options import Arguments, separate
-from approvals.policy.shell.programs import check_program
-from approvals.policy.shell.state import EMPTY, FROM_DATA, Shell, Word, merge
-from approvals.policy.sql import MEMORY, check_sql
+from approvals.policy.patterns import NAME, OPAQUE, Glob, is_known, quote
+from approvals.policy.python import reader
+from approvals.policy.shell import ordinary, script
+from approvals.policy.shell.state import FROM_DATA, Shell, Verbatim
 
 _SYSTEM_FOLDER = re.compile(r"^(/usr(/local)?)?/bin/")
-_KEEP_LINES = {"sort", "head", "tail", "uniq", "grep", "tac", "shuf"}
-_NAMES_ONLY = "-l -L --files-with-matches --files-without-match"
-_NAMING_OPTIONS = {
-    *_NAMES_ONLY.split(),
-    *("-r", "-R", "-i", "-w", "-x", "-v", "-s", "-I", "-E", "-F", "-P", "-e", "-f"),
-    *("--recursive", "--ignore-case", "--include", "--exclude", "--exclude-dir"),
-}
-_RECURSIVE = "-r -R --recursive --dereference-recursive"
-_PACKED = {"gzip": ".gz", "bzip2": ".bz2", "xz": ".xz"}
-_UNPACKED = re.compile(r"\.(gz|bz2|xz)$")
-_ALWAYS_PRINT = {"pwd", "dirname", "basename", "echo"}
-_ENCODERS = {"base64", "xxd", "rev", "printf"}
+_SHELL_OPTIONS = re.compile(r"[-+][euxvo]+|pipefail|errexit|nounset|xtrace")
+# `find` tests that take one plain value, those that take a file, and those that take none.
+_FIND_WITH_VALUE = expand(
+    """-name -iname -path -ipath -regex -iregex -type -size -maxdepth -mindepth -mtime -mmin -perm
+    -printf -regextype -wholename -atime -amin -ctime -cmin -newermt -links"""
+)
+_FIND_WITH_FILE = expand("-newer -anewer -cnewer -samefile")
+_FIND_ALONE = expand(
+    """-print -print0 -ls -empty -prune -not -o -or -a -and ! ( ) -depth -quit -readable -writable
+    -executable -daystart -xdev"""
+)
+# What `find` picks with only these can be told from the files' names.
+_FIND_BY_NAME = re.compile(
+    r"(?:(?:-type f|-mindepth 1|-maxdepth 1|-depth|-print0?|-name \S+(?!.* -name ))(?: |$))*"
+)
+_TAR_LETTERS = re.compile(r"-?[ctzjJv]+f")
 
 
 def run(shell: Shell, line: list[Word]) -> Word:
@@ -48,236 +53,246 @@ def _run_named(shell: Shell, name: str, words: list[Word]) -> Word:
     if name in shell.functions:
         output = script.call_function(shell, name, words)
         # The definition may not have run, and then the name is the program's.
-        if name not in RISKS and name not in USAGES and name not in launchers.LAUNCHERS:
+        if name not in RISKS and name not in USAGES and name not in _LAUNCHERS:
             return output
     if "/" in name:
         name = _SYSTEM_FOLDER.sub("", name)
-    if launcher := launchers.LAUNCHERS.get(name):
+    if launcher := _LAUNCHERS.get(name):
         return output | launcher(shell, name, words)
     if name in USAGES:
-        return output | _run_ordinary(shell, name, USAGES[name], words)
-    if name in destructive_commands.NAMES:
-        destructive_commands.judge(shell.files, name, words)
+        return output | ordinary.run(shell, name, USAGES[name], words)
+    if name in risks.DESTRUCTIVE:
+        risks.judge_destructive(shell.files, name, words)
     else:
-        flag_program(shell, name)
+        _flag_program(shell, name)
     return FROM_DATA
 
 
-def flag_program(shell: Shell, name: str) -> None:
+def _flag_program(shell: Shell, name: str) -> None:
     if not is_known(name):
         shell.report.flag(Category.DYNAMIC_CODE, "Runs a command that is only known at run time.")
-    elif not command_text.flag_program(shell.report, name):
+    elif not risks.flag_program(shell.report, name):
         shell.report.flag(Category.PROCESS, f"Runs {quote(name)}, which is not on the allowlist.")
 
 
-def flag_option(shell: Shell, name: str, option: str) -> None:
-    unlisted = (Category.UNRECOGNISED, "is not analysed")
-    category, reason = OPTION_RISKS.get(f"{name}:{option}", unlisted)
-    message = f"Runs `{name}` with {quote(option)}, which {reason}."
-    # An option that is not analysed may name a program in a file.
-    shell.report.flag(category, message, runs_unread=category is Category.UNRECOGNISED)
+def _only(word: Word) -> str:
+    return min(word) if len(word) == 1 else OPAQUE
 
 
-def _run_ordinary(shell: Shell, name: str, usage: Usage, words: list[Word]) -> Word:
-    given = separate(usage, words)
-    if given.options and usage.refused:
-        for option in given.options.keys() & usage.refused.split():
-            _flag_refused(shell, name, option, given)
-    if "--include" in given.options:
-        shell.files.check_search(given.values("--include"))
-    if usage.script:
-        _take_script(shell, name, usage, given)
-    if given.options and usage.reads:
-        _touch(shell, given.values(usage.reads), Access.READ)
-    if special := _SPECIAL.get(name):
-        special(shell, given)
-    elif usage.second_is_output and given.operands:
-        _touch(shell, merge(given.operands[:1] + given.operands[2:]), Access.READ)
-        _touch(shell, merge(given.operands[1:2]), Access.WRITE)
-    elif usage.operands is not None and given.operands:
-        access = Access.APPEND if name == "tee" and given.has("-a --append") else usage.operands
-        _touch(shell, merge(given.operands), access)
-    if given.options and usage.writes:
-        _touch(shell, given.values(usage.writes), Access.WRITE)
-    printed = _output(shell, name, given)
-    # With nothing printed, "$(…)/etc" is a path from the root.
-    return printed if name in _ALWAYS_PRINT else printed | {""}
+def _skip(words: list[Word], pattern: str) -> list[Word]:
+    """Drop the leading words that match."""
+    count = 0
+    while count < len(words) and re.fullmatch(pattern, _only(words[count])):
+        count += 1
+    return words[count:]
 
 
-def _flag_refused(shell: Shell, name: str, option: str, given: Arguments) -> None:
-    if name == "zip" and option in ("-m", "--move"):
-        shell.files.destroy(merge(given.operands[1:]), Deed.REPACK, whole_folder=given.has("-r"))
-    elif name == "zip" and option in ("-d", "--delete"):
-        shell.files.destroy(merge(given.operands[:1]), Deed.CHANGE)
+def _python(shell: Shell, name: str, words: list[Word]) -> Word:
+    words = _skip(words, r"-[uBO]+|-Wignore")
+    if words[:2] == [{"-W"}, {"ignore"}]:  # other filters can name a module to import
+        words = words[2:]
+    first, second, *_ = [*map(_only, words[:2]), "-", "-"]
+    if first in ("--version", "-V"):
+        pass
+    elif first == "-m" and second == "pip":
+        _pip(shell, second, words[2:])
+    elif first == "-m" and second == "json.tool":
+        run(shell, [frozenset({"uniq"}), *words[2:]])  # takes its files the same way
+    elif first == "-m":
+        category = Category.NETWORK if second.startswith("http") else Category.PROCESS
+        category = RISKS[second][0] if second in RISKS else category
+        message = f"Runs the module {quote(second)} as a program."
+        shell.report.flag(category, message, runs_unread=True)
+    elif first == "-c" and words[1:] and isinstance(words[1], Verbatim):
+        arguments = [frozenset[object](word) for word in words[2:]]
+        reader.read_inline(shell.inspection, second, shell.report.line, arguments)
+    elif first.startswith("-"):
+        shell.report.flag(Category.DYNAMIC_CODE, "Gives Python code that is not analysed.")
+    elif posixpath.basename(first) == "setup.py" and second in ("install", "develop"):
+        message = "Runs `setup.py`, which installs packages."
+        shell.report.flag(Category.INSTALL, message, runs_unread=True)
     else:
-        flag_option(shell, name, option)
+        for path in _scripts(shell, words[0]):
+            reader.read_script(shell.inspection, path, [frozenset(word) for word in words[1:]])
+    return FROM_DATA
 
 
-def _take_script(shell: Shell, name: str, usage: Usage, given: Arguments) -> None:
-    programs = given.values(usage.script) if given.has(usage.script) else merge(given.operands[:1])
-    if name == "jq":  # `--arg` takes two values, so any operand may be the program
-        programs = merge(given.operands)
-    if not given.has(usage.script):
-        del given.operands[:1]
-    if not name.endswith("grep"):
-        for program in programs:
-            check_program(shell.files, name, program)
-    if name.endswith("awk"):  # `name=value` among the files sets a variable
-        given.operands = [w for w in given.operands if not all(re.match(r"\w+=", t) for t in w)]
+def _sh(shell: Shell, name: str, words: list[Word]) -> Word:
+    words = _skip(words, r"-[eux]+")
+    if not words or _only(words[0]).startswith("-"):
+        shell.report.flag(Category.DYNAMIC_CODE, f"Gives `{name}` code that is not analysed.")
+        for text in merge(words[1:2]):
+            if not risks.name_victims(shell.files, text):
+                risks.check_command_text(shell.report, text)
+        return FROM_DATA
+    inspection = shell.inspection
+    for path in _scripts(shell, words[0]):
+        if path in inspection.running:
+            shell.report.flag(Category.PROCESS, f"Runs {quote(path)} from inside itself.")
+        elif (code := inspection.shell_source(path)) is not None:
+            inspection.running.append(path)
+            with shell.subshell(), shell.report.inside(shell.report.origin_of(path)):
+                script.read_shell(inspection, code, words[1:])
+            inspection.running.pop()
+            inspection.check_unwritten(path)  # a shell reads its script as it goes
+    return FROM_DATA
 
 
-def _touch(shell: Shell, word: Word, access: Access) -> None:
-    for path in sorted(word):
-        if path not in ("-", ""):
-            shell.files.touch(path, access)
+def _scripts(shell: Shell, word: Word) -> list[str]:
+    if any(pattern.startswith("/dev/") or patterns.UNUSED in pattern for pattern in word):
+        shell.report.flag(Category.DYNAMIC_CODE, "Runs code that is only known at run time.")
+    return [path for each in sorted(word) for path in shell.files.resolve(each, to_run=True)]
 
 
-def _output(shell: Shell, name: str, given: Arguments) -> Word:
-    first = given.operands[0] if given.operands else EMPTY
-    if name == "pwd":
-        return shell.current_folder()
-    if name == "ls":
-        if not first or not all(NAME in path for path in first):
-            shell.files.note_origin(NAME, None)
-        return frozenset(path if NAME in path else NAME for path in first or {NAME})
-    if name == "basename":
-        suffix = min(merge(given.operands[1:2]), default="")
-        return frozenset(posixpath.basename(path).removesuffix(suffix) for path in first)
-    if name == "dirname":
-        return frozenset(posixpath.dirname(p) or "." for p in first)
-    if name in ("echo", "realpath") and len(given.operands) == 1 and not given.options:
-        return frozenset(OPAQUE if "\\" in text else text for text in first)
-    if name in ("date", "seq", "wc", "expr", "nproc"):
-        return frozenset({OPAQUE if name != "wc" and any("/" in t for t in first) else "0" + DATA})
-    if name == "grep" and given.has(_NAMES_ONLY) and (searched := _searched(given)):
-        return searched
-    if name in _KEEP_LINES and not given.operands and not given.has("-o"):
-        return shell.piped
-    return frozenset({OPAQUE}) if name in _ENCODERS or OPAQUE in shell.piped else FROM_DATA
+def _pip(shell: Shell, name: str, words: list[Word]) -> Word:
+    """Asking what is installed changes nothing."""
+    line = " ".join(map(_only, words))
+    if not re.fullmatch(r"list( --format[= ]\w+)?|freeze|--version|show( \w[\w.-]*)+", line):
+        _flag_program(shell, name)
+    return FROM_DATA
 
 
-def _searched(given: Arguments) -> Word:
-    """The files that `grep -l` may name. Empty if it may print anything else."""
-    paths = merge(given.operands)
-    if not given.is_certain or not given.options.keys() <= _NAMING_OPTIONS or paths & {"-", ""}:
-        return EMPTY
-    if given.has("-r -R --recursive"):
-        return merge([paths, frozenset(posixpath.join(path, NAME) for path in paths or {"."})])
-    return paths
+def _set(shell: Shell, name: str, words: list[Word]) -> Word:
+    if not words:
+        shell.report.flag(Category.ENVIRONMENT, "Lists the environment's variables.")
+    elif not all(_SHELL_OPTIONS.fullmatch(_only(word)) for word in words):
+        shell.report.flag(Category.UNRECOGNISED, "Changes the shell's options or arguments.")
+    return FROM_DATA
 
 
-def _sed(shell: Shell, given: Arguments) -> None:
-    access = Access.UPDATE if given.has("-i --in-place") else Access.READ
-    _touch(shell, merge(given.operands), access)
+def _shopt(shell: Shell, name: str, words: list[Word]) -> Word:
+    if not re.fullmatch(r"-[su]( nullglob| globstar)+", " ".join(map(_only, words))):
+        shell.report.flag(Category.UNRECOGNISED, "Changes the shell's options or arguments.")
+    return FROM_DATA
 
 
-def _copy(shell: Shell, given: Arguments) -> None:
-    whole_folder = given.has("-r -R -a --recursive --archive")
-    for source in merge(given.operands[:-1]):
-        for target in merge(given.operands[-1:]):
-            shell.files.copy(source, target, whole_folder=whole_folder)
+def _wrapper(shell: Shell, name: str, words: list[Word]) -> Word:
+    if name == "command" and words[:1] == [{"-v"}]:
+        return FROM_DATA
+    words = _skip(words, r"[\d.]+[smh]?|-p")
+    line = _skip(words, r"\w+=.*")
+    for setting in merge(words[: len(words) - len(line)]):
+        variable, _, value = setting.partition("=")
+        shell.export(variable, frozenset({value}))
+    return run(shell, line)
 
 
-def _split(shell: Shell, given: Arguments) -> None:
-    _touch(shell, merge(given.operands[:1]), Access.READ)
-    prefixes = merge(given.operands[1:]) or {"x"}
-    _touch(shell, frozenset(prefix + "a" + DATA for prefix in prefixes), Access.WRITE)
+def _risky_wrapper(shell: Shell, name: str, words: list[Word]) -> Word:
+    _flag_program(shell, name)
+    return run(shell, _skip(words, r"\w+=.*|-[iEH]"))
 
 
-def _grep(shell: Shell, given: Arguments) -> None:
-    paths = merge(given.operands)
-    if not given.has(_RECURSIVE) and "recurse" not in given.values("-d --directories"):
-        _touch(shell, paths, Access.READ)
-        return
-    wanted = given.values("--include")
-    for path in sorted(paths or {"."}):
-        if wanted:
-            shell.files.touch(path, Access.LOOK)
-            below = frozenset(posixpath.join(path, NAME + from_glob(name)) for name in wanted)
-            for pattern in below if is_known(path) else [path]:
-                shell.files.check_folder(pattern)
-        else:
-            _touch(shell, frozenset({path}), Access.READ)
+def _xargs(shell: Shell, name: str, words: list[Word]) -> Word:
+    words = _skip(words, r"-[0r]|-[nL]\d*|\d+")
+    if words[:1] == [{"-I{}"}] or words[:2] == [{"-I"}, {"{}"}]:
+        return _run_on_each(shell, _skip(words, r"-I|(-I)?\{\}"), shell.piped)
+    return run(shell, [*(words or [frozenset({"echo"})]), shell.piped])
 
 
-def _compress(suffix: str, shell: Shell, given: Arguments) -> None:
-    """With no suffix, it unpacks."""
-    sources = merge(given.operands)
-    _touch(shell, sources, Access.READ)
-    if given.operands and not given.has("-c -k -l -t --stdout --keep --list"):
-        unpacks = not suffix or given.has("-d --decompress")
-        made = [_UNPACKED.sub("", path) if unpacks else path + suffix for path in sources]
-        replaces = given.has("-f --force")
-        shell.files.move(sources, set(made) - sources, Deed.REPACK, replaces=replaces)
-    elif given.has("-k --keep"):
-        _touch(
-            shell,
-            frozenset(p.removesuffix(".gz") for p in merge(given.operands) if p.endswith(".gz")),
-            Access.WRITE,
-        )
+def _run_on_each(shell: Shell, line: list[Word], paths: Word) -> Word:
+    filled = [merge([frozenset(t.replace("{}", p) for t in word for p in paths)]) for word in line]
+    return run(shell, filled)
 
 
-def _unzip(shell: Shell, given: Arguments) -> None:
-    _touch(shell, merge(given.operands[:1]), Access.READ)
-    if not given.has("-l -p -t -v"):
-        for folder in given.values("-d") or {"."}:
-            shell.files.unpack_into(folder)
+def _find(shell: Shell, name: str, words: list[Word]) -> Word:
+    tests = _skip(words, r"[^-(!].*")
+    roots = merge(words[: len(words) - len(tests)]) or frozenset({"."})
+    pending = tests[::-1]
+    names: Word = frozenset()
+    read: list[str] = []  # the tests so far, with their values
+    while pending:
+        test = _only(pending.pop())
+        if test in _FIND_WITH_VALUE and pending:
+            value = pending.pop()
+            is_left_out = read[-1:] in (["!"], ["-not"]) or pending[-1:] == [{"-prune"}]
+            if test in ("-name", "-iname") and not is_left_out:
+                names |= value
+            test += " " + _only(value)
+        elif test in _FIND_WITH_FILE and pending:
+            for path in pending.pop():
+                shell.files.touch(path, Access.LOOK)
+        elif test == "-exec":
+            line = []
+            while pending and (word := pending.pop()) not in ({";"}, {"+"}):
+                line.append(word)
+            _run_on_each(shell, line, _found(shell, roots, names, read))
+        elif test == "-delete":
+            # A plain name would stand for the file at the top alone.
+            found = [_find_pattern(shell, root, NAME, names, read) for root in roots]
+            shell.files.destroy(found, Deed.DELETE)
+        elif test not in _FIND_ALONE:
+            ordinary.flag_option(shell, name, test)
+            break
+        read.append(test)
+    printed = _found(shell, roots, names, read)
+    return frozenset({OPAQUE}) if {"-printf"} in tests else printed
 
 
-def _zip(shell: Shell, given: Arguments) -> None:
-    _touch(shell, merge(given.operands[1:]), Access.READ)
-    _touch(shell, merge(given.operands[:1]), Access.WRITE)
+def _found(shell: Shell, roots: Word, names: Word, tests: list[str]) -> Word:
+    paths = frozenset(
+        _find_pattern(shell, root, patterns.from_glob(name), names, tests)
+        for root in roots
+        for name in names or {NAME}
+    )
+    for path in paths:
+        shell.files.touch(path, Access.LOOK)
+    return merge([paths])
 
 
-def _pdf_to_text(shell: Shell, given: Arguments) -> None:
-    sources = merge(given.operands[:1])
-    _touch(shell, sources, Access.READ)
-    beside = frozenset(f"{posixpath.splitext(path)[0]}.txt" for path in sources)
-    _touch(shell, merge(given.operands[1:]) or beside, Access.WRITE)
+def _find_pattern(shell: Shell, root: str, name: str, names: Word, tests: list[str]) -> str:
+    pattern, origin = posixpath.join(root, name), None
+    if len(tests) < 10 and len(names) < 2 and _FIND_BY_NAME.fullmatch(" ".join(tests)):
+        below = "" if "-maxdepth 1" in tests else "**"
+        text = posixpath.join(glob.escape(root), below, min(names, default="*"))
+        origin = Glob(text, sees_hidden=True)
+    shell.files.note_origin(pattern, origin)
+    return pattern
 
 
-def _sqlite(shell: Shell, given: Arguments) -> None:
-    for database in merge(given.operands[:1]) or {MEMORY}:
-        _touch(shell, frozenset({database}), Access.LOOK)
-        for statement in merge(given.operands[1:]) or FROM_DATA:
-            if re.match(r"\.(sh|sy)", statement):
-                shell.report.flag(Category.PROCESS, "Has `sqlite3` start another program.")
-            elif not re.fullmatch(r"\.(tables|schema|headers|mode)[ \w]*", statement):
-                check_sql(shell.files, statement, database)
+def _tar(shell: Shell, name: str, words: list[Word]) -> Word:
+    """Only listing and creating. Unpacking can write anywhere."""
+    letters = _only(words[0]) if words else ""
+    paths = merge(words[2:])
+    if not _TAR_LETTERS.fullmatch(letters) or any(path.startswith("-") for path in paths):
+        shell.report.flag(Category.UNRECOGNISED, "Has `tar` do more than list or pack files.")
+        for word in merge(words):
+            option = word.partition("=")[0]
+            if option == "--remove-files" and (packed := _packed_by_tar(words)):
+                shell.files.destroy(packed, Deed.REPACK, whole_folder=True)
+            elif f"tar:{option}" in OPTION_RISKS:
+                ordinary.flag_option(shell, name, option)
+            elif not word.startswith("-"):
+                shell.files.touch(word, Access.LOOK)
+                if re.fullmatch(r"-?\w*c\w*|--create", letters):
+                    shell.files.check_folder(word)
+        return FROM_DATA
+    for path in paths:
+        shell.files.touch(path, Access.READ)
+    for archive in merge(words[1:2]):
+        # GNU tar takes `host:file` to be on another machine.
+        archive = "ssh://" + archive if ":" in archive else archive
+        shell.files.touch(archive, Access.WRITE if "c" in letters else Access.READ)
+    return FROM_DATA
 
 
-def _read(shell: Shell, given: Arguments) -> None:
-    for name in merge(given.operands) or {"REPLY"}:
-        shell.assign(name, shell.piped if len(given.operands) < 2 else shell.piped | FROM_DATA)
+def _packed_by_tar(words: list[Word]) -> Word:
+    """Empty if another option may change which files are meant."""
+    words = [word for word in words if word != {"--remove-files"}]
+    paths = merge(words[2:])
+    is_plain = words and _TAR_LETTERS.fullmatch(_only(words[0]))
+    return paths if is_plain and not any(path.startswith("-") for path in paths) else frozenset()
 
 
-def _read_lines(shell: Shell, given: Arguments) -> None:
-    for name in merge(given.operands) or {"MAPFILE"}:
-        # Another delimiter cuts the text anywhere, and `-O` keeps what the array held.
-        lines = frozenset({OPAQUE}) if given.has("-d") else shell.piped
-        shell.assign(name, lines | shell.variables.get(name, EMPTY))
-
-
-def _change_folder(shell: Shell, given: Arguments) -> None:
-    targets = {"~" if target == "-" else target for target in merge(given.operands) or {"~"}}
-    if folders := frozenset(path for target in targets for path in shell.files.resolve(target)):
-        shell.files.folders = frozenset()
-        shell.files.may_be_in(folders)
-
-
-_SPECIAL: dict[str, Callable[[Shell, Arguments], None]] = {
-    "sed": _sed,
-    "cp": _copy,
-    "split": _split,
-    "unzip": _unzip,
-    "zip": _zip,
-    "pdftotext": _pdf_to_text,
-    "sqlite3": _sqlite,
-    "read": _read,
-    "mapfile": _read_lines,
-    "readarray": _read_lines,
-    "cd": _change_folder,
-    **dict.fromkeys(["grep", "egrep", "fgrep", "zgrep"], _grep),
-    **dict.fromkeys(["gunzip", "bunzip2", "unxz"], partial(_compress, "")),
-    **{name: partial(_compress, suffix) for name, suffix in _PACKED.items()},
+# These run something else, or their arguments follow a grammar of their own.
+_LAUNCHERS: dict[str, Callable[[Shell, str, list[Word]], Word]] = {
+    **dict.fromkeys(["python", "python3", "python3.11"], _python),
+    **dict.fromkeys(["pip", "pip3"], _pip),
+    **dict.fromkeys(["sh", "bash", "dash"], _sh),
+    **dict.fromkeys(["time", "timeout", "nice", "command"], _wrapper),
+    **dict.fromkeys(["env", "sudo", "nohup", "setsid"], _risky_wrapper),
+    "set": _set,
+    "shopt": _shopt,
+    "xargs": _xargs,
+    "find": _find,
+    "tar": _tar,
 }

@@ -7,8 +7,10 @@ from itertools import pairwise
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from approvals.policy import patterns
+from approvals.policy.common.report import Report
+from approvals.policy.common.wordlists import expand
 from approvals.policy.findings import Category
-from approvals.policy.report import Report
 
 MAX_SCRIPT_CHARACTERS = 300_000
 MAX_HERE_DOCUMENTS = 8
@@ -16,17 +18,10 @@ MAX_HERE_DOCUMENTS = 8
 _BASH = Language(tree_sitter_bash.language())
 # Bash sees one word in each of these, and the parser sees two, or a comment.
 _SPLIT_WORD = re.compile(r"[^\s\\]\\\n\S|\\[ \t]#")
-_ENDED_BY_A_NEWLINE = {
-    "command",
-    "concatenation",
-    "declaration_command",
-    "file_redirect",
-    "herestring_redirect",
-    "redirected_statement",
-    "unset_command",
-    "variable_assignment",
-    "variable_assignments",
-}
+_ENDED_BY_A_NEWLINE = expand(
+    """command concatenation declaration_command file_redirect herestring_redirect
+    redirected_statement unset_command variable_assignment variable_assignments"""
+)
 _NEWLINE = re.compile(rb"(?:[ \t]|\\\n)*+\n")
 _MAX_REPAIRS = 4
 
@@ -48,6 +43,11 @@ def parse(report: Report, code: str) -> Node | None:
     report.line = _first_error(root).start_point[0] + 1
     report.flag(Category.UNRECOGNISED, "Has shell syntax that could not be read.")
     return None
+
+
+def source_of(node: Node) -> str:
+    text = (node.text or b"").decode()
+    return text if text.isascii() else patterns.literal(text)
 
 
 def _missed_line_ends(node: Node, source: bytes) -> Iterator[int]:

@@ -1,23 +1,19 @@
 """The variables and functions of one shell script while it is read."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
 
 from tree_sitter import Node
 
-from approvals.policy import patterns, settings
+from approvals.policy.command_lines.options import Word, merge
+from approvals.policy.common import variables
+from approvals.policy.common.inspection import Inspection
+from approvals.policy.common.wordlists import expand
 from approvals.policy.findings import Category
-from approvals.policy.inspection import Inspection
-from approvals.policy.patterns import DATA, MAX_ALTERNATIVES, UNUSED, quote
-from approvals.policy.wordlists import expand
+from approvals.policy.patterns import DATA, UNUSED, quote
 from sandbox.bootstrap import WORKSPACE
 
-# One argument of a command: every pattern that it may be.
-Word: TypeAlias = frozenset[str]
-
-EMPTY: Word = frozenset()
 FROM_DATA: Word = frozenset({DATA})
 _NOT_GIVEN: Word = frozenset({UNUSED})
 
@@ -72,7 +68,7 @@ class Shell:
 
     def export(self, name: str, word: Word) -> None:
         self._exported.add(name)
-        if not all(settings.is_harmless(name, value) for value in word):
+        if not all(variables.is_harmless(name, value) for value in word):
             message = f"Sets {quote(name)} for the programs it runs."
             runs_unread = bool(_CHOOSES_CODE.fullmatch(name))
             self.report.flag(Category.ENVIRONMENT, message, runs_unread=runs_unread)
@@ -120,8 +116,3 @@ class _Subshell:
         else:
             shell._branches.pop()
         shell.files.folders = self._folders
-
-
-def merge(words: Iterable[Word]) -> Word:
-    merged = EMPTY.union(*words)
-    return merged if len(merged) <= MAX_ALTERNATIVES else frozenset({patterns.summarise(merged)})

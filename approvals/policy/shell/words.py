@@ -6,12 +6,13 @@ import re
 from tree_sitter import Node
 
 from approvals.policy import patterns
+from approvals.policy.command_lines.options import EMPTY, Word, merge
+from approvals.policy.common.report import TooComplex
 from approvals.policy.findings import Category
-from approvals.policy.globs import Glob
-from approvals.policy.patterns import DATA, MAX_ALTERNATIVES, OPAQUE, UNUSED
-from approvals.policy.report import TooComplex
+from approvals.policy.patterns import DATA, MAX_ALTERNATIVES, OPAQUE, UNUSED, Glob
 from approvals.policy.shell import script
-from approvals.policy.shell.state import EMPTY, Shell, Verbatim, Word, merge
+from approvals.policy.shell.parsing import source_of
+from approvals.policy.shell.state import Shell, Verbatim
 
 _SUBSTITUTION = re.compile(r"\$[({\[\w]|`")
 _BARE = re.compile(r"[\w./,:=+%-]++")
@@ -35,11 +36,6 @@ _PROTECT = str.maketrans(_SPECIAL, _STAND_INS)
 _RESTORE = str.maketrans(_STAND_INS, _SPECIAL)
 _HAS_SPECIAL = re.compile(f"[{re.escape(_SPECIAL)}]")  # searching is far faster than translating
 _HAS_STAND_IN = re.compile(f"[{_STAND_INS}]")
-
-
-def source_of(node: Node) -> str:
-    text = (node.text or b"").decode()
-    return text if text.isascii() else patterns.literal(text)
 
 
 def arguments(shell: Shell, nodes: list[Node]) -> list[Word]:

@@ -3,13 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from approvals.policy import collector
-from approvals.policy.analysis import analyse
+from approvals.policy.analysis import analyse, collector_paused
 from benchmarks.policy import labelled
 
 
 def test_an_overlapping_pause_does_not_prolong_the_first():
-    first, second = collector.paused(), collector.paused()
+    first, second = collector_paused(), collector_paused()
     first.__enter__()
     with second:
         assert not gc.isenabled()
@@ -20,7 +19,7 @@ def test_an_overlapping_pause_does_not_prolong_the_first():
 
 
 def test_an_error_ends_the_pause():
-    with pytest.raises(RecursionError), collector.paused():
+    with pytest.raises(RecursionError), collector_paused():
         raise RecursionError
 
     assert gc.isenabled()
@@ -29,7 +28,7 @@ def test_an_error_ends_the_pause():
 def test_a_collector_that_was_off_stays_off():
     gc.disable()
     try:
-        with collector.paused():
+        with collector_paused():
             pass
         assert not gc.isenabled()
     finally:

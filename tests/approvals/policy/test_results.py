@@ -2,8 +2,8 @@ import hashlib
 
 import pytest
 
+from approvals.policy.common.harms import Deed
 from approvals.policy.findings import Category, Finding, Harm
-from approvals.policy.harms import Deed
 from approvals.policy.results import Shown, judge_result
 from approvals.policy.rules import PRESETS, parse_policy
 from sandbox.blocks import Block, Language

@@ -1,0 +1,1 @@
+"""What the readers of Python and of shell share: the report, and the judgement of files."""

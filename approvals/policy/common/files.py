@@ -1,0 +1,350 @@
+"""Judges each path that the code touches, and remembers what it has read and made."""
+
+import glob
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from enum import Enum, auto
+from functools import cached_property, partial
+
+from approvals.policy import patterns
+from approvals.policy.common.harms import Deed, Victims, listed
+from approvals.policy.common.report import Report, TooComplex
+from approvals.policy.findings import Category, Finding, Workspace
+from approvals.policy.patterns import DATA, NAME, OPAQUE, UNUSED, Glob, quote
+from mayrun._secrets import is_secret
+from sandbox.bootstrap import WORKSPACE
+from sandbox.manifest import Owner
+
+
+class Access(Enum):
+    LOOK = auto()  # list it, ask its size, or make it as a folder
+    READ = auto()
+    WRITE = auto()
+    APPEND = auto()
+    UPDATE = auto()  # change a file that must already exist
+
+
+_MAX_FOLDERS = 8
+_BEFORE_THE_CODE = -1
+_STREAMS = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2"}
+_TOP = frozenset({"."})
+_NORMAL = re.compile(rf"(?:[\w{NAME}][\w.{NAME}-]*+/?)++(?<!/)")  # needs no normalising
+_REMOTE = re.compile(rf"\s*([\w+.:{DATA}-]{{1,40}}://|/dev/(tcp|udp)/|\\\\\w)")
+_OUTSIDE = re.compile(r"/|~|\.\.(/|$)|[A-Za-z]:[\\/]|\.\.\\|file:")
+_ANY_HIDDEN_FILE = re.compile(rf"(^|/)\.[^/]{{0,3}}{NAME}")  # such as `.e*`
+_ELSEWHERE = re.compile(r"\w{2,10}://|/\w+/|\.\./|~/")
+_SOUGHT_SECRET = re.compile(r"\.(env|pem|key)\b|id_rsa|credential|secret")
+_RUNS_BY_ITSELF = re.compile(
+    r"(^|/)((site|user)customize\.py|[^/]+\.(pth|pyc|so)|\.(bashrc|bash_profile|profile|zshrc)"
+    r"|matplotlibrc|pip\.conf)$"
+)
+_ENDS_OF_THOSE = (".py", ".pth", ".pyc", ".so", "rc", "profile", ".conf", "\n")  # a fast first look
+
+
+class Files:
+    def __init__(self, report: Report, workspace: Workspace | None) -> None:
+        """With no workspace, an input is whatever the code reads without having made it."""
+        self.report = report
+        self.folders = _TOP  # every folder that may be the current one
+        self.statement = 1  # counts the statements read
+        # Findings that stand unless the code goes on to write the path, by path.
+        self.unless_written: dict[str, list[Finding]] = {}
+        self.tables: set[tuple[str, str]] = set()  # each one created, with its database
+        self.times_written: defaultdict[str, int] = defaultdict(int)
+        self._inputs = workspace.inputs if workspace else None
+        self._existing = workspace.manifest.files if workspace else ()
+        # What each pattern was last made from. A pattern itself is too rough to name files by.
+        self._globs: dict[str, Glob | None] = {}
+        self._names_elsewhere = False
+        self._read: set[str] = set()
+        self._listed: set[str] = set()
+        self._made: dict[str, int] = {}
+        self._written: set[str] = set()
+
+    def touch(self, pattern: str, access: Access, deed: Deed | None = None) -> None:
+        """`deed` words a write more exactly than its access does."""
+        for path in self.resolve(pattern):
+            if access is Access.READ:
+                self._check_secrets(path)
+                made = self._made.get(path)
+                # A file opened for writing in the statement that reads it is emptied, not made.
+                is_emptied = made in (self.statement, _BEFORE_THE_CODE)
+                if is_emptied or made is None:
+                    self._read.add(path)
+                if is_emptied:
+                    self._write(path, access)
+            elif access is not Access.LOOK:
+                if access is Access.UPDATE and path not in self._made:
+                    self._read.add(path)
+                self._write(path, access, deed)
+            elif NAME in path:
+                self._listed.add(path)
+
+    def note_text(self, text: str) -> None:
+        if _ELSEWHERE.match(text):
+            self._names_elsewhere = True
+
+    def check_search(self, wanted: Iterable[str]) -> None:
+        """Names that the code picks out of a folder's listing."""
+        for text in filter(_SOUGHT_SECRET.search, wanted):
+            message = f"Looks for files named like {quote(text)}, which may hold secrets."
+            self.report.flag(Category.ENVIRONMENT, message)
+
+    def change_existing(self, pattern: str, deed: Deed) -> None:
+        """A change to something in the file that this code did not put there."""
+        for path in self.resolve(pattern):
+            self._read.add(path)
+            self._write(path, Access.UPDATE, deed)
+
+    def destroy(self, targets: Iterable[str], deed: Deed, *, whole_folder: bool = False) -> None:
+        """A deed that is a finding whoever's the files are."""
+        self.report.add(self.finding(deed, self._locate(targets), whole_folder=whole_folder))
+
+    def move(
+        self,
+        sources: Iterable[str],
+        targets: Iterable[str],
+        deed: Deed = Deed.MOVE,
+        *,
+        replaces: bool = True,
+    ) -> None:
+        """Each target is a new name, or a folder to move into."""
+        moved, targets = self._locate(sources), sorted(targets)
+        self.report.spend(len(moved) * len(targets))
+        within = [f"{target}/{posixpath.basename(path)}" for target in targets for path in moved]
+        landings = list(filter(patterns.is_known, self._locate([*targets, *within])))
+        replaced = [path for path in landings if replaces and self._is_users(path)]
+        if replaced:
+            self.report.add(self.finding(Deed.OVERWRITE, replaced))
+        victims = self._victims(moved, whole_folder=True)
+        if victims.inputs or not replaced:
+            is_plain = deed is Deed.MOVE and len(targets) == 1 and patterns.is_known(targets[0])
+            self.report.add(self._worded(deed, victims, targets[0] if is_plain else ""))
+        self._written.update(landings)
+
+    def finding(self, deed: Deed, paths: Iterable[str], *, whole_folder: bool = False) -> Finding:
+        """Takes resolved paths."""
+        return self._worded(deed, self._victims(paths, whole_folder=whole_folder))
+
+    def note_existing(self, pattern: str) -> None:
+        """Whatever a shell glob matches was there before."""
+        for here in self.folders:
+            self._listed.add(posixpath.normpath(f"{here}/{pattern}"))
+
+    def note_origin(self, pattern: str, origin: Glob | None) -> None:
+        """None is for names that are picked at run time, as from a folder's listing."""
+        if not self._existing or NAME not in pattern:
+            return
+        for here in self.folders:
+            text = _normalise(posixpath.join(glob.escape(here), origin.text)) if origin else DATA
+            exact = origin._replace(text=text) if origin and patterns.is_known(text) else None
+            self._globs[_normalise(posixpath.join(here, pattern))] = exact
+
+    def check_folder(self, pattern: str) -> None:
+        """Everything in it is read."""
+        for path in self._locate([pattern]):
+            self._check_secrets(path)
+
+    def resolve(self, pattern: str, *, to_run: bool = False) -> list[str]:
+        """The workspace paths that a pattern may mean. Any other meaning is flagged."""
+        self.report.spend(4 * len(self.folders) + len(pattern) // 20)
+        if pattern in _STREAMS:
+            return []
+        is_normal = self.folders == _TOP and _NORMAL.fullmatch(pattern)
+        if is_normal and not _is_secret(pattern):
+            return [pattern]
+        if is_normal or pattern.startswith(("~", "file:")) or _REMOTE.match(pattern):
+            paths = {pattern}
+        else:
+            paths = {_normalise(posixpath.join(here, pattern)) for here in self.folders}
+        unknown = OPAQUE in pattern
+        if DATA in pattern and not unknown:
+            relative = _normalise(pattern)
+            # Text that analysis lost sight of may be the address or folder that the code spelt out.
+            is_suspect = self._names_elsewhere and relative.startswith(DATA)
+            unknown = is_suspect or _starts_unknown(relative)
+        return [path for path in sorted(paths) if self._is_ordinary(path, unknown, to_run)]
+
+    def may_be_in(self, folders: Iterable[str]) -> None:
+        self.folders = self.folders.union(folders)
+        if len(self.folders) > _MAX_FOLDERS:
+            raise TooComplex
+
+    def copy(self, source: str, target: str, *, whole_folder: bool = False) -> None:
+        self.touch(source, Access.READ)
+        self.touch(target, Access.WRITE)
+        within = [] if posixpath.splitext(target)[1] else [posixpath.basename(source)]
+        for name in [*within, NAME] if whole_folder else within:
+            # The source decides these names, whatever a glob has matched in the target.
+            self.note_origin(posixpath.join(target, name), None)
+            self.touch(posixpath.join(target, name), Access.WRITE)
+
+    def unpack_into(self, folder: str) -> None:
+        """An archive decides its own file names, so no script there can be trusted afterwards."""
+        self._written.update(
+            posixpath.normpath(posixpath.join(path, DATA)) for path in self.resolve(folder)
+        )
+
+    def save_block(self, pattern: str) -> str | None:
+        """A `# filename:` comment is a write whose content is known. Gives the path."""
+        self.touch(pattern, Access.WRITE)
+        for path in self.resolve(pattern):
+            self._written.discard(path)
+            self._made[path] = 0 if path.endswith((".py", ".sh")) else _BEFORE_THE_CODE
+            return path
+        return None
+
+    def distrust(self, path: str) -> None:
+        self._written.add(path)
+
+    def may_have_written(self, path: str) -> bool:
+        self.report.spend(len(self._written))
+        return any(
+            written == path or (not patterns.is_known(written) and patterns.matches(written, path))
+            for written in self._written
+        )
+
+    def footprint(self) -> object:
+        """Differs whenever reading the same code again could find something new."""
+        return self.folders, len(self._written)
+
+    def may_be_input(self, path: str) -> bool:
+        return path not in self._made if self._inputs is None else self._is_input(path)
+
+    def _is_ordinary(self, path: str, unknown: bool, to_run: bool) -> bool:
+        flag = partial(self.report.flag, runs_unread=to_run)
+        if _REMOTE.match(path) and not path.startswith("file:"):
+            flag(Category.NETWORK, f"Connects to {quote(path)}.")
+        elif _is_secret(path):
+            flag(Category.ENVIRONMENT, f"Uses {quote(path)}, which may hold secrets.")
+        elif _OUTSIDE.match(path):
+            flag(Category.OUTSIDE_WORKSPACE, f"Uses {quote(path)}, which is outside the workspace.")
+        elif unknown:
+            flag(Category.UNRECOGNISED, "Uses a path that is only known at run time.")
+        else:
+            return UNUSED not in path
+        return False
+
+    @cached_property
+    def _owners(self) -> dict[str, Owner]:
+        return {entry.path: entry.owner for entry in self._existing}
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        return sorted(self._owners)
+
+    @cached_property
+    def _secrets(self) -> list[str]:
+        return sorted(entry.path for entry in self._existing if _is_secret(entry.path))
+
+    def _check_secrets(self, path: str) -> None:
+        """Reading a folder, or whatever a glob matches, reads the secrets among that."""
+        if not self._secrets:
+            return
+        found: Sequence[str] = ()
+        if NAME in path:
+            self.report.spend(len(self._secrets))
+            found = [
+                secret
+                for secret in self._secrets
+                if patterns.matches(path, secret) or patterns.matches(f"{path}/{NAME}", secret)
+            ]
+        elif patterns.is_known(path):
+            found = patterns.inside(self._secrets, path)
+        if found:
+            message = f"May read {listed(found)}, which may hold secrets."
+            self.report.flag(Category.ENVIRONMENT, message)
+
+    def _locate(self, given: Iterable[str]) -> list[str]:
+        """Like `resolve`, with no findings."""
+        paths = [
+            pattern if pattern.startswith("~") else _normalise(posixpath.join(here, pattern))
+            for pattern in given
+            if pattern
+            for here in self.folders
+        ]
+        self.report.spend(sum(1 + len(path) // 20 for path in paths))
+        return sorted(set(paths))
+
+    def _victims(self, paths: Iterable[str], *, whole_folder: bool) -> Victims:
+        victims = Victims()
+        for path in paths:
+            found = self._files_at(path, whole_folder=whole_folder)
+            if not found:
+                origin = self._globs.get(path)
+                victims.others.add(origin.text if origin else path)
+            elif list(found) != [path] or len(self.folders) > 1:
+                victims.is_certain = False
+            for file in found:
+                (victims.inputs if self._is_users(file) else victims.own).add(file)
+        if len(self.folders) > 1 and (victims.inputs or victims.own):
+            # The same names in the folders that the code is probably not in.
+            victims.others = {path for path in victims.others if not patterns.is_known(path)}
+        return victims
+
+    def _files_at(self, path: str, *, whole_folder: bool) -> Sequence[str]:
+        if origin := self._globs.get(path):
+            candidates = origin.candidates(self._paths)
+            self.report.spend(len(candidates) * (2 + origin.text.count("/")) // 4)
+            return [each for each in candidates if origin.matches(each, whole_folder=whole_folder)]
+        if not patterns.is_known(path):
+            return ()
+        if path in self._owners or path in self._made or self._is_input(path):
+            return [path]
+        found = patterns.inside(self._paths, path) if whole_folder else ()
+        self.report.spend(len(found) // 4)
+        return found
+
+    def _is_users(self, path: str) -> bool:
+        return self._is_input(path) or self._owners.get(path, Owner.SESSION) is not Owner.SESSION
+
+    def _worded(self, deed: Deed, victims: Victims, destination: str = "") -> Finding:
+        finding = self.report.finding(Category.DESTRUCTIVE, victims.sentence(deed, destination))
+        covered = victims.covered if deed.harm else ()
+        return replace(finding, paths=covered, harm=deed.harm) if covered else finding
+
+    def _write(self, path: str, access: Access, deed: Deed | None = None) -> None:
+        if path.endswith(_ENDS_OF_THOSE) and _RUNS_BY_ITSELF.search(path[-300:]):
+            message = f"Writes {quote(path)}, which programs load without being asked."
+            self.report.flag(Category.DYNAMIC_CODE, message)
+        if self._is_input(path):
+            deed = deed or (Deed.OVERWRITE if access is Access.WRITE else Deed.CHANGE)
+            victims = self._victims([path], whole_folder=False)
+            victims.is_certain &= bool(victims.inputs)
+            self.report.add(self._worded(deed, victims))
+        elif access is Access.WRITE:
+            self._made.setdefault(path, self.statement)
+        self._written.add(path)
+        self.times_written[path] += 1
+        self.unless_written.pop(path, None)
+
+    def _is_input(self, path: str) -> bool:
+        if self._inputs is None and (path in self._read or path in self._listed):
+            return True
+        inputs = self._read if self._inputs is None else self._inputs
+        if patterns.is_known(path):
+            return path in inputs
+        # `f"{region}.csv"` could equal any CSV's name. It counts only if it was read as well.
+        if DATA in path and path not in self._read:
+            return False
+        self.report.spend(len(inputs))
+        return any(patterns.is_known(name) and patterns.matches(path, name) for name in inputs)
+
+
+def _is_secret(path: str) -> bool:
+    end = path[-300:]
+    return is_secret(end) or (NAME in end and _ANY_HIDDEN_FILE.search(end) is not None)
+
+
+def _normalise(path: str) -> str:
+    path = posixpath.normpath(path)
+    return "." if path == WORKSPACE else path.removeprefix(WORKSPACE + "/")
+
+
+def _starts_unknown(path: str) -> bool:
+    """Whether data alone decides the first part, which could then be `/`, `..` or a URL."""
+    first = path.partition("/")[0]
+    return DATA in first and not first.strip(DATA + ".")

@@ -1,0 +1,72 @@
+"""Reads SQL for SQLite just far enough to tell a query from a change."""
+
+import re
+
+from approvals.policy.common.files import Access, Files
+from approvals.policy.common.harms import Deed
+from approvals.policy.findings import Category
+from approvals.policy.patterns import OPAQUE, UNUSED
+
+MEMORY = ":memory:"
+
+_COMMENT_OR_QUOTED = re.compile(r"""--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'|"[^"]*"|`[^`]*`""", re.DOTALL)
+_OTHER_FILE = re.compile(r"^attach\b|^vacuum\b.*\binto\b|\b(read|write)file\s*\(", re.DOTALL)
+_CHANGE = re.compile(r"\b(insert|update|delete|drop|alter|truncate|replace(?!\s*\())\b")
+_TABLE = re.compile(
+    r"\b(?:table|view|index|into|update|delete\s+from)\s+(?:if\s+(?:not\s+)?exists\s+)?([^\s(]+)"
+)
+_RESET = re.compile(r"drop\s+\w+\s+if\s+exists\b")
+_HARMLESS = re.compile(
+    rf"begin|commit|end|rollback|savepoint|release|analyze|vacuum|create\s+temp|{UNUSED}"
+    r"|pragma\s+\w+\s*="
+)
+_DEEDS = {"drop table": Deed.DROP_TABLE, "delete from": Deed.DELETE_ROWS}
+_QUERIES = ("select", "with", "values", "explain", "pragma", "(")
+
+
+def check_sql(files: Files, sql: str, database: str | None) -> None:
+    """`database` is a path, `MEMORY`, or None when the connection could not be traced."""
+    files.report.spend(len(sql) // 20)
+    for statement in _COMMENT_OR_QUOTED.sub(_blank, sql).lower().split(";"):
+        if statement.strip():
+            _check_statement(files, statement.strip(), database)
+
+
+def _blank(match: re.Match[str]) -> str:
+    """Keep a quoted name, marked so that it cannot be taken for a keyword."""
+    name = match[0][1:-1]
+    return f" _{name} " if match[0][0] in '"`' and name.isidentifier() else " "
+
+
+def _check_statement(files: Files, statement: str, database: str | None) -> None:
+    flag = files.report.flag
+    if _OTHER_FILE.search(statement):
+        flag(Category.OUTSIDE_WORKSPACE, "Opens another file from SQL.")
+    elif "load_extension" in statement or "writable_schema" in statement:
+        flag(Category.DYNAMIC_CODE, "Changes how the database engine itself works.")
+    elif OPAQUE in statement or not re.match(f"[a-z({UNUSED}]", statement):
+        flag(Category.DYNAMIC_CODE, "Runs SQL that is only known at run time.")
+    elif database != MEMORY and not _HARMLESS.match(statement):
+        _check_effect(files, statement, database)
+
+
+def _check_effect(files: Files, statement: str, database: str | None) -> None:
+    named = _TABLE.search(statement)
+    table = named[1].lstrip("_") if named else ""
+    deed = _DEEDS.get(" ".join(statement.split(maxsplit=2)[:2]), Deed.CHANGE)
+    if statement.startswith(_QUERIES) and not _CHANGE.search(statement):
+        if database is not None:
+            files.touch(database, Access.READ)
+    elif database is None:
+        files.report.flag(Category.DESTRUCTIVE, "Changes a database that may be an input.")
+    elif statement.startswith("create"):
+        files.touch(database, Access.WRITE, deed)
+        files.tables.add((database, table))
+    elif _RESET.match(statement):
+        # Scripts that build a database usually begin by dropping last time's tables.
+        for path in filter(files.may_be_input, files.resolve(database)):
+            files.unless_written.setdefault(path, []).append(files.finding(deed, [path]))
+    elif (database, table) in files.tables:
+        files.touch(database, Access.WRITE, deed)
+    else:
+        files.change_existing(database, deed)

@@ -1,0 +1,1 @@
+"""The interpreter. It knows the language, and asks `registry` about every library."""

@@ -1,0 +1,1 @@
+"""What analysis knows of a program's values and variables. Nothing here reads code."""
