@@ -1,25 +1,19 @@
-"""The forms of the admin page. Each calls one action and says what it did."""
+"""The forms of the admin page. The button whose `action` is NAME leads to the method `on_NAME`.
 
-from collections.abc import Callable, Mapping
+Such a method gets the form's values in the order of its fields, and calls one action.
+"""
+
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, TypeVar
 
-from approvals.actions import (
-    notifications,
-    people,
-    profiles,
-    saved_reasons,
-    teams,
-    tokens,
-    totp,
-)
+from django import forms
+from django.http import QueryDict
+
+from approvals.actions import notifications, people, profiles, saved_reasons, teams, tokens, totp
 from approvals.errors import Invalid
 from approvals.models import Role, Team, Token, User
 from approvals.queries.access import Permission, teams_where
 from approvals.text import fold_name, storable
-
-Choice = TypeVar("Choice", bound=Enum)
 
 
 @dataclass(frozen=True)
@@ -29,181 +23,190 @@ class Done:
     team: Team | None = None
 
 
-@dataclass(frozen=True)
-class Form:
-    fields: Mapping[str, Any]
-    team: Team
-    admin: User
+class Text(forms.Field):
+    """The action checks it, so that a page and a command refuse it in the same words."""
 
-    def __getitem__(self, name: str) -> str:
-        return storable(self.fields.get(name, ""))
-
-    def choice(self, name: str, kind: type[Choice]) -> Choice:
-        try:
-            return kind(self[name])
-        except ValueError:
-            raise Invalid(f"Choose a {name} from the list.") from None
-
-    def number(self, name: str) -> int | None:
-        try:
-            return int(self[name]) if self[name].strip() else None
-        except ValueError:
-            raise Invalid(f"{self[name][:40]!r} is not a whole number.") from None
-
-    def member(self) -> User:
-        user = User.objects.filter(name=self["name"], memberships__team=self.team).first()
-        if user is None:
-            raise Invalid("That user is not in this team.")
-        return user
+    def clean(self, value: str | None) -> str:
+        return storable(value or "")
 
 
-def carry_out(fields: Mapping[str, Any], team: Team, admin: User) -> Done:
-    form = Form(fields, team, admin)
-    if form["action"] not in _ACTIONS:
-        raise Invalid("The page is out of date. Reload it and try again.")
-    return _ACTIONS[form["action"]](form)
+def _role(kind: type[Enum]) -> forms.Field:
+    errors = dict.fromkeys(("required", "invalid_choice"), "Choose a role from the list.")
+    choices = [(role.value, role.value) for role in kind]
+    return forms.TypedChoiceField(choices=choices, coerce=kind, error_messages=errors)
 
 
-def _add_user(form: Form) -> Done:
-    role = form.choice("role", Role)
-    user = User.objects.filter(name=fold_name(form["name"])).first()
-    if user and not form["password"]:
-        people.set_role(user, form.team, role, form.admin)
-    else:
-        user = people.add_user(form["name"], form["password"], form.team, role, form.admin)
-    return Done(f"{user.name} is now in {form.team.name} as {role}.")
+def _number(what: str) -> forms.Field:
+    errors = {"invalid": f"Give the {what} as a whole number."}
+    return forms.IntegerField(required=False, error_messages=errors)
 
 
-def _set_role(form: Form) -> Done:
-    people.set_role(form.member(), form.team, form.choice("role", Role), form.admin)
-    return Done(f"{form['name']} is now {form['role']}.")
+class AdminForm(forms.Form):
+    def __init__(self, posted: QueryDict, team: Team, admin: User) -> None:
+        super().__init__(posted)
+        self.team, self.admin = team, admin
 
 
-def _remove_user(form: Form) -> Done:
-    people.set_role(form.member(), form.team, None, form.admin)
-    return Done(f"{form['name']} has left {form.team.name}, and their tokens there are revoked.")
+class TeamButtons(AdminForm):
+    def on_pause(self) -> Done:
+        teams.pause(self.team, self.admin)
+        return Done(f"{self.team.name} is paused.")
+
+    def on_pause_all(self) -> Done:
+        for team in teams_where(self.admin, Permission.ADMINISTER):
+            teams.pause(team, self.admin)
+        return Done("All your teams are paused.")
+
+    def on_resume(self) -> Done:
+        teams.resume(self.team, self.admin)
+        return Done(f"{self.team.name} is running again.")
+
+    def on_require_totp(self) -> Done:
+        totp.set_required(self.team, True, self.admin)
+        return Done("Two-step sign-in is required. Whoever lacks it signs in again to set it up.")
+
+    def on_relax_totp(self) -> Done:
+        totp.set_required(self.team, False, self.admin)
+        return Done("Two-step sign-in is optional.")
 
 
-def _disable_user(form: Form) -> Done:
-    people.set_active(form.member(), False, form.admin)
-    return Done(f"{form['name']} is signed out and cannot sign in. Their tokens are revoked.")
+class NewUser(AdminForm):
+    name = Text()
+    password = Text()
+    role = _role(Role)
+
+    def on_add_user(self, name: str, password: str, role: Role) -> Done:
+        user = User.objects.filter(name=fold_name(name)).first()
+        if user and not password:
+            people.set_role(user, self.team, role, self.admin)
+        else:
+            user = people.add_user(name, password, self.team, role, self.admin)
+        return Done(f"{user.name} is now in {self.team.name} as {role}.")
 
 
-def _enable_user(form: Form) -> Done:
-    people.set_active(form.member(), True, form.admin)
-    return Done(f"{form['name']} can sign in again.")
+class Member(AdminForm):
+    name = Text()
+
+    def clean_name(self) -> User:
+        members = User.objects.filter(memberships__team=self.team)
+        if user := members.filter(name=self.cleaned_data["name"]).first():
+            return user
+        raise forms.ValidationError("That user is not in this team.")
+
+    def on_remove_user(self, user: User) -> Done:
+        people.set_role(user, self.team, None, self.admin)
+        return Done(f"{user.name} has left {self.team.name}, and their tokens there are revoked.")
+
+    def on_disable_user(self, user: User) -> Done:
+        people.set_active(user, False, self.admin)
+        return Done(f"{user.name} is signed out and cannot sign in. Their tokens are revoked.")
+
+    def on_enable_user(self, user: User) -> Done:
+        people.set_active(user, True, self.admin)
+        return Done(f"{user.name} can sign in again.")
+
+    def on_reset_totp(self, user: User) -> Done:
+        totp.reset(user, self.admin)
+        return Done(f"{user.name} is signed out, and their app and recovery codes no longer work.")
 
 
-def _reset_totp(form: Form) -> Done:
-    totp.reset(form.member(), form.admin)
-    return Done(f"{form['name']} is signed out, and their app and recovery codes no longer work.")
+class MemberRole(Member):
+    role = _role(Role)
+
+    def on_set_role(self, user: User, role: Role) -> Done:
+        people.set_role(user, self.team, role, self.admin)
+        return Done(f"{user.name} is now {role}.")
 
 
-def _require_totp(form: Form) -> Done:
-    totp.set_required(form.team, True, form.admin)
-    return Done("Two-step sign-in is required. Whoever lacks it signs in again to set it up.")
+class NewToken(AdminForm):
+    name = Text()
+    role = _role(Token.Role)
+    days = _number("days")
+
+    def on_create_token(self, name: str, role: Token.Role, days: int | None) -> Done:
+        return Done(secret=tokens.create(name, self.team, self.admin, role, days=days))
 
 
-def _relax_totp(form: Form) -> Done:
-    totp.set_required(form.team, False, form.admin)
-    return Done("Two-step sign-in is optional.")
+class TokenLimits(AdminForm):
+    name = Text()
+    calls_a_minute = _number("calls a minute")
+    open_requests = _number("open requests")
+    stored_mib = _number("stored MiB")
+
+    def on_limit_token(
+        self, name: str, calls: int | None, requests: int | None, mib: int | None
+    ) -> Done:
+        limits = {"calls_a_minute": calls, "open_requests": requests, "stored_mib": mib}
+        tokens.limit(name, self.team, self.admin, limits)
+        return Done(f"The limits of the token {name} are set.")
 
 
-def _create_token(form: Form) -> Done:
-    role = form.choice("role", Token.Role)
-    days = form.number("days")
-    return Done(secret=tokens.create(form["name"], form.team, form.admin, role, days=days))
+class NewReason(AdminForm):
+    text = Text()
+
+    def on_save_reason(self, text: str) -> Done:
+        saved_reasons.add(self.team, text, self.admin)
+        return Done("The reason is saved.")
 
 
-def _limit_token(form: Form) -> Done:
-    names = ("calls_a_minute", "open_requests", "stored_mib")
-    tokens.limit(form["name"], form.team, form.admin, {name: form.number(name) for name in names})
-    return Done(f"The limits of the token {form['name']} are set.")
+class SavedReason(AdminForm):
+    id = Text()
+
+    def on_remove_reason(self, reason_id: str) -> Done:
+        saved_reasons.remove(self.team, reason_id, self.admin)
+        return Done("The reason is removed.")
 
 
-def _revoke_token(form: Form) -> Done:
-    tokens.revoke(form["name"], form.team, form.admin)
-    return Done(f"The token {form['name']} is revoked, and its sessions have ended.")
+class Named(AdminForm):
+    name = Text()
+
+    def on_create_team(self, name: str) -> Done:
+        team = teams.create(name, self.admin)
+        return Done(f"You are the admin of the new team {team.name}.", team=team)
+
+    def on_revoke_token(self, name: str) -> Done:
+        tokens.revoke(name, self.team, self.admin)
+        return Done(f"The token {name} is revoked, and its sessions have ended.")
+
+    def on_test_destination(self, name: str) -> Done:
+        notifications.post_test(self.team, name, self.admin)
+        return Done(f"A test is on its way to {name}. Reload to see how it fared.")
+
+    def on_remove_destination(self, name: str) -> Done:
+        notifications.remove_destination(self.team, name, self.admin)
+        return Done(f"{name} is removed.")
+
+    def on_allow_profile(self, name: str) -> Done:
+        profiles.allow(self.team, name, self.admin)
+        return Done(f"{self.team.name} may use the profile {name}.")
+
+    def on_disallow_profile(self, name: str) -> Done:
+        profiles.disallow(self.team, name, self.admin)
+        return Done(f"{self.team.name} may no longer use the profile {name}.")
 
 
-def _save_reason(form: Form) -> Done:
-    saved_reasons.add(form.team, form["text"], form.admin)
-    return Done("The reason is saved.")
+class Wall(AdminForm):
+    name = Text()
+    wall = Text()
+
+    def on_require_wall(self, name: str, wall: str) -> Done:
+        profiles.set_waiver(self.team, name, wall, "", self.admin, waived=False)
+        return Done(f"The wall {wall} is required for {name}.")
 
 
-def _remove_reason(form: Form) -> Done:
-    saved_reasons.remove(form.team, form["id"], form.admin)
-    return Done("The reason is removed.")
-
-
-def _test_destination(form: Form) -> Done:
-    notifications.post_test(form.team, form["name"], form.admin)
-    return Done(f"A test is on its way to {form['name']}. Reload to see how it fared.")
-
-
-def _remove_destination(form: Form) -> Done:
-    notifications.remove_destination(form.team, form["name"], form.admin)
-    return Done(f"{form['name']} is removed.")
-
-
-def _allow_profile(form: Form) -> Done:
-    profiles.allow(form.team, form["name"], form.admin)
-    return Done(f"{form.team.name} may use the profile {form['name']}.")
-
-
-def _disallow_profile(form: Form) -> Done:
-    profiles.disallow(form.team, form["name"], form.admin)
-    return Done(f"{form.team.name} may no longer use the profile {form['name']}.")
-
-
-def _require_wall(form: Form) -> Done:
-    name, wall = form["name"], form["wall"]
-    profiles.set_waiver(form.team, name, wall, "", form.admin, waived=False)
-    return Done(f"The wall {wall} is required for {name}.")
-
-
-def _pause(form: Form) -> Done:
-    teams.pause(form.team, form.admin)
-    return Done(f"{form.team.name} is paused.")
-
-
-def _pause_all(form: Form) -> Done:
-    for team in teams_where(form.admin, Permission.ADMINISTER):
-        teams.pause(team, form.admin)
-    return Done("All your teams are paused.")
-
-
-def _resume(form: Form) -> Done:
-    teams.resume(form.team, form.admin)
-    return Done(f"{form.team.name} is running again.")
-
-
-def _create_team(form: Form) -> Done:
-    team = teams.create(form["name"], form.admin)
-    return Done(f"You are the admin of the new team {team.name}.", team=team)
-
-
-_ACTIONS: dict[str, Callable[[Form], Done]] = {
-    "add_user": _add_user,
-    "set_role": _set_role,
-    "remove_user": _remove_user,
-    "disable_user": _disable_user,
-    "enable_user": _enable_user,
-    "reset_totp": _reset_totp,
-    "require_totp": _require_totp,
-    "relax_totp": _relax_totp,
-    "create_token": _create_token,
-    "limit_token": _limit_token,
-    "revoke_token": _revoke_token,
-    "save_reason": _save_reason,
-    "remove_reason": _remove_reason,
-    "test_destination": _test_destination,
-    "remove_destination": _remove_destination,
-    "allow_profile": _allow_profile,
-    "disallow_profile": _disallow_profile,
-    "require_wall": _require_wall,
-    "pause": _pause,
-    "pause_all": _pause_all,
-    "resume": _resume,
-    "create_team": _create_team,
+_ACTIONS = {
+    method.removeprefix("on_"): form
+    for form in (*AdminForm.__subclasses__(), *Member.__subclasses__())
+    for method in vars(form)
+    if method.startswith("on_")
 }
+
+
+def carry_out(posted: QueryDict, team: Team, admin: User) -> Done:
+    if (action := posted.get("action", "")) not in _ACTIONS:
+        raise Invalid("The page is out of date. Reload it and try again.")
+    form = _ACTIONS[action](posted, team, admin)
+    if not form.is_valid():
+        raise Invalid(" ".join(str(error) for errors in form.errors.values() for error in errors))
+    done: Done = getattr(form, f"on_{action}")(*form.cleaned_data.values())
+    return done

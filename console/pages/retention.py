@@ -3,6 +3,7 @@
 from itertools import islice
 from uuid import UUID
 
+from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -20,6 +21,16 @@ from console.pages.frame import page
 FILES_LISTED = 100
 
 
+class Period(forms.Form):
+    days = forms.IntegerField(required=False, min_value=1, max_value=retention.MAX_DAYS)
+
+    def chosen(self) -> int | None:
+        # An empty field keeps everything. A missing one must not.
+        if "days" not in self.data or not self.is_valid():
+            raise Invalid(f"Give 1 to {retention.MAX_DAYS:,} days, or nothing to keep everything.")
+        return self.cleaned_data["days"] or None
+
+
 @require_safe
 @page
 def overview(http: HttpRequest, user: User) -> HttpResponse:
@@ -34,7 +45,7 @@ def change(http: HttpRequest, user: User, name: str) -> HttpResponse:
     try:
         if action in ("hold", "lift"):
             retention.set_hold(team, http.POST.get("reason", ""), user, held=action == "hold")
-        elif (days := _days(http.POST.get("days"))) and action != "confirm":
+        elif (days := Period(http.POST).chosen()) and action != "confirm":
             return _overview(http, user, _proposal(team, days))
         else:
             retention.set_period(team, days, user)
@@ -78,14 +89,6 @@ def _overview(
 
 def _proposal(team: Team, days: int) -> dict[str, object]:
     return {"team": team, "days": days, "sessions": erasable.past_period(team, days).count()}
-
-
-def _days(typed: str | None) -> int | None:
-    if typed == "":
-        return None
-    if typed and typed.isdecimal() and len(typed) < 10 and 1 <= int(typed) <= retention.MAX_DAYS:
-        return int(typed)
-    raise Invalid(f"Give 1 to {retention.MAX_DAYS:,} days, or nothing to keep everything.")
 
 
 def _erase(

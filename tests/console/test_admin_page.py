@@ -3,8 +3,8 @@ import re
 import pytest
 from django.test.utils import override_script_prefix
 
-from approvals.actions import profiles
-from approvals.models import Event, Token, User
+from approvals.actions import profiles, retention
+from approvals.models import Event, Retention, Token, User
 from approvals.queries.access import System
 from console.pages import admin_forms
 
@@ -42,6 +42,40 @@ def test_a_refused_form_keeps_what_was_typed(send):
     assert page.status_code == 400
     assert 'value="newcomer"' in page.text
     assert not User.objects.filter(name="newcomer").exists()
+
+
+@pytest.mark.parametrize(
+    ("action", "fields", "message"),
+    [
+        ("set_role", {"name": "rita", "role": "boss"}, "Choose a role from the list."),
+        ("disable_user", {"name": "outsider"}, "That user is not in this team."),
+        ("disable_user", {"name": "\0"}, "That user is not in this team."),
+        ("create_token", {"name": "a", "role": "agent", "days": "soon"}, "days as a whole number"),
+        ("limit_token", {"name": "analysts", "stored_mib": "1.5"}, "MiB as a whole number"),
+        ("errors", {}, "The page is out of date."),
+    ],
+)
+def test_a_refusal_says_what_to_mend(send, action, fields, message):
+    page = send(action, **fields)
+
+    assert (page.status_code, message in page.text) == (400, True)
+
+
+def test_a_first_password_is_taken_as_typed(send):
+    send("add_user", name="olga", role="reviewer", password=" correct horse ")
+
+    assert User.objects.get(name="olga").check_password(" correct horse ")
+
+
+def test_only_an_empty_period_keeps_everything(cast, client):
+    retention.set_period(cast.team, 200, cast.ada)
+    client.force_login(cast.ada)
+
+    for fields in ({}, {"days": "0"}, {"days": "soon"}):
+        assert client.post("/audit/retention/default", fields).status_code == 400
+    assert Retention.of(cast.team).days == 200
+    client.post("/audit/retention/default", {"days": ""})
+    assert Retention.of(cast.team).days is None
 
 
 @pytest.mark.parametrize(
