@@ -7,8 +7,7 @@ from importlib.resources import files
 
 from sandbox.manifest import MAX_PATH_BYTES
 from sandbox.profiles import MIB, Limits
-from sandbox.supervisor.frames import HEADER, Tag, frame, message
-from sandbox.supervisor.settings import Settings
+from sandbox.supervisor.frames import HEADER, Settings, Tag, frame, message
 
 USER_ID = 65532
 WORKSPACE = "/workspace"
@@ -19,12 +18,12 @@ _PAGE_BYTES = 4096
 
 # In the order of their imports.
 _MODULES = (
-    *("frames", "settings", "link", "linux", "output", "forked", "forked.wire", "unchanged"),
-    *("workspace", "scratch", "needs", "resident", "servers", "run", "main"),
+    *("frames", "link", "linux", "forked", "forked.wire", "workspace", "scratch", "needs"),
+    *("servers", "run", "main"),
 )
 _SERVER_MODULES = (
     *("hooks", "forked", "forked.wire", "forked.process", "forked.libraries"),
-    *("forked.quick_exit", "forked.block", "forked.server"),
+    *("forked.cpython", "forked.server"),
 )
 
 # MiB of memory and processes below which a tier of fork servers would crowd the code.

@@ -32,8 +32,6 @@ _TRIAL_LIMITS = {
     "files": 100,
     "max_timeout": 60,
 }
-
-
 NO_ANSWER = "The probe gave no answer."
 
 
@@ -68,17 +66,21 @@ def probe_walls(
             continue
         limits = profile.limits.model_copy(update=_TRIAL_LIMITS | {"memory_mib": memory_mib})
         trial = profile.model_copy(update={"limits": limits})
+        code = f"{source_of('probes')}\nreport({list(walls)!r}, {limits.model_dump()!r})\n"
         with closing(start(trial, image_id, "self-test")) as sandbox:
-            outcome = sandbox.run(_job(walls, trial), NoFiles())
+            outcome = sandbox.run(probe_job(code, limits.max_timeout), NoFiles())
         probes |= {wall: _judge(wall, outcome) for wall in walls}
     if sandbox.single_use:
         probes["supervisor"] = Probe("supervisor", True, "Each run has a fresh sandbox.")
     return tuple(probes.values())
 
 
-def _job(walls: tuple[str, ...], trial: Profile) -> Job:
-    code = f"{source_of('probes')}\nreport({list(walls)!r}, {trial.limits.model_dump()!r})\n"
-    return Job((Block(Language.PYTHON, code),), Manifest(), trial.limits.max_timeout)
+def probe_job(code: str, timeout: int) -> Job:
+    return Job((Block(Language.PYTHON, code),), Manifest(), timeout)
+
+
+def last_words(outcome: Outcome) -> str:
+    return " ".join((*outcome.notices, outcome.output[-200:].decode(errors="replace")))
 
 
 def _judge(wall: str, outcome: Outcome) -> Probe:
@@ -91,5 +93,4 @@ def _judge(wall: str, outcome: Outcome) -> Probe:
         return Probe(wall, True, "A program was killed at a trial cap on memory.")
     if began and wall == "processes" and outcome.ending is Ending.UNKNOWN:
         return Probe(wall, True, "Too many processes ended the whole sandbox.")
-    last_words = outcome.output[-200:].decode(errors="replace")
-    return Probe(wall, False, " ".join((NO_ANSWER, *outcome.notices, last_words)))
+    return Probe(wall, False, f"{NO_ANSWER} {last_words(outcome)}")

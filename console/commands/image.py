@@ -3,9 +3,13 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from sandbox.image.build import build_image, image_is_current
+from sandbox.image.build import (
+    build_image,
+    build_proxy_image,
+    image_is_current,
+    proxy_image_is_current,
+)
 from sandbox.image.builder import ImageBuildFailed
-from sandbox.image.proxy import build_proxy_image, proxy_image_is_current
 from sandbox.jobs import SandboxUnavailable
 from sandbox.network.settings import DEFAULT_PROXY_IMAGE
 from sandbox.profiles import DEFAULT_IMAGE

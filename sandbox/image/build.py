@@ -1,4 +1,4 @@
-"""The recipe: a base with Python, pinned wheels resolved on the host, and one offline step."""
+"""The recipes. The sandbox's is a base with Python, pinned wheels, and one offline step."""
 
 import hashlib
 import json
@@ -11,6 +11,7 @@ from pathlib import Path
 import docker
 import docker.errors
 
+from sandbox.bootstrap import USER_ID
 from sandbox.engine import PACKAGES_LABEL
 from sandbox.image import debian
 from sandbox.image.builder import (
@@ -21,6 +22,7 @@ from sandbox.image.builder import (
     run_tool,
     was_built_from,
 )
+from sandbox.network.settings import DEFAULT_PROXY_IMAGE
 from sandbox.profiles import DEFAULT_IMAGE
 
 OFFICIAL_BASE = "python:3.11-slim-bookworm"
@@ -35,6 +37,13 @@ COPY mayrun /opt/mayrun
 RUN ["sh", "/opt/mayrun/finish.sh"]
 ENV PATH=/opt/mayrun/bin:/usr/local/bin:/usr/bin:/bin
 USER 65532:65532
+"""
+_SQUID = ("squid", "dash", "libc-bin", "base-passwd")
+_PROXY_RECIPE = " ".join((debian.SUITE, *_SQUID))
+_PROXY_DOCKERFILE = f"""FROM scratch
+ADD base.tar /
+USER {USER_ID}:{USER_ID}
+LABEL {RECIPE_LABEL}="{_PROXY_RECIPE}"
 """
 
 Report = Callable[[str], None]
@@ -150,3 +159,19 @@ def _install_wheels(target: Path, platform: str, extra: Path | None) -> list[str
     shutil.rmtree(target / "bin", ignore_errors=True)
     found = distributions(path=[str(target)])
     return sorted(f"{package.name.lower()}=={package.version}" for package in found)
+
+
+def build_proxy_image(*, tag: str = DEFAULT_PROXY_IMAGE, report: Report) -> str:
+    """Squid from Debian's packages. It needs no registry, and runs no build step."""
+    with building() as (client, scratch):
+        report(f"Fetching Squid from Debian {debian.SUITE}'s packages")
+        (context := scratch / "context").mkdir()
+        architecture = client.version()["Arch"]
+        debian.write_root_filesystem(context / "base.tar", architecture, scratch / "apt", _SQUID)
+        (context / "Dockerfile").write_text(_PROXY_DOCKERFILE)
+        report(f"Building {tag}")
+        return str(build_folder(client, context, tag).id)
+
+
+def proxy_image_is_current(tag: str = DEFAULT_PROXY_IMAGE) -> bool:
+    return was_built_from(tag, _PROXY_RECIPE)

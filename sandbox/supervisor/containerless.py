@@ -19,8 +19,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from sandbox.supervisor import link, linux, scratch
+from sandbox.supervisor.frames import Settings
 from sandbox.supervisor.main import Supervisor
-from sandbox.supervisor.settings import Settings
 
 _PR_SET_NO_NEW_PRIVS = 38
 

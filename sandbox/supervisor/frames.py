@@ -15,9 +15,12 @@ whose time alone differs travels as a TOUCH or an ENTRY, without its bytes.
 DATA and OUTPUT carry raw bytes, and the rest JSON. A file travels in full chunks but for its last.
 """
 
+from __future__ import annotations
+
 import json
 import struct
 from enum import IntEnum
+from typing import NamedTuple
 
 HEADER = struct.Struct("!BI")
 CHUNK_BYTES = 256 * 1024
@@ -47,3 +50,39 @@ def frame(tag: Tag, payload: bytes = b"") -> bytes:
 
 def message(tag: Tag, **fields: object) -> bytes:
     return frame(tag, json.dumps(fields).encode())
+
+
+class Settings(NamedTuple):
+    """What the host tells the supervisor once, at the start."""
+
+    workspace: str
+    home: str
+    # Holds the blocks and the start-up hooks.
+    kit: str
+    # Emptied after each run, with `home` and `kit`.
+    temporary: list[str]
+    hooks: str
+    pip: str
+    fork_server: str
+    # The last tier of fork server that the limits leave room for, or -1 for none.
+    last_tier: int
+    # Whether to load libraries before any block asks for them.
+    preload: bool
+    # Has the kernel kill code before the supervisor, but after the fork servers.
+    oom_score: int
+    threads: int
+    output_bytes: int
+    file_bytes: int
+    workspace_bytes: int
+    files: int
+    path_bytes: int
+    # For TMPDIR, where /tmp is not the supervisor's to empty.
+    own_tmp: str | None = None
+    # The program that starts an ipykernel, and whether that may outlast a run.
+    ipykernel: str = ""
+    keeps_ipykernel: bool = False
+
+    @property
+    def is_containerless(self) -> bool:
+        """Whether a link that code makes can lead to files that are not the sandbox's."""
+        return self.own_tmp is not None

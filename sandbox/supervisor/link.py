@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Iterable
 
-from sandbox.supervisor.frames import CHUNK_BYTES, HEADER, Tag
+from sandbox.supervisor.frames import CHUNK_BYTES, HEADER, Tag, frame, message
 
 INCOMING, OUTGOING = 0, 1
+_ROOM_FOR_THE_MARK = 100
+_MERGE_BELOW = 4096
 
 
 class HostGone(Exception):
@@ -49,3 +52,38 @@ def _read(count: int) -> bytes:
         parts.append(part)
         count -= len(part)
     return b"".join(parts)
+
+
+class Output:
+    """Passes on the head of a run's output as it comes, and its tail at the end."""
+
+    def __init__(self, cap: int) -> None:
+        self._head_left = cap // 2
+        self._tail_cap = cap - self._head_left
+        self._tail: deque[bytes] = deque()
+        self._tail_size = 0
+        self._past_head = 0
+
+    def add(self, data: bytes) -> None:
+        head, rest = data[: self._head_left], data[self._head_left :]
+        if head:
+            self._head_left -= len(head)
+            send(frame(Tag.OUTPUT, head))
+        if not rest:
+            return
+        self._past_head += len(rest)
+        self._tail_size += len(rest)
+        # Millions of one-byte pieces would cost far more memory than their bytes.
+        if self._tail and len(self._tail[-1]) < _MERGE_BELOW:
+            rest = self._tail.pop() + rest
+        self._tail.append(rest)
+        while self._tail_size - len(self._tail[0]) >= self._tail_cap:
+            self._tail_size -= len(self._tail.popleft())
+
+    def finish(self) -> None:
+        tail = b"".join(self._tail)
+        if self._past_head > self._tail_cap:
+            tail = tail[_ROOM_FOR_THE_MARK - self._tail_cap :]
+            send(message(Tag.GAP, size=self._past_head - len(tail)))
+        for start in range(0, len(tail), CHUNK_BYTES):
+            send(frame(Tag.OUTPUT, tail[start : start + CHUNK_BYTES]))

@@ -12,10 +12,9 @@ from itertools import chain
 from typing import Any
 
 from sandbox.supervisor import link, linux, scratch, workspace
-from sandbox.supervisor.frames import Tag, message
+from sandbox.supervisor.frames import Settings, Tag, message
 from sandbox.supervisor.run import Run, Step
 from sandbox.supervisor.servers import ForkServers
-from sandbox.supervisor.settings import Settings
 
 _REST_SECONDS = 0.015
 _EXAMPLES = 5

@@ -12,11 +12,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sandbox.supervisor import link, linux, scratch
-from sandbox.supervisor.frames import CHUNK_BYTES
+from sandbox.supervisor.frames import CHUNK_BYTES, Settings
 from sandbox.supervisor.needs import needs_of
-from sandbox.supervisor.output import Output
 from sandbox.supervisor.servers import ForkServers
-from sandbox.supervisor.settings import Settings
 
 
 class Step(NamedTuple):
@@ -45,7 +43,7 @@ class Run:
         self._servers = servers
         self._child_exits = child_exits
         self._deadline = time.monotonic() + timeout
-        self._output = Output(settings.output_bytes)
+        self._output = link.Output(settings.output_bytes)
         self._groups: list[int] = []
         self.residents_lost = 0
         # One pipe for both streams keeps them in order.

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Optional
 
 from sandbox.supervisor.forked.wire import PREBUILT_FONT_LIST
-from sandbox.supervisor.settings import Settings
+from sandbox.supervisor.frames import Settings
 from sandbox.supervisor.workspace import make_plain
 
 Rules = tuple[str, str, list[str], Optional[list[str]], list[str], int]  # noqa: UP045 (Python 3.9)

@@ -163,17 +163,17 @@ def play_a_node_whose_run_never_ends(line, answers_pings):
     ("answers_pings", "ending"), [(True, Ending.TIMED_OUT), (False, Ending.UNKNOWN)]
 )
 def test_a_run_has_timed_out_only_if_its_node_still_answers(monkeypatch, answers_pings, ending):
-    from sandbox.backends.kubernetes import pods, stream
-    from sandbox.backends.kubernetes.sandbox import PodSandbox
+    from sandbox.backends.kubernetes import pods
+    from sandbox.backends.kubernetes.sandbox import PodSandbox, PodStream
 
-    monkeypatch.setattr(stream, "_PING_SECONDS", 0)
+    monkeypatch.setattr("sandbox.backends.kubernetes.sandbox._PING_SECONDS", 0)
     monkeypatch.setattr(pods, "_STATUS_SECONDS", 0)
     monkeypatch.setattr("sandbox.container.GRACE_SECONDS", 0)
     ours, theirs = socket.socketpair()
     threading.Thread(target=play_a_node_whose_run_never_ends, args=(theirs, answers_pings)).start()
     running = {"metadata": {}, "status": {}}
     pod = pods.Pod(SimpleNamespace(attach=lambda _: over(ours), pod=lambda _: running), "pod")
-    attached = stream.PodStream(pod, BackgroundTasks(), remove=lambda: None)
+    attached = PodStream(pod, BackgroundTasks(), remove=lambda: None)
 
     with closing(PodSandbox(pod, attached, profile(PINNED), preload=False)) as sandbox:
         outcome = sandbox.run(Job((python("print(1)"),), Manifest(), 3), NoFiles())

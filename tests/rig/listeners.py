@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sandbox.backends.docker.granted import NETWORK
 from sandbox.backends.docker.stream import remove
 from sandbox.engine import connect
-from sandbox.image.proxy import build_proxy_image, proxy_image_is_current
+from sandbox.image.build import build_proxy_image, proxy_image_is_current
 from sandbox.profiles import DEFAULT_IMAGE
 from tests.sandbox.waiting import wait_until
 

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import logging
-import threading
 import time
 from collections.abc import Callable
 from typing import Annotated, TypeVar
@@ -13,7 +12,7 @@ from pydantic import Base64Bytes, BaseModel, Field, ValidationError
 from sandbox import bootstrap
 from sandbox.backends.azure import relay
 from sandbox.backends.azure.api import AzureFailed, PoolSession, Unanswered
-from sandbox.backends.background import BackgroundTasks
+from sandbox.backends.background import BackgroundStream, BackgroundTasks
 
 logger = logging.getLogger(__name__)
 
@@ -41,15 +40,14 @@ class _Answer(BaseModel):
     lost: Annotated[str, Field(max_length=500)] = ""
 
 
-class SessionStream:
+class SessionStream(BackgroundStream):
     def __init__(self, session: PoolSession, background: BackgroundTasks) -> None:
-        self._session, self._background = session, background
+        super().__init__(background)
+        self._session = session
         self._unsent = bytearray()
         self._number = 0
         self._used_at = time.monotonic()
         self._failure = ""
-        self._closing = threading.Lock()
-        self._ending: threading.Event | None = None
         # Why Azure did not end the session, if it did not.
         self.still_open = ""
 
@@ -69,23 +67,11 @@ class SessionStream:
             return heard
         raise TimeoutError
 
-    def ran_out_of_memory(self) -> bool:
-        return False
-
     def last_words(self) -> str:
         return self._failure
 
-    def close(self) -> None:
-        with self._closing:
-            if self._ending is None:
-                self._ending = self._background.start(self._end)
-
-    def wait_until_gone(self) -> None:
-        if self._ending:
-            self._ending.wait()
-
     def _exchange(self, *, listen: bool) -> bytes:
-        if self._ending:
+        if self._gone:
             raise AzureFailed("The session was ended.")
         data, self._unsent = bytes(self._unsent), bytearray()
         try:
@@ -134,7 +120,7 @@ class SessionStream:
             raise AzureFailed("A download from Azure was cut short.")
         return heard
 
-    def _end(self) -> None:
+    def _clear_up(self) -> None:
         try:
             _persistently(self._session.end)
         except AzureFailed as error:

@@ -3,7 +3,7 @@
 import re
 import secrets
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 import docker
@@ -44,7 +44,6 @@ class DockerBackend(Backend):
         super().__init__(owner)
         self._labels = {CONSOLE_LABEL: owner.console_id, RUNNER_LABEL: owner.runner_id}
         self._host = host
-        self._background = owner.background
         self._janitor = Janitor(self._labels, host)
         self._engine_id = ""
         self._connecting = threading.Lock()
@@ -68,11 +67,11 @@ class DockerBackend(Backend):
     def start_granted(
         self, profile: Profile, image_id: str, session_id: str, hosts: Collection[str]
     ) -> GrantedSandbox:
-        self._background.wait(at_most=_MOST_PENDING_REMOVALS)
+        self.owner.background.wait(at_most=_MOST_PENDING_REMOVALS)
         labels = self._labels | {SESSION_LABEL: session_id}
         with self._engine(profile) as client:
             self._janitor.keep_watch()
-            sandbox = GrantedSandbox(client, self._background, _name(session_id), labels)
+            sandbox = GrantedSandbox(client, self.owner.background, _name(session_id), labels)
             sandbox.start(profile, image_id, hosts)
         return sandbox
 
@@ -82,14 +81,14 @@ class DockerBackend(Backend):
 
         def name_after(session_id: str) -> None:
             # Labels are fixed at creation, so only the name can say whose it has become.
-            self._background.start(lambda: _rename_quietly(container, _name(session_id)))
+            self.owner.background.start(lambda: _quietly(container.rename, _name(session_id)))
 
         return WarmSandbox(sandbox, profile, image_id, name_after)
 
     def _start(
         self, profile: Profile, image_id: str, session_id: str | None
     ) -> tuple[Sandbox, Container]:
-        self._background.wait(at_most=_MOST_PENDING_REMOVALS)
+        self.owner.background.wait(at_most=_MOST_PENDING_REMOVALS)
         with self._engine(profile) as client:
             container = client.containers.create(
                 image_id,
@@ -98,7 +97,7 @@ class DockerBackend(Backend):
                 labels=self._labels | ({SESSION_LABEL: session_id} if session_id else {}),
                 **walls(profile, client.images.get(image_id)),
             )
-            stream = _attach_and_start(container, self._background)
+            stream = _attach_and_start(container, self.owner.background)
         shielded = container.attrs["HostConfig"]["Runtime"] in _RUNTIMES_THAT_SHIELD_PID_1
         sandbox = self.sandbox_class(
             stream, profile.limits, single_use=not shielded, preload=not session_id
@@ -148,24 +147,19 @@ def _name(session_id: str) -> str:
     return name_prefix(session_id) + secrets.token_hex(6)
 
 
-def _rename_quietly(container: Container, name: str) -> None:
+def _quietly(call: Callable[..., object], *arguments: object) -> None:
     with suppress(*ENGINE_ERRORS):
-        container.rename(name)
+        call(*arguments)
 
 
 def _attach_and_start(container: Container, background: BackgroundTasks) -> AttachStream:
     with ExitStack() as undo:
-        undo.callback(_remove_quietly, container)
+        undo.callback(_quietly, remove, container)
         stream = AttachStream(container, background)
         undo.callback(stream.close)
         container.start()
         undo.pop_all()
     return stream
-
-
-def _remove_quietly(container: Container) -> None:
-    with suppress(*ENGINE_ERRORS):
-        remove(container)
 
 
 def _explain(error: Exception, profile: Profile | None) -> SandboxUnavailable:

@@ -1,6 +1,5 @@
 """A container's attach socket, as a Stream."""
 
-import ssl
 import struct
 import time
 from contextlib import closing, suppress
@@ -11,14 +10,12 @@ from typing import Any
 from docker.errors import APIError, NotFound
 from docker.models.containers import Container
 
-from sandbox.backends.background import BackgroundTasks
-from sandbox.backends.socket_stream import LAST_WORDS_BYTES, SocketStream
+from sandbox.backends.background import LAST_WORDS_BYTES, BackgroundTasks, SocketStream
 from sandbox.engine import ENGINE_ERRORS
 
 # The engine puts this before each piece: which stream it is from, and its length.
 _PIECE = struct.Struct("!BxxxI")
 _STDOUT = 1
-_READ_BYTES = 256 * 1024
 _OOM_EVENT_SECONDS = 1.0
 _REMOVAL_SECONDS = 10.0
 
@@ -33,15 +30,9 @@ class AttachStream(SocketStream):
         self._attachment = attachment
         super().__init__(getattr(attachment, "_sock", attachment), background)
         self._unread = bytearray()
-        self._errors = b""
 
     def receive(self, timeout: float) -> bytes:
-        self._socket.settimeout(timeout)
-        try:
-            data = self._socket.recv(_READ_BYTES)
-        except (BlockingIOError, ssl.SSLWantReadError):
-            raise TimeoutError from None
-        if not data:
+        if not (data := super().receive(timeout)):
             return b""
         self._unread += data
         if output := self._take_pieces():
@@ -62,9 +53,6 @@ class AttachStream(SocketStream):
             else:
                 self._errors = (self._errors + piece)[-LAST_WORDS_BYTES:]
         return b"".join(output)
-
-    def last_words(self) -> str:
-        return self._errors.decode(errors="replace")
 
     def ran_out_of_memory(self) -> bool:
         # The container has removed itself by now, but the engine remembers its recent events.

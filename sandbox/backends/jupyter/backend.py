@@ -5,12 +5,10 @@ from contextlib import closing
 
 from sandbox.backends.docker.backend import DockerBackend
 from sandbox.backends.jupyter.kernel_sandbox import KernelSandbox
-from sandbox.blocks import Block, Language
 from sandbox.container import Sandbox
-from sandbox.jobs import Image, Job, Outcome, SandboxUnavailable
-from sandbox.manifest import Manifest
+from sandbox.jobs import Image, Outcome, SandboxUnavailable
 from sandbox.profiles import DEFAULT_IMAGE, Profile
-from sandbox.selftest import NoFiles, Probe, probe_walls
+from sandbox.selftest import NoFiles, Probe, last_words, probe_job, probe_walls
 
 _PAUSE_SECONDS = 0.5
 # A thread that notes the time, and timers that would wake a process that was merely stopped.
@@ -56,13 +54,12 @@ class JupyterBackend(DockerBackend):
 
 def _probe_freezing(sandbox: Sandbox) -> Probe:
     def run(code: str) -> Outcome:
-        return sandbox.run(Job((Block(Language.PYTHON, code),), Manifest(), 60), NoFiles())
+        return sandbox.run(probe_job(code, 60), NoFiles())
 
     if sandbox.single_use:
         return Probe("frozen", True, "Each run has a fresh kernel, so no variable lasts.")
     if (first := run(_KEEP_TICKING)).exit_code != 0 or not sandbox.usable:
-        last_words = first.output[-200:].decode(errors="replace")
-        return Probe("frozen", False, " ".join(("The probe failed.", *first.notices, last_words)))
+        return Probe("frozen", False, f"The probe failed. {last_words(first)}")
     time.sleep(_PAUSE_SECONDS)
     holds = run(_LONGEST_PAUSE).output == b"True\n"
     return Probe(

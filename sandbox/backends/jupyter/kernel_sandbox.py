@@ -15,8 +15,8 @@ ONE_RUN = "On this runtime a sandbox serves one run, so no variable lasts to the
 DID_NOT_OBEY = "The cell did not stop when it was interrupted, so the kernel was killed."
 DIED = "The kernel died."
 
-_MODULES = ("jupyter", "jupyter.freezer", "jupyter.process", "jupyter.cells", "jupyter.main")
-_INSIDE = ("", ".tables", ".displays", ".shell", ".main")
+_MODULES = ("jupyter", "jupyter.freezer", "jupyter.process", "jupyter.main")
+_INSIDE = ("", ".displays", ".shell", ".main")
 _LOADER = """
 def start(modules):
     import sys

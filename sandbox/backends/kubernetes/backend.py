@@ -17,9 +17,8 @@ from sandbox.backends.base import (
 )
 from sandbox.backends.kubernetes import api, walls
 from sandbox.backends.kubernetes.pods import Pod
-from sandbox.backends.kubernetes.sandbox import PodSandbox
+from sandbox.backends.kubernetes.sandbox import PodSandbox, PodStream
 from sandbox.backends.kubernetes.selftest import probe_pods
-from sandbox.backends.kubernetes.stream import PodStream
 from sandbox.backends.kubernetes.walls import Role
 from sandbox.jobs import Image, SandboxUnavailable
 from sandbox.profiles import Profile

@@ -10,12 +10,10 @@ from typing import Any
 from sandbox.backends.kubernetes import in_pod
 from sandbox.backends.kubernetes.sandbox import PodSandbox
 from sandbox.backends.kubernetes.walls import SCRATCH, Role
-from sandbox.blocks import Block, Language
 from sandbox.bootstrap import source_of
 from sandbox.jobs import Job, Outcome
-from sandbox.manifest import Manifest
 from sandbox.profiles import Limits, Profile
-from sandbox.selftest import NO_ANSWER, NoFiles, Probe, probe_walls
+from sandbox.selftest import NO_ANSWER, NoFiles, Probe, last_words, probe_job, probe_walls
 
 Start = Callable[[Profile, str, str, Role], PodSandbox]
 
@@ -148,10 +146,8 @@ def _finding(outcome: Outcome) -> Any:
     try:
         return json.loads(outcome.output)
     except ValueError:
-        last_words = outcome.output[-200:].decode(errors="replace")
-        raise _NoAnswer(" ".join((*outcome.notices, last_words)).strip()) from None
+        raise _NoAnswer(last_words(outcome).strip()) from None
 
 
 def _job(statement: str, seconds: int) -> Job:
-    code = f"{source_of('probes', in_pod.__name__)}\n{statement}\n"
-    return Job((Block(Language.PYTHON, code),), Manifest(), seconds)
+    return probe_job(f"{source_of('probes', in_pod.__name__)}\n{statement}\n", seconds)

@@ -13,14 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from sandbox import bootstrap
-from sandbox.backends.background import BackgroundTasks
+from sandbox.backends.background import LAST_WORDS_BYTES, BackgroundTasks, SocketStream
 from sandbox.backends.containerless import ContainerlessBackend, ContainerlessSandbox
 from sandbox.backends.local.description import LocalSettings
-from sandbox.backends.socket_stream import LAST_WORDS_BYTES, SocketStream
 from sandbox.jobs import SandboxUnavailable
 from sandbox.profiles import Profile
 from sandbox.selftest import Probe
-from sandbox.supervisor.frames import CHUNK_BYTES
 
 _QUESTIONS = """
 facts["gains_privileges"] = "NoNewPrivs:\\t1" not in pathlib.Path("/proc/self/status").read_text()
@@ -128,13 +126,12 @@ class ChildStream(SocketStream):
         folder_prefix: str,
         background: BackgroundTasks,
     ) -> None:
-        self._last_words = ""
         path = dict.fromkeys((str(Path(python).parent), *_SYSTEM_PATH))
         identity: dict[str, Any] = (
             {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []} if user else {}
         )
         with ExitStack() as undo:
-            self._errors = undo.enter_context(tempfile.TemporaryFile())
+            self._log = undo.enter_context(tempfile.TemporaryFile())
             ours, theirs = socket.socketpair()
             super().__init__(undo.enter_context(ours), background)
             with theirs:
@@ -142,7 +139,7 @@ class ChildStream(SocketStream):
                     [python, *bootstrap.COMMAND[1:], folder_prefix],
                     stdin=theirs.fileno(),
                     stdout=theirs.fileno(),
-                    stderr=self._errors,
+                    stderr=self._log,
                     cwd="/",
                     env={"PATH": os.pathsep.join(path), "TMPDIR": tempfile.gettempdir()},
                     # Out of reach of the terminal and its Ctrl-C, so that it can clear up.
@@ -151,26 +148,13 @@ class ChildStream(SocketStream):
                 )
             undo.pop_all()
 
-    def receive(self, timeout: float) -> bytes:
-        self._socket.settimeout(timeout)
-        try:
-            return self._socket.recv(CHUNK_BYTES)
-        except BlockingIOError:
-            raise TimeoutError from None
-
-    def ran_out_of_memory(self) -> bool:
-        return False
-
-    def last_words(self) -> str:
-        return self._last_words
-
     def _clear_up(self) -> None:
         """At the hang-up the child ends all its descendants, and removes its folder."""
-        with self._socket, self._errors:
+        with self._socket, self._log:
             try:
                 self._process.wait(_CLEAR_UP_SECONDS)
             except subprocess.TimeoutExpired:
                 self._process.kill()
                 self._process.wait()
-            self._errors.seek(max(0, self._errors.seek(0, os.SEEK_END) - LAST_WORDS_BYTES))
-            self._last_words = self._errors.read(LAST_WORDS_BYTES).decode(errors="replace").strip()
+            self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - LAST_WORDS_BYTES))
+            self._errors = self._log.read(LAST_WORDS_BYTES).strip()

@@ -9,7 +9,6 @@ import gc
 import io
 import os
 import sys
-import time
 from importlib import import_module
 
 from sandbox.supervisor.forked.wire import BARE, CHARTS, PREBUILT_FONT_LIST
@@ -43,16 +42,6 @@ def freshen(tier: int, interrupted: Callable[[], bool]) -> None:
     work = _use_a_table()
     while not interrupted() and next(work, None) is not None:
         pass
-
-
-def forget_the_server() -> None:
-    """These modules noted its thread and its starting time when they were imported."""
-    threading: Any = sys.modules.get("threading")
-    if threading:
-        threading.main_thread()._native_id = threading.get_native_id()
-    logging: Any = sys.modules.get("logging")
-    if logging:
-        logging._startTime = time.time_ns() if sys.version_info >= (3, 13) else time.time()
 
 
 def _load_tables() -> None:

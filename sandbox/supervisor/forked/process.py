@@ -14,11 +14,6 @@ def set_dumpable(dumpable: bool) -> None:
         raise OSError("The kernel refused PR_SET_DUMPABLE.")
 
 
-def yield_memory_first() -> None:
-    """At the memory limit the kernel then ends the fork servers, and the code has their share."""
-    set_oom_score(1000)
-
-
 def set_oom_score(score: int) -> None:
     try:
         descriptor = os.open("/proc/self/oom_score_adj", os.O_WRONLY)

@@ -9,23 +9,25 @@ id. For SPARE that process waits for a block; for a later tier it loads more, an
 
 from __future__ import annotations
 
-import _signal  # type: ignore[import-not-found]
-import _socket
 import gc
+import marshal
 import os
+import sys
 
-from sandbox.supervisor.forked import block, libraries, process
-from sandbox.supervisor.forked.wire import BARE, LINE, READY, SPARE, UNFIT, number, take_descriptor
+from sandbox.supervisor import hooks
+from sandbox.supervisor.forked import cpython, libraries, process, wire
+from sandbox.supervisor.forked.wire import BARE, LINE, READY, SPARE, UNFIT, Line
 
 
 def serve(threads: int) -> None:
     """Returns only in a process that is about to run a block."""
-    process.yield_memory_first()
+    # At the memory limit the kernel then ends the fork servers, and the code has their share.
+    process.set_oom_score(1000)
     process.set_dumpable(False)
     # With a handler, a signal could be taken and leave no trace.
-    _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+    cpython.handle_interrupts(False)
     os.putenv("OMP_NUM_THREADS", str(threads))
-    line, tier = _socket.socket(fileno=LINE), BARE
+    line, tier = Line(fileno=LINE), BARE
     while True:
         gc.collect()
         # Collections in a fork would otherwise write to, and so copy, every page.
@@ -40,21 +42,21 @@ def serve(threads: int) -> None:
         except Exception:  # noqa: BLE001 (a block that imports them will see the cause)
             line.send(UNFIT)
             os._exit(1)
-    libraries.freshen(tier, interrupted=lambda: _has_news(line))
-    block.await_and_prepare(line)
+    libraries.freshen(tier, interrupted=lambda: wire.has_news(line))
+    _become_the_block(line)
 
 
-def _fork_on_request(line: _socket.socket) -> tuple[_socket.socket, int]:
+def _fork_on_request(line: Line) -> tuple[Line, int]:
     """Returns only in the new process. Forked twice, it is the supervisor's own child."""
     while True:
-        request, descriptor = take_descriptor(line)
+        request, descriptor = wire.take_descriptor(line)
         try:
             if not (middle := os.fork()):
                 if child := os.fork():
-                    line.send(number(child))
+                    line.send(wire.number(child))
                     os._exit(0)
                 line.close()
-                return _socket.socket(fileno=descriptor), request[0]
+                return Line(fileno=descriptor), request[0]
             failed = os.waitpid(middle, os.WUNTRACED)[1]
         except OSError:
             failed = True
@@ -64,9 +66,37 @@ def _fork_on_request(line: _socket.socket) -> tuple[_socket.socket, int]:
         line.send(READY)
 
 
-def _has_news(line: _socket.socket) -> bool:
+def _become_the_block(line: Line) -> None:
+    """Waits for one, and turns into the interpreter that `python script.py` would have started."""
+    quick_exit = cpython.QuickExit()
+    output = wire.take_descriptor(line)[1]
+    order = b"".join(iter(lambda: line.recv(1 << 16), b""))
+    line.close()
+    command, environment, oom_score, rules = marshal.loads(order)
+    script, compiled = command[-1], sys.argv[0]
+
+    os.setsid()
+    # The server's own standard input would take its flags from one run to the next.
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.close(nothing)
+    os.close(output)
+    os.chdir(rules[0])
+    process.set_dumpable(True)
+    process.set_oom_score(oom_score)
+    cpython.handle_interrupts(True)
+    os.environ.update(environment)
     try:
-        line.recv(1, _socket.MSG_PEEK | _socket.MSG_DONTWAIT)
-    except BlockingIOError:
-        return False
-    return True
+        cpython.compile_to(script, compiled)
+    except Exception:  # noqa: BLE001 (a fresh interpreter has its own words for each)
+        os.execve(command[0], command, environment)
+
+    sys.argv[:] = [script]
+    if hasattr(sys, "orig_argv"):
+        sys.orig_argv[:] = command
+    hooks.install(*rules)
+    cpython.forget_the_server()
+    cpython.pose_as(script, compiled)
+    quick_exit.arm()

@@ -6,6 +6,9 @@ import _socket
 import os
 import sys
 
+# The C half of `socket`, which would load modules that a fresh interpreter does not have.
+Line = _socket.socket
+new_line = _socket.socketpair
 # The first server's end of its line.
 LINE = 3
 READY, UNFIT = b"+", b"-"
@@ -22,12 +25,20 @@ def number(value: int) -> bytes:
     return value.to_bytes(NUMBER_BYTES, sys.byteorder)
 
 
-def give_descriptor(line: _socket.socket, byte: int, descriptor: int) -> None:
+def give_descriptor(line: Line, byte: int, descriptor: int) -> None:
     line.sendmsg([bytes([byte])], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, number(descriptor))])
 
 
-def take_descriptor(line: _socket.socket) -> tuple[bytes, int]:
+def take_descriptor(line: Line) -> tuple[bytes, int]:
     byte, attached, _, _ = line.recvmsg(1, _socket.CMSG_SPACE(NUMBER_BYTES))
     if not attached:
         os._exit(0)
     return byte, int.from_bytes(attached[0][2][:NUMBER_BYTES], sys.byteorder)
+
+
+def has_news(line: Line) -> bool:
+    try:
+        line.recv(1, _socket.MSG_PEEK | _socket.MSG_DONTWAIT)
+    except BlockingIOError:
+        return False
+    return True

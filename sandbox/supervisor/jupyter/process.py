@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import _socket
 import json
 import os
 import select
@@ -13,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from sandbox.supervisor import linux, scratch
+from sandbox.supervisor.forked import wire
+from sandbox.supervisor.frames import Settings
 from sandbox.supervisor.jupyter import freezer
-from sandbox.supervisor.settings import Settings
 
 LINE = 3
 _ANSWER_BYTES = 192 * 1024
@@ -36,7 +36,7 @@ class IPyKernel:
         kit.complete(scratch.import_rules(settings, [], []))
         program = Path(settings.kit, "ipykernel")
         program.write_text(settings.ipykernel, "utf-8")
-        self.line, far = _socket.socketpair()
+        self.line, far = wire.new_line()
         self.pid = linux.spawn(
             [sys.executable, "-u", "-B", "-c", f"exec(open({str(program)!r}).read())"],
             scratch.environment(settings, "python"),

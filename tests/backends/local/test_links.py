@@ -3,7 +3,7 @@
 import pytest
 
 from sandbox.supervisor import scratch, workspace
-from sandbox.supervisor.settings import Settings
+from sandbox.supervisor.frames import Settings
 
 
 @pytest.fixture

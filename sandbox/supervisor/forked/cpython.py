@@ -1,22 +1,26 @@
-"""Ends a forked interpreter without taking its modules apart, if no one could tell.
+"""What a fork needs of CPython's private parts, to pass for a fresh interpreter and to end quickly.
 
-With pandas loaded, that work takes longer than most blocks. This runs after the threads have been
-joined and after every other exit handler. If any object still has something to do when it is
-destroyed, the interpreter ends in full.
+tests/sandbox/test_cpython.py fails when Python changes one of them.
 """
 
 from __future__ import annotations
 
 import _io
+import _signal  # type: ignore[import-not-found]
 import _weakref
 import atexit
 import ctypes
 import gc
+import marshal
 import os
 import sys
+import time
+from importlib import _bootstrap_external, machinery
 from types import GeneratorType
 
 from sandbox.supervisor.forked.process import libc
+
+# ruff: noqa: PTH108, PTH120, PTH123 (pathlib is slow to import)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,10 +33,54 @@ _FILES = (_io.FileIO, _io.BufferedReader, _io.BufferedWriter, _io.BufferedRandom
 # The callbacks with which containers and caches forget a dead object.
 _BOOKKEEPING = ("weakref", "_weakrefset", "_abc", "_thread", "importlib", "_frozen_importlib")
 
-_armed: list[Ending] = []
+_armed: list[QuickExit] = []
 
 
-class Ending:
+def handle_interrupts(handles: bool) -> None:
+    _signal.signal(_signal.SIGINT, _signal.default_int_handler if handles else _signal.SIG_DFL)
+
+
+def compile_to(script: str, target: str) -> None:
+    """The interpreter has settled on a path, but compiled code can name any source."""
+    with open(script, "rb") as file:
+        code = compile(file.read(), script, "exec", dont_inherit=True)
+    with open(target, "xb") as file:
+        file.write(_bootstrap_external.MAGIC_NUMBER + bytes(12) + marshal.dumps(code))
+
+
+def pose_as(script: str, compiled: str) -> None:
+    """The interpreter's last step before the code is to make `__main__` a loader, so act there."""
+    main = vars(sys.modules["__main__"])
+    file = main.pop("__file__", script)
+
+    def last_step(name: str, _: str) -> machinery.SourceFileLoader:
+        vars(_bootstrap_external)["SourcelessFileLoader"] = machinery.SourcelessFileLoader
+        os.unlink(compiled)
+        main["__file__"] = file
+        sys.path[0] = os.path.dirname(os.path.realpath(script))
+        return machinery.SourceFileLoader(name, script)
+
+    vars(_bootstrap_external)["SourcelessFileLoader"] = last_step
+
+
+def forget_the_server() -> None:
+    """These modules noted its thread and its starting time when they were imported."""
+    threading: Any = sys.modules.get("threading")
+    if threading:
+        threading.main_thread()._native_id = threading.get_native_id()
+    logging: Any = sys.modules.get("logging")
+    if logging:
+        logging._startTime = time.time_ns() if sys.version_info >= (3, 13) else time.time()
+
+
+class QuickExit:
+    """Ends a forked interpreter without taking its modules apart, if no one could tell.
+
+    With pandas loaded, that work takes longer than most blocks. This runs after the threads have
+    been joined and after every other exit handler. If any object still has something to do when it
+    is destroyed, the interpreter ends in full.
+    """
+
     def __init__(self) -> None:
         self._loaded = set(sys.modules)
         self._main = vars(sys.modules["__main__"])
