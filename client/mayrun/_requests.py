@@ -280,7 +280,7 @@ class Requests:
             exit_code=exit_code,
             output=with_notes("\n".join(filter(None, [report.message, report.output])), notes),
             files={
-                file.path: File(file.path, file.size, file.sha256, address, self._opened.path)
+                file.path: File(file.path, file.size, file.sha256, (address, self._opened.path))
                 for file in files
                 if file.change != "deleted"
             },

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 
 from mayrun._connection import Address, Connection
 from mayrun._models import RAN
@@ -22,14 +22,17 @@ class File:
     path: str
     size: int
     sha256: str
-    _address: Address = field(repr=False, compare=False)
-    _session_path: str = field(repr=False, compare=False)
+    # No field, so that the token is in nothing that `asdict` or pydantic makes of a result.
+    source: InitVar[tuple[Address, str]]
+
+    def __post_init__(self, source: tuple[Address, str]) -> None:
+        vars(self)["_source"] = source
 
     async def read(self) -> bytes:
         """Fetch it from the console. This works after the session has ended, too."""
-        content = io.BytesIO()
-        async with aclosing(await Connection.to(self._address)) as connection:
-            await connection.download(f"{self._session_path}/files/{self.sha256}", content)
+        content, (address, session_path) = io.BytesIO(), vars(self)["_source"]
+        async with aclosing(await Connection.to(address)) as connection:
+            await connection.download(f"{session_path}/files/{self.sha256}", content)
         return content.getvalue()
 
 
