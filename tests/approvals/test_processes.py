@@ -9,7 +9,7 @@ from django.utils import timezone
 from approvals.actions import deadlines, processes, scrubbing
 from approvals.errors import Conflict
 from approvals.models import Runner, WebProcess
-from approvals.workers.runner import fairness
+from approvals.workers.runner import fairness, tasks
 from console.process import joining
 from tests.rig.cast import fresh
 
@@ -40,8 +40,8 @@ def test_a_process_without_redis_does_not_take_over_from_several(cast):
 
 
 def test_a_noisy_token_takes_turns_and_leaves_places_free():
-    noisy = [fairness.Waiting(uuid.uuid4(), 1, token_id=1) for _ in range(20)]
-    quiet = fairness.Waiting(uuid.uuid4(), 1, token_id=2)
+    noisy = [tasks.Waiting(uuid.uuid4(), 1, token_id=1) for _ in range(20)]
+    quiet = tasks.Waiting(uuid.uuid4(), 1, token_id=2)
     running, started = Counter(), []
 
     for each in fairness.in_turn([*noisy, quiet], running, places=8):

@@ -18,7 +18,7 @@ from approvals.actions import (
 from approvals.audit.verify import verify
 from approvals.errors import Refusal
 from approvals.workers.runner import tasks
-from approvals.workers.runner.fairness import Waiting
+from approvals.workers.runner.tasks import Waiting
 from sandbox.jobs import Ending, Outcome
 from tests.rig.evidence import everything_stored
 from tests.rig.folders import tar
