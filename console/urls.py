@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import path
 
 from console.api.root import api
 from console.http.metrics import metrics
@@ -10,7 +10,6 @@ from console.pages import (
     errors,
     files,
     health,
-    integrity,
     oversight,
     policy,
     queue,
@@ -20,6 +19,7 @@ from console.pages import (
     timeline,
 )
 from console.pages.inbox import Tab
+from console.sign_in import local, oidc
 
 _REHEARSAL = "requests/<uuid:request_id>/rehearsals/<uuid:rehearsal_id>"
 
@@ -52,8 +52,8 @@ urlpatterns = [
     path("audit/events/", audit.events, name="events"),
     path("audit/events/export", audit.export_events, name="export-events"),
     path("audit/oversight/", oversight.report, name="oversight"),
-    path("audit/integrity/", integrity.overview, name="integrity"),
-    path("audit/integrity/checkpoint", integrity.checkpoint, name="checkpoint"),
+    path("audit/integrity/", audit.integrity, name="integrity"),
+    path("audit/integrity/checkpoint", audit.checkpoint, name="checkpoint"),
     path("audit/retention/", retention.overview, name="retention"),
     path("audit/retention/<str:name>", retention.change, name="change-retention"),
     path("requests/<uuid:request_id>/record", record.request_record, name="record"),
@@ -66,7 +66,11 @@ urlpatterns = [
     path("admin/<str:name>/policy/", policy.editor, name="policy"),
     path("account/", account.account, name="account"),
     path("account/two-step/", account.two_step, name="two-step"),
-    path("", include("console.sign_in.urls")),
+    path("sign-in/", local.sign_in, name="sign-in"),
+    path("sign-in/second-step/", local.second_step, name="second-step"),
+    path("sign-in/oidc/", oidc.start, name="oidc"),
+    path("sign-in/oidc/callback/", oidc.callback, name="oidc-callback"),
+    path("sign-out/", local.sign_out, name="sign-out"),
     path("healthz", health.healthz, name="healthz"),
     path("readyz", health.readyz, name="readyz"),
     path("metrics", metrics, name="metrics"),

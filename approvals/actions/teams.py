@@ -1,8 +1,9 @@
+from approvals import limits
 from approvals.actions import endings, notifications, people, policies, profiles, tokens
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.db import wakeups
-from approvals.errors import Conflict, Forbidden
+from approvals.errors import Conflict, Forbidden, Invalid, TooLarge
 from approvals.models import (
     EventKind,
     ProfileVersion,
@@ -24,7 +25,7 @@ from approvals.queries.access import (
     name_of,
     teams_where,
 )
-from approvals.text import checked_name
+from approvals.text import checked_name, checked_text
 from sandbox.profiles import BUILT_IN_PROFILES
 
 DEFAULT_TEAM = "default"
@@ -99,3 +100,27 @@ def resume(team: Team, by: Administrator) -> None:
         Request.objects.filter(team=team, status=Status.HELD).update(deadline=None)
         record(Entry(kind=EventKind.TEAM_RESUMED, by=by, team=team.id))
         wakeups.send_on_commit(wakeups.queue_group(team.id), wakeups.TURNS, wakeups.RUNS)
+
+
+@writing()
+def add_reason(team: Team, text: str, by: Administrator) -> None:
+    ensure(by, Permission.ADMINISTER, team.id)
+    text = checked_text(text, "reason", limits.TITLE_LENGTH)
+    if not text:
+        raise Invalid("Write the reason to save.")
+    if team.saved_reasons.count() >= limits.SAVED_REASONS:
+        raise TooLarge(f"A team has {limits.SAVED_REASONS} saved reasons at most. Remove one.")
+    if SavedReason.objects.get_or_create(team=team, text=text)[1]:
+        record(
+            Entry(kind=EventKind.SAVED_REASON_ADDED, by=by, team=team.id, content={"reason": text})
+        )
+
+
+@writing()
+def remove_reason(team: Team, reason_id: str, by: Administrator) -> None:
+    ensure(by, Permission.ADMINISTER, team.id)
+    for saved in team.saved_reasons.all():
+        if str(saved.id) == reason_id:
+            content = {"reason": saved.text}
+            record(Entry(kind=EventKind.SAVED_REASON_REMOVED, by=by, team=team.id, content=content))
+            saved.delete()

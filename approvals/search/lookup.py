@@ -1,17 +1,17 @@
 """Turns what an auditor asks into a query of the index. Nothing typed is read as an operator."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 from uuid import UUID
 
 from django.db.models import Max, Min, Q, QuerySet
 
-from approvals.models import HeldResult, SearchEntry, Status
+from approvals.models import HeldResult, SearchEntry, SearchText, Status
 from approvals.models.status import WITHHELD
 from approvals.search import text_index
-from approvals.search.documents import columns_for, searchable
+from approvals.search.documents import TEXT_COLUMNS, columns_for, searchable
 from approvals.search.matches import Matches
 
 BY_POLICY = "(policy)"
@@ -29,6 +29,8 @@ _ENDED = (
 _RAN = (*_ENDED, *WITHHELD)
 _TERM = re.compile(r'(?<!\S)"([^"]+)"(?!\S)|(\S+)')
 _HASH = re.compile(r"(?:sha256:)?([0-9a-f]{12,64})", re.IGNORECASE)
+CONTEXT_LENGTH = 50
+PLACES_SHOWN = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,3 +119,38 @@ def _as_id(text: str) -> UUID | None:
         return UUID(text) if text.count("-") == 4 else None
     except ValueError:
         return None
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    place: str
+    before: str
+    match: str
+    after: str
+
+
+def excerpts(search: Search, numbers: Sequence[int]) -> dict[int, list[Excerpt]]:
+    words = list(filter(None, [*search.terms, searchable(search.file).removeprefix("sha256:")]))
+    wanted = {
+        place: re.compile(pattern, re.IGNORECASE)
+        for place in (TEXT_COLUMNS if search.terms else ("files", "digests"))
+        if (pattern := "|".join(re.escape(word) for word in words if place in columns_for(word)))
+    }
+    if not wanted:
+        return {}
+    rows = SearchText.objects.filter(entry__in=numbers).values("entry", *wanted).iterator(4)
+    return {row["entry"]: list(_found(wanted, row))[:PLACES_SHOWN] for row in rows}
+
+
+def _found(wanted: Mapping[str, re.Pattern[str]], row: dict[str, str]) -> Iterator[Excerpt]:
+    for place, pattern in wanted.items():
+        if place == "title" or not (match := pattern.search(text := row[place])):
+            continue
+        before = text[max(0, match.start() - CONTEXT_LENGTH) : match.start()].rpartition("\n")[2]
+        after = text[match.end() : match.end() + CONTEXT_LENGTH].partition("\n")[0]
+        if place == "digests" and "\t" in text[: match.start()]:
+            name = row["files"].split("\n")[text.count("\t", 0, match.start()) - 1]
+            place, before = "files", f"{name.rstrip()} {before.lstrip()}"
+        if place == "files":
+            before, after = before.removeprefix("/"), after.rstrip()
+        yield Excerpt(place, before.lstrip(), match[0], after)

@@ -1,9 +1,10 @@
 """Joins the routers, and turns each exception into its error."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.db import InterfaceError, OperationalError
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.operation import Operation
@@ -33,28 +34,7 @@ api.add_router("", files.router)
 api.add_router("", auditors.router)
 
 
-@api.exception_handler(Refusal)
-def _refused(request: HttpRequest, refusal: Any) -> HttpResponse:
-    return refused(refusal)
-
-
-@api.exception_handler(AuthenticationError)
-def _no_token(request: HttpRequest, error: Any) -> HttpResponse:
-    return problem("bad_token", BAD_TOKEN)
-
-
-@api.exception_handler(Http404)
-def _not_found(request: HttpRequest, error: Any) -> HttpResponse:
-    return not_found()
-
-
-@api.exception_handler(HttpError)
-def _unreadable(request: HttpRequest, error: Any) -> HttpResponse:
-    return problem("invalid", f"{error.message}. Send JSON in UTF-8.")
-
-
-@api.exception_handler(ValidationError)
-def _malformed(request: HttpRequest, error: Any) -> HttpResponse:
+def _malformed(error: ValidationError) -> HttpResponse:
     faults = (
         f"{'.'.join(map(str, fault['loc'][2:] or fault['loc'][-1:]))[:80]!a}: {fault['msg']}."
         for fault in error.errors[:5]
@@ -62,12 +42,15 @@ def _malformed(request: HttpRequest, error: Any) -> HttpResponse:
     return problem("invalid", " ".join(faults))
 
 
-@api.exception_handler(OSError)
-def _cannot_record(request: HttpRequest, error: Any) -> HttpResponse:
-    return unrecorded(error)
+def _answer(kind: type[Exception], answer: Callable[[Any], HttpResponse]) -> None:
+    api.add_exception_handler(kind, lambda request, error: answer(error))
 
 
-@api.exception_handler(InterfaceError)
-@api.exception_handler(OperationalError)
-def _no_database(request: HttpRequest, error: Any) -> HttpResponse:
-    return database_failed(error)
+_answer(Refusal, refused)
+_answer(AuthenticationError, lambda _: problem("bad_token", BAD_TOKEN))
+_answer(Http404, lambda _: not_found())
+_answer(HttpError, lambda error: problem("invalid", f"{error.message}. Send JSON in UTF-8."))
+_answer(ValidationError, _malformed)
+_answer(OSError, unrecorded)
+_answer(InterfaceError, database_failed)
+_answer(OperationalError, database_failed)

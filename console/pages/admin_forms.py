@@ -9,7 +9,7 @@ from enum import Enum
 from django import forms
 from django.http import QueryDict
 
-from approvals.actions import notifications, people, profiles, saved_reasons, teams, tokens, totp
+from approvals.actions import notifications, people, profiles, teams, tokens, totp
 from approvals.errors import Invalid
 from approvals.models import Role, Team, Token, User
 from approvals.queries.access import Permission, teams_where
@@ -145,7 +145,7 @@ class NewReason(AdminForm):
     text = Text()
 
     def on_save_reason(self, text: str) -> Done:
-        saved_reasons.add(self.team, text, self.admin)
+        teams.add_reason(self.team, text, self.admin)
         return Done("The reason is saved.")
 
 
@@ -153,7 +153,7 @@ class SavedReason(AdminForm):
     id = Text()
 
     def on_remove_reason(self, reason_id: str) -> Done:
-        saved_reasons.remove(self.team, reason_id, self.admin)
+        teams.remove_reason(self.team, reason_id, self.admin)
         return Done("The reason is removed.")
 
 

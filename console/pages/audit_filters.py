@@ -22,7 +22,7 @@ _ANY = ("", "Any")
 # By what comes before the dot. Whatever is not listed is about people and access.
 _TOPICS = {
     "Sessions and requests": ("session", "request"),
-    "Runs and checks": ("execution", "rehearsal", "spot_check"),
+    "Runs and checks": ("execution", "result", "rehearsal", "spot_check"),
     "People and access": (),
     "Rules": ("policy", "profile", "saved_reason", "destination"),
     "Downloads and exports": ("file", "receipt", "record"),

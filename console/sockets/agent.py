@@ -16,8 +16,7 @@ from approvals.models.status import OPEN, WAITING
 from console.api import problems, rate
 from console.api.auth import caller, secret_in
 from console.api.schemas import RequestOut
-from console.sockets.follower import Follower
-from console.sockets.live import LiveSocket, NotAllowed
+from console.sockets.live import Follower, LiveSocket, NotAllowed
 from console.sockets.rounds import rounds
 
 HANG_UP_RETRY_SECONDS = 1

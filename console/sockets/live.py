@@ -6,9 +6,14 @@ from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, Self
+from uuid import UUID
 
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
+
+from approvals.audit.proofs import record_size
+from approvals.db.prepared import Prepared, an_id
+from approvals.models import Event
 
 logger = logging.getLogger(__name__)
 
@@ -18,6 +23,13 @@ CLOSE_TO_RETRY = 1011
 CLOSE_FOR_GOOD = 4403
 
 _open: dict[type["LiveSocket"], set["LiveSocket"]] = defaultdict(set)
+# Past this many it is quicker to suppose that anything may have changed.
+MOST_EVENTS_READ = 1000
+_NEWER = Prepared(
+    lambda: Event.objects.filter(number__gt=an_id()).values_list(
+        "number", "session_id", "request_id"
+    )[:MOST_EVENTS_READ]
+)
 
 
 class NotAllowed(Exception):
@@ -126,3 +138,22 @@ async def sweep() -> None:
     for kind, sockets in list(_open.items()):
         for socket in await database_sync_to_async(kind.maybe_stale)(list(sockets)):
             socket.stale.set()
+
+
+class Follower:
+    def __init__(self) -> None:
+        self._seen = 0
+
+    def changed_requests(self) -> set[UUID] | None:
+        """Since the last call. None if a right may have changed, and with it anything.
+
+        Every change of a right is an event, and one that belongs to no agent's session.
+        """
+        events = _NEWER.all(self._seen)
+        if len(events) == MOST_EVENTS_READ:
+            self._seen = record_size()
+            return None
+        self._seen = events[-1][0] if events else self._seen
+        if any(session_id is None for _, session_id, _ in events):
+            return None
+        return {request_id for _, _, request_id in events if request_id}

@@ -10,7 +10,7 @@ from channels.db import DatabaseSyncToAsync
 from django.contrib.sessions.models import Session as SignIn
 from django.utils import timezone
 
-from console.sockets.follower import Follower
+from console.sockets.live import Follower
 
 # Long enough for one wake-up to reach all of its sockets.
 GATHER_SECONDS = 0.002

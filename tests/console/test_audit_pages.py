@@ -171,3 +171,15 @@ def test_a_released_result_is_found_and_shows_why_it_was_held(cast, client):
     assert listed(client.get("/audit/?outcome=released")) == [str(released.id)]
     page = client.get("/audit/?finding=destructive")
     assert page.text.count('<span class="tag">Destructive</span>') == len(listed(page)) == 3
+
+
+def test_events_about_a_held_result_are_listed_with_runs(cast, client):
+    with writing():
+        record(Entry(kind="result.held", team=cast.team.id))
+    client.force_login(cast.ada)
+
+    def listed(topic):
+        return client.get(f"/audit/events/?kind={topic}").text
+
+    assert "The policy held its changes" in listed("runs")
+    assert "The policy held its changes" not in listed("people")
