@@ -23,12 +23,8 @@ _HOLDS_NO_YIELD = {
 
 @lru_cache(maxsize=4096)
 def is_iterator(name: str) -> bool:
-    return _is_chained(name) or any(name.startswith(f"{m}.") for m in registry.ITERATOR_MODULES)
-
-
-def _is_chained(name: str) -> bool:
-    """Whether it consumes what it is given only as its own result is consumed."""
-    return name in registry.PASSING_ON or name in registry.CALLING
+    modules = tuple(f"{module}." for module in registry.ITERATOR_MODULES)
+    return name in registry.PASSING_ON or name in registry.CALLING or name.startswith(modules)
 
 
 def consumer_of_arguments(callees: Values, of_result: Consumer | None) -> Consumer | None:
@@ -39,7 +35,8 @@ def consumer_of_arguments(callees: Values, of_result: Consumer | None) -> Consum
     if type(callee) is Named:
         if callee.name in registry.CONSUMING:
             return Consumer()
-        return of_result if _is_chained(callee.name) else None
+        is_chained = callee.name in registry.PASSING_ON or callee.name in registry.CALLING
+        return of_result if is_chained else None
     if type(callee) is Method and callee.name in _CONSUMING_METHODS:
         return Consumer() if isinstance(callee.receiver, str | Items | Table) else None
     return None

@@ -34,9 +34,9 @@ def _condense(values: Values) -> Values:
 
 
 def _is_inert(value: object, depth: int) -> bool:
-    if isinstance(value, Items | Table):
+    if isinstance(value, (Items, Table)):
         return depth > 0 and all(_is_inert(element, depth - 1) for element in value.elements)
-    return value is SOMETHING or isinstance(value, str | int | FilePath | Handle | None)
+    return value is SOMETHING or value is None or isinstance(value, (str, int, FilePath, Handle))
 
 
 def sequence(order: Sequence[Values]) -> Values:
