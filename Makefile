@@ -30,7 +30,8 @@ test:
 test-slow: setup browser
 	@sh tests/install-services.sh
 	$(BIN)/python -m tests.rig.on_postgresql --numprocesses 3 --dist loadfile $(ON_POSTGRESQL)
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -m slow
+	$(BIN)/python -m tests.sandbox.gvisor \
+		$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -m slow
 
 test-cluster: $(if $(TEST_CLUSTER_KUBECONFIG),.venv/.installed,setup)
 	@$(BIN)/python -m tests.cluster $(BIN)/pytest -m cluster tests/cluster $(ARGS)

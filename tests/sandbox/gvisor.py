@@ -1,9 +1,13 @@
-"""An engine that has gVisor: the usual one if it does, and otherwise a private one."""
+"""An engine that has gVisor: the usual one if it does, and otherwise a private one.
+
+`python -m tests.sandbox.gvisor COMMAND...` starts one that all of the command's processes share.
+"""
 
 import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -27,6 +31,9 @@ on_both_runtimes = pytest.mark.parametrize(
 @contextmanager
 def engine_with_runsc():
     """Yields the engine's address, or None for the usual one."""
+    if shared := os.environ.get("TEST_RUNSC_HOST"):
+        yield shared
+        return
     with closing(connect(timeout=600)) as usual:
         if "runsc" in usual.info()["Runtimes"]:
             yield None
@@ -83,3 +90,9 @@ def private_engine(folder, runsc, storage_driver):
     finally:
         engine.terminate()
         engine.wait(60)
+
+
+if __name__ == "__main__":
+    with engine_with_runsc() as host:
+        ran = subprocess.run(sys.argv[1:], env=os.environ | {"TEST_RUNSC_HOST": host or ""})
+    sys.exit(ran.returncode)
