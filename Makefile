@@ -16,11 +16,11 @@ setup: .venv/.installed
 demo: setup
 	@$(BIN)/mayrun demo $(ARGS)
 
-# The tests in these folders start no console and no container. With no engine in reach, one that
+# These tests start no console and no container. With no engine in reach, one that
 # tries fails here, and not only on a machine without Docker.
 check: lint
 	DOCKER_HOST=unix://$(CURDIR)/.venv/no-docker.sock \
-		$(BIN)/pytest --numprocesses 2 tests/approvals tests/client $(ARGS)
+		$(BIN)/pytest --numprocesses 2 tests/approvals tests/client tests/test_docs.py $(ARGS)
 
 test:
 	@# Together, since each mostly waits for a download or keeps one core busy.
