@@ -1,20 +1,40 @@
 """Whatever is taken out of the console goes on the record first."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
 from uuid import UUID
 
 from django.core.cache import cache
 
-from approvals.actions import checkpoints
+from approvals.actions import checkpoints, indexing
 from approvals.actions.writing import writing
-from approvals.audit import receipts
+from approvals.audit import export, receipts, request_table
 from approvals.audit.log import Entry, record
-from approvals.models import EventKind, Request, Session, User
+from approvals.audit.proofs import record_size
+from approvals.audit.stored import Stored, in_order, merged
+from approvals.errors import Invalid
+from approvals.models import Event, EventKind, Request, Session, User
 from approvals.queries import notebooks
 from approvals.queries.access import Actor
+from approvals.search.events import EventSearch
+from approvals.search.lookup import Search
 
 # A page asks for its pictures again each time that it is drawn.
 REPEAT_SECONDS = 3600
+CHUNK_LENGTH = 64 * 1024
+
+
+class Format(StrEnum):
+    JSONL = "jsonl"
+    CSV = "csv"
+
+
+class Rows(StrEnum):
+    EVENTS = "events"
+    REQUESTS = "requests"
+
+
+_EVENT_LINES = {Format.JSONL: export.json_lines, Format.CSV: export.csv_lines}
 
 
 def issue_receipt(session: Session, request: Request | None, by: Actor) -> Iterator[bytes]:
@@ -38,16 +58,6 @@ def export_notebook(session: Session, by: Actor) -> Iterator[bytes]:
     return notebooks.chunks(session)
 
 
-@writing()
-def note_export(
-    team_ids: Iterable[int | None], by: Actor, file_format: str, rows: str, filters: Iterable[str]
-) -> None:
-    # Only the filters' names: what was typed may be another team's content, or need erasing.
-    data = {"format": file_format, "rows": rows, "filters": sorted(filters)}
-    for team_id in team_ids:
-        record(Entry(kind=EventKind.RECORD_EXPORTED, by=by, team=team_id, data=data))
-
-
 def note_download(
     request: Request, by: User, part: str, index: int | None, rehearsal_id: UUID | None
 ) -> None:
@@ -60,3 +70,52 @@ def note_download(
     with writing():
         record(Entry(kind=EventKind.FILE_DOWNLOADED, by=by, team=request.team_id, data=data))
     cache.set(repeat, True, REPEAT_SECONDS)
+
+
+def export_record(
+    team_ids: Sequence[int] | None, file_format: Format, by: Actor
+) -> Iterator[bytes]:
+    """Every event so far that those teams may see or, with None, that there is."""
+    return export_events(EventSearch(team_ids=team_ids), file_format, by)
+
+
+def export_events(search: EventSearch, file_format: Format, by: Actor) -> Iterator[bytes]:
+    so_far = merged(search.parts(), 0, record_size())
+    noted: Sequence[int | None] = (None,) if search.team_ids is None else search.team_ids
+    _note_export(noted, by, file_format.value, Rows.EVENTS.value, search.filters)
+    return _chunks(_EVENT_LINES[file_format](so_far))
+
+
+def export_search(search: Search, file_format: Format, rows: Rows, by: Actor) -> Iterator[bytes]:
+    if (file_format, rows) == (Format.JSONL, Rows.REQUESTS):
+        raise Invalid("JSON Lines has a line for each event. Choose CSV to get one a request.")
+    indexing.catch_up()
+    _note_export(search.team_ids, by, file_format.value, rows.value, search.filters)
+    if rows is Rows.REQUESTS:
+        return _chunks(request_table.csv_lines(search.batches()))
+    return _chunks(_EVENT_LINES[file_format](_events_of(search)))
+
+
+@writing()
+def _note_export(
+    team_ids: Iterable[int | None], by: Actor, file_format: str, rows: str, filters: Iterable[str]
+) -> None:
+    # Only the filters' names: what was typed may be another team's content, or need erasing.
+    data = {"format": file_format, "rows": rows, "filters": sorted(filters)}
+    for team_id in team_ids:
+        record(Entry(kind=EventKind.RECORD_EXPORTED, by=by, team=team_id, data=data))
+
+
+def _events_of(search: Search) -> Iterator[Stored]:
+    for batch in search.batches():
+        yield from in_order(Event.objects.filter(request_id__in=batch))
+
+
+def _chunks(lines: Iterable[str]) -> Iterator[bytes]:
+    chunk = bytearray()
+    for line in lines:
+        chunk += line.encode()
+        if len(chunk) >= CHUNK_LENGTH:
+            yield bytes(chunk)
+            chunk.clear()
+    yield bytes(chunk)

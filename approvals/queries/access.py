@@ -11,7 +11,9 @@ from approvals.models import (
     EventKind,
     Membership,
     ProfileVersion,
+    Request,
     Role,
+    Session,
     Team,
     Token,
     User,
@@ -47,6 +49,17 @@ def teams_where(user: User, permission: Permission) -> QuerySet[Team]:
         memberships__user=user,
         memberships__user__is_active=True,
         memberships__role__in=permission.value,
+    )
+
+
+def readable_sessions(user: User) -> QuerySet[Session]:
+    return Session.objects.filter(team__in=teams_where(user, Permission.READ))
+
+
+def readable_requests(user: User) -> QuerySet[Request]:
+    requests = Request.objects.filter(team__in=teams_where(user, Permission.READ))
+    return requests.select_related(
+        "team", "session__token__owner", "verdict", "execution", "spot_check", "held_result"
     )
 
 

@@ -11,8 +11,8 @@ from django.shortcuts import get_object_or_404
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from approvals.actions import checkpoints, disclosures, exports
-from approvals.actions.exports import Format, Rows
+from approvals.actions import checkpoints, disclosures
+from approvals.actions.disclosures import Format, Rows
 from approvals.audit.export import exported
 from approvals.audit.proofs import record_size
 from approvals.audit.stored import merged
@@ -84,9 +84,9 @@ def export(request: AuthenticatedRequest, asked: Query[Export]) -> StreamingHttp
     token = request.auth
     search = RequestFilters(asked.model_dump(), [token.team]).search()
     if search.filters or asked.rows is Rows.REQUESTS:
-        chunks = exports.of_search(search, asked.format, asked.rows, token)
+        chunks = disclosures.export_search(search, asked.format, asked.rows, token)
     else:
-        chunks = exports.of_record([token.team_id], asked.format, token)
+        chunks = disclosures.export_record([token.team_id], asked.format, token)
     return download(chunks, f"mayrun-{asked.rows}.{asked.format}")
 
 

@@ -9,8 +9,8 @@ from uuid import UUID
 import click
 from django.db import DatabaseError
 
-from approvals.actions import checkpoints, disclosures, erasure, exports, indexing, scrubbing
-from approvals.actions.exports import Format, Rows
+from approvals.actions import checkpoints, disclosures, erasure, indexing, scrubbing
+from approvals.actions.disclosures import Format, Rows
 from approvals.audit import verify as verification
 from approvals.audit.checks import Damage
 from approvals.errors import Conflict, Invalid
@@ -135,9 +135,13 @@ def export(file_format: Format, rows: Rows, team: str | None, **asked: Any) -> N
     teams = [team_named(team)] if team else list(Team.objects.all())
     search = RequestFilters(asked, teams).search()
     if search.filters or rows is Rows.REQUESTS:
-        _write(exports.of_search(search, file_format, rows, System.OPERATOR))
+        _write(disclosures.export_search(search, file_format, rows, System.OPERATOR))
     else:
-        _write(exports.of_record(search.team_ids if team else None, file_format, System.OPERATOR))
+        _write(
+            disclosures.export_record(
+                search.team_ids if team else None, file_format, System.OPERATOR
+            )
+        )
 
 
 @audit.command()

@@ -12,8 +12,8 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_GET, require_POST, require_safe
 
-from approvals.actions import checkpoints, exports, indexing
-from approvals.actions.exports import Format, Rows
+from approvals.actions import checkpoints, disclosures, indexing
+from approvals.actions.disclosures import Format, Rows
 from approvals.audit.proofs import record_size
 from approvals.errors import Forbidden, Invalid
 from approvals.models import (
@@ -68,7 +68,7 @@ def export_requests(http: HttpRequest, user: User) -> StreamingHttpResponse:
     search = RequestFilters(http.GET, audited_teams(user)).search()
     file_format = Format(_options(http)["format"] or Format.CSV)
     rows = Rows.REQUESTS if file_format is Format.CSV else Rows.EVENTS
-    chunks = exports.of_search(search, file_format, rows, user)
+    chunks = disclosures.export_search(search, file_format, rows, user)
     return download(chunks, f"mayrun-requests-{timezone.localdate()}.{file_format}")
 
 
@@ -99,7 +99,7 @@ def events(http: HttpRequest, user: User) -> HttpResponse:
 def export_events(http: HttpRequest, user: User) -> StreamingHttpResponse:
     search = EventFilters(http.GET, audited_teams(user)).search()
     file_format = Format(_options(http)["format"] or Format.CSV)
-    chunks = exports.of_events(search, file_format, user)
+    chunks = disclosures.export_events(search, file_format, user)
     return download(chunks, f"mayrun-events-{timezone.localdate()}.{file_format}")
 
 

@@ -12,10 +12,10 @@ from django.views.decorators.http import require_safe
 from approvals.actions import disclosures
 from approvals.files.store import TeamFiles
 from approvals.models import Execution, Request, Run, User
+from approvals.queries.access import readable_requests
 from console.http.downloads import download
 from console.pages.frame import is_fragment, page
 from console.pages.previews import preview_of
-from console.pages.request_view import readable_requests
 from console.pages.result_view import ResultView
 from sandbox.manifest import Entry
 

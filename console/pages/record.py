@@ -1,4 +1,4 @@
-"""A request told for someone who does not program, and the receipts that prove it."""
+"""A request told for someone who does not program, the receipts that prove it, and notebooks."""
 
 from uuid import UUID
 
@@ -7,13 +7,18 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_GET, require_safe
 
 from approvals.actions import disclosures
-from approvals.models import Session, User
+from approvals.models import User
 from approvals.queries import history
-from approvals.queries.access import Permission, may, teams_where
+from approvals.queries.access import (
+    Permission,
+    may,
+    readable_requests,
+    readable_sessions,
+)
 from console.http.downloads import download
 from console.pages.frame import page
 from console.pages.listing import main_findings
-from console.pages.request_view import RequestView, readable_requests, whole_requests
+from console.pages.request_view import RequestView, whole_requests
 
 
 @require_safe
@@ -43,6 +48,13 @@ def request_receipt(http: HttpRequest, user: User, request_id: UUID) -> Streamin
 @require_GET
 @page
 def session_receipt(http: HttpRequest, user: User, session_id: UUID) -> StreamingHttpResponse:
-    session = get_object_or_404(Session, id=session_id, team__in=teams_where(user, Permission.READ))
+    session = get_object_or_404(readable_sessions(user), id=session_id)
     chunks = disclosures.issue_receipt(session, None, user)
     return download(chunks, f"session-{session.id}.receipt.json")
+
+
+@require_GET
+@page
+def notebook(http: HttpRequest, user: User, session_id: UUID) -> StreamingHttpResponse:
+    session = get_object_or_404(readable_sessions(user), id=session_id)
+    return download(disclosures.export_notebook(session, user), f"session-{session.id}.ipynb")

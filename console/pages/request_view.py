@@ -21,7 +21,7 @@ from approvals.policy.findings import Category, Finding, Harm
 from approvals.policy.reach import is_unsure
 from approvals.policy.results import covered_by
 from approvals.queries import obstacles
-from approvals.queries.access import Permission, may, teams_where
+from approvals.queries.access import Permission, may, readable_requests
 from console.pages import cells, comparisons, story
 from console.pages.changes import OWNERS
 from console.pages.inbox import Tab
@@ -42,13 +42,6 @@ _HARMS = {
     Harm.MOVE: "move",
     Harm.PERMISSIONS: "set the permissions of",
 }
-
-
-def readable_requests(user: User) -> QuerySet[Request]:
-    requests = Request.objects.filter(team__in=teams_where(user, Permission.READ))
-    return requests.select_related(
-        "team", "session__token__owner", "verdict", "execution", "spot_check", "held_result"
-    )
 
 
 def whole_requests(user: User) -> QuerySet[Request]:

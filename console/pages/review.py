@@ -7,13 +7,13 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_http_methods, require_POST
 
-from approvals.actions import decisions, edits, rehearsals, releases, spot_checks
+from approvals.actions import decisions, rehearsals, releases, spot_checks
 from approvals.errors import Refusal
 from approvals.models import Request, User
-from approvals.queries.access import Permission, ensure, may
+from approvals.queries.access import Permission, ensure, may, readable_requests
 from console.http import refusals
 from console.pages.frame import page
-from console.pages.request_view import RequestView, readable_requests
+from console.pages.request_view import RequestView
 from console.visible import visible
 
 VOTES = {
@@ -52,7 +52,7 @@ def rehearse(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
 def edit(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
     if http.method == "POST":
         edited = http.POST.get("digest", ""), http.POST.getlist("code"), http.POST.get("reason", "")
-        return _act(http, user, request_id, lambda r: edits.edit_and_approve(r, user, *edited))
+        return _act(http, user, request_id, lambda r: decisions.edit_and_approve(r, user, *edited))
     request = get_object_or_404(readable_requests(user), id=request_id)
     ensure(user, Permission.REVIEW, request.team_id)
     blocks = request.revision.blocks

@@ -10,12 +10,17 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from approvals.actions import sessions, workspaces
-from approvals.models import Session, User
+from approvals.models import User
 from approvals.queries import history
-from approvals.queries.access import Permission, may, teams_where
+from approvals.queries.access import (
+    Permission,
+    may,
+    readable_requests,
+    readable_sessions,
+)
 from console.pages.changes import ShownChange, in_one_line, shown_changes
 from console.pages.frame import page
-from console.pages.request_view import RequestView, readable_requests
+from console.pages.request_view import RequestView
 
 STEPS_A_PAGE = 25
 INPUTS_NAMED = 4
@@ -66,7 +71,7 @@ class Step:
 @require_safe
 @page
 def timeline(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
-    session = _readable(user, session_id)
+    session = get_object_or_404(readable_sessions(user), id=session_id)
     requests = readable_requests(user).filter(session=session).order_by("submitted_at")
     requests = requests.select_related("erasure", "verdict__revision")
     shown = Paginator(requests, STEPS_A_PAGE).get_page(http.GET.get("page"))
@@ -102,7 +107,7 @@ def timeline(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
 @require_POST
 @page
 def end(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
-    sessions.end(_readable(user, session_id), user)
+    sessions.end(get_object_or_404(readable_sessions(user), id=session_id), user)
     return redirect("session", session_id)
 
 
@@ -112,7 +117,3 @@ def undo(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
     request = get_object_or_404(readable_requests(user), id=request_id)
     workspaces.undo_since(request, user)
     return redirect("session", request.session_id)
-
-
-def _readable(user: User, session_id: UUID) -> Session:
-    return get_object_or_404(Session, id=session_id, team__in=teams_where(user, Permission.READ))

@@ -18,11 +18,11 @@ from django.utils import timezone
 
 from approvals.db import wakeups
 from approvals.models import User
-from approvals.queries.access import Permission, teams_where
+from approvals.queries.access import Permission, readable_requests, teams_where
 from approvals.text import storable
 from console.pages import frame
 from console.pages.inbox import MAX_ROWS, Inbox, Tab
-from console.pages.request_view import RequestView, readable_requests
+from console.pages.request_view import RequestView
 from console.sockets.live import LiveSocket, NotAllowed
 from console.sockets.rounds import Round, rounds
 from console.visible import visible

@@ -2,7 +2,7 @@
 
 import pytest
 
-from approvals.actions import decisions, edits, executions, people, sessions, teams, tokens
+from approvals.actions import decisions, executions, people, sessions, teams, tokens
 from approvals.errors import SessionEnded
 from approvals.models import Content, Request, Role
 from approvals.queries.access import System
@@ -33,7 +33,7 @@ def having_rejected(cast, jo):
 
 def editing(cast, jo):
     request = cast.submit()
-    edits.edit_and_approve(request, jo, request.verdict.digest, ["import os"])
+    decisions.edit_and_approve(request, jo, request.verdict.digest, ["import os"])
     return request
 
 

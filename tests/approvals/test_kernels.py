@@ -12,7 +12,6 @@ from approvals.actions import (
     deadlines,
     decisions,
     disclosures,
-    edits,
     erasure,
     executions,
     kernels,
@@ -101,7 +100,7 @@ def test_the_policy_and_an_edit_see_the_cells_of_this_kernel_only(cast):
     run(cast, "p = '/etc/hosts'\np = 'a'", is_complete=False)
     request = cast.submit("open(p)")
     assert "/etc/hosts" in request.verdict.findings[0].message
-    edits.edit_and_approve(request, cast.rita, request.verdict.digest, ["print(open(p))"])
+    decisions.edit_and_approve(request, cast.rita, request.verdict.digest, ["print(open(p))"])
     assert "/etc/hosts" in fresh(request).verdict.findings[0].message
 
     lose()

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from approvals.actions import (
     deadlines,
-    edits,
+    decisions,
     executions,
     indexing,
     notifications,
@@ -196,7 +196,7 @@ def test_an_edit_approves_no_file_or_module_that_its_editor_has_not_seen(cast, e
     cast.with_inputs({"a.csv": b"a", "helper.py": b"print(1)"})
     request = cast.submit()
 
-    edits.edit_and_approve(request, cast.rita, request.verdict.digest, [edit])
+    decisions.edit_and_approve(request, cast.rita, request.verdict.digest, [edit])
 
     assert (fresh(request).revision.number, fresh(request).status) == (2, status)
 

@@ -3,7 +3,7 @@
 import pytest
 from django.test import Client
 
-from approvals.actions import decisions, edits, executions, profiles, rehearsals, spot_checks, teams
+from approvals.actions import decisions, executions, profiles, rehearsals, spot_checks, teams
 from approvals.errors import Conflict, Invalid
 from approvals.models import Request, SpotCheck, Token
 from approvals.queries.access import System
@@ -17,7 +17,7 @@ def approve(request, reviewer):
 
 
 def edit(request, reviewer, code):
-    edits.edit_and_approve(request, reviewer, fresh(request).verdict.digest, [code])
+    decisions.edit_and_approve(request, reviewer, fresh(request).verdict.digest, [code])
 
 
 def test_a_quorum_is_of_different_people(cast):

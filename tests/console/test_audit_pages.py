@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 from django.utils.html import strip_tags
 
-from approvals.actions import decisions, edits, indexing, submissions
+from approvals.actions import decisions, indexing, submissions
 from approvals.actions.writing import writing
 from approvals.audit import request_table
 from approvals.audit.log import Entry, record
@@ -142,7 +142,7 @@ def test_a_request_that_no_person_decided_says_why(cast, client):
 
 def test_an_edit_hides_nothing_of_what_the_agent_asked(cast, client):
     request = cast.submit("import os\nos.remove('a.csv')\n")
-    edits.edit_and_approve(request, cast.rita, request.verdict.digest, ["print(1)\n"], "")
+    decisions.edit_and_approve(request, cast.rita, request.verdict.digest, ["print(1)\n"], "")
     cast.finish(fresh(request))
     cast.finished("print(2)")
     indexing.catch_up()

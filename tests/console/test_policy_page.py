@@ -1,6 +1,6 @@
 import pytest
 
-from approvals.actions import edits, spot_checks
+from approvals.actions import decisions, spot_checks
 from approvals.policy.rules import PRESETS, parse_policy
 from approvals.queries import replay
 from tests.rig.cast import FLAGGED
@@ -40,7 +40,7 @@ def test_edits_and_flagged_spot_checks_are_objections_too(cast):
     cast.use_policy("spot_check_percent = 100")
     spot_checks.answer(cast.finished("print(1)"), cast.raj, is_fine=False)
     edited = cast.submit()
-    edits.edit_and_approve(edited, cast.rita, edited.verdict.digest, ["print(2)"])
+    decisions.edit_and_approve(edited, cast.rita, edited.verdict.digest, ["print(2)"])
 
     result = replay.replay(cast.team, parse_policy(PRESETS["allow-all"]))
 

@@ -7,7 +7,6 @@ from django.test import Client
 
 from approvals.actions import (
     decisions,
-    edits,
     erasure,
     executions,
     policies,
@@ -123,9 +122,11 @@ def test_code_that_fails_for_want_of_a_network_is_told_how_to_ask(web):
 def test_an_edit_goes_through_the_same_rule(web, edit, hosts):
     request = web.submit(ASKS)
     with pytest.raises(Invalid, match=r"not saved.*'a\.test:1'"):
-        edits.edit_and_approve(request, web.rita, request.verdict.digest, ["# network: a.test:1"])
+        decisions.edit_and_approve(
+            request, web.rita, request.verdict.digest, ["# network: a.test:1"]
+        )
 
-    edits.edit_and_approve(request, web.rita, request.verdict.digest, [f"{edit}print(2)"])
+    decisions.edit_and_approve(request, web.rita, request.verdict.digest, [f"{edit}print(2)"])
     executions.claim(request, key(), request.verdict.digest)
 
     assert executions.start(request.id, web.runner_id).binding.network == hosts

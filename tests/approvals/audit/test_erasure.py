@@ -8,7 +8,6 @@ from django.utils import timezone
 from approvals.actions import (
     checkpoints,
     decisions,
-    edits,
     erasure,
     executions,
     indexing,
@@ -54,7 +53,7 @@ def personal(cast):
     words = dict.fromkeys(["requester", "task", "explanation"], "private words")
     request = cast.submit("import private_module", session, **words)
     rehearsed(cast, request, b"private trial", {"private.tmp": b"private draft"})
-    edits.edit_and_approve(request, cast.rita, request.verdict.digest, ["'private'"], "private")
+    decisions.edit_and_approve(request, cast.rita, request.verdict.digest, ["'private'"], "private")
     executions.claim(request, key(), request.verdict.digest)
     executions.start(request.id, cast.runner_id)
     files = cast.files({"private.txt": b"private result"})

@@ -6,7 +6,15 @@ import pytest
 from django.db import transaction
 from django.db.models import F
 
-from approvals.actions import edits, erasure, indexing, profiles, rehearsals, sessions, submissions
+from approvals.actions import (
+    decisions,
+    erasure,
+    indexing,
+    profiles,
+    rehearsals,
+    sessions,
+    submissions,
+)
 from approvals.audit.checks import Damage
 from approvals.audit.verify import verify
 from approvals.models import (
@@ -61,7 +69,7 @@ def test_no_row_can_be_pointed_at_another_verdict(cast, is_erased):
     edited = cast.submit()
     unedited = edited.verdict
     cast.rehearsed(edited)
-    edits.edit_and_approve(edited, cast.rita, edited.verdict.digest, ["print(2)"])
+    decisions.edit_and_approve(edited, cast.rita, edited.verdict.digest, ["print(2)"])
     cast.finish(edited)
     sessions.leave(cast.session)
     if is_erased:

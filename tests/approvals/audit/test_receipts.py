@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from approvals.actions import decisions, edits, executions, sessions, tokens, uploads, workspaces
+from approvals.actions import decisions, executions, sessions, tokens, uploads, workspaces
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.audit.keys import Signer
@@ -55,7 +55,7 @@ def test_a_receipt_holds_nothing_of_another_request_or_team(cast):
 def test_a_receipt_covers_an_edit_and_each_approver(cast):
     cast.use_policy("approvals_needed = 2")
     request = cast.submit()
-    edits.edit_and_approve(request, cast.rita, request.verdict.digest, ["print('safer')"])
+    decisions.edit_and_approve(request, cast.rita, request.verdict.digest, ["print('safer')"])
     decisions.approve(request, cast.raj, request.verdict.digest)
     executions.claim(request, key(), request.verdict.digest)
     executions.start(request.id, cast.runner_id)

@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from approvals.actions import edits, sessions, spot_checks, submissions, uploads
+from approvals.actions import decisions, sessions, spot_checks, submissions, uploads
 from approvals.audit.checks import Damage
 from approvals.audit.verify import verify
 from approvals.models import Event
@@ -22,7 +22,7 @@ def history(cast):
     spot_checks.answer(cast.finished("print(1)", output=b""), cast.raj, is_fine=False)
     edited = cast.submit(FLAGGED + "# again")
     cast.rehearsed(edited)
-    edits.edit_and_approve(edited, cast.rita, edited.verdict.digest, ["print(2)"])
+    decisions.edit_and_approve(edited, cast.rita, edited.verdict.digest, ["print(2)"])
     cast.finish(edited, output=b"")
     submissions.withdraw(cast.submit())
     submissions.withdraw(cast.running())

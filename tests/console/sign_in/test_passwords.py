@@ -4,7 +4,7 @@ import pytest
 from django.db.models import F
 from django.test import Client
 
-from approvals.actions import exports, people
+from approvals.actions import disclosures, people
 from approvals.models import Content, Event, FailureTally
 from approvals.queries.access import System
 from tests.rig.cast import PASSWORD
@@ -103,7 +103,7 @@ def test_failures_are_seen_only_by_the_users_teams_and_the_operator(cast, client
         return shown, exported(team_ids, auditor)
 
     def exported(team_ids, by):
-        lines = exports.of_record(team_ids, exports.Format.JSONL, by)
+        lines = disclosures.export_record(team_ids, disclosures.Format.JSONL, by)
         return b"".join(lines).count(b"user.sign_in_failed")
 
     assert seen_by(cast.otto) == (1, 1)
