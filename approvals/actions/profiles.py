@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 from approvals import limits
 from approvals.actions.writing import writing
 from approvals.audit import entries
@@ -26,8 +28,10 @@ def define(profile: Profile, by: Administrator) -> ProfileVersion:
     name = checked_name(profile.name, "profile")
     definition = profile.model_dump(mode="json") | {"name": name}
     current = ProfileVersion.objects.filter(name=name, is_current=True)
-    if (unchanged := current.first()) and unchanged.definition == definition:
-        return unchanged
+    # Loading adds the keys that are newer than the stored version. One that cannot load differs.
+    with suppress(ValueError):
+        if (stored := current.first()) and stored.profile.model_dump(mode="json") == definition:
+            return stored
     current.update(is_current=False)
     version = ProfileVersion.objects.create(name=name, definition=definition)
     record(entries.profile_defined(version))
