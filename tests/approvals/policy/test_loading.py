@@ -56,15 +56,19 @@ def test_one_new_file_changes_a_verdict(tmp_path):
     ("source", "error"),
     [
         ("import a_module_that_is_missing", "ModuleNotFoundError"),
-        (
-            "from approvals.policy.python.engine import registry\n"
-            "registry.FILE_CALLS.reads('numpy.save')",
-            "`numpy.save` has two rules",
-        ),
+        ("registry.FILE_CALLS.reads('numpy.save')", "`numpy.save` has two rules"),
+        ("registry.REEXPORTED.update(joblib='json')", "`joblib` has two rules"),
+        # In each of these, one table would hide another's rule.
+        ("registry.CALLS.add('numpy.save', print)", "`numpy.save` has two rules"),
+        ("registry.CALLS.add('yaml.load', print)", "`yaml.load` has two rules"),
+        ("registry.FILE_METHODS.reads('query')", "`query` has two rules"),
+        ("registry.NETWORK.names.add('pip')", "`pip` has two rules"),
+        ("registry.NETWORK.attributes.add('rmtree')", "`rmtree` has two rules"),
     ],
 )
 def test_nothing_is_judged_if_a_file_of_rules_fails_to_load(tmp_path, source, error):
-    (tmp_path / "broken.py").write_text(source)
+    imports = "from approvals.policy.python.engine import registry\n"
+    (tmp_path / "broken.py").write_text(imports + source)
 
     result = run(JUDGE, tmp_path, "print(1)")
 

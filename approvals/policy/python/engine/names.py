@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from approvals.policy.common.wordlists import expand
 from approvals.policy.python.engine import registry
-from approvals.policy.python.engine.registry import Risk
+from approvals.policy.python.engine.registry import Risk, Rules
 from approvals.policy.python.model.kinds import Method
 from approvals.policy.python.model.scopes import BUILTINS
 from approvals.policy.python.model.values import Values, one
@@ -26,18 +26,21 @@ _DOUBTFUL = re.compile(
 )
 
 # `index` fills these. Until then no name is ordinary.
-_RULES: dict[str, Risk | None] = {}
+_RULES = Rules[Risk | None]()
 _WILDCARDS: list[tuple[str, Risk | None]] = []
 _PARENTS: set[str] = set()  # may be imported for the sake of the ordinary names inside them
-TELLING_ATTRIBUTES: dict[str, Risk] = {}
+TELLING_ATTRIBUTES = Rules[Risk]()
 RISKY_BUILTINS: set[str] = set()
-WATCHED_METHODS: dict[str, Values] = {}
+WATCHED_METHODS = Rules[Values]()
 # A file that a run left never answers to these names: the workspace comes last on the path.
 INSTALLED: set[str] = set()
 
 
 def index() -> None:
-    """Once every library has registered. A risk wins over another table that lists the name."""
+    """Once all have registered. Raises ValueError if one table would hide another's rule."""
+    calls = Rules[object]()
+    for table in (registry.CALLS, registry.CHECKED_CALLS, registry.FILE_CALLS):
+        calls.update(table)
     _RULES.update(dict.fromkeys(registry.LIBRARIES | registry.ORDINARY | registry.UNVETTED))
     _RULES.update(dict.fromkeys(registry.CLOSED, registry.NOT_LISTED))
     for risk in registry.RISKS:
@@ -50,7 +53,7 @@ def index() -> None:
             _PARENTS.update(name.rsplit(".", depth)[0] for depth in range(1, name.count(".") + 1))
     RISKY_BUILTINS.update(name for name in BUILTINS if risk_of(f"builtins.{name}", frozenset()))
     for name in (*registry.METHODS, *registry.FILE_METHODS, *registry.PATH_METHODS):
-        WATCHED_METHODS[name] = one(Method(None, name))
+        WATCHED_METHODS.add(name, one(Method(None, name)))
     INSTALLED.update(STANDARD_LIBRARY, registry.LIBRARIES, registry.INSTALLED)
 
 

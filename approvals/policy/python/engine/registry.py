@@ -4,7 +4,7 @@ Names are listed between spaces, and `a.{b,c}` is short for `a.b a.c`.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, Generic, TypeVar
@@ -57,10 +57,13 @@ class Risk:
 
 class Rules(dict[str, Row]):
     def add(self, names: str, row: Row) -> Row:
-        for name in expand(names):
+        self.update(dict.fromkeys(expand(names), row))
+        return row
+
+    def update(self, rows: Mapping[str, Row] = {}, **more: Row) -> None:  # type: ignore[override]
+        for name, row in {**rows, **more}.items():
             if self.setdefault(name, row) is not row:
                 raise ValueError(f"`{name}` has two rules. Keep one of them.")
-        return row
 
     def on(self, names: str) -> Callable[[Row], Row]:
         """`add`, as a decorator."""
