@@ -78,7 +78,6 @@ def opening(
     *,
     single_use: bool,
     preload: bool,
-    is_containerless: bool = False,
     more_modules: tuple[str, ...] = (),
     **changed: object,
 ) -> bytes:
@@ -109,8 +108,7 @@ def opening(
         path_bytes=MAX_PATH_BYTES,
     )
     # The loader calls the last module's `main`.
-    modules = (*_MODULES, "containerless") if is_containerless else _MODULES
-    source = frame(Tag.DATA, json.dumps(sources(modules + more_modules)).encode())
+    source = frame(Tag.DATA, json.dumps(sources(_MODULES + more_modules)).encode())
     return source + message(Tag.SETTINGS, **settings._asdict() | changed)
 
 

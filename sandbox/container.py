@@ -69,7 +69,7 @@ class Sandbox:
             self._limits,
             single_use=self.single_use,
             preload=preload,
-            is_containerless=self.is_containerless,
+            more_modules=("containerless",) if self.is_containerless else (),
         )
 
     @property

@@ -40,7 +40,7 @@ class Description:
     # Its `Backend`, as "module:Class". That is imported only when it is used.
     implementation: ClassVar[str]
     isolation: ClassVar[Isolation]
-    # The model of its table. A profile may leave the table out if every key has a default.
+    # The frozen model of its table. A profile may leave the table out if every key has a default.
     table: ClassVar[type[BaseModel] | None] = None
     # A module that only its extra installs.
     library: ClassVar[str] = ""

@@ -37,10 +37,8 @@ class Kubernetes(Description):
 
     @staticmethod
     def check_table(settings: object, so_far: ValidationInfo) -> object:
-        if so_far.data.get("backend") != "kubernetes":
-            if settings:
-                raise PydanticCustomError("backend", 'This table needs `backend = "kubernetes"`')
-        elif not _IMAGE_WITH_DIGEST.fullmatch(so_far.data.get("image", "")):
+        is_chosen = so_far.data.get("backend") == "kubernetes"
+        if is_chosen and not _IMAGE_WITH_DIGEST.fullmatch(so_far.data.get("image", "")):
             raise PydanticCustomError(
                 "image", "Name the image as NAME@sha256:DIGEST, since nodes can differ on a tag"
             )

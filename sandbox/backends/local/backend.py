@@ -29,7 +29,13 @@ if folder := {folder!r}:
 
 class LocalBackend(ContainerlessBackend):
     def place(self, profile: Profile) -> str:
-        self._ensure_allowed(profile)
+        if not self.owner.allows_local:
+            raise SandboxUnavailable(
+                f"The profile {profile.name} would run code with no sandbox. Only a runner "
+                "started with `--allow-local` does that."
+            )
+        if sys.platform != "linux":
+            raise SandboxUnavailable("The local backend needs Linux.")
         return f"local:{_python(profile)}"
 
     def engine_id(self, profile: Profile) -> str:
@@ -76,15 +82,6 @@ class LocalBackend(ContainerlessBackend):
     @property
     def _folder_prefix(self) -> str:
         return f"mayrun.{self.owner.console_id}."
-
-    def _ensure_allowed(self, profile: Profile) -> None:
-        if not self.owner.allows_local:
-            raise SandboxUnavailable(
-                f"The profile {profile.name} would run code with no sandbox. Only a runner "
-                "started with `--allow-local` does that."
-            )
-        if sys.platform != "linux":
-            raise SandboxUnavailable("The local backend needs Linux.")
 
 
 def _settings(profile: Profile) -> LocalSettings:

@@ -80,8 +80,6 @@ def _with_suffix(row: FileCall, targets: Values, call: Call) -> Values:
 
 
 def _path_argument(call: Call, position: int | None) -> Values:
-    if position is not None and position < len(call.positional):
-        return call.positional[position]
     return call.get(position, *sorted(call.keywords.keys() & _PATH_KEYWORDS))
 
 

@@ -2,12 +2,10 @@
 
 import importlib
 import pkgutil
-from functools import cache
 
 from approvals.policy.python.engine import names
 
 
-@cache
 def load() -> None:
     """A file that fails stops the analyser from loading, so it never runs with a rule missing."""
     for module in pkgutil.iter_modules(__path__):
