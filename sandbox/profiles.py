@@ -103,6 +103,13 @@ class Profile(_WithTables):
         return BACKENDS[self.backend].isolation is not Isolation.CONTAINER
 
     @property
+    def unkept(self) -> dict[str, str]:
+        """The guarantees that its backend cannot give, whether or not the backend says so."""
+        points = ("contained", "bound") if self.is_containerless else ()
+        unsaid = dict.fromkeys(points, "The code runs outside Mayrun's containers and image.")
+        return {**unsaid, **self.description.unkept}
+
+    @property
     def has_no_walls(self) -> bool:
         return BACKENDS[self.backend].isolation is Isolation.NONE
 

@@ -60,7 +60,7 @@ def store_self_test(
         profile=profile,
         image_id=image.id,
         engine=engine,
-        unkept=dict(profile.profile.description.unkept),
+        unkept=profile.profile.unkept,
         packages=list(image.packages),
         probes=[asdict(probe) | {"detail": storable(probe.detail)} for probe in probes],
     )

@@ -57,6 +57,6 @@ def _examine(version: ProfileVersion, backends: Backends) -> bool:
     for probe in probes:
         mark = click.style("holds", fg="green") if probe.holds else click.style("FAILS", fg="red")
         click.echo(f"  {mark}  {probe.wall:{width}}  {visible(probe.detail)}")
-    for point, cause in version.profile.description.unkept.items():
+    for point, cause in version.profile.unkept.items():
         click.echo(f"  Not {point}. {cause}")
     return not runners.store_self_test(version, image, probes, engine).failed_walls

@@ -73,6 +73,8 @@ async def test_it_runs_code_and_pages_show_its_words_as_text(console):
     assert "<dt>Memory</dt><dd>What &lt;fits&gt;</dd>" in request
     assert "<dt>&lt;Shelf&gt;</dt><dd>3</dd>" in request
     assert "<strong>Not contained.</strong> The box has no &lt;lid&gt;." in request
+    # Its description leaves this one out.
+    assert "<strong>Not bound.</strong> The code runs outside" in request
     assert "It was started in a &lt;toy&gt; box" in record
     assert f'On a &lt;shelf&gt; in <code title="shelf 3 of {ROOM}">{ROOM}</code>' in admin
     assert "up to 90 s a run" in admin
