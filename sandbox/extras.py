@@ -14,5 +14,5 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         raise MissingExtra(
             f"{purpose} needs the `{extra}` extra. "
-            f"Install Mayrun again with it: pip install '.[{extra}]'"
+            f"In a clone of Mayrun, run: pip install '.[{extra}]'"
         ) from error

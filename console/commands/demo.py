@@ -21,12 +21,7 @@ from console.commands.parameters import read_text
 from console.demo import team as demo_team
 from console.process import joining, web
 from mayrun import Console
-from sandbox.profiles import (
-    DEFAULT_PROFILE,
-    InvalidProfile,
-    Profile,
-    parse_profile,
-)
+from sandbox.profiles import DEFAULT_PROFILE, InvalidProfile, Profile, parse_profile
 
 TEAM = "demo"
 PROFILE = "demo"
@@ -71,6 +66,8 @@ def demo(
     analyst = demo_team.analyst(model, base_url)
     profile = _read_profile(profile_file) if profile_file else None
     usual = (DEFAULT_PROFILE.backend, DEFAULT_PROFILE.image)
+    if profile:
+        profile.description.ensure_installed()
     if profile is None or (profile.backend, profile.image) == usual:
         with build.make_context("build", ["--if-missing"], context) as building:
             build.invoke(building)

@@ -56,7 +56,7 @@ def add(console, name):
 async def test_every_error_names_the_extra_and_other_backends_still_run(console, name):
     advice = (
         f"The {name.capitalize()} backend needs the `{name}` extra. "
-        f"Install Mayrun again with it: pip install '.[{name}]'"
+        f"In a clone of Mayrun, run: pip install '.[{name}]'"
     )
     added, listed = add(console, name), console.command("profile", "list")
     examined = console.command("doctor", name)
@@ -70,3 +70,12 @@ async def test_every_error_names_the_extra_and_other_backends_still_run(console,
     for said in (added.stderr, listed.stderr, examined.stdout, refused.output):
         assert advice in said
     assert (refused.status, ran.output) == ("refused", "ran\n")
+
+
+def test_the_demo_stops_at_a_profile_that_it_could_not_run(console, tmp_path):
+    (file := tmp_path / "pods.toml").write_text(FILES["kubernetes"])
+
+    played = console.command("demo", "--profile", file)
+
+    assert played.exit_code == 1
+    assert "needs the `kubernetes` extra" in played.stderr

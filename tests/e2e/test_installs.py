@@ -130,7 +130,7 @@ def nowhere():
 
 def advice_for(extra):
     assert extra in PROJECT["optional-dependencies"]
-    return f"needs the `{extra}` extra. Install Mayrun again with it: pip install '.[{extra}]'\n"
+    return f"needs the `{extra}` extra. In a clone of Mayrun, run: pip install '.[{extra}]'\n"
 
 
 @pytest.mark.parametrize(
