@@ -6,14 +6,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from approvals.actions import (
-    endings,
-    kernels,
-    releases,
-    scrubbing,
-    spot_checks,
-    verdicts,
-)
+from approvals.actions import endings, kernels, releases, scrubbing, spot_checks, verdicts
 from approvals.actions.sessions import hold_files
 from approvals.actions.writing import publish, writing
 from approvals.attributions import Attribution

@@ -16,15 +16,7 @@ from approvals.attributions import Attribution
 from approvals.audit import entries
 from approvals.db.prepared import Prepared, a_uuid
 from approvals.errors import Unavailable
-from approvals.models import (
-    Decision,
-    Delivery,
-    PolicyVersion,
-    Request,
-    SelfTest,
-    Session,
-    Status,
-)
+from approvals.models import Decision, Delivery, PolicyVersion, Request, SelfTest, Session, Status
 from approvals.models.status import LIVE, OPEN
 from approvals.policy import rules
 from approvals.queries import answers, kernels, obstacles

@@ -14,14 +14,7 @@ from console.api.auth import AgentToken, AuthenticatedRequest, own_request, own_
 from console.api.endings import answer_when_final
 from console.api.openapi import FOUND, WITH_A_BODY, described, json_of
 from console.api.problems import problem
-from console.api.schemas import (
-    NewRequest,
-    NewSession,
-    Problem,
-    RequestOut,
-    RunCall,
-    SessionOut,
-)
+from console.api.schemas import NewRequest, NewSession, Problem, RequestOut, RunCall, SessionOut
 
 router = Router(auth=AgentToken(), tags=["agents"])
 

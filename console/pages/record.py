@@ -9,12 +9,7 @@ from django.views.decorators.http import require_GET, require_safe
 from approvals.actions import disclosures
 from approvals.models import User
 from approvals.queries import history
-from approvals.queries.access import (
-    Permission,
-    may,
-    readable_requests,
-    readable_sessions,
-)
+from approvals.queries.access import Permission, may, readable_requests, readable_sessions
 from console.http.downloads import download
 from console.pages.frame import page
 from console.pages.listing import main_findings

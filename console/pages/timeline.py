@@ -12,12 +12,7 @@ from django.views.decorators.http import require_POST, require_safe
 from approvals.actions import sessions, workspaces
 from approvals.models import User
 from approvals.queries import history
-from approvals.queries.access import (
-    Permission,
-    may,
-    readable_requests,
-    readable_sessions,
-)
+from approvals.queries.access import Permission, may, readable_requests, readable_sessions
 from console.pages.changes import ShownChange, in_one_line, shown_changes
 from console.pages.frame import page
 from console.pages.request_view import RequestView

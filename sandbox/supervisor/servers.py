@@ -16,15 +16,7 @@ from pathlib import Path
 
 from sandbox.supervisor import linux, scratch
 from sandbox.supervisor.forked import wire
-from sandbox.supervisor.forked.wire import (
-    BARE,
-    CHARTS,
-    LINE,
-    READY,
-    SPARE,
-    TABLES,
-    UNFIT,
-)
+from sandbox.supervisor.forked.wire import BARE, CHARTS, LINE, READY, SPARE, TABLES, UNFIT
 from sandbox.supervisor.frames import Settings
 from sandbox.supervisor.needs import Needs
 

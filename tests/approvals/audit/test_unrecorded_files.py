@@ -7,14 +7,7 @@ from unittest.mock import Mock
 import pytest
 from django.utils import timezone
 
-from approvals.actions import (
-    erasure,
-    executions,
-    rehearsals,
-    scrubbing,
-    sessions,
-    uploads,
-)
+from approvals.actions import erasure, executions, rehearsals, scrubbing, sessions, uploads
 from approvals.audit.verify import verify
 from approvals.errors import Refusal
 from approvals.workers.runner import tasks
