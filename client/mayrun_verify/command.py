@@ -3,6 +3,7 @@
 import argparse
 import hashlib
 import io
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -31,7 +32,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except NotProven as error:
         print(_printable(f"NOT VERIFIED. {error}"), file=sys.stderr)
         return 1
-    print("\n".join(map(_printable, lines)))
+    try:
+        print("\n".join(map(_printable, lines)), flush=True)
+    except BrokenPipeError:
+        # A reader such as `head` has had enough. Python would flush the rest again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
 
 

@@ -1,6 +1,9 @@
 import base64
 import json
+import os
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -112,6 +115,20 @@ def test_the_command_says_what_it_checked_and_exits_by_the_result(cast, tmp_path
     assert main([str(receipt), "--key", str(Signer.new().public_key)]) == 1
     assert main([str(held), "--key", str(keys)]) == 1
     assert capsys.readouterr().out == ""
+
+
+def test_the_command_ends_quietly_when_its_reader_has_had_enough(cast, tmp_path):
+    session = cast.open_session()
+    (receipt := tmp_path / "receipt").write_bytes(receipt_of(session))
+    program = "from mayrun_verify.command import main; raise SystemExit(main())"
+    command = [sys.executable, "-E", "-c", program, receipt, "--key", str(Signer.load().public_key)]
+    reader, writer = os.pipe()
+    os.close(reader)
+
+    with os.fdopen(writer, "wb") as pipe:
+        ended = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE, check=False)
+
+    assert (ended.returncode, ended.stderr) == (0, b"")
 
 
 def said_of(content, receipt, folder, capsys):
