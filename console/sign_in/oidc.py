@@ -26,6 +26,7 @@ from console.sign_in.provider import PendingSignIn, Provider, ProviderFault
 logger = logging.getLogger(__name__)
 
 PENDING_SECONDS = 15 * 60
+_COOKIE = f"{settings.SESSION_COOKIE_NAME}_oidc"
 _SALT = "mayrun.oidc"
 
 
@@ -55,7 +56,7 @@ def start(http: HttpRequest, oidc: Oidc) -> HttpResponse:
     response = redirect(_provider(http, oidc).authorization_url(pending))
     # In a cookie, so that a stranger's sign-in costs no row.
     response.set_cookie(
-        _cookie_name(),
+        _COOKIE,
         signing.dumps(asdict(pending), salt=_SALT),
         max_age=PENDING_SECONDS,
         path=reverse("oidc-callback"),
@@ -87,20 +88,16 @@ def callback(http: HttpRequest, oidc: Oidc) -> HttpResponse:
         response = redirect(let_in(http, user, pending.wanted))
         # Groups are read only at sign-in, so this is how long a lost one can linger.
         http.session.set_expiry(timedelta(hours=oidc.session_hours))
-    response.delete_cookie(_cookie_name(), path=reverse("oidc-callback"))
+    response.delete_cookie(_COOKIE, path=reverse("oidc-callback"))
     return response
 
 
 def _pending(http: HttpRequest) -> PendingSignIn | None:
-    kept = http.COOKIES.get(_cookie_name(), "")
+    kept = http.COOKIES.get(_COOKIE, "")
     try:
         return PendingSignIn(**signing.loads(kept, salt=_SALT, max_age=PENDING_SECONDS))
     except signing.BadSignature:
         return None
-
-
-def _cookie_name() -> str:
-    return f"{settings.SESSION_COOKIE_NAME}_oidc"
 
 
 def _provider(http: HttpRequest, oidc: Oidc) -> Provider:

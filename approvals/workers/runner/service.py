@@ -29,14 +29,10 @@ class RunnerService:
         self._store_id = store_id
         self._is_draining = self._has_backlog = False
         self.id = uuid.uuid4()
-        backends = Backends(
-            Owner(
-                console_id,
-                str(self.id),
-                allows_local=allows_local,
-                data_folder=settings.MAYRUN_DATA,
-            )
+        owner = Owner(
+            console_id, str(self.id), allows_local=allows_local, data_folder=settings.MAYRUN_DATA
         )
+        backends = Backends(owner)
         self._pool = Pool(backends, settings.MAYRUN_MAX_SANDBOXES, settings.MAYRUN_WARM_SANDBOXES)
         self.monitors = [Monitor(self.id, name, backends) for name in BACKENDS]
         self._runs: dict[uuid.UUID, Task] = {}
