@@ -136,8 +136,11 @@ def _all_open() -> list[LiveSocket]:
 async def sweep() -> None:
     """Catches what no wake-up announced: a lost message, a command's change, a revoked right."""
     for kind, sockets in list(_open.items()):
-        for socket in await database_sync_to_async(kind.maybe_stale)(list(sockets)):
-            socket.stale.set()
+        try:
+            for socket in await database_sync_to_async(kind.maybe_stale)(list(sockets)):
+                socket.stale.set()
+        except Exception:
+            logger.exception("The sweep of %s failed, and will be tried again", kind.__name__)
 
 
 class Follower:
