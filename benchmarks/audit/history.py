@@ -11,7 +11,7 @@ from typing import Any
 from django.db import connection
 from django.utils import timezone
 
-from approvals.actions import indexing, people, runners, teams, tokens
+from approvals.actions import indexing, people, processes, teams, tokens
 from approvals.actions.writing import writing
 from approvals.audit import entries, log, proofs
 from approvals.audit.request_rows import entries_of
@@ -63,7 +63,7 @@ class History:
         self._stored: set[tuple[int, str]] = set()
         profile = ProfileVersion.current("default")
         image, probes = Image("sha256:" + "ab" * 32, ()), [Probe("memory", True, "")]
-        self._test = runners.store_self_test(profile, image, probes)
+        self._test = processes.store_self_test(profile, image, probes)
         self._casts = [_cast(name) for name in TEAM_SHARES]
 
     def grow_to(self, size: int) -> None:

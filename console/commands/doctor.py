@@ -4,7 +4,7 @@ import uuid
 import click
 from django.conf import settings
 
-from approvals.actions import runners
+from approvals.actions import processes
 from approvals.errors import Invalid
 from approvals.models import ProfileVersion
 from console.commands.terminal import working
@@ -59,4 +59,4 @@ def _examine(version: ProfileVersion, backends: Backends) -> bool:
         click.echo(f"  {mark}  {probe.wall:{width}}  {visible(probe.detail)}")
     for point, cause in version.profile.unkept.items():
         click.echo(f"  Not {point}. {cause}")
-    return not runners.store_self_test(version, image, probes, engine).failed_walls
+    return not processes.store_self_test(version, image, probes, engine).failed_walls

@@ -17,10 +17,9 @@ from approvals.actions import (
     kernels,
     processes,
     rehearsals,
-    runners,
     sessions,
 )
-from approvals.actions.runners import Found
+from approvals.actions.processes import Found
 from approvals.audit.checks import Damage
 from approvals.audit.verify import verify
 from approvals.digests import Binding, KernelState
@@ -46,8 +45,8 @@ TABLE = Table((("city",),), ((MARKUP,),))
 @pytest.fixture
 def cast(cast):
     profile = ProfileVersion.current("jupyter")
-    runners.store_self_test(profile, Image("sha256:first", ()), [Probe("frozen", True, "")])
-    runners.publish_statuses(cast.runner_id, profile, [Found(image_id="sha256:first")])
+    processes.store_self_test(profile, Image("sha256:first", ()), [Probe("frozen", True, "")])
+    processes.publish_statuses(cast.runner_id, profile, [Found(image_id="sha256:first")])
     cast.session = cast.open_session(profile="jupyter")
     return cast
 
@@ -123,11 +122,11 @@ def test_code_that_waits_is_refused_when_the_kernel_is_lost(cast):
 def test_a_loss_between_requests_is_told_once_with_the_next_result(cast):
     run(cast, "x = 1")
 
-    runners.retire(cast.runner_id)
+    processes.retire_runner(cast.runner_id)
     processes.clear_away_the_dead()
-    runners.renew_lease(cast.runner_id)
+    processes.renew_runner_lease(cast.runner_id)
     found = [Found(image_id="sha256:first")]
-    runners.publish_statuses(cast.runner_id, ProfileVersion.current("jupyter"), found)
+    processes.publish_statuses(cast.runner_id, ProfileVersion.current("jupyter"), found)
 
     assert "the runner that held it stopped" in run(cast, "x").execution.notices[0]
     assert run(cast, "x").execution.notices == []

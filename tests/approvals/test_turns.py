@@ -10,8 +10,8 @@ from approvals.actions import (
     deadlines,
     executions,
     policies,
+    processes,
     profiles,
-    runners,
     submissions,
     teams,
     verdicts,
@@ -139,8 +139,8 @@ def test_a_bad_policy_file_leaves_the_old_one_in_force(cast):
 
 
 def test_nobody_is_asked_to_approve_what_cannot_run(cast):
-    found = [runners.Found(problem="No Docker.")]
-    runners.publish_statuses(cast.runner_id, ProfileVersion.current("default"), found)
+    found = [processes.Found(problem="No Docker.")]
+    processes.publish_statuses(cast.runner_id, ProfileVersion.current("default"), found)
 
     request = cast.submit()
 

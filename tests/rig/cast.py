@@ -7,15 +7,15 @@ from approvals.actions import (
     executions,
     people,
     policies,
+    processes,
     rehearsals,
     releases,
-    runners,
     sessions,
     teams,
     tokens,
     uploads,
 )
-from approvals.actions.runners import Found
+from approvals.actions.processes import Found
 from approvals.actions.submissions import Context, submit
 from approvals.files.store import TeamFiles
 from approvals.models import ProfileVersion, Role, Team, Token
@@ -45,7 +45,7 @@ class Cast:
         self.secret = tokens.create("analysts", self.team, System.OPERATOR)
         self.token = Token.holding(self.secret)
         self.runner_id = uuid.uuid4()
-        runners.renew_lease(self.runner_id)
+        processes.renew_runner_lease(self.runner_id)
         self.images = []
         self.publish_image("sha256:first")
         self.session = self.open_session()
@@ -55,10 +55,10 @@ class Cast:
 
     def publish_image(self, image_id, holds=True):
         profile = ProfileVersion.current("default")
-        runners.store_self_test(profile, Image(image_id, ()), [Probe("memory", holds, "")])
+        processes.store_self_test(profile, Image(image_id, ()), [Probe("memory", holds, "")])
         self.images.insert(0, image_id)
         pinned = [Found(pinned=each, image_id=each) for each in self.images[1:]]
-        runners.publish_statuses(self.runner_id, profile, [Found(image_id=image_id), *pinned])
+        processes.publish_statuses(self.runner_id, profile, [Found(image_id=image_id), *pinned])
 
     def open_session(self, title="Sales", **options):
         return sessions.open_session(self.token, key(), title, **options)

@@ -5,8 +5,8 @@ from uuid import UUID
 
 from django.conf import settings
 
-from approvals.actions import runners
-from approvals.actions.runners import Found
+from approvals.actions import processes
+from approvals.actions.processes import Found
 from approvals.db.prepared import Prepared
 from approvals.models import ProfileVersion, Runner, Session
 from approvals.queries.readiness import IMAGE_LOST, awaits_demand
@@ -45,7 +45,7 @@ class Monitor:
             others = in_use.exclude(image_id__in=["", current.image_id]).order_by("image_id")
             pinned = others.values_list("image_id", flat=True).distinct()
             found = [current, *(self._look_for(version, image_id) for image_id in pinned)]
-            runners.publish_statuses(self._runner_id, version, found)
+            processes.publish_statuses(self._runner_id, version, found)
         self.tested = frozenset(tested)
 
     def _look_for(self, version: ProfileVersion, pinned: str = "") -> Found:
@@ -75,5 +75,5 @@ class Monitor:
             if any(probe.detail.startswith(NO_ANSWER) for probe in probes):
                 # A sandbox that was removed meanwhile says nothing of the walls.
                 probes = backend.self_test(version.profile, image.id)
-            holds = not runners.store_self_test(version, image, probes, engine).failed_walls
+            holds = not processes.store_self_test(version, image, probes, engine).failed_walls
             self._test_due[version.id, image.id] = now + RETEST_SECONDS[holds]

@@ -12,7 +12,7 @@ from django.conf import settings
 from django.db import DatabaseError
 from django.utils import timezone
 
-from approvals.actions import kernels, runners
+from approvals.actions import kernels, processes
 from approvals.db import wakeups
 from approvals.models import ProfileVersion, Session
 from approvals.models.sessions import KernelLoss
@@ -57,10 +57,10 @@ class RunnerService:
 
     def retire(self) -> None:
         with suppress(DatabaseError):
-            runners.retire(self.id)
+            processes.retire_runner(self.id)
 
     def renew_lease(self) -> None:
-        runners.renew_lease(
+        processes.renew_runner_lease(
             self.id,
             store_id=self._store_id,
             is_draining=self._is_draining,
