@@ -6,7 +6,7 @@ from uuid import UUID
 
 from approvals.actions.writing import writing
 from approvals.audit.proofs import record_size
-from approvals.db.transactions import one_moment
+from approvals.db.bulk import one_moment
 from approvals.models import Event, EventKind, SearchEntry, SearchProgress
 from approvals.queries.bundles import bundles_of, in_batches
 from approvals.search import text_index

@@ -1,16 +1,14 @@
 """What a token has open and stored. Actions call these inside their transaction."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 
 from django.db.models import Exists, F, OuterRef, Sum
 
+from approvals.db.bulk import batched
 from approvals.errors import StorageFull, TooManyOpen
 from approvals.models import FileReference, Token
 from approvals.models.tokens import ChargedFile
 from sandbox.profiles import MIB
-
-# Fewer than any database takes as the parameters of one query.
-_HASHES_A_QUERY = 500
 
 
 def ensure_room_for_request(token: Token) -> None:
@@ -38,7 +36,7 @@ def charge(token_id: int, sizes: Mapping[str, int]) -> None:
 def refund(token_id: int, released: Collection[str]) -> None:
     """Stop counting whichever of these hashes no session of the token still holds."""
     held = FileReference.objects.filter(sha256=OuterRef("sha256"), session__token_id=token_id)
-    for hashes in _batches(released):
+    for hashes in batched(released):
         freed = ChargedFile.objects.filter(~Exists(held), token_id=token_id, sha256__in=hashes)
         _add(token_id, -(freed.aggregate(size=Sum("size"))["size"] or 0))
         freed.delete()
@@ -55,7 +53,7 @@ def _ensure_room(token: Token, size: int) -> None:
 
 def _new_to(token_id: int, sizes: Mapping[str, int]) -> dict[str, int]:
     new = dict(sizes)
-    for hashes in _batches(sizes):
+    for hashes in batched(sizes):
         known = ChargedFile.objects.filter(token_id=token_id, sha256__in=hashes)
         for sha256 in known.values_list("sha256", flat=True):
             del new[sha256]
@@ -65,9 +63,3 @@ def _new_to(token_id: int, sizes: Mapping[str, int]) -> dict[str, int]:
 def _add(token_id: int, size: int) -> None:
     if size:
         Token.objects.filter(id=token_id).update(stored_bytes=F("stored_bytes") + size)
-
-
-def _batches(hashes: Collection[str]) -> Iterator[list[str]]:
-    listed = list(hashes)
-    for start in range(0, len(listed), _HASHES_A_QUERY):
-        yield listed[start : start + _HASHES_A_QUERY]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import groupby, islice, zip_longest
+from itertools import groupby, zip_longest
 from typing import Any
 from uuid import UUID
 
@@ -15,6 +15,7 @@ from approvals.audit.checks import Damage, Progress, compare, reading, was_erase
 from approvals.audit.log import timestamp
 from approvals.audit.proofs import record_size
 from approvals.audit.stored import Stored, in_order
+from approvals.db.bulk import batched
 from approvals.digests import digest_of
 from approvals.files.store import TeamFiles
 from approvals.models import (
@@ -79,7 +80,7 @@ def check_all(progress: Progress) -> None:
 
 def _ids_of(rows: QuerySet[Any], subject: str, progress: Progress) -> Iterator[list[UUID]]:
     ids, done, total = rows.values_list("id", flat=True).iterator(), 0, rows.count()
-    while batch := list(islice(ids, BATCH)):
+    for batch in batched(ids, BATCH):
         yield batch
         done += len(batch)
         progress(subject, done, total)

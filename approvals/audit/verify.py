@@ -7,7 +7,7 @@ from approvals.audit import keys, leaves, rows
 from approvals.audit.checks import Damage, Progress, reading, unreported
 from approvals.audit.keys import Signer
 from approvals.db import locks
-from approvals.db.transactions import one_moment
+from approvals.db.bulk import one_moment
 from approvals.errors import Invalid
 from approvals.models import Checkpoint, Event, EventKind
 from mayrun_verify import NotProven

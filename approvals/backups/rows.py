@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 
 from django.apps import apps
@@ -13,6 +12,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 from django.db.utils import ConnectionHandler
 
+from approvals.db.bulk import batched
 from approvals.errors import Invalid
 from approvals.models import FileReference, WithheldFile
 
@@ -89,5 +89,5 @@ def _copy(model: type[Model]) -> None:
         for row in stored.values_list(*(field.attname for field in fields)).iterator(ROWS_A_STEP)
     )
     with connection.cursor() as cursor:
-        while step := list(islice(rows, ROWS_A_STEP)):
+        for step in batched(rows, ROWS_A_STEP):
             cursor.executemany(insert, step)

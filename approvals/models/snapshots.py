@@ -1,19 +1,16 @@
 import json
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property, partial
-from itertools import islice
 from typing import Any
 from uuid import UUID
 
 from django.db import models
 
+from approvals.db.bulk import batched
 from approvals.digests import digest_of
 from approvals.files import trees
 from mayrun_verify.manifests import entries_in
 from sandbox.manifest import InvalidManifest, Manifest
-
-# Fewer than any database takes as the parameters of one query.
-HASHES_A_QUERY = 500
 
 
 class Snapshot(models.Model):
@@ -36,7 +33,7 @@ class Snapshot(models.Model):
             new = level - {sha256 for sha256, _ in _nodes(session_id, level)}
             TreeNode.objects.bulk_create(
                 (TreeNode(session_id=session_id, sha256=n, text=tree.nodes[n]) for n in new),
-                HASHES_A_QUERY,
+                batch_size=500,
             )
             level = {below for n in new for below in trees.named_in(json.loads(tree.nodes[n]))}
         snapshot = cls.objects.create(
@@ -93,7 +90,6 @@ def files_in(snapshots: Iterable[Snapshot]) -> dict[str, str]:
 
 
 def _nodes(session_id: UUID | None, hashes: Collection[str]) -> Iterator[tuple[str, str]]:
-    wanted = iter(hashes)
-    while few := list(islice(wanted, HASHES_A_QUERY)):
+    for few in batched(hashes):
         rows = TreeNode.objects.filter(session_id=str(session_id), sha256__in=few)
         yield from rows.values_list("sha256", "text")

@@ -3,18 +3,17 @@
 import hashlib
 from dataclasses import replace
 
+from approvals.db.bulk import batched
 from approvals.models import Execution, MadeFile, Session
-from approvals.models.snapshots import HASHES_A_QUERY
 from mayrun._files.names import is_covered
 from sandbox.manifest import Entry, Kind, Manifest, Owner
 
 
 def of_upload(session: Session, upload: Manifest) -> Manifest:
     """An upload is the user's, unless it is writable or this token's own runs made it."""
-    prints = [_fingerprint(session, entry) for entry in upload.files]
     made: set[str] = set()
-    for start in range(0, len(prints), HASHES_A_QUERY):
-        rows = MadeFile.objects.filter(fingerprint__in=prints[start : start + HASHES_A_QUERY])
+    for prints in batched(_fingerprint(session, entry) for entry in upload.files):
+        rows = MadeFile.objects.filter(fingerprint__in=prints)
         made.update(rows.values_list("fingerprint", flat=True))
 
     def owner(entry: Entry) -> Owner:

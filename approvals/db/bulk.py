@@ -1,9 +1,19 @@
-"""Many queries that see the database as it was at one moment."""
+"""Work that takes many queries."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
+from typing import TypeVar
 
 from django.db import connection, transaction
+
+T = TypeVar("T")
+
+
+def batched(items: Iterable[T], size: int = 500) -> Iterator[list[T]]:
+    """By default, fewer than any database takes as the parameters of one query."""
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, size)), [])
 
 
 @contextmanager
