@@ -1,14 +1,13 @@
 from django.urls import path
 
 from console.api.root import api
-from console.http.metrics import metrics
+from console.http import monitors
 from console.pages import (
     account,
     admin,
     audit,
     errors,
     files,
-    health,
     oversight,
     policy,
     queue,
@@ -70,9 +69,9 @@ urlpatterns = [
     path("sign-in/oidc/", oidc.start, name="oidc"),
     path("sign-in/oidc/callback/", oidc.callback, name="oidc-callback"),
     path("sign-out/", local.sign_out, name="sign-out"),
-    path("healthz", health.healthz, name="healthz"),
-    path("readyz", health.readyz, name="readyz"),
-    path("metrics", metrics, name="metrics"),
+    path("healthz", monitors.healthz, name="healthz"),
+    path("readyz", monitors.readyz, name="readyz"),
+    path("metrics", monitors.metrics, name="metrics"),
     path("api/v1/", api.urls),
 ]
 

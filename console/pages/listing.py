@@ -11,8 +11,11 @@ from django.utils.safestring import SafeString, mark_safe
 from pygments.lexers import BashLexer, PythonLexer
 from pygments.token import Token, _TokenType
 
+from approvals.digests import KernelState
+from approvals.models import Request, Session
 from approvals.policy.findings import Finding
 from approvals.policy.hidden_text import suspicious_characters
+from approvals.queries import kernels
 from console.templatetags.mayrun import category_label, sentence
 from console.visible import symbol_for
 from sandbox.blocks import Block, Language
@@ -21,6 +24,8 @@ from sandbox.network.asks import asks_in
 # Past these it is shown whole, but plain: a lexer's time can grow with the square of its input.
 COLOURED_LENGTH = {Language.PYTHON: 200_000, Language.SHELL: 20_000}
 COLOURED_LINE_LENGTH = 2_000
+# Of a kernel's earlier cells, newest first. One that does not fit has only its link.
+CELLS_LENGTH = 60_000
 
 _LEXERS = {Language.PYTHON: PythonLexer(), Language.SHELL: BashLexer()}
 _STYLES = {
@@ -154,3 +159,21 @@ def _spans(line: list[Piece]) -> Iterator[str]:
 def _marked(character: str) -> str:
     name = unicodedata.name(character, "control character").lower()
     return format_html('<mark title="{}">{}</mark>', name, symbol_for(character))
+
+
+@dataclass(frozen=True)
+class ShownCell:
+    number: int
+    request: Request
+    listings: list[Listing]
+
+
+def shown_cells(session: Session, kernel: KernelState) -> list[ShownCell]:
+    cells, room = [], CELLS_LENGTH
+    for number, run in reversed(list(enumerate(kernels.cells_before(session, kernel), 1))):
+        blocks, code = run.verdict.revision.blocks, []
+        if (size := sum(len(block.code) for block in blocks)) <= room:
+            room -= size
+            code = listings(blocks, run.verdict.findings, f"cell-{number}-")
+        cells.append(ShownCell(number, run.request, code))
+    return cells[::-1]

@@ -22,10 +22,10 @@ from approvals.policy.reach import is_unsure
 from approvals.policy.results import covered_by
 from approvals.queries import obstacles
 from approvals.queries.access import Permission, may, readable_requests
-from console.pages import cells, comparisons, story
+from console.pages import comparisons, story
 from console.pages.changes import OWNERS
 from console.pages.inbox import Tab
-from console.pages.listing import Listing, listings, main_findings
+from console.pages.listing import Listing, ShownCell, listings, main_findings, shown_cells
 from console.pages.result_view import ResultView
 from console.pages.run_view import FILES_LISTED, FileList, ListedFile, RunView, TrafficView
 from sandbox.manifest import Entry, Owner
@@ -144,9 +144,9 @@ class RequestView:
         return comparisons.with_the_last_attempt(self.request)
 
     @property
-    def earlier_cells(self) -> list[cells.ShownCell]:
+    def earlier_cells(self) -> list[ShownCell]:
         kernel = self.verdict.kernel_state if self.verdict else None
-        return cells.shown_cells(self.session, kernel) if kernel else []
+        return shown_cells(self.session, kernel) if kernel else []
 
     @cached_property
     def findings(self) -> list[Finding]:

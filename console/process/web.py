@@ -22,7 +22,7 @@ from approvals.workers import schedule
 from approvals.workers.notifier import Notifier
 from approvals.workers.runner.service import RunnerService
 from approvals.workers.upkeep import Upkeep
-from console.pages import health
+from console.http import monitors
 from console.process.asgi import application
 from console.process.joining import console_id
 from console.process.relay import relaying
@@ -84,7 +84,7 @@ class Server(uvicorn.Server):
         super().handle_exit(sig, frame)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        health.is_draining.set()
+        monitors.is_draining.set()
         # First, so that agents still hear how their runs ended.
         if self._runner:
             seconds = settings.MAYRUN_DRAIN_SECONDS

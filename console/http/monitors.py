@@ -1,13 +1,15 @@
-"""Prometheus metrics. They are read from the database, so any web process reports the whole."""
+"""Health, readiness and metrics. These read the database, so any process reports the whole."""
 
 import hmac
 import threading
 from collections.abc import Iterator
 
 from django.conf import settings
+from django.core.cache import cache
+from django.db import DatabaseError
 from django.db.models import Count, Min, Sum
 from django.db.models.functions import Coalesce
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
@@ -16,6 +18,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.registry import Collector
 
 from approvals.audit.proofs import record_size
+from approvals.db import disk_full
 from approvals.models import (
     Decision,
     Event,
@@ -30,6 +33,8 @@ from approvals.models.status import OPEN, WAITING
 
 DECISION_SECONDS = (2, 5, 10, 30, 60, 120, 300, 900, 3600)
 RUN_SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 180, 600)
+
+is_draining = threading.Event()
 
 
 class Queue(Collector):
@@ -125,3 +130,39 @@ def metrics(http: HttpRequest) -> HttpResponse:
         message, challenge = "Send MAYRUN_METRICS_TOKEN as a bearer token.\n", "Bearer"
         return HttpResponse(message, "text/plain", 401, headers={"WWW-Authenticate": challenge})
     return HttpResponse(generate_latest(_registry), CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@require_safe
+def healthz(http: HttpRequest) -> HttpResponse:
+    """The process is up. Restarting it would not mend a database that is down."""
+    return HttpResponse("ok\n", content_type="text/plain")
+
+
+@require_safe
+def readyz(http: HttpRequest) -> HttpResponse:
+    """Reviewers can still decide without a cache or a runner, so those are only reported."""
+    try:
+        has_runner, has_database = Runner.live().filter(is_draining=False).exists(), True
+    except DatabaseError:
+        has_runner = has_database = False
+    has_disk = disk_full.current() is None and disk_full.disk_has_room()
+    # Processes share a disk. Were all taken out for it, nobody could read the record or erase.
+    ignores_disk = http.GET.get("ignore") == "disk"
+    is_ready = has_database and (has_disk or ignores_disk) and not is_draining.is_set()
+    report = {
+        "ready": is_ready,
+        "draining": is_draining.is_set(),
+        "database": has_database,
+        "disk": has_disk,
+        "cache": _has_cache(),
+        "runner": has_runner,
+    }
+    return JsonResponse(report, status=200 if is_ready else 503)
+
+
+def _has_cache() -> bool:
+    try:
+        cache.get("readyz")
+    except Exception:  # noqa: BLE001
+        return False
+    return True
