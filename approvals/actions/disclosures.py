@@ -73,9 +73,12 @@ def note_download(
 
 
 def export_record(
-    team_ids: Sequence[int] | None, file_format: Format, by: Actor
+    search: Search, file_format: Format, rows: Rows, by: Actor, *, whole_console: bool = False
 ) -> Iterator[bytes]:
-    """Every event so far that those teams may see or, with None, that there is."""
+    """The requests that match or, with no filter, every event of the teams or of the console."""
+    if search.filters or rows is Rows.REQUESTS:
+        return export_search(search, file_format, rows, by)
+    team_ids = None if whole_console else search.team_ids
     return export_events(EventSearch(team_ids=team_ids), file_format, by)
 
 

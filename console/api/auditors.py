@@ -83,10 +83,7 @@ def export(request: AuthenticatedRequest, asked: Query[Export]) -> StreamingHttp
     """The team's whole record or, with any filter, the requests that match. Days are UTC."""
     token = request.auth
     search = RequestFilters(asked.model_dump(), [token.team]).search()
-    if search.filters or asked.rows is Rows.REQUESTS:
-        chunks = disclosures.export_search(search, asked.format, asked.rows, token)
-    else:
-        chunks = disclosures.export_record([token.team_id], asked.format, token)
+    chunks = disclosures.export_record(search, asked.format, asked.rows, token)
     return download(chunks, f"mayrun-{asked.rows}.{asked.format}")
 
 

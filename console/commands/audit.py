@@ -134,14 +134,8 @@ def export(file_format: Format, rows: Rows, team: str | None, **asked: Any) -> N
     """Print the record or, with a filter, the requests that match."""
     teams = [team_named(team)] if team else list(Team.objects.all())
     search = RequestFilters(asked, teams).search()
-    if search.filters or rows is Rows.REQUESTS:
-        _write(disclosures.export_search(search, file_format, rows, System.OPERATOR))
-    else:
-        _write(
-            disclosures.export_record(
-                search.team_ids if team else None, file_format, System.OPERATOR
-            )
-        )
+    by = System.OPERATOR
+    _write(disclosures.export_record(search, file_format, rows, by, whole_console=not team))
 
 
 @audit.command()

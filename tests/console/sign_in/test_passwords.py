@@ -7,6 +7,7 @@ from django.test import Client
 from approvals.actions import disclosures, people
 from approvals.models import Content, Event, FailureTally
 from approvals.queries.access import System
+from approvals.search.events import EventSearch
 from tests.rig.cast import PASSWORD
 from tests.rig.sign_in import is_in, sign_in, told
 
@@ -103,7 +104,9 @@ def test_failures_are_seen_only_by_the_users_teams_and_the_operator(cast, client
         return shown, exported(team_ids, auditor)
 
     def exported(team_ids, by):
-        lines = disclosures.export_record(team_ids, disclosures.Format.JSONL, by)
+        lines = disclosures.export_events(
+            EventSearch(team_ids=team_ids), disclosures.Format.JSONL, by
+        )
         return b"".join(lines).count(b"user.sign_in_failed")
 
     assert seen_by(cast.otto) == (1, 1)
