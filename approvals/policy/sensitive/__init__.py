@@ -1,0 +1,1 @@
+"""Finds values that should not reach a model, and masks them."""
