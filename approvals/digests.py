@@ -14,7 +14,7 @@ from sandbox.manifest import Manifest
 from sandbox.profiles import Profile
 
 BINDING_VERSION = 1
-RESULT_VERSION = 1
+RESULT_VERSION = 2
 
 
 def digest_of(value: Any) -> str:
@@ -65,7 +65,10 @@ class Binding:
         )
 
 
-def result_digest(approved: str, manifest_sha256: str, output_sha256: str) -> str:
-    """Everything that a release covers: what ran, the files that it left and what it printed."""
-    parts = {"approved": approved, "manifest": manifest_sha256, "output": output_sha256}
-    return digest_of({"version": RESULT_VERSION} | parts)
+def result_digest(approved: str, manifest: str | None, output: str, draft: str | None) -> str:
+    """What a release covers: what ran, left and printed, and the draft of the agent's answer.
+
+    Each is a hash. A result that was held in version 1 has no draft.
+    """
+    parts = {"version": 1, "approved": approved, "manifest": manifest, "output": output}
+    return digest_of(parts | ({"version": RESULT_VERSION, "draft": draft} if draft else {}))

@@ -35,10 +35,9 @@ def checked_name(name: str, what: str) -> str:
     return name
 
 
-def head_and_tail(text: str, limit: int) -> str:
+def head_and_tail(text: str, limit: int, mark: str = "\n[… {:,} characters cut …]\n") -> str:
     """At most `limit` characters, with the cut marked."""
     if len(text) <= limit:
         return text
-    mark = "\n[… {:,} characters cut …]\n"
     half = (limit - len(mark.format(len(text)))) // 2
     return text[:half] + mark.format(len(text) - 2 * half) + text[-half:]

@@ -13,6 +13,7 @@ from console.pages import (
     queue,
     record,
     retention,
+    reveals,
     review,
     timeline,
 )
@@ -30,6 +31,8 @@ urlpatterns = [
         path(f"requests/<uuid:request_id>/{name}", review.decide, {"vote": vote}, name=name)
         for name, vote in review.VOTES.items()
     ),
+    path("requests/<uuid:request_id>/release", review.release, name="release"),
+    path("requests/<uuid:request_id>/reveal", reveals.reveal, name="reveal"),
     path("requests/<uuid:request_id>/undo", timeline.undo, name="undo"),
     path("requests/<uuid:request_id>/stop", review.stop, name="stop"),
     path("requests/<uuid:request_id>/edit", review.edit, name="edit"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
+from typing import Any
 from uuid import UUID
 
 from django.core.cache import cache
@@ -12,16 +13,18 @@ from approvals.audit import export, receipts, request_table
 from approvals.audit.log import Entry, record
 from approvals.audit.proofs import record_size
 from approvals.audit.stored import Stored, in_order, merged
-from approvals.errors import Invalid
+from approvals.errors import Forbidden, Invalid
 from approvals.models import Event, EventKind, Request, Session, User
-from approvals.queries import notebooks
+from approvals.queries import notebooks, reveals
 from approvals.queries.access import Actor
+from approvals.queries.masks import Mask
 from approvals.search.events import EventSearch
 from approvals.search.lookup import Search
 
 # A page asks for its pictures again each time that it is drawn.
 REPEAT_SECONDS = 3600
 CHUNK_LENGTH = 64 * 1024
+_NO_RIGHT = "Your role may not reveal masked values. The team's policy says who may: `may_reveal`."
 
 
 class Format(StrEnum):
@@ -37,16 +40,29 @@ class Rows(StrEnum):
 _EVENT_LINES = {Format.JSONL: export.json_lines, Format.CSV: export.csv_lines}
 
 
-def issue_receipt(session: Session, request: Request | None, by: Actor) -> Iterator[bytes]:
-    """Its event lists what the receipt holds, so that nobody can later leave a part out."""
+def issue_receipt(
+    session: Session, request: Request | None, by: Actor, *, whole: bool = False
+) -> Iterator[bytes]:
+    """Its event lists what the receipt holds, so that nobody can later leave a part out.
+
+    Unless it is `whole`, it lacks each part that has a masked value.
+    """
+    if whole and not reveals.may_reveal(by, session.team_id):
+        raise Forbidden(_NO_RIGHT)
     # Refuses before anything is added to a record that cannot be signed.
     checkpoints.sign()
+    omissions = receipts.Omissions(session, request)
+    if not whole:
+        omissions.read(receipts.events_of(session, request))
     with writing():
-        data = {
-            "session": str(session.id),
-            "request": request and str(request.id),
-            "events": receipts.events_of(session, request),
-        }
+        events = receipts.events_of(session, request)
+        about = {"session": str(session.id), "request": request and str(request.id)}
+        if whole:
+            _note_reveal(session.team_id, by, about | {"part": "receipt"})
+        else:
+            omissions.read(events)
+        left_out = {"left_out": omissions.data} if any(omissions.data.values()) else {}
+        data = about | {"events": events} | left_out
         issue = record(Entry(kind=EventKind.RECEIPT_ISSUED, by=by, team=session.team_id, data=data))
     return receipts.chunks(issue, checkpoints.sign())
 
@@ -70,6 +86,38 @@ def note_download(
     with writing():
         record(Entry(kind=EventKind.FILE_DOWNLOADED, by=by, team=request.team_id, data=data))
     cache.set(repeat, True, REPEAT_SECONDS)
+
+
+def reveal_value(request: Request, by: User, placeholder: str) -> str:
+    _ensure_may_reveal(by, request)
+    placeholder = placeholder.strip()
+    if not (found := reveals.masked_values(request, Mask(request.session)).get(placeholder)):
+        raise Invalid(
+            "This request's pages have no such placeholder. "
+            "For a value in a file, download the file with its real values."
+        )
+    data = {"request": str(request.id), "part": "value", "placeholder": placeholder}
+    _note_reveal(request.team_id, by, data)
+    return found[1].text
+
+
+def reveal_file(
+    request: Request, by: User, part: str, index: int | None, rehearsal_id: UUID | None
+) -> None:
+    _ensure_may_reveal(by, request)
+    rehearsal = rehearsal_id and str(rehearsal_id)
+    data = {"request": str(request.id), "rehearsal": rehearsal, "part": part, "index": index}
+    _note_reveal(request.team_id, by, data)
+
+
+def _ensure_may_reveal(user: User, request: Request) -> None:
+    if not reveals.may_reveal_in(user, request):
+        raise Forbidden(_NO_RIGHT)
+
+
+@writing()
+def _note_reveal(team_id: int, by: Actor, data: dict[str, Any]) -> None:
+    record(Entry(kind=EventKind.VALUES_REVEALED, by=by, team=team_id, data=data))
 
 
 def export_record(

@@ -1,15 +1,20 @@
 """The steps by which requests and sessions end. Actions call them inside their transaction."""
 
+import uuid
+
 from django.conf import settings
 from django.utils import timezone
 
+from approvals.actions import answering
 from approvals.actions.writing import publish
 from approvals.audit import entries
 from approvals.audit.log import Entry, record
 from approvals.db import wakeups
 from approvals.db.prepared import Prepared, a_uuid
 from approvals.models import EventKind, Execution, HeldResult, Request, Session, Status
+from approvals.models.sessions import KernelLoss
 from approvals.models.status import NOT_STARTED, OPEN
+from approvals.queries import answers
 from approvals.queries.access import Actor, System, name_of
 from approvals.queries.readiness import IMAGE_LOST
 
@@ -34,12 +39,21 @@ def discard(request: Request, reason: str) -> bool:
     """Drop a held result, with no reviewer's decision. The workspace stays as it was."""
     if not request.move(Status.AWAITING_RELEASE, to=Status.DISCARDED):
         return False
-    held = HeldResult.objects.get(request=request)
+    request.held_result = held = HeldResult.objects.get(request=request)
     held.closed_at, held.close_reason = timezone.now(), reason
     held.save(update_fields=["closed_at", "close_reason"])
     publish(request, entries.result_closed(request, held))
-    count_round(request.session, failed=True, ran=True)
+    after_discard(request)
     return True
+
+
+def after_discard(request: Request) -> None:
+    session = Session.objects.get(id=request.session_id)
+    request.session, is_withheld = session, request.held_result.holds_output
+    answering.give(request, None if is_withheld else answers.held_draft(request))
+    if session.is_confidential and session.kernel_cells:
+        end_kernel(session, KernelLoss.DISCARDED, is_told=True)
+    count_round(session, failed=True, ran=True)
 
 
 def refuse_unready(request: Request, origin: Status, problem: str) -> bool:
@@ -100,3 +114,15 @@ def end_session(session: Session, by: Actor, reason: str) -> None:
     for request in session.requests.filter(status__in=OPEN):
         call_off(request, by, reason)
     wakeups.send_on_commit(wakeups.ENDED_SESSIONS)
+
+
+def end_kernel(session: Session, loss: KernelLoss, *, is_told: bool) -> None:
+    """The session's new id voids every digest that names the old one."""
+    untold = {} if is_told else {"kernel_loss": loss.value}
+    Session.objects.filter(id=session.id).update(kernel_id=uuid.uuid4(), kernel_cells=0, **untold)
+    data = {"kernel": str(session.kernel_id), "cause": loss.value}
+    record(
+        Entry(
+            kind=EventKind.SESSION_KERNEL_LOST, team=session.team_id, session=session.id, data=data
+        )
+    )

@@ -1,13 +1,21 @@
 """From an approval to an outcome, each step at most once."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import UUID
 
 from django.utils import timezone
 
-from approvals.actions import endings, kernels, releases, scrubbing, spot_checks, verdicts
-from approvals.actions.sessions import hold_files
+from approvals.actions import (
+    answering,
+    endings,
+    kernels,
+    releases,
+    scrubbing,
+    spot_checks,
+    verdicts,
+)
+from approvals.actions.sessions import withhold_files
 from approvals.actions.writing import publish, writing
 from approvals.attributions import Attribution
 from approvals.audit import entries
@@ -21,6 +29,8 @@ from approvals.models.sessions import KernelLoss
 from approvals.policy.results import ResultJudgement, Shown, judge_result
 from approvals.policy.rules import Verdict as Answer
 from approvals.queries import answers, history, obstacles, owners
+from approvals.queries.drafts import Draft
+from approvals.queries.masks import Mask
 from approvals.queries.readiness import Readiness, readiness
 from approvals.text import storable
 from sandbox.jobs import Ending, Job, Outcome
@@ -130,30 +140,34 @@ def refuse_start(request_id: UUID, origin: Status, reason: str) -> None:
     """For when it is certain that no code reached a sandbox."""
     request = Request.objects.get(id=request_id)
     if request.status == origin == Status.RUNNING and request.execution.verdict.kernel:
-        kernels.replace(request.session, KernelLoss.SANDBOX, is_told=True)
+        endings.end_kernel(request.session, KernelLoss.SANDBOX, is_told=True)
         if request.session.kernel_cells:
             reason = f"{reason} {kernels.refusal(KernelLoss.SANDBOX)}".strip()
     endings.close(request, origin, to=Status.REFUSED, reason=storable(reason))
 
 
-@writing()
-def show_progress(request_id: UUID, output: str) -> None:
-    running = Execution.objects.filter(request_id=request_id, request__status=Status.RUNNING)
-    running.update(live_output=storable(output))
-    wakeups.send_on_commit(wakeups.request_group(request_id))
+def show_progress(request_id: UUID, earlier: str, latest: str) -> None:
+    session = Session.objects.get(requests=request_id)
+    output = storable(Mask(session).unfinished(latest, earlier))
+    with writing():
+        running = Execution.objects.filter(request_id=request_id, request__status=Status.RUNNING)
+        running.update(live_output=output)
+        wakeups.send_on_commit(wakeups.request_group(request_id))
 
 
 def finish(request_id: UUID, outcome: Outcome) -> None:
     """A result that comes after the lease was lost is thrown away."""
-    # What grows with the workspace happens before the write lock is taken.
+    # What grows with the workspace or the output happens before the write lock is taken.
     early = Request.whole(request_id)
     assert early
     verdict = early.execution.verdict
     output_sha256 = store_output(early.team_id, outcome)
     tree = changed_tree(early.session, verdict, outcome)
-    judgement = _judge(early.session, verdict, outcome, tree) if tree else ResultJudgement()
+    outcome = replace(outcome, notices=_notices(early, outcome))
+    changes = tree.manifest.changes_since(verdict.workspace.manifest) if tree else ()
+    draft = answers.draft_for(early, outcome, [change.entry.path for change in changes])
+    judgement = _judge(early.session, verdict, outcome, tree, draft)
     status = _status_after(outcome, judgement)
-    follows_an_undo = history.follows_a_reviewers_undo(early)
     with writing():
         request = Request.whole(request_id)
         assert request
@@ -165,24 +179,28 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
         is_kept = status == outcome.ending.value
         take_outcome(execution, outcome, output_sha256, tree, is_kept=is_kept)
         execution.ending = "" if is_kept else outcome.ending.value
-        if outcome.ending is Ending.STOPPED:
-            execution.notices.insert(
-                0, Attribution.STOPPED.to(execution.stopped_by or "a shutdown")
-            )
-        if follows_an_undo:
-            execution.notices.append(_UNDONE)
-        profile = SelfTest.with_profile(verdict.self_test_id).profile.profile
-        execution.notices = answers.with_advice(execution.notices, profile)
         execution.traffic = outcome.traffic.to_json() if outcome.traffic else {}
-        kernels.note_run(session, execution, outcome)
+        kernels.note_run(session, verdict, outcome)
         execution.save()
-        hold_files(session, {output_sha256: len(outcome.output)} if output_sha256 else {})
+        withhold_files(session, {output_sha256: len(outcome.output)} if output_sha256 else {})
         publish(request, entries.ended(request, execution))
         if status is Status.AWAITING_RELEASE:
-            releases.hold(request, execution, judgement)
+            releases.hold(request, execution, judgement, draft)
         else:
+            answering.give(request, draft, execution.workspace)
             spot_checks.draw(request, verdict)
             releases.keep(request, execution)
+
+
+def _notices(request: Request, outcome: Outcome) -> tuple[str, ...]:
+    execution, notices = request.execution, list(outcome.notices)
+    if outcome.ending is Ending.STOPPED:
+        notices.insert(0, Attribution.STOPPED.to(execution.stopped_by or "a shutdown"))
+    if history.follows_a_reviewers_undo(request):
+        notices.append(_UNDONE)
+    profile = SelfTest.with_profile(execution.verdict.self_test_id).profile.profile
+    of_the_kernel = kernels.notices_for(request.session, execution.verdict, outcome)
+    return (*answers.with_advice(notices, profile), *of_the_kernel)
 
 
 def changed_tree(session: Session, verdict: Verdict, outcome: Outcome) -> trees.Tree | None:
@@ -195,24 +213,26 @@ def changed_tree(session: Session, verdict: Verdict, outcome: Outcome) -> trees.
 
 
 def _judge(
-    session: Session, verdict: Verdict, outcome: Outcome, tree: trees.Tree
+    session: Session, verdict: Verdict, outcome: Outcome, tree: trees.Tree | None, draft: Draft
 ) -> ResultJudgement:
-    return judge_result(
-        verdict.policy.policy,
-        session.manifest_at(verdict.workspace),
-        tree.manifest,
-        Shown() if verdict.allows else Shown(verdict.revision.blocks, verdict.findings),
-        may_reach_a_folder=session.may_reach_a_folder,
-        has_succeeded=outcome.ending is Ending.FINISHED and outcome.exit_code == 0,
-    )
+    of_files = ResultJudgement()
+    if tree:
+        of_files = judge_result(
+            verdict.policy.policy,
+            session.manifest_at(verdict.workspace),
+            tree.manifest,
+            Shown() if verdict.allows else Shown(verdict.revision.blocks, verdict.findings),
+            may_reach_a_folder=session.may_reach_a_folder,
+            has_succeeded=outcome.ending is Ending.FINISHED and outcome.exit_code == 0,
+            masked_names=draft.names,
+        )
+    return of_files.with_output(draft.held_kinds, is_confidential=session.is_confidential)
 
 
 def _status_after(outcome: Outcome, judgement: ResultJudgement) -> Status:
     if judgement.verdict is not Answer.ALLOW:
         return Status.AWAITING_RELEASE
-    # Whatever the code's exit status, `finished` says that its changes were kept.
-    is_dropped = outcome.manifest is None and outcome.ending is Ending.FINISHED
-    return Status.DISCARDED if is_dropped else Status(outcome.ending.value)
+    return releases.final_status(outcome.ending.value, has_files=outcome.manifest is not None)
 
 
 def store_output(team_id: int, outcome: Outcome) -> str:

@@ -1,15 +1,14 @@
 """Moves a session's kernel on by a cell, or gives the session a new one."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from django.db.models import QuerySet
 
 from approvals.actions import endings
 from approvals.actions.writing import writing
-from approvals.audit.log import Entry, record
 from approvals.db.prepared import Prepared, a_uuid
-from approvals.models import EventKind, Execution, Runner, Session, Status
+from approvals.models import Execution, Runner, Session, Status, Verdict
 from approvals.models.sessions import KernelLoss
 from sandbox.jobs import Outcome
 
@@ -48,7 +47,7 @@ def lose_those(
                 continue
             waiting = (Status.PENDING, Status.APPROVED, Status.QUEUED)
             request = session.requests.filter(status__in=waiting).first()
-            replace(session, loss, is_told=request is not None)
+            endings.end_kernel(session, loss, is_told=request is not None)
             if request:
                 endings.close(request, *waiting, to=Status.REFUSED, reason=refusal(loss))
 
@@ -60,31 +59,21 @@ def refusal(loss: KernelLoss) -> str:
     )
 
 
-def note_run(session: Session, execution: Execution, outcome: Outcome) -> None:
-    """Call it inside `writing()`, before the execution is saved. It adds to the notices."""
+def notices_for(session: Session, verdict: Verdict, outcome: Outcome) -> Iterator[str]:
     if session.kernel_loss:
-        execution.notices.append(
+        yield (
             "This ran in a new kernel. The earlier state is gone, because "
             f"{KernelLoss(session.kernel_loss).label}. {_START_OVER}"
         )
+    if verdict.kernel and not (outcome.cell and outcome.cell.keeps_state):
+        yield f"The kernel's state is gone. {_START_OVER}"
+
+
+def note_run(session: Session, verdict: Verdict, outcome: Outcome) -> None:
+    """Call it inside `writing()`."""
+    if session.kernel_loss:
         Session.objects.filter(id=session.id).update(kernel_loss="")
-    if execution.verdict.kernel is None:
-        return
-    if outcome.cell and outcome.cell.keeps_state:
-        cells = execution.verdict.kernel["cells"] + 1
-        Session.objects.filter(id=session.id).update(kernel_cells=cells)
-    else:
-        execution.notices.append(f"The kernel's state is gone. {_START_OVER}")
-        replace(session, KernelLoss.RUN, is_told=True)
-
-
-def replace(session: Session, loss: KernelLoss, *, is_told: bool) -> None:
-    """Call it inside `writing()`. The new id voids every digest that names the old one."""
-    untold = {} if is_told else {"kernel_loss": loss.value}
-    Session.objects.filter(id=session.id).update(kernel_id=uuid.uuid4(), kernel_cells=0, **untold)
-    data = {"kernel": str(session.kernel_id), "cause": loss.value}
-    record(
-        Entry(
-            kind=EventKind.SESSION_KERNEL_LOST, team=session.team_id, session=session.id, data=data
-        )
-    )
+    if verdict.kernel and outcome.cell and outcome.cell.keeps_state:
+        Session.objects.filter(id=session.id).update(kernel_cells=verdict.kernel["cells"] + 1)
+    elif verdict.kernel:
+        endings.end_kernel(session, KernelLoss.RUN, is_told=True)

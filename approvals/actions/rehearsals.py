@@ -14,6 +14,7 @@ from approvals.errors import Conflict
 from approvals.models import Rehearsal, Request, Status, User, WithheldFile
 from approvals.queries import obstacles
 from approvals.queries.access import Permission, may
+from approvals.queries.masks import Mask
 from approvals.queries.readiness import readiness
 from approvals.text import storable
 from sandbox.jobs import Ending, Outcome
@@ -68,12 +69,12 @@ def start(rehearsal_id: UUID, runner_id: UUID) -> executions.Started | None:
     return executions.Started(alone, executions.importable_under(verdict))
 
 
-@writing()
-def show_progress(rehearsal_id: UUID, output: str) -> None:
-    running = Rehearsal.objects.filter(id=rehearsal_id, status=Status.RUNNING)
-    running.update(live_output=storable(output))
-    request_ids = running.values_list("request_id", flat=True)
-    wakeups.send_on_commit(*map(wakeups.request_group, request_ids))
+def show_progress(rehearsal_id: UUID, earlier: str, latest: str) -> None:
+    request = Request.objects.select_related("session").get(rehearsals=rehearsal_id)
+    output = storable(Mask(request.session).unfinished(latest, earlier))
+    with writing():
+        Rehearsal.objects.filter(id=rehearsal_id, status=Status.RUNNING).update(live_output=output)
+        wakeups.send_on_commit(wakeups.request_group(request.id))
 
 
 def finish(rehearsal_id: UUID, outcome: Outcome) -> None:

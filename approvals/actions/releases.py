@@ -1,17 +1,19 @@
 """The second gate: a result is kept, held for a person, or discarded."""
 
-from dataclasses import asdict
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
 from datetime import timedelta
 
 from django.utils import timezone
 
 from approvals import limits
-from approvals.actions import endings, notifications, usage
-from approvals.actions.sessions import hold_files
+from approvals.actions import answering, endings, notifications
+from approvals.actions.sessions import hold_files, withhold_files
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.digests import digest_of, result_digest
-from approvals.errors import Conflict
+from approvals.errors import Conflict, Invalid
+from approvals.files import trees
 from approvals.models import (
     Delivery,
     Execution,
@@ -24,24 +26,40 @@ from approvals.models import (
     Status,
     Token,
     User,
-    WithheldFile,
 )
-from approvals.policy.results import ResultJudgement
+from approvals.models.executions import written_by
+from approvals.policy.results import ABOUT_OUTPUT, ResultJudgement
 from approvals.policy.rules import Verdict
-from approvals.queries import obstacles, owners
+from approvals.queries import answers, obstacles, owners, strikes
 from approvals.queries.access import Permission, ensure
+from approvals.queries.drafts import Draft
 from approvals.text import checked_text, storable
 
 DENIED = "The team's policy does not allow them."
 EXPIRED = "No reviewer released them in time. Nobody rejected them."
 
 
+@dataclass(frozen=True)
+class Strikes:
+    """What stays behind: positions in the draft's lines, and in the run's `strikable` changes."""
+
+    lines: Collection[int] = ()
+    files: Collection[int] = ()
+
+
+def final_status(ending: str, *, has_files: bool) -> Status:
+    """Whatever the code's exit status, `finished` says that its changes were kept."""
+    return Status.DISCARDED if ending == Status.FINISHED and not has_files else Status(ending)
+
+
 def keep(request: Request, execution: Execution) -> None:
     """Call it inside `writing()`. The workspace moves on, and the agent may read the files."""
-    session = request.session
-    if execution.workspace_id not in (None, session.workspace_id):
-        Session.objects.filter(id=session.id).update(workspace=execution.workspace)
-    hold_files(session, {entry.sha256: entry.size for entry in execution.written})
+    session, kept, changes = request.session, execution.kept_workspace, execution.kept_changes
+    if kept and kept.id != session.workspace_id:
+        Session.objects.filter(id=session.id).update(workspace=kept)
+    # An undo has to give back what was replaced, even if that is a confidential upload.
+    replaced = [each.before for each in changes if each.before and each.before.sha256]
+    hold_files(session, {entry.sha256: entry.size for entry in (*written_by(changes), *replaced)})
     MadeFile.objects.bulk_create(
         MadeFile(request=request, fingerprint=each) for each in owners.made_by(execution, session)
     )
@@ -49,16 +67,17 @@ def keep(request: Request, execution: Execution) -> None:
     endings.count_round(session, failed=not succeeded, ran=True)
 
 
-def hold(request: Request, execution: Execution, judgement: ResultJudgement) -> None:
+def hold(request: Request, execution: Execution, judgement: ResultJudgement, draft: Draft) -> None:
     """Call it inside `writing()`, once the request awaits release and its run is on the record."""
-    session, sizes = request.session, {entry.sha256: entry.size for entry in execution.written}
-    WithheldFile.objects.bulk_create(WithheldFile(session=session, sha256=each) for each in sizes)
-    usage.charge(session.token_id, sizes)
+    session, stored = request.session, draft.to_json()
+    withhold_files(session, {entry.sha256: entry.size for entry in execution.written})
     # `Request.move` takes it off again.
     Token.count_open(session.token_id, +1)
     held = HeldResult.objects.create(
         request=request,
-        digest=_digest_of(execution),
+        digest=_digest_of(execution, stored),
+        draft=stored,
+        holds_output=any(each.concern in ABOUT_OUTPUT for each in judgement.objections),
         answer=judgement.verdict.value,
         stored_objections=[
             asdict(each) | {"concern": each.concern.value, "message": storable(each.message)}
@@ -80,24 +99,57 @@ def hold(request: Request, execution: Execution, judgement: ResultJudgement) -> 
 
 
 @writing()
-def release(request: Request, reviewer: User, digest: str, note: str = "") -> None:
+def release(
+    request: Request, reviewer: User, digest: str, note: str = "", struck: Strikes | None = None
+) -> None:
+    """Where several people release, whatever any of them struck stays behind."""
     _ensure_may_decide(request, reviewer, digest)
-    execution = request.execution
+    execution, draft = request.execution, answers.held_draft(request)
     if obstacle := obstacles.to_release(request, reviewer):
         raise Conflict(obstacle)
-    if _digest_of(execution) != digest:
+    if _digest_of(execution, request.held_result.draft) != digest:
         raise Conflict("The stored result is not the one that was held. Discard it.")
-    decision = _store(request, reviewer, digest, note, approved=True)
+    struck = _checked(request, draft, struck or Strikes())
+    decision = _store(request, reviewer, digest, note, struck, approved=True)
     is_enough = (
         obstacles.counted_releases(request).count()
         >= execution.verdict.policy.policy.approvals_needed
     )
-    if is_enough and not request.move(Status.AWAITING_RELEASE, to=Status(execution.ending)):
+    status = final_status(execution.ending, has_files=execution.workspace_id is not None)
+    if is_enough and not request.move(Status.AWAITING_RELEASE, to=status):
         raise _too_late(request)
     publish(request, entries.result_decided(request, decision))
     if is_enough:
-        Snapshot.objects.filter(id=execution.workspace_id or 0).update(is_kept=True)
+        votes = list(request.release_decisions.all())
+        lines = {line for vote in votes for line in vote.struck_lines}
+        files = {file for vote in votes for file in vote.struck_files}
+        answering.give(request, draft, _kept_workspace(request, files), lines, len(files))
         keep(request, execution)
+
+
+def _checked(request: Request, draft: Draft, struck: Strikes) -> Strikes:
+    execution, can_strike = request.execution, request.held_result.holds_output
+    counts = (len(draft.lines), len(execution.strikable)) if can_strike else (0, 0)
+    for chosen, count in zip((struck.lines, struck.files), counts, strict=True):
+        if not all(0 <= index < count for index in chosen):
+            raise Invalid("That cannot be struck from this result. Read it again.")
+    files = strikes.with_both_ends(execution, struck.files)
+    if files:
+        # Refuses now what the last of several reviewers could not mend.
+        earlier = (file for vote in request.release_decisions.all() for file in vote.struck_files)
+        strikes.manifest_without(execution, files.union(earlier))
+    return Strikes(sorted(set(struck.lines)), sorted(files))
+
+
+def _kept_workspace(request: Request, struck: Collection[int]) -> Snapshot | None:
+    execution = request.execution
+    if execution.workspace is None or not request.held_result.holds_output:
+        Snapshot.objects.filter(id=execution.workspace_id or 0).update(is_kept=True)
+        return execution.workspace
+    if len(struck) == len(execution.strikable):
+        return execution.verdict.workspace
+    tree = trees.tree_of(strikes.manifest_without(execution, struck))
+    return Snapshot.of(tree, request.session_id, is_kept=True)
 
 
 @writing()
@@ -106,15 +158,15 @@ def discard(request: Request, reviewer: User, digest: str, reason: str = "") -> 
     _ensure_may_decide(request, reviewer, digest)
     if not request.move(Status.AWAITING_RELEASE, to=Status.DISCARDED):
         raise _too_late(request)
-    decision = _store(request, reviewer, digest, reason, approved=False)
+    decision = _store(request, reviewer, digest, reason, Strikes(), approved=False)
     publish(request, entries.result_decided(request, decision))
-    endings.count_round(request.session, failed=True, ran=True)
+    endings.after_discard(request)
 
 
-def _digest_of(execution: Execution) -> str:
-    assert execution.workspace
-    manifest = digest_of(execution.workspace.stored)
-    return result_digest(execution.verdict.digest, manifest, execution.output_sha256)
+def _digest_of(execution: Execution, draft: object) -> str:
+    manifest = digest_of(execution.workspace.stored) if execution.workspace else None
+    drafted = digest_of(draft) if draft else None
+    return result_digest(execution.verdict.digest, manifest, execution.output_sha256, drafted)
 
 
 def _ensure_may_decide(request: Request, reviewer: User, digest: str) -> None:
@@ -138,9 +190,14 @@ def _too_late(request: Request) -> Conflict:
 
 
 def _store(
-    request: Request, reviewer: User, digest: str, reason: str, *, approved: bool
+    request: Request, reviewer: User, digest: str, reason: str, struck: Strikes, *, approved: bool
 ) -> ReleaseDecision:
     reason = checked_text(reason, "reason", limits.REASON_LENGTH)
     return request.release_decisions.create(
-        reviewer=reviewer, digest=digest, approved=approved, reason=reason
+        reviewer=reviewer,
+        digest=digest,
+        approved=approved,
+        reason=reason,
+        struck_lines=list(struck.lines),
+        struck_files=list(struck.files),
     )

@@ -10,8 +10,17 @@ from approvals.attributions import Attribution, nameless
 from approvals.audit import entries
 from approvals.audit.log import record
 from approvals.errors import Forbidden, Invalid, SessionEnded
-from approvals.models import FileReference, ProfileVersion, Session, Snapshot, Token, User
+from approvals.models import (
+    FileReference,
+    ProfileVersion,
+    Session,
+    Snapshot,
+    Token,
+    User,
+    WithheldFile,
+)
 from approvals.queries.access import Permission, ensure, name_of
+from approvals.queries.masks import Mask
 from approvals.text import checked_text, fold_name
 
 
@@ -25,6 +34,7 @@ def open_session(
     on_behalf_of: str = "",
     work_dir: bool | None = None,
     writable: Sequence[str] = (),
+    confidential: Sequence[str] = (),
 ) -> Session:
     if token.role != Token.Role.AGENT:
         raise Forbidden("Only an agent token can open a session.")
@@ -44,27 +54,32 @@ def open_session(
     cap = ProfileVersion.current(profile).profile.limits.max_timeout
     if timeout is not None and not 1 <= timeout <= cap:
         raise Invalid(f"The timeout must be from 1 to {cap} seconds under this profile.")
-    session = Session.objects.create(
+    session = Session(
         id=(session_id := uuid.uuid4()),
         team=token.team,
         token=token,
         key=key,
-        title=title,
         on_behalf_of=checked_text(on_behalf_of, "on_behalf_of", limits.TITLE_LENGTH),
         profile_name=profile,
         timeout=timeout or min(limits.DEFAULT_TIMEOUT, cap),
         has_work_dir=work_dir,
-        writable=_checked_globs(writable),
+        writable=_checked_globs(writable, "writable"),
+        confidential=_checked_globs(confidential, "confidential"),
         workspace=Snapshot.empty(session_id),
     )
+    # Every list shows it, so it is stored masked.
+    session.title = Mask(session).words(title)
+    session.save(force_insert=True)
     record(entries.session_opened(session))
     return session
 
 
-def _checked_globs(globs: Sequence[str]) -> list[str]:
-    if len(globs) > limits.WRITABLE_GLOBS:
-        raise Invalid(f"`writable` takes up to {limits.WRITABLE_GLOBS} names or globs.")
-    texts = (checked_text(glob, "name in `writable`", limits.TITLE_LENGTH) for glob in globs)
+def _checked_globs(globs: Sequence[str], what: str) -> list[str]:
+    if len(globs) > limits.GLOBS:
+        raise Invalid(f"`{what}` takes up to {limits.GLOBS} names or globs.")
+    texts = [checked_text(glob, f"name in `{what}`", limits.TITLE_LENGTH) for glob in globs]
+    if what == "confidential" and not all(texts):
+        raise Invalid("`confidential` has an empty name. To mark every upload, give `*`.")
     plain = (posixpath.normpath(unicodedata.normalize("NFC", text)) for text in texts if text)
     # `*` crosses folders here, so `**/` would only rule out the top one.
     return ["*" if glob == "." else glob.replace("**/*", "*") for glob in plain]
@@ -90,4 +105,10 @@ def hold_files(session: Session, sizes: Mapping[str, int]) -> None:
     """Takes each file's size by its hash."""
     references = [FileReference(session=session, sha256=sha256) for sha256 in sizes]
     FileReference.objects.bulk_create(references, ignore_conflicts=True)
+    usage.charge(session.token_id, sizes)
+
+
+def withhold_files(session: Session, sizes: Mapping[str, int]) -> None:
+    """The session holds them, and its agent cannot read them."""
+    WithheldFile.objects.bulk_create(WithheldFile(session=session, sha256=each) for each in sizes)
     usage.charge(session.token_id, sizes)

@@ -16,6 +16,7 @@ from approvals.db.prepared import Prepared, a_text, a_uuid
 from approvals.digests import digest_of
 from approvals.errors import Conflict, TooLarge
 from approvals.models import Request, Revision, Session, Token
+from approvals.queries.masks import Mask
 from approvals.text import checked_text
 
 _BY_KEY = Prepared(lambda: Request.objects.filter(session_id=a_uuid(0), key=a_text(1)))
@@ -58,7 +59,9 @@ def _store(session: Session, key: str, code: list[dict[str, str]], context: Cont
         team_id=session.team_id,
         session=session,
         key=key,
-        requester=checked_text(context.requester, "requester", limits.TITLE_LENGTH),
+        requester=Mask(session).words(
+            checked_text(context.requester, "requester", limits.TITLE_LENGTH)
+        ),
         task=checked_text(context.task, "task", limits.CONTEXT_LENGTH),
         explanation=checked_text(context.explanation, "explanation", limits.CONTEXT_LENGTH),
     )

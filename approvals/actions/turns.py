@@ -10,7 +10,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from approvals import limits
-from approvals.actions import endings, notifications, verdicts
+from approvals.actions import confidential, endings, notifications, verdicts
 from approvals.actions.writing import publish, writing
 from approvals.attributions import Attribution
 from approvals.audit import entries
@@ -100,6 +100,7 @@ def _give_turn(request: Request) -> bool:
     try:
         if obstacles.lacks_an_owner(request, version):
             return _close(request, Status.REFUSED, obstacles.OWNERLESS)
+        confidential.catch_up(session, version.policy)
         kernel = kernels.state_of(session, ready.self_test.profile.profile)
         # Analysis can take a second, so it happens before the write lock is taken.
         judgement = version.policy.judge(
@@ -175,4 +176,5 @@ def _store_verdict(
         request.move(Status.HELD, to=Status.HELD, verdict=verdict)
     publish(request, entries.judged(request, verdict))
     if judgement.verdict is rules.Verdict.DENY:
-        endings.close(request, Status.HELD, to=Status.DENIED, reason=verdicts.denial(judgement))
+        reason = verdicts.denial(judgement, is_confidential=session.is_confidential)
+        endings.close(request, Status.HELD, to=Status.DENIED, reason=reason)

@@ -6,18 +6,18 @@ An archive is read twice, so that a refused upload stores nothing.
 import hashlib
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import IO
 
-from approvals.actions import scrubbing, sessions, usage, workspaces
+from approvals.actions import confidential, scrubbing, sessions, usage, workspaces
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Refusal, TooLarge
 from approvals.files import archives, trees
 from approvals.files.archives import Upload
 from approvals.files.store import CHUNK_BYTES, ArrivingFiles, TeamFiles
-from approvals.models import EventKind, ProfileVersion, Session, Snapshot
+from approvals.models import EventKind, PolicyVersion, ProfileVersion, Session, Snapshot
 from approvals.queries import history, owners
 from sandbox import notices
 from sandbox.manifest import Kind, Manifest
@@ -76,10 +76,11 @@ def take(
 def set_inputs(session: Session, manifest: Manifest) -> None:
     """The manifest's files must be in the team's store already."""
     tree = trees.tree_of(owners.of_upload(session, manifest))
+    outlines = _outlines(session, manifest)
     with writing():
         if not _needs_inputs(session, manifest):
             return
-        _hold(session, manifest)
+        _hold(session, manifest, outlines)
         session.inputs = session.workspace = snapshot = Snapshot.of(tree, session.id, is_kept=True)
         session.save(update_fields=["inputs", "workspace"])
         record(
@@ -99,9 +100,10 @@ def update(session: Session, upload: Upload, refused_since: int | None = None) -
     if manifest != session.manifest_at(session.workspace):
         tree = trees.tree_of(manifest)
         refused = history.reversed_since(session, refused_since, manifest) if refused_since else []
+        outlines = _outlines(session, upload.manifest)
         with writing():
             workspaces.move_on(session, tree, refused=refused)
-            _hold(session, upload.manifest)
+            _hold(session, upload.manifest, outlines)
 
 
 def _needs_inputs(session: Session, manifest: Manifest) -> bool:
@@ -132,9 +134,16 @@ def _laid_over(session: Session, upload: Upload) -> Manifest:
     return manifest
 
 
-def _hold(session: Session, manifest: Manifest) -> None:
+def _outlines(session: Session, upload: Manifest) -> dict[str, str]:
+    policy = PolicyVersion.in_force(session.team_id).policy
+    return confidential.outlines_of(session, policy, upload.files)
+
+
+def _hold(session: Session, manifest: Manifest, outlines: Mapping[str, str]) -> None:
     usage.ensure_room_for_files(session.token_id, _sizes(manifest))
-    sessions.hold_files(session, _sizes(manifest))
+    confidential.mark(session, outlines)
+    hold = sessions.withhold_files if session.is_confidential else sessions.hold_files
+    hold(session, _sizes(manifest))
 
 
 def _limits_of(session: Session) -> Limits:

@@ -6,7 +6,7 @@ from django.db.models import Exists, F, OuterRef, Sum
 
 from approvals.db.bulk import batched
 from approvals.errors import StorageFull, TooManyOpen
-from approvals.models import FileReference, Token
+from approvals.models import FileReference, Token, WithheldFile
 from approvals.models.tokens import ChargedFile
 from sandbox.profiles import MIB
 
@@ -35,9 +35,10 @@ def charge(token_id: int, sizes: Mapping[str, int]) -> None:
 
 def refund(token_id: int, released: Collection[str]) -> None:
     """Stop counting whichever of these hashes no session of the token still holds."""
-    held = FileReference.objects.filter(sha256=OuterRef("sha256"), session__token_id=token_id)
+    own = {"sha256": OuterRef("sha256"), "session__token_id": token_id}
+    unheld = [~Exists(model.objects.filter(**own)) for model in (FileReference, WithheldFile)]
     for hashes in batched(released):
-        freed = ChargedFile.objects.filter(~Exists(held), token_id=token_id, sha256__in=hashes)
+        freed = ChargedFile.objects.filter(*unheld, token_id=token_id, sha256__in=hashes)
         _add(token_id, -(freed.aggregate(size=Sum("size"))["size"] or 0))
         freed.delete()
 

@@ -54,11 +54,12 @@ def store(
     )
 
 
-def denial(judgement: Judgement) -> str:
+def denial(judgement: Judgement, *, is_confidential: bool = False) -> str:
     if judgement.syntax_error:
         lines = ["It has a syntax error.", judgement.syntax_error]
     else:
         findings = judgement.findings[:FINDINGS_IN_A_DENIAL]
         lines = ["The team's policy does not allow it."]
-        lines += [f"Line {finding.line}: {finding.message}" for finding in findings]
+        # A finding can quote a file that the code would run, so even its kind tells of that file.
+        lines += [f"Line {each.line}: {each.message}" for each in findings if not is_confidential]
     return storable(head_and_tail("\n".join(lines), DENIAL_LENGTH))

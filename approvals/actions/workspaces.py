@@ -57,7 +57,7 @@ def undo_last(session: Session, key: str) -> tuple[Manifest, Snapshot]:
     if session.updates.filter(key=key).exists():
         return before, session.workspace
     ensure_may_change(session)
-    last = next((run for run in standing_runs(session) if run.changes), None)
+    last = next((run for run in standing_runs(session) if run.kept_changes), None)
     if last is None:
         raise Conflict("There is nothing to undo: no run's changes are left in the workspace.")
     _undo(session, [last], None, key)
@@ -80,8 +80,8 @@ def _undo(session: Session, runs: Sequence[Execution], by: User | None, key: str
     now = {entry.path: entry for entry in session.manifest_at(session.workspace).entries}
     for run in runs:
         before = {entry.path: entry for entry in session.manifest_at(run.verdict.workspace).entries}
-        assert run.workspace
-        after = {entry.path: entry for entry in session.manifest_at(run.workspace).entries}
+        assert run.kept_workspace
+        after = {entry.path: entry for entry in session.manifest_at(run.kept_workspace).entries}
         removed = []
         for path in sorted(before.keys() | after.keys()):
             left, found = after.get(path), now.get(path)
@@ -102,7 +102,7 @@ def _ensure_nothing_is_lost(
 ) -> None:
     """A run may have moved or unpacked a file from a path that the user has since used again."""
     kept = {entry.sha256 for entry in now}
-    touched = (before[change.entry.path] for change in run.file_changes if change.before)
+    touched = (before[change.entry.path] for change in run.kept_changes if change.before)
     lost = {
         was.sha256: was.path
         for was in touched

@@ -58,3 +58,5 @@ def compare(
     for name, shown in (entry.fields | values).items():
         if recorded.get(name) != shown:
             raise Damage(f"Event {event.number} differs from what {subject} shows, in {name!r}.")
+    if not is_erased and (lost := sorted(event.values.keys() - values.keys())):
+        raise Damage(f"Event {event.number} differs from what {subject} shows, in {lost[0]!r}.")

@@ -7,7 +7,9 @@ from datetime import datetime
 from typing import Any
 
 from approvals.audit.log import Entry
+from approvals.digests import digest_of
 from approvals.models import (
+    Answer,
     Decision,
     EventKind,
     Execution,
@@ -42,7 +44,11 @@ def session_opened(session: Session) -> Entry:
             "on_behalf_of": session.on_behalf_of,
             "profile": session.profile_name,
         }
-        | ({"writable": session.writable} if session.writable else {}),
+        | {
+            name: globs
+            for name in ("writable", "confidential")
+            if (globs := getattr(session, name))
+        },
     )
 
 
@@ -177,13 +183,16 @@ def result_held(request: Request, held: HeldResult) -> Entry:
         request,
         EventKind.RESULT_HELD,
         held.held_at,
-        data={"verdict": held.answer, "releases_needed": needed},
-        content={"digest": held.digest, "objections": held.stored_objections},
+        data={"verdict": held.answer, "releases_needed": needed} | _what_is_held(request),
+        content={"digest": held.digest, "objections": held.stored_objections}
+        | ({"draft": digest_of(held.draft)} if held.draft else {}),
     )
 
 
 def result_escalated(request: Request, held: HeldResult) -> Entry:
-    return _about(request, EventKind.RESULT_ESCALATED, held.escalated_at)
+    return _about(
+        request, EventKind.RESULT_ESCALATED, held.escalated_at, data=_what_is_held(request)
+    )
 
 
 def result_decided(request: Request, decision: ReleaseDecision) -> Entry:
@@ -192,13 +201,34 @@ def result_decided(request: Request, decision: ReleaseDecision) -> Entry:
         EventKind.RESULT_RELEASED if decision.approved else EventKind.RESULT_DISCARDED,
         decision.decided_at,
         by=decision.reviewer,
+        data=_what_is_held(request)
+        | {
+            name: at for name in ("struck_lines", "struck_files") if (at := getattr(decision, name))
+        },
         content={"digest": decision.digest, "reason": decision.reason},
     )
 
 
 def result_closed(request: Request, held: HeldResult) -> Entry:
     return _about(
-        request, EventKind.RESULT_CLOSED, held.closed_at, content={"reason": held.close_reason}
+        request,
+        EventKind.RESULT_CLOSED,
+        held.closed_at,
+        data=_what_is_held(request),
+        content={"reason": held.close_reason},
+    )
+
+
+def answer_given(request: Request, answer: Answer) -> Entry:
+    counts = ("masked", "passed", "struck_lines", "struck_files", "exit_code")
+    texts = {name: getattr(answer, name) for name in ("message", "output", "contacts")}
+    return _about(
+        request,
+        EventKind.ANSWER_GIVEN,
+        answer.given_at,
+        data={name: getattr(answer, name) for name in counts},
+        content={"answer": texts | {"names": sorted(answer.names.values())}}
+        | ({"manifest": answer.workspace.sha256} if answer.workspace else {}),
     )
 
 
@@ -276,6 +306,10 @@ def self_tested(test: SelfTest) -> Entry:
             "unkept": test.unkept,
         },
     )
+
+
+def _what_is_held(request: Request) -> dict[str, bool]:
+    return {"holds_output": True} if request.held_result.holds_output else {}
 
 
 def _result(run: Run) -> dict[str, Any]:

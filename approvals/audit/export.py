@@ -4,9 +4,10 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any
 
+from approvals.audit.masked import Masks
 from approvals.audit.stored import Stored
 from approvals.text import head_and_tail
 
@@ -19,19 +20,27 @@ _SIGN = r"[=+\-@\uff1d\uff0b\uff0d\uff20]"
 _BEFORE_A_FORMULA = re.compile(rf'^(?=[\s\0-\x1f\ufeff]*+{_SIGN})|(?<=[;\r\n])(?="?{_SIGN})')
 
 
-def exported(event: Stored) -> dict[str, Any]:
-    """The event and all that is needed to check its commitments."""
-    salts = {name: salt.hex() for name, (salt, _) in event.values.items()}
-    return {"event": event.fields, "content": event.content, "salts": salts}
+def exported(event: Stored, masks: Masks) -> dict[str, Any]:
+    """The event, and all that is needed to check its commitments but those to masked content."""
+    masked = masks.masked_in(event)
+    whole = proven(event, without=masked)
+    return whole | ({"content": event.content | masked, "masked": sorted(masked)} if masked else {})
+
+
+def proven(event: Stored, without: Container[str]) -> dict[str, Any]:
+    salts = {name: salt.hex() for name, (salt, _) in event.values.items() if name not in without}
+    return {"event": event.fields, "content": {n: event.content[n] for n in salts}, "salts": salts}
 
 
 def json_lines(events: Iterable[Stored]) -> Iterator[str]:
+    masks = Masks()
     for event in events:
-        yield json.dumps(exported(event)) + "\n"
+        yield json.dumps(exported(event, masks)) + "\n"
 
 
 def csv_lines(events: Iterable[Stored]) -> Iterator[str]:
-    return csv_table(COLUMNS, map(_row, events))
+    masks = Masks()
+    return csv_table(COLUMNS, (_row(event, masks.content_of(event)) for event in events))
 
 
 def csv_table(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> Iterator[str]:
@@ -43,8 +52,8 @@ def csv_table(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> Iterato
         yield line.getvalue()
 
 
-def _row(event: Stored) -> dict[str, Any]:
-    details = event.fields["data"] | event.content | dict.fromkeys(event.erased, "(erased)")
+def _row(event: Stored, content: dict[str, Any]) -> dict[str, Any]:
+    details = event.fields["data"] | content | dict.fromkeys(event.erased, "(erased)")
     actor = details.pop("actor", event.fields["actor"]["type"])
     return event.fields | {"actor": actor, "details": json.dumps(details, ensure_ascii=False)}
 

@@ -2,18 +2,21 @@
 
 import base64
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import cache
 from itertools import chain
+from typing import Any
 
 from approvals.audit import proofs
 from approvals.audit.checks import Damage
-from approvals.audit.export import exported
+from approvals.audit.export import proven
+from approvals.audit.masked import Masks
 from approvals.audit.stored import in_order, with_content
 from approvals.files.store import TeamFiles
 from approvals.models import Checkpoint, Event, EventKind, Request, Session, Snapshot
 from mayrun_verify.manifests import nodes_of
 from mayrun_verify.notes import to_base64
-from mayrun_verify.receipt import FORMAT, UPDATES, VERSION, attachments_of
+from mayrun_verify.receipt import FORMAT, UPDATES, VERSION, LeftOut, attachments_of
 
 _RULES = {"policy": EventKind.POLICY_ADOPTED, "self_test": EventKind.PROFILE_SELF_TESTED}
 _RELYING_ON_RULES = (EventKind.REQUEST_JUDGED, EventKind.EXECUTION_STARTED)
@@ -49,23 +52,56 @@ def _concerns(event: Event, request: Request) -> bool:
     return event.request_id in (None, request.id)
 
 
+class Omissions:
+    """What a receipt leaves out, so as to hold no masked value and no confidential output."""
+
+    def __init__(self, session: Session, request: Request | None) -> None:
+        self._session, self._request_id = session, str(request.id) if request else None
+        self._masks = Masks()
+        self._mask = self._masks.of(str(session.id))
+        self._read: set[int] = set()
+        self._is_sensitive_list = cache(self._has_a_masked_name)
+        self.data: dict[str, list[Any]] = {"content": [], "manifests": [], "outputs": []}
+
+    def read(self, numbers: Collection[int]) -> None:
+        """It reads no event twice, so most of the work can come before the write lock."""
+        is_confidential, files = self._session.is_confidential, TeamFiles(self._session.team_id)
+        for event in in_order(Event.objects.filter(number__in=set(numbers) - self._read)):
+            names = set(self._masks.masked_in(event))
+            if is_confidential and event.content.get("result", {}).get("cell", {}).get("tables"):
+                names.add("result")
+            self.data["content"] += [[event.number, name] for name in sorted(names)]
+            content = {name: each for name, each in event.content.items() if name not in names}
+            manifests, outputs = attachments_of(event.fields["kind"], content, self._request_id)
+            if any(map(self._is_sensitive_list, manifests)):
+                self.data["manifests"].append(event.number)
+            if any(is_confidential or self._mask.hides_any(files.read(each)) for each in outputs):
+                self.data["outputs"].append(event.number)
+        self._read.update(numbers)
+
+    def _has_a_masked_name(self, sha256: str) -> bool:
+        paths = [entry.path for entry in _snapshot(sha256).manifest.entries]
+        return self._mask.names(paths) != paths
+
+
 def chunks(issue: Event, checkpoint: Checkpoint) -> Iterator[bytes]:
     """One JSON document, written piece by piece because a session's outputs can be large."""
     manifests: set[str] = set()
     outputs: set[str] = set()
+    left_out = LeftOut(issue.fields["data"])
     opening = {"format": FORMAT, "version": VERSION, "checkpoint": checkpoint.note}
     yield json.dumps(opening, indent=1).removesuffix("\n}").encode() + b',\n "events": ['
     listed = in_order(Event.objects.filter(number__in=issue.fields["data"]["events"]))
     for index, event in enumerate(chain(listed, with_content([(issue.number, issue.body)]))):
-        named = attachments_of(event.fields["kind"], event.content, issue.fields["data"]["request"])
+        item = proven(event, without=left_out.content_of(event.number))
+        named = left_out.attachments_of(event.fields, item["content"])
         manifests, outputs = manifests | named[0], outputs | named[1]
         proof = list(map(to_base64, proofs.inclusion_path(event.number, checkpoint.size)))
-        yield _separator(index) + json.dumps(exported(event) | {"proof": proof}).encode()
+        yield _separator(index) + json.dumps(item | {"proof": proof}).encode()
     yield b'\n ],\n "manifests": {'
     nodes: dict[str, object] = {}
     for index, sha256 in enumerate(sorted(manifests)):
-        if (snapshot := Snapshot.objects.filter(sha256=sha256).first()) is None:
-            raise Damage(f"The workspace manifest {sha256} is missing.")
+        snapshot = _snapshot(sha256)
         yield _separator(index) + f'"{sha256}": {json.dumps(snapshot.stored)}'.encode()
         nodes |= nodes_of(snapshot.stored, snapshot.fetch)
     yield b'\n },\n "nodes": {'
@@ -76,6 +112,12 @@ def chunks(issue: Event, checkpoint: Checkpoint) -> Iterator[bytes]:
         output = TeamFiles(issue.fields["team"]).read(sha256)
         yield _separator(index) + b'"%b": "%b"' % (sha256.encode(), base64.b64encode(output))
     yield b"\n }\n}\n"
+
+
+def _snapshot(sha256: str) -> Snapshot:
+    if (snapshot := Snapshot.objects.filter(sha256=sha256).first()) is None:
+        raise Damage(f"The workspace manifest {sha256} is missing.")
+    return snapshot
 
 
 def _separator(index: int) -> bytes:

@@ -43,7 +43,8 @@ def check_what_was_kept(rows: Bundle, made: set[str]) -> None:
     """These rows decide what an agent gets, and whose a later upload is."""
     request, run = rows.request, rows.execution
     is_withheld = request.status in WITHHELD
-    held = run.workspace if run and is_withheld and run.changes else None
+    is_whole = not (is_withheld or (rows.held_result and rows.held_result.holds_output))
+    held = run.workspace if run and not is_whole and run.changes else None
     if held and (held.is_kept or held.id == request.session.workspace_id):
         raise Damage(f"The result of request {request.id} was kept with no release.")
     if made and (not run or is_withheld or not made <= set(owners.made_by(run, request.session))):
@@ -130,6 +131,8 @@ def entries_of(rows: Bundle) -> Iterator[Entry]:
         if execution.ended_at:
             yield entries.ended(request, execution)
     yield from _release_entries_of(rows)
+    if rows.answer:
+        yield entries.answer_given(request, rows.answer)
     if request.closed_at:
         yield entries.closed(request)
 

@@ -1,20 +1,24 @@
 """A spreadsheet with one row for each request, built from the events alone."""
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 from uuid import UUID
 
 from approvals.audit.export import csv_table
-from approvals.audit.stored import Stored, in_order
+from approvals.audit.masked import Masks
+from approvals.audit.stored import in_order
 from approvals.models import Event, EventKind, Snapshot, Team
+from approvals.policy.sensitive.kinds import in_words
 from approvals.queries.bundles import in_batches
+from approvals.queries.strikes import struck_in_words
 
 MANIFESTS_REMEMBERED = 16
 COLUMNS = (
     *("submitted", "team", "agent", "title", "verdict", "findings", "approved_by", "rejected_by"),
     *("edited_by", "reasons", "status", "exit_code", "files", "code", "erased", "digest"),
     *("output_sha256", "request", "session", "held_for", "released_by", "discarded_by"),
+    *("told", "masked", "in_clear", "struck"),
 )
 
 
@@ -23,28 +27,30 @@ def csv_lines(batches: Iterable[list[UUID]]) -> Iterator[str]:
 
 
 def _rows(batches: Iterable[list[UUID]]) -> Iterator[dict[str, Any]]:
+    masks = Masks()
     teams = dict(Team.objects.values_list("id", "name"))
     # A session's requests come close together, and often have the same files.
-    file_names = lru_cache(MANIFESTS_REMEMBERED)(_file_names)
+    file_names = lru_cache(MANIFESTS_REMEMBERED)(partial(_file_names, masks))
     for batch in (few for many in batches for few in in_batches(many)):
         rows: dict[str, dict[str, Any]] = {str(request_id): {} for request_id in batch}
         for event in in_order(Event.objects.filter(request_id__in=batch)):
-            _add(rows[event.fields["request"]], event)
+            _add(rows[event.fields["request"]], event.fields, masks.content_of(event))
         sessions = {row["session"] for row in rows.values()}
         kinds = Event.objects.filter(session_id__in=sessions).values_list("number", "kind")
         openings = [number for number, kind in kinds if kind == EventKind.SESSION_OPENED]
         about = in_order(Event.objects.filter(number__in=openings))
-        titles = {e.fields["session"]: e.content["title"] for e in about if "title" in e.values}
+        titles = {
+            e.fields["session"]: masks.content_of(e)["title"] for e in about if "title" in e.values
+        }
         for row in rows.values():
             yield row | {
                 "team": teams[row["team"]],
                 "title": titles.get(row["session"]),
-                "files": file_names(row.get("manifest")),
+                "files": file_names(row["session"], row.get("manifest")),
             }
 
 
-def _add(row: dict[str, Any], event: Stored) -> None:
-    fields, content = event.fields, event.content
+def _add(row: dict[str, Any], fields: dict[str, Any], content: dict[str, Any]) -> None:
     kind, actor = fields["kind"], content.get("actor")
     row |= {name: fields[name] for name in ("team", "session", "request", "status") if fields[name]}
     if "code" in content:
@@ -70,19 +76,34 @@ def _add(row: dict[str, Any], event: Stored) -> None:
         )
     elif (column := f"{kind.partition('.')[2]}_by") in COLUMNS:
         _append(row, column, str(actor))
-    elif kind == EventKind.RESULT_HELD:
-        row["held_for"] = "\n".join(each["message"] for each in content.get("objections", ()))
-    elif kind == EventKind.EXECUTION_ENDED:
-        row["exit_code"] = fields["data"]["exit_code"]
-        row["output_sha256"] = content.get("result", {}).get("output")
     elif kind == EventKind.CONTENT_ERASED:
         row["erased"] = fields["at"]
+    else:
+        row |= _of_the_result(kind, fields["data"], content)
+
+
+def _of_the_result(kind: str, data: dict[str, Any], content: dict[str, Any]) -> dict[str, Any]:
+    if kind == EventKind.EXECUTION_ENDED:
+        output = content.get("result", {}).get("output")
+        return {"exit_code": data["exit_code"], "output_sha256": output}
+    if kind == EventKind.RESULT_HELD:
+        return {"held_for": "\n".join(each["message"] for each in content.get("objections", ()))}
+    if kind != EventKind.ANSWER_GIVEN:
+        return {}
+    answer = content.get("answer", {})
+    return {
+        "told": "\n".join(filter(None, [answer.get("message"), answer.get("output")])),
+        "masked": in_words(data["masked"]),
+        "in_clear": in_words(data["passed"]),
+        "struck": struck_in_words(data["struck_lines"], data["struck_files"]),
+    }
 
 
 def _append(row: dict[str, Any], column: str, line: str) -> None:
     row[column] = "\n".join(filter(None, [row.get(column), line]))
 
 
-def _file_names(manifest: str | None) -> str | None:
+def _file_names(masks: Masks, session_id: str, manifest: str | None) -> str | None:
     snapshot = Snapshot.objects.filter(sha256=manifest).first() if manifest else None
-    return "\n".join(entry.path for entry in snapshot.manifest.files) if snapshot else None
+    paths = [entry.path for entry in snapshot.manifest.files] if snapshot else []
+    return "\n".join(masks.of(session_id).names(paths))

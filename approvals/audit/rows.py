@@ -19,6 +19,7 @@ from approvals.db.bulk import batched
 from approvals.digests import digest_of
 from approvals.files.store import TeamFiles
 from approvals.models import (
+    Answer,
     Decision,
     Erasure,
     Event,
@@ -144,6 +145,9 @@ def _check_session(session: Session, own: list[Stored], is_intact: IsIntact) -> 
         return
     if (inputs and inputs.content["manifest"]) != (session.inputs and session.inputs.sha256):
         raise Damage(f"The inputs of {subject} are not the recorded ones.")
+    outlined = (each for each in own if each.fields["kind"] == EventKind.SESSION_OUTLINED)
+    if {k: v for each in outlined for k, v in each.content["outlines"].items()} != session.outlines:
+        raise Damage(f"The confidential inputs of {subject} are not the recorded ones.")
     if (ended.content["reason"] if ended else "") != session.end_reason:
         raise Damage(f"The end of {subject} is not the recorded one.")
     _check_files(session, erasable.own_files(session), is_intact)
@@ -211,7 +215,7 @@ def _check_nothing_was_removed() -> None:
 def _check_nothing_dangles() -> None:
     """A decision that belongs to no request is in no bundle, yet its verdict would count it."""
     first_gate = (Revision, Verdict, Decision, Execution, Rehearsal, SpotCheck)
-    for model in (*first_gate, HeldResult, ReleaseDecision, WorkspaceUpdate, SearchEntry):
+    for model in (*first_gate, HeldResult, ReleaseDecision, Answer, WorkspaceUpdate, SearchEntry):
         for link in (field for field in model._meta.fields if isinstance(field, ForeignKey)):
             target = link.target_field.model._meta.base_manager.filter(pk=OuterRef(link.attname))
             linked = model._meta.base_manager.exclude(**{link.attname: None})

@@ -1,3 +1,4 @@
+from approvals.models.answers import Answer
 from approvals.models.event_kinds import EventKind
 from approvals.models.events import Checkpoint, Content, Event, Verification
 from approvals.models.executions import Execution, MadeFile, Rehearsal, Run

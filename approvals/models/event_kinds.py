@@ -10,6 +10,10 @@ class EventKind(models.TextChoices):
     SESSION_OPENED = "session.opened", "{actor} opened the session"
     SESSION_INPUTS_STORED = "session.inputs_stored", "{actor} sent the input files"
     SESSION_FILES_UPDATED = "session.files_updated", "{actor} sent newer files"
+    SESSION_OUTLINED = (
+        "session.outlined",
+        "Inputs were marked confidential, and the agent was given their outline",
+    )
     SESSION_UNDONE = "session.undone", "{actor} undid {runs}"
     SESSION_KERNEL_LOST = "session.kernel_lost", "The kernel's state was lost, because {loss}"
     SESSION_ENDED = "session.ended", "The session ended"
@@ -36,11 +40,13 @@ class EventKind(models.TextChoices):
     EXECUTION_STARTED = "execution.started", "The runner started the code"
     EXECUTION_STOP_REQUESTED = "execution.stop_requested", "{actor} asked to stop it"
     EXECUTION_ENDED = "execution.ended", "{status}{exit}"
-    RESULT_HELD = "result.held", "The policy held its changes to files"
-    RESULT_ESCALATED = "result.escalated", "Nobody had decided on its changes, so it was escalated"
-    RESULT_RELEASED = "result.released", "{actor} released its changes"
-    RESULT_DISCARDED = "result.discarded", "{actor} discarded its changes"
-    RESULT_CLOSED = "result.closed", "Its changes were discarded"
+    RESULT_HELD = "result.held", "The policy held its {held}"
+    RESULT_ESCALATED = "result.escalated", "Nobody had decided on its {held}, so it was escalated"
+    RESULT_RELEASED = "result.released", "{actor} released its {held}{struck}"
+    RESULT_DISCARDED = "result.discarded", "{actor} discarded its {held}"
+    RESULT_CLOSED = "result.closed", "The console discarded its {held}"
+    ANSWER_GIVEN = "answer.given", "The agent was given its answer{tally}"
+    VALUES_REVEALED = "values.revealed", "{actor} revealed {revealed}"
     TEAM_CREATED = "team.created", "{actor} created the team {name}"
     TEAM_ADOPTED = "team.adopted", "{actor} adopted the team"
     TEAM_PAUSED = "team.paused", "{actor} paused the team"

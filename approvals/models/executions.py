@@ -1,18 +1,22 @@
 import uuid
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from django.db import models
 from django.utils import timezone
 
-from approvals.files.store import TeamFiles
 from approvals.models.people import User
 from approvals.models.requests import Request, Verdict
 from approvals.models.rules import SelfTest
 from approvals.models.snapshots import Snapshot
 from approvals.models.status import WITHHELD, Status
-from approvals.text import head_and_tail
 from sandbox.manifest import Change, ChangeKind, Entry, Kind
+
+
+def written_by(changes: Iterable[Change]) -> list[Entry]:
+    entries = (each.entry for each in changes if each.kind is not ChangeKind.DELETED)
+    return [entry for entry in entries if entry.kind is Kind.FILE]
 
 
 class Run(models.Model):
@@ -25,7 +29,7 @@ class Run(models.Model):
     queued_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
-    # The latest output while it runs. It is not part of the record.
+    # The latest output while it runs, masked. It is not part of the record.
     live_output = models.TextField(blank=True)
     exit_code = models.IntegerField(null=True)
     output_sha256 = models.CharField(max_length=64, blank=True)
@@ -38,28 +42,13 @@ class Run(models.Model):
         abstract = True
 
     @cached_property
-    def output(self) -> str:
-        if not self.output_sha256:
-            return ""
-        return TeamFiles(self.request.team_id).read(self.output_sha256).decode(errors="replace")
-
-    def excerpt(self, length: int) -> str:
-        """The output's head and tail in at most `length` characters. It reads little more."""
-        if not self.output_sha256:
-            return head_and_tail(self.live_output, length)
-        # A character is up to four bytes, so this leaves out nothing that would fit.
-        head, between, tail = TeamFiles(self.request.team_id).ends(self.output_sha256, 2 * length)
-        if not between:
-            return head_and_tail((head + tail).decode(errors="replace"), length)
-        mark = f"\n[… the middle of {len(head) + between + len(tail):,} bytes is cut …]\n"
-        half = (length - len(mark)) // 2
-        return head.decode(errors="replace")[:half] + mark + tail.decode(errors="replace")[-half:]
-
-    @cached_property
     def changes(self) -> tuple[Change, ...]:
-        if self.workspace_id == self.verdict.workspace_id or self.workspace is None:
+        return self.changes_in(self.workspace)
+
+    def changes_in(self, workspace: Snapshot | None) -> tuple[Change, ...]:
+        if workspace is None or workspace.id == self.verdict.workspace_id:
             return ()
-        return self.workspace.manifest.changes_since(self.verdict.workspace.manifest)
+        return workspace.manifest.changes_since(self.verdict.workspace.manifest)
 
     @cached_property
     def file_changes(self) -> list[Change]:
@@ -68,7 +57,7 @@ class Run(models.Model):
     @property
     def written(self) -> list[Entry]:
         """The files that it made or changed."""
-        return [each.entry for each in self.file_changes if each.kind is not ChangeKind.DELETED]
+        return written_by(self.changes)
 
     @property
     def tables(self) -> list[dict[str, list[list[str]]]]:
@@ -99,6 +88,26 @@ class Execution(Run):
     def is_kept(self) -> bool:
         """Whether its changes have reached the session's workspace, and so its agent."""
         return bool(self.ended_at) and self.request.status not in WITHHELD
+
+    @property
+    def kept_workspace(self) -> Snapshot | None:
+        """It lacks the changes that a reviewer struck."""
+        answer = getattr(self.request, "answer", None)
+        if answer and answer.workspace_id != self.workspace_id:
+            return cast(Snapshot | None, answer.workspace)
+        return self.workspace if self.is_kept else None
+
+    @property
+    def kept_changes(self) -> tuple[Change, ...]:
+        kept = self.kept_workspace
+        return self.changes if kept is self.workspace else self.changes_in(kept)
+
+    @cached_property
+    def strikable(self) -> list[Change]:
+        """Each file's change, then those of empty folders. Any other folder follows its files."""
+        parents = {change.entry.path.rpartition("/")[0] for change in self.changes}
+        folders = (each for each in self.changes if each.entry.kind is Kind.FOLDER)
+        return [*self.file_changes, *(each for each in folders if each.entry.path not in parents)]
 
 
 class MadeFile(models.Model):

@@ -15,6 +15,10 @@ class HeldResult(models.Model):
     digest = models.CharField(max_length=64)
     answer = models.CharField(max_length=16)
     stored_objections = models.JSONField()
+    # The Draft of its answer. None if it was held before answers were recorded.
+    draft = models.JSONField(null=True)
+    # Whether the output waits too. It outlasts the objections, which can be erased.
+    holds_output = models.BooleanField(db_default=False, default=False)
     held_at = models.DateTimeField(default=timezone.now)
     escalated_at = models.DateTimeField(null=True)
     # Set when it is discarded with no reviewer's decision.
@@ -38,6 +42,9 @@ class ReleaseDecision(Vote):
 
     request = models.ForeignKey(Request, models.PROTECT, related_name="release_decisions")
     reviewer = models.ForeignKey(User, models.PROTECT, related_name="+")
+    # Positions in the draft's lines, and in the execution's `strikable` changes.
+    struck_lines = models.JSONField(default=list)
+    struck_files = models.JSONField(default=list)
 
     class Meta:
         ordering = ["id"]

@@ -139,7 +139,7 @@ _HELD = Prepared(
 )
 _WHOLE = Prepared(
     lambda: Request.objects.filter(id=a_uuid()).select_related(
-        "team", "session__token", "verdict__revision", "verdict__policy", "execution"
+        "team", "session__token", "verdict__revision", "verdict__policy", "execution", "answer"
     )
 )
 

@@ -37,7 +37,7 @@ class Erasure(models.Model):
 
 
 class WithheldFile(models.Model):
-    """A rehearsal or a held result has this content. It gives the session's agent nothing."""
+    """A session holds this content, such as unmasked output, and its agent may not read it."""
 
     session = models.ForeignKey(Session, models.PROTECT, related_name="withheld_files")
     sha256 = models.CharField(max_length=64, db_index=True)

@@ -1,3 +1,4 @@
+import secrets
 import uuid
 from dataclasses import replace
 from datetime import datetime
@@ -26,6 +27,11 @@ class KernelLoss(models.TextChoices):
     RUNNER = "runner", "the runner that held it stopped"
     RUN = "run", "it did not outlast a run"
     PROFILE = "profile", "its sandbox profile was changed"
+    DISCARDED = "discarded", "a confidential result was discarded"
+
+
+def new_mask_key() -> str:
+    return secrets.token_hex(16)
 
 
 class Session(models.Model):
@@ -41,6 +47,12 @@ class Session(models.Model):
     has_work_dir = models.BooleanField(null=True)
     # Names and globs of the uploads that the task is meant to change.
     writable = models.JSONField(default=list)
+    # Names and globs of the uploads that its agent marked confidential.
+    confidential = models.JSONField(default=list)
+    # By masked name, what the agent is told of each upload that it or the policy marked.
+    outlines = models.JSONField(default=dict)
+    # Placeholders are made with it. It never leaves the console.
+    mask_key = models.CharField(max_length=32, default=new_mask_key)
     # Pinned when the first request gets its turn.
     image_id = models.TextField(blank=True)
     # The runner that has its sandbox.
@@ -83,6 +95,10 @@ class Session(models.Model):
     def may_reach_a_folder(self) -> bool:
         return self.has_work_dir is not False
 
+    @property
+    def is_confidential(self) -> bool:
+        return bool(self.confidential or self.outlines)
+
     def manifest_at(self, snapshot: Snapshot) -> Manifest:
         """A snapshot of this session, with each file's owner. Version 1 did not store those."""
         if snapshot.stored["version"] > 1 or not self.inputs:
@@ -118,7 +134,7 @@ _WITH_TOKEN = Prepared(lambda: Session.objects.filter(id=a_uuid()).select_relate
 
 
 class FileReference(models.Model):
-    """A session holds this content. Without one, knowing the hash gives nothing."""
+    """A session's agent may read this content. Without one, knowing the hash gives nothing."""
 
     session = models.ForeignKey(Session, models.PROTECT, related_name="files")
     sha256 = models.CharField(max_length=64, db_index=True)

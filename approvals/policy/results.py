@@ -2,14 +2,16 @@
 
 import hashlib
 import posixpath
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Self
 
 from approvals.policy.findings import Category, Finding, Harm
 from approvals.policy.patterns import literal, quote
 from approvals.policy.planted import OwnCode, why_planted
 from approvals.policy.rules import Policy, Verdict
+from approvals.policy.sensitive.kinds import noun_for
 from sandbox.blocks import Block
 from sandbox.manifest import Change, ChangeKind, Kind, Manifest, Owner
 
@@ -17,11 +19,17 @@ from sandbox.manifest import Change, ChangeKind, Kind, Manifest, Owner
 class Concern(StrEnum):
     DESTRUCTIVE = "destructive"
     PLANTED = "planted-file"
+    SENSITIVE = "sensitive"
+    CONFIDENTIAL = "confidential"
+
+
+# These hold all that the agent would be told, and not only the files.
+ABOUT_OUTPUT = frozenset({Concern.SENSITIVE, Concern.CONFIDENTIAL})
 
 
 @dataclass(frozen=True)
 class Objection:
-    """Why one change may not leave unasked."""
+    """Why one change or, with no path, the whole result may not leave unasked."""
 
     path: str
     concern: Concern
@@ -41,6 +49,13 @@ class ResultJudgement:
     verdict: Verdict = Verdict.ALLOW
     objections: tuple[Objection, ...] = ()
 
+    def with_output(self, held_kinds: Sequence[str], *, is_confidential: bool) -> Self:
+        found = [Objection("", Concern.SENSITIVE, f"Prints {noun_for(k)}.") for k in held_kinds]
+        if is_confidential:
+            found.append(Objection("", Concern.CONFIDENTIAL, "The session is confidential."))
+        verdict = Verdict.REVIEW if found and self.verdict is Verdict.ALLOW else self.verdict
+        return replace(self, verdict=verdict, objections=(*found, *self.objections))
+
 
 def judge_result(
     policy: Policy,
@@ -50,15 +65,20 @@ def judge_result(
     *,
     may_reach_a_folder: bool,
     has_succeeded: bool = True,
+    masked_names: Mapping[str, str] | None = None,
 ) -> ResultJudgement:
+    def named(path: str) -> str:
+        return quote(literal((masked_names or {}).get(path, path)))
+
     changes = [each for each in after.changes_since(before) if each.entry.kind is Kind.FILE]
     rules = {
         Concern.DESTRUCTIVE: policy.verdict_for(Category.DESTRUCTIVE),
         Concern.PLANTED: policy.verdict_for_planted_files,
     }
-    found = list(_uncovered(changes, covered_by(shown.findings), has_succeeded=has_succeeded))
+    covered = covered_by(shown.findings)
+    found = list(_uncovered(changes, covered, named, has_succeeded=has_succeeded))
     if may_reach_a_folder and changes:
-        found += _planted(changes, before, shown.blocks)
+        found += _planted(changes, before, shown.blocks, named)
     objections = tuple(each for each in found if rules[each.concern] is not Verdict.ALLOW)
     verdicts = {Verdict.ALLOW, *(rules[each.concern] for each in objections)}
     return ResultJudgement(max(verdicts, key=list(Verdict).index), objections)
@@ -95,7 +115,11 @@ def _keeps_its_bytes(change: Change) -> bool:
 
 
 def _uncovered(
-    changes: Sequence[Change], covered: dict[str, Harm], *, has_succeeded: bool
+    changes: Sequence[Change],
+    covered: dict[str, Harm],
+    named: Callable[[str], str],
+    *,
+    has_succeeded: bool,
 ) -> Iterator[Objection]:
     moves = moves_in(changes)
     has_written = any(each.entry.size for each in changes if each.kind is not ChangeKind.DELETED)
@@ -110,9 +134,9 @@ def _uncovered(
         if Harm.REPACKING in allowed and has_succeeded and has_written:
             allowed |= Harm.DELETION
         if path in moves and harm is Harm.DELETION:
-            verb, rest = "Moves", f" to {_named(moves[path])}"
+            verb, rest = "Moves", f" to {named(moves[path])}"
         if not allowed & (harm | Harm.MOVE if path in moves else harm):
-            yield Objection(path, Concern.DESTRUCTIVE, f"{verb} your input {_named(path)}{rest}.")
+            yield Objection(path, Concern.DESTRUCTIVE, f"{verb} your input {named(path)}{rest}.")
 
 
 def _harm_of(change: Change) -> tuple[Harm, str]:
@@ -124,7 +148,10 @@ def _harm_of(change: Change) -> tuple[Harm, str]:
 
 
 def _planted(
-    changes: Sequence[Change], before: Manifest, blocks: Sequence[Block]
+    changes: Sequence[Change],
+    before: Manifest,
+    blocks: Sequence[Block],
+    named: Callable[[str], str],
 ) -> Iterator[Objection]:
     read = {
         (posixpath.normpath(block.filename), hashlib.sha256(block.code.encode()).hexdigest())
@@ -136,8 +163,4 @@ def _planted(
         entry = change.entry
         is_unread = change.kind is not ChangeKind.DELETED and (entry.path, entry.sha256) not in read
         if is_unread and (why := why_planted(change, own)):
-            yield Objection(entry.path, Concern.PLANTED, f"Plants {_named(entry.path)}: {why}.")
-
-
-def _named(path: str) -> str:
-    return quote(literal(path))
+            yield Objection(entry.path, Concern.PLANTED, f"Plants {named(entry.path)}: {why}.")

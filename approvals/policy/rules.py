@@ -1,5 +1,6 @@
 """A team's policy: the TOML file, the presets, and the verdict they give on some code."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,11 +8,21 @@ from enum import StrEnum
 from itertools import islice
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from approvals.policy.analysis import analyse, analyse_cell
 from approvals.policy.findings import Category, EarlierCell, Finding, Reach, Workspace
+from approvals.policy.sensitive.kinds import NAME, Kind
+from approvals.policy.sensitive.own_patterns import check_pattern
 from sandbox.blocks import Block
 from sandbox.network.asks import asks_in
 from sandbox.network.settings import MAX_HOSTS
@@ -19,6 +30,9 @@ from sandbox.profiles import Profile
 
 MAX_EXPIRY_SECONDS = 30 * 24 * 60 * 60
 MAX_APPROVALS = 10
+MAX_PATTERNS = 20
+MAX_GLOBS = 100
+MAX_CONTACTS = 1_000
 
 
 class InvalidPolicy(ValueError):
@@ -31,6 +45,14 @@ class Verdict(StrEnum):
     ALLOW = "allow"
     REVIEW = "review"
     DENY = "deny"
+
+
+class Treatment(StrEnum):
+    """What happens to a sensitive value in a result."""
+
+    PASS = "pass"
+    MASK = "mask"
+    HOLD = "hold"
 
 
 @dataclass(frozen=True)
@@ -55,6 +77,19 @@ class Judgement:
         return replace(self, verdict=Verdict.REVIEW, importable=shown.modules, modules=shown.files)
 
 
+def _usable(pattern: str) -> str:
+    try:
+        check_pattern(pattern)
+    except ValueError as error:
+        raise _problem(f"cannot be used. {error}".removesuffix(".")) from None
+    return pattern
+
+
+def _problem(words: str) -> PydanticCustomError:
+    return PydanticCustomError("unusable", "{words}", {"words": words})
+
+
+Glob = Annotated[str, Field(min_length=1, max_length=200)]
 ModuleName = Annotated[str, Field(pattern=r"^[^\W\d]\w*(\.[^\W\d]\w*)*$")]
 
 
@@ -72,6 +107,32 @@ class Policy(BaseModel):
     no_findings: Verdict = Verdict.ALLOW
     planted_files: Verdict | None = None
     categories: dict[Category, Verdict] = Field(default_factory=dict)
+    confidential: tuple[Glob, ...] = Field(default=(), max_length=MAX_GLOBS)
+    contact_allowance: int = Field(default=20, ge=0, le=MAX_CONTACTS, strict=True)
+    may_reveal: tuple[Literal["reviewer", "auditor", "admin"], ...] = ("auditor", "admin")
+    patterns: dict[str, Annotated[str, AfterValidator(_usable)]] = Field(
+        default_factory=dict, max_length=MAX_PATTERNS
+    )
+    sensitive: dict[str, Treatment] = Field(default_factory=dict)
+
+    @field_validator("patterns")
+    @classmethod
+    def _have_names_of_their_own(cls, patterns: dict[str, str]) -> dict[str, str]:
+        for name in patterns:
+            if name in list(Kind) or not re.fullmatch(NAME, name):
+                raise _problem(
+                    f"cannot have `{name[:40]}`. A pattern's name has up to 30 small letters, "
+                    "digits and hyphens, starts with a letter, and is not a built-in kind"
+                )
+        return patterns
+
+    @field_validator("sensitive")
+    @classmethod
+    def _names_kinds(cls, kinds: dict[str, Treatment], so_far: ValidationInfo) -> object:
+        known = [*Kind, *so_far.data.get("patterns", kinds)]
+        if unknown := [name for name in kinds if name not in known]:
+            raise _problem(f"has no kind `{unknown[0][:40]}`. Use one of: {', '.join(known)}")
+        return kinds
 
     @field_validator("escalate_after_seconds")
     @classmethod
@@ -94,8 +155,16 @@ class Policy(BaseModel):
     @property
     def verdict_for_planted_files(self) -> Verdict:
         """A policy that does not say is asked, unless it asks about nothing at all."""
-        allows_all = self.allows_every_finding and self.no_findings is Verdict.ALLOW
-        return self.planted_files or (Verdict.ALLOW if allows_all else Verdict.REVIEW)
+        return self.planted_files or (Verdict.ALLOW if self._allows_all else Verdict.REVIEW)
+
+    def treatment_of(self, kind: str) -> Treatment:
+        """A policy that does not say masks, unless it is the preset that stops nothing."""
+        is_open = self.name == "allow-all" and self._allows_all and kind not in self.patterns
+        return self.sensitive.get(kind, Treatment.PASS if is_open else Treatment.MASK)
+
+    @property
+    def _allows_all(self) -> bool:
+        return self.allows_every_finding and self.no_findings is Verdict.ALLOW
 
     def judge(
         self,
@@ -159,12 +228,17 @@ def _explain(location: tuple[int | str, ...], kind: str, message: str) -> str:
         wanted = "printable text" if key == "name" else 'a module name, such as "geopandas"'
         return f"`{key}` should be {wanted}."
     if kind == "tuple_type":
-        return f'`{key}` should be a list, such as ["geopandas"].'
+        example = {"confidential": "salaries.csv", "may_reveal": "admin"}.get(key, "geopandas")
+        return f'`{key}` should be a list, such as ["{example}"].'
+    if kind == "too_long":
+        return f"`{key}` {message.partition(' ')[2].replace(' after validation', '')}."
     return f"`{key}` {message.removeprefix('Input ').removeprefix('String ')}."
 
 
 def _preset(name: str, summary: str, *, no_findings: Verdict, findings: Verdict) -> str:
     categories = "".join(f'{category} = "{findings}"\n' for category in Category)
+    treatment = Treatment.PASS if findings is Verdict.ALLOW else Treatment.MASK
+    kinds = "".join(f'{kind} = "{treatment}"\n' for kind in Kind)
     return (
         f"# {summary}\n"
         "version = 1\n"
@@ -176,6 +250,10 @@ def _preset(name: str, summary: str, *, no_findings: Verdict, findings: Verdict)
         "allowed_modules = []\n"
         f'no_findings = "{no_findings}"\n'
         f'planted_files = "{findings}"\n'
+        "confidential = []\n"
+        "contact_allowance = 20\n"
+        'may_reveal = ["auditor", "admin"]\n'
+        f"\n[sensitive]\n{kinds}"
         f"\n[categories]\n{categories}"
     )
 
@@ -195,7 +273,7 @@ PRESETS: dict[str, str] = {
     ),
     "allow-all": _preset(
         "allow-all",
-        "Everything runs unasked, still in the sandbox and on the record.",
+        "Everything runs unasked and unmasked, still in the sandbox and on the record.",
         no_findings=Verdict.ALLOW,
         findings=Verdict.ALLOW,
     ),

@@ -59,7 +59,13 @@ def readable_sessions(user: User) -> QuerySet[Session]:
 def readable_requests(user: User) -> QuerySet[Request]:
     requests = Request.objects.filter(team__in=teams_where(user, Permission.READ))
     return requests.select_related(
-        "team", "session__token__owner", "verdict", "execution", "spot_check", "held_result"
+        "team",
+        "session__token__owner",
+        "verdict",
+        "execution",
+        "spot_check",
+        "held_result",
+        "answer",
     )
 
 

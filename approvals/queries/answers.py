@@ -1,25 +1,56 @@
 """What the agent's model is told about a request. It is never given an account's name."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from approvals import limits
 from approvals.attributions import Attribution, nameless
 from approvals.db.prepared import Prepared, a_uuid
 from approvals.diffs import diff
-from approvals.models import Decision, Execution, Request, Revision, Status
+from approvals.files.store import TeamFiles
+from approvals.models import (
+    Answer,
+    Decision,
+    Execution,
+    Request,
+    Revision,
+    Session,
+    Snapshot,
+    Status,
+)
+from approvals.policy.rules import Treatment
+from approvals.policy.sensitive.kinds import noun_for
+from approvals.queries.drafts import Draft, draft_of
+from approvals.queries.masks import Mask
 from approvals.text import head_and_tail
 from sandbox.blocks import Block
+from sandbox.jobs import Ending, Outcome
 from sandbox.network.asks import hosts_asked
 from sandbox.notices import CHANGES_DROPPED, NO_NETWORK
 from sandbox.profiles import Profile
 
-NOTICES_LENGTH = 4_000
 EDITED_CODE_LENGTH = 5_000
 MESSAGE_LENGTH = 10_000
 # Left free for the sentences that a client or its framework adds.
 CLIENT_WORDS = 1_000
+# Left free for the note on masking.
+NOTE_LENGTH = 500
+INSTRUCTIONS_LENGTH = 4_000
 OBJECTIONS_NAMED = 10
 NOT_KEPT = "The code ran, but none of its changes to files were kept."
+_NOT_GIVEN = "The code ran, but you get none of its output, and none of its changes were kept."
+_STRUCK = "A reviewer struck some of its changes to files. Those were not kept."
+_KERNEL_GONE = "The kernel's state is gone too: variables, imports and functions are lost."
+_CONFIDENTIAL = (
+    "This session's data is confidential. A person reads each result before you do, and may "
+    "strike lines or files from it. Print only what the task needs, such as totals, and no rows."
+)
+_MASKED = (
+    "[Mayrun masked {} here with placeholders in square brackets. The same value always has the "
+    "same placeholder, so you can count and compare them. The files still hold the real values: "
+    "have your code read them there, and never put a placeholder in code.]"
+)
+_CUT_AGAIN = "\n[… the middle is cut …]\n"
 
 _DECISIONS = Prepared(lambda: Decision.objects.filter(request_id=a_uuid()))
 HOSTS_NAMED = 5
@@ -28,6 +59,89 @@ HOST_LENGTH = 100
 
 def message_for(request: Request) -> str:
     """What people and the console have to say. The code's own output is not in it."""
+    return head_and_tail(mask_for(request).words(_message(request)), MESSAGE_LENGTH)
+
+
+def mask_for(request: Request) -> Mask:
+    """The policy that judged the code also judges all that its agent is told."""
+    return Mask(request.session, request.verdict.policy.policy if request.verdict else None)
+
+
+def instructions_for(session: Session) -> str:
+    if not session.is_confidential:
+        return ""
+    outlines = [f"- {name!r}: {outline}" for name, outline in sorted(session.outlines.items())]
+    lead = ["Write your code from these outlines of the confidential files:"] * bool(outlines)
+    return "\n".join([_CONFIDENTIAL, *lead, *outlines])
+
+
+def draft_for(request: Request, outcome: Outcome, paths: Sequence[str]) -> Draft:
+    if outcome.manifest is None and outcome.ending is Ending.FINISHED:
+        # The message will say so.
+        outcome = replace(
+            outcome, notices=tuple(n for n in outcome.notices if n != CHANGES_DROPPED)
+        )
+    return draft_of(
+        mask_for(request), outcome, paths, _room_after(f"{NOT_KEPT}\n{message_for(request)}")
+    )
+
+
+def stored_draft(execution: Execution, mask: Mask) -> Draft:
+    """Made anew from what the run left."""
+    sha256 = execution.output_sha256
+    output = TeamFiles(mask.session.team_id).read(sha256) if sha256 else b""
+    outcome = Outcome(Ending.UNKNOWN, execution.exit_code, output, None, tuple(execution.notices))
+    paths = [change.entry.path for change in execution.changes]
+    return draft_of(mask, outcome, paths, _room_after(""))
+
+
+def held_draft(request: Request) -> Draft:
+    stored = request.held_result.draft
+    return Draft.from_json(stored) if stored else stored_draft(request.execution, mask_for(request))
+
+
+def answer_of(request: Request) -> Answer | None:
+    """A run that ended before answers were recorded gets one that is made anew."""
+    answer: Answer | None = getattr(request, "answer", None)
+    execution = getattr(request, "execution", None)
+    if answer or request.is_open or not (execution and execution.ended_at):
+        return answer
+    return answer_to(request, stored_draft(execution, mask_for(request)), execution.kept_workspace)
+
+
+def answer_to(
+    request: Request, draft: Draft | None, kept: Snapshot | None, struck: Collection[int] = ()
+) -> Answer:
+    """For a request that is final. It is not saved."""
+    execution, session = request.execution, request.session
+    earlier = Answer.objects.filter(request__session_id=session.id)
+    message = message_for(request)
+    if session.is_confidential and not earlier.filter(message__contains=_CONFIDENTIAL).exists():
+        opening = head_and_tail(instructions_for(session), INSTRUCTIONS_LENGTH)
+        message = "\n".join(filter(None, [opening, message]))
+    exit_code = execution.exit_code if execution.is_kept else None
+    answer = Answer(request=request, message=message, exit_code=exit_code, workspace=kept)
+    if draft is None:
+        return answer
+    paths = {each.entry.path for each in execution.changes_in(kept)} if draft.marks else set()
+    draft = draft.without(struck, paths=paths)
+    answer.names, answer.struck_lines = dict(draft.names), len(struck)
+    answer.masked = draft.counts(Treatment.MASK)
+    answer.passed = draft.counts(Treatment.PASS, Treatment.HOLD)
+    answer.contacts = draft.contacts_in_clear
+    answer.output = head_and_tail(draft.text, _room_after(message), _CUT_AGAIN)
+    explained = earlier.values_list("masked", flat=True) if answer.masked else ()
+    if new := sorted(answer.masked.keys() - {kind for kinds in explained for kind in kinds}):
+        note = _MASKED.format(", ".join(map(noun_for, new))[: NOTE_LENGTH - len(_MASKED)])
+        answer.output = "\n".join(filter(None, [answer.output.removesuffix("\n"), note]))
+    return answer
+
+
+def _room_after(message: str) -> int:
+    return limits.MODEL_OUTPUT_LENGTH - CLIENT_WORDS - NOTE_LENGTH - len(message)
+
+
+def _message(request: Request) -> str:
     if request.closed_at:
         return f"The code did not run. {nameless(request.close_reason)}"
     if request.status == Status.HELD and request.team.paused_by:
@@ -43,55 +157,53 @@ def message_for(request: Request) -> str:
         parts.insert(0, _edit(request, request.verdict.revision))
     if (execution := getattr(request, "execution", None)) and execution.ending:
         parts = [*_about_the_result(request), *parts]
-    return head_and_tail("\n".join(parts), MESSAGE_LENGTH)
+    return "\n".join(parts)
 
 
 def _about_the_result(request: Request) -> list[str]:
-    if request.status == Status.AWAITING_RELEASE:
-        return ["The code ran. Its changes to files wait for a person."]
-    votes = list(request.release_decisions.all())
-    if request.status != Status.DISCARDED:
-        noted = (vote for vote in votes if vote.reason)
-        return [f"Note from a reviewer, who released its changes: {v.reason}" for v in noted]
     if (held := getattr(request, "held_result", None)) is None:
         return [NOT_KEPT]
+    if request.status == Status.AWAITING_RELEASE:
+        waits = "result waits" if held.holds_output else "changes to files wait"
+        return [f"The code ran. Its {waits} for a person."]
+    votes = list(request.release_decisions.all())
+    if not held.closed_at and all(vote.approved for vote in votes):
+        notes = [
+            f"Note from a reviewer, who released its changes: {v.reason}" for v in votes if v.reason
+        ]
+        is_struck = any(vote.struck_files for vote in votes)
+        return [NOT_KEPT] * (request.status == Status.DISCARDED) + [_STRUCK] * is_struck + notes
     if held.closed_at:
         why = nameless(held.close_reason)
     else:
         said = f"Their reason: {votes[-1].reason}" if votes[-1].reason else "They gave no reason."
         why = f"A reviewer, who is a person, discarded them. {said}"
-    named = [f"- {each.message}" for each in held.objections[:OBJECTIONS_NAMED]]
-    if (more := len(held.objections) - OBJECTIONS_NAMED) > 0:
+    if request.session.is_confidential:
+        # An objection names a file, and the code chose that name.
+        return [f"{_NOT_GIVEN} {why}", *[_KERNEL_GONE] * bool(request.execution.verdict.kernel)]
+    objections = [each for each in held.objections if not (held.holds_output and each.path)]
+    named = [f"- {each.message}" for each in objections[:OBJECTIONS_NAMED]]
+    if (more := len(objections) - OBJECTIONS_NAMED) > 0:
         named.append(f"- and {more:,} more")
-    return [f"{NOT_KEPT} {why}", "They were held because the run did this:", *named]
+    lead = _NOT_GIVEN if held.holds_output else NOT_KEPT
+    return [f"{lead} {why}", "They were held because the run did this:", *named]
 
 
 def _edit(request: Request, revision: Revision) -> str:
     editors = set(request.revisions.exclude(editor=None).values_list("editor", flat=True))
     who = "Reviewers" if len(editors) > 1 else "A reviewer"
-    code = "\n".join(block.code.removesuffix("\n") for block in revision.blocks)
+    mask = mask_for(request)
+    code = mask.words("\n".join(block.code.removesuffix("\n") for block in revision.blocks))
     if len(code) > EDITED_CODE_LENGTH:
         changes = diff(request.revisions.get(number=1).blocks, revision.blocks)
         if changes is not None:
-            code = "\n".join(line.mark + line.text for line in changes)
+            code = mask.words("\n".join(line.mark + line.text for line in changes))
             shown = head_and_tail(code, EDITED_CODE_LENGTH)
             return (
                 f"{who} edited your code, and it ran with these changes:\n{shown}\nEnd of changes."
             )
     shown = head_and_tail(code, EDITED_CODE_LENGTH)
     return f"{who} edited your code. This ran in its place:\n{shown}\nEnd of the edited code."
-
-
-def output_for(execution: Execution, after: str) -> str:
-    """The head and tail of what was printed, then how the run ended."""
-    room = limits.MODEL_OUTPUT_LENGTH - CLIENT_WORDS - len(after)
-    is_said = after.startswith(NOT_KEPT)
-    unsaid = [each for each in execution.notices if not (is_said and each == CHANGES_DROPPED)]
-    notices = head_and_tail(nameless("\n".join(unsaid)), NOTICES_LENGTH)
-    if not notices:
-        return execution.excerpt(room)
-    printed = execution.excerpt(room - len(notices) - 1)
-    return "\n".join(filter(None, [printed.removesuffix("\n"), notices]))
 
 
 def obstacle_to_grant(blocks: Sequence[Block], profile: Profile) -> str:

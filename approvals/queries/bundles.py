@@ -9,6 +9,7 @@ from django.db.models import Expression, F, Model, TextField
 from django.db.models.functions import Cast, Length
 
 from approvals.models import (
+    Answer,
     Decision,
     Execution,
     HeldResult,
@@ -32,6 +33,7 @@ _LONG_VALUES: tuple[tuple[type[Model], str, Expression], ...] = (
     (Verdict, "revision__request", _WORKSPACE),
     (Execution, "request", _WORKSPACE),
     (Rehearsal, "request", _WORKSPACE),
+    (Answer, "request", Length("output")),
 )
 
 
@@ -45,6 +47,7 @@ class Bundle:
     rehearsals: list[Rehearsal] = field(default_factory=list)
     held_result: HeldResult | None = None
     release_decisions: list[ReleaseDecision] = field(default_factory=list)
+    answer: Answer | None = None
     spot_checks: list[SpotCheck] = field(default_factory=list)
 
     @property
@@ -87,6 +90,7 @@ def bundles_of(request_ids: Collection[UUID]) -> list[Bundle]:
     for decision in Decision.objects.filter(**own).select_related("reviewer"):
         bundles[decision.request_id].decisions.append(decision)
     for execution in Execution.objects.filter(**own):
+        execution.request = bundles[execution.request_id].request
         bundles[execution.request_id].execution = execution
     for rehearsal in Rehearsal.objects.filter(**own).select_related("reviewer"):
         bundles[rehearsal.request_id].rehearsals.append(rehearsal)
@@ -98,20 +102,26 @@ def bundles_of(request_ids: Collection[UUID]) -> list[Bundle]:
         for row in (*linked, *rows.runs):
             if row.verdict_id in verdicts:
                 row.verdict = verdicts[row.verdict_id]
-    _share_workspaces([row for rows in bundles.values() for row in (*rows.verdicts, *rows.runs)])
+    _share_workspaces(
+        [row for b in bundles.values() for row in (*b.verdicts, *b.runs, *filter(None, [b.answer]))]
+    )
     return list(bundles.values())
 
 
 def _add_releases(bundles: dict[UUID, Bundle]) -> None:
     for held in HeldResult.objects.filter(request_id__in=list(bundles)):
+        held.request = bundles[held.request_id].request
         bundles[held.request_id].held_result = held
+    for answer in Answer.objects.filter(request_id__in=list(bundles)):
+        answer.request = bundles[answer.request_id].request
+        bundles[answer.request_id].answer = answer
     for vote in ReleaseDecision.objects.filter(request__in=list(bundles)).select_related(
         "reviewer"
     ):
         bundles[vote.request_id].release_decisions.append(vote)
 
 
-def _share_workspaces(rows: Sequence[Verdict | Execution | Rehearsal]) -> None:
+def _share_workspaces(rows: Sequence[Verdict | Execution | Rehearsal | Answer]) -> None:
     snapshots = Snapshot.objects.in_bulk({row.workspace_id for row in rows if row.workspace_id})
     for row in rows:
         if row.workspace_id in snapshots:

@@ -9,6 +9,7 @@ from django.db.models import Exists, Model, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from approvals.models import (
+    Answer,
     Decision,
     Erasure,
     Execution,
@@ -34,6 +35,8 @@ SESSION_BLANKS: dict[str, Any] = {
     "end_reason": "",
     "inputs": None,
     "writable": [],
+    "confidential": [],
+    "outlines": {},
 }
 HOLDERS_NAMED = 5
 
@@ -74,8 +77,17 @@ PLACES = (
     ),
     Place(Decision, "request", {"digest": "", "reason": ""}),
     Place(Execution, "request", _RUN_BLANKS | {"traffic": {}}),
-    Place(HeldResult, "request", {"digest": "", "stored_objections": [], "close_reason": ""}),
+    Place(
+        HeldResult,
+        "request",
+        {"digest": "", "stored_objections": [], "draft": None, "close_reason": ""},
+    ),
     Place(ReleaseDecision, "request", {"digest": "", "reason": ""}),
+    Place(
+        Answer,
+        "request",
+        {"message": "", "output": "", "workspace": None, "names": {}, "contacts": []},
+    ),
     Place(Rehearsal, "request", _RUN_BLANKS),
     Place(SpotCheck, "request", {"reason": ""}),
 )
@@ -94,7 +106,9 @@ class SharedFile:
 
 def snapshot_ids(requests: Requests) -> set[int]:
     before = Verdict.objects.filter(revision__request__in=requests)
-    return {*before.values_list("workspace", flat=True), *_of_runs(requests, "workspace")}
+    kept = Answer.objects.filter(request__in=requests).exclude(workspace=None)
+    named = (rows.values_list("workspace", flat=True) for rows in (before, kept))
+    return set(_of_runs(requests, "workspace")).union(*named)
 
 
 def sessions_holding(team_id: int, sha256: str) -> QuerySet[Session]:

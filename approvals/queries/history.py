@@ -8,7 +8,7 @@ from django.db.models import F, QuerySet
 from approvals.db.prepared import Prepared, a_uuid
 from approvals.models import Execution, Request, Session, WorkspaceUpdate
 from approvals.models.status import WITHHELD
-from sandbox.manifest import Change, ChangeKind, Manifest
+from sandbox.manifest import Change, ChangeKind, Kind, Manifest
 
 
 class Fate(StrEnum):
@@ -43,6 +43,7 @@ def standing_runs(session: Session) -> QuerySet[Execution]:
     gone = [key for key, each in reversals(session).items() if each.fate is not Fate.UNDO_REFUSED]
     return (
         runs.exclude(workspace=F("verdict__workspace"))
+        .exclude(request__answer__workspace=F("verdict__workspace"))
         .exclude(request__status__in=WITHHELD)
         .exclude(request__in=gone)
         .order_by("-request__submitted_at")
@@ -57,12 +58,14 @@ def reversed_since(session: Session, version: int, now: Manifest) -> list[str]:
     hashes = {entry.path: entry.sha256 for entry in now.files}
 
     def is_standing(change: Change) -> bool:
+        if change.entry.kind is not Kind.FILE:
+            return False
         left = None if change.kind is ChangeKind.DELETED else change.entry.sha256
         was = change.before.sha256 if change.before else None
         return hashes.get(change.entry.path) == left != was
 
     runs = standing_runs(session).filter(workspace__gt=version)
-    gone = (str(run.request_id) for run in runs if not any(map(is_standing, run.file_changes)))
+    gone = (str(run.request_id) for run in runs if not any(map(is_standing, run.kept_changes)))
     undos = session.updates.filter(workspace__gt=version).values_list("undone", flat=True)
     return sorted({*gone, *(request_id for undone in undos for request_id in undone)})
 

@@ -10,10 +10,10 @@ from django.utils.html import format_html, format_html_join
 
 from approvals.files.store import TeamFiles
 from approvals.models import Execution, Session
+from approvals.queries.masks import SHOWN_LENGTH, Mask
 from sandbox.blocks import Block, Language
 from sandbox.profiles import MIB
 
-OUTPUT_LENGTH = 100_000
 PICTURES, PICTURE_BYTES = 12, 5 * MIB
 
 _PICTURES = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".gif": "image/gif"}
@@ -39,6 +39,7 @@ def chunks(session: Session) -> Iterator[bytes]:
 
 
 def _cells(session: Session) -> Iterator[Json]:
+    mask = Mask(session)
     ran = Execution.objects.filter(request__session=session).exclude(ended_at=None)
     for index, key in enumerate(list(ran.order_by("started_at").values_list("id", flat=True))):
         run = ran.select_related("request", "verdict__revision").get(id=key)
@@ -53,9 +54,9 @@ def _cells(session: Session) -> Iterator[Json]:
                 "cell_type": "code",
                 "execution_count": before + 1,
                 "metadata": {"mayrun": about | {"exit_code": run.exit_code}},
-                "source": _source(block),
+                "source": mask.words(_source(block)),
                 # A run has one output for all its blocks.
-                "outputs": list(_outputs(run)) if number == len(blocks) else [],
+                "outputs": list(_outputs(run, mask)) if number == len(blocks) else [],
             }
 
 
@@ -67,12 +68,12 @@ def _source(block: Block) -> str:
     return "%%bash\n" * (block.language is Language.SHELL) + block.code.removesuffix("\n")
 
 
-def _outputs(run: Execution) -> Iterator[Json]:
-    notices = "".join(f"{notice}\n" for notice in run.notices)
-    for name, text in (("stdout", run.excerpt(OUTPUT_LENGTH)), ("stderr", notices)):
+def _outputs(run: Execution, mask: Mask) -> Iterator[Json]:
+    notices = mask.data("".join(f"{notice}\n" for notice in run.notices))
+    for name, text in (("stdout", mask.output(run, SHOWN_LENGTH)), ("stderr", notices)):
         if text:
             yield {"output_type": "stream", "name": name, "text": text}
-    for table in run.tables:
+    for table in map(mask.table, run.tables):
         head, body = _rows("th", table["head"]), _rows("td", table["body"])
         html = format_html("<table><thead>{}</thead><tbody>{}</tbody></table>", head, body)
         yield _display("text/html", html, "A table")
@@ -82,7 +83,7 @@ def _outputs(run: Execution) -> Iterator[Json]:
     pictures = [(entry, kind) for entry, kind in typed if kind and entry.size <= PICTURE_BYTES]
     for entry, kind in pictures[:PICTURES]:
         picture = TeamFiles(run.request.team_id).read(entry.sha256)
-        yield _display(kind, base64.b64encode(picture).decode(), entry.path)
+        yield _display(kind, base64.b64encode(picture).decode(), mask.data(entry.path))
 
 
 def _rows(tag: str, rows: list[list[str]]) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from approvals.db.bulk import batched
 from approvals.models import Execution, MadeFile, Session
+from approvals.models.executions import written_by
 from mayrun._files.names import is_covered
 from sandbox.manifest import Entry, Kind, Manifest, Owner
 
@@ -56,7 +57,7 @@ def after_run(before: Manifest, after: Manifest) -> Manifest:
 
 def made_by(execution: Execution, session: Session) -> list[str]:
     """A fingerprint of each file that is the run's own work, which a copy of an upload is not."""
-    own = [entry for entry in execution.written if entry.owner is Owner.SESSION]
+    own = [entry for entry in written_by(execution.kept_changes) if entry.owner is Owner.SESSION]
     before = session.manifest_at(execution.verdict.workspace).files if own else ()
     uploads = {entry.sha256 for entry in before if entry.size and entry.owner is not Owner.SESSION}
     return [_fingerprint(session, entry) for entry in own if entry.sha256 not in uploads]

@@ -1,8 +1,11 @@
 """What a draft policy would have done to a team's past requests. It changes nothing."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q
 
@@ -10,11 +13,16 @@ from approvals import limits
 from approvals.errors import Invalid
 from approvals.models import Decision, Request, Revision, Team, Verdict
 from approvals.policy import rules
-from approvals.policy.rules import InvalidPolicy, Policy, parse_policy
-from approvals.queries import kernels
+from approvals.policy.rules import InvalidPolicy, Policy, Treatment, parse_policy
+from approvals.policy.sensitive.kinds import in_words
+from approvals.queries import answers, kernels
+from approvals.queries.masks import Mask
+from mayrun._files.names import is_marked
+from sandbox.manifest import Owner
 
 MAX_REQUESTS = 2_000
 MAX_SECONDS = 20
+EXAMPLES = 20
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,25 @@ class Replay:
     objections: list[Objection] = field(default_factory=list)
     # These ran, or were approved, and the draft would deny them.
     newly_denied: list[Request] = field(default_factory=list)
+    # The results in which it would mask or hold something, with how many values of each kind.
+    masked: dict[Request, dict[str, int]] = field(default_factory=dict)
+    held_results: int = 0
+    # By kind, the values that were masked then, and that it would give in clear.
+    newly_passed: Counter[str] = field(default_factory=Counter)
+    # By session, the contact details that it would have passed.
+    contacts: dict[UUID, set[str]] = field(default_factory=dict)
+
+    @property
+    def masked_in_words(self) -> str:
+        return in_words(sum(map(Counter, self.masked.values()), Counter()))
+
+    @property
+    def newly_passed_in_words(self) -> str:
+        return in_words(self.newly_passed)
+
+    @property
+    def masked_examples(self) -> list[tuple[Request, str]]:
+        return [(each, in_words(counts)) for each, counts in islice(self.masked.items(), EXAMPLES)]
 
     @property
     def prompts_saved(self) -> int:
@@ -66,6 +93,7 @@ def replay(team: Team, draft: rules.Policy) -> Replay:
             break
         verdict = Verdict.objects.select_related("revision__request__session").get(id=verdict_id)
         _count(result, verdict, draft)
+        _count_values(result, verdict.revision.request, draft)
     return result
 
 
@@ -80,9 +108,33 @@ def _count(result: Replay, verdict: Verdict, draft: rules.Policy) -> None:
     result.prompts_after += answer is rules.Verdict.REVIEW
     if answer is rules.Verdict.ALLOW:
         if objection := next(_objections(request), None):
-            result.objections.append(objection)
+            reason = Mask(request.session).words(objection.reason)
+            result.objections.append(replace(objection, reason=reason))
     elif answer is rules.Verdict.DENY and (verdict.allows or not verdict.approvals_missing):
         result.newly_denied.append(request)
+
+
+def _count_values(result: Replay, request: Request, policy: Policy) -> None:
+    """A session's results are not replayed in order, so its allowance may go to other ones."""
+    execution, session = getattr(request, "execution", None), request.session
+    if execution is None or not execution.ended_at:
+        return
+    mask = Mask(session, policy)
+    mask.contacts = result.contacts.setdefault(session.id, set())
+    try:
+        draft = answers.stored_draft(execution, mask)
+    except FileNotFoundError:
+        return
+    mask.contacts.update(draft.contacts_in_clear)
+    if counts := draft.counts(Treatment.MASK, Treatment.HOLD):
+        result.masked[request] = counts
+    files = execution.verdict.workspace.manifest.files if policy.confidential else ()
+    uploads = (entry for entry in files if entry.owner is not Owner.SESSION)
+    is_confidential = any(is_marked(entry.path, policy.confidential) for entry in uploads)
+    result.held_results += bool(draft.held_kinds or is_confidential or session.confidential)
+    if answer := getattr(request, "answer", None):
+        passed = Counter(draft.counts(Treatment.PASS)) - Counter(answer.passed)
+        result.newly_passed += passed & Counter(answer.masked)
 
 
 def _objections(request: Request) -> Iterator[Objection]:

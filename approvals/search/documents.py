@@ -7,16 +7,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from approvals.files.store import TeamFiles
-from approvals.models import Execution, Request, Status
+from approvals.models import Execution, Status
+from approvals.policy.rules import PRESETS, parse_policy
 from approvals.queries.bundles import Bundle
+from approvals.queries.masks import Mask
 from approvals.text import storable
-from sandbox.manifest import Entry
 
-OUTPUT_END_BYTES = 64 * 1024
+OUTPUT_LENGTH = 128 * 1024
 TEXT_COLUMNS = ("title", "code", "output", "reasons", "context", "files", "digests")
 # Any shorter run of hex digits, such as `df` or `2025`, is in some hash by chance.
 _PART_OF_A_HASH = re.compile(r"[0-9a-f]{8,64}", re.IGNORECASE)
+_UNJUDGED = parse_policy(PRESETS["standard"])
 
 
 @dataclass(frozen=True)
@@ -76,11 +77,12 @@ def _texts(rows: Bundle) -> dict[str, list[str]]:
     request, execution, verdict = rows.request, rows.execution, rows.request.verdict
     files = list(verdict.workspace.manifest.files) if verdict else []
     files += [change.entry for change in execution.file_changes] if execution else []
-    lines = dict.fromkeys((_file_line(entry), entry.sha256) for entry in files)
-    return {
+    mask = _mask_of(rows)
+    names = zip(mask.names([entry.path for entry in files]), files, strict=True)
+    lines = dict.fromkeys((_file_line(name), entry.sha256) for name, entry in names)
+    words = {
         "title": [request.session.title],
         "code": [block["code"] for revision in rows.revisions for block in revision.stored],
-        "output": [*_output_ends(request, execution), *_told(execution)] if execution else [],
         "reasons": [
             *(each.reason for each in rows.decisions),
             *(each.reason for each in rows.spot_checks),
@@ -94,6 +96,10 @@ def _texts(rows: Bundle) -> dict[str, list[str]]:
             request.task,
             request.explanation,
         ],
+    }
+    notices = mask.data("\n".join(_told(execution))) if execution else ""
+    return {name: list(map(mask.words, texts)) for name, texts in words.items()} | {
+        "output": [_output_ends(mask, execution), notices] if execution else [],
         "files": [name for name, _ in lines],
         "digests": [
             *(each.digest for each in rows.verdicts),
@@ -110,25 +116,24 @@ def _told(execution: Execution) -> list[str]:
     return [*execution.notices, *sorted(hosts)]
 
 
-def _file_line(entry: Entry) -> str:
+def _file_line(path: str) -> str:
     """Slashes and a tab fence in each name, so that `a.csv` can be told from `data.csv`."""
-    return f"/{' '.join(entry.path.split())}\t"
+    return f"/{' '.join(path.split())}\t"
 
 
-def _output_ends(request: Request, execution: Execution) -> list[str]:
-    if not execution.output_sha256:
-        return []
+def _output_ends(mask: Mask, execution: Execution) -> str:
     # A lost file is for verify to report. It must not stop every later request being indexed.
-    with (
-        suppress(FileNotFoundError),
-        TeamFiles(request.team_id).open(execution.output_sha256) as output,
-    ):
-        ends = [output.read(2 * OUTPUT_END_BYTES)]
-        if (size := output.seek(0, 2)) > 2 * OUTPUT_END_BYTES:
-            output.seek(size - OUTPUT_END_BYTES)
-            ends = [ends[0][:OUTPUT_END_BYTES], output.read()]
-        return [end.decode(errors="replace") for end in ends]
-    return []
+    with suppress(FileNotFoundError):
+        return mask.output(execution, OUTPUT_LENGTH) if execution.output_sha256 else ""
+    return ""
+
+
+def _mask_of(rows: Bundle) -> Mask:
+    """It depends on nothing that can change after the request's last event."""
+    verdict = rows.verdicts[-1] if rows.verdicts else None
+    mask = Mask(rows.request.session, verdict.policy.policy if verdict else _UNJUDGED)
+    mask.contacts = set(rows.answer.contacts if rows.answer else ())
+    return mask
 
 
 def _spaced(names: Iterable[str]) -> str:

@@ -98,7 +98,8 @@ class Notifier:
         findings = list(map(str, held.concerns if held else request.verdict.categories))
         minutes = max(1, round((request.deadline - timezone.now()).total_seconds() / 60))
         escalated = delivery.kind == Delivery.Kind.ESCALATED
-        wish = "to keep a run's changes" if held else "to run code"
+        kept = "for a run's result" if held and held.holds_output else "to keep a run's changes"
+        wish = kept if held else "to run code"
         return Message(
             f"Mayrun: {agent} {'is still waiting' if escalated else 'asks'} {wish}",
             f"Team: {team}. Findings: {', '.join(findings) or 'none'}. "

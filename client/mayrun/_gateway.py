@@ -51,6 +51,10 @@ class Gateway:
     def end_reason(self) -> str:
         return self._requests.end_reason if self._requests else ""
 
+    @property
+    def instructions(self) -> str:
+        return self._requests.instructions if self._requests else ""
+
     def run(
         self,
         blocks: Sequence[Block],
@@ -138,6 +142,9 @@ class Gateway:
             "work_dir": self._selection.work_dir is not None,
             "writable": self._selection.writable,
         }
+        if self._selection.confidential:
+            # A console that does not know the word refuses the session, which is the safe answer.
+            body["confidential"] = self._selection.confidential
         usual = self._address.patience
         answer = await connection.call(
             "POST", "/sessions", body, patience=min(OPENING_PATIENCE, usual), behind_a_proxy=usual

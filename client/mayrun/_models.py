@@ -28,6 +28,7 @@ class Settings:
     on_behalf_of: str | None = None
     writable: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    confidential: tuple[str, ...] = ()
 
 
 def as_strings(paths: Paths) -> tuple[str, ...]:
@@ -74,6 +75,7 @@ class Stored(BaseModel):
     entries: list[Entry]
     previous: str
     version: str
+    instructions: str = ""
 
 
 class Report(BaseModel):
@@ -87,6 +89,7 @@ class Report(BaseModel):
     exit_code: int | None = None
     output: str = ""
     changes: list[Change] = []
+    masked_names: dict[str, str] = {}
     workspace: str | None = None
     session_end: str = ""
 
@@ -105,6 +108,7 @@ class Opened(BaseModel):
     limits: Limits
     problem: str
     workspace: str
+    instructions: str = ""
 
     @property
     def path(self) -> str:

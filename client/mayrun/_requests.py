@@ -12,7 +12,7 @@ from mayrun._errors import MayrunError, Refused, logger
 from mayrun._exchange import WITHDRAW_SECONDS, Exchange, OnProgress
 from mayrun._files.sync import Sync
 from mayrun._models import RAN, Block, Context, Opened, Report
-from mayrun._results import File, Result, with_notes
+from mayrun._results import File, Result, masked, with_notes
 
 POLL_SECONDS = 3
 # For AutoGen's own agent to get from an approval to its executor.
@@ -43,7 +43,12 @@ class Requests:
         # Held while files go up or a run is undone, which no request may be open for.
         self._turn = asyncio.Lock()
         self._polling: asyncio.Task[None] | None = None
+        self._masked_names: dict[str, str] = {}
         self.end_reason = ""
+
+    @property
+    def instructions(self) -> str:
+        return self._files.instructions
 
     async def approve(
         self, blocks: Sequence[Block], context: Context, token: Cancellation
@@ -271,6 +276,8 @@ class Requests:
             exit_code = TIMED_OUT_EXIT_CODE if report.status == "timed_out" else 1
         notes = self._files.take_notes() if report.status in (*RAN, "discarded") else []
         notes = list(dict.fromkeys([*notes, refusal.message if refusal else delay]))
+        self._masked_names |= report.masked_names
+        notes = [masked(note, self._masked_names) for note in notes]
         if report.session_end and report.session_end not in report.message:
             notes = [*notes, f"{report.session_end} No more code will run."]
         files = [change for change in report.changes if change.kind == "file"]
@@ -287,4 +294,5 @@ class Requests:
             deleted=tuple(file.path for file in files if file.change == "deleted"),
             url=exchange.url,
             _is_refused=refusal is not None,
+            _masked_names=report.masked_names,
         )

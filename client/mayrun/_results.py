@@ -48,6 +48,14 @@ class Result:
     url: str | None = None
     # work_dir could not take the changes, so `files` are only in the console.
     _is_refused: bool = field(default=False, repr=False)
+    # By path, what a model is told in place of a name that holds a sensitive value.
+    _masked_names: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+def masked(note: str, names: Mapping[str, str]) -> str:
+    for path in sorted(names, key=len, reverse=True) if note else ():
+        note = note.replace(path, names[path])
+    return note
 
 
 def with_notes(output: str, notes: Sequence[str]) -> str:
@@ -65,7 +73,7 @@ def for_the_model(result: Result) -> str:
     parts = [result.output.rstrip("\n") or "The code ran and printed nothing."]
     if result.status == "finished" and result.exit_code:
         parts.append(f"The code failed with exit status {result.exit_code}.")
-    if names := list(result.files):
+    if names := [result._masked_names.get(path, path) for path in result.files]:  # noqa: SLF001
         more = f" and {len(names) - FILES_NAMED:,} more" if len(names) > FILES_NAMED else ""
         parts.append(f"Files written: {', '.join(names[:FILES_NAMED])[:FILES_LINE_LENGTH]}{more}")
     return "\n".join(parts)

@@ -86,6 +86,11 @@ class Session:
         """Why the console ended this session, once a request has found that out. Else empty."""
         return self._gateway.end_reason
 
+    @property
+    def instructions(self) -> str:
+        """Text for the model's system message: the outline of any confidential inputs."""
+        return self._gateway.instructions
+
     @cached_property
     def tool(self) -> Callable[..., Awaitable[str]]:
         """`run_code`, an async function for Microsoft Agent Framework's `tools=`."""
@@ -154,6 +159,7 @@ class Console:
         work_dir: StrPath | None = None,
         writable: Paths = (),
         exclude: Paths = (),
+        confidential: Paths = (),
         timeout: int | None = None,
         profile: str = "default",
         on_behalf_of: str | None = None,
@@ -164,7 +170,8 @@ class Console:
         `work_dir` go up too, and what runs change comes back to it. `timeout` is seconds a run.
 
         `writable` has names or globs of the files that the task is meant to change, and
-        `exclude` those of files that stay behind.
+        `exclude` those of files that stay behind. If `confidential` names any file, every result
+        waits for a person, and `instructions` tells the model the file's columns.
         """
         settings = Settings(
             title=title,
@@ -175,6 +182,7 @@ class Console:
             on_behalf_of=on_behalf_of,
             writable=as_strings(writable),
             exclude=as_strings(exclude),
+            confidential=as_strings(confidential),
         )
         return Session(Gateway(self._address, settings))
 

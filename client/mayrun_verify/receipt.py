@@ -4,7 +4,8 @@ import hashlib
 import hmac
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import rfc8785
@@ -23,10 +24,45 @@ ERASURE = "content.erased"
 UPDATES = ("session.files_updated", "session.undone")
 
 
+# A receipt may lack these, since they can hold masked values. No digest is among them.
+MASKABLE = frozenset(
+    {"answer", "code", "confidential", "context", "findings", "objections", "on_behalf_of"}
+    | {"reason", "result", "title", "writable"}
+)
+
+
+class LeftOut:
+    """What a receipt was issued without. It takes the data of the event that issued it."""
+
+    def __init__(self, issue: Mapping[str, Any]) -> None:
+        listed = issue.get("left_out", {})
+        self._request = issue["request"]
+        self._content: dict[int, set[str]] = {}
+        for number, name in listed.get("content", ()):
+            self._content.setdefault(number, set()).add(name)
+        self.manifests, self.outputs = (
+            set(listed.get(key, ())) for key in ("manifests", "outputs")
+        )
+        self.count = sum(map(len, listed.values()))
+
+    def content_of(self, number: int) -> frozenset[str]:
+        return MASKABLE & self._content.get(number, set())
+
+    def attachments_of(
+        self, fields: Mapping[str, Any], content: Mapping[str, Any]
+    ) -> tuple[set[str], set[str]]:
+        manifests, outputs = attachments_of(fields["kind"], content, self._request)
+        return (
+            set() if fields["number"] in self.manifests else manifests,
+            set() if fields["number"] in self.outputs else outputs,
+        )
+
+
 @dataclass(frozen=True)
 class Event:
     fields: dict[str, Any]
     content: dict[str, Any]
+    left_out: frozenset[str] = frozenset()
 
     @property
     def number(self) -> int:
@@ -46,7 +82,11 @@ class Event:
 
     @property
     def is_erased(self) -> bool:
-        return bool(self.content.keys() != self.fields["commitments"].keys())
+        return bool(self.missing)
+
+    @property
+    def missing(self) -> set[str]:
+        return set(self.fields["commitments"].keys() - self.content.keys() - self.left_out)
 
 
 @dataclass(frozen=True)
@@ -57,6 +97,13 @@ class Receipt:
     manifests: dict[str, Any]
     nodes: dict[str, Any]
     outputs: dict[str, bytes]
+
+    @cached_property
+    def left_out(self) -> LeftOut:
+        return LeftOut(self.issue.data)
+
+    def has_lists(self, *manifests: str) -> bool:
+        return all(each in self.manifests for each in manifests)
 
     def fetch(self, names: Collection[str]) -> dict[str, Any]:
         for name in names:
@@ -114,6 +161,8 @@ def open_receipt(text: bytes, keys: Iterable[PublicKey]) -> Receipt:
         issue.data["events"] == [event.number for event in events],
         "The events are not those that the receipt was issued with.",
     )
+    left_out = LeftOut(issue.data)
+    events = [replace(event, left_out=left_out.content_of(event.number)) for event in events]
     _check_nothing_is_withheld([*events, issue])
     outputs = {name: from_base64(output) for name, output in document["outputs"].items()}
     receipt = Receipt(
@@ -173,7 +222,7 @@ def _check_nothing_is_withheld(events: Sequence[Event]) -> None:
     }
     for event in events:
         is_excused = event.kind != ERASURE and (event.number, event.subject) in erased
-        for name in event.fields["commitments"].keys() - event.content.keys():
+        for name in event.missing:
             require(
                 is_excused and name != NEVER_ERASED,
                 f"Event {event.number}: its content {name!r} is missing, and was not erased.",
@@ -181,8 +230,8 @@ def _check_nothing_is_withheld(events: Sequence[Event]) -> None:
 
 
 def _check_attachments(receipt: Receipt) -> None:
-    request = receipt.issue.data["request"]
-    named = [attachments_of(event.kind, event.content, request) for event in receipt.events]
+    left_out = receipt.left_out
+    named = [left_out.attachments_of(event.fields, event.content) for event in receipt.events]
     _require_members(receipt.manifests, *(name for manifests, _ in named for name in manifests))
     _require_members(receipt.outputs, *(name for _, outputs in named for name in outputs))
     for name, part in (*receipt.manifests.items(), *receipt.nodes.items()):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from mayrun_verify import NotProven, require
 from mayrun_verify.receipt import Event, digest_of
 
-RESULT_VERSION = 1
+RESULT_VERSION = 2
 CHANGES_NAMED = 20
 _WITHHELD = ("awaiting_release", "discarded")
 
@@ -19,33 +19,36 @@ def check_release(events: Sequence[Event]) -> None:
         require(not was_held, f"{request} was held, and the event that says why is missing.")
         return
     judged, ended = _run_of(events)
-    if not held.is_erased:
-        result = ended.content["result"]
-        parts = {"manifest": result["manifest"], "output": result["output"]}
-        covered = {"version": RESULT_VERSION, "approved": judged.content["binding"]["digest"]}
+    if not held.is_erased and (result := ended.content.get("result")):
+        covered = {"version": 1, "approved": judged.content["binding"]["digest"]}
+        covered |= {"manifest": result["manifest"], "output": result["output"]}
+        if "draft" in held.content:
+            covered |= {"version": RESULT_VERSION, "draft": held.content["draft"]}
         require(
-            digest_of(covered | parts) == held.content["digest"],
+            digest_of(covered) == held.content["digest"],
             f"The digest in event {held.number} is not that of the run's result.",
         )
-    if _is_kept(events):
-        releasers = {
-            event.fields["actor"]["id"]
-            for event in events
-            if event.kind == "result.released"
-            and event.fields["actor"]["type"] == "user"
-            and event.content.get("digest") == held.content.get("digest")
-        }
-        is_refused = _last(events, "result.discarded") or _last(events, "result.closed")
-        is_enough = len(releasers) >= max(1, held.data["releases_needed"])
-        require(
-            is_enough and held.data["verdict"] != "deny" and not is_refused,
-            f"{request} left without being released.",
-        )
+    require(was_released(events) or not _is_kept(events), f"{request} left without being released.")
+
+
+def was_released(events: Sequence[Event]) -> bool:
+    if (held := _last(events, "result.held")) is None:
+        return False
+    releasers = {
+        event.fields["actor"]["id"]
+        for event in events
+        if event.kind == "result.released"
+        and event.fields["actor"]["type"] == "user"
+        and event.content.get("digest") == held.content.get("digest")
+    }
+    is_refused = _last(events, "result.discarded") or _last(events, "result.closed")
+    is_enough = len(releasers) >= max(1, held.data["releases_needed"])
+    return is_enough and held.data["verdict"] != "deny" and not is_refused
 
 
 def check_workspaces(events: Sequence[Event]) -> None:
     """Takes a whole session. Each request must have met the files that were last kept."""
-    if any(event.is_erased for event in events):
+    if any(event.is_erased or "result" in event.left_out for event in events):
         return
     kept, results = None, {}
     for event in events:
@@ -65,14 +68,16 @@ def about_release(events: Sequence[Event], event: Event) -> Iterator[str]:
     """Lines for the summary of one of a request's events."""
     if event.kind == "result.held":
         yield f"digest of the result: {event.content['digest']}"
-        objections = event.content["objections"]
+        objections = event.content.get("objections", ())
         yield from (objection["message"] for objection in objections[:CHANGES_NAMED])
         if len(objections) > CHANGES_NAMED:
             yield f"and {len(objections) - CHANGES_NAMED:,} more"
     elif event.kind.startswith("result.") and event.fields["status"] != "awaiting_release":
         judged, ended = _run_of(events)
         if _is_kept(events):
-            yield f"RELEASED: the workspace became {ended.content['result']['manifest']}"
+            given = _last(events, "answer.given")
+            kept = (given.content if given else ended.content.get("result", {})).get("manifest")
+            yield f"RELEASED: the workspace became {kept}" if kept else "RELEASED"
         else:
             yield f"DISCARDED: the workspace stayed {judged.content['binding']['manifest']}"
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mayrun_verify import NotProven, require
+from mayrun_verify.answers import check_answer
 from mayrun_verify.notes import PublicKey
 from mayrun_verify.receipt import Event, Receipt, by_request, digest_of, of_kind, open_receipt
 from mayrun_verify.releases import check_release, check_workspaces
@@ -19,6 +20,7 @@ def verified(text: bytes, keys: Iterable[PublicKey]) -> Receipt:
             _check_request(receipt, events)
             _check_hosts(events)
             check_release(events)
+            check_answer(receipt, events)
         if receipt.issue.data["request"] is None:
             check_cell_order(receipt.events)
             check_workspaces(receipt.events)
@@ -66,7 +68,7 @@ def _check_request(receipt: Receipt, events: Sequence[Event]) -> None:
         rule(receipt, "policy.adopted", "policy", judged)
         _image_tested_for(receipt, judged)
         version = versions[judged.data["revision"] - 1]
-        if not (judged.is_erased or version.is_erased):
+        if "code" in version.content and not judged.is_erased:
             _check_binding(receipt, judged, version.content["code"])
     starts = of_kind(events, "execution.started")
     request = f"Request {events[0].fields['request']}"
@@ -115,7 +117,7 @@ def _check_hosts(events: Sequence[Event]) -> None:
             require(
                 not granted or event.data["verdict"] != "allow", f"{fault} was left to the policy."
             )
-        if event.kind == "execution.ended":
+        if event.kind == "execution.ended" and "result" in event.content:
             connections = event.content["result"].get("traffic", {}).get("connections", ())
             require(
                 all(each["host"] in granted for each in connections if each["result"] != "refused"),

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
+from mayrun_verify.answers import about_answer
 from mayrun_verify.receipt import Event, Receipt, by_request, of_kind
 from mayrun_verify.releases import about_release, fate_of
 from mayrun_verify.runs import rule
@@ -11,6 +12,7 @@ from mayrun_verify.runs import rule
 Files = dict[str, dict[str, Any]]
 
 FILES_NAMED = HOSTS_NAMED = 20
+_LEFT_OUT = "(the list is left out)"
 # A kind or a status that a later console adds is printed as it is stored.
 _SENTENCES = {
     "request.submitted": "{actor} asked to run code",
@@ -31,6 +33,7 @@ _SENTENCES = {
     "result.released": "{actor} released the result",
     "result.discarded": "{actor} discarded the result",
     "result.closed": "The result was discarded",
+    "answer.given": "The agent was given its answer",
     "spot_check.drawn": "It was drawn for a spot check",
     "spot_check.passed": "{actor} checked it and found it fine",
     "spot_check.flagged": "{actor} checked it, and says that it needed review",
@@ -65,9 +68,19 @@ def summary(receipt: Receipt) -> Iterator[str]:
     head, issue = receipt.head, receipt.issue
     yield f"VERIFIED. {len(receipt.events):,} events, in a signed record of {head.size:,}."
     yield f"Issued by {head.origin} at {_time(issue)}."
+    if count := receipt.left_out.count:
+        yield (
+            f"PARTS LEFT OUT: {count:,}. They hold masked values or confidential output, and were "
+            "not checked. Someone who may reveal them can take a whole receipt."
+        )
     for opened in of_kind(receipt.events, "session.opened"):
-        title = opened.content.get("title", "(erased)")
+        title = opened.content.get(
+            "title", "(left out)" if "title" in opened.left_out else "(erased)"
+        )
         yield f"Session {opened.fields['session']}: {title}"
+    for outlined in of_kind(receipt.events, "session.outlined"):
+        for name, outline in outlined.content.get("outlines", {}).items():
+            yield f"CONFIDENTIAL: {name}. Its agent was told: {outline}"
     for request_id, events in by_request(receipt).items():
         yield ""
         yield f"Request {request_id}"
@@ -109,19 +122,37 @@ def _details(receipt: Receipt, events: list[Event], event: Event) -> Iterator[st
         return
     if reason := content.get("reason"):
         yield f"reason: {reason}"
+    lacking = [*sorted(event.left_out), *["output"] * (event.number in receipt.left_out.outputs)]
+    if lacking:
+        yield f"left out: its {', '.join(lacking)}"
     yield from about_release(events, event)
     if event.kind == "request.judged":
         yield from _about_verdict(receipt, event)
     if event.kind == "execution.ended":
-        if "traffic" in content["result"]:
-            yield from _about_traffic(content["result"]["traffic"])
-        if (exit_code := event.data["exit_code"]) is not None:
-            yield f"exit status: {exit_code}"
-        if manifest := content["result"]["manifest"]:
-            yield from _about_changes(receipt, events, event)
-            yield f"files afterwards: {_named(receipt.files_in(manifest))}"
-        else:
-            yield "its changes to files were not kept"
+        yield from _about_run(receipt, events, event)
+    if event.kind == "answer.given":
+        yield from about_answer(event)
+        yield f"files given: {_files_given(receipt, events, event)}"
+
+
+def _about_run(receipt: Receipt, events: Sequence[Event], ended: Event) -> Iterator[str]:
+    result = ended.content.get("result", {})
+    if "traffic" in result:
+        yield from _about_traffic(result["traffic"])
+    if (exit_code := ended.data["exit_code"]) is not None:
+        yield f"exit status: {exit_code}"
+    if result and not result["manifest"]:
+        yield "its changes to files were not kept"
+    elif result and receipt.has_lists(_before(events, ended), result["manifest"]):
+        yield from _about_changes(receipt, events, ended)
+        yield f"files afterwards: {_named(receipt.files_in(result['manifest']))}"
+
+
+def _files_given(receipt: Receipt, events: Sequence[Event], given: Event) -> str:
+    lists = _before(events, given), _after(given)
+    if "manifest" not in given.content or lists[0] == lists[1]:
+        return "none"
+    return _named(_written_by(receipt, events, given)) if receipt.has_lists(*lists) else _LEFT_OUT
 
 
 def _about_verdict(receipt: Receipt, judged: Event) -> Iterator[str]:
@@ -140,7 +171,9 @@ def _about_verdict(receipt: Receipt, judged: Event) -> Iterator[str]:
     yield f"backend: {binding['profile']['backend']}"
     for point, cause in test.content["unkept"].items():
         yield f"NOT {point.upper()}: {cause}"
-    yield f"files it could reach: {_named(receipt.files_in(binding['manifest']))}"
+    files = binding["manifest"]
+    named = _named(receipt.files_in(files)) if receipt.has_lists(files) else _LEFT_OUT
+    yield f"files it could reach: {named}"
 
 
 def _about_traffic(traffic: dict[str, Any]) -> Iterator[str]:
@@ -164,7 +197,7 @@ def _about_traffic(traffic: dict[str, Any]) -> Iterator[str]:
 
 def _about_changes(receipt: Receipt, events: Sequence[Event], ended: Event) -> Iterator[str]:
     """Takes one request's events, and the end of a run whose files were collected."""
-    before, after = _before(receipt, events, ended), _after(receipt, ended)
+    before, after = map(receipt.files_in, (_before(events, ended), _after(ended)))
     written = _written(before, after)
     groups = {
         "changed": [path for path in written if path in before],
@@ -191,7 +224,9 @@ def _reversals(receipt: Receipt, request_id: str) -> Iterator[tuple[Event, str]]
 def _versions(receipt: Receipt) -> Iterator[tuple[Files, str, str]]:
     """Each set of files, the part that it played, and its request's id if it has one."""
     for event in receipt.events:
-        if (manifest := event.content.get("manifest")) in receipt.manifests:
+        if (manifest := event.content.get("manifest")) in receipt.manifests and not event.subject[
+            1
+        ]:
             part = "after an undo" if event.kind == "session.undone" else "after an upload"
             yield receipt.files_in(manifest), f"in the workspace {part}", ""
     for request_id, every in by_request(receipt).items():
@@ -199,26 +234,38 @@ def _versions(receipt: Receipt) -> Iterator[tuple[Files, str, str]]:
         has_run = of_kind(every, "execution.started")
         for judged in of_kind(events, "request.judged"):
             part = "before the run" if has_run else "when code that did not run was judged"
-            yield receipt.files_in(judged.content["binding"]["manifest"]), part, request_id
+            if receipt.has_lists(manifest := judged.content["binding"]["manifest"]):
+                yield receipt.files_in(manifest), part, request_id
         for ended in of_kind(events, "execution.ended", "rehearsal.ended"):
             run, fate = "a rehearsal", "thrown away"
             if ended.kind == "execution.ended":
                 later = (_LATER[how] for _, how in _reversals(receipt, request_id))
                 run, fate = "the run", ", ".join([fate_of(every), *later])
-            written = _written(_before(receipt, events, ended), _after(receipt, ended))
+            written = _written_by(receipt, events, ended)
+            for given in of_kind(events, "answer.given") if run == "the run" else ():
+                if given.data["struck_files"]:
+                    kept = _written_by(receipt, events, given)
+                    struck = {path: each for path, each in written.items() if path not in kept}
+                    written = kept
+                    yield struck, "left by the run and struck by a reviewer", request_id
             yield written, f"left by {run} and {fate}", request_id
-            output = {"sha256": ended.content["result"]["output"]}
+            output = {"sha256": ended.content.get("result", {}).get("output")}
             yield {"an output": output}, f"printed by {run}", request_id
 
 
-def _before(receipt: Receipt, events: Sequence[Event], ended: Event) -> Files:
-    earlier = [each for each in of_kind(events, "request.judged") if each.number < ended.number]
-    return receipt.files_in(earlier[-1].content["binding"]["manifest"])
+def _before(events: Sequence[Event], event: Event) -> str:
+    earlier = [each for each in of_kind(events, "request.judged") if each.number < event.number]
+    return str(earlier[-1].content["binding"]["manifest"])
 
 
-def _after(receipt: Receipt, ended: Event) -> Files:
-    manifest = ended.content["result"]["manifest"]
-    return receipt.files_in(manifest) if manifest else {}
+def _after(event: Event) -> str:
+    """Takes the end of a run, or an answer."""
+    return str(event.content.get("result", event.content).get("manifest"))
+
+
+def _written_by(receipt: Receipt, events: Sequence[Event], event: Event) -> Files:
+    lists = _before(events, event), _after(event)
+    return _written(*map(receipt.files_in, lists)) if receipt.has_lists(*lists) else {}
 
 
 def _written(before: Files, after: Files) -> Files:

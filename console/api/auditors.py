@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 from approvals.actions import checkpoints, disclosures
 from approvals.actions.disclosures import Format, Rows
 from approvals.audit.export import exported
+from approvals.audit.masked import Masks
 from approvals.audit.proofs import record_size
 from approvals.audit.stored import merged
 from approvals.models import Event, Request, Session
@@ -28,7 +29,12 @@ router = Router(auth=AuditorToken(), tags=["auditors"])
 
 _FILE = {"application/octet-stream": BYTES}
 _RECEIPT = described(
-    "A JSON file for `mayrun-verify`.", "not_found", "conflict", "too_fast", content=_FILE
+    "A JSON file for `mayrun-verify`.",
+    "invalid",
+    "not_found",
+    "conflict",
+    "too_fast",
+    content=_FILE,
 )
 
 
@@ -39,6 +45,12 @@ def _one_of(values: Iterable[str]) -> str:
 class Cursor(BaseModel):
     after: Annotated[int, Field(ge=0, le=2**63 - 1, description="An event's number.")] = 0
     limit: Annotated[int, Field(ge=1, le=200)] = 100
+
+
+class Form(BaseModel):
+    whole: bool = Field(
+        False, description="With the parts that hold masked values. It is recorded."
+    )
 
 
 class EventsOut(BaseModel):
@@ -71,7 +83,8 @@ def follow_events(request: AuthenticatedRequest, cursor: Query[Cursor]) -> Event
     visible = merged(Event.of_teams([request.auth.team_id]), cursor.after, record_size())
     events = list(islice(visible, cursor.limit))
     after = events[-1].number if events else cursor.after
-    return EventsOut(events=[exported(event) for event in events], after=after)
+    masks = Masks()
+    return EventsOut(events=[exported(event, masks) for event in events], after=after)
 
 
 @router.get(
@@ -102,9 +115,11 @@ def read_checkpoint(request: AuthenticatedRequest) -> HttpResponse:
     summary="Take a request's receipt",
     openapi_extra=_RECEIPT,
 )
-def request_receipt(request: AuthenticatedRequest, request_id: UUID) -> StreamingHttpResponse:
+def request_receipt(
+    request: AuthenticatedRequest, request_id: UUID, form: Query[Form]
+) -> StreamingHttpResponse:
     found = get_object_or_404(Request, id=request_id, team_id=request.auth.team_id)
-    chunks = disclosures.issue_receipt(found.session, found, request.auth)
+    chunks = disclosures.issue_receipt(found.session, found, request.auth, whole=form.whole)
     return download(chunks, f"request-{found.id}.receipt.json")
 
 
@@ -113,7 +128,9 @@ def request_receipt(request: AuthenticatedRequest, request_id: UUID) -> Streamin
     summary="Take a session's receipt",
     openapi_extra=_RECEIPT,
 )
-def session_receipt(request: AuthenticatedRequest, session_id: UUID) -> StreamingHttpResponse:
+def session_receipt(
+    request: AuthenticatedRequest, session_id: UUID, form: Query[Form]
+) -> StreamingHttpResponse:
     session = get_object_or_404(Session, id=session_id, team_id=request.auth.team_id)
-    chunks = disclosures.issue_receipt(session, None, request.auth)
+    chunks = disclosures.issue_receipt(session, None, request.auth, whole=form.whole)
     return download(chunks, f"session-{session.id}.receipt.json")

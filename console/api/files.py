@@ -13,13 +13,14 @@ from approvals.actions import uploads, workspaces
 from approvals.files import archives
 from approvals.files.store import TeamFiles
 from approvals.models import Session, Snapshot
+from approvals.models.executions import written_by
 from approvals.models.status import WITHHELD
 from console.api import rate
 from console.api.auth import AgentToken, AuthenticatedRequest, own_request, own_session
 from console.api.openapi import BYTES, FOUND, WITH_A_BODY, described
 from console.api.schemas import InputsOut, UndoCall, WorkspaceOut
 from console.http.downloads import download
-from sandbox.manifest import ChangeKind, Entry, Kind, Manifest
+from sandbox.manifest import Entry, Manifest
 
 router = Router(auth=AgentToken(), tags=["agents"])
 
@@ -40,7 +41,7 @@ def send_inputs(request: AuthenticatedRequest, session_id: UUID) -> InputsOut:
     Links and special files are refused. Each file keeps its time, and its owner's execute bit.
     """
     session = own_session(request, session_id)
-    return InputsOut.of(uploads.take(session, cast(IO[bytes], request), is_first=True))
+    return InputsOut.of(uploads.take(session, cast(IO[bytes], request), is_first=True), session)
 
 
 @router.patch(
@@ -61,7 +62,7 @@ def update_inputs(
     session = own_session(request, session_id)
     since = _snapshot(session, refused_since).id if refused_since else None
     body = cast(IO[bytes], request)
-    return InputsOut.of(uploads.take(session, body, is_first=False, refused_since=since))
+    return InputsOut.of(uploads.take(session, body, is_first=False, refused_since=since), session)
 
 
 @router.get(
@@ -91,8 +92,7 @@ def read_changed_files(
     session = own_session(request, session_id)
     last = _version(session, until) if until else session.workspace.manifest
     changes = last.changes_since(_version(session, since))
-    written = (change.entry for change in changes if change.kind is not ChangeKind.DELETED)
-    return _archive((entry for entry in written if entry.kind is Kind.FILE), session)
+    return _archive(written_by(changes), session)
 
 
 @router.post(
@@ -115,7 +115,11 @@ def undo(request: AuthenticatedRequest, session_id: UUID, body: UndoCall) -> Wor
 def read_file(
     request: AuthenticatedRequest, session_id: UUID, sha256: str
 ) -> StreamingHttpResponse:
-    """An input, or a file that a run wrote, by its hash. It works after the session's end too."""
+    """An input, or a file that a run wrote, by its hash. It works after the session's end too.
+
+    A confidential session gives no upload back, here or in an archive, until a release has
+    changed or deleted it.
+    """
     session = own_session(request, session_id)
     get_object_or_404(session.files, sha256=sha256)
     return download(TeamFiles(session.team_id).chunks(sha256), sha256)
@@ -136,10 +140,13 @@ def read_written_files(request: AuthenticatedRequest, request_id: UUID) -> Strea
     execution = getattr(found, "execution", None)
     if execution is None or found.status in WITHHELD:
         raise Http404
-    return _archive(execution.written, found.session)
+    return _archive(written_by(execution.kept_changes), found.session)
 
 
 def _archive(entries: Iterable[Entry], session: Session) -> StreamingHttpResponse:
+    if session.is_confidential:
+        readable = set(session.files.values_list("sha256", flat=True))
+        entries = [entry for entry in entries if entry.sha256 in readable]
     response = download(archives.pack(entries, TeamFiles(session.team_id)), "files.tar")
     response["Content-Type"] = _TAR
     return response

@@ -24,6 +24,10 @@ Key = Annotated[
 
 Version = Annotated[str, Field(description="Names the session's workspace at one moment.")]
 
+Instructions = Annotated[
+    str, Field(description="For the model: the outline of any confidential inputs. Else empty.")
+]
+
 _SHORT = f"Up to {limits.TITLE_LENGTH} characters."
 _LONG = f"Up to {limits.CONTEXT_LENGTH:,} characters."
 
@@ -46,7 +50,12 @@ class NewSession(Incoming):
     writable: list[str] = Field(
         [],
         description="Names or globs of uploads that the task is meant to change. "
-        f"Up to {limits.WRITABLE_GLOBS}.",
+        f"Up to {limits.GLOBS}.",
+    )
+    confidential: list[str] = Field(
+        [],
+        description="Names or globs of uploads that are confidential. With any, every result of "
+        f"the session waits for a person. Up to {limits.GLOBS}.",
     )
 
 
@@ -88,6 +97,7 @@ class SessionOut(BaseModel):
     limits: LimitsOut
     workspace: Version
     problem: str = Field(description="Why no code can run just now, or empty.")
+    instructions: Instructions
 
     @classmethod
     def of(cls, session: Session) -> Self:
@@ -104,6 +114,7 @@ class SessionOut(BaseModel):
             ),
             workspace=str(session.workspace_id),
             problem=readiness(session.team_id, session.profile_name).problem,
+            instructions=answers.instructions_for(session),
         )
 
 
@@ -111,11 +122,16 @@ class InputsOut(BaseModel):
     entries: list[Entry] = Field(description="What was sent.")
     previous: Version
     version: Version
+    instructions: Instructions
 
     @classmethod
-    def of(cls, taken: Taken) -> Self:
-        entries = list(taken.files.entries)
-        return cls(entries=entries, previous=str(taken.previous), version=str(taken.version))
+    def of(cls, taken: Taken, session: Session) -> Self:
+        return cls(
+            entries=list(taken.files.entries),
+            previous=str(taken.previous),
+            version=str(taken.version),
+            instructions=answers.instructions_for(session),
+        )
 
 
 class ChangeOut(BaseModel):
@@ -153,8 +169,11 @@ class RequestOut(BaseModel):
         description="For the model: why it did not run or was not kept, or a note."
     )
     exit_code: int | None = None
-    output: str = Field(default="", description="The head and tail of what the run printed.")
+    output: str = Field(default="", description="The head and tail of what it printed, masked.")
     changes: list[ChangeOut] = Field(default=[], description="What the run did, if that was kept.")
+    masked_names: dict[str, str] = Field(
+        default={}, description="By path in `changes`, what to tell a model in place of it."
+    )
     workspace: Version
     session_end: str = Field(description="Why the session has ended, or empty.")
 
@@ -162,6 +181,7 @@ class RequestOut(BaseModel):
     def of(cls, request: Request) -> Self:
         is_timed = request.needs_a_person or request.status == Status.APPROVED
         deadline = request.deadline if is_timed else None
+        answer = answers.answer_of(request)
         out = cls(
             id=request.id,
             page=page_path("request", request.id),
@@ -169,15 +189,14 @@ class RequestOut(BaseModel):
             final=not request.is_open,
             digest=request.verdict.digest if request.verdict else None,
             seconds_left=(deadline - timezone.now()).total_seconds() if deadline else None,
-            message=answers.message_for(request),
+            message=answer.message if answer else answers.message_for(request),
             workspace=str(request.session.workspace_id),
             session_end=nameless(request.session.end_reason),
         )
-        if out.final and (execution := getattr(request, "execution", None)):
-            out.output = answers.output_for(execution, after=out.message)
-            if execution.is_kept:
-                out.exit_code = execution.exit_code
-                out.changes = list(map(ChangeOut.of, execution.changes))
+        if answer:
+            out.exit_code, out.output = answer.exit_code, answer.output
+            out.changes = list(map(ChangeOut.of, request.execution.kept_changes))
+            out.masked_names = answer.names
         return out
 
 

@@ -94,12 +94,13 @@ def checkpoint() -> None:
 
 @audit.command()
 @click.argument("subject", metavar="ID", type=click.UUID)
-def receipt(subject: UUID) -> None:
+@click.option("--whole", is_flag=True, help="Include the parts that hold masked values.")
+def receipt(subject: UUID, whole: bool) -> None:
     """Print the receipt of a request or a session.
 
     ID is in the address of its page. `mayrun-verify` checks the receipt offline.
     """
-    _write(disclosures.issue_receipt(*_named_by(subject), System.OPERATOR))
+    _write(disclosures.issue_receipt(*_named_by(subject), System.OPERATOR, whole=whole))
 
 
 @audit.command()

@@ -66,6 +66,13 @@ def replay_draft(source: str, team: Team) -> None:
         click.echo(visible(f"  {url}  {each.who} {each.did}. {reason}"))
     if result.objected_not_replayed:
         click.echo(f"{result.objected_not_replayed:,} more with objections were not replayed.")
+    click.echo(f"It would hold {result.held_results:,} results for what they say.")
+    masked = result.masked_in_words or "nothing"
+    click.echo(f"In {len(result.masked):,} results it would mask or hold: {masked}.")
+    for request, counts in result.masked_examples:
+        click.echo(f"  {settings.MAYRUN_PUBLIC_URL}{page_path('request', request.id)}  {counts}")
+    if result.newly_passed:
+        click.echo(f"It would pass what was masked: {result.newly_passed_in_words}.")
 
 
 @policy.command()

@@ -22,10 +22,10 @@ _ANY = ("", "Any")
 # By what comes before the dot. Whatever is not listed is about people and access.
 _TOPICS = {
     "Sessions and requests": ("session", "request"),
-    "Runs and checks": ("execution", "result", "rehearsal", "spot_check"),
+    "Runs and checks": ("execution", "result", "answer", "rehearsal", "spot_check"),
     "People and access": (),
     "Rules": ("policy", "profile", "saved_reason", "destination"),
-    "Downloads and exports": ("file", "receipt", "record"),
+    "Downloads and exports": ("file", "receipt", "record", "values"),
     "Retention, keys and backups": ("retention", "hold", "content", "key", "backup"),
 }
 _NAMES: dict[str, str] = {
@@ -157,7 +157,7 @@ class RequestFilters(Period):
             _ANY,
             *(
                 (category.value, category_label(category))
-                for category in (*Category, Concern.PLANTED)
+                for category in {each.value: each for each in (*Category, *Concern)}.values()
             ),
         ],
     )

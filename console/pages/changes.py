@@ -11,6 +11,7 @@ from django.utils.text import capfirst
 from approvals.files.store import TeamFiles
 from approvals.models import Execution, Request
 from approvals.policy.results import Concern, Objection, moves_in
+from approvals.queries.masks import Mask
 from console.pages.effects import Effect, effect_of
 from console.templatetags.mayrun import counted
 from sandbox.manifest import ChangeKind, Entry, Owner
@@ -45,10 +46,18 @@ class ShownChange:
     index: int
     index_after: int
     index_before: int | None
+    mask: Mask
+    is_struck: bool = False
+    # Whether its reader has to decide on it, and so reads a planted file whole.
+    must_decide: bool = False
 
     @property
     def path(self) -> str:
         return next(entry.path for entry in (self.before, self.after) if entry)
+
+    @property
+    def name(self) -> str:
+        return self.mask.data(self.path)
 
     @property
     def is_move(self) -> bool:
@@ -65,7 +74,7 @@ class ShownChange:
     @property
     def shortened_paths(self) -> list[str]:
         """Those that its objections do not give whole."""
-        paths = dict.fromkeys(entry.path for entry in (self.before, self.after) if entry)
+        paths = self.mask.names([*{entry.path: 0 for entry in (self.before, self.after) if entry}])
         return [p for p in paths if any(f"`{p}`" not in each.message for each in self.objections)]
 
     @property
@@ -103,10 +112,13 @@ class ShownChange:
 
     @property
     def effect(self) -> Effect:
-        return effect_of(self.before, self.after, TeamFiles(self.request.team_id))
+        hide = str if self.must_decide and self.is_planted else self.mask.data
+        return effect_of(self.before, self.after, TeamFiles(self.request.team_id), hide)
 
 
-def shown_changes(execution: Execution, objections: Iterable[Objection]) -> list[ShownChange]:
+def shown_changes(
+    execution: Execution, objections: Iterable[Objection], mask: Mask
+) -> list[ShownChange]:
     changes, held_for = execution.file_changes, defaultdict(list)
     for objection in objections:
         held_for[objection.path].append(objection)
@@ -116,7 +128,14 @@ def shown_changes(execution: Execution, objections: Iterable[Objection]) -> list
     for index, change in enumerate(changes):
         path, after = change.entry.path, None if change.kind is ChangeKind.DELETED else change.entry
         shown[path] = ShownChange(
-            execution.request, change.before, after, held_for[path], index, index, places.get(path)
+            execution.request,
+            change.before,
+            after,
+            held_for[path],
+            index,
+            index,
+            places.get(path),
+            mask,
         )
     arrivals = set()
     for old, new in moves_in(changes).items():

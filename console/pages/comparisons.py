@@ -11,9 +11,10 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from approvals import diffs
-from approvals.models import Decision, Request, Status
+from approvals.models import Decision, Request, Revision, Status
+from approvals.queries.masks import Mask
 from approvals.text import head_and_tail
-from console.pages.listing import marked_up
+from console.pages.listing import Hide, marked_up, masked_blocks
 
 ERROR_LINES = 3
 ERROR_LENGTH = 1_000
@@ -31,6 +32,7 @@ class DrawnLine(NamedTuple):
 @dataclass(frozen=True)
 class Comparison:
     changes: list[diffs.Line] | None
+    mask: Mask
     # One of these is set.
     attempt: Request | None = None
     editor: str = ""
@@ -64,36 +66,38 @@ class Comparison:
         if (attempt := self.attempt) is None:
             return ""
         if attempt.closed_at:
-            return head_and_tail(attempt.close_reason, ERROR_LENGTH)
+            return head_and_tail(self.mask.words(attempt.close_reason), ERROR_LENGTH)
         if rejection := self.rejection:
             said = f"{rejection.reviewer.name} rejected it. {rejection.reason}"
-            return head_and_tail(said, ERROR_LENGTH)
+            return head_and_tail(self.mask.words(said), ERROR_LENGTH)
         if attempt.status == Status.DISCARDED and (held := getattr(attempt, "held_result", None)):
             discard = attempt.release_decisions.filter(approved=False).first()
             why = f"{discard.reviewer.name}: {discard.reason}" if discard else held.close_reason
-            return head_and_tail(f"Its changes were discarded. {why}", ERROR_LENGTH)
+            return head_and_tail(
+                f"Its changes were discarded. {self.mask.words(why)}", ERROR_LENGTH
+            )
         execution = getattr(attempt, "execution", None)
         if execution is None or (attempt.status, execution.exit_code) == (Status.FINISHED, 0):
             return ""
-        output = execution.excerpt(4 * ERROR_LENGTH).rstrip()
+        output = self.mask.output(execution, 4 * ERROR_LENGTH).rstrip()
         tail = ("…" * (len(output) > ERROR_LENGTH) + output[-ERROR_LENGTH:]).split("\n")
         # A traceback's frames are indented, and what follows them is the error.
         last = takewhile(lambda line: not line.startswith(" "), reversed(tail[-ERROR_LINES:]))
         printed = list(last)[::-1] or tail[-1:]
-        return "\n".join([*printed, *execution.notices]).strip()
+        return "\n".join([*printed, *map(self.mask.data, execution.notices)]).strip()
 
 
-def with_the_agents_version(request: Request) -> Comparison | None:
+def with_the_agents_version(request: Request, mask: Mask, hide: Hide) -> Comparison | None:
     if request.revision.number == 1:
         return None
     sent, *edits = request.revisions.select_related("editor")
     if not sent.blocks:  # Erased code has no blocks.
         return None
     editors = dict.fromkeys(each.editor.name for each in edits if each.editor)
-    return Comparison(diffs.diff(sent.blocks, edits[-1].blocks), editor=" and ".join(editors))
+    return Comparison(_diff(sent, edits[-1], hide), mask, editor=" and ".join(editors))
 
 
-def with_the_last_attempt(request: Request) -> Comparison | None:
+def with_the_last_attempt(request: Request, mask: Mask, hide: Hide) -> Comparison | None:
     earlier = request.session.requests.filter(submitted_at__lt=request.submitted_at)
     attempt = (
         earlier.select_related("verdict__revision", "execution").order_by("submitted_at").last()
@@ -104,9 +108,15 @@ def with_the_last_attempt(request: Request) -> Comparison | None:
         and request.revision.blocks
         and not _is_done_cell(attempt)
     ):
-        changes = diffs.diff(attempt.revision.blocks, request.revision.blocks)
-        return Comparison(changes, attempt, has_other_files=_has_other_files(attempt, request))
+        changes = _diff(attempt.revision, request.revision, hide)
+        return Comparison(
+            changes, mask, attempt, has_other_files=_has_other_files(attempt, request)
+        )
     return None
+
+
+def _diff(old: Revision, new: Revision, hide: Hide) -> list[diffs.Line] | None:
+    return diffs.diff(masked_blocks(old.blocks, hide), masked_blocks(new.blocks, hide))
 
 
 def _is_done_cell(attempt: Request) -> bool:

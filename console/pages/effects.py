@@ -12,13 +12,14 @@ from django.utils.text import capfirst, get_text_list
 
 from approvals.diffs import Line, TextDiff, numbered
 from approvals.files.store import TeamFiles
+from approvals.files.tables import NotATable, Table, is_table, read_table
 from console.http.downloads import picture_type
 from console.pages import table_effects
 from console.pages.comparisons import DrawnLine, drawn
+from console.pages.listing import Hide
 from console.pages.previews import with_lines_as_python_reads_them
 from console.pages.table_changes import compare
 from console.pages.table_effects import Sample
-from console.pages.tables import NotATable, Table, is_table, read_table
 from console.templatetags.mayrun import counted
 from sandbox.manifest import Entry, Kind
 from sandbox.profiles import MIB
@@ -100,15 +101,18 @@ class _Version:
         return form | ({"the separator": self.table.separator} if self.table else {})
 
 
-def effect_of(before: Entry | None, after: Entry | None, files: TeamFiles) -> Effect:
-    """`before` is None for a new file, and `after` for a deleted one."""
+def effect_of(before: Entry | None, after: Entry | None, files: TeamFiles, hide: Hide) -> Effect:
+    """`before` is None for a new file, and `after` for a deleted one.
+
+    Both are masked before they are compared. A value has the same placeholder in each.
+    """
     if not any(entry and entry.kind is Kind.FILE for entry in (before, after)):
         return Effect("Makes a folder") if after else Effect("Deletes the folder", is_loss=True)
     permission = _permission(before, after)
     if before and after and before.sha256 == after.sha256:
         return Effect("; ".join(filter(None, ["Its contents are unchanged", permission.lower()])))
     try:
-        effect = _of_contents(_read(before, files), _read(after, files))
+        effect = _of_contents(_read(before, files, hide), _read(after, files, hide))
     except FileNotFoundError:
         effect = Effect("Its contents are no longer stored")
     return replace(effect, summary="; ".join(filter(None, [effect.summary, permission.lower()])))
@@ -120,7 +124,7 @@ def _permission(before: Entry | None, after: Entry | None) -> str:
     return "Makes it executable" if after.executable else "Makes it no longer executable"
 
 
-def _read(entry: Entry | None, files: TeamFiles) -> _Version:
+def _read(entry: Entry | None, files: TeamFiles, hide: Hide) -> _Version:
     if entry is None or not entry.size:
         return _Version(entry)
     with files.open(entry.sha256) as stored:
@@ -139,7 +143,7 @@ def _read(entry: Entry | None, files: TeamFiles) -> _Version:
     else:
         count = _count_lines(files.chunks(entry.sha256))
     is_whole = len(data) == entry.size and count <= COMPARED_LINES
-    text = text if is_whole else text[: SHOWN_LENGTH + 1]
+    text = hide(text) if is_whole else hide(text[: 2 * SHOWN_LENGTH])[: SHOWN_LENGTH + 1]
     return _Version(entry, text, is_whole, encoding, has_mark, count)
 
 

@@ -7,20 +7,29 @@ from uuid import UUID
 from django.http import Http404, HttpRequest
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, render
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_http_methods, require_safe
 
 from approvals.actions import disclosures
 from approvals.files.store import TeamFiles
 from approvals.models import Execution, Request, Run, User
+from approvals.queries import reveals
 from approvals.queries.access import readable_requests
+from approvals.queries.masks import Mask
 from console.http.downloads import download
 from console.pages.frame import is_fragment, page
-from console.pages.previews import preview_of
+from console.pages.previews import TEXT_BYTES, preview_of
 from console.pages.result_view import ResultView
 from sandbox.manifest import Entry
+from sandbox.profiles import MIB
+
+# Of a file that is downloaded, this much is read for masked values.
+CHECKED_BYTES = 16 * MIB
+
+# A POST to the same address gives the real values.
+_get_or_reveal = require_http_methods(["GET", "HEAD", "POST"])
 
 
-@require_safe
+@_get_or_reveal
 @page
 def workspace_file(http: HttpRequest, user: User, request_id: UUID, index: int) -> HttpResponseBase:
     request = get_object_or_404(readable_requests(user), id=request_id)
@@ -28,7 +37,7 @@ def workspace_file(http: HttpRequest, user: User, request_id: UUID, index: int) 
     return _send(http, user, request, files, index, "workspace")
 
 
-@require_safe
+@_get_or_reveal
 @page
 def changed_file(
     http: HttpRequest, user: User, request_id: UUID, index: int, rehearsal_id: UUID | None = None
@@ -38,7 +47,7 @@ def changed_file(
     return _send(http, user, request, [c.entry for c in changes], index, "changes", rehearsal_id)
 
 
-@require_safe
+@_get_or_reveal
 @page
 def output(
     http: HttpRequest, user: User, request_id: UUID, rehearsal_id: UUID | None = None
@@ -46,8 +55,14 @@ def output(
     request = get_object_or_404(readable_requests(user), id=request_id)
     if not (sha256 := _run(request, rehearsal_id).output_sha256):
         raise Http404
+    files = TeamFiles(request.team_id)
+    if http.method == "POST":
+        disclosures.reveal_file(request, user, "output", None, rehearsal_id)
+        return download(files.chunks(sha256), "output.txt")
     disclosures.note_download(request, user, "output", None, rehearsal_id)
-    return download(TeamFiles(request.team_id).chunks(sha256), "output.txt")
+    # Bytes that are no UTF-8 come out as they went in.
+    masked = Mask(request.session).data(files.read(sha256).decode(errors="surrogateescape"))
+    return download(iter([masked.encode(errors="surrogateescape")]), "output.txt")
 
 
 @require_safe
@@ -73,7 +88,8 @@ def effect(http: HttpRequest, user: User, request_id: UUID, index: int) -> HttpR
 
 def _held_result(user: User, request_id: UUID) -> ResultView:
     held = readable_requests(user).exclude(held_result=None)
-    return ResultView(get_object_or_404(held, id=request_id), user)
+    request = get_object_or_404(held, id=request_id)
+    return ResultView(request, user, Mask(request.session))
 
 
 def _run(request: Request, rehearsal_id: UUID | None) -> Run:
@@ -94,11 +110,32 @@ def _send(
     """A click on the page previews the file. The plain address downloads it."""
     if index >= len(entries):
         raise Http404
+    entry, files, mask = entries[index], TeamFiles(request.team_id), Mask(request.session)
+    name = mask.data(entry.path)
+    if http.method == "POST":
+        disclosures.reveal_file(request, user, part, index, rehearsal_id)
+        return download(files.chunks(entry.sha256), entry.path, entry.size)
+    if not is_fragment(http) and _holds_masked_values(entry, files, mask):
+        refusal = {
+            "item": request,
+            "name": name,
+            "may_reveal": reveals.may_reveal_in(user, request),
+        }
+        return render(http, "request/masked_file.html", refusal, status=403)
     disclosures.note_download(request, user, part, index, rehearsal_id)
-    entry, files = entries[index], TeamFiles(request.team_id)
-    if is_fragment(http):
-        is_run = bool(request.verdict and entry.sha256 in request.verdict.modules)
-        preview = preview_of(entry, files, is_run=is_run)
-        context = {"entry": entry, "preview": preview, "url": http.path}
-        return render(http, "request/preview.html", context)
-    return download(files.chunks(entry.sha256), entry.path, entry.size)
+    if not is_fragment(http):
+        return download(files.chunks(entry.sha256), name, entry.size)
+    is_run = bool(request.verdict and entry.sha256 in request.verdict.modules)
+    must_decide = is_run and reveals.must_decide(user, request)
+    preview = preview_of(entry, files, mask, is_run=is_run, must_decide=must_decide)
+    context = {"entry": entry, "name": name, "preview": preview, "url": http.path}
+    return render(http, "request/preview.html", context)
+
+
+def _holds_masked_values(entry: Entry, files: TeamFiles, mask: Mask) -> bool:
+    """Only text is read, so a workbook or a picture counts as having none."""
+    with files.open(entry.sha256) as stored:
+        start = stored.read(TEXT_BYTES)
+        return b"\0" not in start and mask.hides_any(
+            start + stored.read(CHECKED_BYTES - TEXT_BYTES)
+        )

@@ -93,7 +93,7 @@ class Inbox:
 
     @property
     def categories(self) -> list[str]:
-        return [*Category, Concern.PLANTED]
+        return list(dict.fromkeys(map(str, [*Category, *Concern])))
 
     @property
     def agents(self) -> list[str]:

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
@@ -41,6 +41,8 @@ _STYLES = {
 }
 _IMPORT = re.compile(r"\s*(import|from)\s[^;]*")
 
+# Masks the values in some code, unless its reader has to decide on it.
+Hide = Callable[[str], str]
 Piece = tuple[str, str]  # style, text
 
 
@@ -82,6 +84,14 @@ def listings(blocks: Sequence[Block], findings: Iterable[Finding], anchor: str) 
         )
         for index, block in enumerate(blocks)
     ]
+
+
+def masked_blocks(blocks: Sequence[Block], hide: Hide) -> list[Block]:
+    return [replace(block, code=hide(block.code)) for block in blocks]
+
+
+def masked_findings(findings: Iterable[Finding], hide: Hide) -> list[Finding]:
+    return [replace(finding, message=hide(finding.message)) for finding in findings]
 
 
 def main_findings(blocks: Sequence[Block], findings: Iterable[Finding]) -> list[Finding]:
@@ -168,12 +178,13 @@ class ShownCell:
     listings: list[Listing]
 
 
-def shown_cells(session: Session, kernel: KernelState) -> list[ShownCell]:
+def shown_cells(session: Session, kernel: KernelState, hide: Hide) -> list[ShownCell]:
     cells, room = [], CELLS_LENGTH
     for number, run in reversed(list(enumerate(kernels.cells_before(session, kernel), 1))):
         blocks, code = run.verdict.revision.blocks, []
         if (size := sum(len(block.code) for block in blocks)) <= room:
             room -= size
-            code = listings(blocks, run.verdict.findings, f"cell-{number}-")
+            findings = masked_findings(run.verdict.findings, hide)
+            code = listings(masked_blocks(blocks, hide), findings, f"cell-{number}-")
         cells.append(ShownCell(number, run.request, code))
     return cells[::-1]

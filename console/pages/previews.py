@@ -6,9 +6,10 @@ from pathlib import PurePosixPath
 
 from approvals import limits
 from approvals.files.store import TeamFiles
+from approvals.files.tables import first_rows, is_table
+from approvals.queries.masks import Mask
 from console.http.downloads import picture_type
 from console.pages.listing import Listing, listings
-from console.pages.tables import first_rows, is_table
 from console.visible import symbol_for
 from sandbox.blocks import Block, Language
 from sandbox.manifest import Entry
@@ -29,7 +30,9 @@ class Preview:
     is_cut: bool = False
 
 
-def preview_of(entry: Entry, files: TeamFiles, *, is_run: bool = False) -> Preview:
+def preview_of(
+    entry: Entry, files: TeamFiles, mask: Mask, *, is_run: bool = False, must_decide: bool = False
+) -> Preview:
     """`is_run` says that the request's code runs the file, whatever its name suggests."""
     suffix = PurePosixPath(entry.path).suffix.lower()
     language = _LANGUAGES.get(suffix, Language.SHELL if is_run else None)
@@ -41,6 +44,8 @@ def preview_of(entry: Entry, files: TeamFiles, *, is_run: bool = False) -> Previ
     is_cut = entry.size > limit
     if not language and "\0" in text:
         return Preview()
+    if not (is_run and must_decide):
+        text = mask.unfinished(text) if is_cut else mask.data(text)
     if not language and is_table(entry.path):
         return _table(text.removeprefix("\ufeff"), is_cut)
     # To a shell, a CR or a byte order mark is part of a word, so there the bytes stay as they are.

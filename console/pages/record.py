@@ -4,7 +4,7 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, render
-from django.views.decorators.http import require_GET, require_safe
+from django.views.decorators.http import require_GET, require_http_methods, require_safe
 
 from approvals.actions import disclosures
 from approvals.models import User
@@ -12,7 +12,7 @@ from approvals.queries import history
 from approvals.queries.access import Permission, may, readable_requests, readable_sessions
 from console.http.downloads import download
 from console.pages.frame import page
-from console.pages.listing import main_findings
+from console.pages.listing import main_findings, masked_findings
 from console.pages.request_view import RequestView, whole_requests
 
 
@@ -20,11 +20,12 @@ from console.pages.request_view import RequestView, whole_requests
 @page
 def request_record(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
     request = get_object_or_404(whole_requests(user), id=request_id)
-    first = request.first_verdict
+    view, first = RequestView(request, user), request.first_verdict
+    findings = masked_findings(first.findings, view.hide) if first else []
     context = {
-        "view": RequestView(request, user),
+        "view": view,
         "first": first,
-        "first_findings": first and main_findings(first.revision.blocks, first.findings),
+        "first_findings": first and main_findings(first.revision.blocks, findings),
         "reversal": history.reversals(request.session).get(str(request.id)),
         "erasure": getattr(request, "erasure", None),
         "may_erase": may(user, Permission.ADMINISTER, request.team_id),
@@ -32,19 +33,19 @@ def request_record(http: HttpRequest, user: User, request_id: UUID) -> HttpRespo
     return render(http, "audit/record.html", context)
 
 
-@require_GET
+@require_http_methods(["GET", "POST"])
 @page
 def request_receipt(http: HttpRequest, user: User, request_id: UUID) -> StreamingHttpResponse:
     request = get_object_or_404(readable_requests(user), id=request_id)
-    chunks = disclosures.issue_receipt(request.session, request, user)
+    chunks = disclosures.issue_receipt(request.session, request, user, whole=http.method == "POST")
     return download(chunks, f"request-{request.id}.receipt.json")
 
 
-@require_GET
+@require_http_methods(["GET", "POST"])
 @page
 def session_receipt(http: HttpRequest, user: User, session_id: UUID) -> StreamingHttpResponse:
     session = get_object_or_404(readable_sessions(user), id=session_id)
-    chunks = disclosures.issue_receipt(session, None, user)
+    chunks = disclosures.issue_receipt(session, None, user, whole=http.method == "POST")
     return download(chunks, f"session-{session.id}.receipt.json")
 
 

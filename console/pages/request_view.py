@@ -17,17 +17,28 @@ from approvals.models import (
     Status,
     User,
 )
+from approvals.models.executions import written_by
 from approvals.policy.findings import Category, Finding, Harm
 from approvals.policy.reach import is_unsure
 from approvals.policy.results import covered_by
-from approvals.queries import obstacles
+from approvals.queries import obstacles, reveals
 from approvals.queries.access import Permission, may, readable_requests
+from approvals.queries.masks import Mask
 from console.pages import comparisons, story
 from console.pages.changes import OWNERS
 from console.pages.inbox import Tab
-from console.pages.listing import Listing, ShownCell, listings, main_findings, shown_cells
+from console.pages.listing import (
+    Listing,
+    ShownCell,
+    listings,
+    main_findings,
+    masked_blocks,
+    masked_findings,
+    shown_cells,
+)
 from console.pages.result_view import ResultView
 from console.pages.run_view import FILES_LISTED, FileList, ListedFile, RunView, TrafficView
+from sandbox.blocks import Block
 from sandbox.manifest import Entry, Owner
 
 LINES_IN_VIEW = 15
@@ -58,7 +69,19 @@ class RequestView:
         self.session = request.session
         self.verdict = request.verdict
         self.execution: Execution | None = getattr(request, "execution", None)
+        self.mask = Mask(request.session)
         self._user = user
+
+    @cached_property
+    def must_decide(self) -> bool:
+        return reveals.must_decide(self._user, self.request)
+
+    def hide(self, code: str) -> str:
+        return code if self.must_decide else self.mask.words(code)
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return masked_blocks(self.request.revision.blocks, self.hide)
 
     @cached_property
     def versions(self) -> dict[str, str]:
@@ -77,7 +100,7 @@ class RequestView:
             "heading": (stage, request.is_open and request.agent_waits, request.is_escalated),
             "release": self.result and request.status,
             "stakes": (request.verdict_id, request.status == Status.PENDING, self.was_approved),
-            "code": request.verdict_id,
+            "code": (request.verdict_id, self._shows_masked_code),
             "conditions": request.verdict_id,
             "outcome": (stage, execution and execution.live_output),
             "rehearsal": (stage, rehearsal, rehearsed, paused),
@@ -88,6 +111,12 @@ class RequestView:
             region: hashlib.sha256(repr(state).encode()).hexdigest()[:12]
             for region, state in depends_on.items()
         }
+
+    @property
+    def _shows_masked_code(self) -> bool:
+        """Other code looks the same after the decision, so its reader keeps their place."""
+        codes = (block.code for block in self.request.revision.blocks)
+        return self.must_decide and any(self.mask.words(code) != code for code in codes)
 
     def render(self, region: str) -> str:
         return render_to_string(f"request/{region}.html", {"view": self})
@@ -137,20 +166,20 @@ class RequestView:
 
     @cached_property
     def edit(self) -> comparisons.Comparison | None:
-        return comparisons.with_the_agents_version(self.request)
+        return comparisons.with_the_agents_version(self.request, self.mask, self.hide)
 
     @cached_property
     def last_attempt(self) -> comparisons.Comparison | None:
-        return comparisons.with_the_last_attempt(self.request)
+        return comparisons.with_the_last_attempt(self.request, self.mask, self.hide)
 
     @property
     def earlier_cells(self) -> list[ShownCell]:
         kernel = self.verdict.kernel_state if self.verdict else None
-        return shown_cells(self.session, kernel) if kernel else []
+        return shown_cells(self.session, kernel, self.hide) if kernel else []
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return self.verdict.findings if self.verdict else []
+        return masked_findings(self.verdict.findings, self.hide) if self.verdict else []
 
     @property
     def main_findings(self) -> list[Finding]:
@@ -164,7 +193,7 @@ class RequestView:
 
     @cached_property
     def listings(self) -> list[Listing]:
-        return listings(self.request.revision.blocks, self.findings, anchor="line-")
+        return listings(self.blocks, self.findings, anchor="line-")
 
     @cached_property
     def decisions(self) -> list[Decision]:
@@ -173,9 +202,10 @@ class RequestView:
 
     @cached_property
     def workspace(self) -> FileList:
+        names = self.mask.names([entry.path for entry in self._files[:FILES_LISTED]])
         listed = [
-            ListedFile(self._input_url(index), entry, OWNERS[entry.owner])
-            for index, entry in enumerate(self._files[:FILES_LISTED])
+            ListedFile(self._input_url(index), entry, name, OWNERS[entry.owner])
+            for index, (entry, name) in enumerate(zip(self._files, names, strict=False))
         ]
         return FileList(listed, len(self._files))
 
@@ -186,7 +216,7 @@ class RequestView:
         on_the_page = {hashlib.sha256(block.code.encode()).hexdigest() for block in blocks}
         loaded = set(self.verdict.modules if self.verdict else ()) - on_the_page
         listed = [
-            ListedFile(self._input_url(index), entry, "")
+            ListedFile(self._input_url(index), entry, self.mask.data(entry.path), "")
             for index, entry in enumerate(self._files if loaded else ())
             if entry.sha256 in loaded and entry.size
         ]
@@ -216,7 +246,7 @@ class RequestView:
         paths: dict[str, list[str]] = {words: [] for words in _HARMS.values()}
         for path, allowed in sorted(covered_by(self.findings).items()):
             paths[next(words for harm, words in _HARMS.items() if harm in allowed)].append(path)
-        return [(words, some) for words, some in paths.items() if some]
+        return [(words, self.mask.names(some)) for words, some in paths.items() if some]
 
     @property
     def covers_many(self) -> bool:
@@ -225,12 +255,25 @@ class RequestView:
     @cached_property
     def result(self) -> ResultView | None:
         is_held = hasattr(self.request, "held_result")
-        return ResultView(self.request, self._user) if is_held else None
+        return ResultView(self.request, self._user, self.mask) if is_held else None
 
     @cached_property
     def outcome(self) -> RunView | None:
         ran = self.execution and self.execution.started_at and not self.request.closed_at
-        return RunView(self.execution, self.request.id) if self.execution and ran else None
+        return (
+            RunView(self.execution, self.mask, self.request.id) if self.execution and ran else None
+        )
+
+    @cached_property
+    def answer_text(self) -> str:
+        answer = self.request.answer
+        text = "\n".join(filter(None, [answer.message, answer.output]))
+        return text if answer.passes_only_contacts else self.mask.words(text)
+
+    @property
+    def answer_files(self) -> list[str]:
+        given = written_by(self.execution.kept_changes if self.execution else ())
+        return self.mask.names([entry.path for entry in given])
 
     @cached_property
     def traffic(self) -> TrafficView | None:
@@ -240,7 +283,7 @@ class RequestView:
     @cached_property
     def rehearsal(self) -> RunView | None:
         latest = self.request.rehearsals.last()
-        return RunView(latest, self.request.id, latest.id) if latest else None
+        return RunView(latest, self.mask, self.request.id, latest.id) if latest else None
 
     @cached_property
     def _files(self) -> tuple[Entry, ...]:

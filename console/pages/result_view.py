@@ -1,13 +1,20 @@
 """What a page shows of a result that was held."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from django.urls import reverse
+from django.utils.safestring import SafeString
 
 from approvals.models import ReleaseDecision, Request, Status, User
-from approvals.queries import obstacles
+from approvals.policy.rules import Treatment
+from approvals.policy.sensitive.kinds import in_words
+from approvals.queries import answers, obstacles, reveals
+from approvals.queries.drafts import Draft
+from approvals.queries.masks import Mask
 from console.pages.changes import ShownChange, in_one_line, shown_changes
+from console.pages.listing import marked_up
+from sandbox.manifest import ChangeKind
 
 CHANGES_A_PAGE = 50
 # With more held files than this only the worst is open. The others are compared when opened.
@@ -27,17 +34,92 @@ class ChangePage:
     left: int
     next_url: str
     opened: list[int]
+    may_strike: bool
+
+
+@dataclass(frozen=True)
+class DraftLine:
+    html: SafeString
+    is_held: bool
+    is_struck: bool
+
+
+@dataclass(frozen=True)
+class EmptyFolder:
+    index: int
+    verb: str
+    name: str
+    is_struck: bool
 
 
 class ResultView:
-    def __init__(self, request: Request, user: User) -> None:
+    def __init__(self, request: Request, user: User, mask: Mask) -> None:
         self.request = request
         self.held = request.held_result
-        self._user = user
+        self._user, self._mask = user, mask
 
     @cached_property
     def changes(self) -> list[ShownChange]:
-        return shown_changes(self.request.execution, self.held.objections)
+        return [
+            replace(each, is_struck=each.index in self._struck_files, must_decide=self._must_decide)
+            for each in shown_changes(self.request.execution, self.held.objections, self._mask)
+        ]
+
+    @property
+    def held_count(self) -> int:
+        return len({each.path for each in self.held.objections if each.path})
+
+    @cached_property
+    def may_strike(self) -> bool:
+        return self.held.holds_output and self._must_decide
+
+    @cached_property
+    def was_released(self) -> bool:
+        is_over = not (self.request.is_open or self.held.closed_at)
+        return is_over and all(each.approved for each in self.decisions)
+
+    @cached_property
+    def lines(self) -> list[DraftLine]:
+        """Whoever decides reads just what the model would."""
+        draft = self._draft
+        held = {mark.place for mark in draft.marks if mark.treatment is Treatment.HOLD}
+        shown = draft if self._must_decide else replace(draft, text=self._mask.data(draft.text))
+        struck = {line for each in self.decisions for line in each.struck_lines}
+        return [
+            DraftLine(marked_up(line), index in held, index in struck)
+            for index, line in enumerate(shown.lines)
+        ]
+
+    @property
+    def held_values(self) -> str:
+        return in_words(self._draft.counts(Treatment.HOLD))
+
+    @cached_property
+    def folders(self) -> list[EmptyFolder]:
+        run = self.request.execution
+        return [
+            EmptyFolder(
+                index,
+                "Deletes" if change.kind is ChangeKind.DELETED else "Makes",
+                self._mask.data(change.entry.path),
+                index in self._struck_files,
+            )
+            for index, change in enumerate(run.strikable)
+            if index >= len(run.file_changes)
+        ]
+
+    @cached_property
+    def _draft(self) -> Draft:
+        return answers.held_draft(self.request)
+
+    @cached_property
+    def _struck_files(self) -> set[int]:
+        return {file for each in self.decisions for file in each.struck_files}
+
+    @cached_property
+    def _must_decide(self) -> bool:
+        is_waiting = self.request.status == Status.AWAITING_RELEASE
+        return is_waiting and reveals.must_decide(self._user, self.request)
 
     @property
     def summary(self) -> str:
@@ -54,9 +136,15 @@ class ResultView:
         end = start + CHANGES_A_PAGE
         next_url = f"{reverse('effects', args=[self.request.id])}?start={end}"
         held = [each.index for each in self.changes if each.objections and not each.is_move]
+        if self.held.holds_output:
+            held = [each.index for each in self.changes if not each.is_move]
         opened = held if len(held) <= COMPARED_AT_ONCE else held[:1]
         return ChangePage(
-            self.changes[start:end], max(0, len(self.changes) - end), next_url, opened
+            self.changes[start:end],
+            max(0, len(self.changes) - end),
+            next_url,
+            opened,
+            self.may_strike,
         )
 
     @cached_property

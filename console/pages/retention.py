@@ -14,6 +14,7 @@ from approvals.errors import Invalid, Refusal
 from approvals.models import Request, Retention, Session, Team, User
 from approvals.queries import erasable, obstacles
 from approvals.queries.access import Permission, may, teams_where
+from approvals.queries.masks import Mask
 from console.http import refusals
 from console.pages.audit import audit_page, audited_teams
 from console.pages.frame import page
@@ -108,6 +109,7 @@ def _erase(
     kept = session.requests.filter(erasure=None).count()
     context = {
         "session": session,
+        "mask": Mask(session),
         "item": request,
         "kept": kept,
         "obstacle": obstacles.to_erasure(session, request),

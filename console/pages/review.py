@@ -1,5 +1,6 @@
 """What a reviewer does with a request."""
 
+import re
 from collections.abc import Callable
 from uuid import UUID
 
@@ -8,8 +9,8 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_http_methods, require_POST
 
 from approvals.actions import decisions, rehearsals, releases, spot_checks
-from approvals.errors import Refusal
-from approvals.models import Request, User
+from approvals.errors import Conflict, Refusal
+from approvals.models import Request, Status, User
 from approvals.queries.access import Permission, ensure, may, readable_requests
 from console.http import refusals
 from console.pages.frame import page
@@ -19,7 +20,6 @@ from console.visible import visible
 VOTES = {
     "approve": decisions.approve,
     "reject": decisions.reject,
-    "release": releases.release,
     "discard": releases.discard,
 }
 
@@ -32,6 +32,22 @@ def decide(
     """Yes or no, at either gate. The route names the action."""
     digest, reason = http.POST.get("digest", ""), http.POST.get("reason", "")
     return _act(http, user, request_id, lambda request: vote(request, user, digest, reason))
+
+
+@require_POST
+@page
+def release(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
+    def action(request: Request) -> None:
+        struck = releases.Strikes(_positions(http, "strike_line"), _positions(http, "strike_file"))
+        digest, note = http.POST.get("digest", ""), http.POST.get("reason", "")
+        releases.release(request, user, digest, note, struck)
+
+    return _act(http, user, request_id, action)
+
+
+def _positions(http: HttpRequest, name: str) -> list[int]:
+    """One that is no number becomes one that the action refuses."""
+    return [int(n) if re.fullmatch("[0-9]{1,9}", n) else -1 for n in http.POST.getlist(name)]
 
 
 @require_POST
@@ -55,6 +71,8 @@ def edit(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
         return _act(http, user, request_id, lambda r: decisions.edit_and_approve(r, user, *edited))
     request = get_object_or_404(readable_requests(user), id=request_id)
     ensure(user, Permission.REVIEW, request.team_id)
+    if request.status != Status.PENDING:
+        raise Conflict("Only code that waits for a reviewer can be edited.")
     blocks = request.revision.blocks
     context = {
         "item": request,

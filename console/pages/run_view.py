@@ -10,10 +10,10 @@ from uuid import UUID
 from django.urls import reverse
 
 from approvals.models import Execution, Run
+from approvals.queries.masks import SHOWN_LENGTH, Mask, Table
 from console.http.downloads import picture_type
 from sandbox.manifest import ChangeKind, Entry
 
-OUTPUT_LENGTH = 100_000
 FILES_LISTED = 200
 PICTURES_SHOWN = 12
 _BADGES = {
@@ -27,6 +27,8 @@ _BADGES = {
 class ListedFile:
     url: str
     entry: Entry
+    # Its path, masked.
+    name: str
     label: str
 
     @property
@@ -45,10 +47,10 @@ class FileList:
 
 
 class RunView:
-    def __init__(self, run: Run, *ids: UUID) -> None:
+    def __init__(self, run: Run, mask: Mask, *ids: UUID) -> None:
         """`ids` are those in the addresses of its files."""
         self.run = run
-        self._ids = ids
+        self._mask, self._ids = mask, ids
 
     @property
     def stage(self) -> tuple[bool, bool]:
@@ -56,7 +58,11 @@ class RunView:
 
     @cached_property
     def output(self) -> str:
-        return self.run.excerpt(OUTPUT_LENGTH)
+        return self._mask.output(self.run, SHOWN_LENGTH)
+
+    @property
+    def tables(self) -> list[Table]:
+        return list(map(self._mask.table, self.run.tables))
 
     @property
     def output_url(self) -> str:
@@ -65,9 +71,10 @@ class RunView:
     @cached_property
     def changes(self) -> FileList:
         changes = self.run.file_changes
+        names = self._mask.names([change.entry.path for change in changes[:FILES_LISTED]])
         listed = [
-            ListedFile(reverse("change", args=[*self._ids, index]), change.entry, change.kind)
-            for index, change in enumerate(changes[:FILES_LISTED])
+            ListedFile(reverse("change", args=[*self._ids, index]), change.entry, name, change.kind)
+            for index, (change, name) in enumerate(zip(changes, names, strict=False))
         ]
         return FileList(listed, len(changes))
 

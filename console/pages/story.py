@@ -2,10 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 from uuid import UUID
 
+from approvals.audit.masked import Masks
 from approvals.models import Event, EventKind, Request, Status
 from approvals.models.sessions import KernelLoss
+from approvals.policy.sensitive.kinds import in_words
+from approvals.queries.strikes import struck_in_words
 
 _PARTS = {"output": "a run's output", "workspace": "an input file", "changes": "a run's file"}
 _MEANS = {
@@ -31,14 +35,18 @@ def tell(events: Iterable[Event]) -> list[Told]:
     named = {event.fields["data"].get("request") for event in events} - {None}
     rows = Request.objects.filter(id__in=named).values_list("id", "session_id")
     sessions = {str(request_id): session_id for request_id, session_id in rows}
-    return [_told(event, sessions) for event in events]
+    masks = Masks()
+    return [_told(event, sessions, masks) for event in events]
 
 
-def _told(event: Event, sessions: Mapping[str, UUID]) -> Told:
+def _told(event: Event, sessions: Mapping[str, UUID], masks: Masks) -> Told:
     data = event.fields["data"]
     request_id = event.request_id or data.get("request")
     session_id = event.session_id or data.get("session") or sessions.get(str(request_id))
-    return Told(event, _sentence(event), event.content.get("reason", ""), request_id, session_id)
+    reason = event.content.get("reason", "")
+    if reason and event.session_id:
+        reason = masks.of(str(event.session_id)).words(reason)
+    return Told(event, _sentence(event), reason, request_id, session_id)
 
 
 def _sentence(event: Event) -> str:
@@ -62,5 +70,22 @@ def _sentence(event: Event) -> str:
         "part": _PARTS.get(data.get("part")),
         "period": f"for {data['days']} days" if data.get("days") else "for ever",
         "result": "passed" if data.get("holds") else "failed",
+        "held": "result" if data.get("holds_output") else "changes",
     }
-    return EventKind(event.kind).label.format_map(words)
+    return EventKind(event.kind).label.format_map(words | _about_values(event.kind, data))
+
+
+def _about_values(kind: str, data: Mapping[str, Any]) -> dict[str, str]:
+    if kind == EventKind.RESULT_RELEASED:
+        struck = struck_in_words(
+            *(len(data.get(key, ())) for key in ("struck_lines", "struck_files"))
+        )
+        return {"struck": struck and f", striking {struck}"}
+    if kind == EventKind.ANSWER_GIVEN:
+        counts = {"masked": in_words(data["masked"]), "in clear": in_words(data["passed"])}
+        tally = " and ".join(f"{count} {how}" for how, count in counts.items() if count)
+        return {"tally": tally and f", with {tally}"}
+    if kind == EventKind.VALUES_REVEALED:
+        part = _PARTS.get(data["part"], "a receipt")
+        return {"revealed": data.get("placeholder", f"the masked values in {part}")}
+    return {}

@@ -13,7 +13,7 @@ from functools import partial
 from itertools import compress, islice
 from operator import itemgetter, ne
 
-from console.pages.tables import JOINT, Table
+from approvals.files.tables import JOINT, Table
 
 _SAMPLE_ROWS = 1_000
 _KEY_COLUMNS = 2

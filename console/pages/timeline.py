@@ -11,8 +11,9 @@ from django.views.decorators.http import require_POST, require_safe
 
 from approvals.actions import sessions, workspaces
 from approvals.models import User
-from approvals.queries import history
+from approvals.queries import history, reveals
 from approvals.queries.access import Permission, may, readable_requests, readable_sessions
+from approvals.queries.masks import Mask
 from console.pages.changes import ShownChange, in_one_line, shown_changes
 from console.pages.frame import page
 from console.pages.request_view import RequestView
@@ -47,7 +48,7 @@ class Step:
         run, result = self.view.execution, self.view.result
         if run is None or hasattr(self.view.request, "erasure"):
             return []
-        return result.changes if result else shown_changes(run, ())
+        return result.changes if result else shown_changes(run, (), self.view.mask)
 
     @property
     def summary(self) -> str:
@@ -55,12 +56,12 @@ class Step:
 
     @property
     def code(self) -> Preview:
-        return Preview.of("\n".join(block.code for block in self.view.request.revision.blocks))
+        return Preview.of("\n".join(block.code for block in self.view.blocks))
 
     @property
     def output(self) -> Preview:
         execution = self.view.execution
-        return Preview.of(execution.excerpt(4 * PREVIEW_LENGTH) if execution else "")
+        return Preview.of(self.view.mask.output(execution, 4 * PREVIEW_LENGTH) if execution else "")
 
 
 @require_safe
@@ -79,6 +80,8 @@ def timeline(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
     updates = session.updates.count()
     context = {
         "session": session,
+        "mask": Mask(session),
+        "may_reveal": reveals.may_reveal(user, session.team_id),
         "inputs": inputs[:INPUTS_NAMED],
         "more_inputs": max(0, len(inputs) - INPUTS_NAMED),
         "page": shown,

@@ -117,6 +117,8 @@ if MAYRUN_PUBLIC_PATH:
 CSRF_FAILURE_VIEW = "console.pages.errors.stale_form"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 # A request's code at its limit, with every character escaped.
+# A release has a field for each line and file that is struck.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 40_000
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
 
 STATIC_URL = f"{MAYRUN_PUBLIC_PATH}/static/"

@@ -9,10 +9,14 @@ from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from approvals.audit.log import timestamp
-from approvals.models import Request, Status
+from approvals.models import Answer, ReleaseDecision, Request, Status
+from approvals.policy.sensitive.kinds import in_words
+from approvals.queries.masks import Mask
+from approvals.queries.strikes import struck_in_words
 from sandbox.backends.registry import BACKENDS
 
 register = template.Library()
+register.filter(in_words)
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,23 @@ def sentence(text: str) -> SafeString:
     if len(parts) % 2 == 0:
         return conditional_escape(text)
     return mark_safe("".join(f"<code>{p}</code>" if i % 2 else p for i, p in enumerate(parts)))
+
+
+@register.filter
+def words(text: str, mask: Mask) -> str:
+    return mask.words(text)
+
+
+@register.filter
+def data(text: str, mask: Mask) -> str:
+    return mask.data(text)
+
+
+@register.filter
+def struck(row: Answer | ReleaseDecision) -> str:
+    if isinstance(row, Answer):
+        return struck_in_words(row.struck_lines, row.struck_files)
+    return struck_in_words(len(row.struck_lines), len(row.struck_files))
 
 
 @register.filter

@@ -12,7 +12,6 @@ from approvals.errors import Conflict
 from approvals.files.archives import DELETED, Upload
 from approvals.models import MadeFile, Session, Snapshot, Token
 from approvals.queries.access import System
-from approvals.queries.answers import output_for
 from tests.rig.agent import Agent
 from tests.rig.cast import fresh, key
 from tests.rig.evidence import checked, receipt_of
@@ -110,7 +109,7 @@ def test_what_is_left_of_a_file_that_was_unpacked_is_the_users(cast):
 def test_the_model_is_told_once_of_a_reviewers_undo(cast):
     workspaces.undo_since(run(cast, {"a": b"1"}), cast.rita)
 
-    told = [output_for(run(cast, {}).execution, "") for _ in range(2)]
+    told = [run(cast, {}).answer.output for _ in range(2)]
 
     assert ["a reviewer undid" in each for each in told] == [True, False]
 

@@ -29,6 +29,8 @@ from sandbox.jobs import Outcome, SandboxUnavailable
 logger = logging.getLogger(__name__)
 
 LIVE_OUTPUT_BYTES = 32 * 1024
+# Kept of the output's start, and of what comes just before the part shown, for masking to read.
+CONTEXT_BYTES = 16 * 1024
 RETRY_SECONDS = 0.5
 
 _QUEUED = Prepared(
@@ -91,7 +93,7 @@ class Task(ABC):
     def refuse(self, reason: str) -> None: ...
 
     @abstractmethod
-    def show(self, output: str) -> None: ...
+    def show(self, earlier: str, latest: str) -> None: ...
 
     @abstractmethod
     def finish(self, outcome: Outcome) -> None: ...
@@ -113,7 +115,8 @@ class Task(ABC):
     def show_progress(self) -> None:
         if (output := self._latest_output) != self._shown_output:
             self._shown_output = output
-            self.show(output.decode(errors="replace"))
+            parts = output[:-LIVE_OUTPUT_BYTES], output[-LIVE_OUTPUT_BYTES:]
+            self.show(*(part.decode(errors="replace") for part in parts))
 
     def _use_a_sandbox(self) -> None:
         binding, job = self._claimed.binding, self._claimed.job
@@ -145,7 +148,9 @@ class Task(ABC):
                 time.sleep(RETRY_SECONDS)
 
     def _keep_output(self, chunk: bytes) -> None:
-        self._latest_output = (self._latest_output + chunk)[-LIVE_OUTPUT_BYTES:]
+        output, tail = self._latest_output + chunk, CONTEXT_BYTES + LIVE_OUTPUT_BYTES
+        is_long = len(output) > CONTEXT_BYTES + tail
+        self._latest_output = output[:CONTEXT_BYTES] + b"\n" + output[-tail:] if is_long else output
 
 
 class ExecutionTask(Task):
@@ -180,8 +185,8 @@ class ExecutionTask(Task):
     def refuse(self, reason: str) -> None:
         executions.refuse_start(self.run_id, Status.RUNNING, reason)
 
-    def show(self, output: str) -> None:
-        executions.show_progress(self.run_id, output)
+    def show(self, earlier: str, latest: str) -> None:
+        executions.show_progress(self.run_id, earlier, latest)
 
     def finish(self, outcome: Outcome) -> None:
         executions.finish(self.run_id, outcome)
@@ -209,8 +214,8 @@ class RehearsalTask(Task):
     def refuse(self, reason: str) -> None:
         rehearsals.abandon(self.run_id, reason)
 
-    def show(self, output: str) -> None:
-        rehearsals.show_progress(self.run_id, output)
+    def show(self, earlier: str, latest: str) -> None:
+        rehearsals.show_progress(self.run_id, earlier, latest)
 
     def finish(self, outcome: Outcome) -> None:
         rehearsals.finish(self.run_id, outcome)

@@ -29,5 +29,5 @@ def tool_for(gateway: Gateway) -> Callable[..., Awaitable[str]]:
         running = gateway.run([Block(language, code)], Context(explanation=explanation))
         return for_the_model(await running.result())
 
-    run_code.__doc__ = DESCRIPTION
+    run_code.__doc__ = "\n\n".join(filter(None, [DESCRIPTION, gateway.instructions]))
     return run_code

@@ -9,7 +9,7 @@ from typing import IO
 from mayrun._errors import MayrunError, logger
 from mayrun._files import staging
 from mayrun._files.disk import Known, Stamp, real
-from mayrun._files.names import Host, composed, is_covered, lineage, listed
+from mayrun._files.names import Host, composed, is_covered, is_marked, lineage, listed
 from mayrun._files.planning import Conflicts, Plan
 from mayrun._files.selection import TOOL_CACHES, Reason, Selection, name_of
 from mayrun._files.uploads import Left, Scan, Source, Upload
@@ -48,6 +48,13 @@ class Ledger:
         globs = self._selection.writable
         if idle := [glob for glob in globs if not any(is_covered(name, glob) for name in names)]:
             logger.warning("These in `writable` match nothing that goes up: %s.", listed(idle))
+        marks = self._selection.confidential
+        if idle := [glob for glob in marks if not any(is_marked(name, [glob]) for name in names)]:
+            logger.warning(
+                "These in `confidential` match nothing that goes up: %s. Every result waits for a "
+                "person all the same.",
+                listed(idle),
+            )
         return upload
 
     def next_upload(self, inputs: Sequence[Path] = (), refused: Sequence[Change] = ()) -> Upload:

@@ -3,7 +3,7 @@
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePath, PureWindowsPath
@@ -38,6 +38,24 @@ def is_covered(path: str, glob: str) -> bool:
         f"{path}/".startswith(f"{glob}/")
         or fnmatchcase(path, glob)
         or fnmatchcase(path, f"{glob}/*")
+    )
+
+
+def matches_anywhere(name: str, pattern: str) -> bool:
+    """At any depth, in any letter case. A name such as `report[1].csv` also matches itself."""
+    name, pattern = name.lower(), pattern.lower().removeprefix("**/")
+    return (
+        f"/{name}".endswith(f"/{pattern}")
+        or fnmatchcase(f"/{name}", f"*/{pattern}")
+        or fnmatchcase(f"/{name}", "*/" + pattern.replace("/**/", "/"))
+    )
+
+
+def is_marked(path: str, globs: Sequence[str]) -> bool:
+    """By `confidential`, which errs on the wide side."""
+    patterns = [composed(glob).removeprefix("./").strip("/") for glob in globs]
+    return any(
+        matches_anywhere(name, each) for name in lineage(composed(path)) for each in patterns
     )
 
 

@@ -3,11 +3,10 @@
 import os
 from dataclasses import dataclass
 from enum import StrEnum
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Self
 
-from mayrun._files.names import VERSION_CONTROL, composed
+from mayrun._files.names import VERSION_CONTROL, composed, matches_anywhere
 from mayrun._models import Settings
 from mayrun._secrets import is_secret
 
@@ -34,18 +33,18 @@ class Selection:
     work_dir: Path | None = None
     exclude: tuple[str, ...] = ()
     writable: tuple[str, ...] = ()
+    confidential: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
         """Paths are fixed now, so that a later `chdir` does not move them."""
         inputs = tuple(map(absolute, settings.inputs))
         work_dir = None if settings.work_dir is None else absolute(settings.work_dir)
-        return cls(
-            inputs,
-            work_dir,
-            tuple(_in_workspace(entry, inputs, work_dir) for entry in settings.exclude),
-            tuple(_in_workspace(entry, inputs, work_dir) for entry in settings.writable),
+        exclude, writable, confidential = (
+            tuple(_in_workspace(entry, inputs, work_dir) for entry in globs)
+            for globs in (settings.exclude, settings.writable, settings.confidential)
         )
+        return cls(inputs, work_dir, exclude, writable, confidential)
 
     def reason_to_leave(self, name: str, path: Path, *, is_folder: bool) -> Reason | None:
         """`name` is the workspace path that the file or folder at `path` would have."""
@@ -56,7 +55,7 @@ class Selection:
             return Reason.PACKAGES
         if last in _CACHES or (is_folder and os.path.lexists(path / "CACHEDIR.TAG")):
             return Reason.CACHE
-        if any(_matches(name, pattern) for pattern in self.exclude):
+        if any(matches_anywhere(name, pattern) for pattern in self.exclude):
             return Reason.EXCLUDED
         if is_folder:
             # A package goes by its source, so that each file in `credentials/` is judged alone.
@@ -78,16 +77,6 @@ def absolute(path: str | os.PathLike[str]) -> Path:
 def name_of(path: Path) -> str:
     """The name under which an input arrives."""
     return composed(_normal(path).name)
-
-
-def _matches(name: str, pattern: str) -> bool:
-    """At any depth, in any letter case. A name such as `report[1].csv` also matches itself."""
-    name, pattern = name.lower(), pattern.lower().removeprefix("**/")
-    return (
-        f"/{name}".endswith(f"/{pattern}")
-        or fnmatchcase(f"/{name}", f"*/{pattern}")
-        or fnmatchcase(f"/{name}", "*/" + pattern.replace("/**/", "/"))
-    )
 
 
 def _in_workspace(entry: str, inputs: tuple[Path, ...], work_dir: Path | None) -> str:

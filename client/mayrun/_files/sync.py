@@ -46,6 +46,7 @@ class Sync:
         self._has_changed = False
         self._notes: list[str] = []
         self.refusal: Refusal | None = None
+        self.instructions = opened.instructions
 
     @property
     def is_behind(self) -> bool:
@@ -156,6 +157,7 @@ class Sync:
                 self._version, self._latest = EMPTY, None
                 stored = parsed(Stored, await self._connection.upload(method, path, archive))
             self._ledger.note_sent(upload, stored.entries)
+            self.instructions = stored.instructions
             if stored.previous == expected:
                 self._version = self._latest = stored.version
         else:

@@ -74,7 +74,7 @@ function whileInterrupted(event) {
 }
 
 document.addEventListener("keydown", (event) => {
-  if (event.target.matches("input, textarea, select")) return whileTyping(event);
+  if (event.target.matches('input:not([name^="strike_"]), textarea, select')) return whileTyping(event);
   if (writingIn && !writingIn.isConnected) return whileInterrupted(event);
   if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
   if (Object.hasOwn(MOVES, event.key)) return MOVES[event.key]();

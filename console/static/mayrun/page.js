@@ -56,7 +56,7 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
 let awaited = null;
 document.addEventListener("htmx:beforeRequest", ({ detail }) => (awaited = detail.elt.dataset.reveals));
 document.addEventListener("htmx:wsAfterMessage", () => {
-  const held = document.getElementById("changes");
+  const held = document.querySelector("#draft, #changes");
   const panel = awaited && (held ?? document.getElementById(awaited));
   if (!panel) return;
   panel.scrollIntoView({ block: held ? "start" : "nearest" });

@@ -44,7 +44,8 @@ class ReviewedAgent(CodeExecutorAgent):
             self._task = "\n\n".join(message.to_text() for message in asked)
         async for event in super().on_messages_stream(messages, cancellation_token):
             if isinstance(event, Response) and self._found_no_code(event):
-                event.chat_message = TextMessage(content=self._why_no_code(), source=self.name)
+                words = "\n".join(filter(None, [self._why_no_code(), self._gateway.instructions]))
+                event.chat_message = TextMessage(content=words, source=self.name)
             yield event
 
     async def extract_code_blocks_from_messages(

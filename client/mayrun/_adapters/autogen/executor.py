@@ -30,7 +30,7 @@ _BETWEEN_BLOCKS = re.compile(r"\n```\n\n```([^\n`]*)\n")
 class SavedSession(BaseModel, Settings, frozen=True, extra="forbid"):
     """What a saved team holds of its session. With no URL, it cannot say where the token goes."""
 
-    @field_serializer("inputs", "writable", "exclude")
+    @field_serializer("inputs", "writable", "exclude", "confidential")
     def _as_json_has_them(self, paths: tuple[str, ...]) -> list[str]:
         return list(paths)
 

@@ -46,9 +46,10 @@ def _settings() -> Settings:
     repeat = partial(add, action="append", default=[], metavar="GLOB")
     repeat("--writable", help="files that the task is meant to change; repeatable")
     repeat("--exclude", help="files that stay behind; repeatable")
+    repeat("--confidential", help="files that make every result wait for a person; repeatable")
     add("--timeout", type=int, metavar="SECONDS", help="for each run")
     add("--profile", default="default", help="the sandbox profile")
     add("--on-behalf-of", metavar="NAME", help="whom the agent works for")
     given = vars(parser.parse_args())
-    inputs, writable, exclude = (tuple(given.pop(key)) for key in ("input", "writable", "exclude"))
-    return Settings(inputs=inputs, writable=writable, exclude=exclude, **given)
+    given |= {key: tuple(given[key]) for key in ("input", "writable", "exclude", "confidential")}
+    return Settings(inputs=given.pop("input"), **given)

@@ -1,0 +1,69 @@
+"""Events as they leave the console: with the sensitive values in their content masked."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from approvals.audit.stored import Stored
+from approvals.models import PolicyVersion, Session
+from approvals.policy.rules import Policy
+from approvals.policy.sensitive.kinds import CONTACTS
+from approvals.queries.masks import Mask
+
+SESSIONS_REMEMBERED = 256
+
+# The names of content that an agent or a person wrote, and of content that comes from files.
+_WORDS = ("code", "context", "findings", "reason", "title", "on_behalf_of")
+_DATA = ("objections", "writable", "confidential")
+
+
+class Masks:
+    """For one page or export, so that each team's policy and each session is read once."""
+
+    def __init__(self) -> None:
+        self.of = lru_cache(SESSIONS_REMEMBERED)(self._of)
+        self._policies: dict[int, Policy] = {}
+
+    def masked_in(self, event: Stored) -> dict[str, Any]:
+        """By name, each content that has a value to mask, as it is shown."""
+        if not (session_id := event.fields["session"]):
+            return {}
+        content, shown = event.content, {}
+        for name, value in content.items():
+            if name in _WORDS or (name == "answer" and _passes_more_than_contacts(event)):
+                shown[name] = _each_text(value, self.of(session_id).words)
+            elif name in _DATA:
+                shown[name] = _each_text(value, self.of(session_id).data)
+            elif name == "result":
+                shown[name] = value | _of_a_run(value, self.of(session_id))
+        return {name: value for name, value in shown.items() if value != content[name]}
+
+    def content_of(self, event: Stored) -> dict[str, Any]:
+        return event.content | self.masked_in(event)
+
+    def _of(self, session_id: str) -> Mask:
+        session = Session.objects.only("team", "mask_key").get(id=session_id)
+        if session.team_id not in self._policies:
+            self._policies[session.team_id] = PolicyVersion.in_force(session.team_id).policy
+        return Mask(session, self._policies[session.team_id])
+
+
+def _passes_more_than_contacts(answer: Stored) -> bool:
+    return not answer.fields["data"]["passed"].keys() <= CONTACTS
+
+
+def _of_a_run(result: Mapping[str, Any], mask: Mask) -> dict[str, Any]:
+    shown = {
+        name: _each_text(result[name], mask.data) for name in result.keys() & {"notices", "traffic"}
+    }
+    if cell := result.get("cell"):
+        shown["cell"] = cell | {"tables": list(map(mask.table, cell["tables"]))}
+    return shown
+
+
+def _each_text(value: Any, mask: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _each_text(each, mask) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_each_text(each, mask) for each in value]
+    return mask(value) if isinstance(value, str) else value

@@ -1,0 +1,123 @@
+"""Splits text into its sensitive values and the rest, so that no cut falls inside a value."""
+
+import hmac
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from approvals.policy.sensitive.kinds import TAG_LENGTH, TAG_LETTERS, Hit
+from approvals.policy.sensitive.scan import Scan
+
+LOOSE_END_LENGTH = 200
+STEP_LENGTH = 256 * 1024
+_LOOSE_END = re.compile(r"(?:[+(]?\d[\d ().-]{5,}|(?=\S*[\d@])[^\s,;]{6,}|[^\s,;]{12,})\Z")
+_CUT = "\n[… {:,} characters cut …]\n"
+
+
+class Value(NamedTuple):
+    kind: str
+    text: str
+    placeholder: str
+
+    @property
+    def masked(self) -> str:
+        """It keeps its line ends, so that every line keeps its number."""
+        return self.placeholder + "\n" * self.text.count("\n")
+
+
+Piece = str | Value
+
+
+def joined(pieces: Iterable[Piece], hides: Callable[[Value], bool]) -> str:
+    return "".join(
+        piece if isinstance(piece, str) else piece.masked if hides(piece) else piece.text
+        for piece in pieces
+    )
+
+
+def values_in(pieces: Iterable[Piece]) -> list[Value]:
+    return [piece for piece in pieces if isinstance(piece, Value)]
+
+
+def without_loose_end(pieces: Sequence[Piece]) -> list[Piece]:
+    """For text that broke off. Half a value fails its checksum, and would pass for none."""
+    if not pieces or not isinstance(last := pieces[-1], str):
+        return list(pieces)
+    loose = _LOOSE_END.search(last, max(0, len(last) - LOOSE_END_LENGTH))
+    return [*pieces[:-1], f"{last[: loose.start()]}…" if loose else last]
+
+
+@dataclass(frozen=True)
+class Masker:
+    # A session's own, so that a placeholder tells nothing to whoever can guess values.
+    key: bytes
+    patterns: Mapping[str, str]
+
+    def pieces(self, text: str, start: int = 0) -> list[Piece]:
+        """What comes before `start` is read only as context."""
+        return self._split(Scan(text, self.patterns), text, start, len(text)) if text else []
+
+    def values(self, text: str) -> Iterator[Value]:
+        """A step at a time. One that lies across two steps comes twice."""
+        scan = Scan(text, self.patterns)
+        for start in range(0, len(text), STEP_LENGTH):
+            yield from values_in(
+                self._split(scan, text, start, min(start + STEP_LENGTH, len(text)))
+            )
+
+    def each(self, names: Sequence[str]) -> list[list[Piece]]:
+        """For a list of names, which is read as one column."""
+        found: list[list[Piece]] = [[]]
+        # A name can hold a line end, and a value can span several. Neither can hold a NUL.
+        for piece in self.pieces("\n".join(name.replace("\n", "\0") for name in names)):
+            parts: list[Piece] = [*piece.split("\n")] if isinstance(piece, str) else []
+            if isinstance(piece, Value):
+                parts += [piece._replace(text=part) for part in piece.text.split("\n")]
+            found[-1].append(parts[0])
+            found.extend([part] for part in parts[1:])
+        return found[: len(names)]
+
+    def ends(self, text: str, length: int, mark: str = _CUT) -> list[Piece]:
+        """The head and the tail. They fit in `length` whichever of their values are masked."""
+        scan, size = Scan(text, self.patterns), len(text)
+        if size <= length:
+            whole = self._split(scan, text, 0, size)
+            if sum(map(_widest, whole)) <= length:
+                return whole
+        half = (length - len(mark.format(size))) // 2
+        head = list(_fitting(self._split(scan, text, 0, min(half, size)), half))
+        last = reversed(self._split(scan, text, max(0, size - half), size))
+        tail = list(_fitting(last, half, from_the_end=True))[::-1]
+        kept = len(joined([*head, *tail], hides=lambda _: False))
+        return [*head, mark.format(size - kept), *tail]
+
+    def _split(self, scan: Scan, text: str, start: int, end: int) -> list[Piece]:
+        pieces: list[Piece] = []
+        for hit in scan.hits(start, end):
+            value = Value(str(hit.kind), text[hit.start : hit.end], self._placeholder(hit))
+            pieces += [text[start : hit.start], value]
+            start = hit.end
+        return [piece for piece in (*pieces, text[start:end]) if piece]
+
+    def _placeholder(self, hit: Hit) -> str:
+        named = f"{hit.kind}:{hit.value}".encode(errors="replace")
+        digest = hmac.digest(self.key, named, "sha256")[:TAG_LENGTH]
+        return f"[{hit.kind}:{digest.translate(_AS_LETTERS).decode()}]"
+
+
+_AS_LETTERS = bytes(ord(TAG_LETTERS[byte % len(TAG_LETTERS)]) for byte in range(256))
+
+
+def _widest(piece: Piece) -> int:
+    return len(piece) if isinstance(piece, str) else max(len(piece.text), len(piece.masked))
+
+
+def _fitting(pieces: Iterable[Piece], room: int, *, from_the_end: bool = False) -> Iterator[Piece]:
+    for piece in pieces:
+        if _widest(piece) > room:
+            if isinstance(piece, str):
+                yield piece[len(piece) - room :] if from_the_end else piece[:room]
+            return
+        room -= _widest(piece)
+        yield piece

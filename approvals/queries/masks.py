@@ -1,0 +1,96 @@
+"""Masks a session's text for pages, search and exports, with the placeholders its model saw."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from approvals.files.store import TeamFiles
+from approvals.models import Answer, PolicyVersion, Run, Session
+from approvals.policy.rules import Policy, Treatment
+from approvals.policy.sensitive.kinds import CONTACTS
+from approvals.policy.sensitive.masking import Masker, Piece, Value, joined, without_loose_end
+
+# Of each end of an output, this much more is read than is shown, to find a table's header.
+CONTEXT_BYTES = 256 * 1024
+# Of an output, on its request's page.
+SHOWN_LENGTH = 100_000
+
+Table = dict[str, list[list[str]]]
+
+
+class Mask:
+    def __init__(self, session: Session, policy: Policy | None = None) -> None:
+        """With no policy, it follows the one in force."""
+        self.session = session
+        self._policy = policy
+
+    @cached_property
+    def policy(self) -> Policy:
+        return self._policy or PolicyVersion.in_force(self.session.team_id).policy
+
+    @cached_property
+    def masker(self) -> Masker:
+        # Sessions from before there was masking share a key.
+        return Masker(self.session.mask_key.encode() + self.session.id.bytes, self.policy.patterns)
+
+    @cached_property
+    def contacts(self) -> set[str]:
+        """The placeholders of the contact details that the session's model was given in clear."""
+        answers = Answer.objects.filter(request__session_id=self.session.id)
+        return {each for given in answers.values_list("contacts", flat=True) for each in given}
+
+    def hides_in_words(self, value: Value) -> bool:
+        return value.kind not in CONTACTS and self.hides_in_data(value)
+
+    def hides_in_data(self, value: Value) -> bool:
+        if self.policy.treatment_of(value.kind) is Treatment.PASS:
+            return False
+        return value.kind not in CONTACTS or value.placeholder not in self.contacts
+
+    def words(self, text: str) -> str:
+        """For what an agent or a person wrote, such as code. Contact details stay."""
+        return text and joined(self.masker.pieces(text), self.hides_in_words)
+
+    def data(self, text: str) -> str:
+        """For what comes from files or from a sandbox."""
+        return text and joined(self.masker.pieces(text), self.hides_in_data)
+
+    def unfinished(self, text: str, earlier: str = "") -> str:
+        """For data that breaks off, such as live output. What came `earlier` is only context."""
+        pieces = self.masker.pieces(earlier + text, len(earlier))
+        return joined(without_loose_end(pieces), self.hides_in_data)
+
+    def names(self, paths: Sequence[str]) -> list[str]:
+        found = self.masker.each(paths)
+        return [joined(each, self.hides_in_data).replace("\0", "\n") for each in found]
+
+    def table(self, table: Table) -> Table:
+        """A kernel's table. Its rows are read together, since the head says what a column holds."""
+        rows, depth = [*table["head"], *table["body"]], len(table["head"])
+        lines = ["\t".join(" ".join(cell.split()) for cell in row) for row in rows]
+        shown = [
+            row if masked == line else masked.split("\t")
+            for row, line, masked in zip(rows, lines, self.names(lines), strict=True)
+        ]
+        return {"head": shown[:depth], "body": shown[depth:]}
+
+    def hides_any(self, content: bytes) -> bool:
+        """It stops at the first value, so a file that is full of them costs little."""
+        values = self.masker.values(content.decode(errors="replace"))
+        return any(map(self.hides_in_data, values))
+
+    def output(self, run: Run, length: int) -> str:
+        """The head and tail of what a run printed, in at most `length` characters."""
+        if not run.output_sha256:
+            return run.live_output[-length:]
+        return joined(self.output_pieces(run, length), self.hides_in_data)
+
+    def output_pieces(self, run: Run, length: int) -> list[Piece]:
+        # A character is up to four bytes, so this leaves out nothing that would fit.
+        size = 2 * length + CONTEXT_BYTES
+        head, between, tail = TeamFiles(self.session.team_id).ends(run.output_sha256, size)
+        if between:
+            mark = f"\n[… the middle of {len(head) + between + len(tail):,} bytes is cut …]\n"
+            pieces = self.masker.ends((head + b"\n" + tail).decode(errors="replace"), length, mark)
+        else:
+            pieces = self.masker.ends((head + tail).decode(errors="replace"), length)
+        return without_loose_end(pieces) if run.exit_code is None else pieces

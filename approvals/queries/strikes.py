@@ -1,0 +1,60 @@
+"""The workspace that is left once a reviewer has struck some of a run's changes."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from approvals.errors import Conflict
+from approvals.models import Execution
+from approvals.policy.results import moves_in
+from mayrun._files.names import lineage
+from sandbox.manifest import ChangeKind, InvalidManifest, Kind, Manifest
+
+
+def with_both_ends(execution: Execution, struck: Collection[int]) -> set[int]:
+    """Half a move would lose the file."""
+    places = {change.entry.path: index for index, change in enumerate(execution.file_changes)}
+    moves = [{places[old], places[new]} for old, new in moves_in(execution.file_changes).items()]
+    whole = set(struck)
+    while torn := [ends for ends in moves if len(ends & whole) == 1]:
+        whole.update(*torn)
+    return whole
+
+
+def manifest_without(execution: Execution, struck: Collection[int]) -> Manifest:
+    """It is built from what the page showed. So no file keeps a time that the code chose."""
+    assert execution.ended_at
+    ended = int(execution.ended_at.timestamp() * 1_000_000)
+    before = execution.request.session.manifest_at(execution.verdict.workspace)
+    entries = {(entry.path, entry.kind): entry for entry in before.entries}
+    emptied: set[str] = set()
+    for index, change in enumerate(execution.strikable):
+        entry = change.entry
+        if index in struck:
+            continue
+        if change.kind is ChangeKind.DELETED:
+            del entries[entry.path, entry.kind]
+            emptied.update(lineage(entry.path))
+        else:
+            modified = ended if entry.kind is Kind.FILE else 0
+            entries[entry.path, entry.kind] = replace(entry, modified=modified)
+    # `Manifest.of` brings back any of these that still holds something.
+    for change in execution.changes:
+        entry = change.entry
+        if (
+            change.kind is ChangeKind.DELETED
+            and entry.kind is Kind.FOLDER
+            and entry.path in emptied
+        ):
+            entries.pop((entry.path, Kind.FOLDER), None)
+    try:
+        return Manifest.of(entries.values())
+    except InvalidManifest:
+        raise Conflict(
+            "The run put a file where a folder was, or the other way round. "
+            "Strike both changes or neither. Your decision was not recorded."
+        ) from None
+
+
+def struck_in_words(lines: int, files: int) -> str:
+    counts = {"line": lines, "file": files}
+    return " and ".join(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in counts.items() if n)
