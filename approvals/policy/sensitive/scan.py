@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 
-from approvals.policy.sensitive import own_patterns
+from approvals.policy.sensitive import contacts, credentials, identifiers, own_patterns
+from approvals.policy.sensitive.context import Context
+from approvals.policy.sensitive.figures import Figures
 from approvals.policy.sensitive.kinds import Hit, Kind
 from approvals.policy.sensitive.text import LONGEST, Text
 
@@ -12,6 +15,10 @@ _PRIORITY = (Kind.SECRET, Kind.CARD, Kind.NATIONAL_ID, Kind.BANK_ACCOUNT)
 _RANKS: dict[str, int] = {
     kind: rank for rank, kind in enumerate((*_PRIORITY, Kind.EMAIL, Kind.UPI, Kind.PHONE), 1)
 }
+# Most titles and file names have none of these, and no value can do without one.
+_HAS_SIGN = re.compile(
+    r"""[\n\t:=@>|,"'`]|[0-9][^A-Za-z]?[0-9].{0,2}[0-9].{0,2}[0-9]|\S{12}|  |--|(?i:pass|pwd|cv|secret|key|token|basic)"""
+)
 
 
 class Scan:
@@ -69,9 +76,20 @@ class Scan:
         start, end = text.span(block)
         for name, pattern in self._patterns.items():
             yield from own_patterns.find(text, start, end, name, pattern)
-        for kind, shape in ((Kind.CARD, r"\b4\d{15}\b"), (Kind.EMAIL, r"\b\w{1,64}@\w+\.\w+")):
-            for match in re.compile(shape).finditer(text.plain, start, end):
-                yield Hit(*match.span(), kind, match[0])
+        if _HAS_SIGN.search(text.plain, start, end) is None and text.blocks == 1:
+            return
+        context, figures, private_keys = self._detectors
+        yield from context.values(block)
+        yield from figures.values(block)
+        yield from private_keys.overlapping(block)
+        yield from credentials.find(text, start, end)
+        yield from identifiers.find(text, context, start, end)
+        yield from contacts.find(text, context, start, end)
+
+    @cached_property
+    def _detectors(self) -> tuple[Context, Figures, credentials.PrivateKeys]:
+        context = Context(self._text)
+        return context, Figures(self._text, context), credentials.PrivateKeys(self._text)
 
     def _merged(self, found: list[Hit]) -> Iterator[Hit]:
         group: list[Hit] = []

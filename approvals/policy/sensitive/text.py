@@ -73,6 +73,16 @@ class Text:
         found = self.plain.find("\n", position, limit)
         return limit if found < 0 else found
 
+    def lines(self, start: int, end: int) -> Iterator[tuple[int, str]]:
+        """The lines that overlap the range, each with its start, and without space at its end."""
+        if start >= end:
+            return
+        at = self.line_start(start)
+        for line in self.plain[at : self.reach(end, LONGEST)].split("\n"):
+            if at < end:
+                yield at, line.rstrip("\r ")
+            at += len(line) + 1
+
     def reach(self, end: int, within: int) -> int:
         """How far to read so as to see the whole of a value that starts before `end`."""
         return end if self.plain[end - 1 : end] == "\n" else self.line_end(end, within)
@@ -118,9 +128,9 @@ class Sieve:
     def spans(self, text: Text, start: int, end: int) -> Iterator[tuple[int, int]]:
         return (match.span() for match in self._compiled.finditer(text.ascii, start, end))
 
-    def end_from(self, text: Text, start: int) -> int:
+    def end_from(self, text: Text, start: int, end: int) -> int:
         """Where a match that starts exactly at `start` ends, or `start` if there is none."""
-        match = self._compiled.match(text.ascii, start)
+        match = self._compiled.match(text.ascii, start, end)
         return start if match is None else int(match.end())
 
 
@@ -132,7 +142,7 @@ class Shape:
 
     @cached_property
     def _compiled(self) -> re.Pattern[str]:
-        return re.compile(self._pattern, re.VERBOSE)
+        return re.compile(self._pattern, re.VERBOSE | re.ASCII)
 
     def matches(self, text: Text, start: int, end: int) -> Iterator[re.Match[str]]:
         """Those that start in the range."""

@@ -1,0 +1,33 @@
+"""Labels, wherever they stand: before a value, above it, or after it."""
+
+from collections.abc import Iterator
+
+from approvals.policy.sensitive import inline
+from approvals.policy.sensitive.kinds import Hit
+from approvals.policy.sensitive.labels import Topic
+from approvals.policy.sensitive.sequences import Lists, Series
+from approvals.policy.sensitive.tables import Tables
+from approvals.policy.sensitive.text import Text
+
+
+class Context:
+    def __init__(self, text: Text) -> None:
+        self._text = text
+        self._sources: list[Lists | Tables | Series] = [Lists(text)]
+        if "\n" in text.plain:
+            self._sources += [Tables(text), Series(text)]
+
+    def values(self, block: int) -> Iterator[Hit]:
+        """The values that a label points out."""
+        start, end = self._text.span(block)
+        yield from inline.numbers(self._text, start, end)
+        yield from inline.secrets(self._text, start, end)
+        for source in self._sources:
+            yield from source.values(block)
+
+    def topic_at(self, start: int, end: int) -> Topic | None:
+        """What the label of a value that was found by its shape says, if it has one."""
+        label = inline.label_before(self._text, start, end)
+        for source in self._sources:
+            label = label or source.label_at(start)
+        return label.topic if label else None

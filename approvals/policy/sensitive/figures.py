@@ -1,0 +1,157 @@
+"""Numbers that could as well be ordinary: a checksum and their neighbours decide.
+
+One random number in ten passes a checksum. So a number that passes counts only if most of those in
+its column or its list pass too, or if it stands alone.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from approvals.policy.sensitive import checks
+from approvals.policy.sensitive.context import Context
+from approvals.policy.sensitive.kinds import Hit, Kind
+from approvals.policy.sensitive.labels import Topic
+from approvals.policy.sensitive.text import Shape, Text
+
+_FIGURE = Shape(
+    r"(?:^|[^0-9.]|[^0-9]\.)(?:[2-9][0-9]{11}|1[0-9]{14}(?:[0-9]{1,3})?\b"
+    r"|[0-9]{4}[ .-][0-9]{4}[ .-][0-9]{4}|[0-9]{4}[ -][0-9]{6}[ -][0-9]{4}"
+    r"|[0-9]{3} [0-9]{3} [0-9]{4}\b|[6-9][0-9]{4} [0-9]{5}(?:[^0-9.]|\.\D|\.?$))",
+    r"""\d (?<![A-Za-z0-9].) (?<!\d\..) (?:
+        \d{11,18}+ (?: (?=\.0+(?!\d)) | (?![A-Za-z0-9]|\.\d) )
+      | (?<!\b\d{4}[ ].) (?<![0-9a-fA-F]{4}-.)
+        \d{3} ([ .-]) (?: \d{4}\1\d{4} (?:\1\d{4}(?:\1\d{3})? | \1\d{1,3} | \d)? | \d{6}\1\d{4,5} )
+        (?![A-Za-z0-9]|[.-]\d|[ ]\d{4}(?![\d/-])|-[0-9a-fA-F]{4})
+      | (?<!\d[ -].) (?: \d\d[ ]\d{3}[ ]\d{4} | \d{4}[ ]\d{5} ) (?![A-Za-z0-9]|[ .-]\d)
+    )""",
+)
+# Read backwards from the number: its key, or the word that leads to it in a sentence.
+_LEAD = re.compile(r"""[ "']{0,3}[:=]["']?([A-Za-z_]*)| (htiw|gnisu|no|ot|morf|rof|si|yb|aiv) """)
+_YEARS = re.compile(r"(?:(?:19|20)\d\d\D?)+")
+_IN_UUID = re.compile(r"-[0-9a-fA-F]{4}-")
+_SAMPLE = 16
+
+# Numbers of one length and spacing, after the same words, at the same place in their lines.
+_Column = tuple[int, bool, str, int]
+_Groups = dict[_Column, list[re.Match[str]]]
+
+
+class Figures:
+    def __init__(self, text: Text, context: Context) -> None:
+        self._text, self._context = text, context
+        self._groups: dict[int, _Groups] = {}
+
+    def values(self, block: int) -> Iterator[Hit]:
+        for column, members in self._in_block(block).items():
+            if len(members) < _SAMPLE and not any(map(self._hit, members)):
+                continue
+            sample = self._sample(block, column)
+            if not _mostly_valid(sample, column):
+                continue
+            for hit in filter(None, map(self._hit, members)):
+                topic = self._context.topic_at(hit.start, hit.end)
+                if topic is not Topic.ORDINARY and not (topic is Topic.ID and column[1]):
+                    yield hit
+
+    def _sample(self, block: int, column: _Column) -> list[str]:
+        members = self._in_block(block)[column]
+        if len(members) < _SAMPLE:
+            # The column may go on in the next block, or have begun in the last.
+            near = range(max(0, block - 1), min(self._text.blocks, block + 2))
+            members = [match for other in near for match in self._in_block(other).get(column, [])]
+        # A number that is repeated is one piece of evidence.
+        distinct = list(dict.fromkeys(match[0] for match in members))
+        return distinct[:: max(1, len(distinct) // _SAMPLE)]
+
+    def _in_block(self, block: int) -> _Groups:
+        if block not in self._groups:
+            self._groups[block] = self._group(block)
+        return self._groups[block]
+
+    def _group(self, block: int) -> _Groups:
+        plain = self._text.plain
+        start, end = self._text.span(block)
+        lines: dict[tuple[int, int, bool, str], list[re.Match[str]]] = defaultdict(list)
+        line = done = start
+        for match in _FIGURE.matches(self._text, start, end):
+            at, after = match.span()
+            line, done = plain.rfind("\n", done, at) + 1 or line, after
+            if at == line and plain[after : after + 1] in "\r\n":
+                key = "\n"
+            else:
+                lead = _LEAD.match(plain[max(0, at - 24) : at][::-1])
+                key = lead[lead.lastindex or 0] if lead else ""
+            bare = match[0].isdigit()
+            # Cards and 64-bit ids both vary in length.
+            size = min(after - at, 13 if bare else 15) if after - at > 12 or bare else after - at
+            lines[line, size, bare, key].append(match)
+        groups: _Groups = defaultdict(list)
+        is_table = len({line for line, *_ in lines}) > 1
+        for (_, size, bare, key), matches in lines.items():
+            if is_table and len(matches) < 4:
+                for place, match in enumerate(matches):
+                    groups[size, bare, key, place].append(match)
+            else:
+                groups[size, bare, key, 0 if len(matches) == 1 else -1] += matches
+        return groups
+
+    def _hit(self, match: re.Match[str]) -> Hit | None:
+        found = _read(match[0])
+        if found is None:
+            return None
+        plain, start = self._text.plain, match.start()
+        kind, value, length = found
+        before = plain[max(0, start - 6) : start]
+        is_negative = before[-1:] == "-" and not before[-2:-1].isalnum()
+        # NumPy prints an array with spaces, and in brackets.
+        is_array = (
+            " " in match[0] and before.rstrip()[-1:] == "[" and plain.startswith("]", match.end())
+        )
+        if is_negative or is_array or before[-1:] == "+" or _IN_UUID.fullmatch(before):
+            return None
+        return Hit(start, start + length, kind, value)
+
+
+def _read(written: str) -> tuple[Kind, str, int] | None:
+    """The kind, the value, and how much of what is written belongs to it."""
+    digits = checks.digits_of(written)
+    if len(digits) == 10:
+        return _ten_digits(written, digits)
+    if digits != written and _YEARS.fullmatch(written):
+        return None
+    if len(digits) > 12 and checks.is_card(digits):
+        return Kind.CARD, digits, len(written)
+    # A short last group may be another number, such as the card's code or its expiry.
+    if digits != written and len(digits) == 19 and checks.is_card(digits[:16]):
+        return Kind.CARD, digits[:16], 19
+    if len(digits) == 12 or (12 < len(digits) < 16 and written[14:15] == " " == written[9]):
+        if "." not in written and checks.is_aadhaar(digits[:12]):
+            return Kind.NATIONAL_ID, digits[:12], min(14, len(written))
+        if len(digits) == 12 and checks.is_card(digits):
+            return Kind.CARD, digits, len(written)
+    return None
+
+
+def _ten_digits(written: str, digits: str) -> tuple[Kind, str, int] | None:
+    if written[5] == " ":
+        is_round = digits[:5] == digits[5:] or digits[3:5] == digits[8:] == "00"
+        is_phone = digits[0] >= "6" and not is_round
+    else:
+        is_phone = "555" in (digits[:3], digits[3:6]) or checks.is_phone(digits, "US")
+        if not is_phone and checks.is_nhs_number(digits):
+            return Kind.NATIONAL_ID, digits, len(written)
+    return (Kind.PHONE, digits, len(written)) if is_phone else None
+
+
+def _mostly_valid(sample: list[str], column: _Column) -> bool:
+    size, bare, *_ = column
+    if size == 12 and bare and len(sample) < 3:
+        return False  # Twelve bare digits are too common to go by one checksum.
+    # Far more than one in ten random numbers is a possible phone number.
+    allowed = len(sample) // (5 if size <= 12 else 2)
+    for written in sample:
+        allowed -= _read(written) is None
+        if allowed < 0:
+            return False
+    return True

@@ -1,0 +1,226 @@
+"""Values that follow their label on one line: `ssn: 1`, `password = "x"`, "her phone is 2"."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from approvals.policy.sensitive import labelled_values
+from approvals.policy.sensitive.kinds import Hit
+from approvals.policy.sensitive.labels import (
+    HARMLESS,
+    NUMBER_STEMS,
+    SECRET_STEMS,
+    SECRETS,
+    Label,
+    Topic,
+    label_of,
+)
+from approvals.policy.sensitive.text import LONGEST, Sieve, Text
+
+# How far before its value a label may start.
+_NEAR = 120
+
+_BEFORE_NUMBER = Sieve(
+    rf"(?i)(?:{NUMBER_STEMS})(?:[a-z_ ]*[0-9]\b)?"
+    r"""[a-z_ \t./#'"`:=>|,*()\]\\+-]*[0-9][0-9 ()./-]{4}|(?i:cv[vc])2?["' :=]*[0-9]{3}"""
+)
+_NUMBER_START = re.compile(r"(?<![0-9+(])\+?\(?[0-9][0-9 ()./-]{2}")
+_NUMBER = re.compile(r"\+?\(?[0-9]{1,20}(?:(?:[ ./-]|\)[ -]?| ?\()[0-9]{1,20}){0,6}")
+_NUMBER_END = re.compile(r"(?![A-Za-z0-9]|[:,][0-9]{2,3}\b)|x[0-9]")
+_AND = re.compile(r",? (?:and|or|/) |[,;] ")
+# Both read backwards from the value.
+_GAP = re.compile(r"""(?:['"]?\(\d{0,2}[a-z_]{3,5}\.pn)?[ \t'"`:=>|,*\]\\._(-]*""")
+_NAME = re.compile(r"(?:\)[\w +]{1,20}\()?(?:[A-Za-z0-9_./#-]| (?! )|s'(?=[a-z])){1,60}")
+_VERB = re.compile(r"(?: (?:is|was|are|were|now|reads))+$")
+_OWNER = re.compile(
+    r"(?: (?:of|for) [\w' .-]{1,40}| on (?:file|record)| (?:me|us|him|her|them))?"
+    r"(?: (?:at|on|to|as))?$"
+)
+_ROW_END = re.compile(r"""['"]?[ |]*(?:\r|\n|$|\))""")
+
+_STRONG = "pass(?:word|wd|phrase|code)|pwd|pswd|_pass|_pw|secret|[a-z][ _-]?(?:key|token)"
+_SIGN = r"""(?:s|[_ ]?(?:[0-9]|value|base|raw))?["'`\\\]*]*(?: *[:=>|,\t]| is | was |  )"""
+_BEFORE_SECRET = Sieve(
+    rf"(?i)(?:{_STRONG}){_SIGN}|--(?:password|token|api-key|secret) |password [^ \n]*[0-9'\"]"
+    rf"""|(?:{SECRET_STEMS}|authorization){_SIGN}[ \t"'`\\*=>b]*[\w+/.~:-]{{16}}"""
+)
+_ASSIGNMENT = re.compile(
+    r"""
+    (?P<name> [A-Za-z][ _-]?(?i:key|token)\w{0,12} | [\w-]{1,30} ) ["'`\\\]*]{0,4}
+    (?P<sign>
+        (?: :\ ?[A-Za-z][\w\[\]|. ]{0,30}?\ (?==) )? \ {0,40} (?: := | => | ==? ) \ {0,40}
+      | \ ?:\*{0,2}[ \t]{0,40} | > | \ (?:is|was):?\ | \ {0,40}[|,\t]\ {0,40} | \ {1,200}
+    )
+    (?: (?:[A-Z]\w{2,12}\()? [bruf]? (?P<quote> \\?["'`] ) )?
+    """,
+    re.VERBOSE,
+)
+_BARE = re.compile(rf"[^\s\0]{{1,{LONGEST}}}")
+_BARE_END = re.compile(r"""[;&,]\w+=|</|\\[nr]|\\?["'](?:[,;)\]}]|$)""")
+_WORDS = re.compile(r"[A-Za-z_-]+")
+_CODE = re.compile(
+    r"""[(\[{*-]*[A-Za-z_][\w.]*(?:[(\[](?:[\w.]*(?:[)\],=("'].*)?)|(?:\.[A-Za-z_]\w*)+|,.*)"""
+    r"""|[(\[{]["'\d].*|[(\[{][A-Za-z_]*"""
+)
+_LINE_END = re.compile(r" *(?:\r|\n|$|\\n)|[;&\"']| +\w+=")
+
+
+def label_before(text: Text, start: int, end: int) -> Label | None:
+    backwards = text.plain[max(0, start - _NEAR) : start][::-1]
+    gap = _GAP.match(backwards)
+    name = _NAME.match(backwards, gap.end()) if gap else None
+    if gap is None or name is None:
+        return None
+    sign = gap[0]
+    if ":" in sign or "=" in sign or ">" in sign:
+        return _label_in_prose(name[0][::-1])
+    if "," in sign or "|" in sign or "\t" in sign or "  " in sign:
+        # Only in a row of two cells is the first a label. In a longer one it is data.
+        before = backwards[name.end() :].partition("\n")[0]
+        is_pair = not before.strip(" |*\"'") or before[:2] in ("'(", '"(')
+        return label_of(name[0][::-1]) if is_pair and _ROW_END.match(text.plain, end) else None
+    label = _label_in_prose(name[0][::-1])
+    if label and ". " in sign[::-1] and len(name[0].partition(" ")[0]) > 4:
+        return None  # The end of a sentence, and not "No." or "Tel."
+    return label
+
+
+@lru_cache(maxsize=4096)
+def _label_in_prose(words: str) -> Label | None:
+    words = _VERB.sub("", words.rstrip())
+    label = label_of(words)
+    if label is None or label.topic in HARMLESS:
+        # "The phone of Asha is", but not "refund the order to".
+        owned = label_of(_OWNER.sub("", words, count=1))
+        if owned and owned.topic not in HARMLESS and label is None:
+            return owned
+    return label
+
+
+def numbers(text: Text, start: int, end: int) -> Iterator[Hit]:
+    plain = text.plain
+    stop = text.reach(end, _NEAR)
+    for low, high in _BEFORE_NUMBER.spans(text, text.line_start(start, 4 * _NEAR), stop):
+        first = _NUMBER_START.search(plain, max(low, high - 7), high)
+        number = first and _NUMBER.match(plain, first.start())
+        label = number and label_before(text, *number.span())
+        if not number or not label or label.topic in SECRETS:
+            continue
+        hit = _longest_value(plain, label, number)
+        for _ in range(20):
+            if hit is None:
+                break
+            if start <= hit.start < end:
+                yield hit
+            # "Phones: 1, 2 and 3"
+            more = _AND.match(plain, hit.end)
+            number = more and _NUMBER.match(plain, more.end())
+            alike = number and number.end() - number.start() == hit.end - hit.start
+            hit = (
+                _longest_value(plain, Label(label.topic, False), number)
+                if number and alike
+                else None
+            )
+
+
+def _longest_value(plain: str, label: Label, number: re.Match[str]) -> Hit | None:
+    """Another number may follow after a space, as an expiry date follows a card."""
+    groups = number[0].split(" ")
+    if not _NUMBER_END.match(plain, number.end()):
+        groups.pop()
+    if groups and len(groups[0]) >= 10:
+        del groups[1:]
+    options = [" ".join(groups[:count]) for count in range(len(groups), 0, -1)]
+    # One that looks the part is better than a longer one that only the label vouches for.
+    for tried in (Label(label.topic, False), label) if len(options) > 1 else (label,):
+        for option in options:
+            if hit := labelled_values.read(tried, number.start(), option):
+                return hit
+    return None
+
+
+def secrets(text: Text, start: int, end: int) -> Iterator[Hit]:
+    # Not `plain`, in which a password with a backslash in it may have been changed.
+    written = text.written
+    done = 0
+    for low, _ in _BEFORE_SECRET.spans(text, text.line_start(start, 400), text.reach(end, 400)):
+        match = _ASSIGNMENT.match(written, low) if low >= done else None
+        if match is None or not start <= match.end() < end:
+            continue
+        name_end = match.end("name")
+        name = _NAME.match(text.plain[max(0, name_end - 60) : name_end][::-1])
+        label = label_of(name[0][::-1]) if name else None
+        if name is None or label is None or label.topic not in SECRETS:
+            continue
+        value = _quoted(written, match) if match["quote"] else _bare(written, match.end())
+        if _is_value(text, match, name_end - name.end(), label, value):
+            if hit := labelled_values.read(label, match.end(), value):
+                done = hit.end
+                yield hit
+
+
+def _quoted(written: str, match: re.Match[str]) -> str:
+    start, quote = match.end(), match["quote"]
+    limit = start + LONGEST
+    close = written.find(quote, start, limit)
+    while close > 0 and written[close - 1] == "\\" and written[close - 2] != "\\":
+        close = written.find(quote, close + 1, limit)
+    if close < 0 or written.find("\n", start, close) >= 0:
+        # Cut short by pandas. After a space it is a prompt's closing quote: input("Password: ")
+        value = _bare(written, start)
+        return value if written.startswith(("...", "…"), start + len(value)) else ""
+    return written[start:close]
+
+
+def _bare(written: str, start: int) -> str:
+    match = _BARE.match(written, start)
+    if match is None or written.startswith("\0", match.end()):
+        return ""
+    end = _BARE_END.search(match[0])
+    value = (match[0][: end.start()] if end else match[0]).rstrip(".,;:…`")
+    while value[-1:] in (")", "]", "}") and not any(opening in value for opening in "([{"):
+        value = value.rstrip(")]},")
+    return value
+
+
+def _is_value(text: Text, match: re.Match[str], name_start: int, label: Label, value: str) -> bool:
+    """Tells a value from the code or the prose that may follow the same label."""
+    written, sign, end = text.written, match["sign"], match.end() + len(value)
+    if not value:
+        return False
+    assigns = "=" in sign or (":" in sign and "is" not in sign) or sign == ">"
+    if match["quote"]:
+        # In input("Password: ") the quote closes the label's own string.
+        if value[0] in "),;" and written[name_start - 1 : name_start] == match["quote"]:
+            if written[match.end("name")] not in "\"'\\":
+                return False
+        is_list = "," in sign or sign == " " and written[match.end("name")] in "\"'"
+        return labelled_values.looks_random(value) if is_list else True
+    if _CODE.fullmatch(value[:200]) and not labelled_values.looks_random(value):
+        return False
+    is_word = _WORDS.fullmatch(value) is not None and not labelled_values.looks_random(value)
+    if sign == ">":
+        return written.startswith("</", end)
+    if assigns:
+        if not is_word and not (value.isidentifier() and "_" in value and value.islower()):
+            return True
+        # A word may be a variable, a type or the start of a sentence.
+        in_code = "= " in sign or " :" in sign or written[end : end + 1] in (",", ")", ":")
+        named = label_of(value)
+        if in_code or (named and named.topic in SECRETS and not value.isalpha()):
+            return False
+        if sign == "=":
+            return value.lower() != match["name"].lower()
+        return label.topic is Topic.PASSWORD and _LINE_END.match(written, end) is not None
+    if sign.strip() in ("is", "was", "is:", "was:") or sign == " ":
+        is_flag = written.startswith("--", name_start) or " --" in written[name_start:end]
+        return (is_flag and not value.isupper()) or (not is_word and _has_digit_or_sign(value))
+    # A row of two cells, as df.iloc[0] prints.
+    is_first = not text.plain[text.line_start(name_start, 200) : name_start].strip(" |*")
+    if not is_first or not _ROW_END.match(written, end + 3 * written.startswith("...", end)):
+        return False
+    return not is_word or (sign.startswith("   ") and written[name_start].strip() != "")
+
+
+def _has_digit_or_sign(value: str) -> bool:
+    return len(value) >= 6 and not value.isdigit() and any(c in "0123456789!@#$%^&" for c in value)

@@ -1,0 +1,343 @@
+"""Tables: which line is a header, which rows it heads, and where a row's cells are."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple, Protocol
+
+from approvals.policy.sensitive import labelled_values
+from approvals.policy.sensitive.kinds import Hit
+from approvals.policy.sensitive.labels import SECRETS, STEMS, Label, label_of
+from approvals.policy.sensitive.text import LONGEST, Marks, Sieve, Text
+
+# A header holds names. A digit may only end a name, or be part of a year.
+_NAMES = r"""(?:[A-Za-z_ \t,;|"'#%()/.\[\]*?$&-]|[A-Za-z_][0-9]+|: 0|[ ,][0-9]\b|[ ,]20[0-9]{2})*"""
+_TITLE = "(?:[A-Za-z ]+: )?"
+_HEADER = Sieve(rf"(?m)^{_TITLE}{_NAMES}(?i:{STEMS})[0-9]?{_NAMES}[:\\]? *\r*$")
+_ONLY_NAMES = Sieve(rf"(?m)^{_NAMES}\r*$")
+# An empty line alone is no end: a loop that prints a file's lines puts one after each.
+_BREAK = Sieve(r"\n\r*\n[^,;|\t\r\n]+\r*\n")
+_EMPTY_LINE = Sieve(r"\n *\r*\n")
+_SENTENCE = Sieve(r"(?m)[A-Za-z]{2}:? [A-Za-z]{2}|\n *\r*\n")
+
+_PROSE = re.compile(
+    r" (?:the|is|are|was|a|an|and|that|with|you|be|it|in|if|not|import) |^ *(#|def) "
+)
+_RULE = re.compile(r"[^A-Za-z0-9]*")
+_WORD = re.compile(r"\S+")
+_NAME_GOES_ON = re.compile(r"(?i:number|no\.?|#|code|key|security|insurance|card)|ID|Id|\(.*")
+_PLAIN_WORD = re.compile(r"[A-Za-z_.]+[,:)]?|.*[(\[].*[)\]][,:]?")
+_LISTED = re.compile(r" *(?:[-*] |[0-9]{1,4}[.)] )? *(\S+(?: \S+)*)")
+_QUOTED_CELL = {
+    delimiter: re.compile(rf"""(?:^|[{delimiter}])( *"(?:[^"]|"")*" *|[^{delimiter}]*)""")
+    for delimiter in "|\t;,"
+}
+
+_Span = tuple[int, int]
+
+
+class _Layout(Protocol):
+    def cell(self, row: str, column: int) -> _Span | None: ...
+
+
+@dataclass(frozen=True)
+class _Delimited:
+    delimiter: str
+    count: int
+    # A list or a tuple, as Python prints one.
+    bracketed: bool
+    padded: bool
+
+    def cell(self, row: str, column: int) -> _Span | None:
+        cells = _split(row, self.delimiter)
+        if len(cells) != self.count or (not self.padded and cells[column][:1] == " "):
+            return None
+        cell = cells[column]
+        start = sum(map(len, cells[:column])) + column
+        value = cell.strip(" []()," if self.bracketed else " ")
+        if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'`":
+            value = value[1:-1]
+        elif column == self.count - 1:
+            value = value.removesuffix("'").removesuffix('"')
+        start += cell.find(value)
+        return start, start + len(value)
+
+
+def _split(row: str, delimiter: str) -> list[str]:
+    return _QUOTED_CELL[delimiter].findall(row) if '"' in row else row.split(delimiter)
+
+
+@dataclass(frozen=True)
+class _Aligned:
+    """Columns that line up with the right end of their name, as in pandas, or with the left."""
+
+    names: list[_Span]
+    right: list[bool]
+    width: int | None
+
+    def cell(self, row: str, column: int) -> _Span | None:
+        start, end = self.names[column]
+        if self.width is not None and len(row) != self.width:
+            return None
+        if self.right[column]:
+            if not _ends_at(row, end):
+                return None
+            left = self.names[column - 1][1] if column else 0
+            start = end - len(row[left:end].rpartition("  ")[2].lstrip())
+            return (start, end) if _starts_at(row, start) else None
+        if not _starts_at(row, start):
+            return None
+        limit = self.names[column + 1][0] if column + 1 < len(self.names) else len(row)
+        return start, start + len(row[start:limit].partition("  ")[0].rstrip())
+
+
+def _ends_at(row: str, end: int) -> bool:
+    return 0 < end <= len(row) and row[end - 1] != " " and row[end : end + 1] in ("", " ")
+
+
+def _starts_at(row: str, start: int) -> bool:
+    return 0 <= start < len(row) and row[start] != " " and (start == 0 or row[start - 1] == " ")
+
+
+@dataclass(frozen=True)
+class _Spaced:
+    """Cells with a space between them, as `print(a, b)` gives."""
+
+    count: int
+
+    def cell(self, row: str, column: int) -> _Span | None:
+        words = list(_WORD.finditer(row))
+        return words[column].span() if len(words) == self.count else None
+
+
+@dataclass(frozen=True)
+class _Listed:
+    """One name, and under it a value a line: a list, an index, or a frame of one column."""
+
+    last: bool
+
+    def cell(self, row: str, column: int) -> _Span | None:
+        match = _LISTED.match(row, row.rfind("  ") + 1 if self.last else 0)
+        return match.span(1) if match else None
+
+
+class _Column(NamedTuple):
+    label: Label
+    layout: _Layout
+    index_: int
+    # Where the layout is weak evidence of a table, a plain word is not taken for a password.
+    doubtful: bool = False
+
+
+class _Table(NamedTuple):
+    start: int
+    end: int
+    columns: list[_Column]
+
+
+class Tables:
+    def __init__(self, text: Text) -> None:
+        self._text = text
+        self._marks = Marks(text, self._find)
+        self._tables: dict[int, _Table | None] = {}
+
+    def values(self, block: int) -> Iterator[Hit]:
+        text = self._text
+        start, end = text.span(block)
+        for table in filter(None, map(self._table, self._marks.around(block))):
+            columns = [c for c in table.columns if c.label.topic in labelled_values.READABLE]
+            if not columns:
+                continue
+            for at, row in text.lines(max(start, table.start), min(end, table.end)):
+                for column in columns:
+                    span = column.layout.cell(row, column.index_)
+                    if span and start <= at + span[0] < end:
+                        yield from _value(column, at + span[0], row[span[0] : span[1]])
+
+    def label_at(self, position: int) -> Label | None:
+        mark = self._marks.before(position)
+        table = None if mark is None else self._table(mark)
+        if table is None or not table.start <= position < table.end:
+            return None
+        for at, row in self._text.lines(position, position + 1):
+            for column in table.columns:
+                span = column.layout.cell(row, column.index_)
+                if span and span[0] <= position - at < span[1]:
+                    return column.label
+        return None
+
+    def _find(self, start: int, end: int) -> list[int]:
+        """Where headers start, and one place that ends any table, to keep searches short."""
+        text = self._text
+        headers = [
+            low
+            for low, high in _HEADER.spans(text, start, text.reach(end, LONGEST))
+            if low < end and self._is_header(low, text.plain[low:high].rstrip())
+        ]
+        gap = _BREAK.first(text, start, end) if text.blocks > 1 else None
+        return sorted([*headers, gap[0]]) if gap else headers
+
+    def _is_header(self, start: int, line: str) -> bool:
+        if len(line) > LONGEST or len(_PROSE.findall(line)) > (
+            0 if "  " not in line.strip() and ", " in line else 1
+        ):
+            return False
+        delimiter = _delimiter(line)
+        if delimiter:
+            names = [name.strip(" \"'") for name in _split(line.strip("| "), delimiter)]
+            if not all(names[1:]) or names[0].isdigit() or "NaN" in names:
+                return False
+        else:
+            names = line.split()
+            if names[0].isdigit() or "NaN" in names:
+                return False
+            names += [f"{first} {second}" for first, second in pairwise(names)]
+        if not any(map(label_of, names)):
+            return False
+        # A row of words under a line of words is data, even if it says "card".
+        above_start, above = self._line_above(start)
+        if not above.strip() or not _ONLY_NAMES.first(self._text, above_start, start):
+            return True
+        if delimiter:
+            return above.count(delimiter) != line.count(delimiter) or bool(_RULE.fullmatch(above))
+        return len(above.rstrip()) != len(line) or "  " not in line
+
+    def _line_above(self, start: int) -> tuple[int, str]:
+        above = self._text.line_start(max(0, start - 1))
+        return above, self._text.plain[above:start].rstrip("\r\n")
+
+    def _table(self, start: int) -> _Table | None:
+        if start not in self._tables:
+            self._tables[start] = self._read(start)
+        return self._tables[start]
+
+    def _read(self, start: int) -> _Table | None:
+        text = self._text
+        header_end = text.line_end(start)
+        header = text.plain[start:header_end].rstrip("\r \\")
+        if not header:
+            return None
+        end = self._marks.after(start) or text.size
+        rows = self._first_rows(header_end + 1, end)
+        if not rows:
+            return None
+        if delimiter := _delimiter(header):
+            return _Table(header_end + 1, end, _delimited(header, delimiter, rows))
+        columns = _aligned(header, rows) if "  " in header.strip() or "_" in header else []
+        columns = columns or _aligned(header, rows) or _spaced(header, rows)
+        ending = _EMPTY_LINE
+        if _is_one_name(header, rows) and (label := label_of(header.strip(" :*#"))):
+            above = self._line_above(start)[1].rstrip(" \\")
+            # The name of a frame's index stands on a line of its own, under the other names.
+            beside = _aligned(above, rows) if above[:1] == " " and header[0] != " " else []
+            is_frame = header[0] == " " and len(header) in map(len, rows[:2])
+            columns = [_Column(label, _Listed(is_frame), 0, not is_frame), *beside]
+            ending = _EMPTY_LINE if beside or is_frame else _SENTENCE
+        found = ending.first(text, header_end, end) if columns else None
+        return _Table(header_end + 1, text.line_start(found[0] + 1) if found else end, columns)
+
+    def _first_rows(self, start: int, end: int) -> list[str]:
+        rows: list[str] = []
+        for _ in range(8):
+            if start >= end or len(rows) == 5:
+                break
+            line_end = self._text.line_end(start)
+            row = self._text.plain[start:line_end].rstrip()
+            if not row and rows:
+                break
+            if not _RULE.fullmatch(row):
+                rows.append(row)
+            start = line_end + 1
+        return rows
+
+
+def _value(column: _Column, start: int, cell: str) -> Iterator[Hit]:
+    if column.label.topic in SECRETS:
+        if column.doubtful and (" " in cell or _PLAIN_WORD.fullmatch(cell[:200])):
+            if not labelled_values.looks_random(cell):
+                return
+        cell = cell.removesuffix("...").removesuffix("…")
+    if hit := labelled_values.read(column.label, start, cell):
+        yield hit
+
+
+def _delimiter(header: str) -> str | None:
+    best = max("|\t;,", key=header.count)
+    return best if best in header else None
+
+
+def _is_one_name(header: str, rows: list[str]) -> bool:
+    name = header.strip()
+    if " " not in name:
+        return True
+    if "  " in name or "_" in name:
+        return False
+    return (
+        name.endswith(":") or len(_name_spans(header, rows[:1])) == 1 and not _spaced(header, rows)
+    )
+
+
+def _delimited(header: str, delimiter: str, rows: list[str]) -> list[_Column]:
+    names = _split(header, delimiter)
+    bracketed = header.lstrip()[0] in "[("
+    padded = delimiter != "," or ", " in header or header[0] == " "
+    layout = _Delimited(delimiter, len(names), bracketed, padded)
+    if not any(len(_split(row, delimiter)) == len(names) for row in rows[:2]):
+        return []
+    doubtful = ", " in header and not bracketed
+    labels = (label_of(name.strip(" \"'[]")) for name in names)
+    return [_Column(label, layout, i, doubtful) for i, label in enumerate(labels) if label]
+
+
+def _aligned(header: str, rows: list[str]) -> list[_Column]:
+    if len(rows) > 1 and " " not in rows[0] and len(rows[0]) < len(rows[1]):
+        rows = rows[1:]  # the name of the index
+    even = [row for row in rows if len(row) == len(rows[0])]
+    # print("Rows:", frame) pushes the header to the right, and strip() pulls it to the left.
+    if ": " in header.replace("Unnamed: ", ""):
+        header = header.partition(": ")[2]
+    elif header[0] != " " and rows[0][0].isdigit() and len(even) >= min(3, len(rows)):
+        moved = header.rjust(len(rows[0]))
+        if all(_ends_at(rows[0], end) for _, end in _name_spans(moved, even)):
+            header = moved
+    is_even = len(rows[0]) == len(header)
+    rows = even if is_even else rows[:2]
+    spans = _name_spans(header, rows)
+    right = [all(_ends_at(row, end) for row in rows) for _, end in spans]
+    left = [any(_starts_at(row, start) for row in rows) for start, _ in spans]
+    if len(spans) < 2 or not all(map(max, right, left)):
+        return []
+    is_frame = is_even and all(right)
+    if not is_frame:
+        right = [
+            r and not all(_starts_at(row, s) for row in rows)
+            for r, (s, _) in zip(right, spans, strict=True)
+        ]
+    layout = _Aligned(spans, right, len(header) if is_frame else None)
+    labels = (label_of(header[start:end]) for start, end in spans)
+    doubtful = not is_frame and "  " not in header.strip()
+    return [_Column(label, layout, i, doubtful) for i, label in enumerate(labels) if label]
+
+
+def _name_spans(header: str, rows: list[str]) -> list[_Span]:
+    """One space may part two names or two words of one name. The rows tell which."""
+    spans: list[_Span] = []
+    for word in _WORD.finditer(header):
+        start, end = word.span()
+        if spans and start - spans[-1][1] == 1:
+            parted = all(_ends_at(row, start - 1) for row in rows)
+            if not parted or _NAME_GOES_ON.fullmatch(word[0]) and word[0] not in ("card", "key"):
+                start = spans.pop()[0]
+        spans.append((start, end))
+    return spans
+
+
+def _spaced(header: str, rows: list[str]) -> list[_Column]:
+    names = header.split()
+    if len(names) < 2 or _NAME_GOES_ON.fullmatch(names[-1]) and names[-1] != "card":
+        return []
+    if any(len(row.split()) != len(names) for row in rows[:2]):
+        return []
+    labels = map(label_of, names)
+    return [_Column(label, _Spaced(len(names)), i, True) for i, label in enumerate(labels) if label]
