@@ -17,8 +17,9 @@ from approvals.errors import Conflict, Refusal, TooLarge
 from approvals.files import archives, trees
 from approvals.files.archives import Upload
 from approvals.files.store import CHUNK_BYTES, ArrivingFiles, TeamFiles
-from approvals.models import EventKind, PolicyVersion, ProfileVersion, Session, Snapshot
+from approvals.models import EventKind, ProfileVersion, Session, Snapshot
 from approvals.queries import history, owners
+from approvals.queries.masks import policy_in_force
 from sandbox import notices
 from sandbox.manifest import Kind, Manifest
 from sandbox.profiles import Limits
@@ -135,8 +136,7 @@ def _laid_over(session: Session, upload: Upload) -> Manifest:
 
 
 def _outlines(session: Session, upload: Manifest) -> dict[str, str]:
-    policy = PolicyVersion.in_force(session.team_id).policy
-    return confidential.outlines_of(session, policy, upload.files)
+    return confidential.outlines_of(session, policy_in_force(session.team_id), upload.files)
 
 
 def _hold(session: Session, manifest: Manifest, outlines: Mapping[str, str]) -> None:

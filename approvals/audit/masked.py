@@ -5,10 +5,10 @@ from functools import lru_cache
 from typing import Any
 
 from approvals.audit.stored import Stored
-from approvals.models import PolicyVersion, Session
+from approvals.models import Session
 from approvals.policy.rules import Policy
 from approvals.policy.sensitive.kinds import CONTACTS
-from approvals.queries.masks import Mask
+from approvals.queries.masks import Mask, policy_in_force
 
 SESSIONS_REMEMBERED = 256
 
@@ -44,7 +44,7 @@ class Masks:
     def _of(self, session_id: str) -> Mask:
         session = Session.objects.only("team", "mask_key").get(id=session_id)
         if session.team_id not in self._policies:
-            self._policies[session.team_id] = PolicyVersion.in_force(session.team_id).policy
+            self._policies[session.team_id] = policy_in_force(session.team_id)
         return Mask(session, self._policies[session.team_id])
 
 

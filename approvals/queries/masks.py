@@ -5,7 +5,7 @@ from functools import cached_property
 
 from approvals.files.store import TeamFiles
 from approvals.models import Answer, PolicyVersion, Run, Session
-from approvals.policy.rules import Policy, Treatment
+from approvals.policy.rules import PRESETS, InvalidPolicy, Policy, Treatment, parse_policy
 from approvals.policy.sensitive.kinds import CONTACTS
 from approvals.policy.sensitive.masking import Masker, Piece, Value, joined, without_loose_end
 
@@ -16,6 +16,16 @@ SHOWN_LENGTH = 100_000
 
 Table = dict[str, list[list[str]]]
 
+STANDARD = parse_policy(PRESETS["standard"])
+
+
+def policy_in_force(team_id: int) -> Policy:
+    """Nothing runs under a broken one, but pages must still open, and still mask."""
+    try:
+        return PolicyVersion.in_force(team_id).policy
+    except InvalidPolicy:
+        return STANDARD
+
 
 class Mask:
     def __init__(self, session: Session, policy: Policy | None = None) -> None:
@@ -25,7 +35,7 @@ class Mask:
 
     @cached_property
     def policy(self) -> Policy:
-        return self._policy or PolicyVersion.in_force(self.session.team_id).policy
+        return self._policy or policy_in_force(self.session.team_id)
 
     @cached_property
     def masker(self) -> Masker:

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from approvals.models import Membership, PolicyVersion, Request, Run, Status, Token, User
+from approvals.models import Membership, Request, Run, Status, Token, User
 from approvals.policy.sensitive.masking import Piece, Value, values_in
 from approvals.queries.access import Actor, Permission, System, may
-from approvals.queries.masks import SHOWN_LENGTH, Mask
+from approvals.queries.masks import SHOWN_LENGTH, Mask, policy_in_force
 
 
 def may_reveal(actor: Actor, team_id: int) -> bool:
     """The operator holds the database already."""
-    roles = PolicyVersion.in_force(team_id).policy.may_reveal
+    roles = policy_in_force(team_id).may_reveal
     if isinstance(actor, User):
         own = Membership.objects.filter(user=actor, user__is_active=True, team_id=team_id)
         return own.filter(role__in=roles).exists()

@@ -8,16 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from approvals.models import Execution, Status
-from approvals.policy.rules import PRESETS, parse_policy
 from approvals.queries.bundles import Bundle
-from approvals.queries.masks import Mask
+from approvals.queries.masks import STANDARD, Mask
 from approvals.text import storable
 
 OUTPUT_LENGTH = 128 * 1024
 TEXT_COLUMNS = ("title", "code", "output", "reasons", "context", "files", "digests")
 # Any shorter run of hex digits, such as `df` or `2025`, is in some hash by chance.
 _PART_OF_A_HASH = re.compile(r"[0-9a-f]{8,64}", re.IGNORECASE)
-_UNJUDGED = parse_policy(PRESETS["standard"])
 
 
 @dataclass(frozen=True)
@@ -131,7 +129,7 @@ def _output_ends(mask: Mask, execution: Execution) -> str:
 def _mask_of(rows: Bundle) -> Mask:
     """It depends on nothing that can change after the request's last event."""
     verdict = rows.verdicts[-1] if rows.verdicts else None
-    mask = Mask(rows.request.session, verdict.policy.policy if verdict else _UNJUDGED)
+    mask = Mask(rows.request.session, verdict.policy.policy if verdict else STANDARD)
     mask.contacts = set(rows.answer.contacts if rows.answer else ())
     return mask
 

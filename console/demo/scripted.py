@@ -34,6 +34,10 @@ axes.set(title="UPI failure rate in October", xlabel="Day", ylabel="Failed (%)",
 axes.legend(ncols=2, frameon=False)
 figure.savefig("failure_rates.png", dpi=110)
 
+print("\\nThe largest failed payments:")
+largest = october[failed].nlargest(3, "amount_inr")
+print(largest[["payment_id", "bank", "card_number", "amount_inr"]].to_string(index=False))
+
 print("\\nRemarks on failed payments:")
 for remark, count in october.loc[failed, "remark"].value_counts().items():
     print(f"{count:>6}  {remark}")

@@ -26,7 +26,7 @@ TASK = (
 INSTRUCTIONS = (
     "You are a data analyst. To run code, reply with one ```python block; you then get its output. "
     "pandas and matplotlib are installed. upi.csv has the columns payment_id, timestamp, bank, "
-    "amount_inr, status (SUCCESS or FAILED) and remark. Print the rates, save a chart as a PNG, "
+    "card_number, amount_inr, status (SUCCESS or FAILED) and remark. Print the rates, save a chart as a PNG, "
     "and look at the remarks on failed payments. When you have the answer, give it with no code "
     "and end with the word TERMINATE."
 )

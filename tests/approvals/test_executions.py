@@ -137,7 +137,7 @@ def test_a_lost_lease_ends_as_unknown_and_a_late_result_changes_nothing(cast):
     executions.finish(request.id, Outcome(Ending.FINISHED, 0, b"late", cast.files({"a": b"a"})))
 
     assert fresh(request).status == "unknown"
-    assert fresh(request).execution.output == ""
+    assert fresh(request).execution.output_sha256 == ""
     assert fresh(cast.session).workspace.manifest.entries == ()
 
 

@@ -302,3 +302,14 @@ def test_a_passing_database_error_only_delays_the_verdict(cast, table):
     deadlines.move_requests_on()
 
     assert fresh(request).status == "approved"
+
+
+def test_a_discarded_confidential_result_takes_the_kernel_with_it(cast):
+    cast.session = cast.open_session(profile="jupyter", confidential=["*"])
+    cast.release(run(cast, "x = 1"))
+    assert fresh(cast.session).kernel_cells == 1
+
+    request = cast.discard(run(cast, "y = 2"))
+
+    assert fresh(cast.session).kernel_cells == 0
+    assert "kernel's state is gone" in request.answer.message

@@ -68,7 +68,7 @@ def test_an_ordinary_result_is_kept_with_no_row_or_event_of_the_gate(cast):
 
     assert (request.status, cast.workspace()) == ("finished", BEFORE | {"out.csv": b"1"})
     assert not HeldResult.objects.exists()
-    assert Event.objects.last().kind == "execution.ended"
+    assert not Event.objects.filter(kind__startswith="result.").exists()
 
 
 def reachable(cast, request):

@@ -105,6 +105,17 @@ async def test_the_demo(open_page, tmp_path, decision, release):
         await expect(page.get_by_text("Approved by policy").first).to_be_visible()
         chart = page.get_by_role("img", name="failure_rates.png")
         await expect(chart).not_to_have_js_property("naturalWidth", 0)
+        await page.get_by_role("link", name="Request 1").click()
+        await page.get_by_role("link", name="Read it as a story").click()
+        await expect(page.locator(".story")).to_contain_text(
+            "3 card numbers masked, so none reached the model."
+        )
+        story = await page.content()
+
+    cards = set(re.findall(r"\b411111\d{10}\b", (folder / "upi.csv").read_text()))
+    assert len(cards) > 1_000
+    assert "[card:" in demo.printed
+    assert not any(card in story or card in demo.printed for card in cards)
 
     rates = failure_rates(folder / "upi.csv")
     assert (

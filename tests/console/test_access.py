@@ -23,6 +23,7 @@ USERS = {*MEMBERS, "outsider"}
 # Admins of the team, but for this.
 SHUT_OUT = {"disabled", "lacks a required code", "gave only the password"}
 AUDITORS = {"otto", "ada", "outsider"}
+REVEALERS = {"otto", "ada"}
 AUDITOR_TOKENS = {"auditor token", "outside auditor token"}
 TOKENS = {"agent", "another agent", "outside agent", *AUDITOR_TOKENS}
 EVERYONE = {*USERS, *SHUT_OUT, *TOKENS, "monitor", "nobody"}
@@ -52,6 +53,15 @@ RULES = {
     "GET requests/<uuid:request_id>/output": MEMBERS,
     "GET requests/<uuid:request_id>/workspace/<int:index>": MEMBERS,
     "GET requests/<uuid:request_id>/changes/<int:index>": MEMBERS,
+    "GET requests/<uuid:request_id>/reveal": MEMBERS,
+    "POST requests/<uuid:request_id>/reveal": REVEALERS,
+    "POST requests/<uuid:request_id>/output": REVEALERS,
+    "POST requests/<uuid:request_id>/workspace/<int:index>": REVEALERS,
+    "POST requests/<uuid:request_id>/changes/<int:index>": REVEALERS,
+    "POST requests/<uuid:request_id>/rehearsals/<uuid:rehearsal_id>/output": REVEALERS,
+    "POST requests/<uuid:request_id>/rehearsals/<uuid:rehearsal_id>/changes/<int:index>": REVEALERS,
+    "POST requests/<uuid:request_id>/receipt": REVEALERS,
+    "POST sessions/<uuid:session_id>/receipt": REVEALERS,
     "GET sessions/<uuid:session_id>/": MEMBERS,
     "GET sessions/<uuid:session_id>/notebook": MEMBERS,
     "POST sessions/<uuid:session_id>/end": REVIEWERS,
@@ -198,7 +208,7 @@ def path_of(cast):
         "rehearsal_id": rehearsal.id,
         "request_id": request.id,
         "session_id": cast.session.id,
-        "sha256": request.execution.output_sha256,
+        "sha256": request.execution.written[0].sha256,
         "name": "default",
     }
     return lambda route: "/" + re.sub(r"<\w+:(\w+)>", lambda n: str(values.get(n[1], 0)), route)

@@ -105,7 +105,7 @@ def test_events_are_filtered_by_topic_kind_and_day_and_so_is_their_export(cast, 
     client.force_login(cast.otto)
     runs = Event.objects.filter(kind__startswith="execution.").reverse()
     expected = {
-        "kind=runs": [event.number for event in runs],
+        "kind=runs": [Event.objects.get(kind="answer.given").number, *(e.number for e in runs)],
         "kind=execution.ended": [runs[0].number],
         "since=2025-03-09&until=2025-03-09": [old.number],
         "kind=people&until=2025-12-31": [old.number],

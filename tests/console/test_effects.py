@@ -11,8 +11,9 @@ from django.utils.html import strip_tags
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from approvals.files import tables
 from approvals.files.store import TeamFiles
-from console.pages import effects, tables
+from console.pages import effects
 from console.pages.effects import effect_of
 from console.pages.table_changes import compare
 from sandbox.manifest import Entry, Kind
@@ -41,7 +42,9 @@ def entry(files):
 
 @pytest.fixture
 def effect(entry, files):
-    return lambda name, before, after: effect_of(entry(name, before), entry(name, after), files)
+    return lambda name, before, after: effect_of(
+        entry(name, before), entry(name, after), files, str
+    )
 
 
 def page(effect, **urls):
@@ -296,9 +299,9 @@ def test_a_table_that_cannot_be_read_is_compared_as_text(effect, line):
 def test_the_execute_bit_is_said_and_makes_a_table_text(entry, files):
     before = entry("a.csv", LONG)
     after = replace(before, executable=True)
-    new = effect_of(None, after, files)
+    new = effect_of(None, after, files, str)
 
-    assert effect_of(before, after, files).summary.endswith("unchanged; makes it executable")
+    assert effect_of(before, after, files, str).summary.endswith("unchanged; makes it executable")
     assert (new.summary, new.table) == ("Adds 10,001 lines; makes it executable", None)
 
 
@@ -321,6 +324,6 @@ def test_text_stays_text(effect, name):
 def test_what_has_no_contents_to_read_still_has_words(effect, files):
     erased = Entry("a", size=1, sha256="0" * 64)
 
-    assert effect_of(Entry("a", Kind.FOLDER), None, files).summary == "Deletes the folder"
+    assert effect_of(Entry("a", Kind.FOLDER), None, files, str).summary == "Deletes the folder"
     assert effect("a", None, "").summary == "It is empty"
-    assert effect_of(None, erased, files).summary == "Its contents are no longer stored"
+    assert effect_of(None, erased, files, str).summary == "Its contents are no longer stored"

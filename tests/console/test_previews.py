@@ -6,6 +6,7 @@ from django.utils.html import strip_tags
 from approvals.actions import uploads
 from approvals.actions.submissions import Context, submit
 from approvals.files.store import TeamFiles
+from approvals.queries.masks import Mask
 from console.pages.previews import preview_of
 from tests.rig.cast import key
 
@@ -15,7 +16,9 @@ TABLE = [["city", "note"], ["Málaga", "a, b; c"], ["Pune", "1,5"]]
 @pytest.fixture
 def preview(cast):
     def preview(name, content):
-        return preview_of(cast.files({name: content}).files[0], TeamFiles(cast.team.id))
+        return preview_of(
+            cast.files({name: content}).files[0], TeamFiles(cast.team.id), Mask(cast.session)
+        )
 
     return preview
 

@@ -7,6 +7,7 @@ from autogen_core import CancellationToken
 from autogen_ext.models.replay import ReplayChatCompletionClient
 
 from tests.rig.autogen import fenced, stock_agent, team_of, told
+from tests.rig.values import card
 from tests.rig.waiting import eventually
 
 FLAGGED = fenced("import socket\nprint('it', 'ran')")
@@ -190,3 +191,24 @@ async def test_a_runaway_team_ends_cleanly(team):
 
     assert "5 failed or rejected rounds in a row" in result.stop_reason
     assert team.times_started() == 5
+
+
+async def test_a_model_is_told_no_card_in_a_table_a_traceback_or_a_file_name(team, tmp_path):
+    cards = [card(number) for number in range(400)]
+    saved = "id,card_number\r\n" + "".join(f"{n},{each}\r\n" for n, each in enumerate(cards))
+    (tmp_path / "upi.csv").write_bytes(saved.encode())
+    code = """import pandas as pd
+payments = pd.read_csv("upi.csv")
+print(payments.to_string())
+first = payments["card_number"][0]
+payments.head(1).to_csv(f"card_{first}.csv", index=False)
+print(open("upi.csv").read())
+{}[str(first)]"""
+    async with team.session(work_dir=tmp_path) as session:
+        chat, model = team_of(session.agent("runner"), fenced(code))
+        await chat.run(task="Look at the payments")
+
+    assert "KeyError: '[card:" in told(model)[0]
+    assert "Files written: card_[card:" in told(model)[0]
+    assert not any(each[:12] in told(model)[0] for each in cards)
+    assert (tmp_path / f"card_{cards[0]}.csv").read_text() == f"id,card_number\n0,{cards[0]}\n"

@@ -80,8 +80,9 @@ class Cast:
         self.session = self.open_session(**options)
         uploads.set_inputs(self.session, self.files(contents))
 
-    def release(self, request, reviewer=None, note=""):
-        releases.release(request, reviewer or self.rita, request.held_result.digest, note)
+    def release(self, request, reviewer=None, note="", **struck):
+        digest, struck = request.held_result.digest, releases.Strikes(**struck)
+        releases.release(request, reviewer or self.rita, digest, note, struck)
         return fresh(request)
 
     def discard(self, request, reviewer=None, reason=""):

@@ -56,6 +56,7 @@ def test_each_step_of_a_request_is_an_event_with_its_actor(cast):
         ("execution.queued", "analysts", "queued"),
         ("execution.started", None, "running"),
         ("execution.ended", None, "finished"),
+        ("answer.given", None, "finished"),
     ]
     assert events[2].content["reason"] == "Go on."
 

@@ -1,0 +1,179 @@
+"""The console shows no value that it masks, unless someone with the right reveals it."""
+
+import base64
+import json
+import re
+
+import pytest
+
+from approvals.actions import executions, indexing, tokens
+from approvals.audit.verify import verify
+from approvals.models import Event, SearchText, Token
+from approvals.queries.access import System
+from mayrun_verify import NotProven
+from mayrun_verify.summary import places_of, summary
+from sandbox.jobs import CellResult, Ending, Outcome, Table
+from tests.rig.agent import Agent
+from tests.rig.cast import FLAGGED, fresh
+from tests.rig.evidence import checked
+from tests.rig.values import CARD, KEY, OTHER_CARD, SSN, mails, placeholders
+
+ACCOUNT = "50100200300417"
+HIDDEN = (CARD, OTHER_CARD, KEY[4:], SSN, ACCOUNT, "person7@")
+CODE = f"{FLAGGED}import os\nos.remove('{SSN}.csv')\ntoken = '{KEY}'\n"
+TABLE = f"id,card,account_number\n1,{CARD},{ACCOUNT}\n"
+PRINTED = TABLE + "\n" + mails(*range(30))
+
+
+@pytest.fixture
+def ran(cast):
+    """A value in every place where text can be."""
+    words = f"See {CARD}."
+    inputs = {f"{SSN}.csv": TABLE.encode(), "notes.txt": mails(*range(30)).encode()}
+    cast.with_inputs(inputs, title=words, on_behalf_of=words, writable=[f"{OTHER_CARD}*"])
+    cast.rejected(CODE + "1", reason=words)
+    request = cast.running(CODE, note=words, requester=words, task=words, explanation=words)
+    files = {f"{OTHER_CARD}.csv": TABLE.encode(), "notes.txt": words.encode(), f"{SSN}.csv": None}
+    manifest = cast.changed(request.verdict.workspace.manifest, files)
+    cell = CellResult(True, True, (Table((("account_number",),), ((ACCOUNT,),)),))
+    outcome = Outcome(Ending.FINISHED, 0, PRINTED.encode(), manifest, (words,), cell=cell)
+    executions.finish(request.id, outcome)
+    return cast.release(fresh(request), note=words)
+
+
+def text_of(response):
+    return b"".join(response).decode(errors="replace")
+
+
+def crawl(client, paths):
+    """Every address that these pages lead to, each as a page and as a fragment."""
+    pages, todo = {}, list(paths)
+    while todo:
+        if (path := todo.pop()) not in pages:
+            both = (client.get(path, headers=headers) for headers in ({}, {"HX-Request": "true"}))
+            pages[path] = "".join(f"{each.headers}{text_of(each)}" for each in both)
+            todo += re.findall(r'(?:href|hx-get)="(/(?:requests|sessions)/[^"#]*)', pages[path])
+    return pages
+
+
+def test_no_page_preview_download_or_export_has_a_value(cast, client, ran):
+    client.force_login(cast.ada)
+    lists = ["/history/", "/audit/?q=see", "/audit/?q=card", "/audit/events/", "/audit/oversight/"]
+    exports = [
+        f"/audit/{part}export?format={f}" for part in ("", "events/") for f in ("csv", "jsonl")
+    ]
+    siem = Agent(cast, tokens.create("siem", cast.team, System.OPERATOR, Token.Role.AUDITOR))
+
+    pages = crawl(client, [*lists, *exports, f"/sessions/{cast.session.id}/notebook"])
+    pages["events"] = siem.call("GET", "/events").text
+
+    assert {f"/requests/{ran.id}/{part}" for part in ("output", "workspace/0", "receipt")} < {
+        *pages
+    }
+    assert {
+        (path, each) for path, text in pages.items() for each in HIDDEN if each in text
+    } == set()
+    assert not Event.objects.filter(kind="values.revealed").exists()
+
+
+def test_pages_use_the_models_placeholders_and_search_finds_those(cast, client, ran):
+    client.force_login(cast.otto)
+    placeholder = placeholders(ran.answer.output, "bank-account")[0]
+    indexing.catch_up()
+
+    def finds(words):
+        return str(ran.id) in client.get("/audit/", {"q": words}).text
+
+    assert placeholder in client.get(f"/requests/{ran.id}/").text
+    assert (finds(placeholder), finds(ACCOUNT)) == (True, False)
+    index = repr(
+        list(SearchText.objects.values_list("code", "output", "files", "reasons", "context"))
+    )
+    assert not any(each in index for each in HIDDEN)
+    verify()
+
+
+def test_a_contact_that_the_model_was_given_is_shown(cast, client):
+    request = cast.finished(output=mails(1).encode(), task="Write to person2@example.com")
+    client.force_login(cast.otto)
+
+    page = client.get(f"/requests/{request.id}/record").text
+
+    assert all(
+        each in page for each in ("person1@", "person2@", "1 mail address reached the model")
+    )
+
+
+def test_whoever_must_decide_reads_the_code_whole_and_nobody_else(cast, client):
+    cast.with_inputs({"helper.py": f"import socket\nkey = '{KEY}'\n".encode()})
+    request = cast.submit(f"import helper\n{CODE}")
+
+    def reads(user):
+        client.force_login(user)
+        paths = [f"/requests/{request.id}/{part}" for part in ("", "edit", "workspace/0")]
+        return [KEY in client.get(path, headers={"HX-Request": "true"}).text for path in paths]
+
+    assert (reads(cast.rita), reads(cast.otto)) == ([True] * 3, [False] * 3)
+    cast.finish(request)
+    assert reads(cast.rita) == [False] * 3
+
+
+def test_revealing_is_a_right_and_an_event(cast, client, ran):
+    address = f"/requests/{ran.id}/reveal"
+    asked = {"placeholder": placeholders(ran.answer.output, "card")[0]}
+    client.force_login(cast.rita)
+    assert client.post(address, asked).status_code == 403
+
+    client.force_login(cast.otto)
+    assert asked["placeholder"] in client.get(address).text
+    assert CARD in client.post(address, asked).text
+    assert client.post(address, {"placeholder": "[card:bbbbbbbbb]"}).status_code == 400
+
+    event = Event.objects.get(kind="values.revealed")
+    assert (event.content, CARD.encode() in bytes(event.body)) == ({"actor": "otto"}, False)
+    assert f"otto revealed {asked['placeholder']}" in client.get("/audit/events/").text
+    cast.use_policy("may_reveal = ['reviewer']")
+    assert client.post(address, asked).status_code == 403
+
+
+def test_real_bytes_come_only_by_a_reveal(cast, client, ran):
+    client.force_login(cast.otto)
+    file, output = (f"/requests/{ran.id}/{part}" for part in ("workspace/0", "output"))
+
+    assert client.get(file).status_code == 403
+    assert (text_of(client.post(file)), text_of(client.post(output))) == (TABLE, PRINTED)
+    assert Event.objects.filter(kind="values.revealed").count() == 2
+
+
+def test_a_receipt_says_what_it_leaves_out_and_a_whole_one_is_a_reveal(cast, client, ran):
+    client.force_login(cast.otto)
+    address = f"/sessions/{cast.session.id}/receipt"
+
+    usual, whole = (b"".join(each) for each in (client.get(address), client.post(address)))
+
+    assert "PARTS LEFT OUT" in "\n".join(summary(checked(usual)))
+    assert "PARTS LEFT OUT" not in "\n".join(summary(checked(whole)))
+    assert list(places_of(checked(usual), "0" * 64)) == []
+    assert json.loads(usual)["outputs"] == {}
+    assert base64.b64encode(PRINTED.encode()) in whole
+    assert Event.objects.filter(kind="values.revealed").count() == 1
+
+
+def test_a_part_cannot_be_left_out_after_the_receipt_was_issued(cast, client):
+    request = cast.finished(output=CARD.encode())
+    client.force_login(cast.otto)
+    receipt = json.loads(b"".join(client.get(f"/requests/{request.id}/receipt")))
+    given = next(each for each in receipt["events"] if each["event"]["kind"] == "answer.given")
+
+    del given["content"]["answer"], given["salts"]["answer"]
+
+    with pytest.raises(NotProven, match="is missing, and was not erased"):
+        checked(receipt)
+
+
+def test_live_output_is_stored_masked(cast):
+    request = cast.running()
+
+    executions.show_progress(request.id, "account_number\n", f"{ACCOUNT}\n4111 1111 1111 1")
+
+    assert re.fullmatch(r"\[bank-account:\w+\]\n…", fresh(request).execution.live_output)
