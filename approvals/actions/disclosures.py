@@ -11,6 +11,7 @@ from approvals.actions import checkpoints, indexing
 from approvals.actions.writing import writing
 from approvals.audit import export, receipts, request_table
 from approvals.audit.log import Entry, record
+from approvals.audit.masked import Masks
 from approvals.audit.proofs import record_size
 from approvals.audit.stored import Stored, in_order, merged
 from approvals.errors import Forbidden, Invalid
@@ -121,30 +122,50 @@ def _note_reveal(team_id: int, by: Actor, data: dict[str, Any]) -> None:
 
 
 def export_record(
-    search: Search, file_format: Format, rows: Rows, by: Actor, *, whole_console: bool = False
+    search: Search,
+    file_format: Format,
+    rows: Rows,
+    by: Actor,
+    *,
+    whole_console: bool = False,
+    whole: bool = False,
 ) -> Iterator[bytes]:
-    """The requests that match or, with no filter, every event of the teams or of the console."""
+    """The requests that match or, with no filter, every event of the teams or of the console.
+
+    Unless it is `whole`, its values are masked.
+    """
+    if whole and rows is Rows.REQUESTS:
+        raise Invalid("Only an export of events can be whole. Leave out `rows`.")
+    for team_id in search.team_ids if whole else ():
+        if not reveals.may_reveal(by, team_id):
+            raise Forbidden(_NO_RIGHT)
+        _note_reveal(team_id, by, {"part": "export"})
+    masks = Masks(are_lifted=whole)
     if search.filters or rows is Rows.REQUESTS:
-        return export_search(search, file_format, rows, by)
+        return export_search(search, file_format, rows, by, masks)
     team_ids = None if whole_console else search.team_ids
-    return export_events(EventSearch(team_ids=team_ids), file_format, by)
+    return export_events(EventSearch(team_ids=team_ids), file_format, by, masks)
 
 
-def export_events(search: EventSearch, file_format: Format, by: Actor) -> Iterator[bytes]:
+def export_events(
+    search: EventSearch, file_format: Format, by: Actor, masks: Masks | None = None
+) -> Iterator[bytes]:
     so_far = merged(search.parts(), 0, record_size())
     noted: Sequence[int | None] = (None,) if search.team_ids is None else search.team_ids
     _note_export(noted, by, file_format.value, Rows.EVENTS.value, search.filters)
-    return _chunks(_EVENT_LINES[file_format](so_far))
+    return _chunks(_EVENT_LINES[file_format](so_far, masks or Masks()))
 
 
-def export_search(search: Search, file_format: Format, rows: Rows, by: Actor) -> Iterator[bytes]:
+def export_search(
+    search: Search, file_format: Format, rows: Rows, by: Actor, masks: Masks | None = None
+) -> Iterator[bytes]:
     if (file_format, rows) == (Format.JSONL, Rows.REQUESTS):
         raise Invalid("JSON Lines has a line for each event. Choose CSV to get one a request.")
     indexing.catch_up()
     _note_export(search.team_ids, by, file_format.value, rows.value, search.filters)
     if rows is Rows.REQUESTS:
         return _chunks(request_table.csv_lines(search.batches()))
-    return _chunks(_EVENT_LINES[file_format](_events_of(search)))
+    return _chunks(_EVENT_LINES[file_format](_events_of(search), masks or Masks()))
 
 
 @writing()

@@ -32,14 +32,12 @@ def proven(event: Stored, without: Container[str]) -> dict[str, Any]:
     return {"event": event.fields, "content": {n: event.content[n] for n in salts}, "salts": salts}
 
 
-def json_lines(events: Iterable[Stored]) -> Iterator[str]:
-    masks = Masks()
+def json_lines(events: Iterable[Stored], masks: Masks) -> Iterator[str]:
     for event in events:
         yield json.dumps(exported(event, masks)) + "\n"
 
 
-def csv_lines(events: Iterable[Stored]) -> Iterator[str]:
-    masks = Masks()
+def csv_lines(events: Iterable[Stored], masks: Masks) -> Iterator[str]:
     return csv_table(COLUMNS, (_row(event, masks.content_of(event)) for event in events))
 
 

@@ -20,13 +20,14 @@ _DATA = ("objections", "writable", "confidential")
 class Masks:
     """For one page or export, so that each team's policy and each session is read once."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, are_lifted: bool = False) -> None:
+        self._are_lifted = are_lifted
         self.of = lru_cache(SESSIONS_REMEMBERED)(self._of)
         self._policies: dict[int, Policy] = {}
 
     def masked_in(self, event: Stored) -> dict[str, Any]:
         """By name, each content that has a value to mask, as it is shown."""
-        if not (session_id := event.fields["session"]):
+        if self._are_lifted or not (session_id := event.fields["session"]):
             return {}
         content, shown = event.content, {}
         for name, value in content.items():

@@ -48,9 +48,7 @@ class Cursor(BaseModel):
 
 
 class Form(BaseModel):
-    whole: bool = Field(
-        False, description="With the parts that hold masked values. It is recorded."
-    )
+    whole: bool = Field(False, description="With the real values. That is recorded as a reveal.")
 
 
 class EventsOut(BaseModel):
@@ -58,7 +56,7 @@ class EventsOut(BaseModel):
     after: int = Field(description="Send this back to get the next events, now or later.")
 
 
-class Export(BaseModel):
+class Export(Form):
     format: Format = Format.JSONL
     rows: Rows = Field(Rows.EVENTS, description="What each line is. `requests` needs `csv`.")
     q: str = Field("", description="Words to find in code, output, reasons or file names.")
@@ -96,7 +94,7 @@ def export(request: AuthenticatedRequest, asked: Query[Export]) -> StreamingHttp
     """The team's whole record or, with any filter, the requests that match. Days are UTC."""
     token = request.auth
     search = RequestFilters(asked.model_dump(), [token.team]).search()
-    chunks = disclosures.export_record(search, asked.format, asked.rows, token)
+    chunks = disclosures.export_record(search, asked.format, asked.rows, token, whole=asked.whole)
     return download(chunks, f"mayrun-{asked.rows}.{asked.format}")
 
 

@@ -131,12 +131,17 @@ def receipt(subject: UUID, whole: bool) -> None:
 @click.option("--reviewer", metavar="NAME", help="Requests that this user decided.")
 @click.option("--outcome", metavar="OUTCOME", help=f"One of {', '.join(OUTCOMES)}.")
 @click.option("--finding", metavar="CATEGORY", help=f"One of {', '.join(Category)}.")
-def export(file_format: Format, rows: Rows, team: str | None, **asked: Any) -> None:
+@click.option("--whole", is_flag=True, help="Give the real values, in place of placeholders.")
+def export(file_format: Format, rows: Rows, team: str | None, whole: bool, **asked: Any) -> None:
     """Print the record or, with a filter, the requests that match."""
     teams = [team_named(team)] if team else list(Team.objects.all())
     search = RequestFilters(asked, teams).search()
     by = System.OPERATOR
-    _write(disclosures.export_record(search, file_format, rows, by, whole_console=not team))
+    _write(
+        disclosures.export_record(
+            search, file_format, rows, by, whole_console=not team, whole=whole
+        )
+    )
 
 
 @audit.command()

@@ -26,9 +26,9 @@ TASK = (
 INSTRUCTIONS = (
     "You are a data analyst. To run code, reply with one ```python block; you then get its output. "
     "pandas and matplotlib are installed. upi.csv has the columns payment_id, timestamp, bank, "
-    "card_number, amount_inr, status (SUCCESS or FAILED) and remark. Print the rates, save a chart as a PNG, "
-    "and look at the remarks on failed payments. When you have the answer, give it with no code "
-    "and end with the word TERMINATE."
+    "card_number, amount_inr, status (SUCCESS or FAILED) and remark. Print the rates, save a chart "
+    "as a PNG, and look at the largest failed payments and at the remarks. When you have the "
+    "answer, give it with no code and end with the word TERMINATE."
 )
 MAX_TURNS = 12
 SHOWN_LENGTH = 1_600

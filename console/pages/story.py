@@ -86,6 +86,6 @@ def _about_values(kind: str, data: Mapping[str, Any]) -> dict[str, str]:
         tally = " and ".join(f"{count} {how}" for how, count in counts.items() if count)
         return {"tally": tally and f", with {tally}"}
     if kind == EventKind.VALUES_REVEALED:
-        part = _PARTS.get(data["part"], "a receipt")
+        part = (_PARTS | {"receipt": "a receipt", "export": "an export"}).get(data["part"])
         return {"revealed": data.get("placeholder", f"the masked values in {part}")}
     return {}

@@ -14,12 +14,16 @@ from approvals.files.outlines import outline_of
 from approvals.models import Event, HeldResult, Session
 from approvals.queries.answers import instructions_for
 from mayrun_verify import NotProven
+from mayrun_verify.answers import check_answer
+from mayrun_verify.receipt import by_request
 from mayrun_verify.summary import summary
 from sandbox.jobs import Ending, Outcome
 from sandbox.manifest import Entry, Kind, Manifest
 from tests.rig.agent import Agent
 from tests.rig.cast import fresh, key
-from tests.rig.evidence import checked, history, receipt_of, rewrite, unguarded
+from tests.rig.evidence import checked, receipt_of, unguarded
+
+pytestmark = pytest.mark.filterwarnings("ignore:StreamingHttpResponse")
 
 STAFF = b"name,salary,joined\nAsha Rao,91000.5,2021-03-04\nTom Ode,48000,2019-11-30\n"
 PRINTED = b"mean 69500\nAsha 91000.5\nTom 48000\ndone\n"
@@ -255,13 +259,14 @@ def test_a_receipt_proves_what_was_given_and_holds_no_struck_line(cast):
         checked(receipt.replace(b"mean 69500", b"mean 69501"))
 
 
-def test_the_verifier_refuses_an_answer_that_nobody_released(cast):
+def test_the_verifier_refuses_a_confidential_result_that_nobody_released(cast):
     cast.release(run(cast))
+    receipt = checked(receipt_of(cast.session))
+    (events,) = by_request(receipt).values()
 
-    with unguarded():
-        rewrite([each for each in history() if each[0].kind != "result.released"], carefully=True)
-        with pytest.raises(NotProven, match="without being released"):
-            checked(receipt_of(cast.session))
+    for lacking, fault in {"result.released": "nobody released", "result.held": "not held"}.items():
+        with pytest.raises(NotProven, match=fault):
+            check_answer(receipt, [event for event in events if event.kind != lacking])
 
 
 def test_verify_finds_a_mark_or_a_draft_that_was_altered(cast):

@@ -149,8 +149,7 @@ def test_no_value_gets_through_at_either_edge_of_a_chunk(values, data):
     pieces = without_loose_end(Masker(b"k", {}).pieces(text[:end], start))
 
     shown = joined(pieces, hides=lambda value: True)
-    # Of "GB82 WEST 1234", the last digit is the first that is the account's own.
-    assert not any(v[n : n + 8] in shown for v in VALUES for n in range(3, len(v) - 7))
+    assert not any(v[n : n + 8] in shown for v in VALUES for n in range(len(v) - 7))
 
 
 def test_the_policy_passes_masks_and_adds_patterns(cast, told):
@@ -268,5 +267,6 @@ def test_erasure_takes_answers_drafts_and_outlines(cast, settings):
 
     erasure.erase(fresh(cast.session), None, "Asked for.", cast.ada)
 
-    assert "-x" not in everything_stored(settings).replace(cast.token.prefix, "")
+    stored = everything_stored(settings)
+    assert not any(f"{name}-x" in stored for name in ("path", "column", "output", "kept", "struck"))
     verify()

@@ -18,6 +18,8 @@ from tests.rig.cast import FLAGGED, fresh
 from tests.rig.evidence import checked
 from tests.rig.values import CARD, KEY, OTHER_CARD, SSN, mails, placeholders
 
+pytestmark = pytest.mark.filterwarnings("ignore:StreamingHttpResponse")
+
 ACCOUNT = "50100200300417"
 HIDDEN = (CARD, OTHER_CARD, KEY[4:], SSN, ACCOUNT, "person7@")
 CODE = f"{FLAGGED}import os\nos.remove('{SSN}.csv')\ntoken = '{KEY}'\n"
@@ -171,9 +173,26 @@ def test_a_part_cannot_be_left_out_after_the_receipt_was_issued(cast, client):
         checked(receipt)
 
 
+def test_an_export_says_what_is_masked_and_a_whole_one_is_a_reveal(cast, ran):
+    siem = Agent(cast, tokens.create("siem", cast.team, System.OPERATOR, Token.Role.AUDITOR))
+
+    usual, whole = (text_of(siem.call("GET", f"/export{query}")) for query in ("", "?whole=true"))
+
+    masked = [line for line in map(json.loads, usual.splitlines()) if "masked" in line]
+    assert masked
+    assert all(
+        line["content"].keys() - line["salts"].keys() == {*line["masked"]} for line in masked
+    )
+    assert KEY in whole
+    assert Event.objects.filter(kind="values.revealed").count() == 1
+    cast.use_policy("may_reveal = []")
+    assert siem.call("GET", "/export?whole=true").status_code == 403
+    assert siem.call("GET", f"/requests/{ran.id}/receipt?whole=true").status_code == 403
+
+
 def test_live_output_is_stored_masked(cast):
     request = cast.running()
 
-    executions.show_progress(request.id, "account_number\n", f"{ACCOUNT}\n4111 1111 1111 1")
+    executions.show_progress(request.id, "account_number\n", f"{ACCOUNT}\n\nnow 4111 1111 1111 1")
 
-    assert re.fullmatch(r"\[bank-account:\w+\]\n…", fresh(request).execution.live_output)
+    assert re.fullmatch(r"\[bank-account:\w+\]\n\nnow …", fresh(request).execution.live_output)

@@ -11,7 +11,14 @@ from approvals.policy.sensitive.scan import Scan
 
 LOOSE_END_LENGTH = 200
 STEP_LENGTH = 256 * 1024
-_LOOSE_END = re.compile(r"(?:[+(]?\d[\d ().-]{5,}|(?=\S*[\d@])[^\s,;]{6,}|[^\s,;]{12,})\Z")
+_LOOSE_END = re.compile(
+    r"""(?: [+(]?\d[\d ().-]{5,}        # a number in groups
+          | \b[A-Z]{2}\ ?\d\d[A-Z\d ]*  # an IBAN, or a National Insurance number
+          | (?=\S*[\d@])[^\s,;]{6,}     # a word with a digit, or an address
+          | [^\s,;]{12,}                # a key
+        )\Z""",
+    re.VERBOSE,
+)
 _CUT = "\n[… {:,} characters cut …]\n"
 
 
