@@ -47,6 +47,7 @@ bench: setup browser
 	$(BIN)/python -m benchmarks.endurance
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/uv run --no-project --python $(BIN)/python $(POLICY_BENCH_NEEDS) python -m benchmarks.policy
+	$(BIN)/uv run --no-project --python $(BIN)/python --with pandas python -m benchmarks.masking
 	$(BIN)/python -m benchmarks.audit
 
 lint: .venv/.installed

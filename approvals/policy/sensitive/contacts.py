@@ -17,9 +17,9 @@ _ADDRESS = Shape(
 )
 _TOP_LEVEL = re.compile(r"[^\W\d_]{2,24}")
 # File types, and what follows the dot in `a@b.T` or `x@self.weights`.
-_NOT_TOP_LEVEL = frozenset(
-    """png jpg jpeg gif svg webp js css json csv txt pdf html xlsx zip log eml py service socket
-    timer values weight weights transpose conj shape dot""".split()
+_NOT_TOP_LEVEL = re.compile(
+    "png|jpe?g|gif|svg|webp|js|css|json|csv|txt|pdf|html|xlsx|zip|log|eml|py|service|socket|timer"
+    "|values|weights?|transpose|conj|shape|dot"
 )
 _MODULES = frozenset({"self", "np", "numpy", "torch", "df", "scipy", "linalg"})
 _IN_URL = re.compile(r"://[^\s/\"',;]*$")
@@ -40,13 +40,15 @@ _PHONE = Shape(
     r"\+\(?[1-9][0-9 ().-]{7}|[0-9]{3}(?:\) ?|[.-])[0-9]{3}[ .-][0-9]{4}(?:\b|x|_)"
     r"|\b0[0-9]{2,5}(?:\) ?|[ -])[0-9]{3}|\b[6-9][0-9]{4}-[0-9]{5}\b",
     r"""(?=[+(\d]) (?<![A-Za-z0-9+]) (?<!\d[.-]) (?:
-        (?P<international> (?<![)\]]) \(?\+\(?[1-9]\d{0,14} (?:(?:[ .-]|\)[ -]?|[ ]?\()\d{1,12}){0,7} )
+        (?P<international> (?<![)\]]) \(?\+\(?[1-9]\d{0,14}
+            (?:(?:[ .-]|\)[ -]?|[ ]?\()\d{1,12}){0,7} )
       | (?P<american> (?:(?:00)?1[ .-]?)?
             (?: \(\d{3}\)[ ]?\d{3}[ .-] | \d{3}-\d{3}- | \d{3}\.\d{3}\. ) \d{4} )
       | (?P<indian> (?:0|91[ -])?[6-9]\d{4}-\d{5} )
       | (?<!\d[ :/]) (?: \(0\d{2,4}\)[ ]? | 0\d{2,5}[ -] ) (?: \d{3,4}[ -]\d{3,4} | \d{5,8} )
     ) (?: (?=x\d) | (?![A-Za-z0-9]|[.-]\d) )""",
 )
+_FLOAT = re.compile(r"(?:^|[ +])\d+\.\d+(?: |$)")
 _GROUP = re.compile(r"\d+")
 
 
@@ -65,18 +67,19 @@ def _address(text: Text, context: Context, match: re.Match[str]) -> Hit | None:
     parts = match["host"].lower().rstrip("-").split(".")
     if _IN_URL.search(text.plain, max(0, start - 100), start):
         return None  # A user or a password, and a host.
-    while len(parts) > 2 and parts[-1] in _NOT_TOP_LEVEL:
+    while len(parts) > 2 and _NOT_TOP_LEVEL.fullmatch(parts[-1]):
         parts.pop()  # a file named after the address
     host = ".".join(parts)
     end = match.start("host") + len(host)
     after = text.plain[end : end + 2]
     if after[:1] in ("(", "_") or after in (":~", ":/") or (name == "git" and after[:1] in ":/"):
         return None
-    if len(parts) > 1 and _TOP_LEVEL.fullmatch(parts[-1]) and parts[-1] not in _NOT_TOP_LEVEL:
-        return None if parts[0] in _MODULES else Hit(start, end, Kind.EMAIL, f"{name}@{host}")
+    if len(parts) > 1 and not _NOT_TOP_LEVEL.fullmatch(parts[-1]):
+        is_product = parts[0] in _MODULES or (len(parts[0]) == 1 and len(parts[1]) > 3)
+        if is_product or not _TOP_LEVEL.fullmatch(parts[-1]):
+            return None
+        return Hit(start, end, Kind.EMAIL, f"{name}@{host}")
     handle, end = parts[0], match.start("host") + len(parts[0])
-    if len(parts) > 1 and parts[1] not in _NOT_TOP_LEVEL:
-        return None
     if (_UPI_HANDLE.fullmatch(handle) and len(name) > 1) or (
         handle.isalpha()
         and (_INDIAN_MOBILE.fullmatch(name) or context.topic_at(start, end) is Topic.UPI)
@@ -95,10 +98,11 @@ def _international(match: re.Match[str]) -> Hit | None:
     for last in reversed(groups):
         part = written[: last.end()]
         digits = checks.digits_of(part)
-        is_float = part.count(".") == 1 or ("." in part and " " in part.partition(".")[2])
-        if 8 <= len(digits) <= 15 and not is_float:
-            if national := checks.international_phone(digits, groups[0][0]):
-                return Hit(start, match.start() + last.end(), Kind.PHONE, national)
+        is_float = _FLOAT.search(written if " " not in written else part) is not None
+        if is_float or not 8 <= len(digits) <= 15:
+            continue
+        if national := checks.international_phone(digits, groups[0][0]):
+            return Hit(start, match.start() + last.end(), Kind.PHONE, national)
     return None
 
 

@@ -40,14 +40,16 @@ _CARRIED = Shape(
     r"(?i:bearer|basic|: token) +[\w+/=.~-]{8}|[?&;](?:sig|X-Amz-Signature)="
     r"|hooks\.slack\.com/|/api/webhooks/",
     rf"""(?: \b(?P<scheme> (?i:bearer|basic) | (?<=ion:\ )[Tt]oken )\ {{1,4}}
-           | [?&;](?:sig|X-Amz-Signature)= | hooks\.slack\.com/\w{{1,20}}/ | /api/webhooks/\d{{1,24}}/ )
+           | [?&;](?:sig|X-Amz-Signature)=
+           | hooks\.slack\.com/\w{{1,20}}/ | /api/webhooks/\d{{1,24}}/ )
         (?P<value> [\w+/%~-][\w+/%.~-]{{6,{LONGEST - 50}}}[\w+/~-]={{0,2}} )""",
     LONGEST,
 )
 _IN_URL = Shape(
     r"://[^\s/:]*:[^\s]+@",
     # A password may hold an @, so the host starts after the last.
-    r"""://[^\s/:"'\0]{0,100}: (?![0-9]{1,5}/) ([^\s"'\0/]{1,200} | [^\s"'\0@]{1,200}) @(?=[\w\[{$/])""",
+    r"""://[^\s/:"'\0]{0,100}: (?![0-9]{1,5}/)
+        ([^\s"'\0/]{1,200} | [^\s"'\0@]{1,200}) @(?=[\w\[{$/])""",
 )
 _IS_HEADER = re.compile(r"(?i)authorization\W{1,6}$")
 

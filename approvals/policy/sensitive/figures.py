@@ -6,7 +6,7 @@ its column or its list pass too, or if it stands alone.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from approvals.policy.sensitive import checks
 from approvals.policy.sensitive.context import Context
@@ -18,22 +18,25 @@ _FIGURE = Shape(
     r"(?:^|[^0-9.]|[^0-9]\.)(?:[2-9][0-9]{11}|1[0-9]{14}(?:[0-9]{1,3})?\b"
     r"|[0-9]{4}[ .-][0-9]{4}[ .-][0-9]{4}|[0-9]{4}[ -][0-9]{6}[ -][0-9]{4}"
     r"|[0-9]{3} [0-9]{3} [0-9]{4}\b|[6-9][0-9]{4} [0-9]{5}(?:[^0-9.]|\.\D|\.?$))",
-    r"""\d (?<![A-Za-z0-9].) (?<!\d\..) (?:
-        \d{11,18}+ (?: (?=\.0+(?!\d)) | (?![A-Za-z0-9]|\.\d) )
-      | (?<!\b\d{4}[ ].) (?<![0-9a-fA-F]{4}-.)
+    r"""[0-9] (?<![A-Za-z0-9].) (?<!\d\..) (?:
+        (?: (?<!1)\d{11,18}+ | \d{14,17}+ ) (?!\d) (?: (?=\.0+(?!\d)) | (?![A-Za-z0-9]|\.\d) )
+      | (?<![\s\[]\d{4}[ ].) (?<!^\d{4}[ ].) (?<![0-9a-fA-F]{4}-.)
         \d{3} ([ .-]) (?: \d{4}\1\d{4} (?:\1\d{4}(?:\1\d{3})? | \1\d{1,3} | \d)? | \d{6}\1\d{4,5} )
-        (?![A-Za-z0-9]|[.-]\d|[ ]\d{4}(?![\d/-])|-[0-9a-fA-F]{4})
-      | (?<!\d[ -].) (?: \d\d[ ]\d{3}[ ]\d{4} | \d{4}[ ]\d{5} ) (?![A-Za-z0-9]|[ .-]\d)
+        (?![A-Za-z0-9]|[.-]\d|[ ]\d{4}(?![\d/-]|\.\d)|-[0-9a-fA-F]{4})
+      | (?<!\d[ -].) ( \d\d[ ]\d{3}[ ]\d{4} | \d{4}[ ]\d{5} ) (?![A-Za-z0-9]|[ .-]\d)
     )""",
 )
 # Read backwards from the number: its key, or the word that leads to it in a sentence.
 _LEAD = re.compile(r"""[ "']{0,3}[:=]["']?([A-Za-z_]*)| (htiw|gnisu|no|ot|morf|rof|si|yb|aiv) """)
 _YEARS = re.compile(r"(?:(?:19|20)\d\d\D?)+")
 _IN_UUID = re.compile(r"-[0-9a-fA-F]{4}-")
-_SAMPLE = 16
+_SAMPLE = 12
+# In place of a column's number, for numbers that share a line.
+_LIST = -1
 
 # Numbers of one length and spacing, after the same words, at the same place in their lines.
 _Column = tuple[int, bool, str, int]
+_Line = list[tuple[_Column, re.Match[str]]]
 _Groups = dict[_Column, list[re.Match[str]]]
 
 
@@ -42,8 +45,10 @@ class Figures:
         self._text, self._context = text, context
         self._groups: dict[int, _Groups] = {}
 
-    def values(self, block: int) -> Iterator[Hit]:
-        for column, members in self._in_block(block).items():
+    def values(self, block: int, known: Container[int]) -> Iterator[Hit]:
+        """`known` has the starts of the values that a label has already pointed out."""
+        for column, everyone in self._in_block(block).items():
+            members = [match for match in everyone if match.start() not in known]
             if len(members) < _SAMPLE and not any(map(self._hit, members)):
                 continue
             sample = self._sample(block, column)
@@ -66,35 +71,29 @@ class Figures:
 
     def _in_block(self, block: int) -> _Groups:
         if block not in self._groups:
-            self._groups[block] = self._group(block)
+            self._groups[block] = _grouped(self._lines(block))
         return self._groups[block]
 
-    def _group(self, block: int) -> _Groups:
+    def _lines(self, block: int) -> list[_Line]:
         plain = self._text.plain
-        start, end = self._text.span(block)
-        lines: dict[tuple[int, int, bool, str], list[re.Match[str]]] = defaultdict(list)
-        line = done = start
-        for match in _FIGURE.matches(self._text, start, end):
-            at, after = match.span()
-            line, done = plain.rfind("\n", done, at) + 1 or line, after
-            if at == line and plain[after : after + 1] in "\r\n":
-                key = "\n"
+        done, end = self._text.span(block)
+        lines: list[_Line] = []
+        for match in _FIGURE.matches(self._text, done, end):
+            start, after = match.span()
+            if not lines or plain.find("\n", done, start) >= 0:
+                lines.append([])
+            done, before, bare = after, plain[start - 1 : start], match.lastindex is None
+            if before in "\n":
+                key = "alone" if plain[after : after + 1] in "\r\n" else ""
+            elif before in ",\t":
+                key = ""
             else:
-                lead = _LEAD.match(plain[max(0, at - 24) : at][::-1])
+                lead = _LEAD.match(plain[max(0, start - 24) : start][::-1])
                 key = lead[lead.lastindex or 0] if lead else ""
-            bare = match[0].isdigit()
             # Cards and 64-bit ids both vary in length.
-            size = min(after - at, 13 if bare else 15) if after - at > 12 or bare else after - at
-            lines[line, size, bare, key].append(match)
-        groups: _Groups = defaultdict(list)
-        is_table = len({line for line, *_ in lines}) > 1
-        for (_, size, bare, key), matches in lines.items():
-            if is_table and len(matches) < 4:
-                for place, match in enumerate(matches):
-                    groups[size, bare, key, place].append(match)
-            else:
-                groups[size, bare, key, 0 if len(matches) == 1 else -1] += matches
-        return groups
+            size, longest = after - start, 13 if bare else 15
+            lines[-1].append(((size if size < longest else longest, bare, key, 0), match))
+        return lines
 
     def _hit(self, match: re.Match[str]) -> Hit | None:
         found = _read(match[0])
@@ -111,6 +110,27 @@ class Figures:
         if is_negative or is_array or before[-1:] == "+" or _IN_UUID.fullmatch(before):
             return None
         return Hit(start, start + length, kind, value)
+
+
+def _grouped(lines: list[_Line]) -> _Groups:
+    """Many numbers on one line are a list. A few on each of several lines are columns."""
+    groups: _Groups = defaultdict(list)
+    for line in lines:
+        if len(line) == 1:
+            groups[line[0][0]].append(line[0][1])
+            continue
+        alike: _Groups = {}
+        for column, match in line:
+            alike.setdefault(column, []).append(match)
+        for column, matches in alike.items():
+            if len(matches) == 1:
+                groups[column] += matches
+            elif len(matches) > 3 or len(lines) == 1:
+                groups[(*column[:3], _LIST)] += matches
+            else:
+                for place, match in enumerate(matches):
+                    groups[(*column[:3], place)].append(match)
+    return groups
 
 
 def _read(written: str) -> tuple[Kind, str, int] | None:

@@ -10,7 +10,8 @@ from approvals.policy.sensitive.labels import Topic
 from approvals.policy.sensitive.text import Shape, Text
 
 _DIGITS = Shape(
-    r"(?:\b|_)[0-9]{3}[ -][0-9]{2}[ -][0-9]{4}(?:\b|_)|\b[0-9]{2}-[0-9]{2}-[0-9]{2}[ ,/]+[0-9]{8}\b",
+    r"(?:\b|_)[0-9]{3}[ -][0-9]{2}[ -][0-9]{4}(?:\b|_)"
+    r"|\b[0-9]{2}-[0-9]{2}-[0-9]{2}[ ,/]+[0-9]{8}\b",
     r"""(?<![A-Za-z0-9]) (?<!\d[.-]) (?:
         (?P<ssn> \d{3}-\d\d-\d{4} | (?<![\d\[][ ]) (?<!\[) \d{3}[ ]\d\d[ ]\d{4} (?![ ]\d) )
       | (?P<sort_code> \d\d-\d\d-\d\d ) [ ,/]{1,3} (?P<account> \d{8} )
@@ -22,6 +23,8 @@ _LETTERED = Shape(
         (?P<pan> [A-Za-z]{5}\d{4}[A-Za-z] ) | [A-Za-z]{2} (?:[ ]?\d\d){3} [ ]?[A-Za-z]
     ) (?![A-Za-z0-9])""",
 )
+# A bank's code and an account, as in an IBAN without its first four characters.
+_WITH_BANK = Shape(r"\b[A-Z]{4}[0-9]{10,16}\b", r"\b[A-Z]{4}\d{10,16}\b")
 _IBAN = Shape(
     r"(?:\b|_)(?:[A-Z]{2}|[g-z][a-z]|[a-f][g-z])[0-9]{2}(?:[A-Za-z0-9]{11}|(?:[ -]\w{4}){2}[ -]\w)"
     r"|(?i:iban)[^\n]{1,6}[a-f]{2}[0-9]{2}",
@@ -53,6 +56,9 @@ def find(text: Text, context: Context, start: int, end: int) -> Iterator[Hit]:
             valid and match[0].isupper() and topic is not Topic.ORDINARY
         ):
             yield Hit(*match.span(), Kind.NATIONAL_ID, compact)
+    for match in _WITH_BANK.matches(text, start, end):
+        if context.topic_at(*match.span()) is Topic.ACCOUNT:
+            yield Hit(*match.span(), Kind.BANK_ACCOUNT, match[0])
     for match in _IBAN.matches(text, start, end):
         yield from _iban(match, context)
 

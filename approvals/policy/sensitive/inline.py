@@ -1,8 +1,10 @@
 """Values that follow their label on one line: `ssn: 1`, `password = "x"`, "her phone is 2"."""
 
 import re
+import string
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 
 from approvals.policy.sensitive import labelled_values
 from approvals.policy.sensitive.kinds import Hit
@@ -26,6 +28,8 @@ _BEFORE_NUMBER = Sieve(
 )
 _NUMBER_START = re.compile(r"(?<![0-9+(])\+?\(?[0-9][0-9 ()./-]{2}")
 _NUMBER = re.compile(r"\+?\(?[0-9]{1,20}(?:(?:[ ./-]|\)[ -]?| ?\()[0-9]{1,20}){0,6}")
+# A bracket around the whole number, or the end of `np.int64(`.
+_OPENING = re.compile(r"\((?=[0-9]{6})|(?<=[a-z])(?:32|64)\(")
 _NUMBER_END = re.compile(r"(?![A-Za-z0-9]|[:,][0-9]{2,3}\b)|x[0-9]")
 _AND = re.compile(r",? (?:and|or|/) |[,;] ")
 # Both read backwards from the value.
@@ -42,16 +46,18 @@ _STRONG = "pass(?:word|wd|phrase|code)|pwd|pswd|_pass|_pw|secret|[a-z][ _-]?(?:k
 _SIGN = r"""(?:s|[_ ]?(?:[0-9]|value|base|raw))?["'`\\\]*]*(?: *[:=>|,\t]| is | was |  )"""
 _BEFORE_SECRET = Sieve(
     rf"(?i)(?:{_STRONG}){_SIGN}|--(?:password|token|api-key|secret) |password [^ \n]*[0-9'\"]"
+    rf"|(?:{_STRONG}) (?:for|of) [^ \n]+(?: [^ \n]+)?(?: is|:) "
     rf"""|(?:{SECRET_STEMS}|authorization){_SIGN}[ \t"'`\\*=>b]*[\w+/.~:-]{{16}}"""
 )
 _ASSIGNMENT = re.compile(
     r"""
     (?P<name> [A-Za-z][ _-]?(?i:key|token)\w{0,12} | [\w-]{1,30} ) ["'`\\\]*]{0,4}
+    (?: \ (?:for|of) (?:\ [\w.@'-]{1,40}){1,2}? (?=\ is\ |:\ ) )?
     (?P<sign>
         (?: :\ ?[A-Za-z][\w\[\]|. ]{0,30}?\ (?==) )? \ {0,40} (?: := | => | ==? ) \ {0,40}
       | \ ?:\*{0,2}[ \t]{0,40} | > | \ (?:is|was):?\ | \ {0,40}[|,\t]\ {0,40} | \ {1,200}
     )
-    (?: (?:[A-Z]\w{2,12}\()? [bruf]? (?P<quote> \\?["'`] ) )?
+    (?: (?:(?:[A-Z]\w{2,12}|np\.str_)\()? [bruf]? (?P<quote> \\?["'`] ) )?
     """,
     re.VERBOSE,
 )
@@ -102,25 +108,28 @@ def numbers(text: Text, start: int, end: int) -> Iterator[Hit]:
     stop = text.reach(end, _NEAR)
     for low, high in _BEFORE_NUMBER.spans(text, text.line_start(start, 4 * _NEAR), stop):
         first = _NUMBER_START.search(plain, max(low, high - 7), high)
-        number = first and _NUMBER.match(plain, first.start())
-        label = number and label_before(text, *number.span())
-        if not number or not label or label.topic in SECRETS:
+        if first is None:
             continue
-        hit = _longest_value(plain, label, number)
-        for _ in range(20):
-            if hit is None:
-                break
-            if start <= hit.start < end:
-                yield hit
-            # "Phones: 1, 2 and 3"
-            more = _AND.match(plain, hit.end)
-            number = more and _NUMBER.match(plain, more.end())
-            alike = number and number.end() - number.start() == hit.end - hit.start
-            hit = (
-                _longest_value(plain, Label(label.topic, False), number)
-                if number and alike
-                else None
-            )
+        opening = _OPENING.match(plain, first.start())
+        number = _NUMBER.match(plain, opening.end() if opening else first.start())
+        label = number and label_before(text, *number.span())
+        if number and label and label.topic not in SECRETS:
+            # With a limit, since a block reads back only so far for their label.
+            hits = islice(_in_a_row(plain, label, number), 20)
+            yield from (hit for hit in hits if start <= hit.start < end)
+
+
+def _in_a_row(plain: str, label: Label, number: re.Match[str]) -> Iterator[Hit]:
+    """The number, and those like it that follow: "phones: 1, 2 and 3"."""
+    if label.topic is Topic.PHONE and number[0].isdigit() and len(number[0]) < 9:
+        return  # More often what phones sold for, or how many rows have one.
+    while hit := _longest_value(plain, label, number):
+        yield hit
+        more = _AND.match(plain, hit.end)
+        following = _NUMBER.match(plain, more.end()) if more else None
+        if following is None or len(following[0]) != hit.end - hit.start:
+            return
+        label, number = Label(label.topic, False), following
 
 
 def _longest_value(plain: str, label: Label, number: re.Match[str]) -> Hit | None:
@@ -153,10 +162,10 @@ def secrets(text: Text, start: int, end: int) -> Iterator[Hit]:
         if name is None or label is None or label.topic not in SECRETS:
             continue
         value = _quoted(written, match) if match["quote"] else _bare(written, match.end())
-        if _is_value(text, match, name_end - name.end(), label, value):
-            if hit := labelled_values.read(label, match.end(), value):
-                done = hit.end
-                yield hit
+        is_value = value and _is_value(text, match, name_end - name.end(), label, value)
+        if is_value and (hit := labelled_values.read(label, match.end(), value)):
+            done = hit.end
+            yield hit
 
 
 def _quoted(written: str, match: re.Match[str]) -> str:
@@ -178,48 +187,55 @@ def _bare(written: str, start: int) -> str:
         return ""
     end = _BARE_END.search(match[0])
     value = (match[0][: end.start()] if end else match[0]).rstrip(".,;:…`")
-    while value[-1:] in (")", "]", "}") and not any(opening in value for opening in "([{"):
-        value = value.rstrip(")]},")
+    if value[-1:] in (")", "]", "}") and not any(opening in value for opening in "([{"):
+        before = written[max(0, start - 200) : start].rpartition("\n")[2]
+        # The bracket closes a call that began on this line, or on one above.
+        if not value[:-1].strip(string.ascii_letters + "_.") or any(
+            before.count(opening) > before.count(closing) for opening, closing in ("()", "[]", "{}")
+        ):
+            value = value.rstrip(")]},")
     return value
 
 
 def _is_value(text: Text, match: re.Match[str], name_start: int, label: Label, value: str) -> bool:
     """Tells a value from the code or the prose that may follow the same label."""
     written, sign, end = text.written, match["sign"], match.end() + len(value)
-    if not value:
-        return False
-    assigns = "=" in sign or (":" in sign and "is" not in sign) or sign == ">"
+    is_random = labelled_values.looks_random(value)
     if match["quote"]:
+        name_is_quoted = written[match.end("name")] in "\"'\\"
         # In input("Password: ") the quote closes the label's own string.
-        if value[0] in "),;" and written[name_start - 1 : name_start] == match["quote"]:
-            if written[match.end("name")] not in "\"'\\":
-                return False
-        is_list = "," in sign or sign == " " and written[match.end("name")] in "\"'"
-        return labelled_values.looks_random(value) if is_list else True
-    if _CODE.fullmatch(value[:200]) and not labelled_values.looks_random(value):
+        closes = value[0] in "),;" and written[name_start - 1 : name_start] == match["quote"]
+        if "," in sign or (sign == " " and name_is_quoted):
+            return is_random  # Otherwise the next name in a list.
+        return name_is_quoted or not closes
+    if _CODE.fullmatch(value[:200]) and not is_random:
         return False
-    is_word = _WORDS.fullmatch(value) is not None and not labelled_values.looks_random(value)
+    is_word = _WORDS.fullmatch(value) is not None and not is_random
     if sign == ">":
         return written.startswith("</", end)
-    if assigns:
-        if not is_word and not (value.isidentifier() and "_" in value and value.islower()):
-            return True
-        # A word may be a variable, a type or the start of a sentence.
-        in_code = "= " in sign or " :" in sign or written[end : end + 1] in (",", ")", ":")
-        named = label_of(value)
-        if in_code or (named and named.topic in SECRETS and not value.isalpha()):
-            return False
-        if sign == "=":
-            return value.lower() != match["name"].lower()
-        return label.topic is Topic.PASSWORD and _LINE_END.match(written, end) is not None
-    if sign.strip() in ("is", "was", "is:", "was:") or sign == " ":
-        is_flag = written.startswith("--", name_start) or " --" in written[name_start:end]
-        return (is_flag and not value.isupper()) or (not is_word and _has_digit_or_sign(value))
+    if sign.strip(" :") in ("is", "was") or sign == " ":
+        is_flag = " --" in f" {written[name_start:end]}"
+        return (is_flag and not value.isupper()) or _has_digit_or_sign(value)
+    if "=" in sign or ":" in sign:
+        is_variable = value.isidentifier() and "_" in value and value.islower()
+        return _is_assigned_word(written, match, label, value) if is_word or is_variable else True
     # A row of two cells, as df.iloc[0] prints.
     is_first = not text.plain[text.line_start(name_start, 200) : name_start].strip(" |*")
     if not is_first or not _ROW_END.match(written, end + 3 * written.startswith("...", end)):
         return False
-    return not is_word or (sign.startswith("   ") and written[name_start].strip() != "")
+    return not is_word or (sign.startswith("   ") and written[name_start] != " ")
+
+
+def _is_assigned_word(written: str, match: re.Match[str], label: Label, word: str) -> bool:
+    """And not a variable, a type or the start of a sentence."""
+    sign, end = match["sign"], match.end() + len(word)
+    in_code = "= " in sign or " :" in sign or written[end : end + 1] in (",", ")", ":")
+    named = label_of(word)
+    if in_code or (named and named.topic in SECRETS and not word.isalpha()):
+        return False
+    if sign == "=":
+        return word.lower() != match["name"].lower()
+    return label.topic is Topic.PASSWORD and _LINE_END.match(written, end) is not None
 
 
 def _has_digit_or_sign(value: str) -> bool:

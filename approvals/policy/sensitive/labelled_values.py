@@ -13,21 +13,26 @@ from approvals.policy.sensitive.text import BLANK, LONGEST
 _NUMBER = re.compile(r"(\+?\(?[0-9][0-9 ()./-]{0,30}?)(?:\.0+| ?(?:x|ext\.? ?)[0-9]{1,6})?")
 _DATE_OR_FLOAT = re.compile(
     r"(?:19|20)\d\d([-/.])[01]?\d\1[0-3]?\d(?: .*)?|[0-3]?\d([-/.])[0-3]?\d\2(?:19|20)\d\d(?: .*)?"
-    r"|[^.]*\.\d+"
+    r"|[^.]*\.\d+(?: [^.]*)?"
 )
-_NO_VALUE = frozenset(
-    """none null nil nan nat na n/a <na> true false yes no str string int bool bytes object float
-    float64 int64 i64 f64 category text varchar any optional required redacted hidden masked
-    undefined unknown empty missing unset set secretstr""".split()
+_NO_VALUE = re.compile(
+    "none|null|nil|nan|nat|n/a|true|false|yes|str|string|int|bool|bytes|object|float(64)?|int64"
+    "|[if]64|category|text|varchar|any|optional|required|redacted|hidden|masked|undefined|unknown"
+    "|empty|missing|unset|set|secretstr",
+    re.IGNORECASE,
 )
 _STAND_IN = re.compile(
-    r"""[\W_]* | [xX*.•-]+ | <.*> | \[[A-Za-z_ ]*\] | .*\{[\w.\[\]'"() ]*\}.* | %\(?\w*\)?s | %\w+%
-    | \$[A-Z_]+ | \$[a-z_]+ | \$[({].* | \{\{.* | .*(?:\*{4}|x{8}|X{8}).* | [\w-]{0,8}(?:\.\.\.|…)
-    | (?i:your|insert|enter|replace)[-_ ].* | [0-9]{1,3} | [0-9]+\.[0-9]+
-    | (?:~|\.{1,2})?/[a-z_.][\w.-]*(?:/[\w.-]+)* | https?://.* | [\w/-]+\.(?:pem|key|json|txt|env)
+    r"""[\W_]* | [xX*.•-]+ | .*(?:\*{4}|x{8}|X{8}).* | [\w-]{0,8}(?:\.\.\.|…)       # blanked out
+    | <.*> | \[[A-Za-z_ ]*\] | (?i:your|insert|enter|replace)[-_ ].*                # to fill in
+    | [\w :/@.-]*\{[\w.\[\]'"() ]*\}[\w{} :/@.-]* | (?:[ :/@]*%(?:\(\w+\))?s)+\W*   # templates
+    | \{\{.* | %\w+% | \$[A-Z_]+ | \$[a-z_]+ | \$[({].*
+    | [0-9]{1,3} | [0-9]+\.[0-9]+                                                   # counts
+    | (?:~|\.{1,2})?/[a-z_.][\w.-]*(?:/[\w.-]+)* | https?://.*                      # places
+    | [\w/-]+\.(?:pem|key|json|txt|env)
     """,
     re.VERBOSE,
 )
+_SENTENCE = re.compile(r" .*|[A-Z][a-z]* [a-z].*|.*[.:] ?|.*(?i:password).*")
 _NAME = re.compile(r"[A-Za-z_ -]+")
 _TOKEN = re.compile(r"[\w+/=.~:-]{16,}", re.ASCII)
 _LONG_RUN = re.compile(r"[A-Za-z0-9]{10,}")
@@ -60,7 +65,7 @@ def is_secret(label: Label, value: str) -> bool:
         if label.topic is Topic.KEY and _HEX.fullmatch(value):
             return False
         return looks_random(value) and not is_stand_in(value)
-    if value.lower() in _NO_VALUE or is_stand_in(value):
+    if _NO_VALUE.fullmatch(value) or is_stand_in(value):
         return False
     if _NAME.fullmatch(value) and (named := label_of(value)) and named.topic in SECRETS:
         # "OPENAI_API_KEY" says where the secret is. "mypassword" is one.
@@ -68,8 +73,7 @@ def is_secret(label: Label, value: str) -> bool:
             return label.topic is Topic.TOKEN and "-" in value
         return value.lower() != "password"
     if label.topic is Topic.PASSWORD:
-        is_sentence = value[0].isupper() or value[-1] in ".:" or "password" in value
-        return " " not in value or not (is_sentence or value[0] == " ")
+        return " " not in value or not _SENTENCE.fullmatch(value[:200])
     return len(value) >= 6 and " " not in value
 
 

@@ -75,7 +75,7 @@ _NAMES = [
     (Topic.SSN, False, "tin"),
     (Topic.PHONE, True, "(tele|cell|mobile|home|work)?phone( ?#)?|msisdn|whats ?app( #)?|tel( #)?"),
     (Topic.PHONE, True, "(mobile|mob|cell|contact|ph|fax) ?#|fax"),
-    (Topic.PHONE, False, "mobile|mob|cell|contact|ph|call|called|dial|landline|caller"),
+    (Topic.PHONE, False, "mobile|mob|cell(?!s)|contact|ph|call(?!s)|called|dial|landline|caller"),
     (Topic.UPI, True, "(upi|vpa)( ?(id|address|handle))?|payment address"),
     (Topic.ORDINARY, True, f"({_ORDINARY})( ?(#|id|code|ms|us|ns))?|ts|(created|updated)( at)?"),
     (Topic.ID, True, "id|(user|customer|event|session|row|item)id|identifier|index|idx|pk"),
@@ -102,7 +102,7 @@ STEMS = (
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|#")
 _ASIDE = re.compile(r" ?\([^()]*\)$")
 # `has_password` and `avg_tokens` say something about a value, and do not hold one.
-_ABOUT = frozenset("has is n num max min avg mean total count len use require show".split())
+_ABOUT = re.compile(r"(?:^| )(?:n|num|max|min|avg|mean|total|count|len|(has|is|use|require|show))$")
 
 
 @lru_cache(maxsize=1)
@@ -120,7 +120,9 @@ def label_of(name: str) -> Label | None:
     for first in range(max(0, len(words) - 5), len(words)):
         if match := _names().match(" ".join(words[first:])):
             topic, firm, _ = _NAMES[(match.lastindex or 1) - 1]
-            if first and words[first - 1] in _ABOUT and " " not in name and topic not in HARMLESS:
+            about = _ABOUT.search(" ".join(words[:first]))
+            # In a sentence, "Asha has phone" does lead to a value.
+            if about and topic not in HARMLESS and not (about[1] and " " in name):
                 return None
             return Label(topic, firm)
     return None

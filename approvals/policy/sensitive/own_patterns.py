@@ -62,17 +62,22 @@ def _explain(cause: str) -> str:
 
 
 def find(text: Text, start: int, end: int, name: str, pattern: str) -> Iterator[Hit]:
-    # From one character earlier, which ^ and \b must see.
-    origin = max(0, start - 1)
-    data = text.written[origin : end + 2 * LONGEST_MATCH].encode(errors="replace")
-    first = len(text.written[origin:start].encode(errors="replace"))
-    last = len(text.written[origin:end].encode(errors="replace"))
-    position, done = origin, 0
-    for low, high in _spans(_compile(pattern), data.translate(_BREAKS), first, last):
-        position += len(data[done:low].decode(errors="ignore"))
-        value, done = data[low:high].decode(errors="ignore"), low
-        if value:
-            yield Hit(position, position + len(value), name, value)
+    compiled, low, high = _compile(pattern), max(0, start - 1), end + 2 * LONGEST_MATCH
+    # In a repr, the n of \n hides the start of a word. In `CORP\nina` it is a letter.
+    # Each reading begins one character early, which ^ and \b must see.
+    for reading in dict.fromkeys([text.written[low:high], text.plain[low:high]]):
+        for first, last in _find(compiled, reading, start - low, end - low):
+            yield Hit(low + first, low + last, name, reading[first:last])
+
+
+def _find(compiled: "re2._Regexp", text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    data = text.encode(errors="replace").translate(_BREAKS)
+    first, last = (len(text[:place].encode(errors="replace")) for place in (start, end))
+    position = done = 0
+    for low, high in _spans(compiled, data, first, last):
+        position, done = position + len(data[done:low].decode(errors="ignore")), low
+        if length := len(data[low:high].decode(errors="ignore")):
+            yield position, position + length
 
 
 def _spans(compiled: "re2._Regexp", data: bytes, at: int, last: int) -> Iterator[tuple[int, int]]:
@@ -80,7 +85,7 @@ def _spans(compiled: "re2._Regexp", data: bytes, at: int, last: int) -> Iterator
     first = compiled.search(data, at)
     if first is None:
         return
-    at, budget = first.start(), _BUDGET // compiled.programsize
+    at, budget = first.start(), _BUDGET // max(20, compiled.programsize)
     while at < last:
         line_end = data.find(b"\n", at) % (len(data) + 1)
         stop = min(line_end, at + 2 * LONGEST_MATCH) if budget > 0 else line_end

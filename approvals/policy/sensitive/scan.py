@@ -15,10 +15,8 @@ _PRIORITY = (Kind.SECRET, Kind.CARD, Kind.NATIONAL_ID, Kind.BANK_ACCOUNT)
 _RANKS: dict[str, int] = {
     kind: rank for rank, kind in enumerate((*_PRIORITY, Kind.EMAIL, Kind.UPI, Kind.PHONE), 1)
 }
-# Most titles and file names have none of these, and no value can do without one.
-_HAS_SIGN = re.compile(
-    r"""[\n\t:=@>|,"'`]|[0-9][^A-Za-z]?[0-9].{0,2}[0-9].{0,2}[0-9]|\S{12}|  |--|(?i:pass|pwd|cv|secret|key|token|basic)"""
-)
+# Most titles are only a few short words, which cannot be a value.
+_FEW_WORDS = re.compile(r"(?:[A-Za-z]{1,15}[.,?!]?(?: |\Z)){0,30}")
 
 
 class Scan:
@@ -76,11 +74,12 @@ class Scan:
         start, end = text.span(block)
         for name, pattern in self._patterns.items():
             yield from own_patterns.find(text, start, end, name, pattern)
-        if _HAS_SIGN.search(text.plain, start, end) is None and text.blocks == 1:
+        if _FEW_WORDS.fullmatch(text.plain):
             return
         context, figures, private_keys = self._detectors
-        yield from context.values(block)
-        yield from figures.values(block)
+        labelled = list(context.values(block))
+        yield from labelled
+        yield from figures.values(block, {hit.start for hit in labelled if hit.kind == Kind.CARD})
         yield from private_keys.overlapping(block)
         yield from credentials.find(text, start, end)
         yield from identifiers.find(text, context, start, end)

@@ -49,11 +49,9 @@ class Lists:
             for item in _ITEM.finditer(text.plain, max(run.start, start - 2), stop):
                 part = item.lastindex or 0
                 at = item.start(part)
-                if start <= at < end and self._names(run.label, at):
-                    if hit := labelled_values.read(
-                        run.label, at, text.written[at : item.end(part)]
-                    ):
-                        yield hit
+                hit = labelled_values.read(run.label, at, text.written[at : item.end(part)])
+                if hit and start <= at < end and self._names(run.label, at):
+                    yield hit
 
     def label_at(self, position: int) -> Label | None:
         mark = self._marks.before(position)

@@ -8,26 +8,44 @@ from typing import NamedTuple, Protocol
 
 from approvals.policy.sensitive import labelled_values
 from approvals.policy.sensitive.kinds import Hit
-from approvals.policy.sensitive.labels import SECRETS, STEMS, Label, label_of
+from approvals.policy.sensitive.labels import (
+    NUMBER_STEMS,
+    SECRET_STEMS,
+    SECRETS,
+    STEMS,
+    Label,
+    Topic,
+    label_of,
+)
 from approvals.policy.sensitive.text import LONGEST, Marks, Sieve, Text
 
-# A header holds names. A digit may only end a name, or be part of a year.
-_NAMES = r"""(?:[A-Za-z_ \t,;|"'#%()/.\[\]*?$&-]|[A-Za-z_][0-9]+|: 0|[ ,][0-9]\b|[ ,]20[0-9]{2})*"""
+# A header holds names. It has digits only as in `q1`, `2024` or `7d_mean`, so no row of values.
+_NAMES = (
+    r"""(?:[A-Za-z_ \t,;|"'#%()/.\[\]*?$&<>+-]|[A-Za-z_<>][0-9]+|: 0"""
+    r"""|[ ,;|\t"](?:[0-9]\b|20[0-9]{2}(?:-[0-9]{2}\b)?|[0-9]{1,2}[a-z]{1,2}_))*"""
+)
 _TITLE = "(?:[A-Za-z ]+: )?"
 _HEADER = Sieve(rf"(?m)^{_TITLE}{_NAMES}(?i:{STEMS})[0-9]?{_NAMES}[:\\]? *\r*$")
-_ONLY_NAMES = Sieve(rf"(?m)^{_NAMES}\r*$")
+_SENSITIVE = Sieve(f"(?i:{SECRET_STEMS}|{NUMBER_STEMS})")
+_LINES_OF_NAMES = Sieve(rf"(?:{_NAMES}\r*\n)*")
+# Lines in one block that look like a header and are rows. After so many, so is the rest.
+_MOST_REFUSED = 16
 # An empty line alone is no end: a loop that prints a file's lines puts one after each.
-_BREAK = Sieve(r"\n\r*\n[^,;|\t\r\n]+\r*\n")
+_NEW_PARAGRAPH = Sieve(r"\n\r*\n[^,;|\t\n]*[A-Za-z][^,;|\t\n]*(?:\n|$)")
+_NO_CELLS = Sieve(r"\n[^,;|\t\n]*[A-Za-z][^,;|\t\n]*(?:\n|$)")
 _EMPTY_LINE = Sieve(r"\n *\r*\n")
 _SENTENCE = Sieve(r"(?m)[A-Za-z]{2}:? [A-Za-z]{2}|\n *\r*\n")
 
-_PROSE = re.compile(
-    r" (?:the|is|are|was|a|an|and|that|with|you|be|it|in|if|not|import) |^ *(#|def) "
+_SMALL_WORD = re.compile(
+    r" (?<=[^ ] )(?:the|is|are|was|an?|and|or|that|with|you|be|it|in|if|to|as|by|not|for) "
 )
+_CODE = re.compile(r" *(?:def|class|if|elif|for|while|with|return|from|import|raise|except) [\w(]")
+_TIGHT = re.compile(r"[^ ]  |[,;|][^ ]|\||\t")
+_NOT_A_WORD = re.compile("[0-9@]")
 _RULE = re.compile(r"[^A-Za-z0-9]*")
 _WORD = re.compile(r"\S+")
-_NAME_GOES_ON = re.compile(r"(?i:number|no\.?|#|code|key|security|insurance|card)|ID|Id|\(.*")
-_PLAIN_WORD = re.compile(r"[A-Za-z_.]+[,:)]?|.*[(\[].*[)\]][,:]?")
+_NAME_GOES_ON = re.compile(r"(?i:number|no\.?|#|code|security|insurance)|Card|Key|ID|Id|\(.*")
+_PLAIN_WORD = re.compile(r"""[A-Za-z_.="'*-]+[,:)\]]*|.*[(\[].*[)\]][,:]?""")
 _LISTED = re.compile(r" *(?:[-*] |[0-9]{1,4}[.)] )? *(\S+(?: \S+)*)")
 _QUOTED_CELL = {
     delimiter: re.compile(rf"""(?:^|[{delimiter}])( *"(?:[^"]|"")*" *|[^{delimiter}]*)""")
@@ -125,7 +143,7 @@ class _Listed:
 class _Column(NamedTuple):
     label: Label
     layout: _Layout
-    index_: int
+    place: int
     # Where the layout is weak evidence of a table, a plain word is not taken for a password.
     doubtful: bool = False
 
@@ -145,13 +163,14 @@ class Tables:
     def values(self, block: int) -> Iterator[Hit]:
         text = self._text
         start, end = text.span(block)
-        for table in filter(None, map(self._table, self._marks.around(block))):
+        marks = filter(self._may_hold_values, self._marks.around(block))
+        for table in filter(None, map(self._table, marks)):
             columns = [c for c in table.columns if c.label.topic in labelled_values.READABLE]
             if not columns:
                 continue
             for at, row in text.lines(max(start, table.start), min(end, table.end)):
                 for column in columns:
-                    span = column.layout.cell(row, column.index_)
+                    span = column.layout.cell(row, column.place)
                     if span and start <= at + span[0] < end:
                         yield from _value(column, at + span[0], row[span[0] : span[1]])
 
@@ -162,46 +181,58 @@ class Tables:
             return None
         for at, row in self._text.lines(position, position + 1):
             for column in table.columns:
-                span = column.layout.cell(row, column.index_)
+                span = column.layout.cell(row, column.place)
                 if span and span[0] <= position - at < span[1]:
-                    return column.label
+                    # A number inside a cell's sentence is not what the column is named for.
+                    return None if " " in row[span[0] : position - at] else column.label
         return None
 
-    def _find(self, start: int, end: int) -> list[int]:
-        """Where headers start, and one place that ends any table, to keep searches short."""
-        text = self._text
-        headers = [
-            low
-            for low, high in _HEADER.spans(text, start, text.reach(end, LONGEST))
-            if low < end and self._is_header(low, text.plain[low:high].rstrip())
-        ]
-        gap = _BREAK.first(text, start, end) if text.blocks > 1 else None
-        return sorted([*headers, gap[0]]) if gap else headers
+    def _may_hold_values(self, mark: int) -> bool:
+        return _SENSITIVE.first(self._text, mark, self._text.line_end(mark)) is not None
 
-    def _is_header(self, start: int, line: str) -> bool:
-        if len(line) > LONGEST or len(_PROSE.findall(line)) > (
-            0 if "  " not in line.strip() and ", " in line else 1
-        ):
-            return False
-        delimiter = _delimiter(line)
-        if delimiter:
-            names = [name.strip(" \"'") for name in _split(line.strip("| "), delimiter)]
-            if not all(names[1:]) or names[0].isdigit() or "NaN" in names:
-                return False
-        else:
-            names = line.split()
-            if names[0].isdigit() or "NaN" in names:
-                return False
-            names += [f"{first} {second}" for first, second in pairwise(names)]
-        if not any(map(label_of, names)):
-            return False
-        # A row of words under a line of words is data, even if it says "card".
+    def _find(self, start: int, end: int) -> list[int]:
+        text = self._text
+        marks = []
+        stop, refused = text.reach(end, LONGEST), 0
+        while refused < _MOST_REFUSED and (line := _HEADER.first(text, start, stop)):
+            if line[0] >= end:
+                break
+            start = line[1]
+            header = text.plain[line[0] : start].rstrip()
+            if not _has_label(header):
+                continue
+            if not self._is_row(line[0], header):
+                marks.append(line[0])
+            elif (refused := refused + 1) > 3:
+                start = _LINES_OF_NAMES.end_from(text, start, stop)
+        return marks
+
+    def _is_row(self, start: int, line: str) -> bool:
+        """A row of words is data, even if one of them is "card"."""
+        text, delimiter = self._text, _delimiter(line)
         above_start, above = self._line_above(start)
-        if not above.strip() or not _ONLY_NAMES.first(self._text, above_start, start):
+        if _RULE.fullmatch(above):
+            return False
+        if delimiter is None:
+            is_alike = len(above.rstrip()) == len(line) and "  " in line.strip()
+        else:
+            is_alike = len(_split(above, delimiter)) == len(_split(line, delimiter))
+        if not is_alike:
+            return False
+        if _LINES_OF_NAMES.end_from(text, above_start, start) == start:
             return True
-        if delimiter:
-            return above.count(delimiter) != line.count(delimiter) or bool(_RULE.fullmatch(above))
-        return len(above.rstrip()) != len(line) or "  " not in line
+        # Under a row of values it may head the next table, if that has something to label.
+        rows = self._first_rows(text.line_end(start) + 1, text.size)[:2]
+        if not rows:
+            return True
+        for column in _delimited(line, delimiter, rows) if delimiter else _aligned(line, rows):
+            for row in rows:
+                span = column.layout.cell(row, column.place)
+                if span and _NOT_A_WORD.search(row, *span):
+                    return False
+            if column.label.topic is Topic.PASSWORD:
+                return False
+        return True
 
     def _line_above(self, start: int) -> tuple[int, str]:
         above = self._text.line_start(max(0, start - 1))
@@ -216,16 +247,17 @@ class Tables:
         text = self._text
         header_end = text.line_end(start)
         header = text.plain[start:header_end].rstrip("\r \\")
-        if not header:
-            return None
         end = self._marks.after(start) or text.size
         rows = self._first_rows(header_end + 1, end)
         if not rows:
             return None
         if delimiter := _delimiter(header):
-            return _Table(header_end + 1, end, _delimited(header, delimiter, rows))
-        columns = _aligned(header, rows) if "  " in header.strip() or "_" in header else []
-        columns = columns or _aligned(header, rows) or _spaced(header, rows)
+            columns = _delimited(header, delimiter, rows)
+            if columns:
+                ending = _NO_CELLS if columns[0].doubtful else _NEW_PARAGRAPH
+                end = self._outside_quotes(ending, header_end, end)
+            return _Table(header_end + 1, end, columns)
+        columns = _aligned(header, rows) or _spaced(header, rows)
         ending = _EMPTY_LINE
         if _is_one_name(header, rows) and (label := label_of(header.strip(" :*#"))):
             above = self._line_above(start)[1].rstrip(" \\")
@@ -236,6 +268,15 @@ class Tables:
             ending = _EMPTY_LINE if beside or is_frame else _SENTENCE
         found = ending.first(text, header_end, end) if columns else None
         return _Table(header_end + 1, text.line_start(found[0] + 1) if found else end, columns)
+
+    def _outside_quotes(self, ending: Sieve, start: int, end: int) -> int:
+        quotes = 0
+        for found, _ in ending.spans(self._text, start, end):
+            quotes += self._text.plain.count('"', start, found)
+            if quotes % 2 == 0:
+                return found
+            start = found
+        return end
 
     def _first_rows(self, start: int, end: int) -> list[str]:
         rows: list[str] = []
@@ -252,11 +293,34 @@ class Tables:
         return rows
 
 
+def _has_label(line: str) -> bool:
+    """Whether a line of words can be a header, with a name that says something."""
+    if len(line) > LONGEST or _CODE.match(line):
+        return False
+    if line.count("(") != line.count(")") or line.endswith("):"):
+        return False
+    small_words = len(_SMALL_WORD.findall(line))
+    if small_words and (small_words > 2 or not _TIGHT.search(line)):
+        return False
+    if delimiter := _delimiter(line):
+        # A spreadsheet leaves empty columns at the end. In code, a comma there continues a list.
+        cells = _split(line.strip("| " if ", " in line or line[0] == " " else "| ,;"), delimiter)
+        names = [name.strip(" \"'") for name in cells]
+    else:
+        names = line.split()
+        if len(names) > 4 and "_" not in line and not _TIGHT.search(line) and line[0] != " ":
+            return False
+        names += [f"{first} {second}" for first, second in pairwise(names)]
+    if names[0].isdigit() or not all(names[1:]) or "NaN" in names:
+        return False
+    return any(map(label_of, names))
+
+
 def _value(column: _Column, start: int, cell: str) -> Iterator[Hit]:
     if column.label.topic in SECRETS:
-        if column.doubtful and (" " in cell or _PLAIN_WORD.fullmatch(cell[:200])):
-            if not labelled_values.looks_random(cell):
-                return
+        is_plain = column.doubtful and (" " in cell or _PLAIN_WORD.fullmatch(cell[:200]))
+        if is_plain and not labelled_values.looks_random(cell):
+            return
         cell = cell.removesuffix("...").removesuffix("…")
     if hit := labelled_values.read(column.label, start, cell):
         yield hit
@@ -273,9 +337,10 @@ def _is_one_name(header: str, rows: list[str]) -> bool:
         return True
     if "  " in name or "_" in name:
         return False
-    return (
-        name.endswith(":") or len(_name_spans(header, rows[:1])) == 1 and not _spaced(header, rows)
-    )
+    if name[-1] == ":" or (len(_name_spans(header, rows[:1])) == 1 and not _spaced(header, rows)):
+        return True
+    # "bank account" says more than "account" does, so it is one name.
+    return label_of(name) not in (None, label_of(name.rpartition(" ")[2]))
 
 
 def _delimited(header: str, delimiter: str, rows: list[str]) -> list[_Column]:
@@ -285,7 +350,7 @@ def _delimited(header: str, delimiter: str, rows: list[str]) -> list[_Column]:
     layout = _Delimited(delimiter, len(names), bracketed, padded)
     if not any(len(_split(row, delimiter)) == len(names) for row in rows[:2]):
         return []
-    doubtful = ", " in header and not bracketed
+    doubtful = delimiter == "," and padded and not (bracketed and "'" in header)
     labels = (label_of(name.strip(" \"'[]")) for name in names)
     return [_Column(label, layout, i, doubtful) for i, label in enumerate(labels) if label]
 
@@ -327,7 +392,7 @@ def _name_spans(header: str, rows: list[str]) -> list[_Span]:
         start, end = word.span()
         if spans and start - spans[-1][1] == 1:
             parted = all(_ends_at(row, start - 1) for row in rows)
-            if not parted or _NAME_GOES_ON.fullmatch(word[0]) and word[0] not in ("card", "key"):
+            if not parted or _NAME_GOES_ON.fullmatch(word[0]):
                 start = spans.pop()[0]
         spans.append((start, end))
     return spans
@@ -335,7 +400,7 @@ def _name_spans(header: str, rows: list[str]) -> list[_Span]:
 
 def _spaced(header: str, rows: list[str]) -> list[_Column]:
     names = header.split()
-    if len(names) < 2 or _NAME_GOES_ON.fullmatch(names[-1]) and names[-1] != "card":
+    if len(names) < 2 or _NAME_GOES_ON.fullmatch(names[-1]):
         return []
     if any(len(row.split()) != len(names) for row in rows[:2]):
         return []

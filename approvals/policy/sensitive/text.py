@@ -119,7 +119,10 @@ class Sieve:
 
     @cached_property
     def _compiled(self) -> "re2._Regexp":
-        return re2.compile(self._pattern.encode())
+        options = re2.Options()
+        options.encoding = re2.Options.Encoding.LATIN1
+        options.never_capture, options.max_mem = True, 32 << 20
+        return re2.compile(self._pattern.encode(), options)
 
     def first(self, text: Text, start: int, end: int) -> tuple[int, int] | None:
         match = self._compiled.search(text.ascii, start, end)
@@ -146,12 +149,13 @@ class Shape:
 
     def matches(self, text: Text, start: int, end: int) -> Iterator[re.Match[str]]:
         """Those that start in the range."""
-        stop = text.reach(end, self._longest)
+        stop, further = text.reach(end, self._longest), 0
         # A sieve may begin with the character before the value.
         while start < end and (found := self._sieve.first(text, max(0, start - 1), stop)):
+            # Where line after line is picked, the sieve is asked less and less often.
+            further = 4 * further + 100 if found[0] - start < 200 else 0
             start = max(start, text.line_start(found[0] + 1))
-            # Some lines further, so that a text full of values needs few calls.
-            until = text.plain.find("\n", found[1] + 120, stop) + 1 or stop
+            until = text.plain.find("\n", found[1] - 1 + further, stop) + 1 or stop
             for match in self._compiled.finditer(text.plain, start, until):
                 if match.start() >= end:
                     return

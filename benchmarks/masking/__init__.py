@@ -1,0 +1,1 @@
+"""How much the scan for sensitive values finds, how much it finds wrongly, and how fast."""
