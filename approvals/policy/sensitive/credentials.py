@@ -100,6 +100,8 @@ def _is_generated(body: str) -> bool:
         return False
     if any(c.isdigit() for c in longest) and len(longest) >= 10:
         return True
+    if len(body) >= 30 and min(sum(map(str.isupper, body)), sum(map(str.islower, body))) >= 7:
+        return True
     return len(longest) >= 20 or labelled_values.looks_random(body.ljust(16, "-"))
 
 

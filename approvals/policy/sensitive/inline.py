@@ -64,10 +64,13 @@ _ASSIGNMENT = re.compile(
 _BARE = re.compile(rf"[^\s\0]{{1,{LONGEST}}}")
 _BARE_END = re.compile(r"""[;&,]\w+=|</|\\[nr]|\\?["'](?:[,;)\]}]|$)""")
 _WORDS = re.compile(r"[A-Za-z_-]+")
+# A name as programmers write one, which a generated password rarely begins with.
+_VARIABLE = r"(?:_*[a-z][a-z0-9_]*|_*(?:[A-Z][a-z]{2,}[0-9]*)+|[A-Z][A-Z_]+)"
 _CODE = re.compile(
-    r"""[(\[{*-]*[A-Za-z_][\w.]*(?:[(\[](?:[\w.]*(?:[)\],=("'].*)?)|(?:\.[A-Za-z_]\w*)+|,.*)"""
-    r"""|[(\[{]["'\d].*|[(\[{][A-Za-z_]*"""
+    rf"""[(\[{{*-]*{_VARIABLE}(?:(?:\.[A-Za-z_]\w*)*[(\[,].*|(?:\.[A-Za-z_]\w*)+\W*)"""
+    r"""|[(\[{]+(?:["'*].*|[A-Za-z_]*(?:![rsa]\}|[)\]}]*)|[0-9]+(?:[,.)\]].*)?)"""
 )
+_CALL = re.compile(r"[A-Za-z_][\w.]*[(\[]")
 _LINE_END = re.compile(r" *(?:\r|\n|$|\\n)|[;&\"']| +\w+=")
 
 
@@ -208,20 +211,26 @@ def _is_value(text: Text, match: re.Match[str], name_start: int, label: Label, v
         if "," in sign or (sign == " " and name_is_quoted):
             return is_random  # Otherwise the next name in a list.
         return name_is_quoted or not closes
-    if _CODE.fullmatch(value[:200]) and not is_random:
+    if (_CODE.fullmatch(value[:200]) and not is_random) or ("= " in sign and _CALL.match(value)):
         return False
     is_word = _WORDS.fullmatch(value) is not None and not is_random
     if sign == ">":
         return written.startswith("</", end)
     if sign.strip(" :") in ("is", "was") or sign == " ":
         is_flag = " --" in f" {written[name_start:end]}"
-        return (is_flag and not value.isupper()) or _has_digit_or_sign(value)
+        is_last = _LINE_END.match(written, end) or written.startswith(" -", end)
+        is_option = bool(is_flag and is_last and not value.isupper())
+        return is_option or is_random or _has_digit_or_sign(value)
     if "=" in sign or ":" in sign:
         is_variable = value.isidentifier() and "_" in value and value.islower()
         return _is_assigned_word(written, match, label, value) if is_word or is_variable else True
     # A row of two cells, as df.iloc[0] prints.
     is_first = not text.plain[text.line_start(name_start, 200) : name_start].strip(" |*")
-    if not is_first or not _ROW_END.match(written, end + 3 * written.startswith("...", end)):
+    if (
+        not is_first
+        or sign == ", "
+        or not _ROW_END.match(written, end + 3 * written.startswith("...", end))
+    ):
         return False
     return not is_word or (sign.startswith("   ") and written[name_start] != " ")
 

@@ -23,7 +23,7 @@ _NO_VALUE = re.compile(
 )
 _STAND_IN = re.compile(
     r"""[\W_]* | [xX*.•-]+ | .*(?:\*{4}|x{8}|X{8}).* | [\w-]{0,8}(?:\.\.\.|…)       # blanked out
-    | <.*> | \[[A-Za-z_ ]*\] | (?i:your|insert|enter|replace)[-_ ].*                # to fill in
+    | <.*> | \[[A-Za-z_ ]*\]+ | (?i:your|insert|enter|replace)[-_ ].*                # to fill in
     | [\w :/@.-]*\{[\w.\[\]'"() ]*\}[\w{} :/@.-]* | (?:[ :/@]*%(?:\(\w+\))?s)+\W*   # templates
     | \{\{.* | %\w+% | \$[A-Z_]+ | \$[a-z_]+ | \$[({].*
     | [0-9]{1,3} | [0-9]+\.[0-9]+                                                   # counts
@@ -32,6 +32,7 @@ _STAND_IN = re.compile(
     """,
     re.VERBOSE,
 )
+_SETTING = re.compile(r"[A-Z]+(?:_[A-Z]+)+")
 _SENTENCE = re.compile(r" .*|[A-Z][a-z]* [a-z].*|.*[.:] ?|.*(?i:password).*")
 _NAME = re.compile(r"[A-Za-z_ -]+")
 _TOKEN = re.compile(r"[\w+/=.~:-]{16,}", re.ASCII)
@@ -65,7 +66,7 @@ def is_secret(label: Label, value: str) -> bool:
         if label.topic is Topic.KEY and _HEX.fullmatch(value):
             return False
         return looks_random(value) and not is_stand_in(value)
-    if _NO_VALUE.fullmatch(value) or is_stand_in(value):
+    if _NO_VALUE.fullmatch(value) or _SETTING.fullmatch(value) or is_stand_in(value):
         return False
     if _NAME.fullmatch(value) and (named := label_of(value)) and named.topic in SECRETS:
         # "OPENAI_API_KEY" says where the secret is. "mypassword" is one.
@@ -91,10 +92,13 @@ def looks_random(value: str) -> bool:
     sample = "".join(_LONG_RUN.findall(value[:200])) or (value if value.lower() != value else "")
     if _HEX.fullmatch(sample):
         return len(sample) >= 16 and not sample.isdigit()
+    capitals, small = sum(map(str.isupper, value[:200])), sum(map(str.islower, value[:200]))
+    if capitals + small >= 20 and 3 * min(capitals, small) >= capitals + small:
+        return True
     sorts = [c.isdigit() + 2 * c.isupper() for c in sample if c.isalnum()]
     # A capital before a small letter is how words begin, so it is no sign of chance.
     changes = sum(a != b and (a, b) != (2, 0) for a, b in pairwise(sorts))
-    return changes >= (max(3, len(sorts) / 6) if 1 in sorts else max(4, len(sorts) / 5))
+    return changes >= (max(3, len(sorts) / 8) if 1 in sorts else max(4, len(sorts) / 5))
 
 
 _Found = tuple[Kind, str] | None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple, Protocol
 
@@ -25,8 +26,10 @@ _NAMES = (
     r"""|[ ,;|\t"](?:[0-9]\b|20[0-9]{2}(?:-[0-9]{2}\b)?|[0-9]{1,2}[a-z]{1,2}_))*"""
 )
 _TITLE = "(?:[A-Za-z ]+: )?"
-_HEADER = Sieve(rf"(?m)^{_TITLE}{_NAMES}(?i:{STEMS})[0-9]?{_NAMES}[:\\]? *\r*$")
-_SENSITIVE = Sieve(f"(?i:{SECRET_STEMS}|{NUMBER_STEMS})")
+_HEADER, _HEADER_OF_VALUES = (
+    Sieve(rf"(?m)^{_TITLE}{_NAMES}(?i:{stems})[0-9]?{_NAMES}[:\\]? *\r*$")
+    for stems in (STEMS, f"{SECRET_STEMS}|{NUMBER_STEMS}")
+)
 _LINES_OF_NAMES = Sieve(rf"(?:{_NAMES}\r*\n)*")
 # Lines in one block that look like a header and are rows. After so many, so is the rest.
 _MOST_REFUSED = 16
@@ -40,12 +43,15 @@ _SMALL_WORD = re.compile(
     r" (?<=[^ ] )(?:the|is|are|was|an?|and|or|that|with|you|be|it|in|if|to|as|by|not|for) "
 )
 _CODE = re.compile(r" *(?:def|class|if|elif|for|while|with|return|from|import|raise|except) [\w(]")
+_COMMENT = re.compile("  # [a-z]+ [a-z]")
 _TIGHT = re.compile(r"[^ ]  |[,;|][^ ]|\||\t")
 _NOT_A_WORD = re.compile("[0-9@]")
 _RULE = re.compile(r"[^A-Za-z0-9]*")
 _WORD = re.compile(r"\S+")
 _NAME_GOES_ON = re.compile(r"(?i:number|no\.?|#|code|security|insurance)|Card|Key|ID|Id|\(.*")
-_PLAIN_WORD = re.compile(r"""[A-Za-z_.="'*-]+[,:)\]]*|.*[(\[].*[)\]][,:]?""")
+_PLAIN_WORD = re.compile(r"""[A-Za-z_.="'*-]+[,:)\]]*|[a-z_.]+\(.*|.*\(|.*[(\[].*[)\]][,:]?""")
+# An index or none, and one value.
+_FRAME_ROW = re.compile(r"(?:\S.*  )? *(?:\S+|[0-9+(A-Z][0-9A-Z() -]+)")
 _LISTED = re.compile(r" *(?:[-*] |[0-9]{1,4}[.)] )? *(\S+(?: \S+)*)")
 _QUOTED_CELL = {
     delimiter: re.compile(rf"""(?:^|[{delimiter}])( *"(?:[^"]|"")*" *|[^{delimiter}]*)""")
@@ -157,14 +163,15 @@ class _Table(NamedTuple):
 class Tables:
     def __init__(self, text: Text) -> None:
         self._text = text
-        self._marks = Marks(text, self._find)
+        self._marks = Marks(text, partial(self._find, _HEADER))
+        # Far fewer, and enough for a text in which no number needs to know its label.
+        self._marks_of_values = Marks(text, partial(self._find, _HEADER_OF_VALUES))
         self._tables: dict[int, _Table | None] = {}
 
     def values(self, block: int) -> Iterator[Hit]:
         text = self._text
         start, end = text.span(block)
-        marks = filter(self._may_hold_values, self._marks.around(block))
-        for table in filter(None, map(self._table, marks)):
+        for table in filter(None, map(self._table, self._marks_of_values.around(block))):
             columns = [c for c in table.columns if c.label.topic in labelled_values.READABLE]
             if not columns:
                 continue
@@ -187,14 +194,11 @@ class Tables:
                     return None if " " in row[span[0] : position - at] else column.label
         return None
 
-    def _may_hold_values(self, mark: int) -> bool:
-        return _SENSITIVE.first(self._text, mark, self._text.line_end(mark)) is not None
-
-    def _find(self, start: int, end: int) -> list[int]:
+    def _find(self, sieve: Sieve, start: int, end: int) -> list[int]:
         text = self._text
         marks = []
         stop, refused = text.reach(end, LONGEST), 0
-        while refused < _MOST_REFUSED and (line := _HEADER.first(text, start, stop)):
+        while refused < _MOST_REFUSED and (line := sieve.first(text, start, stop)):
             if line[0] >= end:
                 break
             start = line[1]
@@ -263,7 +267,9 @@ class Tables:
             above = self._line_above(start)[1].rstrip(" \\")
             # The name of a frame's index stands on a line of its own, under the other names.
             beside = _aligned(above, rows) if above[:1] == " " and header[0] != " " else []
-            is_frame = header[0] == " " and len(header) in map(len, rows[:2])
+            is_frame = header[0] == " " and any(
+                len(row) == len(header) and _FRAME_ROW.fullmatch(row) for row in rows[:2]
+            )
             columns = [_Column(label, _Listed(is_frame), 0, not is_frame), *beside]
             ending = _EMPTY_LINE if beside or is_frame else _SENTENCE
         found = ending.first(text, header_end, end) if columns else None
@@ -297,7 +303,7 @@ def _has_label(line: str) -> bool:
     """Whether a line of words can be a header, with a name that says something."""
     if len(line) > LONGEST or _CODE.match(line):
         return False
-    if line.count("(") != line.count(")") or line.endswith("):"):
+    if line.count("(") != line.count(")") or line.endswith("):") or _COMMENT.search(line):
         return False
     small_words = len(_SMALL_WORD.findall(line))
     if small_words and (small_words > 2 or not _TIGHT.search(line)):

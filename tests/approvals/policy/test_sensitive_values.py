@@ -179,6 +179,9 @@ ORDINARY = [
     *("Phone    1234567", "Total accounts: 12345678", "calls: 2345678901", "a@b.real"),
     *("Decimal('+35236450.6')", "user_pass = '%s:%s'", "def f(a, password):\n    g(a, b=1)"),
     "channel         order_id\n   card 4111111111111111",
+    *("user, password = decode(entry['auth'])", "secret = base64.b64decode(text[6:])"),
+    *("secrets: Optional[List[Secret]] = None", "return password1, password2"),
+    *("The --password option is", 'f"password={password!r}"', "KEY = SECRET_KEY = 'AWS_KEY_ID'"),
     *("[98765 43210]", "65536 65536", "part no: 123-45-6789", "12-03-21 12345678"),
 ]
 
