@@ -47,7 +47,7 @@ _SIGN = r"""(?:s|[_ ]?(?:[0-9]|value|base|raw))?["'`\\\]*]*(?: *[:=>|,\t]| is | 
 _BEFORE_SECRET = Sieve(
     rf"(?i)(?:{_STRONG}){_SIGN}|--(?:password|token|api-key|secret) |password [^ \n]*[0-9'\"]"
     rf"|(?:{_STRONG}) (?:for|of) [^ \n]+(?: [^ \n]+)?(?: is|:) "
-    rf"""|(?:{SECRET_STEMS}|authorization){_SIGN}[ \t"'`\\*=>b]*[\w+/.~:-]{{16}}"""
+    rf"""|(?:{SECRET_STEMS}){_SIGN}[ \t"'`\\*=>b]*[\w+/.~:-]{{16}}"""
 )
 _ASSIGNMENT = re.compile(
     r"""

@@ -87,12 +87,15 @@ _TAIL = (
 )
 
 # For sieves. Every name above holds one of these, in some letter case.
-SECRET_STEMS = "pass|pwd|pswd|_pw|secret|token|key|credential|auth|sessionid"
+SECRET_STEMS = (
+    r"pass(?:\b|.?(?:word|wd|phrase|code))|pwd|pswd|_pw|secret|token|key(?:s?\b|[_0-9])|credential"
+    r"|auth(?:\b|orization)|sessionid"
+)
 NUMBER_STEMS = (
     r"card|(?:\b|_)(?:cc|pan|ac|ss|tin|tel|ph|mob|uid)(?:\b|_|n|s\b)|cvv|cvc|visa|amex|rupay"
     r"|maestro|aadh?aa?r|adhaa?r|uidai|sort.?code|account|acct|\bacc\b|acc[_n]|a/c|[ib]ban|ssn|itin"
     r"|social.?sec|nhs|national|tax.?(?:id|payer)|gov[a-z]*.?id|phone|mobile|cell|msisdn|whats.?app"
-    r"|contact|fax|\bcall|dial|landline"
+    r"|contact|fax|\bcall(?:e[dr])?\b|dial|landline"
 )
 STEMS = (
     rf"{SECRET_STEMS}|{NUMBER_STEMS}|nino|\bni.?n|upi|vpa|payment.address|{_ORDINARY}"

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 from typing import NamedTuple, Protocol
 
@@ -33,6 +32,7 @@ _HEADER, _HEADER_OF_VALUES = (
 _LINES_OF_NAMES = Sieve(rf"(?:{_NAMES}\r*\n)*")
 # Lines in one block that look like a header and are rows. After so many, so is the rest.
 _MOST_REFUSED = 16
+_SHORT_TABLE = 1000
 # An empty line alone is no end: a loop that prints a file's lines puts one after each.
 _NEW_PARAGRAPH = Sieve(r"\n\r*\n[^,;|\t\n]*[A-Za-z][^,;|\t\n]*(?:\n|$)")
 _NO_CELLS = Sieve(r"\n[^,;|\t\n]*[A-Za-z][^,;|\t\n]*(?:\n|$)")
@@ -44,7 +44,7 @@ _SMALL_WORD = re.compile(
 )
 _CODE = re.compile(r" *(?:def|class|if|elif|for|while|with|return|from|import|raise|except) [\w(]")
 _COMMENT = re.compile("  # [a-z]+ [a-z]")
-_TIGHT = re.compile(r"[^ ]  |[,;|][^ ]|\||\t")
+_TIGHT = re.compile(r"[^ .]  |[Nn]o\.  |[,;|][^ ]|\||\t")
 _NOT_A_WORD = re.compile("[0-9@]")
 _RULE = re.compile(r"[^A-Za-z0-9]*")
 _WORD = re.compile(r"\S+")
@@ -163,9 +163,11 @@ class _Table(NamedTuple):
 class Tables:
     def __init__(self, text: Text) -> None:
         self._text = text
-        self._marks = Marks(text, partial(self._find, _HEADER))
+        self._marks = Marks(text, lambda *span: list(self._headers(_HEADER, *span)))
         # Far fewer, and enough for a text in which no number needs to know its label.
-        self._marks_of_values = Marks(text, partial(self._find, _HEADER_OF_VALUES))
+        self._marks_of_values = Marks(
+            text, lambda *span: list(self._headers(_HEADER_OF_VALUES, *span))
+        )
         self._tables: dict[int, _Table | None] = {}
 
     def values(self, block: int) -> Iterator[Hit]:
@@ -194,9 +196,8 @@ class Tables:
                     return None if " " in row[span[0] : position - at] else column.label
         return None
 
-    def _find(self, sieve: Sieve, start: int, end: int) -> list[int]:
+    def _headers(self, sieve: Sieve, start: int, end: int) -> Iterator[int]:
         text = self._text
-        marks = []
         stop, refused = text.reach(end, LONGEST), 0
         while refused < _MOST_REFUSED and (line := sieve.first(text, start, stop)):
             if line[0] >= end:
@@ -206,10 +207,9 @@ class Tables:
             if not _has_label(header):
                 continue
             if not self._is_row(line[0], header):
-                marks.append(line[0])
+                yield line[0]
             elif (refused := refused + 1) > 3:
                 start = _LINES_OF_NAMES.end_from(text, start, stop)
-        return marks
 
     def _is_row(self, start: int, line: str) -> bool:
         """A row of words is data, even if one of them is "card"."""
@@ -251,36 +251,46 @@ class Tables:
         text = self._text
         header_end = text.line_end(start)
         header = text.plain[start:header_end].rstrip("\r \\")
-        end = self._marks.after(start) or text.size
-        rows = self._first_rows(header_end + 1, end)
+        rows = self._first_rows(header_end + 1, text.size)
         if not rows:
             return None
+        columns, ending = self._columns(start, header, rows)
+        if not columns:
+            return None
+        # Most end soon, and then no later block needs a search for the next header.
+        near = min(text.size, header_end + _SHORT_TABLE)
+        end = self._end(ending, header_end, near)
+        if end < near:
+            end = next(self._headers(_HEADER, header_end + 1, end), end)
+        else:
+            end = self._end(ending, header_end, self._marks.after(start) or text.size)
+        return _Table(header_end + 1, end, columns)
+
+    def _columns(self, start: int, header: str, rows: list[str]) -> tuple[list[_Column], Sieve]:
+        """The columns that have a label, and what ends a table of this sort."""
         if delimiter := _delimiter(header):
             columns = _delimited(header, delimiter, rows)
-            if columns:
-                ending = _NO_CELLS if columns[0].doubtful else _NEW_PARAGRAPH
-                end = self._outside_quotes(ending, header_end, end)
-            return _Table(header_end + 1, end, columns)
-        columns = _aligned(header, rows) or _spaced(header, rows)
-        ending = _EMPTY_LINE
-        if _is_one_name(header, rows) and (label := label_of(header.strip(" :*#"))):
-            above = self._line_above(start)[1].rstrip(" \\")
-            # The name of a frame's index stands on a line of its own, under the other names.
-            beside = _aligned(above, rows) if above[:1] == " " and header[0] != " " else []
-            is_frame = header[0] == " " and any(
-                len(row) == len(header) and _FRAME_ROW.fullmatch(row) for row in rows[:2]
-            )
-            columns = [_Column(label, _Listed(is_frame), 0, not is_frame), *beside]
-            ending = _EMPTY_LINE if beside or is_frame else _SENTENCE
-        found = ending.first(text, header_end, end) if columns else None
-        return _Table(header_end + 1, text.line_start(found[0] + 1) if found else end, columns)
+            return columns, _NO_CELLS if columns and columns[0].doubtful else _NEW_PARAGRAPH
+        label = label_of(header.strip(" :*#"))
+        if label is None or not _is_one_name(header, rows):
+            return _aligned(header, rows) or _spaced(header, rows), _EMPTY_LINE
+        above = self._line_above(start)[1].rstrip(" \\")
+        # The name of a frame's index stands on a line of its own, under the other names.
+        beside = _aligned(above, rows) if above[:1] == " " and header[0] != " " else []
+        is_frame = header[0] == " " and any(
+            len(row) == len(header) and _FRAME_ROW.fullmatch(row) for row in rows[:2]
+        )
+        column = _Column(label, _Listed(is_frame), 0, not is_frame)
+        return [column, *beside], _EMPTY_LINE if beside or is_frame else _SENTENCE
 
-    def _outside_quotes(self, ending: Sieve, start: int, end: int) -> int:
+    def _end(self, ending: Sieve, start: int, end: int) -> int:
         quotes = 0
         for found, _ in ending.spans(self._text, start, end):
-            quotes += self._text.plain.count('"', start, found)
+            # A quoted cell may hold paragraphs.
+            if ending is _NEW_PARAGRAPH:
+                quotes += self._text.plain.count('"', start, found)
             if quotes % 2 == 0:
-                return found
+                return self._text.line_start(found + 1)
             start = found
         return end
 
