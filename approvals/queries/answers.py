@@ -118,7 +118,7 @@ def answer_to(
     message = message_for(request)
     if session.is_confidential and not earlier.filter(message__contains=_CONFIDENTIAL).exists():
         opening = head_and_tail(instructions_for(session), INSTRUCTIONS_LENGTH)
-        message = "\n".join(filter(None, [opening, message]))
+        message = f"{opening}\n" + f"\n{message}" * bool(message)
     exit_code = execution.exit_code if execution.is_kept else None
     answer = Answer(request=request, message=message, exit_code=exit_code, workspace=kept)
     if draft is None:

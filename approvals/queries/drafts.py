@@ -84,7 +84,7 @@ def draft_of(mask: Mask, outcome: Outcome, paths: Sequence[str], room: int) -> D
     notices = masker.ends(storable(nameless("\n".join(outcome.notices))), NOTICES_LENGTH)
     if notices:
         room -= sum(len(joined(notices, hides)) for hides in (_always, _never)) + 1
-    printed = masker.ends(outcome.output.decode(errors="replace"), room)
+    printed = masker.of_output(outcome.output, room)
     if outcome.exit_code is None:
         printed = without_loose_end(printed)
     if printed and notices and not joined(printed[-1:], _never).endswith("\n"):

@@ -98,9 +98,7 @@ class Mask:
         # A character is up to four bytes, so this leaves out nothing that would fit.
         size = 2 * length + CONTEXT_BYTES
         head, between, tail = TeamFiles(self.session.team_id).ends(run.output_sha256, size)
-        if between:
-            mark = f"\n[… the middle of {len(head) + between + len(tail):,} bytes is cut …]\n"
-            pieces = self.masker.ends((head + b"\n" + tail).decode(errors="replace"), length, mark)
-        else:
-            pieces = self.masker.ends((head + tail).decode(errors="replace"), length)
+        # The line end keeps the two parts from being read as one value.
+        read = head + b"\n" + tail if between else head + tail
+        pieces = self.masker.of_output(read, length, unread=max(0, between - 1))
         return without_loose_end(pieces) if run.exit_code is None else pieces

@@ -43,6 +43,8 @@ from sandbox.manifest import Entry, Owner
 
 LINES_IN_VIEW = 15
 COVERED_IN_VIEW = 4
+# Characters of code. Each live update masks them again.
+QUICKLY_MASKED = 10_000
 # The worst first.
 _HARMS = {
     Harm.DELETION: "delete",
@@ -116,7 +118,9 @@ class RequestView:
     def _shows_masked_code(self) -> bool:
         """Other code looks the same after the decision, so its reader keeps their place."""
         codes = (block.code for block in self.request.revision.blocks)
-        return self.must_decide and any(self.mask.words(code) != code for code in codes)
+        return self.must_decide and any(
+            len(code) > QUICKLY_MASKED or self.mask.words(code) != code for code in codes
+        )
 
     def render(self, region: str) -> str:
         return render_to_string(f"request/{region}.html", {"view": self})

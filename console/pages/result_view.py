@@ -1,10 +1,13 @@
 """What a page shows of a result that was held."""
 
+import re
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from django.urls import reverse
-from django.utils.safestring import SafeString
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
 
 from approvals.models import ReleaseDecision, Request, Status, User
 from approvals.policy.rules import Treatment
@@ -20,6 +23,7 @@ CHANGES_A_PAGE = 50
 # With more held files than this only the worst is open. The others are compared when opened.
 COMPARED_AT_ONCE = 3
 
+_LIKE_A_PLACEHOLDER = re.compile(r"(\[[\w-]{1,30}:\w{1,80}\])")
 _ENDINGS: dict[str, str] = {
     Status.TIMED_OUT: "timed out",
     Status.OUT_OF_MEMORY: "ran out of memory",
@@ -85,10 +89,15 @@ class ResultView:
         held = {mark.place for mark in draft.marks if mark.treatment is Treatment.HOLD}
         shown = draft if self._must_decide else replace(draft, text=self._mask.data(draft.text))
         struck = {line for each in self.decisions for line in each.struck_lines}
+        own = {mark.placeholder for mark in draft.marks if mark.treatment is Treatment.MASK}
         return [
-            DraftLine(marked_up(line), index in held, index in struck)
+            DraftLine(_with_boxes(line, own), index in held, index in struck)
             for index, line in enumerate(shown.lines)
         ]
+
+    @property
+    def has_placeholders(self) -> bool:
+        return bool(_LIKE_A_PLACEHOLDER.search(self._draft.text))
 
     @property
     def held_values(self) -> str:
@@ -123,7 +132,9 @@ class ResultView:
 
     @property
     def summary(self) -> str:
-        return in_one_line(self.changes)
+        return (
+            in_one_line([each for each in self.changes if not each.is_struck]) or "All are struck"
+        )
 
     @property
     def failure(self) -> str:
@@ -163,3 +174,12 @@ class ResultView:
     @cached_property
     def obstacle(self) -> str:
         return obstacles.to_release(self.request, self._user)
+
+
+def _with_boxes(line: str, placeholders: Container[str]) -> SafeString:
+    """Code can print a look-alike that spells out data, so the real ones look different."""
+    boxed = '<span class="placeholder">{}</span>'
+    parts = _LIKE_A_PLACEHOLDER.split(line)
+    return mark_safe(
+        "".join(format_html(boxed, p) if p in placeholders else marked_up(p) for p in parts)
+    )

@@ -52,7 +52,7 @@ class Step:
 
     @property
     def summary(self) -> str:
-        return in_one_line(self.changes)
+        return self.view.result.summary if self.view.result else in_one_line(self.changes)
 
     @property
     def code(self) -> Preview:

@@ -144,7 +144,8 @@ def test_no_part_of_a_value_gets_through_at_the_cut(words, length):
 def test_no_value_gets_through_at_either_edge_of_a_chunk(values, data):
     text = "".join(f"seen: {value}\n" for value in values)
     end = data.draw(st.integers(0, len(text)))
-    start = data.draw(st.integers(0, end))
+    # A chunk is either all that there is so far, or longer than any value.
+    start = data.draw(st.integers(0, max(0, end - len(KEY))))
 
     pieces = without_loose_end(Masker(b"k", {}).pieces(text[:end], start))
 

@@ -196,3 +196,15 @@ def test_live_output_is_stored_masked(cast):
     executions.show_progress(request.id, "account_number\n", f"{ACCOUNT}\n\nnow 4111 1111 1111 1")
 
     assert re.fullmatch(r"\[bank-account:\w+\]\n\nnow …", fresh(request).execution.live_output)
+
+
+def test_a_placeholder_that_the_code_made_up_looks_different(cast, client):
+    cast.session = cast.open_session(confidential=["*"])
+    request = cast.finished("print(1)", f"{CARD} [card:bcdbcdbcd]".encode())
+    client.force_login(cast.rita)
+
+    page = client.get(f"/requests/{request.id}/").text
+
+    boxed = re.findall(r'<span class="placeholder">(\[.*?)</span>', page)
+    assert boxed == placeholders(request.held_result.draft["text"])[:1]
+    assert "Any other was printed by the code" in page

@@ -217,3 +217,14 @@ def test_a_receipt_whose_grant_no_person_gave_does_not_verify(web, monkeypatch):
 
     with pytest.raises(NotProven, match="left to the policy"):
         checked(receipt_of(web.session))
+
+
+@pytest.mark.parametrize("part", ["", "edit"])
+def test_a_grant_in_a_confidential_session_says_what_it_could_carry_out(web, client, part):
+    web.with_inputs({"staff.csv": b"name\nAsha\n"}, confidential=["staff.csv"])
+    request = web.submit(ASKS)
+    client.force_login(web.rita)
+
+    page = client.get(f"/requests/{request.id}/{part}").text
+
+    assert "confidential data, such as <bdi>staff.csv</bdi>: all of it could leave" in page

@@ -85,6 +85,12 @@ class Masker:
             found.extend([part] for part in parts[1:])
         return found[: len(names)]
 
+    def of_output(self, output: bytes, length: int, unread: int = 0) -> list[Piece]:
+        """`unread` is how many bytes are missing from its middle."""
+        size = len(output) + unread
+        mark = f"\n[… the middle of {size:,} bytes is cut …]\n" if size > 4 * length else _CUT
+        return self.ends(output.decode(errors="replace"), length, mark)
+
     def ends(self, text: str, length: int, mark: str = _CUT) -> list[Piece]:
         """The head and the tail. They fit in `length` whichever of their values are masked."""
         scan, size = Scan(text, self.patterns), len(text)
