@@ -27,10 +27,17 @@ def outlines_of(session: Session, policy: Policy, uploads: Iterable[Entry]) -> d
         if is_marked(entry.path, globs):
             name = mask.data(entry.path)
             if len({*session.outlines, *outlines, name}) <= limits.OUTLINES:
-                with files.open(entry.sha256) as stored:
-                    outline = outline_of(entry.path, stored.read(SAMPLE_BYTES))
-                outlines[name] = mask.data(storable(outline))
+                outlines[name] = mask.data(storable(_outline(entry, files)))
     return {name: text for name, text in outlines.items() if session.outlines.get(name) != text}
+
+
+def _outline(entry: Entry, files: TeamFiles) -> str:
+    try:
+        with files.open(entry.sha256) as stored:
+            return outline_of(entry.path, stored.read(SAMPLE_BYTES))
+    except OSError:
+        # The mark matters more than the outline.
+        return "no outline, since it could not be read"
 
 
 def catch_up(session: Session, policy: Policy) -> None:

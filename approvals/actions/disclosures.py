@@ -16,6 +16,7 @@ from approvals.audit.proofs import record_size
 from approvals.audit.stored import Stored, in_order, merged
 from approvals.errors import Forbidden, Invalid
 from approvals.models import Event, EventKind, Request, Session, User
+from approvals.policy.sensitive.kinds import TAG_LENGTH
 from approvals.queries import notebooks, reveals
 from approvals.queries.access import Actor
 from approvals.queries.masks import Mask
@@ -97,7 +98,9 @@ def reveal_value(request: Request, by: User, placeholder: str) -> str:
             "This request's pages have no such placeholder. "
             "For a value in a file, download the file with its real values."
         )
-    data = {"request": str(request.id), "part": "value", "placeholder": placeholder}
+    # The event outlasts erasure. Half a tag tells values apart, and cannot confirm a guess.
+    start = f"{placeholder[: -TAG_LENGTH // 2 - 1]}…]"
+    data = {"request": str(request.id), "part": "value", "placeholder": start}
     _note_reveal(request.team_id, by, data)
     return found[1].text
 
@@ -136,9 +139,9 @@ def export_record(
     """
     if whole and rows is Rows.REQUESTS:
         raise Invalid("Only an export of events can be whole. Leave out `rows`.")
+    if whole and not all(reveals.may_reveal(by, team_id) for team_id in search.team_ids):
+        raise Forbidden(_NO_RIGHT)
     for team_id in search.team_ids if whole else ():
-        if not reveals.may_reveal(by, team_id):
-            raise Forbidden(_NO_RIGHT)
         _note_reveal(team_id, by, {"part": "export"})
     masks = Masks(are_lifted=whole)
     if search.filters or rows is Rows.REQUESTS:

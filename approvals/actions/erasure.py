@@ -69,6 +69,7 @@ def store_erasure(
     Snapshot.objects.filter(id__in=snapshots - in_use).delete()
     _delete_nodes(session, in_use)
     _release_files(session)
+    usage.refund(session.token_id, [usage.key_of(each.id) for each in requests])
     # The title is in the index of each request, even of one that was erased earlier.
     stale = session.requests.all() if None in subjects else requests
     indexing.refresh([each.id for each in stale])

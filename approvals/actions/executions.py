@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from approvals.actions import (
     answering,
+    confidential,
     endings,
     kernels,
     releases,
@@ -30,7 +31,7 @@ from approvals.policy.results import ResultJudgement, Shown, judge_result
 from approvals.policy.rules import Verdict as Answer
 from approvals.queries import answers, history, obstacles, owners
 from approvals.queries.drafts import Draft
-from approvals.queries.masks import Mask
+from approvals.queries.masks import Mask, policy_in_force
 from approvals.queries.readiness import Readiness, readiness
 from approvals.text import storable
 from sandbox.jobs import Ending, Job, Outcome
@@ -163,6 +164,7 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
     verdict = early.execution.verdict
     output_sha256 = store_output(early.team_id, outcome)
     tree = changed_tree(early.session, verdict, outcome)
+    confidential.catch_up(early.session, policy_in_force(early.team_id))
     outcome = replace(outcome, notices=_notices(early, outcome))
     changes = tree.manifest.changes_since(verdict.workspace.manifest) if tree else ()
     draft = answers.draft_for(early, outcome, [change.entry.path for change in changes])
@@ -182,7 +184,9 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
         execution.traffic = outcome.traffic.to_json() if outcome.traffic else {}
         kernels.note_run(session, verdict, outcome)
         execution.save()
-        withhold_files(session, {output_sha256: len(outcome.output)} if output_sha256 else {})
+        held = execution.written if status is Status.AWAITING_RELEASE else []
+        sizes = {output_sha256: len(outcome.output)} if output_sha256 else {}
+        withhold_files(session, sizes | {entry.sha256: entry.size for entry in held}, of=request)
         publish(request, entries.ended(request, execution))
         if status is Status.AWAITING_RELEASE:
             releases.hold(request, execution, judgement, draft)

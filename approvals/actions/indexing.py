@@ -8,6 +8,7 @@ from approvals.actions.writing import writing
 from approvals.audit.proofs import record_size
 from approvals.db.bulk import one_moment
 from approvals.models import Event, EventKind, SearchEntry, SearchProgress
+from approvals.policy.sensitive.masking import scanner_version
 from approvals.queries.bundles import bundles_of, in_batches
 from approvals.search import text_index
 from approvals.search.documents import Document, document_of
@@ -18,6 +19,8 @@ EVENTS_A_STEP = 60
 
 def catch_up(seconds: float = float("inf")) -> bool:
     """Whether the index now has every event that there was at the call."""
+    if SearchProgress.objects.exclude(scanner=scanner_version()).exists():
+        _clear()
     deadline, wanted = time.monotonic() + seconds, record_size()
     while SearchProgress.last_event() < wanted and time.monotonic() < deadline:
         _step()
@@ -25,11 +28,15 @@ def catch_up(seconds: float = float("inf")) -> bool:
 
 
 def rebuild() -> None:
-    with writing():
-        text_index.clear()
-        SearchEntry.objects.all().delete()
-        SearchProgress.objects.all().delete()
+    _clear()
     catch_up()
+
+
+@writing()
+def _clear() -> None:
+    text_index.clear()
+    SearchEntry.objects.all().delete()
+    SearchProgress.objects.all().delete()
 
 
 def refresh(request_ids: Collection[UUID]) -> None:

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from approvals import limits
 from approvals.actions import answering, endings, notifications
-from approvals.actions.sessions import hold_files, withhold_files
+from approvals.actions.sessions import hold_files
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.digests import digest_of, result_digest
@@ -57,9 +57,7 @@ def keep(request: Request, execution: Execution) -> None:
     session, kept, changes = request.session, execution.kept_workspace, execution.kept_changes
     if kept and kept.id != session.workspace_id:
         Session.objects.filter(id=session.id).update(workspace=kept)
-    # An undo has to give back what was replaced, even if that is a confidential upload.
-    replaced = [each.before for each in changes if each.before and each.before.sha256]
-    hold_files(session, {entry.sha256: entry.size for entry in (*written_by(changes), *replaced)})
+    hold_files(session, {entry.sha256: entry.size for entry in written_by(changes)})
     MadeFile.objects.bulk_create(
         MadeFile(request=request, fingerprint=each) for each in owners.made_by(execution, session)
     )
@@ -70,7 +68,6 @@ def keep(request: Request, execution: Execution) -> None:
 def hold(request: Request, execution: Execution, judgement: ResultJudgement, draft: Draft) -> None:
     """Call it inside `writing()`, once the request awaits release and its run is on the record."""
     session, stored = request.session, draft.to_json()
-    withhold_files(session, {entry.sha256: entry.size for entry in execution.written})
     # `Request.move` takes it off again.
     Token.count_open(session.token_id, +1)
     held = HeldResult.objects.create(
@@ -133,7 +130,7 @@ def _checked(request: Request, draft: Draft, struck: Strikes) -> Strikes:
     for chosen, count in zip((struck.lines, struck.files), counts, strict=True):
         if not all(0 <= index < count for index in chosen):
             raise Invalid("That cannot be struck from this result. Read it again.")
-    files = strikes.with_both_ends(execution, struck.files)
+    files = strikes.with_all_that_depends(execution, struck.files)
     if files:
         # Refuses now what the last of several reviewers could not mend.
         earlier = (file for vote in request.release_decisions.all() for file in vote.struck_files)

@@ -13,6 +13,7 @@ from approvals.errors import Forbidden, Invalid, SessionEnded
 from approvals.models import (
     FileReference,
     ProfileVersion,
+    Request,
     Session,
     Snapshot,
     Token,
@@ -108,7 +109,10 @@ def hold_files(session: Session, sizes: Mapping[str, int]) -> None:
     usage.charge(session.token_id, sizes)
 
 
-def withhold_files(session: Session, sizes: Mapping[str, int]) -> None:
-    """The session holds them, and its agent cannot read them."""
+def withhold_files(session: Session, sizes: Mapping[str, int], of: Request | None = None) -> None:
+    """The session holds them, and its agent cannot read them. `of` is the run that left them."""
     WithheldFile.objects.bulk_create(WithheldFile(session=session, sha256=each) for each in sizes)
-    usage.charge(session.token_id, sizes)
+    if of and session.is_confidential:
+        usage.charge_in_the_round(session.token_id, of.id, sum(sizes.values()))
+    else:
+        usage.charge(session.token_id, sizes)

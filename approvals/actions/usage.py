@@ -1,6 +1,8 @@
 """What a token has open and stored. Actions call these inside their transaction."""
 
+import hashlib
 from collections.abc import Collection, Mapping
+from uuid import UUID
 
 from django.db.models import Exists, F, OuterRef, Sum
 
@@ -31,6 +33,15 @@ def charge(token_id: int, sizes: Mapping[str, int]) -> None:
         ChargedFile(token_id=token_id, sha256=sha256, size=size) for sha256, size in new.items()
     )
     _add(token_id, sum(new.values()))
+
+
+def charge_in_the_round(token_id: int, request_id: UUID, size: int) -> None:
+    """For a confidential result. An agent can find out its room, and which hashes are charged."""
+    charge(token_id, {key_of(request_id): max(MIB, 1 << size.bit_length())})
+
+
+def key_of(request_id: UUID) -> str:
+    return hashlib.sha256(request_id.bytes).hexdigest()
 
 
 def refund(token_id: int, released: Collection[str]) -> None:

@@ -10,6 +10,7 @@ from approvals.audit.log import record
 from approvals.errors import Conflict, TooLarge
 from approvals.files import trees
 from approvals.models import Execution, Request, Session, Snapshot, User, WorkspaceUpdate
+from approvals.models.executions import written_by
 from approvals.models.status import LIVE
 from approvals.queries.access import Permission, ensure
 from approvals.queries.history import standing_runs
@@ -93,8 +94,11 @@ def _undo(session: Session, runs: Sequence[Execution], by: User | None, key: str
         tree = trees.tree_of(Manifest.of(now.values()))
     except InvalidManifest as error:
         raise Conflict(f"A later upload is in the way of the undo. {error}") from None
+    restored = written_by(tree.manifest.changes_since(session.workspace.manifest))
     with writing():
         move_on(session, tree, runs, by, key)
+        # The user's folder needs them back, even if they are confidential uploads.
+        sessions.hold_files(session, {entry.sha256: entry.size for entry in restored})
 
 
 def _ensure_nothing_is_lost(

@@ -7,13 +7,12 @@ from typing import Any
 from approvals.audit.stored import Stored
 from approvals.models import Session
 from approvals.policy.rules import Policy
-from approvals.policy.sensitive.kinds import CONTACTS
 from approvals.queries.masks import Mask, policy_in_force
 
 SESSIONS_REMEMBERED = 256
 
 # The names of content that an agent or a person wrote, and of content that comes from files.
-_WORDS = ("code", "context", "findings", "reason", "title", "on_behalf_of")
+_WORDS = ("code", "context", "findings", "reason", "title", "on_behalf_of", "answer")
 _DATA = ("objections", "writable", "confidential")
 
 
@@ -31,7 +30,7 @@ class Masks:
             return {}
         content, shown = event.content, {}
         for name, value in content.items():
-            if name in _WORDS or (name == "answer" and _passes_more_than_contacts(event)):
+            if name in _WORDS:
                 shown[name] = _each_text(value, self.of(session_id).words)
             elif name in _DATA:
                 shown[name] = _each_text(value, self.of(session_id).data)
@@ -47,10 +46,6 @@ class Masks:
         if session.team_id not in self._policies:
             self._policies[session.team_id] = policy_in_force(session.team_id)
         return Mask(session, self._policies[session.team_id])
-
-
-def _passes_more_than_contacts(answer: Stored) -> bool:
-    return not answer.fields["data"]["passed"].keys() <= CONTACTS
 
 
 def _of_a_run(result: Mapping[str, Any], mask: Mask) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from itertools import chain
 from typing import Any
@@ -68,12 +68,13 @@ class Omissions:
         is_confidential, files = self._session.is_confidential, TeamFiles(self._session.team_id)
         for event in in_order(Event.objects.filter(number__in=set(numbers) - self._read)):
             names = set(self._masks.masked_in(event))
-            if is_confidential and event.content.get("result", {}).get("cell", {}).get("tables"):
-                names.add("result")
+            if is_confidential:
+                names.update(_may_hold_what_was_struck(event.content))
             self.data["content"] += [[event.number, name] for name in sorted(names)]
             content = {name: each for name, each in event.content.items() if name not in names}
             manifests, outputs = attachments_of(event.fields["kind"], content, self._request_id)
-            if any(map(self._is_sensitive_list, manifests)):
+            is_unreleased = is_confidential and "result" in content
+            if any(is_unreleased or self._is_sensitive_list(each) for each in manifests):
                 self.data["manifests"].append(event.number)
             if any(is_confidential or self._mask.hides_any(files.read(each)) for each in outputs):
                 self.data["outputs"].append(event.number)
@@ -82,6 +83,14 @@ class Omissions:
     def _has_a_masked_name(self, sha256: str) -> bool:
         paths = [entry.path for entry in _snapshot(sha256).manifest.entries]
         return self._mask.names(paths) != paths
+
+
+def _may_hold_what_was_struck(content: Mapping[str, Any]) -> Iterator[str]:
+    result = content.get("result", {})
+    if result.get("notices") or result.get("cell", {}).get("tables"):
+        yield "result"
+    if any(objection["path"] for objection in content.get("objections", ())):
+        yield "objections"
 
 
 def chunks(issue: Event, checkpoint: Checkpoint) -> Iterator[bytes]:

@@ -11,8 +11,9 @@ from approvals.audit.stored import Stored
 from approvals.digests import digest_of
 from approvals.models import EventKind, Run, Status
 from approvals.models.status import WITHHELD
-from approvals.queries import owners
+from approvals.queries import answers, owners, strikes
 from approvals.queries.bundles import Bundle
+from approvals.queries.drafts import Draft
 from approvals.search.documents import document_of
 
 _WITHOUT_ROWS = (EventKind.EXECUTION_STOP_REQUESTED, EventKind.CONTENT_ERASED)
@@ -49,6 +50,22 @@ def check_what_was_kept(rows: Bundle, made: set[str]) -> None:
         raise Damage(f"The result of request {request.id} was kept with no release.")
     if made and (not run or is_withheld or not made <= set(owners.made_by(run, request.session))):
         raise Damage(f"Request {request.id} is credited with a file that it did not make.")
+
+
+def check_what_was_struck(rows: Bundle) -> None:
+    held, answer, run = rows.held_result, rows.answer, rows.execution
+    if not (held and held.holds_output and held.draft and answer and run):
+        return
+    lines = {line for vote in rows.release_decisions for line in vote.struck_lines}
+    files = {file for vote in rows.release_decisions for file in vote.struck_files}
+    left = Draft.from_json(held.draft).without(lines, paths=()).text
+    # A very long text can have lost more of its middle, and a note on masking can follow it.
+    start = answer.output.partition(answers.CUT_AGAIN)[0]
+    texts_agree = start.startswith(left.rstrip("\n")) or left.startswith(start)
+    kept = answer.workspace.manifest if answer.workspace else None
+    files_agree = not kept or not kept.changes_since(strikes.manifest_without(run, files))
+    if not (texts_agree and files_agree):
+        raise Damage(f"The answer to request {rows.request.id} is not what was released.")
 
 
 def check_index(rows: Bundle, number: int, indexed: Mapping[str, Any] | None) -> None:

@@ -159,7 +159,7 @@ def _check_requests(ids: list[UUID], is_intact: IsIntact) -> None:
     found = SearchEntry.objects.filter(request_id__in=ids)
     texts = (f"text__{name}" for name in TEXT_COLUMNS)
     index = {row["request_id"]: row for row in found.values(*columns, *texts)}
-    indexed_to = SearchProgress.objects.values_list("indexed", flat=True).first() or 0
+    indexed_to = SearchProgress.last_event()
     made = defaultdict(set)
     for row in MadeFile.objects.filter(request_id__in=ids):
         made[row.request_id].add(row.fingerprint)
@@ -168,6 +168,7 @@ def _check_requests(ids: list[UUID], is_intact: IsIntact) -> None:
         with reading(f"Request {request.id}"):
             request_rows.check(rows, own)
             request_rows.check_what_was_kept(rows, made[request.id])
+            request_rows.check_what_was_struck(rows)
             _check_files(request.session, _hashes_of(rows), is_intact)
             if own[-1].number <= indexed_to:
                 request_rows.check_index(rows, own[0].number, index.get(request.id))

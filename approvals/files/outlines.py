@@ -20,9 +20,11 @@ _TYPES = {
     "true or false": re.compile(r"true|false", re.IGNORECASE),
 }
 _MISSING = frozenset({"", "na", "n/a", "nan", "null", "none", "-", "?", "unknown", "missing"})
-_USUAL_NAME = re.compile(
-    r"(.*[ _])?(id|name|date|type|email|phone|address|city|country|status|description|notes?)",
-    re.IGNORECASE,
+# Words that name a column, and that are hardly ever a cell's whole value.
+_USUAL_NAMES = frozenset(
+    """account address age amount balance category city code cost count country customer date
+    department description email employee id key mobile name no number pay phone price quantity
+    region salary score status time timestamp title total type units value year""".split()  # noqa: SIM905
 )
 _LIKE_DATA = re.compile(r"^[\W\d]+$|\d{3}.*\d{2}|@|://")
 _SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -37,6 +39,10 @@ class _Column:
     def type(self) -> str:
         fitting = (name for name, shape in _TYPES.items() if all(map(shape.fullmatch, self.cells)))
         return next(fitting, "text") if self.cells else "empty"
+
+    @property
+    def last_word(self) -> str:
+        return re.split("[ _]", self.name.lower())[-1]
 
     @property
     def may_be_named_by_data(self) -> bool:
@@ -75,8 +81,12 @@ def outline_of(path: str, start: bytes) -> str:
 def _has_a_header(columns: Sequence[_Column]) -> bool:
     if any(each.may_be_named_by_data for each in columns):
         return False
-    named = [each for each in columns if each.name.lower() not in _MISSING]
     typed = [each for each in columns if each.type not in ("text", "empty")]
-    # A word above numbers may be a row's own "unknown", so most such columns must have one.
-    is_above_numbers = 2 * sum(each in named for each in typed) > len(typed)
-    return is_above_numbers or any(_USUAL_NAME.fullmatch(each.name) for each in named)
+    above_numbers = [each for each in typed if each.name.lower() not in _MISSING]
+    usual = [each for each in columns if each.last_word in _USUAL_NAMES]
+    # One sign is not enough: a row can have "pending" for an amount, or live in Mexico City.
+    return (
+        len(above_numbers) + len(usual) > 1
+        or any(each.name.lower() in _USUAL_NAMES for each in columns)
+        or any("_" in each.name for each in (*above_numbers, *usual))
+    )

@@ -3,6 +3,7 @@ import django.utils.timezone
 from django.db import migrations, models
 
 import approvals.models.sessions
+import approvals.policy.sensitive.masking
 
 
 class Migration(migrations.Migration):
@@ -30,6 +31,13 @@ class Migration(migrations.Migration):
             model_name="releasedecision",
             name="struck_lines",
             field=models.JSONField(default=list),
+        ),
+        migrations.AddField(
+            model_name="searchprogress",
+            name="scanner",
+            field=models.CharField(
+                default=approvals.policy.sensitive.masking.scanner_version, max_length=64
+            ),
         ),
         migrations.AddField(
             model_name="session",

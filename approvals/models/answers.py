@@ -3,7 +3,6 @@ from django.utils import timezone
 
 from approvals.models.requests import Request
 from approvals.models.snapshots import Snapshot
-from approvals.policy.sensitive.kinds import CONTACTS
 
 
 class Answer(models.Model):
@@ -25,7 +24,3 @@ class Answer(models.Model):
     struck_lines = models.PositiveIntegerField(default=0)
     struck_files = models.PositiveIntegerField(default=0)
     given_at = models.DateTimeField(default=timezone.now)
-
-    @property
-    def passes_only_contacts(self) -> bool:
-        return CONTACTS.issuperset(self.passed)

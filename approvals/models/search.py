@@ -5,6 +5,7 @@ from typing import Any
 from django.db import models
 
 from approvals.models.requests import Request
+from approvals.policy.sensitive.masking import scanner_version
 
 
 class SearchEntry(models.Model):
@@ -65,7 +66,10 @@ class SearchProgress(models.Model):
     """Its one row holds the number of the last event that the index reflects."""
 
     indexed = models.PositiveBigIntegerField(default=0)
+    # What masked its text. An index that another scan made is built again.
+    scanner = models.CharField(max_length=64, default=scanner_version)
 
     @classmethod
     def last_event(cls) -> int:
-        return cls.objects.values_list("indexed", flat=True).first() or 0
+        current = cls.objects.filter(scanner=scanner_version())
+        return current.values_list("indexed", flat=True).first() or 0

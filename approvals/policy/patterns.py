@@ -12,6 +12,9 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from approvals.policy.sensitive.kinds import PLACEHOLDER
+from approvals.policy.sensitive.scan import Scan
+
 DATA = "\ufdd0"  # comes from data: a cell, a column name, a date
 NAME = "\ufdd1"  # comes from listing a folder, so it names something that exists
 OPAQUE = "\ufdd2"  # put together in a way that analysis cannot follow
@@ -73,8 +76,18 @@ def quote(pattern: str) -> str:
     """A name from the code, made short and printable for a finding."""
     text = fill(pattern, "*")
     if len(text) > 60:
-        text = f"{text[:40]}…{text[-19:]}"
+        text = _shortened(text, 40, len(text) - 19)
     return "`" + "".join(c if c.isprintable() and c != "`" else "?" for c in text) + "`"
+
+
+def _shortened(text: str, head: int, tail: int) -> str:
+    """A sensitive value goes with the middle, since no page could mask a part of one."""
+    scan = Scan(text)
+    for hit in (*scan.hits(0, head), *scan.hits(tail)):
+        head, tail = min(head, hit.start), max(tail, hit.end)
+    for start, end in (each.span() for each in PLACEHOLDER.finditer(text)):
+        head, tail = (end if start < head < end else head), (start if start < tail < end else tail)
+    return f"{text[:head]}…{text[tail:]}" if head < tail else text
 
 
 class Glob(NamedTuple):

@@ -50,7 +50,7 @@ _MASKED = (
     "same placeholder, so you can count and compare them. The files still hold the real values: "
     "have your code read them there, and never put a placeholder in code.]"
 )
-_CUT_AGAIN = "\n[… the middle is cut …]\n"
+CUT_AGAIN = "\n[… the middle is cut …]\n"
 
 _DECISIONS = Prepared(lambda: Decision.objects.filter(request_id=a_uuid()))
 HOSTS_NAMED = 5
@@ -81,9 +81,11 @@ def draft_for(request: Request, outcome: Outcome, paths: Sequence[str]) -> Draft
         outcome = replace(
             outcome, notices=tuple(n for n in outcome.notices if n != CHANGES_DROPPED)
         )
-    return draft_of(
-        mask_for(request), outcome, paths, _room_after(f"{NOT_KEPT}\n{message_for(request)}")
-    )
+    room = _room_after(f"{NOT_KEPT}\n{message_for(request)}")
+    if request.session.is_confidential:
+        # So that what a reviewer reads is not cut again for the outline, or for their note.
+        room -= min(len(instructions_for(request.session)), INSTRUCTIONS_LENGTH) + NOTE_LENGTH
+    return draft_of(mask_for(request), outcome, paths, room)
 
 
 def stored_draft(execution: Execution, mask: Mask) -> Draft:
@@ -106,6 +108,8 @@ def answer_of(request: Request) -> Answer | None:
     execution = getattr(request, "execution", None)
     if answer or request.is_open or not (execution and execution.ended_at):
         return answer
+    if (held := getattr(request, "held_result", None)) and held.holds_output:
+        return None
     return answer_to(request, stored_draft(execution, mask_for(request)), execution.kept_workspace)
 
 
@@ -129,7 +133,7 @@ def answer_to(
     answer.masked = draft.counts(Treatment.MASK)
     answer.passed = draft.counts(Treatment.PASS, Treatment.HOLD)
     answer.contacts = draft.contacts_in_clear
-    answer.output = head_and_tail(draft.text, _room_after(message), _CUT_AGAIN)
+    answer.output = head_and_tail(draft.text, _room_after(message), CUT_AGAIN)
     explained = earlier.values_list("masked", flat=True) if answer.masked else ()
     if new := sorted(answer.masked.keys() - {kind for kinds in explained for kind in kinds}):
         note = _MASKED.format(", ".join(map(noun_for, new))[: NOTE_LENGTH - len(_MASKED)])

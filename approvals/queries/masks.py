@@ -1,18 +1,27 @@
 """Masks a session's text for pages, search and exports, with the placeholders its model saw."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from approvals.files.store import TeamFiles
 from approvals.models import Answer, PolicyVersion, Run, Session
 from approvals.policy.rules import PRESETS, InvalidPolicy, Policy, Treatment, parse_policy
-from approvals.policy.sensitive.kinds import CONTACTS
-from approvals.policy.sensitive.masking import Masker, Piece, Value, joined, without_loose_end
+from approvals.policy.sensitive.kinds import CONTACTS, PLACEHOLDER
+from approvals.policy.sensitive.masking import (
+    Masker,
+    Piece,
+    Value,
+    joined,
+    text_of,
+    without_loose_end,
+)
 
 # Of each end of an output, this much more is read than is shown, to find a table's header.
 CONTEXT_BYTES = 256 * 1024
 # Of an output, on its request's page.
 SHOWN_LENGTH = 100_000
+# How a comparison starts a placeholder that is in the file itself.
+LITERAL = "[literal "
 
 Table = dict[str, list[list[str]]]
 
@@ -69,6 +78,21 @@ class Mask:
         pieces = self.masker.pieces(earlier + text, len(earlier))
         return joined(without_loose_end(pieces), self.hides_in_data)
 
+    def for_comparing(self) -> Callable[[str], str]:
+        """Like `data`, for a file's versions. What differs in them still differs once masked."""
+        spellings: dict[str, dict[str, int]] = {}
+
+        def shown(piece: Piece) -> str:
+            if isinstance(piece, str):
+                return PLACEHOLDER.sub(lambda match: f"{LITERAL}{match[0][1:]}", piece)
+            if not self.hides_in_data(piece):
+                return piece.text
+            seen = spellings.setdefault(piece.placeholder, {})
+            number = seen.setdefault(piece.text, len(seen) + 1)
+            return piece.masked.replace("]", f" spelling {number}]") if number > 1 else piece.masked
+
+        return lambda text: "".join(map(shown, self.masker.pieces(text)))
+
     def names(self, paths: Sequence[str]) -> list[str]:
         found = self.masker.each(paths)
         return [joined(each, self.hides_in_data).replace("\0", "\n") for each in found]
@@ -85,7 +109,7 @@ class Mask:
 
     def hides_any(self, content: bytes) -> bool:
         """It stops at the first value, so a file that is full of them costs little."""
-        values = self.masker.values(content.decode(errors="replace"))
+        values = self.masker.values(text_of(content))
         return any(map(self.hides_in_data, values))
 
     def output(self, run: Run, length: int) -> str:

@@ -1,5 +1,6 @@
 """The workspace that is left once a reviewer has struck some of a run's changes."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -7,16 +8,28 @@ from approvals.errors import Conflict
 from approvals.models import Execution
 from approvals.policy.results import moves_in
 from mayrun._files.names import lineage
-from sandbox.manifest import ChangeKind, InvalidManifest, Kind, Manifest
+from sandbox.manifest import ChangeKind, InvalidManifest, Kind, Manifest, Owner
 
 
-def with_both_ends(execution: Execution, struck: Collection[int]) -> set[int]:
-    """Half a move would lose the file."""
-    places = {change.entry.path: index for index, change in enumerate(execution.file_changes)}
-    moves = [{places[old], places[new]} for old, new in moves_in(execution.file_changes).items()]
-    whole = set(struck)
-    while torn := [ends for ends in moves if len(ends & whole) == 1]:
-        whole.update(*torn)
+def with_all_that_depends(execution: Execution, struck: Collection[int]) -> set[int]:
+    """Half a move would lose the file. So would a deletion without what the file became."""
+    changes = execution.file_changes
+    places = {change.entry.path: index for index, change in enumerate(changes)}
+    moves, other_ends = moves_in(changes), defaultdict(list)
+    for old, new in moves.items():
+        other_ends[places[old]].append(places[new])
+        other_ends[places[new]].append(places[old])
+    users = [each for each in changes if each.entry.owner is Owner.USER]
+    heirs = {places[each.entry.path] for each in users if each.kind is not ChangeKind.DELETED}
+    lost = [places[each.entry.path] for each in users if each.kind is ChangeKind.DELETED]
+    whole: set[int] = set()
+    todo = list(struck)
+    if (heirs - other_ends.keys()).intersection(struck):
+        todo += [index for index in lost if index not in other_ends]
+    while todo:
+        if (index := todo.pop()) not in whole:
+            whole.add(index)
+            todo += other_ends.get(index, ())
     return whole
 
 

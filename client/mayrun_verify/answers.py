@@ -24,6 +24,11 @@ def check_answer(receipt: Receipt, events: Sequence[Event]) -> None:
             has_files = "manifest" in given.fields["commitments"]
             is_empty = not (text or has_files) and given.data["exit_code"] is None
             require(is_empty, f"{request} was given a result that nobody released.")
+        if was_released(events):
+            for name in ("struck_lines", "struck_files"):
+                votes = of_kind(events, "result.released")
+                struck = {each for vote in votes for each in vote.data.get(name, ())}
+                require(given.data[name] == len(struck), f"{request} was given what was struck.")
         _check_files(receipt, events, given, ends[0])
 
 
@@ -59,6 +64,9 @@ def _check_files(receipt: Receipt, events: Sequence[Event], given: Event, ended:
     require(given.fields["status"] != "discarded", f"Event {given.number} keeps discarded files.")
     found = of_kind(events, "request.judged")[-1].content["binding"]["manifest"]
     left = ended.content["result"]["manifest"]
+    require(
+        kept != left or not given.data["struck_files"], f"Event {given.number} keeps struck files."
+    )
     if kept not in (found, left) and receipt.has_lists(kept, found, left):
         before, after = receipt.files_in(found), receipt.files_in(left)
         for path, entry in receipt.files_in(kept).items():

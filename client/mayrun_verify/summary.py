@@ -243,7 +243,7 @@ def _versions(receipt: Receipt) -> Iterator[tuple[Files, str, str]]:
                 run, fate = "the run", ", ".join([fate_of(every), *later])
             written = _written_by(receipt, events, ended)
             for given in of_kind(events, "answer.given") if run == "the run" else ():
-                if given.data["struck_files"]:
+                if "manifest" in given.content:
                     kept = _written_by(receipt, events, given)
                     struck = {path: each for path, each in written.items() if path not in kept}
                     written = kept

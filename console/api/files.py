@@ -117,8 +117,8 @@ def read_file(
 ) -> StreamingHttpResponse:
     """An input, or a file that a run wrote, by its hash. It works after the session's end too.
 
-    A confidential session gives no upload back, here or in an archive, until a release has
-    changed or deleted it.
+    A confidential session gives no upload back, here or in an archive, unless an undo has
+    restored it.
     """
     session = own_session(request, session_id)
     get_object_or_404(session.files, sha256=sha256)

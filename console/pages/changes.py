@@ -112,7 +112,7 @@ class ShownChange:
 
     @property
     def effect(self) -> Effect:
-        hide = str if self.must_decide and self.is_planted else self.mask.data
+        hide = str if self.must_decide and self.is_planted else self.mask.for_comparing()
         return effect_of(self.before, self.after, TeamFiles(self.request.team_id), hide)
 
 

@@ -13,6 +13,7 @@ from django.utils.text import capfirst, get_text_list
 from approvals.diffs import Line, TextDiff, numbered
 from approvals.files.store import TeamFiles
 from approvals.files.tables import NotATable, Table, is_table, read_table
+from approvals.queries.masks import LITERAL
 from console.http.downloads import picture_type
 from console.pages import table_effects
 from console.pages.comparisons import DrawnLine, drawn
@@ -37,6 +38,7 @@ NEW_TABLE_ROWS = 30
 _START_BYTES = 4 * (SHOWN_LENGTH + 1)
 _CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32)])
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_PLACEHOLDERS = "The code wrote placeholders into it, and not the values that they stand for."
 _DOWNLOAD = "Download the file to read the rest."
 
 
@@ -112,9 +114,13 @@ def effect_of(before: Entry | None, after: Entry | None, files: TeamFiles, hide:
     if before and after and before.sha256 == after.sha256:
         return Effect("; ".join(filter(None, ["Its contents are unchanged", permission.lower()])))
     try:
-        effect = _of_contents(_read(before, files, hide), _read(after, files, hide))
+        old, new = _read(before, files, hide), _read(after, files, hide)
     except FileNotFoundError:
         effect = Effect("Its contents are no longer stored")
+    else:
+        effect = _of_contents(old, new)
+        if (new.text or "").count(LITERAL) > (old.text or "").count(LITERAL):
+            effect = replace(effect, is_loss=True, cut=f"{_PLACEHOLDERS} {effect.cut}".strip())
     return replace(effect, summary="; ".join(filter(None, [effect.summary, permission.lower()])))
 
 

@@ -1,6 +1,7 @@
 """A request's files. They are named by position, since a path can hold any character."""
 
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Sequence
 from uuid import UUID
 
@@ -12,6 +13,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from approvals.actions import disclosures
 from approvals.files.store import TeamFiles
 from approvals.models import Execution, Request, Run, User
+from approvals.policy.sensitive.masking import text_of
 from approvals.queries import reveals
 from approvals.queries.access import readable_requests
 from approvals.queries.masks import Mask
@@ -60,9 +62,9 @@ def output(
         disclosures.reveal_file(request, user, "output", None, rehearsal_id)
         return download(files.chunks(sha256), "output.txt")
     disclosures.note_download(request, user, "output", None, rehearsal_id)
-    # Bytes that are no UTF-8 come out as they went in.
-    masked = Mask(request.session).data(files.read(sha256).decode(errors="surrogateescape"))
-    return download(iter([masked.encode(errors="surrogateescape")]), "output.txt")
+    printed = files.read(sha256)
+    masked = Mask(request.session).data(text := text_of(printed))
+    return download(iter([printed if masked == text else masked.encode()]), "output.txt")
 
 
 @require_safe
@@ -136,6 +138,5 @@ def _holds_masked_values(entry: Entry, files: TeamFiles, mask: Mask) -> bool:
     """Only text is read, so a workbook or a picture counts as having none."""
     with files.open(entry.sha256) as stored:
         start = stored.read(TEXT_BYTES)
-        return b"\0" not in start and mask.hides_any(
-            start + stored.read(CHECKED_BYTES - TEXT_BYTES)
-        )
+        is_text = b"\0" not in start or start.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+        return is_text and mask.hides_any(start + stored.read(CHECKED_BYTES - TEXT_BYTES))

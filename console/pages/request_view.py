@@ -271,8 +271,7 @@ class RequestView:
     @cached_property
     def answer_text(self) -> str:
         answer = self.request.answer
-        text = "\n".join(filter(None, [answer.message, answer.output]))
-        return text if answer.passes_only_contacts else self.mask.words(text)
+        return "\n".join(map(self.mask.words, filter(None, [answer.message, answer.output])))
 
     @property
     def answer_files(self) -> list[str]:

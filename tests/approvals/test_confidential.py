@@ -1,22 +1,33 @@
 """Sessions whose every result waits for a person."""
 
+import hashlib
 import json
 from dataclasses import replace
 
 import pytest
 
-from approvals.actions import executions, submissions, uploads, workspaces
+from approvals.actions import (
+    answering,
+    erasure,
+    executions,
+    releases,
+    sessions,
+    submissions,
+    uploads,
+    workspaces,
+)
 from approvals.audit.checks import Damage
 from approvals.audit.verify import verify
 from approvals.errors import Conflict, Invalid
 from approvals.files.archives import Upload
 from approvals.files.outlines import outline_of
-from approvals.models import Event, HeldResult, Session
+from approvals.models import Answer, Event, HeldResult, Session
+from approvals.models.tokens import ChargedFile
 from approvals.queries.answers import instructions_for
 from mayrun_verify import NotProven
 from mayrun_verify.answers import check_answer
 from mayrun_verify.receipt import by_request
-from mayrun_verify.summary import summary
+from mayrun_verify.summary import places_of, summary
 from sandbox.jobs import Ending, Outcome
 from sandbox.manifest import Entry, Kind, Manifest
 from tests.rig.agent import Agent
@@ -152,6 +163,7 @@ def test_undo_takes_back_what_was_released_and_gives_back_the_upload(cast):
     cast.release(run(cast, {"struck.txt": b"1"}), files=[0])
     cast.release(run(cast, {"b.txt": b"2", "staff.csv": b"x"}), files=[0])
     changed = fresh(cast.session).workspace_id
+    assert "Asha Rao" not in reachable(cast, cast.session.requests.latest("submitted_at"))
 
     workspaces.undo_last(fresh(cast.session), key())
 
@@ -182,6 +194,9 @@ def test_the_model_gets_columns_and_types_once_and_no_cell(cast):
         (b"Asha,91000\nTom,48000\n", "its first row may be data"),
         (b"Asha,unknown\nTom,48000\n", "its first row may be data"),
         (b"Asha,flu\nTom,gout\n", "its first row may be data"),
+        (b"Asha Rao,flu,Mexico City\nTom,gout,Oslo\n", "its first row may be data"),
+        (b"Asha Rao,flu,pending\nTom,gout,12\n", "its first row may be data"),
+        (b"Given Name,Gross Pay\nAsha,12\n", "columns 'Given Name' (text), 'Gross Pay' (integer)"),
         (b"asha@example.com,name\ntom@example.com,x\n", "its first row may be data"),
         (b"", "no outline"),
         (b"PK\3\4\0\0", "no outline"),
@@ -245,15 +260,19 @@ def test_a_denial_quotes_nothing_of_a_file(cast):
 
 
 def test_a_receipt_proves_what_was_given_and_holds_no_struck_line(cast):
-    request = cast.release(run(cast, {"a.txt": b"1", "b.txt": b"2"}), lines=[1, 2], files=[1])
+    request = cast.release(
+        run(cast, {"a.txt": b"1", "z/.Asha": b"2"}, notices=("Asha",)), lines=[1, 2, 4], files=[1]
+    )
 
     receipt = receipt_of(cast.session, request)
 
     told = "\n".join(summary(checked(receipt)))
     assert "| mean 69500\n        | [struck by a reviewer]\n        | done" in told
-    assert "STRUCK: lines: 2, files: 1" in told
+    assert "STRUCK: lines: 3, files: 1" in told
     assert "files given: a.txt\n" in f"{told}\n"
     assert b"Asha" not in receipt
+    (place,) = places_of(checked(receipt), hashlib.sha256(b"1").hexdigest())
+    assert place.startswith("as a.txt, left by the run and released")
     assert json.loads(receipt)["outputs"] == {}
     with pytest.raises(NotProven, match="was altered"):
         checked(receipt.replace(b"mean 69500", b"mean 69501"))
@@ -287,3 +306,52 @@ def test_verify_finds_a_mark_or_a_draft_that_was_altered(cast):
         HeldResult.objects.update(draft=request.held_result.draft | {"text": "other"})
         with pytest.raises(Conflict, match="not the one that was held"):
             cast.release(fresh(request))
+
+
+def test_the_storage_limit_tells_nothing_of_a_held_result(cast):
+    before = fresh(cast.token).stored_bytes
+
+    run(cast, {"a": b"9", "b": b"1" * 91})
+
+    assert fresh(cast.token).stored_bytes - before == 2**20
+    assert not ChargedFile.objects.filter(sha256=hashlib.sha256(b"9").hexdigest()).exists()
+    sessions.leave(cast.session)
+    erasure.erase(fresh(cast.session), None, "Done.", cast.ada)
+    assert fresh(cast.token).stored_bytes == 0
+
+
+def test_striking_what_an_upload_became_keeps_the_upload(cast):
+    request = run(cast, {"staff.csv": None, "staff.csv.gz": b"packed"})
+
+    cast.release(request, files=[1])
+
+    assert cast.workspace() == {"staff.csv": STAFF}
+
+
+def test_a_mark_that_comes_while_the_code_runs_holds_its_result(cast):
+    cast.with_inputs({"staff.csv": STAFF})
+    request = cast.submit()
+
+    cast.use_policy("confidential = ['staff.csv']")
+
+    assert cast.finish(request).status == "awaiting_release"
+
+
+def test_a_lost_answer_is_not_made_again_from_a_confidential_output(cast):
+    request = cast.discard(run(cast))
+
+    with unguarded():
+        Answer.objects.all().delete()
+        assert "69500" not in reachable(cast, fresh(request))
+
+
+@pytest.mark.parametrize("struck", [{"lines": [1]}, {"files": [0]}])
+def test_verify_finds_a_strike_that_was_ignored(cast, monkeypatch, struck):
+    request, give, keep = run(cast, {"a": b"1"}), answering.give, releases._kept_workspace
+    monkeypatch.setattr(answering, "give", lambda *arguments: give(*arguments[:3]))
+    monkeypatch.setattr(releases, "_kept_workspace", lambda request, _: keep(request, ()))
+
+    with unguarded():
+        cast.release(request, **struck)
+        with pytest.raises(Damage, match="not what was released"):
+            verify()

@@ -271,3 +271,20 @@ def test_erasure_takes_answers_drafts_and_outlines(cast, settings):
     stored = everything_stored(settings)
     assert not any(f"{name}-x" in stored for name in ("path", "column", "output", "kept", "struck"))
     verify()
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_file_in_utf_16_is_masked_too(cast, encoding):
+    request = cast.finished(output=f"\ufeffname,card\r\nAsha,{CARD}".encode(encoding))
+
+    assert "Asha,[card:" in request.answer.output
+
+
+def test_a_finding_that_is_shortened_keeps_no_part_of_a_value(cast):
+    address = "https://svc_reporting_user:Tr0ub4dor3xQ9@db.example/" + "path/" * 9 + KEY
+
+    request = cast.submit(f"import pandas\npandas.read_csv('{address}')")
+
+    (message,) = {each.message for each in request.verdict.findings}
+    assert "https://svc_reporting_user:…" in message
+    assert not any(part in message for part in ("Tr0u", KEY[-6:]))

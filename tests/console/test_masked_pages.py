@@ -8,7 +8,7 @@ import pytest
 
 from approvals.actions import executions, indexing, tokens
 from approvals.audit.verify import verify
-from approvals.models import Event, SearchText, Token
+from approvals.models import Event, SearchProgress, SearchText, Token
 from approvals.queries.access import System
 from mayrun_verify import NotProven
 from mayrun_verify.summary import places_of, summary
@@ -133,7 +133,7 @@ def test_revealing_is_a_right_and_an_event(cast, client, ran):
 
     event = Event.objects.get(kind="values.revealed")
     assert (event.content, CARD.encode() in bytes(event.body)) == ({"actor": "otto"}, False)
-    assert f"otto revealed {asked['placeholder']}" in client.get("/audit/events/").text
+    assert f"otto revealed {asked['placeholder'][:10]}…]" in client.get("/audit/events/").text
     cast.use_policy("may_reveal = ['reviewer']")
     assert client.post(address, asked).status_code == 403
 
@@ -208,3 +208,47 @@ def test_a_placeholder_that_the_code_made_up_looks_different(cast, client):
     boxed = re.findall(r'<span class="placeholder">(\[.*?)</span>', page)
     assert boxed == placeholders(request.held_result.draft["text"])[:1]
     assert "Any other was printed by the code" in page
+
+
+@pytest.mark.parametrize("is_placeholder", [True, False])
+def test_masking_hides_no_change_to_a_file(cast, client, is_placeholder):
+    cast.with_inputs({"a.csv": TABLE.encode()})
+    placeholder = placeholders(cast.finished("print(1)", CARD.encode()).answer.output)[0]
+    written = TABLE.replace(CARD, placeholder if is_placeholder else "4111 1111 1111 1111")
+    request = cast.finished("print(2)", files={"a.csv": written.encode()})
+    client.force_login(cast.rita)
+
+    page = client.get(f"/requests/{request.id}/").text
+
+    assert "Keeps every value" not in page
+    assert ("wrote placeholders into it" in page) == is_placeholder
+    assert not any(each in page for each in (CARD, "1111 1111"))
+
+
+def test_a_file_in_utf_16_needs_a_reveal_too(cast, client):
+    cast.with_inputs({"a.csv": TABLE.encode("utf-16")})
+    client.force_login(cast.rita)
+
+    assert client.get(f"/requests/{cast.submit().id}/workspace/0").status_code == 403
+
+
+def test_a_new_pattern_masks_what_was_given_before_it(cast, client):
+    request = cast.finished(output=b"EMP-004211\n")
+    cast.use_policy("[patterns]\nstaff-id = 'EMP-\\d+'")
+    client.force_login(cast.otto)
+
+    pages = crawl(client, [f"/requests/{request.id}/", "/audit/export?format=csv"])
+
+    assert [path for path, text in pages.items() if "EMP-004211" in text] == []
+
+
+def test_an_index_that_another_scan_made_is_no_damage_and_is_built_again(cast):
+    cast.finished(output=CARD.encode())
+    indexing.catch_up()
+    SearchText.objects.update(output=CARD)
+
+    SearchProgress.objects.update(scanner="an earlier one")
+
+    verify()
+    indexing.catch_up()
+    assert SearchText.objects.values_list("output", flat=True).get().startswith("[card:")

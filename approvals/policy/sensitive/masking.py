@@ -1,9 +1,13 @@
 """Splits text into its sensitive values and the rest, so that no cut falls inside a value."""
 
+import hashlib
 import hmac
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
 from typing import NamedTuple
 
 from approvals.policy.sensitive.kinds import TAG_LENGTH, TAG_LETTERS, Hit
@@ -19,6 +23,7 @@ _LOOSE_END = re.compile(
         )\Z""",
     re.VERBOSE,
 )
+_WIDE = re.compile(rb"(?:[\t\n\r -~]\0){8,}+[\t\n\r -~]?")
 _CUT = "\n[… {:,} characters cut …]\n"
 
 
@@ -36,11 +41,26 @@ class Value(NamedTuple):
 Piece = str | Value
 
 
+@cache
+def scanner_version() -> str:
+    """It changes whenever the scan, or a library that it asks, may come to find other values."""
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    libraries = [version(name).encode() for name in ("phonenumberslite", "python-stdnum")]
+    return hashlib.sha256(b"\0".join([*sources, *libraries])).hexdigest()
+
+
 def joined(pieces: Iterable[Piece], hides: Callable[[Value], bool]) -> str:
     return "".join(
         piece if isinstance(piece, str) else piece.masked if hides(piece) else piece.text
         for piece in pieces
     )
+
+
+def text_of(content: bytes) -> str:
+    """A file in UTF-16 has a NUL after each digit, which would hide its values."""
+    if b"\0" in content:
+        content = _WIDE.sub(lambda match: match[0][::2], content)
+    return content.decode(errors="replace")
 
 
 def values_in(pieces: Iterable[Piece]) -> list[Value]:
@@ -89,7 +109,7 @@ class Masker:
         """`unread` is how many bytes are missing from its middle."""
         size = len(output) + unread
         mark = f"\n[… the middle of {size:,} bytes is cut …]\n" if size > 4 * length else _CUT
-        return self.ends(output.decode(errors="replace"), length, mark)
+        return self.ends(text_of(output), length, mark)
 
     def ends(self, text: str, length: int, mark: str = _CUT) -> list[Piece]:
         """The head and the tail. They fit in `length` whichever of their values are masked."""
