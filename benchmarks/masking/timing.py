@@ -65,7 +65,10 @@ HOSTILE = {
         *("4", "@", " ", "\n", "a", "a@", "a@b.co ", "4111 ", "+1 ", "4111111111111111,"),
         *("password=", 'password="', "ssn ", "ssn\n", "ssn,a\n", '"ssn":[', "phone: 1234567 "),
         *("sk-", "eyJ", "://a:", "GB82 ", "\x1b[0m4", "-----BEGIN PRIVATE" + " KEY-----"),
+        *("pwd,", "pwd=(", "pwd=a1b;", "cc a\n1 2\n", "cc=[1,2,", "cvv 123 ", "999 999 9999,"),
     ]
+} | {
+    "a table of 1,000 labelled columns": _lines("cc," * 999 + "cc\n", lambda _: "123," * 999 + "1")
 }
 
 

@@ -4,6 +4,8 @@ The libraries load on first use. They take a tenth of a second, and most outputs
 """
 
 import re
+import string
+from functools import cache
 
 # The issuers' first digits, and how many digits follow them.
 _ISSUED = re.compile(
@@ -22,8 +24,14 @@ _ISSUED = re.compile(
     re.VERBOSE,
 )
 _NOT_DIGIT = re.compile("[^0-9]")
+_DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
+_AS_NUMBERS = {ord(letter): str(int(letter, 36)) for letter in string.ascii_uppercase}
 # The US, the UK and India, whose numbers have ten digits after these.
 HOME_CODES = ("1", "44", "91")
+_USES = (
+    *("fixed_line", "mobile", "toll_free", "premium_rate", "shared_cost", "personal_number"),
+    *("voip", "pager", "uan", "voicemail"),
+)
 
 
 def digits_of(written: str) -> str:
@@ -31,9 +39,9 @@ def digits_of(written: str) -> str:
 
 
 def passes_luhn(digits: str) -> bool:
-    from stdnum import luhn
-
-    return luhn.is_valid(digits)
+    """Not stdnum's test, which is several times as slow."""
+    data = digits.encode()
+    return (sum(data[-1::-2] + data[-2::-2].translate(_DOUBLED)) - ord("0") * len(data)) % 10 == 0
 
 
 def is_card(digits: str) -> bool:
@@ -65,19 +73,35 @@ def is_pan(compact: str) -> bool:
 
 
 def is_iban(compact: str) -> bool:
+    # The checksum first, since the library is slow to refuse.
+    if int((compact[4:] + compact[:4]).translate(_AS_NUMBERS)) % 97 != 1:
+        return False
     from stdnum import iban
 
     return iban.is_valid(compact, check_country=False)
 
 
-def is_phone(digits: str, *regions: str) -> bool:
-    """Whether a number written without its country's code is in one of these countries' plans."""
-    import phonenumbers
+def is_phone(national: str, code: str) -> bool:
+    """Whether a number, without any prefix, is in the plan of the countries with that code."""
+    plan = _plan(code)
+    return plan is not None and plan[0].fullmatch(national) is not None
 
-    try:
-        return any(phonenumbers.is_valid_number(phonenumbers.parse(digits, r)) for r in regions)
-    except phonenumbers.NumberParseException:
-        return False
+
+@cache
+def _plan(code: str) -> tuple[re.Pattern[str], frozenset[int]] | None:
+    """The assigned numbers and the possible lengths. The library's own test is far slower."""
+    from phonenumbers import PhoneMetadata, region_codes_for_country_code
+
+    plans = [
+        PhoneMetadata.metadata_for_region_or_calling_code(int(code), region)
+        for region in region_codes_for_country_code(int(code))
+    ]
+    uses = [use for plan in plans for name in _USES if (use := getattr(plan, name))]
+    if not uses:
+        return None
+    patterns = filter(None, (use.national_number_pattern for use in uses))
+    lengths = frozenset(length for use in uses for length in use.possible_length)
+    return re.compile("|".join(patterns)), lengths
 
 
 def international_phone(digits: str, code: str) -> str | None:
@@ -87,18 +111,16 @@ def international_phone(digits: str, code: str) -> str | None:
             national = digits[len(home) :].removeprefix("0")
             if len(national) == 10 and (code == home or national[0] != "0"):
                 return national
-    import phonenumbers
-
-    try:
-        number = phonenumbers.parse(f"+{digits}")
-    except phonenumbers.NumberParseException:
-        return None
-    # Made-up numbers are often unassigned. A code that is set apart shows what is meant.
-    set_apart = code == str(number.country_code) and code not in HOME_CODES
-    if phonenumbers.is_valid_number(number) or (
-        set_apart and phonenumbers.is_possible_number(number)
-    ):
-        return str(number.national_number)
+    for country in (digits[:1], digits[:2], digits[:3]):
+        if plan := _plan(country):
+            assigned, lengths = plan
+            rest = digits[len(country) :]
+            national = rest.removeprefix("0")
+            # Made-up numbers are often unassigned. A code that is set apart shows what is meant.
+            is_possible = code == country and code not in HOME_CODES and len(national) in lengths
+            # In Italy, the zero is part of the number.
+            is_valid = assigned.fullmatch(national) or assigned.fullmatch(rest)
+            return national if is_possible or is_valid else None
     return None
 
 

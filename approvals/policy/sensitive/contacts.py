@@ -10,7 +10,7 @@ from approvals.policy.sensitive.labels import Topic
 from approvals.policy.sensitive.text import Shape, Text
 
 _ADDRESS = Shape(
-    r"[\w?+-](?:@|%40)[A-Za-z0-9?]",
+    r"[\w?+-](?:@|%40)[A-Za-z0-9?][\w?.-]",
     r"""(?<![\w.%+-]) [.+-]{0,4}
     (?P<name> (?u:\w) (?u:[\w.+-]|%(?!40)|(?<=[A-Za-z])'(?=[A-Za-z]{2})){0,100}+ ) (?:@|%40)
     (?P<host> (?u:[^\W_]|-){1,63}+ (?:\.(?u:[^\W_]|-){1,63}+){0,8} )""",
@@ -80,8 +80,11 @@ def _address(text: Text, context: Context, match: re.Match[str]) -> Hit | None:
             return None
         return Hit(start, end, Kind.EMAIL, f"{name}@{host}")
     handle, end = parts[0], match.start("host") + len(parts[0])
-    if (_UPI_HANDLE.fullmatch(handle) and len(name) > 1) or (
+    if len(name) < 2:
+        return None
+    if _UPI_HANDLE.fullmatch(handle) or (
         handle.isalpha()
+        and len(handle) > 1
         and (_INDIAN_MOBILE.fullmatch(name) or context.topic_at(start, end) is Topic.UPI)
     ):
         return Hit(start, end, Kind.UPI, f"{name}@{handle}")
@@ -98,8 +101,11 @@ def _international(match: re.Match[str]) -> Hit | None:
     for last in reversed(groups):
         part = written[: last.end()]
         digits = checks.digits_of(part)
-        is_float = _FLOAT.search(written if " " not in written else part) is not None
-        if is_float or not 8 <= len(digits) <= 15:
+        if len(digits) < 8:
+            break
+        if len(digits) > 15 or (
+            "." in written and _FLOAT.search(part if " " in written else written)
+        ):
             continue
         if national := checks.international_phone(digits, groups[0][0]):
             return Hit(start, match.start() + last.end(), Kind.PHONE, national)
@@ -111,7 +117,8 @@ def _national(context: Context, match: re.Match[str]) -> Hit | None:
     if not match["american"] and not match["indian"]:
         # Not only the assigned ones: the UK's mobile numbers for fiction are not.
         is_british = len(digits) == 11 and digits[1] in "1237" and digits[:2] != "00"
-        if not is_british and not (len(digits) >= 10 and checks.is_phone(digits, "GB", "IN")):
+        is_assigned = checks.is_phone(digits[1:], "44") or checks.is_phone(digits[1:], "91")
+        if not is_british and not (len(digits) >= 10 and is_assigned):
             return None
     topic = context.topic_at(*match.span())
     if topic is Topic.ORDINARY or (topic is Topic.ID and not match["american"]):

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from approvals.policy.sensitive import inline
 from approvals.policy.sensitive.kinds import Hit
 from approvals.policy.sensitive.labels import HARMLESS, Topic
-from approvals.policy.sensitive.sequences import Lists, Series
+from approvals.policy.sensitive.sequences import Lists, Series, Transposed
+from approvals.policy.sensitive.split_frames import SplitFrames
 from approvals.policy.sensitive.tables import Tables
 from approvals.policy.sensitive.text import Text
 
@@ -13,7 +14,10 @@ from approvals.policy.sensitive.text import Text
 class Context:
     def __init__(self, text: Text) -> None:
         self._text = text
-        self._sources: list[Lists | Tables | Series] = [Lists(text)]
+        self._sources: list[Lists | SplitFrames | Tables | Series] = [Lists(text)]
+        if "columns" in text.plain:
+            self._sources.append(SplitFrames(text))
+        self._transposed = Transposed(text) if "  " in text.plain else None
         self._tables = Tables(text) if "\n" in text.plain else None
         if self._tables:
             self._sources += [self._tables, Series(text)]
@@ -29,6 +33,8 @@ class Context:
         yield from inline.secrets(self._text, start, end)
         for source in self._sources:
             yield from source.values(block)
+        if self._transposed:
+            yield from self._transposed.values(block)
 
     def topic_at(self, start: int, end: int) -> Topic | None:
         """What the label of a value that was found by its shape says, if it has one."""

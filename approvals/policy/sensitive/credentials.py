@@ -51,6 +51,34 @@ _IN_URL = Shape(
     r"""://[^\s/:"'\0]{0,100}: (?![0-9]{1,5}/)
         ([^\s"'\0/]{1,200} | [^\s"'\0@]{1,200}) @(?=[\w\[{$/])""",
 )
+_OPTION = Shape(
+    r"""[ "'](?:-[upa]|--(?:proxy-)?user|--password)[^\n]{3}""",
+    r"""(?<=[ "'])
+        (?: (?P<user> -u | --(?:proxy-)?user ) (?:[ =]|["'],[ ]?)? ["']? [^\s:"'\0]{0,100}+:
+          | (?P<joined> -p )
+          | (?P<apart> -[pa] | --password ) (?:[ ]|["'],[ ]?) )
+        (?: (?P<quote>["']) (?P<quoted> [^"'\n\0]{3,200}+ ) (?P=quote)
+          | (?P<bare> [^\s"'`\0,-] [^\s"'`\0]{2,200}+ ) (?!\0) )""",
+)
+# The programs that take a password in each way. Elsewhere -p is a port, and -u a user and a group.
+_PROGRAMS = {
+    "-u": "curl",
+    "-p": "mysql|mysqldump|mysqladmin|mariadb|sshpass",
+    "-p ": "sshpass|mongo|mongosh|mongodump|docker login",
+    "-a ": "redis-cli",
+    "--password ": "mysql|mysqldump|mysqladmin|mariadb|mongo|mongosh|mongodump|wget|login",
+}
+_ANY_PROGRAM = Sieve("|".join(_PROGRAMS.values()))
+_PROGRAM = {
+    option: re.compile(rf"""(?:^|[\s"'`(!]|bin/)(?:{names})[ "']""")
+    for option, names in _PROGRAMS.items()
+}
+_COMMAND_BREAK = re.compile(r"(?<![\\,\r])\r*\n| \| |; |&&| ssh ")
+_PORTS = re.compile(r"[0-9.]+(?::[0-9]+)+")
+# An AWS secret key has no prefix, so its id gives it away.
+_AWS_ID = Sieve(rf"{_AWS}[A-Z0-9]{{16}}")
+_AWS_SECRET = Shape("[A-Za-z0-9+/]{40}", r"(?<![A-Za-z0-9+/]) [A-Za-z0-9+/]{40} (?![A-Za-z0-9+/=])")
+_NEAR = 200
 _IS_HEADER = re.compile(r"(?i)authorization\W{1,6}$")
 
 _ARMOUR = "[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}"
@@ -91,6 +119,32 @@ def find(text: Text, start: int, end: int) -> Iterator[Hit]:
     for match in _IN_URL.matches(text, start, end):
         if not labelled_values.is_stand_in(match[1]):
             yield Hit(*match.span(1), Kind.SECRET, match[1])
+    yield from _in_commands(text, start, end)
+    yield from _beside_aws_ids(text, start, end)
+
+
+def _in_commands(text: Text, start: int, end: int) -> Iterator[Hit]:
+    if not _ANY_PROGRAM.first(text, max(0, start - _NEAR), end):
+        return
+    for match in _OPTION.matches(text, start, end):
+        part = "quoted" if match["quote"] else "bare"
+        option = "-u" if match["user"] else match["joined"] or f"{match['apart']} "
+        before = text.plain[max(0, match.start() - _NEAR) : match.start()]
+        if not _PROGRAM[option].search(_COMMAND_BREAK.split(before)[-1]):
+            continue
+        if not labelled_values.is_stand_in(match[part]) and not _PORTS.fullmatch(match[part]):
+            yield Hit(*match.span(part), Kind.SECRET, match[part])
+
+
+def _beside_aws_ids(text: Text, start: int, end: int) -> Iterator[Hit]:
+    if not _AWS_ID.first(text, max(0, start - _NEAR), end + _NEAR):
+        return
+    for match in _AWS_SECRET.matches(text, start, end):
+        key, low, high = match[0], max(0, match.start() - _NEAR), match.end() + _NEAR
+        # Not a commit's hash, or a path.
+        is_mixed = min(sum(map(str.isupper, key)), sum(map(str.islower, key))) >= 6
+        if is_mixed and _AWS_ID.first(text, low, high):
+            yield Hit(*match.span(), Kind.SECRET, key)
 
 
 def _is_generated(body: str) -> bool:

@@ -7,6 +7,7 @@ its column or its list pass too, or if it stands alone.
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterator
+from functools import lru_cache
 
 from approvals.policy.sensitive import checks
 from approvals.policy.sensitive.context import Context
@@ -20,9 +21,13 @@ _FIGURE = Shape(
     r"|[0-9]{3} [0-9]{3} [0-9]{4}\b|[6-9][0-9]{4} [0-9]{5}(?:[^0-9.]|\.\D|\.?$))",
     r"""[0-9] (?<![A-Za-z0-9].) (?<!\d\..) (?:
         (?: (?<!1)\d{11,18}+ | \d{14,17}+ ) (?!\d) (?: (?=\.0+(?!\d)) | (?![A-Za-z0-9]|\.\d) )
-      | (?<![\s\[]\d{4}[ ].) (?<!^\d{4}[ ].) (?<![0-9a-fA-F]{4}-.)
-        \d{3} ([ .-]) (?: \d{4}\1\d{4} (?:\1\d{4}(?:\1\d{3})? | \1\d{1,3} | \d)? | \d{6}\1\d{4,5} )
-        (?![A-Za-z0-9]|[.-]\d|[ ]\d{4}(?![\d/-]|\.\d)|-[0-9a-fA-F]{4})
+      | (?<![0-9a-fA-F]{4}-.) \d{3} (?:
+            ([.-]) (?: \d{4}\1\d{4} (?:\1\d{4}(?:\1\d{3})? | \1\d{1,3} | \d)? | \d{6}\1\d{4,5} )
+          | ([ ]) \d{6}[ ]\d{4,5}
+          | (?<![\s\[]\d{4}[ ].{4}) (?<!^\d{4}[ ].{4}) ([ ]) \d{4}[ ]\d{4}
+            (?: [ ]\d{4}(?:[ ]\d{3})? | [ ]\d{1,3} | \d | | (?:[ ]\d{4}){2,3}? )
+            (?![ ]\d{4}(?![\d/-]|\.\d))
+        ) (?![A-Za-z0-9]|[.-]\d|-[0-9a-fA-F]{4})
       | (?<!\d[ -].) ( \d\d[ ]\d{3}[ ]\d{4} | \d{4}[ ]\d{5} ) (?![A-Za-z0-9]|[ .-]\d)
     )""",
 )
@@ -30,6 +35,11 @@ _FIGURE = Shape(
 _LEAD = re.compile(r"""[ "']{0,3}[:=]["']?([A-Za-z_]*)| (htiw|gnisu|no|ot|morf|rof|si|yb|aiv) """)
 _YEARS = re.compile(r"(?:(?:19|20)\d\d\D?)+")
 _IN_UUID = re.compile(r"-[0-9a-fA-F]{4}-")
+# NumPy prints an array with spaces, in brackets, and in lines of up to 75 characters.
+_ARRAY_ROW = re.compile(r"(?:.*\[[\d .-]*| [\d .-]*)@[\d .-]*\].*|.*\[[\d .-]*@[\d .-]*")
+_WRAPPED_ROW = re.compile(r" [\d -]{64,74}")
+# Five and six groups of four digits: a card beside a year, an amount or an index.
+_FIVE_GROUPS, _SIX_GROUPS = 24, 29
 _SAMPLE = 12
 # In place of a column's number, for numbers that share a line.
 _LIST = -1
@@ -92,7 +102,8 @@ class Figures:
                 key = lead[lead.lastindex or 0] if lead else ""
             # Cards and 64-bit ids both vary in length.
             size, longest = after - start, 13 if bare else 15
-            lines[-1].append(((size if size < longest else longest, bare, key, 0), match))
+            size = longest if longest < size < _FIVE_GROUPS else size
+            lines[-1].append(((size, bare, key, 0), match))
         return lines
 
     def _hit(self, match: re.Match[str]) -> Hit | None:
@@ -100,16 +111,22 @@ class Figures:
         if found is None:
             return None
         plain, start = self._text.plain, match.start()
-        kind, value, length = found
         before = plain[max(0, start - 6) : start]
         is_negative = before[-1:] == "-" and not before[-2:-1].isalnum()
-        # NumPy prints an array with spaces, and in brackets.
-        is_array = (
-            " " in match[0] and before.rstrip()[-1:] == "[" and plain.startswith("]", match.end())
-        )
-        if is_negative or is_array or before[-1:] == "+" or _IN_UUID.fullmatch(before):
+        if is_negative or before[-1:] == "+" or _IN_UUID.fullmatch(before):
             return None
-        return Hit(start, start + length, kind, value)
+        if " " in match[0] and self._is_in_array(*match.span()):
+            return None
+        return Hit(start + found.start, start + found.end, found.kind, found.value)
+
+    def _is_in_array(self, start: int, end: int) -> bool:
+        text = self._text
+        before = text.plain[text.line_start(start, 80) : start]
+        after = text.plain[end : text.line_end(end, 80)]
+        if end - start < _FIVE_GROUPS:
+            return before.rstrip()[-1:] == "[" and after[:1] == "]"
+        row = before + text.plain[start:end] + after
+        return bool(_ARRAY_ROW.fullmatch(f"{before}@{after}") or _WRAPPED_ROW.fullmatch(row))
 
 
 def _grouped(lines: list[_Line]) -> _Groups:
@@ -133,43 +150,56 @@ def _grouped(lines: list[_Line]) -> _Groups:
     return groups
 
 
-def _read(written: str) -> tuple[Kind, str, int] | None:
-    """The kind, the value, and how much of what is written belongs to it."""
+@lru_cache(maxsize=1024)
+def _read(written: str) -> Hit | None:
+    """Its places count from the start of what is written."""
     digits = checks.digits_of(written)
     if len(digits) == 10:
         return _ten_digits(written, digits)
+    if len(written) >= _FIVE_GROUPS:
+        return _card_among_groups(written)
     if digits != written and _YEARS.fullmatch(written):
         return None
     if len(digits) > 12 and checks.is_card(digits):
-        return Kind.CARD, digits, len(written)
+        return Hit(0, len(written), Kind.CARD, digits)
     # A short last group may be another number, such as the card's code or its expiry.
     if digits != written and len(digits) == 19 and checks.is_card(digits[:16]):
-        return Kind.CARD, digits[:16], 19
+        return Hit(0, 19, Kind.CARD, digits[:16])
     if len(digits) == 12 or (12 < len(digits) < 16 and written[14:15] == " " == written[9]):
         if "." not in written and checks.is_aadhaar(digits[:12]):
-            return Kind.NATIONAL_ID, digits[:12], min(14, len(written))
+            return Hit(0, min(14, len(written)), Kind.NATIONAL_ID, digits[:12])
         if len(digits) == 12 and checks.is_card(digits):
-            return Kind.CARD, digits, len(written)
+            return Hit(0, len(written), Kind.CARD, digits)
     return None
 
 
-def _ten_digits(written: str, digits: str) -> tuple[Kind, str, int] | None:
+def _card_among_groups(written: str) -> Hit | None:
+    """Where two readings pass, the hit covers both."""
+    readings = {at: written[at : at + 19].replace(" ", "") for at in range(0, len(written) - 18, 5)}
+    starts = [at for at, digits in readings.items() if checks.is_card(digits)]
+    return Hit(starts[0], starts[-1] + 19, Kind.CARD, readings[starts[0]]) if starts else None
+
+
+def _ten_digits(written: str, digits: str) -> Hit | None:
     if written[5] == " ":
         is_round = digits[:5] == digits[5:] or digits[3:5] == digits[8:] == "00"
         is_phone = digits[0] >= "6" and not is_round
     else:
-        is_phone = "555" in (digits[:3], digits[3:6]) or checks.is_phone(digits, "US")
+        is_phone = "555" in (digits[:3], digits[3:6]) or checks.is_phone(digits, "1")
         if not is_phone and checks.is_nhs_number(digits):
-            return Kind.NATIONAL_ID, digits, len(written)
-    return (Kind.PHONE, digits, len(written)) if is_phone else None
+            return Hit(0, len(written), Kind.NATIONAL_ID, digits)
+    return Hit(0, len(written), Kind.PHONE, digits) if is_phone else None
 
 
 def _mostly_valid(sample: list[str], column: _Column) -> bool:
     size, bare, *_ = column
-    if size == 12 and bare and len(sample) < 3:
-        return False  # Twelve bare digits are too common to go by one checksum.
-    # Far more than one in ten random numbers is a possible phone number.
-    allowed = len(sample) // (5 if size <= 12 else 2)
+    if ((size == 12 and bare) or size == _SIX_GROUPS) and len(sample) < 3:
+        return False  # These are too common to go by one checksum.
+    if size <= 12 or size >= _FIVE_GROUPS:
+        # Far more than one in ten random numbers passes, as a phone number or in one reading.
+        allowed = len(sample) // 5
+    else:
+        allowed = max(1, len(sample) // 3) if bare and len(sample) > 1 else len(sample) // 2
     for written in sample:
         allowed -= _read(written) is None
         if allowed < 0:

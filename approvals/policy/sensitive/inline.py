@@ -17,7 +17,7 @@ from approvals.policy.sensitive.labels import (
     Topic,
     label_of,
 )
-from approvals.policy.sensitive.text import LONGEST, Sieve, Text
+from approvals.policy.sensitive.text import BLOCK, LONGEST, Sieve, Text
 
 # How far before its value a label may start.
 _NEAR = 120
@@ -42,10 +42,11 @@ _OWNER = re.compile(
 )
 _ROW_END = re.compile(r"""['"]?[ |]*(?:\r|\n|$|\))""")
 
-_STRONG = "pass(?:word|wd|phrase|code)|pwd|pswd|_pass|_pw|secret|[a-z][ _-]?(?:key|token)"
+_STRONG = "pass(?:word|wd|phrase|code)|pwd|pswd|(?:_|db)pass|_pw|secret|[a-z][ _-]?(?:key|token)"
 _SIGN = r"""(?:s|[_ ]?(?:[0-9]|value|base|raw))?["'`\\\]*]*(?: *[:=>|,\t]| is | was |  )"""
 _BEFORE_SECRET = Sieve(
     rf"(?i)(?:{_STRONG}){_SIGN}|--(?:password|token|api-key|secret) |password [^ \n]*[0-9'\"]"
+    r"|(?-i:_PASSWORD|_PASS|_SECRET|[A-Z]_KEY|[A-Z]_TOKEN) "
     rf"|(?:{_STRONG}) (?:for|of) [^ \n]+(?: [^ \n]+)?(?: is|:) "
     rf"""|(?:{SECRET_STEMS}){_SIGN}[ \t"'`\\*=>b]*[\w+/.~:-]{{16}}"""
 )
@@ -61,8 +62,15 @@ _ASSIGNMENT = re.compile(
     """,
     re.VERBOSE,
 )
-_BARE = re.compile(rf"[^\s\0]{{1,{LONGEST}}}")
-_BARE_END = re.compile(r"""[;&,]\w+=|</|\\[nr]|\\?["'](?:[,;)\]}]|$)""")
+_BARE = re.compile(
+    r"""(?: [^\s\0;&,<\\"']++
+          | (?! [;&,]\w{1,200}+= | </ | \\[nr] | \\?["'](?:[,;)\]}\s]|$) ) [^\s\0] )*+""",
+    re.VERBOSE,
+)
+_SETTING = re.compile(r"[A-Z0-9]+(?:_[A-Z0-9]+)+")
+# What stands before a key in a file of settings, and what follows its value.
+_KEY_START = re.compile(r"[ \t]*(?:- |export )?(?!self\.|cls\.)[\w.-]+")
+_SETTING_END = re.compile(r"[ \t]*(?:\r|\n|$|\\n)| +[#;]")
 _WORDS = re.compile(r"[A-Za-z_-]+")
 # A name as programmers write one, which a generated password rarely begins with.
 _VARIABLE = r"(?:_*[a-z][a-z0-9_]*|_*(?:[A-Z][a-z]{2,}[0-9]*)+|[A-Z][A-Z_]+)"
@@ -70,6 +78,7 @@ _CODE = re.compile(
     rf"""[(\[{{*-]*{_VARIABLE}(?:(?:\.[A-Za-z_]\w*)*[(\[,].*|(?:\.[A-Za-z_]\w*)+\W*)"""
     r"""|[(\[{]+(?:["'*].*|[A-Za-z_]*(?:![rsa]\}|[)\]}]*)|[0-9]+(?:[,.)\]].*)?)"""
 )
+_OUTCOME = re.compile("(?i:[a-z]+ed|found|present|absent|exists|invalid|valid)")
 _CALL = re.compile(r"[A-Za-z_][\w.]*[(\[]")
 _LINE_END = re.compile(r" *(?:\r|\n|$|\\n)|[;&\"']| +\w+=")
 
@@ -144,7 +153,7 @@ def _longest_value(plain: str, label: Label, number: re.Match[str]) -> Hit | Non
         del groups[1:]
     options = [" ".join(groups[:count]) for count in range(len(groups), 0, -1)]
     # One that looks the part is better than a longer one that only the label vouches for.
-    for tried in (Label(label.topic, False), label) if len(options) > 1 else (label,):
+    for tried in (Label(label.topic, False), label) if label.firm and options[1:] else (label,):
         for option in options:
             if hit := labelled_values.read(tried, number.start(), option):
                 return hit
@@ -154,7 +163,7 @@ def _longest_value(plain: str, label: Label, number: re.Match[str]) -> Hit | Non
 def secrets(text: Text, start: int, end: int) -> Iterator[Hit]:
     # Not `plain`, in which a password with a backslash in it may have been changed.
     written = text.written
-    done = 0
+    done = wasted = 0
     for low, _ in _BEFORE_SECRET.spans(text, text.line_start(start, 400), text.reach(end, 400)):
         match = _ASSIGNMENT.match(written, low) if low >= done else None
         if match is None or not start <= match.end() < end:
@@ -164,11 +173,23 @@ def secrets(text: Text, start: int, end: int) -> Iterator[Hit]:
         label = label_of(name[0][::-1]) if name else None
         if name is None or label is None or label.topic not in SECRETS:
             continue
+        if _is_later_cell(text, match, name_end - name.end()):
+            continue
         value = _quoted(written, match) if match["quote"] else _bare(written, match.end())
         is_value = value and _is_value(text, match, name_end - name.end(), label, value)
         if is_value and (hit := labelled_values.read(label, match.end(), value)):
             done = hit.end
             yield hit
+        elif (wasted := wasted + len(value)) > BLOCK:
+            # Label after label has read the same text. Those inside this value would too.
+            done = match.end() + len(value)
+
+
+def _is_later_cell(text: Text, match: re.Match[str], name_start: int) -> bool:
+    """Only in a row of two cells, as df.iloc[0] prints, is the first a label."""
+    if match["quote"] or match["sign"] == " " or match["sign"].strip(" \t,|"):
+        return False
+    return bool(text.plain[text.line_start(name_start, 200) : name_start].strip(" |*"))
 
 
 def _quoted(written: str, match: re.Match[str]) -> str:
@@ -185,11 +206,10 @@ def _quoted(written: str, match: re.Match[str]) -> str:
 
 
 def _bare(written: str, start: int) -> str:
-    match = _BARE.match(written, start)
+    match = _BARE.match(written, start, start + LONGEST)
     if match is None or written.startswith("\0", match.end()):
         return ""
-    end = _BARE_END.search(match[0])
-    value = (match[0][: end.start()] if end else match[0]).rstrip(".,;:…`")
+    value = match[0].rstrip(".,;:…`")
     if value[-1:] in (")", "]", "}") and not any(opening in value for opening in "([{"):
         before = written[max(0, start - 200) : start].rpartition("\n")[2]
         # The bracket closes a call that began on this line, or on one above.
@@ -209,7 +229,9 @@ def _is_value(text: Text, match: re.Match[str], name_start: int, label: Label, v
         # In input("Password: ") the quote closes the label's own string.
         closes = value[0] in "),;" and written[name_start - 1 : name_start] == match["quote"]
         if "," in sign or (sign == " " and name_is_quoted):
-            return is_random  # Otherwise the next name in a list.
+            # Otherwise the next name in a list, but for ("DB_PASSWORD", "x").
+            is_pair = written.endswith("(", 0, name_start - 1) and written[end + 1 : end + 2] == ")"
+            return is_random or (is_pair and _is_setting(written, name_start, match))
         return name_is_quoted or not closes
     if (_CODE.fullmatch(value[:200]) and not is_random) or ("= " in sign and _CALL.match(value)):
         return False
@@ -220,31 +242,45 @@ def _is_value(text: Text, match: re.Match[str], name_start: int, label: Label, v
         is_flag = " --" in f" {written[name_start:end]}"
         is_last = _LINE_END.match(written, end) or written.startswith(" -", end)
         is_option = bool(is_flag and is_last and not value.isupper())
-        return is_option or is_random or _has_digit_or_sign(value)
+        is_printed = sign == " " and _is_setting(written, name_start, match)
+        is_printed = is_printed and _fills_line(text, match, end) and not _OUTCOME.fullmatch(value)
+        return is_option or is_printed or is_random or _has_digit_or_sign(value)
     if "=" in sign or ":" in sign:
         is_variable = value.isidentifier() and "_" in value and value.islower()
-        return _is_assigned_word(written, match, label, value) if is_word or is_variable else True
-    # A row of two cells, as df.iloc[0] prints.
-    is_first = not text.plain[text.line_start(name_start, 200) : name_start].strip(" |*")
-    if (
-        not is_first
-        or sign == ", "
-        or not _ROW_END.match(written, end + 3 * written.startswith("...", end))
-    ):
+        return _is_assigned_word(text, match, label, value) if is_word or is_variable else True
+    if sign == ", " or not _ROW_END.match(written, end + 3 * written.startswith("...", end)):
         return False
     return not is_word or (sign.startswith("   ") and written[name_start] != " ")
 
 
-def _is_assigned_word(written: str, match: re.Match[str], label: Label, word: str) -> bool:
+def _is_assigned_word(text: Text, match: re.Match[str], label: Label, word: str) -> bool:
     """And not a variable, a type or the start of a sentence."""
-    sign, end = match["sign"], match.end() + len(word)
-    in_code = "= " in sign or " :" in sign or written[end : end + 1] in (",", ")", ":")
+    written, sign, end = text.written, match["sign"], match.end() + len(word)
     named = label_of(word)
-    if in_code or (named and named.topic in SECRETS and not word.isalpha()):
+    if written[end : end + 1] in (",", ")", ":") or word.lower() == match["name"].lower():
+        return False
+    if named and named.topic in SECRETS and not word.isalpha():
         return False
     if sign == "=":
-        return word.lower() != match["name"].lower()
-    return label.topic is Topic.PASSWORD and _LINE_END.match(written, end) is not None
+        return True
+    if sign.strip() == "=":
+        # A line of an ini file. It may as well be code, but a password is the greater loss.
+        return label.topic is Topic.PASSWORD and _fills_line(text, match, end)
+    if "=" in sign or " :" in sign:
+        return False
+    if label.topic is Topic.PASSWORD and _LINE_END.match(written, end):
+        return True
+    return _fills_line(text, match, end) and word.islower() and not _OUTCOME.fullmatch(word)
+
+
+def _fills_line(text: Text, match: re.Match[str], end: int) -> bool:
+    """Whether the key and its value are all that their line holds."""
+    key = _KEY_START.fullmatch(text.plain, text.line_start(match.start(), 100), match.end("name"))
+    return key is not None and _SETTING_END.match(text.written, end) is not None
+
+
+def _is_setting(written: str, name_start: int, match: re.Match[str]) -> bool:
+    return _SETTING.fullmatch(written, name_start, match.end("name")) is not None
 
 
 def _has_digit_or_sign(value: str) -> bool:

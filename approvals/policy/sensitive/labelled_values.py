@@ -7,10 +7,12 @@ from itertools import pairwise
 from approvals.policy.sensitive import checks
 from approvals.policy.sensitive.kinds import Hit, Kind
 from approvals.policy.sensitive.labels import SECRETS, Label, Topic, label_of
-from approvals.policy.sensitive.text import BLANK, LONGEST
+from approvals.policy.sensitive.text import BLANK, LONGEST, SHORTEST
 
 # The ending is a float column's, or a phone's extension.
-_NUMBER = re.compile(r"(\+?\(?[0-9][0-9 ()./-]{0,30}?)(?:\.0+| ?(?:x|ext\.? ?)[0-9]{1,6})?")
+_NUMBER = re.compile(
+    r"([0-9]{1,31}$|\+?\(?[0-9][0-9 ()./-]{0,30}?)(?:\.0+| ?(?:x|ext\.? ?)[0-9]{1,6})?"
+)
 _DATE_OR_FLOAT = re.compile(
     r"(?:19|20)\d\d([-/.])[01]?\d\1[0-3]?\d(?: .*)?|[0-3]?\d([-/.])[0-3]?\d\2(?:19|20)\d\d(?: .*)?"
     r"|[^.]*\.\d+(?: [^.]*)?"
@@ -46,8 +48,11 @@ def read(label: Label, start: int, written: str) -> Hit | None:
         if is_secret(label, written):
             return Hit(start, start + len(written), Kind.SECRET, written)
         return None
-    reader, match = _READERS.get(label.topic), _NUMBER.fullmatch(written)
-    if reader is None or match is None:
+    reader = _READERS.get(label.topic)
+    if reader is None or len(written) - written.count(" ") < _FEWEST_DIGITS.get(label.topic, 7):
+        return None
+    match = _NUMBER.fullmatch(written)
+    if match is None:
         return None
     number = match[1]
     if not number.isdigit():
@@ -60,7 +65,7 @@ def read(label: Label, start: int, written: str) -> Hit | None:
 
 
 def is_secret(label: Label, value: str) -> bool:
-    if not 3 <= len(value) <= LONGEST or BLANK in value:
+    if not SHORTEST <= len(value) <= LONGEST or BLANK in value:
         return False
     if not label.firm:
         if label.topic is Topic.KEY and _HEX.fullmatch(value):
@@ -72,7 +77,7 @@ def is_secret(label: Label, value: str) -> bool:
         # "OPENAI_API_KEY" says where the secret is. "mypassword" is one.
         if label.topic is not Topic.PASSWORD or not value.isalpha() or len(value) < 4:
             return label.topic is Topic.TOKEN and "-" in value
-        return value.lower() != "password"
+        return value.lower() not in ("password", "passwd")
     if label.topic is Topic.PASSWORD:
         return " " not in value or not _SENTENCE.fullmatch(value[:200])
     return len(value) >= 6 and " " not in value
@@ -172,4 +177,5 @@ _READERS: dict[Topic, Callable[[str, str, bool], _Found]] = {
     Topic.NATIONAL_ID: _national_id,
     Topic.PHONE: _phone,
 }
+_FEWEST_DIGITS = {Topic.CARD_CODE: 3, Topic.ACCOUNT: 5, Topic.SORT_CODE: 5, Topic.CARD: 12}
 READABLE = SECRETS | frozenset(_READERS)

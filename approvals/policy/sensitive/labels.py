@@ -1,12 +1,13 @@
 """What a name, such as a column's or a key's, says about the values that it stands for."""
 
 import re
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
 
-class Topic(Enum):
+# Of integers, which are far quicker to look up in a set.
+class Topic(IntEnum):
     PASSWORD = auto()
     TOKEN = auto()
     # Just "key", which is more often a cache's or a dictionary's.
@@ -49,7 +50,7 @@ _ORDINARY = (
 # Each is matched against the last words of a name. The first to match wins.
 _NAMES = [
     (Topic.PASSWORD, True, "pass ?(word|wd|phrase|code)|[a-z]{2,8}password|pwd|pswd"),
-    (Topic.PASSWORD, True, "(db|user|admin|smtp|mail|ftp|root|login|mysql|redis) (pass|pw)"),
+    (Topic.PASSWORD, True, "(db|user|admin|smtp|mail|ftp|root|login|mysql|redis) ?(pass|pw)"),
     (Topic.ID, True, "(public|pub|primary|foreign|cache|sort|partition|idempotency|row) key"),
     (Topic.ID, True, "(page|next|continuation|pagination) token"),
     (Topic.TOKEN, True, "(api|access|secret|private|auth|signing|encryption|master) ?key( base)?"),
@@ -83,7 +84,8 @@ _NAMES = [
 _NUMBER = "(?:#|no|nos|num|number|nbr|nr)"
 # A word after the name that leaves its meaning as it was.
 _TAIL = (
-    "(?: (?:raw|str|text|value|list|plain|clean|full|old|new|[xy]|home|work|primary|[0-9])){0,2}"
+    "(?: (?:raw|str|text|values?|samples?|list|plain|clean|full|old|new|[xy]|home|work|primary"
+    "|[0-9])){0,2}"
 )
 
 # For sieves. Every name above holds one of these, in some letter case.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
 import re2
 
@@ -67,7 +68,10 @@ def find(text: Text, start: int, end: int, name: str, pattern: str) -> Iterator[
     # Each reading begins one character early, which ^ and \b must see.
     for reading in dict.fromkeys([text.written[low:high], text.plain[low:high]]):
         for first, last in _find(compiled, reading, start - low, end - low):
-            yield Hit(low + first, low + last, name, reading[first:last])
+            # Only the rest of a line is so long. Whole, it would merge with the next block's,
+            # and a scan of one range would have to read every block.
+            for left, right in pairwise([*range(first, last, 4 * LONGEST_MATCH), last]):
+                yield Hit(low + left, low + right, name, reading[left:right])
 
 
 def _find(compiled: "re2._Regexp", text: str, start: int, end: int) -> Iterator[tuple[int, int]]:

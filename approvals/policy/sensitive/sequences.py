@@ -1,4 +1,4 @@
-"""Runs of values with one name: a list or a mapping under a key, and a pandas Series."""
+"""Runs of values with one name: a list or a mapping under a key, a Series, a row of df.T."""
 
 import re
 from collections.abc import Iterator
@@ -6,13 +6,22 @@ from typing import NamedTuple
 
 from approvals.policy.sensitive import inline, labelled_values
 from approvals.policy.sensitive.kinds import Hit
-from approvals.policy.sensitive.labels import HARMLESS, SECRETS, STEMS, Label, label_of
-from approvals.policy.sensitive.text import Marks, Sieve, Text
-
-_OPENING = Sieve(
-    rf"""(?i:{STEMS})[A-Za-z_ .#]*[0-9]?["'\\]*(?: ?[:=] *| )(?:(?:np\.)?array\(|Index\()?[\[{{]"""
+from approvals.policy.sensitive.labels import (
+    HARMLESS,
+    NUMBER_STEMS,
+    SECRET_STEMS,
+    SECRETS,
+    STEMS,
+    Label,
+    Topic,
+    label_of,
 )
-_CALL = re.compile(r"(?:(?:np\.)?array\(|Index\()$")
+from approvals.policy.sensitive.text import LONGEST, Marks, Sieve, Text
+
+_ARRAY = r"(?:np\.)?array\(|Index\(|<[A-Za-z]{1,20}Array>\r?\n"
+_OPENING = Sieve(rf"""(?i:{STEMS})[A-Za-z_ .#]*[0-9]?["'\\]*(?: ?[:=] *| )(?:{_ARRAY})?[\[{{]""")
+_CALL = re.compile(rf"(?:{_ARRAY})\Z")
+_NO_ITEMS = re.compile(r"""(?:[^\[\]{}"'0-9@]{0,99}+|[^\[\]{}"']{0,2}+)[\[\]{}]""")
 _BODY = Sieve(r"""(?:"[^"\n]*"|'[^'\n]*'|[^\[\]{}"'])*""")
 _ITEM = re.compile(
     r"""(?<=[\[{(,:\s]) (?: \\?"([^"\n]{1,500}?)\\?" | '([^'\n]{1,500})' | ([0-9][0-9.]{2,24}) )
@@ -24,6 +33,11 @@ _KEY = re.compile(r"""["'\\ ]*: ?["'\\]*([A-Za-z_][\w -]*)""")
 
 _FOOTER = Sieve(r"(?m)^(?:[A-Z][a-z]+: [^\n]*, )?dtype: ")
 _SERIES_NAME = re.compile(r"Name: ([^,\n]{1,80}), ")
+
+_INDEX = Sieve(r"(?m)^   +[0-9]+(?:  +(?:[0-9]+|\.\.\.))+(?:  \\)?\r*$")
+_NAMED_ROW = Sieve(rf"(?m)^[\w /]*(?i:{SECRET_STEMS}|{NUMBER_STEMS})[\w .#]*  \S[^\n]*  \S")
+_YEARS = re.compile(r" +(?:19|20)\d\d ")
+_CELL = re.compile(r"(?<=  )\S+(?: \S+)*")
 
 
 class _Run(NamedTuple):
@@ -72,12 +86,16 @@ class Lists:
 
     def _find(self, start: int, end: int) -> list[int]:
         spans = _OPENING.spans(self._text, self._text.line_start(start, 100), end)
-        return [high - 1 for _, high in spans if high > start]
+        return [
+            high - 1
+            for _, high in spans
+            if high > start and not _NO_ITEMS.match(self._text.plain, high)
+        ]
 
     def _run(self, mark: int, topics: frozenset[object] | None = None) -> _Run | None:
         text = self._text
         if mark not in self._runs:
-            call = _CALL.search(text.plain, max(0, mark - 9), mark)
+            call = _CALL.search(text.plain, max(0, mark - 30), mark)
             label = inline.label_before(text, call.start() if call else mark, mark)
             if label and topics is not None and label.topic not in topics:
                 return None
@@ -134,3 +152,33 @@ class Series:
     def _is_row(self, start: int, footer: int) -> bool:
         width = footer - self._text.line_start(footer - 1)
         return self._text.line_end(start) + 1 - start == width and (footer - start) % width == 0
+
+
+class Transposed:
+    """A frame turned on its side. Its index is the header, and each row begins with its name."""
+
+    def __init__(self, text: Text) -> None:
+        self._text = text
+        self._marks = Marks(text, self._find)
+
+    def values(self, block: int) -> Iterator[Hit]:
+        text = self._text
+        start, end = text.span(block)
+        for at, _ in _NAMED_ROW.spans(text, text.line_start(start), text.reach(end, LONGEST)):
+            header = self._marks.before(at)
+            if header is None or _YEARS.match(text.plain, header):
+                continue
+            row = text.plain[at : text.line_end(at)]
+            label = label_of(row.partition("  ")[0])
+            if label is None or (at - header) % (len(row) + 1):
+                continue
+            if label.topic is Topic.PHONE:
+                label = Label(Topic.PHONE, False)  # The row may hold what phones sold for.
+            for cell in _CELL.finditer(row):
+                hit = labelled_values.read(label, at + cell.start(), cell[0].removesuffix("..."))
+                if hit and start <= hit.start < end:
+                    yield hit
+
+    def _find(self, start: int, end: int) -> list[int]:
+        spans = _INDEX.spans(self._text, start, self._text.reach(end, LONGEST))
+        return [low for low, _ in spans if low < end]

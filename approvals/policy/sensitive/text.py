@@ -17,6 +17,7 @@ from approvals.policy.sensitive.kinds import PLACEHOLDER
 BLOCK = 8192
 # No value but a private key is longer.
 LONGEST = 8192
+SHORTEST = 3
 # Stands where a placeholder did. No value holds it.
 BLANK = "\0"
 
@@ -49,13 +50,13 @@ class Text:
         self.ascii = plain.encode("ascii", "replace")
         self.size = len(plain)
         self.blocks = self.size // BLOCK + 1
+        self._edges = [self._edge(block) for block in range(self.blocks + 1)]
 
     def span(self, block: int) -> tuple[int, int]:
-        return self._edge(block), self._edge(block + 1)
+        return self._edges[block], self._edges[block + 1]
 
     def block_at(self, position: int) -> int:
-        block = min(position // BLOCK, self.blocks - 1)
-        return block - 1 if position < self._edge(block) else block
+        return bisect_right(self._edges, position, 0, self.blocks) - 1
 
     def _edge(self, block: int) -> int:
         """The start of a line, if one is near."""
@@ -74,12 +75,12 @@ class Text:
         return limit if found < 0 else found
 
     def lines(self, start: int, end: int) -> Iterator[tuple[int, str]]:
-        """The lines that overlap the range, each with its start, and without space at its end."""
+        """The lines that overlap the range and can hold a value, each with its start."""
         if start >= end:
             return
         at = self.line_start(start)
         for line in self.plain[at : self.reach(end, LONGEST)].split("\n"):
-            if at < end:
+            if at < end and len(line) >= SHORTEST:
                 yield at, line.rstrip("\r ")
             at += len(line) + 1
 
@@ -193,7 +194,17 @@ class Marks:
         index = bisect_right(marks, position)
         return marks[index] if index < len(marks) else self._beyond(block, 1)
 
+    def between(self, start: int, end: int) -> int | None:
+        """The first one after `start`, with no search beyond `end`."""
+        for block in range(self._text.block_at(start), self._text.block_at(end) + 1):
+            marks = self.within(block)
+            if (index := bisect_right(marks, start)) < len(marks):
+                return marks[index] if marks[index] < end else None
+        return None
+
     def _beyond(self, block: int, step: int) -> int | None:
+        if (block, step) in self._nearest:
+            return self._nearest[block, step]
         passed, nearest = [], None
         while 0 <= block + step < self._text.blocks:
             if (block, step) in self._nearest:

@@ -68,3 +68,9 @@ def test_a_pattern_that_is_slow_to_repeat_masks_the_rest_of_the_line_at_once():
 
     assert "".join(matches) == text
     assert len(matches) < len(text) / 3
+
+
+def test_the_masked_rest_of_a_huge_line_does_not_make_a_range_read_all_of_it():
+    hits = Scan("a" * 100 * BLOCK, {"own": "a[ab]{200}c|a"}).hits(0, BLOCK)
+
+    assert hits[-1].end < 2 * BLOCK

@@ -1,5 +1,6 @@
 """A scan of a range agrees with a scan of the whole, wherever the range and the values lie."""
 
+import time
 from itertools import pairwise
 
 import pytest
@@ -105,6 +106,7 @@ def test_a_value_is_found_anywhere_in_one_huge_line(example):
         ("   name        ssn\n", "0  asha  {}\n", ""),
         ("", "0    {}\n", "Name: ssn, dtype: int64"),
         ('{"ssn": [', "{}, ", "1]}"),
+        ('{"columns":["n","ssn"],"data":[', "[1,{}],", "[1,1]]}"),
     ],
 )
 def test_a_label_counts_however_far_away_it_is(before, row, after):
@@ -112,6 +114,31 @@ def test_a_label_counts_however_far_away_it_is(before, row, after):
 
     for start in (len(before), len(text) - len(after) - 20):
         assert {hit.value for hit in Scan(text).hits(start, start + 20)} == {"123456789"}
+
+
+def test_each_of_many_small_tables_keeps_its_label():
+    text = "ssn:\n«123456789»\n\norder:\n223456789\n\n" * 600
+
+    assert shown(unmarked(text)) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ssn\n" * 25_000,
+        "pwd," * 25_000,
+        "pwd=(" * 20_000,
+        "cc," * 1000 + "cc\n" + ("1," * 1000 + "1\n") * 50,
+        "cc," * 1000 + "cc\n" + "1," * 1000 + "1\n" + "123\n" * 25_000,
+    ],
+    ids=["headers", "cells", "keys", "wide rows", "short rows"],
+)
+def test_labels_do_not_each_read_the_same_text_again(text):
+    start = time.process_time()
+
+    Scan(text).hits()
+
+    assert time.process_time() - start < 0.6
 
 
 def test_the_end_of_a_private_key_is_known_by_its_beginning():

@@ -11,6 +11,7 @@ from approvals.policy.sensitive.scan import Scan
 # Put together here, so that no scanner takes this file for a leak.
 RANDOM = "q7Zr2LmX9vKd" + "4TnB8wYc1HsF" + "6gJp3NeU5aRt"
 AWS = "AKIA" + "Q7ZR2LMX4VKD4TNB"
+AWS_SECRET = RANDOM + "/+aB"
 JWT = "eyJ" + "hbGciOiJIUzI1NiJ9." + "eyJ" + "zdWIiOiIxMjMifQ." + RANDOM
 BEGIN, END = (f"-----{word} RSA PRIVATE" + " KEY-----" for word in ("BEGIN", "END"))
 BODY = "\n".join([(RANDOM * 2)[:64]] * 3)
@@ -50,6 +51,22 @@ EXAMPLES = {
         "SECRET_KEY = '«insecure-#a$b(g)h=k{}1»'",
         "Server=db;Pwd=«hunter2»;Database=app",
         "mysql --password «hunter2» app",
+        "[db]\nuser = app\npassword = «swordfish»\nport = 5432",
+        "spring.datasource.password = «sword_fish» ; for now",
+        "db:\n  password: «swordfish»  # live\n  client_secret: «topsecret»",
+        "DB_PASSWORD «swordfish»\nDBPASS=«hunter2»",
+        "[('DB_PASSWORD', '«swordfish»'), ('HOME', '/work')]",
+        "curl -s -u asha:«swordfish» https://example.com",
+        "curl https://example.com \\\n  --user 'asha:«swordfish»'",
+        'run(["curl", "-u", "asha:«swordfish»", url])',
+        "mysql -u root -p«swordfish» app",
+        "/usr/bin/mysqldump -p'«sword fish»' app",
+        "mysql --password «swordfish» app",
+        "sshpass -p «swordfish» ssh -p 2222 host; redis-cli -a «hunter2» ping",
+        f"User name,Access key ID,Secret access key\nasha,«{AWS}»,«{AWS_SECRET}»",
+        f"asha,«{AWS}»,«{AWS_SECRET}»,{'5e1f' * 10}",
+        f"«{AWS_SECRET}»\n«{AWS}»",
+        "password: <StringArray>\n['«swordfish»', '«hunter2»']\nLength: 2, dtype: str",
         "The password is «hunter2».",
         "<password>«swordfish»</password>",
         f"AWS_SECRET_ACCESS_KEY=«{RANDOM}/+aB»",
@@ -67,6 +84,11 @@ EXAMPLES = {
         "«4111111111111111»",
         "«4111 1111 1111 1111» 12/29",
         "«4111 1111 1111 1111» 123",
+        "«4111 1111 1111 1111» 2027",
+        "paid 2024 «4111 1111 1111 1111»",
+        "2024 «4111-1111-1111-1111» 1200 «3782 822463 10005» 1200",
+        "1000 «4111 1111 1111 1111» 1200\n1001 «5555 5555 5555 4444» 1200\n"
+        "1002 «4012 8888 8888 1881» 1300",
         "«4111\u00a01111\u00a01111\u00a01111»",
         "«5555-5555-5555-4444», «3782 822463 10005», «30569309025904»",
         "«6521111111111110» «6200000000000005» «6759649826438453» «2223003122003222»",
@@ -124,6 +146,12 @@ EXAMPLES = {
         "name    ssn        city\n------  ---------  ----\nAsha R  «123456789»  Pune",
         '{"ssn":{"0":«123456789»,"1":«223456789»},"n":{"0":323456789}}',
         '{\n  "ssn": [\n    «123456789»,\n    «223456789»\n  ]\n}',
+        "              0          1\nssn   «123456789»  «223456789»\nn     323456789  423456789",
+        "               name\nssn                \n«123456789»  Asha Rao\n«223456789»     Cy Li",
+        "ssn        name    \n«123456789»  Asha Rao    1390\n«223456789»  Bo          6378",
+        '{"columns":["n","ssn"],"index":[0,1],"data":[["a,]",«123456789»],[null,«223456789»]]}',
+        "{'columns': ['ssn', 'n'], 'data': [[«123456789», 223456789]], 'n': [[323456789, 1]]}",
+        "Sample ssn values: [«123456789», «223456789»]",
         "ssns:\n  - «123456789»\n  - «223456789»",
         r"'name,ssn\nasha,«123456789»\n'",
     ],
@@ -182,6 +210,16 @@ ORDINARY = [
     *("user, password = decode(entry['auth'])", "secret = base64.b64decode(text[6:])"),
     *("secrets: Optional[List[Secret]] = None", "return password1, password2"),
     *("The --password option is", 'f"password={password!r}"', "KEY = SECRET_KEY = 'AWS_KEY_ID'"),
+    *("2015 2016 2017 2018 2019 2020", "[2024 4111 1111 1111 1111]"),
+    *("[  12 4111 1111 1111 1111 2027   13]", " 4111 1111 1111 1111 2027]]"),
+    "[4111111111111111, 4012888888881881, 5555555555554444, 4111111111111112, 4111111111111113]",
+    *("password = None", "password = getpass()", "password = row[1]", "password = password"),
+    *("self.password = value", "password = new_password", "if password == given:"),
+    *("password = first if a else b", "DB_PASSWORD loaded", "api_key: configured"),
+    *("docker run -u 1000:1000 --name mysql -p3306:3306", "mysql -u root -p app", "mkdir -pv abc"),
+    *('curl -u "$USER:$PASSWORD" host', "curl host | sort -u a:bcd", AWS_SECRET),
+    '{"columns":["order_id"],"data":[[4111111111111111]]}',
+    "              2023        2024\nmobile  2345678901  3456789012",
     *("[98765 43210]", "65536 65536", "part no: 123-45-6789", "12-03-21 12345678"),
 ]
 
