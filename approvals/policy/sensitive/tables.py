@@ -111,8 +111,11 @@ class Tables:
 
     def _headers_near_values(self, start: int, end: int) -> list[int]:
         text = self._text
-        is_near = _HEADER_OF_VALUES.first(text, start, text.reach(end, LONGEST))
-        return self._marks.within(text.block_at(start)) if is_near else []
+        lines = _HEADER_OF_VALUES.spans(text, start, text.reach(end, LONGEST))
+        for tried, (low, high) in enumerate(lines):
+            if tried == _BUDGET or _has_label(text.plain[low:high].rstrip()):
+                return self._marks.within(text.block_at(start))
+        return []
 
     def _headers(self, start: int, end: int) -> list[int]:
         text = self._text
