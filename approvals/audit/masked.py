@@ -32,6 +32,9 @@ class Masks:
         for name, value in content.items():
             if name in _WORDS:
                 shown[name] = _each_text(value, self.of(session_id).words)
+            elif name == "objections" and self.of(session_id).session.is_confidential:
+                # The others name files, which a reviewer may have struck.
+                shown[name] = [each for each in value if not each["path"]]
             elif name in _DATA:
                 shown[name] = _each_text(value, self.of(session_id).data)
             elif name == "result":
@@ -42,7 +45,9 @@ class Masks:
         return event.content | self.masked_in(event)
 
     def _of(self, session_id: str) -> Mask:
-        session = Session.objects.only("team", "mask_key").get(id=session_id)
+        session = Session.objects.only("team", "mask_key", "confidential", "outlines").get(
+            id=session_id
+        )
         if session.team_id not in self._policies:
             self._policies[session.team_id] = policy_in_force(session.team_id)
         return Mask(session, self._policies[session.team_id])
@@ -54,6 +59,9 @@ def _of_a_run(result: Mapping[str, Any], mask: Mask) -> dict[str, Any]:
     }
     if cell := result.get("cell"):
         shown["cell"] = cell | {"tables": list(map(mask.table, cell["tables"]))}
+    if mask.session.is_confidential:
+        # These are output too. What was released of them is in the answer.
+        shown |= {"notices": []} | ({"cell": cell | {"tables": []}} if cell else {})
     return shown
 
 

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from functools import cache
 from itertools import chain
 from typing import Any
@@ -13,7 +13,7 @@ from approvals.audit.export import proven
 from approvals.audit.masked import Masks
 from approvals.audit.stored import in_order, with_content
 from approvals.files.store import TeamFiles
-from approvals.models import Checkpoint, Event, EventKind, Request, Session, Snapshot
+from approvals.models import Answer, Checkpoint, Event, EventKind, Request, Session, Snapshot
 from mayrun_verify.manifests import nodes_of
 from mayrun_verify.notes import to_base64
 from mayrun_verify.receipt import FORMAT, UPDATES, VERSION, LeftOut, attachments_of
@@ -66,31 +66,24 @@ class Omissions:
     def read(self, numbers: Collection[int]) -> None:
         """It reads no event twice, so most of the work can come before the write lock."""
         is_confidential, files = self._session.is_confidential, TeamFiles(self._session.team_id)
+        answers = Answer.objects.filter(request__session=self._session).exclude(masked={})
+        masked = set(map(str, answers.values_list("request_id", flat=True)))
         for event in in_order(Event.objects.filter(number__in=set(numbers) - self._read)):
             names = set(self._masks.masked_in(event))
-            if is_confidential:
-                names.update(_may_hold_what_was_struck(event.content))
             self.data["content"] += [[event.number, name] for name in sorted(names)]
             content = {name: each for name, each in event.content.items() if name not in names}
             manifests, outputs = attachments_of(event.fields["kind"], content, self._request_id)
             is_unreleased = is_confidential and "result" in content
             if any(is_unreleased or self._is_sensitive_list(each) for each in manifests):
                 self.data["manifests"].append(event.number)
-            if any(is_confidential or self._mask.hides_any(files.read(each)) for each in outputs):
+            is_masked = is_confidential or event.fields["request"] in masked
+            if any(is_masked or self._mask.hides_any(files.read(each)) for each in outputs):
                 self.data["outputs"].append(event.number)
         self._read.update(numbers)
 
     def _has_a_masked_name(self, sha256: str) -> bool:
         paths = [entry.path for entry in _snapshot(sha256).manifest.entries]
         return self._mask.names(paths) != paths
-
-
-def _may_hold_what_was_struck(content: Mapping[str, Any]) -> Iterator[str]:
-    result = content.get("result", {})
-    if result.get("notices") or result.get("cell", {}).get("tables"):
-        yield "result"
-    if any(objection["path"] for objection in content.get("objections", ())):
-        yield "objections"
 
 
 def chunks(issue: Event, checkpoint: Checkpoint) -> Iterator[bytes]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from approvals.files.encodings import decoded
 from approvals.files.tables import NotATable, is_table, read_table
 
 SAMPLE_BYTES = 64 * 1024
@@ -13,9 +14,11 @@ NAME_LENGTH = 80
 
 # The first that fits every cell of a column is its type.
 _TYPES = {
-    "integer": re.compile(r"[+-]?\d+"),
-    "number": re.compile(r"[+-]?[$£€₹]?[\d,]*\.?\d+([eE][+-]?\d+)?%?"),
-    "date": re.compile(r"\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{1,4}"),
+    "integer": re.compile(r"[+-]?(0|[1-9]\d*)"),
+    "digits, some with leading zeros": re.compile(r"\d+"),
+    "number": re.compile(r"[+-]?\d*\.?\d+([eE][+-]?\d+)?"),
+    "date": re.compile(r"(\d{1,2}|\d{4})[-/. ](\d{1,2}|[A-Za-z]{3,9})[-/. ](\d{1,2}|\d{4})"),
+    "number with commas or a sign such as % or $": re.compile(r"[+-]?[$£€₹]?[\d.,]*\d ?[%€]?"),
     "date and time": re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}[ T]\d{1,2}:\d\d.{0,20}"),
     "true or false": re.compile(r"true|false", re.IGNORECASE),
 }
@@ -27,6 +30,7 @@ _USUAL_NAMES = frozenset(
     region salary score status time timestamp title total type units value year""".split()  # noqa: SIM905
 )
 _LIKE_DATA = re.compile(r"^[\W\d]+$|\d{3}.*\d{2}|@|://")
+_YEAR = re.compile(r"(19|20)\d\d")
 _SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
@@ -46,6 +50,8 @@ class _Column:
 
     @property
     def may_be_named_by_data(self) -> bool:
+        if _YEAR.fullmatch(self.name):
+            return any(map(_YEAR.fullmatch, self.cells))
         is_typed = any(shape.fullmatch(self.name) for shape in _TYPES.values())
         is_odd = len(self.name) > NAME_LENGTH or _LIKE_DATA.search(self.name)
         return bool(is_typed or is_odd or self.name in self.cells)
@@ -53,7 +59,8 @@ class _Column:
 
 def outline_of(path: str, start: bytes) -> str:
     """Takes up to SAMPLE_BYTES of the file. It quotes no cell but those of a sure header."""
-    text = start.decode("utf-8-sig", errors="replace")
+    text, encoding = decoded(start, is_whole=len(start) < SAMPLE_BYTES)
+    text = text.removeprefix("\ufeff")
     try:
         if not is_table(path):
             raise NotATable
@@ -71,6 +78,7 @@ def outline_of(path: str, start: bytes) -> str:
         types = ", ".join(each.type for each in columns)
         listed = f"its first row may be data, so it is not quoted; the columns are {types}"
     notes = [
+        f"encoded as {encoding}" * (encoding != "UTF-8"),
         f"{table.width - MAX_COLUMNS:,} more columns" * (table.width > MAX_COLUMNS),
         f"separated by {_SEPARATORS[table.separator]}" if table.separator in _SEPARATORS else "",
         f"title rows above the table: {len(table.titles)}" * bool(table.titles),
@@ -82,7 +90,9 @@ def _has_a_header(columns: Sequence[_Column]) -> bool:
     if any(each.may_be_named_by_data for each in columns):
         return False
     typed = [each for each in columns if each.type not in ("text", "empty")]
-    above_numbers = [each for each in typed if each.name.lower() not in _MISSING]
+    above_numbers = [
+        each for each in typed if each.name.lower() not in _MISSING and not each.name.isdigit()
+    ]
     usual = [each for each in columns if each.last_word in _USUAL_NAMES]
     # One sign is not enough: a row can have "pending" for an amount, or live in Mexico City.
     return (

@@ -4,6 +4,8 @@ from django.utils import timezone
 from approvals.models.requests import Request
 from approvals.models.snapshots import Snapshot
 
+TAGS = ("masked-values", "values-in-clear")
+
 
 class Answer(models.Model):
     """All that the agent is given of a run. The API serves this row, and never the run's own."""
@@ -24,3 +26,8 @@ class Answer(models.Model):
     struck_lines = models.PositiveIntegerField(default=0)
     struck_files = models.PositiveIntegerField(default=0)
     given_at = models.DateTimeField(default=timezone.now)
+
+    @property
+    def tags(self) -> list[str]:
+        """What an auditor can search for, beside the findings."""
+        return [tag for tag, counts in zip(TAGS, (self.masked, self.passed), strict=True) if counts]

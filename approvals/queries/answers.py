@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from django.utils.text import get_text_list
+
 from approvals import limits
 from approvals.attributions import Attribution, nameless
 from approvals.db.prepared import Prepared, a_uuid
@@ -38,7 +40,7 @@ NOTE_LENGTH = 500
 INSTRUCTIONS_LENGTH = 4_000
 OBJECTIONS_NAMED = 10
 NOT_KEPT = "The code ran, but none of its changes to files were kept."
-_NOT_GIVEN = "The code ran, but you get none of its output, and none of its changes were kept."
+_NOT_GIVEN = "The code ran, but you get nothing of its result: no output, and no change to files."
 _STRUCK = "A reviewer struck some of its changes to files. Those were not kept."
 _KERNEL_GONE = "The kernel's state is gone too: variables, imports and functions are lost."
 _CONFIDENTIAL = (
@@ -46,9 +48,9 @@ _CONFIDENTIAL = (
     "strike lines or files from it. Print only what the task needs, such as totals, and no rows."
 )
 _MASKED = (
-    "[Mayrun masked {} here with placeholders in square brackets. The same value always has the "
-    "same placeholder, so you can count and compare them. The files still hold the real values: "
-    "have your code read them there, and never put a placeholder in code.]"
+    "[Mayrun masked {} in this result, with placeholders in square brackets. The same value always "
+    "has the same placeholder, so you can count and compare them. The files still hold the real "
+    "values: have your code read them there, and never put a placeholder in code.]"
 )
 CUT_AGAIN = "\n[… the middle is cut …]\n"
 
@@ -85,7 +87,7 @@ def draft_for(request: Request, outcome: Outcome, paths: Sequence[str]) -> Draft
     if request.session.is_confidential:
         # So that what a reviewer reads is not cut again for the outline, or for their note.
         room -= min(len(instructions_for(request.session)), INSTRUCTIONS_LENGTH) + NOTE_LENGTH
-    return draft_of(mask_for(request), outcome, paths, room)
+    return draft_of(request, mask_for(request), outcome, paths, room)
 
 
 def stored_draft(execution: Execution, mask: Mask) -> Draft:
@@ -94,7 +96,7 @@ def stored_draft(execution: Execution, mask: Mask) -> Draft:
     output = TeamFiles(mask.session.team_id).read(sha256) if sha256 else b""
     outcome = Outcome(Ending.UNKNOWN, execution.exit_code, output, None, tuple(execution.notices))
     paths = [change.entry.path for change in execution.changes]
-    return draft_of(mask, outcome, paths, _room_after(""))
+    return draft_of(execution.request, mask, outcome, paths, _room_after(""))
 
 
 def held_draft(request: Request) -> Draft:
@@ -136,7 +138,9 @@ def answer_to(
     answer.output = head_and_tail(draft.text, _room_after(message), CUT_AGAIN)
     explained = earlier.values_list("masked", flat=True) if answer.masked else ()
     if new := sorted(answer.masked.keys() - {kind for kinds in explained for kind in kinds}):
-        note = _MASKED.format(", ".join(map(noun_for, new))[: NOTE_LENGTH - len(_MASKED)])
+        note = _MASKED.format(
+            get_text_list([noun_for(k) for k in new], "and")[: NOTE_LENGTH - len(_MASKED)]
+        )
         answer.output = "\n".join(filter(None, [answer.output.removesuffix("\n"), note]))
     return answer
 
@@ -171,9 +175,10 @@ def _about_the_result(request: Request) -> list[str]:
         waits = "result waits" if held.holds_output else "changes to files wait"
         return [f"The code ran. Its {waits} for a person."]
     votes = list(request.release_decisions.all())
+    what, it = ("result", "it") if held.holds_output else ("changes", "them")
     if not held.closed_at and all(vote.approved for vote in votes):
         notes = [
-            f"Note from a reviewer, who released its changes: {v.reason}" for v in votes if v.reason
+            f"Note from a reviewer, who released its {what}: {v.reason}" for v in votes if v.reason
         ]
         is_struck = any(vote.struck_files for vote in votes)
         return [NOT_KEPT] * (request.status == Status.DISCARDED) + [_STRUCK] * is_struck + notes
@@ -181,7 +186,7 @@ def _about_the_result(request: Request) -> list[str]:
         why = nameless(held.close_reason)
     else:
         said = f"Their reason: {votes[-1].reason}" if votes[-1].reason else "They gave no reason."
-        why = f"A reviewer, who is a person, discarded them. {said}"
+        why = f"A reviewer, who is a person, discarded {it}. {said}"
     if request.session.is_confidential:
         # An objection names a file, and the code chose that name.
         return [f"{_NOT_GIVEN} {why}", *[_KERNEL_GONE] * bool(request.execution.verdict.kernel)]
@@ -190,7 +195,11 @@ def _about_the_result(request: Request) -> list[str]:
     if (more := len(objections) - OBJECTIONS_NAMED) > 0:
         named.append(f"- and {more:,} more")
     lead = _NOT_GIVEN if held.holds_output else NOT_KEPT
-    return [f"{lead} {why}", "They were held because the run did this:", *named]
+    return [
+        f"{lead} {why}",
+        f"{'It was' if held.holds_output else 'They were'} held because the run did this:",
+        *named,
+    ]
 
 
 def _edit(request: Request, revision: Revision) -> str:

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 from approvals.attributions import nameless
+from approvals.models import Request
 from approvals.policy.rules import Treatment
 from approvals.policy.sensitive.kinds import CONTACTS
 from approvals.policy.sensitive.masking import Piece, Value, joined, values_in, without_loose_end
+from approvals.queries import known_values
 from approvals.queries.masks import Mask
 from approvals.text import storable
 from sandbox.jobs import Outcome
@@ -78,9 +80,11 @@ class Draft:
         return Draft(text, names, marks)
 
 
-def draft_of(mask: Mask, outcome: Outcome, paths: Sequence[str], room: int) -> Draft:
+def draft_of(
+    request: Request, mask: Mask, outcome: Outcome, paths: Sequence[str], room: int
+) -> Draft:
     """Values are found before anything is cut. The text fits in `room`."""
-    masker = mask.masker
+    masker = replace(mask.masker, known=lambda: known_values.before(request, mask.masker.key))
     notices = masker.ends(storable(nameless("\n".join(outcome.notices))), NOTICES_LENGTH)
     if notices:
         room -= sum(len(joined(notices, hides)) for hides in (_always, _never)) + 1

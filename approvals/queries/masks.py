@@ -1,6 +1,7 @@
 """Masks a session's text for pages, search and exports, with the placeholders its model saw."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from approvals.files.store import TeamFiles
@@ -15,6 +16,7 @@ from approvals.policy.sensitive.masking import (
     text_of,
     without_loose_end,
 )
+from approvals.queries import known_values
 
 # Of each end of an output, this much more is read than is shown, to find a table's header.
 CONTEXT_BYTES = 256 * 1024
@@ -69,6 +71,16 @@ class Mask:
         """For what an agent or a person wrote, such as code. Contact details stay."""
         return text and joined(self.masker.pieces(text), self.hides_in_words)
 
+    def given(self, text: str) -> str:
+        """For an answer. What the model got in clear must not look as if it had been masked."""
+        pieces = [
+            each._replace(placeholder=each.placeholder.replace("]", " given in clear]"))
+            if isinstance(each, Value)
+            else each
+            for each in self.masker.pieces(text)
+        ]
+        return joined(pieces, self.hides_in_words)
+
     def data(self, text: str) -> str:
         """For what comes from files or from a sandbox."""
         return text and joined(self.masker.pieces(text), self.hides_in_data)
@@ -118,11 +130,19 @@ class Mask:
             return run.live_output[-length:]
         return joined(self.output_pieces(run, length), self.hides_in_data)
 
+    def whole_output(self, run: Run) -> bytes:
+        printed = TeamFiles(self.session.team_id).read(run.output_sha256)
+        masked = joined(self._masker_for(run).pieces(text := text_of(printed)), self.hides_in_data)
+        return printed if masked == text else masked.encode()
+
+    def _masker_for(self, run: Run) -> Masker:
+        return replace(self.masker, known=lambda: known_values.of_its_answer(run.request))
+
     def output_pieces(self, run: Run, length: int) -> list[Piece]:
         # A character is up to four bytes, so this leaves out nothing that would fit.
         size = 2 * length + CONTEXT_BYTES
         head, between, tail = TeamFiles(self.session.team_id).ends(run.output_sha256, size)
         # The line end keeps the two parts from being read as one value.
         read = head + b"\n" + tail if between else head + tail
-        pieces = self.masker.of_output(read, length, unread=max(0, between - 1))
+        pieces = self._masker_for(run).of_output(read, length, unread=max(0, between - 1))
         return without_loose_end(pieces) if run.exit_code is None else pieces

@@ -11,6 +11,7 @@ from django.db.models import Count, QuerySet
 from django.utils import timezone
 
 from approvals.models import Decision, SearchEntry, Status
+from approvals.models.answers import TAGS
 
 # Nobody reads code faster than this, however well they know it.
 MIN_READING_SECONDS = 2.0
@@ -90,7 +91,7 @@ class Report:
     def findings(self) -> list[tuple[str, int]]:
         counts: Counter[str] = Counter()
         for categories, count in self._entries.values_list("findings").annotate(n=Count("*")):
-            counts.update(dict.fromkeys(categories.split(), count))
+            counts.update({name: count for name in categories.split() if name not in TAGS})
         return counts.most_common()
 
     @cached_property

@@ -50,6 +50,8 @@ class Replay:
     held_results: int = 0
     # By kind, the values that were masked then, and that it would give in clear.
     newly_passed: Counter[str] = field(default_factory=Counter)
+    # The results in which it would mask or hold more than was masked then, and how much more.
+    newly_masked: dict[Request, Counter[str]] = field(default_factory=dict)
     # By session, the contact details that it would have passed.
     contacts: dict[UUID, set[str]] = field(default_factory=dict)
 
@@ -63,7 +65,9 @@ class Replay:
 
     @property
     def masked_examples(self) -> list[tuple[Request, str]]:
-        return [(each, in_words(counts)) for each, counts in islice(self.masked.items(), EXAMPLES)]
+        return [
+            (each, in_words(counts)) for each, counts in islice(self.newly_masked.items(), EXAMPLES)
+        ]
 
     @property
     def prompts_saved(self) -> int:
@@ -132,7 +136,10 @@ def _count_values(result: Replay, request: Request, policy: Policy) -> None:
     uploads = (entry for entry in files if entry.owner is not Owner.SESSION)
     is_confidential = any(is_marked(entry.path, policy.confidential) for entry in uploads)
     result.held_results += bool(draft.held_kinds or is_confidential or session.confidential)
-    if answer := getattr(request, "answer", None):
+    answer = getattr(request, "answer", None)
+    if more := Counter(counts) - Counter(answer.masked if answer else {}):
+        result.newly_masked[request] = more
+    if answer:
         passed = Counter(draft.counts(Treatment.PASS)) - Counter(answer.passed)
         result.newly_passed += passed & Counter(answer.masked)
 

@@ -65,7 +65,7 @@ def _facets(rows: Bundle) -> dict[str, Any]:
         "outcome": str(outcome),
         "verdict": first.answer if first else "",
         "reviewers": _spaced(voter.name for voter in voters),
-        "findings": _spaced([*categories, *concerns]),
+        "findings": _spaced([*categories, *concerns, *(rows.answer.tags if rows.answer else ())]),
         "lines": sum(len(block["code"].strip().split("\n")) for block in blocks),
         "waited": None if waited is None else waited.total_seconds(),
     }

@@ -9,7 +9,10 @@ from uuid import UUID
 from django.db.models import Max, Min, Q, QuerySet
 
 from approvals.models import HeldResult, SearchEntry, SearchText, Status
+from approvals.models.answers import TAGS
 from approvals.models.status import WITHHELD
+from approvals.policy.findings import Category
+from approvals.policy.results import Concern
 from approvals.search import text_index
 from approvals.search.documents import TEXT_COLUMNS, columns_for, searchable
 from approvals.search.matches import Matches
@@ -17,6 +20,7 @@ from approvals.search.matches import Matches
 BY_POLICY = "(policy)"
 MAX_TERMS = 12
 PAST_THE_END = 2**62
+FINDINGS = tuple(dict.fromkeys(map(str, (*Category, *Concern, *TAGS))))
 OUTCOMES = {
     **{"ran": "Ran, however it ended", "succeeded": "Succeeded", "failed": "Failed"},
     **{status.value: str(status.label) for status in Status if status is not Status.FINISHED},

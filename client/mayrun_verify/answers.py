@@ -77,4 +77,4 @@ def _check_files(receipt: Receipt, events: Sequence[Event], given: Event, ended:
 
 
 def _counts(by_kind: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {kind}" for kind, count in sorted(by_kind.items())) or "none"
+    return ", ".join(f"{kind} {count:,}" for kind, count in sorted(by_kind.items())) or "none"

@@ -80,7 +80,7 @@ def summary(receipt: Receipt) -> Iterator[str]:
         yield f"Session {opened.fields['session']}: {title}"
     for outlined in of_kind(receipt.events, "session.outlined"):
         for name, outline in outlined.content.get("outlines", {}).items():
-            yield f"CONFIDENTIAL: {name}. Its agent was told: {outline}"
+            yield f"CONFIDENTIAL from {_time(outlined)}: {name}. Its agent was told: {outline}"
     for request_id, events in by_request(receipt).items():
         yield ""
         yield f"Request {request_id}"

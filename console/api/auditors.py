@@ -18,8 +18,7 @@ from approvals.audit.masked import Masks
 from approvals.audit.proofs import record_size
 from approvals.audit.stored import merged
 from approvals.models import Event, Request, Session
-from approvals.policy.findings import Category
-from approvals.search.lookup import BY_POLICY, OUTCOMES
+from approvals.search.lookup import BY_POLICY, FINDINGS, OUTCOMES
 from console.api.auth import AuditorToken, AuthenticatedRequest
 from console.api.openapi import BYTES, TEXT, described
 from console.http.downloads import download
@@ -67,7 +66,7 @@ class Export(Form):
     agent: str = Field("", description="A token's name.")
     reviewer: str = Field("", description=f"A user's name, or `{BY_POLICY}`.")
     outcome: str = Field("", description=_one_of(OUTCOMES))
-    finding: str = Field("", description=_one_of(Category))
+    finding: str = Field("", description=_one_of(FINDINGS))
 
 
 @router.get(

@@ -15,10 +15,9 @@ from approvals.audit import verify as verification
 from approvals.audit.checks import Damage
 from approvals.errors import Conflict, Invalid
 from approvals.models import Request, Session, Team
-from approvals.policy.findings import Category
 from approvals.queries import erasable, obstacles
 from approvals.queries.access import System
-from approvals.search.lookup import OUTCOMES
+from approvals.search.lookup import FINDINGS, OUTCOMES
 from console.commands.audit_keys import key
 from console.commands.audit_retention import hold, retention
 from console.commands.parameters import read_text, team_named
@@ -130,7 +129,7 @@ def receipt(subject: UUID, whole: bool) -> None:
 @click.option("--agent", metavar="NAME", help="Requests made with this token.")
 @click.option("--reviewer", metavar="NAME", help="Requests that this user decided.")
 @click.option("--outcome", metavar="OUTCOME", help=f"One of {', '.join(OUTCOMES)}.")
-@click.option("--finding", metavar="CATEGORY", help=f"One of {', '.join(Category)}.")
+@click.option("--finding", metavar="CATEGORY", help=f"One of {', '.join(FINDINGS)}.")
 @click.option("--whole", is_flag=True, help="Give the real values, in place of placeholders.")
 def export(file_format: Format, rows: Rows, team: str | None, whole: bool, **asked: Any) -> None:
     """Print the record or, with a filter, the requests that match."""

@@ -66,9 +66,11 @@ def replay_draft(source: str, team: Team) -> None:
         click.echo(visible(f"  {url}  {each.who} {each.did}. {reason}"))
     if result.objected_not_replayed:
         click.echo(f"{result.objected_not_replayed:,} more with objections were not replayed.")
-    click.echo(f"It would hold {result.held_results:,} results for what they say.")
+    click.echo(f"It would hold {result.held_results:,} results as sensitive or confidential.")
     masked = result.masked_in_words or "nothing"
     click.echo(f"In {len(result.masked):,} results it would mask or hold: {masked}.")
+    if count := len(result.newly_masked):
+        click.echo(f"In {count:,} it would mask or hold more than before, such as:")
     for request, counts in result.masked_examples:
         click.echo(f"  {settings.MAYRUN_PUBLIC_URL}{page_path('request', request.id)}  {counts}")
     if result.newly_passed:

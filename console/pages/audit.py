@@ -130,7 +130,7 @@ def _listed() -> QuerySet[Request]:
     """With all that a row of the list shows, and no code or output."""
     return (
         Request.objects.select_related(
-            "team", "session__token", "verdict__revision__editor", "execution"
+            "team", "session__token", "verdict__revision__editor", "execution", "answer"
         )
         .prefetch_related(
             "decisions__reviewer", "release_decisions__reviewer", "verdict__self_test__profile"
@@ -138,6 +138,7 @@ def _listed() -> QuerySet[Request]:
         .prefetch_related("held_result")
         .only(
             *("status", "submitted_at", "team__name", "session__title", "session__token__name"),
+            *("answer__masked", "answer__passed"),
             *("verdict__answer", "verdict__network", "verdict__stored_findings"),
             *("verdict__self_test", "verdict__revision__editor__name", "execution__exit_code"),
         )

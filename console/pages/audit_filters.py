@@ -11,10 +11,8 @@ from django.utils import timezone
 
 from approvals.errors import Invalid
 from approvals.models import Event, EventKind, Team, Token, User
-from approvals.policy.findings import Category
-from approvals.policy.results import Concern
 from approvals.search.events import EventSearch
-from approvals.search.lookup import BY_POLICY, MAX_TERMS, OUTCOMES, Search
+from approvals.search.lookup import BY_POLICY, FINDINGS, MAX_TERMS, OUTCOMES, Search
 from console.templatetags.mayrun import category_label
 
 TEXT_LENGTH = 1024
@@ -155,10 +153,7 @@ class RequestFilters(Period):
         required=False,
         choices=[
             _ANY,
-            *(
-                (category.value, category_label(category))
-                for category in {each.value: each for each in (*Category, *Concern)}.values()
-            ),
+            *((each, category_label(each)) for each in FINDINGS),
         ],
     )
 

@@ -1,6 +1,5 @@
 """What a run did to one file, as a reviewer sees it before releasing the result."""
 
-import codecs
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,6 +10,7 @@ from django.template.defaultfilters import filesizeformat
 from django.utils.text import capfirst, get_text_list
 
 from approvals.diffs import Line, TextDiff, numbered
+from approvals.files.encodings import UTF16_MARKS, decoded
 from approvals.files.store import TeamFiles
 from approvals.files.tables import NotATable, Table, is_table, read_table
 from approvals.queries.masks import LITERAL
@@ -37,7 +37,6 @@ NEW_TABLE_ROWS = 30
 
 _START_BYTES = 4 * (SHOWN_LENGTH + 1)
 _CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32)])
-_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _PLACEHOLDERS = "The code wrote placeholders into it, and not the values that they stand for."
 _DOWNLOAD = "Download the file to read the rest."
 
@@ -137,11 +136,11 @@ def _read(entry: Entry | None, files: TeamFiles, hide: Hide) -> _Version:
         data = stored.read(_START_BYTES)
         # A few control characters must not be enough to keep a script from being read.
         controls = len(data) - len(data.translate(None, _CONTROLS))
-        if controls > 2 + len(data) // 20 and not data.startswith(_UTF16_MARKS):
+        if controls > 2 + len(data) // 20 and not data.startswith(UTF16_MARKS):
             return _Version(entry, text=None)
         if entry.size <= COMPARED_BYTES:
             data += stored.read()
-    text, encoding = _decode(data, is_whole=len(data) == entry.size)
+    text, encoding = decoded(data, is_whole=len(data) == entry.size)
     has_mark, text = text.startswith("\ufeff"), text.removeprefix("\ufeff")
     if len(data) == entry.size:
         ends = text.count("\n") + text.count("\r") - text.count("\r\n")
@@ -151,14 +150,6 @@ def _read(entry: Entry | None, files: TeamFiles, hide: Hide) -> _Version:
     is_whole = len(data) == entry.size and count <= COMPARED_LINES
     text = hide(text) if is_whole else hide(text[: 2 * SHOWN_LENGTH])[: SHOWN_LENGTH + 1]
     return _Version(entry, text, is_whole, encoding, has_mark, count)
-
-
-def _decode(data: bytes, *, is_whole: bool) -> tuple[str, str]:
-    marked = dict(zip(_UTF16_MARKS, ("UTF-16LE", "UTF-16BE"), strict=True))
-    for encoding in (marked.get(data[:2], "UTF-8"), "Windows-1252"):
-        with suppress(UnicodeDecodeError):
-            return codecs.getincrementaldecoder(encoding)().decode(data, is_whole), encoding
-    return data.decode("latin-1"), "Latin-1"
 
 
 def _count_lines(chunks: Iterable[bytes]) -> int:

@@ -1,7 +1,6 @@
 """A request's files. They are named by position, since a path can hold any character."""
 
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Sequence
 from uuid import UUID
 
@@ -11,9 +10,9 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_http_methods, require_safe
 
 from approvals.actions import disclosures
+from approvals.files.encodings import UTF16_MARKS
 from approvals.files.store import TeamFiles
 from approvals.models import Execution, Request, Run, User
-from approvals.policy.sensitive.masking import text_of
 from approvals.queries import reveals
 from approvals.queries.access import readable_requests
 from approvals.queries.masks import Mask
@@ -55,16 +54,13 @@ def output(
     http: HttpRequest, user: User, request_id: UUID, rehearsal_id: UUID | None = None
 ) -> HttpResponseBase:
     request = get_object_or_404(readable_requests(user), id=request_id)
-    if not (sha256 := _run(request, rehearsal_id).output_sha256):
+    if not (run := _run(request, rehearsal_id)).output_sha256:
         raise Http404
-    files = TeamFiles(request.team_id)
     if http.method == "POST":
         disclosures.reveal_file(request, user, "output", None, rehearsal_id)
-        return download(files.chunks(sha256), "output.txt")
+        return download(TeamFiles(request.team_id).chunks(run.output_sha256), "output.txt")
     disclosures.note_download(request, user, "output", None, rehearsal_id)
-    printed = files.read(sha256)
-    masked = Mask(request.session).data(text := text_of(printed))
-    return download(iter([printed if masked == text else masked.encode()]), "output.txt")
+    return download(iter([Mask(request.session).whole_output(run)]), "output.txt")
 
 
 @require_safe
@@ -138,5 +134,5 @@ def _holds_masked_values(entry: Entry, files: TeamFiles, mask: Mask) -> bool:
     """Only text is read, so a workbook or a picture counts as having none."""
     with files.open(entry.sha256) as stored:
         start = stored.read(TEXT_BYTES)
-        is_text = b"\0" not in start or start.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+        is_text = b"\0" not in start or start.startswith(UTF16_MARKS)
         return is_text and mask.hides_any(start + stored.read(CHECKED_BYTES - TEXT_BYTES))

@@ -271,7 +271,16 @@ class RequestView:
     @cached_property
     def answer_text(self) -> str:
         answer = self.request.answer
-        return "\n".join(map(self.mask.words, filter(None, [answer.message, answer.output])))
+        return "\n".join(map(self.mask.given, filter(None, [answer.message, answer.output])))
+
+    @property
+    def is_confidential(self) -> bool:
+        """A session can have become so after this run."""
+        has_run = self.execution and self.execution.ended_at
+        return (
+            bool(self.result and self.result.held.holds_output if has_run else True)
+            and self.session.is_confidential
+        )
 
     @property
     def answer_files(self) -> list[str]:

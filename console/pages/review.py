@@ -12,9 +12,11 @@ from approvals.actions import decisions, rehearsals, releases, spot_checks
 from approvals.errors import Conflict, Refusal
 from approvals.models import Request, Status, User
 from approvals.queries.access import Permission, ensure, may, readable_requests
+from approvals.queries.masks import Mask
 from console.http import refusals
 from console.pages.frame import page
 from console.pages.request_view import RequestView
+from console.pages.result_view import ResultView
 from console.visible import visible
 
 VOTES = {
@@ -38,7 +40,12 @@ def decide(
 @page
 def release(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
     def action(request: Request) -> None:
-        struck = releases.Strikes(_positions(http, "strike_line"), _positions(http, "strike_file"))
+        files = _positions(http, "strike_file")
+        if (unlisted := _positions(http, "unlisted")) and hasattr(request, "held_result"):
+            # Nobody has seen the files at the end of the list.
+            rows = ResultView(request, user, Mask(request.session)).changes
+            files += [row.index for row in rows[-unlisted[0] :]]
+        struck = releases.Strikes(_positions(http, "strike_line"), files)
         digest, note = http.POST.get("digest", ""), http.POST.get("reason", "")
         releases.release(request, user, digest, note, struck)
 

@@ -92,7 +92,7 @@ def test_a_result_that_is_not_released_tells_the_agent_nothing(cast, end):
     cast.discard(request) if end == "discard" else submissions.withdraw(request)
 
     told = reachable(cast, fresh(request))
-    assert "you get none of its output" in told
+    assert "you get nothing of its result" in told
     assert not any(each in told for each in ("69500", "Asha", "Tom", '"exit_code": 7'))
 
 
@@ -198,6 +198,10 @@ def test_the_model_gets_columns_and_types_once_and_no_cell(cast):
         (b"Asha Rao,flu,pending\nTom,gout,12\n", "its first row may be data"),
         (b"Given Name,Gross Pay\nAsha,12\n", "columns 'Given Name' (text), 'Gross Pay' (integer)"),
         (b"asha@example.com,name\ntom@example.com,x\n", "its first row may be data"),
+        (b"name,2023,2024\nAsha,1,2\n", "columns 'name' (text), '2023' (integer)"),
+        ("id\tGröße\n1\t2\n".encode("utf-16"), "columns 'id' (integer), 'Größe' (integer); enc"),
+        ("id,Gehalt €\n01,2\n".encode("cp1252"), "columns 'id' (digits, some"),
+        (b"id,ssn\n1,536-22-1847\n", "columns 'id' (integer), 'ssn' (text)"),
         (b"", "no outline"),
         (b"PK\3\4\0\0", "no outline"),
     ],

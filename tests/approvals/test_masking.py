@@ -10,9 +10,10 @@ from approvals.actions import decisions, erasure, executions, policies, sessions
 from approvals.audit.checks import Damage
 from approvals.audit.verify import verify
 from approvals.errors import Invalid
-from approvals.models import Answer, Event, PolicyVersion
+from approvals.models import Answer, Event, Execution, PolicyVersion
 from approvals.policy.rules import PRESETS, InvalidPolicy, parse_policy
 from approvals.policy.sensitive.masking import Masker, joined, without_loose_end
+from approvals.queries.masks import Mask
 from approvals.queries.replay import replay
 from sandbox.jobs import Ending, Outcome
 from tests.rig.agent import Agent
@@ -60,7 +61,7 @@ def test_the_model_is_told_once_of_each_kind(told):
     assert "masked card numbers" in notes[0]
     assert "files still hold the real values" in notes[0]
     assert notes[1] == ""
-    assert "masked national ids here" in notes[2]
+    assert "masked national ids in" in notes[2]
 
 
 def test_an_answer_gets_through_and_a_list_does_not(told):
@@ -222,6 +223,7 @@ def test_replay_says_what_a_draft_would_mask_hold_and_let_through(cast):
     result = replay(cast.team, parse_policy(f'version = 1\nname = "x"\n{draft}'))
 
     assert result.masked_in_words == "1 national id, 1 staff-id value"
+    assert [counts for _, counts in result.masked_examples] == ["1 staff-id value"]
     assert (result.held_results, result.newly_passed) == (1, {"card": 1})
     assert PolicyVersion.objects.filter(team=cast.team).count() == 1
 
@@ -288,3 +290,38 @@ def test_a_finding_that_is_shortened_keeps_no_part_of_a_value(cast):
     (message,) = {each.message for each in request.verdict.findings}
     assert "https://svc_reporting_user:…" in message
     assert not any(part in message for part in ("Tr0u", KEY[-6:]))
+
+
+ACCOUNTS = [50100200300 + number * 3571 for number in range(3_000)]
+ORDERS = [70500400100 + number * 977 for number in range(3_000)]
+LEDGER = "order_id,account_no\n" + "".join(
+    f"{o},{a}\n" for o, a in zip(ORDERS, ACCOUNTS, strict=True)
+)
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        f"{ACCOUNTS}\n{ORDERS[0] * 10}\n",
+        "".join(f" [{order} {account}]\n" for order, account in zip(ORDERS, ACCOUNTS, strict=True)),
+        f"{ACCOUNTS[2]} paid for {ORDERS[0]}\n",
+    ],
+    ids=["a list", "rows", "prose"],
+)
+def test_a_column_of_an_input_is_masked_when_it_is_printed_with_no_label(cast, told, printed):
+    cast.with_inputs({"ledger.csv": LEDGER.encode()})
+
+    output = told(printed)["output"]
+
+    assert not any(str(account) in output for account in ACCOUNTS)
+    assert str(ORDERS[0]) in output
+    shown = Mask(cast.session).whole_output(Execution.objects.get()).decode()
+    assert not any(str(account) in shown for account in ACCOUNTS[::50])
+
+
+def test_a_value_that_was_masked_once_is_masked_wherever_it_comes_again(told):
+    (first,) = placeholders(told(f"account number: {ACCOUNTS[0]}")["output"])
+
+    again = told(f"{ACCOUNTS[0]} paid. So did {ORDERS[0]}.")["output"]
+
+    assert again == f"{first} paid. So did {ORDERS[0]}."

@@ -90,6 +90,7 @@ async def test_nothing_reaches_the_agent_until_release_and_a_struck_line_never_d
             await page.get_by_label("Strike line 2").click()
             await page.get_by_label("Strike line 3").click(modifiers=["Shift"])
             await page.get_by_label(f"Strike {ROWS[1]}.txt").check()
+            await page.reload()
             await expect(page.locator("#struck-count")).to_have_text("2 lines and 1 file struck")
             await page.keyboard.press("y")
             result = await running

@@ -108,7 +108,7 @@ async def test_the_demo(open_page, tmp_path, decision, release):
         await page.get_by_role("link", name="Request 1").click()
         await page.get_by_role("link", name="Read it as a story").click()
         await expect(page.locator(".story")).to_contain_text(
-            "3 card numbers masked, so none reached the model."
+            "3 card numbers masked: none of these reached the model."
         )
         story = await page.content()
 

@@ -252,3 +252,39 @@ def test_an_index_that_another_scan_made_is_no_damage_and_is_built_again(cast):
     verify()
     indexing.catch_up()
     assert SearchText.objects.values_list("output", flat=True).get().startswith("[card:")
+
+
+def test_files_that_the_page_did_not_list_stay_behind(cast, client):
+    cast.session = cast.open_session(confidential=["*"])
+    request = cast.finished("print(1)", files={f"{n:02}.txt": b"%d" % n for n in range(60)})
+    client.force_login(cast.rita)
+    page = client.get(f"/requests/{request.id}/").text
+
+    form = dict(re.findall(r'type="hidden" name="(digest|unlisted)" value="(\w+)"', page))
+    client.post(f"/requests/{request.id}/release", form)
+
+    assert len(cast.workspace()) == 50
+    assert all(name in page for name in cast.workspace())
+
+
+def test_an_auditor_finds_what_left_in_clear_and_tells_it_from_what_was_masked(cast, client):
+    cast.use_policy("[sensitive]\ncard = 'hold'")
+    masked = cast.finished("print(1)", SSN.encode())
+    released = cast.release(cast.finished("print(2)", f"{CARD}\n{SSN}".encode()))
+    client.force_login(cast.otto)
+
+    found = client.get("/audit/?finding=values-in-clear").text
+    story = client.get(f"/requests/{released.id}/record").text
+
+    assert (str(released.id) in found, str(masked.id) in found) == (True, False)
+    assert re.findall(r"\[([a-z-]+):\w+ given in clear\]", story) == ["card"]
+
+
+def test_an_export_has_no_table_of_a_confidential_run(cast, client):
+    cast.session = cast.open_session(confidential=["*"])
+    request = cast.running()
+    cell = CellResult(True, True, (Table((("name",),), (("Asha",),)),))
+    executions.finish(request.id, Outcome(Ending.FINISHED, 0, b"", None, ("Asha",), cell=cell))
+    client.force_login(cast.otto)
+
+    assert "Asha" not in text_of(client.get("/audit/events/export?format=jsonl"))

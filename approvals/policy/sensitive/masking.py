@@ -3,14 +3,15 @@
 import hashlib
 import hmac
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from approvals.policy.sensitive.kinds import TAG_LENGTH, TAG_LETTERS, Hit
+from approvals.policy.sensitive.kinds import TAG_LENGTH, TAG_LETTERS, Kind
+from approvals.policy.sensitive.known import known_hits
 from approvals.policy.sensitive.scan import Scan
 
 LOOSE_END_LENGTH = 200
@@ -24,6 +25,7 @@ _LOOSE_END = re.compile(
     re.VERBOSE,
 )
 _WIDE = re.compile(rb"(?:[\t\n\r -~]\0){8,}+[\t\n\r -~]?")
+_NUMBERS = (Kind.CARD, Kind.BANK_ACCOUNT, Kind.NATIONAL_ID, Kind.PHONE)
 _CUT = "\n[… {:,} characters cut …]\n"
 
 
@@ -80,18 +82,19 @@ class Masker:
     # A session's own, so that a placeholder tells nothing to whoever can guess values.
     key: bytes
     patterns: Mapping[str, str]
+    # Gives the placeholders of values that are masked even with no label. It is seldom called.
+    known: Callable[[], Collection[str]] = tuple
 
     def pieces(self, text: str, start: int = 0) -> list[Piece]:
         """What comes before `start` is read only as context."""
-        return self._split(Scan(text, self.patterns), text, start, len(text)) if text else []
+        return self._split(Scan(text, self.patterns), text, (start, len(text)))[0] if text else []
 
     def values(self, text: str) -> Iterator[Value]:
         """A step at a time. One that lies across two steps comes twice."""
         scan = Scan(text, self.patterns)
         for start in range(0, len(text), STEP_LENGTH):
-            yield from values_in(
-                self._split(scan, text, start, min(start + STEP_LENGTH, len(text)))
-            )
+            (pieces,) = self._split(scan, text, (start, min(start + STEP_LENGTH, len(text))))
+            yield from values_in(pieces)
 
     def each(self, names: Sequence[str]) -> list[list[Piece]]:
         """For a list of names, which is read as one column."""
@@ -115,28 +118,48 @@ class Masker:
         """The head and the tail. They fit in `length` whichever of their values are masked."""
         scan, size = Scan(text, self.patterns), len(text)
         if size <= length:
-            whole = self._split(scan, text, 0, size)
+            (whole,) = self._split(scan, text, (0, size))
             if sum(map(_widest, whole)) <= length:
                 return whole
         half = (length - len(mark.format(size))) // 2
-        head = list(_fitting(self._split(scan, text, 0, min(half, size)), half))
-        last = reversed(self._split(scan, text, max(0, size - half), size))
-        tail = list(_fitting(last, half, from_the_end=True))[::-1]
+        first, last = self._split(scan, text, (0, min(half, size)), (max(0, size - half), size))
+        head = list(_fitting(first, half))
+        tail = list(_fitting(reversed(last), half, from_the_end=True))[::-1]
         kept = len(joined([*head, *tail], hides=lambda _: False))
         return [*head, mark.format(size - kept), *tail]
 
-    def _split(self, scan: Scan, text: str, start: int, end: int) -> list[Piece]:
-        pieces: list[Piece] = []
-        for hit in scan.hits(start, end):
-            value = Value(str(hit.kind), text[hit.start : hit.end], self._placeholder(hit))
-            pieces += [text[start : hit.start], value]
-            start = hit.end
-        return [piece for piece in (*pieces, text[start:end]) if piece]
+    def _split(self, scan: Scan, text: str, *ranges: tuple[int, int]) -> list[list[Piece]]:
+        """The pieces of each range."""
+        found = sorted({hit for start, end in ranges for hit in scan.hits(start, end)})
+        hits = sorted([*found, *known_hits(text, ranges, found, self._kind_of)])
+        split = []
+        for start, end in ranges:
+            pieces: list[Piece] = []
+            at = start
+            for hit in (each for each in hits if each.start < end and each.end > start):
+                placeholder = self._placeholder(hit.kind, hit.value)
+                pieces += [
+                    text[at : hit.start],
+                    Value(str(hit.kind), text[hit.start : hit.end], placeholder),
+                ]
+                at = hit.end
+            split.append([piece for piece in (*pieces, text[at:end]) if piece])
+        return split
 
-    def _placeholder(self, hit: Hit) -> str:
-        named = f"{hit.kind}:{hit.value}".encode(errors="replace")
+    def _kind_of(self, digits: str) -> str | None:
+        for kind in _NUMBERS if self._known else ():
+            if self._placeholder(kind, digits) in self._known:
+                return kind
+        return None
+
+    @cached_property
+    def _known(self) -> Collection[str]:
+        return self.known()
+
+    def _placeholder(self, kind: str, value: str) -> str:
+        named = f"{kind}:{value}".encode(errors="replace")
         digest = hmac.digest(self.key, named, "sha256")[:TAG_LENGTH]
-        return f"[{hit.kind}:{digest.translate(_AS_LETTERS).decode()}]"
+        return f"[{kind}:{digest.translate(_AS_LETTERS).decode()}]"
 
 
 _AS_LETTERS = bytes(ord(TAG_LETTERS[byte % len(TAG_LETTERS)]) for byte in range(256))

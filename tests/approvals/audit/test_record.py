@@ -13,6 +13,7 @@ from django.db import IntegrityError, transaction
 from approvals.actions.writing import writing
 from approvals.audit import export, tree
 from approvals.audit.log import Entry, record
+from approvals.audit.masked import Masks
 from approvals.audit.stored import in_order
 from approvals.audit.verify import verify
 from approvals.models import Event, Team
@@ -31,7 +32,7 @@ def test_the_tree_agrees_with_the_definition_at_every_size():
 def test_an_export_is_enough_to_check_the_root_and_every_commitment(cast):
     cast.finished(note="Fine, naïvely.")
 
-    lines = [json.loads(line) for line in export.json_lines(in_order(Event.objects.all()))]
+    lines = [json.loads(line) for line in export.json_lines(in_order(Event.objects.all()), Masks())]
 
     assert merkle_tree_hash([rfc8785.dumps(line["event"]) for line in lines]) == verify().root
     assert [line["event"]["number"] for line in lines] == list(range(1, len(lines) + 1))
@@ -101,7 +102,7 @@ def test_sqlite_refuses_to_replace_an_event(rowid, number):
 def test_the_csv_export_has_a_row_for_each_event_and_no_formula(cast):
     cast.rejected(reason='=HYPERLINK("x")\n拒否')
 
-    text = "".join(export.csv_lines(in_order(Event.objects.all())))
+    text = "".join(export.csv_lines(in_order(Event.objects.all()), Masks()))
     rows = list(csv.DictReader(io.StringIO(text.removeprefix("\ufeff"))))
 
     assert len(rows) == Event.objects.count()

@@ -1,0 +1,47 @@
+"""The placeholders of the values that a session is known to hold. They let a bare one be masked."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
+from itertools import islice
+
+from approvals.files.store import TeamFiles
+from approvals.files.tables import is_table
+from approvals.models import Answer, Request
+from approvals.policy.sensitive.kinds import PLACEHOLDER
+from approvals.policy.sensitive.masking import Masker, text_of, values_in
+
+TABLES_SAMPLED = 8
+SAMPLE_BYTES = 8 * 1024
+ANSWERS_READ = 20
+
+
+def before(request: Request, key: bytes) -> set[str]:
+    """From the first rows of the tables that its run could read, and from the latest answers."""
+    earlier = Answer.objects.filter(request__session_id=request.session_id).exclude(masked={})
+    known = _placeholders_in(
+        earlier.order_by("-id").values_list("output", flat=True)[:ANSWERS_READ]
+    )
+    files = request.verdict.workspace.manifest.files if request.verdict else ()
+    for entry in islice((each for each in files if is_table(each.path)), TABLES_SAMPLED):
+        with suppress(OSError):
+            known |= _at_the_start_of(request.team_id, entry.sha256, key)
+    return known
+
+
+def of_its_answer(request: Request) -> set[str]:
+    """So that pages mask all that the model had masked."""
+    answer, held = getattr(request, "answer", None), getattr(request, "held_result", None)
+    marks = held.draft["marks"] if held and held.draft else ()
+    return _placeholders_in([answer.output] if answer else ()) | {mark[2] for mark in marks}
+
+
+def _placeholders_in(texts: Iterable[str]) -> set[str]:
+    return {match[0] for text in texts for match in PLACEHOLDER.finditer(text)}
+
+
+@lru_cache(maxsize=256)
+def _at_the_start_of(team_id: int, sha256: str, key: bytes) -> frozenset[str]:
+    with TeamFiles(team_id).open(sha256) as stored:
+        pieces = Masker(key, {}).pieces(text_of(stored.read(SAMPLE_BYTES)))
+    return frozenset(value.placeholder for value in values_in(pieces))
