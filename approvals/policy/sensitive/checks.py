@@ -24,7 +24,6 @@ _ISSUED = re.compile(
     re.VERBOSE,
 )
 _NOT_DIGIT = re.compile("[^0-9]")
-_DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
 _AS_NUMBERS = {ord(letter): str(int(letter, 36)) for letter in string.ascii_uppercase}
 # The US, the UK and India, whose numbers have ten digits after these.
 HOME_CODES = ("1", "44", "91")
@@ -39,9 +38,9 @@ def digits_of(written: str) -> str:
 
 
 def passes_luhn(digits: str) -> bool:
-    """Not stdnum's test, which is several times as slow."""
-    data = digits.encode()
-    return (sum(data[-1::-2] + data[-2::-2].translate(_DOUBLED)) - ord("0") * len(data)) % 10 == 0
+    from stdnum import luhn
+
+    return luhn.is_valid(digits)
 
 
 def is_card(digits: str) -> bool:

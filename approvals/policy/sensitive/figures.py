@@ -63,7 +63,7 @@ class Figures:
                 continue
             sample = self._sample(block, column)
             if not _mostly_valid(sample, column):
-                continue
+                members = _cards_that_alternate(everyone) if column[:2] == (13, True) else []
             for hit in filter(None, map(self._hit, members)):
                 topic = self._context.topic_at(hit.start, hit.end)
                 if topic is not Topic.ORDINARY and not (topic is Topic.ID and column[1]):
@@ -189,6 +189,15 @@ def _ten_digits(written: str, digits: str) -> Hit | None:
         if not is_phone and checks.is_nhs_number(digits):
             return Hit(0, len(written), Kind.NATIONAL_ID, digits)
     return Hit(0, len(written), Kind.PHONE, digits) if is_phone else None
+
+
+def _cards_that_alternate(members: list[re.Match[str]]) -> list[re.Match[str]]:
+    """Records that are printed one after another mix an order's number with a card's."""
+    for start in (0, 1):
+        some = members[start::2]
+        if all(_read(match[0]) for match in some) and len({match[0] for match in some}) >= 3:
+            return some
+    return []
 
 
 def _mostly_valid(sample: list[str], column: _Column) -> bool:

@@ -7,7 +7,8 @@ their list, or of their column, are.
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from approvals.policy.sensitive.kinds import Hit
+from approvals.policy.sensitive.checks import is_card
+from approvals.policy.sensitive.kinds import Hit, Kind
 
 # How far past a range it reads, to have the whole of a line.
 MARGIN = 2_000
@@ -35,11 +36,14 @@ def known_hits(
             slots[len(digits), None] = kind
         elif kind and firsts.setdefault((len(digits), place), digits) != digits:
             slots[len(digits), place] = kind
-    return [
-        Hit(*number.span(), kind, number[0])
-        for (place, number), own in zip(bare, kinds, strict=True)
-        if (kind := own or slots.get((len(number[0]), place)) or slots.get((len(number[0]), None)))
-    ]
+    hits = []
+    for (place, number), own in zip(bare, kinds, strict=True):
+        digits = number[0]
+        kind = own or slots.get((len(digits), place)) or slots.get((len(digits), None))
+        # An order's number is often as long as a card's, but seldom passes its checksum.
+        if kind and (own or kind != Kind.CARD or is_card(digits)):
+            hits.append(Hit(*number.span(), kind, digits))
+    return hits
 
 
 def _bare_numbers(

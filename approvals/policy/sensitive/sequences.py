@@ -36,7 +36,7 @@ _SERIES_NAME = re.compile(r"Name: ([^,\n]{1,80}), ")
 
 _INDEX = Sieve(r"(?m)^   +[0-9]+(?:  +(?:[0-9]+|\.\.\.))+(?:  \\)?\r*$")
 _NAMED_ROW = Sieve(rf"(?m)^[\w /]*(?i:{SECRET_STEMS}|{NUMBER_STEMS})[\w .#]*  \S[^\n]*  \S")
-_YEARS = re.compile(r" +(?:19|20)\d\d ")
+_YEARS = re.compile(r"(?m)(?: +(?:(?:19|20)\d\d|\.\.\.))+(?:  \\)?\r*$")
 _CELL = re.compile(r"(?<=  )\S+(?: \S+)*")
 
 
