@@ -193,8 +193,8 @@ def _ten_digits(written: str, digits: str) -> Hit | None:
 
 def _cards_that_alternate(members: list[re.Match[str]]) -> list[re.Match[str]]:
     """Records that are printed one after another mix an order's number with a card's."""
-    for start in (0, 1):
-        some = members[start::2]
+    for start, step in ((0, 2), (1, 2), (0, 3), (1, 3), (2, 3)):
+        some = members[start::step]
         if all(_read(match[0]) for match in some) and len({match[0] for match in some}) >= 3:
             return some
     return []
