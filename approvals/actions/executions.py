@@ -148,8 +148,8 @@ def refuse_start(request_id: UUID, origin: Status, reason: str) -> None:
 
 
 def show_progress(request_id: UUID, earlier: str, latest: str) -> None:
-    session = Session.objects.get(requests=request_id)
-    output = storable(Mask(session).unfinished(latest, earlier))
+    request = Request.objects.select_related("session").get(id=request_id)
+    output = storable(Mask(request.session).knowing(request).unfinished(latest, earlier))
     with writing():
         running = Execution.objects.filter(request_id=request_id, request__status=Status.RUNNING)
         running.update(live_output=output)

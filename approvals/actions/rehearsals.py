@@ -71,7 +71,7 @@ def start(rehearsal_id: UUID, runner_id: UUID) -> executions.Started | None:
 
 def show_progress(rehearsal_id: UUID, earlier: str, latest: str) -> None:
     request = Request.objects.select_related("session").get(rehearsals=rehearsal_id)
-    output = storable(Mask(request.session).unfinished(latest, earlier))
+    output = storable(Mask(request.session).knowing(request).unfinished(latest, earlier))
     with writing():
         Rehearsal.objects.filter(id=rehearsal_id, status=Status.RUNNING).update(live_output=output)
         wakeups.send_on_commit(wakeups.request_group(request.id))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from approvals.attributions import nameless
@@ -10,7 +10,6 @@ from approvals.models import Request
 from approvals.policy.rules import Treatment
 from approvals.policy.sensitive.kinds import CONTACTS
 from approvals.policy.sensitive.masking import Piece, Value, joined, values_in, without_loose_end
-from approvals.queries import known_values
 from approvals.queries.masks import Mask
 from approvals.text import storable
 from sandbox.jobs import Outcome
@@ -84,7 +83,7 @@ def draft_of(
     request: Request, mask: Mask, outcome: Outcome, paths: Sequence[str], room: int
 ) -> Draft:
     """Values are found before anything is cut. The text fits in `room`."""
-    masker = replace(mask.masker, known=lambda: known_values.before(request, mask.masker.key))
+    masker = mask.knowing(request).masker
     notices = masker.ends(storable(nameless("\n".join(outcome.notices))), NOTICES_LENGTH)
     if notices:
         room -= sum(len(joined(notices, hides)) for hides in (_always, _never)) + 1

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from approvals.files.store import TeamFiles
-from approvals.models import Answer, PolicyVersion, Run, Session
+from approvals.models import Answer, PolicyVersion, Rehearsal, Request, Run, Session
 from approvals.policy.rules import PRESETS, InvalidPolicy, Policy, Treatment, parse_policy
 from approvals.policy.sensitive.kinds import CONTACTS, PLACEHOLDER
 from approvals.policy.sensitive.masking import (
@@ -130,12 +130,20 @@ class Mask:
             return run.live_output[-length:]
         return joined(self.output_pieces(run, length), self.hides_in_data)
 
+    def knowing(self, request: Request) -> "Mask":
+        """For a run of the request. It also masks the bare numbers that the session knows."""
+        mask, key = Mask(self.session, self.policy), self.masker.key
+        mask.masker = replace(self.masker, known=lambda: known_values.before(request, key))
+        return mask
+
     def whole_output(self, run: Run) -> bytes:
         printed = TeamFiles(self.session.team_id).read(run.output_sha256)
         masked = joined(self._masker_for(run).pieces(text := text_of(printed)), self.hides_in_data)
         return printed if masked == text else masked.encode()
 
     def _masker_for(self, run: Run) -> Masker:
+        if isinstance(run, Rehearsal):
+            return self.knowing(run.request).masker
         return replace(self.masker, known=lambda: known_values.of_its_answer(run.request))
 
     def output_pieces(self, run: Run, length: int) -> list[Piece]:

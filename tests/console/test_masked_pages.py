@@ -288,3 +288,12 @@ def test_an_export_has_no_table_of_a_confidential_run(cast, client):
     client.force_login(cast.otto)
 
     assert "Asha" not in text_of(client.get("/audit/events/export?format=jsonl"))
+
+
+def test_live_output_masks_a_bare_number_of_an_input_too(cast):
+    cast.with_inputs({"a.csv": TABLE.encode()})
+    request = cast.running()
+
+    executions.show_progress(request.id, "", f"{ACCOUNT} paid\n")
+
+    assert placeholders(fresh(request).execution.live_output, "bank-account")
