@@ -1,7 +1,7 @@
 """The second gate: a result is kept, held for a person, or discarded."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from datetime import timedelta
 
 from django.utils import timezone
@@ -33,18 +33,11 @@ from approvals.policy.rules import Verdict
 from approvals.queries import answers, obstacles, owners, strikes
 from approvals.queries.access import Permission, ensure
 from approvals.queries.drafts import Draft
+from approvals.queries.strikes import Strikes
 from approvals.text import checked_text, storable
 
 DENIED = "The team's policy does not allow them."
 EXPIRED = "No reviewer released them in time. Nobody rejected them."
-
-
-@dataclass(frozen=True)
-class Strikes:
-    """What stays behind: positions in the draft's lines, and in the run's `strikable` changes."""
-
-    lines: Collection[int] = ()
-    files: Collection[int] = ()
 
 
 def final_status(ending: str, *, has_files: bool) -> Status:
@@ -117,10 +110,9 @@ def release(
         raise _too_late(request)
     publish(request, entries.result_decided(request, decision))
     if is_enough:
-        votes = list(request.release_decisions.all())
-        lines = {line for vote in votes for line in vote.struck_lines}
-        files = {file for vote in votes for file in vote.struck_files}
-        answering.give(request, draft, _kept_workspace(request, files), lines, len(files))
+        struck = Strikes.of(request.release_decisions.all())
+        kept = _kept_workspace(request, struck.files)
+        answering.give(request, draft, kept, struck.lines, len(struck.files))
         keep(request, execution)
 
 
@@ -133,8 +125,8 @@ def _checked(request: Request, draft: Draft, struck: Strikes) -> Strikes:
     files = strikes.with_all_that_depends(execution, struck.files)
     if files:
         # Refuses now what the last of several reviewers could not mend.
-        earlier = (file for vote in request.release_decisions.all() for file in vote.struck_files)
-        strikes.manifest_without(execution, files.union(earlier))
+        earlier = Strikes.of(request.release_decisions.all())
+        strikes.manifest_without(execution, files.union(earlier.files))
     return Strikes(sorted(set(struck.lines)), sorted(files))
 
 

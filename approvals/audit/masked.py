@@ -54,14 +54,13 @@ class Masks:
 
 
 def _of_a_run(result: Mapping[str, Any], mask: Mask) -> dict[str, Any]:
-    shown = {
-        name: _each_text(result[name], mask.data) for name in result.keys() & {"notices", "traffic"}
-    }
+    # Notices and tables are output too. What was released of them is in the answer.
+    is_withheld = mask.session.is_confidential
+    shown = {"notices": [] if is_withheld else _each_text(result["notices"], mask.data)}
+    if "traffic" in result:
+        shown["traffic"] = _each_text(result["traffic"], mask.data)
     if cell := result.get("cell"):
-        shown["cell"] = cell | {"tables": list(map(mask.table, cell["tables"]))}
-    if mask.session.is_confidential:
-        # These are output too. What was released of them is in the answer.
-        shown |= {"notices": []} | ({"cell": cell | {"tables": []}} if cell else {})
+        shown["cell"] = cell | {"tables": [] if is_withheld else [*map(mask.table, cell["tables"])]}
     return shown
 
 

@@ -56,14 +56,13 @@ def check_what_was_struck(rows: Bundle) -> None:
     held, answer, run = rows.held_result, rows.answer, rows.execution
     if not (held and held.holds_output and held.draft and answer and run):
         return
-    lines = {line for vote in rows.release_decisions for line in vote.struck_lines}
-    files = {file for vote in rows.release_decisions for file in vote.struck_files}
-    left = Draft.from_json(held.draft).without(lines, paths=()).text
+    struck = strikes.Strikes.of(rows.release_decisions)
+    left = Draft.from_json(held.draft).without(struck.lines, paths=()).text
     # A very long text can have lost more of its middle, and a note on masking can follow it.
     start = answer.output.partition(answers.CUT_AGAIN)[0]
     texts_agree = start.startswith(left.rstrip("\n")) or left.startswith(start)
     kept = answer.workspace.manifest if answer.workspace else None
-    files_agree = not kept or not kept.changes_since(strikes.manifest_without(run, files))
+    files_agree = not kept or not kept.changes_since(strikes.manifest_without(run, struck.files))
     if not (texts_agree and files_agree):
         raise Damage(f"The answer to request {rows.request.id} is not what was released.")
 

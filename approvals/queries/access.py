@@ -1,5 +1,6 @@
 """Who may do what, team by team."""
 
+from collections.abc import Container
 from enum import Enum, StrEnum
 
 from django.db.models import QuerySet
@@ -72,8 +73,11 @@ def readable_requests(user: User) -> QuerySet[Request]:
 def may(actor: Actor, permission: Permission, team_id: int) -> bool:
     if actor is System.OPERATOR:
         return permission is Permission.ADMINISTER
-    roles = _ROLES.all(actor.id, team_id) if isinstance(actor, User) else []
-    return any(role in permission.value for role in roles)
+    return isinstance(actor, User) and has_a_role(actor, permission.value, team_id)
+
+
+def has_a_role(user: User, roles: Container[str], team_id: int) -> bool:
+    return any(role in roles for role in _ROLES.all(user.id, team_id))
 
 
 def ensure(actor: Actor, permission: Permission, team_id: int) -> None:

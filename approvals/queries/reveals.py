@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from approvals.models import Membership, Request, Run, Status, Token, User
+from approvals.models import Request, Run, Status, Token, User
 from approvals.policy.sensitive.masking import Piece, Value, values_in
-from approvals.queries.access import Actor, Permission, System, may
+from approvals.queries.access import Actor, Permission, System, has_a_role, may
 from approvals.queries.masks import SHOWN_LENGTH, Mask, policy_in_force
 
 
@@ -13,8 +13,7 @@ def may_reveal(actor: Actor, team_id: int) -> bool:
     """The operator holds the database already."""
     roles = policy_in_force(team_id).may_reveal
     if isinstance(actor, User):
-        own = Membership.objects.filter(user=actor, user__is_active=True, team_id=team_id)
-        return own.filter(role__in=roles).exists()
+        return has_a_role(actor, roles, team_id)
     if isinstance(actor, Token):
         return actor.team_id == team_id and actor.role in roles
     return actor is System.OPERATOR

@@ -1,14 +1,32 @@
-"""The workspace that is left once a reviewer has struck some of a run's changes."""
+"""What reviewers strike from a held result, and the workspace that is then left."""
 
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import Self
 
 from approvals.errors import Conflict
-from approvals.models import Execution
+from approvals.models import Execution, ReleaseDecision
 from approvals.policy.results import moves_in
 from mayrun._files.names import lineage
 from sandbox.manifest import ChangeKind, InvalidManifest, Kind, Manifest, Owner
+
+
+@dataclass(frozen=True)
+class Strikes:
+    """What stays behind: positions in the draft's lines, and in the run's `strikable` changes."""
+
+    lines: Collection[int] = ()
+    files: Collection[int] = ()
+
+    @classmethod
+    def of(cls, decisions: Iterable[ReleaseDecision]) -> Self:
+        """Whatever any of them struck."""
+        votes = list(decisions)
+        return cls(
+            {line for vote in votes for line in vote.struck_lines},
+            {file for vote in votes for file in vote.struck_files},
+        )
 
 
 def with_all_that_depends(execution: Execution, struck: Collection[int]) -> set[int]:

@@ -74,7 +74,8 @@ class ShownChange:
     @property
     def shortened_paths(self) -> list[str]:
         """Those that its objections do not give whole."""
-        paths = self.mask.names([*{entry.path: 0 for entry in (self.before, self.after) if entry}])
+        real = dict.fromkeys(entry.path for entry in (self.before, self.after) if entry)
+        paths = self.mask.names(list(real))
         return [p for p in paths if any(f"`{p}`" not in each.message for each in self.objections)]
 
     @property

@@ -277,10 +277,9 @@ class RequestView:
     def is_confidential(self) -> bool:
         """A session can have become so after this run."""
         has_run = self.execution and self.execution.ended_at
-        return (
-            bool(self.result and self.result.held.holds_output if has_run else True)
-            and self.session.is_confidential
-        )
+        if has_run and not (self.result and self.result.held.holds_output):
+            return False
+        return self.session.is_confidential
 
     @property
     def answer_files(self) -> list[str]:

@@ -15,6 +15,7 @@ from approvals.policy.sensitive.kinds import in_words
 from approvals.queries import answers, obstacles, reveals
 from approvals.queries.drafts import Draft
 from approvals.queries.masks import Mask
+from approvals.queries.strikes import Strikes
 from console.pages.changes import ShownChange, in_one_line, shown_changes
 from console.pages.listing import marked_up
 from sandbox.manifest import ChangeKind
@@ -65,7 +66,7 @@ class ResultView:
     @cached_property
     def changes(self) -> list[ShownChange]:
         return [
-            replace(each, is_struck=each.index in self._struck_files, must_decide=self._must_decide)
+            replace(each, is_struck=each.index in self._struck.files, must_decide=self._must_decide)
             for each in shown_changes(self.request.execution, self.held.objections, self._mask)
         ]
 
@@ -88,10 +89,9 @@ class ResultView:
         draft = self._draft
         held = {mark.place for mark in draft.marks if mark.treatment is Treatment.HOLD}
         shown = draft if self._must_decide else replace(draft, text=self._mask.data(draft.text))
-        struck = {line for each in self.decisions for line in each.struck_lines}
         own = {mark.placeholder for mark in draft.marks if mark.treatment is Treatment.MASK}
         return [
-            DraftLine(_with_boxes(line, own), index in held, index in struck)
+            DraftLine(_with_boxes(line, own), index in held, index in self._struck.lines)
             for index, line in enumerate(shown.lines)
         ]
 
@@ -111,7 +111,7 @@ class ResultView:
                 index,
                 "Deletes" if change.kind is ChangeKind.DELETED else "Makes",
                 self._mask.data(change.entry.path),
-                index in self._struck_files,
+                index in self._struck.files,
             )
             for index, change in enumerate(run.strikable)
             if index >= len(run.file_changes)
@@ -122,8 +122,8 @@ class ResultView:
         return answers.held_draft(self.request)
 
     @cached_property
-    def _struck_files(self) -> set[int]:
-        return {file for each in self.decisions for file in each.struck_files}
+    def _struck(self) -> Strikes:
+        return Strikes.of(self.decisions)
 
     @cached_property
     def _must_decide(self) -> bool:

@@ -13,6 +13,7 @@ from approvals.errors import Conflict, Refusal
 from approvals.models import Request, Status, User
 from approvals.queries.access import Permission, ensure, may, readable_requests
 from approvals.queries.masks import Mask
+from approvals.queries.strikes import Strikes
 from console.http import refusals
 from console.pages.frame import page
 from console.pages.request_view import RequestView
@@ -45,7 +46,7 @@ def release(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
             # Nobody has seen the files at the end of the list.
             rows = ResultView(request, user, Mask(request.session)).changes
             files += [row.index for row in rows[-unlisted[0] :]]
-        struck = releases.Strikes(_positions(http, "strike_line"), files)
+        struck = Strikes(_positions(http, "strike_line"), files)
         digest, note = http.POST.get("digest", ""), http.POST.get("reason", "")
         releases.release(request, user, digest, note, struck)
 

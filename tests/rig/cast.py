@@ -20,6 +20,7 @@ from approvals.actions.submissions import Context, submit
 from approvals.files.store import TeamFiles
 from approvals.models import ProfileVersion, Role, Team, Token
 from approvals.queries.access import System
+from approvals.queries.strikes import Strikes
 from sandbox.jobs import Ending, Image, Outcome
 from sandbox.manifest import Entry, Manifest
 from sandbox.selftest import Probe
@@ -81,7 +82,7 @@ class Cast:
         uploads.set_inputs(self.session, self.files(contents))
 
     def release(self, request, reviewer=None, note="", **struck):
-        digest, struck = request.held_result.digest, releases.Strikes(**struck)
+        digest, struck = request.held_result.digest, Strikes(**struck)
         releases.release(request, reviewer or self.rita, digest, note, struck)
         return fresh(request)
 
