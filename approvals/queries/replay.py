@@ -136,12 +136,20 @@ def _count_values(result: Replay, request: Request, policy: Policy) -> None:
     uploads = (entry for entry in files if entry.owner is not Owner.SESSION)
     is_confidential = any(is_marked(entry.path, policy.confidential) for entry in uploads)
     result.held_results += bool(draft.held_kinds or is_confidential or session.confidential)
-    answer = getattr(request, "answer", None)
-    if more := Counter(counts) - Counter(answer.masked if answer else {}):
+    guarded, passed = _counts_then(request)
+    if more := Counter(counts) - guarded:
         result.newly_masked[request] = more
-    if answer:
-        passed = Counter(draft.counts(Treatment.PASS)) - Counter(answer.passed)
-        result.newly_passed += passed & Counter(answer.masked)
+    result.newly_passed += (Counter(draft.counts(Treatment.PASS)) - passed) & guarded
+
+
+def _counts_then(request: Request) -> tuple[Counter[str], Counter[str]]:
+    """What was masked or held, and what passed. An answer counts nothing that was struck."""
+    if (held := getattr(request, "held_result", None)) and held.draft:
+        then = answers.held_draft(request)
+        guarded = then.counts(Treatment.MASK, Treatment.HOLD)
+        return Counter(guarded), Counter(then.counts(Treatment.PASS))
+    answer = getattr(request, "answer", None)
+    return Counter(answer.masked if answer else {}), Counter(answer.passed if answer else {})
 
 
 def _objections(request: Request) -> Iterator[Objection]:

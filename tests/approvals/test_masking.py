@@ -228,6 +228,17 @@ def test_replay_says_what_a_draft_would_mask_hold_and_let_through(cast):
     assert PolicyVersion.objects.filter(team=cast.team).count() == 1
 
 
+def test_replaying_the_policy_in_force_finds_nothing_new_in_held_results(cast):
+    cast.use_policy("[sensitive]\ncard = 'hold'")
+    printed = f"{CARD}\n{SSN}\n".encode()
+    cast.release(cast.finished("print(1)", printed), lines=[1])
+    cast.discard(cast.finished("print(2)", printed))
+
+    result = replay(cast.team, PolicyVersion.in_force(cast.team.id).policy)
+
+    assert (len(result.masked), result.newly_masked, result.newly_passed) == (2, {}, {})
+
+
 def test_the_record_commits_to_the_very_text_and_files(cast, told):
     answer = told("".join(f"{card(n % 3)}\n" for n in range(9)) + mails(1), files={"a": b"1"})
 
