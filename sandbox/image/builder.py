@@ -1,4 +1,4 @@
-"""What a build calls on: the host's programs, and the engine's builder, which gets no network."""
+"""What a build calls on: the host's programs, and the engine."""
 
 import subprocess
 import tarfile
@@ -10,7 +10,6 @@ from pathlib import Path
 import docker
 import docker.errors
 from docker.credentials.errors import StoreError
-from docker.models.images import Image
 
 from sandbox.engine import ENGINE_ERRORS, connect, unavailable
 from sandbox.jobs import SandboxUnavailable
@@ -57,21 +56,53 @@ def building() -> Iterator[tuple[docker.DockerClient, Path]]:
         ) from error
 
 
-def build_folder(client: docker.DockerClient, context: Path, tag: str) -> Image:
-    with tempfile.TemporaryFile(dir=context.parent) as archive:
-        with tarfile.open(fileobj=archive, mode="w") as writer:
-            writer.add(context, ".", filter=_impersonal)
-        archive.seek(0)
-        image, _ = client.images.build(
-            fileobj=archive,
-            custom_context=True,
-            tag=tag,
-            network_mode="none",
-            use_config_proxy=False,
-            rm=True,
-            forcerm=True,
-        )
-    return image
+def build_folder(
+    client: docker.DockerClient,
+    context: Path,
+    tag: str | None = None,
+    *,
+    network: str = "none",
+    arguments: dict[str, str] | None = None,
+) -> str:
+    """Build the folder's Dockerfile, and return the image's id."""
+    image, _ = client.images.build(
+        fileobj=archive_of(context),
+        custom_context=True,
+        tag=tag,
+        network_mode=network,
+        buildargs=arguments,
+        use_config_proxy=False,
+        nocache=True,
+        rm=True,
+        forcerm=True,
+    )
+    return str(image.id)
+
+
+def last_words(error: docker.errors.BuildError) -> str:
+    lines = "".join(str(line.get("stream", "")) for line in error.build_log).splitlines()
+    return "\n".join(lines[-8:])
+
+
+def archive_of(folder: Path) -> Iterator[bytes]:
+    """A tar stream of a folder's contents, which is never whole in memory or on disk."""
+    for path in sorted(folder.rglob("*")):
+        status = path.stat()
+        # Root's, since a rootless engine cannot unpack an owner outside its range of ids.
+        member = tarfile.TarInfo(path.relative_to(folder).as_posix())
+        member.mtime = int(status.st_mtime)
+        # The builder's umask must not decide what the sandbox's user can read.
+        member.mode = 0o755 if status.st_mode & 0o100 else 0o644
+        if path.is_dir():
+            member.type = tarfile.DIRTYPE
+            yield member.tobuf()
+            continue
+        member.size = status.st_size
+        yield member.tobuf()
+        with path.open("rb") as file:
+            while chunk := file.read(1 << 20):
+                yield chunk + bytes(-len(chunk) % tarfile.BLOCKSIZE)
+    yield bytes(2 * tarfile.BLOCKSIZE)
 
 
 def was_built_from(tag: str, recipe: str) -> bool:
@@ -80,11 +111,3 @@ def was_built_from(tag: str, recipe: str) -> bool:
             return bool(client.images.get(tag).labels.get(RECIPE_LABEL) == recipe)
     except (SandboxUnavailable, *ENGINE_ERRORS):
         return False
-
-
-def _impersonal(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    # The builder's umask must not decide what the sandbox's user can read.
-    member.mode = 0o755 if member.isdir() or member.mode & 0o100 else 0o644
-    # A rootless engine cannot unpack a file whose owner is outside its range of ids.
-    member.uid = member.gid = 0
-    return member

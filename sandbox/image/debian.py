@@ -16,7 +16,11 @@ from sandbox.image.builder import ImageBuildFailed, run_tool
 SUITE = "bookworm"  # the release whose Python is 3.11
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 DEFAULT_MIRROR = "http://deb.debian.org"
-PACKAGES = ("?essential", "mawk", "python3", "python-is-python3", "libstdc++6", "procps", "tzdata")
+# What the official Python image starts with. usr-is-merged stands in for usrmerge and its Perl.
+PACKAGES = ("?essential", "usr-is-merged", "mawk", "python-is-python3", "python3-distutils")
+NOT_FETCHED = (
+    "Debian's packages could not be fetched. Check the network, or set MAYRUN_DEBIAN_MIRROR."
+)
 
 _MERGED_INTO_USR = ("bin", "sbin", "lib", "lib64")
 _LEFT_OUT = ("usr/share/man/", "usr/share/info/", "usr/share/locale/")
@@ -32,8 +36,12 @@ _LINKS = {
 }
 
 
+def mirror() -> str:
+    return os.environ.get("MAYRUN_DEBIAN_MIRROR", DEFAULT_MIRROR).rstrip("/")
+
+
 def write_root_filesystem(
-    target: Path, architecture: str, scratch: Path, packages: Sequence[str] = PACKAGES
+    target: Path, architecture: str, scratch: Path, packages: Sequence[str]
 ) -> None:
     archives = download_packages(packages, architecture, scratch)
     with tarfile.open(target, "w") as root:
@@ -58,12 +66,9 @@ def download_packages(names: Sequence[str], architecture: str, folder: Path) -> 
             "Debian's signing keys are missing. Run `apt-get install debian-archive-keyring`."
         )
     env = os.environ | {"APT_CONFIG": str(_write_apt_settings(folder, architecture))}
-    failure = (
-        "Debian's packages could not be fetched. Check the network, or set MAYRUN_DEBIAN_MIRROR."
-    )
     apt = ["apt-get", "--config-file", env["APT_CONFIG"], "--yes"]
-    run_tool([*apt, "update", "--error-on=any"], failure=failure, env=env)
-    run_tool([*apt, "install", "--download-only", *names], failure=failure, env=env)
+    run_tool([*apt, "update", "--error-on=any"], failure=NOT_FETCHED, env=env)
+    run_tool([*apt, "install", "--download-only", *names], failure=NOT_FETCHED, env=env)
     return sorted((folder / "cache/archives").glob("*.deb"))
 
 
@@ -71,10 +76,9 @@ def _write_apt_settings(folder: Path, architecture: str) -> Path:
     for name in ("state/lists/partial", "cache/archives/partial", "empty"):
         (folder / name).mkdir(parents=True)
     (folder / "status").touch()
-    mirror = os.environ.get("MAYRUN_DEBIAN_MIRROR", DEFAULT_MIRROR).rstrip("/")
     (folder / "sources.list").write_text(
-        f"deb [signed-by={KEYRING}] {mirror}/debian {SUITE} main\n"
-        f"deb [signed-by={KEYRING}] {mirror}/debian-security {SUITE}-security main\n"
+        f"deb [signed-by={KEYRING}] {mirror()}/debian {SUITE} main\n"
+        f"deb [signed-by={KEYRING}] {mirror()}/debian-security {SUITE}-security main\n"
     )
     # The host's proxy settings still apply. Its hooks, which would touch its own state, do not.
     settings = folder / "apt.conf"

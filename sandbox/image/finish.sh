@@ -1,12 +1,20 @@
-# The image's one build step. It runs as root, with no network.
+# Turns a base and the unpacked wheels into the image. It runs as root, with no network.
 set -eu
+export PATH="$PATH:/usr/sbin:/sbin"
 
 python3 -m venv --without-pip --system-site-packages /opt/mayrun
 python=/opt/mayrun/bin/python
 
 echo 'sandbox:x:65532:65532::/home/sandbox:/bin/bash' >> /etc/passwd
 echo 'sandbox:x:65532:' >> /etc/group
-find / -xdev -type f -perm /6000 -exec chmod a-s {} +
+find / -xdev -path /opt/mayrun -prune -o -type f -perm /6000 -exec chmod a-s {} +
+
+# Debian's packages that were unpacked, and not installed, have yet to do this.
+if [ -d /var/lib/dpkg/status.d ] && [ ! -e /etc/ca-certificates.conf ]; then
+    (cd /usr/share/ca-certificates && find mozilla -name '*.crt') > /etc/ca-certificates.conf
+    update-ca-certificates
+    ldconfig
+fi
 
 # A read-only root can cache nothing later. Some packages ship files that are not meant to compile.
 stdlib=$($python -c 'import os; print(os.path.dirname(os.__file__))')

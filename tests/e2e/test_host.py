@@ -16,7 +16,7 @@ import psycopg
 import pytest
 
 from mayrun._connection import Address
-from sandbox.image import build
+from sandbox.image import wheels
 from sandbox.image.builder import ImageBuildFailed
 from tests.rig.demo import running_demo
 from tests.rig.services import PostgreSQL, new_database
@@ -196,7 +196,7 @@ def test_a_build_takes_no_module_or_setting_from_the_working_directory(planted, 
     monkeypatch.chdir(planted)
 
     with pytest.raises(ImageBuildFailed, match=r"team\.txt"):
-        build._install_wheels(planted / "wheels", "x86_64-manylinux_2_36", Path("team.txt"))
+        wheels.install(planted / "wheels", "x86_64-manylinux_2_36", Path("team.txt"), planted)
     assert not (planted / "ran").exists()
 
 
