@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from sandbox.blocks import Block, Language
 from sandbox.bootstrap import source_of
 from sandbox.container import Sandbox
+from sandbox.inventory import Inventory
 from sandbox.jobs import Ending, Job, Outcome
 from sandbox.manifest import Manifest
 from sandbox.profiles import Profile
@@ -73,6 +74,19 @@ def probe_walls(
     if sandbox.single_use:
         probes["supervisor"] = Probe("supervisor", True, "Each run has a fresh sandbox.")
     return tuple(probes.values())
+
+
+def take_inventory(
+    start: Callable[[Profile, str, str], Sandbox], profile: Profile, image_id: str
+) -> Inventory | None:
+    """None if the sandbox gave no whole answer. Nothing then counts as missing from the image."""
+    job = probe_job(f"{source_of('inventory')}\nreport()\n", min(profile.limits.max_timeout, 60))
+    with closing(start(profile, image_id, "inventory")) as sandbox:
+        outcome = sandbox.run(job, NoFiles())
+    try:
+        return Inventory.model_validate_json(outcome.output.rstrip().rpartition(b"\n")[2])
+    except ValidationError:
+        return None
 
 
 def probe_job(code: str, timeout: int) -> Job:

@@ -109,8 +109,8 @@ def edit_and_approve(
     version = PolicyVersion.in_force(request.team_id)
     # Analysis can take a second, so it happens before the write lock is taken.
     earlier = kernels.earlier_cells(request.session, shown.kernel_state)
-    judgement = version.policy.judge(blocks, request.session.workspace_at(shown.workspace), earlier)
-    judgement = judgement.under(shown.self_test.profile.profile)
+    workspace = request.session.workspace_at(shown.workspace)
+    judgement = version.policy.judge(blocks, workspace, earlier, shown.self_test.surroundings)
     if judgement.verdict is rules.Verdict.DENY:
         raise Invalid(f"The edit was not saved. {verdicts.denial(judgement)}")
     with writing():

@@ -14,7 +14,9 @@ from approvals.actions.writing import writing
 from approvals.audit import entries
 from approvals.audit.log import record
 from approvals.db import wakeups
+from approvals.digests import digest_of
 from approvals.models import (
+    ImageInventory,
     ProfileStatus,
     ProfileVersion,
     Rehearsal,
@@ -27,6 +29,7 @@ from approvals.models import (
 )
 from approvals.models.status import OPEN
 from approvals.text import storable
+from sandbox.inventory import Inventory
 from sandbox.jobs import Image
 from sandbox.selftest import Probe
 
@@ -122,14 +125,25 @@ def publish_statuses(runner_id: UUID, profile: ProfileVersion, found: Sequence[F
 
 @writing()
 def store_self_test(
-    profile: ProfileVersion, image: Image, probes: Sequence[Probe], engine: str = ""
+    profile: ProfileVersion,
+    image: Image,
+    probes: Sequence[Probe],
+    engine: str = "",
+    inventory: Inventory | None = None,
 ) -> SelfTest:
+    row = None
+    if inventory:
+        stored = {key: sorted(map(storable, names)) for key, names in inventory}
+        row, _ = ImageInventory.objects.get_or_create(
+            id=digest_of(stored), defaults={"stored": stored}
+        )
     test = SelfTest.objects.create(
         profile=profile,
         image_id=image.id,
         engine=engine,
         unkept=profile.profile.unkept,
         packages=list(image.packages),
+        inventory=row,
         probes=[asdict(probe) | {"detail": storable(probe.detail)} for probe in probes],
     )
     record(entries.self_tested(test))

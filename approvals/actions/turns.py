@@ -107,6 +107,7 @@ def _give_turn(request: Request) -> bool:
             request.revision.blocks,
             session.workspace_at(session.workspace),
             kernels.earlier_cells(session, kernel),
+            ready.self_test.surroundings,
         )
     except (DatabaseFault, Unavailable):
         raise
@@ -117,7 +118,6 @@ def _give_turn(request: Request) -> bool:
         logger.exception("Request %s could not be judged", request.id)
         reason = "The console could not judge it. Tell an admin: its log has the cause."
         return _close(request, Status.REFUSED, reason)
-    judgement = judgement.under(ready.self_test.profile.profile)
     _store_verdict(request, ready.self_test, version, judgement)
     return True
 

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from approvals.digests import Binding, digest_of
 from approvals.models import PolicyVersion, Revision, SelfTest, Session, Verdict
+from approvals.policy.findings import Missing
 from approvals.policy.rules import Judgement
 from approvals.queries import kernels
 from approvals.text import head_and_tail, storable
@@ -11,6 +12,8 @@ from sandbox.network.asks import hosts_asked
 
 FINDINGS_IN_A_DENIAL = 10
 DENIAL_LENGTH = 4_000
+LACKS_KEPT = 20
+LACK_LENGTH = 100
 
 
 def binding_of(session: Session, revision: Revision, self_test: SelfTest) -> Binding:
@@ -51,12 +54,23 @@ def store(
         ],
         importable=None if judgement.importable is None else sorted(judgement.importable),
         modules=sorted(judgement.modules),
+        lacks=_wanted(judgement, session) or None,
     )
+
+
+def _wanted(judgement: Judgement, session: Session) -> list[list[str]]:
+    """For the admin's list of what to add. A confidential file may be what names them."""
+    wanted = [] if session.is_confidential else judgement.lacks
+    kinds = (Missing.MODULE, Missing.PACKAGE, Missing.COMMAND)
+    return [[kind, name[:LACK_LENGTH]] for kind, name in wanted if kind in kinds][:LACKS_KEPT]
 
 
 def denial(judgement: Judgement, *, is_confidential: bool = False) -> str:
     if judgement.syntax_error:
         lines = ["It has a syntax error.", judgement.syntax_error]
+    elif judgement.dead_end:
+        lines = ["It could only fail, so nobody was asked."]
+        lines += [judgement.dead_end] * (not (is_confidential and judgement.modules))
     else:
         findings = judgement.findings[:FINDINGS_IN_A_DENIAL]
         lines = ["The team's policy does not allow it."]

@@ -10,6 +10,7 @@ from approvals.models.requests import Decision, Request, Revision, SpotCheck, Ve
 from approvals.models.retention import Erasure, ReleasedFile, Retention, WithheldFile
 from approvals.models.rules import (
     AllowedProfile,
+    ImageInventory,
     PolicyVersion,
     ProfileVersion,
     SavedReason,

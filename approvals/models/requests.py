@@ -181,9 +181,18 @@ class Verdict(models.Model):
     stored_findings = models.JSONField()
     importable = models.JSONField(null=True)
     modules = models.JSONField(default=list)
+    # Each module, package or command that the code wants and the image lacks, with its kind.
+    lacks = models.JSONField(null=True)
     # A KernelState. It holds no content, so erasure leaves it.
     kernel = models.JSONField(null=True)
     judged_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["judged_at"], condition=models.Q(lacks__isnull=False), name="with_lacks"
+            )
+        ]
 
     @cached_property
     def findings(self) -> list[Finding]:

@@ -8,7 +8,9 @@ from django.utils import timezone
 from approvals import limits
 from approvals.db.prepared import Prepared, an_id
 from approvals.models.people import Team, User
+from approvals.policy.findings import Surroundings
 from approvals.policy.rules import Policy, parse_policy
+from sandbox.inventory import Inventory
 from sandbox.profiles import Profile
 
 _parsed = lru_cache(maxsize=64)(parse_policy)
@@ -75,12 +77,25 @@ class AllowedProfile(models.Model):
         constraints = [models.UniqueConstraint(fields=["team", "name"], name="one_grant_a_name")]
 
 
+class ImageInventory(models.Model):
+    """An image's modules and commands. The id is a digest of them, so a row never changes."""
+
+    id = models.CharField(primary_key=True, max_length=64)
+    stored = models.JSONField()
+
+
+@lru_cache(maxsize=32)
+def _inventory(digest: str) -> Inventory:
+    return Inventory.model_validate(ImageInventory.objects.get(id=digest).stored)
+
+
 class SelfTest(models.Model):
     profile = models.ForeignKey(ProfileVersion, models.PROTECT, related_name="self_tests")
     image_id = models.TextField()
     # Walls are the engine's work, so a test says nothing of any other engine.
     engine = models.TextField(blank=True)
     packages = models.JSONField()
+    inventory = models.ForeignKey(ImageInventory, models.PROTECT, null=True, related_name="+")
     probes = models.JSONField()
     # The points of the promise that the backend declared it cannot keep, and why.
     unkept = models.JSONField(default=dict)
@@ -89,6 +104,13 @@ class SelfTest(models.Model):
     @classmethod
     def with_profile(cls, test_id: int) -> "SelfTest":
         return _WITH_PROFILE.all(test_id)[0]
+
+    @property
+    def surroundings(self) -> Surroundings:
+        """What the policy is told of the sandbox."""
+        has_walls = not self.profile.profile.has_no_walls
+        inventory = _inventory(self.inventory_id) if self.inventory_id else None
+        return Surroundings(tuple(self.packages), inventory, has_walls)
 
     @property
     def failed_walls(self) -> list[str]:

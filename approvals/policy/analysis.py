@@ -3,7 +3,7 @@
 import gc
 import logging
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from traceback import format_exception_only
@@ -13,7 +13,14 @@ from approvals.policy.cells.kernel import Kernel
 from approvals.policy.cells.report import CellReport
 from approvals.policy.common.inspection import MAX_SOURCE_BYTES, Inspection
 from approvals.policy.common.report import Origin, Report, TooComplex
-from approvals.policy.findings import Analysis, Category, EarlierCell, Finding, Workspace
+from approvals.policy.findings import (
+    Analysis,
+    Category,
+    EarlierCell,
+    Finding,
+    Surroundings,
+    Workspace,
+)
 from approvals.policy.python.engine.parsing import parse
 from approvals.policy.python.reader import read_python
 from approvals.policy.reach import conclude
@@ -28,12 +35,12 @@ _PAUSE = threading.Lock()
 
 
 def analyse(
-    blocks: Sequence[Block], workspace: Workspace | None, *, extra_modules: Collection[str] = ()
+    blocks: Sequence[Block], workspace: Workspace | None, surroundings: Surroundings | None = None
 ) -> Analysis:
     """Whatever cannot be read is an `unrecognised` finding. It raises only `Unavailable`."""
     size = _size(blocks)
     report = Report(steps=BASE_STEPS + size)
-    inspection = Inspection(report, workspace, extra_modules)
+    inspection = Inspection(report, workspace, surroundings or Surroundings())
     if size > MAX_SOURCE_BYTES:
         _give_up(report, "Is too large to analyse.")
         return conclude(inspection, blocks, frozenset(), None)
@@ -46,12 +53,11 @@ def analyse_cell(
     blocks: Sequence[Block],
     workspace: Workspace | None,
     earlier: Iterable[EarlierCell],
-    *,
-    extra_modules: Collection[str] = (),
+    surroundings: Surroundings,
 ) -> Analysis:
     """Reads the earlier cells for what they left behind, then reports on the new one."""
     report = CellReport()
-    kernel = Kernel(report, extra_modules)
+    kernel = Kernel(report, surroundings)
     with collector_paused():
         _read_earlier(kernel, report, earlier)
 
@@ -65,7 +71,7 @@ def analyse_cell(
     syntax_error = _read_all(report, blocks, kernel.read)
     report.origin, report.line = Origin(0), 1
     _attempt(report, blocks[0], kernel.read_the_rest)
-    return conclude(kernel.inspection, blocks, kernel.importable, syntax_error)
+    return conclude(kernel.inspection, blocks, kernel.importable, syntax_error, is_cell=True)
 
 
 def _read_all(report: Report, blocks: Sequence[Block], read: Callable[[Block], None]) -> str | None:

@@ -1,11 +1,12 @@
 """What analysis reports about a request's code."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntFlag, StrEnum
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from sandbox.blocks import Block
+from sandbox.inventory import Inventory, default_packages
 from sandbox.manifest import Entry, Manifest
 
 
@@ -74,6 +75,36 @@ class Workspace:
 
 
 @dataclass(frozen=True)
+class Surroundings:
+    """All else that the code would run with. By default, the usual image, of unknown contents."""
+
+    packages: tuple[str, ...] = field(default_factory=default_packages)
+    inventory: Inventory | None = None
+    # Without walls, `/tmp` is the host's.
+    has_walls: bool = True
+    has_grant: bool = False
+    # What the team's policy adds to the allowlist.
+    allowed_modules: tuple[str, ...] = ()
+
+
+class Missing(StrEnum):
+    MODULE = "module"
+    PACKAGE = "package"
+    INSTALLER = "installer"
+    COMMAND = "command"
+    FOLDER = "folder"
+    SCRIPT = "script"
+    NAME = "name"
+
+
+class Lack(NamedTuple):
+    """Something that the code wants, and that the sandbox does not have."""
+
+    kind: Missing
+    name: str
+
+
+@dataclass(frozen=True)
 class EarlierCell:
     """A request that has run in the kernel that the code would run in."""
 
@@ -101,3 +132,6 @@ class Analysis:
     shown: Reach = Reach()
     # Python's own report, when a block does not compile. The findings then say so too.
     syntax_error: str | None = None
+    lacks: tuple[Lack, ...] = ()
+    # The lacks that make the code fail, if they do so before any of its findings could happen.
+    dead_end: tuple[Lack, ...] = ()

@@ -4,6 +4,7 @@ import hashlib
 import posixpath
 from collections.abc import Iterable, Sequence
 
+from approvals.policy import dead_ends
 from approvals.policy.common.inspection import Inspection
 from approvals.policy.common.wordlists import expand
 from approvals.policy.findings import Analysis, Category, Finding, Reach
@@ -26,13 +27,15 @@ def conclude(
     blocks: Sequence[Block],
     vouched_for: frozenset[str],
     syntax_error: str | None,
+    *,
+    is_cell: bool = False,
 ) -> Analysis:
     """`vouched_for` are the modules that may load with nobody asked."""
     report = inspection.report
     for waiting in inspection.files.unless_written.values():
         for finding in waiting:
             report.add(finding)
-    findings = report.findings()
+    findings, dead_end = dead_ends.settle(inspection, blocks, report.findings(), is_cell=is_cell)
     modules, files = inspection.modules | vouched_for, set(inspection.loaded)
     if is_unsure(findings):
         saved = (block.code for block in blocks if block.filename is not None)
@@ -42,9 +45,8 @@ def conclude(
         files |= {entry.sha256 for entry in inspection.existing if _is_script(entry)}
         files |= _named(inspection.existing, blocks)
     read = Reach(vouched_for, vouched_for | inspection.loaded)
-    return Analysis(
-        findings, read, Reach(frozenset(modules), frozenset(modules | files)), syntax_error
-    )
+    shown = Reach(frozenset(modules), frozenset(modules | files))
+    return Analysis(findings, read, shown, syntax_error, tuple(report.lacks), dead_end)
 
 
 def is_unsure(findings: Iterable[Finding]) -> bool:

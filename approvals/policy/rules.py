@@ -19,14 +19,23 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
+from approvals.policy import dead_ends
 from approvals.policy.analysis import analyse, analyse_cell
-from approvals.policy.findings import Category, EarlierCell, Finding, Reach, Workspace
+from approvals.policy.findings import (
+    Category,
+    EarlierCell,
+    Finding,
+    Lack,
+    Reach,
+    Surroundings,
+    Workspace,
+)
+from approvals.policy.python.reader import INSTALLED
 from approvals.policy.sensitive.kinds import NAME, Kind
 from approvals.policy.sensitive.own_patterns import check_pattern
 from sandbox.blocks import Block
 from sandbox.network.asks import asks_in
 from sandbox.network.settings import MAX_HOSTS
-from sandbox.profiles import Profile
 
 MAX_EXPIRY_SECONDS = 30 * 24 * 60 * 60
 MAX_APPROVALS = 10
@@ -66,11 +75,9 @@ class Judgement:
     modules: frozenset[str] = frozenset()
     # What takes the place of those two if a person has to approve after all.
     shown: Reach = field(default_factory=Reach)
-
-    def under(self, profile: Profile) -> "Judgement":
-        """Analysis can be fooled, so it approves only where a wall would catch its mistake."""
-        rests_on_analysis = self.verdict is Verdict.ALLOW and self.importable is not None
-        return self.for_review() if rests_on_analysis and profile.has_no_walls else self
+    lacks: tuple[Lack, ...] = ()
+    # Why code that a person would have been asked about can only fail. It is then denied.
+    dead_end: str = ""
 
     def for_review(self) -> "Judgement":
         shown = self.shown
@@ -171,29 +178,44 @@ class Policy(BaseModel):
         blocks: Sequence[Block],
         workspace: Workspace | None,
         earlier: Iterable[EarlierCell] | None = None,
+        surroundings: Surroundings | None = None,
     ) -> Judgement:
         """With `earlier`, even if it is empty, the blocks are a cell of a kernel."""
+        asks, around = list(_asks_for_hosts(blocks)), surroundings or Surroundings()
+        added = around.inventory.wanted - INSTALLED if around.inventory else ()
+        around = replace(
+            around, has_grant=bool(asks), allowed_modules=(*self.allowed_modules, *added)
+        )
         if earlier is None:
-            analysis = analyse(blocks, workspace, extra_modules=self.allowed_modules)
+            analysis = analyse(blocks, workspace, around)
         else:
-            analysis = analyse_cell(blocks, workspace, earlier, extra_modules=self.allowed_modules)
+            analysis = analyse_cell(blocks, workspace, earlier, around)
         if analysis.syntax_error is not None:
             return Judgement(Verdict.DENY, analysis.findings, syntax_error=analysis.syntax_error)
 
-        asks = list(_asks_for_hosts(blocks))
         findings = tuple(sorted([*asks, *analysis.findings]))
         # `no_findings` is a floor: an allowed finding must not earn more trust than none at all.
         verdicts = {self.no_findings, *(self.verdict_for(f.category) for f in findings)}
         judgement = Judgement(
-            Verdict.DENY, findings, modules=analysis.read.files, shown=analysis.shown
+            Verdict.DENY,
+            findings,
+            modules=analysis.read.files,
+            shown=analysis.shown,
+            lacks=analysis.lacks,
         )
         if Verdict.DENY in verdicts:
             return judgement
         # Whatever the policy allows, only a person grants a host.
         if asks or Verdict.REVIEW in verdicts:
+            if not analysis.dead_end:
+                return judgement.for_review()
+            return replace(judgement, dead_end=dead_ends.explain(analysis.dead_end, around))
+        if self.allows_every_finding:
+            return replace(judgement, verdict=Verdict.ALLOW, importable=None)
+        # Analysis can be fooled, so it approves only where a wall would catch its mistake.
+        if not around.has_walls:
             return judgement.for_review()
-        importable = None if self.allows_every_finding else analysis.read.modules
-        return replace(judgement, verdict=Verdict.ALLOW, importable=importable)
+        return replace(judgement, verdict=Verdict.ALLOW, importable=analysis.read.modules)
 
 
 def _asks_for_hosts(blocks: Sequence[Block]) -> Iterator[Finding]:

@@ -73,7 +73,8 @@ PLACES = (
     Place(
         Verdict,
         "revision__request",
-        {"digest": "", "stored_findings": [], "importable": [], "modules": [], "network": []},
+        {"digest": "", "stored_findings": [], "importable": [], "modules": [], "network": []}
+        | {"lacks": None},
     ),
     Place(Decision, "request", {"digest": "", "reason": ""}),
     Place(Execution, "request", _RUN_BLANKS | {"traffic": {}}),

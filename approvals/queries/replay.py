@@ -105,8 +105,10 @@ def _count(result: Replay, verdict: Verdict, draft: rules.Policy) -> None:
     request = verdict.revision.request
     workspace = request.session.workspace_at(verdict.workspace)
     earlier = kernels.earlier_cells(request.session, verdict.kernel_state)
-    profile = verdict.self_test.profile.profile
-    answer = draft.judge(verdict.revision.blocks, workspace, earlier).under(profile).verdict
+    judged = draft.judge(
+        verdict.revision.blocks, workspace, earlier, verdict.self_test.surroundings
+    )
+    answer = judged.verdict
     result.replayed += 1
     result.prompts_before += verdict.answer == rules.Verdict.REVIEW
     result.prompts_after += answer is rules.Verdict.REVIEW

@@ -50,6 +50,7 @@ def _examine(version: ProfileVersion, backends: Backends) -> bool:
             image = backend.image(version.profile)
             engine = backend.engine_id(version.profile)
             probes = backend.self_test(version.profile, image.id)
+            inventory = backend.inventory(version.profile, image.id)
     except SandboxUnavailable as error:
         click.echo(f"  {click.style('FAULT', fg='red')}  {visible(str(error))}")
         return False
@@ -59,4 +60,4 @@ def _examine(version: ProfileVersion, backends: Backends) -> bool:
         click.echo(f"  {mark}  {probe.wall:{width}}  {visible(probe.detail)}")
     for point, cause in version.profile.unkept.items():
         click.echo(f"  Not {point}. {cause}")
-    return not processes.store_self_test(version, image, probes, engine).failed_walls
+    return not processes.store_self_test(version, image, probes, engine, inventory).failed_walls

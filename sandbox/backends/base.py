@@ -14,9 +14,10 @@ from sandbox.backends.background import BackgroundTasks
 from sandbox.backends.registry import BACKENDS
 from sandbox.container import Sandbox
 from sandbox.extras import MissingExtra
+from sandbox.inventory import Inventory
 from sandbox.jobs import FileStore, Image, Job, Outcome, SandboxUnavailable
 from sandbox.profiles import Profile
-from sandbox.selftest import Probe
+from sandbox.selftest import Probe, take_inventory
 
 CONSOLE_LABEL = "mayrun.console"
 RUNNER_LABEL = "mayrun.runner"
@@ -96,6 +97,7 @@ class Backend(ABC):
     def __init__(self, owner: Owner) -> None:
         self.owner = owner
         self._packages: dict[str, tuple[str, ...]] = {}
+        self._inventories: dict[str, Inventory | None] = {}
         self._failures: dict[Profile, tuple[float, SandboxUnavailable]] = {}
 
     @abstractmethod
@@ -124,6 +126,12 @@ class Backend(ABC):
 
     def start_warm(self, profile: Profile, image_id: str) -> WarmSandbox:
         raise SandboxUnavailable("This backend starts a sandbox only for a session.")
+
+    def inventory(self, profile: Profile, image_id: str) -> Inventory | None:
+        """None where what is installed can change at any time, or could not be listed."""
+        if "bound" not in profile.unkept and self._inventories.get(image_id) is None:
+            self._inventories[image_id] = take_inventory(self.start, profile, image_id)
+        return self._inventories.get(image_id)
 
     def _with_packages(self, profile: Profile, image_id: str) -> Image:
         """The first call for an image starts a sandbox, to ask what is installed."""

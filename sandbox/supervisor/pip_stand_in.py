@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Sequence
 
 _REQUIREMENT = re.compile(r"[\w.-]*(?:\[.*?\])?([^;]*)")
 _CLAUSE = re.compile(r"(===?|[!~<>]=|[<>])v?(\d[\w.+*-]*)")
@@ -23,11 +24,7 @@ def main(packages: list[str]) -> int:
     installed = {_name(package): package for package in packages}
     wanted = [name for name in wanted if _name(name) != "pip"]
     missing = [name for name in wanted if _name(name) not in installed]
-    unfit = [
-        name
-        for name in wanted
-        if name not in missing and not _fits(installed[_name(name)].partition("==")[2], name)
-    ]
+    unfit = [name for name in unmet(wanted, packages) if name not in missing]
     if command in ("install", "show") and not missing and not unfit:
         for name in wanted:
             print(f"Already installed: {installed[_name(name)]}")
@@ -39,6 +36,17 @@ def main(packages: list[str]) -> int:
     names = ", ".join(installed) or "only the standard library"
     print(f"Installing is off in this sandbox. It has: {names}.", file=sys.stderr)
     return 1
+
+
+def unmet(requirements: Sequence[str], packages: Sequence[str]) -> list[str]:
+    """The policy asks this too, so the two agree on what an install would do."""
+    versions = {_name(package): package.partition("==")[2] for package in packages}
+    return [
+        each
+        for each in requirements
+        if _name(each) != "pip"
+        and not (_name(each) in versions and _fits(versions[_name(each)], each))
+    ]
 
 
 def _name(requirement: str) -> str:

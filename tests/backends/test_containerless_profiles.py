@@ -1,5 +1,6 @@
 import pytest
 
+from approvals.policy.findings import Surroundings
 from approvals.policy.rules import PRESETS, parse_policy
 from sandbox.blocks import Block, Language
 from sandbox.profiles import InvalidProfile, Profile, parse_profile
@@ -70,6 +71,9 @@ def test_a_bad_profile_names_the_key_and_the_cause(text, complaint):
     ],
 )
 def test_analysis_approves_only_where_there_are_walls(policy, text, code, verdict):
-    judgement = parse_policy(PRESETS[policy]).judge([Block(Language.PYTHON, code)], None)
+    around = Surroundings(has_walls=not parse(text).has_no_walls)
+    judgement = parse_policy(PRESETS[policy]).judge(
+        [Block(Language.PYTHON, code)], None, None, around
+    )
 
-    assert judgement.under(parse(text)).verdict == verdict
+    assert judgement.verdict == verdict

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from approvals.policy.cells import escapes
 from approvals.policy.cells.report import CellFiles, CellReport, Flagged
 from approvals.policy.common.inspection import Inspection
-from approvals.policy.findings import Category, Workspace
+from approvals.policy.findings import Category, Surroundings, Workspace
 from approvals.policy.patterns import OPAQUE, quote
 from approvals.policy.python import reader
 from approvals.policy.python.engine import functions, statements
@@ -28,8 +28,8 @@ _TOP = frozenset({"."})
 
 
 class Kernel:
-    def __init__(self, report: CellReport, extra_modules: Collection[str]) -> None:
-        self.inspection = Inspection(report, None, extra_modules)
+    def __init__(self, report: CellReport, surroundings: Surroundings) -> None:
+        self.inspection = Inspection(report, None, surroundings)
         # The first earlier cell after which any name may mean anything, and why.
         self.lost_track: tuple[int, Category] | None = None
         self._report = report
@@ -58,7 +58,7 @@ class Kernel:
 
     def begin_cell(self, workspace: Workspace | None) -> None:
         earlier, self._doubted = self.inspection, set()
-        self.inspection = Inspection(self._report, workspace, earlier.extra_modules)
+        self.inspection = Inspection(self._report, workspace, earlier.surroundings)
         self.inspection.files = CellFiles(self._report, workspace, earlier.files)
         self._program.inspection, self._program.files = self.inspection, self.inspection.files
         files = workspace.manifest.files if workspace else ()

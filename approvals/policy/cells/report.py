@@ -61,9 +61,6 @@ class CellReport(Report):
         elif not (finding.block < 0 and self._is_leftover and _gist(finding) in self._known):
             super().add(self._in_own_cell(finding))
 
-    def withdraw(self, finding: Finding) -> None:
-        super().withdraw(self._in_own_cell(finding))
-
     def _in_own_cell(self, finding: Finding) -> Finding:
         if finding.block >= 0:
             return finding
@@ -79,16 +76,13 @@ def _gist(finding: Finding) -> Finding:
 
 
 class CellFiles(Files):
-    def __init__(
-        self, report: CellReport, workspace: Workspace | None, earlier: Files | None
-    ) -> None:
+    def __init__(self, report: CellReport, workspace: Workspace | None, earlier: Files) -> None:
         """The kernel keeps its folder, and a file that a cell opened may still be open."""
-        super().__init__(report, workspace)
+        super().__init__(report, workspace, has_walls=earlier.has_walls)
         self._cell_report = report
-        if earlier:
-            self.folders, self._names_elsewhere = earlier.folders, earlier._names_elsewhere
-            self._read, self._listed = earlier._read, earlier._listed
-            self._written = earlier._written
+        self.folders, self._names_elsewhere = earlier.folders, earlier._names_elsewhere
+        self._read, self._listed = earlier._read, earlier._listed
+        self._written, self.pickled = earlier._written, earlier.pickled
 
     def touch(self, pattern: str, access: Access, deed: Deed | None = None) -> None:
         with self._about_a_path():

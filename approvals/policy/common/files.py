@@ -8,11 +8,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from enum import Enum, auto
 from functools import cached_property, partial
+from itertools import product
 
 from approvals.policy import patterns
 from approvals.policy.common.harms import Deed, Victims, listed
 from approvals.policy.common.report import Report, TooComplex
-from approvals.policy.findings import Category, Finding, Workspace
+from approvals.policy.findings import Category, Finding, Harm, Lack, Missing, Workspace
 from approvals.policy.patterns import DATA, NAME, OPAQUE, UNUSED, Glob, quote
 from mayrun._secrets import is_secret
 from sandbox.bootstrap import WORKSPACE
@@ -34,8 +35,11 @@ _TOP = frozenset({"."})
 _NORMAL = re.compile(rf"(?:[\w{NAME}][\w.{NAME}-]*+/?)++(?<!/)")  # needs no normalising
 _REMOTE = re.compile(rf"\s*([\w+.:{DATA}-]{{1,40}}://|/dev/(tcp|udp)/|\\\\\w)")
 _OUTSIDE = re.compile(r"/|~|\.\.(/|$)|[A-Za-z]:[\\/]|\.\.\\|file:")
+_SCRATCH = re.compile(r"/tmp(/|$)")
+# Where hosted notebooks keep files, and what tutorials write. No image is expected to have them.
+_FROM_HABIT = re.compile(r"/(mnt/data|content|kaggle|path/to)(?=/|$)")
 _ANY_HIDDEN_FILE = re.compile(rf"(^|/)\.[^/]{{0,3}}{NAME}")  # such as `.e*`
-_ELSEWHERE = re.compile(r"\w{2,10}://|/\w+/|\.\./|~/")
+_ELSEWHERE = re.compile(r"\w{2,10}://|/(?!tmp/)\w+/|\.\./|~/")
 _SOUGHT_SECRET = re.compile(r"\.(env|pem|key)\b|id_rsa|credential|secret")
 _RUNS_BY_ITSELF = re.compile(
     r"(^|/)((site|user)customize\.py|[^/]+\.(pth|pyc|so)|\.(bashrc|bash_profile|profile|zshrc)"
@@ -45,9 +49,10 @@ _ENDS_OF_THOSE = (".py", ".pth", ".pyc", ".so", "rc", "profile", ".conf", "\n") 
 
 
 class Files:
-    def __init__(self, report: Report, workspace: Workspace | None) -> None:
+    def __init__(self, report: Report, workspace: Workspace | None, *, has_walls: bool) -> None:
         """With no workspace, an input is whatever the code reads without having made it."""
-        self.report = report
+        self.report, self.has_walls = report, has_walls
+        self.pickled: set[str] = set()  # the paths that the code saves objects to
         self.folders = _TOP  # every folder that may be the current one
         self.statement = 1  # counts the statements read
         # Findings that stand unless the code goes on to write the path, by path.
@@ -100,8 +105,11 @@ class Files:
             self._write(path, Access.UPDATE, deed)
 
     def destroy(self, targets: Iterable[str], deed: Deed, *, whole_folder: bool = False) -> None:
-        """A deed that is a finding whoever's the files are."""
-        self.report.add(self.finding(deed, self._locate(targets), whole_folder=whole_folder))
+        paths = self._locate(targets)
+        if not self._are_own(paths, whole_folder=whole_folder):
+            self.report.add(self.finding(deed, paths, whole_folder=whole_folder))
+        elif deed.harm & ~Harm.PERMISSIONS:
+            self._written.update(paths)
 
     def move(
         self,
@@ -116,14 +124,32 @@ class Files:
         self.report.spend(len(moved) * len(targets))
         within = [f"{target}/{posixpath.basename(path)}" for target in targets for path in moved]
         landings = list(filter(patterns.is_known, self._locate([*targets, *within])))
-        replaced = [path for path in landings if replaces and self._is_users(path)]
+        replaced = [path for path in landings if replaces and self._is_input(path)]
         if replaced:
             self.report.add(self.finding(Deed.OVERWRITE, replaced))
         victims = self._victims(moved, whole_folder=True)
-        if victims.inputs or not replaced:
+        if not replaced and targets and self._are_own(moved, whole_folder=True):
+            for source, target in product(moved, targets):
+                self._land(source, target)
+        elif victims.inputs or not replaced:
             is_plain = deed is Deed.MOVE and len(targets) == 1 and patterns.is_known(targets[0])
             self.report.add(self._worded(deed, victims, targets[0] if is_plain else ""))
         self._written.update(landings)
+
+    def note_pickled(self, pattern: str) -> None:
+        self.pickled.update(self._locate([pattern]))
+
+    def is_own_pickle(self, pattern: str) -> bool:
+        """Whether only the session's own objects can be in it, and no copy of an upload."""
+        paths = self._locate([pattern])
+        if not self._are_own(paths, whole_folder=False):
+            return False
+        if any(self.may_have_written(path) and path not in self.pickled for path in paths):
+            return False
+        self.report.spend(len(self._existing) // 4)
+        uploaded = set(self._uploads.values())
+        copies = [entry.path for entry in self._existing if entry.sha256 in uploaded]
+        return not any(patterns.matches(path, copy) for path in paths for copy in copies)
 
     def finding(self, deed: Deed, paths: Iterable[str], *, whole_folder: bool = False) -> Finding:
         """Takes resolved paths."""
@@ -220,13 +246,53 @@ class Files:
             flag(Category.NETWORK, f"Connects to {quote(path)}.")
         elif _is_secret(path):
             flag(Category.ENVIRONMENT, f"Uses {quote(path)}, which may hold secrets.")
-        elif _OUTSIDE.match(path):
-            flag(Category.OUTSIDE_WORKSPACE, f"Uses {quote(path)}, which is outside the workspace.")
+        elif self._is_outside(path):
+            habit = self.has_walls and OPAQUE not in path and _FROM_HABIT.match(path)
+            message = f"Uses {quote(path)}, which is outside the workspace."
+            with self.report.for_want_of(Lack(Missing.FOLDER, habit[0]) if habit else None):
+                flag(Category.OUTSIDE_WORKSPACE, message)
         elif unknown:
             flag(Category.UNRECOGNISED, "Uses a path that is only known at run time.")
         else:
             return UNUSED not in path
         return False
+
+    def _is_outside(self, path: str) -> bool:
+        return bool(_OUTSIDE.match(path)) and not (self.has_walls and _SCRATCH.match(path))
+
+    def _are_own(self, paths: Sequence[str], *, whole_folder: bool) -> bool:
+        """Whether the paths can mean nothing but scratch files, and what the session has made."""
+        return bool(paths) and all(self._is_own(path, whole_folder) for path in paths)
+
+    def _is_own(self, path: str, whole_folder: bool) -> bool:
+        if OPAQUE in path or _REMOTE.match(path) or self._is_outside(path):
+            return False
+        if _SCRATCH.match(path) or UNUSED in path:
+            return True
+        if _starts_unknown(path):
+            return False
+        if self._inputs is None:
+            return path in self._made and not self._is_input(path)
+        if patterns.is_known(path) or self._globs.get(path):
+            found = self._files_at(path, whole_folder=whole_folder)
+            return not any(map(self._is_users, found))
+        self.report.spend(len(self._uploads))
+        within = [path, *[f"{path}/{NAME}"] * whole_folder]
+        return not any(patterns.matches(each, file) for each in within for file in self._uploads)
+
+    def _land(self, source: str, target: str) -> None:
+        """The session's own file or folder arrives, under that name or inside that folder."""
+        for path in self.resolve(target):
+            inside = _normalise(posixpath.join(path, posixpath.basename(source)))
+            for landing in (path, inside):
+                self._write(landing, Access.WRITE)
+                self._written.add(f"{landing}/{DATA}")
+
+    @cached_property
+    def _uploads(self) -> dict[str, str]:
+        """Each one's hash, by path."""
+        theirs = (entry for entry in self._existing if self._is_users(entry.path))
+        return {entry.path: entry.sha256 for entry in theirs}
 
     @cached_property
     def _owners(self) -> dict[str, Owner]:

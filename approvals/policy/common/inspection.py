@@ -1,13 +1,13 @@
 """What the blocks of one request share while they are read, and the files they can load."""
 
 import hashlib
-from collections.abc import Collection
+from functools import cached_property
 
 from approvals.policy.common.files import Files
 from approvals.policy.common.report import Report
-from approvals.policy.findings import Category, Workspace
+from approvals.policy.findings import Category, Lack, Missing, Surroundings, Workspace
 from approvals.policy.hidden_text import hidden_text
-from approvals.policy.patterns import literal, quote
+from approvals.policy.patterns import is_known, literal, quote
 from sandbox.manifest import Owner
 
 MAX_SOURCE_BYTES = 1 << 20  # for a request's blocks, and again for the files that they load
@@ -15,11 +15,12 @@ MAX_SOURCE_BYTES = 1 << 20  # for a request's blocks, and again for the files th
 
 class Inspection:
     def __init__(
-        self, report: Report, workspace: Workspace | None, extra_modules: Collection[str]
+        self, report: Report, workspace: Workspace | None, surroundings: Surroundings
     ) -> None:
         self.report = report
-        self.files = Files(report, workspace)
-        self.extra_modules = frozenset(extra_modules)
+        self.surroundings = surroundings
+        self.files = Files(report, workspace, has_walls=surroundings.has_walls)
+        self.extra_modules = frozenset(surroundings.allowed_modules)
         # Only what was read as Python may be imported: the same bytes mean other things to a shell.
         self.modules: set[str] = set()
         self.loaded: set[str] = set()
@@ -76,6 +77,20 @@ class Inspection:
         saved = any(source.startswith(path + "/") for source in self._sources)
         return saved or (entry is not None and entry.kind == "folder")
 
+    def may_be_own_module(self, name: str) -> bool:
+        saved = (_stems(path) for path in self._sources)
+        return name in self._all_stems or any(name in each for each in saved)
+
+    def lack_of_module(self, name: str) -> Lack | None:
+        inventory = self.surroundings.inventory
+        if not inventory or name in inventory.modules or self.may_be_own_module(name):
+            return None
+        return None if self.files.may_have_written(f"{name}.py") else Lack(Missing.MODULE, name)
+
+    @cached_property
+    def _all_stems(self) -> set[str]:
+        return {stem for path in self._entries for stem in _stems(path)}
+
     def source(self, path: str) -> str | None:
         """The code that running this file would run. None, with a finding, if that is unknown."""
         if not self.check_unwritten(path):
@@ -83,7 +98,10 @@ class Inspection:
         code = self._sources.get(path)
         if code is None and (code := self._load(path)) is None:
             message = f"Runs {quote(path)}, which could not be read for analysis."
-            self.report.flag(Category.UNRECOGNISED, message, runs_unread=True)
+            is_absent = self._workspace and self.surroundings.inventory and is_known(path)
+            is_absent = is_absent and path not in self._entries and not self.has_folder(path)
+            with self.report.for_want_of(Lack(Missing.SCRIPT, path) if is_absent else None):
+                self.report.flag(Category.UNRECOGNISED, message, runs_unread=True)
             return None
         self.report.spend(len(code) // 10)
         with self.report.inside(self.report.origin_of(path)):
@@ -124,3 +142,10 @@ class Inspection:
         self.report.steps_left += len(code)
         self._sources[path] = code
         return code
+
+
+def _stems(path: str) -> list[str]:
+    """The names that Python might import it by, from any folder on the way."""
+    *folders, name = path.split("/")
+    is_module = "." not in name or name.endswith((".py", ".pyc", ".so"))
+    return folders + [name.partition(".")[0]] * is_module

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from approvals.policy.findings import Category, Finding, Harm
+from approvals.policy.findings import Category, Finding, Harm, Lack
 from approvals.policy.patterns import quote
 
 MAX_FINDINGS = 100
@@ -30,7 +30,12 @@ class Report:
         self.origin = Origin(0)
         self.line = 1
         self.steps_left = steps
+        # In the order in which they were met.
+        self.lacks: dict[Lack, None] = {}
+        # The findings that cannot happen, and what each lacks.
+        self.futile: dict[Finding, Lack] = {}
         self._findings: set[Finding] = set()
+        self._lack: Lack | None = None
 
     def spend(self, steps: int) -> None:
         self.steps_left -= steps
@@ -49,11 +54,25 @@ class Report:
         self.add(replace(finding, runs_unread=True) if runs_unread else finding)
 
     def add(self, finding: Finding) -> None:
+        if self._lack is None:
+            self.futile.pop(finding, None)
+        elif finding not in self._findings:
+            self.futile[finding] = self._lack
         self._findings.add(finding)
 
-    def withdraw(self, finding: Finding) -> None:
-        """For one that a more exact finding is about to replace."""
-        self._findings.discard(finding)
+    def note(self, lack: Lack | None) -> None:
+        if lack and self.origin.block >= 0:
+            self.lacks[lack] = None
+
+    @contextmanager
+    def for_want_of(self, lack: Lack | None) -> Iterator[None]:
+        """What is found meanwhile cannot happen."""
+        outer, self._lack = self._lack, self._lack or lack
+        self.note(None if outer else lack)
+        try:
+            yield
+        finally:
+            self._lack = outer
 
     def origin_of(self, file: str) -> Origin:
         return Origin(self.origin.block, file, self.origin.entry_line or self.line)

@@ -12,11 +12,12 @@ from approvals.policy.command_lines.tables import OPTION_RISKS, RISKS, USAGES
 from approvals.policy.common.files import Access
 from approvals.policy.common.harms import Deed
 from approvals.policy.common.wordlists import expand
-from approvals.policy.findings import Category
+from approvals.policy.findings import Category, Lack, Missing
 from approvals.policy.patterns import NAME, OPAQUE, Glob, is_known, quote
 from approvals.policy.python import reader
 from approvals.policy.shell import ordinary, script
 from approvals.policy.shell.state import FROM_DATA, Shell, Verbatim
+from sandbox.supervisor.pip_stand_in import unmet
 
 _SYSTEM_FOLDER = re.compile(r"^(/usr(/local)?)?/bin/")
 _SHELL_OPTIONS = re.compile(r"[-+][euxvo]+|pipefail|errexit|nounset|xtrace")
@@ -33,6 +34,20 @@ _FIND_ALONE = expand(
 # What `find` picks with only these can be told from the files' names.
 _FIND_BY_NAME = re.compile(
     r"(?:(?:-type f|-mindepth 1|-maxdepth 1|-depth|-print0?|-name \S+(?!.* -name ))(?: |$))*"
+)
+_DATA_FILE = re.compile(r"[\w *.-]+\.(csv|tsv|xlsx?|parquet)")
+_PIP_OPTION = re.compile(
+    r"-[qUv]+|--(quiet|upgrade|user|no-cache-dir|no-input|no-deps|force-reinstall"
+    r"|disable-pip-version-check|break-system-packages|no-warn-script-location)"
+)
+_REQUIREMENT = re.compile(r"[A-Za-z0-9][\w.-]*(\[[\w,-]+\])?([<>=!~]=?[\w.*]+,?)*", re.ASCII)
+# They write to the root file system, which is read-only.
+_NEED_ROOT = expand("apt apt-get apk yum dnf")
+_BUILT_IN = expand(
+    """alias bg bind break builtin caller cd command compgen complete compopt continue coproc
+    declare dirs disown echo enable eval exec exit export false fc fg getopts hash help history jobs
+    kill let local logout mapfile popd printf pushd pwd read readarray readonly return set shift
+    shopt source suspend test time times trap true type typeset ulimit umask unalias unset wait"""
 )
 _TAR_LETTERS = re.compile(r"-?[ctzjJv]+f")
 
@@ -55,12 +70,24 @@ def _run_named(shell: Shell, name: str, words: list[Word]) -> Word:
         # The definition may not have run, and then the name is the program's.
         if name not in RISKS and name not in USAGES and name not in _LAUNCHERS:
             return output
-    if "/" in name:
-        name = _SYSTEM_FOLDER.sub("", name)
+    with shell.report.for_want_of(_lack_of(shell, name)):
+        return output | _run_program(shell, _SYSTEM_FOLDER.sub("", name), words)
+
+
+def _lack_of(shell: Shell, name: str) -> Lack | None:
+    inventory = shell.inspection.surroundings.inventory
+    if not inventory or name in _BUILT_IN or not re.fullmatch(r"\w[\w.+-]*", name):
+        return None
+    if name in _NEED_ROOT:
+        return Lack(Missing.INSTALLER, name)
+    return None if name in inventory.commands else Lack(Missing.COMMAND, name)
+
+
+def _run_program(shell: Shell, name: str, words: list[Word]) -> Word:
     if launcher := _LAUNCHERS.get(name):
-        return output | launcher(shell, name, words)
+        return launcher(shell, name, words)
     if name in USAGES:
-        return output | ordinary.run(shell, name, USAGES[name], words)
+        return ordinary.run(shell, name, USAGES[name], words)
     if name in risks.DESTRUCTIVE:
         risks.judge_destructive(shell.files, name, words)
     else:
@@ -145,10 +172,19 @@ def _scripts(shell: Shell, word: Word) -> list[str]:
 
 
 def _pip(shell: Shell, name: str, words: list[Word]) -> Word:
-    """Asking what is installed changes nothing."""
+    """The sandbox's `pip` installs nothing. It succeeds if all that is asked for is there."""
     line = " ".join(map(_only, words))
-    if not re.fullmatch(r"list( --format[= ]\w+)?|freeze|--version|show( \w[\w.-]*)+", line):
-        _flag_program(shell, name)
+    if re.fullmatch(r"list( --format[= ]\w+)?|freeze|--version|-V|show( \w[\w.-]*)+", line):
+        return FROM_DATA
+    around = shell.inspection.surroundings
+    command, *wanted = [_only(w) for w in words if not _PIP_OPTION.fullmatch(_only(w))] or [""]
+    lacks = [Lack(Missing.INSTALLER, name)]
+    if command == "install" and wanted and all(map(_REQUIREMENT.fullmatch, wanted)):
+        lacks = [Lack(Missing.PACKAGE, each) for each in unmet(wanted, around.packages)]
+    for lack in lacks:
+        is_certain = around.inventory is not None and command == "install"
+        with shell.report.for_want_of(lack if is_certain else None):
+            _flag_program(shell, name)
     return FROM_DATA
 
 
@@ -234,8 +270,10 @@ def _found(shell: Shell, roots: Word, names: Word, tests: list[str]) -> Word:
         for root in roots
         for name in names or {NAME}
     )
-    for path in paths:
-        shell.files.touch(path, Access.LOOK)
+    # A container holds only the image and the session's files, so this is a search for an input.
+    if not (shell.files.has_walls and names and all(map(_DATA_FILE.fullmatch, names))):
+        for path in paths:
+            shell.files.touch(path, Access.LOOK)
     return merge([paths])
 
 

@@ -75,5 +75,6 @@ class Monitor:
             if any(probe.detail.startswith(NO_ANSWER) for probe in probes):
                 # A sandbox that was removed meanwhile says nothing of the walls.
                 probes = backend.self_test(version.profile, image.id)
-            holds = not processes.store_self_test(version, image, probes, engine).failed_walls
-            self._test_due[version.id, image.id] = now + RETEST_SECONDS[holds]
+            inventory = backend.inventory(version.profile, image.id)
+            test = processes.store_self_test(version, image, probes, engine, inventory)
+            self._test_due[version.id, image.id] = now + RETEST_SECONDS[not test.failed_walls]

@@ -4,11 +4,10 @@ import hashlib
 
 import pytest
 
-from approvals.policy.findings import EarlierCell, Finding
+from approvals.policy.findings import EarlierCell, Finding, Surroundings
 from approvals.policy.reach import is_unsure
 from approvals.policy.rules import PRESETS, parse_policy
 from sandbox.blocks import Block, Language
-from sandbox.profiles import Profile
 
 FILES = {
     "rates.py": "VAT = 20\n",
@@ -27,12 +26,14 @@ def names(hashes):
 
 @pytest.fixture
 def judge(workspace_of):
-    def judge(code, policy="standard", after=None):
+    def judge(code, policy="standard", after=None, has_walls=True):
         workspace = workspace_of(FILES)
         is_shell = code.startswith("$ ")
         block = Block(Language.SHELL if is_shell else Language.PYTHON, code.removeprefix("$ "))
         earlier = after and [EarlierCell([Block(Language.PYTHON, after)], workspace, True)]
-        return parse_policy(PRESETS.get(policy, policy)).judge([block], workspace, earlier)
+        return parse_policy(PRESETS.get(policy, policy)).judge(
+            [block], workspace, earlier, Surroundings(has_walls=has_walls)
+        )
 
     return judge
 
@@ -106,15 +107,13 @@ def test_a_person_approves_the_imports_of_a_cells_callback(judge):
 
 
 def test_with_no_walls_a_person_is_asked_and_shown_what_could_load(judge):
-    local = Profile(backend="local")
-
-    plain = judge("import rates").under(local)
-    unsure = judge("import subprocess", ALLOWS_PROCESS).under(local)
+    plain = judge("import rates", has_walls=False)
+    unsure = judge("import subprocess", ALLOWS_PROCESS, has_walls=False)
 
     assert (plain.verdict, names(plain.importable)) == ("review", {"rates.py"})
     assert (unsure.verdict, names(unsure.importable)) == ("review", MODULES)
     assert (
-        judge("import subprocess", ALLOWS_PROCESS.replace("allow", "deny")).under(local).verdict
+        judge("import subprocess", ALLOWS_PROCESS.replace("allow", "deny"), has_walls=False).verdict
         == "deny"
     )
 

@@ -27,7 +27,8 @@ def named(scope: Scope, name: str, verb: str = "Uses") -> Values:
     program = scope.program
     if risk := names.risk_of(name, program.inspection.extra_modules):
         runs_unread = name.partition(".")[0] in registry.FIND_THEIR_OWN_CODE
-        program.report.flag(risk.category, risk.sentence(verb, name), runs_unread=runs_unread)
+        with program.report.for_want_of(program.inspection.lack_of_module(name.partition(".")[0])):
+            program.report.flag(risk.category, risk.sentence(verb, name), runs_unread=runs_unread)
         is_followed = name in registry.CALLS or name in registry.CHECKED_CALLS
         # One finding is enough for an unknown module, but a risky one is marked at each use.
         if risk is registry.NOT_LISTED or (verb == "Uses" and not is_followed):

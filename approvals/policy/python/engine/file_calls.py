@@ -61,6 +61,8 @@ def apply(scope: Scope, row: FileCall, call: Call) -> Values:
         touch(scope, targets, access)
         if row.suffix:
             touch(scope, _with_suffix(row, targets, call), access)
+    if row.pickles:
+        note_pickled(scope, targets | (_with_suffix(row, targets, call) if row.suffix else NOTHING))
     for target in targets:
         if isinstance(target, str) and target.endswith(_VIDEO) and row.access is Access.WRITE:
             scope.flag(Category.PROCESS, "Saves a video, which starts an encoder.")
@@ -112,6 +114,24 @@ def touch(scope: Scope, targets: Values, access: Access) -> None:
             scope.program.files.touch(DATA, access)
         elif not isinstance(target, Handle | int | None):
             scope.program.files.touch(text_of(target), access)
+
+
+def note_pickled(scope: Scope, targets: Values) -> None:
+    for target in targets:
+        scope.program.files.note_pickled(_path_of(target))
+
+
+def unpickle(scope: Scope, sources: Values, message: str) -> None:
+    """Loading runs whatever the file says, so it is ordinary only for what the session saved."""
+    program = scope.program
+    program.checks += 1
+    is_own = bool(sources) and all(program.files.is_own_pickle(_path_of(each)) for each in sources)
+    if program.inspection.surroundings.has_grant or not is_own:
+        scope.flag(Category.DESERIALISATION, message)
+
+
+def _path_of(file: object) -> str:
+    return file.path if isinstance(file, Handle) else text_of(file)
 
 
 def check_unlisted(scope: Scope, name: str, call: Call, *, is_unfamiliar: bool = False) -> None:

@@ -88,8 +88,10 @@ def _library_name(dotted: str) -> str:
 def _from_workspace(scope: Scope, name: str) -> Values:
     program = scope.program
     root = name.partition(".")[0]
-    folders = program.search_path
-    if root in names.INSTALLED or root in program.inspection.extra_modules:
+    folders, inventory = program.search_path, program.inspection.surroundings.inventory
+    program.report.note(program.inspection.lack_of_module(root))
+    is_assumed = root in names.INSTALLED or root in program.inspection.extra_modules
+    if root in inventory.modules if inventory else is_assumed:
         # As in the sandbox, only the user's own file takes a library's place.
         folders = [folder for folder in folders if _is_upload(program, folder, root)]
     found = (_load_under(program, folder, name) for folder in folders)

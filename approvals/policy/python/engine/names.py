@@ -41,7 +41,8 @@ def index() -> None:
     calls = Rules[object]()
     for table in (registry.CALLS, registry.CHECKED_CALLS, registry.FILE_CALLS):
         calls.update(table)
-    _RULES.update(dict.fromkeys(registry.LIBRARIES | registry.ORDINARY | registry.UNVETTED))
+    ordinary = registry.LIBRARIES | registry.ORDINARY | registry.UNVETTED
+    _RULES.update(dict.fromkeys(ordinary | registry.JUDGED_BY_ARGUMENTS))
     _RULES.update(dict.fromkeys(registry.CLOSED, registry.NOT_LISTED))
     for risk in registry.RISKS:
         _RULES.update(dict.fromkeys(risk.names, risk))
@@ -51,6 +52,8 @@ def index() -> None:
             _WILDCARDS.append((name[:-1], _RULES[name]))
         if _RULES[name] is None:
             _PARENTS.update(name.rsplit(".", depth)[0] for depth in range(1, name.count(".") + 1))
+    if unchecked := registry.JUDGED_BY_ARGUMENTS - registry.CHECKED_CALLS.keys():
+        raise ValueError(f"Nothing judges the arguments of {min(unchecked)}.")
     RISKY_BUILTINS.update(name for name in BUILTINS if risk_of(f"builtins.{name}", frozenset()))
     for name in (*registry.METHODS, *registry.FILE_METHODS, *registry.PATH_METHODS):
         WATCHED_METHODS.add(name, one(Method(None, name)))
@@ -78,7 +81,7 @@ def is_module(name: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def risk_of(name: str, extra_modules: frozenset[str]) -> Risk | None:
-    if name in _PARENTS:
+    if name in _PARENTS or name in registry.JUDGED_BY_ARGUMENTS:
         return None
     if len(name) > MAX_NAME_LENGTH:
         return registry.NOT_LISTED

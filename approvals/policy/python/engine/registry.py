@@ -34,6 +34,7 @@ class FileCall:
     opens: str | None = None  # the kind of handle that it gives
     suffix: str = ""  # added to a path that lacks it
     has_format: bool = False  # then any suffix will do, and so will `format=`
+    pickles: bool = False  # it saves objects, which the code may load again
     appends: Access = Access.APPEND  # what mode `a` amounts to
 
 
@@ -104,6 +105,7 @@ class Families(Generic[Row]):
 LIBRARIES = Names()  # installed and ordinary throughout, unless CLOSED or a risk says otherwise
 ORDINARY = Names()
 UNVETTED = Names()  # ordinary, but not a name below one that sounds like loading or fetching
+JUDGED_BY_ARGUMENTS = Names()  # risky, but their CHECKED_CALLS rule says when, so a mention is not
 CLOSED = Names()  # parts of those that reach beyond analysis, and so are unrecognised
 INSTALLED = Names()  # others in the image. They win over a file of the same name that a run left
 FIND_THEIR_OWN_CODE = Names()  # risky modules that run files which the code does not name
@@ -115,7 +117,6 @@ PROCESS = Risk(Category.PROCESS, "starts or controls other programs")
 ENVIRONMENT = Risk(Category.ENVIRONMENT, "reaches the environment, where secrets are kept")
 MACHINE = Risk(Category.ENVIRONMENT, "reveals details of the machine or its user")
 DELETION = Risk(Category.DESTRUCTIVE, "deletes files")
-MOVE = Risk(Category.DESTRUCTIVE, "moves a file and may replace another")
 PERMISSIONS = Risk(Category.DESTRUCTIVE, "changes a file's permissions or dates")
 OUTSIDE = Risk(Category.OUTSIDE_WORKSPACE, "can lead outside the workspace")
 UNSEEN_CODE = Risk(Category.DYNAMIC_CODE, "runs code that is not shown here")

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from approvals.policy.common.files import Access
-from approvals.policy.findings import Category
 from approvals.policy.patterns import UNUSED
 from approvals.policy.python.engine import file_calls, registry
 from approvals.policy.python.engine.registry import FileCall
@@ -30,8 +29,8 @@ registry.CONSUMING.add("numpy.fromiter")
 registry.DECODERS.add("get_include")
 registry.COLUMNS.add("save dump")
 registry.FILE_CALLS.add("numpy.memmap", FileCall(Access.UPDATE, 0, 2))
-registry.FILE_CALLS.writes("numpy.save", suffix=".npy")
-registry.FILE_CALLS.writes("numpy.{savez,savez_compressed}", suffix=".npz")
+registry.FILE_CALLS.writes("numpy.save", suffix=".npy", pickles=True)
+registry.FILE_CALLS.writes("numpy.{savez,savez_compressed}", suffix=".npz", pickles=True)
 registry.FILE_METHODS.reads("loadtxt genfromtxt fromfile fromregex")
 registry.FILE_METHODS.writes("savetxt tofile save dump")
 
@@ -55,7 +54,7 @@ registry.CALLS.add("scipy.spatial.{KDTree,cKDTree,BallTree}", lambda scope, call
 def _load(scope: Scope, call: Call) -> None:
     if not call.get(2, "allow_pickle") <= {False, UNUSED}:
         message = "Loads with `allow_pickle`, which can run code hidden in the file."
-        scope.flag(Category.DESERIALISATION, message)
+        file_calls.unpickle(scope, call.get(0, "file"), message)
     file_calls.apply(scope, FileCall(Access.READ, mode_position=1), call)
 
 

@@ -10,7 +10,7 @@ from approvals.policy.common.harms import Deed
 from approvals.policy.common.wordlists import by_word
 from approvals.policy.findings import Category
 from approvals.policy.patterns import DATA, NAME
-from approvals.policy.python.engine import embedded, file_calls, names, registry, text
+from approvals.policy.python.engine import embedded, file_calls, registry, text
 from approvals.policy.python.engine.registry import FileCall
 from approvals.policy.python.model import paths
 from approvals.policy.python.model.kinds import FilePath, Handle, Items
@@ -27,6 +27,7 @@ registry.ORDINARY.add(
     os.{R_OK,W_OK,X_OK,F_OK,SEEK_*,fsync,fsencode,fsdecode,get_terminal_size,strerror,times}
     shutil.{copy,copy2,copyfile,copytree,copyfileobj,make_archive,disk_usage,get_terminal_size}
     tempfile.{TemporaryFile,NamedTemporaryFile,SpooledTemporaryFile,TemporaryDirectory}
+    tempfile.{gettempdir,mkdtemp,mkstemp,mktemp}
     fileinput.{input,FileInput,filename,lineno,filelineno,isfirstline}"""
 )
 registry.CLOSED.add("glob.{glob0,glob1}")
@@ -39,13 +40,10 @@ registry.ENVIRONMENT.names.add(
     "os.{environ*,getenv*,putenv,unsetenv,path.expandvars,get_exec_path} posix.environ"
 )
 registry.MACHINE.names.add("os.{getlogin,uname,getuid,geteuid,getgid,getgroups}")
-registry.DELETION.names.add("os.{remove,unlink,rmdir,removedirs,truncate,ftruncate} shutil.rmtree")
-registry.DELETION.names.add("send2trash")
-registry.MOVE.names.add("os.{rename,renames,replace} shutil.move")
-registry.PERMISSIONS.names.add("os.{chmod,fchmod,chown,lchown,utime}")
-registry.PERMISSIONS.names.add("shutil.{chown,copymode,copystat}")
+registry.DELETION.names.add("os.ftruncate send2trash")
+registry.PERMISSIONS.names.add("os.fchmod")
 registry.OUTSIDE.names.add("os.{symlink,link,readlink}")
-registry.OUTSIDE.names.add("tempfile.{gettempdir*,mkdtemp,mkstemp,mktemp,tempdir}")
+registry.OUTSIDE.names.add("tempfile.{gettempdirb,tempdir}")
 registry.OUTSIDE.names.add("shutil.unpack_archive")
 registry.PROCESS.attributes.add("popen execv execvp spawnlp posix_spawn")
 registry.ENVIRONMENT.attributes.add("environ environb getenv expandvars")
@@ -82,16 +80,23 @@ _PURE_FUNCTIONS: dict[str, Callable[..., str]] = {
     "os.path.basename": paths.basename,
     "os.path.{normpath,expanduser} os.{fspath,fsdecode,fsencode} glob.escape": str,
     "os.getcwd": lambda: WORKSPACE,
+    "tempfile.gettempdir": lambda: "/tmp",
 }
-_TEMP_FILE, _TEMP_FOLDER = Handle(path=f"temporary-{DATA}"), FilePath(f"temporary-{DATA}")
+_TEMPORARY = ("/tmp", "tmp", "")
+# What each gives, and the position of its `dir`.
+_TEMPORARIES: dict[str, tuple[Callable[[str], Values], int]] = {
+    "{,Named}TemporaryFile": (lambda path: one(Handle(path=path)), 6),
+    "SpooledTemporaryFile": (lambda path: one(Handle(path=path)), 7),
+    "TemporaryDirectory": (lambda path: one(FilePath(path)), 2),
+    "{mkdtemp,mktemp}": (one, 2),
+    "mkstemp": (lambda path: sequence([one(Handle(path=path)), one(path)]), 2),
+}
 _ARCHIVES = {"tar": ".tar", "gztar": ".tar.gz", "bztar": ".tar.bz2", "xztar": ".tar.xz"}
 
 
 def _judge(name: str, scope: Scope, call: Call) -> Values:
     program, deed = scope.program, _DEEDS[name]
     program.checks += 1
-    if risk := names.risk_of(name, program.inspection.extra_modules):
-        program.report.withdraw(program.report.finding(risk.category, risk.sentence("Uses", name)))
     first, second = _paths(call, 0, "path", "src", "name", "old"), _paths(call, 1, "dst", "new")
     if deed is Deed.MOVE:
         program.files.move(first, second)
@@ -182,12 +187,16 @@ def _make_archive(scope: Scope, call: Call) -> Values:
     return archives
 
 
-def _temporary(result: object, scope: Scope, call: Call) -> Values:
-    """A file or folder that removes itself is as good as one in the workspace."""
-    file_calls.touch(scope, call.get(None, "dir"), Access.LOOK)
-    if not call.get(None, "dir") and not call.get(None, "delete") <= {True}:
-        scope.flag(Category.OUTSIDE_WORKSPACE, "Leaves a temporary file outside the workspace.")
-    return one(result)
+def _temporary(result: Callable[[str], Values], at: int, scope: Scope, call: Call) -> Values:
+    """`at` is the position of `dir`, which `suffix` and `prefix` come just before."""
+    parts = [call.get(at, "dir"), call.get(at - 1, "prefix"), call.get(at - 2, "suffix")]
+    given = [each - {None} or one(usual) for each, usual in zip(parts, _TEMPORARY, strict=True)]
+    made = frozenset(
+        paths.joined(text_of(folder), f"{text_of(prefix)}_{DATA}_{text_of(suffix)}")
+        for folder, prefix, suffix in combinations(given)
+    )
+    file_calls.touch(scope, made, Access.WRITE)
+    return join(map(result, made))
 
 
 registry.CHECKED_CALLS.add("shutil.{copy,copy2,copyfile}", _copy)
@@ -196,11 +205,12 @@ registry.CALLS.add("os.path.splitext", partial(_split, posixpath.splitext))
 registry.CALLS.add(
     "os.path.split", partial(_split, lambda p: (paths.parent(p), posixpath.basename(p)))
 )
-registry.CALLS.add("tempfile.{,Named,Spooled}TemporaryFile", partial(_temporary, _TEMP_FILE))
-registry.CALLS.add("tempfile.TemporaryDirectory", partial(_temporary, _TEMP_FOLDER))
+for name, (result, at) in _TEMPORARIES.items():
+    registry.CALLS.add(f"tempfile.{name}", partial(_temporary, result, at))
 for name in ("os.system", "os.popen"):
     registry.CALLS.add(name, partial(embedded.run_command, name))
 for name in _DEEDS:
+    registry.JUDGED_BY_ARGUMENTS.add(name)
     registry.CHECKED_CALLS.add(name, partial(_judge, name))
 for name, function in _PURE_FUNCTIONS.items():
     registry.CALLS.add(name, partial(text.fold_path, function))

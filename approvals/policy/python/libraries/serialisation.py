@@ -1,7 +1,10 @@
 """Pickle, YAML and their like, some of which run code as they load."""
 
+from functools import partial
+
+from approvals.policy.common.files import Access
 from approvals.policy.findings import Category
-from approvals.policy.python.engine import registry
+from approvals.policy.python.engine import file_calls, registry
 from approvals.policy.python.model.kinds import Named
 from approvals.policy.python.model.scopes import Scope
 from approvals.policy.python.model.values import UNKNOWN, Call, Values
@@ -13,17 +16,36 @@ registry.ORDINARY.add(
 registry.UNVETTED.add("xmltodict.parse toml.{loads,dumps}")
 registry.PROCESS.names.add("joblib.{Parallel,delayed}")
 registry.DESERIALISATION.names.add(
-    """pickle.{load,loads,Unpickler,_*} _pickle cPickle marshal shelve dill cloudpickle jsonpickle
-    joblib.{load,Memory} yaml.{unsafe_load*,full_load*,Loader,UnsafeLoader,FullLoader,CLoader}"""
+    """pickle.{loads,Unpickler,_*} _pickle cPickle marshal shelve dill cloudpickle jsonpickle
+    joblib.Memory yaml.{unsafe_load*,full_load*,Loader,UnsafeLoader,FullLoader,CLoader}"""
 )
 registry.INSTALLED.add("joblib cloudpickle")
 registry.DESERIALISATION.attributes.add("Unpickler")
 registry.IMPLIED.update(pickle="pickle", joblib="joblib")
 registry.REEXPORTED.add("joblib", "joblib")
-registry.FILE_CALLS.writes("joblib.dump", position=1)
+registry.JUDGED_BY_ARGUMENTS.add("pickle.load joblib.load pandas.read_pickle")
+registry.FILE_CALLS.writes("joblib.dump", position=1, pickles=True)
 registry.FILE_FAMILIES.add(r"yaml\..*", None)  # its `dump` takes data, and no path
 
 _SAFE_LOADERS = {Named(f"yaml.{name}") for name in ("SafeLoader", "CSafeLoader", "BaseLoader")}
+
+
+@registry.CALLS.on("pickle.dump")
+def _dump(scope: Scope, call: Call) -> None:
+    file_calls.note_pickled(scope, call.get(1, "file"))
+
+
+def _load(name: str, scope: Scope, call: Call) -> None:
+    sources = call.get(0, "file", "filename", "filepath_or_buffer")
+    file_calls.unpickle(scope, sources, registry.DESERIALISATION.sentence("Uses", name))
+    is_mapped = not call.get(None if name != "joblib.load" else 1, "mmap_mode") <= {None, "r", "c"}
+    file_calls.touch(
+        scope, file_calls.file_like(sources), Access.UPDATE if is_mapped else Access.READ
+    )
+
+
+for name in ("pickle.load", "joblib.load", "pandas.read_pickle"):
+    registry.CHECKED_CALLS.add(name, partial(_load, name))
 
 
 @registry.CHECKED_CALLS.on("yaml.{load,load_all}")
