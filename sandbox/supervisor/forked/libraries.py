@@ -45,8 +45,11 @@ def freshen(tier: int, interrupted: Callable[[], bool]) -> None:
 
 
 def _load_tables() -> None:
+    # pandas loads pyarrow, whose spare allocator would start a thread that a fork cannot keep.
+    os.putenv("JE_ARROW_MALLOC_CONF", "background_thread:false")
     for name in ("numpy", "numpy.random", "pandas"):
         import_module(name)
+    os.unsetenv("JE_ARROW_MALLOC_CONF")
     for _ in _use_a_table():
         pass
 
