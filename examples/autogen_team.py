@@ -9,12 +9,12 @@ approved by the standard policy, and its second waits for you in the console.
 import asyncio
 
 from autogen_agentchat.agents import AssistantAgent
-from autogen_agentchat.conditions import TextMentionTermination
 from autogen_agentchat.teams import RoundRobinGroupChat
 from autogen_agentchat.ui import Console as print_messages  # noqa: N813
 from autogen_ext.models.replay import ReplayChatCompletionClient
 
 from mayrun import Console
+from mayrun.autogen import TextMentionFrom
 
 model = ReplayChatCompletionClient(
     [
@@ -23,13 +23,15 @@ model = ReplayChatCompletionClient(
         "TERMINATE",
     ]
 )
+rules = "To run code, reply with a ```python or ```sh block. When you are done, say TERMINATE.\n"
 
 
 async def main() -> None:
     async with Console.from_env().session("A first team") as session:
-        done = TextMentionTermination("TERMINATE", sources=["analyst"])
+        analyst = AssistantAgent("analyst", model, system_message=rules + session.instructions)
+        done = TextMentionFrom("TERMINATE", sources=["analyst"])
         team = RoundRobinGroupChat(
-            [AssistantAgent("analyst", model), session.agent("runner")],
+            [analyst, session.agent("runner")],
             termination_condition=done | session.termination,
         )
         await print_messages(team.run_stream(task="Work out 2 to the power of 100."))

@@ -55,6 +55,15 @@ class Gateway:
     def instructions(self) -> str:
         return self._requests.instructions if self._requests else ""
 
+    @property
+    def is_confidential(self) -> bool:
+        """A team's policy can make it so too, which the console says only in its instructions."""
+        return bool(self.settings.confidential) or "confidential" in self.instructions.lower()
+
+    def ensure_open(self) -> Job[None]:
+        """Open a session that would wait for its first request. That request reports any fault."""
+        return self._job(lambda _: asyncio.sleep(0), if_not_open=lambda _: None)
+
     def run(
         self,
         blocks: Sequence[Block],

@@ -9,7 +9,8 @@ from mayrun._connection import Address, Connection
 from mayrun._models import RAN
 
 FILES_NAMED = 10
-FILES_LINE_LENGTH = 500
+# For the names of written and deleted files together.
+FILE_NAMES_LENGTH = 490
 # Leaves room, within 20,000, for the lines that `for_the_model` adds.
 OUTPUT_LENGTH = 19_400
 CUT = "\n[… the middle is cut …]\n"
@@ -73,7 +74,17 @@ def for_the_model(result: Result) -> str:
     parts = [result.output.rstrip("\n") or "The code ran and printed nothing."]
     if result.status == "finished" and result.exit_code:
         parts.append(f"The code failed with exit status {result.exit_code}.")
-    if names := [result._masked_names.get(path, path) for path in result.files]:  # noqa: SLF001
-        more = f" and {len(names) - FILES_NAMED:,} more" if len(names) > FILES_NAMED else ""
-        parts.append(f"Files written: {', '.join(names[:FILES_NAMED])[:FILES_LINE_LENGTH]}{more}")
+    changes = {"written": list(result.files), "deleted": list(result.deleted)}
+    for verb, paths in changes.items():
+        if names := [result._masked_names.get(path, path) for path in paths]:  # noqa: SLF001
+            more = f" and {len(names) - FILES_NAMED:,} more" if len(names) > FILES_NAMED else ""
+            room = FILE_NAMES_LENGTH // sum(map(bool, changes.values()))
+            parts.append(f"Files {verb}: {', '.join(names[:FILES_NAMED])[:room]}{more}")
     return "\n".join(parts)
+
+
+def files_for_the_model(result: Result) -> list[File]:
+    """The written files that `for_the_model` may name as they are."""
+    if result.status not in RAN or result._is_refused:  # noqa: SLF001
+        return []
+    return [file for path, file in result.files.items() if path not in result._masked_names]  # noqa: SLF001

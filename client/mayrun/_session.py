@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from mayrun._adapters.tool import tool_for
+from mayrun._adapters.fences import unwrapped
+from mayrun._adapters.tool import description_for, tool_for
 from mayrun._background import Job
 from mayrun._connection import RECONNECT_SECONDS, Address, url_and_token_from_env
 from mayrun._errors import MayrunError
@@ -42,6 +43,7 @@ class Session:
             self._is_entered = False
             raise
         note_entered(self._gateway)
+        self._describe_tool()
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -56,6 +58,7 @@ class Session:
             self._is_entered = False
             raise
         note_entered(self._gateway)
+        self._describe_tool()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -63,11 +66,12 @@ class Session:
 
     async def run(self, code: str, language: str = "python") -> Result:
         """Have the code reviewed and, if it is approved, run it."""
-        return await self._gateway.run([Block(language, code)], Context()).result()
+        return await self._gateway.run(unwrapped([Block(language, code)]), Context()).result()
 
     async def add(self, paths: Paths) -> None:
         """Send more inputs, or newer copies of earlier ones. Raises MayrunError if it cannot."""
         await self._gateway.add(as_strings(paths)).result()
+        self._describe_tool()
 
     async def undo(self) -> tuple[str, ...]:
         """Take back the last run that changed files, and return the paths of those files.
@@ -88,12 +92,12 @@ class Session:
 
     @property
     def instructions(self) -> str:
-        """Text for the model's system message: the outline of any confidential inputs."""
+        """Text for the model's system message: the files, packages and rules. Empty until open."""
         return self._gateway.instructions
 
     @cached_property
     def tool(self) -> Callable[..., Awaitable[str]]:
-        """`run_code`, an async function for Microsoft Agent Framework's `tools=`."""
+        """`run_code`, an async function for the `tools=` of Agent Framework or AutoGen."""
         return tool_for(self._gateway)
 
     @cached_property
@@ -115,7 +119,7 @@ class Session:
         return await self.executor.approve(request)
 
     def agent(self, name: str, **options: Any) -> "CodeExecutorAgent":
-        """A `CodeExecutorAgent` for this session. It takes that class's options."""
+        """A `CodeExecutorAgent` for this session. It takes `pictures` and that class's options."""
         from mayrun.autogen import ReviewedAgent
 
         return ReviewedAgent(name, self.executor, **options)
@@ -126,6 +130,10 @@ class Session:
         from mayrun.autogen import SessionEnded
 
         return SessionEnded(self._gateway)
+
+    def _describe_tool(self) -> None:
+        if "tool" in vars(self):
+            self.tool.__doc__ = description_for(self._gateway)
 
     def _opening(self) -> Job[object]:
         if self._is_entered:

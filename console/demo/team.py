@@ -4,11 +4,11 @@ import asyncio
 import logging
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 import click
 from autogen_agentchat.agents import AssistantAgent, BaseChatAgent
-from autogen_agentchat.conditions import TextMentionTermination
 from autogen_agentchat.messages import BaseChatMessage
 from autogen_agentchat.teams import RoundRobinGroupChat
 
@@ -17,6 +17,7 @@ from console.demo.payments import REFUNDS, ROWS, write_payments, write_refunds
 from console.demo.scripted import ScriptedAnalyst
 from console.visible import visible
 from mayrun import Console
+from mayrun.autogen import TextMentionFrom
 from sandbox.extras import needs_extra
 
 TASK = (
@@ -25,7 +26,7 @@ TASK = (
 )
 INSTRUCTIONS = (
     "You are a data analyst. To run code, reply with one ```python block; you then get its output. "
-    "pandas and matplotlib are installed. upi.csv has the columns payment_id, timestamp, bank, "
+    "upi.csv has the columns payment_id, timestamp, bank, "
     "card_number, amount_inr, status (SUCCESS or FAILED) and remark. Print the rates, save a chart "
     "as a PNG, and look at the largest failed payments and at the remarks. When you have the "
     "answer, give it with no code and end with the word TERMINATE."
@@ -33,10 +34,13 @@ INSTRUCTIONS = (
 MAX_TURNS = 12
 SHOWN_LENGTH = 1_600
 
+# Takes the session's instructions.
+MakeAnalyst = Callable[[str], BaseChatAgent]
 
-def analyst(model: str | None, base_url: str | None) -> BaseChatAgent:
+
+def analyst(model: str | None, base_url: str | None) -> MakeAnalyst:
     if model is None:
-        return ScriptedAnalyst()
+        return _scripted
     with needs_extra("openai", "--model"):
         from autogen_ext.models.openai import OpenAIChatCompletionClient
 
@@ -55,13 +59,17 @@ def analyst(model: str | None, base_url: str | None) -> BaseChatAgent:
             "structured_output": False,
         },
     )
-    return AssistantAgent("analyst", client, system_message=INSTRUCTIONS)
+    return lambda told: AssistantAgent("analyst", client, system_message=f"{INSTRUCTIONS}\n{told}")
 
 
-async def play(console: Console, analyst: BaseChatAgent, folder: Path, profile: str) -> None:
+def _scripted(_instructions: str) -> BaseChatAgent:
+    return ScriptedAnalyst()
+
+
+async def play(console: Console, analyst: MakeAnalyst, folder: Path, profile: str) -> None:
     # AutoGen logs a traceback for each handler that Ctrl-C or a failing model interrupts.
     logging.getLogger("autogen_core").setLevel(logging.CRITICAL)
-    if isinstance(analyst, ScriptedAnalyst):
+    if analyst is _scripted:
         click.echo(
             "No model is set, so the analyst is scripted. Its figures come from the sandbox."
         )
@@ -71,9 +79,9 @@ async def play(console: Console, analyst: BaseChatAgent, folder: Path, profile: 
     async with console.session(
         "UPI failures, October", profile=profile, work_dir=folder
     ) as session:
-        answered = TextMentionTermination("TERMINATE", sources=["analyst"])
+        answered = TextMentionFrom("TERMINATE", sources=["analyst"])
         team = RoundRobinGroupChat(
-            [analyst, session.agent("runner")],
+            [analyst(session.instructions), session.agent("runner", pictures=False)],
             termination_condition=answered | session.termination,
             max_turns=MAX_TURNS,
         )

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mayrun._adapters.autogen.executor import split_joined
-from mayrun._adapters.fences import parse_message
+from mayrun._adapters.fences import parse_message, unwrapped
 from mayrun._models import Block
 
 
@@ -84,3 +84,109 @@ def test_the_stock_agents_text_is_split_into_blocks_that_give_that_text_again(bl
 
 def test_text_that_the_stock_agent_did_not_write_is_not_split():
     assert split_joined("print(1)") is None
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("~~~python\nx\n~~~", ["x\n"]),
+        ("~~~~ py\nx\n```\n~~~\n~~~~\nDone.", ["x\n```\n~~~\n"]),
+        ("Plan\n~~~~\n```python\nx\n```", ["x\n"]),
+        ("~~~~~~~~~\n```python\nx\n```\n~~~~~~~~~", ["x\n"]),
+        ("    ~~~~^^^\n```python\nx\n```", ["x\n"]),
+        ("- ```python\n  if x:\n      y\n  ```", ["if x:\n    y\n"]),
+        ("1. A\n   - Then: ```python\n     x\n     ```\n2. ```sh\n   y\n   ```", ["x\n", "y\n"]),
+        ("1. A\n   ```python\nif x:\n    y\n   ```", ["if x:\n    y\n"]),
+        ('* A\n\n  ```python\n  s = """\nb\n"""\n  y\n  ```', ['s = """\nb\n"""\ny\n']),
+        ("\t```python\n\tif x:\n\t\ty\n\t```", ["if x:\n\ty\n"]),
+        ("<details>\n```python\nx\n```\n</details>", ["x\n"]),
+        ("I'll use a ```python block for it.\n```python\nx\n```", ["x\n"]),
+        ("```sh\na\n``` and then ```python\nb\n```", ["a\n", "b\n"]),
+        ("```sh\necho a \\\n> out\n```", ["echo a \\\n> out\n"]),
+        ("```python\n'\0\r'\n```", ["'\0\r'\n"]),
+    ],
+)
+def test_tildes_lists_and_other_markdown(text, expected):
+    assert [code for _, code in code_in(text)] == expected
+
+
+DRAFT, FINAL = "```python\ndraft\n```", "```python\nfinal\n```"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"<think>\n{DRAFT}\n</think>\n{FINAL}",
+        f"<Thinking>{DRAFT}</Thinking>{FINAL}",
+        f"{FINAL}\n<reasoning>\n- Or:\n{DRAFT}\n</reasoning>",
+        f"<think>\n{DRAFT}\n</think>\n{FINAL}\n<think>\n{DRAFT}\n</think>",
+        f"Perhaps\n{DRAFT}\nNo.\n</think>\n{FINAL}",
+        f"Perhaps\n```python\ndraft(\n</think>\n{FINAL}",
+        f"<think>\n```sh\ndraft, no wait</think>\n{FINAL}",
+        f"{FINAL}\n<think>\nOr rather\n{DRAFT}",
+        f"<think>\n```python\nprint('</think>')\n```\n{DRAFT}\n</think>\n{FINAL}",
+        f"<think></think>\n{FINAL}\n</think>",
+        f"I strip `<think>` tags.\n{FINAL}\nAnd ``</think>`` too.",
+        f"```xml\n<think>\n```\n{FINAL}\n```xml\n</think>\n```",
+        f"> ```python\n> draft\n> ```\n{FINAL}",
+        f"1. You wrote:\n   > > ~~~sh\n   > > draft\n\n{FINAL}",
+    ],
+)
+def test_code_in_reasoning_or_in_a_block_quote_is_skipped(text):
+    message = parse_message(text)
+
+    assert (message.blocks, message.is_cut_off) == ([Block("python", "final\n")], False)
+
+
+def test_reasoning_tags_inside_code_are_code():
+    code = 'a = "<think>"\nb = """\n</think>\n"""  # </think>\n'
+
+    assert code_in(f"```python\n{code}```") == [("python", code)]
+
+
+def test_reasoning_is_not_among_the_words_for_the_reviewer():
+    assert parse_message(f"<think>Hm.</think>Here.\n{FINAL}").prose == "Here."
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (("python", "\n```python\nx\n```\n"), [("python", "x\n")]),
+        (("sh", "```\nls\n```"), [("sh", "ls\n")]),
+        (("python", "~~~bash\nls\n~~~\nIt lists them."), [("bash", "ls\n")]),
+        (("python", "Here is the code:\n```py\nx\n```"), [("py", "x\n")]),
+        (("python", "```sh\na\n```\n```python\nb\n```"), [("sh", "a\n"), ("python", "b\n")]),
+        (("python", "`print(1)`"), [("python", "print(1)")]),
+        (("python", "```python print(1)```"), [("python", "print(1)")]),
+        (("python", "x\n```"), [("python", "x\n")]),
+    ],
+)
+def test_a_fenced_argument_is_unwrapped(given, expected):
+    assert unwrapped([Block(*given)]) == [Block(*each) for each in expected]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        ("python", 'readme = """\n```sh\nmake\n```\n"""'),
+        ("sh", "cat <<END\n```sh\nmake\n```\nEND"),
+        ("sh", "`which ls`"),
+        ("python", "```python\nx\n```\n```python\ny = ["),
+        ("python", "```json\n{}\n```"),
+    ],
+)
+def test_any_other_argument_is_left_as_it_is(given):
+    assert unwrapped([Block(*given)]) == [Block(*given)]
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(
+    st.lists(
+        st.sampled_from(
+            [*"\n\n\t >x`", "```", "~~~", "python\n", "- ", "1. ", '"""', "<think>", "</think>"]
+        )
+    ).map("".join)
+)
+def test_any_message_is_read_and_no_code_is_made_up(text):
+    for block in parse_message(text).blocks:
+        assert all(line.strip() in text for line in block.code.splitlines())

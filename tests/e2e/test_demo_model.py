@@ -16,6 +16,7 @@ class Model(BaseHTTPRequestHandler):
     def do_POST(self):
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.calls.append((self.path, self.headers["Authorization"], asked["model"]))
+        self.server.system_message = asked["messages"][0]["content"]
         heard = asked["messages"][-1]["content"]
         reply = f"I heard {heard}. TERMINATE" if heard.startswith("rows") else COUNTING
         choice = {
@@ -47,5 +48,6 @@ async def test_a_model_takes_the_scripts_place(endpoint, tmp_path):
         await demo.until("Ctrl-C")
 
     assert "I heard rows: 100000" in demo.printed
+    assert "failed.csv" in endpoint.system_message
     assert "scripted" not in demo.printed
     assert endpoint.calls == [("/v1/chat/completions", "Bearer k", "local-1")] * 2

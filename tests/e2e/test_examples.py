@@ -31,7 +31,10 @@ async def test_the_example_team(team):
 
 async def test_the_program_in_the_readme(team, tmp_path, monkeypatch):
     program = re.search(r"````python\n(.*?)````", (CHECKOUT / "README.md").read_text(), re.S)[1]
-    (tmp_path / "team.py").write_text(program)
+    # Models often say the stop word in the same breath as their code.
+    hasty = program.replace('sales.csv\\n```"', 'sales.csv\\n```\\nTERMINATE"')
+    assert hasty != program
+    (tmp_path / "team.py").write_text(hasty)
     (tmp_path / "sales.csv").write_text("region\nnorth\n")
     monkeypatch.chdir(tmp_path)
     team.use_policy("review-all")

@@ -53,6 +53,23 @@ async def test_the_model_is_told_how_to_call_it_and_how_the_code_failed(session)
     assert "The code is empty" in model.told[1]
 
 
+async def test_a_tool_taken_early_tells_of_the_files_with_its_first_result(team, tmp_path):
+    for name in ("sales.csv", "late.csv"):
+        (tmp_path / name).write_text("region\n")
+    model = Model({"code": "print(1)"}, {"code": "print(2)"})
+    session = team.session(inputs=[tmp_path / "sales.csv"])
+    agent = Agent(model, tools=[session.tool])
+
+    async with session:
+        await agent.run("Go")
+        assert "sales.csv" in session.tool.__doc__
+        await session.add(tmp_path / "late.csv")
+        assert "late.csv" in session.tool.__doc__
+
+    assert "sales.csv" in model.told[0]
+    assert model.told[1] == "2"
+
+
 async def test_cancelling_the_agent_withdraws_the_request(team):
     async with team.session() as session:
         agent = Agent(Model({"code": FIRST}), tools=[session.tool])

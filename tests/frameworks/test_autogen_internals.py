@@ -119,6 +119,20 @@ async def test_an_agent_can_be_taken_over(session):
     )
 
 
+async def test_an_agents_system_message_can_be_replaced(session):
+    model = ReplayChatCompletionClient(["Hello."])
+    agent = CodeExecutorAgent(
+        "runner", session.executor, model_client=model, approval_func=session.approve
+    )
+
+    internals.set_system_message(agent, "Be brief.")
+    await agent.run(task="Hi")
+
+    assert model.create_calls[0]["messages"][0].content == "Be brief.", changed(
+        "`CodeExecutorAgent._system_messages`", "set_system_message"
+    )
+
+
 def test_the_stock_agents_config_is_the_one_that_is_extended():
     assert CodeExecutorAgent.component_config_schema is internals.StockAgentConfig, changed(
         "`CodeExecutorAgentConfig`", "StockAgentConfig"

@@ -86,6 +86,16 @@ async def test_fences_are_read_as_0_2s_users_expect(session):
     assert reply_to(session, fenced("\0\udc80", "")) == ""
 
 
+def test_reasoning_and_a_later_fragment_of_feedback_do_not_run(session):
+    config = {"executor": session.legacy_executor}
+    proxy = UserProxyAgent("proxy", human_input_mode="NEVER", code_execution_config=config)
+    texts = [f"<think>{fenced('print(1)')}</think>{fenced('print(2)')}", fenced("    return 3")]
+
+    reply = proxy.generate_reply([{"role": "user", "content": text} for text in texts])
+
+    assert reply.endswith("Code output: 2")
+
+
 def test_work_dir_gets_its_files_back(team, tmp_path):
     with team.session(work_dir=tmp_path) as session:
         reply = reply_to(session, fenced("open('out.txt', 'w').write('kept')"))

@@ -67,7 +67,10 @@ async def test_cancelling_withdraws_the_request_and_the_session_goes_on(team, tm
         cancelled.cancel()
 
         await team.request_that_is("withdrawn")
-        await asking(client, "open('out.txt', 'w').write('kept')")
+        first = await asking(client, "```python\nopen('out.txt', 'w').write('kept')\n```")
+        (tool,) = (await client.list_tools()).tools
+        assert "out.txt" in first.content[1].text
+        assert first.content[1].text in tool.description
         assert (tmp_path / "out.txt").read_text() == "kept"
         assert (await asking(client, "1", language="cobol")).is_error
 

@@ -3,7 +3,8 @@
 from typing import Any
 
 from mayrun._adapters import needing_extra
-from mayrun._adapters.fences import CUT_OFF, RUNNABLE_TAGS, parse_message
+from mayrun._adapters.fences import CUT_OFF, RUNNABLE_TAGS, parse_message, unwrapped
+from mayrun._adapters.quotations import is_excerpt
 from mayrun._gateway import Gateway
 from mayrun._models import Block, Context
 from mayrun._results import for_the_model
@@ -28,10 +29,14 @@ class Extractor:
         parsed = parse_message(content_str(message), (*RUNNABLE_TAGS, ""))
         if parsed.is_cut_off:
             return [_CutOffBlock(code="", language="unknown")]
+        tagged = [Block(b.language or _guessed_language(b.code), b.code) for b in parsed.blocks]
+        blocks = [block for block in tagged if block.language in RUNNABLE_TAGS]
+        if all(map(is_excerpt, blocks)):
+            # It is feedback. 0.2 goes on to the message before, and never says whose that is.
+            return []
         return [
-            _ExplainedBlock(code=block.code, language=language, explanation=parsed.prose)
-            for block in parsed.blocks
-            if (language := block.language or _guessed_language(block.code)) in RUNNABLE_TAGS
+            _ExplainedBlock(code=block.code, language=block.language, explanation=parsed.prose)
+            for block in blocks
         ]
 
 
@@ -48,7 +53,7 @@ class LegacyExecutor:
     def execute_code_blocks(self, code_blocks: list[CodeBlock]) -> CodeResult:
         if any(isinstance(block, _CutOffBlock) for block in code_blocks):
             return CodeResult(exit_code=1, output=CUT_OFF)
-        blocks = [Block(block.language, block.code) for block in code_blocks]
+        blocks = unwrapped(Block(block.language, block.code) for block in code_blocks)
         explanations = (b.explanation for b in code_blocks if isinstance(b, _ExplainedBlock))
         context = Context(explanation=next(explanations, ""))
         result = self._gateway.run(blocks, context).blocking_result()

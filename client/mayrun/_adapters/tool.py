@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Literal
 
+from mayrun._adapters.fences import unwrapped
 from mayrun._gateway import Gateway
 from mayrun._models import Block, Context
 from mayrun._results import for_the_model
@@ -11,7 +12,10 @@ Language = Literal["python", "sh", "bash"]
 
 DESCRIPTION = (
     "Run Python or shell code and get what it printed. A person may review the code first, which "
-    "can take minutes. If they reject it, follow their reason and do not send the same code again. "
+    "can take minutes. If they reject it, follow their reason and do not send the same code again."
+)
+# Until the session has opened, and the console has said how things are.
+USUAL_RULES = (
     "Files in the working folder last from call to call. Do not count on variables lasting, on a "
     "network, or on installing packages."
 )
@@ -20,14 +24,30 @@ LANGUAGE = "The language of the code."
 EXPLANATION = "A sentence or two for the reviewer: what the code does, and why."
 
 
+def description_for(gateway: Gateway) -> str:
+    return f"{DESCRIPTION}\n\n{gateway.instructions or USUAL_RULES}"
+
+
 def tool_for(gateway: Gateway) -> Callable[..., Awaitable[str]]:
+    # Frameworks copy the description, perhaps before the session has opened.
+    is_told = bool(gateway.instructions)
+
     async def run_code(
         code: Annotated[str, CODE],
         language: Annotated[Language, LANGUAGE] = "python",
         explanation: Annotated[str, EXPLANATION] = "",
     ) -> str:
-        running = gateway.run([Block(language, code)], Context(explanation=explanation))
-        return for_the_model(await running.result())
+        nonlocal is_told
+        running = gateway.run(unwrapped([Block(language, code)]), Context(explanation=explanation))
+        text = for_the_model(await running.result())
+        if not is_told and gateway.instructions:
+            is_told, text = True, with_instructions(text, gateway)
+        return text
 
-    run_code.__doc__ = "\n\n".join(filter(None, [DESCRIPTION, gateway.instructions]))
+    run_code.__doc__ = description_for(gateway)
     return run_code
+
+
+def with_instructions(text: str, gateway: Gateway) -> str:
+    """The console puts them in a confidential session's first answer itself."""
+    return text if gateway.instructions in text else f"{text}\n\n{gateway.instructions}"

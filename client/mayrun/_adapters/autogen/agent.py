@@ -1,23 +1,58 @@
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from typing import Any, Self
 
 from autogen_agentchat.agents import CodeExecutorAgent
 from autogen_agentchat.base import Response
-from autogen_agentchat.messages import BaseAgentEvent, BaseChatMessage, TextMessage
-from autogen_core import CancellationToken
+from autogen_agentchat.messages import (
+    BaseAgentEvent,
+    BaseChatMessage,
+    CodeExecutionEvent,
+    HandoffMessage,
+    MultiModalMessage,
+    TextMessage,
+)
+from autogen_agentchat.state import BaseState
+from autogen_core import CancellationToken, Image
 from autogen_core.code_executor import CodeBlock, CodeResult
 from autogen_core.model_context import ChatCompletionContext
-from autogen_core.models import ChatCompletionClient
+from autogen_core.models import ChatCompletionClient, LLMMessage, UserMessage
 
 from mayrun._adapters.autogen.executor import Executor, blocks_of
-from mayrun._adapters.autogen.internals import StockAgentConfig, cancelling_with_team, take_over
-from mayrun._adapters.fences import CUT_OFF, RUNNABLE_TAGS, Message, parse_message
+from mayrun._adapters.autogen.internals import (
+    StockAgentConfig,
+    cancelling_with_team,
+    set_system_message,
+    take_over,
+)
+from mayrun._adapters.autogen.messages import RUNNER, read
+from mayrun._adapters.autogen.pictures import pictures_of
+from mayrun._adapters.fences import CUT_OFF, RUNNABLE_TAGS, parse_message
+from mayrun._adapters.quotations import AGAIN, USER, Said, Sent, meant
+from mayrun._adapters.tool import with_instructions
 from mayrun._models import Context
 from mayrun._results import for_the_model
+
+# How far back a quotation is recognised.
+REQUESTS_REMEMBERED = 20
+QUOTED = (
+    "No code ran: the blocks only quote code that was sent before. To run it once more, "
+    f"add the line `{AGAIN}`."
+)
+SKIPPED = "No code ran: code in reasoning or in a block quote is not run. Send it outside them."
 
 
 class SavedAgent(StockAgentConfig):
     max_retries_on_error: int = 0
+    pictures: bool = True
+
+
+class AgentState(BaseState):
+    """Every field has a default, since AutoGen's own agent saves none of them."""
+
+    type: str = "ReviewedAgentState"
+    llm_context: Mapping[str, Any] = {"messages": []}
+    task: str = ""
+    sent: list[Sent] = []
 
 
 class ReviewedAgent(CodeExecutorAgent):
@@ -26,57 +61,87 @@ class ReviewedAgent(CodeExecutorAgent):
     component_config_schema = SavedAgent
     component_provider_override = "mayrun.autogen.ReviewedAgent"
 
-    def __init__(self, name: str, executor: Executor, **options: Any) -> None:
+    def __init__(
+        self, name: str, executor: Executor, *, pictures: bool = True, **options: Any
+    ) -> None:
         self._tags = [tag.lower() for tag in options.get("supported_languages") or RUNNABLE_TAGS]
         options["supported_languages"] = self._tags
+        options.setdefault("system_message", self.DEFAULT_SYSTEM_MESSAGE)
         # AutoGen warns without one, and will not save with one. `execute_code_block` needs none.
         super().__init__(name, executor, approval_func=executor.approve, **options)
-        take_over(self, lambda reply: self._extract([(name, reply)]))
+        take_over(self, lambda reply: self._choose([Said(name, parse_message(reply, self._tags))]))
         self._gateway = executor.gateway
         self._options = options
-        self._task = ""
-        self._read: list[tuple[str, Message]] = []
+        self._model: ChatCompletionClient | None = options.get("model_client")
+        self._shows_pictures = pictures
+        self._task = self._instructions_told = ""
+        self._sent: list[Sent] = []
+        # These last for one turn.
+        self._turn: list[Said] = []
+        self._chosen: Said | None = None
+        self._pictures: list[str | Image] = []
+
+    @property
+    def produced_message_types(self) -> Sequence[type[BaseChatMessage]]:
+        return (TextMessage, MultiModalMessage, HandoffMessage)
 
     async def on_messages_stream(
         self, messages: Sequence[BaseChatMessage], cancellation_token: CancellationToken
     ) -> AsyncGenerator[BaseAgentEvent | BaseChatMessage | Response, None]:
-        if asked := [message for message in messages if message.source == "user"]:
+        if asked := [message for message in messages if message.source == USER]:
             self._task = "\n\n".join(message.to_text() for message in asked)
+        self._pictures = []
+        await self._instruct_model()
         async for event in super().on_messages_stream(messages, cancellation_token):
-            if isinstance(event, Response) and self._found_no_code(event):
-                words = "\n".join(filter(None, [self._why_no_code(), self._gateway.instructions]))
-                event.chat_message = TextMessage(content=words, source=self.name)
+            if isinstance(event, CodeExecutionEvent) and self._pictures:
+                # Its own model looks at them, and tells the team what it saw.
+                await self.model_context.add_message(self._take_pictures())
+            elif isinstance(event, Response):
+                event.chat_message = self._reply(event.chat_message, messages)
             yield event
 
     async def extract_code_blocks_from_messages(
         self, messages: Sequence[BaseChatMessage]
     ) -> list[CodeBlock]:
-        texts = [(each.source, each.content) for each in messages if isinstance(each, TextMessage)]
-        if (sources := self._options.get("sources")) is not None:
-            return self._extract([text for text in texts if text[0] in sources])
-        # Code in a task that an agent has answered is there to be read, as in "fix this".
-        return self._extract([text for text in texts if text[0] != "user"] or texts)
+        sources = self._options.get("sources")
+        # An event, such as a thought, is not addressed to anyone.
+        heard = [each for each in messages if isinstance(each, BaseChatMessage)]
+        heard = [each for each in heard if sources is None or each.source in sources]
+        return self._choose([Said(each.source, read(each, self._tags)) for each in heard])
 
     async def execute_code_block(
         self, code_blocks: list[CodeBlock], cancellation_token: CancellationToken
     ) -> CodeResult:
-        with_code = [(source, message) for source, message in self._read if message.blocks]
-        context = Context(
-            requester=", ".join(dict.fromkeys(source for source, _ in with_code)),
-            task=self._task,
-            explanation="\n\n".join(message.prose for _, message in with_code),
-        )
+        source = self._chosen.source if self._chosen else ""
+        context = Context(source, self._task, self._chosen.message.prose if self._chosen else "")
+        blocks = blocks_of(code_blocks)
+        sent = Sent(source, "\n".join(block.code for block in blocks))
+        self._sent = [*self._sent, sent][-REQUESTS_REMEMBERED:]
         with cancelling_with_team(lambda agent: agent is self, cancellation_token):
-            running = self._gateway.run(blocks_of(code_blocks), context, cancellation_token)
-            result = await running.result()
+            result = await self._gateway.run(blocks, context, cancellation_token).result()
+        if self._may_show_pictures() and not cancellation_token.is_cancelled():
+            self._pictures = await pictures_of(result)
         return CodeResult(result.exit_code, for_the_model(result))
 
     async def on_reset(self, cancellation_token: CancellationToken) -> None:
-        self._task, self._read = "", []
+        await self.model_context.clear()
+        self._task = self._instructions_told = ""
+        self._sent = []
+
+    async def save_state(self) -> Mapping[str, Any]:
+        llm_context = await self.model_context.save_state()
+        return AgentState(llm_context=llm_context, task=self._task, sent=self._sent).model_dump()
+
+    async def load_state(self, state: Mapping[str, Any]) -> None:
+        loaded = AgentState.model_validate(state)
+        await self.model_context.load_state(loaded.llm_context)
+        self._task, self._sent = loaded.task, loaded.sent
 
     def _to_config(self) -> SavedAgent:
+        # The instructions are this session's, and a loaded team may have another.
+        stock = dict(super()._to_config()) | {"system_message": self._options["system_message"]}
         retries = self._options.get("max_retries_on_error", 0)
-        return SavedAgent(**dict(super()._to_config()), max_retries_on_error=retries)
+        return SavedAgent(**stock, max_retries_on_error=retries, pictures=self._shows_pictures)
 
     @classmethod
     def _from_config(cls, config: StockAgentConfig) -> Self:
@@ -88,23 +153,62 @@ class ReviewedAgent(CodeExecutorAgent):
             options["model_context"] = ChatCompletionContext.load_component(config.model_context)
         return cls(executor=executor, **options)
 
-    def _extract(self, texts: list[tuple[str, str]]) -> list[CodeBlock]:
-        self._read = [(who, parse_message(text, self._tags)) for who, text in texts]
-        # Running the blocks before one that was cut off would be running half of a plan.
-        if any(message.is_cut_off for _, message in self._read):
-            return []
-        return [CodeBlock(b.code, b.language) for _, message in self._read for b in message.blocks]
+    async def _instruct_model(self) -> None:
+        # `system_message=None` is for a model that takes none.
+        if self._model and (own := self._options["system_message"]) is not None:
+            await self._gateway.ensure_open().result()
+            set_system_message(self, with_instructions(own, self._gateway))
 
-    def _found_no_code(self, response: Response) -> bool:
-        return response.chat_message.to_text() == self.NO_CODE_BLOCKS_FOUND_MESSAGE
+    def _choose(self, turn: list[Said]) -> list[CodeBlock]:
+        self._turn, self._chosen = turn, meant(turn, self._sent)
+        # Running the blocks before one that was cut off would be running half of a plan.
+        if self._chosen is None or self._chosen.message.is_cut_off:
+            return []
+        return [CodeBlock(block.code, block.language) for block in self._chosen.message.blocks]
+
+    def _may_show_pictures(self) -> bool:
+        can_see = self._model is None or self._model.model_info["vision"]
+        # Nothing masks a picture, and a reviewer who strikes lines of output cannot strike in one.
+        return self._shows_pictures and can_see and not self._gateway.is_confidential
+
+    def _take_pictures(self) -> UserMessage:
+        pictures, self._pictures = self._pictures, []
+        return UserMessage(content=pictures, source=self.name)
+
+    def _reply(self, stock: BaseChatMessage, heard: Sequence[BaseChatMessage]) -> BaseChatMessage:
+        text = stock.to_text()
+        if self._model is None and (self._chosen is None or self._chosen.message.is_cut_off):
+            text = self._why_no_code()
+            # Once, for a team whose system message lacks them.
+            if self._instructions_told != self._gateway.instructions:
+                self._instructions_told = self._gateway.instructions
+                text = with_instructions(text, self._gateway)
+        handoffs = [message for message in heard if isinstance(message, HandoffMessage)]
+        common: dict[str, Any] = {
+            "source": self.name,
+            "models_usage": stock.models_usage,
+            "metadata": RUNNER,
+        }
+        if handoffs and handoffs[-1].target == self.name:
+            # A Swarm stays with one agent until that agent hands off.
+            shown: list[LLMMessage] = [self._take_pictures()] if self._pictures else []
+            return HandoffMessage(content=text, target=handoffs[-1].source, context=shown, **common)
+        if self._pictures:
+            return MultiModalMessage(content=[text, *self._pictures], **common)
+        return TextMessage(content=text, **common)
 
     def _why_no_code(self) -> str:
-        if any(message.is_cut_off for _, message in self._read):
+        if self._chosen:
             return CUT_OFF
-        tags = dict.fromkeys(tag for _, message in self._read for tag in message.other_tags)
-        if not tags:
-            return self.NO_CODE_BLOCKS_FOUND_MESSAGE
-        found = ", ".join(repr(tag[:40]) for tag in list(tags)[:5] if tag)
-        usable = ", ".join(self._tags)
-        fault = f"are tagged {found}" if found else "name no language"
-        return f"No code ran: the blocks {fault}. Tag them with one of: {usable}."
+        messages = [said.message for said in self._turn if said.source != USER]
+        if tags := dict.fromkeys(tag for message in messages for tag in message.other_tags):
+            found = ", ".join(repr(tag[:40]) for tag in list(tags)[:5] if tag)
+            fault = f"are tagged {found}" if found else "name no language"
+            return (
+                f"No code ran: the blocks {fault}. Tag them with one of: {', '.join(self._tags)}."
+            )
+        if any(message.blocks for message in messages):
+            return QUOTED
+        if any(message.has_skipped_code for message in messages):
+            return SKIPPED
+        return self.NO_CODE_BLOCKS_FOUND_MESSAGE

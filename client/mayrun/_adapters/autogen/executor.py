@@ -19,7 +19,7 @@ from mayrun._adapters.autogen.internals import (
     is_in_a_tool_of,
     shared_by_this_load,
 )
-from mayrun._adapters.fences import parse_message
+from mayrun._adapters.fences import parse_message, unwrapped
 from mayrun._gateway import Gateway, enclosing_gateways
 from mayrun._models import Block, Context, Settings
 from mayrun._on_demand import OnDemandGateway
@@ -65,7 +65,7 @@ class Executor(CodeExecutor, Component[SavedSession]):
             return ApprovalResponse(approved=False, reason=reason)
         context, token = _context_of(request.context), CancellationToken()
         with cancelling_with_team(partial(is_executor_of, self), token):
-            report = await self.gateway.approve(blocks, context, token).result()
+            report = await self.gateway.approve(unwrapped(blocks), context, token).result()
         if token.is_cancelled():
             # A refusal would let the cancelled team talk on.
             raise asyncio.CancelledError
@@ -106,7 +106,7 @@ class Executor(CodeExecutor, Component[SavedSession]):
 
 
 def blocks_of(code_blocks: Sequence[CodeBlock]) -> list[Block]:
-    return [Block(block.language, block.code) for block in code_blocks]
+    return unwrapped(Block(block.language, block.code) for block in code_blocks)
 
 
 def split_joined(joined: str) -> list[Block] | None:

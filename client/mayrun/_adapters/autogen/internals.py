@@ -12,6 +12,7 @@ from autogen_agentchat.agents import CodeExecutorAgent, _code_executor_agent
 from autogen_agentchat.teams import BaseGroupChat
 from autogen_core import CancellationToken, ComponentLoader
 from autogen_core.code_executor import CodeBlock
+from autogen_core.models import SystemMessage
 
 CHECK_SECONDS = 0.25
 
@@ -23,6 +24,10 @@ def take_over(agent: CodeExecutorAgent, extract: Callable[[str], list[CodeBlock]
     """Have `extract` find the code in its own model's replies, and drop its `approval_func`."""
     agent._extract_markdown_code_blocks = extract  # type: ignore[method-assign, assignment]
     agent._approval_func = None
+
+
+def set_system_message(agent: CodeExecutorAgent, text: str) -> None:
+    agent._system_messages = [SystemMessage(content=text)]
 
 
 def is_executor_of(executor: object, agent: object) -> bool:

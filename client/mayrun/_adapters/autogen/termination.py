@@ -3,11 +3,13 @@ from typing import Self
 
 from autogen_agentchat.base import TerminatedException, TerminationCondition
 from autogen_agentchat.conditions import TextMentionTermination
-from autogen_agentchat.messages import BaseAgentEvent, BaseChatMessage, StopMessage
+from autogen_agentchat.messages import BaseAgentEvent, BaseChatMessage, StopMessage, TextMessage
 from autogen_core import Component
 from pydantic import BaseModel
 
 from mayrun._adapters.autogen.executor import SavedSession
+from mayrun._adapters.autogen.messages import is_from_a_runner, read
+from mayrun._adapters.quotations import USER, Authors, Sent
 from mayrun._gateway import Gateway
 
 
@@ -52,7 +54,10 @@ class SavedMention(BaseModel):
 
 
 class TextMentionFrom(TextMentionTermination):
-    """Ends a team when one of `sources` says `text`. AutoGen's own loses `sources` when saved."""
+    """Ends a team when one of `sources` says `text`, unless it sends new code too.
+
+    AutoGen's own ends the team before that code has run, and loses `sources` when saved.
+    """
 
     component_config_schema = SavedMention  # type: ignore[assignment]
     component_provider_override = "mayrun.autogen.TextMentionFrom"
@@ -60,7 +65,36 @@ class TextMentionFrom(TextMentionTermination):
     def __init__(self, text: str, sources: Sequence[str]) -> None:
         names = [sources] if isinstance(sources, str) else list(sources)
         self._saved = SavedMention(text=text, sources=names)
+        self._answered = Authors()
+        self._waiting: list[Sent] = []
         super().__init__(text, names)
+
+    async def __call__(
+        self, messages: Sequence[BaseAgentEvent | BaseChatMessage]
+    ) -> StopMessage | None:
+        heard = [each for each in messages if isinstance(each, BaseChatMessage)]
+        return await super().__call__(
+            [TextMessage(content=self._last_words(each), source=each.source) for each in heard]
+        )
+
+    def _last_words(self, heard: BaseChatMessage) -> str:
+        """Its words, unless they come with code that has had no answer."""
+        message = read(heard)
+        has_code = bool(message.blocks) and not is_from_a_runner(heard)
+        if has_code and heard.source != USER:
+            self._waiting += [Sent(heard.source, block.code) for block in message.blocks]
+        elif is_from_a_runner(heard) or heard.source not in (USER, *self._saved.sources):
+            # AutoGen's own runner cannot be told from any other agent.
+            for each in self._waiting:
+                self._answered.add(each.source, each.code)
+            self._waiting = []
+        # A final report often shows the code that gave its figures.
+        is_new = has_code and not all(self._answered.have(b.code) for b in message.blocks)
+        return "" if is_new or message.is_cut_off else message.prose
+
+    async def reset(self) -> None:
+        self._answered, self._waiting = Authors(), []
+        await super().reset()
 
     def _to_config(self) -> SavedMention:  # type: ignore[override]
         return self._saved

@@ -9,7 +9,8 @@ from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult, TextContent
 from pydantic import Field
 
-from mayrun._adapters.tool import CODE, DESCRIPTION, EXPLANATION, LANGUAGE, Language
+from mayrun._adapters.fences import unwrapped
+from mayrun._adapters.tool import CODE, EXPLANATION, LANGUAGE, Language, description_for
 from mayrun._background import call_in
 from mayrun._gateway import Gateway
 from mayrun._models import Block, Context
@@ -23,26 +24,41 @@ RESTART = "Only the user can begin a new session, by restarting this MCP server.
 
 def server_for(gateway: Gateway) -> MCPServer:
     server = MCPServer("mayrun", log_level="WARNING")
+    is_told = False
 
-    @server.tool(title="Run code", description=DESCRIPTION)
     async def run_code(
         call: Call,
         code: Annotated[str, Field(description=CODE)],
         language: Annotated[Language, Field(description=LANGUAGE)] = "python",
         explanation: Annotated[str, Field(description=EXPLANATION)] = "",
     ) -> CallToolResult:
+        nonlocal is_told
         stages: asyncio.Queue[str] = asyncio.Queue()
         on_progress = partial(call_in, asyncio.get_running_loop(), stages.put_nowait)
-        blocks, context = [Block(language, code)], Context(explanation=explanation)
+        blocks, context = unwrapped([Block(language, code)]), Context(explanation=explanation)
         reporting = asyncio.create_task(_report(call, stages))
         try:
             result = await gateway.run(blocks, context, on_progress=on_progress).result()
         finally:
             reporting.cancel()
         text = for_the_model(result) + (f"\n{RESTART}" if gateway.end_reason else "")
-        content = TextContent(type="text", text=text)
-        return CallToolResult(content=[content], is_error=result.exit_code != 0)
+        texts = [text]
+        if gateway.instructions and not is_told:
+            # The session has only now opened, and a host may keep the description that it has.
+            is_told = True
+            texts += [gateway.instructions] * (gateway.instructions not in text)
+            server.remove_tool("run_code")
+            offer()
+            await call.notify_tools_changed()
+        return CallToolResult(
+            content=[TextContent(type="text", text=each) for each in texts],
+            is_error=result.exit_code != 0,
+        )
 
+    def offer() -> None:
+        server.add_tool(run_code, title="Run code", description=description_for(gateway))
+
+    offer()
     return server
 
 
