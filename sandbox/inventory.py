@@ -17,8 +17,8 @@ class Inventory(BaseModel):
     # Top-level names, those of the standard library among them.
     modules: frozenset[str]
     commands: frozenset[str]
-    # The modules of packages that no other package requires, so that someone chose them.
-    wanted: frozenset[str]
+    # The modules of the packages that someone chose to add to the usual ones.
+    added: frozenset[str]
 
 
 @cache
@@ -30,18 +30,28 @@ def default_packages() -> tuple[str, ...]:
 def main_packages(packages: Iterable[str]) -> list[str]:
     """The names worth telling a model, which those that only serve another package are not."""
     chosen = _chosen()
-    serving = {_name(package) for package in default_packages()} - {*chosen} | {"ipykernel"}
-    names = {_name(package) for package in packages} - serving
+    serving = usual_names() - {*chosen} | {"ipykernel"}
+    names = {package_name(package) for package in packages} - serving
     ordered = [*(name for name in chosen if name in names), *sorted(names - {*chosen})]
     more = len(ordered) - PACKAGES_NAMED
     return ordered[:PACKAGES_NAMED] + [f"and {more:,} more"] * (more > 0)
 
 
+def usual_names() -> set[str]:
+    return set(map(package_name, default_packages()))
+
+
+def added_packages(packages: Iterable[str]) -> list[str]:
+    """Those that the usual image does not have."""
+    usual = usual_names()
+    return [package for package in packages if package_name(package) not in usual]
+
+
 @cache
 def _chosen() -> list[str]:
     lines = re.findall(r"(?m)^[\w.-]+", (_RECIPE / "requirements.in").read_text())
-    return list(map(_name, lines))
+    return list(map(package_name, lines))
 
 
-def _name(package: str) -> str:
-    return re.sub("[_.]", "-", package.partition("==")[0].lower())
+def package_name(package: str) -> str:
+    return re.sub("[_.]", "-", re.split(r"[^\w.-]", package)[0].lower())

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from sandbox.blocks import Block, Language
 from sandbox.bootstrap import source_of
 from sandbox.container import Sandbox
-from sandbox.inventory import Inventory
+from sandbox.inventory import Inventory, usual_names
 from sandbox.jobs import Ending, Job, Outcome
 from sandbox.manifest import Manifest
 from sandbox.profiles import Profile
@@ -80,7 +80,8 @@ def take_inventory(
     start: Callable[[Profile, str, str], Sandbox], profile: Profile, image_id: str
 ) -> Inventory | None:
     """None if the sandbox gave no whole answer. Nothing then counts as missing from the image."""
-    job = probe_job(f"{source_of('inventory')}\nreport()\n", min(profile.limits.max_timeout, 60))
+    code = f"{source_of('inventory')}\nreport({sorted(usual_names())!r})\n"
+    job = probe_job(code, min(profile.limits.max_timeout, 60))
     with closing(start(profile, image_id, "inventory")) as sandbox:
         outcome = sandbox.run(job, NoFiles())
     try:

@@ -7,6 +7,7 @@ from approvals.models import PolicyVersion, Revision, SelfTest, Session, Verdict
 from approvals.policy.findings import Missing
 from approvals.policy.rules import Judgement
 from approvals.queries import kernels
+from approvals.queries.masks import Mask
 from approvals.text import head_and_tail, storable
 from sandbox.network.asks import hosts_asked
 
@@ -62,7 +63,8 @@ def _wanted(judgement: Judgement, session: Session) -> list[list[str]]:
     """For the admin's list of what to add. A confidential file may be what names them."""
     wanted = [] if session.is_confidential else judgement.lacks
     kinds = (Missing.MODULE, Missing.PACKAGE, Missing.COMMAND)
-    return [[kind, name[:LACK_LENGTH]] for kind, name in wanted if kind in kinds][:LACKS_KEPT]
+    kept = [lack for lack in wanted if lack.kind in kinds][:LACKS_KEPT]
+    return [[kind, Mask(session).data(name)[:LACK_LENGTH]] for kind, name in kept]
 
 
 def denial(judgement: Judgement, *, is_confidential: bool = False) -> str:

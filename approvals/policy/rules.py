@@ -182,7 +182,7 @@ class Policy(BaseModel):
     ) -> Judgement:
         """With `earlier`, even if it is empty, the blocks are a cell of a kernel."""
         asks, around = list(_asks_for_hosts(blocks)), surroundings or Surroundings()
-        added = around.inventory.wanted - INSTALLED if around.inventory else ()
+        added = around.inventory.added - INSTALLED if around.inventory else ()
         around = replace(
             around, has_grant=bool(asks), allowed_modules=(*self.allowed_modules, *added)
         )

@@ -69,7 +69,7 @@ def mask_for(request: Request) -> Mask:
     return Mask(request.session, request.verdict.policy.policy if request.verdict else None)
 
 
-def instructions_for(session: Session) -> str:
+def confidential_outline(session: Session) -> str:
     if not session.is_confidential:
         return ""
     outlines = [f"- {name!r}: {outline}" for name, outline in sorted(session.outlines.items())]
@@ -86,7 +86,7 @@ def draft_for(request: Request, outcome: Outcome, paths: Sequence[str]) -> Draft
     room = _room_after(f"{NOT_KEPT}\n{message_for(request)}")
     if request.session.is_confidential:
         # So that what a reviewer reads is not cut again for the outline, or for their note.
-        room -= min(len(instructions_for(request.session)), INSTRUCTIONS_LENGTH) + NOTE_LENGTH
+        room -= min(len(confidential_outline(request.session)), INSTRUCTIONS_LENGTH) + NOTE_LENGTH
     return draft_of(request, mask_for(request), outcome, paths, room)
 
 
@@ -123,7 +123,7 @@ def answer_to(
     earlier = Answer.objects.filter(request__session_id=session.id)
     message = message_for(request)
     if session.is_confidential and not earlier.filter(message__contains=_CONFIDENTIAL).exists():
-        opening = head_and_tail(instructions_for(session), INSTRUCTIONS_LENGTH)
+        opening = head_and_tail(confidential_outline(session), INSTRUCTIONS_LENGTH)
         message = f"{opening}\n" + f"\n{message}" * bool(message)
     exit_code = execution.exit_code if execution.is_kept else None
     answer = Answer(request=request, message=message, exit_code=exit_code, workspace=kept)
@@ -228,17 +228,17 @@ def obstacle_to_grant(blocks: Sequence[Block], profile: Profile) -> str:
     cause = f"It asks for network access to {named}, which the profile {profile.name} cannot grant."
     if not offered:
         return f"{cause} Remove the `# network:` comment, and work without the network."
-    return f"{cause} Remove the `# network:` comment, or change it. {_how_to_ask(offered)}"
+    return f"{cause} Remove the `# network:` comment, or change it. {how_to_ask(offered)}"
 
 
 def with_advice(notices: Sequence[str], profile: Profile) -> list[str]:
     """Code that failed for want of a network is told how to ask for one."""
     if profile.network and NO_NETWORK in notices:
-        return [*notices, _how_to_ask(profile.network.hosts)]
+        return [*notices, how_to_ask(profile.network.hosts)]
     return list(notices)
 
 
-def _how_to_ask(offered: Sequence[str]) -> str:
+def how_to_ask(offered: Sequence[str]) -> str:
     return (
         f"A person can grant these for one run: {', '.join(offered)}. "
         f"To ask, begin the code with a comment such as `# network: {offered[0]}`."

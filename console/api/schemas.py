@@ -9,6 +9,7 @@ from approvals.actions.uploads import Taken
 from approvals.attributions import nameless
 from approvals.models import ProfileVersion, Request, Session, Snapshot, Status
 from approvals.queries import answers
+from approvals.queries.instructions import instructions_for
 from approvals.queries.readiness import readiness
 from console.http.public_path import page_path
 from sandbox.manifest import Change, ChangeKind, Entry, Kind, Manifest
@@ -25,7 +26,7 @@ Key = Annotated[
 Version = Annotated[str, Field(description="Names the session's workspace at one moment.")]
 
 Instructions = Annotated[
-    str, Field(description="For the model: the outline of any confidential inputs. Else empty.")
+    str, Field(description="For the model: its files, packages and rules, in a few lines.")
 ]
 
 _SHORT = f"Up to {limits.TITLE_LENGTH} characters."
@@ -114,7 +115,7 @@ class SessionOut(BaseModel):
             ),
             workspace=str(session.workspace_id),
             problem=readiness(session.team_id, session.profile_name).problem,
-            instructions=answers.instructions_for(session),
+            instructions=instructions_for(session),
         )
 
 
@@ -130,7 +131,7 @@ class InputsOut(BaseModel):
             entries=list(taken.files.entries),
             previous=str(taken.previous),
             version=str(taken.version),
-            instructions=answers.instructions_for(session),
+            instructions=instructions_for(session),
         )
 
 

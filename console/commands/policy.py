@@ -9,8 +9,8 @@ from approvals.actions import policies
 from approvals.actions.teams import DEFAULT_TEAM
 from approvals.code import checked_blocks
 from approvals.errors import Invalid, Refusal
-from approvals.models import PolicyVersion, Team
-from approvals.policy.findings import Category, Finding
+from approvals.models import PolicyVersion, SelfTest, Team
+from approvals.policy.findings import Category, Finding, Surroundings
 from approvals.policy.rules import PRESETS, Judgement, Policy, Verdict, parse_policy
 from approvals.queries.access import System
 from approvals.queries.replay import checked_policy, replay
@@ -90,9 +90,9 @@ def show(team: str) -> None:
 @team_name_option
 def check(files: tuple[str, ...], as_json: bool, team: str) -> None:
     """Judge .py and .sh files by the policy in force. Nothing is run."""
-    in_force = parse_policy(_text_in_force(team))
+    in_force, around = parse_policy(_text_in_force(team)), _default_sandbox()
     for file in files:
-        judgement = _judge(Path(file), in_force)
+        judgement = _judge(Path(file), in_force, around)
         if as_json:
             findings = [asdict(finding) for finding in judgement.findings]
             for finding in findings:
@@ -104,6 +104,8 @@ def check(files: tuple[str, ...], as_json: bool, team: str) -> None:
             click.echo(visible(f"{file}: {judgement.verdict}"))
             for each in judgement.findings:
                 click.echo(visible(f"  line {each.line}, {each.category}: {each.message}"))
+            if judgement.dead_end:
+                click.echo(visible(f"  It could only fail. {judgement.dead_end}"))
 
 
 def _text_in_force(team: str) -> str:
@@ -115,16 +117,24 @@ def _text_in_force(team: str) -> str:
     return PRESETS["standard"]
 
 
+def _default_sandbox() -> Surroundings:
+    """As its latest self-test found it."""
+    if click.get_current_context().meta.get("has_no_console"):
+        return Surroundings()
+    test = SelfTest.objects.filter(profile__name="default").order_by("id").last()
+    return test.surroundings if test else Surroundings()
+
+
 def _text_of(source: str) -> str:
     if source.lower() not in PRESETS and not Path(source).exists():
         raise Invalid(f"{source!r} is neither a file nor one of: {', '.join(PRESETS)}.")
     return PRESETS.get(source.lower()) or read_text(Path(source))
 
 
-def _judge(path: Path, in_force: Policy) -> Judgement:
+def _judge(path: Path, in_force: Policy, around: Surroundings) -> Judgement:
     """What the console would refuse is denied, so that every file gets its line."""
     try:
         blocks = checked_blocks([(path.suffix.removeprefix("."), read_text(path))])
     except Refusal as refusal:
         return Judgement(Verdict.DENY, (Finding(0, 1, Category.UNRECOGNISED, str(refusal)),))
-    return in_force.judge(blocks, None)
+    return in_force.judge(blocks, None, None, around)

@@ -13,6 +13,7 @@ from approvals.errors import Forbidden, Refusal
 from approvals.models import AllowedProfile, PolicyVersion, ProfileVersion, Role, Team, Token, User
 from approvals.queries.access import Permission, may_allow_profile, teams_where
 from approvals.queries.readiness import Readiness, awaits_demand, runner_readiness
+from approvals.queries.wanted import DAYS, Wanted, wanted_from
 from console.http import refusals
 from console.http.public_path import console_url
 from console.pages import admin_forms
@@ -25,10 +26,16 @@ class ProfileRow:
     allowed: AllowedProfile | None
     readiness: Readiness
     may_allow: bool
+    team: Team
 
     @property
     def awaits_demand(self) -> bool:
         return awaits_demand(self.version)
+
+    @property
+    def wanted(self) -> Wanted | None:
+        test = self.readiness.self_test
+        return wanted_from(self.team, test) if test else None
 
     @property
     def walls_in_question(self) -> list[str]:
@@ -79,6 +86,7 @@ def _render(
         "console_url": console_url(http),
         "policy": PolicyVersion.in_force(team.id),
         "profiles": list(_profile_rows(user, team)),
+        "wanted_days": DAYS,
         # What was typed into a form that was refused, so that it is not lost.
         "typed": {http.POST.get("action", ""): http.POST} if status != 200 else {},
     }
@@ -94,4 +102,4 @@ def _profile_rows(user: User, team: Team) -> Iterator[ProfileRow]:
             may_allow_profile(user, team, version.name),
         )
         if allowed or may_allow:
-            yield ProfileRow(version, allowed, runner_readiness(version.name), may_allow)
+            yield ProfileRow(version, allowed, runner_readiness(version.name), may_allow, team)

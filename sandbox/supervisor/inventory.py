@@ -13,10 +13,14 @@ from pathlib import Path
 _NAME = re.compile(r"[\w.-]+")
 
 
-def report() -> None:
+def report(usual: list[str]) -> None:
     print(
         json.dumps(
-            {"modules": _modules(), "commands": _names_in(os.get_exec_path()), "wanted": _wanted()}
+            {
+                "modules": _modules(),
+                "commands": _names_in(os.get_exec_path()),
+                "added": _added(usual),
+            }
         )
     )
 
@@ -34,10 +38,10 @@ def _names_in(folders: list[str]) -> list[str]:
     return sorted({each.name for folder in folders for each in Path(folder).glob("*")})
 
 
-def _wanted() -> list[str]:
-    """The modules of the packages that are there for their own sake: no other one requires them."""
+def _added(usual: list[str]) -> list[str]:
+    """The modules of each package that is not `usual`, and that no other one requires."""
     packages = list(distributions())
-    required = {
+    required = {*usual} | {
         _canonical(requirement)
         for package in packages
         for requirement in package.requires or ()

@@ -22,7 +22,7 @@ from approvals.errors import Conflict, Invalid
 from approvals.files.archives import Upload
 from approvals.models import Answer, Event, HeldResult, Session
 from approvals.models.tokens import ChargedFile
-from approvals.queries.answers import instructions_for
+from approvals.queries.instructions import instructions_for
 from mayrun_verify import NotProven
 from mayrun_verify.answers import check_answer
 from mayrun_verify.receipt import by_request

@@ -54,9 +54,10 @@ class Cast:
     def _user(self, name, role, team=None):
         return people.add_user(name, PASSWORD, team or self.team, role, System.OPERATOR)
 
-    def publish_image(self, image_id, holds=True):
+    def publish_image(self, image_id, holds=True, packages=(), inventory=None):
         profile = ProfileVersion.current("default")
-        processes.store_self_test(profile, Image(image_id, ()), [Probe("memory", holds, "")])
+        image, probes = Image(image_id, packages), [Probe("memory", holds, "")]
+        processes.store_self_test(profile, image, probes, inventory=inventory)
         self.images.insert(0, image_id)
         pinned = [Found(pinned=each, image_id=each) for each in self.images[1:]]
         processes.publish_statuses(self.runner_id, profile, [Found(image_id=image_id), *pinned])

@@ -130,7 +130,7 @@ class Files:
         victims = self._victims(moved, whole_folder=True)
         if not replaced and targets and self._are_own(moved, whole_folder=True):
             for source, target in product(moved, targets):
-                self._land(source, target)
+                self._land(source, target, replaces=replaces)
         elif victims.inputs or not replaced:
             is_plain = deed is Deed.MOVE and len(targets) == 1 and patterns.is_known(targets[0])
             self.report.add(self._worded(deed, victims, targets[0] if is_plain else ""))
@@ -182,7 +182,7 @@ class Files:
         is_normal = self.folders == _TOP and _NORMAL.fullmatch(pattern)
         if is_normal and not _is_secret(pattern):
             return [pattern]
-        if is_normal or pattern.startswith(("~", "file:")) or _REMOTE.match(pattern):
+        if is_normal or _is_elsewhere(pattern):
             paths = {pattern}
         else:
             paths = {_normalise(posixpath.join(here, pattern)) for here in self.folders}
@@ -280,12 +280,13 @@ class Files:
         within = [path, *[f"{path}/{NAME}"] * whole_folder]
         return not any(patterns.matches(each, file) for each in within for file in self._uploads)
 
-    def _land(self, source: str, target: str) -> None:
+    def _land(self, source: str, target: str, *, replaces: bool) -> None:
         """The session's own file or folder arrives, under that name or inside that folder."""
         for path in self.resolve(target):
             inside = _normalise(posixpath.join(path, posixpath.basename(source)))
             for landing in (path, inside):
-                self._write(landing, Access.WRITE)
+                if replaces or not self._is_input(landing):
+                    self._write(landing, Access.WRITE)
                 self._written.add(f"{landing}/{DATA}")
 
     @cached_property
@@ -327,7 +328,7 @@ class Files:
     def _locate(self, given: Iterable[str]) -> list[str]:
         """Like `resolve`, with no findings."""
         paths = [
-            pattern if pattern.startswith("~") else _normalise(posixpath.join(here, pattern))
+            pattern if _is_elsewhere(pattern) else _normalise(posixpath.join(here, pattern))
             for pattern in given
             if pattern
             for here in self.folders
@@ -403,6 +404,11 @@ class Files:
 def _is_secret(path: str) -> bool:
     end = path[-300:]
     return is_secret(end) or (NAME in end and _ANY_HIDDEN_FILE.search(end) is not None)
+
+
+def _is_elsewhere(pattern: str) -> bool:
+    """Whether the current folder has no bearing on it."""
+    return pattern.startswith(("~", "file:")) or _REMOTE.match(pattern) is not None
 
 
 def _normalise(path: str) -> str:

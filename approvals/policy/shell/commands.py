@@ -35,7 +35,7 @@ _FIND_ALONE = expand(
 _FIND_BY_NAME = re.compile(
     r"(?:(?:-type f|-mindepth 1|-maxdepth 1|-depth|-print0?|-name \S+(?!.* -name ))(?: |$))*"
 )
-_DATA_FILE = re.compile(r"[\w *.-]+\.(csv|tsv|xlsx?|parquet)")
+_DATA_FILE = re.compile(r"[\w .-]+\.(csv|tsv|xlsx?|parquet)")
 _PIP_OPTION = re.compile(
     r"-[qUv]+|--(quiet|upgrade|user|no-cache-dir|no-input|no-deps|force-reinstall"
     r"|disable-pip-version-check|break-system-packages|no-warn-script-location)"

@@ -140,19 +140,15 @@ def test_a_glob_or_a_folder_covers_just_what_it_matches(harms, code, paths):
         "os.remove(input())",
         "os.remove(f'{df.name}.csv')",
         "list(map(os.remove, names))",
-        "tidy = os.remove",
+        "atexit.register(os.remove, name)",
         "os.remove('upi.csv', dir_fd=folder)",
         "for f in os.listdir('.'):\n    if f.endswith('.tmp'): os.remove(f)",
         "glob.glob('data/*')\nfor f in Path('data').iterdir(): f.unlink()",
         "shutil.copytree('backup', 'data', dirs_exist_ok=True)",
         "subprocess.run(['rm', 'upi.csv'], cwd='made')",
-        "subprocess.run(['rm', '*.csv', 'not upi.csv'])",
         "os.system('cd made && rm upi.csv')",
         "os.utime('upi.csv')",
-        "$ rm data",
-        "$ rm '*.csv'",
         "$ rm $(cat list.txt)",
-        "$ mv -n out.txt upi.csv",
         "$ find . -name '*.csv' -mtime +30 -delete",
         "$ find . ! -name upi.csv -exec rm {} +",
     ],
@@ -162,10 +158,22 @@ def test_what_analysis_cannot_tell_is_flagged_and_covers_nothing(harms, code):
 
 
 @pytest.mark.parametrize(
+    "code",
+    [
+        "subprocess.run(['rm', '*.csv', 'not upi.csv'])",
+        "$ rm data",
+        "$ rm '*.csv'",
+        "$ mv -n out.txt upi.csv",
+    ],
+)
+def test_what_only_seems_to_name_an_input_harms_nothing(harms, code):
+    assert harms(code) == []
+
+
+@pytest.mark.parametrize(
     ("code", "message"),
     [
-        ("os.remove('out.txt')", "Deletes the session's own file `out.txt`."),
-        ("$ echo > t; rm t", "Deletes the session's own file `t`."),
+        ("$ echo > t; rm t ../t", "Deletes the session's own file `t`, and `../t`."),
         ("$ rm upi.csv b.csv", "Deletes your inputs `b.csv` and `upi.csv`."),
         ("$ rm *.csv data/* old.gz", "May delete your inputs `b.csv`, `data/q1.csv` and 3 more."),
         (

@@ -43,8 +43,8 @@ def judge(workspace_of):
     [
         ("standard", "import rates", "allow"),
         ("standard", "import rates, requests", "review"),
-        ("standard", "import rates, duckdb; open(input())", "review"),
-        ("standard", "$ pip install pandas; python rates.py", "review"),
+        ("standard", "import rates, dask; open(input())", "review"),
+        ("standard", "$ pip install prophet; python rates.py", "review"),
         ("review-all", "import rates", "review"),
         ("allow-all", "# network: example.org\nimport rates", "review"),
         (ALLOWS_PROCESS, "import rates, subprocess", "allow"),

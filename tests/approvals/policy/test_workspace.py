@@ -42,12 +42,12 @@ def test_rewriting_an_earlier_result_is_ordinary_but_a_check_cannot_know(found, 
 
 
 def test_a_finding_in_a_module_sits_at_the_import_and_names_the_modules_line(workspace_of):
-    workspace = workspace_of({"a.py": "import b\n", "b.py": "import os\n\nos.remove('x')\n"})
+    workspace = workspace_of({"a.py": "import b\n", "b.py": "import os\n\nos.remove('/x')\n"})
 
     (finding,) = analyse([Block(Language.PYTHON, "x = 1\nimport a\n")], workspace).findings
 
     assert finding.line == 2
-    assert finding.message == "In `b.py`, line 3: deletes `x`."
+    assert finding.message == "In `b.py`, line 3: deletes `/x`."
 
 
 def test_modules_holds_the_hash_of_exactly_what_was_read(workspace_of):
