@@ -30,9 +30,10 @@ from sandbox.profiles import Profile
 STANDARD = parse_policy(PRESETS["standard"])
 _FILE = re.compile(r"[\w./-]*\w\.[A-Za-z]\w{1,6}\b")
 _LONG_LISTING = re.compile(r"(?m)^-[\w-]{9}\S* +(?:\S+ +){7}(.+)$")
-_SAVED_AS = re.compile(r'Python\(file_path="([^"]+)"')
+_SAVED_AS = re.compile(r"""Python\(file_?path=["'](.+?)["']""")
+_SAVES = re.compile(r"""\.to_\w+\(|dump\(|\.save\w*\(|, *["']wb?["']""")
 _SAYS_OUTPUT = re.compile(
-    r"(?i)\b(sav|writ|fill|output|stor|record|export|enter|input|submit|populat|put|place|insert"
+    r"(?i)\b(?:sav|writ|fill|output|stor|record|export|enter|input|submit|populat|put|place|insert"
     r"|complet|updat|document)\w*\b(?:(?!\.\s).)*"
 )
 
@@ -44,7 +45,7 @@ class Session:
     uploads: set[str]
     # What the session left behind. Each counts as there once a block has named it.
     made: set[str]
-    # The files that the task names after a word such as "save" or "fill", in the same sentence.
+    # The files that the task names after a word such as "save", in its sentence, except samples.
     outputs: set[str]
 
 
@@ -56,7 +57,7 @@ def read_session(file: Path) -> Session:
         for key in ("added_files", "changed_files")
     )
     blocks = [block for step in steps if (block := _block_of(step))]
-    # The files themselves were not published. A listing shows them, and else the code names them.
+    # The files themselves were not published. A listing shows them, and else the code reads them.
     seen = {
         path
         for step, following in pairwise(steps)
@@ -64,11 +65,16 @@ def read_session(file: Path) -> Session:
         for text in [str(following["observation"])]
         for path in _LONG_LISTING.findall(text) or _FILE.findall(text)
     }
-    typed = {path for block in blocks for path in _files_named(block)}
+    first_lines: dict[str, str] = {}
+    for block in blocks:
+        for line in block.code.split("\n"):
+            for path in _files_named(replace(block, code=line)):
+                first_lines.setdefault(path, line)
+    typed = {p for p, line in first_lines.items() if p in record["Task"] or not _SAVES.search(line)}
     scripts = {block.filename for block in blocks}
     uploads = (seen or typed) - made - scripts | changed
-    said = (each[0] for each in _SAYS_OUTPUT.finditer(record["Task"]))
-    outputs = {_relative(path) for sentence in said for path in _FILE.findall(sentence)}
+    said = _FILE.findall(" ".join(_SAYS_OUTPUT.findall(record["Task"])))
+    outputs = {_relative(path) for path in said if "sample" not in path}
     return Session(name, blocks, uploads - {""}, made - {""}, outputs)
 
 

@@ -39,7 +39,7 @@ _SCRATCH = re.compile(r"/tmp(/|$)")
 # Where hosted notebooks keep files, and what tutorials write. No image is expected to have them.
 _FROM_HABIT = re.compile(r"/(mnt/data|content|kaggle|path/to)(?=/|$)")
 _ANY_HIDDEN_FILE = re.compile(rf"(^|/)\.[^/]{{0,3}}{NAME}")  # such as `.e*`
-_ELSEWHERE = re.compile(r"\w{2,10}://|/(?!tmp/)\w+/|\.\./|~/")
+_ELSEWHERE = re.compile(r"\w{2,10}://|/(?!tmp/|workspace/)\w+/|\.\./|~/")
 _SOUGHT_SECRET = re.compile(r"\.(env|pem|key)\b|id_rsa|credential|secret")
 _RUNS_BY_ITSELF = re.compile(
     r"(^|/)((site|user)customize\.py|[^/]+\.(pth|pyc|so)|\.(bashrc|bash_profile|profile|zshrc)"
