@@ -37,6 +37,7 @@ async def test_every_page_passes_axe_and_fits_its_screen(team, open_page, look, 
         await team.approve_next()
         held = f"{url}/requests/{await team.request_that_is('awaiting_release')}/"
         drawn = await session.run(CHART)
+        assert (await session.run("import tidal_charts")).status == "denied"
         waiting = asyncio.create_task(session.run(LONG))
         pending = f"{url}/requests/{await team.request_that_is('pending')}/"
         page = await open_page(url, team.admin, **look)
