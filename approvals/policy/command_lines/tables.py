@@ -32,16 +32,16 @@ _GREP = Usage(
 _AWK = Usage(text="-F -v", refused="-f -i -E -l -e -W -o -p -d -D --", script="-f")
 _BY_NAMES = {
     "echo true false : sleep seq expr basename dirname pwd exit return break continue": _TEXT,
-    "tr free nproc uptime wait yes cal bc numfmt which type": _TEXT,
+    "tr free nproc uptime wait yes cal numfmt which type": _TEXT,
     "printf": Usage(None, refused="-v"),
     "date": Usage(None, text="-d --date", reads="-f -r --file --reference", refused="-s --set"),
     "cat tac rev wc zcat bzcat xzcat cksum md5sum sha1sum sha256sum sha512sum strings": _READER,
-    "comm cmp expand unexpand tsort zipinfo": _READER,
+    "comm cmp expand unexpand tsort zipinfo bc": _READER,
     "head tail": Usage(text="-n -c --lines --bytes"),
     "cut": Usage(text="-d -f -c -b --delimiter --fields --characters --output-delimiter"),
     "paste": Usage(text="-d --delimiters"),
     "join": Usage(text="-t -1 -2 -j -a -v -e -o"),
-    "column": Usage(text="-s -c -o -N"),
+    "column": Usage(text="-s -c -o -N -R --separator --output-separator --table-columns"),
     "nl": Usage(text="-b -n -s -w -v -i"),
     "fold fmt base64": Usage(text="-w --width --wrap"),
     "od hexdump": Usage(text="-A -N -n -t -j -e"),
@@ -60,7 +60,7 @@ _BY_NAMES = {
     "grep egrep fgrep zgrep": _GREP,
     "awk gawk mawk": _AWK,
     "sed": Usage(text="-e --expression", refused="-f --file", script="-e --expression"),
-    "jq": Usage(refused="-f -L --from-file --rawfile --slurpfile", script="-f"),
+    "jq": Usage(text="--indent", refused="-f -L --from-file --rawfile --slurpfile", script="-f"),
     "ls": Usage(Access.LOOK, text="-I -w --ignore"),
     "du df": Usage(Access.LOOK, text="-d -B --max-depth --exclude", refused="--files0-from -X"),
     "stat": Usage(Access.LOOK, text="-c --format --printf"),
@@ -70,9 +70,14 @@ _BY_NAMES = {
     "cp": Usage(refused="-s -l -t --symbolic-link --link --target-directory --remove-destination"),
     "split": Usage(text="-l -b -n -a -C --lines --additional-suffix", refused="--filter"),
     "gzip gunzip bzip2 bunzip2 xz unxz": Usage(),
-    "unzip": Usage(text="-d", refused="-: -o"),
-    "zip": Usage(refused="-m -T -d -@ --move --test --unzip-command --delete"),
-    "sqlite3": Usage(None, text="-separator", refused="-init -cmd -A"),
+    "unzip": Usage(text="-d -P", refused="-:"),
+    "zip": Usage(
+        text="-P -n -t -Z -s --password",
+        reads="-b --temp-path",
+        writes="-O -lf --out --output-file --logfile-path",
+        refused="-m -T -d -@ --move --test --unzip-command --delete",
+    ),
+    "sqlite3 ps": _TEXT,  # their options follow grammars of their own
     "read": Usage(None, text="-d -n -p -t"),
     "mapfile readarray": Usage(None, text="-d -n -s -O", refused="-C -c -u"),
     "pdftotext pdfinfo": Usage(text="-f -l -enc -eol", flags="-layout -raw -nopgbrk"),
@@ -102,7 +107,7 @@ _RISKS = [
     (
         Category.ENVIRONMENT,
         "reveals the environment or details of the machine",
-        "env printenv compgen history whoami id hostname uname getent ifconfig ip ps",
+        "env printenv compgen history whoami id hostname uname getent ifconfig ip",
     ),
     (
         Category.DYNAMIC_CODE,
@@ -126,7 +131,7 @@ OPTION_RISKS = by_word(
         {mapfile,readarray}:-C find:{-execdir,-ok,-okdir}
         tar:{--to-command,--use-compress-program,--checkpoint-action,-I}
         """: (Category.PROCESS, "starts another program"),
-        "tar:{--remove-files,--delete} unzip:-o cp:--remove-destination": (
+        "tar:{--remove-files,--delete} cp:--remove-destination": (
             Category.DESTRUCTIVE,
             "deletes or replaces files",
         ),

@@ -1,4 +1,4 @@
-"""Reads SQL for SQLite just far enough to tell a query from a change."""
+"""Reads SQL just far enough to tell a query from a change, and knows SQLite's ways out."""
 
 import re
 
@@ -9,16 +9,25 @@ from approvals.policy.patterns import OPAQUE, UNUSED
 
 MEMORY = ":memory:"
 
-_COMMENT_OR_QUOTED = re.compile(r"""--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'|"[^"]*"|`[^`]*`""", re.DOTALL)
-_OTHER_FILE = re.compile(r"^attach\b|^vacuum\b.*\binto\b|\b(read|write)file\s*\(", re.DOTALL)
+_COMMENT_OR_QUOTED = re.compile(
+    r"""--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]?""", re.DOTALL
+)
+# The functions and tables are those of the `sqlite3` command.
+_OTHER_FILE = re.compile(
+    r"^attach\b|^vacuum\b.*\binto\b|\b_?((read|write)file\s*\(|(fsdir|zipfile)\b)"
+    r"|^pragma\b.*_store_directory",
+    re.DOTALL,
+)
+_EDITOR = re.compile(r"\b_?edit\s*\(")
+_ENGINE = re.compile(r"load_extension|writable_schema|fts3_tokenizer")
 _CHANGE = re.compile(r"\b(insert|update|delete|drop|alter|truncate|replace(?!\s*\())\b")
 _TABLE = re.compile(
     r"\b(?:table|view|index|into|update|delete\s+from)\s+(?:if\s+(?:not\s+)?exists\s+)?([^\s(]+)"
 )
 _RESET = re.compile(r"drop\s+\w+\s+if\s+exists\b")
 _HARMLESS = re.compile(
-    rf"begin|commit|end|rollback|savepoint|release|analyze|vacuum|create\s+temp|{UNUSED}"
-    r"|pragma\s+\w+\s*="
+    rf"begin|commit|end|rollback|savepoint|release|analyze|vacuum|{UNUSED}"
+    r"|create\s+(or\s+replace\s+)?temp|pragma\s+\w+\s*="
 )
 _DEEDS = {"drop table": Deed.DROP_TABLE, "delete from": Deed.DELETE_ROWS}
 _QUERIES = ("select", "with", "values", "explain", "pragma", "(")
@@ -32,25 +41,47 @@ def check_sql(files: Files, sql: str, database: str | None) -> None:
             _check_statement(files, statement.strip(), database)
 
 
+def database_path(target: str) -> str:
+    """The file that SQLite opens for a name or a `file:` URI, or `MEMORY`."""
+    path, _, options = target.removeprefix("file:").partition("?")
+    if not target.startswith("file:"):
+        path, options = target, ""
+    if path in (MEMORY, "") or "mode=memory" in options.split("&"):
+        return MEMORY
+    return OPAQUE if path != target and "%" in path else path
+
+
+def flag_unread(files: Files) -> None:
+    files.report.flag(Category.DYNAMIC_CODE, "Runs SQL that is only known at run time.")
+
+
 def _blank(match: re.Match[str]) -> str:
     """Keep a quoted name, marked so that it cannot be taken for a keyword."""
     name = match[0][1:-1]
-    return f" _{name} " if match[0][0] in '"`' and name.isidentifier() else " "
+    if match[0][0] in '"`[' and name.isidentifier():
+        return f" _{name} "
+    # SQLite takes a string for a table's name too.
+    return f" _{name} " if name.lower() in ("fsdir", "zipfile") else " "
 
 
 def _check_statement(files: Files, statement: str, database: str | None) -> None:
     flag = files.report.flag
     if _OTHER_FILE.search(statement):
         flag(Category.OUTSIDE_WORKSPACE, "Opens another file from SQL.")
-    elif "load_extension" in statement or "writable_schema" in statement:
+    elif _EDITOR.search(statement):
+        flag(Category.PROCESS, "Has SQLite start another program.")
+    elif _ENGINE.search(statement):
         flag(Category.DYNAMIC_CODE, "Changes how the database engine itself works.")
     elif OPAQUE in statement or not re.match(f"[a-z({UNUSED}]", statement):
-        flag(Category.DYNAMIC_CODE, "Runs SQL that is only known at run time.")
-    elif database != MEMORY and not _HARMLESS.match(statement):
-        _check_effect(files, statement, database)
+        flag_unread(files)
+    else:
+        check_effect(files, statement, database)
 
 
-def _check_effect(files: Files, statement: str, database: str | None) -> None:
+def check_effect(files: Files, statement: str, database: str | None) -> None:
+    """Takes one statement in lower case, without its comments and strings."""
+    if database == MEMORY or _HARMLESS.match(statement):
+        return
     named = _TABLE.search(statement)
     table = named[1].lstrip("_") if named else ""
     deed = _DEEDS.get(" ".join(statement.split(maxsplit=2)[:2]), Deed.CHANGE)

@@ -9,9 +9,9 @@ from approvals.policy.command_lines.options import EMPTY, Arguments, Word, merge
 from approvals.policy.command_lines.tables import OPTION_RISKS, Usage
 from approvals.policy.common.files import Access, Files
 from approvals.policy.common.harms import Deed
-from approvals.policy.common.sql import MEMORY, check_sql
 from approvals.policy.findings import Category
 from approvals.policy.patterns import DATA, NAME, OPAQUE, from_glob, is_known, quote
+from approvals.policy.shell import sqlite
 from approvals.policy.shell.state import FROM_DATA, Shell
 
 _KEEP_LINES = {"sort", "head", "tail", "uniq", "grep", "tac", "shuf"}
@@ -46,8 +46,22 @@ _SED_COMMAND = re.compile(
 _SED_EXECUTES = re.compile(r"/[gpi]{0,3}e[gpi]{0,3}(;|$)|(^|[;\d])e( |$)")
 _SED_FILE = re.compile(r"(?<![a-zA-Z])([rRwW]) (\S+)")
 
+# An option's value, which is a list of fields, users, commands or numbers. Or a long option.
+_PS_VALUE = re.compile(
+    rf"(?<!\S)(?:(-[eAfFlLwH]*[opuC]|[auxwf]*o) [\w%=,:{DATA}]+|--sort[= ][\w%,+-]+"
+    r"|--(?:no-headers?|forest))(?= )"
+)
+_PS_LETTERS = re.compile(r"(?:-[eAfFlLwH]*[opuC]? +| +)*+|(?:-?[aAuxwfFlLHopC]+ +| +)*+")
+
 
 def run(shell: Shell, name: str, usage: Usage, words: list[Word]) -> Word:
+    if own_grammar := _OWN_GRAMMARS.get(name):
+        own_grammar(shell, words)
+        return FROM_DATA | {""}
+    return _run_by_usage(shell, name, usage, words)
+
+
+def _run_by_usage(shell: Shell, name: str, usage: Usage, words: list[Word]) -> Word:
     given = separate(usage, words)
     if given.options and usage.refused:
         for option in given.options.keys() & usage.refused.split():
@@ -210,14 +224,12 @@ def _pdf_to_text(shell: Shell, given: Arguments) -> None:
     _touch(shell, merge(given.operands[1:]) or beside, Access.WRITE)
 
 
-def _sqlite(shell: Shell, given: Arguments) -> None:
-    for database in merge(given.operands[:1]) or {MEMORY}:
-        _touch(shell, frozenset({database}), Access.LOOK)
-        for statement in merge(given.operands[1:]) or FROM_DATA:
-            if re.match(r"\.(sh|sy)", statement):
-                shell.report.flag(Category.PROCESS, "Has `sqlite3` start another program.")
-            elif not re.fullmatch(r"\.(tables|schema|headers|mode)[ \w]*", statement):
-                check_sql(shell.files, statement, database)
+def _processes(shell: Shell, words: list[Word]) -> None:
+    """Given any option that is not in the dashed style, `ps` takes every `e` for environments."""
+    line = " ".join(min(word) if len(word) == 1 else OPAQUE for word in words)
+    letters = _PS_VALUE.sub(r"\1", line + " ")
+    if "env" in line.lower() or OPAQUE in line or not _PS_LETTERS.fullmatch(letters):
+        shell.report.flag(Category.ENVIRONMENT, "Has `ps` show what may include environments.")
 
 
 def _read(shell: Shell, given: Arguments) -> None:
@@ -249,7 +261,9 @@ def _check_program(files: Files, command: str, program: str) -> None:
         _check_awk(files, program)
     elif command == "sed" and not _is_plain_sed(program):
         _flag_sed(files, program)
-    elif command == "jq" and re.search(r"\$ENV|(?<![.\w\"])(env|import|include)\b(?!:)", program):
+    elif command == "jq" and re.search(
+        r"\$\s*ENV|(?<![.\w\"])(env|import|include)\b(?!:)", program
+    ):
         report.flag(Category.ENVIRONMENT, "Has `jq` read the environment or other files.")
 
 
@@ -294,6 +308,10 @@ def _is_plain_sed(program: str) -> bool:
     return True
 
 
+_OWN_GRAMMARS: dict[str, Callable[[Shell, list[Word]], None]] = {
+    "sqlite3": sqlite.run,
+    "ps": _processes,
+}
 _SPECIAL: dict[str, Callable[[Shell, Arguments], None]] = {
     "sed": _sed,
     "cp": _copy,
@@ -301,7 +319,6 @@ _SPECIAL: dict[str, Callable[[Shell, Arguments], None]] = {
     "unzip": _unzip,
     "zip": _zip,
     "pdftotext": _pdf_to_text,
-    "sqlite3": _sqlite,
     "read": _read,
     "mapfile": _read_lines,
     "readarray": _read_lines,

@@ -14,7 +14,7 @@ from approvals.policy.common.wordlists import expand
 from approvals.policy.findings import Category
 from approvals.policy.patterns import DATA, OPAQUE
 from approvals.policy.python import reader
-from approvals.policy.shell import commands, words
+from approvals.policy.shell import commands, sqlite, words
 from approvals.policy.shell.parsing import parse, source_of
 from approvals.policy.shell.state import FROM_DATA, Shell
 
@@ -99,7 +99,7 @@ def _command(shell: Shell, node: Node, extra: list[Node]) -> Word:
         reader.read_inline(shell.inspection, *inline, arguments=[])
         return FROM_DATA
     if not extra and (line := words.bare_arguments(shell, node)):
-        return commands.run(shell, line)
+        return _run_line(shell, node, line)
     first_line = shell.report.line
     name = node.child_by_field_name("name")
     nodes = ([name] if name else []) + node.children_by_field_name("argument")
@@ -119,7 +119,16 @@ def _command(shell: Shell, node: Node, extra: list[Node]) -> Word:
     for each in redirects:
         _redirect(shell, each)
     shell.report.line = first_line
-    return commands.run(shell, line)
+    return _run_line(shell, node, line)
+
+
+def _run_line(shell: Shell, node: Node, line: list[Word]) -> Word:
+    if line[:1] != [{"sqlite3"}] or "sqlite3" in shell.functions:
+        return commands.run(shell, line)
+    outer, shell.piped = shell.piped, sqlite.input_of(shell, node)
+    output = commands.run(shell, line)
+    shell.piped = outer
+    return output
 
 
 def _list(shell: Shell, node: Node, extra: list[Node] | None) -> Word:
@@ -132,7 +141,8 @@ def _list(shell: Shell, node: Node, extra: list[Node] | None) -> Word:
 def _pipeline(shell: Shell, node: Node, extra: list[Node] | None) -> Word:
     outer, report = shell.piped, shell.report
     first_line = report.line
-    if not extra and (lines := words.bare_pipeline(node)):
+    lines = [] if extra else words.bare_pipeline(node)
+    if lines and all(line[0] != {"sqlite3"} for line in lines):
         for line in lines:
             report.line = first_line
             report.spend(5 + len(line))

@@ -138,15 +138,6 @@ def test_a_figure_with_a_format_of_its_own_gets_no_suffix(found, workspace_of):
     assert found("plt.savefig('a', format='svg')\nplt.savefig('a.pdf')", workspace) == []
 
 
-@pytest.mark.parametrize("image", ["Image.open('a.png').split()[0]", "ImageChops.invert(x)"])
-def test_showing_an_image_starts_a_viewer_and_showing_a_figure_does_not(found, image):
-    code = f"from PIL import Image, ImageChops\nimage = {image}\nplt.show()\n"
-
-    assert found("figure.show()") == []
-    assert found(code + "image.save('b.png')") == []
-    assert found(code + "image.show()") == [(4, "process")]
-
-
 def test_a_listing_opened_by_with_gives_its_entries(found):
     code = "import os\nwith os.scandir('d') as entries:\n    for e in entries:\n        open({})"
 

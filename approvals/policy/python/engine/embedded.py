@@ -1,29 +1,39 @@
 """Code that hides in the arguments of several libraries: expressions, SQL and command lines."""
 
 import ast
+import keyword
 import re
 import shlex
+from collections.abc import Iterator
 
 from approvals.policy import patterns
 from approvals.policy.command_lines.risks import check_command_text, name_victims
+from approvals.policy.common.duckdb_sql import Attached, check_duckdb
 from approvals.policy.common.files import Access
-from approvals.policy.common.sql import MEMORY, check_sql
+from approvals.policy.common.sql import MEMORY, check_sql, database_path
 from approvals.policy.findings import Category
 from approvals.policy.patterns import DATA, OPAQUE, UNUSED
 from approvals.policy.python.engine import expressions, file_calls, registry
 from approvals.policy.python.engine.parsing import parse_expression
-from approvals.policy.python.model.kinds import DATABASE, Handle
+from approvals.policy.python.model.kinds import DATABASE, Handle, Items, Table
 from approvals.policy.python.model.scopes import Scope
 from approvals.policy.python.model.sets import order_of
 from approvals.policy.python.model.texts import combinations, text_of
-from approvals.policy.python.model.values import UNKNOWN, Call, Values, one
+from approvals.policy.python.model.values import NOTHING, UNKNOWN, Call, Values, one
 
+# Kinds of handle. A statement that a library has built holds its SQL in place of a path.
+DUCKDB, STATEMENT = "duckdb", "statement"
+
+_SQLITE_URL = re.compile(
+    r"sqlite(?:\+pysqlite)?://(?:/([^?]*))?(?:\?(?:(?:mode|uri|cache|timeout|check_same_thread)=\w+&?)*)?"
+)
 # A quoted column name, a string, or the `@` that marks one of the program's own variables.
 _QUERY_SYNTAX = re.compile(r"""`[^`]*`|("[^"\\]*"|'[^'\\]*')|@(?=\w)""")
 _VARIABLE = "_at_"
 _HOLE = "_data"
 # Not always valid Python once its holes are filled, but it has no way to call anything.
 _CALL_FREE = re.compile(r"[^(@\[]*")
+_WORD_OR_GAP = re.compile(r"""("[^"\\]*"|'[^'\\]*')|(\w+)|(?<=[\w)]) +(?=\w)""")
 _MAX_COMMAND_WORDS = 8
 
 
@@ -40,6 +50,8 @@ def check_expression(scope: Scope, sources: Values, *, is_formula: bool = False)
         tree = parse_expression(_as_python(pattern, is_formula)) if readable else None
         if readable and tree is None and _CALL_FREE.fullmatch(pattern):
             continue
+        if readable and tree is None and is_formula:
+            tree = parse_expression(_WORD_OR_GAP.sub(_as_term, _as_python(pattern, is_formula)))
         if tree is None or not _is_spelt_out(tree):
             report.flag(Category.DYNAMIC_CODE, "Evaluates text that is only known at run time.")
         else:
@@ -59,6 +71,13 @@ def _as_python(pattern: str, is_formula: bool) -> str:
     if is_formula:
         text = re.sub(r"""("[^"\\]*"|'[^'\\]*')|[~:\n]""", lambda m: m[1] or "+", text)
     return "\n".join(line.strip() for line in patterns.fill(text, _HOLE).split("\n"))
+
+
+def _as_term(found: re.Match[str]) -> str:
+    """A column such as `Floor Area` or `class` fails a formula, but its other terms may run."""
+    word = found[2] or ""
+    is_odd = word[:1].isdecimal() or (keyword.iskeyword(word) and word not in ("for", "lambda"))
+    return found[1] or ("_column" if is_odd else word or "+")
 
 
 def _evaluate(scope: Scope, tree: ast.Module) -> None:
@@ -84,28 +103,79 @@ def _is_code(scope: Scope, name: str) -> bool:
     return scope.lookup(name) is not None
 
 
-def check_query(scope: Scope, statements: Values, connections: Values) -> None:
-    scope.program.checks += 1
+def check_query(
+    scope: Scope, statements: Values, connections: Values, parameters: Values = NOTHING
+) -> None:
+    program = scope.program
+    program.checks += 1
     for database in _databases(scope, connections):
+        # A connection that was lost sight of may be either kind, and DuckDB's SQL reaches further.
+        is_duckdb = database.kind == DUCKDB if database else DUCKDB in program.seen
+        path = database.path if database else None
         for statement in statements:
-            check_sql(scope.program.files, text_of(statement), database)
+            sql = _sql_of(statement)
+            if is_duckdb:
+                given = sorted(map(text_of, leaves(scope, parameters)))
+                check_duckdb(program.files, sql, path, program.state(Attached), given)
+            else:
+                check_sql(program.files, sql, path)
 
 
-def _databases(scope: Scope, connections: Values) -> list[str | None]:
-    found: list[str | None] = []
+def _sql_of(statement: object) -> str:
+    if isinstance(statement, Handle) and statement.kind == STATEMENT:
+        return statement.path
+    return text_of(statement)
+
+
+def _databases(scope: Scope, connections: Values) -> list[Handle | None]:
+    found: list[Handle | None] = []
     for connection in connections - {None}:
-        if isinstance(connection, Handle) and connection.kind == DATABASE:
-            found.append(connection.path)
+        if isinstance(connection, Handle) and connection.kind in (DATABASE, DUCKDB):
+            found.append(connection)
         elif connection == UNUSED:
-            found.append(MEMORY)
-        elif isinstance(connection, str) and connection.startswith("sqlite:///"):
-            found.append(connection.removeprefix("sqlite:///"))
-            file_calls.touch(scope, one(found[-1]), Access.LOOK)
-        elif isinstance(connection, str):
-            scope.flag(Category.NETWORK, "Connects to a database server.")
+            found.append(Handle(DATABASE, MEMORY))
         else:
-            found.append(None)
+            found.append(open_url(scope, connection) if isinstance(connection, str) else None)
     return found
+
+
+def open_sqlite(scope: Scope, target: str) -> Handle:
+    if (path := database_path(target)) != MEMORY:
+        file_calls.touch(scope, one(path), Access.LOOK)
+    return Handle(DATABASE, path)
+
+
+def open_url(scope: Scope, url: str) -> Handle:
+    """SQLAlchemy's address of a database. Other options in one can load plugins."""
+    if found := _SQLITE_URL.fullmatch(url):
+        path = found[1] or ""
+        return open_sqlite(scope, OPAQUE if "%" in path else path)
+    if url != UNUSED:
+        scope.flag(Category.NETWORK, "Connects to a database server.")
+    return Handle(DATABASE, MEMORY)
+
+
+def leaves(scope: Scope, values: Values) -> Values:
+    """The values, with whatever their lists and dictionaries hold in place of those."""
+    waiting, seen = list(values), set(values)
+    for value in waiting:
+        if isinstance(value, Items | Table):
+            held = (
+                value.elements | value.keys if isinstance(value, Table) else value.elements
+            ) - seen
+            scope.program.report.spend(1 + len(held) // 8)
+            seen |= held
+            waiting += held
+    return frozenset(value for value in seen if not isinstance(value, Items | Table))
+
+
+def settings_in(call: Call) -> Iterator[tuple[str, Values]]:
+    """A call's keywords, and the entries of the dictionaries that it is given."""
+    yield from call.keywords.items()
+    for values in call.everything():
+        for table in values:
+            if isinstance(table, Table):
+                yield from ((text_of(key), entry) for key, entry in table.entries.items())
 
 
 def run_command(name: str, scope: Scope, call: Call) -> Values:

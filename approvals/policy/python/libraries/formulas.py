@@ -1,59 +1,62 @@
-"""statsmodels, patsy and SymPy, which run formulas as Python."""
+"""statsmodels and patsy, which run formulas as Python."""
 
 from approvals.policy.findings import Category
-from approvals.policy.patterns import OPAQUE
 from approvals.policy.python.engine import embedded, registry
+from approvals.policy.python.model.kinds import Table
 from approvals.policy.python.model.scopes import Scope
-from approvals.policy.python.model.values import Call
+from approvals.policy.python.model.values import Call, Values
 
-registry.LIBRARIES.add("statsmodels patsy")
-registry.NETWORK.names.add(
-    """statsmodels.{api.datasets,datasets,datasets.utils}.{get_rdataset,webuse,check_internet}
-    statsmodels.api.webuse"""
+registry.LIBRARIES.add("statsmodels")
+registry.ORDINARY.add("patsy.{dmatrix,dmatrices,build_design_matrices,PatsyError,contrasts}")
+registry.ORDINARY.add("patsy.{Treatment,Sum,Poly,Diff,Helmert,bs,cr,cc,center,standardize}")
+registry.INSTALLED.add("patsy formulaic interface_meta wrapt")
+registry.CLOSED.add(
+    "statsmodels.{compat,conftest,test,api.test,datasets.utils,graphics.functional.Pool}"
 )
-registry.PROCESS.names.add("statsmodels.{api.tsa,tsa}.x13*")
-registry.DESERIALISATION.names.add(
-    "statsmodels.{api.load,api.load_pickle,iolib.smpickle,iolib.load_pickle}"
-)
+registry.NETWORK.attributes.add("get_rdataset webuse check_internet")
+registry.PROCESS.names.add("statsmodels.{api.tsa,tsa,tsa.api}.x13* statsmodels.tools.web")
+registry.PROCESS.attributes.add("webdoc")
+registry.DELETION.attributes.add("clear_data_home")
+registry.DESERIALISATION.names.add("statsmodels.{api.load,iolib.smpickle}")
 registry.DESERIALISATION.attributes.add("load_pickle")
-
-registry.LIBRARIES.add("sympy mpmath")
-registry.CLOSED.add("sympy.{utilities,testing,printing,external,interactive}")
-registry.PROCESS.names.add("sympy.preview")
-
-_PARSERS = r"sympy\..*\b(sympify|parse_expr|S)"
+registry.FILE_METHODS.writes("save_pickle", position=1)
 
 
-@registry.CHECKED_FAMILIES.on(
-    r"statsmodels\.(api\.)?formula\..*|patsy\.\w*dmatri\w+|.*\.from_formula"
-)
 def _formula(scope: Scope, call: Call) -> None:
-    embedded.check_expression(scope, call.get(0, "formula", "formula_like"), is_formula=True)
+    _check(scope, call.get(0, "formula", "formula_like", "model_formula"))
+    _check_keywords(scope, call)
+    # Some models take more formulas by position, in a dictionary.
+    for values in call.positional[1:2]:
+        for table in values:
+            if isinstance(table, Table):
+                _check(scope, frozenset(v for v in table.elements if isinstance(v, str)))
 
 
-@registry.METHODS.on("from_formula")
-def _from_formula(scope: Scope, call: Call) -> None:
-    embedded.check_expression(scope, call.get(0, "formula"), is_formula=True)
+registry.CHECKED_FAMILIES.add(
+    r"statsmodels\.(api\.)?formula\..*|statsmodels\..*\.MICE|patsy\.dmatri\w+|.*\.from_formula",
+    _formula,
+)
+registry.METHODS.add("from_formula", _formula)
+
+
+@registry.METHODS.on("set_imputer")
+def _set_imputer(scope: Scope, call: Call) -> None:
+    _check(scope, call.get(1, "formula"))
 
 
 @registry.METHODS.on("fit")
-def _fit(scope: Scope, call: Call) -> None:
-    if "formula" in call.keywords:
-        embedded.check_expression(scope, call.keywords["formula"], is_formula=True)
+def _check_keywords(scope: Scope, call: Call) -> None:
+    for name, values in call.keywords.items():
+        if "formula" in name:
+            for value in values:
+                _check(scope, value.elements if isinstance(value, Table) else frozenset({value}))
 
 
-@registry.FAMILIES.on(r"statsmodels\..*Results(Wrapper)?\.load")
+def _check(scope: Scope, formulas: Values) -> None:
+    embedded.check_expression(scope, formulas, is_formula=True)
+
+
+@registry.FAMILIES.on(r"statsmodels\..*Results\w*\.load")
 def _load(scope: Scope, call: Call) -> None:
     message = "Loads a saved model, which can run code hidden in the file."
     scope.flag(Category.DESERIALISATION, message)
-
-
-@registry.CHECKED_FAMILIES.on(_PARSERS)
-def _parse(scope: Scope, call: Call) -> None:
-    embedded.check_expression(scope, call.get(0))
-
-
-@registry.FAMILIES.on(rf"(?!{_PARSERS}\Z)sympy(\..*)?")
-def _may_parse(scope: Scope, call: Call) -> None:
-    given = (v for values in call.positional for v in values if isinstance(v, str))
-    embedded.check_expression(scope, frozenset(v for v in given if "(" in v or OPAQUE in v))

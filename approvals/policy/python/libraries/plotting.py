@@ -3,12 +3,12 @@
 from approvals.policy.common.files import Access
 from approvals.policy.findings import Category
 from approvals.policy.patterns import DATA, OPAQUE
-from approvals.policy.python.engine import registry
+from approvals.policy.python.engine import embedded, file_calls, registry
 from approvals.policy.python.engine.registry import FileCall
-from approvals.policy.python.model.kinds import STREAM, Table
+from approvals.policy.python.model.kinds import STREAM, Class, Instance, Sealed
 from approvals.policy.python.model.scopes import Scope
 from approvals.policy.python.model.texts import text_of
-from approvals.policy.python.model.values import UNKNOWN, Call, Values, one
+from approvals.policy.python.model.values import NOTHING, UNKNOWN, Call, Values, one
 
 registry.LIBRARIES.add("matplotlib mpl_toolkits seaborn")
 registry.ORDINARY.add("matplotlib.cbook.{boxplot_stats,violin_stats,flatten}")
@@ -43,9 +43,32 @@ registry.UNVETTED.add(
 )
 registry.NETWORK.names.add("altair.datasets")
 registry.PROCESS.attributes.add("show_in_browser")
-registry.SETTINGS.add("plotly.io.")
+registry.CLOSED.add("plotly.{optional_imports,files,validator_cache,io.kaleido}")
+registry.INTERNALS.attributes.add("get_module relative_import")
+registry.NETWORK.names.add("plotly.io.get_chrome")
+registry.PROCESS.names.add("plotly.io.base_renderers")
+registry.SETTINGS.add("plotly.{io,express.defaults}.")
+registry.CLASSES.add(r"plotly\.graph_obj(ect)?s\.Figure", lambda values: values)
 registry.FILE_FAMILIES.add(r"plotly\..*\bwrite_\w+", FileCall(Access.WRITE, 1))
-registry.FILE_METHODS.writes("write_{html,image}")
+registry.FILE_METHODS.writes("write_image")
+
+
+@registry.MENTIONS.on(r"plotly\.io\.renderers")
+def _renderers(scope: Scope) -> Values:
+    """Code may choose among them, but each one holds a command or a folder."""
+    return one(Instance(Class(NOTHING, {}), elements=one(Sealed("a Plotly renderer"))))
+
+
+def _show(scope: Scope, call: Call) -> None:
+    """Plotly sets its renderer's attributes from the keywords."""
+    if "using" in call.keywords:
+        scope.flag(Category.PROCESS, "Has Plotly start a program to show a figure.")
+    if "html_directory" in call.keywords:
+        file_calls.touch(scope, call.keywords["html_directory"], Access.WRITE)
+
+
+registry.FAMILIES.add(r"plotly\..*\bshow", _show)
+registry.METHODS.add("show", _show)
 
 
 def _check_setting(scope: Scope, keys: Values, values: Values) -> None:
@@ -66,13 +89,8 @@ registry.ITEM_STORES.append(_check_setting)
 
 @registry.FAMILIES.on(r"(matplotlib|seaborn)(\..*)?")
 def _check_settings(scope: Scope, call: Call) -> None:
-    for keyword, values in call.keywords.items():
-        _check_setting(scope, one(keyword), values)
-    for values in call.everything():
-        for table in values:
-            if isinstance(table, Table):
-                for key, entry in table.entries.items():
-                    _check_setting(scope, one(key), entry)
+    for key, values in embedded.settings_in(call):
+        _check_setting(scope, one(key), values)
 
 
 @registry.CHECKED_CALLS.on("matplotlib.{use,pyplot.switch_backend}")

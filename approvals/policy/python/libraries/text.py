@@ -2,7 +2,7 @@
 
 from approvals.policy.python.engine import containers, registry
 
-registry.LIBRARIES.add("tabulate tqdm dateutil pytz bs4 regex")
+registry.LIBRARIES.add("tabulate tqdm dateutil pytz regex")
 registry.ORDINARY.add("charset_normalizer.from_bytes")
 registry.UNVETTED.add(
     """{chardet,charset_normalizer}.detect unidecode.unidecode natsort humanize num2words.num2words
@@ -20,8 +20,14 @@ registry.UNVETTED.add(
     nltk.{sentiment,sentiment.vader}.SentimentIntensityAnalyzer"""
 )
 registry.NETWORK.names.add("nltk.download")
-registry.PROCESS.names.add("tqdm.contrib")
-registry.INSTALLED.add("charset_normalizer tzdata")
+registry.ORDINARY.add("tqdm.contrib.{tenumerate,tzip,itertools.product,concurrent.thread_map}")
+registry.ORDINARY.add("chardet.{detect_all,UniversalDetector,universaldetector.UniversalDetector}")
+registry.CLOSED.add("tqdm.{contrib,cli,main,tk,utils}")
+registry.NETWORK.names.add("tqdm.contrib.{telegram,discord,slack,bells}")
+registry.PROCESS.names.add("tqdm.contrib.concurrent.process_map")
+registry.INSTALLED.add("chardet charset_normalizer tzdata")
 registry.FILE_METHODS.writes("save_{html,text,svg}")
-registry.PASSING_ON.add("tqdm.{tqdm,auto.tqdm}")
-registry.CALLS.add("tqdm.{tqdm,auto.tqdm}", containers.same_elements)
+_PROGRESS_BARS = "tqdm{,.auto,.autonotebook,.notebook,.std}.tqdm"
+registry.PASSING_ON.add(_PROGRESS_BARS)
+registry.CALLS.add(_PROGRESS_BARS, containers.same_elements)
+registry.CALLS.add(f"{_PROGRESS_BARS}.write", lambda scope, call: None)  # it prints
