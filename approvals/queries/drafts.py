@@ -10,6 +10,7 @@ from approvals.models import Request
 from approvals.policy.rules import Treatment
 from approvals.policy.sensitive.kinds import CONTACTS
 from approvals.policy.sensitive.masking import Piece, Value, joined, values_in, without_loose_end
+from approvals.policy.sensitive.readable import readable
 from approvals.queries.masks import Mask
 from approvals.text import storable
 from sandbox.jobs import Outcome
@@ -82,12 +83,12 @@ class Draft:
 def draft_of(
     request: Request, mask: Mask, outcome: Outcome, paths: Sequence[str], room: int
 ) -> Draft:
-    """Values are found before anything is cut. The text fits in `room`."""
+    """Output is made readable, then values are found, and only then is it cut to fit `room`."""
     masker = mask.knowing(request).masker
     notices = masker.ends(storable(nameless("\n".join(outcome.notices))), NOTICES_LENGTH)
     if notices:
         room -= sum(len(joined(notices, hides)) for hides in (_always, _never)) + 1
-    printed = masker.of_output(outcome.output, room)
+    printed = masker.of_output(readable(outcome.output).output, room)
     if outcome.exit_code is None:
         printed = without_loose_end(printed)
     if printed and notices and not joined(printed[-1:], _never).endswith("\n"):

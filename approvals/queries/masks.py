@@ -1,8 +1,11 @@
 """Masks a session's text for pages, search and exports, with the placeholders its model saw."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from approvals.files.store import TeamFiles
 from approvals.models import Answer, PolicyVersion, Rehearsal, Request, Run, Session
@@ -14,12 +17,17 @@ from approvals.policy.sensitive.masking import (
     Value,
     joined,
     text_of,
+    values_in,
     without_loose_end,
 )
+from approvals.policy.sensitive.readable import readable, with_warnings_once
+from approvals.policy.sensitive.terminal import drawn
 from approvals.queries import known_values
 
 # Of each end of an output, this much more is read than is shown, to find a table's header.
 CONTEXT_BYTES = 256 * 1024
+# Where redraws or repeats fill an output's ends, this many bytes are read for a character shown.
+BYTES_A_CHARACTER = 100
 # Of an output, on its request's page.
 SHOWN_LENGTH = 100_000
 # How a comparison starts a placeholder that is in the file itself.
@@ -29,6 +37,20 @@ Table = dict[str, list[list[str]]]
 
 STANDARD = parse_policy(PRESETS["standard"])
 
+_LONG_NUMBER = re.compile(r"\d{8,}")
+_IN_PIECES = (
+    "\n[Mayrun shows this output as it was read, since it was printed with a masked value in "
+    "pieces. For the bytes that were printed, download the real output.]\n"
+)
+
+
+class Shown(NamedTuple):
+    """The head and tail of what a run printed, readable and masked."""
+
+    text: str
+    # Whether lines were redrawn or repeats left out.
+    is_abridged: bool = False
+
 
 def policy_in_force(team_id: int) -> Policy:
     """Nothing runs under a broken one, but pages must still open, and still mask."""
@@ -36,6 +58,12 @@ def policy_in_force(team_id: int) -> Policy:
         return PolicyVersion.in_force(team_id).policy
     except InvalidPolicy:
         return STANDARD
+
+
+def _if_redrawn(written: str) -> str | None:
+    """What a terminal would leave of it, if that is something else."""
+    shown = drawn(written)
+    return None if shown in (written, written.replace("\r\n", "\n")) else shown
 
 
 class Mask:
@@ -85,10 +113,17 @@ class Mask:
         """For what comes from files or from a sandbox."""
         return text and joined(self.masker.pieces(text), self.hides_in_data)
 
-    def unfinished(self, text: str, earlier: str = "") -> str:
-        """For data that breaks off, such as live output. What came `earlier` is only context."""
-        pieces = self.masker.pieces(earlier + text, len(earlier))
+    def start_of(self, text: str, context: str = "") -> str:
+        """For data that breaks off. The `context` comes before it, and is not shown."""
+        pieces = self.masker.pieces(context + text, len(context))
         return joined(without_loose_end(pieces), self.hides_in_data)
+
+    def unfinished(self, latest: str, earlier: str) -> str:
+        """For live output. What came `earlier` has a gap in it, so it is only context."""
+        text = drawn(earlier + latest)
+        line_start = len(text) - len(text.split("\n", drawn(earlier).count("\n"))[-1])
+        start = max(line_start, len(text) - len(latest))
+        return self.start_of(with_warnings_once(text[start:].encode()).decode(), text[:start])
 
     def for_comparing(self) -> Callable[[str], str]:
         """Like `data`, for a file's versions. What differs in them still differs once masked."""
@@ -121,14 +156,11 @@ class Mask:
 
     def hides_any(self, content: bytes) -> bool:
         """It stops at the first value, so a file that is full of them costs little."""
-        values = self.masker.values(text_of(content))
-        return any(map(self.hides_in_data, values))
-
-    def output(self, run: Run, length: int) -> str:
-        """The head and tail of what a run printed, in at most `length` characters."""
-        if not run.output_sha256:
-            return run.live_output[-length:]
-        return joined(self.output_pieces(run, length), self.hides_in_data)
+        written = text_of(content)
+        shown = _if_redrawn(written)
+        masker = self.masker if shown is None else self._knowing_all
+        texts = filter(None, [written, shown])
+        return any(self.hides_in_data(value) for text in texts for value in masker.values(text))
 
     def knowing(self, request: Request) -> "Mask":
         """For a run of the request. It also masks the bare numbers that the session knows."""
@@ -136,21 +168,94 @@ class Mask:
         mask.masker = replace(self.masker, known=lambda: known_values.before(request, key))
         return mask
 
+    def output(self, run: Run, length: int) -> str:
+        return self.shown_output(run, length).text
+
+    def shown_output(self, run: Run, length: int) -> Shown:
+        """It has at most `length` characters."""
+        if not run.output_sha256:
+            return Shown(run.live_output[-length:])
+        pieces, is_abridged = self._readable_ends(run, length)
+        return Shown(joined(pieces, self.hides_in_data), is_abridged)
+
+    def output_pieces(self, run: Run, length: int) -> list[Piece]:
+        return self._readable_ends(run, length)[0]
+
+    def printed_ends(self, run: Run, length: int) -> str:
+        """With the text that was overwritten, for the search index."""
+        read, unread = self._ends(run, length)
+        written = text_of(read)
+        if self._has_a_value_in_pieces(self._masker_for(run), written, _if_redrawn(written)):
+            return ""
+        # What a session knows can change, and the index must not. So any such number goes.
+        masked = joined(self._cut(run, read, length, unread), self.hides_in_data)
+        return _LONG_NUMBER.sub("…", masked)
+
     def whole_output(self, run: Run) -> bytes:
+        """As it was printed, but masked."""
         printed = TeamFiles(self.session.team_id).read(run.output_sha256)
-        masked = joined(self._masker_for(run).pieces(text := text_of(printed)), self.hides_in_data)
-        return printed if masked == text else masked.encode()
+        shown = _if_redrawn(written := text_of(printed))
+        masker = self._masker_for(run) if shown is None else self._knowing_all
+        if shown and self._has_a_value_in_pieces(masker, written, shown):
+            return (joined(masker.pieces(shown), self.hides_in_data) + _IN_PIECES).encode()
+        masked = joined(masker.pieces(written), self.hides_in_data)
+        return printed if masked == written else masked.encode()
+
+    def _has_a_value_in_pieces(self, masker: Masker, written: str, shown: str | None) -> bool:
+        """Whether a terminal would show a value that masking the printed text would miss."""
+
+        def hidden_in(text: str) -> Counter[str]:
+            values = filter(self.hides_in_data, values_in(masker.pieces(text)))
+            return Counter(value.placeholder for value in values)
+
+        return bool(shown and (hidden := hidden_in(shown)) and hidden - hidden_in(written))
+
+    @cached_property
+    def _knowing_all(self) -> Masker:
+        """For text that was overwritten. No answer has it, to say what was known in it."""
+
+        def known() -> set[str]:
+            requests = self.session.requests.exclude(verdict=None)
+            whole = requests.select_related("verdict", "answer", "held_result")
+            by_workspace = {each.verdict.workspace_id: each for each in whole if each.verdict}
+            return set().union(
+                *map(known_values.of_its_answer, whole),
+                *(known_values.before(each, self.masker.key) for each in by_workspace.values()),
+            )
+
+        return replace(self.masker, known=known)
 
     def _masker_for(self, run: Run) -> Masker:
         if isinstance(run, Rehearsal):
             return self.knowing(run.request).masker
         return replace(self.masker, known=lambda: known_values.of_its_answer(run.request))
 
-    def output_pieces(self, run: Run, length: int) -> list[Piece]:
+    def _readable_ends(self, run: Run, length: int) -> tuple[list[Piece], bool]:
+        read, unread = self._ends(run, length)
+        output, is_abridged = readable(read)
+        if unread and output != read:
+            # What is left of the ends may be too little to show, and the result lie between them.
+            (output, is_abridged), unread = readable(self._far_ends(run, length)), 0
+        return self._cut(run, output, length, unread), is_abridged
+
+    def _ends(self, run: Run, length: int) -> tuple[bytes, int]:
+        """With the number of bytes that are missing from their middle."""
         # A character is up to four bytes, so this leaves out nothing that would fit.
         size = 2 * length + CONTEXT_BYTES
         head, between, tail = TeamFiles(self.session.team_id).ends(run.output_sha256, size)
         # The line end keeps the two parts from being read as one value.
-        read = head + b"\n" + tail if between else head + tail
-        pieces = self._masker_for(run).of_output(read, length, unread=max(0, between - 1))
+        return (head + b"\n" + tail if between else head + tail), max(0, between - 1)
+
+    def _far_ends(self, run: Run, length: int) -> bytes:
+        size = BYTES_A_CHARACTER * length + CONTEXT_BYTES
+        head, between, tail = TeamFiles(self.session.team_id).ends(run.output_sha256, size)
+        if not between:
+            return head + tail
+        # This gap can come to be shown, so no half of a line stays beside it.
+        head = head[: max(0, head.rfind(b"\n"), head.rfind(b"\r"))]
+        tail = tail[min((tail + end).find(end) for end in (b"\n", b"\r")) :].removeprefix(b"\n")
+        return head + "\n[… the middle is cut …]\n".encode() + tail
+
+    def _cut(self, run: Run, output: bytes, length: int, unread: int) -> list[Piece]:
+        pieces = self._masker_for(run).of_output(output, length, unread)
         return without_loose_end(pieces) if run.exit_code is None else pieces

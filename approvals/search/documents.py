@@ -97,7 +97,7 @@ def _texts(rows: Bundle) -> dict[str, list[str]]:
     }
     notices = mask.data("\n".join(_told(execution))) if execution else ""
     return {name: list(map(mask.words, texts)) for name, texts in words.items()} | {
-        "output": [_output_ends(mask, execution), notices] if execution else [],
+        "output": [*_output_ends(mask, execution), notices] if execution else [],
         "files": [name for name, _ in lines],
         "digests": [
             *(each.digest for each in rows.verdicts),
@@ -119,11 +119,15 @@ def _file_line(path: str) -> str:
     return f"/{' '.join(path.split())}\t"
 
 
-def _output_ends(mask: Mask, execution: Execution) -> str:
+def _output_ends(mask: Mask, execution: Execution) -> list[str]:
+    """As it is read, and as it was printed too, so that text which was overwritten is found."""
+    if not execution.output_sha256:
+        return []
     # A lost file is for verify to report. It must not stop every later request being indexed.
     with suppress(FileNotFoundError):
-        return mask.output(execution, OUTPUT_LENGTH) if execution.output_sha256 else ""
-    return ""
+        text, is_abridged = mask.shown_output(execution, OUTPUT_LENGTH)
+        return [text, mask.printed_ends(execution, OUTPUT_LENGTH)] if is_abridged else [text]
+    return []
 
 
 def _mask_of(rows: Bundle) -> Mask:

@@ -45,7 +45,7 @@ def preview_of(
     if not language and "\0" in text:
         return Preview()
     if not (is_run and must_decide):
-        text = mask.unfinished(text) if is_cut else mask.data(text)
+        text = mask.start_of(text) if is_cut else mask.data(text)
     if not language and is_table(entry.path):
         return _table(text.removeprefix("\ufeff"), is_cut)
     # To a shell, a CR or a byte order mark is part of a word, so there the bytes stay as they are.

@@ -23,6 +23,10 @@ from sandbox.manifest import ChangeKind
 CHANGES_A_PAGE = 50
 # With more held files than this only the worst is open. The others are compared when opened.
 COMPARED_AT_ONCE = 3
+# A longer line is no row of a table, and is easier to read wrapped.
+ROW_LENGTH = 400
+# A line of this many characters fits on a phone.
+NARROW_LENGTH = 30
 
 _LIKE_A_PLACEHOLDER = re.compile(r"(\[[\w-]{1,30}:\w{1,80}\])")
 _ENDINGS: dict[str, str] = {
@@ -47,6 +51,7 @@ class DraftLine:
     html: SafeString
     is_held: bool
     is_struck: bool
+    is_long: bool
 
 
 @dataclass(frozen=True)
@@ -91,9 +96,18 @@ class ResultView:
         shown = draft if self._must_decide else replace(draft, text=self._mask.data(draft.text))
         own = {mark.placeholder for mark in draft.marks if mark.treatment is Treatment.MASK}
         return [
-            DraftLine(_with_boxes(line, own), index in held, index in self._struck.lines)
+            DraftLine(
+                _with_boxes(line, own),
+                index in held,
+                index in self._struck.lines,
+                len(line) > ROW_LENGTH,
+            )
             for index, line in enumerate(shown.lines)
         ]
+
+    @property
+    def has_wide_lines(self) -> bool:
+        return any(len(line.expandtabs()) > NARROW_LENGTH for line in self._draft.lines)
 
     @property
     def has_placeholders(self) -> bool:

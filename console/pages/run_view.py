@@ -10,7 +10,7 @@ from uuid import UUID
 from django.urls import reverse
 
 from approvals.models import Execution, Run
-from approvals.queries.masks import SHOWN_LENGTH, Mask, Table
+from approvals.queries.masks import SHOWN_LENGTH, Mask, Shown, Table
 from console.http.downloads import picture_type
 from sandbox.manifest import ChangeKind, Entry
 
@@ -57,8 +57,8 @@ class RunView:
         return bool(self.run.started_at), bool(self.run.ended_at)
 
     @cached_property
-    def output(self) -> str:
-        return self._mask.output(self.run, SHOWN_LENGTH)
+    def output(self) -> Shown:
+        return self._mask.shown_output(self.run, SHOWN_LENGTH)
 
     @property
     def tables(self) -> list[Table]:

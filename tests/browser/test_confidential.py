@@ -138,3 +138,21 @@ async def test_striking_and_revealing_pass_axe_and_fit_the_screen(team, open_pag
     await page.get_by_role("button", name="Reveal [card:").click()
     await expect(page.locator("#sheet")).to_contain_text("4111111111111111")
     await assert_sound()
+
+
+@pytest.mark.slow
+async def test_wide_output_scrolls_sideways_and_a_reviewer_can_wrap_it(team, open_page):
+    scrolls = "box => box.scrollWidth > box.clientWidth"
+    page = await open_page(team.console.url, team.reviewer)
+    async with team.session(confidential=["*"]) as session:
+        running = asyncio.create_task(session.run("print('column ' * 50)"))
+        held = f"{team.console.url}/requests/{await team.request_that_is('awaiting_release')}/"
+        await page.goto(held)
+        assert await page.locator(".draft").evaluate(scrolls)
+        await page.get_by_label("Wrap the lines").check()
+        assert not await page.locator(".draft").evaluate(scrolls)
+        await button(page, "Release").click()
+        await running
+
+    await page.goto(f"{held}record")
+    assert await page.locator(".output").evaluate(scrolls)

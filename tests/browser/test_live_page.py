@@ -135,8 +135,9 @@ async def test_markup_that_arrives_live_is_text(team, open_page):
         await team.approve_next(markup)
         await running
 
-    for place in ("#rows", ".output", ".standing"):
+    for place in ("#rows", ".standing"):
         await expect(page.locator(place)).to_contain_text(markup.replace("\x1b", "␛"))
+    await expect(page.locator(".output")).to_have_text(markup.removesuffix("\x1b[2J"))
     await expect(page.locator("main img")).to_have_count(0)
 
 
