@@ -24,10 +24,10 @@ from sandbox.network.settings import DEFAULT_PROXY_IMAGE
 from sandbox.profiles import DEFAULT_IMAGE
 
 _FINISH = Path(__file__).with_name("finish.sh")
+_FONTS = Path(__file__).with_name("fonts.py")
 _SETTINGS = (
     "ENV PATH=/opt/mayrun/bin:/usr/local/bin:/usr/bin:/bin",
     f"USER {USER_ID}:{USER_ID}",
-    "ENTRYPOINT []",
     'CMD ["python3"]',
 )
 _SQUID = ("squid", "dash", "libc-bin", "base-passwd")
@@ -66,7 +66,7 @@ def image_is_current(tag: str = DEFAULT_IMAGE) -> bool:
 
 def _recipe_hash() -> str:
     base = (bases.OFFICIAL, bases.CONTENTS, debian.SUITE, debian.PACKAGES)
-    files = [file.read_text() for file in (bases.ADD_CONTENTS, wheels.PINS, _FINISH)]
+    files = [file.read_text() for file in (bases.ADD_CONTENTS, wheels.PINS, _FINISH, _FONTS)]
     return hashlib.sha256(repr((base, wheels.LEFT_OUT, files, _SETTINGS)).encode()).hexdigest()
 
 
@@ -76,6 +76,7 @@ def _gather(scratch: Path, platform: str, extra: Path | None, progress: Progress
     site_packages = home / f"lib/python{wheels.PYTHON_VERSION}/site-packages"
     site_packages.mkdir(parents=True)
     shutil.copy(_FINISH, home)
+    shutil.copy(_FONTS, site_packages / "mayrun_fonts.py")
     with progress.step("Fetching the Python packages"):
         return wheels.install(site_packages, platform, extra, scratch)
 
@@ -91,8 +92,8 @@ def _finish(
     """In one container and one layer. A Dockerfile would copy every file three more times."""
     container = client.containers.create(
         base_id,
-        ["/opt/mayrun/finish.sh"],
-        entrypoint=["sh"],
+        ["sh", "/opt/mayrun/finish.sh"],
+        entrypoint=[""],
         user="0",
         labels={PACKAGES_LABEL: " ".join(packages), RECIPE_LABEL: _recipe_hash()},
         network_mode="none",
@@ -112,7 +113,8 @@ def _finish(
         with progress.step(f"Saving {tag}"):
             return str(container.commit(*parse_repository_tag(tag), changes=list(_SETTINGS)).id)
     finally:
-        container.remove(force=True, v=True)
+        with progress.step("Clearing up"):
+            container.remove(force=True, v=True)
 
 
 def build_proxy_image(*, tag: str = DEFAULT_PROXY_IMAGE, report: Report) -> str:

@@ -19,5 +19,7 @@ fi
 # A read-only root can cache nothing later. Some packages ship files that are not meant to compile.
 stdlib=$($python -c 'import os; print(os.path.dirname(os.__file__))')
 $python -m compileall -qq -j 0 -x '/tests?/' "$stdlib" /opt/mayrun/lib || true
-MPLCONFIGDIR=/opt/mayrun/matplotlib $python -c 'import matplotlib.pyplot, pandas, seaborn, sklearn'
-chmod -R a+rX /opt/mayrun/matplotlib
+export MPLCONFIGDIR=/opt/mayrun/matplotlib
+$python -m mayrun_fonts
+$python -c 'import matplotlib.pyplot, pandas, seaborn, sklearn'
+chmod -R a+rX $MPLCONFIGDIR

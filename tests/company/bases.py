@@ -8,7 +8,15 @@ import tarfile
 from sandbox.image import debian
 from tests.rig.installs import SERVER_EXTRAS
 
-PROGRAMS = ("python3-venv", "postgresql-15", "redis-server", "caddy")
+PROGRAMS = (
+    "python3-venv",
+    "libstdc++6",
+    "procps",
+    "tzdata",
+    "postgresql-15",
+    "redis-server",
+    "caddy",
+)
 # The part of the official image's entry point that the Compose file relies on.
 START_POSTGRESQL = (
     "test -f $PGDATA/PG_VERSION || { "
