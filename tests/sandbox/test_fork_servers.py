@@ -1,5 +1,7 @@
 """Code against the fork servers, and against the hashes that the supervisor remembers."""
 
+import gzip
+
 import pytest
 
 from sandbox import bootstrap
@@ -40,7 +42,7 @@ for pid in residents:
         "os.kill(pid, signal.SIGKILL)",
         "os.kill(pid, signal.SIGINT)",
         "os.kill(pid, signal.SIGSTOP)",
-        "resource.prlimit(pid, resource.RLIMIT_NOFILE, (100, 100))",
+        "before = resource.prlimit(pid, resource.RLIMIT_NOFILE, (100, 100))",
         "os.setpriority(os.PRIO_PROCESS, pid, 19)",
     ],
     ids=["killed", "interrupted", "stopped", "limits", "priority"],
@@ -88,6 +90,26 @@ def test_planted_files_never_load_into_a_fork_server(open_session):
     assert session.output_of(plant, python("import seaborn")) == ""
 
     assert session.output_of(shell("rm *"), draw) == "10.0"
+
+
+def test_pandas_is_loaded_in_advance_and_pyarrow_still_works_in_the_fork(box):
+    program = python("""
+        import pandas as pd
+        import gc
+        assert not any(each is pd.DataFrame for each in gc.get_objects())  # a server froze it
+        pd.DataFrame({"name": ["a", "b"] * 50_000}).to_parquet("names.parquet")
+        print(pd.read_parquet("names.parquet").name.str.upper().value_counts()["B"])
+    """)
+
+    assert [box.output_of(program) for _ in range(2)] == ["50000", "50000"]
+
+
+def test_a_pyarrow_stream_that_is_left_open_is_flushed_as_in_any_script(box):
+    box.output_of(
+        python("import pandas, pyarrow; out = pyarrow.output_stream('a.gz'); n = out.write(b'all')")
+    )
+
+    assert gzip.decompress(box.read("a.gz")) == b"all"
 
 
 def test_fork_servers_give_up_their_memory_to_code_that_needs_it(open_session):

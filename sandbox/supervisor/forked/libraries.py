@@ -5,6 +5,7 @@ Code may be running meanwhile, so nothing here may read a place that code can wr
 
 from __future__ import annotations
 
+import atexit
 import gc
 import io
 import os
@@ -19,6 +20,12 @@ if TYPE_CHECKING:
     from typing import Any
 
 _TABLE = "name,kind,count,amount\na,x,1,1.5\nb,y,2,2.5\na,y,3,0.25\n"
+# pandas loads pyarrow. One of its allocators starts a thread, which a fork would lose. Another
+# reserves 1 GiB in huge pages, which a fork would copy 2 MiB at a time.
+_WHILE_LOADING = {
+    "JE_ARROW_MALLOC_CONF": "background_thread:false",
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+}
 
 
 def load(tier: int) -> None:
@@ -45,13 +52,32 @@ def freshen(tier: int, interrupted: Callable[[], bool]) -> None:
 
 
 def _load_tables() -> None:
-    # pandas loads pyarrow, whose spare allocator would start a thread that a fork cannot keep.
-    os.putenv("JE_ARROW_MALLOC_CONF", "background_thread:false")
+    for variable, value in _WHILE_LOADING.items():
+        os.putenv(variable, value)
     for name in ("numpy", "numpy.random", "pandas"):
         import_module(name)
-    os.unsetenv("JE_ARROW_MALLOC_CONF")
     for _ in _use_a_table():
         pass
+    for variable in _WHILE_LOADING:
+        os.unsetenv(variable)
+    atexit.register(_exit_in_full_if_writing)
+
+
+def _exit_in_full_if_writing() -> None:
+    """pyarrow's streams flush when they are destroyed, and the collector cannot see them."""
+    # What the collector has frozen, `QuickExit` cannot vouch for.
+    if any(map(_is_written_file, os.listdir("/proc/self/fd"))):  # noqa: PTH208
+        gc.freeze()
+
+
+def _is_written_file(descriptor: str) -> bool:
+    import fcntl
+
+    try:
+        flags = fcntl.fcntl(int(descriptor), fcntl.F_GETFL)
+    except OSError:  # the listing's own
+        return False
+    return int(descriptor) > 2 and flags & os.O_ACCMODE != os.O_RDONLY
 
 
 def _use_a_table() -> Iterator[object]:
