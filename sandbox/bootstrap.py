@@ -19,12 +19,13 @@ _PAGE_BYTES = 4096
 # In the order of their imports.
 _MODULES = (
     *("frames", "link", "linux", "forked", "forked.wire", "workspace", "scratch", "needs"),
-    *("servers", "run", "main"),
+    *("servers", "hooks", "run", "main"),
 )
-_SERVER_MODULES = (
-    *("hooks", "forked", "forked.wire", "forked.process", "forked.libraries"),
-    *("forked.cpython", "forked.server"),
+_HOOK_MODULES = (
+    *("hooks", "hooks.start", "hooks.imports", "hooks.libraries", "hooks.block", "hooks.notebook"),
+    *("hooks.values", "hooks.pictures", "forked", "forked.process", "forked.cpython"),
 )
+_SERVER_MODULES = (*_HOOK_MODULES, "forked.wire", "forked.libraries", "forked.server")
 
 # MiB of memory and processes below which a tier of fork servers would crowd the code.
 _ROOM_FOR_TIER = ((64, 16), (512, 64), (512, 64))
@@ -46,21 +47,18 @@ _LOADER = f"{LOAD_MODULES}module.main()\n"
 # A fork server's `sitecustomize`. It leaves no trace on the path or among the modules.
 _SERVER_LOADER = """
 import os, sys
-def start(modules, threads):
-    sys.path[:] = [entry for entry in sys.path if not entry.startswith({kit!r})]
-    for name, source in modules:
-        module = sys.modules[name] = type(sys)(name)
-        # Tracebacks find the hooks' source in the file that each block's kit has here.
-        file = __file__ if name.endswith(".hooks") else name
-        exec(compile(source, file, "exec"), vars(module))
-    for name, _ in modules:
-        del sys.modules[name]
-    module.serve(threads)
+{loader}
 try:
-    start({modules!r}, {threads})
+    sys.path[:] = [entry for entry in sys.path if not entry.startswith({kit!r})]
+    load({modules!r}, "sandbox.supervisor.forked.server").serve({threads})
 except BaseException:
     sys.excepthook(*sys.exc_info())
     os._exit(1)
+"""
+# That of any other Python. The supervisor adds a line that calls `start.install`.
+_HOOKS_LOADER = """
+{loader}
+start = load({modules!r}, "sandbox.supervisor.hooks.start")
 """
 COMMAND = ("python3", "-I", "-X", "utf8", "-c", _LOADER)
 
@@ -83,6 +81,8 @@ def opening(
 ) -> bytes:
     """The first bytes on the stream: the supervisor's source for the loader, then its settings."""
     threads = math.ceil(limits.cpus)
+    # Under the name of a file in the kit, the import rules would take it for the code's own.
+    loader = f"exec(compile({source_of('hooks.loader')!r}, 'sandbox.supervisor.hooks', 'exec'))"
     tiers = sum(limits.memory_mib >= m and limits.processes >= p for m, p in _ROOM_FOR_TIER)
     # The kernel adds this many thousandths of the limit to a process's size, and kills the largest.
     oom_score = math.ceil(1000 * (_SUPERVISOR_MIB + limits.output_mib) / limits.memory_mib)
@@ -91,10 +91,10 @@ def opening(
         home=HOME,
         kit=KIT,
         temporary=["/tmp", "/dev/shm", "/dev/mqueue"],
-        hooks=source_of("hooks"),
+        hooks=_HOOKS_LOADER.format(loader=loader, modules=dict(sources(_HOOK_MODULES))),
         pip=source_of("pip_stand_in"),
         fork_server=_SERVER_LOADER.format(
-            kit=KIT, modules=sources(_SERVER_MODULES), threads=threads
+            loader=loader, kit=KIT, modules=dict(sources(_SERVER_MODULES)), threads=threads
         ),
         # A server that starts with its only run saves nothing.
         last_tier=-1 if single_use and not preload else tiers - 1,

@@ -167,6 +167,8 @@ class Ended(Reply):
     exit_code: Annotated[int, Field(ge=0, le=255)] | None
     oom_killed: bool
     forks_refused: bool
+    # The memory that files take, if some process was killed for want of it.
+    file_bytes: Count = 0
     cell: Cell | None = None
 
 

@@ -3,14 +3,15 @@
 import math
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sandbox import bootstrap, notices, transfer
 from sandbox.channel import Broken, Channel, Ended, Gap, Lost, Overdue, Ready, Stream, Violation
 from sandbox.jobs import Ending, FileStore, Job, Outcome, SandboxUnavailable
+from sandbox.magics import as_python
 from sandbox.manifest import Manifest
 from sandbox.profiles import MIB, Limits
-from sandbox.supervisor.frames import Tag, frame
+from sandbox.supervisor.frames import Tag, frame, message
 
 START_SECONDS = 60
 # How long past a timeout or a stop the supervisor has to answer, before the host ends it.
@@ -41,6 +42,7 @@ class Sandbox:
     is_containerless = False
     # Whether the stream itself can stall, so that silence says nothing of the code.
     may_stall = False
+    keeps_variables = False
 
     def __init__(
         self, stream: Stream, limits: Limits, *, single_use: bool = False, preload: bool = False
@@ -104,7 +106,7 @@ class Sandbox:
         if not self.is_containerless and job.manifest.size >= self._limits.memory_mib * MIB:
             return _refusal(notices.files_past_memory(self._limits), job.manifest)
         try:
-            order = transfer.run_order(job, timeout)
+            order = _order(job, timeout)
         except transfer.Unrunnable as error:
             return _refusal(str(error), job.manifest)
 
@@ -223,15 +225,16 @@ class Sandbox:
         progress.ending, progress.exit_code = ending, ended.exit_code
         if ending is Ending.TIMED_OUT:
             progress.notices.append(notices.timed_out(timeout))
+        last_words = bytes(progress.output[-4096:])
+        progress.notices += notices.about_habits(last_words, keeps_variables=self.keeps_variables)
         if self.is_containerless:
             return  # its counters are the machine's, and may tell of other people's programs
         if ended.oom_killed:
             progress.notices.append(notices.out_of_memory(self._limits))
+            progress.notices += notices.about_memory(ended.file_bytes, self._limits)
             if ended.exit_code:
                 progress.ending = Ending.OUT_OF_MEMORY
-        progress.notices += notices.about_failure(
-            ended, bytes(progress.output[-4096:]), self._limits, self.packages
-        )
+        progress.notices += notices.about_failure(ended, last_words, self._limits, self.packages)
 
     def _collect(self, before: Manifest, files: FileStore, progress: Progress) -> bool:
         """Return whether the sandbox is fit for another run."""
@@ -271,8 +274,18 @@ class Sandbox:
         if self._closed or not self._stream.ran_out_of_memory():
             return False
         progress.ending = Ending.OUT_OF_MEMORY
-        progress.notices.append(notices.out_of_memory(self._limits))
+        progress.notices += [notices.out_of_memory(self._limits), notices.FILES_TAKE_MEMORY]
         return True
+
+
+def _order(job: Job, timeout: int) -> bytes:
+    """The sandbox runs the translation that the policy read."""
+    blocks = tuple(map(as_python, job.blocks))
+    order = transfer.run_order(replace(job, blocks=blocks), timeout)
+    if blocks == job.blocks:
+        return order
+    texts = [None if own == new else own.code for own, new in zip(job.blocks, blocks, strict=True)]
+    return message(Tag.AS_WRITTEN, texts=texts) + order
 
 
 def _refusal(reason: str, manifest: Manifest) -> Outcome:

@@ -1,107 +1,239 @@
-"""Turns IPython's `!`, `%` and `?` lines into Python, line for line.
+"""Turns IPython's `!`, `%` and `?` lines into Python, line for line. Valid Python never changes.
 
-The policy reads this translation, and the kernel runs it with its own translator switched off. So
-the two cannot disagree about what a cell says.
+The policy reads this translation, and every sandbox runs it: a kernel has its own translator
+switched off. So the two cannot disagree about what a block says. The calls are those of `Notebook`,
+in `supervisor/hooks/notebook.py`.
 """
 
 import re
-from dataclasses import dataclass
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import cached_property
 
-SHELL, CAPTURED_SHELL, HELP = "!", "!!", "?"
-TIMERS = ("time", "timeit")
+from sandbox.blocks import Block, Language
+from sandbox.supervisor.hooks.notebook import RUN_THEIR_BODY, TIMERS
 
+NOTEBOOK = "__notebook__"
+# In one block. Any more escapes are syntax errors, and any more `{name}` are left to the shell.
+MAX_ESCAPES = MAX_FIELDS = 1000
+
+_COMMANDS = {"pip", "conda", "mamba", "uv", "ls", "cat", "pwd", "mkdir", "rm", "rmdir", "cp", "mv"}
 _NAME = r"[^\W\d]\w*+(?:\.\w++)*+"
+_BREAK, _REST = r"(?:\r\n?+|\n)", r"[^\r\n]*+"
+_BREAKS = re.compile(_BREAK)
 _ESCAPE = re.compile(
     rf"(?P<before>[ \t]*+(?P<targets>{_NAME}(?:[ \t]*+,[ \t]*+{_NAME})*+[ \t]*+=[ \t]*+)?)"
-    r"(?:(?P<bang>!!?+)|%(?P<magic>\w++))(?P<rest>(?:\\\n|.)*+)"
+    rf"(?:(?P<bang>!!?+)(?!=)|%(?P<magic>[^\W\d]\w*+))(?P<rest>(?:\\{_BREAK}|[^\r\n])*+)"
 )
 _HELP = re.compile(
-    rf"(?P<before>[ \t]*+)(?:\?\??(?P<after>{_NAME})|(?P<ahead>{_NAME})\?\??)[ \t]*+$", re.MULTILINE
+    rf"(?P<before>[ \t]*+)(?:\?\??(?P<after>{_NAME})|(?P<ahead>{_NAME})\?\??)[ \t]*+(?![^\r\n])"
 )
-_CELL_MAGIC = re.compile(r"(?P<before>(?:[ \t]*+\n)*+)%%(?P<magic>\w++)(?P<rest>.*+)\n?")
+_CELL_MAGIC = re.compile(
+    rf"(?P<before>(?:[ \t]*+(?:#{_REST})?{_BREAK})*+)%%(?P<magic>\w++)(?P<rest>{_REST})"
+)
+# Most code has no line that could be an escape, and is not looked through.
+_SIGN = re.compile(r"[!%?](?<![^\s=].)(?!=)|\?[ \t]*+(?![^\r\n])")
 # What decides where a Python statement ends. A string that is never closed runs to the end.
 _TOKEN = re.compile(
     r"""'''(?:\\.|[^\\']|'(?!''))*+(?:''')? | \"\"\"(?:\\.|[^\\"]|"(?!""))*+(?:\"\"\")?
-    | '(?:\\.|[^\\'\n])*+'? | "(?:\\.|[^\\"\n])*+"? | \#[^\n]*+ | \\\n | [][(){}\n]""",
+    | '(?:\\\r\n|\\.|[^\\'\r\n])*+'? | "(?:\\\r\n|\\.|[^\\"\r\n])*+"? | \#[^\r\n]*+
+    | \\?(?:\r\n?+|\n) | [][(){}]""",
     re.VERBOSE | re.DOTALL,
 )
 _DEPTH = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
+_FIELD = re.compile(
+    rf"\{{\{{|\}}\}}|\$\$(?=[\w({{])|\$\{{[^{{}}]*+\}}|\\.|'|\$(?P<dollar>{_NAME})"
+    r"|\{(?P<braces>[^{}\\#]{1,200}+)\}"
+)
+_FORMAT = re.compile(r"(?:![rs])?(?::[<>^]?\d{0,3},?(?:\.\d{1,2})?[a-z%]?)?$")
+_BRACE_LIST = re.compile(r"[\w./*-]*+,[\w./*,-]*+")
+_VARIABLE = re.compile(r"(?<![\w.])[^\W\d]\w*+(?![('\"])")
+_FUNCTION = re.compile(r"(?<![\w.])[^\W\d]\w*+")
+_COMPOUND = re.compile(r"(?:for|while|if|with|try|def|class|async)\b")
+_MAX_EXPRESSION = 1000
+_WRITE = re.compile(r"(?P<appends>(?:-a|--append)\s++)?(?P<path>\w[\w./-]*+)")
+_FOLDER = re.compile(r"(?P<quote>['\"]?)(?P<path>[^'\"~-][^'\"]*+)(?P=quote)")
+
+warnings.filterwarnings("ignore", module="<field>")
+
+
+class Kind(Enum):
+    SHELL = auto()
+    NOTHING = auto()  # it has no effect anywhere
+    PYTHON = auto()  # it does what it says, in a script too
+    IPYTHON = auto()  # only a kernel obeys it
 
 
 @dataclass(frozen=True)
 class Escape:
-    """A line that is not Python. `body` is the rest of the cell, for a `%%` line."""
+    """Lines that are not Python: one, those that a backslash joins, or a `%%` line and its body."""
 
-    name: str  # a magic's, or one of SHELL, CAPTURED_SHELL and HELP
-    arguments: str
-    body: str | None = None
-    body_line: int = 0
-
-    @property
-    def call(self) -> str:
-        if self.name in (SHELL, CAPTURED_SHELL):
-            method = "system" if self.name == SHELL else "getoutput"
-            return f"get_ipython().{method}({self.arguments!r})"
-        if self.body is not None:
-            body = _translate_lines(self.body).python if self.name in TIMERS else self.body
-            return f"get_ipython().run_cell_magic({self.name!r}, {self.arguments!r}, {body!r})"
-        name = "pinfo" if self.name == HELP else self.name
-        return f"get_ipython().run_line_magic({name!r}, {self.arguments!r})"
+    kind: Kind
+    lines: range  # counted from 1
 
 
 @dataclass(frozen=True)
 class Translation:
     python: str
-    # By line, counted from 1. In `python`, each is the value of the statement on that line.
-    escapes: dict[int, Escape]
+    escapes: tuple[Escape, ...] = ()
+
+
+def as_python(block: Block) -> Block:
+    is_python = block.language is Language.PYTHON
+    return replace(block, code=translate(block.code).python) if is_python else block
 
 
 def translate(code: str) -> Translation:
-    if whole := _CELL_MAGIC.match(code):
-        line = whole["before"].count("\n") + 1
-        escape = Escape(whole["magic"], whole["rest"].strip(), code[whole.end() :], line + 1)
-        return Translation(f"{whole['before']}{escape.call}\n", {line: escape})
-    return _translate_lines(code)
+    return _Translator(code).whole() if _SIGN.search(code) else Translation(code)
 
 
-def timed_code(escape: Escape) -> Translation | None:
-    """What `%time` or `%timeit` runs, at its lines in the cell. None if it has options."""
-    if escape.name not in TIMERS or escape.body is None or escape.arguments:
-        return None
-    return _translate_lines("\n" * (escape.body_line - 1) + escape.body)
+class _Translator:
+    def __init__(self, code: str) -> None:
+        self._code = code
+        self._escapes: list[Escape] = []
+        self._fields_left = MAX_FIELDS
 
+    def whole(self) -> Translation:
+        cell = _CELL_MAGIC.match(self._code)
+        python = self._cell(cell) if cell else self._lines(self._code, 1)
+        return Translation(python, tuple(self._escapes))
 
-def _translate_lines(code: str) -> Translation:
-    parts, escapes, at, line = [], {}, 0, 1
-    while at < len(code):
-        if found := _ESCAPE.match(code, at) or _HELP.match(code, at):
-            end, escapes[line] = found.end(), _escape_of(found, line)
-            parts.append(found["before"] + escapes[line].call + "\n" * found[0].count("\n"))
+    def _cell(self, found: re.Match[str]) -> str:
+        name, arguments = found["magic"], found["rest"].strip()
+        # It keeps the end of the magic's own line, so its lines count on from there.
+        body, line = self._code[found.end() :], _count_lines(found["before"]) + 1
+        kind, last = Kind.PYTHON, line
+        if name == "time" and not arguments:
+            python = _call("time_the_rest") + self._lines(body, line)
+        elif name in RUN_THEIR_BODY and not arguments:
+            python = _call("cell_magic", repr(name), "''", repr(self._lines(body, line))) + "\n"
+        elif name in ("bash", "sh") and not arguments:
+            kind, last = Kind.SHELL, line + _count_lines(body.rstrip())
+            python = _call("shell_script", repr(body.replace("\r\n", "\n"))) + "\n"
+        elif name == "writefile" and (target := _WRITE.fullmatch(arguments)):
+            texts = target["path"], "a" if target["appends"] else "w", _BREAKS.sub("", body, 1)
+            python = _call("write_file", *map(repr, texts)) + "\n"
         else:
-            end = _end_of_statement(code, at)
-            parts.append(code[at:end])
-        at, line = end, line + code.count("\n", at, end)
-    return Translation("".join(parts), escapes)
+            kind, last = Kind.IPYTHON, line + _count_lines(body.rstrip())
+            python = _call("cell_magic", *map(repr, (name, arguments, _BREAKS.sub("", body, 1))))
+        self._escapes.append(Escape(kind, range(line, last + 1)))
+        return found["before"] + python
+
+    def _lines(self, code: str, line: int) -> str:
+        parts = []
+        for piece in _pieces(code):
+            if isinstance(piece, str):
+                parts.append(piece)
+                line += _count_lines(piece)
+                continue
+            kind, python = self._escape(piece)
+            joined = _count_lines(piece[0])
+            self._escapes.append(Escape(kind, range(line, line + joined + 1)))
+            parts.append(piece["before"] + python + "\n" * joined)
+            line += joined
+        return "".join(parts)
+
+    def _escape(self, found: re.Match[str]) -> tuple[Kind, str]:
+        if found.re is _HELP:
+            name = found["after"] or found["ahead"]
+            return Kind.IPYTHON, _call("line_magic", "'pinfo'", repr(name))
+        rest, magic = re.sub(rf"\\{_BREAK}", " ", found["rest"]).strip(), found["magic"]
+        if magic is None or (magic in _COMMANDS and not (magic == "pwd" and found["targets"])):
+            method = "shell_output" if found["targets"] or found["bang"] == "!!" else "shell"
+            return Kind.SHELL, _call(method, *self._filled(f"{magic or ''} {rest}".strip()))
+        if magic == "matplotlib" or (magic == "config" and rest.startswith("InlineBackend.")):
+            return Kind.NOTHING, "None" if found["targets"] else "pass"
+        if magic == "cd" and (folder := _FOLDER.fullmatch(rest)):
+            return Kind.PYTHON, _call("change_folder", *self._filled(folder["path"]))
+        if magic in TIMERS and rest and rest[0] not in "-%?" and not rest.endswith("?"):
+            return self._timed(magic, rest)
+        return Kind.IPYTHON, _call("line_magic", repr(magic), repr(rest))
+
+    def _timed(self, magic: str, code: str) -> tuple[Kind, str]:
+        kind, stopwatch = Kind.PYTHON, _call("stopwatch")
+        if (inner := _ESCAPE.fullmatch(code)) and inner["bang"]:
+            kind, python = self._escape(inner)
+            code = inner["before"] + python
+        if magic != "time" or _COMPOUND.match(code):
+            # As a body, it is not split into words and joined again.
+            return kind, _call("cell_magic", repr(magic), "''", repr(code))
+        if len(code) <= _MAX_EXPRESSION and _compiles(code) and _compiles(f"({code})"):
+            return kind, _call("timed", stopwatch, f"({code})")
+        return kind, f"with {stopwatch}: {code}"
+
+    def _filled(self, command: str) -> Iterator[str]:
+        """Its own text and what Python fills in, by turns."""
+        doubled = ("{{", "}}", "$$") if "{{" in command else ("$$",)
+        texts, at, is_quoted = [], 0, False
+        for field in _FIELD.finditer(command):
+            texts.append(command[at : field.start()])
+            at, is_quoted = field.end(), is_quoted ^ (field[0] == "'")
+            expression = field["braces"] or (not is_quoted and field["dollar"])
+            if expression and (python := self._field(expression, field[0])):
+                yield from (repr("".join(texts)), python)
+                texts = []
+            else:
+                texts.append(field[0][0] if field[0] in doubled else field[0])
+        yield repr("".join(texts) + command[at:])
+
+    def _field(self, expression: str, as_written: str) -> str | None:
+        """None if it is not Python, as in `awk '{print $1}'` and `mkdir out/{a,b}`."""
+        self._fields_left -= 1
+        if self._fields_left < 0 or _BRACE_LIST.fullmatch(expression):
+            return None
+        plain = _FORMAT.sub("", expression, 1).strip()
+        words = _TOKEN.sub(lambda token: token[0] if token[0] in _DEPTH else " ", plain)
+        name = _VARIABLE.search(words) or _FUNCTION.search(words)
+        filled = f'f"""{{{expression}}}"""'
+        if not name or not _compiles(plain) or not _compiles(filled):
+            return None
+        if name[0] in self._variables:
+            return filled
+        return _call("if_defined", repr(name[0]), f"lambda: {filled}", repr(as_written))
+
+    @cached_property
+    def _variables(self) -> frozenset[str]:
+        """The names in the block's Python. The shell is never left to guess at one of these."""
+        python = "\n".join(
+            piece if isinstance(piece, str) else piece["before"] for piece in _pieces(self._code)
+        )
+        words = _TOKEN.sub(lambda token: token[0] if token[0] == "(" else " ", python)
+        return frozenset(_VARIABLE.findall(words))
 
 
-def _escape_of(found: re.Match[str], line: int) -> Escape:
-    if found.re is _HELP:
-        return Escape(HELP, found["after"] or found["ahead"])
-    rest, magic = found["rest"].replace("\\\n", " ").strip(), found["magic"]
-    if magic == "pip":
-        return Escape(SHELL, f"pip {rest}")
-    if magic in TIMERS and rest and rest[0] not in "-%!?" and "?" not in rest:
-        # As a body, it is not split into words and joined again.
-        return Escape(magic, "", rest, line)
-    if magic:
-        return Escape(magic, rest)
-    return Escape(CAPTURED_SHELL if found["targets"] else found["bang"], rest)
+def _call(method: str, *arguments: str) -> str:
+    return f"{NOTEBOOK}.{method}({', '.join(arguments)})"
+
+
+def _compiles(expression: str) -> bool:
+    try:
+        compile(expression, "<field>", "eval", dont_inherit=True)
+    except (SyntaxError, ValueError, MemoryError, RecursionError):
+        return False
+    return True
+
+
+def _count_lines(text: str) -> int:
+    return len(_BREAKS.findall(text))
+
+
+def _pieces(code: str) -> Iterator[str | re.Match[str]]:
+    """Each statement of Python, and each escape."""
+    at, room = 0, MAX_ESCAPES
+    while at < len(code):
+        found = (_ESCAPE.match(code, at) or _HELP.match(code, at)) if room else None
+        room -= bool(found)
+        end = found.end() if found else _end_of_statement(code, at)
+        yield found or code[at:end]
+        at = end
 
 
 def _end_of_statement(code: str, start: int) -> int:
     depth = 0
     for token in _TOKEN.finditer(code, start):
         depth += _DEPTH.get(token[0], 0)
-        if token[0] == "\n" and depth <= 0:
+        if token[0][0] in "\r\n" and depth <= 0:
             return token.end()
     return len(code)

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from sandbox.channel import Ended, Listed, Refusal, Sample
+from sandbox.inventory import main_packages
 from sandbox.manifest import MAX_PATH_BYTES
-from sandbox.profiles import Limits
+from sandbox.profiles import MIB, Limits
 
 NOTHING_RAN = "Nothing ran."
 NO_NETWORK = "The sandbox has no network."
@@ -14,7 +15,44 @@ LOST = "The sandbox was lost during the run, so the outcome is unknown."
 LOST_BEFORE = "The sandbox was lost before the code started. Send the code again."
 LOST_AFTER = "The sandbox was lost before its files were collected."
 MISBEHAVED = "The sandbox broke its protocol and was destroyed, so the outcome is unknown."
+FILES_TAKE_MEMORY = "Files in the workspace and /tmp count as memory, so delete those not needed."
+USE_THE_WORKSPACE = (
+    "Files belong in the workspace, which is the current folder: use relative paths, such as "
+    "`out.csv`. Other folders are missing or read-only."
+)
+NO_VARIABLES = (
+    "Each block starts a new Python, so no variable or import of an earlier block lasts. "
+    "Send a whole program, and keep data in files."
+)
+SAVE_IT_FIRST = (
+    "A block is saved as a file only if its first line names it, as `# filename: job.py` does."
+)
+NO_INPUT = "Nobody can type an answer here, so `input()` fails. Put the values in the code."
+NO_COMMAND = "A command is missing, and nothing can be installed. Use Python, or another command."
 
+# An absolute path that is not in one of the sandbox's own writable places, or a drive's letter.
+_ELSEWHERE = (
+    rb"(?:/(?!workspace\b|tmp\b|dev/|proc/|sys/|usr/|mayrun/|home/sandbox\b)\w|[A-Z]:[/\\])"
+)
+_ABSENT = rb"(?:No such file or directory|Read-only file system|Permission denied)"
+_HABITS = {
+    USE_THE_WORKSPACE: re.compile(
+        rb"(?:%b|non-existent directory|can't open file):? '%b" % (_ABSENT, _ELSEWHERE)
+        + rb"|(?:[ '\"]|\xe2\x80\x98)%b[^\n:]{0,300}: %b" % (_ELSEWHERE, _ABSENT)
+    ),
+    SAVE_IT_FIRST: re.compile(
+        rb"can't open file '(?!%b)[^\n]{0,300}': \[Errno 2\]" % _ELSEWHERE
+        + rb"|(?:sh|line \d+): [\w./-]{1,300}\.(?:sh|py): No such file"
+    ),
+    NO_VARIABLES: re.compile(rb"^NameError: name '[^\n]{1,200}' is not defined", re.MULTILINE),
+    NO_INPUT: re.compile(rb"EOF when reading a line|StdinNotImplementedError"),
+    NO_COMMAND: re.compile(
+        rb": command not found$|sh: \d+: [^\n]{1,200}: not found$"
+        rb"|in _execute_child\n[^\n]*\nFileNotFoundError",
+        re.MULTILINE,
+    ),
+}
+_OWN_MODULE = " To import a block of your own, first save it with `# filename: NAME.py`."
 _MISSING_PACKAGE = re.compile(
     rb"No module named |Missing optional dependency|Use pip or conda|Unable to find a usable engine"
 )
@@ -30,6 +68,11 @@ def timed_out(seconds: int) -> str:
 
 def out_of_memory(limits: Limits) -> str:
     return f"Out of memory at {size(limits.memory_mib)}."
+
+
+def about_memory(file_bytes: int, limits: Limits) -> Iterator[str]:
+    if file_bytes >= limits.memory_mib * MIB / 10:
+        yield f"Files took {size(file_bytes // MIB)} of it. {FILES_TAKE_MEMORY}"
 
 
 def files_past_memory(limits: Limits) -> str:
@@ -56,6 +99,13 @@ def refused(refusal: Refusal, limits: Limits) -> str:
     }[refusal.limit]
 
 
+def about_habits(last_words: bytes, *, keeps_variables: bool) -> Iterator[str]:
+    """Whatever the exit status, since code often prints an error and goes on."""
+    for advice, sign in _HABITS.items():
+        if sign.search(last_words) and not (advice is NO_VARIABLES and keeps_variables):
+            yield advice
+
+
 def about_failure(
     ended: Ended, last_words: bytes, limits: Limits, packages: tuple[str, ...]
 ) -> Iterator[str]:
@@ -74,8 +124,9 @@ def about_failure(
     if re.search(rb"in name resolution|service not known|Network is unreachable", last_words):
         yield NO_NETWORK
     if _MISSING_PACKAGE.search(last_words):
-        names = ", ".join(package.partition("==")[0] for package in packages)[:2000]
-        yield f"Installing packages is off. The image has: {names or 'only the standard library'}."
+        names = ", ".join(main_packages(packages))[:2000] or "only the standard library"
+        own = _OWN_MODULE * (b"No module named " in last_words)
+        yield f"Installing packages is off. The image has: {names}.{own}"
 
 
 def about_files(listed: Listed, limits: Limits) -> Iterator[str]:

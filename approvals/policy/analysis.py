@@ -1,5 +1,6 @@
 """Reads a request's blocks and reports what a reviewer should look at."""
 
+import ast
 import gc
 import logging
 import threading
@@ -11,6 +12,7 @@ from traceback import format_exception_only
 from approvals.errors import Unavailable
 from approvals.policy.cells.kernel import Kernel
 from approvals.policy.cells.report import CellReport
+from approvals.policy.cells.top_level import read_statements, translation_of
 from approvals.policy.common.inspection import MAX_SOURCE_BYTES, Inspection
 from approvals.policy.common.report import Origin, Report, TooComplex
 from approvals.policy.findings import (
@@ -22,10 +24,13 @@ from approvals.policy.findings import (
     Workspace,
 )
 from approvals.policy.python.engine.parsing import parse
+from approvals.policy.python.engine.statements import execute_all
+from approvals.policy.python.model.scopes import Scope
 from approvals.policy.python.reader import read_python
 from approvals.policy.reach import conclude
 from approvals.policy.shell.script import read_shell
 from sandbox.blocks import Block, Language
+from sandbox.magics import NOTEBOOK
 
 # A step is about one expression read. Each character of code adds one, so time stays linear.
 BASE_STEPS = 150_000
@@ -129,20 +134,27 @@ def _read(inspection: Inspection, block: Block) -> None:
     inspection.check_text(block.code)
     inspection.report.line = 1
     inspection.files.folders = frozenset({"."})
+    cell = translation_of(inspection, block.code) if block.language is Language.PYTHON else None
     path = None
     if block.filename is not None:
         inspection.report.line = block.code[: block.code.index("#")].count("\n") + 1
-        path = inspection.save_block(block.filename, block.code)
-    if block.language is Language.PYTHON:
+        path = inspection.save_block(block.filename, cell.python if cell else block.code)
+    if cell:
         if path is not None:
             inspection.note_read_as_python(path)
-        tree = parse(inspection.report, block.code)
-        read_python(inspection, tree, path, arguments=[], is_block=True)
+        tree = parse(inspection.report, cell.python)
+        execute = _execute_with_escapes if cell.escapes else execute_all
+        read_python(inspection, tree, path, arguments=[], is_block=True, execute=execute)
     else:
         read_shell(inspection, block.code, arguments=[])
         inspection.forget_documents()
         if path is not None:
             inspection.check_unwritten(path)
+
+
+def _execute_with_escapes(scope: Scope, body: list[ast.stmt]) -> None:
+    save = scope.program.inspection.save_block
+    read_statements(scope, body, lambda statement: execute_all(scope, [statement]), save)
 
 
 def _read_earlier(kernel: Kernel, report: CellReport, earlier: Iterable[EarlierCell]) -> None:
@@ -182,6 +194,8 @@ def _size(blocks: Sequence[Block]) -> int:
 
 def _python_report(error: SyntaxError, block: Block) -> str:
     lines = block.code.split("\n")
+    if NOTEBOOK in (error.text or ""):
+        error.text = error.offset = None
     if error.text is None and 0 < (error.lineno or 0) <= len(lines):
         error.text = lines[(error.lineno or 1) - 1]
     if error.text is not None and len(error.text) > 500:

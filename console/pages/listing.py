@@ -19,6 +19,7 @@ from approvals.queries import kernels
 from console.templatetags.mayrun import category_label, sentence
 from console.visible import symbol_for
 from sandbox.blocks import Block, Language
+from sandbox.magics import Kind, translate
 from sandbox.network.asks import asks_in
 
 # Past these it is shown whole, but plain: a lexer's time can grow with the square of its input.
@@ -38,6 +39,11 @@ _STYLES = {
     Token.Name.Function: "builtin",
     Token.Name.Class: "builtin",
     Token.Name.Variable: "builtin",
+}
+_LABELS = {
+    Kind.SHELL: "Shell command",
+    Kind.NOTHING: "Does nothing",
+    Kind.IPYTHON: "Does nothing outside Jupyter",
 }
 _IMPORT = re.compile(r"\s*(import|from)\s[^;]*")
 
@@ -60,7 +66,8 @@ def marked_up(text: str) -> SafeString:
 
 def listings(blocks: Sequence[Block], findings: Iterable[Finding], anchor: str) -> list[Listing]:
     by_line: dict[tuple[int, int], list[Finding]] = defaultdict(list)
-    lines = [_lines(block) for block in blocks]
+    escapes = [_escapes(block) for block in blocks]
+    lines = list(map(_lines, blocks, escapes))
     asks = {(ask.block, ask.line) for ask in asks_in(blocks)}
     for finding in findings:
         by_line[finding.block, min(finding.line, len(lines[finding.block]))].append(finding)
@@ -76,6 +83,7 @@ def listings(blocks: Sequence[Block], findings: Iterable[Finding], anchor: str) 
                         number,
                         html,
                         by_line.get((index, number)),
+                        escapes[index].get(number),
                         is_ask=(index, number) in asks,
                     )
                     for number, html in enumerate(lines[index], 1)
@@ -107,10 +115,20 @@ def main_findings(blocks: Sequence[Block], findings: Iterable[Finding]) -> list[
 
 
 def _line(
-    anchor: str, number: int, html: str, findings: list[Finding] | None, *, is_ask: bool
+    anchor: str,
+    number: int,
+    html: str,
+    findings: list[Finding] | None,
+    kind: Kind | None,
+    *,
+    is_ask: bool,
 ) -> str:
+    classes, body = "line", f"<code>{html}</code>"
+    if kind in _LABELS:
+        classes += f" escape {kind.name.lower()}"
+        body += f'<span class="tag">{_LABELS[kind]}</span>'
     if not findings:
-        return f'<div class="line" data-n="{number}"><code>{html}</code></div>'
+        return f'<div class="{classes}" data-n="{number}">{body}</div>'
     notes = "".join(
         format_html(
             '<p class="finding"><strong>{}</strong> <span>{}</span></p>',
@@ -119,16 +137,29 @@ def _line(
         )
         for finding in findings
     )
-    opening = f'<div class="line flagged{" grant" * is_ask}" id="{anchor}" data-n="{number}">'
-    return f"{opening}<code>{html}</code></div>{notes}"
+    opening = f'<div class="{classes} flagged{" grant" * is_ask}" id="{anchor}" data-n="{number}">'
+    return f"{opening}{body}</div>{notes}"
 
 
-def _lines(block: Block) -> list[str]:
+def _escapes(block: Block) -> dict[int, Kind]:
+    """The lines that are not Python. A lone carriage return would put the count out."""
+    if block.language is not Language.PYTHON or re.search(r"\r(?!\n)", block.code):
+        return {}
+    found = (each for each in translate(block.code).escapes if each.kind in _LABELS)
+    return {number: each.kind for each in found for number in each.lines}
+
+
+def _lines(block: Block, escapes: dict[int, Kind]) -> list[str]:
+    # A command's quotes and brackets must not colour the Python after it.
+    texts = block.code.split("\n")
+    rest = "\n".join("" if number in escapes else text for number, text in enumerate(texts, 1))
     lines: list[list[Piece]] = [[]]
-    for style, text in _pieces(block):
+    for style, text in _pieces(replace(block, code=rest)):
         first, *rest = text.split("\n")
         lines[-1].append((style, first))
         lines.extend([(style, part)] for part in rest)
+    for number in escapes:
+        lines[number - 1] = [("", texts[number - 1])]
     if block.code.endswith("\n"):
         lines.pop()
     return ["".join(_spans(line)) for line in lines]

@@ -4,13 +4,15 @@ host                                  supervisor
 SETTINGS                          ->
                                   <-  READY
 REMOVE* (PUT DATA* | TOUCH)*      ->
-RUN [STOP]                        ->
+[AS_WRITTEN] RUN [STOP]           ->
                                   <-  STARTED OUTPUT* [GAP OUTPUT*] ENDED
                                   <-  (GONE | ENTRY)* LISTED DATA*
 
 The listing names only what differs from the workspace that the run began with. The DATA after it is
 each content that this workspace did not hold, once, in the order of its first ENTRY. So a file
 whose time alone differs travels as a TOUCH or an ENTRY, without its bytes.
+
+AS_WRITTEN has the model's own text of each block that RUN has in translation.
 
 DATA and OUTPUT carry raw bytes, and the rest JSON. A file travels in full chunks but for its last.
 """
@@ -42,6 +44,7 @@ class Tag(IntEnum):
     GONE = 13
     STARTED = 14
     TOUCH = 15
+    AS_WRITTEN = 16
 
 
 def frame(tag: Tag, payload: bytes = b"") -> bytes:

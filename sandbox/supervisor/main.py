@@ -8,7 +8,7 @@ import select
 import signal
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import Any
 
 from sandbox.supervisor import link, linux, scratch, workspace
@@ -58,6 +58,7 @@ class Supervisor:
             self._kit.lay_out()
 
     def _await_order(self) -> Any:
+        as_written = {}
         while True:
             self._servers.prepare_until_readable(link.INCOMING)
             tag, payload = link.receive()
@@ -68,17 +69,25 @@ class Supervisor:
                 self._workspace.put(**json.loads(payload))
             elif tag is Tag.TOUCH:
                 self._workspace.touch(**json.loads(payload))
+            elif tag is Tag.AS_WRITTEN:
+                as_written = json.loads(payload)
             elif tag is Tag.RUN:
-                return json.loads(payload)
+                return json.loads(payload) | as_written
 
     def _run(
-        self, steps: list[list[str]], importable: list[str] | None, uploads: list[str], timeout: int
+        self,
+        steps: list[list[str]],
+        importable: list[str] | None,
+        uploads: list[str],
+        timeout: int,
+        texts: Iterable[str | None] = (),
     ) -> None:
         oom_kills, refused_forks = linux.oom_kills(), linux.refused_forks()
         link.send(message(Tag.STARTED))
         run = self._new_run(timeout)
         rules = scratch.import_rules(self._settings, importable, uploads)
-        ending, exit_code = run.play([Step(*step) for step in steps], rules)
+        blocks = [Step(*step)._replace(as_written=text) for step, text in zip_longest(steps, texts)]
+        ending, exit_code = run.play(blocks, rules)
         oom_kills = linux.oom_kills() - oom_kills
         # Fork servers that gave up their memory are no loss to the code.
         excused = 0 if exit_code == 128 + signal.SIGKILL else run.residents_lost
@@ -88,6 +97,7 @@ class Supervisor:
                 ending=ending,
                 exit_code=exit_code,
                 oom_killed=oom_kills > excused,
+                file_bytes=scratch.bytes_in_files(self._settings) if oom_kills else 0,
                 forks_refused=linux.refused_forks() > refused_forks,
                 **run.more_to_report(),
             )

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from sandbox.supervisor import link, linux, scratch
 from sandbox.supervisor.frames import CHUNK_BYTES, Settings
+from sandbox.supervisor.hooks import ends_in_print
 from sandbox.supervisor.needs import needs_of
 from sandbox.supervisor.servers import ForkServers
 
@@ -21,6 +22,8 @@ class Step(NamedTuple):
     language: str
     code: str
     save_as: str | None
+    # If `code` is a translation of IPython's `!` and `%` lines.
+    as_written: str | None = None
 
 
 class Interrupted(Exception):
@@ -111,17 +114,29 @@ class Run:
         settings = self._settings
         environment = scratch.environment(settings, step.language)
         if step.language == "python":
-            command = scratch.python_command(script)
+            source = self._set_translation_aside(step, script)
             folders = [Path(settings.workspace), script.parent][: 2 if step.save_as else 1]
             needs = needs_of(step.code, folders, Path(settings.home))
-            order = marshal.dumps((command, environment, settings.oom_score, rules))
+            order = marshal.dumps((str(script), source, environment, settings.oom_score, rules))
             if pid := self._servers.start(needs, order, self._writer, self._wait_until_readable):
                 return pid
+            command = scratch.python_command(script)
+            if step.as_written or not ends_in_print(step.code.encode()):
+                compiled = scratch.compiled_block(settings)
+                command = [*scratch.python_command(compiled), str(script), source]
         else:
             command = [shutil.which("bash") or "/bin/sh", str(script)]
         pid = linux.spawn(command, environment, {1: self._writer, 2: self._writer})
         linux.set_oom_score(pid, settings.oom_score)
         return pid
+
+    def _set_translation_aside(self, step: Step, script: Path) -> str:
+        """Gives the file to compile. Tracebacks quote the script. A saved one stays Python."""
+        if step.as_written is None or step.save_as:
+            return str(script)
+        source = script.rename(Path(self._settings.kit, "python", script.name))
+        script.write_text(step.as_written, "utf-8", errors="replace")
+        return str(source)
 
     def _wait_for(self, pid: int) -> int:
         while True:

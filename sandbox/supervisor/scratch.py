@@ -58,12 +58,12 @@ def python_command(script: Path) -> list[str]:
 
 
 def compiled_block(settings: Settings) -> Path:
-    """The script that a fork server was started on. Each fork writes it for itself."""
+    """The script that a fork server was started on. The hooks write it for each block."""
     return Path(settings.kit, "python/block.pyc")
 
 
 def import_rules(settings: Settings, importable: list[str] | None, uploads: list[str]) -> Rules:
-    """The arguments of `hooks.install`. `uploads` are the paths of the user's own modules."""
+    """The arguments of `hooks.start.install`. `uploads` are the paths of the user's own modules."""
     writable = [settings.workspace, settings.kit, settings.home, *settings.temporary]
     clashes = [
         f"{settings.workspace}/{path}"
@@ -85,7 +85,9 @@ class Kit:
 
     def __init__(self, settings: Settings, packages: list[str]) -> None:
         self._settings = settings
-        self._pip = f"#!{sys.executable} -I\n{settings.pip}\nsys.exit(main({packages!r}))\n"
+        pip = f"#!{sys.executable} -I\n{settings.pip}\nsys.exit(main({packages!r}))\n"
+        cpus = min(settings.threads, len(os.sched_getaffinity(0)))
+        self._commands = {"pip": pip, "pip3": pip, "nproc": f"#!/bin/sh\necho {cpus}\n"}
         self._folder = Path(settings.kit)
         version = f"python{sys.version_info.major}.{sys.version_info.minor}"
         self._user_site = Path(settings.home, ".local/lib", version, "site-packages")
@@ -98,8 +100,8 @@ class Kit:
             if os.path.lexists(folder):
                 empty(folder)
             folder.mkdir(parents=True, exist_ok=True)
-        for name in ("pip", "pip3"):
-            (self._folder / "bin" / name).write_text(self._pip, "utf-8")
+        for name, program in self._commands.items():
+            (self._folder / "bin" / name).write_text(program, "utf-8")
             (self._folder / "bin" / name).chmod(0o755)
         self._is_laid_out = True
 
@@ -107,10 +109,16 @@ class Kit:
         if not self._is_laid_out:
             self.lay_out()
         self._is_laid_out = False
-        hooks = f"{self._settings.hooks}\ninstall(*{rules!r})\n".encode()
+        hooks = f"{self._settings.hooks}\nstart.install(*{rules!r})\n".encode()
         # A block finds the first through PYTHONPATH. Any Python that it starts finds the second.
         (self._folder / "python/sitecustomize.py").write_bytes(hooks)
         (self._user_site / "usercustomize.py").write_bytes(hooks)
+
+
+def bytes_in_files(settings: Settings) -> int:
+    """In a container, each of these is a volume of its own, in memory."""
+    folders = filter(os.path.isdir, (settings.workspace, settings.home, *settings.temporary))
+    return sum((each.f_blocks - each.f_bfree) * each.f_frsize for each in map(os.statvfs, folders))
 
 
 def reset(settings: Settings) -> list[str]:

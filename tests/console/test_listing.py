@@ -17,7 +17,7 @@ def shown_lines(code, language=Language.PYTHON):
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
-@given(st.text("ab1 \n\"'#<>&$(){}`\\=f", min_size=1), st.sampled_from(Language))
+@given(st.text("ab1 \n\"'#<>&$(){}`\\=f!%?", min_size=1), st.sampled_from(Language))
 def test_what_is_shown_is_what_runs(code, language):
     assert shown_lines(code, language) == code.removesuffix("\n").split("\n")
 
@@ -51,3 +51,18 @@ def test_a_finding_follows_its_line_as_text():
 
     assert "finding" not in first
     assert second.index("two") < second.index("<code>&lt;b&gt;</code>") < second.index("three")
+
+
+@pytest.mark.parametrize(
+    ("code", "labels"),
+    [
+        ("!ls \\\n  out\nx = 1\nnames = !ls", ["Shell command"] * 2 + ["", "Shell command"]),
+        ("%matplotlib inline\n%run a.py", ["Does nothing", "Does nothing outside Jupyter"]),
+        ("%%bash\nls\n", ["Shell command"] * 2),
+        ("%time x = 1\ntext = '''\n!ls'''", [""] * 3),
+    ],
+)
+def test_a_line_that_is_not_python_says_what_it_is(code, labels):
+    (listing,) = listings([Block(Language.PYTHON, code)], [], "line-")
+
+    assert re.findall(r'</code>(?:<span class="tag">([^<]*))?', listing.html) == labels

@@ -213,7 +213,7 @@ def test_an_upload_wins_only_beside_the_script_and_never_for_a_library(box):
     box.give(
         {"statistics.py": PLANTED, "copyreg.py": PLANTED, "job/a.py": USE.encode()}, Owner.USER
     )
-    libraries = python("import pickle, seaborn; pickle.dumps(ValueError(), 0)")
+    libraries = python("import pickle, seaborn; pickle.dumps(ValueError(), 0);")
 
     assert box.output_of(shell("python job/a.py"), libraries) == "1"
 

@@ -48,7 +48,37 @@ def test_escapes_work_and_plain_python_is_never_taken_for_a_command(box):
     assert box.output_of(python("_")) == "''"
 
 
-@pytest.mark.parametrize("waiting", ["time.sleep(60)", "await asyncio.sleep(60)", "!sleep 60"])
+def test_asyncio_run_works_beside_a_top_level_await(box):
+    define = """
+        import asyncio
+        async def twice(n):
+            async with asyncio.timeout(30):
+                return await asyncio.sleep(0, 2 * n)
+    """
+    cells = "asyncio.run(twice(1))", "await twice(2)", "asyncio.run(twice(await twice(3)))"
+
+    assert box.output_of(python(define), *map(python, cells)).split() == ["2", "4", "12"]
+
+
+def test_tables_keep_their_columns_in_later_cells(box):
+    box.output_of(python("import numpy, pandas\nwide = numpy.arange(60).reshape(2, 30)"))
+
+    lines = box.output_of(python("pandas.DataFrame(wide)"), python("wide")).splitlines()
+
+    assert (len(lines), lines[0].split()) == (5, [str(n) for n in range(30)])
+
+
+def test_a_missing_name_is_not_blamed_on_a_new_python(box):
+    assert box.run(python("never_set")).notices == ()
+
+
+@pytest.mark.parametrize(
+    "waiting",
+    [
+        *("time.sleep(60)", "await asyncio.sleep(60)", "!sleep 60"),
+        pytest.param("asyncio.run(asyncio.sleep(60))", marks=pytest.mark.slow),
+    ],
+)
 def test_a_timeout_interrupts_the_cell_and_keeps_the_state(box, waiting):
     box.output_of(python("import asyncio, time\nstage = 1"))
 

@@ -40,6 +40,7 @@ def test_filling_memory_with_files_is_also_out_of_memory(open_session):
     outcome = session.run(shell("head -c 200M /dev/zero > /tmp/ballast"))
 
     assert outcome.ending is Ending.OUT_OF_MEMORY
+    assert "/tmp count as memory" in " ".join(outcome.notices)
     assert session.still_works()
 
 

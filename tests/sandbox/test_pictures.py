@@ -26,9 +26,10 @@ def test_each_figure_that_is_shown_yields_one_picture(box, ending, pictures):
     assert all(box.read(name)[1:4].decode().lower() == name[-3:] for name in pictures)
 
 
-def test_saving_after_showing_saves_the_figure_and_not_a_blank(box):
+@pytest.mark.parametrize("saving", ["plt", "plt.tight_layout(); plt", "plt.gcf()"])
+def test_saving_after_showing_saves_the_figure_and_not_a_blank(box, saving):
     box.output_of(
-        python(DRAW + "plt.savefig('/tmp/a.png'); plt.show(); plt.savefig('b.png')"),
+        python(DRAW + f"plt.savefig('/tmp/a.png'); plt.show(); {saving}.savefig('b.png')"),
         shell("cmp /tmp/a.png b.png"),
     )
 

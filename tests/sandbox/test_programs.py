@@ -146,4 +146,4 @@ def test_a_missing_package_says_what_there_is(box, block):
     said = text(outcome) + told(outcome)
     assert outcome.exit_code == 1
     assert "is off" in said
-    assert "scikit-learn, scipy, seaborn" in said
+    assert all(name in said for name in ("scikit-learn", "scipy", "seaborn"))

@@ -1,1 +1,1 @@
-"""Judges a cell in the light of those that ran in its kernel before."""
+"""Judges IPython's `!` and `%` lines, and a cell in the light of those before it in its kernel."""

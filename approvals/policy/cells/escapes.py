@@ -1,72 +1,150 @@
-"""Judges IPython's `!` and `%` lines, other than those that time some Python."""
+"""The rules for `__notebook__`, whose methods IPython's `!` and `%` lines are translated into.
+
+They are here, and not among the libraries, because they lead to the shell's reader.
+"""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from approvals.policy.command_lines.risks import check_command_text, name_victims
 from approvals.policy.common.files import Access
-from approvals.policy.common.inspection import Inspection
 from approvals.policy.findings import Category
-from approvals.policy.patterns import literal, quote
+from approvals.policy.patterns import OPAQUE, UNUSED, is_known, quote
+from approvals.policy.python.engine import file_calls, registry
+from approvals.policy.python.model.kinds import Named, Sealed
+from approvals.policy.python.model.scopes import Scope
+from approvals.policy.python.model.sets import collection
+from approvals.policy.python.model.texts import concatenate, text_of, texts_of
+from approvals.policy.python.model.values import NONE, UNKNOWN, Call, Values, one
 from approvals.policy.shell.script import read_shell
-from sandbox.magics import CAPTURED_SHELL, HELP, SHELL, Escape
+from sandbox.magics import NOTEBOOK
+from sandbox.supervisor.hooks.notebook import RUN_THEIR_BODY
 
-_HARMLESS = {("matplotlib", "inline"), ("matplotlib", ""), ("pwd", ""), ("who", ""), ("whos", "")}
+_HARMLESS = {"pwd", "who", "whos"}
 _SHELLS = {"system", "sx", "sc", "script", "sh", "bash", "alias"}
 _RISKS = {
     **dict.fromkeys(_SHELLS, (Category.PROCESS, "starts other programs")),
     **dict.fromkeys(("env", "set_env"), (Category.ENVIRONMENT, "reads or sets the environment")),
-    **dict.fromkeys(("conda", "mamba", "uv"), (Category.INSTALL, "installs packages")),
-    **dict.fromkeys(("rm", "rmdir", "mv"), (Category.DESTRUCTIVE, "removes files")),
 }
-_WRITE = re.compile(r"(-a\s+)?(\w[\w./-]*)")
-# IPython fills these in from Python's variables. Anything else between braces is evaluated.
-_VARIABLE = re.compile(r"\{[^\W\d]\w*(\.[^\W_]\w*)?\}|\$\w+(?![\w.])")
+# A value that can only add words to a command. Text is not always followed to the letter.
+_WORDS = re.compile(rf"[\w./,:=+%@*? {UNUSED}-]*")
+# Variables that Python or IPython sets, and analysis does not follow.
+_PRESET = re.compile(r"_.*|In|Out|open|get_ipython|exit|quit")
 
 
-def runs_shell(escape: Escape) -> bool:
-    is_script = escape.name in ("sh", "bash") and escape.body is not None and not escape.arguments
-    return is_script or escape.name in (SHELL, CAPTURED_SHELL)
+@dataclass
+class Setting:
+    """Where a program's escapes run."""
+
+    is_kernel: bool = False
+    # A command has a process of its own, so whatever it does leaves a kernel as it was.
+    is_in_command: bool = False
 
 
-def saves_script(escape: Escape) -> bool:
-    is_whole = escape.name == "writefile" and escape.body is not None
-    return is_whole and bool(re.fullmatch(r"\w[\w/-]*\.py", escape.arguments))
+class _AsWritten(str):
+    """`$name` or `{name}`, left for the shell."""
 
 
-def is_harmless(escape: Escape) -> bool:
-    is_listed = (escape.name, escape.arguments) in _HARMLESS and escape.body is None
-    return is_listed or (escape.name == HELP and "._" not in escape.arguments)
+def _only(values: Values) -> str:
+    return text_of(*values) if len(values) == 1 else OPAQUE
 
 
-def read_command(inspection: Inspection, escape: Escape, line: int) -> None:
-    """It runs in a process of its own, so whatever it does leaves the kernel as it was."""
-    report, folders = inspection.report, inspection.files.folders
-    if escape.body is None and re.search(r"[{$]", escape.arguments):
-        report.flag(Category.PROCESS, "Runs a shell command that is put together at run time.")
-        check_command_text(report, literal(escape.arguments))
-        return
-    report.spend(line // 20)
-    padding = "\n" * ((escape.body_line or line) - 1)
-    read_shell(inspection, padding + (escape.body or escape.arguments), arguments=[])
-    inspection.forget_documents()
-    inspection.files.folders = folders
+def _joined(call: Call) -> Values:
+    """The arguments are a line's own text and what Python fills in, by turns."""
+    if call.starred or call.keywords or call.double_starred:
+        return one(OPAQUE)
+    return concatenate(
+        [
+            frozenset(map(_filling, part)) if index % 2 else one(_only(part))
+            for index, part in enumerate(call.positional)
+        ]
+    )
 
 
-def check_reach(inspection: Inspection, escape: Escape) -> None:
-    """Flags an escape that may do anything at all to the kernel."""
-    report = inspection.report
-    if runs_shell(escape):
-        if re.search(r"\{|\$\w+\.", _VARIABLE.sub("", escape.arguments)):
-            report.flag(Category.DYNAMIC_CODE, "Has Python in a shell command, which IPython runs.")
-    elif escape.name == "writefile" and (written := _WRITE.fullmatch(escape.arguments)):
-        inspection.files.touch(written[2], Access.APPEND if written[1] else Access.WRITE)
-    elif not is_harmless(escape):
-        magic = quote(escape.name if escape.name == HELP else f"%{escape.name}")
-        report.flag(
-            Category.DYNAMIC_CODE, f"Uses {magic}, which can run code or change the kernel."
-        )
-        command = literal(f"{escape.name} {escape.arguments}")
-        if (risk := _RISKS.get(escape.name)) and not name_victims(inspection.files, command):
-            report.flag(risk[0], f"Uses {magic}, which {risk[1]}.")
-        if escape.name in _SHELLS:
-            check_command_text(report, literal(f"{escape.arguments} {escape.body or ''}"))
+def _filling(value: object) -> str:
+    text = text_of(value)
+    is_plain = isinstance(value, _AsWritten) or _WORDS.fullmatch(text)
+    return text.replace(UNUSED, "unused") if is_plain else text + OPAQUE
+
+
+def _shell(scope: Scope, call: Call) -> Values:
+    program, setting = scope.program, scope.program.state(Setting)
+    report, folders = program.report, program.files.folders
+    line, setting.is_in_command = report.line, True
+    try:
+        for command in sorted(map(text_of, _joined(call))):
+            report.spend(line // 20 + len(command) // 10)
+            if is_known(command):
+                read_shell(program.inspection, "\n" * (line - 1) + command, arguments=[])
+                program.inspection.forget_documents()
+            else:
+                message = "Runs a shell command that is put together at run time."
+                report.flag(Category.PROCESS, message)
+                check_command_text(report, command)
+            report.line, program.files.folders = line, folders
+    finally:
+        setting.is_in_command = False
+    return NONE
+
+
+def _shell_output(scope: Scope, call: Call) -> Values:
+    _shell(scope, call)
+    return collection(one(OPAQUE)) | {OPAQUE}
+
+
+def _if_defined(scope: Scope, call: Call) -> Values:
+    name, as_written = _only(call.get(0)), one(_AsWritten(_only(call.get(2))))
+    is_absent = scope.lookup(name) is None and not scope.program.starred
+    if is_absent and is_known(name) and not _PRESET.fullmatch(name):
+        return as_written
+    return as_written | texts_of(scope.invoke(call.get(1), Call()))
+
+
+def _write_file(scope: Scope, call: Call) -> Values:
+    file_calls.touch(scope, call.get(0), Access.APPEND if call.get(1) == {"a"} else Access.WRITE)
+    return NONE
+
+
+def _magic(scope: Scope, call: Call) -> Values:
+    name, arguments = _only(call.get(0)), _only(call.get(1))
+    # A script obeys none, but for those that run their body.
+    has_body = bool(call.get(2, "body"))
+    is_obeyed = scope.program.state(Setting).is_kernel or (has_body and name in RUN_THEIR_BODY)
+    is_help = name == "pinfo" and re.fullmatch(r"\w+(\.[^\W_]\w*)*", arguments)
+    if is_known(name) and (not is_obeyed or is_help or (name in _HARMLESS and not arguments)):
+        return one(OPAQUE)
+    report, magic = scope.program.report, quote("?" if name == "pinfo" else f"%{name}")
+    report.flag(Category.DYNAMIC_CODE, f"Uses {magic}, which can run code or change the kernel.")
+    if (risk := _RISKS.get(name)) and not name_victims(scope.program.files, f"{name} {arguments}"):
+        report.flag(risk[0], f"Uses {magic}, which {risk[1]}.")
+    if name in _SHELLS:
+        check_command_text(report, " ".join(map(text_of, (arguments, *call.get(2)))))
+    return one(OPAQUE)
+
+
+_METHODS: dict[str, Callable[[Scope, Call], Values]] = {
+    "shell": _shell,
+    "shell_script": _shell,
+    "shell_output": _shell_output,
+    "if_defined": _if_defined,
+    "change_folder": lambda scope, call: scope.invoke(
+        one(Named("os.chdir")), Call([_joined(call)])
+    ),
+    "write_file": _write_file,
+    "line_magic": _magic,
+    "cell_magic": _magic,
+    "timed": lambda scope, call: call.get(1, "value"),
+    **dict.fromkeys(("stopwatch", "time_the_rest"), lambda scope, call: UNKNOWN),
+}
+
+
+@registry.OBJECTS.on("notebook")
+def _call_method(scope: Scope, receiver: object, name: str, call: Call) -> Values:
+    scope.program.checks += 1
+    return _METHODS[name](scope, call)
+
+
+# No code can spell this name.
+registry.IMPLIED.add(NOTEBOOK, "builtins.%")
+registry.CONSTANTS.add("builtins.%", Sealed("the notebook", frozenset(_METHODS), "notebook"))

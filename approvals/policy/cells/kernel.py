@@ -5,24 +5,22 @@ import hashlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from approvals.policy.cells import escapes
+from approvals.policy.cells.escapes import Setting
 from approvals.policy.cells.report import CellFiles, CellReport, Flagged
+from approvals.policy.cells.top_level import read_statements, translation_of
 from approvals.policy.common.inspection import Inspection
 from approvals.policy.findings import Category, Surroundings, Workspace
-from approvals.policy.patterns import OPAQUE, quote
+from approvals.policy.patterns import quote
 from approvals.policy.python import reader
 from approvals.policy.python.engine import functions, statements
 from approvals.policy.python.engine.parsing import parse
 from approvals.policy.python.model.kinds import Doubt, FilePath, Instance, Items, Named, Table
 from approvals.policy.python.model.scopes import Function, Scope
-from approvals.policy.python.model.sets import collection
-from approvals.policy.python.model.values import Values, one
+from approvals.policy.python.model.values import Values
 from approvals.policy.shell.script import read_shell
 from sandbox.blocks import Block, Language
-from sandbox.magics import Escape, Translation, timed_code, translate
+from sandbox.magics import Translation
 
-# No code can spell these names. One stands for what an escape gives.
-_RESULT, _NESTED_COMMAND = "%", "!"
 _Names = dict[str, Values]
 _TOP = frozenset({"."})
 
@@ -35,10 +33,9 @@ class Kernel:
         self._report = report
         self._program = reader.start(self.inspection, {""}, [])
         self._program.has_doubts = True
-        results = collection(one(OPAQUE)) | {OPAQUE}
-        nested = Doubt("Runs a shell command from inside other code.", category=Category.PROCESS)
-        names = {_RESULT: results, _NESTED_COMMAND: results | {nested}}
-        self.scope = Scope(self._program, file="cell", names=names)
+        self._setting = self._program.state(Setting)
+        self._setting.is_kernel = True
+        self.scope = Scope(self._program, file="cell")
         self._hashes: dict[str, str] = {}
         self._imported: dict[str, tuple[str, str | None]] = {}  # each module's file, and its hash
         self._changed: set[str] = set()
@@ -68,7 +65,9 @@ class Kernel:
         inspection, files = self.inspection, self.inspection.files
         inspection.check_text(block.code)
         self._report.line = 1
-        cell = translate(block.code) if block.language is Language.PYTHON else None
+        with self._python():
+            is_python = block.language is Language.PYTHON
+            cell = translation_of(inspection, block.code) if is_python else None
         # Only the kernel keeps its folder. Blocks are saved, and shells start, at the top.
         folders, files.folders = files.folders, _TOP
         try:
@@ -113,39 +112,11 @@ class Kernel:
 
     def _read_cell(self, cell: Translation) -> None:
         tree = parse(self._report, cell.python, may_await=True)
-        for statement in tree.body:
-            escape = cell.escapes.get(statement.lineno)
-            self._report.spend(escape.body_line if escape else 0)
-            if escape and (timed := timed_code(escape)) and isinstance(statement, ast.Expr):
-                self._check_translator(statement.lineno)
-                # `%timeit` binds no name, so each keeps what it had too.
-                self.scope.open_branch()
-                self._read_cell(timed)
-                self.scope.close_branch()
-                continue
-            for node in ast.walk(statement) if cell.escapes else ():
-                if isinstance(node, ast.Expr | ast.Assign) and node.lineno in cell.escapes:
-                    self._read_escape(node, cell.escapes[node.lineno], is_nested=node != statement)
-            self._read_statement(statement)
-
-    def _read_escape(self, node: ast.Expr | ast.Assign, escape: Escape, *, is_nested: bool) -> None:
-        self._check_translator(node.lineno)
-        with self._python():
-            escapes.check_reach(self.inspection, escape)
-            if is_nested and not (escapes.runs_shell(escape) or escapes.is_harmless(escape)):
-                self._report.flag(Category.DYNAMIC_CODE, "Uses a magic from inside other code.")
-        if escapes.runs_shell(escape):
-            escapes.read_command(self.inspection, escape, node.lineno)
-        if escapes.saves_script(escape) and self.inspection.files.folders == _TOP:
-            self._save_as(escape.arguments, escape.body or "")
-        name = _NESTED_COMMAND if is_nested and escapes.runs_shell(escape) else _RESULT
-        node.value = ast.copy_location(ast.Name(name), node.value)
-
-    def _check_translator(self, line: int) -> None:
-        self._report.line = line
-        if "get_ipython" in self.scope.names:
-            message = "Has redefined `get_ipython`, which this line calls."
-            self._report.flag(Category.DYNAMIC_CODE, message)
+        if cell.escapes:
+            read_statements(self.scope, tree.body, self._read_statement, self._save_as)
+        else:
+            for statement in tree.body:
+                self._read_statement(statement)
 
     def _read_statement(self, statement: ast.stmt) -> None:
         names, modules = self.scope.names, self._program.modules
@@ -183,7 +154,7 @@ class Kernel:
 
     def _note(self, flagged: Flagged) -> None:
         category, cell = flagged.finding.category, -flagged.finding.block
-        if not self._is_in_python:
+        if not self._is_in_python or self._setting.is_in_command:
             return
         self._has_finding = True
         if not flagged.is_about_a_path and category is not Category.HIDDEN_TEXT:

@@ -2,6 +2,7 @@
 
 import ast
 import posixpath
+from collections.abc import Callable
 
 from approvals.policy.common.inspection import Inspection
 from approvals.policy.findings import Category
@@ -11,7 +12,7 @@ from approvals.policy.python.engine.calls import escape, escape_arguments, invok
 from approvals.policy.python.engine.expressions import evaluate
 from approvals.policy.python.engine.parsing import parse
 from approvals.policy.python.engine.statements import execute_all
-from approvals.policy.python.model.scopes import Interpreter, Program
+from approvals.policy.python.model.scopes import Interpreter, Program, Scope
 from approvals.policy.python.model.values import Values
 
 # The engine cannot run without an `Interpreter`, and the only one is made after the rules load.
@@ -32,12 +33,13 @@ def read_python(
     arguments: list[Values],
     *,
     is_block: bool = False,
+    execute: Callable[[Scope, list[ast.stmt]], None] = execute_all,
 ) -> None:
     # Python looks for modules beside the script. A block looks at the top of the workspace too.
     folder = posixpath.dirname(path or "")
     program = start(inspection, {folder, ""} if is_block else {folder}, arguments)
     scope = modules.new_scope(program, path or "script.py")
-    execute_all(scope, tree.body)
+    execute(scope, tree.body)
     functions.read_the_rest(program)
     # Without these cycles the tree is freed at once, and the collector need not look through it.
     scope.names.clear()

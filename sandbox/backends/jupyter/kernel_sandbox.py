@@ -5,11 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from sandbox import bootstrap
-from sandbox.blocks import Block, Language
 from sandbox.channel import Cell, Ended
 from sandbox.container import Progress, Sandbox
 from sandbox.jobs import CellResult, Ending, FileStore, Job, Outcome, Table
-from sandbox.magics import translate
 
 ONE_RUN = "On this runtime a sandbox serves one run, so no variable lasts to the next."
 DID_NOT_OBEY = "The cell did not stop when it was interrupted, so the kernel was killed."
@@ -32,6 +30,7 @@ start({modules!r})
 
 
 class KernelSandbox(Sandbox):
+    keeps_variables = True
     _reported: Cell | None = None
 
     def run(
@@ -43,7 +42,6 @@ class KernelSandbox(Sandbox):
         stop: threading.Event | None = None,
     ) -> Outcome:
         self._reported = None
-        job = replace(job, blocks=tuple(map(_translated, job.blocks)))
         return self._with_cell(super().run(job, files, on_output=on_output, stop=stop))
 
     def _opening(self, *, preload: bool) -> bytes:
@@ -76,8 +74,3 @@ class KernelSandbox(Sandbox):
             tables=tuple(Table(t.head, t.body) for t in reported.tables) if reported else (),
         )
         return replace(outcome, notices=tuple(notices), cell=cell)
-
-
-def _translated(block: Block) -> Block:
-    is_python = block.language is Language.PYTHON
-    return replace(block, code=translate(block.code).python) if is_python else block

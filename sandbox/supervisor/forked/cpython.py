@@ -16,7 +16,7 @@ import os
 import sys
 import time
 from importlib import _bootstrap_external, machinery
-from types import GeneratorType
+from types import CodeType, GeneratorType
 
 from sandbox.supervisor.forked.process import libc
 
@@ -40,10 +40,8 @@ def handle_interrupts(handles: bool) -> None:
     _signal.signal(_signal.SIGINT, _signal.default_int_handler if handles else _signal.SIG_DFL)
 
 
-def compile_to(script: str, target: str) -> None:
+def save_compiled(code: CodeType, target: str) -> None:
     """The interpreter has settled on a path, but compiled code can name any source."""
-    with open(script, "rb") as file:
-        code = compile(file.read(), script, "exec", dont_inherit=True)
     with open(target, "xb") as file:
         file.write(_bootstrap_external.MAGIC_NUMBER + bytes(12) + marshal.dumps(code))
 

@@ -14,9 +14,11 @@ import marshal
 import os
 import sys
 
-from sandbox.supervisor import hooks
 from sandbox.supervisor.forked import cpython, libraries, process, wire
 from sandbox.supervisor.forked.wire import BARE, LINE, READY, SPARE, UNFIT, Line
+
+# Compiled here, and so not in each fork.
+from sandbox.supervisor.hooks import block, notebook, start  # noqa: F401
 
 
 def serve(threads: int) -> None:
@@ -72,8 +74,7 @@ def _become_the_block(line: Line) -> None:
     output = wire.take_descriptor(line)[1]
     order = b"".join(iter(lambda: line.recv(1 << 16), b""))
     line.close()
-    command, environment, oom_score, rules = marshal.loads(order)
-    script, compiled = command[-1], sys.argv[0]
+    script, source, environment, oom_score, rules = marshal.loads(order)
 
     os.setsid()
     # The server's own standard input would take its flags from one run to the next.
@@ -88,15 +89,7 @@ def _become_the_block(line: Line) -> None:
     process.set_oom_score(oom_score)
     cpython.handle_interrupts(True)
     os.environ.update(environment)
-    try:
-        cpython.compile_to(script, compiled)
-    except Exception:  # noqa: BLE001 (a fresh interpreter has its own words for each)
-        os.execve(command[0], command, environment)
-
-    sys.argv[:] = [script]
-    if hasattr(sys, "orig_argv"):
-        sys.orig_argv[:] = command
-    hooks.install(*rules)
+    sys.argv[1:] = script, source
+    start.install(*rules)
     cpython.forget_the_server()
-    cpython.pose_as(script, compiled)
     quick_exit.arm()

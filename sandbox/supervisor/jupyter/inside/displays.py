@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import base64
 import json
-import os
 import sys
 from html.parser import HTMLParser
-from itertools import count
-from pathlib import Path
 from typing import Any
 
 ROWS, COLUMNS, CELL_LENGTH = 70, 40, 200
@@ -80,13 +76,13 @@ class _Reader(HTMLParser):
 
 
 class Displays:
-    def __init__(self, workspace: str) -> None:
-        self._workspace = workspace
+    def __init__(self, pictures: Any) -> None:
+        self._pictures = pictures
         self.tables: list[Table] = []
 
     def show(self, data: dict[str, Any]) -> None:
         if picture := next((kind for kind in _PICTURES if data.get(kind)), None):
-            self._save(data[picture], _PICTURES[picture])
+            self._pictures.save(data[picture], _PICTURES[picture])
         elif text := data.get("text/markdown") or data.get("text/plain"):
             print(text)
         if isinstance(html := data.get("text/html"), str):
@@ -98,8 +94,3 @@ class Displays:
         """The hooks have made `show` save each as a file."""
         if pyplot := sys.modules.get("matplotlib.pyplot"):
             pyplot.show()
-
-    def _save(self, picture: bytes | str, suffix: str) -> None:
-        names = (Path(self._workspace, f"figure-{number}.{suffix}") for number in count(1))
-        path = next(name for name in names if not os.path.lexists(name))
-        path.write_bytes(picture if isinstance(picture, bytes) else base64.b64decode(picture))

@@ -63,6 +63,9 @@ def main() -> None:
     app.initialize([])
     warnings.filterwarnings("ignore", "To exit: use")
     threading.Thread(target=_serve, args=[app], name="cells", daemon=True).start()
+    # Cells run inside the kernel's own loop, where `asyncio.run` would refuse to start.
+    with suppress(ModuleNotFoundError):  # the first releases of ipykernel 7 do not bring it
+        importlib.import_module("nest_asyncio2").apply()
     app.start()
     os._exit(0)
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import builtins
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -35,7 +37,10 @@ class Shell(ZMQInteractiveShell):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._workspace = os.getcwd()  # noqa: PTH109
-        self.displays = Displays(self._workspace)
+        self._after_the_cell: list[Callable[[], None]] = []
+        notebook = vars(builtins)["__notebook__"]
+        notebook.join(self, SList, self._after_the_cell.append)
+        self.displays = Displays(notebook.pictures)
         self._pid = os.getpid()
         # Each leads to the shell, and so to running text as code.
         del self.user_ns["exit"], self.user_ns["quit"]
@@ -92,6 +97,8 @@ class Shell(ZMQInteractiveShell):
         if os.getpid() != self._pid:
             os._exit(0)  # a fork that ran off the cell's end
         self.displays.show_figures()
+        while self._after_the_cell:
+            self._after_the_cell.pop()()
 
 
 def _page(shell: Shell, data: dict[str, Any] | str, *_: object, **__: object) -> None:

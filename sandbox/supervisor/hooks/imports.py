@@ -1,8 +1,4 @@
-"""Loaded by each Python that a run starts, before the code: import rules, times, `plt.show()`.
-
-It is copied, as one file, onto the path of every run. So it imports only what the interpreter has
-loaded already.
-"""
+"""The import rules: from a writable place, Python loads only source that the approval covers."""
 
 from __future__ import annotations
 
@@ -13,76 +9,17 @@ import sys
 from importlib.machinery import FileFinder, ModuleSpec, PathFinder, SourceFileLoader
 from zipimport import zipimporter
 
+from sandbox.supervisor.hooks import IRREPLACEABLE
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from types import CodeType, FrameType
     from typing import Any
 
-_PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
-# Python has these before it looks beside a script, so no file takes their place.
-IRREPLACEABLE = frozenset(
-    {
-        *("__future__", "__main__", "abc", "builtins", "codecs", "encodings", "genericpath", "io"),
-        *("marshal", "os", "posix", "posixpath", "site", "stat", "sys", "time", "zipimport"),
-    }
-)
 # An upload that is named like a library loads under this prefix, so libraries keep the real one.
 _UPLOADED = "_uploaded_"
 _IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "runpy")
-
-
-def install(
-    workspace: str,
-    kit: str,
-    writable: list[str],
-    importable: list[str] | None,
-    clashes: list[str],
-    threads: int,
-) -> None:
-    # The interpreter imports this name next, and must not find it in the workspace.
-    sys.modules.setdefault("usercustomize", type(sys)("usercustomize"))
-    is_block = os.environ.get("PYTHONPATH") == f"{kit}/python"
-    if is_block:
-        del os.environ["PYTHONPATH"]
-    elif sys.stdout:
-        # Keeps the two streams in order, and what was printed before a kill.
-        sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
-    if "OMP_NUM_THREADS" not in os.environ:
-        # Maths libraries start a thread for each of the host's cores, past the process limit.
-        os.putenv("OMP_NUM_THREADS", str(threads))
-    sys.dont_write_bytecode = True
-    # A ctime here is only the moment of the copy, and cannot be set. `getctime` reads this too.
-    status: Any = os.stat_result
-    status.st_ctime, status.st_ctime_ns = status.st_mtime, status.st_mtime_ns
-
-    patches: dict[str, Callable[[Any], None]] = {"matplotlib.pyplot": Pictures(workspace).patch}
-    script = sys.argv[0]
-    if is_block and script.startswith(f"{kit}/"):
-        # Code looks for its data beside `__file__`, but a spawned worker needs the real script.
-        main = vars(sys.modules["__main__"])
-        main.update(__file__=workspace + script[len(kit) :], __cached__=None)
-        patches["multiprocessing.spawn"] = lambda spawn: _send_workers_to(script, spawn)
-
-    rules = ImportRules(kit, writable, patches)
-    rules.renew(importable, clashes)
-    if not is_block:
-        rules.check_script(script)
-    sys.path[:] = [entry for entry in sys.path if not _holds_hooks(entry, kit)]
-    if is_block:
-        sys.path.append(workspace)
-    for entry in list(sys.path_importer_cache):
-        # Listing the libraries' folders again would cost a fork more than its start.
-        if not entry.startswith(tuple(sys.path)) or entry.startswith(tuple(writable)):
-            del sys.path_importer_cache[entry]
-    for name in patches.keys() & sys.modules.keys():
-        patches[name](sys.modules[name])
-    sys.path_hooks[:] = [rules.finder_for, *(h for h in sys.path_hooks if h is not zipimporter)]
-    sys.meta_path.insert(sys.meta_path.index(PathFinder), rules)
-
-
-def _holds_hooks(entry: str, kit: str) -> bool:
-    return entry.startswith((kit, os.environ.get("HOME", kit) + "/.local/"))
 
 
 class ImportRules:
@@ -170,7 +107,7 @@ class ImportRules:
 
     def is_own(self, frame: FrameType | None) -> bool:
         """Whether the frame runs the agent's or the user's code, and not a library's."""
-        while frame is not None and frame.f_globals is not globals():
+        while frame is not None:
             file = frame.f_code.co_filename
             if not file.startswith("<"):
                 # Native code and the supervisor name their sources in ways that are not paths.
@@ -305,66 +242,3 @@ class SourceOnlyLoader(SourceFileLoader):
                 f"{self.path} declares {encoding}. Code must be UTF-8.", name=fullname
             )
         return compile(source, self.path, "exec", dont_inherit=True)
-
-
-def _send_workers_to(script: str, spawn: Any) -> None:
-    prepare = spawn.get_preparation_data
-    spawn.get_preparation_data = lambda name: prepare(name) | {"init_main_from_path": script}
-
-
-class Pictures:
-    """Showing a figure saves it in the workspace, unless the code saves a picture of it itself."""
-
-    def __init__(self, workspace: str) -> None:
-        self._workspace = workspace
-        self._last_shown: Any = None
-
-    def patch(self, pyplot: Any) -> None:
-        from functools import wraps
-
-        save_figure, save_current = pyplot.Figure.savefig, pyplot.savefig
-
-        @wraps(pyplot.show)
-        def show(*_: object, block: bool | None = None) -> None:
-            for number in pyplot.get_fignums():
-                self._last_shown = pyplot.figure(number)
-                self._show(self._last_shown, save_figure)
-            if block is not False:
-                pyplot.close("all")  # as closing the windows would
-
-        @wraps(save_figure)
-        def save_and_note(figure: Any, fname: Any, *args: Any, **options: Any) -> None:
-            save_figure(figure, fname, *args, **options)
-            self._note_saved(figure, fname)
-
-        @wraps(save_current)
-        def save_current_or_shown(*args: Any, **options: Any) -> None:
-            # After show() there is no current figure, and the file would be blank.
-            shown = None if pyplot.get_fignums() else self._last_shown
-            (shown.savefig if shown else save_current)(*args, **options)
-
-        pyplot.show, pyplot.savefig = show, save_current_or_shown
-        pyplot.Figure.savefig = save_and_note
-        pyplot.Figure.show = lambda figure, warn=True: self._show(figure, save_figure)
-
-    def _show(self, figure: Any, save: Callable[..., None]) -> None:
-        from itertools import count
-        from pathlib import Path
-
-        if getattr(figure, "_mayrun_saved", False):
-            return
-        if not hasattr(figure, "_mayrun_picture"):
-            names = (Path(self._workspace, f"figure-{number}.png") for number in count(1))
-            figure._mayrun_picture = next(name for name in names if not os.path.lexists(name))
-        save(figure, figure._mayrun_picture, bbox_inches="tight")
-
-    def _note_saved(self, figure: Any, target: object) -> None:
-        from pathlib import Path
-
-        if not isinstance(target, (str, os.PathLike)):
-            return
-        path = Path(target).resolve()
-        if path.is_relative_to(self._workspace) and path.suffix.lower() in ("", *_PICTURE_SUFFIXES):
-            figure._mayrun_saved = True
-            if (shown := getattr(figure, "_mayrun_picture", path)) != path:
-                shown.unlink(missing_ok=True)
