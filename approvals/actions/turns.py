@@ -176,5 +176,5 @@ def _store_verdict(
         request.move(Status.HELD, to=Status.HELD, verdict=verdict)
     publish(request, entries.judged(request, verdict))
     if judgement.verdict is rules.Verdict.DENY:
-        reason = verdicts.denial(judgement, is_confidential=session.is_confidential)
+        reason = verdicts.denial(judgement, session)
         endings.close(request, Status.HELD, to=Status.DENIED, reason=reason)

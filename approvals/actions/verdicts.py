@@ -67,15 +67,20 @@ def _wanted(judgement: Judgement, session: Session) -> list[list[str]]:
     return [[kind, Mask(session).data(name)[:LACK_LENGTH]] for kind, name in kept]
 
 
-def denial(judgement: Judgement, *, is_confidential: bool = False) -> str:
+def denial(judgement: Judgement, told: Session | None = None) -> str:
+    """For the model of the session that is `told`, or else for a reviewer."""
+    is_confidential = bool(told and told.is_confidential)
     if judgement.syntax_error:
         lines = ["It has a syntax error.", judgement.syntax_error]
     elif judgement.dead_end:
-        lines = ["It could only fail, so nobody was asked."]
+        lines = ["It needs what the sandbox cannot give, so nobody was asked."]
         lines += [judgement.dead_end] * (not (is_confidential and judgement.modules))
     else:
         findings = judgement.findings[:FINDINGS_IN_A_DENIAL]
         lines = ["The team's policy does not allow it."]
         # A finding can quote a file that the code would run, so even its kind tells of that file.
         lines += [f"Line {each.line}: {each.message}" for each in findings if not is_confidential]
-    return storable(head_and_tail("\n".join(lines), DENIAL_LENGTH))
+    text = "\n".join(lines)
+    # What it quotes of a file that the code would run is data.
+    text = Mask(told).data(text) if told and judgement.modules else text
+    return storable(head_and_tail(text, DENIAL_LENGTH))

@@ -1,4 +1,4 @@
-"""Finds code that can only fail, so that no person is asked about it.
+"""Finds code whose findings cannot happen for want of something, so that no person is asked.
 
 A mistake here is safe: code is sent back unrun, or a person is asked in vain.
 """
@@ -46,15 +46,18 @@ def settle(
     if stop:
         place, lack, inert = stop
         before = [each for each in findings if (each.block, each.line) < place]
-        if all(each in report.futile or each in inert for each in before):
+        # Code that nobody read, as in a kernel's earlier cell, may have provided what is lacking.
+        unread = [
+            each for each in findings if each.runs_unread and (each.block, each.line) <= place
+        ]
+        if all(each in report.futile for each in (*unread, *(set(before) - inert))):
             earlier = [report.futile[each] for each in before if each in report.futile]
             later = [each for each in report.lacks if each.kind is Missing.MODULE]
             return tuple(findings), tuple(dict.fromkeys([*earlier, lack, *later]))
     # Code may try an import and do without. If it cannot, the error says as much as a denial would.
     standing = tuple(each for each in findings if stop or not _is_harmless(inspection, each))
     lacks = [report.futile.get(each) for each in standing]
-    is_futile = all(lack and lack.kind is not Missing.MODULE for lack in lacks)
-    return standing, tuple(dict.fromkeys(filter(None, lacks))) if is_futile else ()
+    return standing, tuple(dict.fromkeys(filter(None, lacks))) if all(lacks) else ()
 
 
 def _is_harmless(inspection: Inspection, finding: Finding) -> bool:

@@ -105,7 +105,7 @@ def check(files: tuple[str, ...], as_json: bool, team: str) -> None:
             for each in judgement.findings:
                 click.echo(visible(f"  line {each.line}, {each.category}: {each.message}"))
             if judgement.dead_end:
-                click.echo(visible(f"  It could only fail. {judgement.dead_end}"))
+                click.echo(visible(f"  {judgement.dead_end}"))
 
 
 def _text_in_force(team: str) -> str:

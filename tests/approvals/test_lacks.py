@@ -58,8 +58,17 @@ def test_a_denial_names_nothing_from_a_confidential_file(cast):
     request = fresh(shell(cast, "sh pay.sh"))
 
     assert request.status == "denied"
-    assert message_for(request).endswith("It could only fail, so nobody was asked.")
+    assert message_for(request).endswith("cannot give, so nobody was asked.")
     assert wanted(cast).commands == []
+
+
+def test_a_denial_masks_what_it_quotes_of_a_file(cast):
+    cast.with_inputs({"phones.txt": b"415-555-0109\n"})
+
+    request = fresh(shell(cast, "sh phones.txt"))
+
+    assert request.status == "denied"
+    assert "0109" not in message_for(request)
 
 
 def test_admins_see_what_the_most_sessions_wanted_and_the_command_that_adds_it(cast, client):

@@ -82,7 +82,7 @@ class CellFiles(Files):
         self._cell_report = report
         self.folders, self._names_elsewhere = earlier.folders, earlier._names_elsewhere
         self._read, self._listed = earlier._read, earlier._listed
-        self._written, self.pickled = earlier._written, earlier.pickled
+        self._written = earlier._written
 
     def touch(self, pattern: str, access: Access, deed: Deed | None = None) -> None:
         with self._about_a_path():

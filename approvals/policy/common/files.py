@@ -11,12 +11,12 @@ from functools import cached_property, partial
 from itertools import product
 
 from approvals.policy import patterns
+from approvals.policy.common import places
 from approvals.policy.common.harms import Deed, Victims, listed
+from approvals.policy.common.pickles import Pickles
 from approvals.policy.common.report import Report, TooComplex
 from approvals.policy.findings import Category, Finding, Harm, Lack, Missing, Workspace
 from approvals.policy.patterns import DATA, NAME, OPAQUE, UNUSED, Glob, quote
-from mayrun._secrets import is_secret
-from sandbox.bootstrap import WORKSPACE
 from sandbox.manifest import Owner
 
 
@@ -33,12 +33,6 @@ _BEFORE_THE_CODE = -1
 _STREAMS = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2"}
 _TOP = frozenset({"."})
 _NORMAL = re.compile(rf"(?:[\w{NAME}][\w.{NAME}-]*+/?)++(?<!/)")  # needs no normalising
-_REMOTE = re.compile(rf"\s*([\w+.:{DATA}-]{{1,40}}://|/dev/(tcp|udp)/|\\\\\w)")
-_OUTSIDE = re.compile(r"/|~|\.\.(/|$)|[A-Za-z]:[\\/]|\.\.\\|file:")
-_SCRATCH = re.compile(r"/tmp(/|$)")
-# Where hosted notebooks keep files, and what tutorials write. No image is expected to have them.
-_FROM_HABIT = re.compile(r"/(mnt/data|content|kaggle|path/to)(?=/|$)")
-_ANY_HIDDEN_FILE = re.compile(rf"(^|/)\.[^/]{{0,3}}{NAME}")  # such as `.e*`
 _ELSEWHERE = re.compile(r"\w{2,10}://|/(?!tmp/|workspace/)\w+/|\.\./|~/")
 _SOUGHT_SECRET = re.compile(r"\.(env|pem|key)\b|id_rsa|credential|secret")
 _RUNS_BY_ITSELF = re.compile(
@@ -52,7 +46,6 @@ class Files:
     def __init__(self, report: Report, workspace: Workspace | None, *, has_walls: bool) -> None:
         """With no workspace, an input is whatever the code reads without having made it."""
         self.report, self.has_walls = report, has_walls
-        self.pickled: set[str] = set()  # the paths that the code saves objects to
         self.folders = _TOP  # every folder that may be the current one
         self.statement = 1  # counts the statements read
         # Findings that stand unless the code goes on to write the path, by path.
@@ -68,6 +61,10 @@ class Files:
         self._listed: set[str] = set()
         self._made: dict[str, int] = {}
         self._written: set[str] = set()
+        self._folders_made = {".", "/tmp"}
+        # Patterns that were made from more than one glob, and so stand for whatever they match.
+        self._mixed: set[str] = set()
+        self._pickles = Pickles(report, self._existing)
 
     def touch(self, pattern: str, access: Access, deed: Deed | None = None) -> None:
         """`deed` words a write more exactly than its access does."""
@@ -123,33 +120,40 @@ class Files:
         moved, targets = self._locate(sources), sorted(targets)
         self.report.spend(len(moved) * len(targets))
         within = [f"{target}/{posixpath.basename(path)}" for target in targets for path in moved]
-        landings = list(filter(patterns.is_known, self._locate([*targets, *within])))
+        arrivals = self._locate([*targets, *within])
+        landings = list(filter(patterns.is_known, arrivals))
         replaced = [path for path in landings if replaces and self._is_input(path)]
         if replaced:
             self.report.add(self.finding(Deed.OVERWRITE, replaced))
         victims = self._victims(moved, whole_folder=True)
-        if not replaced and targets and self._are_own(moved, whole_folder=True):
+        unsure = [path for path in arrivals if not patterns.is_known(path)]
+        is_own = targets and not replaced and self._are_own(moved, whole_folder=True)
+        if is_own and all(self._is_own(path, whole_folder=False) for path in unsure):
             for source, target in product(moved, targets):
                 self._land(source, target, replaces=replaces)
-        elif victims.inputs or not replaced:
+            return
+        self._pickles.note_foreign(arrivals)
+        if victims.inputs or not replaced:
             is_plain = deed is Deed.MOVE and len(targets) == 1 and patterns.is_known(targets[0])
             self.report.add(self._worded(deed, victims, targets[0] if is_plain else ""))
         self._written.update(landings)
 
     def note_pickled(self, pattern: str) -> None:
-        self.pickled.update(self._locate([pattern]))
+        self._pickles.note_saved(self._locate([pattern]))
 
     def is_own_pickle(self, pattern: str) -> bool:
         """Whether only the session's own objects can be in it, and no copy of an upload."""
         paths = self._locate([pattern])
-        if not self._are_own(paths, whole_folder=False):
-            return False
-        if any(self.may_have_written(path) and path not in self.pickled for path in paths):
-            return False
-        self.report.spend(len(self._existing) // 4)
-        uploaded = set(self._uploads.values())
-        copies = [entry.path for entry in self._existing if entry.sha256 in uploaded]
-        return not any(patterns.matches(path, copy) for path in paths for copy in copies)
+        return self._are_own(paths, whole_folder=False) and not self._pickles.may_be_foreign(paths)
+
+    def make_folder(self, pattern: str) -> None:
+        self._folders_made.update(self._locate([pattern]))
+
+    def enter(self, folders: frozenset[str]) -> None:
+        """A shell goes on after a `cd` that fails, in the folder where it was."""
+        if all(map(self._is_surely_a_folder, folders)):
+            self.folders = frozenset()
+        self.may_be_in(folders)
 
     def finding(self, deed: Deed, paths: Iterable[str], *, whole_folder: bool = False) -> Finding:
         """Takes resolved paths."""
@@ -165,9 +169,14 @@ class Files:
         if not self._existing or NAME not in pattern:
             return
         for here in self.folders:
-            text = _normalise(posixpath.join(glob.escape(here), origin.text)) if origin else DATA
+            text = (
+                places.normalise(posixpath.join(glob.escape(here), origin.text)) if origin else DATA
+            )
             exact = origin._replace(text=text) if origin and patterns.is_known(text) else None
-            self._globs[_normalise(posixpath.join(here, pattern))] = exact
+            path = places.normalise(posixpath.join(here, pattern))
+            if self._globs.get(path, exact) != exact:
+                self._mixed.add(path)
+            self._globs[path] = exact
 
     def check_folder(self, pattern: str) -> None:
         """Everything in it is read."""
@@ -180,18 +189,18 @@ class Files:
         if pattern in _STREAMS:
             return []
         is_normal = self.folders == _TOP and _NORMAL.fullmatch(pattern)
-        if is_normal and not _is_secret(pattern):
+        if is_normal and not places.is_secret(pattern):
             return [pattern]
-        if is_normal or _is_elsewhere(pattern):
+        if is_normal or places.is_elsewhere(pattern):
             paths = {pattern}
         else:
-            paths = {_normalise(posixpath.join(here, pattern)) for here in self.folders}
+            paths = {places.normalise(posixpath.join(here, pattern)) for here in self.folders}
         unknown = OPAQUE in pattern
         if DATA in pattern and not unknown:
-            relative = _normalise(pattern)
+            relative = places.normalise(pattern)
             # Text that analysis lost sight of may be the address or folder that the code spelt out.
             is_suspect = self._names_elsewhere and relative.startswith(DATA)
-            unknown = is_suspect or _starts_unknown(relative)
+            unknown = is_suspect or places.starts_unknown(relative)
         return [path for path in sorted(paths) if self._is_ordinary(path, unknown, to_run)]
 
     def may_be_in(self, folders: Iterable[str]) -> None:
@@ -202,6 +211,7 @@ class Files:
     def copy(self, source: str, target: str, *, whole_folder: bool = False) -> None:
         self.touch(source, Access.READ)
         self.touch(target, Access.WRITE)
+        self._pickles.note_foreign(self._locate([target, f"{target}/{DATA}"]))
         within = [] if posixpath.splitext(target)[1] else [posixpath.basename(source)]
         for name in [*within, NAME] if whole_folder else within:
             # The source decides these names, whatever a glob has matched in the target.
@@ -210,9 +220,9 @@ class Files:
 
     def unpack_into(self, folder: str) -> None:
         """An archive decides its own file names, so no script there can be trusted afterwards."""
-        self._written.update(
-            posixpath.normpath(posixpath.join(path, DATA)) for path in self.resolve(folder)
-        )
+        unpacked = [posixpath.normpath(posixpath.join(path, DATA)) for path in self.resolve(folder)]
+        self._written.update(unpacked)
+        self._pickles.note_foreign(unpacked)
 
     def save_block(self, pattern: str) -> str | None:
         """A `# filename:` comment is a write whose content is known. Gives the path."""
@@ -242,12 +252,12 @@ class Files:
 
     def _is_ordinary(self, path: str, unknown: bool, to_run: bool) -> bool:
         flag = partial(self.report.flag, runs_unread=to_run)
-        if _REMOTE.match(path) and not path.startswith("file:"):
+        if places.REMOTE.match(path) and not path.startswith("file:"):
             flag(Category.NETWORK, f"Connects to {quote(path)}.")
-        elif _is_secret(path):
+        elif places.is_secret(path):
             flag(Category.ENVIRONMENT, f"Uses {quote(path)}, which may hold secrets.")
-        elif self._is_outside(path):
-            habit = self.has_walls and OPAQUE not in path and _FROM_HABIT.match(path)
+        elif places.is_outside(path, has_walls=self.has_walls):
+            habit = self.has_walls and OPAQUE not in path and places.FROM_HABIT.match(path)
             message = f"Uses {quote(path)}, which is outside the workspace."
             with self.report.for_want_of(Lack(Missing.FOLDER, habit[0]) if habit else None):
                 flag(Category.OUTSIDE_WORKSPACE, message)
@@ -257,23 +267,24 @@ class Files:
             return UNUSED not in path
         return False
 
-    def _is_outside(self, path: str) -> bool:
-        return bool(_OUTSIDE.match(path)) and not (self.has_walls and _SCRATCH.match(path))
-
     def _are_own(self, paths: Sequence[str], *, whole_folder: bool) -> bool:
         """Whether the paths can mean nothing but scratch files, and what the session has made."""
-        return bool(paths) and all(self._is_own(path, whole_folder) for path in paths)
+        return bool(paths) and all(self._is_own(path, whole_folder=whole_folder) for path in paths)
 
-    def _is_own(self, path: str, whole_folder: bool) -> bool:
-        if OPAQUE in path or _REMOTE.match(path) or self._is_outside(path):
+    def _is_own(self, path: str, *, whole_folder: bool) -> bool:
+        if (
+            OPAQUE in path
+            or places.REMOTE.match(path)
+            or places.is_outside(path, has_walls=self.has_walls)
+        ):
             return False
-        if _SCRATCH.match(path) or UNUSED in path:
+        if places.SCRATCH.match(path) or UNUSED in path:
             return True
-        if _starts_unknown(path):
+        if places.starts_unknown(path):
             return False
         if self._inputs is None:
             return path in self._made and not self._is_input(path)
-        if patterns.is_known(path) or self._globs.get(path):
+        if patterns.is_known(path) or (self._globs.get(path) and path not in self._mixed):
             found = self._files_at(path, whole_folder=whole_folder)
             return not any(map(self._is_users, found))
         self.report.spend(len(self._uploads))
@@ -282,18 +293,25 @@ class Files:
 
     def _land(self, source: str, target: str, *, replaces: bool) -> None:
         """The session's own file or folder arrives, under that name or inside that folder."""
+        is_vouched = not self._pickles.may_be_foreign([source, f"{source}/{DATA}"])
         for path in self.resolve(target):
-            inside = _normalise(posixpath.join(path, posixpath.basename(source)))
+            inside = places.normalise(posixpath.join(path, posixpath.basename(source)))
             for landing in (path, inside):
                 if replaces or not self._is_input(landing):
                     self._write(landing, Access.WRITE)
                 self._written.add(f"{landing}/{DATA}")
+                if is_vouched:
+                    self._pickles.note_saved([landing])
+                else:
+                    self._pickles.note_foreign([landing, f"{landing}/{DATA}"])
 
     @cached_property
-    def _uploads(self) -> dict[str, str]:
-        """Each one's hash, by path."""
-        theirs = (entry for entry in self._existing if self._is_users(entry.path))
-        return {entry.path: entry.sha256 for entry in theirs}
+    def _uploads(self) -> list[str]:
+        return list(filter(self._is_users, self._paths))
+
+    def _is_surely_a_folder(self, path: str) -> bool:
+        is_there = self._inputs is None or path in self._folders_made or NAME in path
+        return is_there or bool(patterns.inside(self._paths, path))
 
     @cached_property
     def _owners(self) -> dict[str, Owner]:
@@ -305,7 +323,7 @@ class Files:
 
     @cached_property
     def _secrets(self) -> list[str]:
-        return sorted(entry.path for entry in self._existing if _is_secret(entry.path))
+        return sorted(entry.path for entry in self._existing if places.is_secret(entry.path))
 
     def _check_secrets(self, path: str) -> None:
         """Reading a folder, or whatever a glob matches, reads the secrets among that."""
@@ -328,7 +346,9 @@ class Files:
     def _locate(self, given: Iterable[str]) -> list[str]:
         """Like `resolve`, with no findings."""
         paths = [
-            pattern if _is_elsewhere(pattern) else _normalise(posixpath.join(here, pattern))
+            pattern
+            if places.is_elsewhere(pattern)
+            else places.normalise(posixpath.join(here, pattern))
             for pattern in given
             if pattern
             for here in self.folders
@@ -385,6 +405,7 @@ class Files:
         elif access is Access.WRITE:
             self._made.setdefault(path, self.statement)
         self._written.add(path)
+        self._pickles.note_written(path)
         self.times_written[path] += 1
         self.unless_written.pop(path, None)
 
@@ -399,24 +420,3 @@ class Files:
             return False
         self.report.spend(len(inputs))
         return any(patterns.is_known(name) and patterns.matches(path, name) for name in inputs)
-
-
-def _is_secret(path: str) -> bool:
-    end = path[-300:]
-    return is_secret(end) or (NAME in end and _ANY_HIDDEN_FILE.search(end) is not None)
-
-
-def _is_elsewhere(pattern: str) -> bool:
-    """Whether the current folder has no bearing on it."""
-    return pattern.startswith(("~", "file:")) or _REMOTE.match(pattern) is not None
-
-
-def _normalise(path: str) -> str:
-    path = posixpath.normpath(path)
-    return "." if path == WORKSPACE else path.removeprefix(WORKSPACE + "/")
-
-
-def _starts_unknown(path: str) -> bool:
-    """Whether data alone decides the first part, which could then be `/`, `..` or a URL."""
-    first = path.partition("/")[0]
-    return DATA in first and not first.strip(DATA + ".")

@@ -93,7 +93,7 @@ class Report:
             return tuple(ordered)
         # Every category keeps its first finding, so a flood of one cannot hide a denied one.
         kept = set({finding.category: finding for finding in reversed(ordered)}.values())
-        rest = [finding for finding in ordered if finding not in kept]
+        rest = sorted((each for each in ordered if each not in kept), key=self.futile.__contains__)
         room = MAX_FINDINGS - len(kept) - 1
         cut = rest[room]
         note = f"{len(rest) - room} more findings, from here on, are not listed."

@@ -70,15 +70,15 @@ def _run_named(shell: Shell, name: str, words: list[Word]) -> Word:
         # The definition may not have run, and then the name is the program's.
         if name not in RISKS and name not in USAGES and name not in _LAUNCHERS:
             return output
-    with shell.report.for_want_of(_lack_of(shell, name)):
+    with shell.report.for_want_of(_lack_of(shell, name, words)):
         return output | _run_program(shell, _SYSTEM_FOLDER.sub("", name), words)
 
 
-def _lack_of(shell: Shell, name: str) -> Lack | None:
+def _lack_of(shell: Shell, name: str, words: list[Word]) -> Lack | None:
     inventory = shell.inspection.surroundings.inventory
     if not inventory or name in _BUILT_IN or not re.fullmatch(r"\w[\w.+-]*", name):
         return None
-    if name in _NEED_ROOT:
+    if name in _NEED_ROOT and {"install", "update"} & merge(words[:3]):
         return Lack(Missing.INSTALLER, name)
     return None if name in inventory.commands else Lack(Missing.COMMAND, name)
 
@@ -129,7 +129,10 @@ def _python(shell: Shell, name: str, words: list[Word]) -> Word:
         category = Category.NETWORK if second.startswith("http") else Category.PROCESS
         category = RISKS[second][0] if second in RISKS else category
         message = f"Runs the module {quote(second)} as a program."
-        shell.report.flag(category, message, runs_unread=True)
+        root = second.partition(".")[0]
+        lack = shell.inspection.lack_of_module(root) if root.isidentifier() else None
+        with shell.report.for_want_of(lack):
+            shell.report.flag(category, message, runs_unread=True)
     elif first == "-c" and words[1:] and isinstance(words[1], Verbatim):
         arguments = [frozenset[object](word) for word in words[2:]]
         reader.read_inline(shell.inspection, second, shell.report.line, arguments)
@@ -174,10 +177,13 @@ def _scripts(shell: Shell, word: Word) -> list[str]:
 def _pip(shell: Shell, name: str, words: list[Word]) -> Word:
     """The sandbox's `pip` installs nothing. It succeeds if all that is asked for is there."""
     line = " ".join(map(_only, words))
-    if re.fullmatch(r"list( --format[= ]\w+)?|freeze|--version|-V|show( \w[\w.-]*)+", line):
+    if re.fullmatch(
+        r"list( -v| --format[= ]\w+)*|freeze|check|--version|-V|show( \w[\w.-]*)+", line
+    ):
         return FROM_DATA
     around = shell.inspection.surroundings
-    command, *wanted = [_only(w) for w in words if not _PIP_OPTION.fullmatch(_only(w))] or [""]
+    texts = (_only(word).replace(" ", "") for word in words)
+    command, *wanted = [text for text in texts if not _PIP_OPTION.fullmatch(text)] or [""]
     lacks = [Lack(Missing.INSTALLER, name)]
     if command == "install" and wanted and all(map(_REQUIREMENT.fullmatch, wanted)):
         lacks = [Lack(Missing.PACKAGE, each) for each in unmet(wanted, around.packages)]
@@ -186,6 +192,16 @@ def _pip(shell: Shell, name: str, words: list[Word]) -> Word:
         with shell.report.for_want_of(lack if is_certain else None):
             _flag_program(shell, name)
     return FROM_DATA
+
+
+def _mktemp(shell: Shell, name: str, words: list[Word]) -> Word:
+    if not re.fullmatch(r"(-d ?|--suffix=[.\w]+ ?)*", " ".join(map(_only, words))):
+        _flag_program(shell, name)
+        return FROM_DATA
+    path = f"/tmp/tmp.{patterns.DATA}"
+    shell.files.touch(path, Access.LOOK)
+    shell.files.make_folder(path)
+    return frozenset({path})
 
 
 def _set(shell: Shell, name: str, words: list[Word]) -> Word:
@@ -328,6 +344,7 @@ _LAUNCHERS: dict[str, Callable[[Shell, str, list[Word]], Word]] = {
     **dict.fromkeys(["sh", "bash", "dash"], _sh),
     **dict.fromkeys(["time", "timeout", "nice", "command"], _wrapper),
     **dict.fromkeys(["env", "sudo", "nohup", "setsid"], _risky_wrapper),
+    "mktemp": _mktemp,
     "set": _set,
     "shopt": _shopt,
     "xargs": _xargs,

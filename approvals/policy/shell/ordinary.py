@@ -247,8 +247,13 @@ def _read_lines(shell: Shell, given: Arguments) -> None:
 def _change_folder(shell: Shell, given: Arguments) -> None:
     targets = {"~" if target == "-" else target for target in merge(given.operands) or {"~"}}
     if folders := frozenset(path for target in targets for path in shell.files.resolve(target)):
-        shell.files.folders = frozenset()
-        shell.files.may_be_in(folders)
+        shell.files.enter(folders)
+
+
+def _make_folders(shell: Shell, given: Arguments) -> None:
+    _touch(shell, merge(given.operands), Access.LOOK)
+    for folder in merge(given.operands):
+        shell.files.make_folder(folder)
 
 
 def _check_program(files: Files, command: str, program: str) -> None:
@@ -323,6 +328,7 @@ _SPECIAL: dict[str, Callable[[Shell, Arguments], None]] = {
     "mapfile": _read_lines,
     "readarray": _read_lines,
     "cd": _change_folder,
+    "mkdir": _make_folders,
     **dict.fromkeys(["grep", "egrep", "fgrep", "zgrep"], _grep),
     **dict.fromkeys(["gunzip", "bunzip2", "unxz"], partial(_compress, "")),
     **{name: partial(_compress, suffix) for name, suffix in _PACKED.items()},

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from approvals.policy.findings import Surroundings
+from approvals.policy.findings import EarlierCell, Surroundings
 from approvals.policy.rules import PRESETS, parse_policy
 from sandbox.blocks import Block, Language
 from sandbox.inventory import Inventory, main_packages
@@ -13,7 +13,7 @@ IMAGE = Surroundings(
     packages=("pandas==2.3.1", "requests==2.32.0", "six==1.17.0", "geokit==1.0", "geocore==2.0"),
     inventory=Inventory(
         modules={*sys.stdlib_module_names, "pandas", "requests", "geokit", "geocore", "boto3"},
-        commands={"python", "pip", "sh", "ls", "rm", "cat", "jq", "env", "apt-get"},
+        commands={"python", "pip", "sh", "ls", "rm", "cat", "jq", "mktemp", "env", "apt-get"},
         added={"geokit", "boto3"},
     ),
 )
@@ -52,6 +52,8 @@ def judge(workspace_of):
         ("$ sudo rm sales.csv", "It runs `sudo`"),
         ("$ in2csv book.xlsx > book.csv; ls", "commands such as jq"),
         ("$ curl https://a.example", "It runs `curl`"),
+        ("$ python -m tidal.cli", "`tidal`"),
+        ("def load():\n    from yfinance import Ticker\n    Ticker('X')", "`yfinance`"),
         ("$ python fit.py", "# filename:"),
         ("import pandas as pd\npd.read_csv('/mnt/data/sales.csv')", "workspace"),
         ("import pandas as pd\nprint(pd.read_csv(path).shape)", "`path` without defining it"),
@@ -106,6 +108,14 @@ def test_a_kernel_may_hold_a_name_that_the_cell_does_not_define(judge):
     assert judge("import tidal", earlier=[]).verdict == "deny"
 
 
+def test_a_kernel_that_ran_unread_code_may_have_any_module(judge, workspace_of):
+    cell = [Block(Language.PYTHON, "import sys\nsys.path.append('lib')")]
+
+    judgement = judge("import tidal", earlier=[EarlierCell(cell, workspace_of({}), True)])
+
+    assert judgement.verdict == "review"
+
+
 def test_code_that_can_do_without_a_missing_module_runs(judge):
     judgement = judge("try:\n    import tidal\nexcept ImportError:\n    tidal = None")
 
@@ -131,7 +141,7 @@ def test_nothing_counts_as_missing_from_an_image_of_unknown_contents(judge, code
     "code",
     [
         "pip install pandas requests",
-        "python -m pip install -qU --no-cache-dir 'Pandas[excel]>=2' pip",
+        "python -m pip install -qU --no-cache-dir 'Pandas[excel] >= 2' pip",
         "pip show pandas || pip install pandas",
     ],
 )

@@ -57,6 +57,9 @@ def categories(workspace):
         "$ rm -rf out *.tmp",
         "$ find out -name '*.png' -delete",
         "$ gzip mine.pkl",
+        "$ cd out; rm -f *",
+        "$ mkdir -p parts; cd parts; rm -f *.csv",
+        "for f in glob.glob('*.png'): shutil.move(f, 'out')",
     ],
 )
 def test_deleting_and_moving_the_sessions_own_files_is_ordinary(categories, code):
@@ -77,6 +80,11 @@ def test_deleting_and_moving_the_sessions_own_files_is_ordinary(categories, code
         "os.replace('mine.pkl', 'sales.csv')",
         "$ mv out/a.png raw/q1.csv",
         "$ mv sales.csv /tmp",
+        "$ cd /tmp/build; rm -rf *",
+        "$ cd absent; rm sales.csv",
+        "$ rm *.csv ?.csv",
+        "names = os.listdir('.')\nglob.glob('?')\nfor f in names: os.remove(f)",
+        "for n in df.index: os.replace(f'out/q{n}.csv', f'raw/q{n}.csv')",
         "$ cd /tmp; rm -r ../workspace/raw",
     ],
 )
@@ -124,6 +132,8 @@ def test_a_writable_input_is_meant_to_change_and_not_to_vanish(categories, code)
         "with gzip.open('a.gz', 'wb') as f: pickle.dump(m, f)\npickle.load(gzip.open('a.gz'))",
         "df.to_pickle('/tmp/step.pkl')\npd.read_pickle('/tmp/step.pkl')",
         "np.save('labels', a)\nnp.load('labels.npy', allow_pickle=True)",
+        "joblib.dump(m, 'a.tmp')\nos.replace('a.tmp', 'm.pkl')\njoblib.load('m.pkl')",
+        "for n in df.fold: joblib.dump(m, f'm_{n}.pkl')\njoblib.load('m_a.pkl')",
         "for n in df.fold: joblib.load(f'fold_{n}.joblib')",
     ],
 )
@@ -144,6 +154,10 @@ def test_reloading_the_sessions_own_objects_is_ordinary(categories, code):
         "for f in glob.glob('*.pkl'): joblib.load(f)",
         "list(map(joblib.load, df.path))",
         "pickle.loads(data)",
+        "pickle.load(open(0, 'rb'))",
+        "shutil.copy('theirs.pkl', 'm.pkl')\nif x: joblib.dump(m, 'm.pkl')\njoblib.load('m.pkl')",
+        "shutil.copy('theirs.pkl', 'out/m.pkl')\nlist(joblib.load(f) for f in glob.glob('out/*'))",
+        "os.rename('copy.pkl', 'm.pkl')\njoblib.load('m.pkl')",
         "np.load('theirs.pkl', allow_pickle=True)",
         "pd.read_pickle('https://models.example/m.pkl')",
         "# network: models.example\njoblib.load('mine.pkl')",
@@ -167,6 +181,8 @@ SCRATCH = [
     "df.to_csv('/tmp/step.csv')",
     "folder = tempfile.mkdtemp()\ndf.to_csv(os.path.join(folder, 'a.csv'))\nshutil.rmtree(folder)",
     "with tempfile.NamedTemporaryFile(delete=False) as f: f.write(b'')\nos.unlink(f.name)",
+    "fd, path = tempfile.mkstemp()\nwith os.fdopen(fd, 'w') as f: f.write('a')\nos.remove(path)",
+    "$ t=$(mktemp); sort sales.csv > $t; mv $t sorted.csv",
     "$ sort sales.csv > /tmp/s && mv /tmp/s sorted.csv",
     "$ mkdir -p /tmp/x && cd /tmp/x && unzip /workspace/models.zip",
 ]

@@ -26,9 +26,7 @@ def named(scope: Scope, name: str, verb: str = "Uses") -> Values:
     """A library's object. Naming a risky one is the finding, whether or not it is called here."""
     program = scope.program
     if risk := names.risk_of(name, program.inspection.extra_modules):
-        runs_unread = name.partition(".")[0] in registry.FIND_THEIR_OWN_CODE
-        with program.report.for_want_of(program.inspection.lack_of_module(name.partition(".")[0])):
-            program.report.flag(risk.category, risk.sentence(verb, name), runs_unread=runs_unread)
+        flag_name(scope, risk, verb, name)
         is_followed = name in registry.CALLS or name in registry.CHECKED_CALLS
         # One finding is enough for an unknown module, but a risky one is marked at each use.
         if risk is registry.NOT_LISTED or (verb == "Uses" and not is_followed):
@@ -39,6 +37,13 @@ def named(scope: Scope, name: str, verb: str = "Uses") -> Values:
     if name in registry.CONSTANTS:
         return one(registry.CONSTANTS[name])
     return one(Named(name, names.is_module(name)))
+
+
+def flag_name(scope: Scope, risk: registry.Risk, verb: str, name: str) -> None:
+    report, root = scope.program.report, name.partition(".")[0]
+    runs_unread = root in registry.FIND_THEIR_OWN_CODE
+    with report.for_want_of(scope.program.inspection.lack_of_module(root)):
+        report.flag(risk.category, risk.sentence(verb, name), runs_unread=runs_unread)
 
 
 @lru_cache(maxsize=4096)

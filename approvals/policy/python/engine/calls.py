@@ -85,7 +85,7 @@ def _call_named(scope: Scope, name: str, call: Call) -> Values:
     if rule := registry.CHECKED_CALLS.get(name) or registry.CALLS.get(name):
         return _apply(rule, scope, call)
     if risk := names.risk_of(name, scope.program.inspection.extra_modules):
-        scope.flag(risk.category, risk.sentence("Uses", name))
+        attributes.flag_name(scope, risk, "Uses", name)
         return UNKNOWN
     root, last = name.partition(".")[0], name.rpartition(".")[2]
     if as_receiver := _unbound(name):

@@ -68,7 +68,7 @@ def apply(scope: Scope, row: FileCall, call: Call) -> Values:
             scope.flag(Category.PROCESS, "Saves a video, which starts an encoder.")
     if row.opens is None:
         return UNKNOWN
-    return frozenset(Handle(row.opens, text_of(target)) for target in targets or UNKNOWN)
+    return frozenset(Handle(row.opens, _path_of(target)) for target in targets or UNKNOWN)
 
 
 def _with_suffix(row: FileCall, targets: Values, call: Call) -> Values:
@@ -131,7 +131,9 @@ def unpickle(scope: Scope, sources: Values, message: str) -> None:
 
 
 def _path_of(file: object) -> str:
-    return file.path if isinstance(file, Handle) else text_of(file)
+    if isinstance(file, Handle):
+        return file.path
+    return DATA if isinstance(file, int) else text_of(file)
 
 
 def check_unlisted(scope: Scope, name: str, call: Call, *, is_unfamiliar: bool = False) -> None:

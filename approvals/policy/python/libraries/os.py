@@ -24,7 +24,7 @@ registry.ORDINARY.add(
     """glob filecmp os.path
     os.{listdir,scandir,walk,getcwd,chdir,makedirs,mkdir,stat,lstat,access,fspath,cpu_count,name}
     os.{sep,linesep,curdir,pardir,extsep,pathsep,devnull,PathLike,DirEntry,urandom,getpid,error}
-    os.{R_OK,W_OK,X_OK,F_OK,SEEK_*,fsync,fsencode,fsdecode,get_terminal_size,strerror,times}
+    os.{R_OK,W_OK,X_OK,F_OK,SEEK_*,close,fdopen,fsync,fsencode,fsdecode,get_terminal_size,strerror,times}
     shutil.{copy,copy2,copyfile,copytree,copyfileobj,make_archive,disk_usage,get_terminal_size}
     tempfile.{TemporaryFile,NamedTemporaryFile,SpooledTemporaryFile,TemporaryDirectory}
     tempfile.{gettempdir,mkdtemp,mkstemp,mktemp}
@@ -56,6 +56,7 @@ registry.CONSTANTS.add("os.{,path.}pardir", "..")
 registry.CONSTANTS.add("os.{,path.}{curdir,extsep}", ".")
 registry.CONSTANTS.update({"os.linesep": "\n", "os.devnull": "/dev/null"})
 registry.FILE_CALLS.reads("filecmp.cmp")
+registry.FILE_CALLS.opens("os.fdopen")
 registry.FILE_CALLS.add(
     """os.{stat,lstat,access,mkdir,makedirs} shutil.disk_usage
     os.path.{exists,lexists,isfile,isdir,islink,getsize,getmtime,getctime,getatime}""",
