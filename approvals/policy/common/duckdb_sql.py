@@ -268,6 +268,9 @@ class _Statement:
             return True  # `FROM alias: table`
         elif is_table:
             self._check_table(index)
+        elif key == "filename_pattern":  # it names the files in a folder that `COPY` makes
+            for name in self._paths_at(index + 1, ", )"):
+                self.files.touch(name, Access.LOOK)
         return False
 
     def _starts_tables(self, index: int, level: _Level) -> bool:

@@ -57,6 +57,7 @@ def test_each_way_out_of_a_library_is_found_at_its_line_for_its_reason():
         "EXPLAIN (ANALYZE) COPY a TO '{}'",
         "PREPARE p AS COPY a TO '{}'",
         "WITH c AS (COPY (FROM a) TO '{}') SELECT 1",
+        "COPY a TO 'b' (PER_THREAD_OUTPUT, FILENAME_PATTERN '{}')",
         "ATTACH IF NOT EXISTS '{}' AS b",
     ],
 )
@@ -203,6 +204,11 @@ def test_arithmetic_and_the_name_of_a_device_tell_nothing_and_load_nothing(kinds
     assert kinds("import tensorflow as tf\ntf.reduce_sum(tf.eye(2, dtype=tf.float64))") == set()
     assert kinds("import torch\ntorch.cuda.get_device_name()") == set()
     assert kinds("import tensorflow as tf\ntf.io.read_file('a')") == {"unrecognised"}
+
+
+def test_a_name_that_pandas_has_dropped_is_left_to_raise_its_own_error(kinds):
+    assert kinds("pd.read_csv(pd.compat.StringIO(text))") == set()
+    assert kinds("pd.compat.pickle_compat") == {"unrecognised"}
 
 
 @pytest.mark.parametrize("piece", ["(", "/*", "$a", "'", "from a.", "explain ", "read_csv([", "; "])

@@ -27,8 +27,10 @@ registry.ORDINARY.add(
     sqlalchemy{,.types}.{Integer,BigInteger,SmallInteger,Float,Double,Numeric,String,Text,Unicode}
     sqlalchemy{,.types}.{Boolean,Date,DateTime,Time,LargeBinary,JSON,INTEGER,BIGINT,REAL,FLOAT}
     sqlalchemy{,.types}.{NUMERIC,DECIMAL,TEXT,VARCHAR,NVARCHAR,CHAR,BOOLEAN,DATE,DATETIME,TIMESTAMP}
-    sqlalchemy{,.pool}.{StaticPool,NullPool} sqlalchemy.orm.{Session,sessionmaker}"""
+    sqlalchemy{,.pool}.{StaticPool,NullPool} sqlalchemy.orm.{Session,sessionmaker}
+    sqlalchemy{,.engine}.{Engine,Connection}"""
 )
+registry.CLOSED.add("sqlalchemy{,.engine}.{Engine,Connection}.* sqlalchemy.orm.Session.*")
 registry.NETWORK.names.add(
     "sqlalchemy.{engine_from_config,create_pool_from_url,dialects,ext.asyncio}"
 )

@@ -9,6 +9,7 @@ from approvals.policy.python.model.values import Call, Values
 registry.LIBRARIES.add("statsmodels")
 registry.ORDINARY.add("patsy.{dmatrix,dmatrices,build_design_matrices,PatsyError,contrasts}")
 registry.ORDINARY.add("patsy.{Treatment,Sum,Poly,Diff,Helmert,bs,cr,cc,center,standardize}")
+registry.ORDINARY.add("statsmodels.compat{,.python}.{lzip,lrange}")
 registry.INSTALLED.add("patsy formulaic interface_meta wrapt")
 registry.CLOSED.add(
     "statsmodels.{compat,conftest,test,api.test,datasets.utils,graphics.functional.Pool}"

@@ -1,12 +1,14 @@
 """pandas."""
 
 import re
+from functools import partial
 
 from approvals.policy.common.files import Access
 from approvals.policy.findings import Category
 from approvals.policy.patterns import DATA, quote
-from approvals.policy.python.engine import calls, embedded, names, registry
-from approvals.policy.python.model.kinds import STREAM, Class, Instance
+from approvals.policy.python.engine import calls, embedded, file_calls, names, registry
+from approvals.policy.python.engine.registry import FileCall
+from approvals.policy.python.model.kinds import STREAM, Class, Handle, Instance
 from approvals.policy.python.model.scopes import Scope
 from approvals.policy.python.model.sets import collection
 from approvals.policy.python.model.texts import text_of
@@ -38,11 +40,14 @@ registry.SETTINGS.add("pandas.options.")
 registry.CLASSES.add(r"pandas\.[\w.]*(DataFrame|Series)", lambda values: values)
 registry.CONSUMING.add("pandas.{concat,DataFrame,Series}")
 registry.COLUMNS.add("query eval")
+# pandas has dropped this name for `io.StringIO`, so it can only raise an error.
+registry.ORDINARY.add("pandas.compat.StringIO")
+registry.CALLS.add("pandas.compat.StringIO", lambda scope, call: one(Handle()))
 registry.FILE_CALLS.writes("pandas.to_pickle", position=1, pickles=True)
 registry.FILE_CALLS.writes("pandas.io.stata.StataWriter{,117,UTF8}")
-registry.FILE_METHODS.reads("read_{csv,table,fwf,excel,json,html,xml}")
+registry.FILE_METHODS.reads("read_{csv,table,fwf,excel,json,html}")
 registry.FILE_METHODS.reads("read_{parquet,feather,orc,stata,sas,spss}")
-registry.FILE_METHODS.writes("to_{csv,excel,json,html,xml,parquet,feather,orc,stata}")
+registry.FILE_METHODS.writes("to_{csv,excel,json,html,parquet,feather,orc,stata}")
 registry.FILE_METHODS.writes("to_{latex,markdown,string,hdf}")
 registry.FILE_METHODS.writes("to_pickle", pickles=True)
 registry.FILE_METHODS.reads("ExcelFile", opens=STREAM)
@@ -50,11 +55,18 @@ registry.FILE_METHODS.writes("ExcelWriter", opens=STREAM, appends=Access.UPDATE)
 
 _BY_NAME = ("agg", "aggregate", "apply", "transform")
 _STYLED = "styled tables"
+# Two words in a row, or a word and a quotation, which no condition of pandas starts with.
+_SQL = re.compile(
+    r"""\A[\s(]*+(--|/\*|(?!not\b)\w++\s*+(?!(in|not|and|or|is)\b)[\w'"]|select\b)""", re.I
+)
 
 
 @registry.CHECKED_CALLS.on("pandas.{read_sql,read_sql_query}")
 def _read_sql(scope: Scope, call: Call) -> None:
-    embedded.check_query(scope, call.get(0, "sql"), call.get(1, "con") or UNKNOWN)
+    given = call.get(0, "sql")
+    tables = {name for name in given if isinstance(name, str) and name.isidentifier()}
+    queries = (given - tables) | {f"select * from {table}" for table in tables}
+    embedded.check_query(scope, queries, call.get(1, "con") or UNKNOWN, call.get(None, "params"))
 
 
 @registry.CHECKED_CALLS.on("pandas.read_sql_table")
@@ -73,6 +85,20 @@ def _to_sql(scope: Scope, call: Call) -> None:
 @registry.METHODS.on("query eval")
 def _eval(scope: Scope, call: Call) -> None:
     embedded.check_expression(scope, call.get(0, "expr"))
+    if embedded.DUCKDB in scope.program.seen:  # its connections and relations have a `query` too
+        texts = call.get(0, "query") | call.get(1, "sql_query")
+        sql = frozenset(text for text in texts if isinstance(text, str) and _SQL.search(text))
+        embedded.check_query(scope, sql, UNKNOWN)
+
+
+def _use_xml(access: Access, scope: Scope, call: Call) -> None:
+    file_calls.apply(scope, FileCall(access), call)
+    if not call.keywords.get("stylesheet", NOTHING) <= {None}:
+        scope.flag(Category.DYNAMIC_CODE, "Runs a style sheet, which can read and write files.")
+
+
+registry.CHECKED_CALLS.add("pandas.read_xml", partial(_use_xml, Access.READ))
+registry.METHODS.add("to_xml", partial(_use_xml, Access.WRITE))
 
 
 @registry.METHODS.on(" ".join(_BY_NAME))
