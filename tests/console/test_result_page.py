@@ -121,11 +121,10 @@ def test_the_first_gates_notice_is_in_the_past_after_the_run(cast, page):
     assert "after the run" not in shown
 
 
-def test_deleting_a_runs_own_file_covers_none_of_the_users(cast, page):
+def test_deleting_a_file_that_is_not_named_covers_none_of_the_users(cast, page):
     cast.with_inputs({"a.txt": b"a"})
-    cast.finished("print(1)", files={"own.txt": b"1"})
 
-    shown = words(page(cast.submit(removing(["own.txt"]))))
+    shown = words(page(cast.submit("import os\nos.remove(input())")))
 
     assert "Approving covers none of the user's files. Any change" in shown
 

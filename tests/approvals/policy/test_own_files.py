@@ -154,6 +154,7 @@ def test_reloading_the_sessions_own_objects_is_ordinary(categories, code):
         "for f in glob.glob('*.pkl'): joblib.load(f)",
         "list(map(joblib.load, df.path))",
         "pickle.loads(data)",
+        "fitted.load('theirs.pkl')",
         "pickle.load(open(0, 'rb'))",
         "shutil.copy('theirs.pkl', 'm.pkl')\nif x: joblib.dump(m, 'm.pkl')\njoblib.load('m.pkl')",
         "shutil.copy('theirs.pkl', 'out/m.pkl')\nlist(joblib.load(f) for f in glob.glob('out/*'))",
@@ -196,7 +197,11 @@ def test_tmp_is_scratch_space_only_where_it_is_the_sandboxs_own(categories, code
 
 @pytest.mark.parametrize(
     "code",
-    ["open('/tmp/../etc/passwd')", "open('/tmpfiles/a')", "tempfile.mkdtemp('', '', '/etc')"],
+    [
+        "open('/tmp/../etc/passwd')",
+        "tree.write(file='/tmpfiles/a')",
+        "tempfile.mkdtemp('', '', '/etc')",
+    ],
 )
 def test_a_path_that_only_begins_like_tmp_is_outside(categories, code):
     assert categories(code) == {"outside-workspace"}

@@ -9,6 +9,7 @@ from approvals.policy.python.engine import file_calls, names, registry, text
 from approvals.policy.python.engine.registry import FileCall
 from approvals.policy.python.model.kinds import STREAM, Handle
 from approvals.policy.python.model.scopes import Scope
+from approvals.policy.python.model.texts import text_of
 from approvals.policy.python.model.values import UNKNOWN, Call, Values, one
 
 registry.ORDINARY.add(
@@ -69,8 +70,13 @@ def _call_stream_method(scope: Scope, stream: Handle, name: str, call: Call) -> 
 
 def _may_take_a_path(name: str, scope: Scope, call: Call) -> None:
     """As `ConfigParser.read` and `ElementTree.write` do."""
-    if len(call.positional) == 1:
+    if len(call.positional) <= 1:
         file_calls.check_unlisted(scope, name, call)
+    # A fitted statsmodels result has such a method.
+    if name == "load" and (files := file_calls.file_like(call.get(0, "fname"))):
+        pickles = frozenset(f for f in files if text_of(f).endswith((".pkl", ".pickle", ".joblib")))
+        if pickles:
+            file_calls.unpickle(scope, pickles, registry.DESERIALISATION.sentence("Calls", name))
 
 
 for method in ("write", "read", "load", "parse"):
