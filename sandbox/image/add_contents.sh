@@ -1,14 +1,15 @@
-# Installs the Debian packages that it is given. This is the only step that has a network.
+# Installs Debian's $packages, from $mirror if one is named. Only this step has a network.
 set -eu
+rm "$0"
 
 options=
-if [ -n "${MIRROR:-}" ]; then
+if [ -n "$mirror" ]; then
     . /etc/os-release
-    echo "deb $MIRROR/debian $VERSION_CODENAME main" > /tmp/mirror.list
-    echo "deb $MIRROR/debian-security $VERSION_CODENAME-security main" >> /tmp/mirror.list
+    echo "deb $mirror/debian $VERSION_CODENAME main" > /tmp/mirror.list
+    echo "deb $mirror/debian-security $VERSION_CODENAME-security main" >> /tmp/mirror.list
     options="-o Dir::Etc::sourcelist=/tmp/mirror.list -o Dir::Etc::sourceparts=-"
 fi
 export DEBIAN_FRONTEND=noninteractive
-apt-get $options update --quiet --error-on=any
-apt-get $options install --quiet --yes --no-install-recommends "$@"
+apt-get $options update -qq --error-on=any
+apt-get $options install -qq --yes --no-install-recommends $packages
 rm -rf /tmp/mirror.list /var/lib/apt/lists/* /var/cache/apt/archives/*.deb

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,7 +11,7 @@ import docker
 import docker.errors
 
 from sandbox.image import debian
-from sandbox.image.builder import ImageBuildFailed, build_folder, last_words
+from sandbox.image.builder import ImageBuildFailed, archive_of, container_for, run_script
 from sandbox.image.progress import Progress
 
 OFFICIAL = "python:3.11-slim-bookworm"
@@ -25,6 +26,8 @@ CONTENTS = (
 )
 ADD_CONTENTS = Path(__file__).with_name("add_contents.sh")
 
+# pip, setuptools and wheel. Debian's Python comes with none, and the two bases are to be alike.
+_DROP_OWN_PACKAGES = "cd /usr/local && rm -rf lib/python3.11/site-packages/* bin/pip* bin/wheel"
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
 
 
@@ -32,18 +35,25 @@ _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
 def made(
     client: docker.DockerClient, choice: str, scratch: Path, progress: Progress
 ) -> Iterator[str]:
-    """Yields the id of an image with no name, which is removed unless another is built on it."""
-    if name := _pull(client, choice, progress):
-        with progress.step(f"Adding commands, locales and fonts to {name}"):
+    """Yields an image to build on. If that build fails, nothing made here is left behind."""
+    name = _pull(client, choice, progress)
+    try:
+        if name:
             image = _add_contents(client, name, choice == "auto", scratch, progress)
-    else:
-        with progress.step(f"Making a base from Debian {debian.SUITE}'s packages"):
-            image = _from_packages(client, scratch)
+        else:
+            image = _from_packages(client, scratch, progress)
+    except ImageBuildFailed as error:
+        if choice in ("auto", "debian"):
+            raise
+        # The user's own may have no apt, or be all that a machine with no mirror has.
+        progress.say(f"{choice} is used as it is, with nothing added. {error}")
+        image = choice
     try:
         yield image
     except BaseException:
-        with suppress(docker.errors.APIError):
-            client.images.remove(image)
+        if image != choice:
+            with suppress(docker.errors.APIError):
+                client.images.remove(image)
         raise
 
 
@@ -69,11 +79,12 @@ def _pull(client: docker.DockerClient, choice: str, progress: Progress) -> str |
     return name
 
 
-def _from_packages(client: docker.DockerClient, scratch: Path) -> str:
+def _from_packages(client: docker.DockerClient, scratch: Path, progress: Progress) -> str:
     root = scratch / "base.tar"
     packages = (*debian.PACKAGES, *CONTENTS)
-    debian.write_root_filesystem(root, client.version()["Arch"], scratch / "apt", packages)
-    answer = json.loads(client.api.import_image_from_file(str(root)).splitlines()[-1])
+    with progress.step(f"Making a base from Debian {debian.SUITE}'s packages"):
+        debian.write_root_filesystem(root, client.version()["Arch"], scratch / "apt", packages)
+        answer = json.loads(client.api.import_image_from_file(str(root)).splitlines()[-1])
     root.unlink()
     if "error" in answer:
         raise ImageBuildFailed(f"Docker refused the base: {answer['error']}. Check its disk space.")
@@ -84,26 +95,27 @@ def _add_contents(
     client: docker.DockerClient, name: str, is_official: bool, scratch: Path, progress: Progress
 ) -> str:
     """With the base's own apt, since the host may have none."""
-    (context := scratch / "base").mkdir()
-    command = ["sh", "-c", ADD_CONTENTS.read_text(), "sh", *CONTENTS]
-    steps = [f"FROM {name}", "USER 0", "ARG MIRROR", f"RUN {json.dumps(command)}"]
-    if is_official:
-        # Debian's Python comes with no packages, and the two bases are to be alike.
-        steps[-1:] += ["RUN rm -rf /usr/local/lib/python3.11/site-packages/* /usr/local/bin/wheel"]
-    (context / "Dockerfile").write_text("\n".join(steps))
-    # The engine keeps proxy settings, which may hold a password, out of the image's history.
-    arguments = {
-        variable: value
-        for variable in _PROXY_VARIABLES
-        if (value := os.environ.get(variable) or os.environ.get(variable.upper()))
+    settings = {
+        "packages": " ".join(CONTENTS),
+        "mirror": debian.mirror() if "MAYRUN_DEBIAN_MIRROR" in os.environ else "",
+        **{
+            variable: value
+            for variable in _PROXY_VARIABLES
+            if (value := os.environ.get(variable) or os.environ.get(variable.upper()))
+        },
     }
-    if "MAYRUN_DEBIAN_MIRROR" in os.environ:
-        arguments["MIRROR"] = debian.mirror()
-    try:
-        return build_folder(client, context, network="host", arguments=arguments)
-    except docker.errors.BuildError as error:
-        if is_official:
-            raise ImageBuildFailed(f"{debian.NOT_FETCHED}\n{last_words(error)}") from error
-        progress.say(f"{name} is used without them, because apt failed there:\n{last_words(error)}")
-        (context / "Dockerfile").write_text("\n".join(steps[:2]))
-        return build_folder(client, context)
+    # In the script, which deletes itself: an image keeps its container's environment and command,
+    # and a mirror's or a proxy's address may hold a password.
+    lines = [f"export {variable}={shlex.quote(value)}" for variable, value in settings.items()]
+    lines.append(ADD_CONTENTS.read_text())
+    if is_official:
+        lines.append(_DROP_OWN_PACKAGES)
+    (folder := scratch / "script").mkdir()
+    (folder / "add.sh").write_text("\n".join(lines))
+    with (
+        container_for(client, name, "/add.sh", progress, network_mode="host") as container,
+        progress.step(f"Adding commands, locales and fonts to {name}"),
+    ):
+        container.put_archive("/", archive_of(folder))
+        run_script(container, failure=debian.NOT_FETCHED)
+        return str(container.commit().id)

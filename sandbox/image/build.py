@@ -17,6 +17,8 @@ from sandbox.image.builder import (
     archive_of,
     build_folder,
     building,
+    container_for,
+    run_script,
     was_built_from,
 )
 from sandbox.image.progress import Progress, Report
@@ -89,32 +91,20 @@ def _finish(
     tag: str,
     progress: Progress,
 ) -> str:
-    """In one container and one layer. A Dockerfile would copy every file three more times."""
-    container = client.containers.create(
-        base_id,
-        ["sh", "/opt/mayrun/finish.sh"],
-        entrypoint=[""],
-        user="0",
-        labels={PACKAGES_LABEL: " ".join(packages), RECIPE_LABEL: _recipe_hash()},
-        network_mode="none",
-        use_config_proxy=False,
-    )
-    try:
+    labels = {PACKAGES_LABEL: " ".join(packages), RECIPE_LABEL: _recipe_hash()}
+    with container_for(
+        client, base_id, "/opt/mayrun/finish.sh", progress, labels=labels, network_mode="none"
+    ) as container:
         with progress.step(f"Copying {len(packages)} packages in"):
             container.put_archive("/", archive_of(root))
         with progress.step("Compiling them"):
-            container.start()
-            output = b"".join(container.attach(stream=True, logs=True))
-            if container.wait()["StatusCode"]:
-                raise ImageBuildFailed(
-                    f"The build failed. The base must have Python {wheels.PYTHON_VERSION}, a shell "
-                    f"and glibc 2.36 or later.\n{output.decode(errors='replace')[-2000:]}"
-                )
+            run_script(
+                container,
+                failure=f"The build failed. The base must have Python {wheels.PYTHON_VERSION}, "
+                "a shell and glibc 2.36 or later.",
+            )
         with progress.step(f"Saving {tag}"):
             return str(container.commit(*parse_repository_tag(tag), changes=list(_SETTINGS)).id)
-    finally:
-        with progress.step("Clearing up"):
-            container.remove(force=True, v=True)
 
 
 def build_proxy_image(*, tag: str = DEFAULT_PROXY_IMAGE, report: Report) -> str:

@@ -6,12 +6,15 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import docker
 import docker.errors
 from docker.credentials.errors import StoreError
+from docker.models.containers import Container
 
 from sandbox.engine import ENGINE_ERRORS, connect, unavailable
+from sandbox.image.progress import Progress
 from sandbox.jobs import SandboxUnavailable
 
 
@@ -56,32 +59,42 @@ def building() -> Iterator[tuple[docker.DockerClient, Path]]:
         ) from error
 
 
-def build_folder(
-    client: docker.DockerClient,
-    context: Path,
-    tag: str | None = None,
-    *,
-    network: str = "none",
-    arguments: dict[str, str] | None = None,
-) -> str:
-    """Build the folder's Dockerfile, and return the image's id."""
+def build_folder(client: docker.DockerClient, context: Path, tag: str) -> str:
+    """Build the folder's Dockerfile with no network, and return the image's id."""
     image, _ = client.images.build(
-        fileobj=archive_of(context),
+        fileobj=archive_of(context),  # type: ignore[arg-type]  # requests takes any iterator
         custom_context=True,
         tag=tag,
-        network_mode=network,
-        buildargs=arguments,
+        network_mode="none",
         use_config_proxy=False,
-        nocache=True,
         rm=True,
         forcerm=True,
     )
     return str(image.id)
 
 
-def last_words(error: docker.errors.BuildError) -> str:
-    lines = "".join(str(line.get("stream", "")) for line in error.build_log).splitlines()
-    return "\n".join(lines[-8:])
+@contextmanager
+def container_for(
+    client: docker.DockerClient, image: str, script: str, progress: Progress, **options: Any
+) -> Iterator[Container]:
+    """One that is set to run a script as root. A Dockerfile would copy each file three times."""
+    container = client.containers.create(
+        image, ["sh", script], entrypoint=[""], user="0", use_config_proxy=False, **options
+    )
+    try:
+        yield container
+    finally:
+        with progress.step("Clearing up"):
+            container.remove(force=True, v=True)
+
+
+def run_script(container: Container, *, failure: str) -> None:
+    """Wait for its end, and if it fails raise `failure` followed by its last words."""
+    with closing(container.attach(stream=True)) as stream:
+        container.start()
+        output = b"".join(stream)
+    if container.wait()["StatusCode"]:
+        raise ImageBuildFailed(f"{failure}\n{output.decode(errors='replace')[-2000:].strip()}")
 
 
 def archive_of(folder: Path) -> Iterator[bytes]:

@@ -11,8 +11,9 @@ PYTHON_VERSION = "3.11"  # the grammar that the policy parses
 WANTED = Path(__file__).with_name("requirements.in")
 PINS = Path(__file__).with_name("requirements.txt")
 # Thousands of files that no run reads: tests, C++ headers and the stubs for completion.
+# numpy keeps its tests, since some of its versions import from them.
 LEFT_OUT = (
-    *(f"{name}/**/tests" for name in ("numpy", "pandas", "pyarrow", "scipy", "sklearn")),
+    *(f"{name}/**/tests" for name in ("pandas", "pyarrow", "scipy", "sklearn")),
     *(f"{name}/**/tests" for name in ("statsmodels", "sympy", "networkx", "matplotlib")),
     "pyarrow/include",
     "jedi/third_party",
@@ -33,13 +34,13 @@ def platform_of(architecture: str) -> str:
 
 def install(target: Path, platform: str, extra: Path | None, scratch: Path) -> list[str]:
     """Unpack the wheels into `target`, and list them as name==version."""
-    pins = PINS
+    requirements: list[str | Path] = ["--requirement", PINS]
     if extra:
         # uv keeps each version in its output file, unless a requirement rules it out.
-        pins = Path(shutil.copy(PINS, scratch))
-        _uv_pip(platform, "compile", WANTED, extra, "--output-file", pins, "--emit-index-url",
-                "--emit-find-links")  # fmt: skip
-    _uv_pip(platform, "install", "--target", target, "--requirement", pins)
+        pins = shutil.copy(PINS, scratch)
+        _uv_pip(platform, "compile", WANTED, extra, "--output-file", pins)
+        requirements = ["--requirement", pins, "--requirement", extra]  # which may name an index
+    _uv_pip(platform, "install", "--target", target, *requirements)
     for pattern in LEFT_OUT:
         for folder in list(target.glob(pattern)):
             shutil.rmtree(folder, ignore_errors=True)

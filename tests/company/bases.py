@@ -1,6 +1,7 @@
-"""Stand-ins for the four base images of deploy/, made of Debian's packages with no registry."""
+"""Stand-ins for the base images of deploy/ and of the sandbox, made of Debian's packages."""
 
 import io
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -53,6 +54,34 @@ def build(engine, checkout, scratch, name):
         context.seek(0)
         engine.images.build(fileobj=context, custom_context=True, tag=f"{name}:{setting}", rm=True)
     return {setting: f"{name}:{setting}" for setting in RECIPES}
+
+
+def import_official_python(engine, scratch, tag):
+    """Like python:3.11-slim-bookworm: Debian with apt, and a Python of its own under /usr/local."""
+    packages = (*debian.PACKAGES, "apt", "libstdc++6")
+    debian.write_root_filesystem(scratch / "root.tar", engine.version()["Arch"], scratch, packages)
+    installed = b""
+    with tarfile.open(scratch / "root.tar") as root, tarfile.open(scratch / "py.tar", "w") as moved:
+        for member in root:
+            contents = root.extractfile(member) if member.isfile() else None
+            if member.name.startswith("var/lib/dpkg/status.d/"):
+                if "python" not in member.name:
+                    installed += contents.read() + b"Status: install ok installed\n\n"
+                continue
+            if member.name.startswith(("usr/bin/python", "usr/lib/python")):
+                member.name = member.name.replace("usr/", "usr/local/", 1)
+                member.pax_headers = {}
+            moved.addfile(member, contents)
+        for name, contents in {
+            "var/lib/dpkg/status": installed,
+            "etc/apt/sources.list": (scratch / "sources.list").read_bytes(),
+            "usr/local/lib/python3.11/site-packages/wheel-1.dist-info/METADATA": b"Name: wheel",
+        }.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(contents)
+            moved.addfile(member, io.BytesIO(contents))
+    engine.api.import_image_from_file(str(scratch / "py.tar"), *tag.split(":"))
+    shutil.rmtree(scratch)
 
 
 def _download_wheels(checkout, folder):

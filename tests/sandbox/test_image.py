@@ -1,21 +1,30 @@
 """Builds use a local stand-in for the official base, and a loopback port for a dead registry."""
 
 import ast
-import shutil
 import socket
-import tarfile
+import threading
 from pathlib import Path
 
 import pytest
 
 from sandbox import supervisor
-from sandbox.image import build, builder, debian
+from sandbox.image import bases, builder, progress, wheels
 from sandbox.image.build import build_image, image_is_current
 from sandbox.image.builder import ImageBuildFailed
 from sandbox.profiles import DEFAULT_PROFILE, Profile
+from tests.company.bases import import_official_python
 from tests.sandbox.driver import python, shell
 
 LIBRARIES = "pandas numpy scipy sklearn matplotlib seaborn openpyxl requests tabulate"
+CONTENTS = shell("""
+    for name in unzip zip file jq sqlite3 bc column ps awk bzip2 xz tree openssl; do
+        command -v $name
+    done
+    locale -a
+    find /usr/share/fonts -type f | sort
+    python -c 'import lightgbm, ssl; print(ssl.create_default_context().cert_store_stats())'
+    python -c 'import importlib.metadata as m; print(sorted(d.name for d in m.distributions()))'
+""")
 
 
 @pytest.fixture
@@ -27,26 +36,13 @@ def dead_address():
 
 @pytest.fixture(scope="module")
 def stand_in(engine, new_tag, tmp_path_factory):
-    """Like the official image: Debian, with Python under /usr/local and nowhere else."""
-    folder, tag = tmp_path_factory.mktemp("stand-in"), new_tag()
-    debian.write_root_filesystem(folder / "debian.tar", engine.version()["Arch"], folder / "apt")
-    with (
-        tarfile.open(folder / "debian.tar") as source,
-        tarfile.open(folder / "moved.tar", "w") as moved,
-    ):
-        for member in source:
-            contents = source.extractfile(member) if member.isfile() else None
-            if member.name.startswith(("usr/bin/python", "usr/lib/python")):
-                member.name = member.name.replace("usr/", "usr/local/", 1)
-                member.pax_headers = {}
-            moved.addfile(member, contents)
-    engine.api.import_image_from_file(str(folder / "moved.tar"), *tag.split(":"))
-    shutil.rmtree(folder)
+    tag = new_tag()
+    import_official_python(engine, tmp_path_factory.mktemp("stand-in"), tag)
     return tag
 
 
 def test_the_default_image_lists_exactly_its_pins(sandbox_backend, box):
-    pins = [line for line in build._PINS.read_text().splitlines() if not line.startswith("#")]
+    pins = [line for line in wheels.PINS.read_text().splitlines() if not line.startswith("#")]
 
     labelled = sandbox_backend.image(DEFAULT_PROFILE).packages
 
@@ -70,7 +66,7 @@ def test_an_image_is_current_until_the_recipe_changes(monkeypatch):
     assert image_is_current()
     assert not image_is_current("mayrun-test-absent:latest")
 
-    monkeypatch.setattr(build, "_STEPS", "RUN true")
+    monkeypatch.setattr(bases, "CONTENTS", ("bc",))
 
     assert not image_is_current()
 
@@ -120,6 +116,21 @@ def test_a_missing_requirements_file_is_named(tmp_path, new_tag):
         build_image(tag=new_tag(), requirements=tmp_path / "absent.txt", report=print)
 
 
+def test_a_long_step_keeps_saying_what_it_does(monkeypatch):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0.001)
+    said, reminded = [], threading.Event()
+
+    def report(line):
+        said.append(line.partition(" ")[2])
+        if len(said) == 3:
+            reminded.set()
+
+    with progress.Progress(report).step("Compiling"):
+        reminded.wait()
+
+    assert said[:3] == ["Compiling", "  still compiling", "  still compiling"]
+
+
 def test_the_supervisor_keeps_to_the_grammar_of_python_3_9():
     for module in Path(supervisor.__file__).parent.rglob("*.py"):
         ast.parse(module.read_text(), feature_version=(3, 9))
@@ -130,31 +141,68 @@ def test_the_supervisor_keeps_to_the_grammar_of_python_3_9():
 def test_with_no_registry_the_base_comes_from_debian(
     monkeypatch, dead_address, new_tag, open_session
 ):
-    monkeypatch.setattr(build, "OFFICIAL_BASE", f"{dead_address}/python:3.11")
-    tag, progress = new_tag(), []
+    monkeypatch.setattr(bases, "OFFICIAL", f"{dead_address}/python:3.11")
+    tag, said = new_tag(), []
 
-    build_image(tag=tag, report=progress.append)
+    build_image(tag=tag, report=said.append)
 
-    assert any("will come from Debian's packages" in line for line in progress)
+    assert any("will come from Debian's packages" in line for line in said)
     assert open_session(tag).output_of(python(f"import {LIBRARIES.replace(' ', ', ')}")) == ""
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-def test_the_official_route_adds_a_teams_packages(
-    monkeypatch, stand_in, new_tag, tmp_path, open_session, sandbox_backend
+def test_the_official_base_gives_the_same_contents_and_needs_no_apt_on_the_host(
+    monkeypatch, stand_in, new_tag, tmp_path, open_session, box, engine
 ):
-    monkeypatch.setattr(build, "OFFICIAL_BASE", stand_in)
-    (tmp_path / "team.txt").write_text("six==1.16.0\n")
+    monkeypatch.setattr(bases, "OFFICIAL", stand_in)
     tag = new_tag()
 
-    image_id = build_image(tag=tag, requirements=tmp_path / "team.txt", report=print)
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", str(tmp_path))
+        patch.setenv("no_proxy", "swordfish.invalid")
+        build_image(tag=tag, report=print)
 
-    image, session = sandbox_backend.image(Profile(image=tag)), open_session(tag)
-    assert (image.id, "six==1.16.0" in image.packages) == (image_id, True)
+    session = open_session(tag)
+    assert "swordfish" not in str([engine.images.get(tag).attrs, engine.api.history(tag)])
+    assert session.output_of(shell("grep -s swordfish /* || true")) == ""
+    assert session.output_of(CONTENTS) == box.output_of(CONTENTS)
     session.give({"csv.py": b"raise SystemExit(1)"})
-    program = f"import os, csv, six, {LIBRARIES.replace(' ', ', ')}; print(os.__file__)"
+    program = f"import os, csv, {LIBRARIES.replace(' ', ', ')}; print(os.__file__)"
     assert session.output_of(shell(f"python -c '{program}'")) == "/usr/local/lib/python3.11/os.py"
+
+
+@pytest.mark.slow
+def test_the_official_base_is_not_used_without_its_contents(
+    monkeypatch, stand_in, new_tag, dead_address
+):
+    monkeypatch.setattr(bases, "OFFICIAL", stand_in)
+    monkeypatch.setenv("MAYRUN_DEBIAN_MIRROR", f"http://{dead_address}")
+
+    with pytest.raises(ImageBuildFailed, match="set MAYRUN_DEBIAN_MIRROR"):
+        build_image(tag=new_tag(), report=print)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_a_teams_own_base_and_packages_need_no_debian_mirror(
+    monkeypatch, stand_in, new_tag, tmp_path, dead_address, open_session, sandbox_backend
+):
+    monkeypatch.setenv("MAYRUN_DEBIAN_MIRROR", f"http://{dead_address}")
+    # One that the image lacks, and one that it pins at another version.
+    (tmp_path / "team.txt").write_text("iniconfig==2.0.0\nsix==1.16.0\n")
+    tag, said = new_tag(), []
+
+    image_id = build_image(
+        tag=tag, base=stand_in, requirements=tmp_path / "team.txt", report=said.append
+    )
+
+    image = sandbox_backend.image(Profile(image=tag))
+    added = {*image.packages} - {*sandbox_backend.image(DEFAULT_PROFILE).packages}
+    assert (image.id, added) == (image_id, {"iniconfig==2.0.0", "six==1.16.0"})
+    assert any("is used as it is" in line for line in said)
+    chart = "import iniconfig, matplotlib.pyplot as plt; plt.title('né'); plt.savefig('a.png')"
+    assert open_session(tag).output_of(python(chart)) == ""
 
 
 @pytest.mark.slow
