@@ -19,7 +19,7 @@ from agent_framework import (
 
 from mayrun import Console
 
-CALL = {"code": "echo $((6 * 7)) > answer; cat answer; rm answer", "language": "sh"}
+CALL = {"code": "eval echo $((6 * 7))", "language": "sh"}
 
 
 class ScriptedModel(FunctionInvocationLayer, BaseChatClient):

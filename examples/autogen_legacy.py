@@ -10,7 +10,7 @@ from autogen import Agent, AssistantAgent, UserProxyAgent
 
 from mayrun import Console
 
-replies = iter(["```sh\necho $((6 * 7)) > answer; cat answer; rm answer\n```", "TERMINATE"])
+replies = iter(["```sh\neval echo $((6 * 7))\n```", "TERMINATE"])
 assistant = AssistantAgent("assistant", llm_config=False)
 assistant.register_reply(Agent, lambda *_, **__: (True, next(replies)))
 

@@ -15,9 +15,7 @@ from autogen_ext.models.replay import ReplayChatCompletionClient
 from mayrun import Console
 from mayrun.autogen import TextMentionFrom
 
-model = ReplayChatCompletionClient(
-    ["```sh\necho $((6 * 7)) > answer; cat answer; rm answer\n```", "TERMINATE"]
-)
+model = ReplayChatCompletionClient(["```sh\neval echo $((6 * 7))\n```", "TERMINATE"])
 
 session = Console.from_env().session("A saved team")  # Saving does not need it open.
 done = TextMentionFrom("TERMINATE", sources=["analyst"])

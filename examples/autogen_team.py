@@ -19,11 +19,11 @@ from mayrun.autogen import TextMentionFrom
 model = ReplayChatCompletionClient(
     [
         "First, a draft.\n```python\nopen('draft.txt', 'w').write(str(2**100))\n```",
-        "Now I'll tidy up.\n```bash\nrm -v draft.txt\n```",
+        "Now I'll tidy up, and count my settings.\n```bash\nrm -v draft.txt\nenv | wc -l\n```",
         "TERMINATE",
     ]
 )
-rules = "To run code, reply with a ```python or ```sh block. When you are done, say TERMINATE.\n"
+rules = "To run code, reply with one short ```python or ```sh block. When done, say TERMINATE.\n"
 
 
 async def main() -> None:

@@ -10,7 +10,7 @@ import os
 
 from mcp import Client, StdioServerParameters
 
-CALL = {"code": "echo $((6 * 7)) > answer; cat answer; rm answer", "language": "sh"}
+CALL = {"code": "eval echo $((6 * 7))", "language": "sh"}
 
 server = StdioServerParameters(
     command="mayrun-mcp",

@@ -126,15 +126,11 @@ async def test_the_code_that_was_meant_runs_from_any_kind_of_message(session, me
     ("message", "advice"),
     [(summary("run_code"), "No code blocks found"), (text(f"<think>{DRAFT}"), "in reasoning")],
 )
-async def test_with_nothing_to_run_it_says_why_and_gives_the_instructions_once(
-    session, message, advice
-):
-    agent = session.agent("runner")
+async def test_with_nothing_to_run_it_says_why_and_no_more(session, message, advice):
+    reply = await reply_of(session.agent("runner"), message)
 
-    first, second = await reply_of(agent, message), await reply_of(agent, message)
-
-    assert advice in second
-    assert first == f"{second}\n\n{session.instructions}"
+    assert advice in reply
+    assert "\n" not in reply
 
 
 async def test_a_critics_quotation_runs_nothing_twice_even_after_a_saved_state(session):
@@ -291,6 +287,7 @@ async def test_a_session_that_the_policy_makes_confidential_shows_no_picture(tea
     team.set_policy('confidential = ["staff.csv"]')
     model = model_of(DRAW, "TERMINATE", vision=True)
     async with team.session(work_dir=tmp_path) as session:
+        assert "'salary'" in await reply_of(session.agent("runner"), text("What is in it?"))
         running = asyncio.create_task(team_of(model, session.agent("runner")).run(task="Draw"))
         await team.reviewer.decide("release", await team.request_that_is("awaiting_release"))
         await running

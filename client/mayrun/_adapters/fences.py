@@ -15,7 +15,10 @@ from mayrun._models import Block
 
 PYTHON_TAGS = ("python", "python3", "py")
 RUNNABLE_TAGS = (*PYTHON_TAGS, "sh", "bash", "shell")
-CUT_OFF = "No code ran: a code block has no closing fence. Send all the code again."
+CUT_OFF = (
+    "No code ran: a code block has no closing fence, so your reply may have been cut off. "
+    "Send a shorter reply, with one whole program and no explanation."
+)
 
 _REASONING = r"(?i:think|thinking|thought|reasoning)>"
 _MARK = re.compile(

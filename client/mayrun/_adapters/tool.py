@@ -49,5 +49,5 @@ def tool_for(gateway: Gateway) -> Callable[..., Awaitable[str]]:
 
 
 def with_instructions(text: str, gateway: Gateway) -> str:
-    """The console puts them in a confidential session's first answer itself."""
+    """A system message may have them already."""
     return text if gateway.instructions in text else f"{text}\n\n{gateway.instructions}"

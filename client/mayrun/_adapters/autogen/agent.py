@@ -74,7 +74,7 @@ class ReviewedAgent(CodeExecutorAgent):
         self._options = options
         self._model: ChatCompletionClient | None = options.get("model_client")
         self._shows_pictures = pictures
-        self._task = self._instructions_told = ""
+        self._task = ""
         self._sent: list[Sent] = []
         # These last for one turn.
         self._turn: list[Said] = []
@@ -125,8 +125,7 @@ class ReviewedAgent(CodeExecutorAgent):
 
     async def on_reset(self, cancellation_token: CancellationToken) -> None:
         await self.model_context.clear()
-        self._task = self._instructions_told = ""
-        self._sent = []
+        self._task, self._sent = "", []
 
     async def save_state(self) -> Mapping[str, Any]:
         llm_context = await self.model_context.save_state()
@@ -179,9 +178,8 @@ class ReviewedAgent(CodeExecutorAgent):
         text = stock.to_text()
         if self._model is None and (self._chosen is None or self._chosen.message.is_cut_off):
             text = self._why_no_code()
-            # Once, for a team whose system message lacks them.
-            if self._instructions_told != self._gateway.instructions:
-                self._instructions_told = self._gateway.instructions
+            # A model needs the outline to begin. Other instructions would only bury the advice.
+            if self._gateway.is_confidential and not self._sent:
                 text = with_instructions(text, self._gateway)
         handoffs = [message for message in heard if isinstance(message, HandoffMessage)]
         common: dict[str, Any] = {

@@ -46,7 +46,7 @@ def server_for(gateway: Gateway) -> MCPServer:
         if gateway.instructions and not is_told:
             # The session has only now opened, and a host may keep the description that it has.
             is_told = True
-            texts += [gateway.instructions] * (gateway.instructions not in text)
+            texts.append(gateway.instructions)
             server.remove_tool("run_code")
             offer()
             await call.notify_tools_changed()
