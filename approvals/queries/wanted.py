@@ -76,7 +76,7 @@ def wanted_from(team: Team, test: SelfTest) -> Wanted:
     packages: dict[str, dict[UUID, UUID]] = defaultdict(dict)
     commands: dict[str, dict[UUID, UUID]] = defaultdict(dict)
     for lacks, request, session in rows[:REQUESTS_READ]:
-        for kind, name in lacks:
+        for kind, name in lacks or ():
             if kind == Missing.COMMAND:
                 if not (inventory and name in inventory.commands):
                     commands[name].setdefault(session, request)

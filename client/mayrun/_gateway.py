@@ -57,8 +57,8 @@ class Gateway:
 
     @property
     def is_confidential(self) -> bool:
-        """A team's policy can make it so too, which the console says only in its instructions."""
-        return bool(self.settings.confidential) or "confidential" in self.instructions.lower()
+        """A team's policy can make it so, as well as its own settings."""
+        return bool(self._requests and self._requests.is_confidential)
 
     def ensure_open(self) -> Job[None]:
         """Open a session that would wait for its first request. That request reports any fault."""

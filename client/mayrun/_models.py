@@ -76,6 +76,7 @@ class Stored(BaseModel):
     previous: str
     version: str
     instructions: str = ""
+    is_confidential: bool = False
 
 
 class Report(BaseModel):
@@ -109,6 +110,7 @@ class Opened(BaseModel):
     problem: str
     workspace: str
     instructions: str = ""
+    is_confidential: bool = False
 
     @property
     def path(self) -> str:

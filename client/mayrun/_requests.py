@@ -50,6 +50,10 @@ class Requests:
     def instructions(self) -> str:
         return self._files.instructions
 
+    @property
+    def is_confidential(self) -> bool:
+        return self._files.is_confidential
+
     async def approve(
         self, blocks: Sequence[Block], context: Context, token: Cancellation
     ) -> Report:

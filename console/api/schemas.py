@@ -99,6 +99,7 @@ class SessionOut(BaseModel):
     workspace: Version
     problem: str = Field(description="Why no code can run just now, or empty.")
     instructions: Instructions
+    is_confidential: bool
 
     @classmethod
     def of(cls, session: Session) -> Self:
@@ -116,6 +117,7 @@ class SessionOut(BaseModel):
             workspace=str(session.workspace_id),
             problem=readiness(session.team_id, session.profile_name).problem,
             instructions=instructions_for(session),
+            is_confidential=session.is_confidential,
         )
 
 
@@ -124,6 +126,7 @@ class InputsOut(BaseModel):
     previous: Version
     version: Version
     instructions: Instructions
+    is_confidential: bool
 
     @classmethod
     def of(cls, taken: Taken, session: Session) -> Self:
@@ -132,6 +135,7 @@ class InputsOut(BaseModel):
             previous=str(taken.previous),
             version=str(taken.version),
             instructions=instructions_for(session),
+            is_confidential=session.is_confidential,
         )
 
 

@@ -46,7 +46,7 @@ class Sync:
         self._has_changed = False
         self._notes: list[str] = []
         self.refusal: Refusal | None = None
-        self.instructions = opened.instructions
+        self.instructions, self.is_confidential = opened.instructions, opened.is_confidential
 
     @property
     def is_behind(self) -> bool:
@@ -157,7 +157,7 @@ class Sync:
                 self._version, self._latest = EMPTY, None
                 stored = parsed(Stored, await self._connection.upload(method, path, archive))
             self._ledger.note_sent(upload, stored.entries)
-            self.instructions = stored.instructions
+            self.instructions, self.is_confidential = stored.instructions, stored.is_confidential
             if stored.previous == expected:
                 self._version = self._latest = stored.version
         else:
