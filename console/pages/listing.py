@@ -152,9 +152,9 @@ def _escapes(block: Block) -> dict[int, Kind]:
 def _lines(block: Block, escapes: dict[int, Kind]) -> list[str]:
     # A command's quotes and brackets must not colour the Python after it.
     texts = block.code.split("\n")
-    rest = "\n".join("" if number in escapes else text for number, text in enumerate(texts, 1))
+    python = "\n".join("" if number in escapes else text for number, text in enumerate(texts, 1))
     lines: list[list[Piece]] = [[]]
-    for style, text in _pieces(replace(block, code=rest)):
+    for style, text in _pieces(replace(block, code=python)):
         first, *rest = text.split("\n")
         lines[-1].append((style, first))
         lines.extend([(style, part)] for part in rest)

@@ -4,6 +4,7 @@ Each check of the interpreter runs in the sandbox's image, since that is the Pyt
 """
 
 import ast
+import re
 import signal
 import sys
 from pathlib import Path
@@ -88,7 +89,7 @@ def private_names_in(file):
         if isinstance(node, ast.ImportFrom):
             used |= {f"{node.module}.{each.name}" for each in node.names}
         elif isinstance(node, ast.Attribute):
-            used.add(ast.unparse(node))
+            used.add(re.sub(r"\(.*\)", "()", ast.unparse(node)))
     return {
         name
         for name in used

@@ -52,8 +52,6 @@ def _only(values: Values) -> str:
 
 def _joined(call: Call) -> Values:
     """The arguments are a line's own text and what Python fills in, by turns."""
-    if call.starred or call.keywords or call.double_starred:
-        return one(OPAQUE)
     return concatenate(
         [
             frozenset(map(_filling, part)) if index % 2 else one(_only(part))
@@ -106,11 +104,17 @@ def _write_file(scope: Scope, call: Call) -> Values:
     return NONE
 
 
+def _timed(scope: Scope, call: Call) -> Values:
+    scope.escape(call.get(0))
+    return call.get(1)
+
+
 def _magic(scope: Scope, call: Call) -> Values:
     name, arguments = _only(call.get(0)), _only(call.get(1))
     # A script obeys none, but for those that run their body.
-    has_body = bool(call.get(2, "body"))
-    is_obeyed = scope.program.state(Setting).is_kernel or (has_body and name in RUN_THEIR_BODY)
+    has_options = bool(arguments) and is_known(arguments)
+    runs_body = name in RUN_THEIR_BODY and bool(call.get(2)) and not has_options
+    is_obeyed = runs_body or scope.program.state(Setting).is_kernel
     is_help = name == "pinfo" and re.fullmatch(r"\w+(\.[^\W_]\w*)*", arguments)
     if is_known(name) and (not is_obeyed or is_help or (name in _HARMLESS and not arguments)):
         return one(OPAQUE)
@@ -134,7 +138,7 @@ _METHODS: dict[str, Callable[[Scope, Call], Values]] = {
     "write_file": _write_file,
     "line_magic": _magic,
     "cell_magic": _magic,
-    "timed": lambda scope, call: call.get(1, "value"),
+    "timed": _timed,
     **dict.fromkeys(("stopwatch", "time_the_rest"), lambda scope, call: UNKNOWN),
 }
 
@@ -142,6 +146,9 @@ _METHODS: dict[str, Callable[[Scope, Call], Values]] = {
 @registry.OBJECTS.on("notebook")
 def _call_method(scope: Scope, receiver: object, name: str, call: Call) -> Values:
     scope.program.checks += 1
+    if call.starred or call.keywords or call.double_starred:  # no translation has these
+        scope.flag(Category.DYNAMIC_CODE, registry.INTERNALS.sentence("Uses", NOTEBOOK))
+        return scope.escape_arguments(call)
     return _METHODS[name](scope, call)
 
 

@@ -11,11 +11,12 @@ from approvals.policy.patterns import is_known, quote
 from approvals.policy.python.engine.parsing import parse
 from approvals.policy.python.model.kinds import FilePath, Named
 from approvals.policy.python.model.scopes import Scope
+from approvals.policy.python.model.values import one
 from sandbox.magics import NOTEBOOK, Translation, translate
 from sandbox.supervisor.hooks.notebook import RUN_THEIR_BODY
 
 _SCRIPT = re.compile(r"\w[\w./-]*\.py")
-_PATH = {Named("pathlib.Path")}
+_PATH = one(Named("pathlib.Path"))
 
 
 def translation_of(inspection: Inspection, code: str) -> Translation:

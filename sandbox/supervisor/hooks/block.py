@@ -54,7 +54,7 @@ def _code_of(source: bytes, script: str, notebook: Any) -> CodeType:
         showing: Any = compile("\n" * (last.lineno - 1) + call, script, "eval", _ONLY_AST)
         showing.body.args[0], last.value = last.value, showing.body
         notebook.watch_for_output()
-    return compile(tree, script, "exec", dont_inherit=True)  # type: ignore[no-any-return]
+    return compile(tree, script, "exec", dont_inherit=True)
 
 
 def _is_to_be_shown(statement: Any, source: bytes) -> bool:

@@ -100,4 +100,4 @@ class Pictures:
 
 
 def _is_blank(figure: Any) -> bool:
-    return figure.get_children() == [figure.patch]
+    return len(figure.get_children()) == 1  # its background

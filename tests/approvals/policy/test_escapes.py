@@ -32,6 +32,7 @@ def read(workspace_of):
         "!for f in *.csv; do wc -l $f; done\n!mkdir -p out/{a,b}",
         "%matplotlib inline\n%load_ext autoreload\n%run fit.py\nlen?\ndisplay([1])",
         "%%time\nif True:\n    %time total = sum([1])\n%timeit total + 1",
+        "%%timeit -n 3\nimport socket",
         "%cd out\nopen('a.txt', 'w')",
         "%%writefile notes.txt\nimport socket",
         "# filename: job.py\n%%time\n!ls",
@@ -93,6 +94,12 @@ def test_a_saved_block_is_judged_in_the_same_way_when_it_runs_again(read, comman
     saved = translate(f"# filename: job.py\n!{command}\n").python
 
     assert [each.category for each in read("import job", job=saved).findings] == categories
+
+
+def test_a_module_cannot_hide_an_argument_from_the_rules(read):
+    hidden = "__notebook__.write_file(path='sales.csv', mode='w', text='')"
+
+    assert [each.category for each in read("import job", job=hidden).findings] == ["dynamic-code"]
 
 
 @pytest.mark.parametrize(("code", "quoted"), [("!ls\nls -l /", "ls -l /"), ("1\n  !ls", "!ls")])
