@@ -16,6 +16,16 @@ if [ -d /var/lib/dpkg/status.d ] && [ ! -e /etc/ca-certificates.conf ]; then
     ldconfig
 fi
 
+# pandas changes its defaults when it finds these packages, and everyday code then breaks.
+cat >> /opt/mayrun/lib/python3.11/site-packages/pandas/__init__.py <<'END'
+
+# pyarrow's strings cannot be reshaped, and XlsxWriter cannot append to a workbook.
+set_option("mode.string_storage", "python")
+set_option("io.excel.xlsx.writer", "openpyxl")
+# The warning recommends calamine, whose presence makes every read of an .xlsx warn.
+__import__("warnings").filterwarnings("ignore", "The xlrd engine is deprecated")
+END
+
 # A read-only root can cache nothing later. Some packages ship files that are not meant to compile.
 stdlib=$($python -c 'import os; print(os.path.dirname(os.__file__))')
 $python -m compileall -qq -j 0 -x '/tests?/' "$stdlib" /opt/mayrun/lib || true

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sandbox.supervisor.forked.wire import BARE, CHARTS, TABLES
 
 _IMPORT = re.compile(r"(?:^|[;:])[ \t]*(from|import)[ \t]([\w., \t]*)", re.MULTILINE)
-_BUILT_ON_NUMPY = {"numpy", "pandas", "scipy", "sklearn"}
+_BUILT_ON_NUMPY = {"numpy", "pandas", "scipy", "sklearn", "pyarrow", "statsmodels", "lightgbm"}
 _DRAWING = {"matplotlib", "seaborn", "pylab", "mpl_toolkits"}
 _DRAWING_WITH_PANDAS = re.compile(r"\.(?:plot|hist|boxplot)\b")
 

@@ -97,6 +97,17 @@ def test_a_library_does_its_work(box, kind):
     assert box.output_of(python(TABLE + WORK[kind])) == "12"
 
 
+def test_pandas_keeps_the_ways_that_it_has_without_pyarrow_and_xlsxwriter(box):
+    program = """
+table.to_excel("t.xlsx")
+with pd.ExcelWriter("t.xlsx", mode="a") as book:
+    table.to_excel(book, sheet_name="again")
+print(table.depot.values.reshape(-1, 1).shape, len(pd.read_excel("t.xlsx", sheet_name=None)))
+"""
+
+    assert box.output_of(python(TABLE + program)) == "(3, 1) 2"
+
+
 def test_the_everyday_commands_work(box):
     script = shell("""
         set -eo pipefail

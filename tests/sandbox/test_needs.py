@@ -17,6 +17,8 @@ from sandbox.supervisor.needs import needs_of
         ("import pandas, setup; pandas.Series([1]).plot()", TABLES),
         ("import os; os.chdir('report'); import matplotlib.pyplot", TABLES),
         ("import pandas; pandas.DataFrame().eval('1')", TABLES),
+        ("import statsmodels.api as sm", TABLES),
+        ("import os; os.environ['ARROW_IO_THREADS'] = '1'; import pyarrow", BARE),
         ("import pandas, matplotlib.pyplot, setup", CHARTS),
     ],
 )
