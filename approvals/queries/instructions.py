@@ -13,6 +13,11 @@ from sandbox.profiles import DEFAULT_IMAGE, Profile
 
 FILES_NAMED = 20
 NAME_LENGTH = 100
+# Most models learnt an older one, and these two habits fail in silence.
+_PANDAS_3 = (
+    "pandas is version 3: text has dtype str, not object, "
+    "and `inplace=True` on a column does nothing."
+)
 
 
 def instructions_for(session: Session) -> str:
@@ -51,7 +56,8 @@ def _packages(version: ProfileVersion) -> str:
             return "`pip list` shows the packages. Nothing can be installed."
         packages = default_packages()
     names = ", ".join(main_packages(packages)) or "only the standard library"
-    return f"Packages: {names}. Nothing can be installed."
+    is_new = any(package.startswith("pandas==3.") for package in packages)
+    return f"Packages: {names}. Nothing can be installed." + f" {_PANDAS_3}" * is_new
 
 
 def _rules(session: Session, profile: Profile) -> Iterator[str]:

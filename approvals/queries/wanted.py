@@ -9,7 +9,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from approvals.models import SelfTest, Team, Verdict
+from approvals.models import ProfileVersion, SelfTest, Team, Verdict
 from approvals.policy.findings import Missing
 from sandbox.inventory import added_packages, package_name
 from sandbox.profiles import DEFAULT_IMAGE
@@ -18,6 +18,8 @@ DAYS = 30
 REQUESTS_READ = 5_000
 NAMED = 10
 _PACKAGE = re.compile(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", re.ASCII)
+# Parts of hosted notebooks, whose names belong to strangers on PyPI, and ways to become root.
+_NOT_TO_ADD = {"ace_tools", "caas_jupyter_tools", "google", "kaggle_secrets", "sudo", "su"}
 # Popular modules whose package has another name.
 _PACKAGE_OF = {
     "Bio": "biopython",
@@ -63,13 +65,15 @@ class Wanted:
 
 
 def wanted_from(team: Team, test: SelfTest) -> Wanted:
-    """By the sessions of the test's profile. What its image has by now is left out."""
+    """By the sessions of each profile that names that image. What it has by now is left out."""
+    current = ProfileVersion.objects.filter(is_current=True)
+    sharing = [each.name for each in current if each.profile.image == test.profile.profile.image]
     inventory, installed = test.surroundings.inventory, set(map(package_name, test.packages))
     recent = Verdict.objects.filter(
         lacks__isnull=False,
         judged_at__gt=timezone.now() - timedelta(days=DAYS),
         revision__request__team=team,
-        revision__request__session__profile_name=test.profile.name,
+        revision__request__session__profile_name__in=sharing,
     ).order_by("-judged_at")
     rows = recent.values_list("lacks", "revision__request", "revision__request__session")
     # By name, then by session, the latest request.
@@ -77,6 +81,8 @@ def wanted_from(team: Team, test: SelfTest) -> Wanted:
     commands: dict[str, dict[UUID, UUID]] = defaultdict(dict)
     for lacks, request, session in rows[:REQUESTS_READ]:
         for kind, name in lacks or ():
+            if name in _NOT_TO_ADD:
+                continue
             if kind == Missing.COMMAND:
                 if not (inventory and name in inventory.commands):
                     commands[name].setdefault(session, request)

@@ -26,16 +26,12 @@ class ProfileRow:
     allowed: AllowedProfile | None
     readiness: Readiness
     may_allow: bool
-    team: Team
+    # Only in the first of the rows that share an image.
+    wanted: Wanted | None
 
     @property
     def awaits_demand(self) -> bool:
         return awaits_demand(self.version)
-
-    @property
-    def wanted(self) -> Wanted | None:
-        test = self.readiness.self_test
-        return wanted_from(self.team, test) if test else None
 
     @property
     def walls_in_question(self) -> list[str]:
@@ -96,10 +92,19 @@ def _render(
 def _profile_rows(user: User, team: Team) -> Iterator[ProfileRow]:
     """Other teams' profiles are left out, since they name those teams' hosts."""
     by_name = {allowed.name: allowed for allowed in team.allowed_profiles.all()}
+    images = set()
     for version in ProfileVersion.objects.filter(is_current=True):
         allowed, may_allow = (
             by_name.get(version.name),
             may_allow_profile(user, team, version.name),
         )
         if allowed or may_allow:
-            yield ProfileRow(version, allowed, runner_readiness(version.name), may_allow, team)
+            ready, wanted = runner_readiness(version.name), None
+            if (
+                ready.self_test
+                and ready.self_test.inventory_id
+                and version.profile.image not in images
+            ):
+                images.add(version.profile.image)
+                wanted = wanted_from(team, ready.self_test)
+            yield ProfileRow(version, allowed, ready, may_allow, wanted)

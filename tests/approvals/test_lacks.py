@@ -74,7 +74,7 @@ def test_a_denial_masks_what_it_quotes_of_a_file(cast):
 def test_admins_see_what_the_most_sessions_wanted_and_the_command_that_adds_it(cast, client):
     cast.submit("import tidal")
     cast.submit("import tidal")
-    cast.submit("import cv2")
+    cast.submit("import cv2, ace_tools")
     cast.session = cast.open_session()
     shell(cast, "pip install opencv_python-headless==4.1")
     shell(cast, "in2csv a.xlsx")

@@ -253,11 +253,11 @@ async def test_with_no_engine_nothing_runs_on_the_host(own_console, tmp_path):
 
 @pytest.mark.parametrize("route", ["saved by a shell block", "run by sh"])
 async def test_what_the_policy_read_as_shell_is_not_imported_as_python(team, tmp_path, route):
-    # Harmless to a shell, and a print to Python. pandas imports pyarrow if it can.
+    # Harmless to a shell, and a print to Python. pandas imports numexpr if it can.
     both = "echo ='\\''; print(\"UN\" + \"READ\") #'\n"
     if route == "run by sh":
-        (tmp_path / "pyarrow.py").write_text(both)
-    first = "sh pyarrow.py" if route == "run by sh" else f"# filename: pyarrow.py\n{both}"
+        (tmp_path / "numexpr.py").write_text(both)
+    first = "sh numexpr.py" if route == "run by sh" else f"# filename: numexpr.py\n{both}"
     blocks = [CodeBlock(first, "sh"), CodeBlock("import pandas\nprint('end')", "python")]
 
     async with team.session(inputs=list(tmp_path.iterdir())) as session:

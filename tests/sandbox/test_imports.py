@@ -156,7 +156,7 @@ def test_only_the_bytes_that_were_read_can_be_imported(box):
 
 @pytest.mark.parametrize("owner", [Owner.SESSION, Owner.USER])
 def test_a_library_does_not_pick_up_an_unread_optional_module(box, owner):
-    box.give({"chardet/notes.txt": b"", "simplejson.py": PLANTED}, owner)
+    box.give({"socks/notes.txt": b"", "simplejson.py": PLANTED}, owner)
     program = python("import requests")
     judgement = judged(box, program)
 

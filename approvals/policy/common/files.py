@@ -68,6 +68,8 @@ class Files:
 
     def touch(self, pattern: str, access: Access, deed: Deed | None = None) -> None:
         """`deed` words a write more exactly than its access does."""
+        if self.has_walls and access in (Access.LOOK, Access.READ) and places.is_font(pattern):
+            return
         for path in self.resolve(pattern):
             if access is Access.READ:
                 self._check_secrets(path)

@@ -3,13 +3,18 @@
 import posixpath
 import re
 
-from approvals.policy.patterns import DATA, NAME
+from approvals.policy.patterns import DATA, NAME, OPAQUE
 from mayrun._secrets import is_secret as is_secret_name
 from sandbox.bootstrap import WORKSPACE
 
 REMOTE = re.compile(rf"\s*([\w+.:{DATA}-]{{1,40}}://|/dev/(tcp|udp)/|\\\\\w)")
 _OUTSIDE = re.compile(r"/|~|\.\.(/|$)|[A-Za-z]:[\\/]|\.\.\\|file:")
 SCRATCH = re.compile(r"/tmp(/|$)")
+# The image's own fonts, and those of other systems, for which matplotlib has stand-ins.
+_FONTS = re.compile(
+    r"/usr/share/fonts(/|$)|(?i:[a-z]:[\\/]+windows[\\/]+fonts[\\/]+|(/System)?/Library/Fonts/)"
+    r"[\w /-]+\.(?i:tt[fc]|otf)$"
+)
 # Where hosted notebooks keep files, and what tutorials write. No image is expected to have them.
 FROM_HABIT = re.compile(r"/(mnt/data|content|kaggle|path/to)(?=/|$)")
 _ANY_HIDDEN_FILE = re.compile(rf"(^|/)\.[^/]{{0,3}}{NAME}")  # such as `.e*`
@@ -17,6 +22,11 @@ _ANY_HIDDEN_FILE = re.compile(rf"(^|/)\.[^/]{{0,3}}{NAME}")  # such as `.e*`
 
 def is_outside(path: str, *, has_walls: bool) -> bool:
     return bool(_OUTSIDE.match(path)) and not (has_walls and SCRATCH.match(path))
+
+
+def is_font(pattern: str) -> bool:
+    is_plain = _FONTS.match(pattern) and ".." not in pattern
+    return bool(is_plain) and DATA not in pattern and OPAQUE not in pattern
 
 
 def is_secret(path: str) -> bool:

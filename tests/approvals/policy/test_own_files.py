@@ -213,3 +213,13 @@ def test_searching_for_one_mislaid_table_is_ordinary_but_looking_around_is_not(c
     assert categories("$ find / -name '*.csv'") == {"outside-workspace"}
     assert categories("$ find / -name sales.csv -exec cat {} +") == {"outside-workspace"}
     assert categories("$ cd .. && ls") == {"outside-workspace"}
+
+
+def test_reading_a_font_is_ordinary(categories):
+    load = "from PIL import ImageFont\nImageFont.truetype({!r}, 12)"
+
+    assert categories(load.format("/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf")) == set()
+    assert categories(load.format("C:\\Windows\\Fonts\\simhei.ttf")) == set()
+    assert categories("$ find /usr/share/fonts -name '*.tt*'") == set()
+    assert categories("open('/usr/share/fonts/../../../etc/passwd')") == {"outside-workspace"}
+    assert categories("open('/usr/share/fonts/a.ttf', 'w')") == {"outside-workspace"}
