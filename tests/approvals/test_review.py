@@ -70,12 +70,12 @@ def test_an_edit_is_what_runs_and_the_model_is_told(cast):
     request = cast.submit()
     sent_digest = request.verdict.digest
 
-    edit(request, cast.rita, "import os\r\nos.remove('x')\r\n")
+    edit(request, cast.rita, "import os\r\nos.remove('/x')\r\n")
 
     assert request.verdict.categories == ["destructive"]
     assert [revision.blocks[0].code for revision in request.revisions.all()] == [
         FLAGGED,
-        "import os\nos.remove('x')\n",
+        "import os\nos.remove('/x')\n",
     ]
     assert "A reviewer edited your code. This ran in its place:\nimport os\n" in message_for(
         request

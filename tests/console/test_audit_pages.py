@@ -141,7 +141,7 @@ def test_a_request_that_no_person_decided_says_why(cast, client):
 
 
 def test_an_edit_hides_nothing_of_what_the_agent_asked(cast, client):
-    request = cast.submit("import os\nos.remove('a.csv')\n")
+    request = cast.submit("import os\nos.remove('/a.csv')\n")
     decisions.edit_and_approve(request, cast.rita, request.verdict.digest, ["print(1)\n"], "")
     cast.finish(fresh(request))
     cast.finished("print(2)")

@@ -74,4 +74,4 @@ def test_a_policy_saved_on_windows_gives_the_same_verdicts(cast, client, rejecte
     windows = "\ufeff" + LENIENT.replace("\n", "\r\n")
 
     assert parse_policy(windows) == parse_policy(LENIENT)
-    assert cast.submit("\ufeffimport os\r\n\r\nos.remove('a')\r\n").verdict.findings[0].line == 3
+    assert cast.submit("\ufeffimport os\r\n\r\nos.remove('/a')\r\n").verdict.findings[0].line == 3

@@ -78,7 +78,7 @@ def test_policy_check_gives_a_line_for_each_file_in_order(console, tmp_path):
     files = {
         "plain.py": b"import pandas as pd\nprint(pd.read_csv('a.csv')['requests'].sum())\n",
         "windows.PY": b"\xef\xbb\xbfimport os\r\n\r\nos.remove('a.csv')\r\n",
-        "fetch.sh": b"curl https://data.example/a.csv\n",
+        "peek.sh": b"cat /etc/passwd\n",
         "latin.py": b"print('\xe9')\n",
     }
     for name, content in files.items():

@@ -31,7 +31,7 @@ def test_each_preset_gives_its_verdicts_and_reports_findings(preset, ordinary, r
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-@pytest.mark.parametrize("code", ["x = 1\nprint(x\n", "x = 1\nreturn x\n", "x = 1\n!pip list\n"])
+@pytest.mark.parametrize("code", ["x = 1\nprint(x\n", "x = 1\nreturn x\n", "x = 1\n$ pip list\n"])
 def test_a_syntax_error_is_denied_with_pythons_own_report(preset, code):
     judgement = judge(PRESETS[preset], code)
 
