@@ -10,8 +10,8 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from functools import cached_property
 
+from sandbox import bound_names
 from sandbox.blocks import Block, Language
 from sandbox.supervisor.hooks.notebook import RUN_THEIR_BODY, TIMERS
 
@@ -23,9 +23,11 @@ _COMMANDS = {"pip", "conda", "mamba", "uv", "ls", "cat", "pwd", "mkdir", "rm", "
 _NAME = r"[^\W\d]\w*+(?:\.\w++)*+"
 _BREAK, _REST = r"(?:\r\n?+|\n)", r"[^\r\n]*+"
 _BREAKS = re.compile(_BREAK)
+_BARE_PIP = "pip install"  # never valid Python, and IPython runs it with no `%`
 _ESCAPE = re.compile(
     rf"(?P<before>[ \t]*+(?P<targets>{_NAME}(?:[ \t]*+,[ \t]*+{_NAME})*+[ \t]*+=[ \t]*+)?)"
-    rf"(?:(?P<bang>!!?+)(?!=)|%(?P<magic>[^\W\d]\w*+))(?P<rest>(?:\\{_BREAK}|[^\r\n])*+)"
+    rf"(?:(?P<bang>!!?+)(?!=)|(?:%|(?={_BARE_PIP}\b))(?P<magic>[^\W\d]\w*+))"
+    rf"(?P<rest>(?:\\{_BREAK}|[^\r\n])*+)"
 )
 _HELP = re.compile(
     rf"(?P<before>[ \t]*+)(?:\?\??(?P<after>{_NAME})|(?P<ahead>{_NAME})\?\??)[ \t]*+(?![^\r\n])"
@@ -51,12 +53,16 @@ _FORMAT = re.compile(r"(?:![rs])?(?::[<>^]?\d{0,3},?(?:\.\d{1,2})?[a-z%]?)?$")
 _BRACE_LIST = re.compile(r"[\w./*-]*+,[\w./*,-]*+")
 _VARIABLE = re.compile(r"(?<![\w.])[^\W\d]\w*+(?![('\"])")
 _FUNCTION = re.compile(r"(?<![\w.])[^\W\d]\w*+")
-_COMPOUND = re.compile(r"(?:for|while|if|with|try|def|class|async)\b")
 _MAX_EXPRESSION = 1000
-_WRITE = re.compile(r"(?P<appends>(?:-a|--append)\s++)?(?P<path>\w[\w./-]*+)")
+_MARKER = "__escape_"
+_FUTURE = re.compile(rf"(from __future__ import [a-z_, ]++)(?=#|{_BREAK}|\Z)")
+_WRITE = re.compile(
+    r"(?P<appends>(?:-a|--append)\s++)?"
+    r"(?:(?P<path>[\w./][\w./-]*+)|(?P<quote>['\"])(?P<quoted>[\w./][\w./ -]*+)(?P=quote))"
+)
 _FOLDER = re.compile(r"(?P<quote>['\"]?)(?P<path>[^'\"~-][^'\"]*+)(?P=quote)")
 
-warnings.filterwarnings("ignore", module="<field>")
+warnings.filterwarnings("ignore", module=bound_names.FILENAME)
 
 
 class Kind(Enum):
@@ -64,6 +70,7 @@ class Kind(Enum):
     NOTHING = auto()  # it has no effect anywhere
     PYTHON = auto()  # it does what it says, in a script too
     IPYTHON = auto()  # only a kernel obeys it
+    IPYTHON_CELL = auto()  # only a kernel obeys it, and a script fails
 
 
 @dataclass(frozen=True)
@@ -86,7 +93,8 @@ def as_python(block: Block) -> Block:
 
 
 def translate(code: str) -> Translation:
-    return _Translator(code).whole() if _SIGN.search(code) else Translation(code)
+    may_escape = _BARE_PIP in code or _SIGN.search(code)
+    return _Translator(code).whole() if may_escape else Translation(code)
 
 
 class _Translator:
@@ -94,6 +102,7 @@ class _Translator:
         self._code = code
         self._escapes: list[Escape] = []
         self._fields_left = MAX_FIELDS
+        self._scopes: bound_names.Scopes = ()  # around the escape that is being translated
 
     def whole(self) -> Translation:
         cell = _CELL_MAGIC.match(self._code)
@@ -106,33 +115,46 @@ class _Translator:
         body, line = self._code[found.end() :], _count_lines(found["before"]) + 1
         kind, last = Kind.PYTHON, line
         if name == "time" and not arguments:
-            python = _call("time_the_rest") + self._lines(body, line)
+            python = self._lines(body, line, opening=_call("time_the_rest"))
         elif name in RUN_THEIR_BODY and not arguments:
             python = _call("cell_magic", repr(name), "''", repr(self._lines(body, line))) + "\n"
         elif name in ("bash", "sh") and not arguments:
             kind, last = Kind.SHELL, line + _count_lines(body.rstrip())
             python = _call("shell_script", repr(body.replace("\r\n", "\n"))) + "\n"
         elif name == "writefile" and (target := _WRITE.fullmatch(arguments)):
-            texts = target["path"], "a" if target["appends"] else "w", _BREAKS.sub("", body, 1)
+            path = target["path"] or target["quoted"]
+            texts = path, "a" if target["appends"] else "w", _BREAKS.sub("", body, 1)
             python = _call("write_file", *map(repr, texts)) + "\n"
         else:
-            kind, last = Kind.IPYTHON, line + _count_lines(body.rstrip())
+            kind, last = Kind.IPYTHON_CELL, line + _count_lines(body.rstrip())
             python = _call("cell_magic", *map(repr, (name, arguments, _BREAKS.sub("", body, 1))))
         self._escapes.append(Escape(kind, range(line, last + 1)))
         return found["before"] + python
 
-    def _lines(self, code: str, line: int) -> str:
-        parts = []
-        for piece in _pieces(code):
+    def _lines(self, code: str, line: int, opening: str = "") -> str:
+        pieces, parts = list(_pieces(code)), [opening]
+        scopes = _scopes_of_escapes(pieces) if "$" in code or "{" in code else {}
+        first = 0 if opening else None  # the first part that is an escape at the top level
+        futures = []
+        for index, piece in enumerate(pieces):
             if isinstance(piece, str):
-                parts.append(piece)
                 line += _count_lines(piece)
+                if first is not None and (future := _FUTURE.match(piece)):
+                    futures.append(future[1])
+                    parts.append("pass" + piece[future.end() :])
+                else:
+                    parts.append(piece)
                 continue
+            if first is None and not piece[0][0].isspace():
+                first = len(parts)
+            self._scopes = scopes.get(f"{_MARKER}{index}", ())
             kind, python = self._escape(piece)
             joined = _count_lines(piece[0])
             self._escapes.append(Escape(kind, range(line, line + joined + 1)))
             parts.append(piece["before"] + python + "\n" * joined)
             line += joined
+        if first is not None:  # Python allows no statement before these
+            parts[first] = "; ".join([*futures, parts[first]])
         return "".join(parts)
 
     def _escape(self, found: re.Match[str]) -> tuple[Kind, str]:
@@ -156,10 +178,11 @@ class _Translator:
         if (inner := _ESCAPE.fullmatch(code)) and inner["bang"]:
             kind, python = self._escape(inner)
             code = inner["before"] + python
-        if magic != "time" or _COMPOUND.match(code):
-            # As a body, it is not split into words and joined again.
+        is_short = len(code) <= _MAX_EXPRESSION
+        if magic != "time" or not is_short or not bound_names.is_whole(f"with _: {code}"):
+            # As a body, it cannot run on into the next line, and is not split into words.
             return kind, _call("cell_magic", repr(magic), "''", repr(code))
-        if len(code) <= _MAX_EXPRESSION and _compiles(code) and _compiles(f"({code})"):
+        if _compiles(code) and _compiles(f"({code})"):
             return kind, _call("timed", stopwatch, f"({code})")
         return kind, f"with {stopwatch}: {code}"
 
@@ -185,22 +208,27 @@ class _Translator:
             return None
         plain = _FORMAT.sub("", expression, 1).strip()
         words = _TOKEN.sub(lambda token: token[0] if token[0] in _DEPTH else " ", plain)
-        name = _VARIABLE.search(words) or _FUNCTION.search(words)
         filled = f'f"""{{{expression}}}"""'
-        if not name or not _compiles(plain) or not _compiles(filled):
+        if not _compiles(plain) or not _compiles(filled):
             return None
-        if name[0] in self._variables:
+        free = bound_names.free_names(plain)
+        names = (*_VARIABLE.findall(words), *_FUNCTION.findall(words))
+        if (name := next(filter(free.__contains__, names), None)) is None:
+            return None
+        # The shell is never left to guess at a variable of the block's own.
+        if bound_names.is_bound(name, self._scopes):
             return filled
-        return _call("if_defined", repr(name[0]), f"lambda: {filled}", repr(as_written))
+        return _call("if_defined", repr(name), f"lambda: {filled}", repr(as_written))
 
-    @cached_property
-    def _variables(self) -> frozenset[str]:
-        """The names in the block's Python. The shell is never left to guess at one of these."""
-        python = "\n".join(
-            piece if isinstance(piece, str) else piece["before"] for piece in _pieces(self._code)
-        )
-        words = _TOKEN.sub(lambda token: token[0] if token[0] == "(" else " ", python)
-        return frozenset(_VARIABLE.findall(words))
+
+def _scopes_of_escapes(pieces: list[str | re.Match[str]]) -> dict[str, bound_names.Scopes]:
+    python = "".join(
+        piece if isinstance(piece, str) else f"{piece['before']}{_MARKER}{index}"
+        for index, piece in enumerate(pieces)
+    )
+    # Strings bind nothing, and the parser is slow over a long f-string.
+    python = _TOKEN.sub(lambda token: "'' " if token[0][0] in "'\"" else token[0], python)
+    return bound_names.scopes_by_marker(python, _MARKER)
 
 
 def _call(method: str, *arguments: str) -> str:
@@ -209,7 +237,7 @@ def _call(method: str, *arguments: str) -> str:
 
 def _compiles(expression: str) -> bool:
     try:
-        compile(expression, "<field>", "eval", dont_inherit=True)
+        compile(expression, bound_names.FILENAME, "eval", dont_inherit=True)
     except (SyntaxError, ValueError, MemoryError, RecursionError):
         return False
     return True

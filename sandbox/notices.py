@@ -29,28 +29,66 @@ SAVE_IT_FIRST = (
 )
 NO_INPUT = "Nobody can type an answer here, so `input()` fails. Put the values in the code."
 NO_COMMAND = "A command is missing, and nothing can be installed. Use Python, or another command."
+FEW_CPUS = (
+    "`os.cpu_count()` is this sandbox's share, which may be 1. "
+    "Size a pool with `max(1, …)`, or leave its size out."
+)
+NO_KALEIDO = "plotly cannot write pictures here. Use `write_html`, or draw with matplotlib."
+NO_WIDGETS = "There are no notebook widgets here. Use `from tqdm import tqdm`."
+NAME_A_FONT = (
+    "Load a font by its full path. The default image has "
+    "`/usr/share/fonts/truetype/noto/NotoSans-Regular.ttf`, and others in that folder."
+)
+USE_XLSXWRITER = 'That method is XlsxWriter\'s. Pass `engine="xlsxwriter"` to `pd.ExcelWriter`.'
+NO_XLS = "pandas cannot write `.xls`. Write `.xlsx`, or use xlwt directly."
+SEABORN_STYLES = "matplotlib's `seaborn` styles now start with `seaborn-v0_8`: `seaborn-v0_8-dark`."
+NO_APPLYMAP = "pandas has removed `applymap`. Use `map`."
+NO_FILL_METHOD = "pandas has removed `fillna(method=…)`. Use `ffill()` or `bfill()`."
+NO_APPEND = "pandas has removed `append`. Use `pd.concat`."
 
 # An absolute path that is not in one of the sandbox's own writable places, or a drive's letter.
 _ELSEWHERE = (
     rb"(?:/(?!workspace\b|tmp\b|dev/|proc/|sys/|usr/|mayrun/|home/sandbox\b)\w|[A-Z]:[/\\])"
 )
 _ABSENT = rb"(?:No such file or directory|Read-only file system|Permission denied)"
+# Each line of advice, and the errors that call for it.
 _HABITS = {
-    USE_THE_WORKSPACE: re.compile(
+    USE_THE_WORKSPACE: (
         rb"(?:%b|non-existent directory|can't open file):? '%b" % (_ABSENT, _ELSEWHERE)
         + rb"|(?:[ '\"]|\xe2\x80\x98)%b[^\n:]{0,300}: %b" % (_ELSEWHERE, _ABSENT)
     ),
-    SAVE_IT_FIRST: re.compile(
+    SAVE_IT_FIRST: (
         rb"can't open file '(?!%b)[^\n]{0,300}': \[Errno 2\]" % _ELSEWHERE
         + rb"|(?:sh|line \d+): [\w./-]{1,300}\.(?:sh|py): No such file"
     ),
-    NO_VARIABLES: re.compile(rb"^NameError: name '[^\n]{1,200}' is not defined", re.MULTILINE),
-    NO_INPUT: re.compile(rb"EOF when reading a line|StdinNotImplementedError"),
-    NO_COMMAND: re.compile(
-        rb": command not found$|sh: \d+: [^\n]{1,200}: not found$"
-        rb"|in _execute_child\n[^\n]*\nFileNotFoundError",
-        re.MULTILINE,
+    NO_VARIABLES: rb"^NameError: name '[^\n]{1,200}' is not defined(?!\. Did you mean)",
+    NO_INPUT: rb"EOF when reading a line|StdinNotImplementedError",
+    NO_COMMAND: (
+        rb"^(?:\S+: line \d+: \S+: command|\S*sh: \d+: \S+:) not found$"
+        # A missing `cwd` gives the same error, so the traceback must show this name as the command.
+        rb"|(?:\[|(?:run|call|output|Popen)\()['\"]([^'\"\n]{1,200})['\"](?s:.*)"
+        rb"in _execute_child\n[^\n]*\nFileNotFoundError: [^\n]*: '\1'$"
     ),
+    FEW_CPUS: (
+        rb"Number of processes must be at least 1|max_workers must be greater than 0"
+        rb"|n_jobs == 0 in Parallel"
+    ),
+    NO_KALEIDO: rb"requires the [Kk]aleido package",
+    NO_WIDGETS: rb"ImportError: IProgress not found",
+    NAME_A_FONT: (
+        rb"outside the range of characters supported by the font|TTF Font file not found"
+        rb"|OSError: cannot open resource|TTFError: Can't open file"
+    ),
+    USE_XLSXWRITER: (
+        rb"'Workbook' object has no attribute 'add_(?:format|chart|worksheet)'"
+        rb"|'Worksheet' object has no attribute "
+        rb"'(?:set_column|set_row|write|autofit|conditional_format|insert_image|merge_range)'"
+    ),
+    NO_XLS: rb"No engine for filetype: 'xls'|No Excel writer 'xlwt'",
+    SEABORN_STYLES: rb"'seaborn(?!-v0_8)[\w-]*' is not a valid package style",
+    NO_APPLYMAP: rb"'(?:DataFrame|Styler)' object has no attribute 'applymap'",
+    NO_FILL_METHOD: rb"fillna\(\) got an unexpected keyword argument 'method'",
+    NO_APPEND: rb"'(?:DataFrame|Series)' object has no attribute 'append'",
 }
 _OWN_MODULE = " To import a block of your own, first save it with `# filename: NAME.py`."
 _MISSING_PACKAGE = re.compile(
@@ -102,7 +140,8 @@ def refused(refusal: Refusal, limits: Limits) -> str:
 def about_habits(last_words: bytes, *, keeps_variables: bool) -> Iterator[str]:
     """Whatever the exit status, since code often prints an error and goes on."""
     for advice, sign in _HABITS.items():
-        if sign.search(last_words) and not (advice is NO_VARIABLES and keeps_variables):
+        applies = not (advice is NO_VARIABLES and keeps_variables)
+        if applies and re.search(sign, last_words, re.MULTILINE):
             yield advice
 
 

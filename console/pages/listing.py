@@ -44,6 +44,7 @@ _LABELS = {
     Kind.SHELL: "Shell command",
     Kind.NOTHING: "Does nothing",
     Kind.IPYTHON: "Does nothing outside Jupyter",
+    Kind.IPYTHON_CELL: "Fails outside Jupyter",
 }
 _IMPORT = re.compile(r"\s*(import|from)\s[^;]*")
 

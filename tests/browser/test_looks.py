@@ -74,13 +74,15 @@ async def test_every_page_passes_axe_and_fits_its_screen(team, open_page, look, 
 
 async def test_on_a_phone_the_list_and_the_request_are_two_screens(team, open_page):
     async with team.session() as session:
-        waiting = asyncio.create_task(session.run("import socket"))
+        waiting = asyncio.create_task(session.run("import socket\n!echo a short command"))
         await team.request_that_is("pending")
         page = await open_page(team.console.url, team.reviewer, viewport=PHONE)
         await expect(page.locator(".code")).to_be_hidden()
 
         await page.locator("#rows a").click()
         await expect(page.locator("#rows")).to_be_hidden()
+        python, command = [await page.locator(".line code").nth(n).bounding_box() for n in (0, 1)]
+        assert (command["x"], command["width"]) == (python["x"], python["width"])
         await button(page, "Approve").click()
 
         assert (await waiting).status == "finished"

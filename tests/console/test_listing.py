@@ -58,6 +58,8 @@ def test_a_finding_follows_its_line_as_text():
     [
         ("!ls \\\n  out\nx = 1\nnames = !ls", ["Shell command"] * 2 + ["", "Shell command"]),
         ("%matplotlib inline\n%run a.py", ["Does nothing", "Does nothing outside Jupyter"]),
+        ("%%sql\nselect 1", ["Fails outside Jupyter"] * 2),
+        ("pip install a", ["Shell command"]),
         ("%%bash\nls\n", ["Shell command"] * 2),
         ("%time x = 1\ntext = '''\n!ls'''", [""] * 3),
     ],

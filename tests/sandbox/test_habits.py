@@ -25,6 +25,19 @@ PRINTS = {
     "captured": ("lines = !printf 'a\\nb'\nlines, lines.s", "(['a', 'b'], 'a b')"),
     "variables": ("def f(n):\n    !echo {n + 1:02d} $n '$n' {{n}}\nf(1)", "02 1 $n {n}"),
     "the-shells-own": ("!for n in {1,2}; do echo $n ${n}; done | awk '{print}'", "1 1\n2 2"),
+    "no-variables": (
+        "def g(d): pass\nprint(f'{0}', *[x for x in ''], end='')\n"
+        "!for f in 1; do x=2 end=3 d=4; echo $f $x $end $d; done",
+        "01 2 3 4",
+    ),
+    "a-comprehension": ("ns = [1, 2]\n!echo {sum(n for n in ns)}", "3"),
+    "future": ("%matplotlib inline\n!true\nfrom __future__ import annotations\nx: no = 1\nx", "1"),
+    "after-bytes": ("import sys\nsys.stdout.buffer.write(b'done')\n42", "done"),
+    "a-status": ("def main():\n    return 0\nmain()", ""),
+    "a-zero": ("len([])", "0"),
+    "writefile-here": ("%%writefile ./a.py\n1", "Wrote ./a.py"),
+    "writefile-in-full": ("%%writefile /workspace/a.py\n1", "Wrote /workspace/a.py"),
+    "bare-pip": ("pip install -q pandas > /dev/null\nprint(_exit_code)", "0"),
     "no-effect": ("%matplotlib inline\n%load_ext autoreload\n%autoreload 2\nprint(1)", "1"),
     "pip": ("%pip install -q pandas > /dev/null && echo ok", "ok"),
     "folder": ("%mkdir out\n%cd out\n%pwd", "/workspace/out\n/workspace/out"),
@@ -91,6 +104,15 @@ def test_what_matplotlib_gives_in_passing_is_not_printed(box):
     assert box.output_of(*(python(PLT + call) for call in calls), python(table)) == ""
 
 
+def test_a_chart_that_ends_a_block_is_kept_once(box):
+    table = "import pandas\ntable = pandas.DataFrame({'a': [1]})\n"
+    endings = ["table.a.hist()", "print(1)\ntable.plot();", "table.plot().figure.savefig('a.png')"]
+
+    box.output_of(*(python(table + ending) for ending in endings))
+
+    assert box.paths == ["a.png", "figure-1.png", "figure-2.png"]
+
+
 def test_figures_and_images_that_are_shown_become_pictures(box):
     figure = PLT + "figure, axes = plt.subplots()\n"
     image = "from PIL import Image\nImage.new('CMYK', (4, 4)).show()"
@@ -128,13 +150,17 @@ def test_a_wide_table_or_array_keeps_each_row_whole(box):
     block = python("""
         import numpy, pandas
         print(pandas.DataFrame(numpy.ones((1, 40))).add_prefix("column_"))
-        print(numpy.ones((200, 12)))
+        print(numpy.ones((2, 40)))
     """)
 
     header, _, first_row, *_ = box.output_of(block).splitlines()
 
     assert header.split() == [f"column_{n}" for n in range(40)]
-    assert first_row.count("1.") == 12
+    assert first_row.count("1.") == 40
+
+
+def test_a_large_array_prints_briefly(box):
+    assert len(box.output_of(python("import numpy\nprint(numpy.zeros((32, 64, 64, 3)))"))) < 9000
 
 
 def test_code_sees_its_own_share_of_cpus(box):
@@ -146,6 +172,7 @@ def test_code_sees_its_own_share_of_cpus(box):
     child = shell("nproc; python -c 'import os; print(os.cpu_count())'")
 
     assert box.output_of(counts, child).split() == ["1"] * 6
+    assert box.output_of(python("!printenv SLURM_CPUS_ON_NODE")) == "1"
 
 
 @pytest.mark.parametrize(
@@ -165,6 +192,10 @@ def test_code_sees_its_own_share_of_cpus(box):
         (python("input('Which file?')"), notices.NO_INPUT),
         (python("!no-such-tool"), notices.NO_COMMAND),
         (python("import subprocess\nsubprocess.run(['no-such-tool'])"), notices.NO_COMMAND),
+        (python("import subprocess\nsubprocess.run(['ls'], cwd='nope')"), None),
+        (python("print('09:00 ERROR job 3: command not found')"), None),
+        (python("total = 1\nprint(totl)"), None),
+        (python("import multiprocessing as m\nm.Pool(m.cpu_count() - 1)"), notices.FEW_CPUS),
         (python("open('absent.csv')"), None),
         (shell("cat /workspace/out/absent.csv"), None),
     ],
@@ -172,6 +203,40 @@ def test_code_sees_its_own_share_of_cpus(box):
 )
 def test_a_habit_that_cannot_work_gets_one_line_of_advice(box, block, advice):
     assert box.run(block).notices == ((advice,) if advice else ())
+
+
+TABLE = "import pandas as pd\ntable = pd.DataFrame({'a': [1]})\n"
+PDF = "import fpdf\npdf = fpdf.FPDF()\npdf.add_page()\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("code", "advice"),
+    [
+        ("import concurrent.futures as f\nf.ThreadPoolExecutor(1 // 2)", notices.FEW_CPUS),
+        ("import plotly.graph_objects as g\ng.Figure().write_image('a.png')", notices.NO_KALEIDO),
+        ("from tqdm.notebook import tqdm\ntqdm([1])", notices.NO_WIDGETS),
+        (PDF + "pdf.set_font('helvetica')\npdf.cell(text='₹')", notices.NAME_A_FONT),
+        ("from PIL import ImageFont\nImageFont.truetype('arial.ttf')", notices.NAME_A_FONT),
+        (TABLE + "pd.ExcelWriter('a.xlsx').book.add_format({})", notices.USE_XLSXWRITER),
+        (TABLE + "table.to_excel('a.xls')", notices.NO_XLS),
+        (PLT + "plt.style.use('seaborn-whitegrid')", notices.SEABORN_STYLES),
+        (TABLE + "table.applymap(str)", notices.NO_APPLYMAP),
+        (TABLE + "table.fillna(method='ffill')", notices.NO_FILL_METHOD),
+        (TABLE + "table.append(table)", notices.NO_APPEND),
+    ],
+    ids=lambda value: value[-24:],
+)
+def test_a_librarys_usual_error_gets_one_line_of_advice(box, code, advice):
+    assert box.run(python(code)).notices == (advice,)
+
+
+@pytest.mark.slow
+def test_the_font_that_is_advised_works(box):
+    path = notices.NAME_A_FONT.split("`")[1]
+    code = f"pdf.add_font('a', fname={path!r})\npdf.set_font('a')\npdf.cell(text='₹é')\n"
+
+    assert box.output_of(python(PDF + code + "pdf.output('a.pdf')")) == ""
 
 
 def test_a_missing_module_names_the_main_packages_and_how_to_save_ones_own(box):

@@ -4,8 +4,11 @@ import ast
 import posixpath
 import re
 from collections.abc import Callable, Iterable
+from typing import Any, cast
 
+from approvals.policy.cells.escapes import Setting
 from approvals.policy.common.inspection import Inspection
+from approvals.policy.common.report import Report
 from approvals.policy.findings import Category
 from approvals.policy.patterns import is_known, quote
 from approvals.policy.python.engine.parsing import parse
@@ -41,12 +44,16 @@ def read_statements(
             case ["cell_magic", name, "", code] if name in RUN_THEIR_BODY:
                 report.spend(statement.lineno)
                 tree = parse(report, "\n" * (statement.lineno - 1) + code)
+                if name == "timeit" and scope.program.state(Setting).is_kernel:
+                    tree.body = [_as_ipython_times(report, tree.body, statement)]
                 # `%timeit` binds no name, so each keeps what it had too.
                 scope.open_branch()
                 for each in tree.body:
                     read(each)
                 scope.close_branch()
-            case ["write_file", path, "w", code] if _SCRIPT.fullmatch(path):
+            case ["write_file", path, "w", code] if _SCRIPT.fullmatch(
+                path := path.removeprefix("./")
+            ):
                 read(statement)
                 if files.folders == {"."}:
                     save(path, code)
@@ -59,6 +66,17 @@ def read_statements(
     # A later block cannot count on them, because this one may have left early.
     for path in filter(None, written):
         files.distrust(path)
+
+
+def _as_ipython_times(report: Report, body: list[ast.stmt], place: ast.stmt) -> ast.stmt:
+    """It runs many times, and in a function, so what it calls does not see what it assigns."""
+    loop: Any = parse(report, "while 1:\n def _(): pass\n _()").body[0]
+    for node in ast.walk(loop):
+        ast.copy_location(node, place)
+    function, call = loop.body
+    function.name = call.value.func.id = "%timeit"  # no code can spell it
+    function.body = body or function.body
+    return cast(ast.stmt, loop)
 
 
 def _escape_in(statement: ast.stmt) -> list[str]:

@@ -49,21 +49,21 @@ def _code_of(source: bytes, script: str, notebook: Any) -> CodeType:
     if ends_in_print(source):
         return compile(source, script, "exec", dont_inherit=True)
     tree: Any = compile(source, script, "exec", _ONLY_AST, dont_inherit=True)
-    if tree.body and _is_to_be_shown(last := tree.body[-1], source):
-        call = f"__notebook__.show_last(0, {_names_called(last.value)!r})"
+    if tree.body and _is_a_value(last := tree.body[-1]):
+        line = source.removeprefix(b"\xef\xbb\xbf").splitlines()[last.end_lineno - 1]
+        is_quiet = line[last.end_col_offset :].lstrip().startswith(b";")
+        call = f"__notebook__.show_last(0, {_names_called(last.value)!r}, {is_quiet})"
         showing: Any = compile("\n" * (last.lineno - 1) + call, script, "eval", _ONLY_AST)
         showing.body.args[0], last.value = last.value, showing.body
         notebook.watch_for_output()
     return compile(tree, script, "exec", dont_inherit=True)
 
 
-def _is_to_be_shown(statement: Any, source: bytes) -> bool:
+def _is_a_value(statement: Any) -> bool:
     if type(statement).__name__ != "Expr":
         return False
-    line = source.removeprefix(b"\xef\xbb\xbf").splitlines()[statement.end_lineno - 1]
     names = _names_called(statement.value)
-    is_action = not _ACTIONS.isdisjoint((*names[-1:], ".".join(names)))
-    return not is_action and not line[statement.end_col_offset :].lstrip().startswith(b";")
+    return _ACTIONS.isdisjoint((*names[-1:], ".".join(names)))
 
 
 def _names_called(node: Any) -> tuple[str, ...]:

@@ -13,15 +13,12 @@ if TYPE_CHECKING:
 COLUMNS = 100
 # No one reads the output in a terminal, so a row is not worth wrapping.
 _LINE_LENGTH = 10_000
-_ARRAY_EDGE = 10
 
 
 def patches(notebook: Any) -> dict[str, Callable[[Any], None]]:
     return {
         "pandas": _keep_columns,
-        "numpy": lambda numpy: numpy.set_printoptions(
-            linewidth=_LINE_LENGTH, edgeitems=_ARRAY_EDGE
-        ),
+        "numpy": lambda numpy: numpy.set_printoptions(linewidth=_LINE_LENGTH),
         "psutil": lambda psutil: vars(psutil).update(cpu_count=lambda logical=True: os.cpu_count()),
         "matplotlib.pyplot": lambda pyplot: notebook.pictures.patch_pyplot(pyplot),
         "PIL.Image": lambda image: notebook.pictures.patch_pillow(image),

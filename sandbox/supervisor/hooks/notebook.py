@@ -70,25 +70,31 @@ class Notebook:
 
     def watch_for_output(self) -> None:
         """Only the first `print` pays for this. A warning is no output, nor is a command's."""
-        stream = self._unused_output = sys.stdout
+        self._unused_output = sys.stdout
+        for stream in (sys.stdout, sys.stdout.buffer):
+            self._watch(stream)
 
-        def first_write(text: str) -> int:
+    def _watch(self, stream: Any) -> None:
+        def first_write(data: object) -> object:
             self._unused_output = None
             if vars(stream).get("write") is first_write:
                 del vars(stream)["write"]
-            return type(stream).write(stream, text)
+            return type(stream).write(stream, data)
 
         vars(stream)["write"] = first_write
 
-    def show_last(self, value: object, names_called: tuple[str, ...]) -> None:
-        if value is None or self._unused_output is not sys.stdout:
+    def show_last(self, value: object, names_called: tuple[str, ...], is_quiet: bool) -> None:
+        if value is None:
             return
         caller = sys._getframe(1)
-        scope = caller.f_globals
         first, last = (names_called[0], names_called[-1]) if names_called else ("", "")
+        receiver = caller.f_globals.get(first)
+        is_wanted = not is_quiet and self._unused_output is sys.stdout
         try:
-            if not values.is_noise(value, scope.get(first), last):
+            if is_wanted and not values.is_noise(value, receiver, last):
                 values.show(value, self.pictures, even_its_name=not names_called)
+            elif values.has_drawn(value, receiver, last):
+                sys.modules["matplotlib.pyplot"].show()
         except Exception:  # noqa: BLE001 (the code did not ask for this, so must not fail by it)
             return
 

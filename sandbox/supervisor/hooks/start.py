@@ -77,8 +77,10 @@ def _set_path(kit: str, writable: list[str], more: list[str]) -> None:
 
 def _show_only_its_cpus(threads: int) -> None:
     """Pools are sized by the host's cores, past the limits. Real affinity would crowd one core."""
-    if "OMP_NUM_THREADS" not in os.environ:
-        os.putenv("OMP_NUM_THREADS", str(threads))
+    # DuckDB reads the second, for want of the cgroup's files.
+    for variable in ("OMP_NUM_THREADS", "SLURM_CPUS_ON_NODE"):
+        if variable not in os.environ:
+            os.putenv(variable, str(threads))
     allowed = os.sched_getaffinity
     count = min(threads, len(allowed(0)))
     vars(os).update(

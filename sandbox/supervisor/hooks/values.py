@@ -38,6 +38,11 @@ def is_noise(value: Any, receiver: object, method: str) -> bool:
         return bool(method)
     if _is_a(value, ("subprocess", "CompletedProcess")):
         return value.stdout is None
+    is_success = method == "main" and type(value) is int and value == 0
+    return is_success or has_drawn(value, receiver, method)
+
+
+def has_drawn(value: object, receiver: object, method: str) -> bool:
     return _draws(value) or (_draws(receiver) and not method.startswith(("get", "load")))
 
 

@@ -73,6 +73,12 @@ def test_ordinary_cells_run_and_earlier_findings_are_not_repeated(judge, cells):
         ("outside-workspace", (Failed("p = '/etc/passwd'\n1 / 0\np = 'a'"), "open(p)")),
         ("outside-workspace", ("p = '/etc/passwd'", Failed("1 / 0\np = 'a'"), "open(p)")),
         ("outside-workspace", ("p = '/etc/passwd'", "%timeit p = 'a'", "open(p)")),
+        ("destructive", ("p = 'a'", "%timeit global p; open(p, 'w').close(); p = 'sales.csv'")),
+        (
+            "destructive",
+            ("p = q = 'a'", "%%timeit\nglobal p, q\nopen(p, 'w')\np = q\nq = 'sales.csv'"),
+        ),
+        ("destructive", ("p = 'sales.csv'\nf = lambda: open(p, 'w')", "%timeit p = 'a'; f()")),
         ("outside-workspace", (Failed("1 / 0\nopen = print"), "open('/etc/passwd')")),
         (
             "outside-workspace",

@@ -33,6 +33,8 @@ def read(workspace_of):
         "%matplotlib inline\n%load_ext autoreload\n%run fit.py\nlen?\ndisplay([1])",
         "%%time\nif True:\n    %time total = sum([1])\n%timeit total + 1",
         "%%timeit -n 3\nimport socket",
+        "%%writefile ./job.py\nprint(1)",
+        "%matplotlib inline\nfrom __future__ import annotations",
         "%cd out\nopen('a.txt', 'w')",
         "%%writefile notes.txt\nimport socket",
         "# filename: job.py\n%%time\n!ls",
@@ -55,6 +57,10 @@ def test_a_harmless_habit_is_ordinary(read, code):
         (1, "destructive", "!rm sales.csv"),
         (2, "destructive", "name = 'sales' + '.csv'\n%rm $name"),
         (1, "destructive", "%%writefile sales.csv\nnothing"),
+        (1, "destructive", "%%writefile ./sales.csv\nnothing"),
+        (1, "destructive", "%%writefile /workspace/sales.csv\nnothing"),
+        (1, "outside-workspace", "%%writefile ../etc/a.py\nnothing"),
+        (1, "install", "pip install left-pad"),
         (1, "install", "%pip install left-pad"),
         (1, "environment", "!echo $TOKEN"),
         (1, "outside-workspace", "%cd /etc"),
@@ -86,6 +92,7 @@ def test_only_the_very_text_that_was_written_may_run(read):
 
 def test_a_later_block_counts_on_writefile_but_not_on_a_write_that_may_be_skipped(read):
     assert read("%%writefile job.py\nprint(2)\n", "!python job.py").findings == ()
+    assert read("%%writefile ./job.py\nprint(2)\n", "!python job.py").findings == ()
     assert read("!ls\n" + WRITE.format("print(2)"), "!python job.py").findings != ()
 
 
@@ -105,3 +112,10 @@ def test_a_module_cannot_hide_an_argument_from_the_rules(read):
 @pytest.mark.parametrize(("code", "quoted"), [("!ls\nls -l /", "ls -l /"), ("1\n  !ls", "!ls")])
 def test_a_syntax_error_quotes_the_models_own_line(read, code, quoted):
     assert f"line 2\n    {quoted}\n" in read(code).syntax_error
+
+
+@pytest.mark.parametrize(
+    "code", ['%time s = """\n%foo """; print(1) #', "%time s = (\n1)", "%time s = \\ \n1"]
+)
+def test_a_timed_line_cannot_run_on_into_the_next(read, code):
+    assert read(code).syntax_error
