@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
+from approvals.policy.common import places
 from approvals.policy.common.files import Access, Files
 from approvals.policy.common.sql import MEMORY, check_effect, flag_unread
 from approvals.policy.common.wordlists import expand
@@ -17,10 +18,12 @@ from approvals.policy.patterns import DATA, NAME, OPAQUE, UNUSED, fill, from_glo
 
 _SPACE = r"\s\u200b-\u200f\u2060\ufeff"
 _LETTER = rf"[^\x00-/:-@\[-^`{{-\x7f{_SPACE}]"
+_ESCAPED = r"(?:[^'\\]|\\.|'')*+"
 _TOKEN = re.compile(
     rf"""(?P<skipped>[{_SPACE}]+|--[^\n\r]*)
     | (?P<comment>/\*)
-    | [eE]'(?P<escaped>(?:[^'\\]|\\.|'')*+)'
+    | (?P<unread>[eE]'{_ESCAPED}'(?:[{_SPACE}]|--[^\n\r]*+)*+'|[uU]&['"])
+    | [eE]'(?P<escaped>{_ESCAPED})'
     | '(?P<text>(?:[^']|'')*+)'
     | (?P<name>"(?:[^"]|"")*+"|`(?:[^`]|``)*+`)
     | (?P<dollars>\$(?!\d){_LETTER}*+\$)
@@ -31,6 +34,9 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _COMMENT_MARK = re.compile(r"/\*|\*/")
+_ESCAPES = {"''": "'", r"\'": "'", r"\n": "\n", r"\r": "\r", r"\t": "\t"}
+_ESCAPE = re.compile(r"''|\\.", re.DOTALL)
+_LEADS_AWAY = re.compile(rf"[/{OPAQUE}]|~(/|$)|file:|(.*/)?\.\.(/|$)", re.DOTALL)
 _SERVICE = re.compile(r"[A-Za-z_]{2,}:")
 
 _QUERIES = expand(
@@ -47,6 +53,10 @@ _MODIFIERS = expand("or replace temp temporary unique recursive persistent local
 _BEFORE_A_TABLE = (_QUERIES | {"join", "using"}) - {"select", "with", "values", "("}
 _AFTER_THE_TABLES = expand("select where group having order window qualify returning")
 _TAKE_A_FROM = expand("extract trim substring overlay")
+_BEFORE_NO_VALUES = _QUERIES | expand("join using lateral only copy to")
+_OPERATORS = expand("= < > ! ~ | like ilike glob in between")
+_BEFORE_A_VALUE = _OPERATORS | expand("and when then else default")
+_TAKE_A_SIGN = expand("delim delimiter sep separator quote escape null nullstr")
 _READERS = re.compile(
     r"read_(csv|(nd)?json(_objects)?)(_auto)?|read_(parquet|text|blob|duckdb|xlsx)|sniff_csv"
     r"|parquet_(scan|schema|(file_|kv_|full_)?metadata)|glob"
@@ -59,6 +69,7 @@ _TABLE_FUNCTIONS = re.compile(
 )
 _SECRETS = expand("getenv duckdb_secrets which_secret")
 _RUN_TEXT = expand("query json_execute_serialized_sql")
+_TAKE_VALUES = expand("unnest repeat repeat_row json_each json_tree")
 _BUILT_IN = expand("json parquet icu core_functions")
 _SETTINGS = expand(
     """threads worker_threads {memory_limit,max_memory} max_temp_directory_size timezone calendar
@@ -96,9 +107,13 @@ def check_duckdb(
     if OPAQUE in sql:
         flag_unread(files)
         return
-    for is_gap, tokens in groupby(_tokens(sql), key=lambda token: token.key == ";"):
+    tokens = _joined(_tokens(sql))
+    if any(token.kind == "unread" for token in tokens):  # its escapes decide where it ends
+        flag_unread(files)
+        return
+    for is_gap, statement in groupby(tokens, key=lambda token: token.key == ";"):
         if not is_gap:
-            _Statement(files, list(tokens), parameters).check(database, attached)
+            _Statement(files, list(statement), parameters).check(database, attached)
 
 
 def open_database(files: Files, target: str) -> str:
@@ -150,15 +165,28 @@ def _tokens(sql: str) -> Iterator[_Token]:
             end = len(sql) if end < 0 else end
             yield _Token("text", sql[position:end])
             position = end + len(text)
-        elif kind in ("text", "escaped"):
-            is_exact = kind == "text" or "\\" not in text
-            yield _Token("text", text.replace("''", "'") if is_exact else OPAQUE)
+        elif kind == "text":
+            yield _Token(kind, text.replace("''", "'"))
+        elif kind == "escaped":
+            text = _ESCAPE.sub(lambda escape: _ESCAPES.get(escape[0], OPAQUE), text)
+            yield _Token("text", OPAQUE if OPAQUE in text else text)
         elif kind == "name":
             yield _Token(kind, text[1:-1])
         elif kind == "mark" and text in "'\"`":
             return  # never closed, so DuckDB runs nothing from here on
         elif kind != "skipped":
             yield _Token(kind, text, text.lower())
+
+
+def _joined(tokens: Iterator[_Token]) -> list[_Token]:
+    """DuckDB may join strings that follow each other, depending on what is between them."""
+    joined: list[_Token] = []
+    for token in tokens:
+        if joined and token.kind == joined[-1].kind == "text":
+            joined[-1] = _Token("text", OPAQUE)
+        else:
+            joined.append(token)
+    return joined
 
 
 def _end_of_comment(sql: str, start: int) -> int:
@@ -177,6 +205,8 @@ class _Level:
     opener: str = ""  # the word before it
     lists_tables: bool = False
     is_copying: bool = False
+    holds_values: bool = False  # a list of values, or a scalar function's arguments
+    holds_options: bool = False  # a table function's arguments, where `=` compares nothing
 
 
 class _Statement:
@@ -184,6 +214,7 @@ class _Statement:
         self.files, self.tokens, self.parameters = files, tokens, parameters
         self.keys = {token.key for token in tokens}
         self.loads_rows = False
+        self.table_calls: set[int] = set()  # where the name of each table function is
 
     def at(self, index: int) -> _Token:
         return self.tokens[index] if 0 <= index < len(self.tokens) else _END
@@ -238,9 +269,11 @@ class _Statement:
             key, before = token.key, self.at(index - 1).key
             if token.kind in ("word", "name") and self.at(index + 1).key == "(":
                 self._check_call(index, is_table and key not in _QUERIES)
+            if token.kind in ("text", "name") and not self._is_value(index, levels[-1]):
+                self._check_stray(token.text)
             if key in ("(", "[", "{"):
                 is_table &= key == "("
-                levels.append(_Level(before, lists_tables=is_table))
+                levels.append(self._open(index, levels[-1], is_table))
             elif key in (")", "]", "}"):
                 is_table = False
                 del levels[max(1, len(levels) - 1) :]
@@ -249,22 +282,55 @@ class _Statement:
             else:
                 is_table = self._take(index, levels[-1], is_table)
 
+    def _open(self, index: int, outer: _Level, is_table: bool) -> _Level:
+        before = self.at(index - 1)
+        level = _Level(before.key, lists_tables=is_table)
+        if index - 1 in self.table_calls or self.at(0).key in ("pragma", "execute"):
+            level.holds_options = True
+        elif before.kind == "word" and before.key not in _BEFORE_NO_VALUES:
+            level.holds_values = not is_table
+        elif not is_table:
+            level.holds_values = outer.holds_values or self.at(index).key != "("
+            level.holds_values &= not outer.holds_options
+        return level
+
+    def _is_value(self, index: int, level: _Level) -> bool:
+        before, after = self.at(index - 1).key, self.at(index + 1).key
+        option = self.at(index - 2).key if before == "=" else before
+        if level.holds_values or (option in _TAKE_A_SIGN and len(self.at(index).text) == 1):
+            return True
+        is_operand = before in _BEFORE_A_VALUE or after in _OPERATORS or self._compares(index - 1)
+        return is_operand and not level.holds_options
+
+    def _compares(self, index: int) -> bool:
+        """Whether it is the last word of `IS DISTINCT FROM`."""
+        first, second, third = (self.at(index - back).key for back in (2, 1, 0))
+        return first in ("is", "not") and (second, third) == ("distinct", "from")
+
+    def _check_stray(self, text: str) -> None:
+        """DuckDB's grammar has more places for a file than this reader knows."""
+        if _LEADS_AWAY.match(text) or places.REMOTE.match(text):
+            self.files.touch(from_glob(text), Access.LOOK)
+
     def _take(self, index: int, level: _Level, is_table: bool) -> bool:
         """Judges a token that may stand where a table does. Gives whether the next one does."""
         key, before = self.at(index).key, self.at(index - 1).key
+        level.holds_values = key == "values" or (level.holds_values and key != "select")
         if key == "copy" and (before in ("(", ")") or not index):
-            level.is_copying = True
+            level.is_copying, level.holds_values = True, False
+            self._check_source(index + 1 + (self.at(index + 1).key == "binary"))
         elif level.is_copying and key in ("to", "from"):
             level.is_copying = False
             self._check_copy(index)
         elif key in _BEFORE_A_TABLE and self._starts_tables(index, level):
             level.lists_tables |= key in ("from", "join", "using")
+            level.holds_values = False
             return True
         elif key in _AFTER_THE_TABLES or (before, key) in (("(", "values"), ("update", "set")):
             level.lists_tables = False
         elif key == ",":
             return level.lists_tables
-        elif is_table and (key in (":", "lateral") or self.at(index + 1).key == ":"):
+        elif is_table and (key in (":", "lateral", "only") or self.at(index + 1).key == ":"):
             return True  # `FROM alias: table`
         elif is_table:
             self._check_table(index)
@@ -276,7 +342,7 @@ class _Statement:
     def _starts_tables(self, index: int, level: _Level) -> bool:
         key, before = self.at(index).key, self.at(index - 1).key
         if key == "from":
-            is_comparison = before == "distinct" and self.at(index - 2).key in ("is", "not")
+            is_comparison = self._compares(index)
             return not is_comparison and (before == "(" or level.opener not in _TAKE_A_FROM)
         if key == "using":
             return not self.keys.isdisjoint(("delete", "merge"))
@@ -293,25 +359,33 @@ class _Statement:
         return ".".join(parts), index
 
     def _check_table(self, index: int) -> None:
-        name, last = self._name_at(index)
+        _, last = self._name_at(index)
         if self.at(last + 1).key == "(" and self.at(index).kind != "text":
             if last > index and self.at(index - 1).key != "table":
                 self._check_call(last, is_table=True)
-        elif self.at(index).kind == "text" or (
-            re.search("[./:]", name) and fill(name, "").strip(".")
-        ):
+        else:
+            self._check_source(index)
+
+    def _check_source(self, index: int) -> None:
+        name, _ = self._name_at(index)
+        is_file = re.search("[./:]", name) and fill(name, "").strip(".")
+        if self.at(index).kind == "text" or is_file:
             self.files.touch(from_glob(name), Access.READ)
 
     def _check_call(self, index: int, is_table: bool) -> None:
         name = self.at(index).text.lower()
         before = self.at(index - 1).key
-        if name in _SECRETS:
+        if is_table and name not in _TAKE_VALUES:
+            self.table_calls.add(index)
+        if name == "json_serialize_plan":  # a scalar function that opens what its query names
+            flag_unread(self.files)
+        elif name in _SECRETS:
             message = f"Has DuckDB read the environment or its secrets, with {quote(name)}."
             self.files.report.flag(Category.ENVIRONMENT, message)
         elif _READERS.fullmatch(name) and (is_table or name != "glob"):
             for path in self._paths_at(index + 2, ", )"):
                 self.files.touch(from_glob(path), Access.LOOK if name == "glob" else Access.READ)
-        elif not is_table or before == "table" or name in ("if", "sample"):
+        elif not is_table or before == "table" or name in ("if", "sample", "only"):
             return
         elif name in _RUN_TEXT:
             flag_unread(self.files)

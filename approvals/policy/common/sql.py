@@ -4,8 +4,9 @@ import re
 
 from approvals.policy.common.files import Access, Files
 from approvals.policy.common.harms import Deed
+from approvals.policy.common.sqlite_functions import unlisted_calls
 from approvals.policy.findings import Category
-from approvals.policy.patterns import OPAQUE, UNUSED
+from approvals.policy.patterns import OPAQUE, UNUSED, quote
 
 MEMORY = ":memory:"
 
@@ -18,6 +19,13 @@ _OTHER_FILE = re.compile(
     r"|^pragma\b.*_store_directory",
     re.DOTALL,
 )
+# A variable such as `$a(')` may hold a quotation mark, and these tables put text into a query.
+_HIDES_SQL = re.compile(
+    r"(?<![\w$@:#\x80-\U0010ffff])[\w\x80-\U0010ffff]*+[$@:#][\w$@:#\x80-\U0010ffff]*+\("
+    r"|sqlite_db(data|ptr)"
+)
+_WATCHED_TABLES = ("fsdir", "zipfile", "sqlite_dbdata", "sqlite_dbptr")
+_START = re.compile(f"[a-z({UNUSED}]")
 _EDITOR = re.compile(r"\b_?edit\s*\(")
 _ENGINE = re.compile(r"load_extension|writable_schema|fts3_tokenizer")
 _CHANGE = re.compile(r"\b(insert|update|delete|drop|alter|truncate|replace(?!\s*\())\b")
@@ -33,12 +41,15 @@ _DEEDS = {"drop table": Deed.DROP_TABLE, "delete from": Deed.DELETE_ROWS}
 _QUERIES = ("select", "with", "values", "explain", "pragma", "(")
 
 
-def check_sql(files: Files, sql: str, database: str | None) -> None:
-    """`database` is a path, `MEMORY`, or None when the connection could not be traced."""
+def check_sql(files: Files, sql: str, database: str | None, *, is_command: bool = False) -> None:
+    """`database` is a path, `MEMORY`, or None when the connection could not be traced.
+
+    The `sqlite3` command has functions that the library lacks, so its calls are checked too.
+    """
     files.report.spend(len(sql) // 20)
     for statement in _COMMENT_OR_QUOTED.sub(_blank, sql).lower().split(";"):
         if statement.strip():
-            _check_statement(files, statement.strip(), database)
+            _check_statement(files, statement.strip(), database, is_command)
 
 
 def database_path(target: str) -> str:
@@ -61,10 +72,10 @@ def _blank(match: re.Match[str]) -> str:
     if match[0][0] in '"`[' and name.isidentifier():
         return f" _{name} "
     # SQLite takes a string for a table's name too.
-    return f" _{name} " if name.lower() in ("fsdir", "zipfile") else " "
+    return f" _{name} " if name.lower() in _WATCHED_TABLES else " "
 
 
-def _check_statement(files: Files, statement: str, database: str | None) -> None:
+def _check_statement(files: Files, statement: str, database: str | None, is_command: bool) -> None:
     flag = files.report.flag
     if _OTHER_FILE.search(statement):
         flag(Category.OUTSIDE_WORKSPACE, "Opens another file from SQL.")
@@ -72,9 +83,12 @@ def _check_statement(files: Files, statement: str, database: str | None) -> None
         flag(Category.PROCESS, "Has SQLite start another program.")
     elif _ENGINE.search(statement):
         flag(Category.DYNAMIC_CODE, "Changes how the database engine itself works.")
-    elif OPAQUE in statement or not re.match(f"[a-z({UNUSED}]", statement):
+    elif OPAQUE in statement or _HIDES_SQL.search(statement) or not _START.match(statement):
         flag_unread(files)
     else:
+        if is_command and (name := next(unlisted_calls(statement), None)):
+            message = f"Has `sqlite3` call {quote(name)}, which is not on the allowlist."
+            flag(Category.UNRECOGNISED, message, runs_unread=True)
         check_effect(files, statement, database)
 
 

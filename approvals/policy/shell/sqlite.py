@@ -166,7 +166,7 @@ class _Session:
         self.files.statement += 1  # so that a query may follow the import that makes its file
         for database in self.databases:
             self.shell.report.spend(1)
-            check_sql(self.files, sql, database)
+            check_sql(self.files, sql, database, is_command=True)
 
     def _use_file(self, words: list[str]) -> bool:
         """Whether it is a dot command that is known."""

@@ -59,6 +59,19 @@ def test_each_way_out_of_a_library_is_found_at_its_line_for_its_reason():
         "WITH c AS (COPY (FROM a) TO '{}') SELECT 1",
         "COPY a TO 'b' (PER_THREAD_OUTPUT, FILENAME_PATTERN '{}')",
         "ATTACH IF NOT EXISTS '{}' AS b",
+        "FROM ONLY '{}'",
+        "FROM a, ONLY ('{}')",
+        "COPY '{}' TO 'o.csv'",
+        "COPY BINARY \"{}\" (a) TO 'o.csv'",
+        "SUMMARIZE $a${}$a$",
+        "SHOW e'{}'",
+        "PIVOT ONLY '{}' ON a",
+        "FROM a, LATERAL (FROM (b JOIN ONLY '{}' USING (c)))",
+        "SELECT coalesce((FROM ONLY '{}'), 1)",
+        "PRAGMA show('{}')",
+        "FROM pragma_table_info('{}')",
+        "FROM read_csv('a.csv', new_option = ['{}'])",
+        "FROM a NEW KIND OF SOURCE '{}'",
     ],
 )
 def test_duckdb_judges_a_path_wherever_its_sql_takes_one(kinds, sql):
@@ -69,7 +82,7 @@ def test_duckdb_judges_a_path_wherever_its_sql_takes_one(kinds, sql):
 @pytest.mark.parametrize(
     "sql",
     [
-        "FROM read_csv('..' || '/b.csv')",
+        "FROM read_csv('.' || './b.csv')",
         "FROM read_csv('.'\n'./b.csv')",
         "FROM read_csv(['a.csv'][1] || b)",
         "FROM read_csv(e'\\x2fb.csv')",
@@ -82,6 +95,9 @@ def test_duckdb_judges_a_path_wherever_its_sql_takes_one(kinds, sql):
         "SET file_search_path = '/srv'",
         "PRAGMA import_database('dump')",
         "CONNECT b",
+        "FROM ''\n'/srv/b.csv'",
+        "FROM '.' -- a\n'./b.csv'",
+        "COPY e'\\x2fb.csv' TO 'o.csv'",
     ],
 )
 def test_duckdb_sql_that_is_not_understood_is_not_approved(kinds, sql):
@@ -118,6 +134,86 @@ def test_a_change_to_a_database_asks_only_if_it_was_uploaded(kinds, workspace_of
 
     assert kinds(code.format("own.db"), workspace) == set()
     assert kinds(code.format("theirs.db"), workspace) == {"destructive"}
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT e''\n'\\'' FROM '/srv/b.csv' --'",
+        "FROM U&'\\002fb.csv'",
+        "SELECT json_serialize_plan('FROM ''/srv/b.csv'' ')",
+    ],
+)
+def test_duckdb_sql_that_can_hide_a_query_is_not_approved(kinds, sql):
+    assert kinds(duck(sql)) == {"dynamic-code"}
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "FROM t WHERE a = '/home' OR b NOT LIKE 'https://a.example/%' OR c IN ('/a', '..')",
+        "SELECT split_part(a, '/', 2), a || '/' || b, trim('/' FROM a), ['/a'] FROM t",
+        "SELECT CASE a WHEN '/' THEN '/home' ELSE '~' END FROM t",
+        "INSERT INTO t (a, b) VALUES (1, '/a'), (2, 'https://a.example')",
+        "FROM (VALUES ('/a'), ('/b')) v(page), unnest(['/c'])",
+        "COPY (FROM read_csv('a.csv', delim = '~')) TO 'b.csv' (DELIMITER e'\\t')",
+        "COPY t (a, b) TO 'b.csv'",
+    ],
+)
+def test_a_value_that_looks_like_a_path_is_only_a_value(kinds, sql):
+    assert kinds(duck(sql)) == set()
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT hex(sha3_query('SELECT 1'))",
+        "SELECT [SHA3_QUERY] /* a */ (a) FROM t",
+        "SELECT CAST(sha3_query(a) AS materialized(1)) FROM t",
+        "SELECT 1 FROM a JOIN b ON sha3_query(c)",
+        "CREATE INDEX i ON t (sha3_query(a))",
+        "SELECT a_function_of_a_later_release(1)",
+        "CREATE VIRTUAL TABLE v USING fts4(a, compress=sha3_query, uncompress=hex)",
+        "SELECT * FROM 'sqlite_dbdata' WHERE schema = 'f()'",
+        "SELECT @max('), sha3_query(a) FROM t --')",
+    ],
+)
+def test_sqlite3_asks_before_a_function_that_is_not_listed(kinds, sql):
+    assert kinds(f'$ sqlite3 :memory: "{sql}"') in ({"unrecognised"}, {"dynamic-code"})
+
+
+def test_sqlite3_does_not_take_a_table_or_a_type_for_a_function(kinds):
+    sql = """CREATE TABLE IF NOT EXISTS main.towns(a VARCHAR(9) REFERENCES lands(a), UNIQUE(a));
+    CREATE UNIQUE INDEX i ON towns(lower(a)); INSERT INTO [towns](a) VALUES (date('now'));
+    PRAGMA table_info(towns); CREATE VIEW few(a) AS SELECT 1;
+    WITH n(a, b) AS (VALUES (1, 2)) SELECT round(avg(a) OVER (ORDER BY (b)), 2) FROM n"""
+
+    assert kinds(f'$ sqlite3 :memory: "{sql}"') == set()
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("Parallel(n_jobs=-1)(delayed(lambda n: n * n)(n) for n in range(9))", set()),
+        ("with Parallel(2, 'threading') as p: p([delayed(save)('a'), delayed(save)('b')])", set()),
+        ("Parallel()([delayed(save)('../../srv/a')])", {"outside-workspace"}),
+        ("Parallel()([delayed(function=save)(name='../../srv/a')])", {"outside-workspace"}),
+        ("Parallel()([delayed(lambda: open('/srv/a'))()])", {"outside-workspace"}),
+        ("Parallel()([(lambda: open('/srv/a'), (), {})])", {"outside-workspace"}),
+        ("delayed(open)('a.csv')[0]('/srv/a')", {"unrecognised"}),
+        ("Parallel(backend='dask')", {"process"}),
+        ("Parallel(temp_folder='/srv')", {"process"}),
+        ("Parallel(**settings)", {"process"}),
+    ],
+)
+def test_joblib_workers_are_judged_by_what_they_run(kinds, code, expected):
+    start = "from joblib import Parallel, delayed\ndef save(name): open(f'out/{name}.txt', 'w')\n"
+
+    assert kinds(start + code) == expected
+
+
+def test_the_full_yaml_loader_asks_since_a_file_can_name_any_function(kinds):
+    assert kinds("import yaml\nyaml.load(f, Loader=yaml.FullLoader)") == {"deserialisation"}
 
 
 def test_a_query_leaves_an_uploaded_database_alone(kinds, workspace_of):
