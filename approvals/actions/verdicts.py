@@ -73,7 +73,7 @@ def denial(judgement: Judgement, told: Session | None = None) -> str:
     if judgement.syntax_error:
         lines = ["It has a syntax error.", judgement.syntax_error]
     elif judgement.dead_end:
-        lines = ["It needs what the sandbox cannot give, so nobody was asked."]
+        lines = ["It cannot work as it is, so nobody was asked."]
         lines += [judgement.dead_end] * (not (is_confidential and judgement.modules))
     else:
         findings = judgement.findings[:FINDINGS_IN_A_DENIAL]

@@ -29,6 +29,7 @@ _CAUSES = {
     "which is the current folder, so use relative paths.",
     Missing.SCRIPT: "It runs {}, which was never saved. To save a block, begin it with a comment "
     "such as `# filename: job.py`.",
+    Missing.PAIR: "It has a syntax error: its first command has a {} with no pair.",
     Missing.NAME: "It uses {} without defining it. Variables and imports do not last from one "
     "block to the next, so send a whole program.",
 }

@@ -95,6 +95,7 @@ class Missing(StrEnum):
     FOLDER = "folder"
     SCRIPT = "script"
     NAME = "name"
+    PAIR = "pair"  # of a quote or a bracket
 
 
 class Lack(NamedTuple):

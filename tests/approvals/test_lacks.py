@@ -58,7 +58,7 @@ def test_a_denial_names_nothing_from_a_confidential_file(cast):
     request = fresh(shell(cast, "sh pay.sh"))
 
     assert request.status == "denied"
-    assert message_for(request).endswith("cannot give, so nobody was asked.")
+    assert message_for(request).endswith("as it is, so nobody was asked.")
     assert wanted(cast).commands == []
 
 

@@ -10,7 +10,7 @@ from tree_sitter import Language, Node, Parser
 from approvals.policy import patterns
 from approvals.policy.common.report import Report
 from approvals.policy.common.wordlists import expand
-from approvals.policy.findings import Category
+from approvals.policy.findings import Category, Lack, Missing
 
 MAX_SCRIPT_CHARACTERS = 300_000
 MAX_HERE_DOCUMENTS = 8
@@ -23,6 +23,13 @@ _ENDED_BY_A_NEWLINE = expand(
     redirected_statement unset_command variable_assignment variable_assignments"""
 )
 _NEWLINE = re.compile(rb"(?:[ \t]|\\\n)*+\n")
+# Plain words and whole strings on the first line of code, then a `)` or a quote that nothing pairs.
+_PLAIN_START = re.compile(
+    r"""(?:[ \t]*+(?:\#.*)?\n)*+
+    (?:(?!\bcase\b)[^\n()'"`$<\#\\] | \\. | '[^']*+' | "(?:[^"`$\\]|\\[\s\S])*+")*+
+    (\) | '(?=[^']*+\Z) | "(?=[^"]*+\Z))""",
+    re.VERBOSE,
+)
 _MAX_REPAIRS = 4
 
 
@@ -41,8 +48,15 @@ def parse(report: Report, code: str) -> Node | None:
             break
         source = b";".join(source[a:b] for a, b in pairwise([0, *ends, len(source)]))
     report.line = _first_error(root).start_point[0] + 1
-    report.flag(Category.UNRECOGNISED, "Has shell syntax that could not be read.")
+    with report.for_want_of(_unmatched_at_the_start(code)):
+        report.flag(Category.UNRECOGNISED, "Has shell syntax that could not be read.")
     return None
+
+
+def _unmatched_at_the_start(code: str) -> Lack | None:
+    """The parser fails on some valid scripts. This is a mistake that bash stops at, unstarted."""
+    mark = _PLAIN_START.match(code)
+    return Lack(Missing.PAIR, mark[1]) if mark else None
 
 
 def source_of(node: Node) -> str:

@@ -54,6 +54,8 @@ def judge(workspace_of):
         ("$ curl https://a.example", "It runs `curl`"),
         ("$ python -m tidal.cli", "`tidal`"),
         ("def load():\n    from yfinance import Ticker\n    Ticker('X')", "`yfinance`"),
+        ('$ "ls -l"):\nenv', "a `)` with no pair"),
+        ("$ # count\necho it's done", "a `'` with no pair"),
         ("$ python fit.py", "# filename:"),
         ("import pandas as pd\npd.read_csv('/mnt/data/sales.csv')", "workspace"),
         ("import pandas as pd\nprint(pd.read_csv(path).shape)", "`path` without defining it"),
@@ -89,6 +91,8 @@ def test_code_that_can_only_fail_is_denied_with_its_findings_and_the_cause(judge
         "$ curl https://a.example/$(env)",
         "$ pip install tidal; env",
         "$ eval ls",
+        "$ env\nls )",
+        "$ case a in a) en\\\nv;; esac",
         "$ ./tool",
     ],
 )
