@@ -41,7 +41,7 @@ async def test_the_model_sees_a_rejection_and_a_result(team):
 
 
 async def test_the_model_is_told_how_to_call_it_and_how_the_code_failed(session):
-    model = Model({"code": "exit 3", "language": "sh"}, {"code": " "})
+    model = Model({"code": "exit 3", "language": "shell"}, {"code": " "})
 
     await Agent(model, tools=[session.tool]).run("Go")
 

@@ -26,6 +26,7 @@ from PIL import Image as Pillow
 from pydantic import BaseModel
 
 from mayrun import Console
+from mayrun._adapters.autogen.messages import RUNNER
 from mayrun._adapters.autogen.pictures import decoded
 from mayrun.autogen import TextMentionFrom
 from tests.rig.autogen import fenced, stock_agent, told
@@ -62,9 +63,9 @@ def text(content, source="coder"):
     return TextMessage(content=content, source=source)
 
 
-def summary(tool):
+def summary(tool, content=ANSWER):
     calls = [FunctionCall("call", "{}", tool)]
-    return ToolCallSummaryMessage(content=ANSWER, source="coder", tool_calls=calls, results=[])
+    return ToolCallSummaryMessage(content=content, source="coder", tool_calls=calls, results=[])
 
 
 def team_of(model, runner):
@@ -112,7 +113,17 @@ async def session(console, tmp_path_factory):
                 content=Step(reply="print(6 * 7)"), format_string=fenced("{reply}"), source="coder"
             )
         ],
-        [summary("write_program")],
+        [StructuredMessage[Step](content=Step(reply=ANSWER, code="print(6 * 7)"), source="coder")],
+        [
+            StructuredMessage[Step](
+                content=Step(reply=DRAFT, code="echo $((6 * 7))"),
+                format_string="{reply}\n" + fenced("{code}", "sh"),
+                source="coder",
+            )
+        ],
+        [summary("write_program", f"Here it is:\n{ANSWER}\nRun it.")],
+        [text(ANSWER), summary("read_file", f"To reset:\n{fenced('echo reset', 'sh')}")],
+        [text(ANSWER), TextMessage(content=DRAFT, source="other", metadata=RUNNER)],
         [text(ANSWER), ThoughtEvent(content=DRAFT, source="coder")],
         [text(DRAFT), text(f"<think>\n{DRAFT}\n</think>\n{ANSWER}"), text("Fine.", "critic")],
         [text("```python\nprint(", "critic"), text(ANSWER)],
@@ -139,10 +150,12 @@ async def test_a_critics_quotation_runs_nothing_twice_even_after_a_saved_state(s
     first = await reply_of(agent, text(COUNT), text(COUNT, "critic"))
     await later.load_state(json.loads(json.dumps(await agent.save_state())))
     quoted = await reply_of(later, text(COUNT, "critic"))
-    again = await reply_of(later, text(COUNT))
+    reported = await reply_of(later, text(COUNT))
+    again = await reply_of(later, text("Once more.", "user"), text(COUNT))
 
     assert (first[0], again[0]) == ("1", "2")
     assert "only quote" in quoted
+    assert "only quote" in reported
 
 
 async def test_a_swarm_gets_its_turn_back_with_the_chart(session):
@@ -170,12 +183,46 @@ async def test_the_stop_word_waits_for_new_code_and_not_for_a_report_of_it(sessi
     assert result.messages[-1].content.startswith("I ran")
 
 
+@pytest.mark.parametrize(
+    "codes",
+    [
+        [fenced("print(6 * 7)\nprint(nope)"), ANSWER],
+        [
+            fenced("echo 'echo 41' > sum.sh", "sh"),
+            fenced("sh sum.sh", "sh"),
+            fenced("echo 'echo 42' > sum.sh", "sh"),
+            fenced("sh sum.sh", "sh"),
+        ],
+    ],
+)
+async def test_the_stop_word_waits_for_a_fix_made_of_old_code(session, codes):
+    model = model_of(*codes[:-1], *[f"{codes[-1]}\nTERMINATE"] * 2)
+
+    await team_of(model, session.agent("runner")).run(task="Go")
+
+    assert told(model)[len(codes) - 1 :] == ["42"]
+
+
+async def test_the_stop_word_does_not_wait_for_ever_on_a_quotation(session):
+    done, runner = TextMentionFrom("TERMINATE", sources=["critic"]), session.agent("runner")
+    code, quote = (
+        text(fenced("n = 6\nprint(n * 7)")),
+        text(f"{fenced('n = 6')}\nTERMINATE", "critic"),
+    )
+    replies = [
+        (await runner.on_messages([m], CancellationToken())).chat_message for m in (code, quote)
+    ]
+
+    assert await done([code, replies[0], quote, replies[1], quote])
+
+
 async def test_the_stop_word_ends_nothing_in_reasoning_or_before_quoted_code_has_run():
     done = TextMentionFrom("TERMINATE", sources=["critic"])
 
     assert not await done([text("<think>TERMINATE?</think>No.", "critic")])
     assert not await done([ThoughtEvent(content="TERMINATE", source="critic")])
-    assert not await done([text(ANSWER), text(f"{ANSWER}\nTERMINATE", "critic")])
+    assert not await done([text(ANSWER), text("Fine.", "planner")])
+    assert not await done([text(f"{ANSWER}\nTERMINATE", "critic")])
     assert await done([text("42", "runner"), text(f"{ANSWER}\nTERMINATE", "critic")])
 
 

@@ -26,6 +26,7 @@ _MARK = re.compile(
     r"|(?<!`)(?P<fence>`{3,}+)[ \t]*+(?P<tag>[^\s`]*+)(?P<words>[^\n`]*+)\n"
     r"|(?<!`)(?P<span>`++)[^\n`]++(?P=span)"
 )
+_INDENT = re.compile(r"[ \t]{0,80}+")
 # With no tag, a long row of tildes is a ruler.
 _TILDES = re.compile(r"(?P<fence>~{3,6}+|~{7,}+(?=[ \t]*+\w))[ \t]*+(?P<tag>\w\S*+|(?=\n)).*+\n")
 # What follows the tag when a sentence only speaks of a fence: "in a ```python block."
@@ -102,6 +103,7 @@ class _Reader:
         self._is_reasoning = self._has_reasoned = False
         self._is_cut_off = self._has_skipped_code = False
         self._endless_strings = 0
+        self._tag_line = -1
 
     def message(self) -> Message:
         self._leave_out(len(self.text), len(self.text))
@@ -123,9 +125,20 @@ class _Reader:
                 position = self._read_fence(state, line, mark)
                 while state.eMarks[line] < position - 1:
                     line += 1
-            elif mark["slash"] is not None:
+            elif mark["slash"] is not None and self._is_a_tag(state, line, mark):
                 self._read_reasoning_tag(mark)
+                self._tag_line = line
         return line
+
+    def _is_a_tag(self, state: StateBlock, line: int, mark: re.Match[str]) -> bool:
+        """In the middle of a sentence, it is only spoken of."""
+        if _INDENT.fullmatch(self.text, state.bMarks[line], mark.start()):
+            return True
+        if _INDENT.fullmatch(self.text, mark.end(), state.eMarks[line]):
+            return True
+        # "<think>Hm.</think>Here is the code."
+        is_attached = line == self._tag_line or self.text[mark.start() - 1] != " "
+        return self._is_reasoning and bool(mark["slash"]) and is_attached
 
     def _next_mark(self, state: StateBlock, line: int, position: int) -> re.Match[str] | None:
         start, end = state.bMarks[line] + state.tShift[line], state.eMarks[line] + 1

@@ -1,25 +1,21 @@
 """Tells the code that an agent wants run from the code that it only talks about."""
 
-import builtins
+import hashlib
 import re
-import symtable
-import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from mayrun._adapters.fences import PYTHON_TAGS, Message
+from mayrun._adapters.snippets import Snippet, snippet_of
 from mayrun._models import Block
 
 # The source that AutoGen gives to a task, and so to a person.
 USER = "user"
 AGAIN = "# run again"
-FRAGMENT_LINES = 20
-FRAGMENT_LENGTH = 2_000
 
 _GAP = re.compile(r"(#\s*+)?(\.\.\.|…).*+")
 _COMMENT = re.compile(r"(?:^|\s)#.*+")
-_MID_PROGRAM = re.compile(r"[ \t]++\S|(return|yield|break|continue|elif|else|except|finally)\b")
 _WORD = re.compile(r"\w++")
 
 # A line, or two lines in a row and whether the second is indented more, the same or less.
@@ -38,6 +34,8 @@ class Sent:
 
     source: str
     code: str
+    # Whether it ran without error, with no word from a person since.
+    is_done: bool = False
 
 
 class Authors:
@@ -62,10 +60,29 @@ class Authors:
         return self.have(code) and not all(source in self._of[link] for link in _links(code))
 
 
+def fingerprint(codes: Iterable[str]) -> str:
+    lines = (line.rstrip() for code in codes for line in code.splitlines())
+    text = "\n".join(filter(None, lines))
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
+
+
+def just_done(sent: Sequence[Sent]) -> list[str]:
+    """The fingerprints of the last request, the last two, and so on while they all succeeded."""
+    count = next((n for n, each in enumerate(reversed(sent)) if not each.is_done), len(sent))
+    return [fingerprint(each.code for each in sent[-n:]) for n in range(1, count + 1)]
+
+
+def is_report(blocks: Sequence[Block], done: Collection[str]) -> bool:
+    """Whether it only shows the code that gave its figures, as a final answer often does."""
+    codes = [block.code for block in blocks]
+    return fingerprint(codes) in done and not any(AGAIN in code for code in codes)
+
+
 def meant(turn: Sequence[Said], sent: Sequence[Sent]) -> Said | None:
     """The latest message with code of its own, less the blocks that it quotes."""
-    earlier, in_turn = Authors(sent), Authors()
+    earlier, in_turn, done = Authors(sent), Authors(), just_done(sent)
     coders = {each.source for each in sent}
+    requests = {(each.source, fingerprint([each.code])) for each in sent}
     chosen: Said | None = None
     for said in turn:
         source, message = said.source, said.message
@@ -75,13 +92,17 @@ def meant(turn: Sequence[Said], sent: Sequence[Sent]) -> Said | None:
         if chosen and chosen.source == USER:
             # Code in a task that an agent has answered is there to be read, as in "fix this".
             chosen = None
-        blocks = [block for block in message.blocks if not earlier.is_quoting(source, block.code)]
-        if not all(is_fragment(block) for block in blocks):
-            # "This line was wrong: … Here is the whole program: …"
-            blocks = [b for b in blocks if not (earlier.have(b.code) and is_fragment(b))]
         # A coder who takes up a critic's suggestion is not quoting it.
+        waiting: list[Block] = []
         if chosen and chosen.source != source and (chosen.source in coders or source not in coders):
-            blocks = _beyond_feedback(blocks, chosen.message.blocks, in_turn)
+            waiting = chosen.message.blocks
+        blocks = message.blocks
+        if waiting or (source, fingerprint(block.code for block in blocks)) not in requests:
+            blocks = _unquoted(said, earlier, in_turn if waiting else Authors(), waiting)
+        if is_report(message.blocks, done) or is_report(blocks, done):
+            blocks = []
+        if blocks and waiting and not _displaces(blocks, waiting):
+            blocks = []
         if blocks or message.is_cut_off:
             chosen = Said(source, replace(message, blocks=blocks))
         for block in blocks:
@@ -89,64 +110,58 @@ def meant(turn: Sequence[Said], sent: Sequence[Sent]) -> Said | None:
     return chosen
 
 
-def _beyond_feedback(blocks: list[Block], waiting: list[Block], in_turn: Authors) -> list[Block]:
-    """What a message has that should take the place of another agent's code, yet to be run."""
-    new = [block for block in blocks if not in_turn.have(block.code)]
-    if not new:
-        return []
-    # "Keep this, and add that" needs both blocks. "Change this to that" needs only the second.
-    programs, words = {tuple(_links(block.code)) for block in waiting}, _words(new)
-    kept = [
-        block
-        for block in blocks
-        if not in_turn.have(block.code)
-        or (tuple(_links(block.code)) in programs and not _is_rewritten(block, words))
-    ]
-    whole = Block(kept[0].language, "\n".join(block.code for block in kept))
-    is_program_waiting = bool(waiting) and not is_excerpt(waiting[0])
-    is_feedback = is_excerpt(whole) or (
-        (missing := _missing_names(whole)) and missing <= _words(waiting)
+def _unquoted(said: Said, earlier: Authors, in_turn: Authors, waiting: list[Block]) -> list[Block]:
+    """Its new blocks, those that it repeats on purpose, and those that go with either."""
+    blocks = said.message.blocks
+    snippets = [snippet_of(block) for block in blocks]
+    is_new = [not (earlier.have(block.code) or in_turn.have(block.code)) for block in blocks]
+    has_program = any(
+        snippet.is_program and block.language in PYTHON_TAGS
+        for block, snippet in zip(blocks, snippets, strict=True)
     )
-    return [] if is_feedback and is_program_waiting else kept
+    # "Keep this, and add that" needs both blocks.
+    adopted = {tuple(_links(block.code)) for block in waiting} if any(is_new) else set()
+    kept: set[int] = set()
+    needed: set[str] = set()
+    later_words: defaultdict[bool, set[str]] = defaultdict(set)
+    for index, block in reversed(list(enumerate(blocks))):
+        snippet, words = snippets[index], set(_WORD.findall(block.code))
+        later = later_words[is_python := block.language in PYTHON_TAGS]
+        is_quoted = earlier.is_quoting(said.source, block.code) or in_turn.have(block.code)
+        is_offered = not is_quoted or tuple(_links(block.code)) in adopted
+        # "This was wrong: … Corrected: …"
+        is_rewritten = 2 * len(words & later) >= len(words)
+        is_replaced = is_rewritten or (is_python and has_program and not snippet.is_program)
+        is_needed = bool(needed & (snippet.defines - snippet.needs))
+        if is_new[index] or is_needed or (is_offered and not is_replaced):
+            kept.add(index)
+            needed -= snippet.defines
+            needed |= snippet.needs
+            later |= words
+    defined: set[str] = set()
+    for index, snippet in enumerate(snippets):
+        if index in kept or snippet.needs & defined:
+            kept.add(index)
+            defined |= snippet.defines
+    return [blocks[index] for index in sorted(kept)]
 
 
-def is_excerpt(block: Block) -> bool:
-    """Whether it is a few lines of Python that begin in the middle of a program."""
-    lines = (line for line in block.code.splitlines() if _COMMENT.sub("", line).strip())
-    return _is_short_python(block) and _MID_PROGRAM.match(next(lines, "")) is not None
+def _displaces(blocks: list[Block], waiting: list[Block]) -> bool:
+    """Whether these should run in place of another agent's code, which is yet to be run."""
+    new, old = _together(blocks), _together(waiting)
+    is_advice = not old.acts and not new.needs & (old.defines - old.needs)
+    return new.is_program or (is_advice and (new.acts or old.is_broken))
 
 
-def is_fragment(block: Block) -> bool:
-    return is_excerpt(block) or bool(_missing_names(block))
-
-
-def _is_short_python(block: Block) -> bool:
-    is_short = len(block.code) <= FRAGMENT_LENGTH and block.code.count("\n") <= FRAGMENT_LINES
-    return is_short and block.language in PYTHON_TAGS
-
-
-def _missing_names(block: Block) -> set[str]:
-    """The names that a few lines of Python use and do not define."""
-    if not _is_short_python(block) or "import *" in block.code:
-        return set()
-    # A quoted `if` or `for` often comes without its body.
-    code = block.code.rstrip() + " pass" * block.code.rstrip().endswith(":")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            symbols = symtable.symtable(code, "block", "exec").get_symbols()
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return set()
-    used = {each.get_name() for each in symbols if each.is_referenced() and not each.is_local()}
-    return used - {*dir(builtins), "display", "__file__"}
-
-
-def _is_rewritten(block: Block, new_words: set[str]) -> bool:
-    words = _words([block])
-    return 2 * len(words & new_words) >= len(words)
-
-
-def _words(blocks: Iterable[Block]) -> set[str]:
-    return {word for block in blocks for word in _WORD.findall(block.code)}
+def _together(blocks: list[Block]) -> Snippet:
+    snippets = [snippet_of(block) for block in blocks]
+    defines: set[str] = set()
+    needs: set[str] = set()
+    for snippet in snippets:
+        needs |= snippet.needs - defines
+        defines |= snippet.defines
+    acts, is_broken = any(s.acts for s in snippets), any(s.is_broken for s in snippets)
+    return Snippet(defines, needs, acts, is_broken)
 
 
 def _links(code: str) -> Iterator[_Link]:

@@ -8,7 +8,7 @@ from mayrun._gateway import Gateway
 from mayrun._models import Block, Context
 from mayrun._results import for_the_model
 
-Language = Literal["python", "sh", "bash"]
+Language = Literal["python", "python3", "py", "sh", "bash", "shell"]
 
 DESCRIPTION = (
     "Run Python or shell code and get what it printed. A person may review the code first, which "

@@ -1,4 +1,5 @@
 from collections.abc import AsyncGenerator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 from autogen_agentchat.agents import CodeExecutorAgent
@@ -24,10 +25,10 @@ from mayrun._adapters.autogen.internals import (
     set_system_message,
     take_over,
 )
-from mayrun._adapters.autogen.messages import RUNNER, read
+from mayrun._adapters.autogen.messages import RUNNER, SETTLED, turn_of
 from mayrun._adapters.autogen.pictures import pictures_of
 from mayrun._adapters.fences import CUT_OFF, RUNNABLE_TAGS, parse_message
-from mayrun._adapters.quotations import AGAIN, USER, Said, Sent, meant
+from mayrun._adapters.quotations import AGAIN, USER, Said, Sent, fingerprint, just_done, meant
 from mayrun._adapters.tool import with_instructions
 from mayrun._models import Context
 from mayrun._results import for_the_model
@@ -90,6 +91,8 @@ class ReviewedAgent(CodeExecutorAgent):
     ) -> AsyncGenerator[BaseAgentEvent | BaseChatMessage | Response, None]:
         if asked := [message for message in messages if message.source == USER]:
             self._task = "\n\n".join(message.to_text() for message in asked)
+            # A person may have changed the files, or asked for another run.
+            self._sent = [replace(each, is_done=False) for each in self._sent]
         self._pictures = []
         await self._instruct_model()
         async for event in super().on_messages_stream(messages, cancellation_token):
@@ -107,7 +110,7 @@ class ReviewedAgent(CodeExecutorAgent):
         # An event, such as a thought, is not addressed to anyone.
         heard = [each for each in messages if isinstance(each, BaseChatMessage)]
         heard = [each for each in heard if sources is None or each.source in sources]
-        return self._choose([Said(each.source, read(each, self._tags)) for each in heard])
+        return self._choose(turn_of(heard, self._tags))
 
     async def execute_code_block(
         self, code_blocks: list[CodeBlock], cancellation_token: CancellationToken
@@ -119,6 +122,7 @@ class ReviewedAgent(CodeExecutorAgent):
         self._sent = [*self._sent, sent][-REQUESTS_REMEMBERED:]
         with cancelling_with_team(lambda agent: agent is self, cancellation_token):
             result = await self._gateway.run(blocks, context, cancellation_token).result()
+        self._sent[-1:] = [replace(sent, is_done=result.exit_code == 0)]
         if self._may_show_pictures() and not cancellation_token.is_cancelled():
             self._pictures = await pictures_of(result)
         return CodeResult(result.exit_code, for_the_model(result))
@@ -185,7 +189,7 @@ class ReviewedAgent(CodeExecutorAgent):
         common: dict[str, Any] = {
             "source": self.name,
             "models_usage": stock.models_usage,
-            "metadata": RUNNER,
+            "metadata": RUNNER | {SETTLED: " ".join(self._settled())},
         }
         if handoffs and handoffs[-1].target == self.name:
             # A Swarm stays with one agent until that agent hands off.
@@ -194,6 +198,11 @@ class ReviewedAgent(CodeExecutorAgent):
         if self._pictures:
             return MultiModalMessage(content=[text, *self._pictures], **common)
         return TextMessage(content=text, **common)
+
+    def _settled(self) -> list[str]:
+        quoted = [] if self._chosen else [s.message.blocks for s in self._turn if s.message.blocks]
+        refused = [fingerprint(block.code for block in blocks) for blocks in quoted]
+        return just_done(self._sent) + refused[-REQUESTS_REMEMBERED:]
 
     def _why_no_code(self) -> str:
         if self._chosen:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from autogen_agentchat.messages import (
     BaseChatMessage,
@@ -13,10 +14,13 @@ from autogen_agentchat.messages import (
 from autogen_core.models import AssistantMessage
 
 from mayrun._adapters.fences import RUNNABLE_TAGS, Message, parse_message, unwrapped
+from mayrun._adapters.quotations import USER, Said
 from mayrun._models import Block
 
 # In the metadata of each reply of `session.agent`.
 RUNNER = {"mayrun": "runner"}
+# There too: the fingerprints of the code that it would not run if it were sent next.
+SETTLED = "mayrun_settled"
 # `session.tool` and PythonCodeExecutionTool. A fence in what code printed is not there to be run.
 _CODE_TOOLS = ("run_code", "CodeExecutor")
 _REASONING_FIELD = re.compile(r"thoughts?|thinking|reasoning", re.IGNORECASE)
@@ -27,7 +31,23 @@ def is_from_a_runner(message: BaseChatMessage) -> bool:
     return RUNNER.items() <= message.metadata.items()
 
 
+def turn_of(messages: Sequence[BaseChatMessage], tags: Collection[str]) -> list[Said]:
+    """What was said, less the code that no agent wrote, such as a fence in a README."""
+    turn = [(each, read(each, tags)) for each in messages]
+    has_own_code = any(
+        _has_code(message) and each.source != USER and not isinstance(each, ToolCallSummaryMessage)
+        for each, message in turn
+    )
+    return [
+        Said(each.source, message)
+        for each, message in turn
+        if not (has_own_code and isinstance(each, ToolCallSummaryMessage))
+    ]
+
+
 def read(message: BaseChatMessage, tags: Collection[str] = RUNNABLE_TAGS) -> Message:
+    if is_from_a_runner(message):
+        return _without_code(parse_message(message.to_text(), tags))
     if isinstance(message, HandoffMessage):
         # What a model writes beside its call of a handoff arrives only in the context.
         texts = [
@@ -41,9 +61,8 @@ def read(message: BaseChatMessage, tags: Collection[str] = RUNNABLE_TAGS) -> Mes
     if isinstance(message, MultiModalMessage):
         return parse_message("\n".join(p for p in message.content if isinstance(p, str)), tags)
     if isinstance(message, StructuredMessage):
-        if message.format_string and _has_code(shown := parse_message(message.to_text(), tags)):
-            return shown
-        return _joined(list(_fields(message.content.model_dump(), tags)))
+        shown = parse_message(message.to_text() if message.format_string else "", tags)
+        return _structured(list(_fields(message.content.model_dump(), tags)), shown)
     if isinstance(message, ToolCallSummaryMessage) and any(
         call.name in _CODE_TOOLS for call in message.tool_calls
     ):
@@ -51,9 +70,19 @@ def read(message: BaseChatMessage, tags: Collection[str] = RUNNABLE_TAGS) -> Mes
     return parse_message(message.to_text(), tags)
 
 
-def _fields(value: object, tags: Collection[str]) -> Iterator[Message]:
+def _structured(fields: list[tuple[Message, bool]], shown: Message) -> Message:
+    if not any(is_code and field.blocks for field, is_code in fields):
+        return shown if _has_code(shown) else _joined([field for field, _ in fields])
+    # An explanation often shows the code too. A format string may give its language.
+    message = _joined([field if is_code else _without_code(field) for field, is_code in fields])
+    as_shown = {block.code.strip(): block for block in shown.blocks}
+    return replace(message, blocks=[as_shown.get(b.code.strip(), b) for b in message.blocks])
+
+
+def _fields(value: object, tags: Collection[str]) -> Iterator[tuple[Message, bool]]:
+    """Each text, and whether its field is one for code."""
     if isinstance(value, str):
-        yield parse_message(value, tags)
+        yield parse_message(value, tags), False
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _fields(item, tags)
@@ -61,7 +90,7 @@ def _fields(value: object, tags: Collection[str]) -> Iterator[Message]:
         for name, item in value.items():
             field = _CODE_FIELD.fullmatch(str(name))
             if field and isinstance(item, str):
-                yield _code_field(item, field["tag"] or value.get("language"), tags)
+                yield _code_field(item, field["tag"] or value.get("language"), tags), True
             elif not _REASONING_FIELD.fullmatch(str(name)):
                 yield from _fields(item, tags)
 
@@ -76,6 +105,10 @@ def _code_field(text: str, language: object, tags: Collection[str]) -> Message:
 
 def _has_code(message: Message) -> bool:
     return bool(message.blocks) or message.is_cut_off
+
+
+def _without_code(message: Message) -> Message:
+    return Message([], message.prose)
 
 
 def _joined(parts: Sequence[Message]) -> Message:

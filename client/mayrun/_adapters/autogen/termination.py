@@ -8,8 +8,8 @@ from autogen_core import Component
 from pydantic import BaseModel
 
 from mayrun._adapters.autogen.executor import SavedSession
-from mayrun._adapters.autogen.messages import is_from_a_runner, read
-from mayrun._adapters.quotations import USER, Authors, Sent
+from mayrun._adapters.autogen.messages import SETTLED, is_from_a_runner, read
+from mayrun._adapters.quotations import USER, fingerprint, is_report
 from mayrun._gateway import Gateway
 
 
@@ -54,7 +54,7 @@ class SavedMention(BaseModel):
 
 
 class TextMentionFrom(TextMentionTermination):
-    """Ends a team when one of `sources` says `text`, unless it sends new code too.
+    """Ends a team when one of `sources` says `text`, unless it sends code to run too.
 
     AutoGen's own ends the team before that code has run, and loses `sources` when saved.
     """
@@ -65,8 +65,9 @@ class TextMentionFrom(TextMentionTermination):
     def __init__(self, text: str, sources: Sequence[str]) -> None:
         names = [sources] if isinstance(sources, str) else list(sources)
         self._saved = SavedMention(text=text, sources=names)
-        self._answered = Authors()
-        self._waiting: list[Sent] = []
+        self._settled: list[str] = []
+        self._put_off: list[str] = []
+        self._has_heard_a_runner = False
         super().__init__(text, names)
 
     async def __call__(
@@ -78,22 +79,26 @@ class TextMentionFrom(TextMentionTermination):
         )
 
     def _last_words(self, heard: BaseChatMessage) -> str:
-        """Its words, unless they come with code that has had no answer."""
+        """Its words, unless they come with code that is yet to run."""
         message = read(heard)
-        has_code = bool(message.blocks) and not is_from_a_runner(heard)
-        if has_code and heard.source != USER:
-            self._waiting += [Sent(heard.source, block.code) for block in message.blocks]
-        elif is_from_a_runner(heard) or heard.source not in (USER, *self._saved.sources):
-            # AutoGen's own runner cannot be told from any other agent.
-            for each in self._waiting:
-                self._answered.add(each.source, each.code)
-            self._waiting = []
-        # A final report often shows the code that gave its figures.
-        is_new = has_code and not all(self._answered.have(b.code) for b in message.blocks)
-        return "" if is_new or message.is_cut_off else message.prose
+        if is_from_a_runner(heard):
+            self._settled = heard.metadata.get(SETTLED, "").split()
+            self._has_heard_a_runner = True
+        elif heard.source == USER:
+            self._settled = []
+        elif heard.source not in self._saved.sources and not self._has_heard_a_runner:
+            # AutoGen's own runner cannot be told from any other agent, and would run a report
+            # for ever. So the same code puts the stop off only once.
+            self._settled = self._put_off
+        if message.blocks and not is_report(message.blocks, self._settled):
+            is_stopping = self._saved.text in message.prose
+            self._settled = []
+            self._put_off = [fingerprint(b.code for b in message.blocks)] if is_stopping else []
+            return ""
+        return "" if message.is_cut_off else message.prose
 
     async def reset(self) -> None:
-        self._answered, self._waiting = Authors(), []
+        self._settled, self._put_off, self._has_heard_a_runner = [], [], False
         await super().reset()
 
     def _to_config(self) -> SavedMention:  # type: ignore[override]
