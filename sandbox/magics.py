@@ -55,6 +55,8 @@ _VARIABLE = re.compile(r"(?<![\w.])[^\W\d]\w*+(?![('\"])")
 _FUNCTION = re.compile(r"(?<![\w.])[^\W\d]\w*+")
 _MAX_EXPRESSION = 1000
 _MARKER = "__escape_"
+_EMPTIED = {"'": "'' ", '"': "'' ", "#": ""}
+_LOOP_TARGETS = re.compile(r"\bfor\b[\w\s,()*]{1,200}?\bin\b")
 _FUTURE = re.compile(rf"(from __future__ import [a-z_, ]++)(?=#|{_BREAK}|\Z)")
 _WRITE = re.compile(
     r"(?P<appends>(?:-a|--append)\s++)?"
@@ -133,7 +135,7 @@ class _Translator:
 
     def _lines(self, code: str, line: int, opening: str = "") -> str:
         pieces, parts = list(_pieces(code)), [opening]
-        scopes = _scopes_of_escapes(pieces) if "$" in code or "{" in code else {}
+        scopes = _scopes_of_escapes(pieces) if any(map(_may_have_fields, pieces)) else {}
         first = 0 if opening else None  # the first part that is an escape at the top level
         futures = []
         for index, piece in enumerate(pieces):
@@ -221,14 +223,24 @@ class _Translator:
         return _call("if_defined", repr(name), f"lambda: {filled}", repr(as_written))
 
 
+def _may_have_fields(piece: str | re.Match[str]) -> bool:
+    return not isinstance(piece, str) and ("$" in piece[0] or "{" in piece[0])
+
+
 def _scopes_of_escapes(pieces: list[str | re.Match[str]]) -> dict[str, bound_names.Scopes]:
     python = "".join(
-        piece if isinstance(piece, str) else f"{piece['before']}{_MARKER}{index}"
+        _outline(piece) if isinstance(piece, str) else f"{piece['before']}{_MARKER}{index}"
         for index, piece in enumerate(pieces)
     )
-    # Strings bind nothing, and the parser is slow over a long f-string.
-    python = _TOKEN.sub(lambda token: "'' " if token[0][0] in "'\"" else token[0], python)
     return bound_names.scopes_by_marker(python, _MARKER)
+
+
+def _outline(statement: str) -> str:
+    """It binds the same names. The parser is slow over a long f-string, so strings are emptied."""
+    bare = _TOKEN.sub(lambda token: _EMPTIED.get(token[0][0], token[0]), statement)
+    # From Python 3.12, the symbol table gives a comprehension's variables to the scope around it.
+    start = bracket.start() if (bracket := re.search(r"[\[{]", bare)) else len(bare)
+    return bare[:start] + _LOOP_TARGETS.sub("for __ in", bare[start:])
 
 
 def _call(method: str, *arguments: str) -> str:

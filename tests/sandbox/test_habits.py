@@ -172,7 +172,13 @@ def test_code_sees_its_own_share_of_cpus(box):
     child = shell("nproc; python -c 'import os; print(os.cpu_count())'")
 
     assert box.output_of(counts, child).split() == ["1"] * 6
-    assert box.output_of(python("!printenv SLURM_CPUS_ON_NODE")) == "1"
+
+
+@pytest.mark.slow
+def test_duckdb_is_told_its_share_of_cpus(box):
+    threads = """import duckdb\nduckdb.sql("select current_setting('threads')").fetchone()[0]"""
+
+    assert box.output_of(python("!printenv SLURM_CPUS_ON_NODE"), python(threads)) == "1\n1"
 
 
 @pytest.mark.parametrize(

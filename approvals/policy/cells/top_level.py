@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from approvals.policy.cells.escapes import Setting
 from approvals.policy.common.inspection import Inspection
+from approvals.policy.common.places import normalise
 from approvals.policy.common.report import Report
 from approvals.policy.findings import Category
 from approvals.policy.patterns import is_known, quote
@@ -51,9 +52,7 @@ def read_statements(
                 for each in tree.body:
                     read(each)
                 scope.close_branch()
-            case ["write_file", path, "w", code] if _SCRIPT.fullmatch(
-                path := path.removeprefix("./")
-            ):
+            case ["write_file", path, "w", code] if _SCRIPT.fullmatch(path := normalise(path)):
                 read(statement)
                 if files.folders == {"."}:
                     save(path, code)

@@ -92,7 +92,8 @@ def test_only_the_very_text_that_was_written_may_run(read):
 
 def test_a_later_block_counts_on_writefile_but_not_on_a_write_that_may_be_skipped(read):
     assert read("%%writefile job.py\nprint(2)\n", "!python job.py").findings == ()
-    assert read("%%writefile ./job.py\nprint(2)\n", "!python job.py").findings == ()
+    for path in ("./job.py", "/workspace/job.py"):
+        assert read(f"%%writefile {path}\nprint(2)\n", "!python job.py").findings == ()
     assert read("!ls\n" + WRITE.format("print(2)"), "!python job.py").findings != ()
 
 
