@@ -4,7 +4,7 @@ from typing import Any
 
 from mayrun._adapters import needing_extra
 from mayrun._adapters.fences import CUT_OFF, RUNNABLE_TAGS, parse_message, unwrapped
-from mayrun._adapters.quotations import is_excerpt
+from mayrun._adapters.snippets import is_excerpt
 from mayrun._gateway import Gateway
 from mayrun._models import Block, Context
 from mayrun._results import for_the_model

@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 from mayrun._adapters.fences import PYTHON_TAGS
 from mayrun._models import Block
 
+EXCERPT_LINES = 20
+
 _GIVEN = {*dir(builtins), "display", "__file__"}
 _FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _SETTINGS = {"basicConfig", "filterwarnings", "seed", "set_option", "simplefilter", "use"}
 _FILENAME = re.compile(r"\A\s*+#\s*+filename:\s*+(\S++)")
 _MAGIC = re.compile(r"^[!%].*+", re.MULTILINE)
-_MID_PROGRAM = re.compile(
-    r"[ \t]++\S|(return|yield|break|continue|elif|else|except|finally)\b|.*:\s*+\Z"
-)
+_MID_PROGRAM = re.compile(r"[ \t]++\S|(return|yield|break|continue|elif|else|except|finally)\b")
 _SHELL_SET_UP = re.compile(
     r"(sudo |python3? -m |uv )?(pip3?|conda|apt|apt-get|npm) |(cd|export|set|source) |\w++=\S*+$"
 )
@@ -38,12 +38,19 @@ class Snippet:
         return self.acts and not (self.needs or self.is_broken)
 
 
+def is_excerpt(block: Block) -> bool:
+    """Whether it is a few lines of Python that begin in the middle of a program."""
+    lines = _statements(block.code)
+    is_short = 0 < len(lines) <= EXCERPT_LINES
+    return is_short and block.language in PYTHON_TAGS and bool(_MID_PROGRAM.match(lines[0]))
+
+
 def snippet_of(block: Block) -> Snippet:
-    joined = block.code.replace("\\\n", " ")
-    lines = [line for line in joined.splitlines() if line.strip()[:1] not in ("", "#")]
+    if is_excerpt(block):
+        return Snippet(is_broken=True)
     saved = set(_FILENAME.findall(block.code))
     if block.language not in PYTHON_TAGS:
-        commands = [part.strip() for line in lines for part in line.split("&&")]
+        commands = [part.strip() for line in _statements(block.code) for part in line.split("&&")]
         work = [command for command in commands if not _SHELL_SET_UP.match(command)]
         # "Run it with `python a.py`" is about someone's program.
         scripts = {found[1] for found in map(_SHELL_SCRIPT.match, work[:1]) if found}
@@ -52,7 +59,8 @@ def snippet_of(block: Block) -> Snippet:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(_MAGIC.sub("", block.code))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return Snippet(acts=not _MID_PROGRAM.match("\n".join(lines)), is_broken=True)
+        # A quoted `if` or `for` often comes without its body.
+        return Snippet(acts=not block.code.rstrip().endswith(":"), is_broken=True)
     defines: set[str] = set()
     needs: set[str] = set()
     needs_when_called: set[str] = set()
@@ -67,6 +75,11 @@ def snippet_of(block: Block) -> Snippet:
         defines |= _bound(node)
     needs = set() if "*" in defines else (needs | (needs_when_called - defines)) - _GIVEN
     return Snippet(defines | saved, needs, acts=bool(saved) or any(map(_is_action, nodes)))
+
+
+def _statements(code: str) -> list[str]:
+    lines = code.replace("\\\n", " ").splitlines()
+    return [line for line in lines if line.strip()[:1] not in ("", "#")]
 
 
 def _in_order(tree: ast.AST) -> Iterator[ast.AST]:
