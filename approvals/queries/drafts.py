@@ -11,7 +11,7 @@ from approvals.policy.rules import Treatment
 from approvals.policy.sensitive.kinds import CONTACTS
 from approvals.policy.sensitive.masking import Piece, Value, joined, values_in, without_loose_end
 from approvals.policy.sensitive.readable import readable
-from approvals.queries.masks import Mask
+from approvals.queries.masks import Mask, for_ends
 from approvals.text import storable
 from sandbox.jobs import Outcome
 
@@ -88,7 +88,8 @@ def draft_of(
     notices = masker.ends(storable(nameless("\n".join(outcome.notices))), NOTICES_LENGTH)
     if notices:
         room -= sum(len(joined(notices, hides)) for hides in (_always, _never)) + 1
-    printed = masker.of_output(readable(outcome.output).output, room)
+    output = readable(outcome.output).output
+    printed = for_ends(masker, outcome.output, output, room).of_output(output, room)
     if outcome.exit_code is None:
         printed = without_loose_end(printed)
     if printed and notices and not joined(printed[-1:], _never).endswith("\n"):

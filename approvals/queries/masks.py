@@ -10,6 +10,7 @@ from typing import NamedTuple
 from approvals.files.store import TeamFiles
 from approvals.models import Answer, PolicyVersion, Rehearsal, Request, Run, Session
 from approvals.policy.rules import PRESETS, InvalidPolicy, Policy, Treatment, parse_policy
+from approvals.policy.sensitive.forms import across
 from approvals.policy.sensitive.kinds import CONTACTS, PLACEHOLDER
 from approvals.policy.sensitive.masking import (
     Masker,
@@ -20,7 +21,7 @@ from approvals.policy.sensitive.masking import (
     values_in,
     without_loose_end,
 )
-from approvals.policy.sensitive.readable import readable, with_warnings_once
+from approvals.policy.sensitive.readable import Readable, readable, with_warnings_once
 from approvals.policy.sensitive.terminal import drawn
 from approvals.queries import known_values
 
@@ -28,6 +29,8 @@ from approvals.queries import known_values
 CONTEXT_BYTES = 256 * 1024
 # Where redraws or repeats fill an output's ends, this many bytes are read for a character shown.
 BYTES_A_CHARACTER = 100
+# Past what is shown of an output that was cleaned, values are taken from this much more.
+COMPARED_LENGTH = 64 * 1024
 # Of an output, on its request's page.
 SHOWN_LENGTH = 100_000
 # How a comparison starts a placeholder that is in the file itself.
@@ -60,10 +63,21 @@ def policy_in_force(team_id: int) -> Policy:
         return STANDARD
 
 
-def _if_redrawn(written: str) -> str | None:
-    """What a terminal would leave of it, if that is something else."""
-    shown = drawn(written)
-    return None if shown in (written, written.replace("\r\n", "\n")) else shown
+def for_ends(masker: Masker, printed: bytes, output: bytes, length: int) -> Masker:
+    """For `length` characters of either form of an output. It masks what either one gives away."""
+    if output == printed:
+        return masker
+    return across(masker, text_of(printed), text_of(output), ends=length + COMPARED_LENGTH)
+
+
+def _forms(printed: bytes) -> tuple[str, str]:
+    """As it was written, and as it is read."""
+    written, output = text_of(printed), readable(printed).output
+    return written, written if output == printed else text_of(output)
+
+
+def _is_rewritten(written: str, shown: str) -> bool:
+    return shown not in (written, written.replace("\r\n", "\n"))
 
 
 class Mask:
@@ -113,17 +127,18 @@ class Mask:
         """For what comes from files or from a sandbox."""
         return text and joined(self.masker.pieces(text), self.hides_in_data)
 
-    def start_of(self, text: str, context: str = "") -> str:
-        """For data that breaks off. The `context` comes before it, and is not shown."""
-        pieces = self.masker.pieces(context + text, len(context))
-        return joined(without_loose_end(pieces), self.hides_in_data)
+    def start_of(self, text: str) -> str:
+        """For data that breaks off."""
+        return joined(without_loose_end(self.masker.pieces(text)), self.hides_in_data)
 
     def unfinished(self, latest: str, earlier: str) -> str:
         """For live output. What came `earlier` has a gap in it, so it is only context."""
         text = drawn(earlier + latest)
         line_start = len(text) - len(text.split("\n", drawn(earlier).count("\n"))[-1])
         start = max(line_start, len(text) - len(latest))
-        return self.start_of(with_warnings_once(text[start:].encode()).decode(), text[:start])
+        text = text[:start] + with_warnings_once(text[start:].encode()).decode()
+        masker = across(self.masker, *_forms((earlier + latest).encode()), text, ends=len(latest))
+        return joined(without_loose_end(masker.pieces(text, start)), self.hides_in_data)
 
     def for_comparing(self) -> Callable[[str], str]:
         """Like `data`, for a file's versions. What differs in them still differs once masked."""
@@ -156,10 +171,9 @@ class Mask:
 
     def hides_any(self, content: bytes) -> bool:
         """It stops at the first value, so a file that is full of them costs little."""
-        written = text_of(content)
-        shown = _if_redrawn(written)
-        masker = self.masker if shown is None else self._knowing_all
-        texts = filter(None, [written, shown])
+        written, shown = _forms(content)
+        masker = self._knowing_all if _is_rewritten(written, shown) else self.masker
+        texts = dict.fromkeys([written, shown])
         return any(self.hides_in_data(value) for text in texts for value in masker.values(text))
 
     def knowing(self, request: Request) -> "Mask":
@@ -184,31 +198,37 @@ class Mask:
     def printed_ends(self, run: Run, length: int) -> str:
         """With the text that was overwritten, for the search index."""
         read, unread = self._ends(run, length)
-        written = text_of(read)
-        if self._has_a_value_in_pieces(self._masker_for(run), written, _if_redrawn(written)):
+        written, shown = _forms(read)
+        # A page is cleaned with more of the middle, so it can find what these ends do not.
+        page = text_of(self._read(run, length)[1].output) if unread else shown
+        page = page if len(page) <= 2 * length else f"{page[:length]}\n{page[-length:]}"
+        masker = across(self._masker_for(run), written, shown, page)
+        if self._has_a_value_in_pieces(masker.pieces(written), masker.pieces(shown)):
             return ""
         # What a session knows can change, and the index must not. So any such number goes.
-        masked = joined(self._cut(run, read, length, unread), self.hides_in_data)
+        masked = joined(_cut(run, masker, read, length, unread), self.hides_in_data)
         return _LONG_NUMBER.sub("…", masked)
 
     def whole_output(self, run: Run) -> bytes:
         """As it was printed, but masked."""
         printed = TeamFiles(self.session.team_id).read(run.output_sha256)
-        shown = _if_redrawn(written := text_of(printed))
-        masker = self._masker_for(run) if shown is None else self._knowing_all
-        if shown and self._has_a_value_in_pieces(masker, written, shown):
-            return (joined(masker.pieces(shown), self.hides_in_data) + _IN_PIECES).encode()
-        masked = joined(masker.pieces(written), self.hides_in_data)
+        written, shown = _forms(printed)
+        masker = self._knowing_all if _is_rewritten(written, shown) else self._masker_for(run)
+        masker = across(masker, written, shown)
+        pieces = masker.pieces(written)
+        if shown != written and self._has_a_value_in_pieces(pieces, read := masker.pieces(shown)):
+            return (joined(read, self.hides_in_data) + _IN_PIECES).encode()
+        masked = joined(pieces, self.hides_in_data)
         return printed if masked == written else masked.encode()
 
-    def _has_a_value_in_pieces(self, masker: Masker, written: str, shown: str | None) -> bool:
+    def _has_a_value_in_pieces(self, written: list[Piece], shown: list[Piece]) -> bool:
         """Whether a terminal would show a value that masking the printed text would miss."""
 
-        def hidden_in(text: str) -> Counter[str]:
-            values = filter(self.hides_in_data, values_in(masker.pieces(text)))
+        def hidden_in(pieces: list[Piece]) -> Counter[str]:
+            values = filter(self.hides_in_data, values_in(pieces))
             return Counter(value.placeholder for value in values)
 
-        return bool(shown and (hidden := hidden_in(shown)) and hidden - hidden_in(written))
+        return bool(hidden_in(shown) - hidden_in(written))
 
     @cached_property
     def _knowing_all(self) -> Masker:
@@ -231,12 +251,19 @@ class Mask:
         return replace(self.masker, known=lambda: known_values.of_its_answer(run.request))
 
     def _readable_ends(self, run: Run, length: int) -> tuple[list[Piece], bool]:
+        read, (output, is_abridged), unread = self._read(run, length)
+        masker = for_ends(self._masker_for(run), read, output, length)
+        return _cut(run, masker, output, length, unread), is_abridged
+
+    def _read(self, run: Run, length: int) -> tuple[bytes, Readable, int]:
+        """Enough to show `length` characters, in both forms, and how many bytes it lacks."""
         read, unread = self._ends(run, length)
-        output, is_abridged = readable(read)
-        if unread and output != read:
+        cleaned = readable(read)
+        if unread and cleaned.output != read:
             # What is left of the ends may be too little to show, and the result lie between them.
-            (output, is_abridged), unread = readable(self._far_ends(run, length)), 0
-        return self._cut(run, output, length, unread), is_abridged
+            read = self._far_ends(run, length)
+            return read, readable(read), 0
+        return read, cleaned, unread
 
     def _ends(self, run: Run, length: int) -> tuple[bytes, int]:
         """With the number of bytes that are missing from their middle."""
@@ -256,6 +283,7 @@ class Mask:
         tail = tail[min((tail + end).find(end) for end in (b"\n", b"\r")) :].removeprefix(b"\n")
         return head + "\n[… the middle is cut …]\n".encode() + tail
 
-    def _cut(self, run: Run, output: bytes, length: int, unread: int) -> list[Piece]:
-        pieces = self._masker_for(run).of_output(output, length, unread)
-        return without_loose_end(pieces) if run.exit_code is None else pieces
+
+def _cut(run: Run, masker: Masker, output: bytes, length: int, unread: int) -> list[Piece]:
+    pieces = masker.of_output(output, length, unread)
+    return without_loose_end(pieces) if run.exit_code is None else pieces

@@ -8,9 +8,14 @@ import pytest
 
 from approvals.actions import executions, indexing
 from approvals.audit.verify import verify
-from approvals.models import SearchText
+from approvals.files.store import TeamFiles
+from approvals.models import Execution, SearchText
+from approvals.policy.sensitive import forms
 from approvals.policy.sensitive.masking import Masker, values_in
+from approvals.policy.sensitive.readable import readable
+from approvals.policy.sensitive.terminal import without_colours
 from approvals.queries import answers
+from approvals.queries.masks import Mask
 from sandbox.jobs import Ending, Outcome
 from tests.rig.cast import fresh
 from tests.rig.evidence import checked
@@ -20,6 +25,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:StreamingHttpResponse")
 
 ACCOUNT = "50100200300417"
 IN_PIECES = f"{CARD[:8]}x\b{CARD[8:]}"
+PASSWORDS = ["Xk29fjq0Lm3z", "Pq81zzk0Lm3a"]
+LOGGED = "WARNING:root:no email\n"
+WARNED = "/work/a.py:3: FutureWarning: It will change.\n  fit(rows)\n"
 
 
 def redraws(name, times):
@@ -47,6 +55,91 @@ def scrambled(value, random):
             f"\r0%\r50%\r{value}",
         ]
     )
+
+
+def interrupted_table(random):
+    """With the values of its last column, which only the header gives away."""
+    column, make = random.choice(
+        [
+            ("password", lambda: "Xk" + "".join(random.choices("abcdEFGH2345", k=10))),
+            ("password", lambda: f"q{random.randrange(1000, 9999)}z"),
+            ("ssn", lambda: f"53622{random.randrange(1000, 9999)}"),
+            ("account_number", lambda: f"5010020030{random.randrange(1000, 9999)}"),
+        ]
+    )
+    values = [make() for _ in range(random.randrange(2, 6))]
+    gap, end = random.choice(",\t"), random.choice(["\n", "\n", "\r\n", "\r"])
+    noise = ["", *random.sample([LOGGED, WARNED, "Warning: odd\n" * 5, redraws("load", 2)], k=2)]
+    printed = random.choice(noise) + gap.join(["name", "note", column]) + end
+    for value in values:
+        note = random.choice(["x", "x", '"hi\rthere"', "\x1b[31mlate\x1b[0m"])
+        cell = random.choice([value, f"\x1b[1m{value}\x1b[0m", f"{value[:3]}\x1b[0m{value[3:]}"])
+        printed += random.choice(noise) + gap.join(["ann", note, cell]) + end
+    return printed, values
+
+
+def test_a_value_that_either_form_gives_away_is_masked_in_every_view(cast):
+    request, random = cast.running(), Random(17)
+    mask, files, only_in = Mask(request.session), TeamFiles(request.team_id), set()
+
+    for _ in range(80):
+        printed, values = interrupted_table(random)
+        content, cut = printed.encode(), random.randrange(len(printed))
+        texts = {"printed": printed, "read": readable(content).output.decode()}
+        run = Execution(request=request, output_sha256=files.save([content]), exit_code=0)
+        outcome = Outcome(Ending.FINISHED, 0, content, None)
+        views = [
+            answers.draft_for(request, outcome, []).text,
+            mask.output(run, 5_000),
+            mask.output(run, 150),
+            mask.unfinished(printed[cut:], printed[:cut]),
+            mask.whole_output(run).decode(),
+            mask.printed_ends(run, 5_000),
+        ]
+        masked = {name: without_colours(mask.data(text)) for name, text in texts.items()}
+
+        for value in values:
+            if finders := tuple(name for name, text in masked.items() if value not in text):
+                only_in.add(finders)
+                assert value not in without_colours("\n".join(views)), repr(printed)
+                assert mask.hides_any(content), repr(printed)
+
+    assert only_in >= {("printed",), ("read",)}
+
+
+def test_a_value_that_cleaning_parts_from_its_header_is_still_held(cast):
+    cast.use_policy("[sensitive]\nsecret = 'hold'")
+    printed = "name,password\n" + "".join(f"{LOGGED}ann,{each}\n" for each in PASSWORDS)
+    outcome = Outcome(Ending.FINISHED, 0, printed.encode(), None)
+
+    draft = answers.draft_for(cast.running(), outcome, [])
+
+    assert [draft.lines[mark.place] for mark in draft.marks] == [f"ann,{p}" for p in PASSWORDS]
+    assert draft.held_kinds == ["secret"]
+
+
+def test_such_a_value_is_masked_between_long_bars(cast):
+    table = "name,password\n" + "".join(f"{LOGGED}ann,{each}\n" for each in PASSWORDS)
+    request = cast.finished(output=(redraws("a", 12_000) + table + redraws("b", 12_000)).encode())
+
+    page = Mask(request.session).output(Execution.objects.get(), 5_000)
+
+    assert request.answer.output.startswith(page)
+    assert len(placeholders(page)) == 2
+
+
+def test_a_short_value_is_not_masked_inside_other_words(cast):
+    request = cast.finished(output=b"\x1b[1mpassword\x1b[0m=q1234z\nq1234z aq1234z q1234zz\n")
+
+    assert re.match(r"password=(\S+)\n\1 aq1234z q1234zz\n", request.answer.output)
+
+
+def test_text_that_takes_too_long_to_compare_is_masked(cast, monkeypatch):
+    monkeypatch.setattr(forms, "_COMPARISONS", 0)
+
+    request = cast.finished(output=f"\x1b[1mpassword\x1b[0m={PASSWORDS[0]}\nrest\n".encode())
+
+    assert re.match(r"password=\[secret:\w+\]\n+\[Mayrun", request.answer.output)
 
 
 def test_a_result_between_long_bars_reaches_the_model_and_the_page(cast, client):
@@ -86,7 +179,7 @@ def test_whatever_the_controls_the_model_gets_no_value_and_no_control(cast):
         CARD[:8],
         CARD[8:],
         f" {SSN} ",
-        "WARNING: a\n",
+        "WARNING:root:a\n",
         "5%",
     ]
 
@@ -107,7 +200,7 @@ def test_a_shorter_redraw_leaves_no_half_of_a_value(cast):
 
 def test_a_reviewer_reads_the_models_text_once_and_strikes_its_lines(cast, client):
     cast.use_policy("[sensitive]\ncard = 'hold'")
-    printed = redraws("load", 50) + "WARNING: slow\n" * 3 + f"{IN_PIECES}\nname\rAsha\r"
+    printed = redraws("load", 50) + "WARNING:root:slow\n" * 3 + f"{IN_PIECES}\nname\rAsha\r"
     request = cast.finished("print(1)", printed.encode())
     client.force_login(cast.rita)
 
@@ -156,11 +249,13 @@ def test_the_printed_bytes_show_no_value_that_the_answer_lacks(cast, client, pri
 
 def test_live_output_shows_a_bars_latest_state_and_masks_what_is_drawn(cast):
     request = cast.running()
-    latest = f"/3\r2/3\r3/3\n\x1b[31m{IN_PIECES}\x1b[0m\n" + "WARNING: slow\n" * 2 + "\r1%\r2%\x1b["
+    latest = (
+        f"/3\r2/3\r3/3\n\x1b[31m{IN_PIECES}\x1b[0m\n" + "WARNING:root:slow\n" * 2 + "\r1%\r2%\x1b["
+    )
 
     executions.show_progress(request.id, f"head\n{CARD[4:]}\n\rbar 0/3\r1", latest)
 
     assert re.fullmatch(
-        r"3/3\n\[card:\w+\]\nWARNING: slow\n\[This warning was printed 2 times.\]\n2%",
+        r"3/3\n\[card:\w+\]\nWARNING:root:slow\n\[This warning was printed 2 times.\]\n2%",
         fresh(request).execution.live_output,
     )

@@ -15,8 +15,8 @@ from approvals.policy.sensitive.terminal import drawn, without_colours
 
 # Lines that mention a warning, after which the rest stay as they are.
 WARNINGS_READ = 300_000
-# Lines that differ in their time may be a log that the code prints, so it takes this many in a
-# minute to count as a repeat.
+# A line that only looks logged may be data, so it takes this many to count as a repeat. If they
+# have a time, they must come in one minute.
 FLOOD = 10
 REPEATED = b"[This warning was printed %b times.]\n"
 
@@ -42,9 +42,13 @@ _LOGGED = re.compile(
            | (?: \[[\w. -]{1,80}\]\ ? | [\w.]{1,80} (?::\ ?|\ -\ ) )?
              (?: \[(?i:warn(?:ing)?)\] | (?:WARN(?:ING)?|\w{0,80}[Ww]arning) (?::|\ -\ ) )
            | findfont:
-         ) \ *+ \S.* (?<!:) \n (?!Traceback)  # or what it leads in to would stay behind""",
+         ) (?! (?: [A-Za-z_][\w.]*+: )? [^\w\n]*+  # a count or a setting is data
+               (?i: \d[\d.,_]*+ (?:e[+-]?\d+)? | true | false | yes | no | on | off | null | none )
+               [^\w\n]*+ \n )
+         \ *+ \S.* (?<!:) \n (?!Traceback)  # or what it leads in to would stay behind""",
     re.VERBOSE,
 )
+_LOGGINGS_DEFAULT = re.compile(rb"WARNING:[A-Za-z_][\w.-]*+:")
 
 
 class Readable(NamedTuple):
@@ -69,9 +73,9 @@ def with_warnings_once(output: bytes) -> bytes:
     for wording, place in _warnings(output):
         places[wording].append(place)
     edits: list[tuple[int, int, bytes]] = []
-    for first, *later in places.values():
+    for wording, (first, *later) in places.items():
         if later and (
-            len(later) + 1 >= FLOOD or len({output[a:b] for a, b in (first, *later)}) == 1
+            len(later) + 1 >= FLOOD or _LOGGINGS_DEFAULT.match(wording) or _PYTHON.match(wording)
         ):
             edits.append((first[1], first[1], REPEATED % f"{len(later) + 1:,}".encode()))
             edits += [(start, end, b"") for start, end in later]

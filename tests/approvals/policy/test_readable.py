@@ -164,6 +164,14 @@ def test_a_repeated_warning_appears_once_with_its_count(warning):
     assert read(printed) == f"{warning}[This warning was printed 1,200 times.]\n" + "  row\n" * 1200
 
 
+@pytest.mark.parametrize(
+    ("warning", "times"),
+    [(python_warning("5"), 2), (logged(logging.BASIC_FORMAT), 2), ("Warning: 3 rows\n", 10)],
+)
+def test_only_pythons_own_formats_need_no_flood_to_be_a_repeat(warning, times):
+    assert read(warning * times) == f"{warning}[This warning was printed {times} times.]\n"
+
+
 def test_a_flood_of_one_warning_is_a_repeat_though_its_time_moves_on():
     lines = [logged("%(asctime)s %(levelname)s %(message)s", n) for n in range(50)]
 
@@ -179,6 +187,12 @@ def test_a_flood_of_one_warning_is_a_repeat_though_its_time_moves_on():
         "2024-03-01 10:00:00,WARNING,disk full\n" * 50,
         "7  WARNING: disk full\n" * 2,
         "Learning: 0.1\n" * 2,
+        "a.log\nINFO: 10\nWARNING: 3\n" * 50,
+        "- rule\nwarning: true\n" * 50,
+        "WARNING:root:-1,200.5\n" * 50,
+        "[WARN] 'No'\n" * 50,
+        "2024-03-01 10:00:00 - etl - WARNING - 12%\n" * 50,
+        "".join(f"== {n}.csv\nWarning: no id column\n" for n in range(9)),
         "".join(f"2024-03-01 10:{n:02}:00 WARNING disk full\n" for n in range(50)),
         "".join(f"2024-03-01 10:00:{n:02} WARNING disk full\n" for n in range(3)),
         "WARNING:root:bad rows:\n1\nWARNING:root:bad rows:\n2\n",
@@ -191,7 +205,7 @@ def test_ordinary_repeats_and_different_warnings_stay(printed):
 
 
 def test_only_a_loss_of_text_counts_as_abridged():
-    printed = [b"\x1b[1ma\x1b[0m\r\n", b"a\rb\r", b"\r1\r2", b"WARNING: a\n" * 2, b"\x1b]0;a\a"]
+    printed = [b"\x1b[1ma\x1b[0m\r\n", b"a\rb\r", b"\r1\r2", b"WARNING:root:a\n" * 2, b"\x1b]0;a\a"]
 
     assert [readable(each).is_abridged for each in printed] == [False, False, True, True, True]
 
