@@ -132,11 +132,10 @@ def test_an_example_of_its_use_does_not_take_the_place_of_a_function():
     assert chosen(("coder", function), ("critic", "print(double(1))")) == ("coder", function)
 
 
-def test_a_report_of_what_has_just_succeeded_does_not_run():
+def test_its_author_can_repeat_what_has_just_succeeded():
     sent = [("coder", PROGRAM, True), ("coder", TIDY, True)]
 
-    assert chosen(("coder", TIDY), sent=sent) is None
-    assert chosen(("coder", PROGRAM, TIDY), sent=sent) is None
+    assert chosen(("coder", TIDY), sent=sent) == ("coder", TIDY)
     assert chosen(("coder", PROGRAM), sent=sent) == ("coder", PROGRAM)
 
 

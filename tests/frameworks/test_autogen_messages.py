@@ -150,12 +150,10 @@ async def test_a_critics_quotation_runs_nothing_twice_even_after_a_saved_state(s
     first = await reply_of(agent, text(COUNT), text(COUNT, "critic"))
     await later.load_state(json.loads(json.dumps(await agent.save_state())))
     quoted = await reply_of(later, text(COUNT, "critic"))
-    reported = await reply_of(later, text(COUNT))
-    again = await reply_of(later, text("Once more.", "user"), text(COUNT))
+    again = await reply_of(later, text(COUNT))
 
     assert (first[0], again[0]) == ("1", "2")
     assert "only quote" in quoted
-    assert "only quote" in reported
 
 
 async def test_a_swarm_gets_its_turn_back_with_the_chart(session):

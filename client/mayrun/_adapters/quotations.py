@@ -80,7 +80,7 @@ def is_report(blocks: Sequence[Block], done: Collection[str]) -> bool:
 
 def meant(turn: Sequence[Said], sent: Sequence[Sent]) -> Said | None:
     """The latest message with code of its own, less the blocks that it quotes."""
-    earlier, in_turn, done = Authors(sent), Authors(), just_done(sent)
+    earlier, in_turn = Authors(sent), Authors()
     coders = {each.source for each in sent}
     requests = {(each.source, fingerprint([each.code])) for each in sent}
     chosen: Said | None = None
@@ -99,8 +99,6 @@ def meant(turn: Sequence[Said], sent: Sequence[Sent]) -> Said | None:
         blocks = message.blocks
         if waiting or (source, fingerprint(block.code for block in blocks)) not in requests:
             blocks = _unquoted(said, earlier, in_turn if waiting else Authors(), waiting)
-        if is_report(message.blocks, done) or is_report(blocks, done):
-            blocks = []
         if blocks and waiting and not _displaces(blocks, waiting):
             blocks = []
         if blocks or message.is_cut_off:
