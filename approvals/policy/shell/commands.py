@@ -12,12 +12,11 @@ from approvals.policy.command_lines.tables import OPTION_RISKS, RISKS, USAGES
 from approvals.policy.common.files import Access
 from approvals.policy.common.harms import Deed
 from approvals.policy.common.wordlists import expand
-from approvals.policy.findings import Category, Lack, Missing
+from approvals.policy.findings import Category
 from approvals.policy.patterns import NAME, OPAQUE, Glob, is_known, quote
 from approvals.policy.python import reader
-from approvals.policy.shell import ordinary, script
+from approvals.policy.shell import availability, ordinary, script
 from approvals.policy.shell.state import FROM_DATA, Shell, Verbatim
-from sandbox.supervisor.pip_stand_in import unmet
 
 _SYSTEM_FOLDER = re.compile(r"^(/usr(/local)?)?/bin/")
 _SHELL_OPTIONS = re.compile(r"[-+][euxvo]+|pipefail|errexit|nounset|xtrace")
@@ -36,19 +35,6 @@ _FIND_BY_NAME = re.compile(
     r"(?:(?:-type f|-mindepth 1|-maxdepth 1|-depth|-print0?|-name \S+(?!.* -name ))(?: |$))*"
 )
 _DATA_FILE = re.compile(r"[\w .-]+\.(csv|tsv|xlsx?|parquet)")
-_PIP_OPTION = re.compile(
-    r"-[qUv]+|--(quiet|upgrade|user|no-cache-dir|no-input|no-deps|force-reinstall"
-    r"|disable-pip-version-check|break-system-packages|no-warn-script-location)"
-)
-_REQUIREMENT = re.compile(r"[A-Za-z0-9][\w.-]*(\[[\w,-]+\])?([<>=!~]=?[\w.*]+,?)*", re.ASCII)
-# They write to the root file system, which is read-only.
-_NEED_ROOT = expand("apt apt-get apk yum dnf")
-_BUILT_IN = expand(
-    """alias bg bind break builtin caller cd command compgen complete compopt continue coproc
-    declare dirs disown echo enable eval exec exit export false fc fg getopts hash help history jobs
-    kill let local logout mapfile popd printf pushd pwd read readarray readonly return set shift
-    shopt source suspend test time times trap true type typeset ulimit umask unalias unset wait"""
-)
 _TAR_LETTERS = re.compile(r"-?[ctzjJv]+f")
 
 
@@ -70,17 +56,8 @@ def _run_named(shell: Shell, name: str, words: list[Word]) -> Word:
         # The definition may not have run, and then the name is the program's.
         if name not in RISKS and name not in USAGES and name not in _LAUNCHERS:
             return output
-    with shell.report.for_want_of(_lack_of(shell, name, words)):
+    with shell.report.for_want_of(availability.lack_of(shell, name, words)):
         return output | _run_program(shell, _SYSTEM_FOLDER.sub("", name), words)
-
-
-def _lack_of(shell: Shell, name: str, words: list[Word]) -> Lack | None:
-    inventory = shell.inspection.surroundings.inventory
-    if not inventory or name in _BUILT_IN or not re.fullmatch(r"\w[\w.+-]*", name):
-        return None
-    if name in _NEED_ROOT and {"install", "update"} & merge(words[:3]):
-        return Lack(Missing.INSTALLER, name)
-    return None if name in inventory.commands else Lack(Missing.COMMAND, name)
 
 
 def _run_program(shell: Shell, name: str, words: list[Word]) -> Word:
@@ -175,22 +152,7 @@ def _scripts(shell: Shell, word: Word) -> list[str]:
 
 
 def _pip(shell: Shell, name: str, words: list[Word]) -> Word:
-    """The sandbox's `pip` installs nothing. It succeeds if all that is asked for is there."""
-    line = " ".join(map(_only, words))
-    if re.fullmatch(
-        r"list( -v| --format[= ]\w+)*|freeze|check|--version|-V|show( \w[\w.-]*)+", line
-    ):
-        return FROM_DATA
-    around = shell.inspection.surroundings
-    texts = (_only(word).replace(" ", "") for word in words)
-    command, *wanted = [text for text in texts if not _PIP_OPTION.fullmatch(text)] or [""]
-    lacks = [Lack(Missing.INSTALLER, name)]
-    if command == "install" and wanted and all(map(_REQUIREMENT.fullmatch, wanted)):
-        lacks = [Lack(Missing.PACKAGE, each) for each in unmet(wanted, around.packages)]
-    for lack in lacks:
-        is_certain = around.inventory is not None and command == "install"
-        with shell.report.for_want_of(lack if is_certain else None):
-            _flag_program(shell, name)
+    availability.check_pip(shell, name, list(map(_only, words)))
     return FROM_DATA
 
 
