@@ -16,7 +16,8 @@ DRAW = "import matplotlib.pyplot as plt\nplt.plot([1, 3, 2])\n"
         ("plt.savefig('line.png'); plt.show()", ["line.png"]),
         ("plt.savefig('line.pdf'); plt.show()", ["figure-1.png", "line.pdf"]),
         ("plt.show(block=False); plt.title('again'); plt.show()", ["figure-1.png"]),
-        ("", []),
+        ("", ["figure-1.png"]),
+        ("is_drawn = True", []),
     ],
 )
 def test_each_figure_that_is_shown_yields_one_picture(box, ending, pictures):
