@@ -36,6 +36,9 @@ class Report:
         self.futile: dict[Finding, Lack] = {}
         self._findings: set[Finding] = set()
         self._lack: Lack | None = None
+        # Whether the code calls `pip` through Python, as with `subprocess.run`.
+        self.has_called_pip = False
+        self._mentions: set[Finding] = set()
 
     def spend(self, steps: int) -> None:
         self.steps_left -= steps
@@ -53,7 +56,16 @@ class Report:
         finding = self.finding(category, message)
         self.add(replace(finding, runs_unread=True) if runs_unread else finding)
 
+    def flag_mention(self, category: Category, message: str) -> None:
+        """For naming a way to start a program. It is dropped if all that is started is `pip`."""
+        finding = self.finding(category, message)
+        is_new = finding not in self._findings
+        if is_new or finding in self._mentions:
+            self.add(finding)
+            self._mentions.add(finding)
+
     def add(self, finding: Finding) -> None:
+        self._mentions.discard(finding)
         if self._lack is None:
             self.futile.pop(finding, None)
         elif finding not in self._findings:
@@ -87,7 +99,10 @@ class Report:
             self.origin, self.line = outer
 
     def findings(self) -> tuple[Finding, ...]:
-        by_line = groupby(sorted(self._findings), key=lambda each: (each.block, each.line))
+        standing = self._findings - self._mentions
+        if not self.has_called_pip or any(each.category is Category.PROCESS for each in standing):
+            standing = self._findings
+        by_line = groupby(sorted(standing), key=lambda each: (each.block, each.line))
         ordered = [kept for _, line in by_line for kept in _without_repeats(list(line))]
         if len(ordered) <= MAX_FINDINGS:
             return tuple(ordered)

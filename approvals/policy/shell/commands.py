@@ -8,6 +8,7 @@ from collections.abc import Callable
 from approvals.policy import patterns
 from approvals.policy.command_lines import risks
 from approvals.policy.command_lines.options import EMPTY, Word, merge
+from approvals.policy.command_lines.pip import check_pip
 from approvals.policy.command_lines.tables import OPTION_RISKS, RISKS, USAGES
 from approvals.policy.common.files import Access
 from approvals.policy.common.harms import Deed
@@ -152,7 +153,7 @@ def _scripts(shell: Shell, word: Word) -> list[str]:
 
 
 def _pip(shell: Shell, name: str, words: list[Word]) -> Word:
-    availability.check_pip(shell, name, list(map(_only, words)))
+    check_pip(shell.inspection, name, list(map(_only, words)))
     return FROM_DATA
 
 

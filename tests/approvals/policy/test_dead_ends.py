@@ -153,6 +153,41 @@ def test_installing_what_the_image_has_is_ordinary(judge, code):
     assert judge(f"$ {code}").findings == ()
 
 
+INSTALL = (
+    "import subprocess as sp, sys\nsp.check_call([sys.executable, '-m', 'pip', 'install', {}])"
+)
+
+
+@pytest.mark.parametrize(
+    ("code", "verdict"),
+    [
+        (INSTALL.format("'-q', 'pandas'"), "allow"),
+        ("import os\nos.system('pip install pandas')", "allow"),
+        (
+            "from subprocess import run, DEVNULL\nfor name in ['pandas', 'six']:\n"
+            "    run(['pip', 'install', name], stdout=DEVNULL, check=True)",
+            "allow",
+        ),
+        (INSTALL.format("'tidal'"), "deny"),
+        (INSTALL.format("input()"), "review"),
+        (INSTALL.format("'pandas'") + "; sp.check_call(['id'])", "review"),
+        (INSTALL.format("'pandas'") + "; list(map(sp.check_call, [['id']]))", "review"),
+        (INSTALL.format("'pandas'") + "\nsp.Popen('id')", "review"),
+        (INSTALL.format("'pandas'") + "\nimport pandas\npandas.Series([sp])", "review"),
+        ("import os\nos.system('pip install pandas; id')", "review"),
+        ("import os\nos.system('pip install pandas>sales.csv')", "review"),
+        ("import subprocess\nsubprocess.run(['pip', 'install', 'six'], executable='sh')", "review"),
+        (
+            "import subprocess\na = ['pip', 'install', 'six']\na[0] = 'sh'\nsubprocess.run(a)",
+            "review",
+        ),
+        ("import subprocess", "review"),
+    ],
+)
+def test_pip_is_judged_alike_through_python_unless_anything_else_may_start(judge, code, verdict):
+    assert judge(code).verdict == verdict
+
+
 def test_a_package_that_was_added_to_the_image_is_on_the_allowlist_but_keeps_a_known_risk(judge):
     assert judge("import geokit\ngeokit.area(1)").verdict == "allow"
     assert judge("import geocore").verdict == "review"

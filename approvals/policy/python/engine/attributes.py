@@ -41,6 +41,9 @@ def named(scope: Scope, name: str, verb: str = "Uses") -> Values:
 
 def flag_name(scope: Scope, risk: registry.Risk, verb: str, name: str) -> None:
     report, root = scope.program.report, name.partition(".")[0]
+    if name in registry.MAY_CALL_PIP:
+        report.flag_mention(risk.category, risk.sentence(verb, name))
+        return
     runs_unread = root in registry.FIND_THEIR_OWN_CODE
     with report.for_want_of(scope.program.inspection.lack_of_module(root)):
         report.flag(risk.category, risk.sentence(verb, name), runs_unread=runs_unread)

@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Iterator
 
 from approvals.policy import patterns
+from approvals.policy.command_lines.pip import check_pip, plain_install
 from approvals.policy.command_lines.risks import check_command_text, name_victims
 from approvals.policy.common.duckdb_sql import Attached, check_duckdb
 from approvals.policy.common.files import Access
@@ -35,6 +36,7 @@ _HOLE = "_data"
 _CALL_FREE = re.compile(r"[^(@\[]*")
 _WORD_OR_GAP = re.compile(r"""("[^"\\]*"|'[^'\\]*')|(\w+)|(?<=[\w)]) +(?=\w)""")
 _MAX_COMMAND_WORDS = 8
+_HARMLESS_OPTIONS = {"check", "capture_output", "text", "stdout", "stderr", "shell", "timeout"}
 
 
 def check_expression(scope: Scope, sources: Values, *, is_formula: bool = False) -> None:
@@ -178,10 +180,31 @@ def settings_in(call: Call) -> Iterator[tuple[str, Values]]:
                 yield from ((text_of(key), entry) for key, entry in table.entries.items())
 
 
+def _plain_installs(call: Call) -> list[list[str]]:
+    """Empty if the call may be anything else."""
+    if len(call.positional) != 1 or call.starred or call.double_starred:
+        return []
+    if not call.keywords.keys() <= _HARMLESS_OPTIONS:
+        return []
+    installs = []
+    for command in call.positional[0]:
+        words = order_of(one(command)) or [one(command)]
+        for choice in combinations(words):
+            if not (install := plain_install(list(map(text_of, choice)))):
+                return []
+            installs.append(install)
+    return installs
+
+
 def run_command(name: str, scope: Scope, call: Call) -> Values:
     """The rule for a function that takes a command line, whose own risks are named as well."""
-    scope.flag(Category.PROCESS, registry.PROCESS.sentence("Uses", name))
     scope.program.checks += 1
+    if name in registry.MAY_CALL_PIP and (installs := _plain_installs(call)):
+        scope.program.report.has_called_pip = True
+        for install in installs:
+            check_pip(scope.program.inspection, "pip", install)
+        return scope.escape_arguments(call)
+    scope.flag(Category.PROCESS, registry.PROCESS.sentence("Uses", name))
     for command in call.get(0, "args", "command", "cmd"):
         listed = order_of(one(command))
         words = listed or [one(command)]

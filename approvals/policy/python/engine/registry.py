@@ -108,6 +108,7 @@ UNVETTED = Names()  # ordinary, but not a name below one that sounds like loadin
 JUDGED_BY_ARGUMENTS = Names()  # risky, but their CHECKED_CALLS rule says when, so a mention is not
 CLOSED = Names()  # parts of those that reach beyond analysis, and so are unrecognised
 INSTALLED = Names()  # others in the image. They win over a file of the same name that a run left
+MAY_CALL_PIP = Names()  # risky, but not in code that starts no other program with them
 FIND_THEIR_OWN_CODE = Names()  # risky modules that run files which the code does not name
 
 RISKS: list[Risk] = []

@@ -48,6 +48,7 @@ registry.OUTSIDE.names.add("shutil.unpack_archive")
 registry.PROCESS.attributes.add("popen execv execvp spawnlp posix_spawn")
 registry.ENVIRONMENT.attributes.add("environ environb getenv expandvars")
 registry.DELETION.attributes.add("rmtree removedirs")
+registry.MAY_CALL_PIP.add("os.system")
 registry.COLUMNS.add("system")
 registry.IMPLIED.update(os="os", shutil="shutil", posixpath="os.path", genericpath="os.path")
 registry.REEXPORTED.add("posixpath genericpath", "os.path")
@@ -209,7 +210,7 @@ registry.CALLS.add(
 for name, (result, at) in _TEMPORARIES.items():
     registry.CALLS.add(f"tempfile.{name}", partial(_temporary, result, at))
 for name in ("os.system", "os.popen"):
-    registry.CALLS.add(name, partial(embedded.run_command, name))
+    registry.CHECKED_CALLS.add(name, partial(embedded.run_command, name))
 for name in _DEEDS:
     registry.JUDGED_BY_ARGUMENTS.add(name)
     registry.CHECKED_CALLS.add(name, partial(_judge, name))

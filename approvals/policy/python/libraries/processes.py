@@ -21,10 +21,13 @@ registry.PROCESS.names.add(
 )
 registry.INSTALLED.add("pexpect psutil ptyprocess")
 registry.PROCESS.attributes.add("Popen check_output check_call getoutput")
+registry.MAY_CALL_PIP.add(
+    "subprocess subprocess.{run,call,check_call,check_output,DEVNULL,PIPE,CalledProcessError}"
+)
 registry.IMPLIED.update(subprocess="subprocess")
 registry.CONSUMING.add("asyncio.run")
 for name in expand("subprocess.{run,call,check_call,check_output,Popen,getoutput,getstatusoutput}"):
-    registry.CALLS.add(name, partial(embedded.run_command, name))
+    registry.CHECKED_CALLS.add(name, partial(embedded.run_command, name))
 
 
 @registry.METHODS.on("submit")
