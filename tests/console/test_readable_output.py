@@ -27,7 +27,7 @@ ACCOUNT = "50100200300417"
 IN_PIECES = f"{CARD[:8]}x\b{CARD[8:]}"
 PASSWORDS = ["Xk29fjq0Lm3z", "Pq81zzk0Lm3a"]
 LOGGED = "WARNING:root:no email\n"
-WARNED = "/work/a.py:3: FutureWarning: It will change.\n  fit(rows)\n"
+WARNED = "/job/a.py:3: FutureWarning: It will change.\n  fit(rows)\n"
 
 
 def redraws(name, times):

@@ -133,7 +133,7 @@ def test_colours_and_other_sequences_go(printed, left):
 
 
 def python_warning(message, line=3):
-    return warnings.formatwarning(message, FutureWarning, "/work/a.py", line, "fit(rows)")
+    return warnings.formatwarning(message, FutureWarning, "/job/a.py", line, "fit(rows)")
 
 
 def logged(pattern, millisecond=0):
