@@ -37,14 +37,14 @@ def main_packages(packages: Iterable[str]) -> list[str]:
     return ordered[:PACKAGES_NAMED] + [f"and {more:,} more"] * (more > 0)
 
 
-def usual_names() -> set[str]:
-    return set(map(package_name, default_packages()))
+@cache
+def usual_names() -> frozenset[str]:
+    return frozenset(map(package_name, default_packages()))
 
 
 def added_packages(packages: Iterable[str]) -> list[str]:
     """Those that the usual image does not have."""
-    usual = usual_names()
-    return [package for package in packages if package_name(package) not in usual]
+    return [package for package in packages if package_name(package) not in usual_names()]
 
 
 @cache

@@ -64,7 +64,8 @@ def _wanted(judgement: Judgement, session: Session) -> list[list[str]]:
     wanted = [] if session.is_confidential else judgement.lacks
     kinds = (Missing.MODULE, Missing.PACKAGE, Missing.COMMAND)
     kept = [lack for lack in wanted if lack.kind in kinds][:LACKS_KEPT]
-    return [[kind, Mask(session).data(name)[:LACK_LENGTH]] for kind, name in kept]
+    mask = Mask(session)
+    return [[kind, mask.data(name)[:LACK_LENGTH]] for kind, name in kept]
 
 
 def denial(judgement: Judgement, told: Session | None = None) -> str:
