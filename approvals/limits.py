@@ -16,10 +16,15 @@ GLOBS = 100
 OUTLINES = 50
 WORKSPACE_UPDATES = 5_000
 SAVED_REASONS = 9
+COMMENTS = 200
+GROUP = 100
+STANDING_APPROVALS = 500
+STANDING_DAYS = 30
 POLICY_LENGTH = 100_000
 DEFAULT_TIMEOUT = 60
 
 APPROVAL_LIFETIME = timedelta(seconds=60)
 # How long an agent with no open socket still counts as waiting.
 AGENT_GRACE = timedelta(seconds=10)
+SESSION_APPROVAL_LIFETIME = timedelta(hours=24)
 ABANDONED_SESSION = timedelta(days=7)

@@ -27,22 +27,34 @@ def approve(request: Request, reviewer: User, digest: str, note: str = "") -> No
     verdict = ensure_may_decide(request, reviewer, digest)
     if obstacle := obstacles.to_approval(request, verdict, reviewer):
         raise Conflict(obstacle)
-    decision = _store(verdict, request, reviewer, note, approved=True)
-    lapses_at = timezone.now() + limits.APPROVAL_LIFETIME
-    if not obstacles.lacks_approvals(request, verdict) and not request.move(
-        Status.PENDING, to=Status.APPROVED, deadline=lapses_at
-    ):
-        raise _too_late(request)
-    publish(request, entries.decided(request, decision))
+    store_approval(request, reviewer, note)
 
 
 @writing()
 def reject(request: Request, reviewer: User, digest: str, reason: str = "") -> None:
     """One rejection outweighs any number of approvals."""
-    verdict = ensure_may_decide(request, reviewer, digest)
+    ensure_may_decide(request, reviewer, digest)
+    store_rejection(request, reviewer, reason)
+
+
+def store_approval(request: Request, reviewer: User, note: str, **group: object) -> None:
+    """Call it inside `writing()`, once there is no obstacle."""
+    take_effect(request, new_decision(request, reviewer, note, approved=True, **group))
+
+
+def take_effect(request: Request, approval: Decision) -> None:
+    lapses_at = timezone.now() + limits.APPROVAL_LIFETIME
+    if not obstacles.lacks_approvals(request, approval.verdict) and not request.move(
+        Status.PENDING, to=Status.APPROVED, deadline=lapses_at
+    ):
+        raise _too_late(request)
+    publish(request, entries.decided(request, approval))
+
+
+def store_rejection(request: Request, reviewer: User, reason: str, **group: object) -> None:
     if not request.move(Status.PENDING, to=Status.REJECTED):
         raise _too_late(request)
-    decision = _store(verdict, request, reviewer, reason, approved=False)
+    decision = new_decision(request, reviewer, reason, approved=False, **group)
     publish(request, entries.decided(request, decision))
     endings.count_round(request.session, failed=True)
 
@@ -71,24 +83,28 @@ def ensure_may_decide(request: Request, reviewer: User, digest: str) -> Verdict:
 
 
 def _too_late(request: Request) -> Conflict:
-    if (standing := request.decisions.last()) and request.status != Status.EXPIRED:
-        verb = "approved" if standing.approved else "rejected"
-        cause = f"{standing.reviewer.name} already {verb} this request"
+    if question := getattr(request, "question", None):
+        cause = f"{question.reviewer.name} has asked the agent about this request"
+    elif (last := request.decisions.last()) and request.status != Status.EXPIRED:
+        verb = "approved" if last.approved else "rejected"
+        cause = f"{last.reviewer.name} already {verb} this request"
     else:
         cause = f"This request is not up for review: {request.get_status_display().lower()}"
     return Conflict(f"{cause}. Your decision was not recorded.")
 
 
-def _store(
-    verdict: Verdict, request: Request, reviewer: User, reason: str, *, approved: bool
+def new_decision(
+    request: Request, reviewer: User, reason: str, *, approved: bool, **group: object
 ) -> Decision:
+    assert request.verdict
     return Decision.objects.create(
         request=request,
         reviewer=reviewer,
-        verdict=verdict,
-        digest=verdict.digest,
+        verdict=request.verdict,
+        digest=request.verdict.digest,
         approved=approved,
         reason=checked_text(reason, "reason", limits.REASON_LENGTH),
+        **group,
     )
 
 

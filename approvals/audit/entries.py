@@ -6,16 +6,18 @@ Each is a function of its row alone, so `verify` can build it again and compare.
 from datetime import datetime
 from typing import Any
 
-from approvals.audit.log import Entry
+from approvals.audit.log import Entry, timestamp
 from approvals.digests import digest_of
 from approvals.models import (
     Answer,
+    Comment,
     Decision,
     EventKind,
     Execution,
     HeldResult,
     PolicyVersion,
     ProfileVersion,
+    Question,
     Rehearsal,
     ReleaseDecision,
     Request,
@@ -24,6 +26,7 @@ from approvals.models import (
     SelfTest,
     Session,
     SpotCheck,
+    StandingApproval,
     Verdict,
     WorkspaceUpdate,
 )
@@ -108,7 +111,8 @@ def judged(request: Request, verdict: Verdict) -> Entry:
             "self_test": verdict.self_test_id,
             "approvals_needed": 0 if verdict.allows else verdict.policy.policy.approvals_needed,
         }
-        | ({"kernel": verdict.kernel} if verdict.kernel else {}),
+        | ({"kernel": verdict.kernel} if verdict.kernel else {})
+        | ({"standing": verdict.standing_id} if verdict.standing_id else {}),
         content={
             "binding": {
                 "digest": verdict.digest,
@@ -120,18 +124,92 @@ def judged(request: Request, verdict: Verdict) -> Entry:
                 "network": verdict.network,
             },
             "findings": verdict.stored_findings,
-        },
+        }
+        | ({"salt": verdict.standing_salt} if verdict.standing_id else {}),
     )
 
 
 def decided(request: Request, decision: Decision) -> Entry:
+    data: dict[str, Any] = {"revision": decision.verdict.revision.number}
+    content = {"digest": decision.digest, "reason": decision.reason}
+    if decision.group_id:
+        data["group"], content["likeness"] = decision.group_id, decision.likeness
+    if standing := getattr(decision, "standing", None):
+        data["standing"], content["salt"] = standing.id, standing.salt
     return _about(
         request,
         EventKind.REQUEST_APPROVED if decision.approved else EventKind.REQUEST_REJECTED,
         decision.decided_at,
         by=decision.reviewer,
-        data={"revision": decision.verdict.revision.number},
-        content={"digest": decision.digest, "reason": decision.reason},
+        data=data,
+        content=content,
+    )
+
+
+def standing_granted(standing: StandingApproval) -> Entry:
+    """It is the team's and holds no content, so the receipts of other sessions can carry it."""
+    decision = standing.decision
+    return Entry(
+        kind=EventKind.STANDING_GRANTED,
+        by=decision.reviewer,
+        at=decision.decided_at,
+        team=standing.team_id,
+        data={
+            "standing": standing.id,
+            "request": str(decision.request_id),
+            "token": standing.token_id,
+            "for_session": standing.session_id and str(standing.session_id),
+            "expires_at": timestamp(standing.expires_at),
+            "seals": standing.seals,
+        },
+    )
+
+
+def standing_ended(standing: StandingApproval) -> Entry:
+    if standing.ended_at is None:
+        raise ValueError(f"Standing approval {standing.id} has not ended.")
+    return Entry(
+        kind=EventKind.STANDING_ENDED,
+        by=standing.ended_by or System.CONSOLE,
+        at=standing.ended_at,
+        team=standing.team_id,
+        data={
+            "standing": standing.id,
+            "request": str(standing.decision.request_id),
+            "end": standing.end,
+        },
+    )
+
+
+def asked(request: Request, question: Question) -> Entry:
+    return _about(
+        request,
+        EventKind.REQUEST_ASKED,
+        question.asked_at,
+        by=question.reviewer,
+        content={"reason": question.text},
+    )
+
+
+def replied(request: Request, question: Question) -> Entry:
+    return _about(
+        request,
+        EventKind.REQUEST_REPLIED,
+        question.replied_at,
+        by=request.session.token,
+        content={"reason": question.reply},
+    )
+
+
+def commented(request: Request, comment: Comment) -> Entry:
+    colleague = comment.colleague
+    return _about(
+        request,
+        EventKind.REQUEST_HANDED_OVER if colleague else EventKind.REQUEST_COMMENTED,
+        comment.at,
+        by=comment.author,
+        data={"user": colleague.id} if colleague else {},
+        content={"reason": comment.text} | ({"colleague": colleague.name} if colleague else {}),
     )
 
 

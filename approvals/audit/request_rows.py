@@ -98,6 +98,8 @@ def _unrecorded(rows: Bundle, events: Sequence[Stored]) -> Iterator[str]:
     request = rows.request
     if any(row and row.close_reason and not row.closed_at for row in (request, rows.held_result)):
         yield "reason for closing"
+    if rows.question and rows.question.reply and not rows.question.replied_at:
+        yield "reply"
     for check in rows.spot_checks:
         answer = [check.answered_at, check.reviewer_id, check.is_fine]
         if None in answer and (answer != [None] * 3 or check.reason):
@@ -172,6 +174,12 @@ def _review_entries_of(rows: Bundle) -> Iterator[Entry]:
             yield entries.edited(request, revision)
     if request.escalated_at:
         yield entries.escalated(request)
+    if question := rows.question:
+        yield entries.asked(request, question)
+        if question.replied_at:
+            yield entries.replied(request, question)
+    for comment in rows.comments:
+        yield entries.commented(request, comment)
     for rehearsal in rows.rehearsals:
         yield entries.rehearsal_requested(request, rehearsal)
         if rehearsal.ended_at:

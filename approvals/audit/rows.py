@@ -20,6 +20,7 @@ from approvals.digests import digest_of
 from approvals.files.store import TeamFiles
 from approvals.models import (
     Answer,
+    Comment,
     Decision,
     Erasure,
     Event,
@@ -27,6 +28,7 @@ from approvals.models import (
     Execution,
     HeldResult,
     MadeFile,
+    Question,
     Rehearsal,
     ReleaseDecision,
     Request,
@@ -36,6 +38,7 @@ from approvals.models import (
     Session,
     Snapshot,
     SpotCheck,
+    StandingApproval,
     Verdict,
     WorkspaceUpdate,
 )
@@ -216,7 +219,9 @@ def _check_nothing_was_removed() -> None:
 def _check_nothing_dangles() -> None:
     """A decision that belongs to no request is in no bundle, yet its verdict would count it."""
     first_gate = (Revision, Verdict, Decision, Execution, Rehearsal, SpotCheck)
-    for model in (*first_gate, HeldResult, ReleaseDecision, Answer, WorkspaceUpdate, SearchEntry):
+    second_gate = (HeldResult, ReleaseDecision, Answer)
+    others = (StandingApproval, Question, Comment, WorkspaceUpdate, SearchEntry)
+    for model in (*first_gate, *second_gate, *others):
         for link in (field for field in model._meta.fields if isinstance(field, ForeignKey)):
             target = link.target_field.model._meta.base_manager.filter(pk=OuterRef(link.attname))
             linked = model._meta.base_manager.exclude(**{link.attname: None})

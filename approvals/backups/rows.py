@@ -22,7 +22,7 @@ ROWS_A_STEP = 200
 _NOT_COPIED = {"contenttypes", "auth", "sessions"}
 # The index is built again, and the processes are gone.
 _NOT_COPIED |= {f"approvals.{name}" for name in ("SearchEntry", "SearchProgress")}
-_NOT_COPIED |= {f"approvals.{name}" for name in ("WebProcess", "Runner", "ProfileStatus")}
+_NOT_COPIED |= {f"approvals.{name}" for name in ("WebProcess", "Runner", "ProfileStatus", "Viewer")}
 
 
 @contextmanager

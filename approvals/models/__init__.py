@@ -1,4 +1,5 @@
 from approvals.models.answers import Answer
+from approvals.models.discussion import Comment, Question, Viewer
 from approvals.models.event_kinds import EventKind
 from approvals.models.events import Checkpoint, Content, Event, Verification
 from approvals.models.executions import Execution, MadeFile, Rehearsal, Run
@@ -19,5 +20,6 @@ from approvals.models.rules import (
 from approvals.models.search import SearchEntry, SearchProgress, SearchText
 from approvals.models.sessions import FileReference, Session, WorkspaceUpdate
 from approvals.models.snapshots import Snapshot, TreeNode
+from approvals.models.standing import StandingApproval
 from approvals.models.status import Status
 from approvals.models.tokens import Token

@@ -9,6 +9,7 @@ from approvals import limits
 from approvals.code import blocks_from_json
 from approvals.db.prepared import Prepared, a_uuid
 from approvals.digests import KernelState
+from approvals.models.events import Event
 from approvals.models.people import Team, User
 from approvals.models.rules import PolicyVersion, SelfTest
 from approvals.models.sessions import Session
@@ -185,6 +186,11 @@ class Verdict(models.Model):
     lacks = models.JSONField(null=True)
     # A KernelState. It holds no content, so erasure leaves it.
     kernel = models.JSONField(null=True)
+    # What approved it in a reviewer's place, and its salt, which outlives that one's erasure here.
+    standing = models.ForeignKey(
+        "approvals.StandingApproval", models.PROTECT, null=True, related_name="verdicts"
+    )
+    standing_salt = models.CharField(max_length=64, blank=True, db_default="", default="")
     judged_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -233,6 +239,9 @@ class Decision(Vote):
     request = models.ForeignKey(Request, models.PROTECT, related_name="decisions")
     reviewer = models.ForeignKey(User, models.PROTECT, related_name="decisions")
     verdict = models.ForeignKey(Verdict, models.PROTECT, related_name="decisions")
+    # If one click decided several: its event, and the likeness of the request that was read.
+    group = models.ForeignKey(Event, models.PROTECT, null=True, related_name="+")
+    likeness = models.CharField(max_length=64, blank=True, db_default="", default="")
 
     class Meta:
         ordering = ["id"]

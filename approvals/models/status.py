@@ -12,6 +12,7 @@ class Status(models.TextChoices):
     AWAITING_RELEASE = "awaiting_release", "Needs release"
 
     REJECTED = "rejected", "Rejected"
+    ASKED = "asked", "Question asked"
     DENIED = "denied", "Denied by policy"
     REFUSED = "refused", "Refused"
     EXPIRED = "expired", "Expired"
@@ -42,7 +43,7 @@ _CALLED_OFF = (Status.WITHDRAWN, Status.REFUSED)
 # state stores a verdict.
 MOVES = {
     Status.HELD: {Status.HELD, Status.DENIED, *_JUDGED, *_CALLED_OFF},
-    Status.PENDING: {Status.EXPIRED, *_JUDGED, *_CALLED_OFF},
+    Status.PENDING: {Status.EXPIRED, Status.ASKED, *_JUDGED, *_CALLED_OFF},
     Status.APPROVED: {Status.QUEUED, Status.LAPSED, *_CALLED_OFF},
     Status.QUEUED: {Status.RUNNING, Status.LAPSED, *_CALLED_OFF},
     # Refused only when it is certain that no code reached a sandbox.

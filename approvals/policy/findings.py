@@ -49,20 +49,23 @@ class Finding:
     harm: Harm = Harm.NONE
     # Whether the line may run files that analysis did not read, whatever the category.
     runs_unread: bool = False
+    # The hosts, names or commands that the line acts on, beyond what the message says. None if
+    # only a run could tell. They are worked out only for code that a person is asked about.
+    targets: tuple[str, ...] | None = field(default=None, compare=False)
 
     @classmethod
     def from_json(cls, row: Mapping[str, Any]) -> Self:
         named = tuple(row.get("paths", ())), Harm(row.get("harm", Harm.NONE))
-        unread = row.get("runs_unread", False)
-        return cls(
-            row["block"], row["line"], Category(row["category"]), row["message"], *named, unread
-        )
+        place = row["block"], row["line"], Category(row["category"]), row["message"]
+        targets = tuple(row["targets"]) if "targets" in row else None
+        return cls(*place, *named, row.get("runs_unread", False), targets)
 
     def to_json(self) -> dict[str, Any]:
         row = {"block": self.block, "line": self.line, "category": self.category.value}
         named = {"paths": list(self.paths), "harm": self.harm.value} if self.paths else {}
         unread = {"runs_unread": True} if self.runs_unread else {}
-        return row | {"message": self.message} | named | unread
+        targets = {} if self.targets is None else {"targets": list(self.targets)}
+        return row | {"message": self.message} | named | unread | targets
 
 
 @dataclass(frozen=True)

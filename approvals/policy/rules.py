@@ -33,6 +33,7 @@ from approvals.policy.findings import (
 from approvals.policy.python.reader import INSTALLED
 from approvals.policy.sensitive.kinds import NAME, Kind
 from approvals.policy.sensitive.own_patterns import check_pattern
+from approvals.policy.targets import with_targets
 from sandbox.blocks import Block
 from sandbox.network.asks import asks_in
 from sandbox.network.settings import MAX_HOSTS
@@ -42,6 +43,8 @@ MAX_APPROVALS = 10
 MAX_PATTERNS = 20
 MAX_GLOBS = 100
 MAX_CONTACTS = 1_000
+MAX_GROUPS = 50
+MAX_MEMBERS = 200
 
 
 class InvalidPolicy(ValueError):
@@ -97,6 +100,7 @@ def _problem(words: str) -> PydanticCustomError:
 
 
 Glob = Annotated[str, Field(min_length=1, max_length=200)]
+Members = Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_MEMBERS)]
 ModuleName = Annotated[str, Field(pattern=r"^[^\W\d]\w*(\.[^\W\d]\w*)*$")]
 
 
@@ -109,6 +113,7 @@ class Policy(BaseModel):
     escalate_after_seconds: int | None = Field(default=None, ge=1, strict=True)
     approvals_needed: int = Field(default=1, ge=1, le=MAX_APPROVALS, strict=True)
     owner_may_approve: bool = Field(default=True, strict=True)
+    standing_approvals: bool = Field(default=True, strict=True)
     spot_check_percent: float = Field(default=0, ge=0, le=100, strict=True)
     allowed_modules: tuple[ModuleName, ...] = ()
     no_findings: Verdict = Verdict.ALLOW
@@ -121,6 +126,9 @@ class Policy(BaseModel):
         default_factory=dict, max_length=MAX_PATTERNS
     )
     sensitive: dict[str, Treatment] = Field(default_factory=dict)
+    # The users in each group of reviewers, and the group that must approve each category.
+    groups: dict[str, Members] = Field(default_factory=dict, max_length=MAX_GROUPS)
+    routes: dict[Category, str] = Field(default_factory=dict)
 
     @field_validator("patterns")
     @classmethod
@@ -208,7 +216,7 @@ class Policy(BaseModel):
         # Whatever the policy allows, only a person grants a host.
         if asks or Verdict.REVIEW in verdicts:
             if not analysis.dead_end:
-                return judgement.for_review()
+                return replace(judgement, findings=with_targets(blocks, findings)).for_review()
             return replace(judgement, dead_end=dead_ends.explain(analysis.dead_end, around))
         if self.allows_every_finding:
             return replace(judgement, verdict=Verdict.ALLOW, importable=None)
@@ -268,6 +276,7 @@ def _preset(name: str, summary: str, *, no_findings: Verdict, findings: Verdict)
         "expiry_seconds = 900\n"
         "approvals_needed = 1\n"
         "owner_may_approve = true\n"
+        "standing_approvals = true\n"
         "spot_check_percent = 0\n"
         "allowed_modules = []\n"
         f'no_findings = "{no_findings}"\n'

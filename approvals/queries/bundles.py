@@ -10,9 +10,11 @@ from django.db.models.functions import Cast, Length
 
 from approvals.models import (
     Answer,
+    Comment,
     Decision,
     Execution,
     HeldResult,
+    Question,
     Rehearsal,
     ReleaseDecision,
     Request,
@@ -49,6 +51,8 @@ class Bundle:
     release_decisions: list[ReleaseDecision] = field(default_factory=list)
     answer: Answer | None = None
     spot_checks: list[SpotCheck] = field(default_factory=list)
+    question: Question | None = None
+    comments: list[Comment] = field(default_factory=list)
 
     @property
     def runs(self) -> list[Execution | Rehearsal]:
@@ -87,7 +91,7 @@ def bundles_of(request_ids: Collection[UUID]) -> list[Bundle]:
     for verdict in verdicts.values():
         verdict.revision = revisions[verdict.revision_id]
         bundles[verdict.revision.request_id].verdicts.append(verdict)
-    for decision in Decision.objects.filter(**own).select_related("reviewer"):
+    for decision in Decision.objects.filter(**own).select_related("reviewer", "standing"):
         bundles[decision.request_id].decisions.append(decision)
     for execution in Execution.objects.filter(**own):
         execution.request = bundles[execution.request_id].request
@@ -97,6 +101,7 @@ def bundles_of(request_ids: Collection[UUID]) -> list[Bundle]:
     for check in SpotCheck.objects.filter(**own).select_related("reviewer"):
         bundles[check.request_id].spot_checks.append(check)
     _add_releases(bundles)
+    _add_discussion(bundles)
     for rows in bundles.values():
         linked: list[Request | Decision | Execution | Rehearsal] = [rows.request, *rows.decisions]
         for row in (*linked, *rows.runs):
@@ -119,6 +124,14 @@ def _add_releases(bundles: dict[UUID, Bundle]) -> None:
         "reviewer"
     ):
         bundles[vote.request_id].release_decisions.append(vote)
+
+
+def _add_discussion(bundles: dict[UUID, Bundle]) -> None:
+    own = {"request_id__in": list(bundles)}
+    for question in Question.objects.filter(**own).select_related("reviewer"):
+        bundles[question.request_id].question = question
+    for comment in Comment.objects.filter(**own).select_related("author", "colleague"):
+        bundles[comment.request_id].comments.append(comment)
 
 
 def _share_workspaces(rows: Sequence[Verdict | Execution | Rehearsal | Answer]) -> None:

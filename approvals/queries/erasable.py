@@ -10,11 +10,13 @@ from django.utils import timezone
 
 from approvals.models import (
     Answer,
+    Comment,
     Decision,
     Erasure,
     Execution,
     FileReference,
     HeldResult,
+    Question,
     Rehearsal,
     ReleaseDecision,
     Request,
@@ -22,6 +24,7 @@ from approvals.models import (
     Session,
     Snapshot,
     SpotCheck,
+    StandingApproval,
     Team,
     Verdict,
     WithheldFile,
@@ -74,9 +77,12 @@ PLACES = (
         Verdict,
         "revision__request",
         {"digest": "", "stored_findings": [], "importable": [], "modules": [], "network": []}
-        | {"lacks": None},
+        | {"lacks": None, "standing_salt": ""},
     ),
-    Place(Decision, "request", {"digest": "", "reason": ""}),
+    Place(Decision, "request", {"digest": "", "reason": "", "likeness": ""}),
+    Place(StandingApproval, "decision__request", {"salt": ""}),
+    Place(Question, "request", {"text": "", "reply": ""}),
+    Place(Comment, "request", {"text": ""}),
     Place(Execution, "request", _RUN_BLANKS | {"traffic": {}}),
     Place(
         HeldResult,

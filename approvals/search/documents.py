@@ -85,6 +85,8 @@ def _texts(rows: Bundle) -> dict[str, list[str]]:
             *(each.reason for each in rows.decisions),
             *(each.reason for each in rows.spot_checks),
             *(each.reason for each in rows.release_decisions),
+            *((rows.question.text, rows.question.reply) if rows.question else ()),
+            *(each.text for each in rows.comments),
             request.close_reason,
             rows.held_result.close_reason if rows.held_result else "",
         ],

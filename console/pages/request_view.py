@@ -26,6 +26,9 @@ from approvals.queries.access import Permission, may, readable_requests
 from approvals.queries.masks import Mask
 from console.pages import comparisons, story
 from console.pages.changes import OWNERS
+from console.pages.discussion import Discussion
+from console.pages.exchange import Exchange
+from console.pages.group_view import GroupView
 from console.pages.inbox import Tab
 from console.pages.listing import (
     Listing,
@@ -36,6 +39,7 @@ from console.pages.listing import (
     masked_findings,
     shown_cells,
 )
+from console.pages.precedent import Precedent
 from console.pages.result_view import ResultView
 from console.pages.run_view import FILES_LISTED, FileList, ListedFile, RunView, TrafficView
 from sandbox.blocks import Block
@@ -100,6 +104,11 @@ class RequestView:
         releases = self.result and (len(self.result.decisions), len(self.result.counted))
         depends_on = {
             "heading": (stage, request.is_open and request.agent_waits, request.is_escalated),
+            "group": self.group.version,
+            "precedent": self.precedent.version,
+            "exchange": self.exchange.version,
+            "viewers": self.discussion.viewers_version,
+            "discussion": self.discussion.version,
             "release": self.result and request.status,
             "stakes": (request.verdict_id, request.status == Status.PENDING, self.was_approved),
             "code": (request.verdict_id, self._shows_masked_code),
@@ -131,6 +140,22 @@ class RequestView:
         if self.spot_check and self.spot_check.is_fine is None:
             return Tab.CHECKS
         return Tab.WAITING if self.request.needs_a_person else Tab.HISTORY
+
+    @cached_property
+    def group(self) -> GroupView:
+        return GroupView(self.request, self._user, self.mask)
+
+    @cached_property
+    def precedent(self) -> Precedent:
+        return Precedent(self.request, self._user, self.mask)
+
+    @cached_property
+    def exchange(self) -> Exchange:
+        return Exchange(self.request, self._user, self.mask)
+
+    @cached_property
+    def discussion(self) -> Discussion:
+        return Discussion(self.request, self._user, self.mask)
 
     @cached_property
     def may_review(self) -> bool:

@@ -34,7 +34,7 @@ def decide(
 ) -> HttpResponse:
     """Yes or no, at either gate. The route names the action."""
     digest, reason = http.POST.get("digest", ""), http.POST.get("reason", "")
-    return _act(http, user, request_id, lambda request: vote(request, user, digest, reason))
+    return act(http, user, request_id, lambda request: vote(request, user, digest, reason))
 
 
 @require_POST
@@ -50,7 +50,7 @@ def release(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
         digest, note = http.POST.get("digest", ""), http.POST.get("reason", "")
         releases.release(request, user, digest, note, struck)
 
-    return _act(http, user, request_id, action)
+    return act(http, user, request_id, action)
 
 
 def _positions(http: HttpRequest, name: str) -> list[int]:
@@ -61,14 +61,14 @@ def _positions(http: HttpRequest, name: str) -> list[int]:
 @require_POST
 @page
 def stop(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
-    return _act(http, user, request_id, lambda request: decisions.stop(request, user))
+    return act(http, user, request_id, lambda request: decisions.stop(request, user))
 
 
 @require_POST
 @page
 def rehearse(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
     digest = http.POST.get("digest", "")
-    return _act(http, user, request_id, lambda r: rehearsals.rehearse(r, user, digest))
+    return act(http, user, request_id, lambda r: rehearsals.rehearse(r, user, digest))
 
 
 @require_http_methods(["GET", "POST"])
@@ -76,7 +76,7 @@ def rehearse(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
 def edit(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
     if http.method == "POST":
         edited = http.POST.get("digest", ""), http.POST.getlist("code"), http.POST.get("reason", "")
-        return _act(http, user, request_id, lambda r: decisions.edit_and_approve(r, user, *edited))
+        return act(http, user, request_id, lambda r: decisions.edit_and_approve(r, user, *edited))
     request = get_object_or_404(readable_requests(user), id=request_id)
     ensure(user, Permission.REVIEW, request.team_id)
     if request.status != Status.PENDING:
@@ -94,10 +94,10 @@ def edit(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
 @page
 def check(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
     reason, fine = http.POST.get("reason", ""), http.POST.get("answer") == "fine"
-    return _act(http, user, request_id, lambda r: spot_checks.answer(r, user, reason, is_fine=fine))
+    return act(http, user, request_id, lambda r: spot_checks.answer(r, user, reason, is_fine=fine))
 
 
-def _act(
+def act(
     http: HttpRequest, user: User, request_id: UUID, action: Callable[[Request], None]
 ) -> HttpResponse:
     request = Request.whole(request_id)

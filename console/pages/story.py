@@ -8,6 +8,7 @@ from uuid import UUID
 from approvals.audit.masked import Masks
 from approvals.models import Event, EventKind, Request, Status
 from approvals.models.sessions import KernelLoss
+from approvals.models.standing import StandingEnd
 from approvals.policy.sensitive.kinds import in_words
 from approvals.queries.strikes import struck_in_words
 
@@ -56,7 +57,7 @@ def _sentence(event: Event) -> str:
         "token" if event.kind in (EventKind.RECEIPT_ISSUED, EventKind.RECORD_EXPORTED) else "agent"
     )
     is_edit = data.get("revision", 1) > 1
-    words = {"name": "an unknown user"} | event.content | data
+    words = {"name": "an unknown user", "colleague": "a colleague"} | event.content | data
     words |= {
         "actor": {"user": name, "token": f"The {holder} {name}"}.get(kind, f"The {kind}"),
         "status": fields["status"] and Status(data.get("ending", fields["status"])).label,
@@ -72,7 +73,30 @@ def _sentence(event: Event) -> str:
         "result": "passed" if data.get("holds") else "failed",
         "held": "result" if data.get("holds_output") else "changes",
     }
-    return EventKind(event.kind).label.format_map(words | _about_values(event.kind, data))
+    return EventKind(event.kind).label.format_map(
+        words | _about_values(event.kind, data) | _about_many(event.kind, data, words["actor"])
+    )
+
+
+def _about_many(kind: str, data: Mapping[str, Any], actor: str) -> dict[str, str]:
+    """For decisions that cover more than one request."""
+    if kind == EventKind.REQUEST_JUDGED and "standing" in data:
+        return {"verdict": f"found it covered by standing approval {data['standing']}"}
+    if kind == EventKind.GROUP_DECIDED:
+        count = len(data["requests"])
+        return {
+            "decided": "approved" if data["approved"] else "rejected",
+            "members": f"{count} request{'s' * (count > 1)}",
+        }
+    if kind == EventKind.STANDING_GRANTED:
+        reach = "for a session" if data["for_session"] else "for an agent's exact code"
+        return {"scope": f"{reach}, until {data['expires_at'][:16].replace('T', ' ')} UTC"}
+    if kind == EventKind.STANDING_ENDED:
+        end = StandingEnd(data["end"])
+        return {"fate": end.label + f" by {actor}" * (end is StandingEnd.REVOKED)}
+    if "standing" in data:
+        return {"with_others": f", with standing approval {data['standing']}"}
+    return {"with_others": ", as one of a group" * ("group" in data)}
 
 
 def _about_values(kind: str, data: Mapping[str, Any]) -> dict[str, str]:

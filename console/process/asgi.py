@@ -14,11 +14,14 @@ from console.http.handler import PooledHandler
 from console.http.public_path import UnderPublicPath
 from console.sockets.agent import AgentSocket
 from console.sockets.live import NoSuchSocket
-from console.sockets.pages import QueueSocket, RequestSocket
+from console.sockets.now import NowSocket
+from console.sockets.queue import QueueSocket
+from console.sockets.request import RequestSocket
 
 sockets: list[Any] = [
     path("api/v1/requests/<uuid:request_id>/watch", cast(Any, AgentSocket.as_asgi())),
     path("live/queue", cast(Any, QueueSocket.as_asgi())),
+    path("live/now", cast(Any, NowSocket.as_asgi())),
     path("live/requests/<uuid:request_id>", cast(Any, RequestSocket.as_asgi())),
     re_path("", cast(Any, NoSuchSocket.as_asgi())),
 ]

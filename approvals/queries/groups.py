@@ -1,0 +1,38 @@
+"""Which waiting requests have the same code and findings, and so can be decided together."""
+
+from approvals.models import Request, Session, Status, Verdict
+from mayrun_verify.terms import Case
+
+
+def binding_of(verdict: Verdict) -> dict[str, object]:
+    return {
+        "image": verdict.self_test.image_id,
+        "profile": verdict.self_test.profile.definition,
+        "modules": verdict.modules,
+    }
+
+
+def case_of(verdict: Verdict, session: Session) -> Case:
+    code, findings = verdict.revision.stored, verdict.stored_findings
+    return Case(code, findings, binding_of(verdict), verdict.kernel, session.has_work_dir)
+
+
+def likeness_of(request: Request) -> str:
+    """Within a team, requests that have the same one are a group. It takes a judged request."""
+    assert request.verdict
+    return case_of(request.verdict, request.session).likeness
+
+
+def group_of(request: Request) -> list[Request]:
+    """The other requests that wait with the same likeness, oldest first."""
+    if request.verdict is None:
+        return []
+    same_code = Request.objects.filter(
+        team_id=request.team_id,
+        status=Status.PENDING,
+        verdict__revision__sha256=request.verdict.revision.sha256,
+    )
+    parts = ("session__token", "verdict__revision", "verdict__self_test__profile")
+    others = same_code.exclude(id=request.id).select_related(*parts).order_by("submitted_at")
+    likeness = likeness_of(request)
+    return [each for each in others if likeness_of(each) == likeness]

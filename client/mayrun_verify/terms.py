@@ -1,0 +1,73 @@
+"""What must be the same for one decision to cover more than one request.
+
+The console decides by these definitions, and the verifier checks by them.
+"""
+
+import hashlib
+import hmac
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import rfc8785
+
+from mayrun_verify.receipt import digest_of
+
+VERSION = 1
+# These run what is in some text or data, which nobody has read.
+_RUNS_DATA = ("dynamic-code", "deserialisation")
+
+
+@dataclass(frozen=True)
+class Case:
+    """A request as its reviewer is shown it. Each part is as its events have it."""
+
+    code: Sequence[Mapping[str, str]]
+    findings: Sequence[Mapping[str, Any]]
+    binding: Mapping[str, Any]
+    kernel: Mapping[str, Any] | None
+    # None if the agent did not say.
+    has_work_dir: bool | None
+
+    @property
+    def likeness(self) -> str:
+        """Requests with the same one can be decided together."""
+        has_cells = self.kernel and self.kernel["cells"]
+        return digest_of(
+            {
+                "version": VERSION,
+                "code": self.code,
+                "findings": self.findings,
+                "modules": self.binding["modules"],
+                "profile": self.binding["profile"],
+                # What ran before decides what a cell means.
+                "kernel": self.kernel if has_cells else None,
+            }
+        )
+
+    @property
+    def runs_unread_code(self) -> bool:
+        return any(
+            each.get("runs_unread") or each["category"] in _RUNS_DATA for each in self.findings
+        )
+
+    def terms(self, *, is_exact: bool) -> list[Any]:
+        """A standing approval covers a request if it has every one of these."""
+        own = {hashlib.sha256(block["code"].encode()).hexdigest() for block in self.code}
+        terms: list[Any] = [
+            ["sandbox", self.binding["image"], self.binding["profile"]],
+            ["folder", self.has_work_dir is not False],
+        ]
+        if files := sorted(set(self.binding["modules"]) - own):
+            terms.append(["modules", files])
+        parts = ("category", "message", "paths", "harm", "targets")
+        terms += [["finding", *map(each.get, parts)] for each in self.findings]
+        if is_exact or not self.findings or any("targets" not in each for each in self.findings):
+            terms.append(["code", self.likeness])
+        return terms
+
+    def seals(self, salt: str, *, is_exact: bool) -> set[str]:
+        """They can stay on the record, since they tell nothing once the salt is erased."""
+        key = bytes.fromhex(salt)
+        terms = self.terms(is_exact=is_exact)
+        return {hmac.digest(key, rfc8785.dumps([VERSION, each]), "sha256").hex() for each in terms}

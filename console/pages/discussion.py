@@ -1,0 +1,5 @@
+class Discussion:
+    version = viewers_version = ""
+
+    def __init__(self, request, user, mask):
+        pass

@@ -1,0 +1,5 @@
+class Exchange:
+    version = ""
+
+    def __init__(self, request, user, mask):
+        pass

@@ -1,0 +1,5 @@
+class GroupView:
+    version = ""
+
+    def __init__(self, request, user, mask):
+        pass

@@ -1,0 +1,5 @@
+from django.http import HttpResponse
+
+
+def origins(http, **named):
+    return HttpResponse(status=204)

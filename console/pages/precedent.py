@@ -1,0 +1,5 @@
+class Precedent:
+    version = ""
+
+    def __init__(self, request, user, mask):
+        pass

@@ -1,0 +1,5 @@
+from console.sockets.pages import PageSocket
+
+
+class NowSocket(PageSocket):
+    pass
