@@ -1,8 +1,10 @@
 from approvals.actions.writing import writing
 from approvals.audit import entries
 from approvals.audit.log import record
+from approvals.errors import Invalid
 from approvals.models import PolicyVersion, Team, User
-from approvals.queries import replay
+from approvals.policy.rules import Policy
+from approvals.queries import replay, routes
 from approvals.queries.access import Administrator, Permission, ensure
 
 
@@ -10,6 +12,7 @@ from approvals.queries.access import Administrator, Permission, ensure
 def adopt(team: Team, text: str, by: Administrator) -> PolicyVersion:
     ensure(by, Permission.ADMINISTER, team.id)
     policy = replay.checked_policy(text)
+    _ensure_members_review(team, policy)
     version = PolicyVersion.objects.create(
         team=team,
         number=team.policies.count() + 1,
@@ -19,3 +22,15 @@ def adopt(team: Team, text: str, by: Administrator) -> PolicyVersion:
     )
     record(entries.policy_adopted(version))
     return version
+
+
+def _ensure_members_review(team: Team, policy: Policy) -> None:
+    """A misspelt name would leave requests waiting for nobody."""
+    reviewers = routes.reviewers_of([team.id])[team.id].values() if policy.groups else ()
+    for group, members in policy.groups.items():
+        if strangers := [name for name in members if name not in reviewers]:
+            raise Invalid(
+                f"`groups.{group}` has {', '.join(strangers[:5])}, who cannot review in the team "
+                f"{team.name}. Give each the role reviewer, or take them off the list. "
+                "The policy in force is unchanged."
+            )

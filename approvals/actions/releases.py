@@ -101,10 +101,7 @@ def release(
         raise Conflict("The stored result is not the one that was held. Discard it.")
     struck = _checked(request, draft, struck or Strikes())
     decision = _store(request, reviewer, digest, note, struck, approved=True)
-    is_enough = (
-        obstacles.counted_releases(request).count()
-        >= execution.verdict.policy.policy.approvals_needed
-    )
+    is_enough = not obstacles.lacks_releases(request)
     status = final_status(execution.ending, has_files=execution.workspace_id is not None)
     if is_enough and not request.move(Status.AWAITING_RELEASE, to=status):
         raise _too_late(request)

@@ -19,6 +19,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
+from approvals import limits
 from approvals.policy import dead_ends
 from approvals.policy.analysis import analyse, analyse_cell
 from approvals.policy.findings import (
@@ -34,6 +35,8 @@ from approvals.policy.python.reader import INSTALLED
 from approvals.policy.sensitive.kinds import NAME, Kind
 from approvals.policy.sensitive.own_patterns import check_pattern
 from approvals.policy.targets import with_targets
+from approvals.text import NAME as USER_NAME
+from approvals.text import fold_name
 from sandbox.blocks import Block
 from sandbox.network.asks import asks_in
 from sandbox.network.settings import MAX_HOSTS
@@ -95,12 +98,20 @@ def _usable(pattern: str) -> str:
     return pattern
 
 
+def _user_name(name: str) -> str:
+    name = fold_name(name)
+    if len(name) > limits.NAME_LENGTH or not USER_NAME.fullmatch(name):
+        raise _problem('should be one user\'s name, such as "rita"')
+    return name
+
+
 def _problem(words: str) -> PydanticCustomError:
     return PydanticCustomError("unusable", "{words}", {"words": words})
 
 
 Glob = Annotated[str, Field(min_length=1, max_length=200)]
-Members = Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_MEMBERS)]
+UserName = Annotated[str, AfterValidator(_user_name)]
+Members = Annotated[tuple[UserName, ...], Field(max_length=MAX_MEMBERS)]
 ModuleName = Annotated[str, Field(pattern=r"^[^\W\d]\w*(\.[^\W\d]\w*)*$")]
 
 
@@ -148,6 +159,34 @@ class Policy(BaseModel):
         if unknown := [name for name in kinds if name not in known]:
             raise _problem(f"has no kind `{unknown[0][:40]}`. Use one of: {', '.join(known)}")
         return kinds
+
+    @field_validator("groups")
+    @classmethod
+    def _have_names_and_members(cls, groups: dict[str, Members]) -> dict[str, Members]:
+        for name, members in groups.items():
+            if not re.fullmatch(NAME, name):
+                raise _problem(
+                    f"cannot have `{name[:40]}`. A group's name has up to 30 small letters, "
+                    "digits and hyphens, and starts with a letter"
+                )
+            if not members:
+                raise _problem(f'has nobody in `{name}`. List its members, such as ["rita"]')
+        return groups
+
+    @field_validator("routes")
+    @classmethod
+    def _lead_to_groups(cls, routes: dict[Category, str], so_far: ValidationInfo) -> object:
+        known = so_far.data.get("groups", routes.values())
+        for category, group in routes.items():
+            if group not in known:
+                way_out = f"Use one of: {', '.join(known)}" if known else "Add it under [groups]"
+                raise _problem(f"sends `{category}` to an unknown group, `{group[:40]}`. {way_out}")
+            if so_far.data.get("categories", {}).get(category) is Verdict.ALLOW:
+                raise _problem(
+                    f"sends `{category}` to `{group}`, but `categories.{category}` lets it run "
+                    'unasked. Make that "review", or remove the route'
+                )
+        return routes
 
     @field_validator("escalate_after_seconds")
     @classmethod
@@ -257,8 +296,13 @@ def _explain(location: tuple[int | str, ...], kind: str, message: str) -> str:
     if kind == "string_pattern_mismatch":
         wanted = "printable text" if key == "name" else 'a module name, such as "geopandas"'
         return f"`{key}` should be {wanted}."
+    if kind == "string_type" and location[0] == "routes":
+        return f'`{key}` should be the name of one group, such as "security".'
+    if kind == "dict_type":
+        return f"`{key}` should be a table, under the heading [{key}]."
     if kind == "tuple_type":
-        example = {"confidential": "salaries.csv", "may_reveal": "admin"}.get(key, "geopandas")
+        examples = {"confidential": "salaries.csv", "may_reveal": "admin", "groups": "rita"}
+        example = examples.get(str(location[0]), "geopandas")
         return f'`{key}` should be a list, such as ["{example}"].'
     if kind == "too_long":
         return f"`{key}` {message.partition(' ')[2].replace(' after validation', '')}."

@@ -1,5 +1,7 @@
 """What stands in a person's way, as a sentence or else "". Pages show it, and actions refuse."""
 
+from collections.abc import Sequence
+
 from django.db.models import Q, QuerySet
 
 from approvals.models import (
@@ -13,6 +15,7 @@ from approvals.models import (
     User,
     Verdict,
 )
+from approvals.queries import routes
 from approvals.queries.access import Permission
 
 OWNERLESS = (
@@ -36,7 +39,8 @@ def still_counts(request: Request) -> Q:
 
 
 def lacks_approvals(request: Request, verdict: Verdict) -> bool:
-    return counted_approvals(request, verdict).count() < verdict.policy.policy.approvals_needed
+    is_short = counted_approvals(request, verdict).count() < verdict.policy.policy.approvals_needed
+    return is_short or bool(routes.of_code(request, verdict).unmet)
 
 
 def to_approval(request: Request, verdict: Verdict, reviewer: User) -> str:
@@ -44,9 +48,42 @@ def to_approval(request: Request, verdict: Verdict, reviewer: User) -> str:
         return OWNERLESS
     if is_barred_as_owner(request, verdict.policy, reviewer):
         return "You own this agent's token, so the policy needs someone else to approve."
+    routing = routes.of_code(request, verdict)
     if verdict.decisions.filter(reviewer=reviewer, approved=True).exists():
-        return "You have approved this. It needs someone else too."
-    return ""
+        return f"You have approved this. {_who_else(routing)}"
+    return _to_an_outsider(routing, reviewer, "approve")
+
+
+def to_edit(request: Request, verdict: Verdict, editor: User) -> str:
+    """An edit is its editor's approval too, and voids those that the groups gave."""
+    routing = routes.of_code(request, verdict)
+    if not routing.routes or any(editor.name in each.members for each in routing.routes):
+        return ""
+    return f"{_where_it_goes(routing.routes)} Only a member can edit it."
+
+
+def _who_else(routing: routes.Routing) -> str:
+    if not routing.open_routes:
+        return "It needs someone else too."
+    groups = " and ".join(each.group for each in routing.open_routes)
+    return _dead_end(routing) or f"It needs someone else too, from {groups}."
+
+
+def _to_an_outsider(routing: routes.Routing, reviewer: User, verb: str) -> str:
+    if not routing.open_routes or reviewer.name in routing.awaited:
+        return ""
+    ending = _dead_end(routing) or f"Only a member can {verb} it."
+    return f"{_where_it_goes(routing.open_routes)} {ending}"
+
+
+def _where_it_goes(some: Sequence[routes.Route]) -> str:
+    ways = (f"{' and '.join(each.categories)} to the group {each.group}" for each in some)
+    return f"The policy sends {', and '.join(ways)}."
+
+
+def _dead_end(routing: routes.Routing) -> str:
+    empty = " or ".join(each.group for each in routing.unmet if not each.able)
+    return empty and f"Nobody in {empty} can review this. Tell an admin."
 
 
 def lacks_an_owner(request: Request, version: PolicyVersion) -> bool:
@@ -61,14 +98,20 @@ def counted_releases(request: Request) -> QuerySet[ReleaseDecision]:
     return request.release_decisions.filter(still_counts(request))
 
 
+def lacks_releases(request: Request) -> bool:
+    needed = request.execution.verdict.policy.policy.approvals_needed
+    return counted_releases(request).count() < needed or bool(routes.of_result(request).unmet)
+
+
 def to_release(request: Request, reviewer: User) -> str:
     if request.team.paused_by:
         return f"The team was paused by {request.team.paused_by}. Resume it to release anything."
     if is_barred_as_owner(request, request.execution.verdict.policy, reviewer):
         return "You own this agent's token, so the policy needs someone else to release."
+    routing = routes.of_result(request)
     if request.release_decisions.filter(reviewer=reviewer, approved=True).exists():
-        return "You have released this. It needs someone else too."
-    return ""
+        return f"You have released this. {_who_else(routing)}"
+    return _to_an_outsider(routing, reviewer, "release")
 
 
 def to_rehearsal(request: Request, verdict: Verdict) -> str:
