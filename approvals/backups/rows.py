@@ -14,7 +14,7 @@ from django.db.utils import ConnectionHandler
 
 from approvals.db.bulk import batched
 from approvals.errors import Invalid
-from approvals.models import FileReference, WithheldFile
+from approvals.models import FilePreview, FileReference, WithheldFile
 
 SNAPSHOT = "snapshot"
 ROWS_A_STEP = 200
@@ -35,6 +35,13 @@ def opened(path: Path) -> Iterator[None]:
     finally:
         connections[SNAPSHOT].close()
         del connections[SNAPSHOT]
+
+
+def leave_out_previews() -> None:
+    """They are meant to last minutes, so their bytes must not stay in the file either."""
+    with connections[SNAPSHOT].cursor() as cursor:
+        cursor.execute("PRAGMA secure_delete = ON")
+    FilePreview.objects.using(SNAPSHOT).all().delete()
 
 
 def files_held() -> Iterator[tuple[int, str]]:

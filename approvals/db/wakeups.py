@@ -11,6 +11,7 @@ Relay = Callable[[Collection[str]], object]
 
 # Groups that wake a background job, in `approvals/workers/schedule.py`.
 RUNS = "runs"
+PREVIEWS = "previews"
 TURNS = "turns"
 OUTBOX = "outbox"
 ENDED_SESSIONS = "ended-sessions"

@@ -5,6 +5,7 @@ from approvals.models.events import Checkpoint, Content, Event, Verification
 from approvals.models.executions import Execution, MadeFile, Rehearsal, Run
 from approvals.models.outbox import Delivery, Destination
 from approvals.models.people import Authenticator, FailureTally, Membership, Role, Team, User
+from approvals.models.previews import FilePreview
 from approvals.models.processes import ProfileStatus, Runner, WebProcess
 from approvals.models.releases import HeldResult, ReleaseDecision
 from approvals.models.requests import Decision, Request, Revision, SpotCheck, Verdict

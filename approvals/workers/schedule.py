@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from django.conf import settings
 from django.db import connection
 
-from approvals.actions import deadlines, scrubbing
+from approvals.actions import deadlines, previews, scrubbing
 from approvals.db import wakeups
 from approvals.models.processes import renewal_seconds
 from approvals.workers.notifier import Notifier
@@ -43,6 +43,7 @@ def jobs_of(web: Web | None, runner: RunnerService | None) -> Iterator[Job]:
     lease = renewal_seconds()
     # In every process, since a runner's data folder may be one that no server sees.
     yield Job(scrubbing.delete_leftovers, 600)
+    yield Job(previews.delete_old, 30)
     if web:
         signing = min(RESEND_SECONDS, settings.MAYRUN_CHECKPOINT_SECONDS)
         yield Job(web.renew_lease, lease)
@@ -54,6 +55,7 @@ def jobs_of(web: Web | None, runner: RunnerService | None) -> Iterator[Job]:
     if runner:
         yield Job(runner.renew_lease, lease, at_stop=runner.retire)
         yield Job(runner.dispatch, 1, wakeups.RUNS, at_stop=runner.end_runs)
+        yield Job(runner.previewer.start_next, 1, wakeups.PREVIEWS, at_stop=runner.previewer.close)
         yield Job(runner.show_progress, 0.25)
         yield Job(runner.drop_idle_sandboxes, 1, wakeups.ENDED_SESSIONS)
         yield Job(runner.keep_warm, 0.25)

@@ -9,6 +9,7 @@ from approvals.actions import processes
 from approvals.actions.processes import Found
 from approvals.db.prepared import Prepared
 from approvals.models import ProfileVersion, Runner, Session
+from approvals.queries import previews
 from approvals.queries.readiness import IMAGE_LOST, awaits_demand
 from approvals.workers.runner.pool import Kind
 from sandbox.backends.base import Backend, Backends
@@ -35,7 +36,7 @@ class Monitor:
     def check_engine(self) -> None:
         tested = set()
         for version in self._profiles.all():
-            if version.name not in self._asked_for and awaits_demand(version):
+            if version.name not in self._asked_for and _is_unwanted(version):
                 continue
             self._asked_for.add(version.name)
             current = self._look_for(version)
@@ -78,3 +79,10 @@ class Monitor:
             inventory = backend.inventory(version.profile, image.id)
             test = processes.store_self_test(version, image, probes, engine, inventory)
             self._test_due[version.id, image.id] = now + RETEST_SECONDS[not test.failed_walls]
+
+
+def _is_unwanted(version: ProfileVersion) -> bool:
+    """A preview of an ended session's file is demand too."""
+    return awaits_demand(version) and not any(
+        each.request.session.profile_name == version.name for each in previews.awaited()
+    )

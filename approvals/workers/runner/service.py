@@ -19,6 +19,7 @@ from approvals.models.sessions import KernelLoss
 from approvals.workers.runner import fairness
 from approvals.workers.runner.monitor import Monitor
 from approvals.workers.runner.pool import Pool
+from approvals.workers.runner.previewer import Previewer
 from approvals.workers.runner.tasks import ExecutionTask, RehearsalTask, Task
 from sandbox.backends.base import Backends, Owner
 from sandbox.backends.registry import BACKENDS
@@ -35,6 +36,7 @@ class RunnerService:
         backends = Backends(owner)
         self._pool = Pool(backends, settings.MAYRUN_MAX_SANDBOXES, settings.MAYRUN_WARM_SANDBOXES)
         self.monitors = [Monitor(self.id, name, backends) for name in BACKENDS]
+        self.previewer = Previewer(self.id, backends)
         self._runs: dict[uuid.UUID, Task] = {}
         # Kept from run to run, and with them their connections to the database.
         self._threads = ThreadPoolExecutor(self._pool.capacity, "run")
