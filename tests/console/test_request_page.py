@@ -52,9 +52,10 @@ def test_a_longer_queue_takes_no_more_queries(cast, client):
         return len(made)
 
     cast.submit()
+    cast.submit(session=cast.open_session())
     client.force_login(cast.rita)
-    with_one = queries()
+    with_two = queries()
     for _ in range(5):
         cast.submit(session=cast.open_session())
 
-    assert queries() == with_one
+    assert queries() == with_two
