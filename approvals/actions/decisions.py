@@ -139,6 +139,8 @@ def edit_and_approve(
         )
         publish(request, entries.edited(request, revision))
         verdict = verdicts.store(request.session, revision, shown.self_test, version, judgement)
+        if obstacle := obstacles.to_edit(request, verdict, editor):
+            raise Conflict(f"The edit was not saved. {obstacle}")
         request.move(Status.PENDING, to=Status.PENDING, verdict=verdict)
         publish(request, entries.judged(request, verdict))
         if not _reaches_further(verdict, shown):

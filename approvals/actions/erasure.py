@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from approvals import limits
-from approvals.actions import indexing, scrubbing, usage
+from approvals.actions import indexing, scrubbing, standing, usage
 from approvals.actions.writing import wake, writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Invalid
@@ -65,6 +65,7 @@ def store_erasure(
     Session.objects.filter(id=session.id).update(**changes)
     session.refresh_from_db()
     _erase_events(session, subjects, reason, by)
+    standing.end_void(session.team_id)
     in_use = erasable.snapshot_ids(session.requests.all()) | erasable.own_snapshot_ids(session)
     Snapshot.objects.filter(id__in=snapshots - in_use).delete()
     _delete_nodes(session, in_use)

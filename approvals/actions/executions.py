@@ -29,7 +29,7 @@ from approvals.models import Execution, Request, Run, SelfTest, Session, Snapsho
 from approvals.models.sessions import KernelLoss
 from approvals.policy.results import ResultJudgement, Shown, judge_result
 from approvals.policy.rules import Verdict as Answer
-from approvals.queries import answers, history, obstacles, owners
+from approvals.queries import answers, history, obstacles, owners, standing
 from approvals.queries.drafts import Draft
 from approvals.queries.masks import Mask, policy_in_force
 from approvals.queries.readiness import Readiness, readiness
@@ -39,6 +39,7 @@ from sandbox.jobs import Ending, Job, Outcome
 LAPSED = "The approval was not used in time."
 VOID = "The approval is void: the code, workspace, image, profile or kernel has changed since."
 TOO_FEW = "It has too few approvals. One from a person who can no longer review does not count."
+NO_LONGER_STANDING = "Its standing approval no longer holds. Send it again, to ask a person."
 _UNDONE = "Before this run, a reviewer undid what earlier runs had done to the files."
 
 
@@ -97,8 +98,8 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
     if verdict.digest != binding.digest:
         endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=VOID)
         return None
-    if not verdict.allows and obstacles.lacks_approvals(request, verdict):
-        endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=TOO_FEW)
+    if fault := _fault_in_approval(request, verdict):
+        endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=fault)
         return None
     if not request.move(Status.QUEUED, to=Status.RUNNING):
         return None
@@ -109,6 +110,12 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
         Session.objects.filter(id=session.id).update(runner_id=runner_id)
     publish(request, entries.started(request, execution))
     return Started(binding, importable_under(verdict))
+
+
+def _fault_in_approval(request: Request, verdict: Verdict) -> str:
+    if verdict.standing_id:
+        return "" if standing.still_covers(request, verdict) else NO_LONGER_STANDING
+    return TOO_FEW if not verdict.allows and obstacles.lacks_approvals(request, verdict) else ""
 
 
 def importable_under(verdict: Verdict) -> frozenset[str] | None:
@@ -225,12 +232,19 @@ def _judge(
             verdict.policy.policy,
             session.manifest_at(verdict.workspace),
             tree.manifest,
-            Shown() if verdict.allows else Shown(verdict.revision.blocks, verdict.findings),
+            _shown(verdict),
             may_reach_a_folder=session.may_reach_a_folder,
             has_succeeded=outcome.ending is Ending.FINISHED and outcome.exit_code == 0,
             masked_names=draft.names,
         )
     return of_files.with_output(draft.held_kinds, is_confidential=session.is_confidential)
+
+
+def _shown(verdict: Verdict) -> Shown:
+    if verdict.allows:
+        return Shown()
+    is_read = not verdict.standing or standing.is_the_code_that_was_read(verdict.standing, verdict)
+    return Shown(verdict.revision.blocks if is_read else (), verdict.findings)
 
 
 def _status_after(outcome: Outcome, judgement: ResultJudgement) -> Status:

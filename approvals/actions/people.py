@@ -5,7 +5,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db.models import F
 
-from approvals.actions import tokens
+from approvals.actions import standing, tokens
 from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Forbidden, Invalid
@@ -69,6 +69,7 @@ def store_role(user: User, team: Team, role: Role | None, by: Administrator) -> 
         Membership.objects.update_or_create(user=user, team=team, defaults={"role": role})
     record(about(user, EventKind.USER_ROLE_SET, by, team.id, role=role and role.value))
     tokens.revoke_orphaned(by)
+    standing.end_void(team.id)
 
 
 @writing()
@@ -84,6 +85,7 @@ def set_active(user: User, active: bool, by: Administrator) -> None:
             user, EventKind.USER_ENABLED if active else EventKind.USER_DISABLED, by
         )
         tokens.revoke_orphaned(by)
+        standing.end_void(*_team_ids(user))
 
 
 def set_password(user: User, password: str, by: Administrator) -> None:

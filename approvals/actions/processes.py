@@ -25,6 +25,7 @@ from approvals.models import (
     SelfTest,
     Status,
     Team,
+    Viewer,
     WebProcess,
 )
 from approvals.models.status import OPEN
@@ -56,6 +57,7 @@ def renew_web_lease(process_id: UUID, **state: object) -> bool:
 @writing()
 def retire_web_process(process_id: UUID) -> None:
     WebProcess.objects.filter(id=process_id).delete()
+    Viewer.objects.filter(socket__contains=process_id.hex).delete()
     _hang_up(Request.objects.filter(waiter__contains=process_id.hex))
 
 
@@ -64,6 +66,7 @@ def recover() -> None:
     """For the only process of a database, as it starts: whatever ran before it is dead."""
     Runner.objects.all().delete()
     WebProcess.objects.all().delete()
+    Viewer.objects.all().delete()
     _hang_up(Request.objects.all())
 
 

@@ -1,4 +1,4 @@
-"""A share of the runs that the policy approved is looked at afterwards. Nobody waits for that."""
+"""A share of the runs that no person saw is looked at afterwards. Nobody waits for that."""
 
 import secrets
 
@@ -18,7 +18,8 @@ _chance = secrets.SystemRandom()
 
 
 def draw(request: Request, verdict: Verdict) -> None:
-    if verdict.allows and _chance.random() * 100 < verdict.policy.policy.spot_check_percent:
+    is_unseen = verdict.allows or verdict.standing_id
+    if is_unseen and _chance.random() * 100 < verdict.policy.policy.spot_check_percent:
         check = SpotCheck.objects.create(request=request)
         publish(request, entries.spot_check_drawn(request, check))
 

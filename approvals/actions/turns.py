@@ -19,7 +19,7 @@ from approvals.errors import Unavailable
 from approvals.models import Decision, Delivery, PolicyVersion, Request, SelfTest, Session, Status
 from approvals.models.status import LIVE, OPEN
 from approvals.policy import rules
-from approvals.queries import answers, kernels, obstacles
+from approvals.queries import answers, kernels, obstacles, standing
 from approvals.queries.readiness import readiness
 
 logger = logging.getLogger(__name__)
@@ -160,7 +160,10 @@ def _store_verdict(
         Session.objects.filter(id=session.id).update(image_id=self_test.image_id)
     verdict = verdicts.store(session, request.revision, self_test, version, judgement)
     now, policy = verdict.judged_at, version.policy
-    if judgement.verdict is rules.Verdict.ALLOW:
+    if judgement.verdict is rules.Verdict.REVIEW and (cover := standing.covering(request, verdict)):
+        verdict.standing, verdict.standing_salt = cover, cover.salt
+        verdict.save(update_fields=["standing", "standing_salt"])
+    if judgement.verdict is rules.Verdict.ALLOW or verdict.standing_id:
         lapses_at = now + limits.APPROVAL_LIFETIME
         request.move(Status.HELD, to=Status.APPROVED, verdict=verdict, deadline=lapses_at)
     elif judgement.verdict is rules.Verdict.REVIEW:

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from itertools import chain
 from typing import Any
@@ -13,13 +13,23 @@ from approvals.audit.export import proven
 from approvals.audit.masked import Masks
 from approvals.audit.stored import in_order, with_content
 from approvals.files.store import TeamFiles
-from approvals.models import Answer, Checkpoint, Event, EventKind, Request, Session, Snapshot
+from approvals.models import (
+    Answer,
+    Checkpoint,
+    Event,
+    EventKind,
+    Request,
+    Session,
+    Snapshot,
+    StandingApproval,
+)
 from mayrun_verify.manifests import nodes_of
 from mayrun_verify.notes import to_base64
 from mayrun_verify.receipt import FORMAT, UPDATES, VERSION, LeftOut, attachments_of
 
 _RULES = {"policy": EventKind.POLICY_ADOPTED, "self_test": EventKind.PROFILE_SELF_TESTED}
 _RELYING_ON_RULES = (EventKind.REQUEST_JUDGED, EventKind.EXECUTION_STARTED)
+_SHARING = (EventKind.REQUEST_JUDGED, EventKind.REQUEST_APPROVED, EventKind.REQUEST_REJECTED)
 _WAIVERS = (EventKind.PROFILE_WALL_WAIVED, EventKind.PROFILE_WALL_REQUIRED)
 
 
@@ -41,7 +51,15 @@ def events_of(session: Session, request: Request | None) -> list[int]:
                 if event.fields["data"].get("holds") is False:
                     waivers = Event.objects.filter(kind__in=_WAIVERS, team_id=session.team_id)
                     numbers.update(waivers.order_by().values_list("number", flat=True))
-    return sorted(numbers)
+    return sorted(numbers | _shared_decisions_in(own))
+
+
+def _shared_decisions_in(events: Iterable[Event]) -> set[int]:
+    """The team's events for each group and standing approval that these name."""
+    named = [event.fields["data"] for event in events if event.kind in _SHARING]
+    standing = StandingApproval.objects.filter(id__in={data.get("standing", 0) for data in named})
+    numbers = chain(*standing.values_list("granted_in", "ended_in"))
+    return set(filter(None, [*numbers, *(data.get("group") for data in named)]))
 
 
 def _concerns(event: Event, request: Request) -> bool:

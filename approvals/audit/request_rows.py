@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from approvals.audit import entries
+from approvals.audit import entries, shared_decisions
 from approvals.audit.checks import Damage, compare, was_erased
 from approvals.audit.log import Entry
 from approvals.audit.stored import Stored
@@ -31,6 +31,7 @@ def check(rows: Bundle, events: Sequence[Stored]) -> None:
     expected = sorted(entries_of(rows), key=lambda entry: (entry.at, entry.kind))
     for entry, event in zip_longest(expected, with_rows):
         compare(entry, event, subject, is_erased=is_erased)
+    shared_decisions.check_request(rows, list(events), is_erased=is_erased)
     last = [event for event in events if event.fields["status"]][-1]
     if last.fields["status"] != request.status:
         raise Damage(f"Event {last.number} left {subject} in another status than it shows.")

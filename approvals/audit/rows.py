@@ -10,7 +10,7 @@ from uuid import UUID
 from django.db.models import Exists, ForeignKey, OuterRef, QuerySet, TextField
 from django.db.models.functions import Cast
 
-from approvals.audit import entries, request_rows, rule_rows
+from approvals.audit import entries, request_rows, rule_rows, shared_decisions
 from approvals.audit.checks import Damage, Progress, compare, reading, was_erased
 from approvals.audit.log import timestamp
 from approvals.audit.proofs import record_size
@@ -74,6 +74,8 @@ def check_all(progress: Progress) -> None:
         for batch in _ids_of(Request.objects.order_by("submitted_at"), "requests", progress):
             for few in in_batches(batch):
                 _check_requests(few, is_intact)
+    with reading("A group or a standing approval"):
+        shared_decisions.check_all()
     with reading("An erasure"):
         _check_erasures()
     _check_nothing_was_removed()

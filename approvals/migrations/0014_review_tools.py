@@ -10,6 +10,19 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AlterField(
+            model_name="delivery",
+            name="kind",
+            field=models.CharField(
+                choices=[
+                    ("request.waiting", "Waiting"),
+                    ("request.escalated", "Escalated"),
+                    ("request.handed_over", "Handed Over"),
+                    ("test", "Test"),
+                ],
+                max_length=32,
+            ),
+        ),
         migrations.AddField(
             model_name="decision",
             name="group",

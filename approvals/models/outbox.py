@@ -41,6 +41,7 @@ class Delivery(models.Model):
     class Kind(models.TextChoices):
         WAITING = "request.waiting"
         ESCALATED = "request.escalated"
+        HANDED_OVER = "request.handed_over"
         TEST = "test"
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)

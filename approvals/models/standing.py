@@ -40,3 +40,15 @@ class StandingApproval(models.Model):
                 fields=["token", "expires_at"], condition=models.Q(ended_at=None), name="standing"
             )
         ]
+
+    @property
+    def fate(self) -> str:
+        """For one that is no longer in force."""
+        if self.end:
+            return StandingEnd(self.end).label + (
+                f" by {self.ended_by.name}" if self.ended_by else ""
+            )
+        if self.session and self.session.ended_at and self.session.ended_at < self.expires_at:
+            return "ended with its session"
+        revoked_at = self.token.revoked_at
+        return "ended with its token" if revoked_at and revoked_at < self.expires_at else "expired"

@@ -86,7 +86,7 @@ def bundles_of(request_ids: Collection[UUID]) -> list[Bundle]:
     found = Verdict.objects.filter(revision_id__in=revisions)
     verdicts = {
         each.id: each
-        for each in found.prefetch_related("policy", "self_test__profile").order_by("id")
+        for each in found.prefetch_related("policy", "self_test__profile", "standing").order_by("id")
     }
     for verdict in verdicts.values():
         verdict.revision = revisions[verdict.revision_id]

@@ -51,6 +51,9 @@ def _words(request: Request) -> Iterator[tuple[str, str]]:
         yield "The agent's words", text
     for votes in (request.decisions, request.release_decisions):
         yield from (("A reason", reason) for reason in votes.values_list("reason", flat=True))
+    yield from (("A comment", text) for text in request.comments.values_list("text", flat=True))
+    if question := getattr(request, "question", None):
+        yield from [("A question", question.text), ("The agent's words", question.reply)]
 
 
 def _data(request: Request, mask: Mask) -> Iterator[tuple[str, list[Piece]]]:

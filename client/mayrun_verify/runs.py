@@ -8,6 +8,7 @@ from mayrun_verify.answers import check_answer
 from mayrun_verify.notes import PublicKey
 from mayrun_verify.receipt import Event, Receipt, by_request, digest_of, of_kind, open_receipt
 from mayrun_verify.releases import check_release, check_workspaces
+from mayrun_verify.shared_decisions import check_decisions
 
 BINDING_VERSION = 1
 
@@ -18,6 +19,7 @@ def verified(text: bytes, keys: Iterable[PublicKey]) -> Receipt:
         receipt = open_receipt(text, keys)
         for events in by_request(receipt).values():
             _check_request(receipt, events)
+            check_decisions(receipt, events)
             _check_hosts(events)
             check_release(events)
             check_answer(receipt, events)
@@ -139,13 +141,14 @@ def _image_tested_for(receipt: Receipt, event: Event) -> str:
 def _approved_verdict(started: Event, before: Sequence[Event]) -> Event:
     fault = f"The run in event {started.number} was not approved."
     verdicts, claims = of_kind(before, "request.judged"), of_kind(before, "execution.queued")
-    require(
-        verdicts and claims and not of_kind(before, "request.rejected", "request.closed"), fault
-    )
+    endings = of_kind(before, "request.rejected", "request.closed", "request.asked")
+    require(verdicts and claims and not endings, fault)
     judged = verdicts[-1]
     revision = judged.data["revision"]
     require(revision == len(of_kind(before, "request.submitted", "request.edited")), fault)
     require(_is_of(claims[-1], judged) and judged.data["verdict"] != "deny", fault)
+    if "standing" in judged.data:  # `check_decisions` has more to say of it.
+        return judged
     approvers = {
         approval.fields["actor"]["id"]
         for approval in of_kind(before, "request.approved")

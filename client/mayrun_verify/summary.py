@@ -8,6 +8,7 @@ from mayrun_verify.answers import about_answer
 from mayrun_verify.receipt import Event, Receipt, by_request, of_kind
 from mayrun_verify.releases import about_release, fate_of
 from mayrun_verify.runs import rule
+from mayrun_verify.shared_decisions import about_decision
 
 Files = dict[str, dict[str, Any]]
 
@@ -20,6 +21,10 @@ _SENTENCES = {
     "request.approved": "{actor} approved it",
     "request.rejected": "{actor} rejected it",
     "request.edited": "{actor} edited the code",
+    "request.asked": "{actor} asked the agent a question, and nothing ran",
+    "request.replied": "{actor} replied",
+    "request.commented": "{actor} left a comment",
+    "request.handed_over": "{actor} handed it over to {colleague}",
     "request.escalated": "Nobody had decided, so it was escalated",
     "request.closed": "The code did not run: {ending}",
     "rehearsal.requested": "{actor} rehearsed it in a throwaway sandbox",
@@ -39,6 +44,7 @@ _SENTENCES = {
     "spot_check.flagged": "{actor} checked it, and says that it needed review",
     "content.erased": "{actor} erased the content",
 }
+_SAID = {"request.asked": "question", "request.replied": "reply", "request.commented": "comment"}
 _REVERSALS = {
     "undone": "{actor} undid its changes",
     "refused": "{actor} reported that its folder refused the run's changes",
@@ -107,21 +113,25 @@ def _sentence(event: Event, words: str) -> str:
     name, kind = event.content.get("actor"), event.fields["actor"]["type"]
     status = event.data.get("ending", event.fields["status"])
     is_edit = event.data.get("revision", 1) > 1
+    verdict = "found it covered" if "standing" in event.data else None
+    verdict = verdict or _VERDICTS.get(event.data.get("verdict", ""))
     return words.format(
         actor={"user": name, "token": f"The agent {name}"}.get(kind, f"The {kind}"),
         kind=event.kind,
-        verdict="judged the edit" if is_edit else _VERDICTS.get(event.data.get("verdict", "")),
+        verdict="judged the edit" if is_edit else verdict,
+        colleague=event.content.get("colleague", "a colleague"),
         ending=_ENDINGS.get(status, status),
     )
 
 
 def _details(receipt: Receipt, events: list[Event], event: Event) -> Iterator[str]:
     content = event.content
+    yield from about_decision(receipt, event)
     if event.is_erased:
         yield "its content was erased"
         return
     if reason := content.get("reason"):
-        yield f"reason: {reason}"
+        yield f"{_SAID.get(event.kind, 'reason')}: {reason}"
     lacking = [*sorted(event.left_out), *["output"] * (event.number in receipt.left_out.outputs)]
     if lacking:
         yield f"left out: its {', '.join(lacking)}"

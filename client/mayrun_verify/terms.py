@@ -48,7 +48,10 @@ class Case:
     @property
     def runs_unread_code(self) -> bool:
         return any(
-            each.get("runs_unread") or each["category"] in _RUNS_DATA for each in self.findings
+            each.get("runs_unread")
+            or each["category"] in _RUNS_DATA
+            or (each["category"] == "process" and "targets" not in each)
+            for each in self.findings
         )
 
     def terms(self, *, is_exact: bool) -> list[Any]:

@@ -21,7 +21,7 @@ from approvals.models.executions import written_by
 from approvals.policy.findings import Category, Finding, Harm
 from approvals.policy.reach import is_unsure
 from approvals.policy.results import covered_by
-from approvals.queries import obstacles, reveals
+from approvals.queries import obstacles, reveals, standing
 from approvals.queries.access import Permission, may, readable_requests
 from approvals.queries.masks import Mask
 from console.pages import comparisons, story
@@ -102,6 +102,7 @@ class RequestView:
         )
         void = len(self.void_approvals) if votes and request.status == Status.PENDING else 0
         releases = self.result and (len(self.result.decisions), len(self.result.counted))
+        routing = self.discussion.routing_version
         depends_on = {
             "heading": (stage, request.is_open and request.agent_waits, request.is_escalated),
             "group": self.group.version,
@@ -116,7 +117,7 @@ class RequestView:
             "outcome": (stage, execution and execution.live_output),
             "rehearsal": (stage, rehearsal, rehearsed, paused),
             "trail": (stage, votes, check, rehearsal, request.is_escalated, releases),
-            "decision": (stage, votes, void, check, self.may_review, paused, releases),
+            "decision": (stage, votes, void, check, self.may_review, paused, releases, routing),
         }
         return {
             region: hashlib.sha256(repr(state).encode()).hexdigest()[:12]
@@ -167,6 +168,16 @@ class RequestView:
             return ""
         return obstacles.to_approval(self.request, self.verdict, self._user)
 
+    @property
+    def obstacle_to_standing(self) -> str:
+        assert self.verdict
+        return standing.obstacle(self.request, self.verdict, self._user)
+
+    @property
+    def stands_for_findings(self) -> bool:
+        """Otherwise an approval for the session covers only the same code."""
+        return bool(self.findings) and all(each.targets is not None for each in self.findings)
+
     @cached_property
     def obstacle_to_passing(self) -> str:
         return obstacles.to_passing(self.request, self._user)
@@ -182,6 +193,8 @@ class RequestView:
 
     @property
     def may_edit(self) -> bool:
+        if self.verdict and obstacles.to_edit(self.request, self.verdict, self._user):
+            return False
         policy = PolicyVersion.in_force(self.request.team_id)
         return not obstacles.is_barred_as_owner(self.request, policy, self._user)
 
