@@ -1,4 +1,4 @@
-"""Sends what is in the outbox, at least once. A message has a link, never an agent's words."""
+"""Sends what is in the outbox, at least once. A message has a link, and quotes nobody."""
 
 import base64
 import hmac
@@ -19,6 +19,8 @@ from approvals.audit.log import timestamp
 from approvals.db import locks
 from approvals.errors import Conflict, Invalid
 from approvals.models import Delivery
+from approvals.queries import routes
+from approvals.queries.assignees import hand_overs
 
 SECRET_PREFIX = "whsec_"
 WEBHOOK_SECONDS = 10
@@ -100,9 +102,17 @@ class Notifier:
         escalated = delivery.kind == Delivery.Kind.ESCALATED
         kept = "for a run's result" if held and held.holds_output else "to keep a run's changes"
         wish = kept if held else "to run code"
+        title = f"{agent} {'is still waiting' if escalated else 'asks'} {wish}"
+        routing = routes.of_waiting([request.id]).get(request.id, routes.Routing())
+        groups = [each.group for each in routing.open_routes]
+        whom = f"For the group {' and the group '.join(groups)}. " if groups else ""
+        if hand_over := hand_overs([request.id]).get(request.id):
+            whom += f"Handed to {hand_over.to}. "
+            if delivery.kind == Delivery.Kind.HANDED_OVER:
+                title = f"{hand_over.by} handed {hand_over.to} a request from {agent}"
         return Message(
-            f"Mayrun: {agent} {'is still waiting' if escalated else 'asks'} {wish}",
-            f"Team: {team}. Findings: {', '.join(findings) or 'none'}. "
+            f"Mayrun: {title}",
+            f"Team: {team}. {whom}Findings: {', '.join(findings) or 'none'}. "
             f"It expires in about {minutes} min.\n{url}",
             {
                 "team": team,
@@ -110,6 +120,8 @@ class Notifier:
                 "request": str(request.id),
                 "status": request.status,
                 "findings": findings,
+                "groups": groups,
+                "handed_to": hand_over and hand_over.to,
                 "expires_at": timestamp(request.deadline),
                 "url": url,
             },

@@ -7,6 +7,7 @@ from approvals.policy.rules import PRESETS, InvalidPolicy, Verdict, parse_policy
 from sandbox.blocks import Block, Language
 
 HEAD = 'version = 1\nname = "ours"\n'
+OPS = HEAD + '[groups]\nops = ["rita"]\n[routes]\n'
 ORDINARY = "import pandas as pd\nprint(pd.read_csv('a.csv'))\n"
 RISKY = "import os\nprint(os.environ)\n"
 
@@ -96,6 +97,16 @@ def test_expiry_defaults_to_fifteen_minutes():
         (HEAD + 'allowed_modules = ["a-b"]', "`allowed_modules.0` should be a module name"),
         (HEAD + '[categories]\nnetwrok = "deny"', "`categories.netwrok` is not a category"),
         (HEAD + '[categories]\nnetwork = "no"', "`categories.network` should be 'allow', 'rev"),
+        (HEAD + 'groups = ["rita"]', "`groups` should be a table, under the heading [groups]"),
+        (HEAD + '[groups]\nops = "rita"', '`groups.ops` should be a list, such as ["rita"]'),
+        (HEAD + "[groups]\nops = []", "`groups` has nobody in `ops`"),
+        (HEAD + '[groups]\nops = ["rita, raj"]', "`groups.ops.0` should be one user's name"),
+        (HEAD + '[groups]\n"Our ops" = ["rita"]', "`groups` cannot have `Our ops`"),
+        (HEAD + '[routes]\nnetwork = "ops"', "unknown group, `ops`. Add it under [groups]"),
+        (OPS + 'network = "opps"', "unknown group, `opps`. Use one of: ops"),
+        (OPS + 'netwrok = "ops"', "`routes.netwrok` is not a category"),
+        (OPS + 'network = ["ops"]', "`routes.network` should be the name of one group"),
+        (OPS + 'network = "ops"\n[categories]\nnetwork = "allow"', "lets it run unasked"),
         (HEAD + "name =", "not valid TOML"),
     ],
 )
