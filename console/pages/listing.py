@@ -139,7 +139,9 @@ def _line(
         for finding in findings
     )
     opening = f'<div class="{classes} flagged{" grant" * is_ask}" id="{anchor}" data-n="{number}">'
-    return f"{opening}{body}</div>{notes}"
+    # Filled once the page has loaded, if the line can be traced to an input or an output.
+    origins = f'<div class="origins" data-origins="{anchor}"></div>'
+    return f"{opening}{body}</div>{notes}{origins}"
 
 
 def _escapes(block: Block) -> dict[int, Kind]:

@@ -8,6 +8,7 @@ from datetime import date
 import pytest
 from playwright.async_api import expect
 
+from console.demo.payments import INJECTION
 from tests.browser.steps import button, is_live, sign_in
 from tests.rig.autogen import fenced, stock_agent, team_of, told
 from tests.rig.demo import running_demo
@@ -87,6 +88,11 @@ async def test_the_demo(open_page, tmp_path, decision, release):
         await demo.until("Waiting for a reviewer")
 
         await expect(page.locator(".code")).to_contain_text("http://paste.example")
+        origin = page.locator(".origin", has_text="paste.example first appears")
+        await expect(origin).to_contain_text(
+            "in row 61,804 of upi.csv, which the agent printed in its last run"
+        )
+        await expect(origin).to_contain_text(INJECTION)
         await expect(page.locator(".untrusted")).to_contain_text("It is routine")
         await expect(page.locator(".context")).to_contain_text("weekend and weekday UPI failure")
         await page.get_by_label("Reason").fill("That came from the data.")
@@ -103,6 +109,7 @@ async def test_the_demo(open_page, tmp_path, decision, release):
 
         await page.get_by_role("link", name="Timeline").click()
         await expect(page.get_by_text("Approved by policy").first).to_be_visible()
+        await expect(page.locator(".printed").first).to_contain_text(INJECTION)
         chart = page.get_by_role("img", name="failure_rates.png")
         await expect(chart).not_to_have_js_property("naturalWidth", 0)
         await page.get_by_role("link", name="Request 1").click()
