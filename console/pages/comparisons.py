@@ -62,8 +62,8 @@ class Comparison:
 
     @cached_property
     def error(self) -> str:
-        """Why the last attempt did not succeed."""
-        if (attempt := self.attempt) is None:
+        """Why the last attempt did not succeed. A question is no failure."""
+        if (attempt := self.attempt) is None or attempt.status == Status.ASKED:
             return ""
         if attempt.closed_at:
             return head_and_tail(self.mask.words(attempt.close_reason), ERROR_LENGTH)

@@ -3,7 +3,7 @@ import re
 import pytest
 from django.utils.html import strip_tags
 
-from approvals.actions import submissions
+from approvals.actions import questions, submissions
 from approvals.actions.submissions import Context
 from tests.rig.cast import FLAGGED, key
 
@@ -57,3 +57,12 @@ def test_an_error_that_was_cut_says_so(cast, shown):
 
     assert re.search(r"Start\..*cut.*The point\.", shown(after_a_reason), re.S)
     assert "…xxx" in shown(cast.submit(FLAGGED + "2"))
+
+
+def test_a_question_is_not_shown_as_an_error(cast, shown):
+    asked = cast.submit()
+    questions.ask(asked, cast.rita, asked.verdict.digest, "Why the host?")
+
+    panel = shown(cast.submit())
+
+    assert ("Question asked" in panel, "Why the host?" in panel) == (True, False)

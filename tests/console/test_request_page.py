@@ -59,3 +59,25 @@ def test_a_longer_queue_takes_no_more_queries(cast, client):
         cast.submit(session=cast.open_session())
 
     assert queries() == with_two
+
+
+def test_only_unusual_facts_of_the_sandbox_are_unfolded_except_on_the_record(cast, client):
+    request = cast.submit(session=cast.open_session(timeout=300))
+    client.force_login(cast.otto)
+
+    in_view, folded = client.get(f"/requests/{request.id}/").text.split('<details class="usual">')
+    record = client.get(f"/requests/{request.id}/record").text
+
+    assert ("300 s" in in_view, "<dt>Memory" in in_view) == (True, False)
+    assert "<dt>Memory" in folded
+    assert ("300 s" in record, "<dt>Memory" in record, '"usual"' in record) == (True, True, False)
+
+
+def test_no_success_is_shown_beside_undecided_code(cast, client):
+    ran = cast.finished()
+    client.force_login(cast.rita)
+
+    page = client.get(f"/requests/{cast.submit().id}/", headers={"HX-Request": "true"}).text
+
+    assert ("Since the last attempt" in page, "Succeeded" in page) == (True, False)
+    assert "Succeeded" in client.get(f"/requests/{ran.id}/", headers={"HX-Request": "true"}).text

@@ -94,10 +94,17 @@ document.addEventListener("htmx:configRequest", ({ detail }) => {
   if (id && detail.target?.id === "pane") detail.headers["Mayrun-Last-Read"] = id;
 });
 
+// A diff of the code as it was must not stand above an edit of it.
+function dropStaleTwin() {
+  const twin = byId("twin");
+  if (twin && twin.dataset.forCode !== byId(`code-${shownRequest().dataset.request}`).dataset.version) twin.remove();
+}
+
 for (const name of ["htmx:wsAfterMessage", "htmx:afterSwap"]) {
   document.addEventListener(name, () => {
     update();
     noteAsRead();
+    dropStaleTwin();
   });
 }
 update();

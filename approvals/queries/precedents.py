@@ -1,0 +1,36 @@
+"""The earlier requests of a team that had the same code. Erased code is the same as no other."""
+
+from typing import NamedTuple
+
+from django.db.models import F
+
+from approvals.models import Request, Revision, Status
+
+# A job can repeat its code without end, so only the latest are read.
+REQUESTS_READ = 500
+# Among so many of the team's latest rejections, one of this code is found however old it is.
+REJECTIONS_READ = 5_000
+
+
+class Earlier(NamedTuple):
+    revisions: list[int]
+    # Whether there are older ones, of which only rejections are among these.
+    is_partial: bool
+
+
+def with_the_same_code(request: Request) -> Earlier:
+    if not (sha256 := request.revision.sha256):
+        return Earlier([], is_partial=False)
+    # As an expression the team has no index, so the database starts from the code's, in order.
+    same = Revision.objects.filter(sha256=sha256).alias(team=F("request__team_id") + 0)
+    others = same.filter(team=request.team_id).exclude(request=request)
+    settled = others.exclude(request__status__in=(Status.HELD, Status.PENDING))
+    latest = list(settled.order_by("-id").values_list("id", flat=True)[: REQUESTS_READ + 1])
+    if len(latest) <= REQUESTS_READ:
+        return Earlier(latest, is_partial=False)
+    rejected = Request.objects.filter(team_id=request.team_id, status=Status.REJECTED)
+    codes = rejected.order_by("-submitted_at").values_list(
+        "verdict__revision", "verdict__revision__sha256"
+    )
+    found = [revision for revision, code in codes[:REJECTIONS_READ] if code == sha256]
+    return Earlier(list({*latest[:REQUESTS_READ], *found[:REQUESTS_READ]}), is_partial=True)
