@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, takewhile
 from pathlib import PurePosixPath
@@ -15,6 +15,8 @@ MAX_CELLS = 2_000_000
 MAX_COLUMNS = 1_000
 
 _SEPARATORS = ",;\t|"
+# A first line that tells Excel the separator.
+_DECLARED = re.compile(rf'"?sep=([{_SEPARATORS}])"?[{_SEPARATORS}]*(?:\r\n?|\n)', re.IGNORECASE)
 _SAMPLE_LENGTH = 32 * 1024
 _SAMPLE_ROWS = 31
 # A year is as likely to be a column's name.
@@ -52,8 +54,20 @@ def is_table(path: str) -> bool:
     return PurePosixPath(path).suffix.lower() in (".csv", ".tsv")
 
 
-def first_rows(text: str, count: int) -> list[list[str]]:
-    return list(islice(_rows(text, _separator(text)), count))
+def rows_of(text: str, separator: str = "") -> Iterator[list[str]]:
+    """Those that are not empty. With no separator, it finds one. Raises csv.Error."""
+    if not separator and (declared := _DECLARED.match(text)):
+        return _rows(text[declared.end() :], declared[1])
+    return _rows(text, separator or _separator(text))
+
+
+def count_titles(rows: Sequence[list[str]]) -> int:
+    """The rows above the header. Each ends early, and has at most half the usual cells."""
+    filled = [[at for at, cell in enumerate(row) if cell.strip()] or [0] for row in rows]
+    if not filled:
+        return 0
+    cells, end = _usual([len(each) for each in filled]), _usual([each[-1] for each in filled])
+    return len(list(takewhile(lambda each: each[-1] < end and 2 * len(each) <= cells, filled)))
 
 
 def read_table(text: str) -> Table:
@@ -67,9 +81,13 @@ def read_table(text: str) -> Table:
     widths = [row.count(JOINT) + 1 for row in rows]
     if not rows or max(widths) > min(MAX_COLUMNS, MAX_CELLS // len(rows)):
         raise NotATable
-    usual = max(Counter(widths[:_SAMPLE_ROWS]).items(), key=lambda pair: pair[::-1])[0]
+    usual = _usual(widths)
     titles = len(list(takewhile(lambda width: width < usual, widths)))
     return Table(separator, rows[:titles], rows[titles:], max(widths))
+
+
+def _usual(counts: Sequence[int]) -> int:
+    return max(Counter(counts[:_SAMPLE_ROWS]).items(), key=lambda pair: pair[::-1])[0]
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
@@ -79,6 +97,8 @@ def _rows(text: str, separator: str) -> Iterator[list[str]]:
 
 def _separator(text: str) -> str:
     """The one that splits most rows, by the same and largest number."""
+    if declared := _DECLARED.match(text):
+        return declared[1]
 
     def regularity(separator: str) -> tuple[int, int]:
         rows = islice(_rows(text[:_SAMPLE_LENGTH], separator), _SAMPLE_ROWS)

@@ -4,22 +4,24 @@ import re
 from collections.abc import Sequence
 from uuid import UUID
 
-from django.http import Http404, HttpRequest
+from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_http_methods, require_safe
 
-from approvals.actions import disclosures
+from approvals.actions import disclosures, previews
 from approvals.files.encodings import UTF16_MARKS
 from approvals.files.store import TeamFiles
 from approvals.models import Execution, Request, Run, User
 from approvals.queries import reveals
 from approvals.queries.access import readable_requests
 from approvals.queries.masks import Mask
+from approvals.queries.previews import progress_of
 from console.http.downloads import download
 from console.pages.frame import is_fragment, page
-from console.pages.previews import TEXT_BYTES, preview_of
+from console.pages.previews import TEXT_BYTES, needs_a_sandbox, preview_from, preview_of
 from console.pages.result_view import ResultView
+from console.pages.sheets import has_masked_values
 from sandbox.manifest import Entry
 from sandbox.profiles import MIB
 
@@ -113,7 +115,7 @@ def _send(
     if http.method == "POST":
         disclosures.reveal_file(request, user, part, index, rehearsal_id)
         return download(files.chunks(entry.sha256), entry.path, entry.size)
-    if not is_fragment(http) and _holds_masked_values(entry, files, mask):
+    if not is_fragment(http) and _holds_masked_values(request, entry, files, mask):
         refusal = {
             "item": request,
             "name": name,
@@ -124,14 +126,25 @@ def _send(
     if not is_fragment(http):
         return download(files.chunks(entry.sha256), name, entry.size)
     is_run = bool(request.verdict and entry.sha256 in request.verdict.modules)
-    must_decide = is_run and reveals.must_decide(user, request)
-    preview = preview_of(entry, files, mask, is_run=is_run, must_decide=must_decide)
+    # An open sheet asks again with this, until a sandbox has read the file.
+    is_waiting = "waiting" in http.GET
+    if not is_run and needs_a_sandbox(entry, files):
+        progress = progress_of(request, entry.sha256) if is_waiting else None
+        preview = preview_from(progress or previews.ask(request, entry), mask)
+    else:
+        must_decide = is_run and reveals.must_decide(user, request)
+        preview = preview_of(entry, files, mask, is_run=is_run, must_decide=must_decide)
+    if is_waiting and preview.is_awaited:
+        return HttpResponse(status=204)
     context = {"entry": entry, "name": name, "preview": preview, "url": http.path}
-    return render(http, "request/preview.html", context)
+    return render(http, f"request/{'preview_body' if is_waiting else 'preview'}.html", context)
 
 
-def _holds_masked_values(entry: Entry, files: TeamFiles, mask: Mask) -> bool:
-    """Only text is read, so a workbook or a picture counts as having none."""
+def _holds_masked_values(request: Request, entry: Entry, files: TeamFiles, mask: Mask) -> bool:
+    """Only text is read here. Of a workbook, no more is known than a recent preview has."""
+    progress = progress_of(request, entry.sha256)
+    if progress and progress.reading and has_masked_values(progress.reading, mask):
+        return True
     with files.open(entry.sha256) as stored:
         start = stored.read(TEXT_BYTES)
         is_text = b"\0" not in start or start.startswith(UTF16_MARKS)

@@ -9,6 +9,7 @@ from approvals.files.store import TeamFiles
 from approvals.queries.masks import Mask
 from console.pages.previews import preview_of
 from tests.rig.cast import key
+from tests.rig.values import CARD, KEY, placeholders
 
 TABLE = [["city", "note"], ["Málaga", "a, b; c"], ["Pune", "1,5"]]
 
@@ -23,6 +24,11 @@ def preview(cast):
     return preview
 
 
+def cells_of(shown):
+    (sheet,) = shown.sheets
+    return [sheet.header, *sheet.rows]
+
+
 @pytest.mark.parametrize(
     ("name", "saved"),
     [
@@ -32,13 +38,70 @@ def preview(cast):
     ],
 )
 def test_a_table_is_the_same_however_it_was_saved(preview, name, saved):
-    assert preview(name, saved.encode()).rows == TABLE
+    assert cells_of(preview(name, saved.encode())) == TABLE
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_table_is_the_same_in_each_encoding_that_excel_saves(preview, encoding):
+    saved = "city\tnote\r\nMálaga\ta, b; c\r\nPune\t1,5\r\n".encode(encoding)
+
+    assert cells_of(preview("a.csv", saved)) == TABLE
+
+
+def test_a_declared_separator_outranks_a_guess(preview):
+    shown = preview("a.csv", b"sep=;\r\nlast, first, title;n\r\nRao, A, Dr;1\r\n")
+
+    assert cells_of(shown) == [["last, first, title", "n"], ["Rao, A, Dr", "1"]]
+
+
+@pytest.mark.parametrize(
+    ("saved", "titles", "header"),
+    [
+        ("Sales;;\nMay 2026;;\n;;\na;b;c\n1;2;3\n4;5;6", ["Sales", "May 2026"], ["a", "b", "c"]),
+        (",total\n0,5\n1,6\n", [], ["", "total"]),
+        ("a,b,\n1,2,3\n4,5,6\n", [], ["a", "b", ""]),
+        ("a\n1\n2\n", [], ["a"]),
+    ],
+)
+def test_a_title_is_told_from_the_header(preview, saved, titles, header):
+    (sheet,) = preview("a.csv", saved.encode()).sheets
+
+    assert (sheet.titles, sheet.header) == (titles, header)
+
+
+def test_a_cell_of_several_lines_is_one_cell(preview):
+    (sheet,) = preview("a.csv", b"n,note\r\n" + b'1,"one\r\ntwo"\r\n' * 40).sheets
+
+    assert (sheet.rows[0], sheet.extent) == (["1", "one\ntwo"], "First 30 of 40 rows, 2 columns")
+
+
+def test_a_table_in_utf16_is_masked(preview):
+    shown = preview("a.csv", f"id,card\n1,{CARD}\n".encode("utf-16"))
+
+    assert placeholders(cells_of(shown)[1][1])
+
+
+def test_a_title_does_not_keep_a_column_from_being_masked(preview):
+    table = f"user;password;card\nbob;hunter2xyz;{CARD}\nann;{KEY};\n"
+
+    plain, titled = (
+        cells_of(preview("a.csv", f"{title}{table}".encode())) for title in ("", "Staff;;\n")
+    )
+
+    assert titled == plain
+    assert "hunter2xyz" not in titled[1]
+
+
+def test_a_row_that_is_cut_short_is_not_shown(preview):
+    (sheet,) = preview("a.csv", (b"x" * 99 + b",") * 99 + b"end\n" + b"y" * 100_000).sheets
+
+    assert (sheet.rows, sheet.extent) == ([], "First 0 of 1 row, first 50 of 100 columns")
 
 
 def test_only_the_start_of_a_large_file_is_shown_and_it_says_so(preview):
     shown = preview("a.csv", b"n,m\n" + b"1,2\n" * 100_000)
 
-    assert (len(shown.rows), shown.is_cut) == (30, True)
+    assert shown.sheets[0].extent == "First 30 of 100,000 rows, 2 columns"
 
 
 def test_a_module_is_shown_whole(preview):
@@ -48,7 +111,7 @@ def test_a_module_is_shown_whole(preview):
 
 
 def test_a_binary_file_shows_nothing(preview):
-    assert preview("a.xlsx", b"PK\x03\x04\0\0").text == ""
+    assert preview("a.zip", b"PK\x03\x04\0\0").text == ""
 
 
 def lines_of(shown):
