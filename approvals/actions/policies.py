@@ -1,7 +1,8 @@
+from approvals.actions import standing
 from approvals.actions.writing import writing
 from approvals.audit import entries
 from approvals.audit.log import record
-from approvals.errors import Invalid
+from approvals.errors import Conflict, Invalid
 from approvals.models import PolicyVersion, Team, User
 from approvals.policy.rules import Policy
 from approvals.queries import replay, routes
@@ -9,8 +10,11 @@ from approvals.queries.access import Administrator, Permission, ensure
 
 
 @writing()
-def adopt(team: Team, text: str, by: Administrator) -> PolicyVersion:
+def adopt(team: Team, text: str, by: Administrator, replacing: int | None = None) -> PolicyVersion:
+    """`replacing` is the number of the version that its author took to be in force."""
     ensure(by, Permission.ADMINISTER, team.id)
+    if replacing is not None and replacing != PolicyVersion.in_force(team.id).number:
+        raise Conflict("Another version has just been adopted. Replay the draft again.")
     policy = replay.checked_policy(text)
     _ensure_members_review(team, policy)
     version = PolicyVersion.objects.create(
@@ -21,6 +25,7 @@ def adopt(team: Team, text: str, by: Administrator) -> PolicyVersion:
         adopted_by=by if isinstance(by, User) else None,
     )
     record(entries.policy_adopted(version))
+    standing.end_void(team.id)
     return version
 
 

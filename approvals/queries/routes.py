@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from approvals.models import (
     Decision,
     HeldResult,
@@ -93,23 +95,17 @@ def of_waiting(request_ids: Collection[UUID]) -> dict[UUID, Routing]:
         .select_related("revision")
         .only("stored_findings", "revision__request_id")
     }
-    said_yes: dict[int | UUID, list[int]] = defaultdict(list)
-    approvals = Decision.objects.filter(request__in=routed, approved=True)
-    releases = ReleaseDecision.objects.filter(request__in=routed, approved=True)
-    for subject, reviewer_id in (
-        *approvals.values_list("verdict_id", "reviewer_id"),
-        *releases.values_list("request_id", "reviewer_id"),
-    ):
-        said_yes[subject].append(reviewer_id)
+    approvals = _said_yes(Decision.objects.filter(request__in=routed), "verdict_id")
+    releases = _said_yes(ReleaseDecision.objects.filter(request__in=routed), "request_id")
     found, reviewers = {}, reviewers_of({each.team_id for each in requests})
     for request in requests:
         verdict = request.verdict
         assert verdict
         if request.status == Status.PENDING:
             categories = verdict.categories + before_edits.get(request.id, [])
-            votes = said_yes[verdict.id]
+            votes = approvals[verdict.id]
         else:
-            categories, votes = _categories_of(request.held_result), said_yes[request.id]
+            categories, votes = _categories_of(request.held_result), releases[request.id]
         policy = policies[verdict.policy_id]
         found[request.id] = _routing(request, policy, categories, votes, reviewers[request.team_id])
     return {key: routing for key, routing in found.items() if routing.routes}
@@ -123,6 +119,13 @@ def reviewers_of(team_ids: Collection[int]) -> dict[int, dict[int, str]]:
     found: dict[int, dict[int, str]] = {team_id: {} for team_id in team_ids}
     for team_id, user_id, name in members.values_list("team_id", "user_id", "user__name"):
         found[team_id][user_id] = name
+    return found
+
+
+def _said_yes(votes: QuerySet[Decision | ReleaseDecision], key: str) -> dict[object, list[int]]:
+    found: dict[object, list[int]] = defaultdict(list)
+    for subject, reviewer_id in votes.filter(approved=True).values_list(key, "reviewer_id"):
+        found[subject].append(reviewer_id)
     return found
 
 
