@@ -11,6 +11,8 @@ from mayrun._connection import PING_SECONDS
 from tests.rig.team import Team
 
 ARRIVING_AT_ONCE = 4
+# So that the list is full, and its rows are groups.
+TWINS = 4
 
 
 class Crowd:
@@ -23,13 +25,14 @@ class Crowd:
 
     async def grow_to(self, agents: int) -> None:
         headers = {"Authorization": f"Bearer {self._token}"}
-        places = iter(range(agents - len(self.agents)))
+        places = iter(range(len(self.agents), agents))
 
         async def arrive() -> None:
             async with self._team.api() as api:
                 api.headers.update(headers)
-                for _ in places:
-                    url = f"{self._sockets}/api/v1/requests/{await _submit(api)}/watch"
+                for place in places:
+                    request_id = await _submit(api, place // TWINS)
+                    url = f"{self._sockets}/api/v1/requests/{request_id}/watch"
                     socket = await connect(
                         url,
                         additional_headers=headers,
@@ -63,9 +66,10 @@ class Crowd:
             socket.transport.abort()
 
 
-async def _submit(api: httpx.AsyncClient) -> str:
+async def _submit(api: httpx.AsyncClient, number: int) -> str:
     session = await api.post("/sessions", json={"key": uuid.uuid4().hex, "title": "One of many"})
-    body = {"key": uuid.uuid4().hex, "blocks": [{"language": "python", "code": "import socket"}]}
+    code = f"import socket\nsocket.gethostbyname('host{number}.example')"
+    body = {"key": uuid.uuid4().hex, "blocks": [{"language": "python", "code": code}]}
     request = await api.post(f"/sessions/{session.json()['id']}/requests", json=body)
     return str(request.json()["id"])
 

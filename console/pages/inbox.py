@@ -1,7 +1,8 @@
 """The list on the left: what waits for a reviewer, or what happened lately."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -13,12 +14,15 @@ from django.utils import timezone
 
 from approvals import limits
 from approvals.db.prepared import Given, PreparedForIds, a_time
-from approvals.models import Request, SelfTest, SpotCheck, Team, Token
+from approvals.models import Erasure, Request, SelfTest, SpotCheck, Team, Token
 from approvals.models.status import OPEN, WAITING
 from approvals.policy.findings import Category
 from approvals.policy.results import Concern
+from approvals.queries.masks import Mask, policy_in_force
 from approvals.queries.readiness import runner_readiness
 from approvals.text import storable
+from console.pages.gist import Gist
+from console.pages.waiting import Group, Member, grouped, waiting_in
 
 MAX_ROWS = 100
 FILTERS = ("finding", "agent", "team")
@@ -39,6 +43,7 @@ class Standing(NamedTuple):
     agent_waits: bool
     is_escalated: bool
     is_unchecked: bool
+    is_erased: bool
 
     @property
     def needs_a_person(self) -> bool:
@@ -50,46 +55,96 @@ class Standing(NamedTuple):
 
     @property
     def version(self) -> str:
-        flags = (self.status in OPEN and self.agent_waits, self.is_escalated, self.is_unchecked)
+        is_awaited = self.status in OPEN and self.agent_waits
+        flags = (is_awaited, self.is_escalated, self.is_unchecked, self.is_erased)
         return f"{self.status}.{self.verdict_id}.{''.join(str(int(flag)) for flag in flags)}"
 
 
 @dataclass(frozen=True)
 class Row:
+    # The one that it opens.
     request: Request
-    shows_team: bool
-    query: str
+    # None unless it is on the list of what waits, and still does.
+    group: Group | None
+    mask: Mask
+    inbox: "Inbox"
 
     @property
     def spot_check(self) -> SpotCheck | None:
         return getattr(self.request, "spot_check", None)
 
-    @property
-    def tags(self) -> list[str]:
-        """Why it is asked about: at the second gate, only what that is about."""
-        item, held = self.request, getattr(self.request, "held_result", None)
-        found: list[str] = [*item.verdict.categories] if item.verdict else []
-        concerns = held.concerns if held else []
-        return concerns if item.needs_a_person and held else list(dict.fromkeys(found + concerns))
+    @cached_property
+    def gist(self) -> Gist | None:
+        if self.standing.is_erased:
+            return None
+        has_work_dir = (self.group or self.request.session).has_work_dir
+        return Gist(self.request, self.mask, has_work_dir=bool(has_work_dir))
 
-    @property
+    @cached_property
     def standing(self) -> Standing:
         item, check = self.request, self.spot_check
         flags = (item.agent_waits, item.is_escalated, bool(check and check.is_fine is None))
-        return Standing(item.id, item.status, item.verdict_id, *flags)
+        return Standing(item.id, item.status, item.verdict_id, *flags, hasattr(item, "erasure"))
+
+    @property
+    def version(self) -> str:
+        return (self.group or self.standing).version
+
+    @cached_property
+    def due(self) -> str:
+        """What it needs a person for, if anything."""
+        if not self.group and not self.standing.needs_a_person:
+            return ""
+        status = self.group.first.status if self.group else self.request.status
+        return f"{status} escalated" if self.is_escalated else status
+
+    @property
+    def count(self) -> int:
+        return len(self.group.members) if self.group else 1
+
+    @property
+    def agents(self) -> str:
+        return ", ".join(self.group.agents) if self.group else self.request.session.token.name
+
+    @property
+    def deadline(self) -> datetime | None:
+        return (self.group or self.request).deadline if self.request.needs_a_person else None
+
+    @property
+    def is_away(self) -> bool:
+        item = self.request
+        return self.group.is_away if self.group else item.needs_a_person and not item.agent_waits
+
+    @property
+    def is_escalated(self) -> bool:
+        return (self.group or self.request).is_escalated
 
 
 class Inbox:
-    def __init__(self, teams: Iterable[Team], tab: str, query: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        teams: Iterable[Team],
+        tab: str,
+        query: Mapping[str, Any],
+        viewer: str = "",
+        read_waiting: Callable[[int], list[Member]] = waiting_in,
+    ) -> None:
+        """`viewer` is the user's name. Only the filter "For me" depends on it."""
         self.tab = Tab(tab)
         self.filters = {name: storable(query[name]) for name in FILTERS if query.get(name)}
+        self.is_for_me = self.tab is Tab.WAITING and query.get("for") == "me"
+        if self.is_for_me:
+            self.filters["for"] = "me"
+        self.is_worst_first = query.get("order") == "worst"
         self.teams = list(teams)
+        self._viewer, self._read_waiting = viewer, read_waiting
         self._requests = Request.objects.filter(team__in=self.teams)
 
-    @property
+    @cached_property
     def query(self) -> str:
-        """Keeps the filters, in links and in the socket's address."""
-        return f"?{urlencode(self.filters)}" if self.filters else ""
+        """Keeps the filters and the order, in links and in the socket's address."""
+        kept = self.filters | ({"order": "worst"} if self.is_worst_first else {})
+        return f"?{urlencode(kept)}" if kept else ""
 
     @property
     def categories(self) -> list[str]:
@@ -104,38 +159,51 @@ class Inbox:
     def rows(self) -> list[Row]:
         if self.tab is Tab.HISTORY:
             latest = self._filtered(self._requests).order_by("-submitted_at")
-            return self.rows_of(list(latest.values_list("id", flat=True)[:MAX_ROWS]))[::-1]
-        return self.rows_of(self._due)
+            return self.rows_of(dict.fromkeys(latest.values_list("id", flat=True)[:MAX_ROWS]))
+        return self.rows_of(self.due)
 
-    def rows_of(self, ids: Collection[UUID]) -> list[Row]:
-        """Oldest first."""
-        requests, self_test = _REQUESTS.all(ids), cache(SelfTest.with_profile)
-        for verdict in filter(None, (request.verdict for request in requests)):
+    def rows_of(self, groups: Mapping[UUID, Group | None]) -> list[Row]:
+        """For the request that each is to open, in the order given."""
+        requests = {each.id: each for each in _REQUESTS.all(groups)}
+        self_test, policy = cache(SelfTest.with_profile), cache(policy_in_force)
+        for verdict in filter(None, (request.verdict for request in requests.values())):
             verdict.self_test = self_test(verdict.self_test_id)
-        return [Row(request, len(self.teams) > 1, self.query) for request in requests]
+        return [
+            Row(request, groups[request.id], Mask(request.session, policy(request.team_id)), self)
+            for request in map(requests.__getitem__, groups)
+        ]
 
-    def standings_among(self, ids: Collection[UUID]) -> list[Standing]:
-        """These, and whatever else belongs on a list that grows."""
-        found = _STANDINGS.all({*ids, *self._due}, timezone.now() - limits.AGENT_GRACE)
+    def standings_of(self, ids: Collection[UUID]) -> dict[UUID, Standing]:
+        found = _STANDINGS.all(ids, timezone.now() - limits.AGENT_GRACE)
         # The team is checked here, or the database would go through all of the team's requests.
         mine = {team.id for team in self.teams}
-        return [Standing(*row) for team_id, *row in found if team_id in mine]
+        return {row[0]: Standing(*row) for team_id, *row in found if team_id in mine}
 
     @cached_property
-    def _due(self) -> list[UUID]:
-        if self.tab is Tab.HISTORY:
+    def due(self) -> dict[UUID, Group | None]:
+        """What belongs on a list that grows."""
+        if self.tab is Tab.CHECKS:
+            oldest = self._filtered(self._to_check).order_by("submitted_at")
+            return dict.fromkeys(oldest.values_list("id", flat=True)[:MAX_ROWS])
+        return {group.first.id: group for group in self.groups[:MAX_ROWS]}
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        """All that wait and pass the filters, listed or not."""
+        if self.tab is not Tab.WAITING:
             return []
-        due = self._filtered(self._waiting if self.tab is Tab.WAITING else self._to_check)
-        return list(due.order_by("submitted_at").values_list("id", flat=True)[:MAX_ROWS])
+        teams = (each for each in self.teams if self.filters.get("team") in (None, each.name))
+        members = [member for team in teams for member in self._read_waiting(team.id)]
+        passing = filter(self._passes, members) if self.filters else members
+        return grouped(passing, worst_first=self.is_worst_first)
 
     @cached_property
     def waiting_count(self) -> int:
-        return self._waiting.count()
+        return self._requests.filter(status__in=WAITING).count()
 
     @property
     def unlisted_count(self) -> int:
-        shows_all_waiting = self.tab is Tab.WAITING and not self.filters
-        return max(0, self.waiting_count - MAX_ROWS) if shows_all_waiting else 0
+        return sum(len(group.members) for group in self.groups[MAX_ROWS:])
 
     @cached_property
     def check_count(self) -> int:
@@ -155,13 +223,17 @@ class Inbox:
         return list(dict.fromkeys(text for team in self.teams for text in _warnings(team)))
 
     @property
-    def _waiting(self) -> QuerySet[Request]:
-        return self._requests.filter(status__in=WAITING)
-
-    @property
     def _to_check(self) -> QuerySet[Request]:
         unanswered = SpotCheck.objects.filter(is_fine=None, request__erasure=None).values("request")
         return self._requests.filter(id__in=unanswered)
+
+    def _passes(self, member: Member) -> bool:
+        finding, assignee = self.filters.get("finding"), member.assignee
+        return (
+            self.filters.get("agent") in (None, member.agent)
+            and (finding is None or finding in member.kinds)
+            and (not self.is_for_me or (assignee is not None and self._viewer in assignee.names))
+        )
 
     def _filtered(self, requests: QuerySet[Request]) -> QuerySet[Request]:
         if team := self.filters.get("team"):
@@ -179,7 +251,8 @@ class Inbox:
 def _standings(ids: list[Given]) -> QuerySet[Request, Any]:
     unchecked = Exists(SpotCheck.objects.filter(request=OuterRef("id"), is_fine=None))
     waits = Request.has_a_waiting_agent(a_time())
-    flags: tuple[Any, ...] = (waits, Q(status__in=WAITING, escalates_at=None), unchecked)
+    erased = Exists(Erasure.objects.filter(request=OuterRef("id")))
+    flags: tuple[Any, ...] = (waits, Q(status__in=WAITING, escalates_at=None), unchecked, erased)
     found = Request.objects.filter(id__in=ids)
     return found.values_list("team_id", "id", "status", "verdict_id", *flags)
 
@@ -188,11 +261,9 @@ _STANDINGS = PreparedForIds(_standings)
 _REQUESTS = PreparedForIds(
     lambda ids: (
         Request.objects.filter(id__in=ids)
-        .order_by("submitted_at")
-        .select_related(
-            "team", "session__token", "verdict", "execution", "spot_check", "held_result"
-        )
-        .defer("task", "explanation", "execution__live_output", "execution__traffic")
+        .select_related("team", "session__token", "verdict__revision", "erasure")
+        .select_related("execution", "spot_check", "held_result")
+        .defer("explanation", "execution__live_output", "execution__traffic", "held_result__draft")
     )
 )
 

@@ -12,18 +12,16 @@ from console.http.public_path import console_url
 from console.pages.frame import is_fragment, page
 from console.pages.inbox import Inbox, Tab
 from console.pages.request_view import RequestView, whole_requests
+from console.pages.waiting import group_key
 
 
 @require_safe
 @page
 def queue(http: HttpRequest, user: User, tab: Tab = Tab.WAITING) -> HttpResponse:
-    inbox = Inbox(teams_where(user, Permission.READ), tab, http.GET)
+    inbox = Inbox(teams_where(user, Permission.READ), tab, http.GET, user.name)
     first = inbox.rows[0].request if inbox.rows else None
-    context = {
-        "inbox": inbox,
-        "view": first and RequestView(whole_requests(user).get(id=first.id), user),
-        "console_url": console_url(http),
-    }
+    pane = _pane(RequestView(whole_requests(user).get(id=first.id), user)) if first else {}
+    context = {"inbox": inbox, "console_url": console_url(http), **pane}
     return render(http, "queue/page.html", context)
 
 
@@ -33,6 +31,10 @@ def request_page(http: HttpRequest, user: User, request_id: UUID) -> HttpRespons
     request = get_object_or_404(whole_requests(user), id=request_id)
     view = RequestView(request, user)
     if is_fragment(http):
-        return render(http, "request/pane.html", {"view": view})
-    inbox = Inbox(teams_where(user, Permission.READ), view.tab, http.GET)
-    return render(http, "queue/page.html", {"inbox": inbox, "view": view, "is_chosen": True})
+        return render(http, "queue/pane.html", _pane(view))
+    inbox = Inbox(teams_where(user, Permission.READ), view.tab, http.GET, user.name)
+    return render(http, "queue/page.html", {"inbox": inbox, "is_chosen": True, **_pane(view)})
+
+
+def _pane(view: RequestView) -> dict[str, object]:
+    return {"view": view, "group_key": group_key(view.request)}

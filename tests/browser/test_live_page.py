@@ -9,6 +9,8 @@ from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
 FLAGGED = "import socket"
+# The same code would share a row.
+OTHER = "import subprocess"
 RESTART_SECONDS = 120
 
 
@@ -20,7 +22,7 @@ async def test_a_new_request_takes_neither_the_place_nor_the_focus(team, open_pa
         await page.get_by_label("Reason").press_sequentially("Half a tho")
         place = await page.locator("#rows li").bounding_box()
 
-        waiting.append(asyncio.create_task(second.run(FLAGGED)))
+        waiting.append(asyncio.create_task(second.run(OTHER)))
         await expect(page.locator("#rows li")).to_have_count(2)
         await page.keyboard.type("ught")
 
@@ -79,7 +81,7 @@ async def test_a_lost_connection_shows_and_the_page_catches_up(own_console, open
 
         team.console.kill()
         await expect(page.get_by_text("The connection is lost")).to_be_visible()
-        waiting.append(asyncio.create_task(during.run(FLAGGED)))
+        waiting.append(asyncio.create_task(during.run(OTHER)))
         await asyncio.to_thread(team.console.start)
         await eventually(lambda: team.statuses() == ["pending", "pending"], RESTART_SECONDS)
 
@@ -146,7 +148,7 @@ async def test_a_reason_that_loses_its_box_does_not_turn_into_shortcuts(team, op
         waiting = [asyncio.create_task(unread.run(FLAGGED))]
         await team.request_that_is("pending")
         page = await open_page(team.console.url, team.second_reviewer)
-        waiting.append(asyncio.create_task(read.run(FLAGGED)))
+        waiting.append(asyncio.create_task(read.run(OTHER)))
         await page.locator("#rows a").nth(1).click()
         await expect(page.get_by_role("heading", level=1)).to_have_text("Read")
         await page.keyboard.type("rNo. Please ")
@@ -169,7 +171,7 @@ async def writing_a_reason(team, open_page):
     async with team.session("First") as first, team.session("Second") as second:
         waiting = [asyncio.create_task(first.run(FLAGGED))]
         await team.request_that_is("pending")
-        waiting.append(asyncio.create_task(second.run(FLAGGED)))
+        waiting.append(asyncio.create_task(second.run(OTHER)))
         await eventually(lambda: team.statuses() == ["pending", "pending"])
         page = await open_page(team.console.url, team.reviewer)
         await page.route_web_socket("**/live/**", lambda socket: None)

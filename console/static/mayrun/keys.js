@@ -18,7 +18,8 @@ document.addEventListener("htmx:oobBeforeSwap", ({ detail: { target, fragment } 
   if (before && after && before !== after) editedAt = performance.now();
 });
 document.addEventListener("htmx:confirm", (event) => {
-  if (event.detail.elt.dataset.key !== "a" || performance.now() - editedAt > REREADING_MS) return;
+  const control = event.detail.triggeringEvent?.submitter ?? event.detail.elt;
+  if (!control.matches('[data-key="a"], .decides') || performance.now() - editedAt > REREADING_MS) return;
   event.preventDefault();
   document.getElementById("bar-error").textContent = "The code has just been edited. Read it again.";
 });
@@ -30,11 +31,48 @@ document.addEventListener(
   { capture: true },
 );
 
-function step(by) {
-  const rows = [...document.querySelectorAll("#rows a")];
-  const next = rows[rows.findIndex((row) => row.hasAttribute("aria-current")) + by];
-  next?.scrollIntoView({ block: "nearest" });
-  next?.click();
+const rows = () => [...document.querySelectorAll("#rows li")];
+const currentRow = () => document.querySelector("#rows [aria-current]")?.parentElement;
+
+function open(row) {
+  row?.scrollIntoView({ block: "nearest" });
+  row?.firstElementChild.click();
+}
+
+// Set once the open request has been answered from here, with its row as it then was.
+let answered = null;
+document.addEventListener("htmx:beforeRequest", ({ detail: { elt } }) => {
+  if (elt.matches('.decides, [data-closes-sheet], .bar :is([data-key="a"], [data-key="x"], [data-key="y"], [data-key="w"])')) {
+    answered = { row: currentRow(), at: performance.now() };
+  }
+});
+document.addEventListener("htmx:afterSwap", ({ target }) => target.id === "pane" && (answered = null));
+
+// Only the console can say whether a group has members left, so `j` gives it this long to.
+const ANSWER_MS = 1000;
+let retry;
+function next() {
+  clearTimeout(retry);
+  const [all, current] = [rows(), currentRow()];
+  const at = all.indexOf(current);
+  if (document.getElementById("list")?.dataset.tab === "history") return open(all[at + 1]);
+  if (current?.dataset.count > 1 && answered?.row === current && performance.now() - answered.at < ANSWER_MS) {
+    const waitingFor = answered;
+    retry = setTimeout(() => answered === waitingFor && next(), 20);
+    return;
+  }
+  const waits = (row) => row?.dataset.due;
+  const isDone = answered || !document.querySelector(".bar .decide");
+  const shown = document.querySelector("[data-request]")?.dataset.request;
+  if (isDone && waits(current) && current.id !== `row-${shown}`) return open(current);
+  const earlier = isDone ? all.slice(0, Math.max(at, 0)) : [];
+  open([...all.slice(at + 1), ...earlier].find(waits) ?? all[at + 1]);
+}
+
+function previous() {
+  clearTimeout(retry);
+  const all = rows();
+  open(all[all.indexOf(currentRow()) - 1]);
 }
 
 let lastFinding = null;
@@ -44,7 +82,13 @@ function nextFinding() {
   lastFinding?.scrollIntoView({ block: "center" });
 }
 
-const MOVES = { j: () => step(1), k: () => step(-1), f: nextFinding };
+const MOVES = { j: next, k: previous, f: nextFinding };
+
+// Only Shift makes a capital, so Caps Lock cannot turn Approve into Approve all.
+function keyOf({ key, shiftKey }) {
+  if (!/^[a-z]$/i.test(key)) return key;
+  return shiftKey ? key.toUpperCase() : key.toLowerCase();
+}
 
 // The box in which a reason is being written. If a colleague decides first it vanishes, and the
 // rest of the sentence must not turn into shortcuts.
@@ -55,13 +99,13 @@ document.addEventListener("pointerdown", ({ target }) => (writingIn = target.dat
 function whileTyping(event) {
   // A sent reason keeps the focus in case sending fails, but its writer need not wait to move on.
   const isSent = event.target.form?.querySelector('[data-key="x"].htmx-request');
-  if (isSent && Object.hasOwn(MOVES, event.key)) {
+  if (isSent && Object.hasOwn(MOVES, keyOf(event))) {
     event.preventDefault();
-    return MOVES[event.key]();
+    return MOVES[keyOf(event)]();
   }
   const sends = event.key === "Enter" && (event.ctrlKey || event.metaKey);
   if (event.key === "Escape") event.target.blur();
-  if (sends) event.target.form?.querySelector('[data-key="x"], [data-closes-sheet]')?.click();
+  if (sends) event.target.form?.querySelector('[data-key="x"], [data-closes-sheet], [data-sends]')?.click();
   writingIn = sends || event.key === "Escape" || !event.target.dataset.draft ? null : event.target;
 }
 
@@ -74,14 +118,15 @@ function whileInterrupted(event) {
 }
 
 document.addEventListener("keydown", (event) => {
-  if (event.target.matches('input:not([name^="strike_"]), textarea, select')) return whileTyping(event);
+  if (event.target.matches('input:not([type="checkbox"]), textarea, select')) return whileTyping(event);
   if (writingIn && !writingIn.isConnected) return whileInterrupted(event);
   if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
-  if (Object.hasOwn(MOVES, event.key)) return MOVES[event.key]();
+  const key = keyOf(event);
+  if (Object.hasOwn(MOVES, key)) return MOVES[key]();
 
-  const control = document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
+  const control = document.querySelector(`[data-key="${CSS.escape(key)}"]`);
   if (!control?.checkVisibility() || event.repeat) return;
   event.preventDefault();
   if (control.matches("input, textarea, select")) control.focus();
-  else if (!control.matches("[data-settling] .decide [hx-post]")) control.click();
+  else if (!control.matches("[data-settling] :is(.decide [hx-post], .decides)")) control.click();
 });

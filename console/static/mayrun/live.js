@@ -2,6 +2,8 @@
 (() => {
   const CLOSED_FOR_GOOD = 4403;
   const SETTLED_ROW_MS = 5000;
+  // An agent that polls counts as present for 10 seconds after each call, which must not be enough.
+  const STEADY_MS = 15000;
   const on = (name, handler) => document.addEventListener(name, handler);
   const byId = (id) => document.getElementById(id);
   const rows = () => [...document.querySelectorAll("#rows li")];
@@ -14,15 +16,17 @@
   }
 
   on("htmx:wsOpen", ({ target, detail }) => {
-    if (target.id !== "list") return;
+    if (!target.matches("#list, #now")) return;
     showConnection(true);
     document.querySelector("[data-unconfirmed]")?.remove();
-    detail.socketWrapper.send(JSON.stringify({ tab: target.dataset.tab, rows: rows().map(idOf) }));
+    if (target.id !== "list") return;
+    const groups = Object.fromEntries(rows().map((row) => [idOf(row), row.dataset.groupKey]));
+    detail.socketWrapper.send(JSON.stringify({ tab: target.dataset.tab, rows: rows().map(idOf), groups }));
   });
 
   on("htmx:wsClose", async ({ target, detail }) => {
     if (detail.event.code === CLOSED_FOR_GOOD) return location.reload();
-    if (target.id !== "list") return;
+    if (!target.matches("#list, #now")) return;
     showConnection(false);
     // A refused handshake looks like an outage, so ask whether we are still signed in.
     const account = `${document.documentElement.dataset.root}account/`;
@@ -36,6 +40,8 @@
     const { target, fragment } = event.detail;
     const version = fragment.firstElementChild?.dataset.version;
     if (version && version === target.dataset.version) event.preventDefault();
+    // The next member of a group may have a task where the last had none, but the row keeps its height.
+    else if (target.matches("#rows li")) fragment.firstElementChild?.classList.toggle("has-task", target.matches(".has-task"));
     else if (document.activeElement?.dataset.draft && target.contains(document.activeElement)) {
       const { dataset, selectionStart, selectionEnd } = document.activeElement;
       caret = { draft: dataset.draft, range: [selectionStart, selectionEnd] };
@@ -73,9 +79,11 @@
 
   function catchUp() {
     const shown = document.querySelector("[data-request]")?.dataset.request;
+    const group = byId("open-group")?.dataset.groupKey;
+    const current = byId(`row-${shown}`) ?? rows().find((row) => group && row.dataset.groupKey === group);
     for (const row of rows()) {
       const link = row.firstElementChild;
-      if (idOf(row) === shown) link.setAttribute("aria-current", "true");
+      if (row === current) link.setAttribute("aria-current", "true");
       else link.removeAttribute("aria-current");
     }
     for (const box of document.querySelectorAll("[data-draft]")) {
@@ -89,9 +97,10 @@
     const next = byId("next-waiting");
     if (next) {
       const others = rows().filter((row) => row.dataset.due && idOf(row) !== shown);
+      const count = others.reduce((sum, row) => sum + Number(row.dataset.count ?? 1), 0);
       next.hidden = !others.length;
-      next.textContent = `Next of ${others.length} →`;
-      next.onclick = () => others[0].firstElementChild.click();
+      next.textContent = `Next of ${count} →`;
+      next.onclick = () => (others.includes(current) ? current : others[0]).firstElementChild.click();
     }
     const waiting = Number(byId("summary")?.dataset.waiting);
     document.title = (waiting ? `(${waiting}) ` : "") + document.title.replace(/^\(\d+\) /, "");
@@ -123,10 +132,55 @@
     }
   }
 
+  // By group: whether its agents are away, since when, and whether that has lasted long enough to count.
+  let presences = new Map();
+  function notePresences() {
+    const before = presences;
+    presences = new Map();
+    for (const { dataset } of rows().filter((row) => row.dataset.groupKey)) {
+      const isAway = "away" in dataset;
+      const known = before.get(dataset.groupKey) ?? { isSunk: isAway };
+      const since = known.isAway === isAway ? known.since : Date.now();
+      presences.set(dataset.groupKey, { isAway, since, isSunk: Date.now() - since > STEADY_MS ? isAway : known.isSunk });
+    }
+  }
+
+  // Rows arrive last, and change places only while nobody can be about to press one. A finger gives no warning.
+  function putRowsInOrder() {
+    notePresences();
+    const list = byId("list");
+    if (!list || list.matches(":hover") || byId("rows").contains(document.activeElement)) return;
+    if (matchMedia("(hover: none)").matches && list.checkVisibility()) return;
+    const isSunk = (row) => presences.get(row.dataset.groupKey).isSunk;
+    const rank = (row) => ("worstFirst" in list.dataset ? Number(row.dataset.rank) : 0);
+    const compare = (one, other) => isSunk(one) - isSunk(other) || rank(one) - rank(other);
+
+    // The row being read is not moved, and none rises past it: `j` would then miss that one.
+    const all = rows();
+    const at = all.findIndex((row) => row.querySelector("[aria-current]"));
+    const above = all.slice(0, Math.max(at, 0));
+    const isReadingSunk = all[at]?.dataset.groupKey && isSunk(all[at]);
+    const sinking = above.filter((row) => row.dataset.groupKey && isSunk(row) && !isReadingSunk);
+    const sorted = (some) => {
+      const waiting = some.filter((row) => row.dataset.groupKey).sort(compare);
+      return some.map((row) => (row.dataset.groupKey ? waiting.shift() : row));
+    };
+    const wanted = [
+      ...sorted(above.filter((row) => !sinking.includes(row))),
+      ...all.slice(above.length, at + 1),
+      ...sorted([...all.slice(at + 1), ...sinking]),
+    ];
+    const parent = byId("rows");
+    wanted.forEach((row, index) => parent.children[index] !== row && parent.children[index].before(row));
+  }
+  on("htmx:wsAfterMessage", notePresences);
+
   on("DOMContentLoaded", () => {
     htmx.config.wsReconnectDelay = (tries) => Math.min(250 * 2 ** tries, 2000);
     catchUp();
     document.querySelector("#rows [aria-current]")?.scrollIntoView({ block: "nearest" });
+    notePresences();
     setInterval(clearSettledRows, 1000);
+    setInterval(putRowsInOrder, 1000);
   });
 })();
