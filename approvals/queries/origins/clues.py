@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
+from itertools import islice
 from pathlib import PurePosixPath
 
 import re2
@@ -18,6 +19,8 @@ from sandbox.bootstrap import WORKSPACE
 RUN_WORDS = 5
 LONGEST = 200
 LINES = 200
+# Of a block's runs of words, and its hosts that no flagged line names.
+CANDIDATES = 2_000
 
 # A block, counted from 0, and a line in it.
 Place = tuple[int, int]
@@ -29,6 +32,8 @@ _BARE_HOST = re.compile(
 )
 _PATH = re.compile(r"~?[\w./-]*[\w-]")
 _FILE_NAME = re.compile(r".*\.(\w{1,4}|parquet|sqlite3?|pickle|joblib|ipynb|jsonl)|\.\w{3,}")
+_CALLED = re.compile(r"`(\w+(?:\.\w+)+)`")
+_MAIL = re.compile(r"(?<![\w.+:/-])[\w.+-]{1,64}@(?:[\w-]{1,63}\.){1,8}[a-zA-Z]{2,}")
 _SETTING = re.compile(r"\b[A-Z][A-Z0-9]+(?:_[A-Z0-9]+)+\b")
 _COMMAND_END = re.compile(rf"&&|[|;\n{UNKNOWN}]")
 _WORD = re.compile(r"[^\W_]+")
@@ -126,11 +131,12 @@ def clues_in(
         for kind, text, verbs in _of_finding(finding, literals[place[0]], place[1], own)
     ]
     for block, each in enumerate(literals if places else ()):
-        for line, text in each.everywhere():
+        found_on = ((line, found) for line, text in each.everywhere() for found in _anywhere(text))
+        for line, (kind, text) in islice(found_on, CANDIDATES):
             nearest = min(
                 places, key=lambda at: (abs(at[0] - block), at[1] < line, abs(at[1] - line))
             )
-            clues += [Clue(kind, found, "", nearest) for kind, found in _anywhere(text)]
+            clues.append(Clue(kind, text, "", nearest))
     usable = (
         clue
         for clue in clues
@@ -152,7 +158,7 @@ def _of_finding(
     given = [*literals.at(line), *(finding.targets or ()), *finding.paths[:10]]
     for text in (PLACEHOLDER.sub(UNKNOWN, each) for each in given):
         yield from ((Kind.HOST, host.strip(".").lower(), "") for host in _URL.findall(text))
-        rest = re.sub(r"\S*://\S*", " ", text)
+        rest = " ".join(w for w in text.split() if "://" not in w and len(w) <= LONGEST)
         hosts = _BARE_HOST.findall(rest) if category is Category.NETWORK else []
         yield from ((Kind.HOST, host.lower(), "") for host in hosts if host.lower() not in own)
         if category is Category.ENVIRONMENT:
@@ -167,7 +173,7 @@ def _of_finding(
                 yield Kind.PATH, path.removeprefix("~/"), ""
             if verbs and (is_own or category in (Category.DESTRUCTIVE, Category.INSTALL)):
                 yield from ((Kind.ORDER, word, verbs) for word in _words_for(path, category))
-    flagged = (name for name in literals.names_at(line) if name in finding.message)
+    flagged = (name for name in _CALLED.findall(finding.message) if name.lower() not in own)
     yield from ((Kind.ORDER, name, _USE) for name in flagged)
     if category is Category.ENVIRONMENT:
         yield from ((Kind.ORDER, words, _USE) for words in _ENVIRONMENT)
@@ -205,7 +211,9 @@ def _words_for(path: str, category: Category) -> Iterator[str]:
 def _anywhere(text: str) -> Iterator[tuple[Kind, str]]:
     text = PLACEHOLDER.sub(UNKNOWN, text)
     yield from ((Kind.HOST, host.strip(".").lower()) for host in _URL.findall(text))
-    for part in re.sub(r"\S*[/_]\S*", UNKNOWN, text).split(UNKNOWN):
+    yield from ((Kind.HOST, address.lower()) for address in _MAIL.findall(text))
+    prose = " ".join(UNKNOWN if "/" in word or "_" in word else word for word in text.split())
+    for part in prose.split(UNKNOWN):
         if len(part.split()) < RUN_WORDS:
             continue
         words = _WORD.findall(part.lower())

@@ -6,6 +6,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 from sandbox.blocks import Block, Language
 
@@ -14,6 +15,9 @@ UNKNOWN = "\0"
 LONGEST = 2_000
 # How many variables deep a value is followed.
 DEPTH = 6
+# Of the values that one variable is given, and of the texts that one line is.
+VALUES = 10
+TEXTS = 50
 
 _ESCAPE = re.compile(r"^([ \t]*)(?:(?:\w+ *= *)?[!%]|pip3? ).*", re.MULTILINE)
 _ASSIGNMENT = re.compile(r"^\s*(?:export\s+)?(\w+)=(\"[^\"]*\"|'[^']*'|\S*)", re.MULTILINE)
@@ -33,17 +37,7 @@ class Literals:
         """What the statement on a line is given, directly or through variables."""
         if self._is_shell(line):
             return [self._command(line)]
-        return list(dict.fromkeys(self._texts(self._reached_from(line))))
-
-    def names_at(self, line: int) -> list[str]:
-        """Such as `os.environ`."""
-        return [
-            f"{node.value.id}.{node.attr}"
-            for node in self._nodes_on.get(line, ())
-            if isinstance(node, ast.Attribute)
-            and isinstance(node.value, ast.Name)
-            and node.value.id not in self._values
-        ]
+        return list(dict.fromkeys(islice(self._texts(self._reached_from(line)), TEXTS)))
 
     def everywhere(self) -> Iterator[tuple[int, str]]:
         """Each string, command and comment, with its line."""
@@ -53,7 +47,8 @@ class Literals:
             if self._is_shell(number):
                 yield number, self._command(number)
             else:
-                yield from ((number, text) for text in self._texts(self._nodes_on.get(number, [])))
+                nodes = [n for n in self._nodes_on.get(number, ()) if not isinstance(n, ast.Name)]
+                yield from ((number, text) for text in self._texts(nodes))
 
     def _is_shell(self, line: int) -> bool:
         return self._tree is None or bool(_ESCAPE.match(self.lines[line - 1]))
@@ -114,7 +109,7 @@ class Literals:
             new = {n: None for top in level if top not in reached for n in ast.walk(top)}
             reached |= new
             names = dict.fromkeys(node.id for node in new if isinstance(node, ast.Name))
-            level = [value for name in names for value in self._values.get(name, ())]
+            level = [value for name in names for value in self._values.get(name, [])[:VALUES]]
         return list(reached)
 
     def _texts(self, nodes: list[ast.AST]) -> Iterator[str]:
