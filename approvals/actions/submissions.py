@@ -7,7 +7,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from approvals import limits
-from approvals.actions import endings, turns, usage
+from approvals.actions import endings, questions, turns, usage
 from approvals.actions.sessions import ensure_open
 from approvals.actions.writing import publish, wake, writing
 from approvals.audit import entries
@@ -68,6 +68,7 @@ def _store(session: Session, key: str, code: list[dict[str, str]], context: Cont
     revision = Revision.objects.create(request=request, stored=code, sha256=digest_of(code))
     Session.objects.filter(id=session.id).update(active_at=request.submitted_at)
     publish(request, entries.submitted(request, revision))
+    questions.follow_up(request)
     return request
 
 

@@ -18,8 +18,10 @@ COLUMNS = (
     *("submitted", "team", "agent", "title", "verdict", "findings", "approved_by", "rejected_by"),
     *("edited_by", "reasons", "status", "exit_code", "files", "code", "erased", "digest"),
     *("output_sha256", "request", "session", "held_for", "released_by", "discarded_by"),
-    *("told", "masked", "in_clear", "struck"),
+    *("told", "masked", "in_clear", "struck", "asked_by", "question", "reply"),
 )
+# The words of any other event go among the reasons.
+_OWN_COLUMNS = {EventKind.REQUEST_ASKED: "question", EventKind.REQUEST_REPLIED: "reply"}
 
 
 def csv_lines(batches: Iterable[list[UUID]]) -> Iterator[str]:
@@ -55,7 +57,9 @@ def _add(row: dict[str, Any], fields: dict[str, Any], content: dict[str, Any]) -
     row |= {name: fields[name] for name in ("team", "session", "request", "status") if fields[name]}
     if "code" in content:
         row["code"] = "\n".join(block["code"] for block in content["code"])
-    if reason := content.get("reason"):
+    if kind in _OWN_COLUMNS:
+        row[_OWN_COLUMNS[kind]] = content.get("reason")
+    elif reason := content.get("reason"):
         _append(row, "reasons", f"{actor or 'The console'}: {reason}")
     if kind == EventKind.REQUEST_SUBMITTED:
         row |= {"submitted": fields["at"], "agent": actor}
@@ -63,11 +67,7 @@ def _add(row: dict[str, Any], fields: dict[str, Any], content: dict[str, Any]) -
         binding, findings = content.get("binding", {}), content.get("findings", ())
         # The verdict is on the agent's code. Approvals before an edit do not count for the edit.
         row.setdefault("verdict", fields["data"]["verdict"])
-        row["approved_by"] = (
-            "(the policy)"
-            if fields["status"] == "approved" and fields["data"]["revision"] == 1
-            else None
-        )
+        row["approved_by"] = _approver(fields["data"]) if fields["status"] == "approved" else None
         row |= {"digest": binding.get("digest"), "manifest": binding.get("manifest")}
         row["findings"] = "\n".join(
             sorted(
@@ -80,6 +80,13 @@ def _add(row: dict[str, Any], fields: dict[str, Any], content: dict[str, Any]) -
         row["erased"] = fields["at"]
     else:
         row |= _of_the_result(kind, fields["data"], content)
+
+
+def _approver(judged: dict[str, Any]) -> str | None:
+    """Of a request that was approved as it was judged."""
+    if "standing" in judged:
+        return f"(standing approval {judged['standing']})"
+    return "(the policy)" if judged["revision"] == 1 else None
 
 
 def _of_the_result(kind: str, data: dict[str, Any], content: dict[str, Any]) -> dict[str, Any]:

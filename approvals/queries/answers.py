@@ -43,6 +43,11 @@ NOT_KEPT = "The code ran, but none of its changes to files were kept."
 _NOT_GIVEN = "The code ran, but you get nothing of its result: no output, and no change to files."
 _STRUCK = "A reviewer struck some of its changes to files. Those were not kept."
 _KERNEL_GONE = "The kernel's state is gone too: variables, imports and functions are lost."
+_ASKED = (
+    "A reviewer, who is a person, has a question about the code, so it has not run yet. This is "
+    "not a rejection, and nothing failed. Their question: {}\n"
+    "Answer it in words, and send the code again with your answer, changed or not."
+)
 _CONFIDENTIAL = (
     "This session's data is confidential. A person reads each result before you do, and may "
     "strike lines or files from it. Print only what the task needs, such as totals, and no rows."
@@ -154,6 +159,8 @@ def _message(request: Request) -> str:
         return f"The code did not run. {nameless(request.close_reason)}"
     if request.status == Status.HELD and request.team.paused_by:
         return nameless(Attribution.TEAM_PAUSED.to(request.team.paused_by))
+    if request.status == Status.ASKED:
+        return _ASKED.format(request.question.text)
     decisions = _DECISIONS.all(request.id)
     if request.status == Status.REJECTED:
         rejection = decisions[-1]

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from functools import cached_property
 from statistics import median
+from typing import NamedTuple
+from uuid import UUID
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
-from approvals.models import Decision, SearchEntry, Status
+from approvals.models import Decision, Question, SearchEntry, Status, Verdict
 from approvals.models.answers import TAGS
 
 # Nobody reads code faster than this, however well they know it.
@@ -30,6 +32,7 @@ class Reviewer:
     name: str
     approved: int = 0
     too_fast: int = 0
+    questions: int = 0
     waits: list[float] = field(default_factory=list)
 
     @property
@@ -37,8 +40,28 @@ class Reviewer:
         return len(self.waits)
 
     @property
-    def median_wait(self) -> float:
-        return median(self.waits)
+    def median_wait(self) -> float | None:
+        return median(self.waits) if self.waits else None
+
+
+class _Asked(NamedTuple):
+    name: str
+    at: datetime
+    session_id: UUID
+    sha256: str
+
+
+class _Decided(NamedTuple):
+    name: str
+    at: datetime
+    session_id: UUID
+    sha256: str
+    approved: bool
+    judged_at: datetime
+    editor: str | None
+    submitted_at: datetime
+    lines: int | None
+    group: int | None
 
 
 @dataclass(frozen=True)
@@ -70,6 +93,19 @@ class Report:
     def expired(self) -> int:
         return self._entries.filter(outcome=Status.EXPIRED).count()
 
+    @property
+    def asked(self) -> int:
+        return len(self._questions)
+
+    @cached_property
+    def covered(self) -> int:
+        """Sent to review, and approved by a standing approval with no person asked."""
+        return Verdict.objects.filter(
+            standing__isnull=False,
+            revision__request__team_id__in=self.team_ids,
+            revision__request__submitted_at__range=(self.since, self.until),
+        ).count()
+
     @cached_property
     def waits(self) -> list[float]:
         waits = self._entries.values_list("waited", flat=True)
@@ -96,34 +132,63 @@ class Report:
 
     @cached_property
     def reviewers(self) -> list[Reviewer]:
-        decisions = Decision.objects.filter(
-            request__team_id__in=self.team_ids,
-            request__submitted_at__range=(self.since, self.until),
-        ).values_list(
+        reviewers: dict[str, Reviewer] = {}
+        last_acted: dict[str, datetime] = {}
+        asked_about: set[tuple[str, UUID, str]] = set()
+        # A group is read once, so its first decision speaks for the rest.
+        fast_groups: dict[int, bool] = {}
+        acts: list[_Asked | _Decided] = [*self._questions, *self._decisions]
+        for act in sorted(acts, key=lambda each: each.at):
+            reviewer = reviewers.setdefault(act.name, Reviewer(act.name))
+            code = act.name, act.session_id, act.sha256
+            if isinstance(act, _Asked):
+                reviewer.questions += 1
+                asked_about.add(code)
+            else:
+                # An editor approves in the same moment as they save, having read what came before.
+                shown_at = act.submitted_at if act.editor == act.name else act.judged_at
+                # Someone who clears a backlog had only the time since their previous request.
+                had = act.at - max(shown_at, last_acted.get(act.name, shown_at))
+                unread = 0 if code in asked_about else act.lines or 0
+                is_fast = had < timedelta(seconds=max(MIN_READING_SECONDS, SECONDS_A_LINE * unread))
+                if act.group:
+                    is_fast = fast_groups.setdefault(act.group, is_fast)
+                reviewer.approved += act.approved
+                reviewer.too_fast += is_fast
+                reviewer.waits.append((act.at - shown_at).total_seconds())
+            last_acted[act.name] = act.at
+        return sorted(reviewers.values(), key=lambda each: (-each.decisions, each.name))
+
+    @cached_property
+    def _questions(self) -> list[_Asked]:
+        rows = Question.objects.filter(self._in_the_period).values_list(
             "reviewer__name",
-            "approved",
+            "asked_at",
+            "request__session_id",
+            "request__verdict__revision__sha256",
+        )
+        return [_Asked(*row) for row in rows]
+
+    @property
+    def _decisions(self) -> list[_Decided]:
+        rows = Decision.objects.filter(self._in_the_period).values_list(
+            "reviewer__name",
             "decided_at",
+            "request__session_id",
+            "verdict__revision__sha256",
+            "approved",
             "verdict__judged_at",
             "verdict__revision__editor__name",
             "request__submitted_at",
             "request__search_entry__lines",
+            "group_id",
         )
-        reviewers: dict[str, Reviewer] = {}
-        last_decided: dict[str, datetime] = {}
-        for name, approved, at, judged_at, editor, asked_at, lines in decisions.order_by(
-            "decided_at"
-        ):
-            reviewer = reviewers.setdefault(name, Reviewer(name))
-            # An editor approves in the same moment as they save, having read what came before.
-            shown_at = asked_at if editor == name else judged_at
-            # Someone who clears a backlog had only the time since their previous decision.
-            had = at - max(shown_at, last_decided.get(name, shown_at))
-            needed = max(MIN_READING_SECONDS, SECONDS_A_LINE * (lines or 0))
-            reviewer.approved += approved
-            reviewer.too_fast += had < timedelta(seconds=needed)
-            reviewer.waits.append((at - shown_at).total_seconds())
-            last_decided[name] = at
-        return sorted(reviewers.values(), key=lambda each: (-each.decisions, each.name))
+        return [_Decided(*row) for row in rows]
+
+    @property
+    def _in_the_period(self) -> Q:
+        period = self.since, self.until
+        return Q(request__team_id__in=self.team_ids, request__submitted_at__range=period)
 
     @property
     def _entries(self) -> QuerySet[SearchEntry]:

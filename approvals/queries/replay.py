@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals import limits
 from approvals.errors import Invalid
-from approvals.models import Decision, Request, Revision, Team, Verdict
+from approvals.models import Decision, Question, Request, Revision, Team, Verdict
 from approvals.policy import rules
 from approvals.policy.rules import InvalidPolicy, Policy, Treatment, parse_policy
 from approvals.policy.sensitive.kinds import in_words
@@ -87,6 +87,7 @@ def replay(team: Team, draft: rules.Policy) -> Replay:
         Q(Exists(Decision.objects.filter(request=request, approved=False)))
         | Q(Exists(Revision.objects.filter(request=request, number=2)))
         | Q(revision__request__spot_check__is_fine=False)
+        | Q(Exists(_unsettled_questions().filter(request=request)))
     )
     first = list(originals.filter(objected).order_by("-id").values_list("id", flat=True))
     newest = originals.order_by("-id").values_list("id", flat=True)[:MAX_REQUESTS]
@@ -116,7 +117,9 @@ def _count(result: Replay, verdict: Verdict, draft: rules.Policy) -> None:
         if objection := next(_objections(request), None):
             reason = Mask(request.session).words(objection.reason)
             result.objections.append(replace(objection, reason=reason))
-    elif answer is rules.Verdict.DENY and (verdict.allows or not verdict.approvals_missing):
+    elif answer is rules.Verdict.DENY and (
+        verdict.allows or verdict.standing_id or not verdict.approvals_missing
+    ):
         result.newly_denied.append(request)
 
 
@@ -163,6 +166,19 @@ def _objections(request: Request) -> Iterator[Objection]:
     check = getattr(request, "spot_check", None)
     if check and check.is_fine is False:
         yield Objection(request, check.reviewer.name, "flagged it in a spot check", check.reason)
+    for question in _unsettled_questions().filter(request=request):
+        yield Objection(request, question.reviewer.name, "asked about it", question.text)
+
+
+def _unsettled_questions() -> QuerySet[Question]:
+    """A question is no objection once a person has approved that same code in its session."""
+    approvals = Decision.objects.filter(
+        approved=True,
+        request__session=OuterRef("request__session"),
+        verdict__revision__sha256=OuterRef("request__verdict__revision__sha256"),
+        decided_at__gt=OuterRef("asked_at"),
+    )
+    return Question.objects.filter(~Exists(approvals))
 
 
 def checked_policy(text: str) -> Policy:

@@ -97,6 +97,11 @@ class Exchange:
             else:
                 self._give_up("unknown", f"Outcome unknown: the code may have run. {error}", error)
 
+    async def reply(self, text: str) -> None:
+        """Answer the question that it ended with. Unlike the other steps, it raises MayrunError."""
+        body = {"text": _shortened(text, CONTEXT_LENGTH)}
+        await self._connection.call("POST", f"{self.path}/reply", body)
+
     async def withdraw(self) -> None:
         """Take it back, or stop it if it is running."""
         self._withdrawn.set()

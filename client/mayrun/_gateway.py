@@ -60,6 +60,11 @@ class Gateway:
         """A team's policy can make it so, as well as its own settings."""
         return bool(self._requests and self._requests.is_confidential)
 
+    @property
+    def owes_a_reply(self) -> bool:
+        """Whether a reviewer has asked a question, with no reply or request since."""
+        return bool(self._requests and self._requests.owes_a_reply)
+
     def ensure_open(self) -> Job[None]:
         """Open a session that would wait for its first request. That request reports any fault."""
         return self._job(lambda _: asyncio.sleep(0), if_not_open=lambda _: None)
@@ -85,6 +90,10 @@ class Gateway:
             lambda requests: requests.approve(blocks, context, token),
             if_not_open=lambda message: Report(status="error", final=True, message=message),
         )
+
+    def reply(self, text: str) -> Job[None]:
+        """Answer a reviewer's question with no code. With code, the explanation is the reply."""
+        return self._job(lambda requests: requests.reply(text))
 
     def add(self, paths: Sequence[str]) -> Job[None]:
         inputs = [absolute(path) for path in paths]

@@ -14,6 +14,8 @@ StrPath = str | os.PathLike[str]
 Paths = Iterable[StrPath] | StrPath
 
 RAN = ("finished", "timed_out", "out_of_memory", "stopped", "unknown")
+# The status of a request that a reviewer answered with a question.
+ASKED = "asked"
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from mayrun._connection import Connection
 from mayrun._errors import MayrunError, Refused, logger
 from mayrun._exchange import WITHDRAW_SECONDS, Exchange, OnProgress
 from mayrun._files.sync import Sync
-from mayrun._models import RAN, Block, Context, Opened, Report
+from mayrun._models import ASKED, RAN, Block, Context, Opened, Report
 from mayrun._results import File, Result, masked, with_notes
 
 POLL_SECONDS = 3
@@ -37,6 +37,8 @@ class Requests:
         self._files = files
         self._approved: dict[tuple[Block, ...], Exchange] = {}
         self._abandoned: list[Exchange] = []
+        # Those whose question has had no reply, and no request since.
+        self._asked: list[Exchange] = []
         self._left = asyncio.get_running_loop().create_future()
         self._leaving: asyncio.Task[None] | None = None
         self._attending: dict[asyncio.Future[None], Exchange | None] = {}
@@ -53,6 +55,10 @@ class Requests:
     @property
     def is_confidential(self) -> bool:
         return self._files.is_confidential
+
+    @property
+    def owes_a_reply(self) -> bool:
+        return bool(self._asked)
 
     async def approve(
         self, blocks: Sequence[Block], context: Context, token: Cancellation
@@ -83,6 +89,14 @@ class Requests:
                         await self._bring_back(exchange)
                 raise
             return self._result(exchange, await self._bring_back(exchange))
+
+    async def reply(self, text: str) -> None:
+        if not self._asked:
+            raise MayrunError("No reviewer's question is waiting for a reply.")
+        with self._busy_with(None):
+            for exchange in list(self._asked):
+                await exchange.reply(text)
+                self._forget([exchange])
 
     async def add(self, inputs: Sequence[Path]) -> None:
         with self._busy_with(None):
@@ -158,8 +172,17 @@ class Requests:
             else:
                 await exchange.review()
 
+        asked = list(self._asked)
         await self._attend(exchange, review, token)
+        if exchange.report.id:
+            # The console took its words as their reply.
+            self._forget(asked)
+        if exchange.report.status == ASKED:
+            self._asked.append(exchange)
         return exchange
+
+    def _forget(self, answered: Sequence[Exchange]) -> None:
+        self._asked = [each for each in self._asked if each not in answered]
 
     async def _send_files(self, inputs: Sequence[Path] = ()) -> None:
         """Bring the workspace up to date with work_dir, so that no code sees stale files."""

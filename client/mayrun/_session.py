@@ -64,9 +64,17 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self._gateway.leave().blocking_result()
 
-    async def run(self, code: str, language: str = "python") -> Result:
-        """Have the code reviewed and, if it is approved, run it."""
-        return await self._gateway.run(unwrapped([Block(language, code)]), Context()).result()
+    async def run(self, code: str, language: str = "python", *, explanation: str = "") -> Result:
+        """Have the code reviewed and, if it is approved, run it.
+
+        Reviewers see `explanation`. After a result that is `asked`, it is the reply to them.
+        """
+        blocks, context = unwrapped([Block(language, code)]), Context(explanation=explanation or "")
+        return await self._gateway.run(blocks, context).result()
+
+    async def reply(self, text: str) -> None:
+        """Answer a reviewer's question with words alone. Raises MayrunError if it cannot."""
+        await self._gateway.reply(text).result()
 
     async def add(self, paths: Paths) -> None:
         """Send more inputs, or newer copies of earlier ones. Raises MayrunError if it cannot."""

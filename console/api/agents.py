@@ -5,7 +5,7 @@ from uuid import UUID
 from django.http import HttpResponse, StreamingHttpResponse
 from ninja import Router
 
-from approvals.actions import executions, sessions, submissions
+from approvals.actions import executions, questions, sessions, submissions
 from approvals.db import disk_full
 from approvals.errors import CannotRecord, cannot_record
 from approvals.models import Request, Status
@@ -14,7 +14,15 @@ from console.api.auth import AgentToken, AuthenticatedRequest, own_request, own_
 from console.api.endings import answer_when_final
 from console.api.openapi import FOUND, WITH_A_BODY, described, json_of
 from console.api.problems import problem
-from console.api.schemas import NewRequest, NewSession, Problem, RequestOut, RunCall, SessionOut
+from console.api.schemas import (
+    NewRequest,
+    NewSession,
+    Problem,
+    Reply,
+    RequestOut,
+    RunCall,
+    SessionOut,
+)
 
 router = Router(auth=AgentToken(), tags=["agents"])
 
@@ -144,6 +152,22 @@ def withdraw(request: AuthenticatedRequest, request_id: UUID) -> RequestOut:
     found = own_request(request, request_id)
     submissions.withdraw(found)
     return _latest(found)
+
+
+@router.post(
+    "/requests/{uuid:request_id}/reply",
+    response=RequestOut,
+    summary="Reply to a reviewer's question",
+    openapi_extra=described("The request.", *WITH_A_BODY, *FOUND, "conflict", "session_ended"),
+)
+def reply(request: AuthenticatedRequest, request_id: UUID, body: Reply) -> RequestOut:
+    """For a request that is `asked`, when the model answers with no code.
+
+    A question takes one reply. Sending the same text again has no second effect.
+    """
+    found = own_request(request, request_id)
+    questions.reply(found, body.text)
+    return RequestOut.of(found)
 
 
 def _latest(found: Request) -> RequestOut:

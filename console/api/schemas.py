@@ -70,7 +70,15 @@ class NewRequest(Incoming):
     blocks: list[BlockIn] = Field(description="They run in order, and stop at the first failure.")
     requester: str = Field("", description=f"The agent that wrote the code. {_SHORT}")
     task: str = Field("", description=f"What it was asked to do. {_LONG}")
-    explanation: str = Field("", description=f"What it said about the code. {_LONG}")
+    explanation: str = Field(
+        "",
+        description="What it said about the code. In the first request since one was `asked`, "
+        f"this is also the reply to the question. {_LONG}",
+    )
+
+
+class Reply(Incoming):
+    text: str = Field(description=f"The model's answer to the reviewer's question. {_LONG}")
 
 
 class RunCall(Incoming):
@@ -171,7 +179,7 @@ class RequestOut(BaseModel):
     digest: str | None = Field(description="What an approval covers. Send it back to run.")
     seconds_left: float | None = Field(description="Until it expires, or its approval lapses.")
     message: str = Field(
-        description="For the model: why it did not run or was not kept, or a note."
+        description="For the model: why it did not run or was not kept, a question, or a note."
     )
     exit_code: int | None = None
     output: str = Field(default="", description="The head and tail of what it printed, masked.")

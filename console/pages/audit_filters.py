@@ -19,7 +19,7 @@ TEXT_LENGTH = 1024
 _ANY = ("", "Any")
 # By what comes before the dot. Whatever is not listed is about people and access.
 _TOPICS = {
-    "Sessions and requests": ("session", "request"),
+    "Sessions and requests": ("session", "request", "group", "standing"),
     "Runs and checks": ("execution", "result", "answer", "rehearsal", "spot_check"),
     "People and access": (),
     "Rules": ("policy", "profile", "saved_reason", "destination"),
@@ -29,6 +29,11 @@ _TOPICS = {
 _NAMES: dict[str, str] = {
     EventKind.REQUEST_JUDGED: "Request judged by the policy",
     EventKind.REQUEST_CLOSED: "Request ended without a run",
+    EventKind.REQUEST_ASKED: "Question asked",
+    EventKind.REQUEST_REPLIED: "Question replied to",
+    EventKind.REQUEST_COMMENTED: "Comment left",
+    EventKind.STANDING_GRANTED: "Standing approval given",
+    EventKind.STANDING_ENDED: "Standing approval ended",
     EventKind.EXECUTION_QUEUED: "Run queued",
     EventKind.EXECUTION_STARTED: "Run started",
     EventKind.EXECUTION_STOP_REQUESTED: "Run asked to stop",

@@ -35,6 +35,7 @@ _LOOKS: dict[str, Look] = {
     Status.APPROVED: _GOOD,
     Status.QUEUED: _BUSY,
     Status.RUNNING: _BUSY,
+    Status.ASKED: Look("busy", "?"),
     Status.REJECTED: _BAD,
     Status.DENIED: _BAD,
     Status.REFUSED: _BAD,

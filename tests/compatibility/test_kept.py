@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 from uuid import UUID
@@ -13,9 +14,21 @@ from mayrun_verify.notes import keys_in
 from mayrun_verify.runs import verified
 from mayrun_verify.summary import summary
 from sandbox.blocks import Block, Language
+from tests.frameworks.scene import printed_by, started
 from tests.rig.team import Team
 
 HERE = Path(__file__).parent
+ASKED_AGENT = """
+import asyncio, mayrun
+
+async def main():
+    async with mayrun.Console.from_env().session("Old") as session:
+        first = await session.run("import socket; print(6 * 7)")
+        second = await session.tool("import socket; print(6 * 7)", explanation="To name the host.")
+    print(mayrun.__file__, first.status, first.exit_code, first.output, second)
+
+asyncio.run(main())
+"""
 
 
 @pytest.fixture(params=["0.1"])
@@ -53,6 +66,21 @@ async def test_a_data_folder_verifies_shows_every_request_and_takes_more(kept, o
         assert (await session.run("print(1)")).output == "1\n"
     evidence = ["--checkpoint", kept / "kept.checkpoint", "--key", kept / "public-key"]
     assert "agrees with every checkpoint" in console.succeed("audit", "verify", *evidence)
+
+
+async def test_a_client_passes_on_a_question_and_its_reply(kept, team, tmp_path):
+    shutil.unpack_archive(kept / "client.tar.xz", tmp_path, filter="data")
+
+    async with started(team, sys.executable, "-c", ASKED_AGENT, PYTHONPATH=str(tmp_path)) as agent:
+        asked = await team.request_that_is("pending")
+        await team.reviewer.decide("ask", asked, "Why a socket?")
+        await team.approve_next()
+        printed = await printed_by(agent)
+
+    assert printed.startswith(f"{tmp_path}/mayrun/__init__.py asked 1 ")
+    assert "Why a socket?" in printed
+    assert printed.endswith(" 42\n")
+    assert "To name the host." in (await team.reviewer.get(f"/requests/{asked}/")).text
 
 
 def test_no_sign_in_from_a_database_that_others_could_read_survives(own_console):

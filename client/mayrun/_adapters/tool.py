@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from mayrun._adapters.fences import unwrapped
 from mayrun._gateway import Gateway
-from mayrun._models import Block, Context
-from mayrun._results import for_the_model
+from mayrun._models import ASKED, Block, Context
+from mayrun._results import Result, for_the_model
 
 Language = Literal["python", "python3", "py", "sh", "bash", "shell"]
 
@@ -22,6 +22,7 @@ USUAL_RULES = (
 CODE = "A whole program, with no Markdown fence. Print what you need to see."
 LANGUAGE = "The language of the code."
 EXPLANATION = "A sentence or two for the reviewer: what the code does, and why."
+HOW_TO_REPLY = "Call run_code again, with your answer in `explanation`. They see no other words."
 
 
 def description_for(gateway: Gateway) -> str:
@@ -39,13 +40,17 @@ def tool_for(gateway: Gateway) -> Callable[..., Awaitable[str]]:
     ) -> str:
         nonlocal is_told
         running = gateway.run(unwrapped([Block(language, code)]), Context(explanation=explanation))
-        text = for_the_model(await running.result())
+        text = for_the_caller(await running.result())
         if not is_told and gateway.instructions:
             is_told, text = True, with_instructions(text, gateway)
         return text
 
     run_code.__doc__ = description_for(gateway)
     return run_code
+
+
+def for_the_caller(result: Result) -> str:
+    return for_the_model(result) + f"\n{HOW_TO_REPLY}" * (result.status == ASKED)
 
 
 def with_instructions(text: str, gateway: Gateway) -> str:

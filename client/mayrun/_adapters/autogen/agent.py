@@ -1,4 +1,5 @@
 from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
 from dataclasses import replace
 from typing import Any, Self
 
@@ -25,12 +26,13 @@ from mayrun._adapters.autogen.internals import (
     set_system_message,
     take_over,
 )
-from mayrun._adapters.autogen.messages import RUNNER, SETTLED, turn_of
+from mayrun._adapters.autogen.messages import ASKING, RUNNER, SETTLED, turn_of
 from mayrun._adapters.autogen.pictures import pictures_of
 from mayrun._adapters.fences import CUT_OFF, RUNNABLE_TAGS, parse_message
 from mayrun._adapters.quotations import AGAIN, USER, Said, Sent, fingerprint, just_done, meant
 from mayrun._adapters.tool import with_instructions
-from mayrun._models import Context
+from mayrun._errors import MayrunError
+from mayrun._models import ASKED, Context
 from mayrun._results import for_the_model
 
 # How far back a quotation is recognised.
@@ -40,6 +42,13 @@ QUOTED = (
     f"add the line `{AGAIN}`."
 )
 SKIPPED = "No code ran: code in reasoning or in a block quote is not run. Send it outside them."
+REPLIED = (
+    "The reviewer has your answer. No code has run yet: if the task still needs it, send it "
+    "again, changed or not."
+)
+NOT_REPLIED = "Your answer did not reach the reviewer. {} Send it again, along with the code."
+
+_Event = BaseAgentEvent | BaseChatMessage | Response
 
 
 class SavedAgent(StockAgentConfig):
@@ -77,6 +86,8 @@ class ReviewedAgent(CodeExecutorAgent):
         self._shows_pictures = pictures
         self._task = ""
         self._sent: list[Sent] = []
+        # Whose code a reviewer has asked about, if its last request ended that way.
+        self._asked: str | None = None
         # These last for one turn.
         self._turn: list[Said] = []
         self._chosen: Said | None = None
@@ -88,19 +99,21 @@ class ReviewedAgent(CodeExecutorAgent):
 
     async def on_messages_stream(
         self, messages: Sequence[BaseChatMessage], cancellation_token: CancellationToken
-    ) -> AsyncGenerator[BaseAgentEvent | BaseChatMessage | Response, None]:
+    ) -> AsyncGenerator[_Event, None]:
         if asked := [message for message in messages if message.source == USER]:
             self._task = "\n\n".join(message.to_text() for message in asked)
             # A person may have changed the files, or asked for another run.
             self._sent = [replace(each, is_done=False) for each in self._sent]
         self._pictures = []
         await self._instruct_model()
-        async for event in super().on_messages_stream(messages, cancellation_token):
+        async for event in self._rounds(messages, cancellation_token):
             if isinstance(event, CodeExecutionEvent) and self._pictures:
                 # Its own model looks at them, and tells the team what it saw.
                 await self.model_context.add_message(self._take_pictures())
             elif isinstance(event, Response):
-                event.chat_message = self._reply(event.chat_message, messages)
+                is_words_only = self._model is None and self._chosen is None
+                receipt = await self._pass_on_answer() if is_words_only else ""
+                event.chat_message = self._reply(event.chat_message, messages, receipt)
             yield event
 
     async def extract_code_blocks_from_messages(
@@ -121,15 +134,19 @@ class ReviewedAgent(CodeExecutorAgent):
         sent = Sent(source, "\n".join(block.code for block in blocks))
         self._sent = [*self._sent, sent][-REQUESTS_REMEMBERED:]
         with cancelling_with_team(lambda agent: agent is self, cancellation_token):
+            if self._answer() != context.explanation:
+                # It came in another message than the code.
+                await self._pass_on_answer()
             result = await self._gateway.run(blocks, context, cancellation_token).result()
         self._sent[-1:] = [replace(sent, is_done=result.exit_code == 0)]
+        self._asked = source if result.status == ASKED else None
         if self._may_show_pictures() and not cancellation_token.is_cancelled():
             self._pictures = await pictures_of(result)
         return CodeResult(result.exit_code, for_the_model(result))
 
     async def on_reset(self, cancellation_token: CancellationToken) -> None:
         await self.model_context.clear()
-        self._task, self._sent = "", []
+        self._task, self._sent, self._asked = "", [], None
 
     async def save_state(self) -> Mapping[str, Any]:
         llm_context = await self.model_context.save_state()
@@ -156,6 +173,52 @@ class ReviewedAgent(CodeExecutorAgent):
             options["model_context"] = ChatCompletionContext.load_component(config.model_context)
         return cls(executor=executor, **options)
 
+    async def _rounds(
+        self, messages: Sequence[BaseChatMessage], token: CancellationToken
+    ) -> AsyncGenerator[_Event, None]:
+        """AutoGen's turn, begun anew when its own model is asked, so that no retry is used up."""
+        is_over = False
+        while not is_over:
+            is_over = True
+            async with aclosing(super().on_messages_stream(messages, token)) as events:
+                async for event in events:
+                    if isinstance(event, Response) and await self._has_answered_in_words():
+                        is_over = False
+                        yield event.chat_message
+                        break
+                    yield event
+                    if isinstance(event, CodeExecutionEvent) and self._asked is not None:
+                        is_over = False
+                        break
+            messages = []
+
+    async def _has_answered_in_words(self) -> bool:
+        """If its own model has, the reviewer is told, and the model is asked for the code."""
+        if self._model is None or self._chosen or not (receipt := await self._pass_on_answer()):
+            return False
+        self._asked = None
+        await self.model_context.add_message(UserMessage(content=receipt, source=self.name))
+        return True
+
+    @property
+    def _owes_a_reply(self) -> bool:
+        return self._asked not in (None, USER) and self._gateway.owes_a_reply
+
+    def _answer(self) -> str:
+        """What the agent who was asked has said in this turn."""
+        said = [each.message.prose for each in self._turn if each.source == self._asked]
+        return "\n\n".join(filter(None, said)) if self._owes_a_reply else ""
+
+    async def _pass_on_answer(self) -> str:
+        """Return what to tell the model of it, or nothing if there is no answer."""
+        if not (answer := self._answer()):
+            return ""
+        try:
+            await self._gateway.reply(answer).result()
+        except MayrunError as error:
+            return NOT_REPLIED.format(error)
+        return REPLIED
+
     async def _instruct_model(self) -> None:
         # `system_message=None` is for a model that takes none.
         if self._model and (own := self._options["system_message"]) is not None:
@@ -178,10 +241,13 @@ class ReviewedAgent(CodeExecutorAgent):
         pictures, self._pictures = self._pictures, []
         return UserMessage(content=pictures, source=self.name)
 
-    def _reply(self, stock: BaseChatMessage, heard: Sequence[BaseChatMessage]) -> BaseChatMessage:
+    def _reply(
+        self, stock: BaseChatMessage, heard: Sequence[BaseChatMessage], receipt: str
+    ) -> BaseChatMessage:
         text = stock.to_text()
         if self._model is None and (self._chosen is None or self._chosen.message.is_cut_off):
-            text = self._why_no_code()
+            told = [receipt, self._why_no_code()]
+            text = "\n".join(filter(None, told)) or self.NO_CODE_BLOCKS_FOUND_MESSAGE
             # A model needs the outline to begin. Other instructions would only bury the advice.
             if self._gateway.is_confidential and not self._sent:
                 text = with_instructions(text, self._gateway)
@@ -189,7 +255,9 @@ class ReviewedAgent(CodeExecutorAgent):
         common: dict[str, Any] = {
             "source": self.name,
             "models_usage": stock.models_usage,
-            "metadata": RUNNER | {SETTLED: " ".join(self._settled())},
+            "metadata": RUNNER
+            | {SETTLED: " ".join(self._settled())}
+            | (ASKING if self._owes_a_reply else {}),
         }
         if handoffs and handoffs[-1].target == self.name:
             # A Swarm stays with one agent until that agent hands off.
@@ -216,6 +284,4 @@ class ReviewedAgent(CodeExecutorAgent):
             )
         if any(message.blocks for message in messages):
             return QUOTED
-        if any(message.has_skipped_code for message in messages):
-            return SKIPPED
-        return self.NO_CODE_BLOCKS_FOUND_MESSAGE
+        return SKIPPED if any(message.has_skipped_code for message in messages) else ""

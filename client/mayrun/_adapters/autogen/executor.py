@@ -14,17 +14,20 @@ from autogen_core.models import AssistantMessage, LLMMessage, UserMessage
 from pydantic import BaseModel, field_serializer
 
 from mayrun._adapters.autogen.internals import (
+    calling_agent,
     cancelling_with_team,
     is_executor_of,
     is_in_a_tool_of,
     shared_by_this_load,
 )
+from mayrun._adapters.autogen.messages import REPLY_BESIDE_CODE, read
 from mayrun._adapters.fences import parse_message, unwrapped
 from mayrun._gateway import Gateway, enclosing_gateways
-from mayrun._models import Block, Context, Settings
+from mayrun._models import ASKED, Block, Context, Settings
 from mayrun._on_demand import OnDemandGateway
 
 _BETWEEN_BLOCKS = re.compile(r"\n```\n\n```([^\n`]*)\n")
+REPLY_IN_CODE = "The reviewer sees only your code, so put your answer in a comment at its top."
 
 
 class SavedSession(BaseModel, Settings, frozen=True, extra="forbid"):
@@ -63,26 +66,27 @@ class Executor(CodeExecutor, Component[SavedSession]):
         if blocks is None:
             reason = "The code did not run. It is not fenced the way CodeExecutorAgent fences it."
             return ApprovalResponse(approved=False, reason=reason)
-        context, token = _context_of(request.context), CancellationToken()
+        context, token = await self._with_reply(_context_of(request.context)), CancellationToken()
         with cancelling_with_team(partial(is_executor_of, self), token):
             report = await self.gateway.approve(unwrapped(blocks), context, token).result()
         if token.is_cancelled():
             # A refusal would let the cancelled team talk on.
             raise asyncio.CancelledError
-        return ApprovalResponse(approved=not report.final, reason=report.message or "Approved.")
+        reason = (report.message or "Approved.") + _how_to_reply(report.status)
+        return ApprovalResponse(approved=not report.final, reason=reason)
 
     async def execute_code_blocks(
         self, code_blocks: list[CodeBlock], cancellation_token: CancellationToken
     ) -> CodeResult:
         # An AssistantAgent never returns if its own token is cancelled during a tool's call.
-        token = CancellationToken()
+        context, token = await self._with_reply(Context()), CancellationToken()
         cancellation_token.add_callback(token.cancel)
         with (
             cancelling_with_team(partial(is_executor_of, self), cancellation_token),
             cancelling_with_team(partial(is_in_a_tool_of, self), token),
         ):
-            result = await self.gateway.run(blocks_of(code_blocks), Context(), token).result()
-        return CodeResult(result.exit_code, result.output)
+            result = await self.gateway.run(blocks_of(code_blocks), context, token).result()
+        return CodeResult(result.exit_code, result.output + _how_to_reply(result.status))
 
     async def start(self) -> None:
         """Open a session that was loaded from a file. Any other is opened by its `with` block."""
@@ -97,12 +101,29 @@ class Executor(CodeExecutor, Component[SavedSession]):
     async def restart(self) -> None:
         """Every run starts in a new process, so there is nothing to reset."""
 
+    async def _with_reply(self, context: Context) -> Context:
+        """The words around the code, if a reviewer waits for them and AutoGen has left them out."""
+        if context.explanation or not (self.gateway.owes_a_reply and (turn := calling_agent())):
+            return context
+        agent, heard = turn
+        if own := await agent.model_context.get_messages():
+            return _context_of(own)
+        said = [(each.source, read(each)) for each in heard]
+        replies = [Context(source, "", each.prose) for source, each in said if each.blocks]
+        return replies[-1] if replies else context
+
     def _to_config(self) -> SavedSession:
         return SavedSession.of(self.gateway)
 
     @classmethod
     def _from_config(cls, config: SavedSession) -> Self:
         return cls(config.gateway())
+
+
+def _how_to_reply(status: str) -> str:
+    if status != ASKED:
+        return ""
+    return f"\n{REPLY_BESIDE_CODE if calling_agent() else REPLY_IN_CODE}"
 
 
 def blocks_of(code_blocks: Sequence[CodeBlock]) -> list[Block]:

@@ -2,13 +2,14 @@
 
 import asyncio
 import gc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from inspect import currentframe, isasyncgen, iscoroutine, unwrap
 from types import FrameType
 from typing import Any
 
 from autogen_agentchat.agents import CodeExecutorAgent, _code_executor_agent
+from autogen_agentchat.messages import BaseChatMessage
 from autogen_agentchat.teams import BaseGroupChat
 from autogen_core import CancellationToken, ComponentLoader
 from autogen_core.code_executor import CodeBlock
@@ -38,6 +39,14 @@ def is_in_a_tool_of(executor: object, agent: object) -> bool:
     benches = getattr(agent, "_workbench", None) or ()
     tools = [tool for bench in benches for tool in getattr(bench, "_tools", None) or ()]
     return any(getattr(tool, "_executor", None) is executor for tool in tools)
+
+
+def calling_agent() -> tuple[CodeExecutorAgent, Sequence[BaseChatMessage]] | None:
+    """The agent whose turn this call is in, and what it heard. It gives an executor only code."""
+    frame = currentframe()
+    while frame and frame.f_code is not CodeExecutorAgent.on_messages_stream.__code__:
+        frame = frame.f_back
+    return (frame.f_locals["self"], frame.f_locals["messages"]) if frame else None
 
 
 def shared_by_this_load() -> dict[Any, Any]:

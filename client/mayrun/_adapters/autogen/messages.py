@@ -21,6 +21,10 @@ from mayrun._models import Block
 RUNNER = {"mayrun": "runner"}
 # There too: the fingerprints of the code that it would not run if it were sent next.
 SETTLED = "mayrun_settled"
+# And this, while a reviewer's question waits for a reply.
+ASKING = {"mayrun_asking": "yes"}
+# What the executor adds to a question. AutoGen's own agent passes it on, with no metadata.
+REPLY_BESIDE_CODE = "Put your answer and the code in one message. The reviewer sees no other."
 # `session.tool` and PythonCodeExecutionTool. A fence in what code printed is not there to be run.
 _CODE_TOOLS = ("run_code", "CodeExecutor")
 _REASONING_FIELD = re.compile(r"thoughts?|thinking|reasoning", re.IGNORECASE)

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Sequence
 from typing import Self
 
@@ -8,7 +9,13 @@ from autogen_core import Component
 from pydantic import BaseModel
 
 from mayrun._adapters.autogen.executor import SavedSession
-from mayrun._adapters.autogen.messages import SETTLED, is_from_a_runner, read
+from mayrun._adapters.autogen.messages import (
+    ASKING,
+    REPLY_BESIDE_CODE,
+    SETTLED,
+    is_from_a_runner,
+    read,
+)
 from mayrun._adapters.quotations import USER, fingerprint, is_report
 from mayrun._gateway import Gateway
 
@@ -68,6 +75,7 @@ class TextMentionFrom(TextMentionTermination):
         self._settled: list[str] = []
         self._put_off: list[str] = []
         self._has_heard_a_runner = False
+        self._is_reply_due = False
         super().__init__(text, names)
 
     async def __call__(
@@ -79,13 +87,21 @@ class TextMentionFrom(TextMentionTermination):
         )
 
     def _last_words(self, heard: BaseChatMessage) -> str:
-        """Its words, unless they come with code that is yet to run."""
+        """Its words, unless they come with code that is yet to run, or are due to a reviewer."""
         message = read(heard)
         if is_from_a_runner(heard):
             self._settled = heard.metadata.get(SETTLED, "").split()
             self._has_heard_a_runner = True
+            self._is_reply_due = ASKING.items() <= heard.metadata.items()
         elif heard.source == USER:
-            self._settled = []
+            self._settled, self._is_reply_due = [], False
+        elif heard.source in self._saved.sources and self._is_reply_due:
+            self._is_reply_due = False
+            if re.search(r"\w", message.prose.replace(self._saved.text, "")):
+                return ""
+        elif heard.source not in self._saved.sources and REPLY_BESIDE_CODE in heard.to_text():
+            # A reviewer asked about the code, so it is yet to run when it comes again.
+            self._settled, self._put_off = [], []
         elif heard.source not in self._saved.sources and not self._has_heard_a_runner:
             # AutoGen's own runner cannot be told from any other agent, and would run a report
             # for ever. So the same code puts the stop off only once.
@@ -99,6 +115,7 @@ class TextMentionFrom(TextMentionTermination):
 
     async def reset(self) -> None:
         self._settled, self._put_off, self._has_heard_a_runner = [], [], False
+        self._is_reply_due = False
         await super().reset()
 
     def _to_config(self) -> SavedMention:  # type: ignore[override]

@@ -10,11 +10,17 @@ from mcp.types import CallToolResult, TextContent
 from pydantic import Field
 
 from mayrun._adapters.fences import unwrapped
-from mayrun._adapters.tool import CODE, EXPLANATION, LANGUAGE, Language, description_for
+from mayrun._adapters.tool import (
+    CODE,
+    EXPLANATION,
+    LANGUAGE,
+    Language,
+    description_for,
+    for_the_caller,
+)
 from mayrun._background import call_in
 from mayrun._gateway import Gateway
-from mayrun._models import Block, Context
-from mayrun._results import for_the_model
+from mayrun._models import ASKED, Block, Context
 
 # Some hosts give up on a call that has been silent for long.
 PROGRESS_SECONDS = 5
@@ -41,7 +47,7 @@ def server_for(gateway: Gateway) -> MCPServer:
             result = await gateway.run(blocks, context, on_progress=on_progress).result()
         finally:
             reporting.cancel()
-        text = for_the_model(result) + (f"\n{RESTART}" if gateway.end_reason else "")
+        text = for_the_caller(result) + (f"\n{RESTART}" if gateway.end_reason else "")
         texts = [text]
         if gateway.instructions and not is_told:
             # The session has only now opened, and a host may keep the description that it has.
@@ -52,7 +58,7 @@ def server_for(gateway: Gateway) -> MCPServer:
             await call.notify_tools_changed()
         return CallToolResult(
             content=[TextContent(type="text", text=each) for each in texts],
-            is_error=result.exit_code != 0,
+            is_error=result.exit_code != 0 and result.status != ASKED,
         )
 
     def offer() -> None:
