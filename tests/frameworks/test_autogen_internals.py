@@ -6,6 +6,7 @@ from importlib.metadata import version
 import pytest
 from autogen_agentchat.agents import AssistantAgent, CodeExecutorAgent
 from autogen_agentchat.base import Team
+from autogen_agentchat.messages import TextMessage
 from autogen_agentchat.teams import RoundRobinGroupChat
 from autogen_core import CancellationToken
 from autogen_core.code_executor import CodeResult
@@ -30,6 +31,20 @@ def changed(theirs, ours):
 def session():
     """It is never opened."""
     return Console("http://127.0.0.1", "token").session("A")
+
+
+async def test_an_executor_finds_the_agent_that_calls_it_and_what_that_heard(session):
+    agent = CodeExecutorAgent("runner", session.executor, approval_func=session.approve)
+    heard, found = [TextMessage(content=fenced("print(1)"), source="analyst")], []
+
+    async def look(*_):
+        found.append(internals.calling_agent())
+        return CodeResult(0, "1")
+
+    agent.execute_code_block = look
+    await agent.on_messages(heard, CancellationToken())
+
+    assert found == [(agent, heard)], changed("how its agent takes a turn", "calling_agent")
 
 
 @pytest.mark.parametrize("is_nested", [False, True])

@@ -120,12 +120,12 @@ async def test_the_tool_and_the_bare_executor_each_say_where_an_answer_goes(team
         bare, _ = await asyncio.gather(
             session.executor.execute_code_blocks(blocks, CancellationToken()), ask(team)
         )
-        text, _ = await asyncio.gather(session.tool(FIRST), ask(team))
-        await session.tool("print(1)", explanation=ANSWER)
+        await asyncio.gather(session.tool(FIRST), ask(team))
+        text, _ = await asyncio.gather(session.tool(FIRST, explanation=ANSWER), ask(team))
 
     assert "your answer in a comment" in bare.output
     assert "your answer in `explanation`" in text
-    assert replies_to(team) == ["", ANSWER]
+    assert replies_to(team) == ["", ANSWER, ""]
 
 
 async def test_a_legacy_chat_replies_with_its_code(team):
