@@ -7,7 +7,7 @@ import pytest
 from django.utils import timezone
 
 from approvals import limits
-from approvals.actions import decisions, erasure, indexing, questions, sessions
+from approvals.actions import decisions, erasure, groups, indexing, questions, sessions
 from approvals.audit.request_table import csv_lines
 from approvals.errors import Conflict, Forbidden, Invalid, SessionEnded, TooLarge
 from approvals.models import Decision, Event, Question, Request
@@ -182,3 +182,15 @@ def test_oversight_counts_questions_and_does_not_expect_the_same_code_to_be_read
 
     counts = [(r.name, r.decisions, r.questions, r.too_fast) for r in report.reviewers]
     assert (report.asked, counts) == (2, [("rita", 2, 1, 1), ("raj", 0, 1, 0)])
+
+
+def test_oversight_takes_a_group_as_read_once(cast):
+    read, other = cast.submit(), cast.submit(session=cast.open_session())
+    shown = {other.id: other.verdict.digest}
+    groups.decide_all(read, cast.rita, read.verdict.digest, shown, approved=True)
+    now = timezone.now()
+    Decision.objects.update(decided_at=now + timedelta(seconds=30))
+
+    (rita,) = Report([cast.team.id], now - timedelta(hours=1), now).reviewers
+
+    assert (rita.decisions, rita.too_fast) == (2, 0)
