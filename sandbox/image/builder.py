@@ -23,10 +23,19 @@ class ImageBuildFailed(Exception):
 
 
 def run_tool(
-    command: Sequence[str | Path], *, failure: str, env: Mapping[str, str] | None = None
+    command: Sequence[str | Path],
+    *,
+    failure: str,
+    env: Mapping[str, str] | None = None,
+    seconds: int | None = None,
 ) -> bytes:
     """Return the program's output, or raise `failure` followed by its last words."""
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=env)
+    try:
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, env=env, timeout=seconds
+        )
+    except subprocess.TimeoutExpired:
+        raise ImageBuildFailed(f"{failure}\n{command[0]} did not end in {seconds} s.") from None
     if done.returncode:
         raise ImageBuildFailed(f"{failure}\n{done.stderr.decode(errors='replace')[-2000:].strip()}")
     return done.stdout

@@ -22,6 +22,9 @@ NOT_FETCHED = (
     "Debian's packages could not be fetched. Check the network, or set MAYRUN_DEBIAN_MIRROR."
 )
 
+# The lists are about 10 MB, and `apt-get update` can stall for good.
+LISTS_SECONDS = 600
+
 _MERGED_INTO_USR = ("bin", "sbin", "lib", "lib64")
 _LEFT_OUT = ("usr/share/man/", "usr/share/info/", "usr/share/locale/")
 # What the packages' own install scripts would have made.
@@ -67,7 +70,9 @@ def download_packages(names: Sequence[str], architecture: str, folder: Path) -> 
         )
     env = os.environ | {"APT_CONFIG": str(_write_apt_settings(folder, architecture))}
     apt = ["apt-get", "--config-file", env["APT_CONFIG"], "--yes"]
-    run_tool([*apt, "update", "--error-on=any"], failure=NOT_FETCHED, env=env)
+    run_tool(
+        [*apt, "update", "--error-on=any"], failure=NOT_FETCHED, env=env, seconds=LISTS_SECONDS
+    )
     run_tool([*apt, "install", "--download-only", *names], failure=NOT_FETCHED, env=env)
     return sorted((folder / "cache/archives").glob("*.deb"))
 
@@ -95,6 +100,7 @@ def _write_apt_settings(folder: Path, architecture: str) -> Path:
         APT::Install-Recommends "false";
         Acquire::Languages "none";
         Acquire::Retries "3";
+        Acquire::Retries::Delay "false";
         #clear APT::Architectures;
         #clear APT::Default-Release;
         #clear APT::Update;
