@@ -49,6 +49,7 @@ bench: setup browser
 	$(BIN)/uv run --no-project --python $(BIN)/python $(POLICY_BENCH_NEEDS) python -m benchmarks.policy
 	$(BIN)/uv run --no-project --python $(BIN)/python --with pandas python -m benchmarks.masking
 	$(BIN)/python -m benchmarks.audit
+	$(BIN)/python -m benchmarks.origins
 
 lint: .venv/.installed
 	$(BIN)/ruff check

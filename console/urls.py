@@ -56,7 +56,6 @@ urlpatterns = [
         {"approved": False},
         name="reject-all",
     ),
-    path("requests/<uuid:request_id>/twin", groups.twin, name="twin"),
     path("requests/<uuid:request_id>/origins", origins.origins, name="origins"),
     path("requests/<uuid:request_id>/ask", questions.ask, name="ask"),
     path("requests/<uuid:request_id>/comment", together.comment, name="comment"),

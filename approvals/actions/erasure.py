@@ -14,6 +14,7 @@ from approvals.models import (
     Erasure,
     Event,
     EventKind,
+    FilePreview,
     FileReference,
     MadeFile,
     ReleasedFile,
@@ -55,6 +56,7 @@ def store_erasure(
     Verdict.objects.filter(revision__request__in=requests).update(workspace=empty)
     Delivery.objects.filter(request__in=requests).delete()
     MadeFile.objects.filter(request__in=requests).delete()
+    FilePreview.objects.filter(request__in=requests).delete()
     changes: dict[str, Any] = {"workspace": empty}
     subjects: list[Request | None] = [*requests]
     if len(requests) == len(kept):

@@ -99,8 +99,9 @@ def _unrecorded(rows: Bundle, events: Sequence[Stored]) -> Iterator[str]:
     request = rows.request
     if any(row and row.close_reason and not row.closed_at for row in (request, rows.held_result)):
         yield "reason for closing"
-    if rows.question and rows.question.reply and not rows.question.replied_at:
-        yield "reply"
+    yield from ["reply"] * bool(
+        rows.question and rows.question.reply and not rows.question.replied_at
+    )
     for check in rows.spot_checks:
         answer = [check.answered_at, check.reviewer_id, check.is_fine]
         if None in answer and (answer != [None] * 3 or check.reason):
@@ -143,6 +144,7 @@ def entries_of(rows: Bundle) -> Iterator[Entry]:
     for decision in rows.decisions:
         yield entries.decided(request, decision)
     yield from _review_entries_of(rows)
+    yield from _discussion_entries_of(rows)
     if execution := rows.execution:
         yield entries.queued(request, execution)
         if execution.started_at:
@@ -175,12 +177,6 @@ def _review_entries_of(rows: Bundle) -> Iterator[Entry]:
             yield entries.edited(request, revision)
     if request.escalated_at:
         yield entries.escalated(request)
-    if question := rows.question:
-        yield entries.asked(request, question)
-        if question.replied_at:
-            yield entries.replied(request, question)
-    for comment in rows.comments:
-        yield entries.commented(request, comment)
     for rehearsal in rows.rehearsals:
         yield entries.rehearsal_requested(request, rehearsal)
         if rehearsal.ended_at:
@@ -189,3 +185,12 @@ def _review_entries_of(rows: Bundle) -> Iterator[Entry]:
         yield entries.spot_check_drawn(request, drawn)
         if drawn.answered_at:
             yield entries.spot_check_answered(request, drawn)
+
+
+def _discussion_entries_of(rows: Bundle) -> Iterator[Entry]:
+    if question := rows.question:
+        yield entries.asked(rows.request, question)
+        if question.replied_at:
+            yield entries.replied(rows.request, question)
+    for comment in rows.comments:
+        yield entries.commented(rows.request, comment)

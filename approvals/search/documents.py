@@ -55,6 +55,7 @@ def _facets(rows: Bundle) -> dict[str, Any]:
     voters = [
         *(each.reviewer for each in decisions),
         *(each.reviewer for each in rows.release_decisions),
+        *([rows.question.reviewer] if rows.question else ()),
     ]
     return {
         "request_id": request.id,

@@ -81,7 +81,3 @@ def _last_decision(request: Request) -> Decision | None:
     if request.status in (Status.PENDING, Status.ASKED) or request.closed_at:
         return None
     return next(reversed(list(request.decisions.all())), None)
-
-
-def twin(http: HttpRequest, request_id: UUID) -> HttpResponse:
-    return HttpResponse(status=204)

@@ -14,7 +14,7 @@ from approvals.audit.masked import Masks
 from approvals.errors import Invalid
 from approvals.models import Request, StandingApproval, User
 from approvals.policy.findings import Finding
-from approvals.queries.access import Permission, teams_where
+from approvals.queries.access import Permission, ensure, teams_where
 from approvals.queries.masks import Mask
 from approvals.queries.standing import in_force
 from console.pages.frame import page
@@ -42,6 +42,7 @@ class Row:
 @page
 def grant(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
     def action(request: Request) -> None:
+        ensure(user, Permission.REVIEW, request.team_id)
         digest, note = http.POST.get("digest", ""), http.POST.get("reason", "")
         days = None if http.POST.get("scope") == "session" else _days(http.POST.get("days", ""))
         standing.grant(request, user, digest, note, days=days)

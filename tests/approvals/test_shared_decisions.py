@@ -2,9 +2,12 @@
 
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from django.db import transaction
+from django.test import override_settings
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -75,8 +78,12 @@ def open_session(cast, token):
 
 @contextmanager
 def undone(cast):
-    """Each example starts from the same database."""
-    with transaction.atomic():
+    """Each example starts from the same database, and has signed nothing."""
+    with (
+        TemporaryDirectory() as keys,
+        override_settings(MAYRUN_SIGNING_KEY=Path(keys, "key")),
+        transaction.atomic(),
+    ):
         processes.renew_runner_lease(cast.runner_id)
         yield
         transaction.set_rollback(True)

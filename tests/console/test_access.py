@@ -9,7 +9,7 @@ from asgiref.testing import ApplicationCommunicator
 from django.test import Client
 from django.urls import get_resolver
 
-from approvals.actions import identities, people, teams, tokens, totp, uploads
+from approvals.actions import identities, people, standing, teams, tokens, totp, uploads
 from approvals.models import Role, Token
 from approvals.queries.access import System
 from console.process import asgi
@@ -42,6 +42,19 @@ RULES = {
     "GET requests/<uuid:request_id>/effects/<int:index>": MEMBERS,
     "POST requests/<uuid:request_id>/stop": REVIEWERS,
     "GET spot-checks/": USERS,
+    "GET now/": USERS,
+    "POST now/requests/<uuid:request_id>/stop": REVIEWERS,
+    "POST now/sessions/<uuid:session_id>/end": REVIEWERS,
+    "GET standing/": USERS,
+    "POST standing/<int:standing_id>/revoke": REVIEWERS,
+    "POST requests/<uuid:request_id>/standing": REVIEWERS,
+    "GET requests/<uuid:request_id>/group": MEMBERS,
+    "POST requests/<uuid:request_id>/approve-all": REVIEWERS,
+    "POST requests/<uuid:request_id>/reject-all": REVIEWERS,
+    "GET requests/<uuid:request_id>/origins": MEMBERS,
+    "POST requests/<uuid:request_id>/ask": REVIEWERS,
+    "POST requests/<uuid:request_id>/comment": REVIEWERS,
+    "POST requests/<uuid:request_id>/hand-over": REVIEWERS,
     "GET requests/<uuid:request_id>/edit": REVIEWERS,
     "POST requests/<uuid:request_id>/edit": REVIEWERS,
     "POST requests/<uuid:request_id>/rehearse": REVIEWERS,
@@ -118,11 +131,13 @@ RULES = {
     "POST api/v1/sessions/<uuid:session_id>/requests": {"agent"},
     "GET api/v1/requests/<uuid:request_id>": {"agent"},
     "POST api/v1/requests/<uuid:request_id>/run": {"agent"},
+    "POST api/v1/requests/<uuid:request_id>/reply": {"agent"},
     "POST api/v1/requests/<uuid:request_id>/withdraw": {"agent"},
     "GET api/v1/requests/<uuid:request_id>/files": {"agent"},
 }
 SOCKET_RULES = {
     "live/queue": USERS,
+    "live/now": USERS,
     "live/requests/<uuid:request_id>": MEMBERS,
     "api/v1/requests/<uuid:request_id>/watch": {"agent"},
     # Any other path.
@@ -131,6 +146,7 @@ SOCKET_RULES = {
 BODIES = {
     "sessions": {"key": "k" * 8, "title": "Mine"},
     "requests": {"key": "k" * 8, "blocks": [{"language": "sh", "code": "true"}]},
+    "reply": {"text": "Because."},
     "undo": {"key": "k" * 8},
     "run": {"key": "k" * 8, "digest": ""},
 }
@@ -203,12 +219,14 @@ def path_of(cast):
     uploads.set_inputs(cast.session, cast.files({"in.csv": b"1"}))
     request = cast.submit()
     rehearsal = cast.rehearsed(request)
+    given = standing.grant(request, cast.raj, request.verdict.digest, days=1)
     request = cast.release(cast.finish(request, files={"in.csv": b"2"}))
     values = {
         "rehearsal_id": rehearsal.id,
         "request_id": request.id,
         "session_id": cast.session.id,
         "sha256": request.execution.written[0].sha256,
+        "standing_id": given.id,
         "name": "default",
     }
     return lambda route: "/" + re.sub(r"<\w+:(\w+)>", lambda n: str(values.get(n[1], 0)), route)

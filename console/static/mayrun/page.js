@@ -54,7 +54,10 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
 
 // A run comes into view only for the reviewer who started it.
 let awaited = null;
-document.addEventListener("htmx:beforeRequest", ({ detail }) => (awaited = detail.elt.dataset.reveals));
+document.addEventListener("htmx:beforeRequest", ({ detail }) => {
+  // What the page fetches by itself is no sign that its reader has moved on.
+  if (!detail.elt.matches("[hx-trigger^='load']")) awaited = detail.elt.dataset.reveals;
+});
 document.addEventListener("htmx:wsAfterMessage", () => {
   const held = document.querySelector("#draft, #changes");
   const panel = awaited && (held ?? document.getElementById(awaited));
