@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from django.db.models import F
+from django.db.models import Exists, OuterRef
 
 from approvals.models import Request, Revision, Status
 
@@ -21,10 +21,11 @@ class Earlier(NamedTuple):
 def with_the_same_code(request: Request) -> Earlier:
     if not (sha256 := request.revision.sha256):
         return Earlier([], is_partial=False)
-    # As an expression the team has no index, so the database starts from the code's, in order.
-    same = Revision.objects.filter(sha256=sha256).alias(team=F("request__team_id") + 0)
-    others = same.filter(team=request.team_id).exclude(request=request)
-    settled = others.exclude(request__status__in=(Status.HELD, Status.PENDING))
+    ours = Request.objects.filter(id=OuterRef("request"), team_id=request.team_id)
+    # With a join, SQLite would go through all of the team's requests, and then sort them.
+    settled = Revision.objects.filter(
+        Exists(ours.exclude(status__in=(Status.HELD, Status.PENDING))), sha256=sha256
+    ).exclude(request=request)
     latest = list(settled.order_by("-id").values_list("id", flat=True)[: REQUESTS_READ + 1])
     if len(latest) <= REQUESTS_READ:
         return Earlier(latest, is_partial=False)
