@@ -15,7 +15,9 @@ from approvals.policy.rules import PRESETS, parse_policy
 from approvals.queries.answers import message_for
 from approvals.queries.oversight import Report
 from approvals.queries.replay import replay
+from mayrun_verify.summary import summary
 from tests.rig.cast import FLAGGED, fresh
+from tests.rig.evidence import checked, receipt_of
 
 
 def asked(cast, text="Why a socket?", code=FLAGGED, **context):
@@ -138,6 +140,16 @@ def test_an_erased_question_takes_no_reply(cast):
 
     with pytest.raises(SessionEnded):
         questions.reply(request, "Late words.")
+
+
+def test_a_receipt_tells_the_exchange(cast):
+    asked(cast)
+    cast.finished(explanation="To name the host.")
+
+    told = "\n".join(summary(checked(receipt_of(cast.session))))
+
+    assert "rita asked the agent a question, and nothing ran\n      reason: Why a socket?" in told
+    assert "replied to the question\n      reason: To name the host." in told
 
 
 def test_the_table_of_requests_has_columns_for_the_exchange(cast):
