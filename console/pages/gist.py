@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from django.utils.safestring import SafeString
-from django.utils.text import Truncator
 
 from approvals.models import Request, Status
 from approvals.policy.findings import Category, Finding, Harm
@@ -147,11 +146,13 @@ class Gist:
             yield from _QUOTED.findall(self._mask.words(finding.message))[:1]
             return
         # A password is known by the code around it. A host's name has been put in lower case.
-        hidden = filter(self._mask.hides_in_words, values_in(self._pieces_of(finding.block)))
+        pieces = self._pieces_of(finding.block)
+        hidden = filter(self._mask.hides_in_words, values_in(pieces))
         for value in sorted(set(hidden), key=lambda each: -len(each.text)):
             spelt = re.compile(re.escape(value.text), re.IGNORECASE)
             targets = [value.placeholder.join(spelt.split(each)) for each in targets]
-        yield from map(self._mask.words, targets)
+        shown = joined(pieces, self._mask.hides_in_words)
+        yield from (each if each in shown else self._mask.words(each) for each in targets)
 
     def _of_result(self, objections: list[Objection]) -> Iterator[Stake]:
         for concern in dict.fromkeys(each.concern for each in objections):
@@ -188,4 +189,4 @@ def _plain(message: str) -> str:
 
 
 def _on_one_line(text: str) -> str:
-    return Truncator(" ".join(text.split())[: 2 * SHOWN_LENGTH]).chars(SHOWN_LENGTH)
+    return " ".join(text.split())[:SHOWN_LENGTH]
