@@ -185,7 +185,9 @@ def _sections(policy: Policy) -> Iterator[Section]:
             "no_findings": Choice("No findings", "No other code is treated more leniently.", _CODE),
             **categories,
             "allowed_modules": Modules(
-                "More allowed modules", "Importing these is no finding. One a line.", required=False
+                "More allowed modules",
+                "Importing these is no finding. One per line.",
+                required=False,
             ),
         },
     )
@@ -235,7 +237,7 @@ def _sections(policy: Policy) -> Iterator[Section]:
             ),
             "confidential": Globs(
                 "Confidential uploads",
-                "Every result of a session with one waits for a person. One a line, as `hr/*.csv`.",
+                "Their sessions' results all wait for a person. One per line, such as `hr/*.csv`.",
                 required=False,
             ),
         },
