@@ -77,7 +77,7 @@ def _to_an_outsider(routing: routes.Routing, reviewer: User, verb: str) -> str:
 
 
 def _where_it_goes(some: Sequence[routes.Route]) -> str:
-    ways = (f"{' and '.join(each.categories)} to the group {each.group}" for each in some)
+    ways = (f"{' and '.join(each.categories)} findings to the group {each.group}" for each in some)
     return f"The policy sends {', and '.join(ways)}."
 
 

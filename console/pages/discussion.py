@@ -10,8 +10,6 @@ from approvals.queries import routes
 from approvals.queries.assignees import HandOver, hand_overs
 from approvals.queries.masks import Mask
 
-VIEWERS_NAMED = 3
-
 
 @dataclass(frozen=True)
 class ShownComment:
@@ -35,7 +33,8 @@ class Discussion:
 
     @property
     def viewers_version(self) -> object:
-        return self._viewers, self.hand_over, self.awaited_groups, self.empty_groups
+        groups = self.awaited_groups, self.empty_groups
+        return self.viewers, self.hand_over, groups, self.comment_count
 
     @property
     def version(self) -> object:
@@ -48,28 +47,26 @@ class Discussion:
     @property
     def form_version(self) -> str:
         """A colleague's comment leaves the form alone."""
-        return _short(self.draft, self.may_comment, self.colleagues, self.routing_version)
+        state = self.draft, self.may_comment, self.colleagues, self.routing_version
+        return hashlib.sha256(repr(state).encode()).hexdigest()[:12]
 
     @property
     def comments_version(self) -> str:
-        return _short(len(self._authors), self._is_erased)
+        return str(self.comment_count)
 
     @property
     def draft(self) -> str:
         """The browser keeps typed text under this name, so the box empties once that is stored."""
         return f"{self._request.id}-comment-{self._authors.count(self._user.id)}"
 
-    @property
-    def viewers(self) -> str:
-        """As the subject of a sentence."""
-        names = self._viewers
-        if len(names) > VIEWERS_NAMED:
-            names = [*names[: VIEWERS_NAMED - 1], f"{len(names) - VIEWERS_NAMED + 1} others"]
-        return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    @cached_property
+    def viewers(self) -> list[str]:
+        others = self._request.viewers.exclude(user=self._user)
+        return sorted(set(others.values_list("user__name", flat=True)))
 
     @property
-    def has_several_viewers(self) -> bool:
-        return len(self._viewers) > 1
+    def comment_count(self) -> int:
+        return 0 if self._is_erased else len(self._authors)
 
     @cached_property
     def hand_over(self) -> HandOver | None:
@@ -115,7 +112,7 @@ class Discussion:
     @cached_property
     def comments(self) -> list[ShownComment]:
         """The newest first, next to the box."""
-        if self._is_erased or not self._authors:
+        if not self.comment_count:
             return []
         rows = self._request.comments.values_list("author__name", "colleague__name", "at", "text")
         return [ShownComment(*row[:3], self._mask.words(row[3])) for row in rows.reverse()]
@@ -123,11 +120,6 @@ class Discussion:
     @cached_property
     def _authors(self) -> list[int]:
         return list(self._request.comments.values_list("author_id", flat=True))
-
-    @cached_property
-    def _viewers(self) -> list[str]:
-        others = self._request.viewers.exclude(user=self._user)
-        return sorted(set(others.values_list("user__name", flat=True)))
 
     @cached_property
     def _reviewers(self) -> dict[int, str]:
@@ -144,7 +136,3 @@ class Discussion:
     @property
     def _is_erased(self) -> bool:
         return hasattr(self._request, "erasure")
-
-
-def _short(*state: object) -> str:
-    return hashlib.sha256(repr(state).encode()).hexdigest()[:12]

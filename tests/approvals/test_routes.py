@@ -45,7 +45,7 @@ def test_only_a_member_approves_a_routed_request(cast):
     assert assignee(request) == Assignee("security", frozenset({"rita"}))
 
     for outsider in (cast.raj, cast.ada):
-        with pytest.raises(Conflict, match="sends network to the group security"):
+        with pytest.raises(Conflict, match="sends network findings to the group security"):
             approve(request, outsider)
 
     assert approve(request, cast.rita) == "approved"
@@ -68,7 +68,7 @@ def test_each_group_must_approve(cast):
 
     assert approve(request, cast.rita) == "pending"
     assert assignee(request) == Assignee("platform", frozenset({"ada"}))
-    with pytest.raises(Conflict, match="environment to the group platform"):
+    with pytest.raises(Conflict, match="environment findings to the group platform"):
         approve(request, cast.raj)
     assert approve(request, cast.ada) == "approved"
 

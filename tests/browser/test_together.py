@@ -21,13 +21,13 @@ async def test_two_reviewers_see_each_other_and_neither_loses_a_word(team, open_
         place = await box.bounding_box()
 
         his = await open_page(team.console.url, raj)
-        await expect(hers.locator(".company")).to_contain_text(f"{raj.name} also has this open")
+        await expect(hers.locator(".company")).to_contain_text(f"Also here: {raj.name}")
         await his.get_by_label("Comment").fill("You know this host.")
         await his.get_by_label("Colleague").select_option(rita.name)
         await button(his, "Hand over").click()
 
         await expect(his.get_by_label("Comment")).to_have_value("")
-        await expect(hers.locator(".company")).to_contain_text(f"{raj.name} handed this to you")
+        await expect(hers.locator(".company")).to_contain_text("Handed to you")
         await expect(hers.locator(".comments")).to_contain_text("You know this host.")
         await expect(hers.get_by_label("Reason")).to_have_value("Half a reason")
         assert await box.bounding_box() == place
@@ -35,7 +35,7 @@ async def test_two_reviewers_see_each_other_and_neither_loses_a_word(team, open_
         assert [each["id"] for each in found if each["impact"] in ("serious", "critical")] == []
 
         await his.close()
-        await expect(hers.locator(".company")).not_to_contain_text("this open")
+        await expect(hers.locator(".company")).not_to_contain_text("Also here")
         await raj.decide("reject", await team.request_that_is("pending"))
         await expect(button(hers, "Hand over")).to_have_count(0)
         await hers.keyboard.type("ught")

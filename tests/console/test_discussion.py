@@ -28,6 +28,7 @@ def test_a_comment_is_masked_and_stays_text(cast, client):
     for shown in (answer.text, page(client, cast.otto, request)):
         assert "&lt;i&gt;Card&lt;/i&gt; [" in shown
         assert CARD not in shown
+        assert ">1 comment<" in shown
 
 
 def test_only_a_reviewer_has_the_box(cast, client):
@@ -61,8 +62,8 @@ def test_the_page_says_whom_a_request_is_for(cast, client):
     assert "Only a member can approve it" in shown
 
     client.post(f"/requests/{request.id}/hand-over", {"colleague": "rita"})
-    assert "raj handed this to rita" in page(client, cast.ada, request)
-    assert "raj handed this to you" in page(client, cast.rita, request)
+    assert "Handed to rita" in page(client, cast.ada, request)
+    assert "Handed to you" in page(client, cast.rita, request)
 
     people.set_active(cast.rita, False, System.OPERATOR)
     assert "Nobody in security can review this</strong>" in page(client, cast.otto, request)
@@ -72,14 +73,14 @@ def test_others_are_named_once_until_their_last_tab_closes(cast, client):
     request = cast.submit()
     for socket, user in {"a": cast.raj, "b": cast.raj, "c": cast.ada, "d": cast.rita}.items():
         presence.arrive(request.id, user, socket)
-    assert "◉ ada and raj also have this open" in page(client, cast.rita, request)
+    assert "Also here: ada, raj<" in page(client, cast.rita, request)
     events = Event.objects.count()
 
     presence.leave(request.id, "a")
     presence.leave(request.id, "c")
 
     assert Event.objects.count() == events
-    assert "◉ raj also has this open" in page(client, cast.rita, request)
+    assert "Also here: raj<" in page(client, cast.rita, request)
 
 
 def test_the_viewers_of_a_process_that_died_go_with_its_lease(cast, client):
@@ -90,7 +91,7 @@ def test_the_viewers_of_a_process_that_died_go_with_its_lease(cast, client):
     WebProcess.objects.filter(id=dead).update(renewed_at=timezone.now() - timedelta(hours=1))
 
     processes.clear_away_the_dead()
-    assert "◉ ada also has this open" in page(client, cast.rita, request)
+    assert "Also here: ada<" in page(client, cast.rita, request)
 
     processes.recover()
-    assert "this open" not in page(client, cast.rita, request)
+    assert "Also here" not in page(client, cast.rita, request)
