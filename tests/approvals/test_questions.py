@@ -148,8 +148,8 @@ def test_a_receipt_tells_the_exchange(cast):
 
     told = "\n".join(summary(checked(receipt_of(cast.session))))
 
-    assert "rita asked the agent a question, and nothing ran\n      reason: Why a socket?" in told
-    assert "replied to the question\n      reason: To name the host." in told
+    assert "rita asked the agent a question, and nothing ran\n      question: Why a socket?" in told
+    assert "analysts replied\n      reply: To name the host." in told
 
 
 def test_the_table_of_requests_has_columns_for_the_exchange(cast):
