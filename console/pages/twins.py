@@ -45,7 +45,7 @@ class Twin:
 
     @property
     def lines(self) -> list[DrawnLine]:
-        """Where lines were replaced one for one, the part that changed is marked."""
+        """Where a line took another's place, the part that changed is marked."""
         changes = self.comparison.changes or []
         lines = drawn(changes)
         for old, new in _replaced(changes):
@@ -101,8 +101,8 @@ def _replaced(changes: Sequence[diffs.Line]) -> Iterator[tuple[int, int]]:
     removed: list[int] = []
     for mark, run in groupby(range(len(changes)), lambda at: changes[at].mark):
         places = list(run)
-        if mark == "+" and len(places) == len(removed):
-            yield from zip(removed, places, strict=True)
+        if mark == "+":
+            yield from zip(removed, places, strict=False)
         removed = places if mark == "-" else []
 
 
