@@ -8,6 +8,7 @@ from __future__ import annotations
 import datetime
 import io
 import json
+import sys
 import time
 import warnings
 import zipfile
@@ -78,12 +79,14 @@ def xlsx(path: Path, caps: Caps) -> dict[str, Any]:
         settings = archive.read("xl/workbook.xml") if "xl/workbook.xml" in names else b""
     # XlsxWriter stores 0 as each formula's value, and asks Excel to work out the real one.
     has_false_zeros = b'fullCalcOnLoad="1"' in settings
+    # openpyxl would load these, which takes longer than most workbooks do.
+    sys.modules.update(dict.fromkeys(("numpy", "PIL"), None))  # type: ignore[arg-type]
     book = Workbook(path, has_false_zeros)
-    listed = [(each.title, each.sheet_state != "visible") for each in book.values.worksheets]
+    listed = [(each.title, each.sheet_state != "visible") for each in book.pages]
     deadline = time.monotonic() + COUNTING_SECONDS
     sheets = []
     for index, share in chosen(listed, caps):
-        declared = book.values.worksheets[index].max_row
+        declared = book.pages[index].max_row
         sheets.append(sheet(*listed[index], book.rows(index, caps), declared, share, deadline))
     return {
         "sheets": sheets,
@@ -93,38 +96,38 @@ def xlsx(path: Path, caps: Caps) -> dict[str, Any]:
 
 
 class Workbook:
-    """openpyxl gives values or formulas, and reads the whole text of a workbook for each."""
+    """openpyxl gives formulas or values, and reads all the text of a workbook for each.
+
+    So the values are read only once a formula is to be shown.
+    """
 
     def __init__(self, path: Path, has_false_zeros: bool) -> None:
         self._path = path
         self._unknown = (None, 0) if has_false_zeros else (None,)
-        self.values = self._open(data_only=True)
-        self._formulas: Any = None
+        self.pages = self._open(data_only=False).worksheets
+        self._values: Any = None
 
     def rows(self, index: int, caps: Caps) -> Iterator[list[Any]]:
-        page = self.values.worksheets[index]
+        page = self.pages[index]
         # Or else a sheet that understates its size could hide the rest.
         page.reset_dimensions()
-        formulas, number_read, filled = None, 0, 0
+        value_rows, number_read, filled = None, 0, 0
         for number, cells in enumerate(page.iter_rows(), 1):
-            row = [cell.value for cell in cells]
-            unknown = [
-                column
-                for column, cell in enumerate(cells[: caps.columns])
-                if cell.value in self._unknown and hasattr(cell, "coordinate")
-            ]
-            if unknown and filled < caps.rows:
-                formulas = formulas or self._formula_rows(index)
+            # An array formula is an object, which has its text.
+            row = [getattr(cell.value, "text", cell.value) for cell in cells]
+            formulas = [at for at, cell in enumerate(cells) if cell.data_type == "f"]
+            if formulas and filled < caps.rows:
+                value_rows = value_rows or self._value_rows(index)
                 while number_read < number:
-                    written, number_read = next(formulas), number_read + 1
-                for column in unknown:
-                    row[column] = getattr(written[column], "text", written[column])
-            filled += any(value is not None for value in row)
+                    values, number_read = next(value_rows), number_read + 1
+                for at in formulas:
+                    row[at] = row[at] if values[at] in self._unknown else values[at]
+            filled += any(text_of(value).strip() for value in row)
             yield row
 
-    def _formula_rows(self, index: int) -> Any:
-        self._formulas = self._formulas or self._open(data_only=False)
-        page = self._formulas.worksheets[index]
+    def _value_rows(self, index: int) -> Any:
+        self._values = self._values or self._open(data_only=True)
+        page = self._values.worksheets[index]
         page.reset_dimensions()
         return page.iter_rows(values_only=True)
 

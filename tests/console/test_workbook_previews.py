@@ -4,12 +4,14 @@ import uuid
 from datetime import timedelta
 
 import pytest
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import strip_tags
 
-from approvals.actions import decisions, erasure, previews, processes, sessions
+from approvals.actions import decisions, erasure, previews, processes, rehearsals, sessions
 from approvals.audit.verify import verify
 from approvals.models import AllowedProfile, Event, EventKind, FilePreview, Runner
+from sandbox.jobs import Ending, Outcome
 from sandbox.sheets import CELL_LENGTH, Problem, Reading, Sheet
 from tests.rig.cast import fresh
 from tests.rig.values import CARD, placeholders
@@ -133,6 +135,24 @@ def test_a_file_that_a_run_made_has_a_preview(viewer, cast):
     viewer.url = f"/requests/{viewer.request.id}/changes/0"
 
     assert "Timbuktu" in viewer.read_as(sheet(name=""))
+
+
+def test_a_file_of_a_held_result_has_a_preview(viewer, cast):
+    held = cast.finish(viewer.request, files={"book.xlsx": BOOK + b"changed"})
+    viewer.url = f"/requests/{held.id}/changes/0"
+
+    assert held.status == "awaiting_release"
+    assert "Timbuktu" in viewer.read_as(sheet())
+
+
+def test_a_file_of_a_rehearsal_has_a_preview(viewer, cast):
+    rehearsals.rehearse(viewer.request, cast.rita, viewer.request.verdict.digest)
+    rehearsal = viewer.request.rehearsals.get()
+    made = cast.changed(viewer.request.verdict.workspace.manifest, {"trial.xls": b"\0"})
+    rehearsals.finish(rehearsal.id, Outcome(Ending.FINISHED, 0, b"", made))
+    viewer.url = reverse("change", args=[viewer.request.id, rehearsal.id, 0])
+
+    assert "Timbuktu" in viewer.read_as(sheet())
 
 
 def test_text_under_a_workbooks_name_needs_no_sandbox(viewer, cast):
