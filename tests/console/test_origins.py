@@ -306,6 +306,7 @@ def test_the_row_and_column_are_those_that_csv_reads_wherever_a_chunk_ends(rows,
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(files, "CHUNK_BYTES", size)
+        patch.setattr(files, "COUNTED_BYTES", size)
         patch.setattr(files, "CONTEXT_BYTES", 64)
         file = files.TextFile("a.csv", stored, lambda: None)
         (hit,) = file.hits([clue], Cutter(Masker(b"", {}), bool))

@@ -17,6 +17,8 @@ from approvals.queries.origins.clues import Clue, Kind, compiled
 from approvals.queries.origins.passages import Cutter, Passage, Surroundings
 
 CHUNK_BYTES = 1024 * 1024
+# RE2 lets other threads run, but counting rows does not. So that goes in short steps.
+COUNTED_BYTES = 32 * 1024
 # Masking reads this much on each side of a clue, and of the file's start, for a table's header.
 CONTEXT_BYTES = 32 * 1024
 # A clue is given up in a file after this many places that cannot be shown.
@@ -85,7 +87,7 @@ class TextFile:
     def hits(self, clues: Sequence[Clue], cutter: Cutter) -> Iterator[Hit]:
         """The first of each clue."""
         wanted = list(clues)
-        cursor = _Cursor(self._chunks(), self.table.separator if self.table else "")
+        cursor = _Cursor(self._chunks(COUNTED_BYTES), self.table.separator if self.table else "")
         for window in self._windows() if wanted else ():
             # One pass finds whether any is there. Most windows have none.
             if not _any_of(tuple(wanted)).search(window.text, window.search_from):
@@ -137,7 +139,7 @@ class TextFile:
 
     def _windows(self) -> Iterator[_Window]:
         offset, window, start = 0, b"", 0
-        for chunk in self._chunks():
+        for chunk in self._chunks(CHUNK_BYTES):
             if (end := len(window) - CONTEXT_BYTES) > start:
                 yield _Window(window, offset, start, end)
                 dropped = max(0, end - 2 * CONTEXT_BYTES)
@@ -145,14 +147,14 @@ class TextFile:
             window += chunk
         yield _Window(window, offset, start, len(window))
 
-    def _chunks(self) -> Iterator[bytes]:
+    def _chunks(self, size: int) -> Iterator[bytes]:
         """In UTF-8. Each reader keeps its own position, so two can share the file."""
         decoder = codecs.getincrementaldecoder(self._encoding)("replace")
         position = 0
         while True:
             self._tick()
             self._stored.seek(position)
-            if not (read := self._stored.read(CHUNK_BYTES)):
+            if not (read := self._stored.read(size)):
                 return
             chunk = read if self._encoding == "UTF-8" else decoder.decode(read).encode()
             chunk = chunk if position else chunk.removeprefix(codecs.BOM_UTF8)
