@@ -119,12 +119,13 @@ _known: dict[int, tuple[object, dict[str, Member]]] = {}
 
 
 def waiting_in(team_id: int) -> list[Member]:
-    """A request is read again only after an event of its own, or a change of reviewers."""
+    """A request is read again only after an event of its own."""
     found = _WAITING.all(team_id, timezone.now() - limits.AGENT_GRACE)
     reviewers = reviewers_of([team_id]) if found else None
     known_to, known = _known.get(team_id, (None, {}))
-    if known_to != reviewers:
-        known = {}
+    if found and known_to != reviewers:
+        whose = assignees([Request(id=each.id) for each in known.values()])
+        known = {key: each._replace(assignee=whose.get(each.id)) for key, each in known.items()}
     members, unread = {}, []
     for key, last_event, agent_waits in found:
         member = known.get(key)
