@@ -84,10 +84,8 @@ def bundles_of(request_ids: Collection[UUID]) -> list[Bundle]:
     for revision in revisions.values():
         bundles[revision.request_id].revisions.append(revision)
     found = Verdict.objects.filter(revision_id__in=revisions)
-    verdicts = {
-        each.id: each
-        for each in found.prefetch_related("policy", "self_test__profile", "standing").order_by("id")
-    }
+    found = found.prefetch_related("policy", "self_test__profile", "standing")
+    verdicts = {each.id: each for each in found.order_by("id")}
     for verdict in verdicts.values():
         verdict.revision = revisions[verdict.revision_id]
         bundles[verdict.revision.request_id].verdicts.append(verdict)

@@ -197,7 +197,7 @@ def _of_arrival(new: _Version, verb: str) -> Effect:
     if new.is_picture:
         return Effect(f"{verb} a picture", has_picture=True)
     if new.text is None:
-        cut = "It is not text, so it is not shown. Download it to look inside."
+        cut = "It is not text, so it is not shown here. Open After to preview or download it."
         return Effect(f"{verb} {filesizeformat(new.size)}", cut=cut)
     notes = (f"It is read here as {new.encoding}.",) * (new.encoding != "UTF-8")
     # A short table is shown as text, where nothing of it is left out.
@@ -226,7 +226,7 @@ def _of_bytes(old: _Version, new: _Version) -> Effect:
     summary = f"Replaces {sizes[0]} with {sizes[1]}"
     if old.size == new.size:
         summary = "Replaces its contents with others of the same size"
-    cut = "It is not text, so what differs is not shown. Download both versions to compare them."
+    cut = "It is not text, so what differs is not shown. Open Before and After to compare them."
     return Effect(summary, is_loss=new.size < old.size, cut=cut)
 
 

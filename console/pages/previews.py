@@ -62,7 +62,7 @@ def preview_of(
     notes = (f"It is read here as {encoding}.",) * (encoding != "UTF-8")
     if is_table(entry.path):
         with suppress(csv.Error):
-            if table := _table(text, entry, files, mask):
+            if table := _table(text, entry, files):
                 return Preview(sheets=[table], notes=notes)
     text = with_lines_as_python_reads_them(text).replace("\r", symbol_for("\r"))
     return Preview(text=text, is_cut=is_cut, notes=notes)
@@ -112,10 +112,10 @@ def _start_of(entry: Entry, files: TeamFiles, limit: int) -> tuple[str, str]:
     return text.removeprefix("\ufeff"), encoding
 
 
-def _table(masked: str, entry: Entry, files: TeamFiles, mask: Mask) -> ShownSheet | None:
+def _table(masked: str, entry: Entry, files: TeamFiles) -> ShownSheet | None:
     rows = list(islice(rows_of(masked), sheets.ROWS + 1))
     if entry.size <= TABLE_BYTES and len(rows) <= sheets.ROWS:
-        return shown_sheet(rows, mask, 0) if rows else None
+        return shown_sheet(rows, 0) if rows else None
     # The last is one too many, or is cut short.
     if not (rows := rows[:-1]):
         return None
@@ -124,4 +124,4 @@ def _table(masked: str, entry: Entry, files: TeamFiles, mask: Mask) -> ShownShee
         with suppress(csv.Error):
             whole = rows_of(_start_of(entry, files, COUNTED_BYTES)[0])
             more = sum(1 for _ in islice(whole, len(rows), None))
-    return shown_sheet(rows, mask, more)
+    return shown_sheet(rows, more)

@@ -103,6 +103,7 @@ class RequestView:
         void = len(self.void_approvals) if votes and request.status == Status.PENDING else 0
         releases = self.result and (len(self.result.decisions), len(self.result.counted))
         routing = self.discussion.routing_version
+        said = self.discussion.comments_version, self.exchange.version
         depends_on = {
             "heading": (stage, request.is_open and request.agent_waits, request.is_escalated),
             "group": self.group.version,
@@ -116,7 +117,7 @@ class RequestView:
             "conditions": request.verdict_id,
             "outcome": (stage, execution and execution.live_output),
             "rehearsal": (stage, rehearsal, rehearsed, paused),
-            "trail": (stage, votes, check, rehearsal, request.is_escalated, releases),
+            "trail": (stage, votes, check, rehearsal, request.is_escalated, releases, said),
             "decision": (stage, votes, void, check, self.may_review, paused, releases, routing),
         }
         return {

@@ -42,12 +42,10 @@ class ShownSheet:
 
 
 def shown_sheet(
-    rows: Sequence[list[str]], mask: Mask, more_rows: int | None, more_columns: int = 0
+    rows: Sequence[list[str]], more_rows: int | None, more_columns: int = 0
 ) -> ShownSheet:
     """Takes up to ROWS rows, which were masked as one text."""
-    if start := count_titles(rows):
-        # Right under a title, masking takes a header for a row, and so misses its labels.
-        rows = [*rows[:start], *_masked(rows[start:], mask)]
+    start = count_titles(rows)
     width = max((i for row in rows for i, cell in enumerate(row, 1) if cell.strip()), default=0)
     more_columns += max(0, width - COLUMNS)
     width = COLUMNS if more_columns else width
@@ -61,15 +59,13 @@ def sheets_in(reading: Reading, mask: Mask) -> list[ShownSheet]:
     for sheet in reading.sheets:
         # Half of a value would pass for none.
         rows = _masked([[_closed(cell, mask) for cell in row] for row in sheet.rows], mask)
-        table = shown_sheet(rows, mask, sheet.more_rows, sheet.more_columns)
+        table = shown_sheet(rows, sheet.more_rows, sheet.more_columns)
         shown.append(replace(table, name=mask.data(sheet.name), is_hidden=sheet.is_hidden))
     return shown
 
 
 def has_masked_values(reading: Reading, mask: Mask) -> bool:
-    texts = [sheet.name for sheet in reading.sheets]
-    for rows in (sheet.rows for sheet in reading.sheets):
-        texts += {_as_csv(rows), _as_csv(rows[count_titles(rows) :])}
+    texts = [text for sheet in reading.sheets for text in (sheet.name, _as_csv(sheet.rows))]
     return any(mask.data(text) != text for text in texts)
 
 

@@ -131,6 +131,7 @@ def timeline(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
     undoable = standing if may_review and not session.ended_at else ()
     later_runs = {request_id: count for count, request_id in enumerate(undoable)}
     updates = session.updates.count()
+    replies = requests.filter(question__replied_at__isnull=False).count()
     mask = Mask(session)
     # The last steps of a page lead to the first of the next.
     following = requests[shown.start_index() : shown.end_index() + STEPS_AHEAD]
@@ -158,7 +159,7 @@ def timeline(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
         and not session.erasures.filter(request=None).exists(),
         "is_busy": any(request.is_open for request in shown),
         "version": "-".join(
-            [str(bool(session.ended_at)), str(updates), *(r.status for r in shown)]
+            [str(bool(session.ended_at)), str(updates), str(replies), *(r.status for r in shown)]
         ),
     }
     return render(http, "timeline.html", context)

@@ -115,8 +115,8 @@ async def test_a_groups_row_stays_right_while_its_members_come_and_go(team, open
     await expect(current).to_contain_text("First3 alike")
     await current.click()
     await is_ready_for_keys(page, "First")
-    # As with Caps Lock: a capital, and no Shift.
-    await page.keyboard.press("A")
+    with_caps_lock = {"key": "A", "modifierCapsLock": True, "bubbles": True}
+    await page.locator("body").dispatch_event("keydown", with_caps_lock)
     await page.keyboard.press("j")
 
     await is_ready_for_keys(page, "Second")

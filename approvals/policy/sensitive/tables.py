@@ -154,9 +154,11 @@ class Tables:
             is_alike = len(split(above, delimiter)) == len(split(line, delimiter))
         if not is_alike:
             return False
-        if _LINES_OF_NAMES.end_from(text, above_start, start) == start:
+        # A spreadsheet pads a title with empty cells, to the width of its table.
+        is_titled = delimiter and above.endswith(delimiter) and _filled(above) < _filled(line)
+        if not is_titled and _LINES_OF_NAMES.end_from(text, above_start, start) == start:
             return True
-        # Under a row of values it may head the next table, if that has something to label.
+        # Under a title or a row of values it may head a table, if that has something to label.
         rows = self._first_rows(text.line_end(start) + 1, text.size)[:2]
         if not rows:
             return True
@@ -245,6 +247,10 @@ class Tables:
                 rows.append(row)
             start = line_end + 1
         return rows
+
+
+def _filled(line: str) -> int:
+    return len(re.findall(r"[^,;|\t]+", line))
 
 
 def _has_label(line: str) -> bool:

@@ -84,10 +84,10 @@ function nextFinding() {
 
 const MOVES = { j: next, k: previous, f: nextFinding };
 
-// Only Shift makes a capital, so Caps Lock cannot turn Approve into Approve all.
-function keyOf({ key, shiftKey }) {
-  if (!/^[a-z]$/i.test(key)) return key;
-  return shiftKey ? key.toUpperCase() : key.toLowerCase();
+// Caps Lock must not turn Approve into Approve all.
+function keyOf(event) {
+  if (!/^[a-z]$/i.test(event.key) || !event.getModifierState("CapsLock")) return event.key;
+  return event.shiftKey ? event.key.toUpperCase() : event.key.toLowerCase();
 }
 
 // The box in which a reason is being written. If a colleague decides first it vanishes, and the

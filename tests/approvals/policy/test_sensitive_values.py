@@ -21,6 +21,9 @@ EXAMPLES = {
     Kind.SECRET: [
         *(f"using «{prefix}{RANDOM}» now" for prefix in PREFIXES.split()),
         f"«{AWS}»",
+        "Staff;;\nuser;password;n\nbob;«hunter2xyz»;1",
+        "Staff,,\r\nExported,today,\r\nuser,password,n\r\nbob,«hunter2xyz»,1\r\n",
+        "Staff\t\nuser\tpassword\nbob\t«hunter2xyz»",
         f"0  «{AWS[:14]}»...",
         f"0  «sk-{RANDOM[:12]}»…",
         f"cookie «{JWT}».",
