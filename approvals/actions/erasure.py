@@ -51,6 +51,7 @@ def store_erasure(
     requests = [request] if request else kept
     snapshots = erasable.snapshot_ids(requests) | {session.workspace_id}
     empty = Snapshot.empty(session.id)
+    standing.end_outranked_by(requests)
     for place in erasable.PLACES:
         place.rows(requests).update(**place.blanks)
     Verdict.objects.filter(revision__request__in=requests).update(workspace=empty)

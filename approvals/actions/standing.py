@@ -1,6 +1,7 @@
 """Approvals that also cover later requests: giving one, and ending it."""
 
 import secrets
+from collections.abc import Sequence
 from datetime import timedelta
 
 from django.utils import timezone
@@ -11,7 +12,7 @@ from approvals.actions.writing import writing
 from approvals.audit import entries
 from approvals.audit.log import record
 from approvals.errors import Conflict, Invalid, TooLarge
-from approvals.models import PolicyVersion, Request, StandingApproval, User
+from approvals.models import Decision, PolicyVersion, Request, StandingApproval, User
 from approvals.models.standing import StandingEnd
 from approvals.queries import standing as standings
 from approvals.queries.access import Permission, ensure, may
@@ -69,6 +70,18 @@ def end_void(*team_ids: int) -> None:
             _end(standing, StandingEnd.ROLE)
         elif not standings.is_allowed_by(PolicyVersion.in_force(standing.team_id)):
             _end(standing, StandingEnd.POLICY)
+
+
+def end_outranked_by(requests: Sequence[Request]) -> None:
+    """Before they are erased, since a rejection then no longer says which code it was of."""
+    rejections = Decision.objects.filter(request__in=requests, approved=False)
+    for team_id, code, at in rejections.values_list(
+        "request__team", "request__revisions__sha256", "decided_at"
+    ):
+        for standing in standings.in_force().filter(
+            team=team_id, decision__verdict__revision__sha256=code, decision__decided_at__lte=at
+        ):
+            _end(standing, StandingEnd.REJECTED)
 
 
 def _end(standing: StandingApproval, end: StandingEnd, by: User | None = None) -> None:

@@ -13,6 +13,7 @@ class StandingEnd(models.TextChoices):
     REVOKED = "revoked", "was revoked"
     ROLE = "role", "ended with its reviewer's role"
     POLICY = "policy", "ended, because the policy no longer allows it"
+    REJECTED = "rejected", "ended, because its code was rejected"
     ERASED = "erased", "ended, because its request was erased"
 
 

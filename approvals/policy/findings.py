@@ -52,20 +52,24 @@ class Finding:
     # The hosts, names or commands that the line acts on, beyond what the message says. None if
     # only a run could tell. They are worked out only for code that a person is asked about.
     targets: tuple[str, ...] | None = field(default=None, compare=False)
+    # Whether other code could mean something else by the same targets, as with `make`.
+    needs_same_code: bool = field(default=False, compare=False)
 
     @classmethod
     def from_json(cls, row: Mapping[str, Any]) -> Self:
         named = tuple(row.get("paths", ())), Harm(row.get("harm", Harm.NONE))
         place = row["block"], row["line"], Category(row["category"]), row["message"]
         targets = tuple(row["targets"]) if "targets" in row else None
-        return cls(*place, *named, row.get("runs_unread", False), targets)
+        unread, same = row.get("runs_unread", False), row.get("needs_same_code", False)
+        return cls(*place, *named, unread, targets, same)
 
     def to_json(self) -> dict[str, Any]:
         row = {"block": self.block, "line": self.line, "category": self.category.value}
         named = {"paths": list(self.paths), "harm": self.harm.value} if self.paths else {}
         unread = {"runs_unread": True} if self.runs_unread else {}
         targets = {} if self.targets is None else {"targets": list(self.targets)}
-        return row | {"message": self.message} | named | unread | targets
+        same = {"needs_same_code": True} if self.needs_same_code else {}
+        return row | {"message": self.message} | named | unread | targets | same
 
 
 @dataclass(frozen=True)

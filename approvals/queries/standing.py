@@ -92,5 +92,5 @@ def _is_outranked(standing: StandingApproval, verdict: Verdict) -> bool:
         is_later if is_the_code_that_was_read(standing, verdict) else Q(),
         approved=False,
         request__team_id=standing.team_id,
-        verdict__revision__sha256=verdict.revision.sha256,
+        request__revisions__sha256=verdict.revision.sha256,
     ).exists()

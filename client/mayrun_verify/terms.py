@@ -54,6 +54,13 @@ class Case:
             for each in self.findings
         )
 
+    @property
+    def stands_for_findings(self) -> bool:
+        """Otherwise an approval for the session covers only the same code."""
+        return bool(self.findings) and all(
+            "targets" in each and not each.get("needs_same_code") for each in self.findings
+        )
+
     def terms(self, *, is_exact: bool) -> list[Any]:
         """A standing approval covers a request if it has every one of these."""
         own = {hashlib.sha256(block["code"].encode()).hexdigest() for block in self.code}
@@ -65,7 +72,7 @@ class Case:
             terms.append(["modules", files])
         parts = ("category", "message", "paths", "harm", "targets")
         terms += [["finding", *map(each.get, parts)] for each in self.findings]
-        if is_exact or not self.findings or any("targets" not in each for each in self.findings):
+        if is_exact or not self.stands_for_findings:
             terms.append(["code", self.likeness])
         return terms
 

@@ -48,8 +48,10 @@ ACTS = {
     "reads A": ["os.getenv('A')", "print('a is', os.getenv('A'))", "a = 'A'\nos.getenv(a)"],
     "reads B": ["os.getenv('B')", "b = 'B'\nos.getenv(b)"],
     "reads any": ["os.getenv(input())", "os.getenv(input().upper())"],
-    "runs make": ["os.system('make')"],
-    "runs make clean": ["os.system('make clean')", "os.system('make ' + 'clean')"],
+    "reads all": ["os.environ.get('A'), os.environ.copy()"],
+    "gets A": ["os.environ.get('A')"],
+    "runs date": ["os.system('date')"],
+    "runs date -u": ["os.system('date -u')", "os.system('date ' + '-u')"],
     "deletes a": ["os.remove('a.csv')"],
     "deletes b": ["os.remove('b.csv')"],
     "evaluates": ["eval(input())"],
@@ -64,7 +66,7 @@ class Program:
 
 @st.composite
 def programs(draw):
-    weighted = [*ACTS, "reads A", "reads A", "reads B", "runs make"]
+    weighted = [*ACTS, "reads A", "reads A", "reads B", "runs date"]
     acts = draw(st.frozensets(st.sampled_from(weighted), min_size=1, max_size=2))
     lines = [draw(st.sampled_from(ACTS[act])) for act in sorted(acts)]
     return Program(acts, "\n".join(["import os", *lines, ""]))
@@ -119,7 +121,8 @@ def test_a_standing_approval_covers_nothing_beyond_what_was_read(cast, data, rea
                 later.code, session=places.get(place) or open_session(cast, token)
             )
             is_in_scope = place == "own" or (days and place == "the agent's")
-            is_alike = not days and later.acts <= read.acts and "reads any" not in later.acts
+            acts = read.acts | ({"gets A"} if "reads all" in read.acts else set())
+            is_alike = not days and later.acts <= acts and "reads any" not in later.acts
             may = is_in_scope and "evaluates" not in read.acts and (later == read or is_alike)
             assert request.status == "pending" or may
             assert request.status == "approved" or not (may and later == read)

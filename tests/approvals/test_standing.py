@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from approvals.actions import erasure, executions, people, sessions, standing, tokens
+from approvals.actions import decisions, erasure, executions, people, sessions, standing, tokens
 from approvals.audit.verify import verify
 from approvals.errors import Conflict, Forbidden, Invalid
 from approvals.models import Role, StandingApproval, Token
@@ -52,6 +52,36 @@ def test_another_target_or_finding_asks_again(cast, code):
     stand(cast)
 
     assert cast.submit(code).status == "pending"
+
+
+@pytest.mark.parametrize(
+    ("read", "other"),
+    [
+        ("os.system('make')", "os.chdir('docs')\nos.system('make')"),
+        ("os.system('bash job.sh')", "open('jo' 'b.sh', 'w').write('')\nos.system('bash job.sh')"),
+        (
+            "password = 'k3Jx9vQ2mZ'\nos.system('report ' + password)",
+            "password = 'p7Wd4nR8tY'\nos.system('report ' + password)",
+        ),
+    ],
+)
+def test_a_command_that_the_rest_of_the_code_can_steer_is_covered_only_in_that_code(
+    cast, read, other
+):
+    stand(cast, f"import os\n{read}")
+
+    assert cast.finish(cast.submit(f"import os\n{read}")).verdict.standing
+    assert cast.submit(f"import os\n{other}").status == "pending"
+    verify()
+    checked(receipt_of(cast.session))
+
+
+def test_a_script_that_puts_a_command_together_never_stands(cast):
+    cast.with_inputs({"job.py": b"import os\nos.system(input())\n"})
+    request = cast.submit("!python job.py")
+
+    with pytest.raises(Conflict, match="nobody can read"):
+        standing.grant(request, cast.rita, request.verdict.digest, days=7)
 
 
 def test_a_sessions_approval_stays_in_its_session(cast):
@@ -170,11 +200,35 @@ def test_a_rejection_of_the_same_code_outranks_it_until_that_code_is_approved_an
     cast.submit(HOME, session=waiting)
     stand(cast, days=7)
     rejected = waiting.requests.get()
-    standing.decisions.reject(rejected, cast.raj, rejected.verdict.digest)
+    decisions.reject(rejected, cast.raj, rejected.verdict.digest)
 
     assert elsewhere(cast).status == "pending"
     stand(cast, days=7, session=cast.open_session())
     assert elsewhere(cast).status == "approved"
+
+
+def test_a_rejection_outranks_it_after_an_edit_too(cast):
+    cast.with_inputs({"helper.py": b"x = 1\n"})
+    request = cast.submit(HOME_AGAIN)
+    decisions.edit_and_approve(request, cast.raj, request.verdict.digest, ["import helper"])
+    decisions.reject(request, cast.raj, fresh(request).verdict.digest)
+    cast.session = cast.open_session()
+    stand(cast)
+
+    assert cast.submit(HOME_AGAIN).status == "pending"
+
+
+def test_erasing_a_rejection_does_not_bring_back_what_it_outranked(cast):
+    rejected = elsewhere(cast)
+    given = stand(cast, days=7)
+    decisions.reject(rejected, cast.raj, rejected.verdict.digest)
+    sessions.end(rejected.session, cast.raj)
+
+    erasure.erase(rejected.session, None, "Asked for", cast.ada)
+
+    assert elsewhere(cast).status == "pending"
+    assert fresh(given).end == "rejected"
+    verify()
 
 
 def test_other_code_that_was_ever_rejected_is_not_covered(cast):
