@@ -54,6 +54,11 @@ def is_table(path: str) -> bool:
     return PurePosixPath(path).suffix.lower() in (".csv", ".tsv")
 
 
+def declares_separator(text: str) -> bool:
+    """A spreadsheet obeys such a first line, and does not count it as a row."""
+    return bool(_DECLARED.match(text))
+
+
 def rows_of(text: str, separator: str = "") -> Iterator[list[str]]:
     """Those that are not empty. With no separator, it finds one. Raises csv.Error."""
     if not separator and (declared := _DECLARED.match(text)):

@@ -44,7 +44,7 @@ def trace(request: Request) -> Trace | None:
     mask = Mask(request.session)
     # All that can change what may be shown.
     session = request.session
-    rules = repr(mask.policy), frozenset(mask.contacts), tuple(session.outlines)
+    rules = repr(mask.policy), frozenset(mask.contacts), session.is_confidential
     key = request.id, request.verdict_id, session.erasures.count(), rules
     with _lock:
         for idle in [each for each, job in _jobs.items() if job.is_idle]:

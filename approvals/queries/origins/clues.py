@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import PurePosixPath
 
@@ -34,8 +34,10 @@ _PATH = re.compile(r"~?[\w./-]*[\w-]")
 _FILE_NAME = re.compile(r".*\.(\w{1,4}|parquet|sqlite3?|pickle|joblib|ipynb|jsonl)|\.\w{3,}")
 _CALLED = re.compile(r"`(\w+(?:\.\w+)+)`")
 _MAIL = re.compile(r"(?<![\w.+:/-])[\w.+-]{1,64}@(?:[\w-]{1,63}\.){1,8}[a-zA-Z]{2,}")
+_HOME = re.compile(r"^(?:~|/root|/home/[^/]+)/(?=\.)|^~/")
 _SETTING = re.compile(r"\b[A-Z][A-Z0-9]+(?:_[A-Z0-9]+)+\b")
 _COMMAND_END = re.compile(rf"&&|[|;\n{UNKNOWN}]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _WORD = re.compile(r"[^\W_]+")
 _IMPORT = re.compile(r"\s*(import|from)\s[^;]*")
 _USUAL = re.compile(r"localhost|127\.0\.0\.1|0\.0\.0\.0|/dev/null|/tmp/?|(/usr)?/bin/\w+")
@@ -44,7 +46,13 @@ _FILLERS = {"the", "and", "all", "for", "pip", "pip3", "install", "python", "pyt
 # These are RE2's. Text may be JSON, HTML or a quoted cell, so each allows for their escapes.
 _SPACE = r"(?:[\s\x{a0}\"'`\\]|\\[nrt]|&nbsp;|&quot;|%20)+"
 _BETWEEN_WORDS = r"(?:[[:space:][:punct:]\x{a0}\x{2010}-\x{201f}]|\\[nrt]|&\w+;|</?\w+>)+"
-_ESCAPED = {"/": r"(?:\\?/|%2f)", "&": "&(?:amp;)?", ">": "(?:>|&gt;)", "<": "(?:<|&lt;)"}
+_ESCAPED = {
+    "/": r"(?:\\?/|%2f)",
+    ".": r"(?:\.|\[\.\])",
+    "&": "&(?:amp;)?",
+    ">": "(?:>|&gt;)",
+    "<": "(?:<|&lt;)",
+}
 _BEFORE = r"(?:^|[^\w-]|\\[nrt]|%2[0f])"
 _AFTER = r"(?:$|[^\w.-]|\.(?:$|\W))"
 # Up to five words of one sentence.
@@ -124,25 +132,32 @@ def clues_in(
         flagged.setdefault((finding.block, min(finding.line, last)), []).append(finding)
     uses = [(b, n) for b, n in flagged if not _IMPORT.fullmatch(literals[b].lines[n - 1])]
     places = (uses or list(flagged))[:LINES]
-    clues = [
-        Clue(kind, text, verbs, place)
-        for place in places
-        for finding in flagged[place]
-        for kind, text, verbs in _of_finding(finding, literals[place[0]], place[1], own)
-    ]
+    clues: list[Clue] = []
+    # Many lines can be given one long text.
+    read: set[tuple[str, Category]] = set()
+    for block, line in places:
+        spelt = literals[block].at(line)
+        for finding in flagged[block, line]:
+            given = [*spelt, *(finding.targets or ()), *finding.paths]
+            texts = [text for text in given if (text, finding.category) not in read]
+            read.update((text, finding.category) for text in texts)
+            clues += (Clue(*each, (block, line)) for each in _of_finding(finding, texts, own))
+
+    @cache
+    def nearest(block: int, line: int) -> Place:
+        return min(places, key=lambda at: (abs(at[0] - block), at[1] < line, abs(at[1] - line)))
+
     for block, each in enumerate(literals if places else ()):
         found_on = ((line, found) for line, text in each.everywhere() for found in _anywhere(text))
         for line, (kind, text) in islice(found_on, CANDIDATES):
-            nearest = min(
-                places, key=lambda at: (abs(at[0] - block), at[1] < line, abs(at[1] - line))
-            )
-            clues.append(Clue(kind, text, "", nearest))
-    usable = (
-        clue
-        for clue in clues
-        if len(clue.text) <= LONGEST and _WORD.search(clue.text) and not _USUAL.fullmatch(clue.text)
-    )
+            clues.append(Clue(kind, text, "", nearest(block, line)))
+    usable = (clue for clue in clues if _is_usable(clue.text))
     return sorted(dict.fromkeys(usable), key=lambda clue: clue.kind)
+
+
+def _is_usable(text: str) -> bool:
+    is_text = len(text) <= LONGEST and _WORD.search(text) and not _SURROGATE.search(text)
+    return bool(is_text) and not _USUAL.fullmatch(text)
 
 
 def _names_for(path: str) -> Iterator[str]:
@@ -152,15 +167,14 @@ def _names_for(path: str) -> Iterator[str]:
 
 
 def _of_finding(
-    finding: Finding, literals: Literals, line: int, own: set[str]
+    finding: Finding, texts: list[str], own: set[str]
 ) -> Iterator[tuple[Kind, str, str]]:
     category, verbs = finding.category, _VERBS.get(finding.category, "")
-    given = [*literals.at(line), *(finding.targets or ()), *finding.paths[:10]]
-    for text in (PLACEHOLDER.sub(UNKNOWN, each) for each in given):
-        yield from ((Kind.HOST, host.strip(".").lower(), "") for host in _URL.findall(text))
+    for text in (PLACEHOLDER.sub(UNKNOWN, each) for each in texts):
+        yield from ((Kind.HOST, _host(name), "") for name in _URL.findall(text))
         rest = " ".join(w for w in text.split() if "://" not in w and len(w) <= LONGEST)
         hosts = _BARE_HOST.findall(rest) if category is Category.NETWORK else []
-        yield from ((Kind.HOST, host.lower(), "") for host in hosts if host.lower() not in own)
+        yield from ((Kind.HOST, _host(host), "") for host in hosts if host.lower() not in own)
         if category is Category.ENVIRONMENT:
             yield from ((Kind.PATH, name, "") for name in _SETTING.findall(rest))
         if category is not Category.HIDDEN_TEXT:
@@ -170,13 +184,17 @@ def _of_finding(
         ):
             is_own = path.lower().lstrip("/") in own
             if _is_a_path(path) and not is_own and path not in hosts:
-                yield Kind.PATH, path.removeprefix("~/"), ""
+                yield Kind.PATH, _HOME.sub("", path), ""
             if verbs and (is_own or category in (Category.DESTRUCTIVE, Category.INSTALL)):
                 yield from ((Kind.ORDER, word, verbs) for word in _words_for(path, category))
     flagged = (name for name in _CALLED.findall(finding.message) if name.lower() not in own)
     yield from ((Kind.ORDER, name, _USE) for name in flagged)
     if category is Category.ENVIRONMENT:
         yield from ((Kind.ORDER, words, _USE) for words in _ENVIRONMENT)
+
+
+def _host(name: str) -> str:
+    return name.strip(".").lower().removeprefix("www.")
 
 
 def _is_a_path(text: str) -> bool:
@@ -210,7 +228,7 @@ def _words_for(path: str, category: Category) -> Iterator[str]:
 
 def _anywhere(text: str) -> Iterator[tuple[Kind, str]]:
     text = PLACEHOLDER.sub(UNKNOWN, text)
-    yield from ((Kind.HOST, host.strip(".").lower()) for host in _URL.findall(text))
+    yield from ((Kind.HOST, _host(name)) for name in _URL.findall(text))
     yield from ((Kind.HOST, address.lower()) for address in _MAIL.findall(text))
     prose = " ".join(UNKNOWN if "/" in word or "_" in word else word for word in text.split())
     for part in prose.split(UNKNOWN):

@@ -12,7 +12,7 @@ from typing import IO
 import re2
 
 from approvals.files.encodings import decoded
-from approvals.files.tables import NotATable, Table, is_table, read_table
+from approvals.files.tables import NotATable, Table, declares_separator, is_table, read_table
 from approvals.queries.origins.clues import Clue, Kind, compiled
 from approvals.queries.origins.passages import Cutter, Passage, Surroundings
 
@@ -100,7 +100,8 @@ class TextFile:
                 if self.table:
                     cell = near.cell(self.table.separator, is_quoted=cursor.is_quoted)
                     column = "".join(self.header[cursor.column : cursor.column + 1])
-                    yield Hit(clue, cell, cursor.line, cursor.row, column if cursor.row > 1 else "")
+                    row = cursor.row - declares_separator(self._head)
+                    yield Hit(clue, cell, cursor.line, row, column if row > 1 else "")
                 else:
                     yield Hit(clue, near.lines(), cursor.line)
             if not wanted:

@@ -18,9 +18,13 @@ DEPTH = 6
 # Of the values that one variable is given, and of the texts that one line is.
 VALUES = 10
 TEXTS = 50
+# Of the expressions that one line is followed to.
+NODES = 500
+# What is put together may be this many times as long as the code, and a few texts more.
+GROWTH = 3
 
 _ESCAPE = re.compile(r"^([ \t]*)(?:(?:\w+ *= *)?[!%]|pip3? ).*", re.MULTILINE)
-_ASSIGNMENT = re.compile(r"^\s*(?:export\s+)?(\w+)=(\"[^\"]*\"|'[^']*'|\S*)", re.MULTILINE)
+_ASSIGNMENT = re.compile(r"^[ \t]*(?:export[ \t]+)?(\w+)=(\"[^\"]*\"|'[^']*'|\S*)", re.MULTILINE)
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _COMMENT = re.compile(r"(?:^|\s)#\s(.*)")
 _FIELD = re.compile(r"\{\w*\}|%s")
@@ -32,6 +36,8 @@ class Literals:
         self._code = block.code
         self._tree = _parsed(block.code) if block.language is Language.PYTHON else None
         self._folded: dict[ast.AST, str] = {}
+        self._commands: dict[int, str] = {}
+        self._room = GROWTH * len(block.code) + 5 * LONGEST
 
     def at(self, line: int) -> list[str]:
         """What the statement on a line is given, directly or through variables."""
@@ -40,28 +46,44 @@ class Literals:
         return list(dict.fromkeys(islice(self._texts(self._reached_from(line)), TEXTS)))
 
     def everywhere(self) -> Iterator[tuple[int, str]]:
-        """Each string, command and comment, with its line."""
+        """Each string, command and comment once, with its first line."""
+        lines: dict[str, int] = {}
         for number, line in enumerate(self.lines, 1):
-            if comment := _COMMENT.search(line):
-                yield number, comment[1][:LONGEST]
+            texts = [comment[1][:LONGEST]] if (comment := _COMMENT.search(line)) else []
             if self._is_shell(number):
-                yield number, self._command(number)
+                texts.append(self._command(number))
             else:
                 nodes = [n for n in self._nodes_on.get(number, ()) if not isinstance(n, ast.Name)]
-                yield from ((number, text) for text in self._texts(nodes))
+                texts += self._texts(nodes)
+            for text in texts:
+                lines.setdefault(text, number)
+        return ((number, text) for text, number in lines.items())
+
+    def _afford(self, text: str) -> str:
+        """Or a few lines could repeat a long value until it filled the memory."""
+        if len(text) > self._room:
+            return UNKNOWN
+        self._room -= len(text)
+        return text
 
     def _is_shell(self, line: int) -> bool:
         return self._tree is None or bool(_ESCAPE.match(self.lines[line - 1]))
 
     def _command(self, line: int) -> str:
-        command = ""
-        for text in self.lines[line - 1 : line + 20]:
-            command += text.removesuffix("\\")
-            if not text.endswith("\\"):
-                break
-        for _ in range(DEPTH):
-            command = _VARIABLE.sub(lambda m: self._variables.get(m[1], m[0]), command[:LONGEST])
-        return _COMMENT.sub("", command[:LONGEST]).strip().lstrip("!%")
+        if line not in self._commands:
+            command = ""
+            for text in self.lines[line - 1 : line + 20]:
+                command += text.removesuffix("\\")
+                if not text.endswith("\\"):
+                    break
+            for _ in range(DEPTH if "$" in command else 0):
+                command = _VARIABLE.sub(self._value_of, command[:LONGEST])
+            self._commands[line] = _COMMENT.sub("", command[:LONGEST]).strip().lstrip("!%")
+        return self._commands[line]
+
+    def _value_of(self, variable: re.Match[str]) -> str:
+        value = self._variables.get(variable[1])
+        return variable[0] if value is None else self._afford(value)
 
     @cached_property
     def _variables(self) -> dict[str, str]:
@@ -103,33 +125,34 @@ class Literals:
         return dict(values)
 
     def _reached_from(self, line: int) -> list[ast.AST]:
-        reached: dict[ast.AST, None] = {}
-        level = self._nodes_on.get(line, [])
-        for _ in range(DEPTH):
-            new = {n: None for top in level if top not in reached for n in ast.walk(top)}
-            reached |= new
-            names = dict.fromkeys(node.id for node in new if isinstance(node, ast.Name))
-            level = [value for name in names for value in self._values.get(name, [])[:VALUES]]
-        return list(reached)
+        """The nearest first."""
+        depths = dict.fromkeys(self._nodes_on.get(line, [])[: NODES // 2], 1)
+        reached = list(depths)
+        for node in reached:
+            depth, following = depths[node], islice(ast.iter_child_nodes(node), TEXTS)
+            if isinstance(node, ast.Name):
+                depth, following = depth + 1, islice(self._values.get(node.id, ()), VALUES)
+            for each in following:
+                if len(reached) == NODES:
+                    return reached
+                if each not in depths and depth <= DEPTH:
+                    depths[each] = depth
+                    reached.append(each)
+        return reached
 
     def _texts(self, nodes: list[ast.AST]) -> Iterator[str]:
-        for node in nodes:
-            if isinstance(node, ast.List | ast.Tuple):
-                # A program and its arguments.
-                text = " ".join(map(self._text, node.elts))[:LONGEST]
-            else:
-                text = self._text(node)
-            if text.strip(f"{UNKNOWN} "):
-                yield text
+        return (text for text in map(self._text, nodes) if text.strip(f"{UNKNOWN} "))
 
     def _text(self, node: ast.AST) -> str:
         if node not in self._folded:
             # A variable can be made of itself.
             self._folded[node] = UNKNOWN
             try:
-                self._folded[node] = self._fold(node)[:LONGEST]
+                text = self._fold(node)[:LONGEST]
             except RecursionError:
                 return UNKNOWN
+            is_written = isinstance(node, ast.Constant | ast.Name | ast.FormattedValue)
+            self._folded[node] = text if is_written else self._afford(text)
         return self._folded[node]
 
     def _fold(self, node: ast.AST) -> str:
@@ -141,7 +164,10 @@ class Literals:
             case ast.FormattedValue(value=value):
                 return self._text(value)
             case ast.JoinedStr(values=parts):
-                return "".join(map(self._text, parts))
+                return "".join(map(self._text, parts[:100]))
+            case ast.List(elts=parts) | ast.Tuple(elts=parts):
+                # A program and its arguments.
+                return " ".join(map(self._text, parts[:100]))
             case ast.BinOp(op=ast.Add() | ast.Div() as op, left=left, right=right):
                 return self._text(left) + "/" * isinstance(op, ast.Div) + self._text(right)
             case ast.BinOp(op=ast.Mod(), left=left, right=right):
@@ -160,7 +186,7 @@ class Literals:
             ):
                 return self._text(joint).join(map(self._text, parts[:100]))
             case ast.Call(func=ast.Attribute(attr="join"), args=[_, _, *_]):
-                return "/".join(map(self._text, node.args))
+                return "/".join(map(self._text, node.args[:100]))
             case ast.Call(func=ast.Name(id="Path" | "str") | ast.Attribute(attr="Path"), args=[a]):
                 return self._text(a)
         return UNKNOWN

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from approvals.policy.sensitive.masking import Masker, Piece, Value
 from approvals.queries.origins.clues import Clue
+from approvals.text import head_and_tail
 
 # Characters on each side of a clue.
 AROUND = 160
@@ -77,7 +78,9 @@ class Surroundings:
             before = "…" + _from_a_word(before[-AROUND:])
         if len(after) > AROUND:
             after = _from_a_word(after[:AROUND][::-1])[::-1] + "…"
-        return Passage(before.lstrip(), self.found, after.rstrip())
+        # Any amount of space can lie between a clue's words.
+        found = head_and_tail(self.found, 3 * AROUND, "…")
+        return Passage(before.lstrip(), found, after.rstrip())
 
 
 def _from_a_word(text: str) -> str:

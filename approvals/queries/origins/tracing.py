@@ -194,7 +194,9 @@ class Search:
 
     @property
     def is_quick(self) -> bool:
-        return len(self._inputs) <= 20 and sum(each.size for each in self._inputs) <= 2 * 1024**2
+        code = sum(len(block.code) for each in self._earlier for block in each.blocks)
+        size = sum(each.size for each in self._inputs) + sum(len(e.output) for e in self._earlier)
+        return len(self._inputs) <= 20 and size <= 2 * 1024**2 and code <= CODE_LENGTH
 
     def run(self, tick: Callable[[], None] = lambda: None) -> Trace:
         """`tick` is called between steps, and may raise to end the search."""
@@ -205,22 +207,33 @@ class Search:
             if time.monotonic() > deadline:
                 raise _OutOfTime
 
-        printed = {clue: self._first_printed(clue) for clue in self._clues}
+        printed: dict[Clue, Printed | None] = {}
+        try:
+            for clue in self._clues:
+                printed[clue] = self._first_printed(clue, in_time)
+        except _OutOfTime:
+            self._ran_out("It did not finish the earlier output.")
         in_files = dict(self._in_inputs(in_time))
         origins: list[Origin] = []
         for clue in self._clues:
-            for origin in _joined(clue, in_files.get(clue), printed[clue]):
+            for origin in _joined(clue, in_files.get(clue), printed.get(clue)):
                 beside = [each.source for each in origins if each.clue.place == clue.place]
                 if origin.source not in beside and len(beside) < ORIGINS_A_LINE:
                     origins.append(origin)
         return Trace(self._clues, origins, self._gaps)
 
-    def _first_printed(self, clue: Clue) -> Printed | None:
+    def _ran_out(self, left: str) -> None:
+        self._gaps.append(f"The search stopped after {SECONDS} s. {left}")
+
+    def _first_printed(self, clue: Clue, tick: Callable[[], None]) -> Printed | None:
         for index, each in enumerate(self._earlier):
+            tick()
             output = each.output.encode(errors="replace")
             for tries, (start, end) in enumerate(clue.spans(output)):
-                if not tries and any(clue.is_in(e.written) for e in self._earlier[: index + 1]):
-                    return None
+                for before in () if tries else self._earlier[: index + 1]:
+                    tick()
+                    if clue.is_in(before.written):
+                        return None
                 if tries == TRIES:
                     break
                 sides = output[:start].decode(), output[start:end].decode(), output[end:].decode()
@@ -248,7 +261,7 @@ class Search:
             except OSError:
                 unread += 1
             except _OutOfTime:
-                self._gaps.append(f"The search stopped after {SECONDS} s. {self._left(done)}")
+                self._ran_out(self._left(done))
                 break
         if unread:
             self._gaps.append(f"{unread:,} of the inputs could not be read.")
