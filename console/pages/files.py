@@ -21,7 +21,6 @@ from console.http.downloads import download
 from console.pages.frame import is_fragment, page
 from console.pages.previews import TEXT_BYTES, needs_a_sandbox, preview_from, preview_of
 from console.pages.result_view import ResultView
-from console.pages.sheets import has_masked_values
 from sandbox.manifest import Entry
 from sandbox.profiles import MIB
 
@@ -115,7 +114,7 @@ def _send(
     if http.method == "POST":
         disclosures.reveal_file(request, user, part, index, rehearsal_id)
         return download(files.chunks(entry.sha256), entry.path, entry.size)
-    if not is_fragment(http) and _holds_masked_values(request, entry, files, mask):
+    if not is_fragment(http) and _holds_masked_values(entry, files, mask):
         refusal = {
             "item": request,
             "name": name,
@@ -128,8 +127,8 @@ def _send(
     is_run = bool(request.verdict and entry.sha256 in request.verdict.modules)
     # An open sheet asks again with this, until a sandbox has read the file.
     is_waiting = "waiting" in http.GET
-    if not is_run and needs_a_sandbox(entry, files):
-        progress = progress_of(request, entry.sha256) if is_waiting else None
+    progress = progress_of(request, entry.sha256) if is_waiting else None
+    if progress or (not is_run and needs_a_sandbox(entry, files)):
         preview = preview_from(progress or previews.ask(request, entry), mask)
     else:
         must_decide = is_run and reveals.must_decide(user, request)
@@ -140,11 +139,8 @@ def _send(
     return render(http, f"request/{'preview_body' if is_waiting else 'preview'}.html", context)
 
 
-def _holds_masked_values(request: Request, entry: Entry, files: TeamFiles, mask: Mask) -> bool:
-    """Only text is read here. Of a workbook, no more is known than a recent preview has."""
-    progress = progress_of(request, entry.sha256)
-    if progress and progress.reading and has_masked_values(progress.reading, mask):
-        return True
+def _holds_masked_values(entry: Entry, files: TeamFiles, mask: Mask) -> bool:
+    """Only text is read, so a workbook or a picture counts as having none."""
     with files.open(entry.sha256) as stored:
         start = stored.read(TEXT_BYTES)
         is_text = b"\0" not in start or start.startswith(UTF16_MARKS)

@@ -15,7 +15,7 @@ from approvals.queries.masks import Mask
 from approvals.queries.previews import Progress
 from console.http.downloads import picture_type
 from console.pages.listing import Listing, listings
-from console.pages.sheets import PROBLEMS, ShownSheet, sheets_in, shown_sheet
+from console.pages.sheets import PROBLEMS, ShownSheet, masked_csv, sheets_in, shown_sheet
 from console.visible import symbol_for
 from sandbox import sheets
 from sandbox.blocks import Block, Language
@@ -58,12 +58,12 @@ def preview_of(
     if "\0" in text:
         return Preview()
     is_cut = entry.size > limit
-    text = mask.start_of(text) if is_cut else mask.data(text)
     notes = (f"It is read here as {encoding}.",) * (encoding != "UTF-8")
     if is_table(entry.path):
         with suppress(csv.Error):
-            if table := _table(text, entry, files):
+            if table := _table(masked_csv(text, mask, is_cut=is_cut), entry, files):
                 return Preview(sheets=[table], notes=notes)
+    text = mask.start_of(text) if is_cut else mask.data(text)
     text = with_lines_as_python_reads_them(text).replace("\r", symbol_for("\r"))
     return Preview(text=text, is_cut=is_cut, notes=notes)
 
@@ -83,6 +83,7 @@ def preview_from(progress: Progress, mask: Mask) -> Preview:
     notes = ("It has macros, which are neither run nor shown.",) * reading.has_macros
     if more := reading.more_sheets:
         notes += (f"{more:,} more sheet{' is' if more == 1 else 's are'} not shown.",)
+    notes += ("A download is not masked, and goes on the record.",)
     return Preview(sheets=sheets_in(reading, mask), notes=notes)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 
 from approvals.files.tables import count_titles, rows_of
+from approvals.policy.sensitive.masking import Piece, without_loose_end
 from approvals.queries.masks import Mask
 from sandbox import sheets
 from sandbox.sheets import CELL_LENGTH, COLUMNS, ROWS, Problem, Reading
@@ -64,9 +65,19 @@ def sheets_in(reading: Reading, mask: Mask) -> list[ShownSheet]:
     return shown
 
 
-def has_masked_values(reading: Reading, mask: Mask) -> bool:
-    texts = [text for sheet in reading.sheets for text in (sheet.name, _as_csv(sheet.rows))]
-    return any(mask.data(text) != text for text in texts)
+def masked_csv(text: str, mask: Mask, *, is_cut: bool = False) -> str:
+    """A value can take in its cell's quote. Without that, the cell would swallow the next rows."""
+
+    def shown(piece: Piece) -> str:
+        if isinstance(piece, str):
+            return piece
+        if not mask.hides_in_data(piece):
+            return piece.text
+        opening = piece.text.startswith('"')
+        return '"' * opening + piece.masked + '"' * ((piece.text.count('"') - opening) % 2)
+
+    pieces = mask.masker.pieces(text)
+    return "".join(map(shown, without_loose_end(pieces) if is_cut else pieces))
 
 
 def _closed(cell: str, mask: Mask) -> str:
@@ -75,7 +86,7 @@ def _closed(cell: str, mask: Mask) -> str:
 
 def _masked(rows: Sequence[list[str]], mask: Mask) -> list[list[str]]:
     """Masking reads a column by its header, so the rows go to it together."""
-    return list(islice(rows_of(mask.data(_as_csv(rows)), ","), ROWS))
+    return list(islice(rows_of(masked_csv(_as_csv(rows), mask), ","), ROWS))
 
 
 def _as_csv(rows: Sequence[list[str]]) -> str:

@@ -1,5 +1,6 @@
 """The way of a workbook from a click to a table. These tests play the runner's part."""
 
+import re
 import uuid
 from datetime import timedelta
 
@@ -10,6 +11,7 @@ from django.utils.html import strip_tags
 
 from approvals.actions import decisions, erasure, previews, processes, rehearsals, sessions
 from approvals.audit.verify import verify
+from approvals.files.store import TeamFiles
 from approvals.models import AllowedProfile, Event, EventKind, FilePreview, Runner
 from sandbox.jobs import Ending, Outcome
 from sandbox.sheets import CELL_LENGTH, Problem, Reading, Sheet
@@ -107,13 +109,37 @@ def test_a_sheets_name_and_the_half_of_a_value_in_a_long_cell_are_not_shown(view
     assert CARD[:15] not in viewer.read_as(sheet([["note"], [cut]], CARD))
 
 
-def test_a_workbook_whose_preview_is_masked_is_downloaded_only_as_a_reveal(viewer, cast):
-    viewer.read_as(sheet([["card"], [CARD]]))
+def test_a_preview_changes_nobodys_right_to_download_and_says_what_a_download_has(viewer):
+    assert viewer.client.get(viewer.url).status_code == 200
 
-    assert viewer.client.get(viewer.url).status_code == 403
-    assert viewer.client.post(viewer.url).status_code == 403
-    viewer.client.force_login(cast.otto)
-    assert viewer.client.post(viewer.url).status_code == 200
+    shown = viewer.read_as(sheet([["card"], [CARD]]))
+
+    assert "A download is not masked" in shown
+    assert viewer.client.get(viewer.url).status_code == 200
+
+
+def test_waiting_does_not_fetch_the_file_again(viewer, cast):
+    """From a bucket, each look at it is a whole download."""
+    viewer.click()
+    TeamFiles(cast.team.id).delete(viewer.request.verdict.workspace.manifest.files[0].sha256)
+
+    assert viewer.poll().status_code == 204
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "a, password=hunter2hunter2",
+        'password: "hunter2, hunter2',
+        "a, postgres://ann:hunter2hunter2@db",
+        "a, -----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQ",
+    ],
+)
+@pytest.mark.parametrize("header", ["note", "password"])
+def test_masking_moves_no_cell(viewer, header, cell):
+    shown = viewer.read_as(sheet([[header, "city"], [cell, "Pune"], ["b", "Timbuktu"]]))
+
+    assert re.findall(r"<tr><td>[^<]*</td><td>(\w+)</td></tr>", shown) == ["Pune", "Timbuktu"]
 
 
 def test_a_preview_is_one_download_on_the_record(viewer):
