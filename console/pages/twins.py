@@ -1,8 +1,8 @@
 """How a request's code differs from the one just read, if the two are nearly the same."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import groupby
 from uuid import UUID
@@ -18,6 +18,7 @@ from approvals.queries.access import readable_requests
 from approvals.queries.masks import Mask
 from console.pages.comparisons import Comparison, DrawnLine, drawn
 from console.pages.listing import Hide, masked_blocks, masked_findings
+from sandbox.blocks import Block
 
 # Of the two codes' characters, the share that near twins have in common.
 LEAST_SHARED = 0.6
@@ -73,10 +74,22 @@ def twin_of(request: Request, last_read: str, user: User, mask: Mask, hide: Hide
         return None
     if changes:
         hide_other: Hide = str if reveals.must_decide(user, other) else Mask(other.session).words
-        changes = diffs.diff(masked_blocks(old, hide_other), masked_blocks(new, hide))
+        shown = masked_blocks(new, hide)
+        # Each session has its own placeholders, so a line that both have is shown in one way.
+        shared = dict(zip(_lines(new), _lines(shown), strict=True))
+        changes = diffs.diff([_masked(each, hide_other, shared) for each in old], shown)
     seen = set(map(_gist, other.verdict.findings))
     found = [each for each in request.verdict.findings if _gist(each) not in seen]
     return Twin(other, Comparison(changes, mask), masked_findings(found, hide))
+
+
+def _lines(blocks: Sequence[Block]) -> list[str]:
+    return [line for block in blocks for line in block.code.split("\n")]
+
+
+def _masked(block: Block, hide: Hide, shared: Mapping[str, str]) -> Block:
+    lines = zip(block.code.split("\n"), hide(block.code).split("\n"), strict=True)
+    return replace(block, code="\n".join(shared.get(line, masked) for line, masked in lines))
 
 
 def _gist(finding: Finding) -> object:

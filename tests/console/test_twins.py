@@ -87,3 +87,12 @@ def test_nothing_is_shown_of_a_request_that_cannot_be_read(cast, shown):
 
     for last_read in (theirs.id, erased.id, request.id, "nonsense", ""):
         assert shown(request, last_read) == ""
+
+
+def test_a_line_that_only_masking_tells_apart_is_no_change(cast, shown):
+    code = f"card = '{CARD}'\n{REPORT}"
+    decided = cast.rejected(code)
+
+    panel = shown(waiting(cast, code.replace("march", "april")), decided.id)
+
+    assert "1 line added, 1 removed" in panel
