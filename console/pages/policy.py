@@ -22,7 +22,7 @@ from approvals.text import storable
 from console.http import refusals
 from console.pages.frame import page
 from console.pages.policy_form import PolicyForm
-from console.pages.policy_text import differences, plain, with_changes
+from console.pages.policy_text import merged, plain, restored
 from console.visible import visible
 
 VERSIONS_LISTED = 50
@@ -89,8 +89,9 @@ def editor(http: HttpRequest, user: User, name: str) -> HttpResponse:
 
 
 def _posted_draft(posted: QueryDict, team: Team, in_force: PolicyVersion) -> Draft:
-    is_toml = "carried" not in posted
-    text = posted.get("draft", "") if is_toml else unquote(posted.get("carried", ""))
+    is_toml, text = "draft" in posted, unquote(posted.get("carried", ""))
+    if is_toml:
+        text = restored(plain(posted.get("draft", "")), text)
     number = posted.get("base", "")
     is_number = number.isdecimal() and len(number) < 10
     base = team.policies.filter(number=int(number)).first() if is_number else None
@@ -108,8 +109,7 @@ def _take_edits(draft: Draft, posted: QueryDict) -> None:
     if posted.get("merge") == seen:
         for text in (draft.base.text, draft.text):
             checked_policy(text)
-        mine = differences(draft.base.text, draft.text)
-        draft.text = with_changes(draft.in_force.text, mine)
+        draft.text = merged(draft.base.text, draft.text, draft.in_force.text)
     if seen in (posted.get("merge"), posted.get("replace")):
         draft.base = draft.in_force
 

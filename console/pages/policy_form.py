@@ -1,7 +1,7 @@
 """The common settings of a policy, in plain words. Each field's name is its key in the TOML."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -146,12 +146,18 @@ class Modules(Lines):
 
 
 class Globs(Lines):
+    def __init__(self, label: str, help_text: str, present: Sequence[str]) -> None:
+        super().__init__(label, help_text, required=False)
+        # A line that was not edited stands for its name, exactly as the TOML has it.
+        self._present = {visible(glob).strip(): glob for glob in present}
+
     def read(self, text: str) -> Any:
-        globs = [glob for line in text.split("\n") if (glob := line.strip().strip('"'))]
+        lines = (line.strip() for line in text.split("\n"))
+        globs = [glob for line in lines if (glob := self._present.get(line, line.strip('"')))]
         if len(globs) > rules.MAX_GLOBS:
             raise forms.ValidationError(f"Give at most {rules.MAX_GLOBS} names.")
         # Several on a line would match nothing, and so protect nothing.
-        for glob in set(globs) - set(self.initial.split("\n")):
+        for glob in set(globs) - set(self._present.values()):
             if re.search(r"[,;\t]|\.\w+\s+\S+\.\w", glob):
                 raise forms.ValidationError(
                     f"“{glob[:40]}” looks like several names. Put each on a line of its own. "
@@ -238,7 +244,7 @@ def _sections(policy: Policy) -> Iterator[Section]:
             "confidential": Globs(
                 "Confidential uploads",
                 "Their sessions' results all wait for a person. One per line, such as `hr/*.csv`.",
-                required=False,
+                policy.confidential,
             ),
         },
     )

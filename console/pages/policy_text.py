@@ -10,6 +10,7 @@ from tomlkit.items import Array
 
 from approvals.diffs import common_start
 from approvals.errors import Invalid
+from console.visible import visible
 
 # Such as ("name",) or ("categories", "network").
 Key = tuple[str, ...]
@@ -30,9 +31,23 @@ def settings_in(text: str) -> dict[Key, Any]:
     return found
 
 
-def differences(before: str, after: str) -> dict[Key, Any]:
-    old, new = settings_in(before), settings_in(after)
-    return {key: new.get(key) for key in old | new if old.get(key) != new.get(key)}
+def restored(posted: str, original: str) -> str:
+    """A page draws unseen characters as symbols. A line that was not edited gets them back."""
+    lines = {visible(line): line for line in original.split("\n")}
+    return "\n".join(lines.get(line, line) for line in posted.split("\n"))
+
+
+def merged(base: str, mine: str, theirs: str) -> str:
+    """Theirs, with the settings that I changed. A list keeps what each of us did to it."""
+    old, new, other = map(settings_in, (base, mine, theirs))
+    changes = {key: new.get(key) for key in old | new if old.get(key) != new.get(key)}
+    for key, value in changes.items():
+        was, now = old.get(key, []), other.get(key)
+        # Without `may_reveal` a policy has the default roles, so that list is never added up.
+        if isinstance(now, list) and now != was and key != ("may_reveal",):
+            kept = [each for each in now if each not in was or each in (value or ())]
+            changes[key] = kept + [each for each in value or () if each not in was + kept]
+    return with_changes(theirs, changes)
 
 
 def with_changes(text: str, changes: Mapping[Key, Any]) -> str:
@@ -66,6 +81,9 @@ def _with_change(text: str, key: Key, value: Any) -> str:
         return _above_next_comment(text, document.as_string())
     elif isinstance(table[name], Array):
         _refill(table[name], value)
+        # After a line with several items, tomlkit writes a new one into that line's comment.
+        if settings_in(document.as_string())[key] != value:
+            table[name] = value
     else:
         table[name] = value
     return document.as_string()

@@ -258,3 +258,30 @@ def test_a_version_that_arrives_during_the_click_is_not_overwritten(cast):
 
     with pytest.raises(Conflict):
         policies.adopt(cast.team, OURS, cast.ada, replacing=seen)
+
+
+def test_keeping_both_keeps_what_each_did_to_one_list(cast, opened):
+    editor = opened()
+    policies.adopt(cast.team, OURS.replace('"board/*",', '"board/*", "legal/*",'), cast.ada)
+
+    editor.press(confidential="board/*\r\nhr/*").press("merge").press("adopt")
+
+    assert parse_policy(in_force(cast)).confidential == ("board/*", "legal/*", "hr/*")
+
+
+@pytest.mark.parametrize("name", ["pay\u200broll.csv", " pay.csv", '"pay".csv'])
+def test_adding_a_confidential_name_leaves_the_others_exactly_as_they_were(cast, opened, name):
+    editor = opened(f"version = 1\nname = 'a'\nconfidential = ['{name}']\n")
+
+    editor.press(confidential=editor.fields["confidential"] + "\r\nhr/*").press("adopt")
+
+    assert parse_policy(in_force(cast)).confidential == (name, "hr/*")
+
+
+def test_the_toml_view_keeps_an_unseen_character_in_a_line_that_was_not_edited(cast, opened):
+    text = "version = 1\nname = 'a'\nconfidential = ['pay\u200broll.csv']\n"
+    editor = opened(text, "?view=toml")
+
+    editor.press(draft=editor.fields["draft"].replace("'a'", "'b'")).press("adopt")
+
+    assert in_force(cast) == text.replace("'a'", "'b'")
