@@ -8,11 +8,12 @@ from tempfile import TemporaryDirectory
 import pytest
 from django.db import transaction
 from django.test import override_settings
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from approvals.actions import (
     decisions,
+    erasure,
     groups,
     processes,
     sessions,
@@ -37,7 +38,7 @@ from tests.rig.cast import FLAGGED, fresh, key
 from tests.rig.evidence import checked, receipt_of
 
 QUICK = settings(
-    max_examples=20,
+    max_examples=16,
     derandomize=True,
     deadline=None,
     database=None,
@@ -72,6 +73,15 @@ def programs(draw):
     return Program(acts, "\n".join(["import os", *lines, ""]))
 
 
+def doing(act, way=0):
+    return Program(frozenset([act]), f"import os\n{ACTS[act][way]}\n")
+
+
+PLACES = ["own", "own", "the agent's", "another agent's"]
+# None stands for the code that was read.
+LATER = st.tuples(st.one_of(programs(), st.none()), st.sampled_from(PLACES))
+
+
 def open_session(cast, token):
     session = sessions.open_session(token, key(), "Job")
     uploads.set_inputs(session, cast.files({"a.csv": b"1", "b.csv": b"2"}))
@@ -99,8 +109,17 @@ def prove(requests):
 
 
 @QUICK
-@given(data=st.data(), read=programs(), days=st.sampled_from([None, None, 7]))
-def test_a_standing_approval_covers_nothing_beyond_what_was_read(cast, data, read, days):
+@given(
+    read=programs(),
+    days=st.sampled_from([None, None, 7]),
+    others=st.lists(LATER, min_size=3, max_size=4),
+)
+@example(read=doing("reads any"), days=None, others=[(doing("reads any", 1), "own")])
+@example(read=doing("deletes a"), days=None, others=[(doing("deletes b"), "own")])
+@example(read=doing("gets A"), days=None, others=[(doing("reads all"), "own")])
+@example(read=doing("reads A"), days=None, others=[(doing("reads B"), "own"), (None, PLACES[2])])
+@example(read=doing("reads A"), days=7, others=[(doing("reads A", 1), "own"), (None, PLACES[3])])
+def test_a_standing_approval_covers_nothing_beyond_what_was_read(cast, read, days, others):
     with undone(cast):
         other = Token.holding(tokens.create("other", cast.team, System.OPERATOR))
         first = cast.submit(read.code, session=open_session(cast, cast.token))
@@ -113,9 +132,8 @@ def test_a_standing_approval_covers_nothing_beyond_what_was_read(cast, data, rea
             assert "evaluates" in read.acts
         submissions.withdraw(first)
         made = [first]
-        for _ in range(4):
-            later = data.draw(st.one_of(programs(), st.just(read)))
-            place = data.draw(st.sampled_from(["own", "own", "the agent's", "another agent's"]))
+        for program, place in others:
+            later = program or read
             token = other if place == "another agent's" else cast.token
             request = cast.submit(
                 later.code, session=places.get(place) or open_session(cast, token)
@@ -144,6 +162,7 @@ MEANWHILE = ["nothing", "nothing", "arrives", "edited", "rejected", "withdrawn",
     ),
     approved=st.booleans(),
 )
+@example(others=[(FLAGGED, "edited"), (FLAGGED, "nothing"), (HOME, "arrives")], approved=True)
 def test_a_groups_decision_covers_exactly_the_twins_that_were_shown(cast, others, approved):
     with undone(cast):
         read, shown, expected, made = cast.submit(HOME, session=cast.open_session()), {}, set(), []
@@ -155,7 +174,9 @@ def test_a_groups_decision_covers_exactly_the_twins_that_were_shown(cast, others
                 shown[request.id] = digest
             if meanwhile == "edited":
                 cast.use_policy("approvals_needed = 2")
-                decisions.edit_and_approve(request, cast.raj, digest, [code + "print(1)"])
+                # Other code becomes a twin, which is still not what was shown.
+                edit = HOME + "print(1)" * (code == HOME)
+                decisions.edit_and_approve(request, cast.raj, digest, [edit])
                 cast.use_policy("")
             elif meanwhile == "rejected":
                 decisions.reject(request, cast.raj, digest)
@@ -301,3 +322,23 @@ def test_verify_notices_rows_that_were_changed_afterwards(cast):
             "unlike": setting(members, likeness="0"),
         }
     )
+
+
+def test_masked_and_erased_requests_leave_both_checks_whole_and_tell_no_secret(cast):
+    secret = "k3Jx9vQ2mZ"
+    code = f"import os\npassword = '{secret}'\nos.system('report ' + password)\n"
+    read, twin = twins(cast, code=code)
+    approve_all(cast, read, twin)
+    granted = stand(cast, code, days=7)
+    (covered,) = twins(cast, 1, code)
+    requests = [read, twin, granted.decision.request, covered]
+
+    assert covered.verdict.standing == granted
+    assert not any(secret in str(receipt_of(each.session, each)) for each in requests)
+    prove(requests)
+    for request in requests:
+        submissions.withdraw(request)
+        sessions.end(request.session, cast.rita)
+    for request in requests:
+        erasure.erase(request.session, None, "Asked for", cast.ada)
+        prove(requests)
