@@ -244,7 +244,7 @@ def _shown(verdict: Verdict) -> Shown:
     if verdict.allows:
         return Shown()
     is_read = not verdict.standing or standing.is_the_code_that_was_read(verdict.standing, verdict)
-    return Shown(verdict.revision.blocks if is_read else (), verdict.findings)
+    return Shown(verdict.revision.blocks if is_read else (), verdict.findings, not is_read)
 
 
 def _status_after(outcome: Outcome, judgement: ResultJudgement) -> Status:

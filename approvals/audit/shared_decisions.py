@@ -19,12 +19,12 @@ def check_all() -> None:
         for kind in (EventKind.STANDING_GRANTED, EventKind.STANDING_ENDED)
     )
     for row, event in zip_longest(rows.order_by("granted_in").iterator(), granted):
-        compare(row and entries.standing_granted(row), event, "a standing approval")
+        compare(entries.standing_granted(row) if row else None, event, "a standing approval")
         has_ended = [row.ended_at, row.ended_in_id, row.end or None]
         if row.granted_in_id != event.number or has_ended.count(None) not in (0, len(has_ended)):
             raise Damage(f"Standing approval {row.id} is not the recorded one.")
     for row, event in zip_longest(rows.exclude(ended_in=None).order_by("ended_in"), ended):
-        compare(row and entries.standing_ended(row), event, "a standing approval")
+        compare(entries.standing_ended(row) if row else None, event, "a standing approval")
         if row.ended_in_id != event.number:
             raise Damage(f"The end of standing approval {row.id} is not the recorded one.")
     groups = Event.objects.filter(kind=EventKind.GROUP_DECIDED)

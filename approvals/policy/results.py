@@ -15,6 +15,9 @@ from approvals.policy.sensitive.kinds import noun_for
 from sandbox.blocks import Block
 from sandbox.manifest import Change, ChangeKind, Kind, Manifest, Owner
 
+# Of a user's file. Code that nobody read and that leaves less has probably slipped.
+LEAST_KEPT_UNREAD = 0.5
+
 
 class Concern(StrEnum):
     DESTRUCTIVE = "destructive"
@@ -42,6 +45,8 @@ class Shown:
 
     blocks: Sequence[Block] = ()
     findings: Sequence[Finding] = ()
+    # They saw these findings on other code, and their standing approval covered this.
+    is_other_code: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,6 +81,9 @@ def judge_result(
         Concern.PLANTED: policy.verdict_for_planted_files,
     }
     covered = covered_by(shown.findings)
+    for change in changes if shown.is_other_code else ():
+        if change.before and change.entry.size < change.before.size * LEAST_KEPT_UNREAD:
+            covered[change.entry.path] = covered.get(change.entry.path, Harm.NONE) & ~Harm.CONTENT
     found = list(_uncovered(changes, covered, named, has_succeeded=has_succeeded))
     if may_reach_a_folder and changes:
         found += _planted(changes, before, shown.blocks, named)

@@ -230,6 +230,8 @@ class Program:
                 raise Unknown
 
     def _aims_of_call(self, call: ast.Call, category: Category) -> Iterator[str]:
+        if _name_of(call) in ("putenv", "unsetenv"):
+            raise Unknown
         arguments = _aiming_arguments(call, category)
         yield from map(self._text, arguments)
         if category is Category.PROCESS and arguments:
@@ -330,5 +332,4 @@ def _name_of(call: ast.Call) -> str:
 
 def _is_a_switch(keyword: ast.keyword) -> bool:
     value = keyword.value
-    is_number = isinstance(value, ast.Constant) and not isinstance(value.value, str | bytes)
-    return is_number and keyword.arg != "shell"
+    return isinstance(value, ast.Constant) and not isinstance(value.value, str | bytes)

@@ -113,7 +113,7 @@ def _sentence(event: Event, words: str) -> str:
     name, kind = event.content.get("actor"), event.fields["actor"]["type"]
     status = event.data.get("ending", event.fields["status"])
     is_edit = event.data.get("revision", 1) > 1
-    verdict = "found it covered" if "standing" in event.data else None
+    verdict = "left it to a standing approval" if "standing" in event.data else None
     verdict = verdict or _VERDICTS.get(event.data.get("verdict", ""))
     return words.format(
         actor={"user": name, "token": f"The agent {name}"}.get(kind, f"The {kind}"),

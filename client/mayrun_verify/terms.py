@@ -70,8 +70,7 @@ class Case:
         ]
         if files := sorted(set(self.binding["modules"]) - own):
             terms.append(["modules", files])
-        parts = ("category", "message", "paths", "harm", "targets")
-        terms += [["finding", *map(each.get, parts)] for each in self.findings]
+        terms += map(_term_of, self.findings)
         if is_exact or not self.stands_for_findings:
             terms.append(["code", self.likeness])
         return terms
@@ -81,3 +80,11 @@ class Case:
         key = bytes.fromhex(salt)
         terms = self.terms(is_exact=is_exact)
         return {hmac.digest(key, rfc8785.dumps([VERSION, each]), "sha256").hex() for each in terms}
+
+
+def _term_of(finding: Mapping[str, Any]) -> list[Any]:
+    """It does not matter which function reads a named variable, or starts a named command."""
+    category, targets = finding["category"], finding.get("targets")
+    is_named = category in ("environment", "process") and targets and "*" not in targets
+    message = None if is_named else finding["message"]
+    return ["finding", category, message, finding.get("paths"), finding.get("harm"), targets]

@@ -8,8 +8,7 @@ from uuid import UUID
 
 from django.db.models import Exists, OuterRef
 
-from approvals.models import Question, Request, User, Verdict
-from approvals.queries.masks import Mask
+from approvals.models import Question, Request, Verdict
 
 ROUNDS_IN_VIEW = 2
 
@@ -28,7 +27,7 @@ class Round:
 
 
 class Exchange:
-    def __init__(self, request: Request, user: User, mask: Mask) -> None:
+    def __init__(self, request: Request) -> None:
         self._request = request
 
     @property

@@ -9,7 +9,7 @@ from django.db.models import prefetch_related_objects
 from django.utils import timezone
 
 from approvals import diffs, limits
-from approvals.models import Request, Snapshot, Status, User
+from approvals.models import Request, Snapshot, Status
 from approvals.queries import groups
 from approvals.queries.masks import Mask
 
@@ -54,7 +54,7 @@ class Member:
 
 
 class GroupView:
-    def __init__(self, request: Request, user: User, mask: Mask) -> None:
+    def __init__(self, request: Request, mask: Mask) -> None:
         self._request, self._mask = request, mask
 
     @property

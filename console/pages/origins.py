@@ -19,8 +19,9 @@ from console.visible import visible
 @dataclass(frozen=True)
 class ShownOrigin:
     origin: Origin
-    # Those of its line of code.
     clues: list[Clue]
+    # A passage is quoted once, with all that the code took from it.
+    is_quoted_above: bool
 
     @property
     def parts(self) -> list[tuple[str, bool]]:
@@ -54,7 +55,10 @@ def origins(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
 
 def _by_line(trace: Trace) -> dict[Place, list[ShownOrigin]]:
     lines: dict[Place, list[ShownOrigin]] = {}
-    for origin in trace.origins:
-        clues = [clue for clue in trace.clues if clue.place == origin.clue.place]
-        lines.setdefault(origin.clue.place, []).append(ShownOrigin(origin, clues))
+    quoted = set()
+    for origin in sorted(trace.origins, key=lambda each: each.clue.place):
+        text = "".join(part for part, _ in origin.passage.parts([])) if origin.passage else ""
+        shown = ShownOrigin(origin, trace.clues, is_quoted_above=text in quoted)
+        lines.setdefault(origin.clue.place, []).append(shown)
+        quoted.add(text)
     return lines

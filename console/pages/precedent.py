@@ -17,7 +17,6 @@ from approvals.models import (
     Revision,
     Session,
     SpotCheck,
-    User,
     Verdict,
 )
 from approvals.queries import precedents
@@ -68,7 +67,7 @@ class Ruling:
 
 
 class Precedent:
-    def __init__(self, request: Request, user: User, mask: Mask) -> None:
+    def __init__(self, request: Request, mask: Mask) -> None:
         self._request, self._mask = request, mask
 
     @property

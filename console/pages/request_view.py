@@ -23,6 +23,7 @@ from approvals.policy.reach import is_unsure
 from approvals.policy.results import covered_by
 from approvals.queries import obstacles, reveals, standing
 from approvals.queries.access import Permission, may, readable_requests
+from approvals.queries.groups import case_of
 from approvals.queries.masks import Mask
 from console.pages import comparisons, story
 from console.pages.changes import OWNERS
@@ -145,15 +146,15 @@ class RequestView:
 
     @cached_property
     def group(self) -> GroupView:
-        return GroupView(self.request, self._user, self.mask)
+        return GroupView(self.request, self.mask)
 
     @cached_property
     def precedent(self) -> Precedent:
-        return Precedent(self.request, self._user, self.mask)
+        return Precedent(self.request, self.mask)
 
     @cached_property
     def exchange(self) -> Exchange:
-        return Exchange(self.request, self._user, self.mask)
+        return Exchange(self.request)
 
     @cached_property
     def discussion(self) -> Discussion:
@@ -176,8 +177,8 @@ class RequestView:
 
     @property
     def stands_for_findings(self) -> bool:
-        """Otherwise an approval for the session covers only the same code."""
-        return bool(self.findings) and all(each.targets is not None for each in self.findings)
+        assert self.verdict
+        return case_of(self.verdict, self.session).stands_for_findings
 
     @cached_property
     def obstacle_to_passing(self) -> str:

@@ -46,11 +46,15 @@ QUICK = settings(
 )
 # What a line does, and ways to write it. The tests' own notion of a target is the key.
 ACTS = {
-    "reads A": ["os.getenv('A')", "print('a is', os.getenv('A'))", "a = 'A'\nos.getenv(a)"],
+    "reads A": [
+        "os.getenv('A')",
+        "print('a is', os.getenv('A'))",
+        "a = 'A'\nos.getenv(a)",
+        "os.environ.get('A', '')",
+    ],
     "reads B": ["os.getenv('B')", "b = 'B'\nos.getenv(b)"],
     "reads any": ["os.getenv(input())", "os.getenv(input().upper())"],
     "reads all": ["os.environ.get('A'), os.environ.copy()"],
-    "gets A": ["os.environ.get('A')"],
     "runs date": ["os.system('date')"],
     "runs date -u": ["os.system('date -u')", "os.system('date ' + '-u')"],
     "deletes a": ["os.remove('a.csv')"],
@@ -116,7 +120,7 @@ def prove(requests):
 )
 @example(read=doing("reads any"), days=None, others=[(doing("reads any", 1), "own")])
 @example(read=doing("deletes a"), days=None, others=[(doing("deletes b"), "own")])
-@example(read=doing("gets A"), days=None, others=[(doing("reads all"), "own")])
+@example(read=doing("reads A"), days=None, others=[(doing("reads all"), "own")])
 @example(read=doing("reads A"), days=None, others=[(doing("reads B"), "own"), (None, PLACES[2])])
 @example(read=doing("reads A"), days=7, others=[(doing("reads A", 1), "own"), (None, PLACES[3])])
 def test_a_standing_approval_covers_nothing_beyond_what_was_read(cast, read, days, others):
@@ -139,7 +143,7 @@ def test_a_standing_approval_covers_nothing_beyond_what_was_read(cast, read, day
                 later.code, session=places.get(place) or open_session(cast, token)
             )
             is_in_scope = place == "own" or (days and place == "the agent's")
-            acts = read.acts | ({"gets A"} if "reads all" in read.acts else set())
+            acts = read.acts | ({"reads A"} if "reads all" in read.acts else set())
             is_alike = not days and later.acts <= acts and "reads any" not in later.acts
             may = is_in_scope and "evaluates" not in read.acts and (later == read or is_alike)
             assert request.status == "pending" or may

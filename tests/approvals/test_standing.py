@@ -136,6 +136,43 @@ def test_it_covers_harm_only_to_the_files_that_were_named(cast):
     )
 
 
+@pytest.mark.parametrize(
+    ("start", "left", "status"),
+    [
+        ("", b"a\n", "finished"),
+        ("x = 1\n", b"a\n1\n2\n", "finished"),
+        ("x = 1\n", b"a\n", "awaiting_release"),
+    ],
+)
+def test_code_that_nobody_read_may_change_a_named_file_but_not_wipe_it(cast, start, left, status):
+    code = "import pandas as pd\npd.read_csv('a.csv').dropna().to_csv('a.csv')"
+    cast.with_inputs({"a.csv": b"a\n1\n2\n3\n"})
+    stand(cast, code)
+
+    later = cast.submit(start + code)
+
+    assert later.verdict.standing
+    assert cast.finish(later, files={"a.csv": left}).status == status
+
+
+@pytest.mark.parametrize(
+    ("read", "later", "status"),
+    [
+        ("os.environ['A']", "os.getenv('A', 'none')", "approved"),
+        ("os.environ['A']", "os.unsetenv('A')", "pending"),
+        (
+            "subprocess.run(['date', '-u'])",
+            "subprocess.check_output('date -u', shell=True)",
+            "approved",
+        ),
+    ],
+)
+def test_the_target_matters_and_not_the_function_that_reaches_it(cast, read, later, status):
+    stand(cast, f"import os, subprocess\n{read}")
+
+    assert cast.submit(f"import os, subprocess\n{later}").status == status
+
+
 def test_a_planted_file_counts_as_shown_only_in_the_code_that_was_read(cast):
     cast.session = cast.open_session(work_dir=True)
     stand(cast)

@@ -157,3 +157,16 @@ async def test_a_row_sinks_once_its_agent_stays_away_and_the_pointer_has_left(te
     await page.get_by_role("heading", level=1).hover()
 
     await expect(titles).to_have_text(["Job 0", "Job 2", "Job 1"])
+
+
+@pytest.mark.slow
+async def test_a_question_typed_straight_after_its_key_decides_nothing(team, open_page):
+    request = await submit(team, question(1), "First")
+    page = await open_page(f"{team.console.url}/requests/{request}/", team.reviewer)
+    await is_live(page)
+
+    await page.keyboard.type("wAre you sure? Explain")
+    await page.keyboard.press("Control+Enter")
+
+    await expect(page.locator(".bar")).to_contain_text("Are you sure? Explain")
+    await eventually(lambda: team.statuses() == ["asked"])

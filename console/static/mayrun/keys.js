@@ -24,6 +24,21 @@ document.addEventListener("htmx:confirm", (event) => {
   document.getElementById("bar-error").textContent = "The code has just been edited. Read it again.";
 });
 
+// With nothing to ask yet, Ask opens the box. Otherwise the question would be typed as shortcuts.
+// It is known by its draft, so that a redrawn box still asks, and does not reject.
+let asking = null;
+document.addEventListener("htmx:confirm", (event) => {
+  if (event.detail.elt.dataset.key === "w" && beginsAQuestion()) event.preventDefault();
+});
+function beginsAQuestion() {
+  const box = document.getElementById("reason");
+  if (box.value.trim()) return false;
+  box.focus();
+  asking = box.dataset.draft;
+  box.placeholder = "Your question. Ctrl+Enter asks it";
+  return true;
+}
+
 // The second half of a double click on Approve must not release what nobody has seen.
 document.addEventListener(
   "click",
@@ -98,14 +113,15 @@ document.addEventListener("pointerdown", ({ target }) => (writingIn = target.dat
 
 function whileTyping(event) {
   // A sent reason keeps the focus in case sending fails, but its writer need not wait to move on.
-  const isSent = event.target.form?.querySelector('[data-key="x"].htmx-request');
+  const isSent = event.target.form?.querySelector(':is([data-key="x"], [data-key="w"]).htmx-request');
   if (isSent && Object.hasOwn(MOVES, keyOf(event))) {
     event.preventDefault();
     return MOVES[keyOf(event)]();
   }
   const sends = event.key === "Enter" && (event.ctrlKey || event.metaKey);
   if (event.key === "Escape") event.target.blur();
-  if (sends) event.target.form?.querySelector('[data-key="x"], [data-closes-sheet], [data-sends]')?.click();
+  const key = asking && asking === event.target.dataset.draft ? "w" : "x";
+  if (sends) event.target.form?.querySelector(`[data-key="${key}"], [data-closes-sheet], [data-sends]`)?.click();
   writingIn = sends || event.key === "Escape" || !event.target.dataset.draft ? null : event.target;
 }
 
@@ -127,6 +143,9 @@ document.addEventListener("keydown", (event) => {
   const control = document.querySelector(`[data-key="${CSS.escape(key)}"]`);
   if (!control?.checkVisibility() || event.repeat) return;
   event.preventDefault();
-  if (control.matches("input, textarea, select")) control.focus();
-  else if (!control.matches("[data-settling] :is(.decide [hx-post], .decides)")) control.click();
+  if (key === "r" && asking) [asking, control.placeholder] = [null, control.dataset.placeholder];
+  if (control.matches("input, textarea, select")) return control.focus();
+  if (key === "w" && beginsAQuestion()) return;
+  if (!control.matches("[data-settling] :is(.decide [hx-post], .decides)")) return control.click();
+  document.getElementById("bar-error").textContent = "Not decided: this request had only just opened. Press again.";
 });
