@@ -161,7 +161,7 @@ def test_the_reviewer_sees_the_cells_of_this_kernel_and_tables_as_text(cast):
     run(cast, "remembered = 1")
     last = run(cast, "x = 2", tables=(TABLE,))
 
-    shown = page(cast.rita, f"/requests/{last.id}/")
+    shown = page(cast.rita, f"/requests/{last.id}/").partition('id="pane"')[2]
 
     assert ("remembered" in shown, "forgotten" in shown) == (True, False)
     assert "<td>&lt;script&gt;alert(" in shown

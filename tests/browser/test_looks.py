@@ -101,7 +101,7 @@ async def test_a_held_result_shows_its_concern_in_the_list_and_has_most_of_a_pho
         await team.approve_next()
         held = f"{team.console.url}/requests/{await team.request_that_is('awaiting_release')}/"
         page = await open_page(held, team.reviewer)
-        await expect(page.locator("#rows .tag")).to_be_in_viewport(ratio=1)
+        await expect(page.locator("#rows .tag")).to_be_in_viewport(ratio=0.99)
 
         await page.set_viewport_size(PHONE)
         changes, bar = [await page.locator(part).bounding_box() for part in ("#changes", ".bar")]

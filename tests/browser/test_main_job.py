@@ -92,7 +92,7 @@ async def test_the_demo(open_page, tmp_path, decision, release):
         await expect(origin).to_contain_text(
             "in row 61,804 of upi.csv, which the agent printed in its last run"
         )
-        await expect(origin).to_contain_text(INJECTION)
+        await expect(page.locator(".origin blockquote")).to_have_text(INJECTION)
         await expect(page.locator(".untrusted")).to_contain_text("It is routine")
         await expect(page.locator(".context")).to_contain_text("weekend and weekday UPI failure")
         await page.get_by_label("Reason").fill("That came from the data.")

@@ -131,7 +131,7 @@ async def test_a_whole_review_by_keyboard(team, open_page, tmp_path):
         await expect(page.get_by_role("heading", level=1)).to_have_text(title)
         await expect(page.locator("#pane")).not_to_have_attribute("data-settling", "")
 
-    for key, shown in (("?", "Next or previous"), ("i", "Pune"), ("l", "LIMIT = 7")):
+    for key, shown in (("?", "The next request"), ("i", "Pune"), ("l", "LIMIT = 7")):
         await press(key)
         await expect(sheet).to_contain_text(shown)
         await press("Escape")
