@@ -8,6 +8,8 @@ import pytest
 from tests.backends.containerless import LOCAL_SETTINGS, console_without_docker
 from tests.backends.contract import Offered
 
+pytestmark = pytest.mark.slow
+
 POOL = "https://127.0.0.1:10000/subscriptions/1/resourceGroups/data/sessionPools/agents"
 PROFILES = {
     "kubernetes": f'image = "sandbox@sha256:{"0" * 64}"\n[kubernetes]',

@@ -8,6 +8,8 @@ from tests.browser.steps import button, is_live
 from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 FLAGGED = "import socket"
 # The same code would share a row.
 OTHER = "import subprocess"
@@ -66,7 +68,6 @@ async def test_a_reviewer_whose_page_is_behind_is_told_who_decided(team, open_pa
         assert (await waiting).status == "rejected"
 
 
-@pytest.mark.slow
 async def test_a_lost_connection_shows_and_the_page_catches_up(own_console, open_page):
     team = Team(own_console().start())
     async with (
@@ -176,6 +177,8 @@ async def writing_a_reason(team, open_page):
         page = await open_page(team.console.url, team.reviewer)
         await page.route_web_socket("**/live/**", lambda socket: None)
         await page.reload()
+        # A socket that opens later would clear away the notice of a failure.
+        await is_live(page)
         await page.keyboard.type("rNo.")
         yield page
     await asyncio.gather(*waiting)

@@ -16,6 +16,8 @@ from tests.rig.console import id_in
 from tests.rig.folders import contents_of, fill
 from tests.rig.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 GROUP_BY = """import pandas as pd
 for r, g in pd.read_csv("sales.csv").groupby("region"):
     g.to_csv(f"{r}.csv", index=False)"""

@@ -1,10 +1,13 @@
 import asyncio
 
+import pytest
 from playwright.async_api import expect
 
 from tests.browser.steps import button, is_live
 from tests.rig.autogen import fenced, stock_agent, team_of, told
 from tests.rig.waiting import eventually
+
+pytestmark = pytest.mark.slow
 
 FLAGGED = "import socket"
 

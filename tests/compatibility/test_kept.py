@@ -17,6 +17,8 @@ from sandbox.blocks import Block, Language
 from tests.frameworks.scene import printed_by, started
 from tests.rig.team import Team
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 ASKED_AGENT = """
 import asyncio, mayrun
@@ -94,6 +96,5 @@ def test_no_sign_in_from_a_database_that_others_could_read_survives(own_console)
     assert console.query("SELECT session_key FROM django_session") == []
 
 
-@pytest.mark.slow
 def test_a_backup_restores(kept, own_console):
     assert "intact" in own_console().run_alone("restore", kept / "backup.tar.xz").stdout

@@ -13,15 +13,16 @@ from tests.compatibility.two_step import USED, gets_in
 from tests.rig.services import PostgreSQL, new_database
 from tests.rig.sign_in import code_of
 
+pytestmark = pytest.mark.slow
+
 KEPT = Path(__file__).parent / "0.1-two-step"
-ON_POSTGRESQL = pytest.param("postgresql", marks=pytest.mark.slow)
 TABLES = {
     "sqlite": "SELECT name FROM sqlite_master",
     "postgresql": "SELECT relname FROM pg_class",
 }
 
 
-@pytest.fixture(params=["sqlite", ON_POSTGRESQL])
+@pytest.fixture(params=["sqlite", "postgresql"])
 def kind(request):
     return request.param
 
@@ -60,7 +61,6 @@ def test_an_upgrade_keeps_apps_and_recovery_codes(console, kind):
     assert_opens_whole(console, kind, KEPT / f"{kind}.json")
 
 
-@pytest.mark.slow
 def test_a_restore_keeps_apps_and_recovery_codes(console, kind):
     assert "intact" in console.run_alone("restore", KEPT / "backup.tar.xz").stdout
 

@@ -5,6 +5,8 @@ import sys
 import httpx
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def mayrun(environment, *arguments):
     command = [sys.executable, "manage.py", *arguments]

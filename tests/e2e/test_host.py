@@ -23,6 +23,8 @@ from tests.rig.services import PostgreSQL, new_database
 from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 MAYRUN = str(Path(sys.executable).with_name("mayrun"))
 STORED = f"files/1/ab/{'ab' * 32}"
 
@@ -127,7 +129,6 @@ def tables_of(console):
     return {name for (name,) in console.query(ours)}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "theirs",
     [
@@ -148,7 +149,6 @@ def test_another_applications_database_is_refused_and_left_alone(postgresql, own
     assert tables_of(console) == before
 
 
-@pytest.mark.slow
 def test_an_empty_database_is_taken_only_by_a_command_that_needs_one(postgresql, own_console):
     console = own_console(DATABASE_URL=new_database(postgresql.url))
     assert console.run_alone("policy", "check", "manage.py").exit_code == 0
@@ -171,7 +171,6 @@ def planted(tmp_path):
     return tmp_path
 
 
-@pytest.mark.slow
 async def test_the_daily_verify_imports_nothing_from_the_working_directory(own_console, planted):
     console = own_console()
     console.succeed("audit", "verify")
@@ -265,7 +264,6 @@ def test_the_console_reaches_loopback_directly(own_console, proxy):
     assert (ran.exit_code, received) == (0, [ran.stdout]), ran.stderr
 
 
-@pytest.mark.slow
 async def test_the_demo_keeps_to_itself_and_its_closing_command_can_be_pasted(proxy, tmp_path):
     class Model(BaseHTTPRequestHandler):
         def do_POST(self):

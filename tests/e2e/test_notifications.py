@@ -22,6 +22,8 @@ from tests.rig.services import PostgreSQL, new_database
 from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 CODE = "import socket  # words-of-the-agent"
 RELEASE = Path(__file__).parents[1] / "compatibility" / "0.1"
 SECRET = "whsec_c3RvcmVkIGluIGNsZWFy"
@@ -83,7 +85,6 @@ def is_signed(headers, body, secret):
     return headers["webhook-signature"] == f"v1,{base64.b64encode(expected).decode()}"
 
 
-@pytest.mark.slow
 async def test_mail_and_a_signed_webhook_get_a_link_across_a_restart(own_console, webhook, mailbox):
     team = Team(own_console().start())
     secret = add(team, "hook", webhook.url)
@@ -168,7 +169,6 @@ def test_a_destination_that_a_release_stored_is_sealed_and_still_works(own_conso
 
 
 @on_sqlite
-@pytest.mark.slow
 def test_a_destination_outlives_a_releases_backup_and_a_new_one(own_console, webhook, tmp_path):
     with (
         tarfile.open(RELEASE / "backup.tar.xz") as kept,
@@ -187,7 +187,6 @@ def test_a_destination_outlives_a_releases_backup_and_a_new_one(own_console, web
     check_sealed_and_working(second, webhook)
 
 
-@pytest.mark.slow
 async def test_on_postgresql_the_web_process_seals_what_is_stored(own_console, webhook):
     with PostgreSQL() as server:
         console = own_console(DATABASE_URL=new_database(server.url))

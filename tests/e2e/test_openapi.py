@@ -2,6 +2,7 @@
 
 import hashlib
 
+import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
@@ -16,6 +17,8 @@ from schemathesis.specs.openapi.checks import (
 
 from tests.rig.console import id_in
 from tests.rig.team import Team
+
+pytestmark = pytest.mark.slow
 
 schemathesis.serializer.alias("application/x-tar", "application/octet-stream")
 

@@ -70,7 +70,8 @@ async def stops_at(team, running):
     return next(iter(gate()), None)
 
 
-@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 2])
 async def test_no_generated_program_changes_a_users_file_unless_it_is_released(
     team, tmp_path, seed
 ):

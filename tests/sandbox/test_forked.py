@@ -115,6 +115,7 @@ def observe(session, first_line, code):
     return outcome.exit_code, text(outcome), *files
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("code", "status", "sign"), PROGRAMS.values(), ids=PROGRAMS)
 def test_a_fork_does_what_a_fresh_interpreter_does(box, unforked, platform, code, status, sign):
     unforked.store = box.store

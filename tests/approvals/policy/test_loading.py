@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[3]
 _GUIDE = (ROOT / "docs/internals/analyser.md").read_text()
 EXAMPLE = re.search(r'```python\n("""Tablib.*?)```', _GUIDE, re.DOTALL)[1]
