@@ -31,12 +31,18 @@ _PLAIN_START = re.compile(
     re.VERBOSE,
 )
 _MAX_REPAIRS = 4
+# tree-sitter-bash 0.25.1 gives such a character to C's `isdigit`, which can crash the process.
+_CRASHES_THE_PARSER = re.compile(r"\{[0-9]*+(?:\.\.[0-9]*+)?[^\x00-\xff]")
 
 
 def parse(report: Report, code: str) -> Node | None:
     """None, with a finding, for a script that may not have been read as bash would read it."""
     if len(code) > MAX_SCRIPT_CHARACTERS or code.count("<<") > MAX_HERE_DOCUMENTS:
         report.flag(Category.UNRECOGNISED, "Is too large a shell script to analyse.")
+        return None
+    if brace := _CRASHES_THE_PARSER.search(code):
+        report.line = code.count("\n", 0, brace.start()) + 1
+        report.flag(Category.UNRECOGNISED, "Has shell syntax that could not be read.")
         return None
     source = code.encode()
     for _ in range(_MAX_REPAIRS):

@@ -160,3 +160,13 @@ def test_code_too_large_deep_or_odd_is_unrecognised(language, code):
 
     assert "unrecognised" in {finding.category for finding in analysis.findings}
     assert analysis.syntax_error is None
+
+
+@pytest.mark.parametrize("start", ["{", "{1", "{1..", "{1..2"])
+def test_a_rare_character_after_a_brace_does_not_crash_the_shell_parser(start):
+    for point in range(0x10000, 0x110000, 0x7FFF):
+        (finding, *_) = analyse(
+            [Block(Language.SHELL, f"ls\necho {start}{chr(point)}")], None
+        ).findings
+
+        assert finding.line == 2
