@@ -70,6 +70,9 @@ def with_targets(blocks: Sequence[Block], findings: Sequence[Finding]) -> tuple[
 
 
 def _with_targets(source: "Source", finding: Finding) -> Finding:
+    # Any other such finding says that analysis could not read something.
+    if finding.category is Category.UNRECOGNISED and "allowlist" not in finding.message:
+        return finding
     if finding.paths or _COMPLETE.match(finding.message):
         return replace(finding, targets=())
     with suppress(Unknown, TooComplex, RecursionError):

@@ -50,7 +50,7 @@ class Case:
         return any(
             each.get("runs_unread")
             or each["category"] in _RUNS_DATA
-            or (each["category"] == "process" and "targets" not in each)
+            or (each["category"] in ("process", "unrecognised") and "targets" not in each)
             for each in self.findings
         )
 

@@ -191,6 +191,8 @@ def test_a_planted_file_counts_as_shown_only_in_the_code_that_was_read(cast):
         (HOME, "approvals_needed = 2", "does not allow"),
         (HOME, "standing_approvals = false", "does not allow"),
         ("eval(input())", "", "nobody can read"),
+        ("%%sh\nls\nif true; then", "", "nobody can read"),
+        ("!echo a; for", "", "nobody can read"),
         ("import pickle\npickle.loads(bytes(input(), 'ascii'))", "", "nobody can read"),
         ("import os\nos.system(input())", "", "nobody can read"),
         (HOME, '[groups]\nsecurity = ["raj"]\n[routes]\nenvironment = "security"', "group"),
