@@ -24,9 +24,7 @@ from approvals.text import checked_text
 
 @writing()
 def approve(request: Request, reviewer: User, digest: str, note: str = "") -> None:
-    verdict = ensure_may_decide(request, reviewer, digest)
-    if obstacle := obstacles.to_approval(request, verdict, reviewer):
-        raise Conflict(obstacle)
+    ensure_may_approve(request, reviewer, digest)
     store_approval(request, reviewer, note)
 
 
@@ -80,6 +78,13 @@ def ensure_may_decide(request: Request, reviewer: User, digest: str) -> Verdict:
     if request.verdict is None or request.verdict.digest != digest:
         raise Conflict("This is not the code that your page showed. Read it again.")
     return request.verdict
+
+
+def ensure_may_approve(request: Request, reviewer: User, digest: str) -> Verdict:
+    verdict = ensure_may_decide(request, reviewer, digest)
+    if obstacle := obstacles.to_approval(request, verdict, reviewer):
+        raise Conflict(obstacle)
+    return verdict
 
 
 def _too_late(request: Request) -> Conflict:

@@ -10,7 +10,7 @@ from approvals.actions.writing import writing
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Invalid, TooLarge
 from approvals.models import EventKind, Request, User
-from approvals.queries import groups, obstacles
+from approvals.queries import groups
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,15 @@ def decide_all(
     """Decides the request that was read, and those shown beside it, by id with their digests."""
     if len(shown) > limits.GROUP:
         raise TooLarge(f"One decision covers at most {limits.GROUP} other requests.")
-    _ensure_may_decide(read, reviewer, digest, approved=approved)
+    ensure_may_vote = decisions.ensure_may_approve if approved else decisions.ensure_may_decide
+    ensure_may_vote(read, reviewer, digest)
     likeness, tally = groups.likeness_of(read), Tally([read], [])
     others = Request.objects.filter(id__in=list(shown), team_id=read.team_id).exclude(id=read.id)
     if len(others) != len(shown.keys() - {read.id}):
         raise Invalid("That group has a request that this team does not. Reload the page.")
     for request in sorted(others, key=lambda each: each.submitted_at):
         try:
-            _ensure_may_decide(request, reviewer, shown[request.id], approved=approved)
+            ensure_may_vote(request, reviewer, shown[request.id])
             if groups.likeness_of(request) != likeness:
                 raise Conflict("Its code or its findings are not those that you read.")
         except Conflict as conflict:
@@ -54,9 +55,3 @@ def decide_all(
     for request in tally.decided:
         vote(request, reviewer, reason, group=event, likeness=likeness)
     return tally
-
-
-def _ensure_may_decide(request: Request, reviewer: User, digest: str, *, approved: bool) -> None:
-    verdict = decisions.ensure_may_decide(request, reviewer, digest)
-    if approved and (obstacle := obstacles.to_approval(request, verdict, reviewer)):
-        raise Conflict(obstacle)

@@ -60,7 +60,7 @@ def check_request(rows: Bundle, events: list[Stored], *, is_erased: bool) -> Non
         if decision.group_id and decision.likeness != case.likeness:
             raise Damage(f"Request {request.id} was decided in a group of other code.")
         if standing and not (
-            is_within(standing, standing.salt, request, decision.verdict)
+            is_within(standing, standing.salt, request.session, case)
             and set(standing.seals) <= case.seals(standing.salt, is_exact=not standing.session_id)
         ):
             raise Damage(f"Standing approval {standing.id} covers more than was shown.")
@@ -78,11 +78,11 @@ def _was_in_force(standing: StandingApproval, verdict: Verdict, events: list[Sto
 
 def _is_covered(request: Request, verdict: Verdict) -> bool:
     assert verdict.standing
-    policy = verdict.policy.policy
+    policy, case = verdict.policy.policy, case_of(verdict, request.session)
     return (
         (verdict.answer, verdict.revision.number, policy.approvals_needed) == ("review", 1, 1)
         and policy.standing_approvals
         and not verdict.network
-        and not case_of(verdict, request.session).runs_unread_code
-        and is_within(verdict.standing, verdict.standing_salt, request, verdict)
+        and not case.runs_unread_code
+        and is_within(verdict.standing, verdict.standing_salt, request.session, case)
     )

@@ -4,17 +4,15 @@ from approvals.models import Request, Session, Status, Verdict
 from mayrun_verify.terms import Case
 
 
-def binding_of(verdict: Verdict) -> dict[str, object]:
-    return {
-        "image": verdict.self_test.image_id,
-        "profile": verdict.self_test.profile.definition,
-        "modules": verdict.modules,
-    }
-
-
 def case_of(verdict: Verdict, session: Session) -> Case:
     code, findings = verdict.revision.stored, verdict.stored_findings
-    return Case(code, findings, binding_of(verdict), verdict.kernel, session.has_work_dir)
+    test = verdict.self_test
+    binding = {
+        "image": test.image_id,
+        "profile": test.profile.definition,
+        "modules": verdict.modules,
+    }
+    return Case(code, findings, binding, verdict.kernel, session.has_work_dir)
 
 
 def likeness_of(request: Request) -> str:

@@ -1,14 +1,25 @@
 """Which standing approvals are in force, and what one of them covers."""
 
+from collections.abc import Iterable
+
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from approvals.db.prepared import Prepared, a_time, an_id
-from approvals.models import Decision, PolicyVersion, Request, StandingApproval, User, Verdict
+from approvals.models import (
+    Decision,
+    PolicyVersion,
+    Request,
+    Session,
+    StandingApproval,
+    User,
+    Verdict,
+)
 from approvals.policy.rules import Policy
 from approvals.queries import obstacles
 from approvals.queries.access import Permission, may
 from approvals.queries.groups import case_of
+from mayrun_verify.terms import Case
 
 
 def in_force(now: object = None) -> QuerySet[StandingApproval]:
@@ -53,26 +64,31 @@ def _is_for_others(policy: Policy, verdict: Verdict, reviewer: User) -> bool:
 def covering(request: Request, verdict: Verdict) -> StandingApproval | None:
     """For a verdict that asks for a person."""
     candidates = _OF_A_TOKEN.all(request.session.token_id, timezone.now())
-    return next((each for each in candidates if _covers(each, request, verdict)), None)
+    return _first_to_cover(candidates, request, verdict) if candidates else None
 
 
 def still_covers(request: Request, verdict: Verdict) -> bool:
-    standing = in_force().filter(id=verdict.standing_id or 0).first()
-    return standing is not None and _covers(standing, request, verdict)
+    return bool(_first_to_cover(in_force().filter(id=verdict.standing_id or 0), request, verdict))
 
 
-def is_within(standing: StandingApproval, salt: str, request: Request, verdict: Verdict) -> bool:
+def is_within(standing: StandingApproval, salt: str, session: Session, case: Case) -> bool:
     """Whether the request has no term that the reviewer was not shown."""
-    session = request.session
     if standing.token_id != session.token_id or standing.session_id not in (None, session.id):
         return False
     is_exact = standing.session_id is None
-    return case_of(verdict, session).seals(salt, is_exact=is_exact) <= set(standing.seals)
+    return case.seals(salt, is_exact=is_exact) <= set(standing.seals)
 
 
-def _covers(standing: StandingApproval, request: Request, verdict: Verdict) -> bool:
-    if not is_within(standing, standing.salt, request, verdict):
-        return False
+def _first_to_cover(
+    candidates: Iterable[StandingApproval], request: Request, verdict: Verdict
+) -> StandingApproval | None:
+    # One case for all of them, since it hashes the whole code and the write lock is held.
+    case = case_of(verdict, request.session)
+    within = (each for each in candidates if is_within(each, each.salt, request.session, case))
+    return next((each for each in within if _holds(each, request, verdict)), None)
+
+
+def _holds(standing: StandingApproval, request: Request, verdict: Verdict) -> bool:
     reviewer = standing.decision.reviewer
     return (
         may(reviewer, Permission.REVIEW, request.team_id)

@@ -7,6 +7,7 @@ import hashlib
 import hmac
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import rfc8785
@@ -29,7 +30,7 @@ class Case:
     # None if the agent did not say.
     has_work_dir: bool | None
 
-    @property
+    @cached_property
     def likeness(self) -> str:
         """Requests with the same one can be decided together."""
         has_cells = self.kernel and self.kernel["cells"]
@@ -61,14 +62,18 @@ class Case:
             "targets" in each and not each.get("needs_same_code") for each in self.findings
         )
 
+    @cached_property
+    def _other_modules(self) -> list[str]:
+        own = {hashlib.sha256(block["code"].encode()).hexdigest() for block in self.code}
+        return sorted(set(self.binding["modules"]) - own)
+
     def terms(self, *, is_exact: bool) -> list[Any]:
         """A standing approval covers a request if it has every one of these."""
-        own = {hashlib.sha256(block["code"].encode()).hexdigest() for block in self.code}
         terms: list[Any] = [
             ["sandbox", self.binding["image"], self.binding["profile"]],
             ["folder", self.has_work_dir is not False],
         ]
-        if files := sorted(set(self.binding["modules"]) - own):
+        if files := self._other_modules:
             terms.append(["modules", files])
         terms += map(_term_of, self.findings)
         if is_exact or not self.stands_for_findings:
