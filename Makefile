@@ -5,6 +5,9 @@ unexport PYTHONDONTWRITEBYTECODE
 # The state, audit and API tests, which `make test` runs on SQLite.
 ON_POSTGRESQL := tests/approvals tests/console --ignore tests/approvals/policy \
 	$(addprefix tests/e2e/test_,promise.py sockets.py evidence.py bad_input.py)
+# All but google-adk, which needs a newer Authlib than the tests' sign-in provider can use.
+LOCKED_EXTRAS := agent-framework autogen-legacy azure deepagents kubernetes langchain mcp openai \
+	openai-agents postgresql pydantic-ai redis s3
 # Kept out of .venv, which the tests use.
 POLICY_BENCH_NEEDS := $(addprefix --with ,bandit pandas matplotlib scipy scikit-learn)
 
@@ -62,7 +65,7 @@ browser: .venv/.installed
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml --all-extras --group dev --output-file requirements.lock
+		pyproject.toml $(addprefix --extra ,$(LOCKED_EXTRAS)) --group dev --output-file requirements.lock
 
 .venv/.installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Mayrun needs Python 3.11 or later. Name one with: make PYTHON=python3.12")'

@@ -16,6 +16,8 @@ Paths = Iterable[StrPath] | StrPath
 RAN = ("finished", "timed_out", "out_of_memory", "stopped", "unknown")
 # The status of a request that a reviewer answered with a question.
 ASKED = "asked"
+# The status of a result whose request has not ended yet, whatever it is waiting for.
+PENDING = "pending"
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Settings:
     writable: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     confidential: tuple[str, ...] = ()
+    key: str | None = None
 
 
 def as_strings(paths: Paths) -> tuple[str, ...]:
@@ -50,6 +53,21 @@ class Context:
     requester: str = ""
     task: str = ""
     explanation: str = ""
+
+
+@dataclass(frozen=True)
+class Call:
+    """How one call of `run` finds its request again, and how long it waits for it."""
+
+    # Names the request within its session.
+    key: str | None = None
+    # Seconds until the result is `pending`. With None, the call blocks.
+    wait: float | None = None
+    # With a key that the console does not know, join an uncollected request for the same code.
+    # A model that is asked again after a crash gives its call a new id.
+    joins: bool = False
+    # `wait` then limits only the wait for people, and never that for a run.
+    sees_runs_out: bool = False
 
 
 class Entry(BaseModel):
