@@ -11,7 +11,7 @@ LOCKED_EXTRAS := agent-framework autogen-legacy azure deepagents kubernetes lang
 # Kept out of .venv, which the tests use.
 POLICY_BENCH_NEEDS := $(addprefix --with ,bandit pandas matplotlib scipy scikit-learn)
 
-.PHONY: setup demo check test test-slow test-compose test-cluster bench lint browser lock
+.PHONY: setup demo check test test-slow test-frameworks test-compose test-cluster bench lint browser lock
 
 setup: .venv/.installed
 	@$(BIN)/mayrun image build --if-missing
@@ -35,6 +35,9 @@ test-slow: setup browser
 	$(BIN)/python -m tests.rig.on_postgresql --numprocesses 3 --dist loadfile $(ON_POSTGRESQL)
 	$(BIN)/python -m tests.sandbox.gvisor \
 		$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -m slow
+
+test-frameworks: setup
+	TEST_OWN_ENVIRONMENTS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m "" tests/frameworks $(ARGS)
 
 test-cluster: $(if $(TEST_CLUSTER_KUBECONFIG),.venv/.installed,setup)
 	@$(BIN)/python -m tests.cluster $(BIN)/pytest -m cluster tests/cluster $(ARGS)

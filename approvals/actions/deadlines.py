@@ -37,6 +37,7 @@ def enforce() -> None:
 def clear_up() -> None:
     """After agents and processes that have gone. None of it is due to the second."""
     _close_unattended()
+    _lapse_approvals_in_the_way()
     processes.clear_away_the_dead()
     _refuse_stranded()
     _end_abandoned_sessions()
@@ -91,10 +92,25 @@ def _note_escalation(request: Request) -> None:
 def _close_unattended() -> None:
     long_ago = timezone.now() - limits.APPROVAL_LIFETIME
     queued = Request.objects.filter(status=Status.QUEUED, waiter="", agent_seen_at__lt=long_ago)
-    for request in queued:
+    for request in queued.exclude(is_durable=True, deadline__gt=timezone.now()):
         with writing():
             reason = "The agent left before a sandbox was free."
             endings.close(request, Status.QUEUED, to=Status.LAPSED, reason=reason)
+
+
+def _lapse_approvals_in_the_way() -> None:
+    """An agent that restarts and writes other code never collects what it sent before."""
+    long_ago = timezone.now() - limits.APPROVAL_LIFETIME
+    blocked = Request.objects.filter(status=Status.HELD, agent_seen_at__lt=long_ago)
+    sessions = blocked.exclude(waiter="").values("session")
+    left = Request.objects.filter(status=Status.APPROVED, is_durable=True, session__in=sessions)
+    for request in left:
+        assert request.verdict
+        assert request.deadline
+        if request.deadline - request.approval_lifetime(request.verdict) < long_ago:
+            with writing():
+                reason = "Nobody collected its approval, and a later request waited behind it."
+                endings.close(request, Status.APPROVED, to=Status.LAPSED, reason=reason)
 
 
 def _refuse_stranded() -> None:

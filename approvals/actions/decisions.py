@@ -41,7 +41,7 @@ def store_approval(request: Request, reviewer: User, note: str, **group: object)
 
 
 def take_effect(request: Request, approval: Decision) -> None:
-    lapses_at = timezone.now() + limits.APPROVAL_LIFETIME
+    lapses_at = timezone.now() + request.approval_lifetime(approval.verdict)
     if not obstacles.lacks_approvals(request, approval.verdict) and not request.move(
         Status.PENDING, to=Status.APPROVED, deadline=lapses_at
     ):

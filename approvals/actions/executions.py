@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from approvals import limits
 from approvals.actions import (
     answering,
     confidential,
@@ -25,7 +26,17 @@ from approvals.digests import Binding
 from approvals.errors import Conflict, cannot_record
 from approvals.files import trees
 from approvals.files.store import TeamFiles
-from approvals.models import Execution, Request, Run, SelfTest, Session, Snapshot, Status, Verdict
+from approvals.models import (
+    Execution,
+    PolicyVersion,
+    Request,
+    Run,
+    SelfTest,
+    Session,
+    Snapshot,
+    Status,
+    Verdict,
+)
 from approvals.models.sessions import KernelLoss
 from approvals.policy.results import ResultJudgement, Shown, judge_result
 from approvals.policy.rules import Verdict as Answer
@@ -40,6 +51,7 @@ LAPSED = "The approval was not used in time."
 VOID = "The approval is void: the code, workspace, image, profile or kernel has changed since."
 TOO_FEW = "It has too few approvals. One from a person who can no longer review does not count."
 NO_LONGER_STANDING = "Its standing approval no longer holds. Send it again, to ask a person."
+OTHER_POLICY = "The policy that allowed it has been replaced since. Send it again."
 _UNDONE = "Before this run, a reviewer undid what earlier runs had done to the files."
 
 
@@ -59,7 +71,8 @@ def claim(request: Request, key: str, digest: str) -> Request:
     """Use up the approval. A repeat of the same call changes nothing."""
     request = Request.whole(request.id) or request
     if used := getattr(request, "execution", None):
-        if used.key != key:
+        # Any of an agent's processes may come back for a durable request.
+        if used.key != key and not request.is_durable:
             raise Conflict("That approval has been used. Submit the code again.")
         return request
     if not request.is_open:
@@ -113,9 +126,17 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
 
 
 def _fault_in_approval(request: Request, verdict: Verdict) -> str:
+    if verdict.allows and _has_outlived_its_policy(request, verdict):
+        return OTHER_POLICY
     if verdict.standing_id:
         return "" if standing.still_covers(request, verdict) else NO_LONGER_STANDING
     return TOO_FEW if not verdict.allows and obstacles.lacks_approvals(request, verdict) else ""
+
+
+def _has_outlived_its_policy(request: Request, verdict: Verdict) -> bool:
+    """A policy's own approval may have waited for hours, and no person has read the code."""
+    is_old = request.is_durable and verdict.judged_at < timezone.now() - limits.APPROVAL_LIFETIME
+    return is_old and PolicyVersion.in_force(request.team_id) != verdict.policy
 
 
 def importable_under(verdict: Verdict) -> frozenset[str] | None:
@@ -139,8 +160,9 @@ def _is_anothers(session: Session, runner_id: UUID, ready: Readiness) -> bool:
 
 
 def _is_ready_to_start(request: Request) -> bool:
-    """Code never runs for an agent that has gone."""
-    return request.status == Status.QUEUED and request.agent_waits and not request.team.paused_by
+    """Code never runs for an agent that has gone, unless that asked for it and will come back."""
+    is_wanted = request.agent_waits or request.is_durable
+    return request.status == Status.QUEUED and is_wanted and not request.team.paused_by
 
 
 @writing()

@@ -74,9 +74,9 @@ def hold(request: Request, execution: Execution, judgement: ResultJudgement, dra
             for each in judgement.objections
         ],
     )
-    policy = execution.verdict.policy.policy
-    request.deadline = held.held_at + timedelta(seconds=policy.expiry_seconds)
-    request.escalates_at = held.held_at + timedelta(seconds=policy.escalation_seconds)
+    policy, is_durable = execution.verdict.policy.policy, request.is_durable
+    request.deadline = held.held_at + timedelta(seconds=policy.expiry_for(is_durable))
+    request.escalates_at = held.held_at + timedelta(seconds=policy.escalation_for(is_durable))
     request.save(update_fields=["deadline", "escalates_at"])
     publish(request, entries.result_held(request, held))
     if judgement.verdict is Verdict.DENY:

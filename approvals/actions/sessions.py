@@ -3,13 +3,15 @@ import unicodedata
 import uuid
 from collections.abc import Mapping, Sequence
 
+from django.utils import timezone
+
 from approvals import limits
 from approvals.actions import endings, tokens, usage
 from approvals.actions.writing import writing
 from approvals.attributions import Attribution, nameless
 from approvals.audit import entries
 from approvals.audit.log import record
-from approvals.errors import Forbidden, Invalid, SessionEnded
+from approvals.errors import Conflict, Forbidden, Invalid, SessionEnded
 from approvals.models import (
     FileReference,
     ProfileVersion,
@@ -24,30 +26,44 @@ from approvals.queries.access import Permission, ensure, name_of
 from approvals.queries.masks import Mask
 from approvals.text import checked_text, fold_name
 
+DEFAULT_PROFILE = "default"
+
 
 @writing()
 def open_session(
     token: Token,
     key: str,
     title: str,
-    profile: str = "default",
+    profile: str = DEFAULT_PROFILE,
     timeout: int | None = None,
     on_behalf_of: str = "",
     work_dir: bool | None = None,
     writable: Sequence[str] = (),
     confidential: Sequence[str] = (),
+    keyed: bool = False,
 ) -> Session:
     if token.role != Token.Role.AGENT:
         raise Forbidden("Only an agent token can open a session.")
     # A session opened just after its token's end would never be ended.
     token.refresh_from_db()
     tokens.ensure_works(token)
-    if repeated := token.sessions.filter(key=key).first():
-        return repeated
+    profile = fold_name(profile)
+    if known := token.sessions.filter(key=key).first():
+        if known.is_keyed != keyed:
+            raise Conflict("That key belongs to another session. Choose a new one.")
+        if keyed:
+            asked = {
+                "profile_name": profile != DEFAULT_PROFILE and profile,
+                "timeout": timeout,
+                "on_behalf_of": checked_text(on_behalf_of, "on_behalf_of", limits.TITLE_LENGTH),
+                "writable": _checked_globs(writable, "writable"),
+                "confidential": _checked_globs(confidential, "confidential"),
+            }
+            _rejoin(known, asked, has_work_dir=work_dir is not False)
+        return known
     title = checked_text(title, "title", limits.TITLE_LENGTH)
     if not title:
         raise Invalid("Give the session a title. Reviewers see it first.")
-    profile = fold_name(profile)
     allowed = sorted(token.team.allowed_profiles.values_list("name", flat=True))
     if profile not in allowed:
         choices = ", ".join(allowed) or "none"
@@ -60,6 +76,7 @@ def open_session(
         team=token.team,
         token=token,
         key=key,
+        is_keyed=keyed,
         on_behalf_of=checked_text(on_behalf_of, "on_behalf_of", limits.TITLE_LENGTH),
         profile_name=profile,
         timeout=timeout or min(limits.DEFAULT_TIMEOUT, cap),
@@ -75,6 +92,28 @@ def open_session(
     return session
 
 
+def _rejoin(session: Session, asked: Mapping[str, object], *, has_work_dir: bool) -> None:
+    """A caller may leave an argument out, but must not count on one that the session lacks."""
+
+    def unordered(value: object) -> object:
+        return set(value) if isinstance(value, list) else value
+
+    differing = [
+        field.removesuffix("_name")
+        for field, value in asked.items()
+        if value and unordered(value) != unordered(getattr(session, field))
+    ]
+    if has_work_dir and not session.may_reach_a_folder:
+        # Its runs' files were not checked for what a folder's tools would run.
+        differing.append("work_dir")
+    if differing:
+        raise Conflict(
+            f"The session with that key was opened with another `{'` and `'.join(differing)}`. "
+            "Give the same arguments as then, or choose a new key."
+        )
+    Session.objects.filter(id=session.id, ended_at=None).update(active_at=timezone.now())
+
+
 def _checked_globs(globs: Sequence[str], what: str) -> list[str]:
     if len(globs) > limits.GLOBS:
         raise Invalid(f"`{what}` takes up to {limits.GLOBS} names or globs.")
@@ -88,7 +127,8 @@ def _checked_globs(globs: Sequence[str], what: str) -> list[str]:
 
 @writing()
 def leave(session: Session) -> None:
-    endings.end_session(session, session.token, "The agent left the session.")
+    verb = "ended" if session.is_keyed else "left"
+    endings.end_session(session, session.token, f"The agent {verb} the session.")
 
 
 @writing()
@@ -99,7 +139,8 @@ def end(session: Session, reviewer: User) -> None:
 
 def ensure_open(session: Session) -> None:
     if session.ended_at:
-        raise SessionEnded(nameless(session.end_reason))
+        advice = " To go on, open a session with a new key." * session.is_keyed
+        raise SessionEnded(nameless(session.end_reason) + advice)
 
 
 def hold_files(session: Session, sizes: Mapping[str, int]) -> None:

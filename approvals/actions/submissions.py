@@ -1,4 +1,4 @@
-"""What an agent does with a request before it runs."""
+"""What an agent does with a request, other than run it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,11 +15,19 @@ from approvals.code import blocks_to_json, checked_blocks
 from approvals.db.prepared import Prepared, a_text, a_uuid
 from approvals.digests import digest_of
 from approvals.errors import Conflict, TooLarge
-from approvals.models import Request, Revision, Session, Token
+from approvals.models import JoinedKey, Request, Revision, Session, Status, Token
+from approvals.models.requests import UNCOLLECTED
+from approvals.models.status import OPEN
 from approvals.queries.masks import Mask
 from approvals.text import checked_text
 
 _BY_KEY = Prepared(lambda: Request.objects.filter(session_id=a_uuid(0), key=a_text(1)))
+_BY_JOINED_KEY = Prepared(
+    lambda: Request.objects.filter(session_id=a_uuid(0), joined_keys__key=a_text(1))
+)
+_TIMED_AWAY = (Status.EXPIRED, Status.LAPSED)
+
+Code = list[dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -29,25 +37,72 @@ class Context:
     explanation: str = ""
 
 
+@dataclass(frozen=True)
+class Manner:
+    # The agent may go away and come back, even if its session has no key.
+    is_durable: bool = False
+    # Failing the key, take an uncollected request for the same code.
+    joins: bool = False
+
+
+PLAIN = Manner()
+
+
 def submit(
-    session: Session, key: str, blocks: Sequence[tuple[str, str]], context: Context
+    session: Session,
+    key: str | None,
+    blocks: Sequence[tuple[str, str]],
+    context: Context,
+    manner: Manner = PLAIN,
 ) -> Request:
     code = blocks_to_json(checked_blocks(blocks))
     turns.being_served.add(session.id)
     try:
-        request = _store(session, key, code, context)
+        request = _store(session, key, code, context, manner)
         turns.give_turns(session.id)
     finally:
         turns.being_served.discard(session.id)
     return Request.whole(request.id) or request
 
 
+def join(
+    session: Session, key: str | None, blocks: Sequence[tuple[str, str]], manner: Manner
+) -> Request | None:
+    """The request that `submit` would give, if that would make no new one."""
+    code = blocks_to_json(checked_blocks(blocks))
+    with writing():
+        earlier = _earlier(session, key, code, manner)
+    return earlier and Request.whole(earlier.id)
+
+
+def _earlier(session: Session, key: str | None, code: Code, manner: Manner) -> Request | None:
+    if key and (known := _BY_KEY.first(session.id, key) or _BY_JOINED_KEY.first(session.id, key)):
+        if known.revisions.get(number=1).stored != code:
+            raise Conflict(
+                f"The key {key!r} was already used for other code in this session. "
+                "Send that code again, or choose a new key."
+            )
+        return known
+    if not manner.joins:
+        return None
+    # Where only time ran out, asking again is of more use to the agent than hearing so.
+    waiting = session.requests.filter(UNCOLLECTED).exclude(status__in=_TIMED_AWAY)
+    hashes = waiting.filter(revisions__number=1).values_list("id", "revisions__sha256")
+    sha256 = digest_of(code)
+    same = next((each for each, its in hashes.order_by("submitted_at") if its == sha256), None)
+    if same and key:
+        if JoinedKey.objects.filter(request_id=same).count() >= limits.JOINED_KEYS:
+            raise TooLarge(f"{limits.JOINED_KEYS} other keys have joined it. Use one of those.")
+        JoinedKey.objects.create(request_id=same, key=key)
+    return Request.objects.get(id=same) if same else None
+
+
 @writing()
-def _store(session: Session, key: str, code: list[dict[str, str]], context: Context) -> Request:
-    if repeated := _BY_KEY.first(session.id, key):
-        if repeated.revisions.get(number=1).stored != code:
-            raise Conflict("That key was already used for other code.")
-        return repeated
+def _store(
+    session: Session, key: str | None, code: Code, context: Context, manner: Manner
+) -> Request:
+    if earlier := _earlier(session, key, code, manner):
+        return earlier
     session = Session.with_token(session.id) or session
     ensure_open(session)
     if Request.count_held(session.id) >= limits.HELD_REQUESTS:
@@ -59,6 +114,7 @@ def _store(session: Session, key: str, code: list[dict[str, str]], context: Cont
         team_id=session.team_id,
         session=session,
         key=key,
+        is_durable=session.is_keyed or manner.is_durable or manner.joins,
         requester=Mask(session).words(
             checked_text(context.requester, "requester", limits.TITLE_LENGTH)
         ),
@@ -75,13 +131,25 @@ def _store(session: Session, key: str, code: list[dict[str, str]], context: Cont
 @writing()
 def withdraw(request: Request) -> None:
     endings.call_off(request, request.session.token, "The agent withdrew it.")
+    if request.status in (Status.WITHDRAWN, Status.DISCARDED):
+        collect(request)
+
+
+@writing()
+def collect(request: Request) -> None:
+    """The agent has the result, so the same code with no key is a new request from now on."""
+    ended = Request.objects.filter(id=request.id).exclude(status__in=OPEN)
+    if not ended.exists():
+        raise Conflict("This request has not ended, so it has no result yet.")
+    if ended.filter(UNCOLLECTED).update(collected_at=timezone.now()):
+        wake(request)
 
 
 @writing()
 def note_waiting(request: Request, socket: str = "") -> None:
     """The agent waits on a socket or, with none, has just asked."""
-    presence = {"waiter": socket} if socket else {"agent_seen_at": timezone.now()}
-    Request.objects.filter(id=request.id).update(**presence)
+    presence = {"waiter": socket} if socket else {}
+    Request.objects.filter(id=request.id).update(agent_seen_at=timezone.now(), **presence)
     if not request.agent_waits:
         wake(request)
 

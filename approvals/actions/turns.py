@@ -9,7 +9,6 @@ from django.db import Error as DatabaseFault
 from django.db.models import F
 from django.utils import timezone
 
-from approvals import limits
 from approvals.actions import confidential, endings, notifications, verdicts
 from approvals.actions.writing import publish, writing
 from approvals.attributions import Attribution
@@ -164,15 +163,15 @@ def _store_verdict(
         verdict.standing, verdict.standing_salt = cover, cover.salt
         verdict.save(update_fields=["standing", "standing_salt"])
     if judgement.verdict is rules.Verdict.ALLOW or verdict.standing_id:
-        lapses_at = now + limits.APPROVAL_LIFETIME
+        lapses_at = now + request.approval_lifetime(verdict)
         request.move(Status.HELD, to=Status.APPROVED, verdict=verdict, deadline=lapses_at)
     elif judgement.verdict is rules.Verdict.REVIEW:
         request.move(
             Status.HELD,
             to=Status.PENDING,
             verdict=verdict,
-            deadline=now + timedelta(seconds=policy.expiry_seconds),
-            escalates_at=now + timedelta(seconds=policy.escalation_seconds),
+            deadline=now + timedelta(seconds=policy.expiry_for(request.is_durable)),
+            escalates_at=now + timedelta(seconds=policy.escalation_for(request.is_durable)),
         )
         notifications.post(request, Delivery.Kind.WAITING)
     else:

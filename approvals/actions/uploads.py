@@ -113,7 +113,7 @@ def _needs_inputs(session: Session, manifest: Manifest) -> bool:
     if session.inputs and not manifest.changes_since(session.inputs.manifest):
         return False
     sessions.ensure_open(session)
-    if session.inputs or session.requests.exists() or session.updates.exists():
+    if session.has_begun:
         raise Conflict("The first inputs come before any request. Send later ones with PATCH.")
     return True
 

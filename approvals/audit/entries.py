@@ -41,6 +41,7 @@ def session_opened(session: Session) -> Entry:
         team=session.team_id,
         session=session.id,
         data={"timeout": session.timeout}
+        | ({"keyed": True} if session.is_keyed else {})
         | ({} if session.has_work_dir is None else {"work_dir": session.has_work_dir}),
         content={
             "title": session.title,
@@ -73,6 +74,7 @@ def submitted(request: Request, revision: Revision) -> Entry:
         EventKind.REQUEST_SUBMITTED,
         request.submitted_at,
         by=request.session.token,
+        data={"durable": True} if request.is_durable else {},
         content={
             "code": revision.stored,
             "context": {

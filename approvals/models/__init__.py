@@ -8,7 +8,7 @@ from approvals.models.people import Authenticator, FailureTally, Membership, Rol
 from approvals.models.previews import FilePreview
 from approvals.models.processes import ProfileStatus, Runner, WebProcess
 from approvals.models.releases import HeldResult, ReleaseDecision
-from approvals.models.requests import Decision, Request, Revision, SpotCheck, Verdict
+from approvals.models.requests import Decision, JoinedKey, Request, Revision, SpotCheck, Verdict
 from approvals.models.retention import Erasure, ReleasedFile, Retention, WithheldFile
 from approvals.models.rules import (
     AllowedProfile,

@@ -18,6 +18,8 @@ class Destination(models.Model):
     url = models.TextField()
     # Set for a signed webhook, and sealed too.
     secret = models.TextField(blank=True)
+    # The name of the token whose agent it calls back. Blank if it is for reviewers.
+    agent = models.CharField(max_length=limits.NAME_LENGTH, blank=True, db_default="", default="")
     escalations_only = models.BooleanField(default=False)
     last_error = models.TextField(blank=True)
     last_tried_at = models.DateTimeField(null=True)
@@ -42,6 +44,7 @@ class Delivery(models.Model):
         WAITING = "request.waiting"
         ESCALATED = "request.escalated"
         HANDED_OVER = "request.handed_over"
+        READY = "request.ready"
         TEST = "test"
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)

@@ -1,4 +1,5 @@
 import uuid
+from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
@@ -19,12 +20,15 @@ from approvals.models.tokens import Token
 from approvals.policy.findings import Category, Finding
 from sandbox.blocks import Block
 
+UNCOLLECTED = models.Q(is_durable=True, collected_at=None)
+
 
 class Request(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     team = models.ForeignKey(Team, models.PROTECT, related_name="requests")
     session = models.ForeignKey(Session, models.PROTECT, related_name="requests")
-    key = models.CharField(max_length=64)
+    # The agent's own name for it, if it gave one and that is not erased.
+    key = models.CharField(max_length=limits.KEY_LENGTH, null=True)  # noqa: DJ001
     status = models.CharField(max_length=16, choices=Status, default=Status.HELD)
     # The agent's own words, never to be trusted.
     requester = models.TextField(blank=True)
@@ -44,6 +48,11 @@ class Request(models.Model):
     # The socket on which the agent waits, and when it last called or let go.
     waiter = models.TextField(blank=True)
     agent_seen_at = models.DateTimeField(default=timezone.now)
+    # Its agent may go away, and come back for the approval or the result.
+    is_durable = models.BooleanField(default=False, db_default=False)
+    # Only for a durable one: when its agent took the result, and the last status posted to it.
+    collected_at = models.DateTimeField(null=True)
+    announced = models.CharField(max_length=16, blank=True, db_default="", default="")
 
     class Meta:
         constraints = [
@@ -57,6 +66,11 @@ class Request(models.Model):
             models.Index(fields=["status", "escalates_at"]),
             models.Index(fields=["team", "status", "submitted_at"]),
             models.Index(fields=["team", "submitted_at"]),
+            models.Index(
+                fields=["status"],
+                condition=UNCOLLECTED & ~models.Q(announced=models.F("status")),
+                name="to_announce",
+            ),
         ]
 
     @classmethod
@@ -130,6 +144,20 @@ class Request(models.Model):
         return self.needs_a_person and self.escalates_at is None
 
     @property
+    def awaits_collection(self) -> bool:
+        return self.is_durable and self.collected_at is None
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether the next step is its agent's: to run it, or to take its result."""
+        return self.status == Status.APPROVED or not self.is_open
+
+    def approval_lifetime(self, verdict: "Verdict") -> timedelta:
+        if not self.is_durable:
+            return limits.APPROVAL_LIFETIME
+        return timedelta(seconds=verdict.policy.policy.expiry_for(is_durable=True))
+
+    @property
     def agent_waits(self) -> bool:
         return bool(self.waiter) or self.agent_seen_at > timezone.now() - limits.AGENT_GRACE
 
@@ -143,6 +171,13 @@ _WHOLE = Prepared(
         "team", "session__token", "verdict__revision", "verdict__policy", "execution", "answer"
     )
 )
+
+
+class JoinedKey(models.Model):
+    """The key of a call that joined a request by its code. A repeat finds that request again."""
+
+    request = models.ForeignKey(Request, models.PROTECT, related_name="joined_keys")
+    key = models.CharField(max_length=limits.KEY_LENGTH, db_index=True)
 
 
 class Revision(models.Model):

@@ -38,7 +38,10 @@ class Session(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     team = models.ForeignKey(Team, models.PROTECT, related_name="sessions")
     token = models.ForeignKey(Token, models.PROTECT, related_name="sessions")
-    key = models.CharField(max_length=64)
+    # The agent's own name for it. None once it is erased.
+    key = models.CharField(max_length=limits.KEY_LENGTH, null=True)  # noqa: DJ001
+    # It outlives the process that opened it, and its requests are durable.
+    is_keyed = models.BooleanField(default=False, db_default=False)
     title = models.TextField()
     on_behalf_of = models.TextField(blank=True)
     profile_name = models.CharField(max_length=limits.NAME_LENGTH)
@@ -90,6 +93,10 @@ class Session(models.Model):
     def idle_since(cls, moment: datetime) -> models.QuerySet["Session"]:
         """An agent that waits for an answer is not idle, however long it waits."""
         return cls.objects.filter(active_at__lt=moment).exclude(requests__status__in=OPEN)
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self.inputs_id) or self.requests.exists() or self.updates.exists()
 
     @property
     def may_reach_a_folder(self) -> bool:

@@ -41,6 +41,7 @@ from sandbox.blocks import Block
 from sandbox.network.asks import asks_in
 from sandbox.network.settings import MAX_HOSTS
 
+KEYED_EXPIRY_SECONDS = 24 * 60 * 60
 MAX_EXPIRY_SECONDS = 30 * 24 * 60 * 60
 MAX_APPROVALS = 10
 MAX_PATTERNS = 20
@@ -121,6 +122,7 @@ class Policy(BaseModel):
     version: Literal[1]
     name: str = Field(min_length=1, max_length=80, pattern=r"^[^\p{C}]*$")
     expiry_seconds: int = Field(default=900, ge=1, le=MAX_EXPIRY_SECONDS, strict=True)
+    keyed_expiry_seconds: int | None = Field(default=None, ge=1, le=MAX_EXPIRY_SECONDS, strict=True)
     escalate_after_seconds: int | None = Field(default=None, ge=1, strict=True)
     approvals_needed: int = Field(default=1, ge=1, le=MAX_APPROVALS, strict=True)
     owner_may_approve: bool = Field(default=True, strict=True)
@@ -195,9 +197,15 @@ class Policy(BaseModel):
             raise PydanticCustomError("too_late", "should be less than `expiry_seconds`")
         return seconds
 
-    @property
-    def escalation_seconds(self) -> float:
-        return self.escalate_after_seconds or self.expiry_seconds * 2 / 3
+    def expiry_for(self, is_durable: bool) -> int:
+        """Seconds at each gate. A policy that names only one expiry means it for every request."""
+        if is_durable and self.keyed_expiry_seconds:
+            return self.keyed_expiry_seconds
+        is_named = "expiry_seconds" in self.model_fields_set
+        return KEYED_EXPIRY_SECONDS if is_durable and not is_named else self.expiry_seconds
+
+    def escalation_for(self, is_durable: bool) -> float:
+        return self.escalate_after_seconds or self.expiry_for(is_durable) * 2 / 3
 
     def verdict_for(self, category: Category) -> Verdict:
         return self.categories.get(category, Verdict.REVIEW)
@@ -318,6 +326,7 @@ def _preset(name: str, summary: str, *, no_findings: Verdict, findings: Verdict)
         "version = 1\n"
         f'name = "{name}"\n'
         "expiry_seconds = 900\n"
+        f"keyed_expiry_seconds = {KEYED_EXPIRY_SECONDS}\n"
         "approvals_needed = 1\n"
         "owner_may_approve = true\n"
         "standing_approvals = true\n"

@@ -41,6 +41,7 @@ INSTRUCTIONS_LENGTH = 4_000
 OBJECTIONS_NAMED = 10
 NOT_KEPT = "The code ran, but none of its changes to files were kept."
 _NOT_GIVEN = "The code ran, but you get nothing of its result: no output, and no change to files."
+_BEHIND = "An earlier request of this session is approved. Collect it or withdraw it first."
 _STRUCK = "A reviewer struck some of its changes to files. Those were not kept."
 _KERNEL_GONE = "The kernel's state is gone too: variables, imports and functions are lost."
 _ASKED = (
@@ -159,6 +160,8 @@ def _message(request: Request) -> str:
         return f"The code did not run. {nameless(request.close_reason)}"
     if request.status == Status.HELD and request.team.paused_by:
         return nameless(Attribution.TEAM_PAUSED.to(request.team.paused_by))
+    if request.status == Status.HELD and request.is_durable and _is_behind_an_approval(request):
+        return _BEHIND
     if request.status == Status.ASKED:
         return _ASKED.format(request.question.text)
     decisions = _DECISIONS.all(request.id)
@@ -173,6 +176,11 @@ def _message(request: Request) -> str:
     if (execution := getattr(request, "execution", None)) and execution.ending:
         parts = [*_about_the_result(request), *parts]
     return "\n".join(parts)
+
+
+def _is_behind_an_approval(request: Request) -> bool:
+    approved = Request.objects.filter(session_id=request.session_id, status=Status.APPROVED)
+    return any(not each.agent_waits for each in approved)
 
 
 def _about_the_result(request: Request) -> list[str]:

@@ -16,6 +16,7 @@ from approvals.models import (
     Execution,
     FileReference,
     HeldResult,
+    JoinedKey,
     Question,
     Rehearsal,
     ReleaseDecision,
@@ -34,6 +35,7 @@ from approvals.models.snapshots import files_in
 ERASED_TITLE = "(erased)"
 SESSION_BLANKS: dict[str, Any] = {
     "title": ERASED_TITLE,
+    "key": None,
     "on_behalf_of": "",
     "end_reason": "",
     "inputs": None,
@@ -70,8 +72,9 @@ PLACES = (
     Place(
         Request,
         "id",
-        {"requester": "", "task": "", "explanation": "", "close_reason": ""},
+        {"key": None, "requester": "", "task": "", "explanation": "", "close_reason": ""},
     ),
+    Place(JoinedKey, "request", {"key": ""}),
     Place(Revision, "request", {"stored": [], "sha256": ""}),
     Place(
         Verdict,

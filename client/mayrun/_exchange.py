@@ -1,6 +1,7 @@
 """One request, from the agent's side. No step raises for what the console says or fails to say."""
 
 import asyncio
+import math
 import time
 import uuid
 from collections.abc import Callable, Sequence
@@ -9,14 +10,20 @@ from dataclasses import asdict
 from typing import Any
 
 from mayrun._connection import Connection
-from mayrun._errors import MayrunError, Refused, Throttled, logger
-from mayrun._models import Block, Context, Opened, Report, parsed
+from mayrun._errors import MayrunError, Refused, Throttled, Unreachable, logger
+from mayrun._models import PENDING, Block, Call, Context, Opened, Report, parsed
 
 CONTEXT_LENGTH = 20_000
 REQUESTER_LENGTH = 200
 WITHDRAW_SECONDS = 5
 # A run that ends by then needs no socket.
 QUICK_RUN_SECONDS = 1
+# However short a call's `wait`, a run has this long to end within that call.
+RUN_GRACE_SECONDS = 5
+_STILL_WAITING = "Nothing was rejected and nothing failed. Make the same call again for its result."
+_ASK_AGAIN = "Make the same call again later. It will not run twice."
+_FOR_A_PERSON = ("pending", "awaiting_release")
+_UNDER_WAY = ("approved", "queued", "running")
 _WITHDRAWN = "The code did not run. The agent withdrew it."
 _SESSION_ENDS = ("session_ended", "bad_token", "token_expired")
 _STAGES = {
@@ -38,25 +45,31 @@ class Exchange:
         session: Opened,
         blocks: Sequence[Block],
         context: Context,
+        call: Call,
         on_progress: OnProgress | None,
     ) -> None:
         self._connection = connection
         self._session = session
-        self._blocks = blocks
+        self.blocks = tuple(blocks)
         self._context = context
         self._on_progress = on_progress
         self._stage = ""
         self._submitting: asyncio.Task[None] | None = None
-        self._key = uuid.uuid4().hex
+        self._call = call
+        self._key = call.key or (None if call.joins else uuid.uuid4().hex)
+        self._lets_go_at = math.inf if call.wait is None else time.monotonic() + call.wait
+        self._run_began_at = math.inf
         # The console may have it, though its id never came back.
         self._is_unanswered = False
         self._may_have_run = False
-        self._withdrawn = asyncio.Event()
+        self._is_withdrawn = False
+        self._unwanted = asyncio.Event()
         self._reported_at = 0.0
         self._logged: set[bool] = set()
         self.report = Report(status="held", final=False)
         # The console may still hold it open, and so hold up the session's next request.
         self.is_abandoned = False
+        self.is_durable = session.is_keyed or call.joins or call.wait is not None
 
     @property
     def url(self) -> str | None:
@@ -70,29 +83,71 @@ class Exchange:
     def is_submitted(self) -> bool:
         return self._submitting is not None
 
+    @property
+    def is_moving(self) -> bool:
+        """It needs no person just now, so the session's next request may soon have its turn."""
+        return not self.report.final and (not self.report.id or self.report.status in _UNDER_WAY)
+
+    @property
+    def has_a_time_limit(self) -> bool:
+        return self._call.wait is not None
+
+    def is_out_of_time(self, *, is_behind_a_run: bool) -> bool:
+        now, status = time.monotonic(), self.report.status
+        if now >= self._lets_go_at and not self.report.id:
+            # The console's answer is awaited, but not the end of a limit on calls.
+            self._unwanted.set()
+            return False
+        if self._call.sees_runs_out and status == "held" and is_behind_a_run:
+            self._lets_go_at = max(self._lets_go_at, now + QUICK_RUN_SECONDS)
+        if status not in _UNDER_WAY:
+            return now >= self._lets_go_at
+        grace = math.inf if self._call.sees_runs_out else RUN_GRACE_SECONDS
+        return now >= max(self._lets_go_at, self._run_began_at + grace)
+
+    async def is_known(self) -> bool:
+        """Whether `review` would join a request that the console has."""
+        if not (self._call.key or self._call.joins):
+            return False
+        try:
+            path = f"{self._session.path}/requests/find"
+            await self._connection.call("POST", path, self._sought(), unwanted=self._unwanted)
+        except Refused as refusal:
+            if refusal.code == "not_found":
+                return False
+            raise
+        return True
+
     async def review(self) -> None:
         """Return once it is approved, or never will be."""
         self._submitting = asyncio.create_task(self._submit())
         # Shielded, because withdrawing it needs the id that this call brings back.
         await asyncio.shield(self._submitting)
         try:
-            await self._wait_until(lambda report: report.final or report.status == "approved")
+            await self._wait_until(lambda report: report.status not in ("held", "pending"))
         except MayrunError as error:
             self.fail(error)
 
     def fail(self, error: MayrunError) -> None:
-        self._give_up("error", f"The code did not run. {error}", error)
+        if self.is_durable and isinstance(error, Unreachable | Throttled):
+            # An earlier call may have run it.
+            self._give_up("error", f"There is no result yet. {error} {_ASK_AGAIN}", error)
+        else:
+            self._give_up("error", f"The code did not run. {error}", error)
 
     async def run(self) -> None:
         if self.report.final:
             return
-        call = {"key": uuid.uuid4().hex, "digest": self.report.digest, "wait": QUICK_RUN_SECONDS}
-        self._may_have_run = True
+        # Calls that share a request share its one run.
+        call = {"key": self.report.id, "digest": self.report.digest, "wait": QUICK_RUN_SECONDS}
+        self._may_have_run, self._run_began_at = True, time.monotonic()
         try:
-            self._take(await self._connection.call("POST", f"{self.path}/run", call))
+            if self.report.status == "approved":
+                self._take(await self._connection.call("POST", f"{self.path}/run", call))
             await self._wait_until(lambda report: report.final)
         except MayrunError as error:
-            if _had_no_effect(error) and self.report.status == "approved":
+            can_be_asked_again = self.is_durable and isinstance(error, Unreachable | Throttled)
+            if can_be_asked_again or (_had_no_effect(error) and self.report.status == "approved"):
                 self.fail(error)
             else:
                 self._give_up("unknown", f"Outcome unknown: the code may have run. {error}", error)
@@ -102,9 +157,25 @@ class Exchange:
         body = {"text": _shortened(text, CONTEXT_LENGTH)}
         await self._connection.call("POST", f"{self.path}/reply", body)
 
+    async def let_go(self) -> None:
+        """Stop waiting, and leave the request as it is."""
+        self._unwanted.set()
+        if self._submitting:
+            await asyncio.wait([self._submitting], timeout=WITHDRAW_SECONDS)
+            self._submitting.cancel()
+        if not (report := self.report).final:
+            stage = _STAGES.get(report.status, _STAGES["queued"])
+            said = [f"Still waiting. {stage}.", report.message * (report.status == "held")]
+            self._give_up(PENDING, " ".join(filter(None, [*said, _STILL_WAITING])))
+
+    async def collect(self) -> None:
+        """Tell the console that the result has arrived. It raises MayrunError."""
+        await self._connection.call("POST", f"{self.path}/collect", patience=WITHDRAW_SECONDS)
+
     async def withdraw(self) -> None:
         """Take it back, or stop it if it is running."""
-        self._withdrawn.set()
+        self._is_withdrawn = True
+        self._unwanted.set()
         with suppress(MayrunError, TimeoutError):
             async with asyncio.timeout(WITHDRAW_SECONDS):
                 if self._submitting and not self._submitting.done():
@@ -125,34 +196,37 @@ class Exchange:
             self._give_up("withdrawn", _WITHDRAWN)
 
     async def _submit(self) -> None:
-        size = sum(len(block.code.encode(errors="replace")) for block in self._blocks)
+        size = sum(len(block.code.encode(errors="replace")) for block in self.blocks)
         if size > (limit := self._session.limits.code_bytes):
             self.fail(MayrunError(f"The code is {size:,} bytes. The limit is {limit:,}."))
             return
-        body = {
-            "key": self._key,
-            "blocks": [asdict(block) for block in self._blocks],
+        body = self._sought() | {
             "requester": _shortened(self._context.requester, REQUESTER_LENGTH),
             "task": _shortened(self._context.task, CONTEXT_LENGTH),
             "explanation": _shortened(self._context.explanation, CONTEXT_LENGTH),
         }
+        if self._call.wait is not None:
+            body["durable"] = True
         self._is_unanswered = True
         path = f"{self._session.path}/requests"
         try:
-            self._take(await self._connection.call("POST", path, body, unwanted=self._withdrawn))
+            self._take(await self._connection.call("POST", path, body, unwanted=self._unwanted))
             self._is_unanswered = False
         except MayrunError as error:
             self._is_unanswered = not _had_no_effect(error)
-            if isinstance(error, Throttled) and self._withdrawn.is_set():
+            if isinstance(error, Throttled) and self._is_withdrawn:
                 self._give_up("withdrawn", _WITHDRAWN, error)
             else:
                 self.fail(error)
 
+    def _sought(self) -> dict[str, Any]:
+        blocks = [asdict(block) for block in self.blocks]
+        return {"key": self._key, "blocks": blocks} | ({"join": True} if self._call.joins else {})
+
     async def _wait_until(self, is_done: Callable[[Report], bool]) -> None:
         if not is_done(self.report):
             # Withdrawing again gives a report too, and no limit refuses it.
-            withdrawing = self._withdrawn.is_set()
-            poll = ("POST", f"{self.path}/withdraw") if withdrawing else ("GET", self.path)
+            poll = ("POST", f"{self.path}/withdraw") if self._is_withdrawn else ("GET", self.path)
             await self._connection.watch(
                 self.path, lambda answer: is_done(self._take(answer)), self._patience, poll
             )
@@ -168,7 +242,7 @@ class Exchange:
         self.report = report = parsed(Report, answer)
         self._reported_at = time.monotonic()
         is_paused = report.status == "held" and report.message
-        is_for_a_person = report.status in ("pending", "awaiting_release")
+        is_for_a_person = report.status in _FOR_A_PERSON
         # Once before the run, and once after it.
         if (is_for_a_person or is_paused) and self._may_have_run not in self._logged:
             self._logged.add(self._may_have_run)
@@ -185,7 +259,7 @@ class Exchange:
             self.report.session_end = str(cause)
         self.is_abandoned = bool(self.report.id) or self._is_unanswered
         self.report = self.report.model_copy(
-            update={"status": status, "final": True, "message": message}
+            update={"status": status, "final": True, "message": message, "is_durable": False}
         )
 
 

@@ -13,7 +13,7 @@ from mayrun._exchange import OnProgress
 from mayrun._files.ledger import Ledger
 from mayrun._files.selection import Selection, absolute
 from mayrun._files.sync import Sync
-from mayrun._models import Block, Context, Opened, Report, Settings
+from mayrun._models import BLOCKING, Block, Call, Context, Opened, Report, Settings, check_key
 from mayrun._requests import Cancellation, Requests
 from mayrun._results import Result
 
@@ -39,6 +39,7 @@ class Gateway:
     """Each method begins a job, from any thread: await its `result`, or call `blocking_result`."""
 
     def __init__(self, address: Address, settings: Settings) -> None:
+        check_key(settings.key)
         self._address = address
         self._selection = Selection.of(settings)
         self._loop = background_loop()
@@ -46,6 +47,10 @@ class Gateway:
         self.settings = settings
         self.is_open = False
         self.url: str | None = None
+
+    @property
+    def is_keyed(self) -> bool:
+        return self.settings.key is not None
 
     @property
     def end_reason(self) -> str:
@@ -75,19 +80,20 @@ class Gateway:
         context: Context,
         token: Cancellation | None = None,
         on_progress: OnProgress | None = None,
+        call: Call = BLOCKING,
     ) -> Job[Result]:
         """Have the blocks reviewed, and run them if they are approved. A fault is a result."""
         return self._job(
-            lambda requests: requests.run(blocks, context, token, on_progress),
+            lambda requests: requests.run(blocks, context, token, on_progress, call),
             if_not_open=lambda message: Result("error", 1, message),
         )
 
     def approve(
-        self, blocks: Sequence[Block], context: Context, token: Cancellation
+        self, blocks: Sequence[Block], context: Context, token: Cancellation, call: Call = BLOCKING
     ) -> Job[Report]:
-        """The review alone. Unless the report is final, the next `run` of the blocks uses it."""
+        """The review alone. If the report `is_approved`, the next `run` of the blocks uses it."""
         return self._job(
-            lambda requests: requests.approve(blocks, context, token),
+            lambda requests: requests.approve(blocks, context, token, call),
             if_not_open=lambda message: Report(status="error", final=True, message=message),
         )
 
@@ -101,6 +107,13 @@ class Gateway:
 
     def undo(self) -> Job[tuple[str, ...]]:
         return self._job(Requests.undo)
+
+    def withdraw(self, key: str | None = None) -> Job[int]:
+        return self._job(lambda requests: requests.withdraw(key))
+
+    def end(self) -> Job[None]:
+        """End it for every process, even after leaving it."""
+        return Job(self._loop, self._end())
 
     def open(self) -> Job[object]:
         return Job(self._loop, self._open())
@@ -152,7 +165,7 @@ class Gateway:
 
     async def _announce(self, connection: Connection) -> Opened:
         body = {
-            "key": uuid.uuid4().hex,
+            "key": self.settings.key or uuid.uuid4().hex,
             "title": self.settings.title,
             "timeout": self.settings.timeout,
             "profile": self.settings.profile,
@@ -163,11 +176,16 @@ class Gateway:
         if self._selection.confidential:
             # A console that does not know the word refuses the session, which is the safe answer.
             body["confidential"] = self._selection.confidential
+        if self.is_keyed:
+            body["keyed"] = True
         usual = self._address.patience
         answer = await connection.call(
             "POST", "/sessions", body, patience=min(OPENING_PATIENCE, usual), behind_a_proxy=usual
         )
         return Opened(**answer)
+
+    async def _end(self) -> None:
+        await (self._requests or await self._open_requests()).end()
 
     async def _leave(self) -> None:
         self.is_open = False

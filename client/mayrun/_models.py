@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -13,6 +14,7 @@ Answer = TypeVar("Answer", bound=BaseModel)
 StrPath = str | os.PathLike[str]
 Paths = Iterable[StrPath] | StrPath
 
+KEY_LENGTH = 200
 RAN = ("finished", "timed_out", "out_of_memory", "stopped", "unknown")
 # The status of a request that a reviewer answered with a question.
 ASKED = "asked"
@@ -69,6 +71,22 @@ class Call:
     # `wait` then limits only the wait for people, and never that for a run.
     sees_runs_out: bool = False
 
+    def __post_init__(self) -> None:
+        check_key(self.key)
+        if self.wait is not None and not self.wait >= 0:
+            raise MayrunError(f"`wait` is a number of seconds, from 0 up, not {self.wait!r}.")
+
+
+def check_key(key: str | None) -> None:
+    is_text = isinstance(key, str) and 0 < len(key) <= KEY_LENGTH and key.isprintable()
+    if key is not None and not is_text:
+        raise MayrunError(
+            f"A key is printable text of 1 to {KEY_LENGTH} characters, not {key!r:.300}."
+        )
+
+
+BLOCKING = Call()
+
 
 class Entry(BaseModel):
     path: str
@@ -104,6 +122,7 @@ class Report(BaseModel):
     page: str = ""
     status: str
     final: bool
+    is_durable: bool = False
     digest: str | None = None
     seconds_left: float | None = None
     message: str = ""
@@ -113,6 +132,36 @@ class Report(BaseModel):
     masked_names: dict[str, str] = {}
     workspace: str | None = None
     session_end: str = ""
+
+    @property
+    def has_run(self) -> bool:
+        return self.status in (*RAN, "discarded")
+
+    @property
+    def is_approved(self) -> bool:
+        """After a review. A request that was joined may have run already."""
+        return not self.final or self.has_run
+
+
+class Outstanding(BaseModel):
+    id: str
+    key: str | None
+    page: str
+    status: str
+    is_ready: bool
+
+
+class Summary(BaseModel):
+    key: str | None
+    title: str
+    page: str
+    opened_at: datetime
+    requests: list[Outstanding]
+
+
+class Summaries(BaseModel):
+    sessions: list[Summary]
+    after: str | None
 
 
 class Limits(BaseModel):
@@ -131,6 +180,9 @@ class Opened(BaseModel):
     workspace: str
     instructions: str = ""
     is_confidential: bool = False
+    is_keyed: bool = False
+    has_begun: bool = False
+    session_end: str = ""
 
     @property
     def path(self) -> str:

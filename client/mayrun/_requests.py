@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import aclosing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,15 +12,21 @@ from mayrun._connection import Connection
 from mayrun._errors import MayrunError, Refused, logger
 from mayrun._exchange import WITHDRAW_SECONDS, Exchange, OnProgress
 from mayrun._files.sync import Sync
-from mayrun._models import ASKED, RAN, Block, Context, Opened, Report
+from mayrun._models import ASKED, Block, Call, Context, Opened, Report, Summary, parsed
 from mayrun._results import File, Result, masked, with_notes
 
 POLL_SECONDS = 3
+# How often a call with `wait` looks at the time.
+TICK_SECONDS = 0.1
 # For AutoGen's own agent to get from an approval to its executor.
 HANDOVER_SECONDS = 1
 # As the `timeout` command reports it, and AutoGen's own executors.
 TIMED_OUT_EXIT_CODE = 124
 _NOT_YET = "The changes have not reached work_dir yet, and will be fetched again."
+_IN_THE_WAY = (
+    "The user's files have changed, and cannot go up while an earlier request of this session is "
+    "open. Repeat that call until it has ended, or withdraw it."
+)
 
 
 class Cancellation(Protocol):
@@ -46,7 +53,11 @@ class Requests:
         self._turn = asyncio.Lock()
         self._polling: asyncio.Task[None] | None = None
         self._masked_names: dict[str, str] = {}
-        self.end_reason = ""
+        # Whether the console may hold a request that no call is waiting for.
+        self._may_rejoin = opened.is_keyed
+        # Results that have been handed over, which the console has not heard yet.
+        self._collected: list[Exchange] = []
+        self.end_reason = opened.session_end
 
     @property
     def instructions(self) -> str:
@@ -61,12 +72,14 @@ class Requests:
         return bool(self._asked)
 
     async def approve(
-        self, blocks: Sequence[Block], context: Context, token: Cancellation
+        self, blocks: Sequence[Block], context: Context, token: Cancellation, call: Call
     ) -> Report:
         """An approval is kept for the next `run` of the same blocks."""
-        exchange = await self._review(blocks, context, token)
-        if not exchange.report.final:
+        exchange = await self._review(blocks, context, token, call)
+        if exchange.report.is_approved:
             self._approved[tuple(blocks)] = exchange
+        else:
+            await self._collect(exchange)
         return exchange.report
 
     async def run(
@@ -75,20 +88,45 @@ class Requests:
         context: Context,
         token: Cancellation | None,
         on_progress: OnProgress | None,
+        call: Call,
     ) -> Result:
         exchange = self._approved.pop(tuple(blocks), None)
-        exchange = exchange or await self._review(blocks, context, token, on_progress)
-        if exchange.report.final:
-            return self._result(exchange)
+        exchange = exchange or await self._review(blocks, context, token, call, on_progress)
         with self._busy_with(exchange):
+            if not exchange.report.is_approved:
+                await self._collect(exchange)
+                return self._result(exchange)
             try:
-                await self._attend(exchange, exchange.run, token)
+                if not exchange.report.final:
+                    await self._attend(exchange, exchange.run, token)
             except asyncio.CancelledError:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(WITHDRAW_SECONDS):
                         await self._bring_back(exchange)
                 raise
-            return self._result(exchange, await self._bring_back(exchange))
+            delay = await self._bring_back(exchange)
+            await self._collect(exchange)
+            return self._result(exchange, delay)
+
+    async def withdraw(self, key: str | None) -> int:
+        """Those that are open, whichever process sent them. Returns how many there were."""
+        with self._busy_with(None):
+            summary = parsed(Summary, await self._connection.call("GET", self._opened.path))
+            chosen = [
+                each
+                for each in summary.requests
+                if key in (None, each.key) and (each.status == "approved" or not each.is_ready)
+            ]
+            # The last first, or each would get its turn as the one before it went.
+            for each in reversed(chosen):
+                await self._connection.call("POST", f"/requests/{each.id}/withdraw")
+        return len(chosen)
+
+    async def end(self) -> None:
+        """It works after leaving too."""
+        async with aclosing(await Connection.to(self._connection.address)) as connection:
+            await connection.call("DELETE", self._opened.path)
+        self.end_reason = self.end_reason or "The agent ended the session."
 
     async def reply(self, text: str) -> None:
         if not self._asked:
@@ -133,8 +171,9 @@ class Requests:
                 with suppress(MayrunError, TimeoutError):
                     async with asyncio.timeout(WITHDRAW_SECONDS):
                         await self._files.send()
-            async with asyncio.timeout(WITHDRAW_SECONDS):
-                await self._connection.call("DELETE", self._opened.path)
+            if not self._opened.is_keyed:
+                async with asyncio.timeout(WITHDRAW_SECONDS):
+                    await self._connection.call("DELETE", self._opened.path)
             has_answered = True
         except (MayrunError, TimeoutError):
             logger.warning("The console did not confirm the session's end. Nothing more will run.")
@@ -144,7 +183,8 @@ class Requests:
                 await asyncio.wait(unfinished)
             try:
                 if has_answered:
-                    await self._files.catch_up(ask=True)
+                    patience = 0 if self._opened.is_keyed else None
+                    await self._files.catch_up(ask=True, patience=patience)
             except MayrunError as error:
                 logger.warning("%s", error)
             finally:
@@ -158,15 +198,18 @@ class Requests:
         blocks: Sequence[Block],
         context: Context,
         token: Cancellation | None,
+        call: Call,
         on_progress: OnProgress | None = None,
     ) -> Exchange:
         await self._withdraw_stale()
-        exchange = Exchange(self._connection, self._opened, blocks, context, on_progress)
+        call = self._with_joining(call, tuple(blocks))
+        exchange = Exchange(self._connection, self._opened, blocks, context, call, on_progress)
 
         async def review() -> None:
             try:
+                await self._confirm_collected()
                 async with self._turn:
-                    await self._send_files()
+                    await self._send_files_for(exchange)
             except MayrunError as error:
                 exchange.fail(error)
             else:
@@ -181,14 +224,50 @@ class Requests:
             self._asked.append(exchange)
         return exchange
 
+    def _with_joining(self, call: Call, blocks: tuple[Block, ...]) -> Call:
+        self._may_rejoin |= call.wait is not None
+        # Two calls at once with keys of their own are two requests, whatever their code.
+        has_a_twin = any(each and each.blocks == blocks for each in self._attending.values())
+        joins = call.key is None or (call.joins and not has_a_twin)
+        return replace(call, joins=self._may_rejoin and joins)
+
+    async def _collect(self, exchange: Exchange) -> None:
+        if exchange.report.is_durable:
+            self._collected.append(exchange)
+            with suppress(MayrunError):
+                await self._confirm_collected()
+
+    async def _confirm_collected(self) -> None:
+        """Until then, the same code would join the old request and not run."""
+        for exchange in list(self._collected):
+            await exchange.collect()
+            self._collected = [each for each in self._collected if each is not exchange]
+
     def _forget(self, answered: Sequence[Exchange]) -> None:
         self._asked = [each for each in self._asked if each not in answered]
 
+    async def _send_files_for(self, exchange: Exchange) -> None:
+        """A request that is only joined keeps the files that it was judged with."""
+        if not self._may_rejoin:
+            await self._send_files()
+        elif await self._has_edits() and not await exchange.is_known():
+            try:
+                await self._send_files()
+            except Refused as refusal:
+                if refusal.code != "conflict":
+                    raise
+                # Another process may have just sent the same call.
+                if not await exchange.is_known():
+                    raise MayrunError(_IN_THE_WAY) from None
+
+    async def _has_edits(self) -> bool:
+        with suppress(MayrunError):
+            await self._files.catch_up(ask=self._opened.is_keyed, patience=0)
+        return await self._files.has_edits()
+
     async def _send_files(self, inputs: Sequence[Path] = ()) -> None:
         """Bring the workspace up to date with work_dir, so that no code sees stale files."""
-        with suppress(MayrunError):
-            await self._files.catch_up(patience=0)
-        if inputs or await self._files.has_edits():
+        if await self._has_edits() or inputs:
             await self._close_open_requests()
             await self._files.send(inputs)
 
@@ -231,9 +310,9 @@ class Requests:
         step: Callable[[], Coroutine[Any, Any, None]],
         token: Cancellation | None,
     ) -> None:
-        """Take a step, and withdraw the request if the token, the task or the session ends."""
+        """Take a step, and drop the request if the token, the task or the session ends."""
         if token and token.is_cancelled():
-            await self._withdraw(exchange)
+            await self._drop(exchange)
             return
         loop = asyncio.get_running_loop()
         cancelled = loop.create_future()
@@ -242,19 +321,31 @@ class Requests:
         stepping = asyncio.create_task(step())
         with self._busy_with(exchange):
             try:
-                await asyncio.wait([stepping, cancelled, self._left], return_when="FIRST_COMPLETED")
+                is_in_time = await self._wait_for(exchange, [stepping, cancelled, self._left])
             except asyncio.CancelledError:
                 stepping.cancel()
-                await self._withdraw(exchange)
+                await self._drop(exchange)
                 raise
             else:
                 if stepping.cancel():
-                    await self._withdraw(exchange)
+                    await (self._drop(exchange) if is_in_time else exchange.let_go())
                 else:
                     stepping.result()
                     self._take_stock(exchange)
             finally:
                 cancelled.cancel()
+
+    async def _wait_for(self, exchange: Exchange, ends: Sequence[asyncio.Future[None]]) -> bool:
+        """False if the call's `wait` is over before any of them is."""
+        timeout = TICK_SECONDS if exchange.has_a_time_limit else None
+        while not (await asyncio.wait(ends, timeout=timeout, return_when="FIRST_COMPLETED"))[0]:
+            others = (each for each in self._attending.values() if each and each is not exchange)
+            if exchange.is_out_of_time(is_behind_a_run=any(each.is_moving for each in others)):
+                return False
+        return True
+
+    async def _drop(self, exchange: Exchange) -> None:
+        await (exchange.let_go() if self._opened.is_keyed else self._withdraw(exchange))
 
     async def _withdraw(self, exchange: Exchange) -> None:
         await exchange.withdraw()
@@ -262,7 +353,7 @@ class Requests:
 
     def _take_stock(self, exchange: Exchange) -> None:
         self.end_reason = self.end_reason or exchange.report.session_end
-        if exchange.is_abandoned:
+        if exchange.is_abandoned and not exchange.is_durable:
             self._abandoned.append(exchange)
 
     async def _bring_back(self, exchange: Exchange) -> str:
@@ -301,11 +392,12 @@ class Requests:
             exit_code = report.exit_code or int(refusal is not None)
         else:
             exit_code = TIMED_OUT_EXIT_CODE if report.status == "timed_out" else 1
-        notes = self._files.take_notes() if report.status in (*RAN, "discarded") else []
+        notes = self._files.take_notes() if report.has_run else []
         notes = list(dict.fromkeys([*notes, refusal.message if refusal else delay]))
         self._masked_names |= report.masked_names
         notes = [masked(note, self._masked_names) for note in notes]
-        if report.session_end and report.session_end not in report.message:
+        is_news = report.session_end != self._opened.session_end
+        if report.session_end and is_news and report.session_end not in report.message:
             notes = [*notes, f"{report.session_end} No more code will run."]
         files = [change for change in report.changes if change.kind == "file"]
         address = self._connection.address

@@ -7,16 +7,22 @@ from typing import TYPE_CHECKING, Any, Self
 
 from mayrun._adapters.fences import unwrapped
 from mayrun._adapters.tool import description_for, tool_for
-from mayrun._background import Job
+from mayrun._background import Job, background_loop
 from mayrun._connection import RECONNECT_SECONDS, Address, url_and_token_from_env
 from mayrun._errors import MayrunError
 from mayrun._gateway import Gateway, note_entered
-from mayrun._models import Block, Context, Paths, Settings, StrPath, as_strings
+from mayrun._listing import OpenSession, open_sessions
+from mayrun._models import Block, Call, Context, Paths, Settings, StrPath, as_strings
 from mayrun._results import Result
 
 if TYPE_CHECKING:
+    from agents import FunctionTool
     from autogen_agentchat.agents import ApprovalRequest, ApprovalResponse, CodeExecutorAgent
     from autogen_agentchat.base import TerminationCondition
+    from deepagents.backends.protocol import SandboxBackendProtocol
+    from google.adk.code_executors import BaseCodeExecutor
+    from langchain_core.tools import BaseTool
+    from pydantic_ai import Tool
 
     from mayrun._adapters.autogen_legacy import LegacyExecutor
     from mayrun.autogen import Executor
@@ -64,13 +70,49 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self._gateway.leave().blocking_result()
 
-    async def run(self, code: str, language: str = "python", *, explanation: str = "") -> Result:
+    async def run(
+        self,
+        code: str,
+        language: str = "python",
+        *,
+        explanation: str = "",
+        key: str | None = None,
+        wait: float | None = None,
+    ) -> Result:
         """Have the code reviewed and, if it is approved, run it.
 
         Reviewers see `explanation`. After a result that is `asked`, it is the reply to them.
+
+        A call with the `key` of an earlier one joins that request, or returns its stored result.
+        After `wait` seconds the result is `pending`: make the same call again to collect it.
         """
-        blocks, context = unwrapped([Block(language, code)]), Context(explanation=explanation or "")
-        return await self._gateway.run(blocks, context).result()
+        return await self._running(Block(language, code), explanation, Call(key, wait)).result()
+
+    def run_sync(
+        self,
+        code: str,
+        language: str = "python",
+        *,
+        explanation: str = "",
+        key: str | None = None,
+        wait: float | None = None,
+    ) -> Result:
+        """`run`, for code with no event loop."""
+        return self._running(Block(language, code), explanation, Call(key, wait)).blocking_result()
+
+    async def withdraw(self, key: str | None = None) -> int:
+        """Take back the open request with that key, or all of them. Returns how many there were."""
+        return await self._gateway.withdraw(key).result()
+
+    def withdraw_sync(self, key: str | None = None) -> int:
+        return self._gateway.withdraw(key).blocking_result()
+
+    async def end(self) -> None:
+        """End it for every process. Leaving a keyed session's block only lets go of it."""
+        await self._gateway.end().result()
+
+    def end_sync(self) -> None:
+        self._gateway.end().blocking_result()
 
     async def reply(self, text: str) -> None:
         """Answer a reviewer's question with words alone. Raises MayrunError if it cannot."""
@@ -139,6 +181,40 @@ class Session:
 
         return SessionEnded(self._gateway)
 
+    def langchain_tool(self, *, wait: float | None = None) -> "BaseTool":
+        """`run_code` for LangChain. After `wait` seconds it interrupts the graph."""
+        from mayrun._adapters import langchain
+
+        return langchain.tool_for(self._gateway, wait)
+
+    def deepagents_backend(self) -> "SandboxBackendProtocol":
+        """The `backend` for `create_deep_agent`."""
+        from mayrun._adapters import deepagents
+
+        return deepagents.backend_for(self._gateway)
+
+    def pydantic_ai_tool(self, *, wait: float | None = None) -> "Tool[Any]":
+        """`run_code` for PydanticAI. After `wait` seconds the call is deferred."""
+        from mayrun._adapters import pydantic_ai
+
+        return pydantic_ai.tool_for(self._gateway, wait)
+
+    def openai_agents_tool(self) -> "FunctionTool":
+        """`run_code` for OpenAI's Agents SDK."""
+        from mayrun._adapters import openai_agents
+
+        return openai_agents.tool_for(self._gateway)
+
+    def adk_executor(self, **options: Any) -> "BaseCodeExecutor":
+        """The `code_executor` for Google's ADK. It takes `BaseCodeExecutor`'s options."""
+        from mayrun._adapters import adk
+
+        return adk.executor_for(self._gateway, **options)
+
+    def _running(self, block: Block, explanation: str, call: Call) -> Job[Result]:
+        context = Context(explanation=explanation or "")
+        return self._gateway.run(unwrapped([block]), context, call=call)
+
     def _describe_tool(self) -> None:
         if "tool" in vars(self):
             self.tool.__doc__ = description_for(self._gateway)
@@ -179,6 +255,7 @@ class Console:
         timeout: int | None = None,
         profile: str = "default",
         on_behalf_of: str | None = None,
+        key: str | None = None,
     ) -> Session:
         """One job, with one workspace. Enter it with `async with`, or a plain `with`.
 
@@ -188,6 +265,8 @@ class Console:
         `writable` has names or globs of the files that the task is meant to change, and
         `exclude` those of files that stay behind. If `confidential` names any file, every result
         waits for a person, and `instructions` tells the model the file's columns.
+
+        With a `key`, it outlives this process, and any process with the token can rejoin it.
         """
         settings = Settings(
             title=title,
@@ -199,8 +278,16 @@ class Console:
             writable=as_strings(writable),
             exclude=as_strings(exclude),
             confidential=as_strings(confidential),
+            key=key,
         )
         return Session(Gateway(self._address, settings))
+
+    async def sessions(self) -> list[OpenSession]:
+        """This token's open sessions, oldest first, with what each has still to collect."""
+        return await Job(background_loop(), open_sessions(self._address)).result()
+
+    def sessions_sync(self) -> list[OpenSession]:
+        return Job(background_loop(), open_sessions(self._address)).blocking_result()
 
     def __repr__(self) -> str:
         return f"Console({self._address.url!r})"

@@ -2,13 +2,15 @@
 
 from uuid import UUID
 
-from django.http import HttpResponse, StreamingHttpResponse
+from django.http import Http404, HttpResponse, StreamingHttpResponse
 from ninja import Router
 
+from approvals import limits
 from approvals.actions import executions, questions, sessions, submissions
 from approvals.db import disk_full
 from approvals.errors import CannotRecord, cannot_record
 from approvals.models import Request, Status
+from approvals.queries import outstanding
 from console.api import rate
 from console.api.auth import AgentToken, AuthenticatedRequest, own_request, own_session
 from console.api.endings import answer_when_final
@@ -20,8 +22,11 @@ from console.api.schemas import (
     Problem,
     Reply,
     RequestOut,
+    RequestSought,
     RunCall,
     SessionOut,
+    SessionsOut,
+    SessionSummary,
 )
 
 router = Router(auth=AgentToken(), tags=["agents"])
@@ -31,18 +36,50 @@ router = Router(auth=AgentToken(), tags=["agents"])
     "/sessions",
     response=SessionOut,
     summary="Open a session",
-    openapi_extra=described("The session.", *WITH_A_BODY, "too_fast"),
+    openapi_extra=described("The session.", *WITH_A_BODY, "too_fast", "conflict"),
 )
 def open_session(request: AuthenticatedRequest, body: NewSession) -> SessionOut:
-    """One job, with one workspace. Files carry over from run to run; variables do not."""
+    """One job, with one workspace. Files carry over from run to run; variables do not.
+
+    A `keyed` session is rejoined even after its end, so that its results can be read. An argument
+    that you give must then be as it was at first, but for the title.
+    """
     return SessionOut.of(sessions.open_session(request.auth, **body.model_dump()))
+
+
+@router.get(
+    "/sessions",
+    response=SessionsOut,
+    summary="List the open sessions",
+    openapi_extra=described("One page of them.", "invalid", "too_fast"),
+)
+def list_sessions(request: AuthenticatedRequest, after: UUID | None = None) -> SessionsOut:
+    """Those of this token, each with the requests that are still to be collected."""
+    found = outstanding.open_sessions(request.auth, after)
+    requests = outstanding.requests_of(found)
+    return SessionsOut(
+        sessions=[SessionSummary.of(each, requests[each.id]) for each in found],
+        after=found[-1].id if len(found) == limits.SESSIONS_LISTED else None,
+    )
+
+
+@router.get(
+    "/sessions/{uuid:session_id}",
+    response=SessionSummary,
+    summary="Read a session",
+    openapi_extra=described("The session.", *FOUND),
+)
+def read_session(request: AuthenticatedRequest, session_id: UUID) -> SessionSummary:
+    """With the requests that are still to be collected. It works after the session's end too."""
+    session = own_session(request, session_id)
+    return SessionSummary.of(session, outstanding.requests_of([session])[session.id])
 
 
 @router.delete(
     "/sessions/{uuid:session_id}",
     response={204: None},
     auth=AgentToken(rate.uncounted),
-    summary="Leave a session",
+    summary="End a session",
     openapi_extra=described("It has ended.", "not_found", status=204),
 )
 def leave_session(request: AuthenticatedRequest, session_id: UUID) -> None:
@@ -67,10 +104,23 @@ def leave_session(request: AuthenticatedRequest, session_id: UUID) -> None:
 )
 def submit(request: AuthenticatedRequest, session_id: UUID, body: NewRequest) -> RequestOut:
     """Nothing runs yet. A session's requests take turns: a later one is `held`."""
-    blocks = [(block.language, block.code) for block in body.blocks]
+    session, manner = own_session(request, session_id), submissions.Manner(body.durable, body.join)
     context = submissions.Context(body.requester, body.task, body.explanation)
-    submitted = submissions.submit(own_session(request, session_id), body.key, blocks, context)
-    return RequestOut.of(submitted)
+    return RequestOut.of(submissions.submit(session, body.key, body.code, context, manner))
+
+
+@router.post(
+    "/sessions/{uuid:session_id}/requests/find",
+    response=RequestOut,
+    summary="Find a request again",
+    openapi_extra=described("The request.", *WITH_A_BODY, *FOUND, "conflict"),
+)
+def find(request: AuthenticatedRequest, session_id: UUID, body: RequestSought) -> RequestOut:
+    """As a submit that makes no new request. Use it before you send files for a new one."""
+    session, manner = own_session(request, session_id), submissions.Manner(joins=body.join)
+    if (found := submissions.join(session, body.key, body.code, manner)) is None:
+        raise Http404
+    return RequestOut.of(found)
 
 
 @router.get(
@@ -130,7 +180,7 @@ def watch(request: AuthenticatedRequest, request_id: UUID) -> HttpResponse:
 def run(
     request: AuthenticatedRequest, request_id: UUID, body: RunCall
 ) -> RequestOut | StreamingHttpResponse:
-    """Uses the approval, which lapses after 60 s. Then watch or read it until it is `final`."""
+    """Uses the approval, within its `seconds_left`. Then watch or read it until it is `final`."""
     found = own_request(request, request_id)
     claimed = executions.claim(found, body.key, body.digest)
     if claimed.is_open and found.status != Status.APPROVED:
@@ -152,6 +202,18 @@ def withdraw(request: AuthenticatedRequest, request_id: UUID) -> RequestOut:
     found = own_request(request, request_id)
     submissions.withdraw(found)
     return _latest(found)
+
+
+@router.post(
+    "/requests/{uuid:request_id}/collect",
+    response={204: None},
+    auth=AgentToken(rate.uncounted),
+    summary="Mark a result as collected",
+    openapi_extra=described("It is marked.", "not_found", "conflict", status=204),
+)
+def collect(request: AuthenticatedRequest, request_id: UUID) -> None:
+    """For a durable request that is `final`. Its key still finds it, but its code does not."""
+    submissions.collect(own_request(request, request_id))
 
 
 @router.post(

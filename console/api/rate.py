@@ -17,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 from approvals.errors import TooFast
 from approvals.models import Request, Session, Status, Token
 from approvals.models.status import OPEN, WAITING
-from console.api.schemas import Key
+from console.api.schemas import Name
 
 logger = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ def _count(key: str) -> int:
 
 
 class _Keyed(BaseModel):
-    key: Key
+    key: Name
 
 
 def uncounted(http: HttpRequest, token: Token) -> None:

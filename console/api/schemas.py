@@ -1,8 +1,10 @@
+from collections.abc import Iterable
+from datetime import datetime
 from typing import Annotated, Self
 from uuid import UUID
 
 from django.utils import timezone
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from approvals import limits
 from approvals.actions.uploads import Taken
@@ -23,6 +25,10 @@ Key = Annotated[
     ),
 ]
 
+Name = Annotated[
+    str, Field(min_length=1, max_length=limits.KEY_LENGTH, pattern=r"^[^\x00-\x1f\x7f]*$")
+]
+
 Version = Annotated[str, Field(description="Names the session's workspace at one moment.")]
 
 Instructions = Annotated[
@@ -38,7 +44,12 @@ class Incoming(BaseModel):
 
 
 class NewSession(Incoming):
-    key: Key
+    key: Name = Field(description="The same key gives this token the same session again.")
+    keyed: bool = Field(
+        False,
+        description="It outlives your process: its requests are durable, and any process with "
+        "this token and key can rejoin it.",
+    )
     title: str = Field(description=f"What reviewers see first. {_SHORT}")
     profile: str = Field("default", description="A sandbox profile that the team may use.")
     timeout: int | None = Field(None, description="Seconds a run: 60, or up to the profile's cap.")
@@ -65,9 +76,35 @@ class BlockIn(Incoming):
     code: str
 
 
-class NewRequest(Incoming):
-    key: Key
+class RequestSought(Incoming):
+    key: Name | None = Field(
+        None,
+        description="The same key gives this session the same request again. "
+        "It is needed unless `join` is true.",
+    )
     blocks: list[BlockIn] = Field(description="They run in order, and stop at the first failure.")
+    join: bool = Field(
+        False,
+        description="Unless the key is known, take a durable request for the same code whose "
+        "result nobody has collected. If there is none, the new one is durable.",
+    )
+
+    @model_validator(mode="after")
+    def _is_safe_to_repeat(self) -> Self:
+        if not (self.key or self.join):
+            raise ValueError("give a `key`, or set `join`")
+        return self
+
+    @property
+    def code(self) -> list[tuple[str, str]]:
+        return [(block.language, block.code) for block in self.blocks]
+
+
+class NewRequest(RequestSought):
+    durable: bool = Field(
+        False,
+        description="You may go away and come back for it. In a keyed session it always is.",
+    )
     requester: str = Field("", description=f"The agent that wrote the code. {_SHORT}")
     task: str = Field("", description=f"What it was asked to do. {_LONG}")
     explanation: str = Field(
@@ -108,6 +145,9 @@ class SessionOut(BaseModel):
     problem: str = Field(description="Why no code can run just now, or empty.")
     instructions: Instructions
     is_confidential: bool
+    is_keyed: bool
+    has_begun: bool = Field(description="Whether it is too late to `PUT` its first inputs.")
+    session_end: str = Field(description="Why it has ended, or empty.")
 
     @classmethod
     def of(cls, session: Session) -> Self:
@@ -126,7 +166,54 @@ class SessionOut(BaseModel):
             problem=readiness(session.team_id, session.profile_name).problem,
             instructions=instructions_for(session),
             is_confidential=session.is_confidential,
+            is_keyed=session.is_keyed,
+            has_begun=session.has_begun,
+            session_end=nameless(session.end_reason),
         )
+
+
+class OutstandingOut(BaseModel):
+    id: UUID
+    key: str | None
+    page: str
+    status: Status
+    is_ready: bool = Field(description="Whether it is approved or final, and so waits for you.")
+
+
+class SessionSummary(BaseModel):
+    id: UUID
+    key: str | None = Field(description="Null unless it is keyed.")
+    title: str
+    page: str
+    opened_at: datetime
+    requests: list[OutstandingOut] = Field(
+        description="Those that are open, or durable and not collected. The oldest comes first."
+    )
+
+    @classmethod
+    def of(cls, session: Session, requests: Iterable[Request]) -> Self:
+        return cls(
+            id=session.id,
+            key=session.key if session.is_keyed else None,
+            title=session.title,
+            page=page_path("session", session.id),
+            opened_at=session.opened_at,
+            requests=[
+                OutstandingOut(
+                    id=each.id,
+                    key=each.key if each.is_durable else None,
+                    page=page_path("request", each.id),
+                    status=Status(each.status),
+                    is_ready=each.is_ready,
+                )
+                for each in requests
+            ],
+        )
+
+
+class SessionsOut(BaseModel):
+    sessions: list[SessionSummary]
+    after: UUID | None = Field(description="Send it back for the next page. Null on the last.")
 
 
 class InputsOut(BaseModel):
@@ -176,6 +263,7 @@ class RequestOut(BaseModel):
     page: str = Field(description="The path of its page, after the console's URL.")
     status: Status
     final: bool = Field(description="Whether its status will never change again.")
+    is_durable: bool = Field(description="Whether it waits for you to come back and collect it.")
     digest: str | None = Field(description="What an approval covers. Send it back to run.")
     seconds_left: float | None = Field(description="Until it expires, or its approval lapses.")
     message: str = Field(
@@ -200,6 +288,7 @@ class RequestOut(BaseModel):
             page=page_path("request", request.id),
             status=Status(request.status),
             final=not request.is_open,
+            is_durable=request.is_durable,
             digest=request.verdict.digest if request.verdict else None,
             seconds_left=(deadline - timezone.now()).total_seconds() if deadline else None,
             message=answer.message if answer else answers.message_for(request),

@@ -1,10 +1,16 @@
 import json
+import os
+import sys
 import threading
+from functools import cache
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
 
-from tests.frameworks.scene import access_of
+from tests.frameworks.scene import access_of, client, environment_with
+
+NOT_IN_THE_LOCK = {"google-adk", "langchain-tests"}
 
 
 class _ChatCompletions(BaseHTTPRequestHandler):
@@ -32,6 +38,20 @@ def model_server():
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def python_with(tmp_path_factory):
+    """The Python for an agent's program. `make test-frameworks` gives each extra its own."""
+
+    @cache
+    def python(extra, *others):
+        names = {extra, *(each.partition("==")[0] for each in others)}
+        if not (os.environ.get("TEST_OWN_ENVIRONMENTS") or names & NOT_IN_THE_LOCK):
+            return Path(sys.executable)
+        return environment_with(tmp_path_factory.mktemp(extra), client(extra), *others)
+
+    return python
 
 
 @pytest.fixture

@@ -7,10 +7,36 @@ import sys
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
+from tests.rig.waiting import eventually
+
 CHECKOUT = Path(__file__).parents[2]
 PROGRAMS = Path(__file__).parent / "programs"
 FIRST = "import socket\nprint('first', 'ran')"
 SECOND = "import socket\nprint('second', 'ran')"
+ONCE = """import socket
+with open('runs.txt', 'a') as runs:
+    runs.write('ran\\n')
+print('runs:', len(open('runs.txt').readlines()))"""
+
+
+async def overnight(team, *command, **environment):
+    """The program is killed while it waits, and started again after an approval and a restart."""
+    async with started(team, *command, **environment):
+        await eventually(lambda: "pending" in team.statuses(), seconds=120)
+    await team.approve_next()
+    team.console.kill()
+    team.console.start()
+    assert team.statuses() == ["approved"]
+    async with started(team, *command, **environment) as process:
+        printed = await printed_by(process)
+    assert team.statuses() == ["finished"]
+    return printed
+
+
+async def runs_in_sandbox(team, session_key):
+    """How often `ONCE` has run, as the sandbox's own files have it."""
+    async with team.session(key=session_key) as session:
+        return int((await session.run("print(len(open('runs.txt').readlines()))")).output)
 
 
 async def reject_then_approve(team):

@@ -12,6 +12,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import DatabaseError, OperationalError, close_old_connections, connection
+from django.db.models import Q
 from django.utils import timezone
 
 from approvals import limits
@@ -36,7 +37,9 @@ RETRY_SECONDS = 0.5
 _QUEUED = Prepared(
     lambda: (
         Request.objects.filter(
-            Request.has_a_waiting_agent(a_time()), status=Status.QUEUED, team__paused_by=""
+            Request.has_a_waiting_agent(a_time()) | Q(is_durable=True),
+            status=Status.QUEUED,
+            team__paused_by="",
         )
         .order_by("execution__queued_at")
         .values_list("id", "team_id", "session__token")

@@ -1,11 +1,14 @@
 """The `run_code` tool, for models that call functions."""
 
-from collections.abc import Awaitable, Callable
+import hashlib
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import astuple
 from typing import Annotated, Literal
 
 from mayrun._adapters.fences import unwrapped
+from mayrun._background import Job
 from mayrun._gateway import Gateway
-from mayrun._models import ASKED, Block, Context
+from mayrun._models import ASKED, KEY_LENGTH, Block, Call, Context
 from mayrun._results import Result, for_the_model
 
 Language = Literal["python", "python3", "py", "sh", "bash", "shell"]
@@ -47,6 +50,29 @@ def tool_for(gateway: Gateway) -> Callable[..., Awaitable[str]]:
 
     run_code.__doc__ = description_for(gateway)
     return run_code
+
+
+def tool_call(
+    gateway: Gateway,
+    code: str,
+    language: str,
+    explanation: str,
+    call_id: str | None,
+    wait: float | None = None,
+) -> Job[Result]:
+    """A model's call of `run_code`. A framework that replays it with the same id runs it once."""
+    blocks = unwrapped([Block(language, code)])
+    may_be_replayed = gateway.is_keyed or wait is not None
+    key = key_for(call_id, blocks) if call_id and may_be_replayed else None
+    call = Call(key, wait, joins=wait is None, sees_runs_out=True)
+    return gateway.run(blocks, Context(explanation=explanation), call=call)
+
+
+def key_for(call_id: str, blocks: Sequence[Block]) -> str:
+    """A model chose the id, so it may be of any length, and may come again with other code."""
+    mark = hashlib.sha256(ascii((call_id, list(map(astuple, blocks)))).encode()).hexdigest()[:16]
+    readable = "".join(filter(str.isprintable, call_id))[: KEY_LENGTH - len(mark) - 1]
+    return f"{readable}#{mark}"
 
 
 def for_the_caller(result: Result) -> str:

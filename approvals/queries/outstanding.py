@@ -1,0 +1,29 @@
+"""What a token has left open, for an agent that comes back."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.db.models import Q
+
+from approvals import limits
+from approvals.models import Request, Session, Token
+from approvals.models.requests import UNCOLLECTED
+from approvals.models.status import OPEN
+
+
+def open_sessions(token: Token, after: UUID | None) -> list[Session]:
+    """One page, in the order of their ids."""
+    sessions = token.sessions.filter(ended_at=None).only(
+        "key", "is_keyed", "title", "opened_at", "token"
+    )
+    later = sessions.filter(id__gt=after) if after else sessions
+    return list(later.order_by("id")[: limits.SESSIONS_LISTED])
+
+
+def requests_of(sessions: Sequence[Session]) -> dict[UUID, list[Request]]:
+    """By session, those that are open or whose result is still to be collected."""
+    found: dict[UUID, list[Request]] = {session.id: [] for session in sessions}
+    rows = Request.objects.filter(Q(status__in=OPEN) | UNCOLLECTED, session__in=found)
+    for request in rows.only("session", "key", "status", "is_durable").order_by("submitted_at"):
+        found[request.session_id].append(request)
+    return found

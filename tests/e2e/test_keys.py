@@ -1,0 +1,160 @@
+"""Calls that are made again, by another session object as another process would."""
+
+import asyncio
+
+import pytest
+
+from mayrun import Console, MayrunError
+from tests.frameworks.scene import ONCE, runs_in_sandbox
+from tests.rig.team import Team
+
+OTHER = "import socket\nprint('other')"
+
+
+async def run_in(team, code=ONCE, session="night", **call):
+    async with team.session(key=session) as rejoined:
+        return await rejoined.run(code, **call)
+
+
+async def test_an_approval_waits_for_its_agent_and_its_result_is_stored(team):
+    waiting = await run_in(team, key="call 1", wait=0)
+    await team.approve_next()
+    [listed] = await Console(team.console.url, team.token).sessions()
+    before = team.statuses()
+
+    first = await run_in(team, key="call 1", wait=30)
+    again = await run_in(team, key="call 1", wait=0)
+
+    assert (waiting.status, waiting.exit_code, before) == ("pending", 1, ["approved"])
+    assert listed.key == "night"
+    assert [(r.key, r.is_ready, r.url) for r in listed.requests] == [("call 1", True, waiting.url)]
+    assert (first.status, first.output, list(first.files)) == (
+        "finished",
+        "runs: 1\n",
+        ["runs.txt"],
+    )
+    assert again == first
+    assert await runs_in_sandbox(team, "night") == 1
+
+
+async def test_a_key_with_other_code_is_a_conflict_and_harms_nothing(team):
+    await run_in(team, key="k", wait=0)
+
+    result = await run_in(team, OTHER, key="k")
+
+    assert result.status == "error"
+    assert "The key 'k' was already used for other code" in result.output
+    assert team.statuses() == ["pending"]
+
+
+async def test_another_token_has_its_own_keys(team):
+    stranger = team.on(team.console)
+    stranger.token = team.console.succeed("token", "create", "others", "--team", team.name)
+    ours = await run_in(team, key="k", wait=0)
+
+    async with stranger.session(key="night") as theirs:
+        result = await theirs.run(OTHER, key="k", wait=0)
+        await theirs.end()
+
+    assert (result.status, team.statuses()) == ("pending", ["pending", "withdrawn"])
+    assert result.url != ours.url
+    assert await Console(team.console.url, stranger.token).sessions() == []
+
+
+async def test_with_no_key_a_cancelled_call_is_joined_by_its_code_until_it_is_collected(team):
+    killed = asyncio.create_task(run_in(team))
+    await team.request_that_is("pending")
+    killed.cancel()
+    await asyncio.wait([killed])
+    await team.reject_next("Not tonight.")
+
+    told = await run_in(team)
+    joined = team.statuses()
+    await run_in(team)
+
+    assert (told.status, joined) == ("rejected", ["rejected"])
+    assert team.statuses() == ["rejected", "rejected"]
+
+
+@pytest.mark.slow
+async def test_a_held_result_waits_for_its_agent(team, tmp_path):
+    code = "open('Makefile', 'w').write('echo hello')"
+
+    async def call():
+        async with team.session(key="night", work_dir=tmp_path) as session:
+            return await session.run(code, wait=0)
+
+    while "awaiting_release" not in team.statuses():
+        assert (await call()).status == "pending"
+        if "pending" in team.statuses():
+            await team.approve_next()
+    await team.reviewer.decide("release", await team.request_that_is("awaiting_release"))
+
+    assert (await call()).status == "finished"
+    assert (tmp_path / "Makefile").read_text() == "echo hello"
+    assert team.times_started() == 1
+
+
+async def test_wait_works_without_a_key_and_leaving_then_withdraws(team):
+    async with team.session() as session:
+        waiting = await session.run(ONCE, wait=0)
+        await team.approve_next()
+        collected = await session.run(ONCE)
+        await session.run(OTHER, wait=0)
+
+    assert (waiting.status, collected.output) == ("pending", "runs: 1\n")
+    assert team.statuses() == ["finished", "withdrawn"]
+
+
+@pytest.mark.slow
+async def test_a_long_run_goes_on_after_its_call_has_returned(console):
+    team, code = Team(console, "allow-all"), "import time\ntime.sleep(7)\nprint('done')"
+
+    waiting, collected = await run_in(team, code, wait=0), await run_in(team, code)
+
+    assert (waiting.status, collected.output) == ("pending", "done\n")
+    assert team.statuses() == ["finished"]
+
+
+async def test_withdrawing_by_key_lets_the_next_request_have_its_turn(team):
+    await run_in(team, key="a", wait=0)
+    await run_in(team, OTHER, key="b", wait=0)
+
+    async with team.session(key="night") as session:
+        counts = [await session.withdraw("a"), await session.withdraw("a")]
+    await team.request_that_is("pending")
+
+    assert (counts, team.statuses()) == ([1, 0], ["withdrawn", "pending"])
+
+
+async def test_an_ended_session_gives_its_results_and_runs_nothing_more(team):
+    async with team.session(key="night") as session:
+        first = await session.run("print(1)", key="k")
+    await session.end()
+
+    async with team.session(key="night") as session:
+        again, new = await session.run("print(1)", key="k"), await session.run("print(2)")
+
+    assert again == first
+    assert session.end_reason == "The agent ended the session."
+    assert new.status == "error"
+    assert "open a session with a new key" in new.output
+
+
+@pytest.mark.parametrize(
+    "asked", [{"work_dir": "."}, {"confidential": ["*"]}, {"writable": ["a"]}, {"timeout": 5}]
+)
+async def test_rejoining_never_ignores_an_argument(team, asked, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    async with team.session(key="night"):
+        pass
+
+    with pytest.raises(MayrunError, match=f"opened with another `{next(iter(asked))}`"):
+        async with team.session(key="night", **asked):
+            pass
+
+
+@pytest.mark.parametrize("key", ["", "k" * 201, "a\nb", 7])
+def test_a_bad_key_is_named_at_once(key):
+    with pytest.raises(MayrunError, match="A key is printable text of 1 to 200"):
+        Console("http://127.0.0.1:1", "token").session("A", key=key)
