@@ -36,7 +36,7 @@ def joining(cast, key=None, code=FLAGGED):
 
 
 @pytest.mark.parametrize(
-    ("settings", "seconds"),
+    ("policy", "seconds"),
     [
         (None, 86_400),
         ("", 86_400),
@@ -44,9 +44,9 @@ def joining(cast, key=None, code=FLAGGED):
         ("expiry_seconds = 30\nkeyed_expiry_seconds = 7200", 7200),
     ],
 )
-def test_each_wait_lasts_for_the_policys_expiry(cast, settings, seconds):
-    if settings is not None:
-        cast.use_policy(settings)
+def test_each_wait_lasts_for_the_policys_expiry(cast, policy, seconds):
+    if policy is not None:
+        cast.use_policy(policy)
     cast.with_inputs({"ledger.csv": b"1"}, keyed=True)
     pending = cast.submit()
     waits = [seconds_left(pending)]
