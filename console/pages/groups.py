@@ -15,6 +15,7 @@ from approvals.errors import Invalid
 from approvals.models import Decision, Request, Status, User
 from approvals.queries.access import readable_requests
 from console.pages.frame import page
+from console.pages.presence import Presence
 from console.pages.request_view import RequestView, whole_requests
 from console.pages.review import act
 
@@ -63,6 +64,10 @@ def _told(tally: groups.Tally, *, approved: bool) -> str:
         "approved": approved,
         "decided": len(tally.decided),
         "short_of_quorum": sum(each.status == Status.PENDING for each in tally.decided),
+        "later": sum(
+            each.status == Status.APPROVED and Presence.of(each) is Presence.LATER
+            for each in tally.decided
+        ),
         "passed_over": len(tally.passed_over),
         "causes": list(by_cause.items()),
     }
