@@ -13,10 +13,12 @@ from django.utils import timezone
 from approvals import limits
 from approvals.actions.rehearsals import UNDER_WAY
 from approvals.models import Rehearsal, Request, Session, Status, Team
-from approvals.models.status import LIVE
+from approvals.models.requests import UNCOLLECTED
+from approvals.models.status import LIVE, OPEN
 from approvals.queries.masks import Mask, policy_in_force
 from approvals.text import storable
 from console.pages.gist import Gist
+from console.pages.presence import Presence
 
 MAX_ROWS = 100
 
@@ -85,6 +87,7 @@ class SessionRow:
     live: Request | None
     is_rehearsed: bool
     held: int
+    uncollected: int
 
     @property
     def id(self) -> UUID:
@@ -92,18 +95,39 @@ class SessionRow:
 
     @property
     def doing(self) -> str:
+        if self.is_yet_to_run:
+            return "Approved, yet to run"
         return _DOING[self.live.status] if self.live else ""
 
     @property
+    def is_yet_to_run(self) -> bool:
+        return bool(self.live and self.live.is_durable and self.live.status == Status.APPROVED)
+
+    @property
+    def tone(self) -> str:
+        if self.live and self.live.needs_a_person:
+            return "warn"
+        return "muted" if self.is_yet_to_run else "busy"
+
+    @property
     def is_agent_away(self) -> bool:
-        return bool(self.live and self.live.needs_a_person and not self.live.agent_waits)
+        return self._presence is Presence.AWAY
+
+    @property
+    def collects_later(self) -> bool:
+        return self._presence is Presence.LATER
+
+    @property
+    def _presence(self) -> Presence | None:
+        return Presence.of(self.live) if self.live and self.live.needs_a_person else None
 
     @property
     def version(self) -> str:
         session, live = self.session, self.live
         stage = f"{live.id.hex[:8]}.{live.status}" if live else ""
-        flags = map(int, (bool(session.ended_at), self.is_rehearsed, self.is_agent_away))
-        return ".".join(map(str, [session.active_at.timestamp(), stage, self.held, *flags]))
+        flags = (bool(session.ended_at), self.is_rehearsed, self.is_agent_away, self.collects_later)
+        counts = (self.held, self.uncollected)
+        return ".".join(map(str, [session.active_at.timestamp(), stage, *counts, *map(int, flags)]))
 
 
 class Activity:
@@ -138,13 +162,18 @@ class Activity:
 
     @cached_property
     def listed(self) -> list[UUID]:
-        """Running code before queued code, and busy sessions before idle ones."""
+        """Running code before queued code, and busy sessions before idle ones.
+
+        A session whose agent will be back later is not busy, and a morning can have hundreds.
+        """
         runs = self._requests(UNDER_WAY).order_by("-status", "execution__queued_at")
-        busy = self._requests(LIVE).filter(session__ended_at=None).order_by("-submitted_at")
+        is_attended = Request.has_a_waiting_agent(timezone.now() - limits.AGENT_GRACE)
+        is_busy = is_attended | Q(is_durable=False) | Q(status__in=UNDER_WAY)
+        busy = self._requests(LIVE).filter(is_busy, session__ended_at=None)
         latest = self._open_sessions.order_by("-active_at")
         sessions = dict.fromkeys(
             [
-                *busy.values_list("session_id", flat=True)[:MAX_ROWS],
+                *busy.order_by("-submitted_at").values_list("session_id", flat=True)[:MAX_ROWS],
                 *latest.values_list("id", flat=True)[:MAX_ROWS],
             ]
         )
@@ -191,12 +220,15 @@ class Activity:
         live = {each.session_id: each for each in lives.defer("task", "explanation")}
         waiting = requests.filter(status=Status.HELD).values_list("session_id")
         held = dict(waiting.annotate(Count("id")))
+        left = requests.filter(UNCOLLECTED).exclude(status__in=OPEN).values_list("session_id")
+        uncollected = dict(left.annotate(Count("id")))
         return [
             SessionRow(
                 each,
                 live.get(each.id),
                 each.id in live and live[each.id].is_rehearsed,
                 held.get(each.id, 0),
+                uncollected.get(each.id, 0),
             )
             for each in Session.objects.filter(id__in=ids).select_related("team", "token")
             if each.team_id in self._team_ids

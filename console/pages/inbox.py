@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from approvals import limits
 from approvals.db.prepared import Given, PreparedForIds, a_time
-from approvals.models import Erasure, Request, SelfTest, SpotCheck, Team, Token
+from approvals.models import Erasure, Request, SelfTest, SpotCheck, Status, Team, Token
 from approvals.models.status import OPEN, WAITING
 from approvals.policy.findings import Category
 from approvals.policy.results import Concern
@@ -22,6 +22,7 @@ from approvals.queries.masks import Mask, policy_in_force
 from approvals.queries.readiness import runner_readiness
 from approvals.text import storable
 from console.pages.gist import Gist
+from console.pages.presence import Presence
 from console.pages.waiting import Group, Member, grouped, waiting_in
 
 MAX_ROWS = 100
@@ -44,6 +45,8 @@ class Standing(NamedTuple):
     is_escalated: bool
     is_unchecked: bool
     is_erased: bool
+    is_durable: bool
+    collected_at: datetime | None
 
     @property
     def needs_a_person(self) -> bool:
@@ -55,8 +58,9 @@ class Standing(NamedTuple):
 
     @property
     def version(self) -> str:
-        is_awaited = self.status in OPEN and self.agent_waits
-        flags = (is_awaited, self.is_escalated, self.is_unchecked, self.is_erased)
+        is_uncollected = self.is_durable and self.collected_at is None
+        is_awaited = (self.status in OPEN or is_uncollected) and self.agent_waits
+        flags = (is_awaited, self.is_escalated, self.is_unchecked, self.is_erased, is_uncollected)
         return f"{self.status}.{self.verdict_id}.{''.join(str(int(flag)) for flag in flags)}"
 
 
@@ -84,7 +88,8 @@ class Row:
     def standing(self) -> Standing:
         item, check = self.request, self.spot_check
         flags = (item.agent_waits, item.is_escalated, bool(check and check.is_fine is None))
-        return Standing(item.id, item.status, item.verdict_id, *flags, hasattr(item, "erasure"))
+        rest = (hasattr(item, "erasure"), item.is_durable, item.collected_at)
+        return Standing(item.id, item.status, item.verdict_id, *flags, *rest)
 
     @property
     def version(self) -> str:
@@ -112,8 +117,24 @@ class Row:
 
     @property
     def is_away(self) -> bool:
+        return self._presence is Presence.AWAY
+
+    @property
+    def collects_later(self) -> bool:
+        return self._presence is Presence.LATER
+
+    @property
+    def _presence(self) -> Presence | None:
+        if self.group:
+            return self.group.presence
+        return Presence.of(self.request) if self.request.needs_a_person else None
+
+    @property
+    def is_uncollected(self) -> bool:
+        """Only History says so, since the other lists stop watching a request that has ended."""
         item = self.request
-        return self.group.is_away if self.group else item.needs_a_person and not item.agent_waits
+        is_left = item.awaits_collection and not item.is_open and not item.agent_waits
+        return is_left and self.inbox.tab is Tab.HISTORY
 
     @property
     def is_escalated(self) -> bool:
@@ -135,6 +156,9 @@ class Inbox:
         self.is_for_me = self.tab is Tab.WAITING and query.get("for") == "me"
         if self.is_for_me:
             self.filters["for"] = "me"
+        self.is_yet_to_run = self.tab is Tab.HISTORY and query.get("status") == Status.APPROVED
+        if self.is_yet_to_run:
+            self.filters["status"] = Status.APPROVED.value
         self.is_worst_first = query.get("order") == "worst"
         self.teams = list(teams)
         self._viewer, self._read_waiting = viewer, read_waiting
@@ -236,6 +260,8 @@ class Inbox:
         )
 
     def _filtered(self, requests: QuerySet[Request]) -> QuerySet[Request]:
+        if self.is_yet_to_run:
+            requests = requests.filter(status=Status.APPROVED)
         if team := self.filters.get("team"):
             requests = requests.filter(team__name=team)
         if agent := self.filters.get("agent"):
@@ -253,8 +279,8 @@ def _standings(ids: list[Given]) -> QuerySet[Request, Any]:
     waits = Request.has_a_waiting_agent(a_time())
     erased = Exists(Erasure.objects.filter(request=OuterRef("id")))
     flags: tuple[Any, ...] = (waits, Q(status__in=WAITING, escalates_at=None), unchecked, erased)
-    found = Request.objects.filter(id__in=ids)
-    return found.values_list("team_id", "id", "status", "verdict_id", *flags)
+    found, durability = Request.objects.filter(id__in=ids), ("is_durable", "collected_at")
+    return found.values_list("team_id", "id", "status", "verdict_id", *flags, *durability)
 
 
 _STANDINGS = PreparedForIds(_standings)

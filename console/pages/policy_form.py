@@ -215,8 +215,15 @@ def _sections(policy: Policy) -> Iterator[Section]:
                 yes_or_no,
             ),
             "expiry_seconds": Minutes("Expire after", "Unanswered code then does not run."),
+            "keyed_expiry_seconds": Minutes(
+                "If the agent collects later, expire after",
+                "An approval then waits as long again. A day is 1440. If empty, the time above.",
+                required=False,
+            ),
             "escalate_after_seconds": Minutes(
-                "Escalate after", "If empty, after two thirds of that time.", required=False
+                "Escalate after",
+                "If empty, after two thirds of the time to expire.",
+                required=False,
             ),
             "spot_check_percent": Number(
                 "Spot checks", "The share of unasked runs that a person checks later.", "%", 0, 100
@@ -262,6 +269,8 @@ def _in_effect(policy: Policy, name: str) -> Any:
         return policy.verdict_for(Category(key))
     if table == "sensitive":
         return policy.treatment_of(key)
+    if name == "keyed_expiry_seconds" and "expiry_seconds" not in policy.model_fields_set:
+        return policy.expiry_for(is_durable=True)
     return policy.verdict_for_planted_files if name == "planted_files" else getattr(policy, name)
 
 
@@ -297,13 +306,18 @@ class PolicyForm(forms.Form):
         changes = {
             _key(name): self.cleaned_data[name] for name in self.fields if self._differs(name)
         }
+        is_named = "expiry_seconds" in self.policy.model_fields_set
+        if self.cleaned_data["keyed_expiry_seconds"] is None and not is_named:
+            # Left out, it follows the other expiry only if the file names that.
+            changes[_key("expiry_seconds")] = self.cleaned_data["expiry_seconds"]
         text = with_changes(self.text, changes)
         # Some defaults follow other settings. What the form showed must stay so.
         policy = checked_policy(text)
         drifted = {
             _key(name): self.cleaned_data[name]
             for name, setting in self._settings.items()
-            if isinstance(setting, Choice) and _in_effect(policy, name) != self.cleaned_data[name]
+            if isinstance(setting, Choice | Minutes)
+            and _in_effect(policy, name) != self.cleaned_data[name]
         }
         return with_changes(text, drifted)
 

@@ -41,6 +41,7 @@ from console.pages.listing import (
     shown_cells,
 )
 from console.pages.precedent import Precedent
+from console.pages.presence import Presence
 from console.pages.result_view import ResultView
 from console.pages.run_view import FILES_LISTED, FileList, ListedFile, RunView, TrafficView
 from sandbox.blocks import Block
@@ -105,8 +106,9 @@ class RequestView:
         releases = self.result and (len(self.result.decisions), len(self.result.counted))
         routing = self.discussion.routing_version
         said = self.discussion.comments_version, self.exchange.version
+        told = (votes, void, check, paused, releases, request.is_durable, request.collected_at)
         depends_on = {
-            "heading": (stage, request.is_open and request.agent_waits, request.is_escalated),
+            "heading": (stage, request.is_open and Presence.of(request), request.is_escalated),
             "group": self.group.version,
             "precedent": self.precedent.version,
             "exchange": self.exchange.version,
@@ -119,7 +121,7 @@ class RequestView:
             "outcome": (stage, execution and execution.live_output),
             "rehearsal": (stage, rehearsal, rehearsed, paused),
             "trail": (stage, votes, check, rehearsal, request.is_escalated, releases, said),
-            "decision": (stage, votes, void, check, self.may_review, paused, releases, routing),
+            "decision": (stage, told, self.may_review, routing),
         }
         return {
             region: hashlib.sha256(repr(state).encode()).hexdigest()[:12]
@@ -169,6 +171,11 @@ class RequestView:
         if self.verdict is None:
             return ""
         return obstacles.to_approval(self.request, self.verdict, self._user)
+
+    @property
+    def approval_seconds(self) -> int:
+        assert self.verdict
+        return int(self.request.approval_lifetime(self.verdict).total_seconds())
 
     @property
     def obstacle_to_standing(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -21,6 +22,7 @@ from approvals.queries.assignees import Assignee, assignees
 from approvals.queries.groups import likeness_of
 from approvals.queries.routes import reviewers_of
 from console.pages import gravity
+from console.pages.presence import Presence
 
 READ_AT_ONCE = 128
 
@@ -41,7 +43,8 @@ class Member(NamedTuple):
     submitted_at: datetime
     deadline: datetime | None
     is_escalated: bool
-    is_away: bool = False
+    is_durable: bool
+    presence: Presence
 
 
 @dataclass
@@ -54,15 +57,15 @@ class Group:
     @property
     def first(self) -> Member:
         """The one to read: a decision helps most where an agent still waits for it."""
-        return next((each for each in self.members if not each.is_away), self.members[0])
+        return min(self.members, key=attrgetter("presence"))
 
     @cached_property
     def ids(self) -> frozenset[UUID]:
         return frozenset(each.id for each in self.members)
 
     @property
-    def is_away(self) -> bool:
-        return self.first.is_away
+    def presence(self) -> Presence:
+        return self.first.presence
 
     @property
     def is_escalated(self) -> bool:
@@ -95,7 +98,7 @@ class Group:
     def version(self) -> str:
         events = sum(each.last_event for each in self.members)
         whom = zlib.crc32(self.assignees.encode())
-        return f"{len(self.members)}.{events}.{self.is_away:d}.{whom:x}"
+        return f"{len(self.members)}.{events}.{self.presence:d}.{whom:x}"
 
 
 def group_key(request: Request) -> str:
@@ -106,12 +109,20 @@ def group_key(request: Request) -> str:
 
 
 def grouped(members: Iterable[Member], *, worst_first: bool) -> list[Group]:
-    """Oldest or worst first, but those whose agents have all gone come last."""
+    """Oldest or worst first, but those whose agents have all gone come last.
+
+    An agent that waits now comes before a night's requests that can wait for hours more.
+    """
+
+    def place(group: Group) -> tuple[int, ...]:
+        presence = group.presence
+        return presence is Presence.AWAY, group.rank if worst_first else 0, presence
+
     by_key: dict[str, list[Member]] = {}
     for member in sorted(members, key=lambda each: each.submitted_at):
         by_key.setdefault(member.group_key, []).append(member)
     groups = (Group(*each) for each in by_key.items())
-    return sorted(groups, key=lambda each: (each.is_away, each.rank if worst_first else 0))
+    return sorted(groups, key=place)
 
 
 # By team, who could review and what waited when it was last read, by id as the database spells it.
@@ -131,10 +142,9 @@ def waiting_in(team_id: int) -> list[Member]:
         member = known.get(key)
         if member is None or member.last_event != last_event:
             unread.append((key, last_event, agent_waits))
-        elif member.is_away == agent_waits:
-            members[key] = member._replace(is_away=not agent_waits)
-        else:
-            members[key] = member
+            continue
+        presence = Presence.given(agent_waits=agent_waits, is_durable=member.is_durable)
+        members[key] = member if member.presence is presence else member._replace(presence=presence)
     for start in range(0, len(unread), READ_AT_ONCE):
         members |= _read(unread[start : start + READ_AT_ONCE])
     _known[team_id] = reviewers, members
@@ -165,7 +175,8 @@ def _read(found: Sequence[tuple[str, int, bool]]) -> dict[str, Member]:
             submitted_at=request.submitted_at,
             deadline=request.deadline,
             is_escalated=request.is_escalated,
-            is_away=not request.agent_waits,
+            is_durable=request.is_durable,
+            presence=Presence.of(request),
         )
     return members
 

@@ -13,10 +13,12 @@ from approvals.models import Answer, ReleaseDecision, Request, Status
 from approvals.policy.sensitive.kinds import in_words
 from approvals.queries.masks import Mask
 from approvals.queries.strikes import struck_in_words
+from approvals.time_spans import time_span
 from sandbox.backends.registry import BACKENDS
 
 register = template.Library()
 register.filter(in_words)
+register.filter(time_span)
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ def badge(request: Request) -> SafeString:
     look, label = _LOOKS.get(request.status, _QUIET), request.get_status_display()
     if request.status == Status.FINISHED:
         look, label = (_GOOD, "Succeeded") if request.execution.exit_code == 0 else (_BAD, "Failed")
+    elif request.status == Status.APPROVED and request.is_durable:
+        look, label = _QUIET, "Approved, yet to run"
     return format_html(
         '<span class="badge {}"><span aria-hidden="true">{}</span> {}</span>',
         look.tone,
@@ -107,10 +111,17 @@ def recent(when: datetime) -> SafeString:
 
 
 @register.filter
+def clock(when: datetime) -> SafeString:
+    """With its day unless that is today, since a request can wait overnight."""
+    is_today = timezone.localdate(when) == timezone.localdate()
+    return moment(when, "H:i:s" if is_today else r"H:i:s \o\n j M")
+
+
+@register.filter
 def countdown(deadline: datetime) -> SafeString:
     """The page's script keeps it ticking, by its own clock."""
     seconds = max(0, round((deadline - timezone.now()).total_seconds()))
-    shown = f"{seconds // 3600} h" if seconds >= 7200 else f"{seconds // 60}:{seconds % 60:02}"
+    shown = time_span(seconds) if seconds >= 3600 else f"{seconds // 60}:{seconds % 60:02}"
     return format_html('<span data-seconds-left="{}">{}</span>', seconds, shown)
 
 

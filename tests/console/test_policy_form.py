@@ -148,6 +148,23 @@ def test_a_default_that_follows_other_settings_stays_as_the_form_showed_it(cast,
     assert (policy.verdict_for_planted_files, policy.treatment_of("card")) == ("review", "mask")
 
 
+@pytest.mark.parametrize(
+    ("setting", "edits", "expiries"),
+    [
+        ("", {"expiry_seconds": "30"}, (1800, 86400)),
+        ("", {"keyed_expiry_seconds": "120"}, (900, 7200)),
+        ("", {"keyed_expiry_seconds": ""}, (900, 900)),
+        ("expiry_seconds = 100", {"expiry_seconds": "30"}, (1800, 1800)),
+        ("keyed_expiry_seconds = 100", {"keyed_expiry_seconds": ""}, (900, 900)),
+    ],
+)
+def test_both_expiries_are_as_the_form_showed_them(cast, opened, setting, edits, expiries):
+    opened(f'version = 1\nname = "a"\n{setting}').press(**edits).press("adopt")
+
+    policy = parse_policy(in_force(cast))
+    assert (policy.expiry_for(is_durable=False), policy.expiry_for(is_durable=True)) == expiries
+
+
 def test_lists_and_numbers_are_read_as_people_type_them(cast, opened):
     editor = opened(OURS.replace("expiry_", "escalate_after_seconds = 5\nexpiry_"))
     edits = {"spot_check_percent": "2.5 %", "allowed_modules": '["dask", "xarray"]\r\ndask; numba'}

@@ -132,16 +132,16 @@
     }
   }
 
-  // By group: whether its agents are away, since when, and whether that has lasted long enough to count.
+  // By group: where its agents are, since when, and the last such place that lasted long enough to count.
   let presences = new Map();
   function notePresences() {
     const before = presences;
     presences = new Map();
     for (const { dataset } of rows().filter((row) => row.dataset.groupKey)) {
-      const isAway = "away" in dataset;
-      const known = before.get(dataset.groupKey) ?? { isSunk: isAway };
-      const since = known.isAway === isAway ? known.since : Date.now();
-      presences.set(dataset.groupKey, { isAway, since, isSunk: Date.now() - since > STEADY_MS ? isAway : known.isSunk });
+      const now = ["away", "later"].find((each) => each in dataset) ?? "waits";
+      const known = before.get(dataset.groupKey) ?? { steady: now };
+      const since = known.now === now ? known.since : Date.now();
+      presences.set(dataset.groupKey, { now, since, steady: Date.now() - since > STEADY_MS ? now : known.steady });
     }
   }
 
@@ -151,9 +151,10 @@
     const list = byId("list");
     if (!list || list.matches(":hover") || byId("rows").contains(document.activeElement)) return;
     if (matchMedia("(hover: none)").matches && list.checkVisibility()) return;
-    const isSunk = (row) => presences.get(row.dataset.groupKey).isSunk;
+    const isSunk = (row) => presences.get(row.dataset.groupKey).steady === "away";
+    const canWait = (row) => presences.get(row.dataset.groupKey).steady === "later";
     const rank = (row) => ("worstFirst" in list.dataset ? Number(row.dataset.rank) : 0);
-    const compare = (one, other) => isSunk(one) - isSunk(other) || rank(one) - rank(other);
+    const compare = (one, other) => isSunk(one) - isSunk(other) || rank(one) - rank(other) || canWait(one) - canWait(other);
 
     // The row being read is not moved, and none rises past it: `j` would then miss that one.
     const all = rows();

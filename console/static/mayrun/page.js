@@ -28,16 +28,21 @@ document.addEventListener("click", async ({ target }) => {
   }
 });
 
+// As the filter `countdown` words it.
+function timeLeft(seconds) {
+  if (seconds >= 3 * 86400) return `${Math.floor(seconds / 86400)} days`;
+  if (seconds >= 7200) return `${Math.floor(seconds / 3600)} h`;
+  const minutes = Math.floor(seconds / 60);
+  return seconds >= 3600 ? `${minutes} min` : `${minutes}:${String(seconds % 60).padStart(2, "0")}`;
+}
+
 // Counted from when the server said it, so a wrong clock here does not matter.
 const deadlines = new WeakMap();
 setInterval(() => {
   for (const clock of document.querySelectorAll("[data-seconds-left]")) {
     if (!deadlines.has(clock)) deadlines.set(clock, Date.now() + clock.dataset.secondsLeft * 1000);
     const seconds = Math.max(0, Math.round((deadlines.get(clock) - Date.now()) / 1000));
-    const shown =
-      seconds >= 7200
-        ? `${Math.floor(seconds / 3600)} h`
-        : `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
+    const shown = timeLeft(seconds);
     if (clock.textContent !== shown) clock.textContent = shown;
   }
 }, 500);
