@@ -2,23 +2,28 @@
 
 import re
 from collections.abc import Iterable
-from typing import IO, cast
+from dataclasses import replace
+from typing import IO, Literal, Self, cast
 from uuid import UUID
 
 from django.http import Http404, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from ninja import Router
+from pydantic import BaseModel, Field
 
 from approvals.actions import uploads, workspaces
+from approvals.errors import Conflict, SessionEnded
 from approvals.files import archives
 from approvals.files.store import TeamFiles
 from approvals.models import Session, Snapshot
 from approvals.models.executions import written_by
 from approvals.models.status import WITHHELD
+from approvals.queries import past_files
+from approvals.queries.instructions import instructions_for
 from console.api import rate
 from console.api.auth import AgentToken, AuthenticatedRequest, own_request, own_session
 from console.api.openapi import BYTES, FOUND, WITH_A_BODY, described
-from console.api.schemas import InputsOut, UndoCall, WorkspaceOut
+from console.api.schemas import ChangeOut, InputsOut, Instructions, UndoCall, Version, WorkspaceOut
 from console.http.downloads import download
 from sandbox.manifest import Entry, Manifest
 
@@ -26,6 +31,48 @@ router = Router(auth=AgentToken(), tags=["agents"])
 
 _TAR = "application/x-tar"
 _UPLOAD_FAULTS = (*WITH_A_BODY, *FOUND, "conflict", "session_ended", "storage_full")
+
+
+class ListingOut(WorkspaceOut):
+    withheld: list[str] = Field(
+        default=[], description="The paths of confidential uploads, which no archive has."
+    )
+
+
+class PastPathOut(BaseModel):
+    path: str
+    uploaded: list[str] = Field(description="Hashes, the latest last. A folder's is empty.")
+    written: list[str] = Field(description="Likewise, by runs and undos.")
+    deleted_by: Literal["", "run", "upload"] = Field(description="Empty unless it is gone.")
+
+
+class HistoryOut(BaseModel):
+    version: Version
+    uploads: int = Field(description="How many changed something.")
+    runs: int = Field(description="Likewise. Undos count too.")
+    paths: list[PastPathOut]
+    instructions: Instructions
+    is_confidential: bool
+
+    @classmethod
+    def of(cls, past: past_files.Past, until: Snapshot, session: Session) -> Self:
+        paths = [
+            PastPathOut(
+                path=path,
+                uploaded=list(each.uploaded),
+                written=list(each.written),
+                deleted_by=each.deleted_by,
+            )
+            for path, each in sorted(past.paths.items())
+        ]
+        return cls(
+            version=str(until.id),
+            uploads=past.uploads,
+            runs=past.runs,
+            paths=paths,
+            instructions=instructions_for(session),
+            is_confidential=session.is_confidential,
+        )
 
 
 @router.put(
@@ -41,7 +88,9 @@ def send_inputs(request: AuthenticatedRequest, session_id: UUID) -> InputsOut:
     Links and special files are refused. Each file keeps its time, and its owner's execute bit.
     """
     session = own_session(request, session_id)
-    return InputsOut.of(uploads.take(session, cast(IO[bytes], request), is_first=True), session)
+    taken = uploads.take(session, cast(IO[bytes], request), is_first=True)
+    # Another process may have sent the same, and run code since.
+    return InputsOut.of(replace(taken, version=session.inputs_id or taken.version), session)
 
 
 @router.patch(
@@ -51,15 +100,21 @@ def send_inputs(request: AuthenticatedRequest, session_id: UUID) -> InputsOut:
     openapi_extra=described("What was taken.", *_UPLOAD_FAULTS, takes={_TAR: BYTES}),
 )
 def update_inputs(
-    request: AuthenticatedRequest, session_id: UUID, refused_since: str = ""
+    request: AuthenticatedRequest, session_id: UUID, refused_since: str = "", over: str = ""
 ) -> InputsOut:
     """Between requests. The archive is laid over the workspace, so a repeat changes nothing.
 
     A member with the pax header `MAYRUN.deleted` removes the file or empty folder of that path.
     If the archive reverses changes that the user's folder could not take, `refused_since` is the
     last version that it took. The timeline then says so.
+
+    With `over`, the answer is a conflict unless that is still the workspace's version. Send it if
+    another process may be using the session.
     """
     session = own_session(request, session_id)
+    # The upload commits only if the workspace is still that of this `session`.
+    if over and over != str(session.workspace_id):
+        raise Conflict("The workspace has changed since that version. Catch up, and try again.")
     since = _snapshot(session, refused_since).id if refused_since else None
     body = cast(IO[bytes], request)
     return InputsOut.of(uploads.take(session, body, is_first=False, refused_since=since), session)
@@ -67,17 +122,48 @@ def update_inputs(
 
 @router.get(
     "/sessions/{uuid:session_id}/workspace",
-    response=WorkspaceOut,
+    response=ListingOut,
     auth=AgentToken(rate.unless_up_to_date),
     summary="List what has changed",
-    openapi_extra=described("The changes.", *FOUND),
+    openapi_extra=described("The changes.", *FOUND, "session_ended"),
 )
-def read_changes(request: AuthenticatedRequest, session_id: UUID, since: str = "") -> WorkspaceOut:
-    """From the version `since`, or from nothing, to now. It works after the session's end too."""
+def read_changes(request: AuthenticatedRequest, session_id: UUID, since: str = "") -> ListingOut:
+    """From the version `since`, or from nothing, to now.
+
+    It works after the session's end too, until any of the session is erased.
+    """
     session = own_session(request, session_id)
     if since == str(session.workspace_id):
-        return WorkspaceOut(version=since, changes=[])
-    return WorkspaceOut.of(session.workspace, _version(session, since))
+        return ListingOut(version=since, changes=[])
+    _ensure_not_erased(session)
+    changes = session.workspace.manifest.changes_since(_version(session, since))
+    written = written_by(changes)
+    readable = {entry.path for entry in _readable(written, session)}
+    return ListingOut(
+        version=str(session.workspace_id),
+        changes=list(map(ChangeOut.of, changes)),
+        withheld=[entry.path for entry in written if entry.path not in readable],
+    )
+
+
+@router.get(
+    "/sessions/{uuid:session_id}/workspace/history",
+    response=HistoryOut,
+    summary="List what each path has held",
+    openapi_extra=described("The paths that changed.", *FOUND, "session_ended"),
+)
+def read_history(
+    request: AuthenticatedRequest, session_id: UUID, since: str = "", until: str = ""
+) -> HistoryOut:
+    """After the version `since`, or from the start, up to `until`, or now.
+
+    A process that rejoins a session uses it to tell a file that is behind from one that was edited.
+    """
+    session = own_session(request, session_id)
+    _ensure_not_erased(session)
+    first = _snapshot(session, since) if since else None
+    last = _snapshot(session, until) if until else session.workspace
+    return HistoryOut.of(past_files.between(session, first, last), last, session)
 
 
 @router.get(
@@ -144,12 +230,23 @@ def read_written_files(request: AuthenticatedRequest, request_id: UUID) -> Strea
 
 
 def _archive(entries: Iterable[Entry], session: Session) -> StreamingHttpResponse:
-    if session.is_confidential:
-        readable = set(session.files.values_list("sha256", flat=True))
-        entries = [entry for entry in entries if entry.sha256 in readable]
-    response = download(archives.pack(entries, TeamFiles(session.team_id)), "files.tar")
+    archive = archives.pack(_readable(entries, session), TeamFiles(session.team_id))
+    response = download(archive, "files.tar")
     response["Content-Type"] = _TAR
     return response
+
+
+def _readable(entries: Iterable[Entry], session: Session) -> Iterable[Entry]:
+    if not session.is_confidential:
+        return entries
+    readable = set(session.files.values_list("sha256", flat=True))
+    return [entry for entry in entries if entry.sha256 in readable]
+
+
+def _ensure_not_erased(session: Session) -> None:
+    """Erasure empties the workspace, which a folder must not take for deletions to follow."""
+    if session.ended_at and session.erasures.exists():
+        raise SessionEnded("The session has ended, and its workspace was erased.")
 
 
 def _version(session: Session, version: str) -> Manifest:

@@ -1,8 +1,11 @@
 """What is on the disk at a path, and whether it has changed."""
 
+import ctypes
 import hashlib
 import os
 import stat
+import struct
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +15,9 @@ SECOND = 10**9
 # A file's times move in steps: of a timer's tick, or on some file systems of up to 2 s.
 FINE_STEP, COARSE_STEP = SECOND // 20, 2 * SECOND
 _JUNCTION = 0xA0000003
+# From Linux's statx(2), which Python's `os` does not offer.
+_AT_FDCWD, _STATX_BTIME, _STATX_BYTES = -100, 0x800, 256
+_STATX_MASK_AND_BTIME = struct.Struct("=I76xqI")
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,12 @@ class Stamp:
     def proves_unchanged(self, earlier: "Stamp | None") -> bool:
         return self == earlier and not self.is_fresh
 
+    def is_same_inode(self, other: "Stamp | None") -> bool:
+        """A number can be used again, but no copy can be given the time of a change of status."""
+        return other is not None and (
+            (self.inode, self.status_changed) == (other.inode, other.status_changed)
+        )
+
     def looks_like(self, other: "Stamp | None") -> bool:
         """The same as far as a listing shows."""
         return other is not None and (
@@ -81,6 +93,17 @@ class Known:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def birth_of(path: Path) -> int | None:
+    """When it was made, in nanoseconds, or None if its file system does not say."""
+    seconds: float | None = getattr(path.stat(), "st_birthtime", None)
+    if sys.platform == "linux" and (statx := getattr(ctypes.CDLL(None), "statx", None)):
+        found = ctypes.create_string_buffer(_STATX_BYTES)
+        if statx(_AT_FDCWD, os.fsencode(path), 0, _STATX_BTIME, found) == 0:
+            mask, whole, rest = _STATX_MASK_AND_BTIME.unpack_from(found)
+            return whole * SECOND + rest if mask & _STATX_BTIME and whole > 0 else None
+    return int(seconds * SECOND) if seconds and seconds > 0 else None
 
 
 def real(path: Path) -> Path:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
@@ -19,12 +19,24 @@ LEFT_NAMED = 3
 _UNSENDABLE = (Reason.BROKEN_LINK, Reason.SPECIAL)
 
 
+@dataclass(frozen=True)
+class Agreed:
+    """A copy of all in a ledger that another process needs. `Ledger` explains each part."""
+
+    known: dict[str, Known] = field(default_factory=dict)
+    outside: dict[str, tuple[Path, Known]] = field(default_factory=dict)
+    named: set[str] = field(default_factory=set)
+    modes: dict[str, int] = field(default_factory=dict)
+    apart: dict[str, str] = field(default_factory=dict)
+
+
 class Ledger:
     """One session's. It does no HTTP, and only one thread may use it at a time."""
 
     def __init__(self, selection: Selection) -> None:
         self._selection = selection
         self.work_dir = selection.work_dir
+        self.is_rejoined = False
         self._identity: tuple[int, int] | None = None
         self._known: dict[str, Known] = {}
         # Inputs that have no place in work_dir, as they were sent.
@@ -33,16 +45,37 @@ class Ledger:
         self._named: set[str] = set()
         # Of files that runs deleted, so that a private one is private again after an undo.
         self._modes: dict[str, int] = {}
+        # By path, the hash of what the workspace keeps though work_dir cannot be given it.
+        self._apart: dict[str, str] = {}
         self._left: dict[str, Left] = {}
         self._told: set[str] = set()
         # What the last look at work_dir left behind.
         self._stayed: frozenset[str] = frozenset()
 
+    @property
+    def stayed(self) -> frozenset[str]:
+        return self._stayed
+
+    @property
+    def agreed(self) -> Agreed:
+        return Agreed(
+            {**self._known}, {**self._outside}, {*self._named}, {**self._modes}, {**self._apart}
+        )
+
+    def take_over(self, agreed: Agreed) -> None:
+        self._known, self._outside = {**agreed.known}, {**agreed.outside}
+        self._modes, self._apart = {**agreed.modes}, {**agreed.apart}
+        self._named |= agreed.named
+
     def first_upload(self) -> Upload:
+        """A keyed session's has only the inputs, until it is known that no process came first."""
         with _reading():
             if self.work_dir and not self.work_dir.is_dir():
                 self.work_dir.mkdir(parents=True, exist_ok=True)
                 logger.warning("work_dir did not exist, so it was created: %s", self.work_dir)
+        return self.given(self._selection.inputs) if self._selection.is_keyed else self.everything()
+
+    def everything(self) -> Upload:
         upload = self.next_upload(self._selection.inputs)
         names = [*upload.from_work_dir, *upload.from_outside]
         globs = self._selection.writable
@@ -57,26 +90,39 @@ class Ledger:
             )
         return upload
 
-    def next_upload(self, inputs: Sequence[Path] = (), refused: Sequence[Change] = ()) -> Upload:
-        """The user's edits, with new `inputs`, and what reverses the `refused` changes."""
+    def given(self, inputs: Sequence[Path]) -> Upload:
+        """The inputs alone, with no look at work_dir."""
         with _reading():
-            named, given = set(self._named), Scan(self._selection)
+            named, given = set(), Scan(self._selection)
             for path in inputs:
                 if self._is_in_work_dir(path):
                     named.add(name_of(path))
                 else:
                     given.add_input(path)
             given.check(allow_broken_links=False)
+        self._left |= given.left
+        return Upload({}, given.sources, named=frozenset(named))
+
+    def next_upload(self, inputs: Sequence[Path] = (), refused: Sequence[Change] = ()) -> Upload:
+        """The user's edits, with new `inputs`, and what reverses the `refused` changes."""
+        return self.edits_with(self.given(inputs), refused)
+
+    def edits_with(self, given: Upload, refused: Sequence[Change] = ()) -> Upload:
+        named, inputs = self._named | given.named, dict(given.from_outside)
+        with _reading():
             found = self._scan(named)
-            for name in sorted(given.sources.keys() & found.sources.keys()):
+            for name in sorted(inputs.keys() & found.sources.keys()):
                 # Two folders merge, since a run's file in an input's folder comes back to work_dir.
-                one, other = found.sources[name], given.sources.pop(name)
+                one, other = found.sources[name], inputs.pop(name)
                 if not (one.stamp.is_folder and other.stamp.is_folder):
-                    raise MayrunError(f"{one.path} and {other.path} would both be named {name!r}.")
-            self._left |= found.left | given.left
+                    raise MayrunError(
+                        f"{one.path} and {other.path} would both be named {name!r}. "
+                        "Move or rename one of them."
+                    )
+            self._left |= found.left
             self._stayed = frozenset(found.left)
             upload = self._differences(self._as_known(found) | self._made_by_runs(found), refused)
-        outside = upload.from_outside | given.sources
+        outside = upload.from_outside | inputs
         return replace(upload, from_outside=outside, named=frozenset(named))
 
     def note_sent(self, upload: Upload, entries: Iterable[Entry]) -> None:
@@ -84,6 +130,7 @@ class Ledger:
         for name in upload.deleted | upload.from_outside.keys():
             self._known.pop(name, None)
         for entry in entries:
+            self._apart.pop(entry.path, None)
             known = Known(entry.kind, entry.sha256, entry.executable, None)
             if source := upload.from_outside.get(entry.path):
                 self._outside[entry.path] = (source.path, known)
@@ -117,9 +164,10 @@ class Ledger:
         if is_whole:
             gone |= known - written.keys()
         for key, change in list(written.items()):
-            if _is_same(change, self._known.get(change.path)):
+            is_apart = self._apart.get(change.path) == change.sha256
+            if is_apart or is_same(change, self._known.get(change.path)):
                 del written[key]
-            elif change.path in self._outside and _is_same(change, self._outside[change.path][1]):
+            elif change.path in self._outside and is_same(change, self._outside[change.path][1]):
                 # An input is as it was sent again, so work_dir needs no copy.
                 del written[key]
                 gone.add(key)
@@ -144,6 +192,7 @@ class Ledger:
         """Raises Conflicts, or MayrunError for a damaged archive. Either way nothing changed."""
         stamps = staging.apply(plan.root, plan.steps, archive, self._modes)
         for change in news:
+            self._apart.pop(change.path, None)
             if change.change == "deleted":
                 known = self._known.pop(change.path)
                 if known.stamp and known.stamp.is_file:
@@ -182,7 +231,7 @@ class Ledger:
             scan = Scan(self._selection)
             scan.add_work_dir(named)
         # Later on, a run may have deleted a link's target.
-        scan.check(allow_broken_links=self._identity is not None)
+        scan.check(allow_broken_links=self.is_rejoined or self._identity is not None)
         found = root.stat()
         self._identity = (found.st_dev, found.st_ino)
         return scan
@@ -218,7 +267,8 @@ class Ledger:
             if name in stale or not self._is_current(name, source)
         }
         held = {(name, known.kind) for name, known in self._known.items()}
-        held |= {(change.path, change.kind) for change in refused if change.change != "deleted"}
+        written = (change for change in refused if change.change != "deleted")
+        held |= {(change.path, change.kind) for change in written if change.path not in self._apart}
         deleted = {name for name, kind in held if name not in sources or sources[name].kind != kind}
         # Where work_dir has no copy of an input any more, the input itself counts again.
         inputs = {
@@ -240,7 +290,7 @@ class Ledger:
         return True
 
 
-def _is_same(change: Change, known: Known | None) -> bool:
+def is_same(change: Change, known: Known | None) -> bool:
     return known is not None and (
         (change.kind, change.sha256, change.executable)
         == (known.kind, known.sha256, known.executable)

@@ -34,6 +34,7 @@ class Selection:
     exclude: tuple[str, ...] = ()
     writable: tuple[str, ...] = ()
     confidential: tuple[str, ...] = ()
+    is_keyed: bool = False
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -44,7 +45,7 @@ class Selection:
             tuple(_in_workspace(entry, inputs, work_dir) for entry in globs)
             for globs in (settings.exclude, settings.writable, settings.confidential)
         )
-        return cls(inputs, work_dir, exclude, writable, confidential)
+        return cls(inputs, work_dir, exclude, writable, confidential, settings.key is not None)
 
     def reason_to_leave(self, name: str, path: Path, *, is_folder: bool) -> Reason | None:
         """`name` is the workspace path that the file or folder at `path` would have."""
