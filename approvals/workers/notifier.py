@@ -1,4 +1,7 @@
-"""Sends what is in the outbox, at least once. A message has a link, and quotes nobody."""
+"""Sends what is in the outbox, at least once. A message has a link, and quotes nobody.
+
+Only an agent's own webhook is given that agent's keys.
+"""
 
 import base64
 import hmac
@@ -18,9 +21,10 @@ from approvals.actions import notifications
 from approvals.audit.log import timestamp
 from approvals.db import locks
 from approvals.errors import Conflict, Invalid
-from approvals.models import Delivery
+from approvals.models import Delivery, Request, Status
 from approvals.queries import routes
 from approvals.queries.assignees import hand_overs
+from approvals.time_spans import time_span
 
 SECRET_PREFIX = "whsec_"
 WEBHOOK_SECONDS = 10
@@ -83,7 +87,7 @@ class Notifier:
         due = Delivery.objects.filter(destination_id=destination_id, due_at__lte=timezone.now())
         try:
             with locks.exclusive(f"destination-{destination_id}", wait=False) as is_ours:
-                for delivery in due.order_by("-failures", "due_at")[: BATCH if is_ours else 0]:
+                for delivery in due.order_by("due_at", "-failures")[: BATCH if is_ours else 0]:
                     if self.deliver(delivery):
                         break
         finally:
@@ -91,14 +95,17 @@ class Notifier:
 
     def _message(self, delivery: Delivery) -> Message:
         team, request = delivery.destination.team.name, delivery.request
+        if request and delivery.kind == Delivery.Kind.READY:
+            return Message("", "", self._about_ready(request))
         if request is None or request.verdict is None or request.deadline is None:
             url = f"{self._console_url}/"
             body = f"Notifications for the team {team} arrive here.\n{url}"
             return Message("Mayrun: a test", body, {"team": team, "url": url})
-        url = self._console_url + reverse("request", args=[request.id])
+        url = self._url_of(request)
         agent, held = request.session.token.name, getattr(request, "held_result", None)
         findings = list(map(str, held.concerns if held else request.verdict.categories))
         minutes = max(1, round((request.deadline - timezone.now()).total_seconds() / 60))
+        later = "The agent can collect the answer later. " if request.is_durable else ""
         escalated = delivery.kind == Delivery.Kind.ESCALATED
         kept = "for a run's result" if held and held.holds_output else "to keep a run's changes"
         wish = kept if held else "to run code"
@@ -113,12 +120,13 @@ class Notifier:
         return Message(
             f"Mayrun: {title}",
             f"Team: {team}. {whom}Findings: {', '.join(findings) or 'none'}. "
-            f"It expires in about {minutes} min.\n{url}",
+            f"{later}It expires in about {time_span(minutes * 60)}.\n{url}",
             {
                 "team": team,
                 "agent": agent,
                 "request": str(request.id),
                 "status": request.status,
+                "durable": request.is_durable,
                 "findings": findings,
                 "groups": groups,
                 "handed_to": hand_over and hand_over.to,
@@ -126,6 +134,24 @@ class Notifier:
                 "url": url,
             },
         )
+
+    def _about_ready(self, request: Request) -> dict[str, object]:
+        session = request.session
+        lapses_at = request.deadline if request.status == Status.APPROVED else None
+        return {
+            "team": request.team.name,
+            "agent": session.token.name,
+            "session": str(session.id),
+            "session_key": session.key if session.is_keyed else None,
+            "request": str(request.id),
+            "key": request.key,
+            "status": request.status,
+            "expires_at": lapses_at and timestamp(lapses_at),
+            "url": self._url_of(request),
+        }
+
+    def _url_of(self, request: Request) -> str:
+        return self._console_url + reverse("request", args=[request.id])
 
 
 def _send_by_apprise(delivery: Delivery, message: Message) -> str:

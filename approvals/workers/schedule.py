@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from django.conf import settings
 from django.db import connection
 
-from approvals.actions import deadlines, previews, scrubbing
+from approvals.actions import deadlines, notifications, previews, scrubbing
 from approvals.db import wakeups
 from approvals.models.processes import renewal_seconds
 from approvals.workers.notifier import Notifier
@@ -64,6 +64,7 @@ def jobs_of(web: Web | None, runner: RunnerService | None) -> Iterator[Job]:
     if web:
         yield Job(deadlines.clear_up, lease)
         yield Job(deadlines.move_requests_on, 1, wakeups.TURNS)
+        yield Job(notifications.announce_ready, 1)
         yield Job(web.notifier.deliver_due, 1, wakeups.OUTBOX)
 
 

@@ -16,15 +16,20 @@ USUAL_URL = "http://127.0.0.1:8000"
 
 @click.group()
 def notify() -> None:
-    """Say where notifications of waiting requests go."""
+    """Say where reviewers hear of waiting requests, and agents of answers."""
 
 
 @notify.command()
 @click.argument("name")
 @click.argument("url")
 @click.option("--escalations-only", is_flag=True, help="Only for requests that nobody answers.")
+@click.option(
+    "--agent",
+    metavar="TOKEN_NAME",
+    help="Tell this agent when to come back, in place of telling reviewers. Only for a webhook.",
+)
 @team_option
-def add(name: str, url: str, escalations_only: bool, team: Team) -> None:
+def add(name: str, url: str, escalations_only: bool, agent: str | None, team: Team) -> None:
     """Add a destination: Slack, Teams, mail or a webhook.
 
     URL is any that apprise takes, or an http(s) address for a webhook. For a webhook, this prints
@@ -35,7 +40,13 @@ def add(name: str, url: str, escalations_only: bool, team: Team) -> None:
     logging.getLogger("apprise").addFilter(lambda said: "Unparseable URL" not in str(said.msg))
     secret = secret_for(url)
     notifications.add_destination(
-        team, name, url, System.OPERATOR, secret=secret, escalations_only=escalations_only
+        team,
+        name,
+        url,
+        System.OPERATOR,
+        secret=secret,
+        escalations_only=escalations_only,
+        agent=agent,
     )
     click.echo(f"Added {name}. Try it with: mayrun notify test {name} --team {team.name}", err=True)
     if secret:
@@ -67,7 +78,7 @@ def list_destinations(team: Team) -> None:
             [
                 each.name,
                 _kind(each),
-                "escalations only" if each.escalations_only else "every request",
+                _gets(each),
                 each.last_error or ("delivered" if each.last_tried_at else "none yet"),
             ]
             for each in team.destinations.all()
@@ -83,6 +94,12 @@ def remove(name: str, team: Team) -> None:
     """Remove a destination."""
     notifications.remove_destination(team, name, System.OPERATOR)
     click.echo(f"Removed {name}.")
+
+
+def _gets(destination: Destination) -> str:
+    if destination.agent:
+        return f"answers for the agent {destination.agent}"
+    return "escalations only" if destination.escalations_only else "every request"
 
 
 def _kind(destination: Destination) -> str:

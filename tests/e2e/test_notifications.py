@@ -8,16 +8,19 @@ import os
 import shutil
 import socket
 import sqlite3
+import sys
 import tarfile
 import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import httpx
 import psycopg
 import pytest
 from aiosmtpd.controller import Controller
 
+from tests.frameworks import scene
 from tests.rig.services import PostgreSQL, new_database
 from tests.rig.team import Team
 from tests.rig.waiting import eventually
@@ -107,6 +110,61 @@ async def test_mail_and_a_signed_webhook_get_a_link_across_a_restart(own_console
     assert mail["Subject"] == "Mayrun: analysts asks to run code"
     assert url in mail.get_content()
     assert "words-of" not in body.decode() + mail.get_content()
+
+
+async def test_an_agent_is_told_to_come_back_across_a_restart(own_console, webhook):
+    team = Team(own_console().start())
+    secret = add(team, "back", webhook.url, "--agent", "analysts")
+    webhook.is_up = False
+    async with team.session("words-of-the-agent", key="close-12") as session:
+        result = await session.run(CODE, key="call-1", wait=0)
+
+    await team.approve_next("words-of-the-reviewer")
+    await eventually(lambda: webhook.refused)
+    team.console.kill()
+    webhook.is_up = True
+    await asyncio.to_thread(team.console.start)
+    await eventually(lambda: not team.console.query("SELECT 1 FROM approvals_delivery"))
+
+    ((headers, body),) = webhook.taken
+    assert is_signed(headers, body, secret)
+    assert headers["webhook-id"] == webhook.refused[0][0]["webhook-id"]
+    message = json.loads(body)
+    assert message["type"] == "request.ready"
+    assert message["data"].pop("expires_at")
+    assert message["data"] == {
+        "team": team.name,
+        "agent": "analysts",
+        "session": session.url.split("/")[-2],
+        "session_key": "close-12",
+        "request": result.url.split("/")[-2],
+        "key": "call-1",
+        "status": "approved",
+        "url": result.url,
+    }
+    assert team.statuses() == ["approved"]
+    assert "answers for the agent analysts" in (await team.admin.get(f"/admin/{team.name}/")).text
+
+
+async def test_the_example_handler_collects_when_it_is_told(team):
+    example = (sys.executable, scene.CHECKOUT / "examples/come_back_later.py")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    secret = add(team, "back", url := f"http://127.0.0.1:{port}/", "--agent", "analysts")
+
+    async with scene.started(team, *example, "listen", str(port), WEBHOOK_SECRET=secret) as handler:
+        assert await handler.stdout.readline() == b"listening\n"
+        async with scene.started(team, *example, "submit", "order-17") as submitting:
+            assert (await scene.printed_by(submitting)).startswith("order-17 pending")
+        async with httpx.AsyncClient() as http:
+            unsigned = {"type": "request.ready", "data": {"session_key": "other", "key": "name"}}
+            assert (await http.post(url, json=unsigned)).status_code == 401
+
+        await team.approve_next()
+
+        printed = await asyncio.wait_for(handler.stdout.readuntil(b"the sandbox is called"), 60)
+    assert b"order-17 finished" in printed
+    assert team.statuses() == ["finished"]
 
 
 async def test_only_an_unanswered_request_reaches_the_escalation_address(team, webhook):
