@@ -14,6 +14,7 @@ from approvals.models import Role, Token
 from approvals.queries.access import System
 from console.process import asgi
 from console.settings.oidc import Oidc
+from tests.rig.agent import Agent
 from tests.rig.cast import PASSWORD, fresh
 from tests.rig.sign_in import sign_in
 
@@ -78,6 +79,8 @@ RULES = {
     "GET sessions/<uuid:session_id>/": MEMBERS,
     "GET sessions/<uuid:session_id>/notebook": MEMBERS,
     "POST sessions/<uuid:session_id>/end": REVIEWERS,
+    "POST sessions/<uuid:session_id>/go-on": REVIEWERS,
+    "POST mcp": TOKENS - AUDITOR_TOKENS,
     "GET audit/": {"otto", "ada", "outsider"},
     "GET audit/events/": {"otto", "ada", "outsider"},
     "GET audit/export": AUDITORS,
@@ -125,6 +128,7 @@ RULES = {
     "PATCH api/v1/sessions/<uuid:session_id>/inputs": {"agent"},
     "GET api/v1/sessions/<uuid:session_id>/workspace": {"agent"},
     "GET api/v1/sessions/<uuid:session_id>/workspace/files": {"agent"},
+    "POST api/v1/sessions/<uuid:session_id>/contents": {"agent"},
     "POST api/v1/sessions/<uuid:session_id>/undo": {"agent"},
     "DELETE api/v1/sessions/<uuid:session_id>": {"agent"},
     "GET api/v1/sessions/<uuid:session_id>/files/<slug:sha256>": {"agent"},
@@ -134,6 +138,11 @@ RULES = {
     "POST api/v1/requests/<uuid:request_id>/reply": {"agent"},
     "POST api/v1/requests/<uuid:request_id>/withdraw": {"agent"},
     "GET api/v1/requests/<uuid:request_id>/files": {"agent"},
+    "GET api/v1/sessions": TOKENS - AUDITOR_TOKENS,
+    "GET api/v1/sessions/<uuid:session_id>": {"agent"},
+    "GET api/v1/sessions/<uuid:session_id>/workspace/history": {"agent"},
+    "POST api/v1/sessions/<uuid:session_id>/requests/find": {"agent"},
+    "POST api/v1/requests/<uuid:request_id>/collect": {"agent"},
 }
 SOCKET_RULES = {
     "live/queue": USERS,
@@ -146,6 +155,7 @@ SOCKET_RULES = {
 BODIES = {
     "sessions": {"key": "k" * 8, "title": "Mine"},
     "requests": {"key": "k" * 8, "blocks": [{"language": "sh", "code": "true"}]},
+    "find": {"key": "f" * 8, "blocks": [{"language": "sh", "code": "true"}]},
     "reply": {"text": "Because."},
     "undo": {"key": "k" * 8},
     "run": {"key": "k" * 8, "digest": ""},
@@ -221,6 +231,7 @@ def path_of(cast):
     rehearsal = cast.rehearsed(request)
     given = standing.grant(request, cast.raj, request.verdict.digest, days=1)
     request = cast.release(cast.finish(request, files={"in.csv": b"2"}))
+    Agent(cast).submit(**BODIES["find"])
     values = {
         "rehearsal_id": rehearsal.id,
         "request_id": request.id,
