@@ -1,6 +1,8 @@
+import asyncio
+import uuid
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from autogen_agentchat.agents import CodeExecutorAgent
@@ -9,6 +11,7 @@ from autogen_agentchat.messages import (
     BaseAgentEvent,
     BaseChatMessage,
     CodeExecutionEvent,
+    CodeGenerationEvent,
     HandoffMessage,
     MultiModalMessage,
     TextMessage,
@@ -26,13 +29,23 @@ from mayrun._adapters.autogen.internals import (
     set_system_message,
     take_over,
 )
+from mayrun._adapters.autogen.keys import key_in_turn
 from mayrun._adapters.autogen.messages import ASKING, RUNNER, SETTLED, turn_of
 from mayrun._adapters.autogen.pictures import pictures_of
-from mayrun._adapters.fences import CUT_OFF, RUNNABLE_TAGS, parse_message
-from mayrun._adapters.quotations import AGAIN, USER, Said, Sent, fingerprint, just_done, meant
+from mayrun._adapters.fences import CUT_OFF, RUNNABLE_TAGS, Message, parse_message
+from mayrun._adapters.quotations import (
+    AGAIN,
+    USER,
+    Said,
+    Sent,
+    fingerprint,
+    is_report,
+    just_done,
+    meant,
+)
 from mayrun._adapters.tool import with_instructions
 from mayrun._errors import MayrunError
-from mayrun._models import ASKED, Context
+from mayrun._models import ASKED, BLOCKING, PENDING, Block, Call, Context
 from mayrun._results import for_the_model
 
 # How far back a quotation is recognised.
@@ -47,6 +60,11 @@ REPLIED = (
     "again, changed or not."
 )
 NOT_REPLIED = "Your answer did not reach the reviewer. {} Send it again, along with the code."
+SENDING = "The code goes to Mayrun for review."
+EARLIER = (
+    "This is about the code that was sent before the team was interrupted. The code written "
+    "since then has not run: send it again if the task still needs it."
+)
 
 _Event = BaseAgentEvent | BaseChatMessage | Response
 
@@ -56,6 +74,16 @@ class SavedAgent(StockAgentConfig):
     pictures: bool = True
 
 
+@dataclass(frozen=True)
+class Waiting:
+    """A keyed session's request that has had no result yet."""
+
+    key: str
+    blocks: list[Block]
+    source: str
+    explanation: str
+
+
 class AgentState(BaseState):
     """Every field has a default, since AutoGen's own agent saves none of them."""
 
@@ -63,6 +91,9 @@ class AgentState(BaseState):
     llm_context: Mapping[str, Any] = {"messages": []}
     task: str = ""
     sent: list[Sent] = []
+    answered: int = 0
+    waiting: Waiting | None = None
+    heard: list[str] = []
 
 
 class ReviewedAgent(CodeExecutorAgent):
@@ -88,7 +119,13 @@ class ReviewedAgent(CodeExecutorAgent):
         self._sent: list[Sent] = []
         # Whose code a reviewer has asked about, if its last request ended that way.
         self._asked: str | None = None
+        self._answered = 0
+        self._waiting: Waiting | None = None
+        # The ids of its unfinished turn's messages. A loaded team gives it those again.
+        self._heard: list[str] = []
         # These last for one turn.
+        self._turn_id = ""
+        self._is_reflecting = False
         self._turn: list[Said] = []
         self._chosen: Said | None = None
         self._pictures: list[str | Image] = []
@@ -100,13 +137,22 @@ class ReviewedAgent(CodeExecutorAgent):
     async def on_messages_stream(
         self, messages: Sequence[BaseChatMessage], cancellation_token: CancellationToken
     ) -> AsyncGenerator[_Event, None]:
-        if asked := [message for message in messages if message.source == USER]:
+        new = [message for message in messages if message.id not in self._heard]
+        self._turn_id = messages[0].id if messages else str(uuid.uuid4())
+        if asked := [message for message in new if message.source == USER]:
             self._task = "\n\n".join(message.to_text() for message in asked)
             # A person may have changed the files, or asked for another run.
             self._sent = [replace(each, is_done=False) for each in self._sent]
-        self._pictures = []
+            # Or may want something else. If not, the same code will join the request.
+            self._waiting = None
+        self._pictures, self._is_reflecting = [], False
         await self._instruct_model()
-        async for event in self._rounds(messages, cancellation_token):
+        if self._waiting:
+            events = self._resumed(self._waiting, new, cancellation_token)
+        else:
+            # Its own model's conversation has the others already.
+            events = self._rounds(new if self._model else messages, cancellation_token)
+        async for event in events:
             if isinstance(event, CodeExecutionEvent) and self._pictures:
                 # Its own model looks at them, and tells the team what it saw.
                 await self.model_context.add_message(self._take_pictures())
@@ -114,6 +160,7 @@ class ReviewedAgent(CodeExecutorAgent):
                 is_words_only = self._model is None and self._chosen is None
                 receipt = await self._pass_on_answer() if is_words_only else ""
                 event.chat_message = self._reply(event.chat_message, messages, receipt)
+                self._heard = []
             yield event
 
     async def extract_code_blocks_from_messages(
@@ -131,31 +178,47 @@ class ReviewedAgent(CodeExecutorAgent):
         source = self._chosen.source if self._chosen else ""
         context = Context(source, self._task, self._chosen.message.prose if self._chosen else "")
         blocks = blocks_of(code_blocks)
-        sent = Sent(source, "\n".join(block.code for block in blocks))
-        self._sent = [*self._sent, sent][-REQUESTS_REMEMBERED:]
+        call = Call(self._waiting.key, joins=True) if self._waiting else BLOCKING
         with cancelling_with_team(lambda agent: agent is self, cancellation_token):
             if self._answer() != context.explanation:
                 # It came in another message than the code.
                 await self._pass_on_answer()
-            result = await self._gateway.run(blocks, context, cancellation_token).result()
-        self._sent[-1:] = [replace(sent, is_done=result.exit_code == 0)]
-        self._asked = source if result.status == ASKED else None
+            running = self._gateway.run(blocks, context, cancellation_token, call=call)
+            result = await running.result()
+        if result.status == PENDING:
+            # It has let go of a request that still waits. The turn must stay open, to be saved.
+            raise asyncio.CancelledError
         if self._may_show_pictures() and not cancellation_token.is_cancelled():
             self._pictures = await pictures_of(result)
+        # Nothing is awaited from here on, so no saved state has these without the result.
+        sent = Sent(source, "\n".join(block.code for block in blocks), result.exit_code == 0)
+        self._sent = [*self._sent, sent][-REQUESTS_REMEMBERED:]
+        self._waiting, self._answered = None, self._answered + 1
+        self._asked = source if result.status == ASKED else None
         return CodeResult(result.exit_code, for_the_model(result))
 
     async def on_reset(self, cancellation_token: CancellationToken) -> None:
         await self.model_context.clear()
         self._task, self._sent, self._asked = "", [], None
+        self._waiting, self._heard = None, []
 
     async def save_state(self) -> Mapping[str, Any]:
-        llm_context = await self.model_context.save_state()
-        return AgentState(llm_context=llm_context, task=self._task, sent=self._sent).model_dump()
+        return AgentState(
+            llm_context=await self.model_context.save_state(),
+            task=self._task,
+            sent=self._sent,
+            answered=self._answered,
+            waiting=self._waiting,
+            heard=self._heard,
+        ).model_dump()
 
     async def load_state(self, state: Mapping[str, Any]) -> None:
         loaded = AgentState.model_validate(state)
         await self.model_context.load_state(loaded.llm_context)
         self._task, self._sent = loaded.task, loaded.sent
+        self._answered, self._heard = loaded.answered, loaded.heard
+        # A session with no key is a new one, and has no such request.
+        self._waiting = loaded.waiting if self._gateway.is_keyed else None
 
     def _to_config(self) -> SavedAgent:
         # The instructions are this session's, and a loaded team may have another.
@@ -177,6 +240,13 @@ class ReviewedAgent(CodeExecutorAgent):
         self, messages: Sequence[BaseChatMessage], token: CancellationToken
     ) -> AsyncGenerator[_Event, None]:
         """AutoGen's turn, begun anew when its own model is asked, so that no retry is used up."""
+        self._heard = list(dict.fromkeys([*self._heard, *(each.id for each in messages)]))
+        # It is the cue to save the team. With a model, AutoGen gives this event itself.
+        needs_a_cue = self._model is None and self._gateway.is_keyed
+        if needs_a_cue and (blocks := await self.extract_code_blocks_from_messages(messages)):
+            yield CodeGenerationEvent(
+                retry_attempt=0, content=SENDING, code_blocks=blocks, source=self.name
+            )
         is_over = False
         while not is_over:
             is_over = True
@@ -191,6 +261,26 @@ class ReviewedAgent(CodeExecutorAgent):
                         is_over = False
                         break
             messages = []
+
+    async def _resumed(
+        self, waiting: Waiting, new: Sequence[BaseChatMessage], token: CancellationToken
+    ) -> AsyncGenerator[_Event, None]:
+        """Collect the request that it had sent. A model that is asked again writes other code."""
+        since = [] if self._model else await self.extract_code_blocks_from_messages(new)
+        self._waiting = waiting
+        self._chosen = Said(waiting.source, Message(waiting.blocks, waiting.explanation))
+        blocks = [CodeBlock(block.code, block.language) for block in waiting.blocks]
+        result = await self.execute_code_block(blocks, token)
+        if self._model is None:
+            is_other = since and _fingerprint_of(since) != _fingerprint_of(blocks)
+            text = f"{result.output}\n{EARLIER}" if is_other else result.output
+            yield Response(chat_message=TextMessage(content=text, source=self.name))
+            return
+        await self.model_context.add_message(UserMessage(content=result.output, source=self.name))
+        yield CodeExecutionEvent(retry_attempt=0, result=result, source=self.name)
+        self._is_reflecting = True
+        async for event in self._rounds(new, token):
+            yield event
 
     async def _has_answered_in_words(self) -> bool:
         """If its own model has, the reviewer is told, and the model is asked for the code."""
@@ -227,10 +317,17 @@ class ReviewedAgent(CodeExecutorAgent):
 
     def _choose(self, turn: list[Said]) -> list[CodeBlock]:
         self._turn, self._chosen = turn, meant(turn, self._sent)
+        was_reflecting, self._is_reflecting = self._is_reflecting, False
+        if was_reflecting and is_report(turn[0].message.blocks, just_done(self._sent)):
+            self._chosen = None
         # Running the blocks before one that was cut off would be running half of a plan.
         if self._chosen is None or self._chosen.message.is_cut_off:
             return []
-        return [CodeBlock(block.code, block.language) for block in self._chosen.message.blocks]
+        source, message = self._chosen.source, self._chosen.message
+        if self._gateway.is_keyed:
+            key = key_in_turn(self._turn_id, self.name, self._answered, message.blocks)
+            self._waiting = Waiting(key, message.blocks, source, message.prose)
+        return [CodeBlock(block.code, block.language) for block in message.blocks]
 
     def _may_show_pictures(self) -> bool:
         can_see = self._model is None or self._model.model_info["vision"]
@@ -285,3 +382,7 @@ class ReviewedAgent(CodeExecutorAgent):
         if any(message.blocks for message in messages):
             return QUOTED
         return SKIPPED if any(message.has_skipped_code for message in messages) else ""
+
+
+def _fingerprint_of(blocks: Sequence[CodeBlock]) -> str:
+    return fingerprint(block.code for block in blocks)

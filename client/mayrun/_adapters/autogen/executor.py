@@ -5,13 +5,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 from autogen_agentchat.agents import ApprovalRequest, ApprovalResponse
 from autogen_core import CancellationToken, Component
 from autogen_core.code_executor import CodeBlock, CodeExecutor, CodeResult
 from autogen_core.models import AssistantMessage, LLMMessage, UserMessage
-from pydantic import BaseModel, field_serializer
+from pydantic import BaseModel, SerializerFunctionWrapHandler, field_serializer, model_serializer
 
 from mayrun._adapters.autogen.internals import (
     calling_agent,
@@ -20,10 +20,11 @@ from mayrun._adapters.autogen.internals import (
     is_in_a_tool_of,
     shared_by_this_load,
 )
+from mayrun._adapters.autogen.keys import StockKeys
 from mayrun._adapters.autogen.messages import REPLY_BESIDE_CODE, read
 from mayrun._adapters.fences import parse_message, unwrapped
 from mayrun._gateway import Gateway, enclosing_gateways
-from mayrun._models import ASKED, Block, Context, Settings
+from mayrun._models import ASKED, BLOCKING, Block, Call, Context, Settings
 from mayrun._on_demand import OnDemandGateway
 
 _BETWEEN_BLOCKS = re.compile(r"\n```\n\n```([^\n`]*)\n")
@@ -36,6 +37,11 @@ class SavedSession(BaseModel, Settings, frozen=True, extra="forbid"):
     @field_serializer("inputs", "writable", "exclude", "confidential")
     def _as_json_has_them(self, paths: tuple[str, ...]) -> list[str]:
         return list(paths)
+
+    @model_serializer(mode="wrap")
+    def _without_a_missing_key(self, usual: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A client that knows no keys can still load such a file."""
+        return {name: value for name, value in usual(self).items() if name != "key" or self.key}
 
     @classmethod
     def of(cls, gateway: Gateway) -> Self:
@@ -60,6 +66,7 @@ class Executor(CodeExecutor, Component[SavedSession]):
 
     def __init__(self, gateway: Gateway) -> None:
         self.gateway = gateway
+        self._keys = StockKeys()
 
     async def approve(self, request: ApprovalRequest) -> ApprovalResponse:
         blocks = split_joined(request.code)
@@ -67,13 +74,17 @@ class Executor(CodeExecutor, Component[SavedSession]):
             reason = "The code did not run. It is not fenced the way CodeExecutorAgent fences it."
             return ApprovalResponse(approved=False, reason=reason)
         context, token = await self._with_reply(_context_of(request.context)), CancellationToken()
+        blocks = unwrapped(blocks)
+        call = self._call_for(blocks)
         with cancelling_with_team(partial(is_executor_of, self), token):
-            report = await self.gateway.approve(unwrapped(blocks), context, token).result()
+            report = await self.gateway.approve(blocks, context, token, call=call).result()
         if token.is_cancelled():
             # A refusal would let the cancelled team talk on.
             raise asyncio.CancelledError
+        if not report.is_approved:
+            self._keys.note_answered(call)
         reason = (report.message or "Approved.") + _how_to_reply(report.status)
-        return ApprovalResponse(approved=not report.final, reason=reason)
+        return ApprovalResponse(approved=report.is_approved, reason=reason)
 
     async def execute_code_blocks(
         self, code_blocks: list[CodeBlock], cancellation_token: CancellationToken
@@ -81,11 +92,14 @@ class Executor(CodeExecutor, Component[SavedSession]):
         # An AssistantAgent never returns if its own token is cancelled during a tool's call.
         context, token = await self._with_reply(Context()), CancellationToken()
         cancellation_token.add_callback(token.cancel)
+        blocks = blocks_of(code_blocks)
+        call = self._call_for(blocks)
         with (
             cancelling_with_team(partial(is_executor_of, self), cancellation_token),
             cancelling_with_team(partial(is_in_a_tool_of, self), token),
         ):
-            result = await self.gateway.run(blocks_of(code_blocks), context, token).result()
+            result = await self.gateway.run(blocks, context, token, call=call).result()
+        self._keys.note_answered(call)
         return CodeResult(result.exit_code, result.output + _how_to_reply(result.status))
 
     async def start(self) -> None:
@@ -100,6 +114,9 @@ class Executor(CodeExecutor, Component[SavedSession]):
 
     async def restart(self) -> None:
         """Every run starts in a new process, so there is nothing to reset."""
+
+    def _call_for(self, blocks: Sequence[Block]) -> Call:
+        return self._keys.call_for(blocks) if self.gateway.is_keyed else BLOCKING
 
     async def _with_reply(self, context: Context) -> Context:
         """The words around the code, if a reviewer waits for them and AutoGen has left them out."""
