@@ -1,14 +1,17 @@
-"""Each extra in an environment of its own, where it must be enough for its example."""
+"""Each extra must be enough for its example. `make test-frameworks` installs each alone."""
 
 import subprocess
 import sys
 
 import pytest
 
-from tests.frameworks import scene
+from tests.frameworks import scene, test_adk
 from tests.rig.waiting import eventually
 
-FRAMEWORKS = {"agent_framework", "autogen", "autogen_agentchat", "autogen_core", "mcp"}
+FRAMEWORKS = {
+    *("agent_framework", "agents", "autogen", "autogen_agentchat", "autogen_core", "deepagents"),
+    *("google.adk", "langchain", "langchain_core", "langgraph", "mcp", "openai", "pydantic_ai"),
+}
 
 
 def test_importing_the_client_imports_no_framework():
@@ -31,6 +34,11 @@ def test_a_part_without_its_extra_names_it(console, tmp_path):
         ([python, "-c", f"{session}.agent('a')"], "autogen"),
         ([python, "-c", f"{session}.termination"], "autogen"),
         ([python, "-c", f"{session}.legacy_executor"], "autogen-legacy"),
+        ([python, "-c", f"{session}.langchain_tool()"], "langchain"),
+        ([python, "-c", f"{session}.deepagents_backend()"], "deepagents"),
+        ([python, "-c", f"{session}.pydantic_ai_tool()"], "pydantic-ai"),
+        ([python, "-c", f"{session}.openai_agents_tool()"], "openai-agents"),
+        ([python, "-c", f"{session}.adk_executor()"], "google-adk"),
         ([python.with_name("mayrun-mcp")], "mcp"),
     ]:
         ran = subprocess.run(command, capture_output=True, text=True)
@@ -48,10 +56,12 @@ def test_a_part_without_its_extra_names_it(console, tmp_path):
         ("autogen_legacy.py", "autogen-legacy", [], "Code output: 42\n"),
         ("agent_framework_tool.py", "agent-framework", [], "The tool says: 42\n"),
         ("mcp_client.py", "mcp", [], "\n42\n"),
+        ("openai_agents_tool.py", "openai-agents", [], "The tool says: 42\n"),
+        ("adk_executor.py", "google-adk", test_adk.PINS, "Code execution result:\n42\n"),
     ],
 )
-async def test_an_extra_runs_its_example(team, tmp_path, example, extra, others, expected):
-    python = scene.environment_with(tmp_path, scene.client(extra), *others)
+async def test_an_extra_runs_its_example(team, python_with, example, extra, others, expected):
+    python = python_with(extra, *others)
     program = scene.CHECKOUT / "examples" / example
 
     async with scene.started(team, python, program, PATH=str(python.parent)) as process:

@@ -1,0 +1,149 @@
+import asyncio
+
+import pytest
+from agents import Agent, Runner, RunState, set_tracing_disabled
+from agents.testing import ScriptedModel, assistant_message, function_call
+
+from tests.frameworks import scene
+from tests.frameworks.scene import FIRST, ONCE, SECOND
+from tests.frameworks.test_questions import (
+    ANSWER,
+    QUESTION,
+    ask_then_approve,
+    assert_replied_and_ran,
+)
+
+set_tracing_disabled(True)
+
+
+def agent_of(tool, *turns, first_id=0):
+    """Its model makes each turn's call, or list of calls, and then says that it is done."""
+    ids = (f"call_{number}" for number in range(first_id, 100))
+    steps = [
+        [function_call("run_code", arguments, call_id=next(ids)) for arguments in calls]
+        for calls in (turn if isinstance(turn, list) else [turn] for turn in turns)
+    ]
+    return Agent(
+        "analyst", model=ScriptedModel([*steps, [assistant_message("Done.")]]), tools=[tool]
+    )
+
+
+async def told(agent, task="Go"):
+    await Runner.run(agent, task)
+    items = agent.model.last_call.input
+    return [item["output"] for item in items if item.get("type") == "function_call_output"]
+
+
+async def test_the_model_sees_a_rejection_and_a_result(team):
+    calls = {"code": FIRST, "explanation": "I need a socket."}, {"code": SECOND}
+    async with team.session() as session:
+        agent = agent_of(session.openai_agents_tool(), *calls)
+        outputs, _ = await asyncio.gather(told(agent), scene.reject_then_approve(team))
+
+    scene.assert_both_were_told(team, *outputs)
+    page = await team.reviewer.get(f"/requests/{await team.request_that_is('rejected')}/")
+    assert "I need a socket." in page.text
+
+
+async def test_the_next_calls_explanation_answers_a_question(team):
+    async with team.session() as session:
+        calls = {"code": FIRST}, {"code": FIRST, "explanation": ANSWER}
+        agent = agent_of(session.openai_agents_tool(), *calls)
+        question, _ = await ask_then_approve(team, told(agent))
+
+    assert QUESTION in question
+    assert "your answer in `explanation`" in question
+    assert_replied_and_ran(team)
+
+
+async def test_bad_arguments_are_answered_and_send_nothing(team):
+    faults = [
+        ('{"code": "print(1', "The arguments: Invalid JSON"),
+        ("[]", "The arguments: Input should be an object"),
+        ({}, "code: Field required"),
+        ({"code": 7}, "code: Input should be a valid string"),
+        ({"code": "1", "language": "ruby"}, "language: Input should be 'python'"),
+    ]
+    good = {"code": "```sh\necho fine\n```", "explanation": None, "unknown": 1}
+    async with team.session() as session:
+        agent = agent_of(session.openai_agents_tool(), *(each for each, _ in faults), good)
+        *answers, last = await told(agent)
+
+    for answer, (_, fault) in zip(answers, faults, strict=True):
+        assert answer.startswith(f"No code ran. {fault}")
+    assert (last, team.statuses()) == ("fine", ["finished"])
+
+
+@pytest.mark.frameworks
+async def test_the_model_hears_of_the_files_whenever_the_tool_was_made(team, tmp_path):
+    (tmp_path / "sales.csv").write_text("region\n")
+    session = team.session(inputs=tmp_path / "sales.csv")
+    early = agent_of(session.openai_agents_tool(), {"code": "print(1)"}, {"code": "print(2)"})
+
+    async with session:
+        first, second = await told(early)
+        assert "sales.csv" in session.openai_agents_tool().description
+
+    assert ("sales.csv" in first, second) == (True, "2")
+
+
+@pytest.mark.slow
+async def test_a_saved_run_that_is_resumed_twice_runs_its_code_once(team):
+    team.use_policy("allow-all")
+
+    def pausing(session, *calls):
+        tool = session.openai_agents_tool()
+        tool.needs_approval = True
+        return agent_of(tool, *calls)
+
+    async with team.session(key="night") as session:
+        state = (await Runner.run(pausing(session, {"code": ONCE}), "Go")).to_state()
+    state.approve(*state.get_interruptions())
+
+    for _ in range(2):
+        async with team.session(key="night") as session:
+            agent = pausing(session)
+            (output,) = await told(agent, await RunState.from_string(agent, state.to_string()))
+
+        assert output.startswith("runs: 1")
+    assert team.statuses() == ["finished"]
+
+
+@pytest.mark.slow
+async def test_a_model_that_is_asked_again_joins_its_request_under_a_new_id(team):
+    async with team.session(key="night") as session:
+        running = asyncio.create_task(told(agent_of(session.openai_agents_tool(), {"code": ONCE})))
+        await team.request_that_is("pending")
+        running.cancel()
+        await asyncio.wait([running])
+    await team.approve_next()
+
+    async with team.session(key="night") as session, asyncio.timeout(30):
+        (output,) = await told(agent_of(session.openai_agents_tool(), {"code": ONCE}, first_id=7))
+
+    assert (output[:7], team.statuses()) == ("runs: 1", ["finished"])
+
+
+@pytest.mark.parametrize(("key", "next_task"), [("night", "Once more."), (None, "Go")])
+@pytest.mark.slow
+async def test_new_calls_of_the_same_code_run_anew_though_an_id_is_reused(team, key, next_task):
+    team.use_policy("allow-all")
+    call = {"code": ONCE}
+    async with team.session(key=key) as session:
+        tool = session.openai_agents_tool()
+        outputs = await told(agent_of(tool, [call, call])) + await told(
+            agent_of(tool, call), next_task
+        )
+
+    assert sorted(each[:7] for each in outputs) == ["runs: 1", "runs: 2", "runs: 3"]
+
+
+@pytest.mark.frameworks
+async def test_cancelling_the_run_withdraws_the_request(team):
+    async with team.session() as session:
+        running = asyncio.create_task(told(agent_of(session.openai_agents_tool(), {"code": FIRST})))
+        await team.request_that_is("pending")
+
+        running.cancel()
+
+        await team.request_that_is("withdrawn")
