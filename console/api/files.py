@@ -48,6 +48,7 @@ class PastPathOut(BaseModel):
 
 class HistoryOut(BaseModel):
     version: Version
+    inputs: Version = Field(description="The version of the first upload, or empty.")
     uploads: int = Field(description="How many changed something.")
     runs: int = Field(description="Likewise. Undos count too.")
     paths: list[PastPathOut]
@@ -67,6 +68,7 @@ class HistoryOut(BaseModel):
         ]
         return cls(
             version=str(until.id),
+            inputs=str(session.inputs_id or ""),
             uploads=past.uploads,
             runs=past.runs,
             paths=paths,

@@ -159,6 +159,22 @@ async def test_a_folder_that_cannot_take_the_files_reverses_nothing(job, work, t
     assert await job.seen(work_dir=work) == AFTER
 
 
+async def test_a_folder_far_behind_never_reverses_what_another_took(job, work, tmp_path):
+    other = fill(tmp_path / "other", BEFORE)
+    await job.visit(work_dir=work)
+    async with job.session(work_dir=other) as session:
+        await session.run(RUN, "sh")
+        await session.run("printf 2 > kept", "sh")
+    fill(work, {"changed": "mine"}).joinpath("kept").chmod(0o444)
+
+    with pytest.raises(MayrunError, match="kept: it is read-only"):
+        await job.visit(work_dir=work)
+    (work / "kept").chmod(0o644)
+    (work / "kept").touch()
+
+    assert await job.seen(work_dir=work) == AFTER | {"changed": "mine", "kept": "2"}
+
+
 async def test_rejoining_uploads_nothing_under_a_waiting_request(team, work):
     job = Job(team)
     team.use_policy("review-all")

@@ -38,6 +38,8 @@ class History(BaseModel):
     """What happened to a workspace between two versions."""
 
     version: str
+    # The version of the session's first upload.
+    inputs: str
     uploads: int
     runs: int
     paths: list[PastPath]
@@ -118,19 +120,21 @@ class Merge:
         self._agreed, self._edits, self._history = agreed, edits, history
         # The paths at which work_dir is not the user's doing, and may be out of date.
         self.behind: set[str] = set()
-        for name, source in edits.from_work_dir.items():
+        # Those whose bytes the user has changed, as well as the workspace.
+        self._clashing: dict[str, Source] = {}
+        for name in sorted(edits.from_work_dir.keys() & history.by_path.keys()):
+            source, past = edits.from_work_dir[name], history.by_path[name]
+            local, known = hashed(source), agreed.known.get(name)
+            if known and known.stamp and known.sha256 == local.sha256:
+                continue  # Only its time or its mode is new.
             # A file that the user has deleted and put back is not deleted again.
-            if (past := history.by_path.get(name)) and past.deleted_by != "upload":
-                local = hashed(source)
-                if local.sha256 in past.uploaded or local.sha256 in past.written:
-                    agreed.known[name] = local
-                    self.behind.add(name)
-
-    @property
-    def is_of_one_new_run(self) -> bool:
-        """Otherwise to refuse it all would take back what some folder has already accepted."""
-        has_arrived = any(self._edits.from_work_dir[name].stamp.is_file for name in self.behind)
-        return self._history.runs <= 1 and not (self._history.uploads or has_arrived)
+            if past.deleted_by != "upload" and local.sha256 in (*past.uploaded, *past.written):
+                agreed.known[name] = local
+                self.behind.add(name)
+            else:
+                self._clashing[name] = source
+        # Whether some process has brought changes back to this folder already.
+        self.has_arrived = any(edits.from_work_dir[name].stamp.is_file for name in self.behind)
 
     def restore_missing(self) -> None:
         """What is missing here, and has changed there, comes down."""
@@ -142,11 +146,8 @@ class Merge:
     def keep_edits(self, listing: Listing) -> list[PastPath]:
         """Where both have changed a file, the user's stays, and is sent later. Returns those."""
         kept = []
-        for name in sorted(self._edits.from_work_dir.keys() & self._history.by_path.keys()):
-            source, past = self._edits.from_work_dir[name], self._history.by_path[name]
-            now = listing.written.get(name)
-            if name in self.behind:
-                continue
+        for name, source in self._clashing.items():
+            past, now = self._history.by_path[name], listing.written.get(name)
             if past.deleted_by:
                 self._agreed.known.pop(name, None)
             elif now and now.kind == source.kind:

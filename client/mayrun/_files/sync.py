@@ -253,22 +253,25 @@ class Sync:
         before, agreed = self._ledger.agreed, self._ledger.agreed
         history = await self._history(since, now.version)
         merge = await _in_thread(Merge, agreed, edits, history)
-        # A refusal reverses all the changes, so it is not for those that a user has sent.
-        may_refuse = since != EMPTY and not history.uploads
-        is_by_file = not (may_refuse and (self.refusal or merge.is_of_one_new_run))
+        # A refusal reverses all the changes, and another folder may have accepted all but the last.
+        is_one_run = history.runs <= 1 or self.refusal is not None
+        may_refuse = is_one_run and since != EMPTY and not history.uploads
+        is_by_file = not may_refuse or (merge.has_arrived and not self.refusal)
         if is_by_file:
             merge.restore_missing()
         if since != EMPTY and merge.behind - {change.path for change in now.changes}:
             # These were changed and changed back, so only a whole listing has them.
             since, now = EMPTY, await self._listing(EMPTY)
-        kept = merge.keep_edits(now) if is_by_file else []
+        kept = []
         if is_by_file:
+            kept = merge.keep_edits(now)
             await _in_thread(merge.leave_alone, root, self._ledger.stayed, now)
-        lacking = do_without(agreed, now)
-        version = self._version
+        lacking, version = do_without(agreed, now), self._version
         self._ledger.take_over(agreed)
         news = self._ledger.news(now.changes, is_whole=since == EMPTY)
         try:
+            if since == EMPTY and history.inputs and await self._has_all(history.inputs, now, news):
+                since = history.inputs
             await self._bring_back(news, since, now.version)
         except Conflicts as conflicts:
             if not may_refuse:
@@ -279,11 +282,18 @@ class Sync:
             self._refuse(now, news, conflicts.causes)
             return
         finally:
+            # What was noted above holds only together with the changes.
             if self._version == version:
                 self._ledger.take_over(before)
         # To a folder with no ledger, what no run has touched is a plain edit.
         clashes = [e.path for e in kept if version != EMPTY or e.written or e.deleted_by == "run"]
         self._mention_merge(clashes, lacking)
+
+    async def _has_all(self, since: str, now: Listing, news: Sequence[Change]) -> bool:
+        """Whether the archive since that version is enough, as it is for a fresh checkout."""
+        needed = {each.path for each in news if each.kind == "file" and each.change != "deleted"}
+        later = await self._listing(since) if needed else now
+        return later.version == now.version and needed <= later.written.keys()
 
     async def _bring_back(self, news: Sequence[Change], since: str, until: str) -> None:
         """Raises Conflicts."""
