@@ -3,6 +3,7 @@ import unicodedata
 import uuid
 from collections.abc import Mapping, Sequence
 
+from django.conf import settings
 from django.utils import timezone
 
 from approvals import limits
@@ -10,9 +11,11 @@ from approvals.actions import endings, tokens, usage
 from approvals.actions.writing import writing
 from approvals.attributions import Attribution, nameless
 from approvals.audit import entries
-from approvals.audit.log import record
+from approvals.audit.log import Entry, record
+from approvals.digests import digest_of
 from approvals.errors import Conflict, Forbidden, Invalid, SessionEnded
 from approvals.models import (
+    EventKind,
     FileReference,
     ProfileVersion,
     Request,
@@ -22,6 +25,7 @@ from approvals.models import (
     User,
     WithheldFile,
 )
+from approvals.models.requests import UNCOLLECTED
 from approvals.queries.access import Permission, ensure, name_of
 from approvals.queries.masks import Mask
 from approvals.text import checked_text, fold_name
@@ -41,14 +45,22 @@ def open_session(
     writable: Sequence[str] = (),
     confidential: Sequence[str] = (),
     keyed: bool = False,
+    series: str | None = None,
 ) -> Session:
+    """In a `series`, a session that has ended gives its key to a new one, unless it is halted."""
+    if series and not keyed:
+        raise Invalid("Only a keyed session can be in a series.")
     if token.role != Token.Role.AGENT:
         raise Forbidden("Only an agent token can open a session.")
     # A session opened just after its token's end would never be ended.
     token.refresh_from_db()
     tokens.ensure_works(token)
     profile = fold_name(profile)
-    if known := token.sessions.filter(key=key).first():
+    known = token.sessions.filter(key=key).first()
+    mark = digest_of([str(token.id), series]) if series else ""
+    if mark:
+        known = _current_in_series(token, mark, known)
+    if known:
         if known.is_keyed != keyed:
             raise Conflict("That key belongs to another session. Choose a new one.")
         if keyed:
@@ -77,6 +89,7 @@ def open_session(
         token=token,
         key=key,
         is_keyed=keyed,
+        series=mark,
         on_behalf_of=checked_text(on_behalf_of, "on_behalf_of", limits.TITLE_LENGTH),
         profile_name=profile,
         timeout=timeout or min(limits.DEFAULT_TIMEOUT, cap),
@@ -90,6 +103,22 @@ def open_session(
     session.save(force_insert=True)
     record(entries.session_opened(session))
     return session
+
+
+def _current_in_series(token: Token, mark: str, known: Session | None) -> Session | None:
+    """The session to rejoin, or None if a new one may be opened."""
+    if known:
+        if known.is_keyed and not known.series:
+            known.series = mark
+            known.save(update_fields=["series"])
+        is_spent = known.ended_at and not known.requests.filter(UNCOLLECTED).exists()
+        if known.is_halted or not (known.is_keyed and is_spent):
+            return known
+    if halted := token.sessions.filter(series=mark, is_halted=True).first():
+        ensure_open(halted)
+    if known:
+        Session.objects.filter(id=known.id).update(key=None)
+    return None
 
 
 def _rejoin(session: Session, asked: Mapping[str, object], *, has_work_dir: bool) -> None:
@@ -134,13 +163,36 @@ def leave(session: Session) -> None:
 @writing()
 def end(session: Session, reviewer: User) -> None:
     ensure(reviewer, Permission.REVIEW, session.team_id)
-    endings.end_session(session, reviewer, Attribution.SESSION_ENDED.to(name_of(reviewer)))
+    reason = Attribution.SESSION_ENDED.to(name_of(reviewer))
+    endings.end_session(session, reviewer, reason, halts=True)
+
+
+@writing()
+def let_go_on(session: Session, reviewer: User) -> None:
+    """The session stays ended. Its series may have a new one, with caps of its own."""
+    ensure(reviewer, Permission.REVIEW, session.team_id)
+    halted = Session.objects.filter(id=session.id, is_halted=True).exclude(series="")
+    if halted.update(is_halted=False):
+        # The team's event, since a session that was erased can have no more of its own.
+        kind, data = EventKind.SESSION_HALT_LIFTED, {"session": str(session.id)}
+        record(Entry(kind=kind, by=reviewer, team=session.team_id, data=data))
 
 
 def ensure_open(session: Session) -> None:
     if session.ended_at:
-        advice = " To go on, open a session with a new key." * session.is_keyed
-        raise SessionEnded(nameless(session.end_reason) + advice)
+        reason = nameless(session.end_reason) or "The session has ended."
+        raise SessionEnded(reason + _how_to_go_on(session))
+
+
+def _how_to_go_on(session: Session) -> str:
+    if not session.series:
+        return " To go on, open a session with a new key." * session.is_keyed
+    if not session.is_halted:
+        return " A new session begins once every result of this one has been read."
+    return (
+        ' No more code will run until a reviewer presses "Let it go on", on the console\'s page '
+        f"{settings.MAYRUN_PUBLIC_URL}/sessions/{session.id}/. Stop, and tell the user so."
+    )
 
 
 def hold_files(session: Session, sizes: Mapping[str, int]) -> None:

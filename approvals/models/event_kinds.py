@@ -17,6 +17,7 @@ class EventKind(models.TextChoices):
     SESSION_UNDONE = "session.undone", "{actor} undid {runs}"
     SESSION_KERNEL_LOST = "session.kernel_lost", "The kernel's state was lost, because {loss}"
     SESSION_ENDED = "session.ended", "The session ended"
+    SESSION_HALT_LIFTED = "session.halt_lifted", "{actor} let an agent go on in a new session"
     REQUEST_SUBMITTED = "request.submitted", "{actor} asked to run code"
     REQUEST_JUDGED = "request.judged", "The policy {verdict}"
     REQUEST_APPROVED = "request.approved", "{actor} approved it{with_others}"

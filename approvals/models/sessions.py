@@ -67,12 +67,17 @@ class Session(models.Model):
     inputs = models.ForeignKey(Snapshot, models.PROTECT, null=True, related_name="+")
     workspace = models.ForeignKey(Snapshot, models.PROTECT, related_name="+")
     runs = models.PositiveIntegerField(default=0)
+    file_operations = models.PositiveIntegerField(default=0, db_default=0)
     failures_in_a_row = models.PositiveIntegerField(default=0)
     opened_at = models.DateTimeField(default=timezone.now)
     # When a request last came or ended.
     active_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
     end_reason = models.TextField(blank=True)
+    # Shared by the sessions of one MCP server. It is a hash, so that erasure can leave it.
+    series = models.CharField(max_length=64, blank=True, db_default="", default="")
+    # A cap or a reviewer ended it, and nobody has let its series go on.
+    is_halted = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["token", "key"], name="session_keys")]

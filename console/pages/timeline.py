@@ -14,7 +14,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from approvals import limits
 from approvals.actions import sessions, workspaces
-from approvals.models import User
+from approvals.models import Status, User
 from approvals.queries import history, reveals
 from approvals.queries.access import Permission, may, readable_requests, readable_sessions
 from approvals.queries.masks import Mask
@@ -98,6 +98,13 @@ class Step:
         return result.changes if result else shown_changes(run, (), self.view.mask)
 
     @property
+    def is_only_a_look(self) -> bool:
+        """A file operation that changed nothing and needed nobody takes one line."""
+        request = self.view.request
+        is_over = request.is_file_operation and request.status == Status.FINISHED
+        return is_over and not (self.view.result or self.changes)
+
+    @property
     def summary(self) -> str:
         return self.view.result.summary if self.view.result else in_one_line(self.changes)
 
@@ -169,6 +176,13 @@ def timeline(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
 @page
 def end(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
     sessions.end(get_object_or_404(readable_sessions(user), id=session_id), user)
+    return redirect("session", session_id)
+
+
+@require_POST
+@page
+def let_go_on(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
+    sessions.let_go_on(get_object_or_404(readable_sessions(user), id=session_id), user)
     return redirect("session", session_id)
 
 
