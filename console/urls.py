@@ -2,6 +2,7 @@ from django.urls import path
 
 from console.api.root import api
 from console.http import monitors
+from console.mcp import endpoint
 from console.pages import (
     account,
     admin,
@@ -77,6 +78,7 @@ urlpatterns = [
     path("sessions/<uuid:session_id>/", timeline.timeline, name="session"),
     path("sessions/<uuid:session_id>/notebook", record.notebook, name="notebook"),
     path("sessions/<uuid:session_id>/end", timeline.end, name="end-session"),
+    path("sessions/<uuid:session_id>/go-on", timeline.let_go_on, name="let-go-on"),
     path("audit/", audit.requests, name="audit"),
     path("audit/export", audit.export_requests, name="export"),
     path("audit/events/", audit.events, name="events"),
@@ -105,6 +107,7 @@ urlpatterns = [
     path("readyz", monitors.readyz, name="readyz"),
     path("metrics", monitors.metrics, name="metrics"),
     path("api/v1/", api.urls),
+    path("mcp", endpoint.serve, name="mcp"),
 ]
 
 handler400 = errors.bad_request

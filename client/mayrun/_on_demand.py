@@ -8,9 +8,11 @@ import weakref
 
 from mayrun._background import Job
 from mayrun._connection import Address, url_and_token_from_env
+from mayrun._errors import MayrunError, logger
+from mayrun._exchange import WITHDRAW_SECONDS
 from mayrun._files.ledger import Ledger
 from mayrun._gateway import Gateway
-from mayrun._models import Settings
+from mayrun._models import Settings, Summary
 from mayrun._requests import Requests
 
 # With the process that opened each: a forked child must not end its parent's sessions.
@@ -50,6 +52,27 @@ class OnDemandGateway(Gateway):
     async def _leave(self) -> None:
         async with self._changing:
             await super()._leave()
+
+
+class SeriesGateway(OnDemandGateway):
+    """A keyed session that takes the place of an ended one with its key, if the console allows."""
+
+    def __init__(self, settings: Settings, series: str, *, is_lasting: bool) -> None:
+        super().__init__(settings)
+        self._series = series
+        self._is_lasting = is_lasting
+
+    def summary(self) -> Job[Summary]:
+        return self._job(Requests.summary)
+
+    async def _leave(self) -> None:
+        await super()._leave()
+        if self._requests and not (self._is_lasting or self.end_reason):
+            try:
+                async with asyncio.timeout(WITHDRAW_SECONDS):
+                    await self._requests.end()
+            except (MayrunError, TimeoutError):
+                logger.warning("The console did not confirm the session's end.")
 
 
 def _leaving(loop: asyncio.AbstractEventLoop, requests: Requests) -> Job[None]:

@@ -35,7 +35,7 @@ class PooledHandler(ASGIHandler):
 
     async def run_get_response(self, request: HttpRequest) -> HttpResponseBase:
         part = "uploads" if request.method == "PUT" else request.path_info.split("/")[:2][-1]
-        pool = self._pools.get(part, self._pools["pages"])
+        pool = self._pools.get("api" if part == "mcp" else part, self._pools["pages"])
         respond = sync_to_async(self._respond, thread_sensitive=False, executor=pool)
         return await respond(request)
 

@@ -4,36 +4,38 @@ import sys
 from functools import partial
 
 from mayrun._adapters import needing_extra
+from mayrun._adapters.mcp.remote import Series
+from mayrun._adapters.mcp.tools import MAX_WAIT_SECONDS, WAIT_SECONDS
 from mayrun._errors import MayrunError
-from mayrun._models import Settings
-from mayrun._on_demand import OnDemandGateway
+from mayrun._models import Settings, check_key
 
 
 def main() -> None:
-    settings = _settings()
+    settings, wait, shows_pictures = _options()
     try:
         with needing_extra("mcp", "mayrun-mcp"):
-            from mayrun._adapters.mcp.server import server_for
-        gateway = OnDemandGateway(settings)
-        gateway.check_files()
+            from mayrun._adapters.mcp.server import Tools
+        check_key(settings.key)
+        series = Series(settings, shows_pictures=shows_pictures)
+        series.gateway.check_files()
     except (ImportError, MayrunError) as error:
         sys.exit(str(error))
 
     def leave_and_die(number: int, _: object) -> None:
         # An exception would wait for the SDK's thread, which is blocked on standard input.
         signal.signal(number, signal.SIG_DFL)
-        gateway.leave().blocking_result()
+        series.gateway.leave().blocking_result()
         signal.raise_signal(number)
 
     signal.signal(signal.SIGINT, leave_and_die)
     signal.signal(signal.SIGTERM, leave_and_die)
     try:
-        server_for(gateway).run("stdio")
+        Tools(series, wait).run("stdio")
     finally:
-        gateway.leave().blocking_result()
+        series.gateway.leave().blocking_result()
 
 
-def _settings() -> Settings:
+def _options() -> tuple[Settings, float, bool]:
     parser = argparse.ArgumentParser(
         prog="mayrun-mcp",
         description="Serve a run_code tool over MCP on standard input and output. Its code is "
@@ -41,6 +43,15 @@ def _settings() -> Settings:
     )
     add = parser.add_argument
     add("--title", default="MCP session", help="what reviewers see first")
+    add("--key", help="names a session that outlives this process")
+    add(
+        "--wait",
+        type=float,
+        default=WAIT_SECONDS,
+        metavar="SECONDS",
+        help=f'until a call answers "Still waiting" (default: {WAIT_SECONDS})',
+    )
+    add("--no-pictures", action="store_true", help="for a model that cannot see")
     add("--input", action="append", default=[], metavar="PATH", help="a file or folder; repeatable")
     add("--work-dir", metavar="PATH", help="a folder that goes up, and gets changes back")
     repeat = partial(add, action="append", default=[], metavar="GLOB")
@@ -52,4 +63,7 @@ def _settings() -> Settings:
     add("--on-behalf-of", metavar="NAME", help="whom the agent works for")
     given = vars(parser.parse_args())
     given |= {key: tuple(given[key]) for key in ("input", "writable", "exclude", "confidential")}
-    return Settings(inputs=given.pop("input"), **given)
+    wait, shows_pictures = given.pop("wait"), not given.pop("no_pictures")
+    if not 1 <= wait <= MAX_WAIT_SECONDS:
+        parser.error(f"--wait takes from 1 to {MAX_WAIT_SECONDS} seconds")
+    return Settings(inputs=given.pop("input"), **given), wait, shows_pictures

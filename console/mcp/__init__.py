@@ -1,0 +1,1 @@
+"""MCP over Streamable HTTP. It keeps nothing between calls, so any web process can answer."""
