@@ -5,11 +5,14 @@ from collections.abc import Sequence
 
 from approvals import limits
 from approvals.errors import Invalid, TooLarge
+from approvals.file_api.operations import operation_in
+from approvals.text import storable
 from sandbox.blocks import Block, Language
 
 _LANGUAGES = dict.fromkeys(("python", "python3", "py"), Language.PYTHON) | dict.fromkeys(
     ("sh", "bash", "shell"), Language.SHELL
 )
+_PARTS = (Language.FILE, Language.TEXT)
 _LINE_END = re.compile(r"\r\n?")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -18,7 +21,9 @@ def checked_blocks(submitted: Sequence[tuple[str, str]]) -> tuple[Block, ...]:
     """Take (language, code) pairs. Nothing is rewritten after this."""
     if len(submitted) > limits.BLOCKS:
         raise TooLarge(f"There are {len(submitted):,} blocks. The limit is {limits.BLOCKS}.")
-    blocks = tuple(_checked_block(language, code) for language, code in submitted)
+    is_operation = bool(submitted) and submitted[0][0] == Language.FILE
+    check = _checked_part if is_operation else _checked_block
+    blocks = tuple(check(language, code) for language, code in submitted)
     if not any(block.code.strip() for block in blocks):
         raise Invalid("The code is empty.")
     size = sum(len(block.code.encode()) for block in blocks)
@@ -27,7 +32,17 @@ def checked_blocks(submitted: Sequence[tuple[str, str]]) -> tuple[Block, ...]:
     lines = sum(block.code.count("\n") for block in blocks)
     if lines > limits.CODE_LINES:
         raise TooLarge(f"The code has {lines:,} lines. The limit is {limits.CODE_LINES:,}.")
+    if is_operation:
+        operation_in(blocks)
     return blocks
+
+
+def _checked_part(tag: str, text: str) -> Block:
+    """Of a file operation. A file gets its text exactly, with whatever line ends."""
+    if storable(text) != text:
+        raise Invalid("A file operation's text cannot have a NUL, or half of a surrogate pair.")
+    # `operation_in` refuses code, with a message of its own.
+    return Block(Language(tag), text) if tag in _PARTS else _checked_block(tag, text)
 
 
 def _checked_block(tag: str, code: str) -> Block:

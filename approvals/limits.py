@@ -26,6 +26,19 @@ STANDING_DAYS = 30
 POLICY_LENGTH = 100_000
 DEFAULT_TIMEOUT = 60
 
+# Of a session. They count towards neither its runs nor its failures.
+FILE_OPERATIONS = 5_000
+FILE_BYTES = 32 * 1024 * 1024
+# An edit scans the whole file several times.
+EDITED_BYTES = 4 * 1024 * 1024
+SEARCH_BYTES = 64 * 1024 * 1024
+SEARCH_SECONDS = 15
+PICTURE_BYTES = 512_000
+GLOB_LENGTH = 200
+SEARCH_LENGTH = 2_000
+# With a message and a note on masking, it fits in MODEL_OUTPUT_LENGTH.
+FILE_REPLY_LENGTH = 18_000
+
 APPROVAL_LIFETIME = timedelta(seconds=60)
 # How long an agent with no open socket still counts as waiting.
 AGENT_GRACE = timedelta(seconds=10)

@@ -21,6 +21,8 @@ class Unrunnable(ValueError):
 
 def run_order(job: Job, timeout: int) -> bytes:
     for block in job.blocks:
+        if not block.is_code:
+            raise Unrunnable("A sandbox runs only code, and no file operation.")
         _check_encoding(block)
     steps = [(block.language, block.code, save_path(block, job.manifest)) for block in job.blocks]
     importable = None if job.importable is None else sorted(job.importable)

@@ -5,6 +5,7 @@ import uuid
 from django.conf import settings
 from django.utils import timezone
 
+from approvals import limits
 from approvals.actions import answering
 from approvals.actions.writing import publish
 from approvals.audit import entries
@@ -21,6 +22,9 @@ from approvals.queries.readiness import IMAGE_LOST
 _ROUNDS = Prepared(
     lambda: Session.objects.filter(id=a_uuid()).values_list("failures_in_a_row", "runs")
 )
+_FILE_OPERATIONS = Prepared(
+    lambda: Session.objects.filter(id=a_uuid()).values_list("file_operations", flat=True)
+)
 
 
 def close(request: Request, *origins: Status, to: Status, reason: str) -> bool:
@@ -29,7 +33,7 @@ def close(request: Request, *origins: Status, to: Status, reason: str) -> bool:
         return False
     publish(request, entries.closed(request))
     if to in (Status.REJECTED, Status.DENIED, Status.EXPIRED, Status.REFUSED):
-        count_round(request.session, failed=True)
+        count(request, failed=True)
     else:
         Session.objects.filter(id=request.session_id).update(active_at=request.closed_at)
     return True
@@ -51,9 +55,9 @@ def after_discard(request: Request) -> None:
     session = Session.objects.get(id=request.session_id)
     request.session, is_withheld = session, request.held_result.holds_output
     answering.give(request, None if is_withheld else answers.held_draft(request))
-    if session.is_confidential and session.kernel_cells:
+    if session.is_confidential and session.kernel_cells and not request.is_file_operation:
         end_kernel(session, KernelLoss.DISCARDED, is_told=True)
-    count_round(session, failed=True, ran=True)
+    count(request, failed=True, ran=True)
 
 
 def refuse_unready(request: Request, origin: Status, problem: str) -> bool:
@@ -79,6 +83,20 @@ def ask_to_stop(request: Request, by: Actor) -> None:
         wakeups.send_on_commit(wakeups.RUNS)
 
 
+def count(request: Request, *, failed: bool, ran: bool = False) -> None:
+    """A file operation has a limit of its own. It is no run, and neither fails nor succeeds."""
+    session = request.session
+    if not request.is_file_operation:
+        count_round(session, failed=failed, ran=ran)
+        return
+    session.file_operations = _FILE_OPERATIONS.all(session.id)[0] + 1
+    session.active_at = timezone.now()
+    session.save(update_fields=["file_operations", "active_at"])
+    if session.file_operations >= limits.FILE_OPERATIONS:
+        cause = f"The session reached its limit of {session.file_operations:,} file operations."
+        end_session(session, System.CONSOLE, cause, halts=True)
+
+
 def count_round(session: Session, *, failed: bool, ran: bool = False) -> None:
     """End a session whose team has run away."""
     failures, runs = _ROUNDS.all(session.id)[0]
@@ -91,16 +109,16 @@ def count_round(session: Session, *, failed: bool, ran: bool = False) -> None:
         cause = f"{session.runs} runs"
     else:
         return
-    end_session(session, System.CONSOLE, f"The session reached its limit of {cause}.")
+    end_session(session, System.CONSOLE, f"The session reached its limit of {cause}.", halts=True)
 
 
-def end_session(session: Session, by: Actor, reason: str) -> None:
+def end_session(session: Session, by: Actor, reason: str, *, halts: bool = False) -> None:
     now = timezone.now()
     if not Session.objects.filter(id=session.id, ended_at=None).update(
-        ended_at=now, end_reason=reason
+        ended_at=now, end_reason=reason, is_halted=halts
     ):
         return
-    session.ended_at, session.end_reason = now, reason
+    session.ended_at, session.end_reason, session.is_halted = now, reason, halts
     record(
         Entry(
             kind=EventKind.SESSION_ENDED,

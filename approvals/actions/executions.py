@@ -211,7 +211,8 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
         take_outcome(execution, outcome, output_sha256, tree, is_kept=is_kept)
         execution.ending = "" if is_kept else outcome.ending.value
         execution.traffic = outcome.traffic.to_json() if outcome.traffic else {}
-        kernels.note_run(session, verdict, outcome)
+        if not request.is_file_operation:
+            kernels.note_run(session, verdict, outcome)
         execution.save()
         held = execution.written if status is Status.AWAITING_RELEASE else []
         sizes = {output_sha256: len(outcome.output)} if output_sha256 else {}
@@ -231,6 +232,8 @@ def _notices(request: Request, outcome: Outcome) -> tuple[str, ...]:
         notices.insert(0, Attribution.STOPPED.to(execution.stopped_by or "a shutdown"))
     if history.follows_a_reviewers_undo(request):
         notices.append(_UNDONE)
+    if request.is_file_operation:
+        return tuple(notices)
     profile = SelfTest.with_profile(execution.verdict.self_test_id).profile.profile
     of_the_kernel = kernels.notices_for(request.session, execution.verdict, outcome)
     return (*answers.with_advice(notices, profile), *of_the_kernel)

@@ -55,7 +55,7 @@ def keep(request: Request, execution: Execution) -> None:
         MadeFile(request=request, fingerprint=each) for each in owners.made_by(execution, session)
     )
     succeeded = request.status == Status.FINISHED and execution.exit_code == 0
-    endings.count_round(session, failed=not succeeded, ran=True)
+    endings.count(request, failed=not succeeded, ran=True)
 
 
 def hold(request: Request, execution: Execution, judgement: ResultJudgement, draft: Draft) -> None:

@@ -18,7 +18,7 @@ _chance = secrets.SystemRandom()
 
 
 def draw(request: Request, verdict: Verdict) -> None:
-    is_unseen = verdict.allows or verdict.standing_id
+    is_unseen = (verdict.allows or verdict.standing_id) and not request.is_file_operation
     if is_unseen and _chance.random() * 100 < verdict.policy.policy.spot_check_percent:
         check = SpotCheck.objects.create(request=request)
         publish(request, entries.spot_check_drawn(request, check))

@@ -100,7 +100,7 @@ def _give_turn(request: Request) -> bool:
         if obstacles.lacks_an_owner(request, version):
             return _close(request, Status.REFUSED, obstacles.OWNERLESS)
         confidential.catch_up(session, version.policy)
-        kernel = kernels.state_of(session, ready.self_test.profile.profile)
+        kernel = verdicts.kernel_for(session, request.revision, ready.self_test)
         # Analysis can take a second, so it happens before the write lock is taken.
         judgement = version.policy.judge(
             request.revision.blocks,

@@ -2,13 +2,14 @@
 
 from dataclasses import asdict
 
-from approvals.digests import Binding, digest_of
+from approvals.digests import Binding, KernelState, digest_of
 from approvals.models import PolicyVersion, Revision, SelfTest, Session, Verdict
 from approvals.policy.findings import Missing
 from approvals.policy.rules import Judgement
 from approvals.queries import kernels
 from approvals.queries.masks import Mask
 from approvals.text import head_and_tail, storable
+from sandbox.blocks import is_file_operation
 from sandbox.network.asks import hosts_asked
 
 FINDINGS_IN_A_DENIAL = 10
@@ -28,8 +29,15 @@ def binding_of(session: Session, revision: Revision, self_test: SelfTest) -> Bin
         # Hashed anew, so that a row that was altered voids the approval.
         digest_of(session.workspace.stored),
         network=hosts_asked(revision.blocks),
-        kernel=kernels.state_of(session, self_test.profile.profile),
+        kernel=kernel_for(session, revision, self_test),
     )
+
+
+def kernel_for(session: Session, revision: Revision, self_test: SelfTest) -> KernelState | None:
+    """A file operation is no cell, and leaves a kernel as it is."""
+    if is_file_operation(revision.blocks):
+        return None
+    return kernels.state_of(session, self_test.profile.profile)
 
 
 def store(

@@ -48,6 +48,8 @@ class Request(models.Model):
     # The socket on which the agent waits, and when it last called or let go.
     waiter = models.TextField(blank=True)
     agent_seen_at = models.DateTimeField(default=timezone.now)
+    # It holds no code. The console carries it out itself.
+    is_file_operation = models.BooleanField(default=False, db_default=False)
     # Its agent may go away, and come back for the approval or the result.
     is_durable = models.BooleanField(default=False, db_default=False)
     # Only for a durable one: when its agent took the result, and the last status posted to it.

@@ -37,7 +37,7 @@ from approvals.policy.sensitive.own_patterns import check_pattern
 from approvals.policy.targets import with_targets
 from approvals.text import NAME as USER_NAME
 from approvals.text import fold_name
-from sandbox.blocks import Block
+from sandbox.blocks import Block, is_file_operation
 from sandbox.network.asks import asks_in
 from sandbox.network.settings import MAX_HOSTS
 
@@ -236,6 +236,10 @@ class Policy(BaseModel):
         surroundings: Surroundings | None = None,
     ) -> Judgement:
         """With `earlier`, even if it is empty, the blocks are a cell of a kernel."""
+        if is_file_operation(blocks):
+            # No code runs, so there is nothing to read. Its result is judged like any other.
+            is_shut = self.no_findings is Verdict.DENY
+            return Judgement(Verdict.DENY if is_shut else Verdict.ALLOW, ())
         asks, around = list(_asks_for_hosts(blocks)), surroundings or Surroundings()
         added = around.inventory.added - INSTALLED if around.inventory else ()
         around = replace(

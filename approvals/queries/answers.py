@@ -42,6 +42,7 @@ OBJECTIONS_NAMED = 10
 NOT_KEPT = "The code ran, but none of its changes to files were kept."
 _NOT_GIVEN = "The code ran, but you get nothing of its result: no output, and no change to files."
 _BEHIND = "An earlier request of this session is approved. Collect it or withdraw it first."
+_OF_AN_OPERATION = ("No file was changed.", "You get no result, and no file was changed.")
 _STRUCK = "A reviewer struck some of its changes to files. Those were not kept."
 _KERNEL_GONE = "The kernel's state is gone too: variables, imports and functions are lost."
 _ASKED = (
@@ -157,7 +158,8 @@ def _room_after(message: str) -> int:
 
 def _message(request: Request) -> str:
     if request.closed_at:
-        return f"The code did not run. {nameless(request.close_reason)}"
+        lead = "Nothing was done" if request.is_file_operation else "The code did not run"
+        return f"{lead}. {nameless(request.close_reason)}"
     if request.status == Status.HELD and request.team.paused_by:
         return nameless(Attribution.TEAM_PAUSED.to(request.team.paused_by))
     if request.status == Status.HELD and request.is_durable and _is_behind_an_approval(request):
@@ -184,11 +186,12 @@ def _is_behind_an_approval(request: Request) -> bool:
 
 
 def _about_the_result(request: Request) -> list[str]:
+    not_kept, not_given = _OF_AN_OPERATION if request.is_file_operation else (NOT_KEPT, _NOT_GIVEN)
     if (held := getattr(request, "held_result", None)) is None:
-        return [NOT_KEPT]
+        return [not_kept]
     if request.status == Status.AWAITING_RELEASE:
         waits = "result waits" if held.holds_output else "changes to files wait"
-        return [f"The code ran. Its {waits} for a person."]
+        return ["The code ran. " * (not request.is_file_operation) + f"Its {waits} for a person."]
     votes = list(request.release_decisions.all())
     what, it = ("result", "it") if held.holds_output else ("changes", "them")
     if not held.closed_at and all(vote.approved for vote in votes):
@@ -196,7 +199,7 @@ def _about_the_result(request: Request) -> list[str]:
             f"Note from a reviewer, who released its {what}: {v.reason}" for v in votes if v.reason
         ]
         is_struck = any(vote.struck_files for vote in votes)
-        return [NOT_KEPT] * (request.status == Status.DISCARDED) + [_STRUCK] * is_struck + notes
+        return [not_kept] * (request.status == Status.DISCARDED) + [_STRUCK] * is_struck + notes
     if held.closed_at:
         why = nameless(held.close_reason)
     else:
@@ -204,12 +207,12 @@ def _about_the_result(request: Request) -> list[str]:
         why = f"A reviewer, who is a person, discarded {it}. {said}"
     if request.session.is_confidential:
         # An objection names a file, and the code chose that name.
-        return [f"{_NOT_GIVEN} {why}", *[_KERNEL_GONE] * bool(request.execution.verdict.kernel)]
+        return [f"{not_given} {why}", *[_KERNEL_GONE] * bool(request.execution.verdict.kernel)]
     objections = [each for each in held.objections if not (held.holds_output and each.path)]
     named = [f"- {each.message}" for each in objections[:OBJECTIONS_NAMED]]
     if (more := len(objections) - OBJECTIONS_NAMED) > 0:
         named.append(f"- and {more:,} more")
-    lead = _NOT_GIVEN if held.holds_output else NOT_KEPT
+    lead = not_given if held.holds_output else not_kept
     return [
         f"{lead} {why}",
         f"{'It was' if held.holds_output else 'They were'} held because the run did this:",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from approvals.attributions import nameless
+from approvals.file_api.replies import Replied
 from approvals.models import Request
 from approvals.policy.rules import Treatment
 from approvals.policy.sensitive.kinds import CONTACTS
@@ -88,8 +89,11 @@ def draft_of(
     notices = masker.ends(storable(nameless("\n".join(outcome.notices))), NOTICES_LENGTH)
     if notices:
         room -= sum(len(joined(notices, hides)) for hides in (_always, _never)) + 1
-    output = readable(outcome.output).output
-    printed = for_ends(masker, outcome.output, output, room).of_output(output, room)
+    if isinstance(outcome, Replied):
+        printed = list(outcome.pieces)
+    else:
+        output = readable(outcome.output).output
+        printed = for_ends(masker, outcome.output, output, room).of_output(output, room)
     if outcome.exit_code is None:
         printed = without_loose_end(printed)
     if printed and notices and not joined(printed[-1:], _never).endswith("\n"):

@@ -176,6 +176,15 @@ class Mask:
         texts = dict.fromkeys([written, shown])
         return any(self.hides_in_data(value) for text in texts for value in masker.values(text))
 
+    def for_file(self, content: bytes) -> tuple[Masker, str]:
+        """Its text as it is written, unless only a terminal would put a value of it together."""
+        written, shown = _forms(content)
+        if not _is_rewritten(written, shown):
+            return self.masker, written
+        masker = across(self.masker, written, shown)
+        is_split = self._has_a_value_in_pieces(masker.pieces(written), masker.pieces(shown))
+        return masker, shown if is_split else written
+
     def knowing(self, request: Request) -> "Mask":
         """For a run of the request. It also masks the bare numbers that the session knows."""
         mask, key = Mask(self.session, self.policy), self.masker.key

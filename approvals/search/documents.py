@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from approvals.file_api.operations import FILE_OPERATION
 from approvals.models import Execution, Status
 from approvals.queries.bundles import Bundle
 from approvals.queries.masks import STANDARD, Mask
@@ -48,6 +49,7 @@ def _facets(rows: Bundle) -> dict[str, Any]:
     outcome = request.status
     if outcome == Status.FINISHED and execution:
         outcome = "succeeded" if execution.exit_code == 0 else "failed"
+    answer = first.answer if first else ""
     waited = decisions[-1].decided_at - first.judged_at if decisions and first else None
     blocks = verdict.revision.stored if verdict else ()
     concerns = rows.held_result.concerns if rows.held_result else []
@@ -64,7 +66,7 @@ def _facets(rows: Bundle) -> dict[str, Any]:
         "submitted_at": request.submitted_at,
         "agent": request.session.token.name,
         "outcome": str(outcome),
-        "verdict": first.answer if first else "",
+        "verdict": FILE_OPERATION if request.is_file_operation else answer,
         "reviewers": _spaced(voter.name for voter in voters),
         "findings": _spaced([*categories, *concerns, *(rows.answer.tags if rows.answer else ())]),
         "lines": sum(len(block["code"].strip().split("\n")) for block in blocks),

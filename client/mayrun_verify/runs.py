@@ -1,5 +1,6 @@
 """Checks that what a receipt's events say hangs together: nothing ran but what was approved."""
 
+import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -21,6 +22,7 @@ def verified(text: bytes, keys: Iterable[PublicKey]) -> Receipt:
             _check_request(receipt, events)
             check_decisions(receipt, events)
             _check_hosts(events)
+            _check_file_operation(events)
             check_release(events)
             check_answer(receipt, events)
         if receipt.issue.data["request"] is None:
@@ -36,6 +38,11 @@ def rule(receipt: Receipt, kind: str, key: str, judged: Event) -> Event:
     found = [each for each in of_kind(receipt.events, kind) if each.data[key] == judged.data[key]]
     require(found, f"The {kind} event that event {judged.number} relies on is missing.")
     return found[0]
+
+
+def is_file_operation(events: Sequence[Event]) -> bool:
+    """Takes one request's events."""
+    return any(each.data.get("file_operation") for each in of_kind(events, "request.submitted"))
 
 
 def check_cell_order(events: Sequence[Event]) -> None:
@@ -102,6 +109,18 @@ def _check_binding(receipt: Receipt, judged: Event, code: Any) -> None:
         f"The digest in event {judged.number} is not that of its code, files and sandbox.",
     )
     _check_self_test(receipt, judged, binding["image"])
+
+
+def _check_file_operation(events: Sequence[Event]) -> None:
+    """The summary says that no code ran in one, and nobody was asked about it."""
+    is_claimed = is_file_operation(events)
+    for version in of_kind(events, "request.submitted", "request.edited"):
+        blocks = version.content.get("code", ())
+        fault = f"Event {version.number} mixes up code and a file operation."
+        for index, block in enumerate(blocks):
+            require((block["language"] == ("text" if index else "file")) == is_claimed, fault)
+        if blocks and is_claimed:
+            require(json.loads(blocks[0]["code"])["operation"], fault)
 
 
 def _check_hosts(events: Sequence[Event]) -> None:

@@ -1,5 +1,6 @@
 """What a verified receipt says, in a few lines for each request or file."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from mayrun_verify.answers import about_answer
 from mayrun_verify.receipt import Event, Receipt, by_request, of_kind
 from mayrun_verify.releases import about_release, fate_of
-from mayrun_verify.runs import rule
+from mayrun_verify.runs import is_file_operation, rule
 from mayrun_verify.shared_decisions import about_decision
 
 Files = dict[str, dict[str, Any]]
@@ -43,6 +44,12 @@ _SENTENCES = {
     "spot_check.passed": "{actor} checked it and found it fine",
     "spot_check.flagged": "{actor} checked it, and says that it needed review",
     "content.erased": "{actor} erased the content",
+}
+_OF_A_FILE_OPERATION = {
+    "request.submitted": "{actor} asked for a file operation",
+    "request.closed": "The operation was not carried out: {ending}",
+    "execution.started": "The console carried it out itself. No code of the agent's ran",
+    "execution.ended": "The operation {ending}",
 }
 _SAID = {"request.asked": "question", "request.replied": "reply", "request.commented": "comment"}
 _REVERSALS = {
@@ -90,7 +97,8 @@ def summary(receipt: Receipt) -> Iterator[str]:
     for request_id, events in by_request(receipt).items():
         yield ""
         yield f"Request {request_id}"
-        told = [(event, _SENTENCES.get(event.kind, "{actor}: {kind}")) for event in events]
+        sentences = _SENTENCES | (_OF_A_FILE_OPERATION if is_file_operation(events) else {})
+        told = [(event, sentences.get(event.kind, "{actor}: {kind}")) for event in events]
         told += [(event, _REVERSALS[how]) for event, how in _reversals(receipt, request_id)]
         for event, words in sorted(told, key=lambda pair: pair[0].number):
             yield f"  {_time(event)}  {_sentence(event, words)}"
@@ -136,8 +144,11 @@ def _details(receipt: Receipt, events: list[Event], event: Event) -> Iterator[st
     if lacking:
         yield f"left out: its {', '.join(lacking)}"
     yield from about_release(events, event)
+    if event.kind == "request.submitted" and is_file_operation(events) and "code" in content:
+        operation = json.loads(content["code"][0]["code"])
+        yield f"operation: {operation['operation']} {operation.get('path') or 'the workspace'}"
     if event.kind == "request.judged":
-        yield from _about_verdict(receipt, event)
+        yield from _about_verdict(receipt, event, has_a_sandbox=not is_file_operation(events))
     if event.kind == "execution.ended":
         yield from _about_run(receipt, events, event)
     if event.kind == "answer.given":
@@ -165,15 +176,24 @@ def _files_given(receipt: Receipt, events: Sequence[Event], given: Event) -> str
     return _named(_written_by(receipt, events, given)) if receipt.has_lists(*lists) else _LEFT_OUT
 
 
-def _about_verdict(receipt: Receipt, judged: Event) -> Iterator[str]:
+def _about_verdict(receipt: Receipt, judged: Event, *, has_a_sandbox: bool) -> Iterator[str]:
     binding = judged.content["binding"]
     if hosts := binding.get("network"):
         yield f"APPROVAL GRANTS NETWORK ACCESS TO: {', '.join(hosts)}"
     policy = rule(receipt, "policy.adopted", "policy", judged)
-    test = rule(receipt, "profile.self_tested", "self_test", judged)
-    broken = [probe["wall"] for probe in test.content["probes"] if not probe["holds"]]
     yield f"policy: {policy.content['name']}, version {policy.data['version']}"
     yield f"digest: {binding['digest']}"
+    if has_a_sandbox:
+        yield from _about_sandbox(receipt, judged)
+    files = binding["manifest"]
+    named = _named(receipt.files_in(files)) if receipt.has_lists(files) else _LEFT_OUT
+    yield f"files it could reach: {named}"
+
+
+def _about_sandbox(receipt: Receipt, judged: Event) -> Iterator[str]:
+    binding = judged.content["binding"]
+    test = rule(receipt, "profile.self_tested", "self_test", judged)
+    broken = [probe["wall"] for probe in test.content["probes"] if not probe["holds"]]
     if kernel := judged.data.get("kernel"):
         yield f"kernel: {kernel['id']}, earlier cells: {kernel['cells']}"
     yield f"image: {binding['image']}"
@@ -181,9 +201,6 @@ def _about_verdict(receipt: Receipt, judged: Event) -> Iterator[str]:
     yield f"backend: {binding['profile']['backend']}"
     for point, cause in test.content["unkept"].items():
         yield f"NOT {point.upper()}: {cause}"
-    files = binding["manifest"]
-    named = _named(receipt.files_in(files)) if receipt.has_lists(files) else _LEFT_OUT
-    yield f"files it could reach: {named}"
 
 
 def _about_traffic(traffic: dict[str, Any]) -> Iterator[str]:

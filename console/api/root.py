@@ -11,7 +11,7 @@ from ninja.operation import Operation
 
 from approvals.actions.tokens import BAD_TOKEN
 from approvals.errors import Refusal
-from console.api import agents, auditors, files, openapi
+from console.api import agents, auditors, contents, files, openapi
 from console.api.problems import database_failed, not_found, problem, refused, unrecorded
 from console.api.reference import Reference
 
@@ -31,6 +31,7 @@ api = _Api(
 )
 api.add_router("", agents.router)
 api.add_router("", files.router)
+api.add_router("", contents.router)
 api.add_router("", auditors.router)
 
 

@@ -10,7 +10,7 @@ from approvals import limits
 from approvals.actions.uploads import Taken
 from approvals.attributions import nameless
 from approvals.models import ProfileVersion, Request, Session, Snapshot, Status
-from approvals.queries import answers
+from approvals.queries import answers, history
 from approvals.queries.instructions import instructions_for
 from approvals.queries.readiness import readiness
 from console.http.public_path import page_path
@@ -50,6 +50,12 @@ class NewSession(Incoming):
         description="It outlives your process: its requests are durable, and any process with "
         "this token and key can rejoin it.",
     )
+    series: Name | None = Field(
+        None,
+        description="For an MCP server: names keyed sessions that follow one another. One that "
+        "has ended, with every result collected, gives its key to a new one. After a cap or a "
+        "reviewer has ended one, the series has no new session until a reviewer lets it go on.",
+    )
     title: str = Field(description=f"What reviewers see first. {_SHORT}")
     profile: str = Field("default", description="A sandbox profile that the team may use.")
     timeout: int | None = Field(None, description="Seconds a run: 60, or up to the profile's cap.")
@@ -72,7 +78,9 @@ class NewSession(Incoming):
 
 
 class BlockIn(Incoming):
-    language: str = Field(description="`python`, `sh` or `bash`.")
+    language: str = Field(
+        description="`python`, `sh` or `bash`. A file operation has `file`, and then `text`."
+    )
     code: str
 
 
@@ -234,6 +242,11 @@ class InputsOut(BaseModel):
         )
 
 
+class ContentOut(BaseModel):
+    sha256: str
+    size: int
+
+
 class ChangeOut(BaseModel):
     change: ChangeKind
     path: str
@@ -272,6 +285,9 @@ class RequestOut(BaseModel):
     exit_code: int | None = None
     output: str = Field(default="", description="The head and tail of what it printed, masked.")
     changes: list[ChangeOut] = Field(default=[], description="What the run did, if that was kept.")
+    is_refused: bool = Field(
+        default=False, description="Whether the user's folder could not take those changes."
+    )
     masked_names: dict[str, str] = Field(
         default={}, description="By path in `changes`, what to tell a model in place of it."
     )
@@ -299,6 +315,9 @@ class RequestOut(BaseModel):
             out.exit_code, out.output = answer.exit_code, answer.output
             out.changes = list(map(ChangeOut.of, request.execution.kept_changes))
             out.masked_names = answer.names
+            if request.is_durable and out.changes:
+                reversal = history.reversals(request.session).get(str(request.id))
+                out.is_refused = reversal is not None and reversal.fate is history.Fate.REFUSED
         return out
 
 

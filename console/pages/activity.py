@@ -154,7 +154,7 @@ class Activity:
 
     @cached_property
     def run_count(self) -> int:
-        return self._requests(UNDER_WAY).count()
+        return self._runs.count()
 
     @cached_property
     def session_count(self) -> int:
@@ -166,7 +166,7 @@ class Activity:
 
         A session whose agent will be back later is not busy, and a morning can have hundreds.
         """
-        runs = self._requests(UNDER_WAY).order_by("-status", "execution__queued_at")
+        runs = self._runs.order_by("-status", "execution__queued_at")
         is_attended = Request.has_a_waiting_agent(timezone.now() - limits.AGENT_GRACE)
         is_busy = is_attended | Q(is_durable=False) | Q(status__in=UNDER_WAY)
         busy = self._requests(LIVE).filter(is_busy, session__ended_at=None)
@@ -237,6 +237,10 @@ class Activity:
     def _requests(self, statuses: Collection[Status]) -> QuerySet[Request]:
         requests = Request.objects.filter(team__in=self.teams, status__in=statuses)
         return requests.filter(self._matching("session__"))
+
+    @property
+    def _runs(self) -> QuerySet[Request]:
+        return self._requests(UNDER_WAY).filter(is_file_operation=False)
 
     @property
     def _open_sessions(self) -> QuerySet[Session]:

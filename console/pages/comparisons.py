@@ -98,7 +98,10 @@ def with_the_agents_version(request: Request, mask: Mask, hide: Hide) -> Compari
 
 
 def with_the_last_attempt(request: Request, mask: Mask, hide: Hide) -> Comparison | None:
-    earlier = request.session.requests.filter(submitted_at__lt=request.submitted_at)
+    if request.is_file_operation:
+        return None
+    code = request.session.requests.filter(is_file_operation=False)
+    earlier = code.filter(submitted_at__lt=request.submitted_at)
     attempt = (
         earlier.select_related("verdict__revision", "execution").order_by("submitted_at").last()
     )

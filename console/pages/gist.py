@@ -18,6 +18,7 @@ from approvals.queries.masks import Mask
 from console.pages import gravity
 from console.pages.gravity import Gravity
 from console.pages.listing import marked_up
+from console.pages.operation_view import shown_operation
 from console.templatetags.mayrun import category_label
 
 # In characters. It is more than a row has room for.
@@ -79,6 +80,8 @@ class Gist:
     @cached_property
     def line(self) -> SafeString | None:
         """That of the worst finding or, with none, the first that does something."""
+        if operation := shown_operation(self._request, self._mask):
+            return marked_up(operation.title[:SHOWN_LENGTH])
         blocks = self._request.revision.blocks
         index, number = (
             (self._findings[0].block, self._findings[0].line) if self._findings else (0, 0)
@@ -110,7 +113,7 @@ class Gist:
 
     def _of_code(self) -> Iterator[Stake]:
         verdict = self._request.verdict
-        if verdict is None:
+        if verdict is None or self._request.is_file_operation:
             return
         if verdict.self_test.profile.profile.has_no_walls:
             yield Stake(Gravity.NO_SANDBOX, "No sandbox")

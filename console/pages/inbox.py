@@ -182,7 +182,9 @@ class Inbox:
     @cached_property
     def rows(self) -> list[Row]:
         if self.tab is Tab.HISTORY:
-            latest = self._filtered(self._requests).order_by("-submitted_at")
+            # An agent makes many file operations. Most are only on its session's timeline.
+            notable = self._requests.filter(Q(is_file_operation=False) | ~Q(held_result=None))
+            latest = self._filtered(notable).order_by("-submitted_at")
             return self.rows_of(dict.fromkeys(latest.values_list("id", flat=True)[:MAX_ROWS]))
         return self.rows_of(self.due)
 

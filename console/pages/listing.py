@@ -171,7 +171,11 @@ def _lines(block: Block, escapes: dict[int, Kind]) -> list[str]:
 def _pieces(block: Block) -> list[Piece]:
     code = block.code
     longest = max(map(len, code.split("\n")))
-    if len(code) <= COLOURED_LENGTH[block.language] and longest <= COLOURED_LINE_LENGTH:
+    if (
+        block.is_code
+        and len(code) <= COLOURED_LENGTH[block.language]
+        and longest <= COLOURED_LINE_LENGTH
+    ):
         tokens = _LEXERS[block.language].get_tokens_unprocessed(code)
         pieces = [(_style(kind), text) for _, kind, text in tokens]
         # What is read must be what runs, whatever a lexer makes of it.

@@ -18,6 +18,11 @@ _MEANS = {
     "recovery_code": "with a password and a recovery code",
     "oidc": "by single sign-on",
 }
+_OF_A_FILE_OPERATION: dict[str, str] = {
+    EventKind.REQUEST_SUBMITTED: "{actor} asked for a file operation",
+    EventKind.REQUEST_CLOSED: "{status}, so it was not carried out",
+    EventKind.EXECUTION_STARTED: "The console carried it out. No code of the agent's ran",
+}
 _VERDICTS = {"allow": "approved it", "review": "sent it to review", "deny": "denied it"}
 
 
@@ -37,20 +42,25 @@ def tell(events: Iterable[Event]) -> list[Told]:
     rows = Request.objects.filter(id__in=named).values_list("id", "session_id")
     sessions = {str(request_id): session_id for request_id, session_id in rows}
     masks = Masks()
-    return [_told(event, sessions, masks) for event in events]
+    about = {event.request_id for event in events if event.kind in _OF_A_FILE_OPERATION}
+    found = Request.objects.filter(id__in=about, is_file_operation=True)
+    operations = set(found.values_list("id", flat=True))
+    return [_told(each, sessions, masks, each.request_id in operations) for each in events]
 
 
-def _told(event: Event, sessions: Mapping[str, UUID], masks: Masks) -> Told:
+def _told(event: Event, sessions: Mapping[str, UUID], masks: Masks, is_operation: bool) -> Told:
     data = event.fields["data"]
     request_id = event.request_id or data.get("request")
     session_id = event.session_id or data.get("session") or sessions.get(str(request_id))
     reason = event.content.get("reason", "")
     if reason and event.session_id:
         reason = masks.of(str(event.session_id)).words(reason)
-    return Told(event, _sentence(event), reason, request_id, session_id)
+    special = _OF_A_FILE_OPERATION.get(event.kind) if is_operation else None
+    sentence = _sentence(event, special or EventKind(event.kind).label)
+    return Told(event, sentence, reason, request_id, session_id)
 
 
-def _sentence(event: Event) -> str:
+def _sentence(event: Event, pattern: str) -> str:
     fields, data = event.fields, event.fields["data"]
     name, kind = event.content.get("actor"), fields["actor"]["type"]
     holder = (
@@ -73,7 +83,7 @@ def _sentence(event: Event) -> str:
         "result": "passed" if data.get("holds") else "failed",
         "held": "result" if data.get("holds_output") else "changes",
     }
-    return EventKind(event.kind).label.format_map(
+    return pattern.format_map(
         words | _about_values(event.kind, data) | _about_many(event.kind, data, words["actor"])
     )
 

@@ -21,7 +21,7 @@ class Ask(NamedTuple):
 def asks_in(blocks: Sequence[Block]) -> Iterator[Ask]:
     for index, block in enumerate(blocks):
         for number, line in enumerate(map(str.strip, block.code.split("\n")), 1):
-            if line and not line.startswith("#"):
+            if not block.is_code or (line and not line.startswith("#")):
                 break
             if (comment := _COMMENT.match(line)) and (hosts := _hosts_in(comment[1])):
                 yield Ask(index, number, hosts)

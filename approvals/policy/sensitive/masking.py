@@ -96,6 +96,22 @@ class Masker:
             (pieces,) = self._split(scan, text, (start, min(start + STEP_LENGTH, len(text))))
             yield from values_in(pieces)
 
+    def excerpts(self, text: str) -> Callable[[int, int], list[Piece]]:
+        """Gives the pieces of any range. A value that sticks out keeps its placeholder."""
+        scan = Scan(text, self.patterns)
+
+        def excerpt(start: int, end: int) -> list[Piece]:
+            at = min([start, *(hit.start for hit in scan.hits(start, start + 1))])
+            kept: list[Piece] = []
+            for piece in self._split(scan, text, (at, end))[0]:
+                whole = piece if isinstance(piece, str) else piece.text
+                if part := whole[max(0, start - at) : max(0, end - at)]:
+                    kept.append(part if isinstance(piece, str) else piece._replace(text=part))
+                at += len(whole)
+            return kept
+
+        return excerpt
+
     def each(self, names: Sequence[str]) -> list[list[Piece]]:
         """For a list of names, which is read as one column."""
         found: list[list[Piece]] = [[]]

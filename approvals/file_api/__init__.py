@@ -1,0 +1,1 @@
+"""File operations, which the console carries out on a stored workspace. They use no database."""
