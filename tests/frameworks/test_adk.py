@@ -10,7 +10,6 @@ import pytest
 
 from tests.frameworks import scene
 from tests.frameworks.scene import FIRST, ONCE, SECOND
-from tests.frameworks.test_questions import ANSWER, QUESTION, ask, replies_to
 from tests.rig.autogen import fenced
 from tests.rig.waiting import eventually
 
@@ -59,16 +58,20 @@ async def test_the_model_sees_rejections_and_a_result(team, agent):
 
 
 async def test_a_question_uses_no_retry_and_is_answered_by_the_words_before_the_code(team, agent):
-    replies = fenced(FIRST), f"{ANSWER}\n{fenced(FIRST)}"
+    replies = fenced(FIRST), f"To name the host.\n{fenced(FIRST)}"
     running = asyncio.create_task(outcome(agent(*replies, options={"error_retry_attempts": 1})))
     await waits(team)
-    await ask(team)
+    await team.reviewer.decide("ask", await team.request_that_is("pending"), "Why?")
     await team.approve_next()
 
     question, result = (await running)["told"]
 
-    assert (QUESTION in question, "first ran" in result) == (True, True)
-    assert replies_to(team) == [ANSWER]
+    assert ("Why?" in question, "first ran" in result) == (True, True)
+    replies = team.console.query(
+        "SELECT reply FROM approvals_question WHERE request_id = ?",
+        await team.request_that_is("asked"),
+    )
+    assert [row[0] for row in replies] == ["To name the host."]
 
 
 async def test_a_failed_run_shows_what_it_printed_and_counts_as_an_error(team, agent):

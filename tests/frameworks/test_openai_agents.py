@@ -6,12 +6,6 @@ from agents.testing import ScriptedModel, assistant_message, function_call
 
 from tests.frameworks import scene
 from tests.frameworks.scene import FIRST, ONCE, SECOND
-from tests.frameworks.test_questions import (
-    ANSWER,
-    QUESTION,
-    ask_then_approve,
-    assert_replied_and_ran,
-)
 
 set_tracing_disabled(True)
 
@@ -47,13 +41,20 @@ async def test_the_model_sees_a_rejection_and_a_result(team):
 
 async def test_the_next_calls_explanation_answers_a_question(team):
     async with team.session() as session:
-        calls = {"code": FIRST}, {"code": FIRST, "explanation": ANSWER}
+        calls = {"code": FIRST}, {"code": FIRST, "explanation": "To name the host."}
         agent = agent_of(session.openai_agents_tool(), *calls)
-        question, _ = await ask_then_approve(team, told(agent))
+        running = asyncio.create_task(told(agent))
+        await team.reviewer.decide("ask", await team.request_that_is("pending"), "Why?")
+        await team.approve_next()
+        question, _ = await running
 
-    assert QUESTION in question
+    assert "Why?" in question
     assert "your answer in `explanation`" in question
-    assert_replied_and_ran(team)
+    replies = team.console.query(
+        "SELECT reply FROM approvals_question WHERE request_id = ?",
+        await team.request_that_is("asked"),
+    )
+    assert [row[0] for row in replies] == ["To name the host."]
 
 
 async def test_bad_arguments_are_answered_and_send_nothing(team):
