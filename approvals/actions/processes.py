@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from approvals import limits
@@ -28,6 +28,7 @@ from approvals.models import (
     Viewer,
     WebProcess,
 )
+from approvals.models.requests import UNCOLLECTED
 from approvals.models.status import OPEN
 from approvals.text import storable
 from sandbox.inventory import Inventory
@@ -97,7 +98,7 @@ def _forgive_an_outage() -> None:
 def _hang_up(requests: QuerySet[Request]) -> None:
     """As if each agent had just left, so it has the usual time to come back."""
     just_left = timezone.now() - limits.AGENT_GRACE
-    requests.filter(status__in=OPEN).update(waiter="", agent_seen_at=just_left)
+    requests.filter(Q(status__in=OPEN) | UNCOLLECTED).update(waiter="", agent_seen_at=just_left)
 
 
 @writing()

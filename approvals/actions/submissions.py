@@ -20,6 +20,7 @@ from approvals.models.requests import UNCOLLECTED
 from approvals.models.status import OPEN
 from approvals.queries.masks import Mask
 from approvals.text import checked_text
+from sandbox.blocks import Language
 
 _BY_KEY = Prepared(lambda: Request.objects.filter(session_id=a_uuid(0), key=a_text(1)))
 _BY_JOINED_KEY = Prepared(
@@ -115,6 +116,7 @@ def _store(
         session=session,
         key=key,
         is_durable=session.is_keyed or manner.is_durable or manner.joins,
+        is_file_operation=code[0]["language"] == Language.FILE,
         requester=Mask(session).words(
             checked_text(context.requester, "requester", limits.TITLE_LENGTH)
         ),

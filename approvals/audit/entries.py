@@ -74,7 +74,8 @@ def submitted(request: Request, revision: Revision) -> Entry:
         EventKind.REQUEST_SUBMITTED,
         request.submitted_at,
         by=request.session.token,
-        data={"durable": True} if request.is_durable else {},
+        data=({"durable": True} if request.is_durable else {})
+        | ({"file_operation": True} if request.is_file_operation else {}),
         content={
             "code": revision.stored,
             "context": {

@@ -6,10 +6,12 @@ from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 def erase_keys(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
     """A key is now content, which `audit verify` expects to be gone from what was erased."""
-    apps.get_model("approvals", "Request").objects.filter(erasure__isnull=False).update(key=None)
-    erased = apps.get_model("approvals", "Erasure").objects.filter(request=None)
-    sessions = apps.get_model("approvals", "Session").objects
-    sessions.filter(id__in=erased.values("session")).update(key=None)
+    requests, sessions, erasures = (
+        apps.get_model("approvals", name).objects.using(editor.connection.alias)
+        for name in ("Request", "Session", "Erasure")
+    )
+    requests.filter(erasure__isnull=False).update(key=None)
+    sessions.filter(id__in=erasures.filter(request=None).values("session")).update(key=None)
 
 
 class Migration(migrations.Migration):

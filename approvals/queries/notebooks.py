@@ -40,7 +40,8 @@ def chunks(session: Session) -> Iterator[bytes]:
 
 def _cells(session: Session) -> Iterator[Json]:
     mask = Mask(session)
-    ran = Execution.objects.filter(request__session=session).exclude(ended_at=None)
+    code = Execution.objects.filter(request__session=session, request__is_file_operation=False)
+    ran = code.exclude(ended_at=None)
     for index, key in enumerate(list(ran.order_by("started_at").values_list("id", flat=True))):
         run = ran.select_related("request", "verdict__revision").get(id=key)
         before = (run.verdict.kernel or {}).get("cells", 0)

@@ -12,6 +12,7 @@ from uuid import UUID
 from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
+from approvals.file_api.operations import FILE_OPERATION
 from approvals.models import Decision, Question, SearchEntry, Status, Verdict
 from approvals.models.answers import TAGS
 
@@ -194,4 +195,4 @@ class Report:
     def _entries(self) -> QuerySet[SearchEntry]:
         return SearchEntry.objects.filter(
             team_id__in=self.team_ids, submitted_at__range=(self.since, self.until)
-        )
+        ).exclude(verdict=FILE_OPERATION)

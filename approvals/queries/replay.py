@@ -81,7 +81,9 @@ class Replay:
 def replay(team: Team, draft: rules.Policy) -> Replay:
     """Requests that a person objected to come first, then the newest, until a limit is met."""
     originals = Verdict.objects.filter(revision__request__team=team, revision__number=1)
-    originals = originals.filter(revision__request__erasure=None)
+    originals = originals.filter(
+        revision__request__erasure=None, revision__request__is_file_operation=False
+    )
     request = OuterRef("revision__request")
     objected = (
         Q(Exists(Decision.objects.filter(request=request, approved=False)))

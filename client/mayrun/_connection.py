@@ -141,8 +141,10 @@ class Connection:
 
         return await self._retrying(attempt, patience, behind_a_proxy, unwanted)
 
-    async def upload(self, method: str, path: str, source: IO[bytes]) -> Any:
-        headers = {"Content-Type": "application/x-tar", "Content-Length": str(source.seek(0, 2))}
+    async def upload(
+        self, method: str, path: str, source: IO[bytes], kind: str = "application/x-tar"
+    ) -> Any:
+        headers = {"Content-Type": kind, "Content-Length": str(source.seek(0, 2))}
 
         async def chunks() -> AsyncIterator[bytes]:
             source.seek(0)

@@ -67,6 +67,8 @@ class Exchange:
         self._reported_at = 0.0
         self._logged: set[bool] = set()
         self.report = Report(status="held", final=False)
+        # Done once the console has it.
+        self.arrived: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         # The console may still hold it open, and so hold up the session's next request.
         self.is_abandoned = False
         self.is_durable = session.is_keyed or call.joins or call.wait is not None
@@ -107,6 +109,8 @@ class Exchange:
 
     async def is_known(self) -> bool:
         """Whether `review` would join a request that the console has."""
+        if self._call.request_id:
+            return True
         if not (self._call.key or self._call.joins):
             return False
         try:
@@ -208,9 +212,10 @@ class Exchange:
         if self._call.wait is not None:
             body["durable"] = True
         self._is_unanswered = True
-        path = f"{self._session.path}/requests"
+        path, known = f"{self._session.path}/requests", self._call.request_id
+        asked = ("GET", f"/requests/{known}", None) if known else ("POST", path, body)
         try:
-            self._take(await self._connection.call("POST", path, body, unwanted=self._unwanted))
+            self._take(await self._connection.call(*asked, unwanted=self._unwanted))
             self._is_unanswered = False
         except MayrunError as error:
             self._is_unanswered = not _had_no_effect(error)
@@ -240,6 +245,8 @@ class Exchange:
 
     def _take(self, answer: Any) -> Report:
         self.report = report = parsed(Report, answer)
+        if not self.arrived.done():
+            self.arrived.set_result(None)
         self._reported_at = time.monotonic()
         is_paused = report.status == "held" and report.message
         is_for_a_person = report.status in _FOR_A_PERSON

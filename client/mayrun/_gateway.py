@@ -47,6 +47,8 @@ class Gateway:
         self.settings = settings
         self.is_open = False
         self.url: str | None = None
+        # See `SeriesGateway`.
+        self._series = ""
 
     @property
     def is_keyed(self) -> bool:
@@ -64,6 +66,11 @@ class Gateway:
     def is_confidential(self) -> bool:
         """A team's policy can make it so, as well as its own settings."""
         return bool(self._requests and self._requests.is_confidential)
+
+    @property
+    def timeout(self) -> int | None:
+        """Seconds a run. None if that is left to a console which has not said yet."""
+        return self._requests.timeout if self._requests else self.settings.timeout
 
     @property
     def owes_a_reply(self) -> bool:
@@ -104,6 +111,13 @@ class Gateway:
     def add(self, paths: Sequence[str]) -> Job[None]:
         inputs = [absolute(path) for path in paths]
         return self._job(lambda requests: requests.add(inputs))
+
+    def store(self, content: bytes) -> Job[str]:
+        """Send bytes for a file operation to write. It names them by the hash that this gives."""
+        return self._job(lambda requests: requests.store(content))
+
+    def fetch(self, sha256: str) -> Job[bytes]:
+        return self._job(lambda requests: requests.fetch(sha256))
 
     def undo(self) -> Job[tuple[str, ...]]:
         return self._job(Requests.undo)
@@ -178,6 +192,8 @@ class Gateway:
             body["confidential"] = self._selection.confidential
         if self.is_keyed:
             body["keyed"] = True
+        if self._series:
+            body["series"] = self._series
         usual = self._address.patience
         answer = await connection.call(
             "POST", "/sessions", body, patience=min(OPENING_PATIENCE, usual), behind_a_proxy=usual

@@ -70,6 +70,8 @@ class Call:
     joins: bool = False
     # `wait` then limits only the wait for people, and never that for a run.
     sees_runs_out: bool = False
+    # Join this request of the session's, for a caller that no longer has its code.
+    request_id: str = ""
 
     def __post_init__(self) -> None:
         check_key(self.key)
@@ -129,6 +131,7 @@ class Report(BaseModel):
     exit_code: int | None = None
     output: str = ""
     changes: list[Change] = []
+    is_refused: bool = False
     masked_names: dict[str, str] = {}
     workspace: str | None = None
     session_end: str = ""

@@ -1,6 +1,7 @@
 """An open session's requests: reviewed, run, and withdrawn when nobody wants them any more."""
 
 import asyncio
+import io
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import aclosing, contextmanager, suppress
 from dataclasses import replace
@@ -68,6 +69,10 @@ class Requests:
         return self._files.is_confidential
 
     @property
+    def timeout(self) -> int:
+        return self._opened.timeout
+
+    @property
     def owes_a_reply(self) -> bool:
         return bool(self._asked)
 
@@ -108,6 +113,11 @@ class Requests:
             await self._collect(exchange)
             return self._result(exchange, delay)
 
+    async def summary(self) -> Summary:
+        """With the requests whose results nobody has collected."""
+        await self._confirm_collected()
+        return parsed(Summary, await self._connection.call("GET", self._opened.path))
+
     async def withdraw(self, key: str | None) -> int:
         """Those that are open, whichever process sent them. Returns how many there were."""
         with self._busy_with(None):
@@ -140,6 +150,18 @@ class Requests:
         with self._busy_with(None):
             async with self._turn:
                 await self._send_files(inputs)
+
+    async def store(self, content: bytes) -> str:
+        path, kind = f"{self._opened.path}/contents", "application/octet-stream"
+        with self._busy_with(None):
+            stored = await self._connection.upload("POST", path, io.BytesIO(content), kind)
+        return str(stored["sha256"])
+
+    async def fetch(self, sha256: str) -> bytes:
+        content = io.BytesIO()
+        with self._busy_with(None):
+            await self._connection.download(f"{self._opened.path}/files/{sha256}", content)
+        return content.getvalue()
 
     async def undo(self) -> tuple[str, ...]:
         with self._busy_with(None):
@@ -202,10 +224,18 @@ class Requests:
         on_progress: OnProgress | None = None,
     ) -> Exchange:
         await self._withdraw_stale()
-        call = self._with_joining(call, tuple(blocks))
+        code = tuple(blocks)
+        twins = {done: e for done, e in self._attending.items() if e and e.blocks == code}
+        self._may_rejoin |= call.wait is not None
+        # Two calls at once with keys of their own are two requests, whatever their code.
+        joins = call.key is None or (call.joins and not twins)
+        call = replace(call, joins=self._may_rejoin and joins)
         exchange = Exchange(self._connection, self._opened, blocks, context, call, on_progress)
 
         async def review() -> None:
+            # An earlier twin may join by its code, so it must not find this request there.
+            for done, twin in twins.items() if self._may_rejoin else ():
+                await asyncio.wait([done, twin.arrived], return_when="FIRST_COMPLETED")
             try:
                 await self._confirm_collected()
                 async with self._turn:
@@ -223,13 +253,6 @@ class Requests:
         if exchange.report.status == ASKED:
             self._asked.append(exchange)
         return exchange
-
-    def _with_joining(self, call: Call, blocks: tuple[Block, ...]) -> Call:
-        self._may_rejoin |= call.wait is not None
-        # Two calls at once with keys of their own are two requests, whatever their code.
-        has_a_twin = any(each and each.blocks == blocks for each in self._attending.values())
-        joins = call.key is None or (call.joins and not has_a_twin)
-        return replace(call, joins=self._may_rejoin and joins)
 
     async def _collect(self, exchange: Exchange) -> None:
         if exchange.report.is_durable:
@@ -387,13 +410,13 @@ class Requests:
 
     def _result(self, exchange: Exchange, delay: str = "") -> Result:
         report = exchange.report
-        refusal = self._files.refusal if report.changes else None
+        refusal = self._files.why_refused(report)
         if report.status == "finished" and report.exit_code is not None:
-            exit_code = report.exit_code or int(refusal is not None)
+            exit_code = report.exit_code or int(bool(refusal))
         else:
             exit_code = TIMED_OUT_EXIT_CODE if report.status == "timed_out" else 1
         notes = self._files.take_notes() if report.has_run else []
-        notes = list(dict.fromkeys([*notes, refusal.message if refusal else delay]))
+        notes = list(dict.fromkeys([*notes, refusal or delay]))
         self._masked_names |= report.masked_names
         notes = [masked(note, self._masked_names) for note in notes]
         is_news = report.session_end != self._opened.session_end
@@ -412,6 +435,6 @@ class Requests:
             },
             deleted=tuple(file.path for file in files if file.change == "deleted"),
             url=exchange.url,
-            _is_refused=refusal is not None,
+            _is_refused=bool(refusal),
             _masked_names=report.masked_names,
         )

@@ -187,11 +187,11 @@ class Session:
 
         return langchain.tool_for(self._gateway, wait)
 
-    def deepagents_backend(self) -> "SandboxBackendProtocol":
-        """The `backend` for `create_deep_agent`."""
+    def deepagents_backend(self, *, overwrite: bool = False) -> "SandboxBackendProtocol":
+        """The `backend` for `create_deep_agent`. With `overwrite`, `write` replaces a file."""
         from mayrun._adapters import deepagents
 
-        return deepagents.backend_for(self._gateway)
+        return deepagents.backend_for(self._gateway, overwrite=overwrite)
 
     def pydantic_ai_tool(self, *, wait: float | None = None) -> "Tool[Any]":
         """`run_code` for PydanticAI. After `wait` seconds the call is deferred."""
@@ -206,7 +206,7 @@ class Session:
         return openai_agents.tool_for(self._gateway)
 
     def adk_executor(self, **options: Any) -> "BaseCodeExecutor":
-        """The `code_executor` for Google's ADK. It takes `BaseCodeExecutor`'s options."""
+        """The `code_executor` for Google's ADK. It takes `artifacts` and that class's options."""
         from mayrun._adapters import adk
 
         return adk.executor_for(self._gateway, **options)

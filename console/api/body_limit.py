@@ -12,7 +12,9 @@ from console.api.auth import secret_in
 from console.api.problems import DATABASE_FAULTS, database_failed, problem, send_raw
 from sandbox.profiles import MIB
 
-_UPLOAD = re.compile(r"/api/v1/sessions/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})/inputs")
+_UPLOAD = re.compile(
+    r"/api/v1/sessions/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})/(?:inputs|contents)"
+)
 # For a file and for a folder: tar's headers, a long name and padding.
 _ARCHIVE_BYTES_A_FILE = 2 * 4096
 

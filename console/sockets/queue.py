@@ -10,6 +10,7 @@ from django.http import QueryDict
 from django.template.loader import render_to_string
 
 from approvals.db import wakeups
+from approvals.models import Status
 from approvals.queries.access import Permission, teams_where
 from console.pages.inbox import MAX_ROWS, Inbox, Tab
 from console.pages.waiting import Group, Member, waiting_in
@@ -87,7 +88,9 @@ def changes_to(inbox: Inbox, shown: Shown) -> tuple[list[str], Shown]:
         fragments.append(_render("row" if old else "new_row", row=row, replaces=old))
     # History gains no rows, so it can afford to watch each for an erasure.
     ended = {key for key, each in standings.items() if not each.can_change}
-    forgotten = set() if inbox.tab is Tab.HISTORY else ended
+    # Approvals can wait all day for their agents, long after the page has cleared their rows away.
+    approved = [k for k in places if k in standings and standings[k].status == Status.APPROVED]
+    forgotten = set() if inbox.tab is Tab.HISTORY else {*ended, *approved[:-MAX_ROWS]}
     return fragments, {key: place for key, place in places.items() if key not in forgotten}
 
 

@@ -11,6 +11,7 @@ from approvals.models import Request
 from console.pages import activity, inbox
 from console.pages.inbox import Inbox, Tab
 from console.pages.request_view import RequestView
+from console.sockets import queue
 from console.sockets.queue import Place, changes_to
 from console.templatetags.mayrun import countdown
 from tests.console.test_rows import DELETING, EMPTYING, FILES, leave, words_of
@@ -161,3 +162,15 @@ def test_no_page_shows_a_key(cast, html):
 )
 def test_a_long_countdown_is_in_a_larger_unit(seconds, shown):
     assert words_of(countdown(timezone.now() + timedelta(seconds=seconds + 0.4))) == shown
+
+
+def test_approvals_that_wait_leave_room_for_new_rows_on_an_open_page(cast, monkeypatch):
+    monkeypatch.setattr(queue, "MAX_ROWS", 1)
+    monkeypatch.setattr(queue, "MOST_ROWS_KEPT", 3)
+    shown = {}
+    for number in range(5):
+        request = left(cast, f"import socket  # {number}")
+        _, shown = changes_to(Inbox([cast.team], Tab.WAITING, {}), shown)
+        assert request.id in shown
+        approve(cast, request)
+        _, shown = changes_to(Inbox([cast.team], Tab.WAITING, {}), shown)

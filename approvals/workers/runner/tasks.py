@@ -16,7 +16,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from approvals import limits
-from approvals.actions import executions, rehearsals, scrubbing
+from approvals.actions import executions, file_operations, rehearsals, scrubbing
 from approvals.actions.executions import Started
 from approvals.db import disk_full
 from approvals.db.prepared import Prepared, a_time, a_uuid
@@ -25,6 +25,7 @@ from approvals.files.store import ArrivingFiles
 from approvals.models import Rehearsal, Request, Status
 from approvals.workers.runner.fairness import Waiting
 from approvals.workers.runner.pool import Pool
+from sandbox.blocks import is_file_operation
 from sandbox.jobs import Outcome, SandboxUnavailable
 
 logger = logging.getLogger(__name__)
@@ -105,7 +106,7 @@ class Task(ABC):
         try:
             close_old_connections()
             with disk_full.noted():
-                self._use_a_sandbox()
+                self._carry_out()
         except Exception:
             # The dispatcher finds it still running, and records that nobody knows.
             logger.exception("The run %s failed", self.run_id)
@@ -121,6 +122,12 @@ class Task(ABC):
             parts = output[:-LIVE_OUTPUT_BYTES], output[-LIVE_OUTPUT_BYTES:]
             self.show(*(part.decode(errors="replace") for part in parts))
 
+    def _carry_out(self) -> None:
+        if is_file_operation(self._claimed.binding.blocks):
+            self._keep(file_operations.carry_out(self.run_id, self._claimed.binding, self._files))
+        else:
+            self._use_a_sandbox()
+
     def _use_a_sandbox(self) -> None:
         binding, job = self._claimed.binding, self._claimed.job
         try:
@@ -132,6 +139,9 @@ class Task(ABC):
             outcome = sandbox.run(job, self._files, on_output=self._keep_output, stop=self.stop)
         finally:
             self._pool.give_back(binding, sandbox, keep=self.keeps_sandbox)
+        self._keep(outcome)
+
+    def _keep(self, outcome: Outcome) -> None:
         unrecorded = set(self._files.hashes) if outcome.manifest is None else set()
         if outcome.output:
             self._files.expect(hashlib.sha256(outcome.output).hexdigest())
