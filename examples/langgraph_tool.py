@@ -21,7 +21,9 @@ CALL = {"name": "run_code", "id": "1", "args": {"code": "eval echo $((6 * 7))", 
 
 
 class ScriptedModel(BaseChatModel):
-    _llm_type = "script"
+    @property
+    def _llm_type(self) -> str:
+        return "script"
 
     def bind_tools(self, *_: Any, **__: Any) -> BaseChatModel:
         return self

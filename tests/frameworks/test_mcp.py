@@ -27,7 +27,6 @@ slow, frameworks = pytest.mark.slow, pytest.mark.frameworks
 on_both = pytest.mark.parametrize(
     "host", [pytest.param(over_http, marks=slow), pytest.param(over_stdio, marks=frameworks)]
 )
-client_of = over_stdio
 DRAW = "from PIL import Image\nImage.new('L', (30, 20)).save({!r})"
 
 

@@ -12,8 +12,8 @@ from autogen_ext.models.replay import ReplayChatCompletionClient
 
 from mayrun import MayrunError
 from mayrun.autogen import TextMentionFrom
+from tests.frameworks.mcp_hosts import over_stdio
 from tests.frameworks.scene import FIRST
-from tests.frameworks.test_mcp import client_of
 from tests.rig.autogen import fenced, stock_agent, told
 
 CODE = fenced(FIRST)
@@ -149,7 +149,7 @@ async def test_a_question_is_no_error_over_mcp(team):
         await client.call_tool("run_code", {"code": FIRST, "explanation": ANSWER})
         return first
 
-    async with client_of(team) as client:
+    async with over_stdio(team) as client:
         first = await ask_then_approve(team, calling(client))
 
     assert not first.is_error
