@@ -84,11 +84,13 @@ def ask_to_stop(request: Request, by: Actor) -> None:
 
 
 def count(request: Request, *, failed: bool, ran: bool = False) -> None:
-    """A file operation has a limit of its own. It is no run, and neither fails nor succeeds."""
+    """A file operation is no run. Only one that was held is a round, which fails if discarded."""
     session = request.session
     if not request.is_file_operation:
         count_round(session, failed=failed, ran=ran)
         return
+    if hasattr(request, "held_result"):
+        count_round(session, failed=request.status == Status.DISCARDED)
     session.file_operations = _FILE_OPERATIONS.all(session.id)[0] + 1
     session.active_at = timezone.now()
     session.save(update_fields=["file_operations", "active_at"])

@@ -45,7 +45,9 @@ from approvals.queries.drafts import Draft
 from approvals.queries.masks import Mask, policy_in_force
 from approvals.queries.readiness import Readiness, readiness
 from approvals.text import storable
+from sandbox.blocks import is_file_operation
 from sandbox.jobs import Ending, Job, Outcome
+from sandbox.manifest import Manifest, Owner
 
 LAPSED = "The approval was not used in time."
 VOID = "The approval is void: the code, workspace, image, profile or kernel has changed since."
@@ -255,7 +257,7 @@ def _judge(
     if tree:
         of_files = judge_result(
             verdict.policy.policy,
-            session.manifest_at(verdict.workspace),
+            _as_guarded(session, verdict, tree.manifest),
             tree.manifest,
             _shown(verdict),
             may_reach_a_folder=session.may_reach_a_folder,
@@ -263,6 +265,18 @@ def _judge(
             masked_names=draft.names,
         )
     return of_files.with_output(draft.held_kinds, is_confidential=session.is_confidential)
+
+
+def _as_guarded(session: Session, verdict: Verdict, after: Manifest) -> Manifest:
+    """Code that deletes a writable file has a finding. An operation has none, so it is held."""
+    before = session.manifest_at(verdict.workspace)
+    if not is_file_operation(verdict.revision.blocks):
+        return before
+    gone = {each.path for each in before.files if each.owner is Owner.WRITABLE}
+    gone -= {each.path for each in after.files}
+    return Manifest(
+        tuple(replace(e, owner=Owner.USER) if e.path in gone else e for e in before.entries)
+    )
 
 
 def _shown(verdict: Verdict) -> Shown:

@@ -1,6 +1,7 @@
 """File operations, which take a run's place in a request. No sandbox is used."""
 
 import hashlib
+from functools import partial
 from typing import IO
 from uuid import UUID
 
@@ -18,6 +19,7 @@ from approvals.policy.sensitive.masking import joined
 from approvals.queries import answers
 from sandbox import notices
 from sandbox.jobs import Ending, FileStore, Outcome
+from sandbox.manifest import Manifest, Owner
 
 
 def take_content(session: Session, stream: IO[bytes]) -> tuple[str, int]:
@@ -55,7 +57,7 @@ def carry_out(request_id: UUID, binding: Binding, files: FileStore) -> Outcome:
         binding.profile.limits,
         mask,
         lasting_mask,
-        may_have=lambda sha256: request.session.files.filter(sha256=sha256).exists(),
+        may_have=partial(_may_have, request.session, binding.manifest),
     )
     texts = [block.code for block in binding.blocks[1:]]
     try:
@@ -69,3 +71,10 @@ def carry_out(request_id: UUID, binding: Binding, files: FileStore) -> Outcome:
     output = joined(reply.pieces, mask.hides_in_data).encode()
     exit_code = int("error" in reply.facts)
     return Replied(Ending.FINISHED, exit_code, output, workspace.manifest, pieces=reply.pieces)
+
+
+def _may_have(session: Session, workspace: Manifest, sha256: str) -> bool:
+    """After an edit or an undo, the user's folder needs a confidential file. The model does not."""
+    users = (each.sha256 for each in workspace.files if each.owner is not Owner.SESSION)
+    is_withheld = session.is_confidential and sha256 in users
+    return not is_withheld and session.files.filter(sha256=sha256).exists()

@@ -1,4 +1,4 @@
-"""Matches paths against an agent's glob, in a bounded number of steps."""
+"""Matches paths against an agent's glob, with no backtracking."""
 
 import re
 from fnmatch import fnmatchcase
@@ -6,8 +6,6 @@ from fnmatch import fnmatchcase
 from approvals.file_api.operations import Failed
 
 ALTERNATIVES = 64
-# A step is one name against one part of a pattern.
-STEPS = 2_000_000
 _INNERMOST = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
@@ -15,7 +13,6 @@ class Glob:
     """With no `/`, it matches a name at any depth. Only a `.` matches a leading dot."""
 
     def __init__(self, pattern: str) -> None:
-        self._steps_left = STEPS
         self._patterns = [
             (each.strip("/").removeprefix("./").split("/"), "/" not in each)
             for each in _expanded(pattern)
@@ -31,9 +28,6 @@ class Glob:
         # How many of the names the parts so far can have used up.
         reached = {0}
         for part in parts:
-            self._steps_left -= len(names)
-            if self._steps_left < 0:
-                raise Failed("too_large", "The glob is too much work. Narrow it, or the folder.")
             if part == "**":
                 for index, name in enumerate(names):
                     if index in reached and not name.startswith("."):

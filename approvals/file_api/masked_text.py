@@ -6,11 +6,12 @@ offset, search or edit can tell anything about the inside of a masked value.
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from approvals.file_api.operations import Failed
+from approvals import limits
+from approvals.file_api.operations import Failed, ensure_fits
 from approvals.policy.sensitive.kinds import PLACEHOLDER
 from approvals.policy.sensitive.masking import Piece, Value
 
@@ -51,6 +52,9 @@ class MaskedText:
     def places(self) -> set[Place]:
         return {each for each in self._parts() if isinstance(each, Place) and each.value.kind}
 
+    def has_a_value_of(self, placeholders: Collection[str]) -> bool:
+        return any(each.value.placeholder in placeholders for each in self.places())
+
     def lines_with(self, text: str) -> set[int]:
         """Their positions, from 0."""
         stand_ins = _stand_ins(text)
@@ -76,6 +80,8 @@ class MaskedText:
                 moves.append((part, part._replace(start=at)))
             texts.append(part if isinstance(part, str) else part.value.text)
             at += len(texts[-1])
+        # A value can be far longer than its placeholder.
+        ensure_fits(at, limits.EDITED_BYTES)
         return Edited("".join(texts), moves)
 
     def count(self, text: str) -> int:

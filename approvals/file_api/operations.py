@@ -13,6 +13,7 @@ from approvals import limits
 from approvals.errors import Invalid
 from sandbox.blocks import Block, Language
 from sandbox.manifest import InvalidManifest, check_path
+from sandbox.profiles import MIB
 
 # The search index has this in place of a verdict, so that reports on code can leave them out.
 FILE_OPERATION = "file-operation"
@@ -106,3 +107,9 @@ class Failed(Exception):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code
+
+
+def ensure_fits(size: int, limit: int = limits.FILE_BYTES) -> None:
+    if size > limit:
+        cause = f"This operation handles such a file up to {limit // MIB} MiB"
+        raise Failed("too_large", f"{cause}. Use code for this one.")

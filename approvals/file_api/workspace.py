@@ -4,7 +4,7 @@ import hashlib
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
 from typing import Protocol
@@ -12,14 +12,15 @@ from typing import Protocol
 from approvals import limits
 from approvals.file_api.globs import Glob
 from approvals.file_api.masked_text import MaskedText, could_hold, width_of
-from approvals.file_api.operations import Failed, Operation, Verb
+from approvals.file_api.operations import Failed, Operation, Verb, ensure_fits
 from approvals.file_api.replies import Reply, quoted, start_of
 from approvals.policy.sensitive.kinds import PLACEHOLDER
 from approvals.policy.sensitive.masking import Masker, Piece, Value, joined, text_of
+from approvals.policy.sensitive.readable import with_warnings_once
 from sandbox import notices
 from sandbox.jobs import FileStore
 from sandbox.manifest import Entry, InvalidManifest, Kind, Manifest
-from sandbox.profiles import MIB, Limits
+from sandbox.profiles import Limits
 from sandbox.transfer import past_limits
 
 PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
@@ -28,6 +29,7 @@ MATCH_LENGTH = 500
 _STEP_LENGTH = 32 * 1024
 # For a row's number.
 _MARGIN = 20
+_CONTROL = re.compile(rb"[\a\b\x1b]|\r(?!\n)")
 
 
 class Masking(Protocol):
@@ -55,6 +57,7 @@ class Workspace:
     lasting_mask: Masking
     # Whether the session's agent may have the bytes with this hash.
     may_have: Callable[[str], bool]
+    _started: float = field(default_factory=time.monotonic)
 
     def carry_out(self, operation: Operation, texts: Sequence[str]) -> Reply:
         """Raises Failed, and then `manifest` is as it was."""
@@ -100,31 +103,38 @@ class Workspace:
     ) -> Iterator[tuple[Entry, int, list[Piece]]]:
         top, room = self._entry(operation.path), limits.SEARCH_BYTES
         spellings = self._spellings(operation.text)
-        deadline = time.monotonic() + limits.SEARCH_SECONDS
         for entry in [top] if top.kind is Kind.FILE else self._under(top, operation.glob):
+            self._ensure_in_time()
             if entry.size > min(room, limits.FILE_BYTES):
                 reply.facts["truncated"] = True
             elif entry.size:
                 room -= entry.size
                 content = self._content(entry)
-                if _is_text(content) and could_hold(content.decode(errors="replace"), spellings):
-                    found = self._lines_with(spellings, content, deadline)
+                if not (_is_text(content) and could_hold(text_of(content), spellings)):
+                    continue
+                if _is_too_much_to_scan(content):
+                    reply.facts["truncated"] = True
+                else:
+                    found = self._lines_with(spellings, content)
                     yield from ((entry, number, line) for number, line in found)
 
     def _lines_with(
-        self, spellings: Sequence[str], content: bytes, deadline: float
+        self, spellings: Sequence[str], content: bytes
     ) -> Iterator[tuple[int, list[Piece]]]:
         masker, real = self.mask.for_file(content)
         excerpt, start, first = masker.excerpts(real), 0, 1
         while start < len(real):
-            if time.monotonic() > deadline:
-                raise Failed("too_large", "The search took too long. Narrow it, or use code.")
+            self._ensure_in_time()
             end = real.find("\n", start + _STEP_LENGTH) + 1 or len(real)
             if could_hold(real[start:end], spellings):
                 text = MaskedText(excerpt(start, end), self.mask.hides_in_data)
                 found = set().union(*map(text.lines_with, spellings))
                 yield from ((first + n, line) for n, line in enumerate(text.lines()) if n in found)
             start, first = end, first + real.count("\n", start, end)
+
+    def _ensure_in_time(self) -> None:
+        if time.monotonic() > self._started + limits.SEARCH_SECONDS:
+            raise Failed("too_large", "The search took too long. Narrow it, or use code.")
 
     def _read(self, operation: Operation, reply: Reply) -> None:
         entry = self._file(operation.path)
@@ -134,7 +144,9 @@ class Workspace:
                 raise Failed("too_large", cause)
             self._hand_over(entry, reply)
             return
-        masker, real = self.mask.for_file(self._text_of(entry))
+        if _is_too_much_to_scan(content := self._text_of(entry)):
+            ensure_fits(len(content), limits.EDITED_BYTES)
+        masker, real = self.mask.for_file(content)
         is_open = real[-1:] not in ("", "\n")
         reply.facts |= {"lines": real.count("\n") + is_open, "ends_a_line": real.endswith("\n")}
         starts = chain([0], map(re.Match.end, re.finditer("\n", real)))
@@ -173,13 +185,12 @@ class Workspace:
 
     def _would_lose_a_value(self, old: Entry, content: bytes) -> bool:
         """As when a file is read, changed, and written back whole."""
-        named = {match[0] for match in PLACEHOLDER.finditer(content.decode(errors="replace"))}
-        places = _masked(self._content(old), self.mask).places() if named else set()
-        return any(each.value.placeholder in named for each in places)
+        named = _placeholders_in(content.decode(errors="replace"))
+        return bool(named) and _masked(self._content(old), self.mask).has_a_value_of(named)
 
     def _edit(self, operation: Operation, texts: Sequence[str], reply: Reply) -> None:
         entry = self._file(operation.path)
-        _ensure_fits(entry.size, limits.EDITED_BYTES)
+        ensure_fits(entry.size, limits.EDITED_BYTES)
         content, (old, new) = self._text_of(entry), texts
         masker, real = self.mask.for_file(content)
         if real.encode() != content:
@@ -198,7 +209,13 @@ class Workspace:
                 "many_matches",
                 f"The text occurs multiple times ({count:,}). Give more of it, or replace all.",
             )
-        _ensure_fits(len(content) + count * (len(new) - len(old)), limits.EDITED_BYTES)
+        if text.has_a_value_of(_placeholders_in(new) - _placeholders_in(old)):
+            raise Failed(
+                "sensitive",
+                "A placeholder in the new text stands for its real value only if the old text has "
+                "it too. Take that into the old text, or make the change with code.",
+            )
+        ensure_fits(len(content) + count * (len(new) - len(old)), limits.EDITED_BYTES)
         edited = text.replaced(old, new)
         result = edited.text.encode()
         for mask in (self.mask, self.lasting_mask) if edited.moves else ():
@@ -219,7 +236,7 @@ class Workspace:
         reply.facts["deleted"] = sum(each.kind is Kind.FILE for each in gone)
 
     def _put(self, old: Entry, content: bytes) -> None:
-        _ensure_fits(len(content))
+        ensure_fits(len(content))
         if (sha256 := hashlib.sha256(content).hexdigest()) == old.sha256:
             return
         entry = replace(old, size=len(content), sha256=sha256, modified=time.time_ns() // 1000)
@@ -249,11 +266,13 @@ class Workspace:
         """A glob sees only masked names."""
         glob, prefix = Glob(pattern), f"{folder.path}/".lstrip("/")
         for entry in self.manifest.entries:
-            if entry.path.startswith(prefix) and (
-                not pattern
-                or glob.matches(self._shown(entry).removeprefix(f"{self._shown(folder)}/"))
-            ):
-                yield entry
+            if not entry.path.startswith(prefix):
+                continue
+            if pattern:
+                self._ensure_in_time()
+                if not glob.matches(self._shown(entry).removeprefix(f"{self._shown(folder)}/")):
+                    continue
+            yield entry
 
     def _find(self, path: str) -> Entry | None:
         """By its real name, or by the masked one that the agent was given."""
@@ -274,7 +293,7 @@ class Workspace:
         return entry
 
     def _content(self, entry: Entry) -> bytes:
-        _ensure_fits(entry.size)
+        ensure_fits(entry.size)
         return self._stored(entry.sha256)
 
     def _text_of(self, entry: Entry) -> bytes:
@@ -290,15 +309,27 @@ class Workspace:
     def _stored(self, sha256: str) -> bytes:
         with self.files.open(sha256) as stored:
             content = stored.read(limits.FILE_BYTES + 1)
-        _ensure_fits(len(content))
+        ensure_fits(len(content))
         if hashlib.sha256(content).hexdigest() != sha256:
             raise OSError("the stored copy of a file is damaged")
         return content
 
 
 def _masked(content: bytes, mask: Masking) -> MaskedText:
+    ensure_fits(len(content), limits.EDITED_BYTES)
     masker, real = mask.for_file(content)
     return MaskedText(masker.pieces(real), mask.hides_in_data)
+
+
+def _placeholders_in(text: str) -> set[str]:
+    return {match[0] for match in PLACEHOLDER.finditer(text)}
+
+
+def _is_too_much_to_scan(content: bytes) -> bool:
+    """Text that would be cleaned as output is scanned whole, in both forms, for any part of it."""
+    return len(content) > limits.EDITED_BYTES and bool(
+        _CONTROL.search(content) or with_warnings_once(content) != content
+    )
 
 
 def _is_text(content: bytes) -> bool:
@@ -313,9 +344,3 @@ def _words_in(content: bytes) -> bytes:
 
 def _with_crlf(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\n", "\r\n")
-
-
-def _ensure_fits(size: int, limit: int = limits.FILE_BYTES) -> None:
-    if size > limit:
-        cause = f"This operation handles files of up to {limit // MIB} MiB"
-        raise Failed("too_large", f"{cause}. Use code for this one.")

@@ -9,7 +9,7 @@ import pytest
 
 from approvals import limits
 from approvals.actions import erasure, file_operations, policies, sessions, workspaces
-from approvals.actions.submissions import Context, submit
+from approvals.actions.submissions import Context, submit, withdraw
 from approvals.audit.verify import verify
 from approvals.errors import Invalid
 from approvals.file_api.globs import Glob
@@ -81,6 +81,21 @@ def test_they_have_a_limit_of_their_own(cast, monkeypatch):
 
     operate(cast, "list", "")
     assert "limit of 8 file operations" in fresh(session).end_reason
+
+
+def test_those_that_need_a_person_end_a_session_as_failures_do(cast, settings):
+    """Otherwise each could tell an agent a bit about a confidential file, thousands of times."""
+    settings.MAYRUN_MAX_FAILURES = 2
+    cast.use_policy('[categories]\ndestructive = "deny"')
+    cast.with_inputs({"pay.txt": b"ann 10\n"}, confidential=["pay.txt"])
+
+    cast.discard(operate(cast, "list", ""))
+    cast.release(operate(cast, "read", "missing"))
+    assert operate(cast, "edit", "pay.txt", "ann 1", "x").status == "discarded"
+    assert not fresh(cast.session).ended_at
+    withdraw(operate(cast, "edit", "pay.txt", "ann 2", "x"))
+
+    assert "2 failed or rejected rounds" in fresh(cast.session).end_reason
 
 
 @pytest.mark.parametrize(
@@ -173,6 +188,25 @@ def test_a_masked_file_is_not_written_back_over_the_real_one(cast):
     assert (facts(written)["error"], cast.workspace()) == ("sensitive", {"a.txt": SETTINGS})
 
 
+def test_an_edit_does_not_write_a_placeholder_for_a_value_that_is_elsewhere(cast):
+    cast.with_inputs({"a.txt": SETTINGS}, writable=["*"])
+    (secret,) = placeholders(operate(cast, "read", "a.txt").answer.output)
+
+    edited = operate(cast, "edit", "a.txt", "port = 80", f'db_password = "{secret}"')
+
+    assert (facts(edited).get("error"), cast.workspace()) == ("sensitive", {"a.txt": SETTINGS})
+
+
+def test_an_edit_is_measured_with_its_real_values(cast, monkeypatch):
+    monkeypatch.setattr(limits, "EDITED_BYTES", 1_000)
+    cast.with_inputs({"a.txt": f"{KEY}\n".encode()}, writable=["*"])
+    (secret,) = placeholders(operate(cast, "read", "a.txt").answer.output)
+
+    edited = operate(cast, "edit", "a.txt", secret, f"{secret}\n" * 45)
+
+    assert facts(edited).get("error") == "too_large"
+
+
 def test_a_value_does_not_leave_in_a_whole_file(cast):
     wide = f"card {CARD}\n".encode("utf-16")
     cast.with_inputs({"a.txt": SETTINGS, "a.png": SETTINGS, "wide.txt": wide, "a.pdf": b"%PDF-1"})
@@ -217,6 +251,23 @@ def test_in_a_confidential_session_every_answer_waits_and_no_upload_leaves_whole
     assert facts(cast.release(operate(cast, "download", "pay.txt")))["error"] == "withheld"
     copied = cast.release(operate(cast, "write", "copy.txt", sha256=entry.sha256))
     assert facts(copied)["error"] == "not_found"
+
+
+def test_a_confidential_file_does_not_leave_whole_once_it_is_edited_or_restored(cast):
+    cast.with_inputs({"pay.txt": b"ann 10\nbob 20\n"}, confidential=["pay.txt"])
+
+    cast.release(operate(cast, "edit", "pay.txt", "ann", "Ann"))
+    assert facts(cast.release(operate(cast, "download", "pay.txt"))).get("error") == "withheld"
+    workspaces.undo_last(fresh(cast.session), key())
+    assert facts(cast.release(operate(cast, "download", "pay.txt"))).get("error") == "withheld"
+
+
+def test_a_writable_file_changes_unasked_but_is_not_deleted(cast):
+    cast.with_inputs({"out/a.txt": b"one"}, writable=["out"])
+
+    assert operate(cast, "edit", "out/a.txt", "one", "two").status == "finished"
+    assert operate(cast, "delete", "out").status == "awaiting_release"
+    assert cast.workspace() == {"out/a.txt": b"two"}
 
 
 @pytest.mark.parametrize(
@@ -276,6 +327,25 @@ def test_a_value_that_colours_break_up_is_masked(cast):
     assert rows(operate(cast, "grep", "", text=CARD[8:])) == []
 
 
+def test_a_large_file_is_not_read_if_it_would_have_to_be_scanned_whole(cast, monkeypatch):
+    monkeypatch.setattr(limits, "EDITED_BYTES", 100)
+    cast.with_inputs({"bar.log": b"a 1%\r" * 50, "windows.csv": b"a,1\r\n" * 50})
+
+    found = operate(cast, "grep", "", text="a")
+
+    assert facts(operate(cast, "read", "bar.log")).get("error") == "too_large"
+    assert (len(rows(found)), facts(found)["truncated"]) == (50, True)
+
+
+def test_the_time_limit_covers_globs_and_files_with_no_match(cast, monkeypatch):
+    monkeypatch.setattr(limits, "SEARCH_SECONDS", -1)
+    cast.with_inputs({"a.txt": b"hay"})
+
+    asked = [operate(cast, "glob", "", glob="*.py"), operate(cast, "grep", "", text="needle")]
+
+    assert [facts(each).get("error") for each in asked] == ["too_large"] * 2
+
+
 def test_a_write_keeps_to_the_tree_and_to_what_is_there(cast):
     operate(cast, "write", "a/b.txt", "first")
 
@@ -321,6 +391,7 @@ def test_erasure_takes_texts_and_sent_content(cast, settings):
     operate(cast, "write", "a.bin", sha256=sent["sha256"])
     operate(cast, "write", "b.txt", "inline-words")
     assert cast.workspace()["a.bin"] == b"\0sent-bytes"
+    verify()
     sessions.leave(cast.session)
 
     erasure.erase(fresh(cast.session), None, "Asked to.", cast.ada)
@@ -351,6 +422,4 @@ def test_a_glob_cannot_keep_the_console_busy():
     assert not Glob("*a" * 90 + "b").matches("a" * 250)
     with pytest.raises(Failed, match="braces"):
         Glob("{a,b}" * 40)
-    deep = Glob("**/" * 60 + "b")
-    with pytest.raises(Failed, match="too much work"):
-        any(deep.matches("a/" * 500 + "a") for _ in range(10_000))
+    assert not Glob("**/" * 60 + "b").matches("a/" * 500 + "a")

@@ -117,6 +117,28 @@ async def test_a_discarded_change_is_an_error_with_the_reviewers_reason(team, tm
 
 
 @pytest.mark.slow
+async def test_a_long_note_leaves_no_half_of_a_line_and_a_struck_change_is_an_error(team, tmp_path):
+    lines = [f"{n}: {'x' * 90}" for n in range(300)]
+    (data := tmp_path / "data.txt").write_text("\n".join(lines))
+
+    async with team.session(inputs=[data], confidential=["data.txt"]) as session:
+        backend = session.deepagents_backend()
+        reading = asyncio.create_task(backend.aread("/workspace/data.txt"))
+        held = await team.request_that_is("awaiting_release")
+        await team.reviewer.decide("release", held, "Careful. " * 300)
+        given = (await reading).file_data["content"].partition("\n[The rest is")[0].split("\n")
+        writing = asyncio.create_task(backend.awrite("/workspace/new.txt", "x"))
+        held = await team.request_that_is("awaiting_release")
+        digest = await team.reviewer.digest_shown(held)
+        await team.reviewer.post(f"/requests/{held}/release", digest=digest, strike_file="0")
+        written = await writing
+
+    assert "[not given]" in given
+    assert all(each in (line, "[not given]") for each, line in zip(given, lines, strict=False))
+    assert "struck" in written.error
+
+
+@pytest.mark.slow
 async def test_paths_timeouts_and_overwriting(session):
     backend = session.deepagents_backend(overwrite=True)
     for content in ("first", "second"):

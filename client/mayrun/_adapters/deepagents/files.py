@@ -22,6 +22,8 @@ MASKED_PAGES = 50
 _FACTS = re.compile(rf'^\{{"version": {VERSION}\b.*\}}$', re.MULTILINE)
 _ROW = re.compile(r'(?:("(?:[^"\\]|\\.)*") )?(\d+|folder)(?:: (.*))?')
 _STRUCK = "[struck by a reviewer]"
+_CUT = "[… the middle is cut …]"
+_NOT_KEPT = "A reviewer struck some of its changes"
 
 
 class Failed(Exception):
@@ -43,11 +45,12 @@ class Row:
 class Reply:
     facts: dict[str, Any]
     rows: list[Row]
-    is_struck: bool
+    # Whether rows were struck or cut out.
+    has_gaps: bool
 
     @property
     def is_partial(self) -> bool:
-        return self.is_struck or bool(self.facts.get("truncated"))
+        return self.has_gaps or bool(self.facts.get("truncated"))
 
 
 class Files:
@@ -72,14 +75,14 @@ class Files:
         if result.status != "finished" or not found:
             raise Failed("refused", result.output or f"It ended as {result.status}.")
         line = found[-1]
-        facts, after = json.loads(line[0]), result.output[line.end() :].split("\n")
+        facts, after = json.loads(line[0]), _without_a_cut(result.output[line.end() :].split("\n"))
         notes = [result.output[: line.start()].strip()]
         notes += [text for text in after if text != _STRUCK and not _ROW.fullmatch(text)]
-        if result.exit_code:
+        if result.exit_code or _NOT_KEPT in notes[0]:
             words = "\n".join(filter(None, [facts.get("message"), *notes]))
             raise Failed(facts.get("error", "refused"), words)
         self._notes += filter(None, notes)
-        return Reply(facts, list(_rows(after)), is_struck=_STRUCK in after)
+        return Reply(facts, list(_rows(after)), has_gaps=_STRUCK in after)
 
     async def write(self, path: str, content: bytes, *, overwrite: bool) -> None:
         inside(path)
@@ -142,6 +145,14 @@ def _as_inline_text(content: bytes) -> str | None:
         return content.decode() if len(content) <= INLINE_BYTES and b"\0" not in content else None
     except UnicodeDecodeError:
         return None
+
+
+def _without_a_cut(lines: list[str]) -> list[str]:
+    """A long note takes its room from the rows, and the cut leaves half of one on each side."""
+    if _CUT not in lines:
+        return lines
+    at = lines.index(_CUT)
+    return [*lines[: at - 1], _STRUCK, *lines[at + 2 :]]
 
 
 def _rows(lines: list[str]) -> Iterator[Row]:

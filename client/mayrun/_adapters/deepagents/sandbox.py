@@ -35,6 +35,7 @@ T = TypeVar("T")
 
 HOW_TO_REPLY = "Send the command again, with your answer in # comments on its first lines."
 NOT_OF_THE_FILE = "[The rest is from Mayrun, and is not in the file.]"
+LEFT_OUT = "Some lines were struck by a reviewer, or cut to make room for a note."
 _CUT = re.compile(r"^\[… .*(?:cut|left out) …\]$", re.MULTILINE)
 _TRANSFER_ERRORS = {
     "not_found": "file_not_found",
@@ -103,7 +104,7 @@ class Sandbox(SandboxBackendProtocol):
             return self._window(reply)
         if not (total := reply.facts["lines"]):
             return ReadResult(file_data=_text(""))
-        cause = "A reviewer struck these lines." if reply.is_struck else f"It has {total:,} lines."
+        cause = LEFT_OUT if reply.has_gaps else f"It has {total:,} lines."
         return ReadResult(error=f"File '{file_path}': Nothing is at offset {offset}. {cause}")
 
     def _window(self, reply: Reply) -> ReadResult:
@@ -113,8 +114,8 @@ class Sandbox(SandboxBackendProtocol):
         notes = self._files.take_notes()
         if reply.facts.get("truncated"):
             notes.append("[The line is too long to show whole. Use `execute` for the rest.]")
-        if reply.is_struck:
-            notes.append("[A reviewer struck some lines.]")
+        if reply.has_gaps:
+            notes.append(f"[{LEFT_OUT}]")
         return ReadResult(
             file_data=_text("\n".join([*lines, *[NOT_OF_THE_FILE] * bool(notes), *notes])),
             total_lines=total,
