@@ -59,6 +59,12 @@ def open_session(
     known = token.sessions.filter(key=key).first()
     mark = digest_of([str(token.id), series]) if series else ""
     if mark:
+        # The session that follows it has only the arguments that are given now.
+        if known and set(known.confidential) - set(_checked_globs(confidential, "confidential")):
+            raise Conflict(
+                "The session with that key has confidential files. "
+                "Give the MCP server the same `confidential`, or choose a new key."
+            )
         known = _current_in_series(token, mark, known)
     if known:
         if known.is_keyed != keyed:

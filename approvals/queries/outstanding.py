@@ -27,3 +27,11 @@ def requests_of(sessions: Sequence[Session]) -> dict[UUID, list[Request]]:
     for request in rows.only("session", "key", "status", "is_durable").order_by("submitted_at"):
         found[request.session_id].append(request)
     return found
+
+
+def is_overtaken(request: Request) -> bool:
+    """Whether its agent left its result uncollected, sent other code, and has had that one's."""
+    if not request.awaits_collection:
+        return False
+    later = request.session.requests.filter(submitted_at__gt=request.submitted_at)
+    return later.filter(execution__started_at__isnull=False).exclude(UNCOLLECTED).exists()

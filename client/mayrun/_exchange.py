@@ -94,9 +94,15 @@ class Exchange:
     def has_a_time_limit(self) -> bool:
         return self._call.wait is not None
 
-    def is_out_of_time(self, *, is_behind_a_run: bool) -> bool:
+    @property
+    def is_out_of_date(self) -> bool:
+        """Whether a call with a key of its own may have been given an old result by its code."""
+        return bool(self._call.key) and self._call.joins and self.report.is_overtaken
+
+    def is_out_of_time(self, *, is_held_up: bool, is_behind_a_run: bool) -> bool:
+        """It `is_held_up` if it cannot even be sent until other requests have ended."""
         now, status = time.monotonic(), self.report.status
-        if now >= self._lets_go_at and not self.report.id:
+        if now >= self._lets_go_at and not (self.report.id or is_held_up):
             # The console's answer is awaited, but not the end of a limit on calls.
             self._unwanted.set()
             return False

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
 from typing import TypeVar
 
+from mayrun._attendance import Cancellation
 from mayrun._background import Job, background_loop
 from mayrun._connection import Address, Connection
 from mayrun._errors import MayrunError, logger
@@ -14,7 +15,7 @@ from mayrun._files.ledger import Ledger
 from mayrun._files.selection import Selection, absolute
 from mayrun._files.sync import Sync
 from mayrun._models import BLOCKING, Block, Call, Context, Opened, Report, Settings, check_key
-from mayrun._requests import Cancellation, Requests
+from mayrun._requests import Requests
 from mayrun._results import Result
 
 T = TypeVar("T")

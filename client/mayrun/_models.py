@@ -75,7 +75,7 @@ class Call:
 
     def __post_init__(self) -> None:
         check_key(self.key)
-        if self.wait is not None and not self.wait >= 0:
+        if self.wait is not None and not (isinstance(self.wait, int | float) and self.wait >= 0):
             raise MayrunError(f"`wait` is a number of seconds, from 0 up, not {self.wait!r}.")
 
 
@@ -132,6 +132,7 @@ class Report(BaseModel):
     output: str = ""
     changes: list[Change] = []
     is_refused: bool = False
+    is_overtaken: bool = False
     masked_names: dict[str, str] = {}
     workspace: str | None = None
     session_end: str = ""

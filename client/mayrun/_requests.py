@@ -1,14 +1,13 @@
-"""An open session's requests: reviewed, run, and withdrawn when nobody wants them any more."""
+"""An open session's requests: each has its files sent, is reviewed and run, and gives a result."""
 
 import asyncio
 import io
-from collections.abc import Callable, Coroutine, Iterator, Sequence
-from contextlib import aclosing, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
 
-from mayrun._background import call_in
+from mayrun._attendance import Attendance, Cancellation
 from mayrun._connection import Connection
 from mayrun._errors import MayrunError, Refused, logger
 from mayrun._exchange import WITHDRAW_SECONDS, Exchange, OnProgress
@@ -17,10 +16,6 @@ from mayrun._models import ASKED, Block, Call, Context, Opened, Report, Summary,
 from mayrun._results import File, Result, masked, with_notes
 
 POLL_SECONDS = 3
-# How often a call with `wait` looks at the time.
-TICK_SECONDS = 0.1
-# For AutoGen's own agent to get from an approval to its executor.
-HANDOVER_SECONDS = 1
 # As the `timeout` command reports it, and AutoGen's own executors.
 TIMED_OUT_EXIT_CODE = 124
 _NOT_YET = "The changes have not reached work_dir yet, and will be fetched again."
@@ -28,14 +23,10 @@ _IN_THE_WAY = (
     "The user's files have changed, and cannot go up while an earlier request of this session is "
     "open. Repeat that call until it has ended, or withdraw it."
 )
-
-
-class Cancellation(Protocol):
-    """What is used of AutoGen's `CancellationToken`."""
-
-    def is_cancelled(self) -> bool: ...
-
-    def add_callback(self, callback: Callable[[], None]) -> None: ...
+_OUT_OF_DATE = (
+    "This is the result of an earlier call with the same code, which nobody had read. Other code "
+    "has run since. To run this code again, make a new call."
+)
 
 
 class Requests:
@@ -43,13 +34,10 @@ class Requests:
         self._connection = connection
         self._opened = opened
         self._files = files
-        self._approved: dict[tuple[Block, ...], Exchange] = {}
-        self._abandoned: list[Exchange] = []
+        self._calls = Attendance(opened)
         # Those whose question has had no reply, and no request since.
         self._asked: list[Exchange] = []
-        self._left = asyncio.get_running_loop().create_future()
         self._leaving: asyncio.Task[None] | None = None
-        self._attending: dict[asyncio.Future[None], Exchange | None] = {}
         # Held while files go up or a run is undone, which no request may be open for.
         self._turn = asyncio.Lock()
         self._polling: asyncio.Task[None] | None = None
@@ -58,7 +46,10 @@ class Requests:
         self._may_rejoin = opened.is_keyed
         # Results that have been handed over, which the console has not heard yet.
         self._collected: list[Exchange] = []
-        self.end_reason = opened.session_end
+
+    @property
+    def end_reason(self) -> str:
+        return self._calls.end_reason
 
     @property
     def instructions(self) -> str:
@@ -82,7 +73,7 @@ class Requests:
         """An approval is kept for the next `run` of the same blocks."""
         exchange = await self._review(blocks, context, token, call)
         if exchange.report.is_approved:
-            self._approved[tuple(blocks)] = exchange
+            self._calls.approved[tuple(blocks)] = exchange
         else:
             await self._collect(exchange)
         return exchange.report
@@ -95,15 +86,15 @@ class Requests:
         on_progress: OnProgress | None,
         call: Call,
     ) -> Result:
-        exchange = self._approved.pop(tuple(blocks), None)
+        exchange = self._calls.approved.pop(tuple(blocks), None)
         exchange = exchange or await self._review(blocks, context, token, call, on_progress)
-        with self._busy_with(exchange):
+        with self._calls.busy_with(exchange):
             if not exchange.report.is_approved:
                 await self._collect(exchange)
                 return self._result(exchange)
             try:
                 if not exchange.report.final:
-                    await self._attend(exchange, exchange.run, token)
+                    await self._calls.attend(exchange, exchange.run, token)
             except asyncio.CancelledError:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(WITHDRAW_SECONDS):
@@ -120,7 +111,7 @@ class Requests:
 
     async def withdraw(self, key: str | None) -> int:
         """Those that are open, whichever process sent them. Returns how many there were."""
-        with self._busy_with(None):
+        with self._calls.busy_with(None):
             summary = parsed(Summary, await self._connection.call("GET", self._opened.path))
             chosen = [
                 each
@@ -136,39 +127,39 @@ class Requests:
         """It works after leaving too."""
         async with aclosing(await Connection.to(self._connection.address)) as connection:
             await connection.call("DELETE", self._opened.path)
-        self.end_reason = self.end_reason or "The agent ended the session."
+        self._calls.end_reason = self.end_reason or "The agent ended the session."
 
     async def reply(self, text: str) -> None:
         if not self._asked:
             raise MayrunError("No reviewer's question is waiting for a reply.")
-        with self._busy_with(None):
+        with self._calls.busy_with(None):
             for exchange in list(self._asked):
                 await exchange.reply(text)
                 self._forget([exchange])
 
     async def add(self, inputs: Sequence[Path]) -> None:
-        with self._busy_with(None):
+        with self._calls.busy_with(None):
             async with self._turn:
                 await self._send_files(inputs)
 
     async def store(self, content: bytes) -> str:
         path, kind = f"{self._opened.path}/contents", "application/octet-stream"
-        with self._busy_with(None):
+        with self._calls.busy_with(None):
             stored = await self._connection.upload("POST", path, io.BytesIO(content), kind)
         return str(stored["sha256"])
 
     async def fetch(self, sha256: str) -> bytes:
         content = io.BytesIO()
-        with self._busy_with(None):
+        with self._calls.busy_with(None):
             await self._connection.download(f"{self._opened.path}/files/{sha256}", content)
         return content.getvalue()
 
     async def undo(self) -> tuple[str, ...]:
-        with self._busy_with(None):
+        with self._calls.busy_with(None):
             async with self._turn:
                 # The user's edits go first, since an undo keeps what was sent after its run.
                 await self._send_files()
-                await self._close_open_requests()
+                await self._calls.close_open_requests()
                 changes = await self._files.undo()
                 try:
                     await self._files.catch_up()
@@ -188,7 +179,7 @@ class Requests:
             self._polling.cancel()
         has_answered = False
         try:
-            if self._files.refusal and not (self._attending or self._approved):
+            if self._files.refusal and self._calls.is_idle:
                 # The record must not end by saying that the folder has these changes.
                 with suppress(MayrunError, TimeoutError):
                     async with asyncio.timeout(WITHDRAW_SECONDS):
@@ -200,9 +191,9 @@ class Requests:
         except (MayrunError, TimeoutError):
             logger.warning("The console did not confirm the session's end. Nothing more will run.")
         finally:
-            self._left.set_result(None)
-            if unfinished := [*self._attending, *filter(None, [self._polling])]:
-                await asyncio.wait(unfinished)
+            await self._calls.drop_all()
+            if self._polling:
+                await asyncio.wait([self._polling])
             try:
                 if has_answered:
                     patience = 0 if self._opened.is_keyed else None
@@ -223,9 +214,8 @@ class Requests:
         call: Call,
         on_progress: OnProgress | None = None,
     ) -> Exchange:
-        await self._withdraw_stale()
-        code = tuple(blocks)
-        twins = {done: e for done, e in self._attending.items() if e and e.blocks == code}
+        await self._calls.withdraw_stale()
+        twins = self._calls.twins_of(blocks)
         self._may_rejoin |= call.wait is not None
         # Two calls at once with keys of their own are two requests, whatever their code.
         joins = call.key is None or (call.joins and not twins)
@@ -234,8 +224,8 @@ class Requests:
 
         async def review() -> None:
             # An earlier twin may join by its code, so it must not find this request there.
-            for done, twin in twins.items() if self._may_rejoin else ():
-                await asyncio.wait([done, twin.arrived], return_when="FIRST_COMPLETED")
+            for twin in twins if self._may_rejoin else ():
+                await asyncio.wait(twin, return_when="FIRST_COMPLETED")
             try:
                 await self._confirm_collected()
                 async with self._turn:
@@ -246,7 +236,7 @@ class Requests:
                 await exchange.review()
 
         asked = list(self._asked)
-        await self._attend(exchange, review, token)
+        await self._calls.attend(exchange, review, token)
         if exchange.report.id:
             # The console took its words as their reply.
             self._forget(asked)
@@ -291,93 +281,8 @@ class Requests:
     async def _send_files(self, inputs: Sequence[Path] = ()) -> None:
         """Bring the workspace up to date with work_dir, so that no code sees stale files."""
         if await self._has_edits() or inputs:
-            await self._close_open_requests()
+            await self._calls.close_open_requests()
             await self._files.send(inputs)
-
-    async def _close_open_requests(self) -> None:
-        """Wait for those that a caller attends to, and withdraw the rest."""
-        while open_ones := [
-            done for done, exchange in self._attending.items() if exchange and exchange.is_submitted
-        ]:
-            await asyncio.wait(open_ones)
-            if self._approved:
-                await asyncio.sleep(HANDOVER_SECONDS)
-        await self._withdraw_stale()
-
-    async def _withdraw_stale(self) -> None:
-        # The console takes a session's requests one at a time, so these would hold the next up.
-        stale = [*self._approved.values(), *self._abandoned]
-        self._approved, self._abandoned = {}, []
-
-        async def withdraw(exchange: Exchange) -> None:
-            with self._busy_with(exchange):
-                await self._withdraw(exchange)
-
-        if stale:
-            await asyncio.gather(*map(withdraw, stale))
-
-    @contextmanager
-    def _busy_with(self, exchange: Exchange | None) -> Iterator[None]:
-        """Leaving waits for this, and so does an upload if there is a request."""
-        done = asyncio.get_running_loop().create_future()
-        self._attending[done] = exchange
-        try:
-            yield
-        finally:
-            del self._attending[done]
-            done.set_result(None)
-
-    async def _attend(
-        self,
-        exchange: Exchange,
-        step: Callable[[], Coroutine[Any, Any, None]],
-        token: Cancellation | None,
-    ) -> None:
-        """Take a step, and drop the request if the token, the task or the session ends."""
-        if token and token.is_cancelled():
-            await self._drop(exchange)
-            return
-        loop = asyncio.get_running_loop()
-        cancelled = loop.create_future()
-        if token:
-            token.add_callback(lambda: call_in(loop, cancelled.cancel))
-        stepping = asyncio.create_task(step())
-        with self._busy_with(exchange):
-            try:
-                is_in_time = await self._wait_for(exchange, [stepping, cancelled, self._left])
-            except asyncio.CancelledError:
-                stepping.cancel()
-                await self._drop(exchange)
-                raise
-            else:
-                if stepping.cancel():
-                    await (self._drop(exchange) if is_in_time else exchange.let_go())
-                else:
-                    stepping.result()
-                    self._take_stock(exchange)
-            finally:
-                cancelled.cancel()
-
-    async def _wait_for(self, exchange: Exchange, ends: Sequence[asyncio.Future[None]]) -> bool:
-        """False if the call's `wait` is over before any of them is."""
-        timeout = TICK_SECONDS if exchange.has_a_time_limit else None
-        while not (await asyncio.wait(ends, timeout=timeout, return_when="FIRST_COMPLETED"))[0]:
-            others = (each for each in self._attending.values() if each and each is not exchange)
-            if exchange.is_out_of_time(is_behind_a_run=any(each.is_moving for each in others)):
-                return False
-        return True
-
-    async def _drop(self, exchange: Exchange) -> None:
-        await (exchange.let_go() if self._opened.is_keyed else self._withdraw(exchange))
-
-    async def _withdraw(self, exchange: Exchange) -> None:
-        await exchange.withdraw()
-        self._take_stock(exchange)
-
-    def _take_stock(self, exchange: Exchange) -> None:
-        self.end_reason = self.end_reason or exchange.report.session_end
-        if exchange.is_abandoned and not exchange.is_durable:
-            self._abandoned.append(exchange)
 
     async def _bring_back(self, exchange: Exchange) -> str:
         """Return why the run's changes are still on their way, if they are."""
@@ -398,10 +303,10 @@ class Requests:
         while True:
             await asyncio.sleep(POLL_SECONDS)
             try:
-                if not self._attending:
+                if not self._calls.is_busy:
                     await self._files.catch_up(ask=True, patience=0)
                 # At once, so that a reviewer does not go on believing that the folder changed.
-                if self._files.refusal and not (self._attending or self._approved):
+                if self._files.refusal and self._calls.is_idle:
                     async with self._turn:
                         await self._send_files()
             except MayrunError as error:
@@ -416,6 +321,7 @@ class Requests:
         else:
             exit_code = TIMED_OUT_EXIT_CODE if report.status == "timed_out" else 1
         notes = self._files.take_notes() if report.has_run else []
+        notes += [_OUT_OF_DATE] * exchange.is_out_of_date
         notes = list(dict.fromkeys([*notes, refusal or delay]))
         self._masked_names |= report.masked_names
         notes = [masked(note, self._masked_names) for note in notes]

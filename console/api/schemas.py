@@ -10,7 +10,7 @@ from approvals import limits
 from approvals.actions.uploads import Taken
 from approvals.attributions import nameless
 from approvals.models import ProfileVersion, Request, Session, Snapshot, Status
-from approvals.queries import answers, history
+from approvals.queries import answers, history, outstanding
 from approvals.queries.instructions import instructions_for
 from approvals.queries.readiness import readiness
 from console.http.public_path import page_path
@@ -288,6 +288,9 @@ class RequestOut(BaseModel):
     is_refused: bool = Field(
         default=False, description="Whether the user's folder could not take those changes."
     )
+    is_overtaken: bool = Field(
+        default=False, description="Whether later code has run while nobody collected this result."
+    )
     masked_names: dict[str, str] = Field(
         default={}, description="By path in `changes`, what to tell a model in place of it."
     )
@@ -315,6 +318,7 @@ class RequestOut(BaseModel):
             out.exit_code, out.output = answer.exit_code, answer.output
             out.changes = list(map(ChangeOut.of, request.execution.kept_changes))
             out.masked_names = answer.names
+            out.is_overtaken = outstanding.is_overtaken(request)
             if request.is_durable and out.changes:
                 reversal = history.reversals(request.session).get(str(request.id))
                 out.is_refused = reversal is not None and reversal.fate is history.Fate.REFUSED

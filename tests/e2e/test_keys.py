@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from mayrun import Console, MayrunError
+from mayrun._adapters.tool import tool_call
 from tests.frameworks.scene import ONCE, runs_in_sandbox
 from tests.rig.team import Team
 
@@ -125,6 +126,40 @@ async def test_withdrawing_by_key_lets_the_next_request_have_its_turn(team):
     await team.request_that_is("pending")
 
     assert (counts, team.statuses()) == ([1, 0], ["withdrawn", "pending"])
+
+
+@pytest.mark.slow
+async def test_wait_holds_while_edits_cannot_go_up_past_a_call_that_blocks(team, tmp_path):
+    async with team.session(key="night", work_dir=tmp_path) as session:
+        blocking = asyncio.create_task(session.run(OTHER))
+        await team.request_that_is("pending")
+        (tmp_path / "new.txt").write_text("edited")
+
+        waiting = await asyncio.wait_for(session.run("cat new.txt", "sh", wait=0), 10)
+        await team.reject_next("No.")
+        await blocking
+        collected = await session.run("cat new.txt", "sh")
+
+    assert (waiting.status, collected.output) == ("pending", "edited")
+
+
+@pytest.mark.slow
+async def test_a_model_is_told_when_its_new_call_gets_a_result_that_is_out_of_date(team):
+    async with team.session(key="night") as session:
+        # As if the process had died before it took the result.
+        async with team.api() as api:
+            [listed] = (await api.get("/sessions")).json()["sessions"]
+            body = {"key": "lost", "blocks": [{"language": "python", "code": "print(2)"}]}
+            lost = (await api.post(f"/sessions/{listed['id']}/requests", json=body)).json()
+            call = {"key": lost["id"], "digest": lost["digest"]}
+            (await api.post(f"/requests/{lost['id']}/run", json=call)).raise_for_status()
+        await session.run("print(3)")
+
+        old = await tool_call(session._gateway, "print(2)", "python", "", "call 2").result()
+        new = await tool_call(session._gateway, "print(2)", "python", "", "call 3").result()
+
+    assert "Other code has run since" in old.output
+    assert (new.output, team.times_started()) == ("2\n", 3)
 
 
 async def test_an_ended_session_gives_its_results_and_runs_nothing_more(team):
