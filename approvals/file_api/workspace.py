@@ -115,18 +115,20 @@ class Workspace:
                 if _is_too_much_to_scan(content):
                     reply.facts["truncated"] = True
                 else:
-                    found = self._lines_with(spellings, content)
+                    found = self._lines_with(spellings, content, reply)
                     yield from ((entry, number, line) for number, line in found)
 
     def _lines_with(
-        self, spellings: Sequence[str], content: bytes
+        self, spellings: Sequence[str], content: bytes, reply: Reply
     ) -> Iterator[tuple[int, list[Piece]]]:
         masker, real = self.mask.for_file(content)
         excerpt, start, first = masker.excerpts(real), 0, 1
         while start < len(real):
             self._ensure_in_time()
             end = real.find("\n", start + _STEP_LENGTH) + 1 or len(real)
-            if could_hold(real[start:end], spellings):
+            if end - start > limits.EDITED_BYTES:
+                reply.facts["truncated"] = True
+            elif could_hold(real[start:end], spellings):
                 text = MaskedText(excerpt(start, end), self.mask.hides_in_data)
                 found = set().union(*map(text.lines_with, spellings))
                 yield from ((first + n, line) for n, line in enumerate(text.lines()) if n in found)
@@ -134,7 +136,7 @@ class Workspace:
 
     def _ensure_in_time(self) -> None:
         if time.monotonic() > self._started + limits.SEARCH_SECONDS:
-            raise Failed("too_large", "The search took too long. Narrow it, or use code.")
+            raise Failed("too_large", "It took too long. Ask for less, or use code.")
 
     def _read(self, operation: Operation, reply: Reply) -> None:
         entry = self._file(operation.path)
@@ -219,7 +221,9 @@ class Workspace:
         edited = text.replaced(old, new)
         result = edited.text.encode()
         for mask in (self.mask, self.lasting_mask) if edited.moves else ():
-            before, after = _masked(content, mask).places(), _masked(result, mask).places()
+            self._ensure_in_time()
+            before = (text if mask is self.mask else _masked(content, mask)).places()
+            after = _masked(result, mask).places()
             if any(was in before and now not in after for was, now in edited.moves):
                 raise Failed(
                     "sensitive",

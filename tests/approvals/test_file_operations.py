@@ -328,22 +328,24 @@ def test_a_value_that_colours_break_up_is_masked(cast):
 
 
 def test_a_large_file_is_not_read_if_it_would_have_to_be_scanned_whole(cast, monkeypatch):
-    monkeypatch.setattr(limits, "EDITED_BYTES", 100)
-    cast.with_inputs({"bar.log": b"a 1%\r" * 50, "windows.csv": b"a,1\r\n" * 50})
+    monkeypatch.setattr(limits, "EDITED_BYTES", 40_000)
+    table = b"a,1\r\n" + b"b,2\r\n" * 9_000
+    cast.with_inputs({"bar.log": b"a 1%\r\r\n" * 9_000, "line": b"a" * 50_000, "t.csv": table})
 
     found = operate(cast, "grep", "", text="a")
 
     assert facts(operate(cast, "read", "bar.log")).get("error") == "too_large"
-    assert (len(rows(found)), facts(found)["truncated"]) == (50, True)
+    assert (rows(found), facts(found)["truncated"]) == (['"t.csv" 1: a,1'], True)
 
 
-def test_the_time_limit_covers_globs_and_files_with_no_match(cast, monkeypatch):
+def test_the_time_limit_covers_globs_edits_and_files_with_no_match(cast, monkeypatch):
     monkeypatch.setattr(limits, "SEARCH_SECONDS", -1)
-    cast.with_inputs({"a.txt": b"hay"})
+    cast.with_inputs({"a.txt": SETTINGS})
 
     asked = [operate(cast, "glob", "", glob="*.py"), operate(cast, "grep", "", text="needle")]
+    asked.append(operate(cast, "edit", "a.txt", "80", "81"))
 
-    assert [facts(each).get("error") for each in asked] == ["too_large"] * 2
+    assert [facts(each).get("error") for each in asked] == ["too_large"] * 3
 
 
 def test_a_write_keeps_to_the_tree_and_to_what_is_there(cast):
