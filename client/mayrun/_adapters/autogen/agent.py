@@ -2,7 +2,7 @@ import asyncio
 import uuid
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 from autogen_agentchat.agents import CodeExecutorAgent
@@ -16,12 +16,12 @@ from autogen_agentchat.messages import (
     MultiModalMessage,
     TextMessage,
 )
-from autogen_agentchat.state import BaseState
 from autogen_core import CancellationToken, Image
 from autogen_core.code_executor import CodeBlock, CodeResult
 from autogen_core.model_context import ChatCompletionContext
 from autogen_core.models import ChatCompletionClient, LLMMessage, UserMessage
 
+from mayrun._adapters.autogen.advice import EARLIER, NOT_REPLIED, REPLIED, SENDING, why_no_code
 from mayrun._adapters.autogen.executor import Executor, blocks_of
 from mayrun._adapters.autogen.internals import (
     StockAgentConfig,
@@ -32,39 +32,16 @@ from mayrun._adapters.autogen.internals import (
 from mayrun._adapters.autogen.keys import key_in_turn
 from mayrun._adapters.autogen.messages import ASKING, RUNNER, SETTLED, turn_of
 from mayrun._adapters.autogen.pictures import pictures_of
+from mayrun._adapters.autogen.state import AgentState, Waiting
 from mayrun._adapters.fences import CUT_OFF, RUNNABLE_TAGS, Message, parse_message
-from mayrun._adapters.quotations import (
-    AGAIN,
-    USER,
-    Said,
-    Sent,
-    fingerprint,
-    is_report,
-    just_done,
-    meant,
-)
+from mayrun._adapters.quotations import USER, Said, Sent, fingerprint, is_report, just_done, meant
 from mayrun._adapters.tool import with_instructions
 from mayrun._errors import MayrunError
-from mayrun._models import ASKED, BLOCKING, PENDING, Block, Call, Context
+from mayrun._models import ASKED, BLOCKING, PENDING, Call, Context
 from mayrun._results import for_the_model
 
 # How far back a quotation is recognised.
 REQUESTS_REMEMBERED = 20
-QUOTED = (
-    "No code ran: the blocks only quote code that was sent before. To run it once more, "
-    f"add the line `{AGAIN}`."
-)
-SKIPPED = "No code ran: code in reasoning or in a block quote is not run. Send it outside them."
-REPLIED = (
-    "The reviewer has your answer. No code has run yet: if the task still needs it, send it "
-    "again, changed or not."
-)
-NOT_REPLIED = "Your answer did not reach the reviewer. {} Send it again, along with the code."
-SENDING = "The code goes to Mayrun for review."
-EARLIER = (
-    "This is about the code that was sent before the team was interrupted. The code written "
-    "since then has not run: send it again if the task still needs it."
-)
 
 _Event = BaseAgentEvent | BaseChatMessage | Response
 
@@ -72,28 +49,6 @@ _Event = BaseAgentEvent | BaseChatMessage | Response
 class SavedAgent(StockAgentConfig):
     max_retries_on_error: int = 0
     pictures: bool = True
-
-
-@dataclass(frozen=True)
-class Waiting:
-    """A keyed session's request that has had no result yet."""
-
-    key: str
-    blocks: list[Block]
-    source: str
-    explanation: str
-
-
-class AgentState(BaseState):
-    """Every field has a default, since AutoGen's own agent saves none of them."""
-
-    type: str = "ReviewedAgentState"
-    llm_context: Mapping[str, Any] = {"messages": []}
-    task: str = ""
-    sent: list[Sent] = []
-    answered: int = 0
-    waiting: Waiting | None = None
-    heard: list[str] = []
 
 
 class ReviewedAgent(CodeExecutorAgent):
@@ -343,7 +298,7 @@ class ReviewedAgent(CodeExecutorAgent):
     ) -> BaseChatMessage:
         text = stock.to_text()
         if self._model is None and (self._chosen is None or self._chosen.message.is_cut_off):
-            told = [receipt, self._why_no_code()]
+            told = [receipt, CUT_OFF if self._chosen else why_no_code(self._turn, self._tags)]
             text = "\n".join(filter(None, told)) or self.NO_CODE_BLOCKS_FOUND_MESSAGE
             # A model needs the outline to begin. Other instructions would only bury the advice.
             if self._gateway.is_confidential and not self._sent:
@@ -368,20 +323,6 @@ class ReviewedAgent(CodeExecutorAgent):
         quoted = [] if self._chosen else [s.message.blocks for s in self._turn if s.message.blocks]
         refused = [fingerprint(block.code for block in blocks) for blocks in quoted]
         return just_done(self._sent) + refused[-REQUESTS_REMEMBERED:]
-
-    def _why_no_code(self) -> str:
-        if self._chosen:
-            return CUT_OFF
-        messages = [said.message for said in self._turn if said.source != USER]
-        if tags := dict.fromkeys(tag for message in messages for tag in message.other_tags):
-            found = ", ".join(repr(tag[:40]) for tag in list(tags)[:5] if tag)
-            fault = f"are tagged {found}" if found else "name no language"
-            return (
-                f"No code ran: the blocks {fault}. Tag them with one of: {', '.join(self._tags)}."
-            )
-        if any(message.blocks for message in messages):
-            return QUOTED
-        return SKIPPED if any(message.has_skipped_code for message in messages) else ""
 
 
 def _fingerprint_of(blocks: Sequence[CodeBlock]) -> str:

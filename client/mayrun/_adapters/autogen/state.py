@@ -1,11 +1,39 @@
-"""Saves a team in the middle of a turn. AutoGen's own state assumes that the turn has ended."""
+"""What is saved in the middle of a turn. AutoGen's own state assumes that the turn has ended."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from autogen_agentchat.base import Team
+from autogen_agentchat.state import BaseState
 from pydantic_core import to_jsonable_python
 
+from mayrun._adapters.quotations import Sent
+from mayrun._models import Block
+
 _State = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A keyed session's request that has had no result yet."""
+
+    key: str
+    blocks: list[Block]
+    source: str
+    explanation: str
+
+
+class AgentState(BaseState):
+    """Every field has a default, since AutoGen's own agent saves none of them."""
+
+    type: str = "ReviewedAgentState"
+    llm_context: Mapping[str, Any] = {"messages": []}
+    task: str = ""
+    sent: list[Sent] = []
+    answered: int = 0
+    waiting: Waiting | None = None
+    heard: list[str] = []
 
 
 async def save_state(team: Team) -> dict[str, Any]:
