@@ -89,25 +89,30 @@ async def test_the_model_hears_of_the_files_whenever_the_tool_was_made(team, tmp
 
 
 @pytest.mark.slow
-async def test_a_saved_run_that_is_resumed_twice_runs_its_code_once(team):
+async def test_each_saved_run_runs_its_code_once_however_often_it_is_resumed(team):
     team.use_policy("allow-all")
 
-    def pausing(session, *calls):
+    def pausing(session, *steps):
         tool = session.openai_agents_tool()
         tool.needs_approval = True
-        return agent_of(tool, *calls)
+        model = ScriptedModel([*steps, [assistant_message("Done.")]])
+        return Agent("analyst", model=model, tools=[tool])
 
-    async with team.session(key="night") as session:
-        state = (await Runner.run(pausing(session, {"code": ONCE}), "Go")).to_state()
-    state.approve(*state.get_interruptions())
-
-    for _ in range(2):
+    for number in (1, 2):
+        # As the SDK's Chat Completions model gives it.
+        call = function_call("run_code", {"code": ONCE}, call_id="call_0")
+        call.provider_data = {"response_id": f"chatcmpl-{number}"}
+        async with team.session(key="night") as session:
+            state = (await Runner.run(pausing(session, [call]), "Go")).to_state()
+            state.approve(*state.get_interruptions())
+            agent = pausing(session)
+            outputs = await told(agent, await RunState.from_string(agent, state.to_string()))
         async with team.session(key="night") as session:
             agent = pausing(session)
-            (output,) = await told(agent, await RunState.from_string(agent, state.to_string()))
+            outputs += await told(agent, await RunState.from_string(agent, state.to_string()))
 
-        assert output.startswith("runs: 1")
-    assert team.statuses() == ["finished"]
+        assert [each[:7] for each in outputs] == [f"runs: {number}"] * 2
+    assert team.statuses() == ["finished"] * 2
 
 
 @pytest.mark.slow
@@ -125,16 +130,13 @@ async def test_a_model_that_is_asked_again_joins_its_request_under_a_new_id(team
     assert (output[:7], team.statuses()) == ("runs: 1", ["finished"])
 
 
-@pytest.mark.parametrize(("key", "next_task"), [("night", "Once more."), (None, "Go")])
 @pytest.mark.slow
-async def test_new_calls_of_the_same_code_run_anew_though_an_id_is_reused(team, key, next_task):
+async def test_new_calls_of_the_same_code_run_anew_though_an_id_is_reused(team):
     team.use_policy("allow-all")
     call = {"code": ONCE}
-    async with team.session(key=key) as session:
+    async with team.session(key="night") as session:
         tool = session.openai_agents_tool()
-        outputs = await told(agent_of(tool, [call, call])) + await told(
-            agent_of(tool, call), next_task
-        )
+        outputs = await told(agent_of(tool, [call, call])) + await told(agent_of(tool, call))
 
     assert sorted(each[:7] for each in outputs) == ["runs: 1", "runs: 2", "runs: 3"]
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import uuid
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
@@ -13,9 +14,8 @@ from mayrun._adapters.tool import (
     LANGUAGE,
     Language,
     description_for,
-    for_the_caller,
+    teller_for,
     tool_call,
-    with_instructions,
 )
 from mayrun._gateway import Gateway
 
@@ -31,31 +31,34 @@ class Arguments(BaseModel):
 
 
 def tool_for(gateway: Gateway) -> FunctionTool:
-    # The description is fixed now, perhaps before the session has opened.
-    is_told = bool(gateway.instructions)
+    tell = teller_for(gateway)
 
     async def run_code(context: ToolContext[Any], arguments: str) -> str:
-        nonlocal is_told
         try:
             asked = Arguments.model_validate_json(arguments)
         except ValidationError as error:
             # Raising would end the run, and the SDK's own answer does not say what is wrong.
             return _what_is_wrong(error)
-        explanation = asked.explanation or ""
-        running = tool_call(gateway, asked.code, asked.language, explanation, _id_of(context))
-        text = for_the_caller(await running.result())
-        if not is_told and gateway.instructions:
-            is_told, text = True, with_instructions(text, gateway)
-        return text
+        name = f"{context.tool_call_id}:{_mark_of(context, tool)[:12]}"
+        running = tool_call(gateway, asked.code, asked.language, asked.explanation or "", name)
+        return tell(await running.result())
 
     schema = Arguments.model_json_schema()
-    return FunctionTool("run_code", description_for(gateway), schema, run_code)
+    tool = FunctionTool("run_code", description_for(gateway), schema, run_code)
+    return tool
 
 
-def _id_of(context: ToolContext[Any]) -> str:
-    """The SDK holds an id to one call in a run. Some providers begin each run at `call_0`."""
-    given = json.dumps(context.turn_input, sort_keys=True, default=str)
-    return f"{context.tool_call_id}:{hashlib.sha256(given.encode()).hexdigest()[:12]}"
+def _mark_of(context: ToolContext[Any], tool: FunctionTool) -> str:
+    """Tells runs apart, since some providers begin each at `call_0`. A replay has the same."""
+    # The SDK saves a call, and so can replay it, only if the run paused for its approval.
+    if not (tool.needs_approval or context.is_tool_approved(tool.name, context.tool_call_id)):
+        return uuid.uuid4().hex
+    call = context.tool_call
+    response_id = (getattr(call, "provider_data", None) or {}).get("response_id")
+    given = json.dumps(
+        [context.turn_input, call and call.id, response_id], sort_keys=True, default=str
+    )
+    return hashlib.sha256(given.encode()).hexdigest()
 
 
 def _what_is_wrong(error: ValidationError) -> str:
