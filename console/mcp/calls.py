@@ -88,7 +88,7 @@ async def _messages(
                 each.cancel()
     if reply and not reply.is_waiting:
         await session.confirm()
-    yield message.answered((reply or Reply.delayed(_BUSY)).to_json())
+    yield message.answered((reply or Reply.delayed(_BUSY)).to_json(session.news))
 
 
 async def _answer(session: StoredSession, call: ToolCall, seconds: float) -> Reply:

@@ -71,7 +71,8 @@ class StoredSession:
         self._token = token
         self._options = options
         self._console_url = console_url
-        self._news = ""
+        # The session's instructions, if this call is its first.
+        self.news = ""
         self._finished: Request | None = None
         self.stage, self.has_moved = "Waiting for the console", asyncio.Event()
 
@@ -128,9 +129,6 @@ class StoredSession:
     async def read(self, file: File) -> bytes:
         return await _in_thread(self._read, file)
 
-    def take_news(self) -> str:
-        return self._news
-
     async def confirm(self) -> None:
         """Call it as the reply goes out. Until then, the same call gets the same result."""
         if self._finished:
@@ -145,7 +143,7 @@ class StoredSession:
         settings = self._options.model_dump(exclude={"wait", "pictures"})
         session, is_renewed = series.open_or_renew(self._token, **settings)
         if not (session.ended_at or session.requests.exists()):
-            self._news = f"{RENEWED}\n" * is_renewed + instructions_for(session)
+            self.news = f"{RENEWED}\n" * is_renewed + instructions_for(session)
         code = [(block.language, block.code) for block in blocks]
         context = submissions.Context(explanation=explanation[: limits.CONTEXT_LENGTH])
         return submissions.submit(session, None, code, context, submissions.Manner(joins=True))

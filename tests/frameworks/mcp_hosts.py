@@ -1,4 +1,4 @@
-"""The SDK's client on each transport. Options have the names of the URL's query."""
+"""The SDK's client on each transport, and a plain one. Options are named as in the URL's query."""
 
 import asyncio
 import sys
@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from urllib.parse import urlencode
 
+import httpx
 import httpx2
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
@@ -13,6 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 from tests.frameworks import scene
 
 COMMAND = str(Path(sys.executable).with_name("mayrun-mcp"))
+PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
 
 
 def over_stdio(team, mode="auto", **options):
@@ -30,6 +32,19 @@ async def over_http(team, mode="auto", **options):
         Client(streamable_http_client(url, http_client=http), mode=mode) as client,
     ):
         yield client
+
+
+def host_of(team, **headers):
+    headers = {"Authorization": f"Bearer {team.token}"} | headers
+    return httpx.AsyncClient(base_url=team.console.url, headers=headers, timeout=60)
+
+
+def call_of(name, **arguments):
+    return PING | {"method": "tools/call", "params": {"name": name, "arguments": arguments}}
+
+
+def text_in(response):
+    return response.json()["result"]["content"][0]["text"]
 
 
 def asking(client, code, on_progress=None, **arguments):

@@ -5,31 +5,16 @@ import signal
 from contextlib import aclosing
 from pathlib import Path
 
-import httpx
 import pytest
 from mcp_types.methods import validate_server_result
 
 from tests.frameworks import scene
-from tests.frameworks.mcp_hosts import asking, over_http, text_of
+from tests.frameworks.mcp_hosts import PING, asking, call_of, host_of, over_http, text_in, text_of
 from tests.frameworks.scene import FIRST
 from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
 slow, frameworks = pytest.mark.slow, pytest.mark.frameworks
-PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
-
-
-def host_of(team, **headers):
-    headers = {"Authorization": f"Bearer {team.token}"} | headers
-    return httpx.AsyncClient(base_url=team.console.url, headers=headers, timeout=60)
-
-
-def call_of(name, **arguments):
-    return PING | {"method": "tools/call", "params": {"name": name, "arguments": arguments}}
-
-
-def text_in(response):
-    return response.json()["result"]["content"][0]["text"]
 
 
 async def test_each_version_with_a_handshake_is_spoken(team):
@@ -119,6 +104,17 @@ async def test_a_tokens_limits_hold_and_revoking_it_ends_a_call_that_waits(team)
         assert "token" in text_in(await waiting)
         assert (await http.post("/mcp", json=PING)).status_code == 401
     assert team.statuses() == ["withdrawn"]
+
+
+async def test_a_confidential_session_is_neither_joined_nor_followed_without_its_globs(team):
+    call = call_of("run_code", code="print(1)")
+    async with team.session(key="mcp", confidential=["*.csv"]) as program, host_of(team) as http:
+        joining = await http.post("/mcp", json=call)
+        await program.end()
+        following = await http.post("/mcp", json=call)
+
+    assert all("the same `confidential`" in text_in(each) for each in (joining, following))
+    assert (len(scene.sessions_of(team)), team.statuses()) == (1, [])
 
 
 @slow

@@ -5,8 +5,10 @@ import json
 import signal
 import subprocess
 import time
+from contextlib import contextmanager
 
 import pytest
+from mcp import Client, StdioServerParameters
 
 from tests.frameworks import scene
 from tests.frameworks.mcp_hosts import COMMAND, asking, awaited, over_stdio, said_to, text_of
@@ -15,6 +17,15 @@ from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
 slow, frameworks = pytest.mark.slow, pytest.mark.frameworks
+
+
+@contextmanager
+def frozen(console):
+    console.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        console.process.send_signal(signal.SIGCONT)
 
 
 async def ask_by_hand(team, server, code):
@@ -74,18 +85,20 @@ async def test_a_killed_servers_result_needs_no_code_and_reaches_work_dir(team, 
 async def test_a_call_answers_in_time_while_the_console_is_frozen_and_loses_nothing(own_console):
     team = Team(own_console().start())
     async with over_stdio(team, wait=1) as client:
-        await asking(client, scene.ONCE)
+        # The session opens only after its first call has been answered.
+        with frozen(team.console):
+            await asking(client, scene.ONCE)
+        await team.request_that_is("pending")
+        assert "Packages:" in await said_to(client, scene.ONCE)
+
         await team.approve_next()
-        team.console.process.send_signal(signal.SIGSTOP)
-        try:
+        with frozen(team.console):
             for code in (scene.ONCE, "print('other')"):
                 began = time.monotonic()
                 result = await asking(client, code)
                 assert time.monotonic() - began < 1 + 5
                 assert text_of(result).startswith("Still waiting")
                 assert not result.is_error
-        finally:
-            team.console.process.send_signal(signal.SIGCONT)
         await eventually(lambda: team.statuses() == ["finished"])
 
         while "runs: 1" not in (text := await said_to(client, "print('other')")):
@@ -107,6 +120,18 @@ async def test_a_limit_on_calls_or_a_console_that_is_gone_is_no_error(own_consol
     assert [(text_of(each)[:13], each.is_error) for each in results] == [
         ("Still waiting", False)
     ] * 2
+
+
+@frameworks
+async def test_with_no_key_a_halt_spares_another_user_of_the_token(team, tmp_path):
+    async with over_stdio(team) as client:
+        for _ in range(5):
+            await asking(client, "(")
+        assert "Let it go on" in await said_to(client, "print(1)")
+
+    colleagues = scene.access_of(team) | {"HOME": str(tmp_path)}
+    async with Client(StdioServerParameters(command=COMMAND, env=colleagues)) as client:
+        assert (await said_to(client, "print(1)")).startswith("1\n")
 
 
 @frameworks

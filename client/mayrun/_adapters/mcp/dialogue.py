@@ -6,7 +6,7 @@ for whichever is in front, its own or not. It brings one result, and says if mor
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 from mayrun._adapters.fences import unwrapped
@@ -56,9 +56,6 @@ class ToolSession(Protocol):
 
     async def read(self, file: File) -> bytes: ...
 
-    def take_news(self) -> str:
-        """The session's instructions, if the model has not had them."""
-
 
 def request_id_in(url: str | None) -> str:
     """Empty for the URL of a result that had no request."""
@@ -68,12 +65,10 @@ def request_id_in(url: str | None) -> str:
 async def answer(session: ToolSession, call: ToolCall, seconds: float) -> Reply:
     deadline = time.monotonic() + seconds
     if isinstance(call, Arguments):
-        reply = await _run_code(session, call, deadline)
-    elif isinstance(call, WaitForResult):
-        reply = await _wait_for_result(session, deadline)
-    else:
-        reply = await _withdraw_code(session)
-    return replace(reply, news=session.take_news())
+        return await _run_code(session, call, deadline)
+    if isinstance(call, WaitForResult):
+        return await _wait_for_result(session, deadline)
+    return await _withdraw_code(session)
 
 
 async def _run_code(session: ToolSession, call: Arguments, deadline: float) -> Reply:

@@ -1,6 +1,8 @@
 """The session of `mayrun-mcp`, which it reaches through a gateway."""
 
 import asyncio
+import os
+import platform
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -25,13 +27,14 @@ class Series:
         self._is_lasting = settings.key is not None
         # Always keyed, so that a call that is cancelled only lets go.
         self._settings = replace(settings, key=settings.key or uuid.uuid4().hex)
-        # With no key, the same command line is the same agent.
-        self._name = settings.key or uuid.uuid5(uuid.NAMESPACE_OID, ascii(settings)).hex
+        # With no key, one user's command line is one agent. Several people may share a token.
+        agent = ascii((platform.node(), os.path.expanduser("~"), settings))  # noqa: PTH111
+        self._name = settings.key or uuid.uuid5(uuid.NAMESPACE_OID, agent).hex
         self._renewing = asyncio.Lock()
         self.gateway = self._new_gateway()
         self.shows_pictures = shows_pictures
         # The URL of the session whose instructions the model has had.
-        self.told: str | None = None
+        self._told: str | None = None
         self.latest: str | None = None
         # Each call that is under way, and the request that it waits for, once that is known.
         self.attended: dict[object, str] = {}
@@ -46,6 +49,14 @@ class Series:
             if self.gateway.url != ended.url:
                 self.latest = None
         return not self.gateway.end_reason
+
+    def take_news(self) -> str:
+        """The session's instructions, if the model has not had them."""
+        gateway, told = self.gateway, self._told
+        if gateway.url in (None, told) or gateway.end_reason:
+            return ""
+        self._told = gateway.url
+        return f"{RENEWED}\n" * bool(told) + gateway.instructions
 
     def _new_gateway(self) -> SeriesGateway:
         return SeriesGateway(self._settings, self._name, is_lasting=self._is_lasting)
@@ -90,13 +101,6 @@ class RemoteSession:
 
     async def read(self, file: File) -> bytes:
         return await file.read()
-
-    def take_news(self) -> str:
-        gateway, told = self.series.gateway, self.series.told
-        if gateway.url in (None, told) or gateway.end_reason:
-            return ""
-        self.series.told = gateway.url
-        return f"{RENEWED}\n" * bool(told) + gateway.instructions
 
     async def _result(self, blocks: Sequence[Block], context: Context, call: Call) -> Result:
         with self._attending(call.request_id) as note:

@@ -43,9 +43,9 @@ class Tools(MCPServer[None]):
             reply = Reply(str(error), is_error=True)
         finally:
             reporting.cancel()
-        if reply.news:
+        if news := self._series.take_news():
             await context.notify_tools_changed()
-        return CallToolResult.model_validate(reply.to_json())
+        return CallToolResult.model_validate(reply.to_json(news))
 
     async def _in_time(self, session: RemoteSession, call: ToolCall) -> Reply:
         deadline = time.monotonic() + self._wait

@@ -87,8 +87,6 @@ class Reply:
     # It has no result, so nothing is lost if nobody reads it.
     is_waiting: bool = False
     pictures: tuple[Picture, ...] = ()
-    # About the session, for a model that has not been told yet.
-    news: str = ""
 
     @classmethod
     def delayed(cls, cause: str) -> Self:
@@ -99,8 +97,9 @@ class Reply:
     def framed(self, before: str = "", after: str = "") -> Self:
         return replace(self, text="\n\n".join(filter(None, [before, self.text, after])))
 
-    def to_json(self) -> dict[str, Any]:
-        content = [{"type": "text", "text": text} for text in (self.text, self.news) if text]
+    def to_json(self, news: str = "") -> dict[str, Any]:
+        """`news` is about the session, for a model that has not been told yet."""
+        content = [{"type": "text", "text": text} for text in (self.text, news) if text]
         for picture in self.pictures:
             data = base64.b64encode(picture.content).decode()
             content += [
