@@ -59,13 +59,7 @@ def open_session(
     known = token.sessions.filter(key=key).first()
     mark = digest_of([str(token.id), series]) if series else ""
     if mark:
-        # The session that follows it has only the arguments that are given now.
-        if known and set(known.confidential) - set(_checked_globs(confidential, "confidential")):
-            raise Conflict(
-                "The session with that key has confidential files. "
-                "Give the MCP server the same `confidential`, or choose a new key."
-            )
-        known = _current_in_series(token, mark, known)
+        known = _current_in_series(token, mark, known, confidential)
     if known:
         if known.is_keyed != keyed:
             raise Conflict("That key belongs to another session. Choose a new one.")
@@ -111,9 +105,17 @@ def open_session(
     return session
 
 
-def _current_in_series(token: Token, mark: str, known: Session | None) -> Session | None:
+def _current_in_series(
+    token: Token, mark: str, known: Session | None, confidential: Sequence[str]
+) -> Session | None:
     """The session to rejoin, or None if a new one may be opened."""
     if known:
+        # The session that follows it has only the arguments that are given now.
+        if set(known.confidential) - set(_checked_globs(confidential, "confidential")):
+            raise Conflict(
+                "The session with that key has confidential files. "
+                "Give the MCP server the same `confidential`, or choose a new key."
+            )
         if known.is_keyed and not known.series:
             known.series = mark
             known.save(update_fields=["series"])
