@@ -15,6 +15,7 @@ HELD_REQUESTS = 100
 JOINED_KEYS = 1_000
 REHEARSALS = 10
 GLOBS = 100
+EXCLUDED_GLOBS = 10_000
 OUTLINES = 50
 WORKSPACE_UPDATES = 5_000
 SAVED_REASONS = 9
@@ -26,10 +27,10 @@ STANDING_DAYS = 30
 POLICY_LENGTH = 100_000
 DEFAULT_TIMEOUT = 60
 
-# Of a session. They count towards neither its runs nor its failures.
+# Of a session. They are no runs, and only one that is held and discarded counts as a failure.
 FILE_OPERATIONS = 5_000
 FILE_BYTES = 32 * 1024 * 1024
-# An edit scans the whole file several times.
+# For whatever scans a whole file, as an edit does several times.
 EDITED_BYTES = 4 * 1024 * 1024
 SEARCH_BYTES = 64 * 1024 * 1024
 SEARCH_SECONDS = 15

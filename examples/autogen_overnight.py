@@ -34,6 +34,9 @@ def save(state: dict) -> None:
 
 async def main() -> None:
     async with Console.from_env().session("Overnight", key=saved.name) as session:
+        if session.end_reason:
+            print(session.end_reason, "To begin again, name another file.")
+            return
         done = TextMentionFrom("TERMINATE", sources=["analyst"])
         team = RoundRobinGroupChat(
             [AssistantAgent("analyst", model), session.agent("runner")],

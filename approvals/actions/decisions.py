@@ -17,7 +17,7 @@ from approvals.policy import rules
 from approvals.policy.findings import Harm
 from approvals.policy.patterns import paths_typed_in
 from approvals.policy.results import covered_by
-from approvals.queries import answers, kernels, obstacles
+from approvals.queries import answers, kernels, obstacles, owners
 from approvals.queries.access import Permission, ensure
 from approvals.text import checked_text
 
@@ -130,7 +130,7 @@ def edit_and_approve(
     version = PolicyVersion.in_force(request.team_id)
     # Analysis can take a second, so it happens before the write lock is taken.
     earlier = kernels.earlier_cells(request.session, shown.kernel_state)
-    workspace = request.session.workspace_at(shown.workspace)
+    workspace = owners.workspace_at(request.session, shown.workspace)
     judgement = version.policy.judge(blocks, workspace, earlier, shown.self_test.surroundings)
     if judgement.verdict is rules.Verdict.DENY:
         raise Invalid(f"The edit was not saved. {verdicts.denial(judgement)}")

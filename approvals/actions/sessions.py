@@ -46,6 +46,7 @@ def open_session(
     confidential: Sequence[str] = (),
     keyed: bool = False,
     series: str | None = None,
+    exclude: Sequence[str] = (),
 ) -> Session:
     """In a `series`, a session that has ended gives its key to a new one, unless it is halted."""
     if series and not keyed:
@@ -57,6 +58,7 @@ def open_session(
     tokens.ensure_works(token)
     profile = fold_name(profile)
     known = token.sessions.filter(key=key).first()
+    kept_behind = _kept_behind(known, exclude) if keyed else []
     mark = digest_of([str(token.id), series]) if series else ""
     if mark:
         known = _current_in_series(token, mark, known, confidential)
@@ -72,6 +74,8 @@ def open_session(
                 "confidential": _checked_globs(confidential, "confidential"),
             }
             _rejoin(known, asked, has_work_dir=work_dir is not False)
+            known.exclude = kept_behind
+            known.save(update_fields=["exclude"])
         return known
     title = checked_text(title, "title", limits.TITLE_LENGTH)
     if not title:
@@ -90,6 +94,7 @@ def open_session(
         key=key,
         is_keyed=keyed,
         series=mark,
+        exclude=kept_behind,
         on_behalf_of=checked_text(on_behalf_of, "on_behalf_of", limits.TITLE_LENGTH),
         profile_name=profile,
         timeout=timeout or min(limits.DEFAULT_TIMEOUT, cap),
@@ -103,6 +108,14 @@ def open_session(
     session.save(force_insert=True)
     record(entries.session_opened(session))
     return session
+
+
+def _kept_behind(known: Session | None, exclude: Sequence[str]) -> list[str]:
+    """A process that forgets `exclude` must not upload what an earlier one kept behind."""
+    globs = sorted({*exclude, *(known.exclude if known else ())})
+    if len(globs) > limits.EXCLUDED_GLOBS:
+        raise Invalid(f"A keyed session's `exclude` takes up to {limits.EXCLUDED_GLOBS:,} entries.")
+    return globs
 
 
 def _current_in_series(
@@ -136,16 +149,16 @@ def _rejoin(session: Session, asked: Mapping[str, object], *, has_work_dir: bool
         return set(value) if isinstance(value, list) else value
 
     differing = [
-        field.removesuffix("_name")
+        f"`{field.removesuffix('_name')}`, {getattr(session, field) or None!r:.200}"
         for field, value in asked.items()
         if value and unordered(value) != unordered(getattr(session, field))
     ]
     if has_work_dir and not session.may_reach_a_folder:
         # Its runs' files were not checked for what a folder's tools would run.
-        differing.append("work_dir")
+        differing.append("`work_dir`, None")
     if differing:
         raise Conflict(
-            f"The session with that key was opened with another `{'` and `'.join(differing)}`. "
+            f"The session with that key was opened with another {' and '.join(differing)}. "
             "Give the same arguments as then, or choose a new key."
         )
     Session.objects.filter(id=session.id, ended_at=None).update(active_at=timezone.now())

@@ -18,7 +18,7 @@ from approvals.errors import Unavailable
 from approvals.models import Decision, Delivery, PolicyVersion, Request, SelfTest, Session, Status
 from approvals.models.status import LIVE, OPEN
 from approvals.policy import rules
-from approvals.queries import answers, kernels, obstacles, standing
+from approvals.queries import answers, kernels, obstacles, owners, standing
 from approvals.queries.readiness import readiness
 
 logger = logging.getLogger(__name__)
@@ -104,7 +104,7 @@ def _give_turn(request: Request) -> bool:
         # Analysis can take a second, so it happens before the write lock is taken.
         judgement = version.policy.judge(
             request.revision.blocks,
-            session.workspace_at(session.workspace),
+            owners.workspace_at(session, session.workspace),
             kernels.earlier_cells(session, kernel),
             ready.self_test.surroundings,
         )

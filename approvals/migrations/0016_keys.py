@@ -81,6 +81,11 @@ class Migration(migrations.Migration):
             name="key",
             field=models.CharField(max_length=200, null=True),
         ),
+        migrations.AddField(
+            model_name="session",
+            name="exclude",
+            field=models.JSONField(db_default=[], default=list),
+        ),
         migrations.AddIndex(
             model_name="request",
             index=models.Index(

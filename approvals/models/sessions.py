@@ -52,6 +52,8 @@ class Session(models.Model):
     writable = models.JSONField(default=list)
     # Names and globs of the uploads that its agent marked confidential.
     confidential = models.JSONField(default=list)
+    # Only if it is keyed: the names and globs that any of its processes has kept behind.
+    exclude = models.JSONField(default=list, db_default=[])
     # By masked name, what the agent is told of each upload that it or the policy marked.
     outlines = models.JSONField(default=dict)
     # Placeholders are made with it. It never leaves the console.

@@ -79,6 +79,8 @@ class Workspace:
     manifest: Manifest
     inputs: frozenset[str]
     read: Callable[[Entry], bytes]
+    # Gives the paths of the session's own files whose bytes came from a file operation.
+    sent: Callable[[], Sequence[str]] = tuple
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ SESSION_BLANKS: dict[str, Any] = {
     "inputs": None,
     "writable": [],
     "confidential": [],
+    "exclude": [],
     "outlines": {},
 }
 HOLDERS_NAMED = 5

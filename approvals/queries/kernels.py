@@ -9,6 +9,7 @@ from approvals.digests import KernelState
 from approvals.errors import Unavailable
 from approvals.models import Event, EventKind, Execution, Session, Snapshot
 from approvals.policy.findings import EarlierCell, Workspace
+from approvals.queries import owners
 from sandbox.profiles import Profile
 
 
@@ -63,7 +64,7 @@ def earlier_cells(session: Session, kernel: KernelState | None) -> Iterator[Earl
     @lru_cache(maxsize=1)
     def workspace(snapshot_id: int) -> Workspace:
         try:
-            return session.workspace_at(Snapshot.objects.get(id=snapshot_id))
+            return owners.workspace_at(session, Snapshot.objects.get(id=snapshot_id))
         except DatabaseFault as error:
             # It is met inside analysis, which would take any other error for unreadable code.
             raise Unavailable("The database did not answer just now. Try again.") from error

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
 from approvals import limits
 from approvals.models import Request, Session, Token
@@ -12,10 +12,10 @@ from approvals.models.status import OPEN
 
 
 def open_sessions(token: Token, after: UUID | None) -> list[Session]:
-    """One page, in the order of their ids."""
-    sessions = token.sessions.filter(ended_at=None).only(
-        "key", "is_keyed", "title", "opened_at", "token"
-    )
+    """One page, in the order of their ids. One that was stopped stays until its agent knows."""
+    unread = Request.objects.filter(UNCOLLECTED, session=OuterRef("id"))
+    stopped = Q(Exists(unread), is_halted=True, is_keyed=True, key__isnull=False)
+    sessions = token.sessions.filter(Q(ended_at=None) | stopped)
     later = sessions.filter(id__gt=after) if after else sessions
     return list(later.order_by("id")[: limits.SESSIONS_LISTED])
 

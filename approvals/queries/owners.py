@@ -1,21 +1,21 @@
 """Whose each file is: the user's, or the session's own."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from approvals.db.bulk import batched
-from approvals.models import Execution, MadeFile, Session
+from approvals.models import Execution, MadeFile, Session, Snapshot
 from approvals.models.executions import written_by
+from approvals.policy.findings import Workspace
 from mayrun._files.names import is_covered
 from sandbox.manifest import Entry, Kind, Manifest, Owner
 
 
 def of_upload(session: Session, upload: Manifest) -> Manifest:
     """An upload is the user's, unless it is writable or this token's own runs made it."""
-    made: set[str] = set()
-    for prints in batched(_fingerprint(session, entry) for entry in upload.files):
-        rows = MadeFile.objects.filter(fingerprint__in=prints)
-        made.update(rows.values_list("fingerprint", flat=True))
+    made = _on_record(_fingerprint(session, entry) for entry in upload.files)
 
     def owner(entry: Entry) -> Owner:
         if entry.kind is Kind.FOLDER or _fingerprint(session, entry) in made:
@@ -60,7 +60,34 @@ def made_by(execution: Execution, session: Session) -> list[str]:
     own = [entry for entry in written_by(execution.kept_changes) if entry.owner is Owner.SESSION]
     before = session.manifest_at(execution.verdict.workspace).files if own else ()
     uploads = {entry.sha256 for entry in before if entry.size and entry.owner is not Owner.SESSION}
-    return [_fingerprint(session, entry) for entry in own if entry.sha256 not in uploads]
+    made = [_fingerprint(session, entry) for entry in own if entry.sha256 not in uploads]
+    sent = own if execution.request.is_file_operation else ()
+    return [*made, *(_at_any_path(session, entry) for entry in sent)]
+
+
+def workspace_at(session: Session, snapshot: Snapshot) -> Workspace:
+    """As the policy reads it, knowing which files no code made."""
+    workspace = session.workspace_at(snapshot)
+    return replace(workspace, sent=partial(_sent, session, workspace.manifest))
+
+
+def _sent(session: Session, manifest: Manifest) -> list[str]:
+    own = [entry for entry in manifest.files if entry.owner is Owner.SESSION]
+    sent = _on_record(_at_any_path(session, entry) for entry in own)
+    return [entry.path for entry in own if _at_any_path(session, entry) in sent]
+
+
+def _on_record(fingerprints: Iterable[str]) -> set[str]:
+    found: set[str] = set()
+    for some in batched(fingerprints):
+        rows = MadeFile.objects.filter(fingerprint__in=some)
+        found.update(rows.values_list("fingerprint", flat=True))
+    return found
+
+
+def _at_any_path(session: Session, entry: Entry) -> str:
+    """Only a file operation leaves this fingerprint, so it follows the bytes through a move."""
+    return _fingerprint(session, replace(entry, path=""))
 
 
 def _fingerprint(session: Session, entry: Entry) -> str:

@@ -15,7 +15,7 @@ from approvals.models import Decision, Question, Request, Revision, Team, Verdic
 from approvals.policy import rules
 from approvals.policy.rules import InvalidPolicy, Policy, Treatment, parse_policy
 from approvals.policy.sensitive.kinds import in_words
-from approvals.queries import answers, kernels
+from approvals.queries import answers, kernels, owners
 from approvals.queries.masks import Mask
 from mayrun._files.names import is_marked
 from sandbox.manifest import Owner
@@ -106,7 +106,7 @@ def replay(team: Team, draft: rules.Policy) -> Replay:
 
 def _count(result: Replay, verdict: Verdict, draft: rules.Policy) -> None:
     request = verdict.revision.request
-    workspace = request.session.workspace_at(verdict.workspace)
+    workspace = owners.workspace_at(request.session, verdict.workspace)
     earlier = kernels.earlier_cells(request.session, verdict.kernel_state)
     judged = draft.judge(
         verdict.revision.blocks, workspace, earlier, verdict.self_test.surroundings

@@ -71,6 +71,7 @@ class Exchange:
         self.arrived: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         # The console may still hold it open, and so hold up the session's next request.
         self.is_abandoned = False
+        self.passing_fault = ""
         self.is_durable = session.is_keyed or call.joins or call.wait is not None
 
     @property
@@ -140,6 +141,7 @@ class Exchange:
 
     def fail(self, error: MayrunError) -> None:
         if self.is_durable and isinstance(error, Unreachable | Throttled):
+            self.passing_fault = str(error)
             # An earlier call may have run it.
             self._give_up("error", f"There is no result yet. {error} {_ASK_AGAIN}", error)
         else:

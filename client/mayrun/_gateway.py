@@ -4,6 +4,7 @@ import asyncio
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import TypeVar
 
 from mayrun._attendance import Cancellation
@@ -166,6 +167,9 @@ class Gateway:
         requests = None
         try:
             opened = await self._announce(connection)
+            if not set(opened.exclude) <= set(self._selection.exclude):
+                ledger = Ledger(replace(self._selection, exclude=opened.exclude))
+                upload = await asyncio.to_thread(ledger.first_upload)
             files = Sync(connection, opened, ledger)
             requests = Requests(connection, opened, files)
             await files.begin(upload)
@@ -192,7 +196,7 @@ class Gateway:
             # A console that does not know the word refuses the session, which is the safe answer.
             body["confidential"] = self._selection.confidential
         if self.is_keyed:
-            body["keyed"] = True
+            body |= {"keyed": True, "exclude": self._selection.exclude}
         if self._series:
             body["series"] = self._series
         usual = self._address.patience

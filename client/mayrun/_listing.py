@@ -27,6 +27,8 @@ class OpenSession:
     opened_at: datetime
     url: str
     requests: tuple[OpenRequest, ...]
+    # Set if a reviewer or a limit has ended it, and it is listed only for those requests.
+    end_reason: str
 
     @classmethod
     def of(cls, told: Summary, console_url: str) -> Self:
@@ -34,7 +36,8 @@ class OpenSession:
             OpenRequest(each.key, each.status, each.is_ready, console_url + each.page)
             for each in told.requests
         )
-        return cls(told.key, told.title, told.opened_at, console_url + told.page, requests)
+        url = console_url + told.page
+        return cls(told.key, told.title, told.opened_at, url, requests, told.session_end)
 
 
 async def open_sessions(address: Address) -> list[OpenSession]:

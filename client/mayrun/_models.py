@@ -160,6 +160,7 @@ class Summary(BaseModel):
     title: str
     page: str
     opened_at: datetime
+    session_end: str
     requests: list[Outstanding]
 
 
@@ -185,6 +186,7 @@ class Opened(BaseModel):
     instructions: str = ""
     is_confidential: bool = False
     is_keyed: bool = False
+    exclude: tuple[str, ...] = ()
     has_begun: bool = False
     session_end: str = ""
 

@@ -12,7 +12,7 @@ from mayrun._connection import Connection
 from mayrun._errors import MayrunError, Refused, logger
 from mayrun._exchange import WITHDRAW_SECONDS, Exchange, OnProgress
 from mayrun._files.sync import Sync
-from mayrun._models import ASKED, Block, Call, Context, Opened, Report, Summary, parsed
+from mayrun._models import ASKED, PENDING, Block, Call, Context, Opened, Report, Summary, parsed
 from mayrun._results import File, Result, masked, with_notes
 
 POLL_SECONDS = 3
@@ -22,6 +22,10 @@ _NOT_YET = "The changes have not reached work_dir yet, and will be fetched again
 _IN_THE_WAY = (
     "The user's files have changed, and cannot go up while an earlier request of this session is "
     "open. Repeat that call until it has ended, or withdraw it."
+)
+_NO_KEY = (
+    "Leaving a session with no key withdraws the requests that are still pending. "
+    "To collect one later, give `console.session` a `key`."
 )
 _OUT_OF_DATE = (
     "This is the result of an earlier call with the same code, which nobody had read. Other code "
@@ -44,6 +48,8 @@ class Requests:
         self._masked_names: dict[str, str] = {}
         # Whether the console may hold a request that no call is waiting for.
         self._may_rejoin = opened.is_keyed
+        # The requests whose last result was `pending`.
+        self._pending: set[str] = set()
         # Results that have been handed over, which the console has not heard yet.
         self._collected: list[Exchange] = []
 
@@ -121,6 +127,7 @@ class Requests:
             # The last first, or each would get its turn as the one before it went.
             for each in reversed(chosen):
                 await self._connection.call("POST", f"/requests/{each.id}/withdraw")
+        self._pending -= {each.id for each in chosen}
         return len(chosen)
 
     async def end(self) -> None:
@@ -185,6 +192,8 @@ class Requests:
                     async with asyncio.timeout(WITHDRAW_SECONDS):
                         await self._files.send()
             if not self._opened.is_keyed:
+                if self._pending:
+                    logger.warning(_NO_KEY)
                 async with asyncio.timeout(WITHDRAW_SECONDS):
                     await self._connection.call("DELETE", self._opened.path)
             has_answered = True
@@ -315,6 +324,7 @@ class Requests:
 
     def _result(self, exchange: Exchange, delay: str = "") -> Result:
         report = exchange.report
+        (self._pending.add if report.status == PENDING else self._pending.discard)(report.id)
         refusal = self._files.why_refused(report)
         if report.status == "finished" and report.exit_code is not None:
             exit_code = report.exit_code or int(bool(refusal))
@@ -343,4 +353,5 @@ class Requests:
             url=exchange.url,
             _is_refused=bool(refusal),
             _masked_names=report.masked_names,
+            _passing_fault=exchange.passing_fault,
         )

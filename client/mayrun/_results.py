@@ -51,6 +51,8 @@ class Result:
     _is_refused: bool = field(default=False, repr=False)
     # By path, what a model is told in place of a name that holds a sensitive value.
     _masked_names: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # Why there is no result yet, if the console is away or is limiting calls. Asking again is safe.
+    _passing_fault: str = field(default="", repr=False)
 
 
 def masked(note: str, names: Mapping[str, str]) -> str:

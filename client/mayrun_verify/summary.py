@@ -51,6 +51,7 @@ _OF_A_FILE_OPERATION = {
     "execution.started": "The console carried it out itself. No code of the agent's ran",
     "execution.ended": "The operation {ending}",
 }
+_OF_A_DURABLE_REQUEST = {"answer.given": "Its answer was stored, for the agent to collect"}
 _SAID = {"request.asked": "question", "request.replied": "reply", "request.commented": "comment"}
 _REVERSALS = {
     "undone": "{actor} undid its changes",
@@ -98,6 +99,8 @@ def summary(receipt: Receipt) -> Iterator[str]:
         yield ""
         yield f"Request {request_id}"
         sentences = _SENTENCES | (_OF_A_FILE_OPERATION if is_file_operation(events) else {})
+        if any(event.data.get("durable") for event in of_kind(events, "request.submitted")):
+            sentences |= _OF_A_DURABLE_REQUEST
         told = [(event, sentences.get(event.kind, "{actor}: {kind}")) for event in events]
         told += [(event, _REVERSALS[how]) for event, how in _reversals(receipt, request_id)]
         for event, words in sorted(told, key=lambda pair: pair[0].number):

@@ -29,6 +29,8 @@ Name = Annotated[
     str, Field(min_length=1, max_length=limits.KEY_LENGTH, pattern=r"^[^\x00-\x1f\x7f]*$")
 ]
 
+Glob = Annotated[str, Field(max_length=4096, pattern=r"^[^\x00]*$")]
+
 Version = Annotated[str, Field(description="Names the session's workspace at one moment.")]
 
 Instructions = Annotated[
@@ -49,6 +51,11 @@ class NewSession(Incoming):
         False,
         description="It outlives your process: its requests are durable, and any process with "
         "this token and key can rejoin it.",
+    )
+    exclude: list[Glob] = Field(
+        [],
+        description="What you keep from going up. A keyed session remembers these, and tells "
+        f"every process that rejoins it. Up to {limits.EXCLUDED_GLOBS:,}.",
     )
     series: Name | None = Field(
         None,
@@ -154,6 +161,7 @@ class SessionOut(BaseModel):
     instructions: Instructions
     is_confidential: bool
     is_keyed: bool
+    exclude: list[str] = Field(description="What its processes have kept from going up.")
     has_begun: bool = Field(description="Whether it is too late to `PUT` its first inputs.")
     session_end: str = Field(description="Why it has ended, or empty.")
 
@@ -175,6 +183,7 @@ class SessionOut(BaseModel):
             instructions=instructions_for(session),
             is_confidential=session.is_confidential,
             is_keyed=session.is_keyed,
+            exclude=session.exclude,
             has_begun=session.has_begun,
             session_end=nameless(session.end_reason),
         )
@@ -194,6 +203,7 @@ class SessionSummary(BaseModel):
     title: str
     page: str
     opened_at: datetime
+    session_end: str = Field(description="Why it has ended, or empty.")
     requests: list[OutstandingOut] = Field(
         description="Those that are open, or durable and not collected. The oldest comes first."
     )
@@ -206,6 +216,7 @@ class SessionSummary(BaseModel):
             title=session.title,
             page=page_path("session", session.id),
             opened_at=session.opened_at,
+            session_end=nameless(session.end_reason),
             requests=[
                 OutstandingOut(
                     id=each.id,

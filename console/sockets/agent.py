@@ -52,7 +52,7 @@ class AgentSocket(LiveSocket):
         if request is None:
             raise Http404
         # Not the request itself, since thousands may wait, each with its code.
-        self._request_id = request.id
+        self._request_id, self._is_durable = request.id, request.is_durable
         if request.is_open:
             submissions.note_waiting(request, self.channel_name)
         return [wakeups.request_group(request.id)]
@@ -77,8 +77,10 @@ class AgentSocket(LiveSocket):
         return RequestOut.of(request).model_dump_json()
 
     def left(self) -> None:
-        if self._sent_status in (None, *OPEN):
-            answered = self._sent_status == Status.APPROVED
+        is_final = self._sent_status not in (None, *OPEN)
+        # A durable request's agent is called back, unless it goes on to collect its answer.
+        if self._is_durable or not is_final:
+            answered = is_final or self._sent_status == Status.APPROVED
             submissions.note_hang_up(self._request_id, self.channel_name, answered=answered)
 
     @classmethod

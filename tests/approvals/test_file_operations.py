@@ -300,6 +300,19 @@ def test_what_the_agent_wrote_is_its_own_and_is_analysed_when_it_runs(cast):
     assert [each.owner for each in cast.session.workspace.manifest.files] == [Owner.SESSION]
 
 
+def test_a_pickle_that_an_operation_wrote_is_not_loaded_unread(cast):
+    load = "import pickle\nprint(pickle.load(open({!r}, 'rb')))"
+    operate(cast, "write", "written.pkl", "I42\n.")
+    cast.finished(files={"saved.pkl": b"I7\n.", "copy.pkl": b"I42\n."})
+
+    found = {}
+    for path in ("saved.pkl", "written.pkl", "copy.pkl"):
+        withdraw(request := cast.submit(load.format(path)))
+        found[path] = "deserialisation" in request.verdict.categories
+
+    assert found == {"saved.pkl": False, "written.pkl": True, "copy.pkl": True}
+
+
 def test_a_long_read_stops_at_a_whole_line_and_a_long_line_is_cut(cast):
     cast.with_inputs({"many.txt": (b"x" * 99 + b"\n") * 999, "one.txt": b"y" * 99_999})
 

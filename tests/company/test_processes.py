@@ -9,6 +9,8 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.frameworks.mcp_hosts import call_of, host_of, text_in
+from tests.frameworks.scene import ONCE
 from tests.rig.company import METRICS_TOKEN, company
 from tests.rig.console import id_in
 from tests.rig.team import Team
@@ -137,3 +139,20 @@ def test_a_process_with_other_files_or_another_secret_is_turned_away(running, tm
     for advice, environment in unlike.items():
         with pytest.raises(AssertionError, match=f"Give all the same {advice}"):
             running.console.another_process(**environment).start()
+
+
+async def test_mcp_calls_share_a_request_whichever_process_takes_them(running):
+    team, (first, second) = Team(running.console, "review-all"), running.webs
+    call = call_of("run_code", code=ONCE)
+    cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
+    async with host_of(team.on(first)) as here, host_of(team.on(second)) as there:
+        cancelled = asyncio.create_task(here.post("/mcp", json=call))
+        await team.request_that_is("pending")
+        await there.post("/mcp", json=cancel)
+        assert text_in(await asyncio.wait_for(cancelled, 20)).startswith("Still waiting")
+
+        await team.approve_next()
+        calls = [each.post("/mcp", json=call_of("wait_for_result")) for each in (here, there)]
+        answers = await asyncio.gather(*calls)
+        assert all("runs: 1" in text_in(each) for each in answers)
+    assert team.statuses() == ["finished"]

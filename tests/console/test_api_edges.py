@@ -53,7 +53,7 @@ def test_no_field_takes_to_the_database_what_postgresql_refuses(cast, client, od
 
 def test_a_call_that_reaches_no_route_gets_an_error_like_any_other(cast):
     agent = Agent(cast)
-    wrong_method = agent.call("GET", "/sessions")
+    wrong_method = agent.call("GET", f"/sessions/{cast.session.id}/undo")
 
     assert agent.call("GET", "/requests/not-an-id").json()["error"] == "not_found"
     assert (wrong_method.json()["error"], wrong_method["Allow"]) == ("wrong_method", "POST")

@@ -3,11 +3,14 @@
 import asyncio
 
 import pytest
+from websockets.asyncio.client import connect
 
 from mayrun import Console, MayrunError
 from mayrun._adapters.tool import tool_call
 from tests.frameworks.scene import ONCE, runs_in_sandbox
+from tests.rig.console import id_in
 from tests.rig.team import Team
+from tests.rig.waiting import eventually
 
 OTHER = "import socket\nprint('other')"
 
@@ -96,7 +99,7 @@ async def test_a_held_result_waits_for_its_agent(team, tmp_path):
     assert team.times_started() == 1
 
 
-async def test_wait_works_without_a_key_and_leaving_then_withdraws(team):
+async def test_wait_works_without_a_key_and_leaving_then_withdraws(team, caplog):
     async with team.session() as session:
         waiting = await session.run(ONCE, wait=0)
         await team.approve_next()
@@ -105,6 +108,7 @@ async def test_wait_works_without_a_key_and_leaving_then_withdraws(team):
 
     assert (waiting.status, collected.output) == ("pending", "runs: 1\n")
     assert team.statuses() == ["finished", "withdrawn"]
+    assert "give `console.session` a `key`" in caplog.text
 
 
 @pytest.mark.slow
@@ -193,3 +197,63 @@ async def test_rejoining_never_ignores_an_argument(team, asked, tmp_path, monkey
 def test_a_bad_key_is_named_at_once(key):
     with pytest.raises(MayrunError, match="A key is printable text of 1 to 200"):
         Console("http://127.0.0.1:1", "token").session("A", key=key)
+
+
+async def test_an_agent_that_dies_with_its_answer_in_hand_no_longer_counts_as_waiting(team):
+    await run_in(team, key="k", wait=0)
+    request_id = await team.request_that_is("pending")
+    url = f"ws{team.console.url.removeprefix('http')}/api/v1/requests/{request_id}/watch"
+
+    async with connect(url, additional_headers={"Authorization": f"Bearer {team.token}"}) as socket:
+        await socket.recv()
+        await team.reject_next("No.")
+        await socket.recv()
+
+    # Its webhook is told only then.
+    waiting = (
+        "SELECT 1 FROM approvals_request r JOIN approvals_team t ON t.id = team_id "
+        "WHERE t.name = ? AND waiter != ''"
+    )
+    await eventually(lambda: not team.console.query(waiting, team.name))
+
+
+async def test_a_process_that_forgets_exclude_uploads_nothing_that_stayed_behind(team, tmp_path):
+    for name in ("sales.csv", "salaries.csv"):
+        (tmp_path / name).write_text(name)
+    async with team.session(key="night", work_dir=tmp_path, exclude=["salar*"]):
+        pass
+
+    async with team.session(key="night", work_dir=tmp_path) as session:
+        result = await session.run("import os\nprint(os.listdir())")
+
+    assert result.output.startswith("['sales.csv']\n")
+
+
+async def test_another_projects_folder_is_not_merged_in(team, tmp_path):
+    ours, theirs = tmp_path / "ours", tmp_path / "theirs"
+    for folder, names in {ours: ["notes.txt"], theirs: ["notes.txt", "taxes.txt"]}.items():
+        folder.mkdir()
+        for name in names:
+            (folder / name).write_text(folder.name)
+    async with team.session(key="night", work_dir=ours):
+        pass
+
+    with pytest.raises(MayrunError, match="looks like another project"):
+        async with team.session(key="night", work_dir=theirs):
+            pass
+
+    assert [path.read_text() for path in theirs.iterdir()] == ["theirs", "theirs"]
+
+
+async def test_a_session_that_a_reviewer_ended_is_listed_until_its_agent_has_heard(team):
+    console = Console(team.console.url, team.token)
+    await run_in(team, key="k", wait=0)
+    [waiting] = await console.sessions()
+    await team.reviewer.post(f"/sessions/{id_in(waiting.url)}/end")
+
+    [ended] = await console.sessions()
+    told = await run_in(team, key="k")
+
+    assert [(each.status, each.is_ready) for each in ended.requests] == [("withdrawn", True)]
+    assert ended.end_reason in told.output
+    assert await console.sessions() == []

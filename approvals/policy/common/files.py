@@ -64,7 +64,7 @@ class Files:
         self._folders_made = {".", "/tmp"}
         # Patterns that were made from more than one glob, and so stand for whatever they match.
         self._mixed: set[str] = set()
-        self._pickles = Pickles(report, self._existing)
+        self._pickles = Pickles(report, workspace)
 
     def touch(self, pattern: str, access: Access, deed: Deed | None = None) -> None:
         """`deed` words a write more exactly than its access does."""

@@ -5,15 +5,16 @@ from functools import cached_property
 
 from approvals.policy import patterns
 from approvals.policy.common.report import Report
+from approvals.policy.findings import Workspace
 from approvals.policy.patterns import DATA
-from sandbox.manifest import Entry, Owner
+from sandbox.manifest import Owner
 
 
 class Pickles:
     """It takes resolved paths."""
 
-    def __init__(self, report: Report, existing: Sequence[Entry]) -> None:
-        self._report, self._existing = report, existing
+    def __init__(self, report: Report, workspace: Workspace | None) -> None:
+        self._report, self._workspace = report, workspace
         self._written: set[str] = set()
         self._foreign: set[str] = set()
 
@@ -29,15 +30,18 @@ class Pickles:
         self._foreign.update(paths)
 
     def may_be_foreign(self, paths: Sequence[str]) -> bool:
-        doubtful = [*self._written, *self._foreign, *self._copies_of_uploads]
+        doubtful = [*self._written, *self._foreign, *self._from_elsewhere]
         self._report.spend(len(paths) * len(doubtful) // 8)
         return any(_may_be_same(path, other) for path in paths for other in doubtful)
 
     @cached_property
-    def _copies_of_uploads(self) -> list[str]:
-        own = [entry for entry in self._existing if entry.owner is Owner.SESSION and entry.size]
-        uploaded = {entry.sha256 for entry in self._existing if entry.owner is not Owner.SESSION}
-        return [entry.path for entry in own if entry.sha256 in uploaded]
+    def _from_elsewhere(self) -> list[str]:
+        if self._workspace is None:
+            return []
+        files = self._workspace.manifest.files
+        own = [entry for entry in files if entry.owner is Owner.SESSION and entry.size]
+        uploaded = {entry.sha256 for entry in files if entry.owner is not Owner.SESSION}
+        return [*(entry.path for entry in own if entry.sha256 in uploaded), *self._workspace.sent()]
 
 
 def _may_be_same(one: str, other: str) -> bool:

@@ -136,6 +136,12 @@ class Merge:
         # Whether some process has brought changes back to this folder already.
         self.has_arrived = any(edits.from_work_dir[name].stamp.is_file for name in self.behind)
 
+    def is_another_project(self) -> bool:
+        """With no ledger: files here would replace the session's, and nothing else is alike."""
+        files = {name for name, each in self._edits.from_work_dir.items() if each.stamp.is_file}
+        has_strangers = bool(files - self._history.by_path.keys())
+        return has_strangers and not self.has_arrived and not files.isdisjoint(self._clashing)
+
     def restore_missing(self) -> None:
         """What is missing here, and has changed there, comes down."""
         missing = self._edits.deleted - self._edits.from_work_dir.keys()

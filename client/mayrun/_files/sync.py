@@ -253,6 +253,11 @@ class Sync:
         before, agreed = self._ledger.agreed, self._ledger.agreed
         history = await self._history(since, now.version)
         merge = await _in_thread(Merge, agreed, edits, history)
+        if since == EMPTY and not before.known and merge.is_another_project():
+            raise MayrunError(
+                f"{root} looks like another project: its files would replace the session's, and "
+                "none is the same. Give the session's own folder or an empty one, or use a new key."
+            )
         # A refusal reverses all the changes, and another folder may have accepted all but the last.
         is_one_run = history.runs <= 1 or self.refusal is not None
         may_refuse = is_one_run and since != EMPTY and not history.uploads

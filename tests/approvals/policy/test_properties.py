@@ -70,7 +70,7 @@ def mutants(draw):
     return Block(block.language, code)
 
 
-blocks = mutants() | programs | st.builds(Block, st.sampled_from(Language), any_text)
+blocks = mutants() | programs | st.builds(Block, st.sampled_from(list(CANARY)), any_text)
 
 
 @contextmanager

@@ -16,9 +16,6 @@ from mayrun._models import Block, Call, Context, Settings
 from mayrun._on_demand import SeriesGateway
 from mayrun._results import File, Result
 
-# How a result of status `error` begins if the console is away, or is limiting the token's calls.
-_NO_RESULT_YET = "There is no result yet. "
-
 
 class Series:
     """The server's present session, and what its calls share."""
@@ -107,8 +104,7 @@ class RemoteSession:
             job = self.series.gateway.run(blocks, context, on_progress=note, call=call)
             result = await job.result()
         self.series.latest = request_id_in(result.url) or self.series.latest
-        if result.status == "error" and result.output.startswith(_NO_RESULT_YET):
-            cause = result.output.removeprefix(_NO_RESULT_YET).partition(" Make the same")[0]
+        if cause := result._passing_fault:  # noqa: SLF001
             raise Unreachable(cause)
         return result
 
