@@ -72,12 +72,14 @@ def test_each_session_has_a_long_identifier_of_its_own_and_is_ended(start, pool)
 
 def test_files_and_output_larger_than_one_call_pass_whole(start, files, pool):
     contents = os.urandom(relay.PIECE_BYTES + 100_000)
+    sandbox = start()
+    # Now, since a sandbox is retired if the machine's shared memory changes during its run.
+    [session] = pool.sessions.values()
 
-    outcome = start().run(shell("cat a a > b; seq 100000", files.entry("a", contents)), files)
+    outcome = sandbox.run(shell("cat a a > b; seq 100000", files.entry("a", contents)), files)
 
     assert outcome.output.split() == [b"%d" % n for n in range(1, 100_001)]
     assert (files.folder / outcome.manifest.files[1].sha256).read_bytes() == contents * 2
-    [session] = pool.sessions.values()
     assert len(list(session.files.iterdir())) <= 1
 
 
