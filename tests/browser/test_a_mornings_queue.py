@@ -40,6 +40,7 @@ async def is_ready_for_keys(page, title):
     await expect(page.locator("#pane")).not_to_have_attribute("data-settling", "")
 
 
+@pytest.mark.slow
 async def test_forty_requests_from_three_agents_take_ten_decisions(team, open_page):
     others = (
         team.console.succeed("token", "create", name, "--team", team.name)
@@ -70,6 +71,7 @@ async def test_forty_requests_from_three_agents_take_ten_decisions(team, open_pa
     assert rejected == [bool(number % 2) for number in asked]
 
 
+@pytest.mark.slow
 async def test_among_thirteen_near_twins_the_one_that_deletes_an_input_stands_out(
     team, open_page, tmp_path
 ):

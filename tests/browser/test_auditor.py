@@ -6,6 +6,7 @@ import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import pytest
 from playwright.async_api import expect
 
 
@@ -34,6 +35,7 @@ async def exported(page, file_format):
     return await asyncio.to_thread((await (await download.value).path()).read_text)
 
 
+@pytest.mark.slow
 async def test_an_auditor_finds_who_approved_code_that_had_a_file_and_proves_it(
     team, open_page, tmp_path
 ):

@@ -20,10 +20,9 @@ for name, text in json.load(open("plan.json")).items():
 PLAN = {"sales.csv": "id,city,note,tax\n1,,,2\n20,Oslo,,3\n", "Makefile": "all:\n\ttrue \n"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "look",
-    [{}, pytest.param({"color_scheme": "dark", "viewport": PHONE}, marks=pytest.mark.slow)],
-    ids=["light", "dark phone"],
+    "look", [{}, {"color_scheme": "dark", "viewport": PHONE}], ids=["light", "dark phone"]
 )
 async def test_every_page_passes_axe_and_fits_its_screen(team, open_page, look, tmp_path):
     url = team.console.url

@@ -75,10 +75,8 @@ def failure_rates(path):
     return {kind: f"{failures[kind] / payments[kind]:.2%}" for kind in payments}
 
 
-@pytest.mark.parametrize(
-    ("decision", "release"),
-    [("Approve", "Discard"), pytest.param("Reject", "Release", marks=pytest.mark.slow)],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("decision", "release"), [("Approve", "Discard"), ("Reject", "Release")])
 async def test_the_demo(open_page, tmp_path, decision, release):
     folder = tmp_path / "data/demo-work"
     async with running_demo([sys.executable, "-m", "console"], tmp_path / "data") as demo:

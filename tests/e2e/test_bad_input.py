@@ -109,6 +109,7 @@ async def test_an_unreachable_console_is_named():
             await Console(url, "token", reconnect_timeout=0).session("Mine").__aenter__()
 
 
+@pytest.mark.slow
 async def test_a_console_that_goes_away_does_not_end_the_team(own_console):
     team = Team(own_console().start())
     async with team.session(reconnect_timeout=0) as session:

@@ -45,6 +45,7 @@ async def test_a_session_has_one_container_and_leaves_none(trusting):
     await eventually(lambda: not trusting.console.containers(session))
 
 
+@pytest.mark.slow
 async def test_a_new_session_gets_a_sandbox_that_was_kept_warm(as_installed):
     trusting = Team(as_installed, "allow-all")
 
@@ -162,6 +163,7 @@ async def test_a_pause_stops_what_runs_and_holds_what_comes(trusting):
         assert (await held).output == "resumed\n"
 
 
+@pytest.mark.slow
 async def test_a_profile_sets_the_limits_and_only_the_operator_grants_it(trusting, tmp_path):
     small = tmp_path / "small.toml"
     small.write_bytes(

@@ -192,6 +192,7 @@ def test_a_name_that_no_manifest_can_hold_is_refused(box, code):
     assert "is not UTF-8, or is over 1024 bytes" in told(outcome)
 
 
+@pytest.mark.slow
 def test_the_largest_file_streams_in_and_out(box, store):
     piece = random.Random(2).randbytes(MIB)
     box.manifest = Manifest.of([Entry("big", size=256 * MIB, sha256=store.save([piece] * 256))])
@@ -210,6 +211,7 @@ def test_the_largest_file_streams_in_and_out(box, store):
         stored.unlink()
 
 
+@pytest.mark.slow
 def test_the_most_files_come_out_and_go_in_again(box):
     box.output_of(
         python("""

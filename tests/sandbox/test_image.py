@@ -99,6 +99,7 @@ def test_a_broken_credential_helper_is_named(monkeypatch, tmp_path, new_tag):
         builder.build_folder(client, context, new_tag())
 
 
+@pytest.mark.slow
 def test_a_named_base_that_cannot_be_pulled_is_not_replaced(dead_address, new_tag):
     with pytest.raises(ImageBuildFailed, match="could not be pulled"):
         build_image(tag=new_tag(), base=f"{dead_address}/python:3.11", report=print)
