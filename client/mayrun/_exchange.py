@@ -11,7 +11,7 @@ from typing import Any
 
 from mayrun._connection import Connection
 from mayrun._errors import MayrunError, Refused, Throttled, Unreachable, logger
-from mayrun._models import PENDING, Block, Call, Context, Opened, Report, parsed
+from mayrun._models import PENDING, STAGES, Block, Call, Context, Opened, Report, parsed, stage_of
 
 CONTEXT_LENGTH = 20_000
 REQUESTER_LENGTH = 200
@@ -26,13 +26,6 @@ _FOR_A_PERSON = ("pending", "awaiting_release")
 _UNDER_WAY = ("approved", "queued", "running")
 _WITHDRAWN = "The code did not run. The agent withdrew it."
 _SESSION_ENDS = ("session_ended", "bad_token", "token_expired")
-_STAGES = {
-    "held": "Waiting for its turn",
-    "pending": "Waiting for a reviewer",
-    "queued": "Waiting for a sandbox",
-    "running": "Running",
-    "awaiting_release": "The code has run. Waiting for a reviewer to release its result",
-}
 
 # Told, in a sentence, each time that a request reaches another stage.
 OnProgress = Callable[[str], None]
@@ -176,7 +169,7 @@ class Exchange:
             await asyncio.wait([self._submitting], timeout=WITHDRAW_SECONDS)
             self._submitting.cancel()
         if not (report := self.report).final:
-            stage = _STAGES.get(report.status, _STAGES["queued"])
+            stage = stage_of(report.status)
             said = [f"Still waiting. {stage}.", report.message * (report.status == "held")]
             self._give_up(PENDING, " ".join(filter(None, [*said, _STILL_WAITING])))
 
@@ -262,9 +255,9 @@ class Exchange:
         if (is_for_a_person or is_paused) and self._may_have_run not in self._logged:
             self._logged.add(self._may_have_run)
             # A warning shows without any logging set-up, and nothing moves until someone looks.
-            cause = f"{report.message} Waiting" if is_paused else _STAGES[report.status]
+            cause = f"{report.message} Waiting" if is_paused else STAGES[report.status]
             logger.warning("%s: %s", cause, self.url)
-        if self._on_progress and (stage := _STAGES.get(report.status, self._stage)) != self._stage:
+        if self._on_progress and (stage := STAGES.get(report.status, self._stage)) != self._stage:
             self._stage = stage
             self._on_progress(f"{stage}: {self.url}")
         return report

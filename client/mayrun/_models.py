@@ -20,6 +20,18 @@ RAN = ("finished", "timed_out", "out_of_memory", "stopped", "unknown")
 ASKED = "asked"
 # The status of a result whose request has not ended yet, whatever it is waiting for.
 PENDING = "pending"
+STAGES = {
+    "held": "Waiting for its turn",
+    "pending": "Waiting for a reviewer",
+    "queued": "Waiting for a sandbox",
+    "running": "Running",
+    "awaiting_release": "The code has run. Waiting for a reviewer to release its result",
+}
+
+
+def stage_of(status: str) -> str:
+    """Of an open request. An approved one is about to be queued."""
+    return STAGES.get(status, STAGES["queued"])
 
 
 @dataclass(frozen=True)
@@ -153,6 +165,10 @@ class Outstanding(BaseModel):
     page: str
     status: str
     is_ready: bool
+
+    @property
+    def is_open(self) -> bool:
+        return self.status == "approved" or not self.is_ready
 
 
 class Summary(BaseModel):

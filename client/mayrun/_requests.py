@@ -119,11 +119,7 @@ class Requests:
         """Those that are open, whichever process sent them. Returns how many there were."""
         with self._calls.busy_with(None):
             summary = parsed(Summary, await self._connection.call("GET", self._opened.path))
-            chosen = [
-                each
-                for each in summary.requests
-                if key in (None, each.key) and (each.status == "approved" or not each.is_ready)
-            ]
+            chosen = [each for each in summary.requests if key in (None, each.key) and each.is_open]
             # The last first, or each would get its turn as the one before it went.
             for each in reversed(chosen):
                 await self._connection.call("POST", f"/requests/{each.id}/withdraw")

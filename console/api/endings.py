@@ -11,12 +11,12 @@ from functools import partial
 from uuid import UUID
 
 from channels.db import DatabaseSyncToAsync
-from channels.layers import channel_layers
 from django.http import StreamingHttpResponse
 
 from approvals.actions import submissions
 from approvals.db import wakeups
 from approvals.models import Request
+from console.api.listening import listening
 from console.api.problems import DATABASE_FAULTS
 from console.api.schemas import RequestOut
 
@@ -48,16 +48,11 @@ async def _answer(report: RequestOut, seconds: float) -> AsyncIterator[str]:
 
 
 async def _wait_until_final(request_id: UUID, seconds: float) -> None:
-    layer, group = channel_layers["default"], wakeups.ending_group(request_id)
-    channel = await layer.new_channel()
-    await layer.group_add(group, channel)
-    try:
+    async with listening(wakeups.ending_group(request_id)) as woken:
         if await _reading(Request.is_still_open)(request_id):
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
-                    await layer.receive(channel)
-    finally:
-        await layer.group_discard(group, channel)
+                    await woken()
 
 
 def _read(request_id: UUID) -> RequestOut | None:

@@ -15,12 +15,13 @@ from django.http import HttpRequest, StreamingHttpResponse
 from approvals.db import disk_full
 from approvals.errors import Refusal, Unavailable, cannot_record
 from approvals.models import Token
+from console.api.listening import listening
 from console.api.problems import DATABASE_FAULTS
 from console.http import monitors
 from console.http.public_path import console_url
 from console.mcp.messages import Json, Message
 from console.mcp.options import Options
-from console.mcp.session import StoredSession, listening
+from console.mcp.session import StoredSession
 from mayrun._adapters.mcp import dialogue
 from mayrun._adapters.mcp.tools import OVERRUN_SECONDS, PROGRESS_SECONDS, Reply, ToolCall
 

@@ -2,15 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 from uuid import UUID
 
 from channels.db import DatabaseSyncToAsync
-from channels.layers import channel_layers
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -23,43 +22,26 @@ from approvals.models import Request, Session, Status, Token
 from approvals.models.requests import UNCOLLECTED
 from approvals.models.status import OPEN
 from approvals.queries.instructions import instructions_for
+from console.api.listening import listening
 from console.api.problems import DATABASE_FAULTS
 from console.api.schemas import RequestOut
 from console.mcp.options import Options
 from mayrun._adapters.mcp.dialogue import RENEWED, Unread
 from mayrun._connection import Address
 from mayrun._errors import MayrunError
-from mayrun._models import PENDING, Block
+from mayrun._models import PENDING, Block, stage_of
 from mayrun._results import File, Result
 
 T = TypeVar("T")
 
 # A wake-up can be lost.
 READ_SECONDS = 3
-_STAGES = {
-    Status.HELD: "Waiting for its turn",
-    Status.PENDING: "Waiting for a reviewer",
-    Status.RUNNING: "Running",
-    Status.AWAITING_RELEASE: "The code has run. Waiting for a reviewer to release its result",
-}
 
 _threads = ThreadPoolExecutor(6, "mcp")
 
 
 async def _in_thread(work: Callable[..., T], *given: Any) -> T:
     return await DatabaseSyncToAsync(work, thread_sensitive=False, executor=_threads)(*given)
-
-
-@asynccontextmanager
-async def listening(group: str) -> AsyncIterator[Callable[[], Awaitable[object]]]:
-    """Gives a function that waits for the group's next wake-up."""
-    layer = channel_layers["default"]
-    channel = await layer.new_channel()
-    await layer.group_add(group, channel)
-    try:
-        yield partial(layer.receive, channel)
-    finally:
-        await layer.group_discard(group, channel)
 
 
 def session_of(token: Token, options: Options) -> Session | None:
@@ -103,7 +85,7 @@ class StoredSession:
             async with listening(wakeups.request_group(id_)) as woken:
                 while not (report := await _in_thread(self._attend, id_)).final:
                     url = self._console_url + report.page
-                    stage = _STAGES.get(report.status, "Waiting for a sandbox")
+                    stage = stage_of(report.status)
                     if (left := deadline - time.monotonic()) <= 0:
                         note = f" {report.message}" * (report.status == Status.HELD)
                         return Result(PENDING, 1, f"Still waiting. {stage}.{note}".strip(), url=url)

@@ -6,35 +6,21 @@ import io
 from autogen_core import Image
 from PIL import Image as Pillow
 
-from mayrun._errors import MayrunError, logger
-from mayrun._results import Result, files_for_the_model
+from mayrun._adapters.pictures import JPEG_SCANS, PIXELS, fetched
+from mayrun._results import Result
 
-PICTURES = 4
 FILE_BYTES = 5 * 2**20
-PIXELS = 25_000_000
 SIDE = 10_000
 # Models' APIs scale a larger picture down themselves, and some refuse one of over 5 MB.
 SHOWN_SIDE = 1_200
-# Each scan of a progressive JPEG is a pass over all its pixels. An honest one has about ten.
-JPEG_SCANS = 32
 
 
 async def pictures_of(result: Result) -> list[str | Image]:
     """Each picture, after its name."""
-    files = [
-        file
-        for file in files_for_the_model(result)
-        if file.path.lower().endswith((".png", ".jpg", ".jpeg")) and file.size <= FILE_BYTES
-    ]
     parts: list[str | Image] = []
-    for file in files[:PICTURES]:
-        try:
-            content = await file.read()
-        except MayrunError as error:
-            logger.warning("A picture could not be fetched for the model. %s", error)
-            break
+    async for path, content in fetched(result, FILE_BYTES):
         if picture := await asyncio.to_thread(decoded, content):
-            parts += [f"{file.path}:", picture]
+            parts += [f"{path}:", picture]
     return parts
 
 

@@ -4,16 +4,13 @@ import struct
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from mayrun._errors import MayrunError, logger
-from mayrun._results import File, Result, files_for_the_model
+from mayrun._adapters.pictures import JPEG_SCANS, PIXELS, fetched
+from mayrun._results import File, Result
 
-PICTURES = 4
 # They go as they are, so these are what models' APIs take: 5 MiB as Base64, and 8,000 pixels.
 FILE_BYTES = 5 * 2**20 * 3 // 4
 SIDE = 8_000
-PIXELS = 25_000_000
-# Each scan of a progressive JPEG is a pass over all its pixels. An honest one has about ten.
-JPEG_SCANS = 32
+
 
 _PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 _PNG_END = b"IEND\xaeB`\x82"
@@ -31,20 +28,10 @@ class Picture:
 async def pictures_of(
     result: Result, read: Callable[[File], Awaitable[bytes]]
 ) -> tuple[Picture, ...]:
-    files = [
-        file
-        for file in files_for_the_model(result)
-        if file.path.lower().endswith((".png", ".jpg", ".jpeg")) and file.size <= FILE_BYTES
-    ]
     pictures = []
-    for file in files[:PICTURES]:
-        try:
-            content = await read(file)
-        except MayrunError as error:
-            logger.warning("A picture could not be fetched for the model. %s", error)
-            break
+    async for path, content in fetched(result, FILE_BYTES, read):
         if media_type := media_type_of(content):
-            pictures.append(Picture(file.path, media_type, content))
+            pictures.append(Picture(path, media_type, content))
     return tuple(pictures)
 
 

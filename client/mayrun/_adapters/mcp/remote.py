@@ -73,10 +73,7 @@ class RemoteSession:
         if requests:
             self.series.latest = requests[-1].id
         attended = self.series.attended.values()
-        return [
-            Unread(each.id, each.status == "approved" or not each.is_ready, each.id in attended)
-            for each in requests
-        ]
+        return [Unread(each.id, each.is_open, each.id in attended) for each in requests]
 
     async def latest(self) -> str | None:
         return self.series.latest
