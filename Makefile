@@ -49,6 +49,7 @@ test-compose: setup
 bench: setup browser
 	$(BIN)/python -m benchmarks.speed --chart docs/images/speed.png
 	$(BIN)/python -m benchmarks.speed --gvisor
+	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.queue
 	$(BIN)/python -m benchmarks.endurance
 	$(BIN)/python -m benchmarks.memory
