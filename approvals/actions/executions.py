@@ -47,7 +47,7 @@ from approvals.queries.readiness import Readiness, readiness
 from approvals.text import storable
 from sandbox.blocks import is_file_operation
 from sandbox.jobs import Ending, Job, Outcome
-from sandbox.manifest import Manifest, Owner
+from sandbox.manifest import ChangeKind, Manifest, Owner
 
 LAPSED = "The approval was not used in time."
 VOID = "The approval is void: the code, workspace, image, profile or kernel has changed since."
@@ -247,7 +247,7 @@ def changed_tree(session: Session, verdict: Verdict, outcome: Outcome) -> trees.
         return None
     before = session.manifest_at(verdict.workspace)
     after = owners.after_run(before, outcome.manifest)
-    return None if after == before else trees.tree_of(after)
+    return None if after == before else verdict.workspace.tree_for(after)
 
 
 def _judge(
@@ -272,10 +272,9 @@ def _as_guarded(session: Session, verdict: Verdict, after: Manifest) -> Manifest
     before = session.manifest_at(verdict.workspace)
     if not is_file_operation(verdict.revision.blocks):
         return before
-    gone = {each.path for each in before.files if each.owner is Owner.WRITABLE}
-    gone -= {each.path for each in after.files}
-    return Manifest(
-        tuple(replace(e, owner=Owner.USER) if e.path in gone else e for e in before.entries)
+    gone = (each.entry for each in after.changes_since(before) if each.kind is ChangeKind.DELETED)
+    return before.with_changes(
+        replace(entry, owner=Owner.USER) for entry in gone if entry.owner is Owner.WRITABLE
     )
 
 

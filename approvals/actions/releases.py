@@ -13,7 +13,6 @@ from approvals.actions.writing import publish, writing
 from approvals.audit import entries
 from approvals.digests import digest_of, result_digest
 from approvals.errors import Conflict, Invalid
-from approvals.files import trees
 from approvals.models import (
     Delivery,
     Execution,
@@ -134,7 +133,7 @@ def _kept_workspace(request: Request, struck: Collection[int]) -> Snapshot | Non
         return execution.workspace
     if len(struck) == len(execution.strikable):
         return execution.verdict.workspace
-    tree = trees.tree_of(strikes.manifest_without(execution, struck))
+    tree = execution.verdict.workspace.tree_for(strikes.manifest_without(execution, struck))
     return Snapshot.of(tree, request.session_id, is_kept=True)
 
 

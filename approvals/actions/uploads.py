@@ -99,7 +99,7 @@ def update(session: Session, upload: Upload, refused_since: int | None = None) -
     """The upload's files must be in the team's store already."""
     manifest = _laid_over(session, upload)
     if manifest != session.manifest_at(session.workspace):
-        tree = trees.tree_of(manifest)
+        tree = session.workspace.tree_for(manifest)
         refused = history.reversed_since(session, refused_since, manifest) if refused_since else []
         outlines = _outlines(session, upload.manifest)
         with writing():

@@ -91,7 +91,7 @@ def _undo(session: Session, runs: Sequence[Execution], by: User | None, key: str
                 now |= {path: before[path]} if path in before else {}
         _ensure_nothing_is_lost(run, before, removed, now.values())
     try:
-        tree = trees.tree_of(Manifest.of(now.values()))
+        tree = session.workspace.tree_for(Manifest.of(now.values()))
     except InvalidManifest as error:
         raise Conflict(f"A later upload is in the way of the undo. {error}") from None
     restored = written_by(tree.manifest.changes_since(session.workspace.manifest))

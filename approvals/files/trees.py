@@ -2,16 +2,19 @@
 
 import hashlib
 import json
-from collections import defaultdict
-from collections.abc import Mapping
+import threading
+from collections import OrderedDict
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 from mayrun_verify.manifests import VERSION, Fetch, entries_in
-from sandbox.manifest import Entry, Kind, Manifest, Owner
+from sandbox.manifest import EMPTY, Entry, InvalidManifest, Kind, Manifest, Node, Owner, digits_of
 
-# A larger folder is split by the hashes of its names, so that one change stores one small part.
-ENTRIES_A_NODE = 64
+# What a process keeps in memory. An entry takes about 500 bytes, and less if versions share it.
+ENTRIES_KEPT = 300_000
+VERSIONS_KEPT = 2
 
 Row = dict[str, Any]
 
@@ -20,57 +23,200 @@ Row = dict[str, Any]
 class Tree:
     manifest: Manifest
     stored: dict[str, Any]
-    # The canonical text of each node below the root, by its hash.
+    # The hash of `stored`.
+    sha256: str
+    # The canonical text of each node below the root that is still to be stored, by its hash.
     nodes: dict[str, str]
 
-
-def tree_of(manifest: Manifest) -> Tree:
-    nodes: dict[str, str] = {}
-    rows: defaultdict[str, list[Row]] = defaultdict(list)
-    # Backwards, so that what is in a folder comes before the folder.
-    for entry in reversed(manifest.entries):
-        folder, _, name = entry.path.rpartition("/")
-        row: Row = {"name": name, "kind": entry.kind.value}
-        if entry.kind is Kind.FOLDER:
-            row["node"] = _add(_node(rows.pop(entry.path, []), nodes), nodes)
-        else:
-            row |= {"executable": entry.executable, "size": entry.size, "sha256": entry.sha256}
-            row |= {"modified": entry.modified, "owner": entry.owner.value}
-        rows[folder].append(row)
-    return Tree(manifest, {"version": VERSION, "root": _node(rows[""], nodes)}, nodes)
+    @property
+    def stored_bytes(self) -> int:
+        return sum(len(text.encode()) for text in [_text(self.stored), *self.nodes.values()])
 
 
-def manifest_of(stored: Mapping[str, Any], fetch: Fetch) -> Manifest:
-    entries = map(_entry, entries_in(stored, fetch))
-    return Manifest(tuple(sorted(entries, key=lambda entry: entry.path)))
+class _Place(NamedTuple):
+    """A node in memory holds whole paths, so its hash alone does not name it."""
+
+    sha256: str
+    # Empty, or with its last slash.
+    folder: str = ""
+    # How many times its folder's listing was split above it.
+    depth: int = 0
 
 
-def named_in(node: Row) -> set[str]:
-    """The hashes of the nodes right below it."""
-    folders = (row["node"] for row in node.get("entries", ()) if "node" in row)
-    return {*node.get("parts", ()), *folders}
+class _Recent:
+    """Finds a node by its hash for as long as any manifest has it, and keeps the latest manifests.
+
+    Only a hash finds a node, and a node was checked against that. So this never gives what was
+    altered in the database, nor what was erased, whose hashes are gone.
+    """
+
+    def __init__(self) -> None:
+        self.nodes: WeakValueDictionary[_Place, Node] = WeakValueDictionary()
+        self._roots: OrderedDict[Hashable, list[Node]] = OrderedDict()
+        self._weight = 0
+        self._lock = threading.Lock()
+
+    def keep(self, owner: Hashable, root: Node) -> None:
+        with self._lock:
+            others = [each for each in self._drop(owner) if each is not root]
+            self._roots[owner] = roots = [root, *others][:VERSIONS_KEPT]
+            self._weight += _weight_of(roots)
+            while self._weight > ENTRIES_KEPT and len(self._roots) > 1:
+                self._drop(next(iter(self._roots)))
+
+    def forget(self) -> None:
+        with self._lock:
+            self.nodes.clear()
+            self._roots.clear()
+            self._weight = 0
+
+    def _drop(self, owner: Hashable) -> list[Node]:
+        roots = self._roots.pop(owner, [])
+        self._weight -= _weight_of(roots)
+        return roots
+
+
+def _weight_of(roots: list[Node]) -> int:
+    return sum(root.count + 10 for root in roots)
+
+
+recent = _Recent()
+
+
+def tree_of(manifest: Manifest, stored_already: Manifest | None = None) -> Tree:
+    stored, base = root_of(manifest), stored_already or Manifest()
+    root_of(base)
+    nodes = {node.sha256: _text(_row_of(node)) for node in _not_in(base.root, manifest.root)}
+    return Tree(manifest, stored, hash_of(_text(stored)), nodes)
+
+
+def root_of(manifest: Manifest) -> dict[str, Any]:
+    """What a snapshot's row holds. It hashes the nodes that are new."""
+    new = [] if manifest.root.sha256 else [(manifest.root, "", 0)]
+    for node, folder, depth in new:
+        new += [(part, folder, depth + 1) for part in node.parts.values() if not part.sha256]
+        new += [(n, f"{folder}{name}/", 0) for name, n in node.folders.items() if not n.sha256]
+    for node, folder, depth in reversed(new):
+        node.sha256 = hash_of(_text(_row_of(node)))
+        recent.nodes[_Place(node.sha256, folder, depth)] = node
+    return {"version": VERSION, "root": _row_of(manifest.root)}
+
+
+def nodes_in(manifest: Manifest, hashes: Collection[str]) -> dict[str, Row]:
+    """Answers the `fetch` of another process that was given `root_of(manifest)`."""
+    wanted, found, nodes = set(hashes), dict[str, Row](), [manifest.root]
+    for node in nodes:
+        if node.sha256 in wanted:
+            found[node.sha256] = _row_of(node)
+            if len(found) == len(wanted):
+                break
+        nodes += node.below
+    return found
+
+
+def manifest_of(stored: Mapping[str, Any], fetch: Fetch, owner: Hashable = None) -> Manifest:
+    """It fetches only the nodes that this process lacks, and keeps them for `owner`'s next call."""
+    if stored["version"] != VERSION:
+        return Manifest(_entry(row, row["path"]) for row in entries_in(stored, fetch))
+    top = _Place(hash_of(_text(stored["root"])))
+    root = recent.nodes.get(top) or _load(top, stored["root"], fetch)
+    recent.keep(owner, root)
+    return Manifest(root)
 
 
 def hash_of(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _entry(row: Row) -> Entry:
-    named: Row = {"kind": Kind(row["kind"]), "owner": Owner(row.get("owner", Owner.SESSION))}
-    return Entry(**row | named)
+def _load(top: _Place, root: Row, fetch: Fetch) -> Node:
+    nodes: dict[_Place, Node] = {}
+    level, rows = {top: root}, dict[_Place, Row]()
+    while level:
+        rows |= level
+        below = [each for place, row in level.items() for each in _named_in(place, row)]
+        nodes |= {place: node for place in below if (node := recent.nodes.get(place))}
+        lacking = [place for place in below if place not in nodes]
+        fetched = fetch({place.sha256 for place in lacking}) if lacking else {}
+        level = {place: fetched[place.sha256] for place in lacking}
+    for place, row in reversed(rows.items()):
+        node = _node_of(place, row, [nodes[each] for each in _named_in(place, row)])
+        node.sha256 = place.sha256
+        nodes[place] = recent.nodes[place] = node
+    return nodes[top]
 
 
-def _node(rows: list[Row], nodes: dict[str, str], digit: int = 0) -> Row:
-    if len(rows) <= ENTRIES_A_NODE:
-        return {"entries": rows[::-1]}
-    parts = defaultdict(list)
-    for row in rows:
-        parts[hash_of(row["name"])[digit]].append(row)
-    return {"parts": [_add(_node(parts[key], nodes, digit + 1), nodes) for key in sorted(parts)]}
+def _named_in(place: _Place, row: Row) -> Iterator[_Place]:
+    for part in row.get("parts", ()):
+        yield _Place(part, place.folder, place.depth + 1)
+    for entry in row.get("entries", ()):
+        if entry["kind"] == Kind.FOLDER:
+            yield _Place(entry["node"], f"{place.folder}{entry['name']}/")
 
 
-def _add(node: Row, nodes: dict[str, str]) -> str:
+def _node_of(place: _Place, row: Row, below: list[Node]) -> Node:
+    if "parts" in row:
+        node = Node(parts={digits_of(_a_name_in(part))[place.depth]: part for part in below})
+    else:
+        entries = {e["name"]: _entry(e, place.folder + e["name"]) for e in row["entries"]}
+        held = iter(below)
+        node = Node(
+            {n: (e, next(held) if e.kind is Kind.FOLDER else None) for n, e in entries.items()}
+        )
+    if len(node.below) != len(below):
+        raise InvalidManifest("A workspace manifest was altered: its nodes do not form a tree.")
+    return node
+
+
+def _a_name_in(node: Node) -> str:
+    while node.parts:
+        node = next(iter(node.parts.values()))
+    return next(iter(node.entries), "")
+
+
+def _entry(row: Row, path: str) -> Entry:
+    return Entry(
+        path,
+        Kind(row["kind"]),
+        row.get("executable", False),
+        row.get("size", 0),
+        row.get("sha256", ""),
+        row.get("modified", 0),
+        Owner(row.get("owner", Owner.SESSION)),
+    )
+
+
+def _not_in(base: Node, root: Node) -> Iterator[Node]:
+    """The nodes below `root` that `base` does not have in the same place."""
+    pairs = [(base, root)]
+    for old, new in pairs:
+        had, has = (old.parts, new.parts) if new.parts else (old.folders, new.folders)
+        for key, node in has.items():
+            if key not in had or had[key].sha256 != node.sha256:
+                pairs.append((had.get(key, EMPTY), node))
+                yield node
+
+
+def _row_of(node: Node) -> Row:
+    if node.parts:
+        return {"parts": [part.sha256 for part in node.parts.values()]}
+    return {
+        "entries": [
+            {"name": name, "kind": "folder", "node": node.folders[name].sha256}
+            if entry.kind is Kind.FOLDER
+            else {
+                "name": name,
+                "kind": "file",
+                "executable": entry.executable,
+                "size": entry.size,
+                "sha256": entry.sha256,
+                "modified": entry.modified,
+                "owner": entry.owner.value,
+            }
+            for name, entry in node.entries.items()
+        ]
+    }
+
+
+def _text(value: Mapping[str, Any]) -> str:
     # With ASCII keys and whole numbers this is RFC 8785's form, and many times quicker to make.
-    text = json.dumps(node, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
-    nodes[name := hash_of(text)] = text
-    return name
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True)

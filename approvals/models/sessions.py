@@ -127,12 +127,7 @@ class Session(models.Model):
 
     def workspace_at(self, snapshot: Snapshot) -> Workspace:
         """A snapshot of this session, as the policy reads it."""
-        manifest = self.manifest_at(snapshot)
-        return Workspace(
-            manifest,
-            frozenset(entry.path for entry in manifest.entries if entry.owner is Owner.USER),
-            self._read,
-        )
+        return Workspace.of(self.manifest_at(snapshot), self._read)
 
     def _read(self, entry: Entry) -> bytes:
         try:

@@ -7,7 +7,6 @@ from uuid import UUID
 from django.db import models
 
 from approvals.db.bulk import batched
-from approvals.digests import digest_of
 from approvals.files import trees
 from mayrun_verify.manifests import entries_in
 from sandbox.manifest import InvalidManifest, Manifest
@@ -27,23 +26,17 @@ class Snapshot(models.Model):
 
     @classmethod
     def of(cls, tree: trees.Tree, session_id: UUID, *, is_kept: bool = False) -> "Snapshot":
-        # A node that is stored has all below it stored, so only what changed is visited.
-        level = trees.named_in(tree.stored["root"])
-        while level:
-            new = level - {sha256 for sha256, _ in _nodes(session_id, level)}
-            TreeNode.objects.bulk_create(
-                (TreeNode(session_id=session_id, sha256=n, text=tree.nodes[n]) for n in new),
-                batch_size=500,
-            )
-            level = {below for n in new for below in trees.named_in(json.loads(tree.nodes[n]))}
+        nodes = (TreeNode(session_id=session_id, sha256=n, text=t) for n, t in tree.nodes.items())
+        TreeNode.objects.bulk_create(nodes, batch_size=300, ignore_conflicts=True)
         snapshot = cls.objects.create(
-            sha256=digest_of(tree.stored),
+            sha256=tree.sha256,
             stored=tree.stored,
             session_id=session_id,
-            entry_count=len(tree.manifest.entries),
+            entry_count=tree.manifest.count,
             is_kept=is_kept,
         )
         snapshot.manifest = tree.manifest
+        trees.recent.keep(session_id, tree.manifest.root)
         return snapshot
 
     @classmethod
@@ -52,7 +45,11 @@ class Snapshot(models.Model):
 
     @cached_property
     def manifest(self) -> Manifest:
-        return trees.manifest_of(self.stored, self.fetch)
+        return trees.manifest_of(self.stored, self.fetch, self.session_id)
+
+    def tree_for(self, manifest: Manifest) -> trees.Tree:
+        """A later workspace of the same session. Store it only while this snapshot exists."""
+        return trees.tree_of(manifest, self.manifest if self.session_id else None)
 
     def fetch(self, hashes: Collection[str]) -> dict[str, Any]:
         """Each node is checked against its hash, since an approval covers only the root's."""

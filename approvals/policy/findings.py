@@ -1,13 +1,13 @@
 """What analysis reports about a request's code."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntFlag, StrEnum
 from typing import Any, NamedTuple, Self
 
 from sandbox.blocks import Block
 from sandbox.inventory import Inventory, default_packages
-from sandbox.manifest import Entry, Manifest
+from sandbox.manifest import Entry, Manifest, Owner
 
 
 class Category(StrEnum):
@@ -77,10 +77,40 @@ class Workspace:
     """The files that the code would run against."""
 
     manifest: Manifest
-    inputs: frozenset[str]
+    inputs: Collection[str]
     read: Callable[[Entry], bytes]
     # Gives the paths of the session's own files whose bytes came from a file operation.
     sent: Callable[[], Sequence[str]] = tuple
+
+    @classmethod
+    def of(
+        cls,
+        manifest: Manifest,
+        read: Callable[[Entry], bytes],
+        sent: Callable[[], Sequence[str]] = tuple,
+    ) -> "Workspace":
+        return cls(manifest, _Inputs(manifest), read, sent)
+
+
+@dataclass(frozen=True)
+class _Inputs(Collection[str]):
+    """The paths of the user's files, which are listed only for code that needs them all."""
+
+    manifest: Manifest
+
+    def __contains__(self, path: object) -> bool:
+        entry = self.manifest.get(str(path))
+        return entry is not None and _is_input(entry)
+
+    def __iter__(self) -> Iterator[str]:
+        return (entry.path for entry in self.manifest.select(_is_input))
+
+    def __len__(self) -> int:
+        return len(self.manifest.select(_is_input))
+
+
+def _is_input(entry: Entry) -> bool:
+    return entry.owner is Owner.USER
 
 
 @dataclass(frozen=True)
