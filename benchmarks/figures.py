@@ -4,8 +4,11 @@ import os
 import re
 import statistics
 import tempfile
+import threading
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from tests.rig.console import LiveConsole
@@ -37,5 +40,55 @@ def status_of(console: LiveConsole, field: str) -> int:
 
 
 def cpu_seconds(console: LiveConsole) -> float:
-    fields = Path(f"/proc/{console.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """Of the console and all its descendants, living or ended."""
+    ticks = 0
+    for process in _family(console):
+        with suppress(OSError):
+            fields = (process / "stat").read_text().rpartition(")")[2].split()
+            ticks += sum(map(int, fields[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def memory_mb(console: LiveConsole) -> float:
+    """The console's resident memory, and its descendants' shares of the pages that they use."""
+    kib = status_of(console, "VmRSS")
+    for process in _family(console)[1:]:
+        with suppress(OSError):
+            if found := re.search(r"Pss:\s*(\d+)", (process / "smaps_rollup").read_text()):
+                kib += int(found[1])
+    return kib * 1024 / 1e6
+
+
+@dataclass
+class Peak:
+    mb: float
+
+
+@contextmanager
+def peak_memory(console: LiveConsole) -> Iterator[Peak]:
+    """The most that `memory_mb` gives, when asked ten times a second."""
+    peak, done = Peak(memory_mb(console)), threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.1):
+            peak.mb = max(peak.mb, memory_mb(console))
+
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        yield peak
+    finally:
+        done.set()
+        watcher.join()
+        peak.mb = max(peak.mb, memory_mb(console))
+
+
+def _family(console: LiveConsole) -> list[Path]:
+    """Each process's folder in /proc, the console's first."""
+    children = defaultdict(list)
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            children[(process / "stat").read_text().rpartition(")")[2].split()[1]].append(process)
+    family = [Path(f"/proc/{console.process.pid}")]
+    for process in family:
+        family += children[process.name]
+    return family

@@ -19,8 +19,12 @@ _KINDS: dict[type[errors.Refusal], tuple[int, str]] = {
 
 
 def status_of(refusal: errors.Refusal) -> int:
-    return _KINDS[type(refusal)][0]
+    return _kind(refusal)[0]
 
 
 def code_of(refusal: errors.Refusal) -> str:
-    return _KINDS[type(refusal)][1]
+    return _kind(refusal)[1]
+
+
+def _kind(refusal: errors.Refusal) -> tuple[int, str]:
+    return next(_KINDS[kind] for kind in type(refusal).__mro__ if kind in _KINDS)
