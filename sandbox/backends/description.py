@@ -47,6 +47,8 @@ class Description:
     # Whether a kernel keeps variables from one run to the next.
     keeps_state: ClassVar[bool] = False
     grants_hosts: ClassVar[bool] = False
+    # Whether code can read a dataset there, from disk and read-only.
+    offers_datasets: ClassVar[bool] = False
     # The platform's own limit on a run, in seconds.
     max_timeout: ClassVar[int | None] = None
     # Whether every console has a profile of this name.

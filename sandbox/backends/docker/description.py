@@ -6,3 +6,4 @@ class Docker(Description):
     implementation = "sandbox.backends.docker.backend:DockerBackend"
     isolation = Isolation.CONTAINER
     grants_hosts = True
+    offers_datasets = True

@@ -6,6 +6,7 @@ class Jupyter(Description):
     implementation = "sandbox.backends.jupyter.backend:JupyterBackend"
     isolation = Isolation.CONTAINER
     keeps_state = True
+    offers_datasets = True
     has_built_in_profile = True
     is_tested_on_demand = True
     shares_engine_with = "docker"
