@@ -32,6 +32,14 @@ class KernelState:
 
 
 @dataclass(frozen=True)
+class Pinned:
+    """A dataset, at the version that a session was opened with."""
+
+    name: str
+    version: str
+
+
+@dataclass(frozen=True)
 class Binding:
     """Everything that an approval covers."""
 
@@ -46,6 +54,8 @@ class Binding:
     # The hosts that the run is granted.
     network: tuple[str, ...] = ()
     kernel: KernelState | None = None
+    # In the order of their names.
+    datasets: tuple[Pinned, ...] = ()
 
     @property
     def digest(self) -> str:
@@ -62,6 +72,7 @@ class Binding:
             }
             | ({"network": self.network} if self.network else {})
             | ({"kernel": asdict(self.kernel)} if self.kernel else {})
+            | ({"datasets": list(map(asdict, self.datasets))} if self.datasets else {})
         )
 
 

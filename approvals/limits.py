@@ -27,6 +27,12 @@ STANDING_DAYS = 30
 POLICY_LENGTH = 100_000
 DEFAULT_TIMEOUT = 60
 
+DATASETS_A_SESSION = 8
+DATASET_FILES = 100_000
+DATASET_BYTES = 1024**4
+# Of each dataset, how many files a model is told of.
+DATASET_SAMPLE = 10
+
 # Of a session. They are no runs, and only one that is held and discarded counts as a failure.
 FILE_OPERATIONS = 5_000
 FILE_BYTES = 32 * 1024 * 1024

@@ -1,4 +1,5 @@
 from approvals.models.answers import Answer
+from approvals.models.datasets import Dataset, DatasetVersion
 from approvals.models.discussion import Comment, Question, Viewer
 from approvals.models.event_kinds import EventKind
 from approvals.models.events import Checkpoint, Content, Event, Verification

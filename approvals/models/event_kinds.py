@@ -96,6 +96,13 @@ class EventKind(models.TextChoices):
         "{actor} again required the wall {wall} of the profile {name}",
     )
     PROFILE_SELF_TESTED = "profile.self_tested", "The profile {name} {result} its self-test"
+    DATASET_VERSION_ADDED = "dataset.version_added", "{actor} added a version of the dataset {name}"
+    DATASET_GRANTED = "dataset.granted", "{actor} let the team read the dataset {name}"
+    DATASET_REVOKED = "dataset.revoked", "{actor} stopped the team from reading the dataset {name}"
+    DATASET_MARKED = "dataset.marked", "{actor} made the dataset {name} confidential"
+    DATASET_UNMARKED = "dataset.unmarked", "{actor} made the dataset {name} no longer confidential"
+    DATASET_PRUNED = "dataset.pruned", "{actor} removed older versions of the dataset {name}"
+    DATASET_REMOVED = "dataset.removed", "{actor} removed the dataset {name}"
     BACKUP_MADE = "backup.made", "{actor} made a backup"
     BACKUP_RESTORED = "backup.restored", "{actor} restored the console from a backup"
     KEY_ADOPTED = "key.adopted", "A new key began to sign the record"
