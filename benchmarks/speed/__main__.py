@@ -4,7 +4,7 @@ import shutil
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 
 from benchmarks.figures import default_console, median_and_p95
-from benchmarks.speed import chart, contenders
+from benchmarks.speed import bubblewrap, chart, contenders
 from benchmarks.speed.contenders import Contender, Run
 from benchmarks.speed.jobs import CHART, GROUP_BY, PRINT, Job
 from console.demo.payments import write_payments
@@ -21,6 +21,8 @@ from tests.rig.team import Team
 from tests.sandbox.gvisor import engine_with_runsc
 
 MAYRUN, STOCK, FLOOR = "Mayrun", "AutoGen's Docker executor", "A warm process"
+BUBBLEWRAP = "llm-sandbox, bubblewrap"
+JOBS = {"group-by": GROUP_BY, "chart": CHART, "print": PRINT}
 NEW_SESSION = "New session to first group-by"
 # So that one contender's cleaning up is not timed as the next one's work.
 PAUSE_SECONDS = 0.1
@@ -73,13 +75,16 @@ async def in_new_sessions(
 
 
 def show(times: Times) -> None:
-    names = list(times[GROUP_BY.name])
-    print(f"| Job | {' | '.join(names)} | Speed against AutoGen's |")
-    print("| --- " * (len(names) + 2) + "|")
+    names = list(next(iter(times.values())))
+    against = {STOCK: "Speed against AutoGen's", BUBBLEWRAP: "Against bubblewrap's"}
+    peers = [name for name in against if name in names]
+    print(f"| Job | {' | '.join([*names, *map(against.__getitem__, peers)])} |")
+    print("| --- " * (1 + len(names) + len(peers)) + "|")
     for job, row in times.items():
         cells = [median_and_p95(row[name]) if name in row else "" for name in names]
-        ratio = statistics.median(row[STOCK]) / statistics.median(row[MAYRUN])
-        print(f"| {job} | {' | '.join(cells)} | {ratio:.1f} times |")
+        own = statistics.median(row[MAYRUN])
+        cells += [f"{statistics.median(row[peer]) / own:.1f} times" for peer in peers]
+        print(f"| {job} | {' | '.join(cells)} |")
 
 
 def idle_working_set(console: LiveConsole) -> float:
@@ -90,11 +95,14 @@ def idle_working_set(console: LiveConsole) -> float:
             memory = container.stats(stream=False, one_shot=True)["memory_stats"]
             inactive = memory["stats"].get("total_inactive_file", memory["stats"]["inactive_file"])
             sizes.append(memory["usage"] - inactive)
-    return max(sizes) / 1e6
+    return max(sizes, default=0) / 1e6
 
 
-async def compare(rounds: int, picture: Path | None) -> None:
+async def compare(
+    rounds: int, picture: Path | None, only: Collection[str], with_bubblewrap: bool
+) -> None:
     times: Times = defaultdict(lambda: defaultdict(list))
+    root = bubblewrap.unpacked_image() if with_bubblewrap else None
     with (
         default_console() as console,
         contenders.image_for_root() as image,
@@ -105,10 +113,13 @@ async def compare(rounds: int, picture: Path | None) -> None:
             MAYRUN: partial(contenders.mayrun, Team(console)),
             STOCK: partial(contenders.stock, image),
             "llm-sandbox, pooled": llm_sandbox,
+            **({BUBBLEWRAP: partial(bubblewrap.session, root)} if root else {}),
             FLOOR: partial(contenders.warm_process, image),
         }
-        await in_open_sessions(field, [GROUP_BY, CHART, PRINT], payments, rounds, times)
-        await in_new_sessions(field, payments, max(2, rounds // 2), times)
+        if jobs := [job for key, job in JOBS.items() if not only or key in only]:
+            await in_open_sessions(field, jobs, payments, rounds, times)
+        if not only or "new-session" in only:
+            await in_new_sessions(field, payments, max(2, rounds // 2), times)
         show(times)
         print(f"\nAn idle warm sandbox's working set: {idle_working_set(console):.0f} MB")
         if picture:
@@ -137,11 +148,15 @@ async def under_gvisor(rounds: int) -> None:
 
 
 @click.command()
-@click.option("--rounds", default=20, show_default=True)
+@click.option("--rounds", type=click.IntRange(min=2), default=20, show_default=True)
+@click.option("--only", type=click.Choice([*JOBS, "new-session"]), multiple=True)
+@click.option("--bubblewrap/--no-bubblewrap", "with_bubblewrap", default=True)
 @click.option("--chart", "picture", type=click.Path(path_type=Path), help="Where to draw it.")
 @click.option("--gvisor", is_flag=True, help="Time only the group-by under gVisor.")
-def main(rounds: int, picture: Path | None, gvisor: bool) -> None:
-    asyncio.run(under_gvisor(rounds) if gvisor else compare(rounds, picture))
+def main(
+    rounds: int, only: tuple[str, ...], with_bubblewrap: bool, picture: Path | None, gvisor: bool
+) -> None:
+    asyncio.run(under_gvisor(rounds) if gvisor else compare(rounds, picture, only, with_bubblewrap))
 
 
 main()

@@ -7,13 +7,14 @@ from tests.rig.team import Team
 
 _DRAW = """
 import matplotlib.pyplot as plt
-figure, panels = plt.subplots(2, 2, figsize=(10.5, 4.2), layout="constrained")
+most = max(map(len, medians.values()))
+figure, panels = plt.subplots(2, 2, figsize=(10.5, 1 + 0.8 * most), layout="constrained")
 for panel, (job, times) in zip(panels.flat, medians.items()):
     colours = ["#2456c9" if name == "Mayrun" else "#b4bac4" for name in times]
     bars = panel.barh(list(times), list(times.values()), color=colours)
     panel.bar_label(bars, [f"{each:,.0f} ms" for each in times.values()], padding=4)
     panel.set_title(job.replace("`", ""), loc="left", fontweight="bold", fontsize=11)
-    panel.set(xticks=[], xlim=(0, 1.25 * max(times.values())), ylim=(3.5, -0.5))
+    panel.set(xticks=[], xlim=(0, 1.25 * max(times.values())), ylim=(most - 0.5, -0.5))
     panel.tick_params(length=0)
     panel.spines[:].set_visible(False)
 figure.savefig("speed.png", dpi=130)

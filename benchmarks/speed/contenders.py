@@ -12,6 +12,7 @@ import docker
 from autogen_core import CancellationToken
 from autogen_core.code_executor import CodeBlock
 from autogen_ext.code_executors.docker import DockerCommandLineCodeExecutor
+from llm_sandbox.core.session_base import BaseSession
 from llm_sandbox.pool import PoolConfig, PooledSandboxSession, create_pool_manager
 from llm_sandbox.pool.base import ContainerPoolManager
 
@@ -82,15 +83,19 @@ def llm_sandbox_pool(image: str) -> Iterator[Contender]:
 @asynccontextmanager
 async def _pooled(pool: ContainerPoolManager, folder: Path) -> AsyncIterator[Run]:
     with PooledSandboxSession(pool) as session:
-        session.copy_to_runtime(str(folder / "payments.csv"), "/sandbox/payments.csv")
+        yield in_llm_sandbox(session, folder)
 
-        async def run(job: Job) -> str:
-            printed = session.run(job.code).stdout
-            if job.returns:
-                session.copy_from_runtime(f"/sandbox/{job.returns}", str(folder / job.returns))
-            return printed
 
-        yield run
+def in_llm_sandbox(session: BaseSession | PooledSandboxSession, folder: Path) -> Run:
+    session.copy_to_runtime(str(folder / "payments.csv"), "/sandbox/payments.csv")
+
+    async def run(job: Job) -> str:
+        printed = session.run(job.code).stdout
+        if job.returns:
+            session.copy_from_runtime(f"/sandbox/{job.returns}", str(folder / job.returns))
+        return printed
+
+    return run
 
 
 @asynccontextmanager
