@@ -147,7 +147,7 @@ class Sandbox:
             if stop.is_set():
                 raise _StoppedEarly
 
-        seconds = TRANSFER_SECONDS + transfer.seconds_to_move(manifest.size, len(manifest.entries))
+        seconds = TRANSFER_SECONDS + transfer.seconds_to_move(manifest.size, manifest.count)
         self._channel.allow(seconds, give_up_if_stopped, self._silence())
         if_lost = notices.LOST_BEFORE
         try:

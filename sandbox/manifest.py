@@ -70,7 +70,7 @@ Test = Callable[[Entry], object]
 # An entry and, for a folder, what is in it.
 _Item = tuple[Entry, "Node | None"]
 _T = TypeVar("_T")
-_BY_PATH = attrgetter("path")
+_BY_PATH, _BY_HASH = attrgetter("path"), attrgetter("sha256")
 
 
 class Node:
@@ -235,11 +235,6 @@ class Manifest:
         """All that is in the folder, however deep. The top folder's path is empty."""
         return tuple(_all_in(self._folder(folder))) if folder else self.entries
 
-    def listing(self, folder: str) -> list[Entry]:
-        """What is right in the folder."""
-        items = (self._folder(folder) if folder else self.root).items()
-        return sorted((entry for entry, _ in items.values()), key=_BY_PATH)
-
     def select(self, test: Test) -> tuple[Entry, ...]:
         """The files that pass. Answers are remembered by `test`, so do not make one for a call."""
 
@@ -264,15 +259,18 @@ class Manifest:
 
         return self.root.summed((test, count), join)
 
-    def with_contents(self, hashes: Iterable[str]) -> list[Entry]:
-        """The files that have one of these hashes, in no order."""
-        wanted, found = set(hashes), list[Entry]()
+    def find(self, key: Callable[[Entry], str], values: Iterable[str]) -> list[Entry]:
+        """The files whose key is one of these, in no order. Keys are remembered, as by `select`."""
+        wanted, found = set(values), list[Entry]()
         for node in self.root.walk() if wanted else ():
-            if (held := node.memo.get("hashes")) is None:
-                held = node.memo["hashes"] = frozenset(e.sha256 for e in node.entries.values())
-            if not wanted.isdisjoint(held):
-                found += (entry for entry in node.entries.values() if entry.sha256 in wanted)
+            if (keys := node.memo.get(("keys", key))) is None:
+                keys = node.memo["keys", key] = frozenset(map(key, node.entries.values()))
+            if not wanted.isdisjoint(keys):
+                found += (entry for entry in node.entries.values() if key(entry) in wanted)
         return [entry for entry in found if entry.kind is Kind.FILE]
+
+    def with_contents(self, hashes: Iterable[str]) -> list[Entry]:
+        return self.find(_BY_HASH, hashes)
 
     def differences(self, before: "Manifest") -> list[tuple[Entry | None, Entry | None]]:
         """What was and what is at each path that differs, if only in its time or its owner."""

@@ -2,7 +2,8 @@
 
 import hashlib
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 
 from sandbox.blocks import Block, Language
 from sandbox.bootstrap import WORKSPACE
@@ -26,12 +27,12 @@ def run_order(job: Job, timeout: int) -> bytes:
         _check_encoding(block)
     steps = [(block.language, block.code, save_path(block, job.manifest)) for block in job.blocks]
     importable = None if job.importable is None else sorted(job.importable)
-    uploads = [
-        entry.path
-        for entry in job.manifest.files
-        if entry.owner is not Owner.SESSION and entry.path.endswith(".py")
-    ]
+    uploads = [entry.path for entry in job.manifest.select(_is_uploaded_python)]
     return message(Tag.RUN, steps=steps, importable=importable, uploads=uploads, timeout=timeout)
+
+
+def _is_uploaded_python(entry: Entry) -> bool:
+    return entry.owner is not Owner.SESSION and entry.path.endswith(".py")
 
 
 def save_path(block: Block, manifest: Manifest) -> str | None:
@@ -44,7 +45,7 @@ def save_path(block: Block, manifest: Manifest) -> str | None:
     except InvalidManifest as error:
         raise Unrunnable(f"{error} Give `# filename:` a relative path.") from None
     is_script = path.endswith(_SCRIPT_SUFFIXES[block.language])
-    if not is_script and any(entry.path == path for entry in manifest.entries):
+    if not is_script and manifest.get(path):
         raise Unrunnable(f"`# filename:` would overwrite {path!r}. Choose another name.")
     return path
 
@@ -69,33 +70,30 @@ def seconds_to_list(limits: Limits) -> float:
 
 
 def past_limits(manifest: Manifest, limits: Limits) -> Refusal | None:
-    files = manifest.files
-    for entry in files:
-        if entry.size > limits.file_mib * MIB:
-            return Refusal(limit="file_size", path=entry.path[:100])
+    if manifest.largest > limits.file_mib * MIB:
+        path = next(entry.path for entry in manifest.files if entry.size > limits.file_mib * MIB)
+        return Refusal(limit="file_size", path=path[:100])
     if manifest.size > limits.workspace_mib * MIB:
         return Refusal(limit="workspace_size")
-    if max(len(files), len(manifest.entries) - len(files)) > limits.files:
+    if max(manifest.file_count, manifest.count - manifest.file_count) > limits.files:
         return Refusal(limit="files")
     return None
 
 
 def send_changes(channel: Channel, held: Manifest, wanted: Manifest, files: FileStore) -> None:
-    if wanted == held:
-        return
-    before = {entry.path: entry for entry in held.files}
-
-    def growth(entry: Entry) -> int:
-        return entry.size - (before[entry.path].size if entry.path in before else 0)
-
     for change in wanted.changes_since(held):
         if change.kind is ChangeKind.DELETED:
             channel.send(message(Tag.REMOVE, path=change.entry.path))
         elif change.entry.kind is Kind.FOLDER:
             _put(channel, change.entry, files)
+    pairs = [
+        (old if old and old.kind is Kind.FILE else None, new)
+        for old, new in wanted.differences(held)
+        if new and new.kind is Kind.FILE
+    ]
     # Files that shrink make room for those that grow.
-    for entry in sorted(wanted.files, key=growth):
-        old = before.get(entry.path)
+    pairs.sort(key=lambda pair: pair[1].size - (pair[0].size if pair[0] else 0))
+    for old, entry in pairs:
         if old is None or old.content != entry.content:
             _put(channel, entry, files)
         elif entry.modified not in (0, old.modified):
@@ -134,12 +132,13 @@ def receive_listing(
     channel: Channel, before: Manifest, limits: Limits
 ) -> tuple[Manifest, list[Entry], Listed]:
     """The workspace as the sandbox describes it, and the entries whose contents follow."""
-    kept = {entry.path: entry for entry in before.entries}
+    gone: set[str] = set()
     written: dict[str, Entry] = {}
     while (reply := channel.receive(Tag.GONE, Tag.ENTRY, Tag.LISTED))[0] is not Tag.LISTED:
         if reply[0] is Tag.GONE:
-            if not kept.pop(Gone.parse(reply[1]).path, None):
+            if (path := Gone.parse(reply[1]).path) in gone or not before.get(path):
                 raise Violation("the removal of something that was not there")
+            gone.add(path)
             continue
         entry = Entry(**vars(Listing.parse(reply[1])))
         _check_entry(entry)
@@ -147,9 +146,9 @@ def receive_listing(
             raise Violation("too many entries")
         written[entry.path] = entry
     listed = Listed.parse(reply[1])
-    if not written and len(kept) == len(before.entries):
+    if not written and not gone:
         return before, [], listed
-    manifest = _as_tree(kept | written)
+    manifest = _as_tree(before, written, gone)
     if past_limits(manifest, limits):
         raise Violation("a listing past the limits")
     return manifest, _new_contents(written.values(), before), listed
@@ -164,17 +163,27 @@ def _check_entry(entry: Entry) -> None:
         raise Violation("a folder with contents")
 
 
-def _as_tree(entries: dict[str, Entry]) -> Manifest:
-    for parent in {path.rpartition("/")[0] for path in entries} - {""}:
-        if parent not in entries or entries[parent].kind is not Kind.FOLDER:
-            raise Violation("entries that do not form a tree")
-    return Manifest(tuple(entries[path] for path in sorted(entries)))
+def _as_tree(before: Manifest, written: Mapping[str, Entry], gone: set[str]) -> Manifest:
+    """The listing must name all that differs: it implies no folder, and no removal."""
+    gone = gone - written.keys()
+    # Checked first, so that a few long paths cannot make a great many folders.
+    parents = {path.rpartition("/")[0] for path in written} - {""}
+    folders = (
+        written.get(path) or (None if path in gone else before.get(path)) for path in parents
+    )
+    if all(folder and folder.kind is Kind.FOLDER for folder in folders):
+        with suppress(InvalidManifest):
+            after = before.with_changes(written.values(), gone)
+            removed = {old.path for old, new in after.differences(before) if old and not new}
+            if removed == gone:
+                return after
+    raise Violation("entries that do not form a tree")
 
 
 def _new_contents(written: Iterable[Entry], before: Manifest) -> list[Entry]:
     """One entry for each content that this workspace did not hold. A hash alone proves nothing."""
-    held = {(entry.sha256, entry.size) for entry in before.files}
     new = {(entry.sha256, entry.size): entry for entry in written if entry.kind is Kind.FILE}
+    held = {(entry.sha256, entry.size) for entry in before.with_contents(sha for sha, _ in new)}
     return [entry for content, entry in new.items() if content not in held]
 
 

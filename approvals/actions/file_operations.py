@@ -75,6 +75,6 @@ def carry_out(request_id: UUID, binding: Binding, files: FileStore) -> Outcome:
 
 def _may_have(session: Session, workspace: Manifest, sha256: str) -> bool:
     """After an edit or an undo, the user's folder needs a confidential file. The model does not."""
-    users = (each.sha256 for each in workspace.files if each.owner is not Owner.SESSION)
-    is_withheld = session.is_confidential and sha256 in users
+    same = workspace.with_contents([sha256]) if session.is_confidential else []
+    is_withheld = any(each.owner is not Owner.SESSION for each in same)
     return not is_withheld and session.files.filter(sha256=sha256).exists()

@@ -235,9 +235,9 @@ class Workspace:
 
     def _delete(self, operation: Operation, reply: Reply) -> None:
         top = self._entry(operation.path)
-        gone = {top, *self._under(top)}
-        self.manifest = Manifest(tuple(each for each in self.manifest.entries if each not in gone))
-        reply.facts["deleted"] = sum(each.kind is Kind.FILE for each in gone)
+        before = self.manifest
+        self.manifest = before.with_changes(gone=[top.path]) if top.path else Manifest()
+        reply.facts["deleted"] = before.file_count - self.manifest.file_count
 
     def _put(self, old: Entry, content: bytes) -> None:
         ensure_fits(len(content))
@@ -245,7 +245,7 @@ class Workspace:
             return
         entry = replace(old, size=len(content), sha256=sha256, modified=time.time_ns() // 1000)
         try:
-            manifest = Manifest.of([*(e for e in self.manifest.entries if e != old), entry])
+            manifest = self.manifest.with_changes([entry])
         except InvalidManifest:
             raise Failed("not_a_folder", "A part of the path is a file, not a folder.") from None
         if refusal := past_limits(manifest, self.caps):
@@ -268,10 +268,8 @@ class Workspace:
 
     def _under(self, folder: Entry, pattern: str = "") -> Iterator[Entry]:
         """A glob sees only masked names."""
-        glob, prefix = Glob(pattern), f"{folder.path}/".lstrip("/")
-        for entry in self.manifest.entries:
-            if not entry.path.startswith(prefix):
-                continue
+        glob = Glob(pattern)
+        for entry in self.manifest.under(folder.path):
             if pattern:
                 self._ensure_in_time()
                 if not glob.matches(self._shown(entry).removeprefix(f"{self._shown(folder)}/")):
@@ -280,11 +278,9 @@ class Workspace:
 
     def _find(self, path: str) -> Entry | None:
         """By its real name, or by the masked one that the agent was given."""
-        entries = self.manifest.entries
-        real = next((each for each in entries if each.path == path), None)
-        if real or "[" not in path:
+        if (real := self.manifest.get(path)) or "[" not in path:
             return real
-        return next((each for each in entries if self._shown(each) == path), None)
+        return next((each for each in self.manifest.entries if self._shown(each) == path), None)
 
     def _entry(self, path: str) -> Entry:
         if entry := self._find(path) if path else Entry("", Kind.FOLDER):

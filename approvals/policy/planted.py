@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from approvals.policy.python.reader import INSTALLED
-from sandbox.manifest import Change, Manifest, Owner
+from sandbox.manifest import Change, Entry, Manifest, Owner
 
 # By what reads them. Each is matched against the file's name, in lower case.
 _NAMES = {
@@ -72,26 +73,40 @@ _TAKEN = _LIBRARIES | {name.lower() for name in INSTALLED}
 
 
 class OwnCode:
-    """The user's own modules and programs. Names are in lower case."""
+    """The user's own modules and programs that bear on some changes. Names are in lower case."""
 
-    def __init__(self, workspace: Manifest) -> None:
-        uploads = [entry for entry in workspace.files if entry.owner is not Owner.SESSION]
-        self.programs = {entry.sha256 for entry in uploads if entry.executable}
+    def __init__(self, workspace: Manifest, changes: Sequence[Change]) -> None:
+        self._workspace, entries = workspace, [change.entry for change in changes]
+        same = workspace.with_contents(entry.sha256 for entry in entries if entry.executable)
+        self.programs = {e.sha256 for e in same if e.executable and e.owner is not Owner.SESSION}
         # The hashes of those with each name.
         self.modules: defaultdict[str, set[str]] = defaultdict(set)
-        self.folders: set[str] = set()
-        for entry in uploads:
-            if entry.path.lower().endswith(".py"):
-                path = PurePosixPath(entry.path.lower())
-                self.modules[_module_name(path.parts)].add(entry.sha256)
-                self.folders.update("/".join(folder.parts) for folder in path.parents)
+        names = {_module_name(_parts_of(entry)) for entry in entries} - {""}
+        for entry in workspace.find(_own_module, names):
+            self.modules[_own_module(entry)].add(entry.sha256)
+
+    @cached_property
+    def folders(self) -> set[str]:
+        paths = (entry.path.lower() for entry in self._workspace.select(_is_own_python))
+        return {"/".join(above.parts) for path in paths for above in PurePosixPath(path).parents}
+
+
+def _is_own_python(entry: Entry) -> bool:
+    return entry.owner is not Owner.SESSION and entry.path.lower().endswith(".py")
+
+
+def _own_module(entry: Entry) -> str:
+    return _module_name(entry.path.lower().split("/")) if _is_own_python(entry) else ""
+
+
+def _parts_of(entry: Entry) -> list[str]:
+    """As the laxest host reads it: Windows splits at `\\`, and drops streams and trailing dots."""
+    return [part.partition(":")[0].rstrip(". ") for part in re.split(r"[/\\]", entry.path.lower())]
 
 
 def why_planted(change: Change, own: OwnCode) -> str:
     """Empty for an ordinary file."""
-    entry = change.entry
-    # As the laxest host reads it: Windows splits at `\`, and drops streams and trailing dots.
-    parts = [part.partition(":")[0].rstrip(". ") for part in re.split(r"[/\\]", entry.path.lower())]
+    entry, parts = change.entry, _parts_of(change.entry)
     # An archive from a Mac is full of these, and nothing runs them.
     is_inert = parts[-1] == ".ds_store" or ("__macosx" in parts and parts[-1].startswith("._"))
     if any(

@@ -10,7 +10,7 @@ from approvals.policy.common.wordlists import expand
 from approvals.policy.findings import Analysis, Category, Finding, Reach
 from approvals.policy.patterns import paths_typed_in
 from sandbox.blocks import Block
-from sandbox.manifest import Entry, Owner
+from sandbox.manifest import Entry, Manifest, Owner
 
 # Code with such a finding can load a file without naming it. A pickle names its own modules.
 _LOAD_UNSEEN = {Category.DYNAMIC_CODE, Category.PROCESS, Category.DESERIALISATION}
@@ -41,8 +41,8 @@ def conclude(
         saved = (block.code for block in blocks if block.filename is not None)
         modules |= {hashlib.sha256(code.encode(errors="replace")).hexdigest() for code in saved}
         modules |= inspection.spelt_out
-        modules |= {entry.sha256 for entry in inspection.existing if _may_be_python(entry)}
-        files |= {entry.sha256 for entry in inspection.existing if _is_script(entry)}
+        modules |= {entry.sha256 for entry in inspection.existing.select(_may_be_python)}
+        files |= {entry.sha256 for entry in inspection.existing.select(_is_script)}
         files |= _named(inspection.existing, blocks)
     read = Reach(vouched_for, vouched_for | inspection.loaded)
     shown = Reach(frozenset(modules), frozenset(modules | files))
@@ -54,16 +54,19 @@ def is_unsure(findings: Iterable[Finding]) -> bool:
     return any(finding.runs_unread or finding.category in _LOAD_UNSEEN for finding in findings)
 
 
-def _named(existing: Iterable[Entry], blocks: Sequence[Block]) -> set[str]:
+def _named(existing: Manifest, blocks: Sequence[Block]) -> set[str]:
     """Code can be kept under any name, such as `notes.txt`. The user's own data is no suspect."""
     typed = paths_typed_in("\n".join(block.code for block in blocks))
     names = {posixpath.basename(path) for path in typed}
     return {
         entry.sha256
-        for entry in existing
-        if posixpath.basename(entry.path) in names
-        and (entry.owner is Owner.SESSION or not entry.path.lower().endswith(_DATA_SUFFIXES))
+        for entry in existing.find(_name_of, names)
+        if entry.owner is Owner.SESSION or not entry.path.lower().endswith(_DATA_SUFFIXES)
     }
+
+
+def _name_of(entry: Entry) -> str:
+    return posixpath.basename(entry.path)
 
 
 def _may_be_python(entry: Entry) -> bool:

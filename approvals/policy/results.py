@@ -166,7 +166,7 @@ def _planted(
         for block in blocks
         if block.filename
     }
-    own = OwnCode(before)
+    own = OwnCode(before, changes)
     for change in changes:
         entry = change.entry
         is_unread = change.kind is not ChangeKind.DELETED and (entry.path, entry.sha256) not in read

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
 
 from approvals.files.store import TeamFiles
 from approvals.files.tables import is_table
 from approvals.models import Answer, Request
 from approvals.policy.sensitive.kinds import PLACEHOLDER
 from approvals.policy.sensitive.masking import Masker, text_of, values_in
+from sandbox.manifest import Entry, Manifest
 
 TABLES_SAMPLED = 8
 SAMPLE_BYTES = 8 * 1024
@@ -22,8 +22,8 @@ def before(request: Request, key: bytes) -> set[str]:
     known = _placeholders_in(
         earlier.order_by("-id").values_list("output", flat=True)[:ANSWERS_READ]
     )
-    files = request.verdict.workspace.manifest.files if request.verdict else ()
-    for entry in islice((each for each in files if is_table(each.path)), TABLES_SAMPLED):
+    manifest = request.verdict.workspace.manifest if request.verdict else Manifest()
+    for entry in manifest.first(_is_table, TABLES_SAMPLED):
         with suppress(OSError):
             known |= _at_the_start_of(request.team_id, entry.sha256, key)
     return known
@@ -34,6 +34,10 @@ def of_its_answer(request: Request) -> set[str]:
     answer, held = getattr(request, "answer", None), getattr(request, "held_result", None)
     marks = held.draft["marks"] if held and held.draft else ()
     return _placeholders_in([answer.output] if answer else ()) | {mark[2] for mark in marks}
+
+
+def _is_table(entry: Entry) -> bool:
+    return is_table(entry.path)
 
 
 def _placeholders_in(texts: Iterable[str]) -> set[str]:

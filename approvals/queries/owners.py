@@ -28,22 +28,22 @@ def of_upload(session: Session, upload: Manifest) -> Manifest:
 
 def after_run(before: Manifest, after: Manifest) -> Manifest:
     """A user's file stays theirs if it is changed, moved or converted. Else it keeps its time."""
-    if after == before:
-        return before
-    old = {entry.path: entry for entry in before.files}
-    now = {entry.path: entry.sha256 for entry in after.files}
+    pairs = after.differences(before)
+    old = {was.path: was for was, _ in pairs if was and was.kind is Kind.FILE}
+    now = {entry.path: entry for _, entry in pairs if entry and entry.kind is Kind.FILE}
     left = [
         was
-        for was in old.values()
-        if was.owner is Owner.USER and was.size and now.get(was.path) != was.sha256
+        for path, was in old.items()
+        if was.owner is Owner.USER and was.size
+        if path not in now or now[path].sha256 != was.sha256
     ]
-    moved, kept = {was.sha256 for was in left}, set(now.values())
+    moved = {was.sha256 for was in left}
+    copies = after.with_contents(moved)
+    kept = {entry.sha256 for entry in copies}
     # After `gunzip`, say, what the run wrote is all that is left of the file.
     is_any_lost = any(was.path not in now and was.sha256 not in kept for was in left)
 
     def owned(entry: Entry) -> Entry:
-        if entry.kind is Kind.FOLDER:
-            return replace(entry, owner=Owner.SESSION)
         was = old.get(entry.path)
         is_same = was is not None and was.content == entry.content
         owner = was.owner if was else Owner.SESSION
@@ -52,14 +52,17 @@ def after_run(before: Manifest, after: Manifest) -> Manifest:
         is_heir = is_any_lost and not is_same and owner is Owner.SESSION
         return replace(entry, owner=Owner.USER if is_heir or entry.sha256 in moved else owner)
 
-    return Manifest(tuple(map(owned, after.entries)))
+    settled = [owned(entry) for entry in now.values()]
+    settled += (replace(entry, owner=Owner.USER) for entry in copies if entry.path not in now)
+    return after.with_changes(entry for entry in settled if entry != after.get(entry.path))
 
 
 def made_by(execution: Execution, session: Session) -> list[str]:
     """A fingerprint of each file that is the run's own work, which a copy of an upload is not."""
     own = [entry for entry in written_by(execution.kept_changes) if entry.owner is Owner.SESSION]
-    before = session.manifest_at(execution.verdict.workspace).files if own else ()
-    uploads = {entry.sha256 for entry in before if entry.size and entry.owner is not Owner.SESSION}
+    before = session.manifest_at(execution.verdict.workspace) if own else Manifest()
+    same = before.with_contents(entry.sha256 for entry in own if entry.size)
+    uploads = {entry.sha256 for entry in same if entry.owner is not Owner.SESSION}
     made = [_fingerprint(session, entry) for entry in own if entry.sha256 not in uploads]
     sent = own if execution.request.is_file_operation else ()
     return [*made, *(_at_any_path(session, entry) for entry in sent)]

@@ -36,6 +36,7 @@ class Kernel:
         self._setting = self._program.state(Setting)
         self._setting.is_kernel = True
         self.scope = Scope(self._program, file="cell")
+        # Of the files that this cell saves.
         self._hashes: dict[str, str] = {}
         self._imported: dict[str, tuple[str, str | None]] = {}  # each module's file, and its hash
         self._changed: set[str] = set()
@@ -58,8 +59,7 @@ class Kernel:
         self.inspection = Inspection(self._report, workspace, earlier.surroundings)
         self.inspection.files = CellFiles(self._report, workspace, earlier.files)
         self._program.inspection, self._program.files = self.inspection, self.inspection.files
-        files = workspace.manifest.files if workspace else ()
-        self._hashes = {entry.path: entry.sha256 for entry in files}
+        self._hashes = {}
 
     def read(self, block: Block) -> None:
         inspection, files = self.inspection, self.inspection.files
@@ -139,14 +139,18 @@ class Kernel:
 
     def _note_import(self, path: str) -> None:
         file = self._program.modules[path].scope.file
-        self._imported[path] = (file, self._hashes.get(file))
+        self._imported[path] = (file, self._hash_of(file))
         if path in self._changed:
             message = f"Imports {quote(file)}, of which the kernel may hold an older version."
             self._report.flag(Category.UNRECOGNISED, message)
 
+    def _hash_of(self, path: str) -> str | None:
+        entry = self.inspection.existing.get(path)
+        return self._hashes.get(path) or (entry and entry.sha256) or None
+
     def _forget_changed_modules(self) -> None:
         for path, (file, sha256) in self._imported.items():
-            if sha256 != self._hashes.get(file):
+            if sha256 != self._hash_of(file):
                 self._changed.add(path)
                 self._program.modules.pop(path, None)
         for path in self._program.modules.keys() - self._imported.keys():

@@ -17,7 +17,7 @@ from approvals.policy.common.pickles import Pickles
 from approvals.policy.common.report import Report, TooComplex
 from approvals.policy.findings import Category, Finding, Harm, Lack, Missing, Workspace
 from approvals.policy.patterns import DATA, NAME, OPAQUE, UNUSED, Glob, quote
-from sandbox.manifest import Owner
+from sandbox.manifest import Entry, Kind, Manifest, Owner
 
 
 class Access(Enum):
@@ -42,6 +42,10 @@ _RUNS_BY_ITSELF = re.compile(
 _ENDS_OF_THOSE = (".py", ".pth", ".pyc", ".so", "rc", "profile", ".conf", "\n")  # a fast first look
 
 
+def _is_secret(entry: Entry) -> bool:
+    return places.is_secret(entry.path)
+
+
 class Files:
     def __init__(self, report: Report, workspace: Workspace | None, *, has_walls: bool) -> None:
         """With no workspace, an input is whatever the code reads without having made it."""
@@ -53,7 +57,7 @@ class Files:
         self.tables: set[tuple[str, str]] = set()  # each one created, with its database
         self.times_written: defaultdict[str, int] = defaultdict(int)
         self._inputs = workspace.inputs if workspace else None
-        self._existing = workspace.manifest.files if workspace else ()
+        self._existing = workspace.manifest if workspace else Manifest()
         # What each pattern was last made from. A pattern itself is too rough to name files by.
         self._globs: dict[str, Glob | None] = {}
         self._names_elsewhere = False
@@ -168,7 +172,7 @@ class Files:
 
     def note_origin(self, pattern: str, origin: Glob | None) -> None:
         """None is for names that are picked at run time, as from a folder's listing."""
-        if not self._existing or NAME not in pattern:
+        if not self._existing.file_count or NAME not in pattern:
             return
         for here in self.folders:
             text = (
@@ -309,23 +313,24 @@ class Files:
 
     @cached_property
     def _uploads(self) -> list[str]:
-        return list(filter(self._is_users, self._paths))
+        files = self._existing.files
+        return [e.path for e in files if e.owner is not Owner.SESSION or self._is_input(e.path)]
 
     def _is_surely_a_folder(self, path: str) -> bool:
         is_there = self._inputs is None or path in self._folders_made or NAME in path
         return is_there or bool(patterns.inside(self._paths, path))
 
-    @cached_property
-    def _owners(self) -> dict[str, Owner]:
-        return {entry.path: entry.owner for entry in self._existing}
+    def _owner_of(self, path: str) -> Owner | None:
+        entry = self._existing.get(path)
+        return entry.owner if entry and entry.kind is Kind.FILE else None
 
     @cached_property
     def _paths(self) -> list[str]:
-        return sorted(self._owners)
+        return [entry.path for entry in self._existing.files]
 
     @cached_property
     def _secrets(self) -> list[str]:
-        return sorted(entry.path for entry in self._existing if places.is_secret(entry.path))
+        return [entry.path for entry in self._existing.select(_is_secret)]
 
     def _check_secrets(self, path: str) -> None:
         """Reading a folder, or whatever a glob matches, reads the secrets among that."""
@@ -381,14 +386,15 @@ class Files:
             return [each for each in candidates if origin.matches(each, whole_folder=whole_folder)]
         if not patterns.is_known(path):
             return ()
-        if path in self._owners or path in self._made or self._is_input(path):
+        if self._owner_of(path) or path in self._made or self._is_input(path):
             return [path]
-        found = patterns.inside(self._paths, path) if whole_folder else ()
+        is_there = whole_folder and (path == "." or self._existing.get(path))
+        found = patterns.inside(self._paths, path) if is_there else ()
         self.report.spend(len(found) // 4)
         return found
 
     def _is_users(self, path: str) -> bool:
-        return self._is_input(path) or self._owners.get(path, Owner.SESSION) is not Owner.SESSION
+        return self._is_input(path) or self._owner_of(path) not in (None, Owner.SESSION)
 
     def _worded(self, deed: Deed, victims: Victims, destination: str = "") -> Finding:
         finding = self.report.finding(Category.DESTRUCTIVE, victims.sentence(deed, destination))

@@ -8,7 +8,7 @@ from approvals.policy.common.report import Report
 from approvals.policy.findings import Category, Lack, Missing, Surroundings, Workspace
 from approvals.policy.hidden_text import hidden_text
 from approvals.policy.patterns import is_known, literal, quote
-from sandbox.manifest import Owner
+from sandbox.manifest import Manifest, Owner
 
 MAX_SOURCE_BYTES = 1 << 20  # for a request's blocks, and again for the files that they load
 
@@ -26,11 +26,10 @@ class Inspection:
         self.loaded: set[str] = set()
         # Text on the page that the code may save and then run, such as a here-document.
         self.spelt_out: set[str] = set()
-        self.existing = workspace.manifest.files if workspace else ()
+        self.existing = workspace.manifest if workspace else Manifest()
         self._hashes: dict[str, str] = {}
         self.running: list[str] = []  # the shell scripts being read, outermost first
         self._workspace = workspace
-        self._entries = {e.path: e for e in workspace.manifest.entries} if workspace else {}
         self._sources: dict[str, str] = {}
         self._documents: list[str] = []
         self._bytes_left = MAX_SOURCE_BYTES
@@ -51,7 +50,7 @@ class Inspection:
         paths = self.files.resolve(filename)
         if self.files.folders != {"."} or len(paths) != 1:
             return
-        is_new = paths[0] not in self._entries and paths[0] not in self._sources
+        is_new = not self.existing.get(paths[0]) and paths[0] not in self._sources
         if is_new and self.files.times_written[paths[0]] == 1:
             self.save_block(filename, code)
             self._documents += paths
@@ -65,15 +64,15 @@ class Inspection:
         self.modules.add(self._hashes[path])
 
     def has_file(self, path: str) -> bool:
-        entry = self._entries.get(path)
+        entry = self.existing.get(path)
         return path in self._sources or (entry is not None and entry.kind == "file")
 
     def is_upload(self, path: str) -> bool:
-        entry = self._entries.get(path)
+        entry = self.existing.get(path)
         return entry is not None and entry.kind == "file" and entry.owner is not Owner.SESSION
 
     def has_folder(self, path: str) -> bool:
-        entry = self._entries.get(path)
+        entry = self.existing.get(path)
         saved = any(source.startswith(path + "/") for source in self._sources)
         return saved or (entry is not None and entry.kind == "folder")
 
@@ -89,7 +88,7 @@ class Inspection:
 
     @cached_property
     def _all_stems(self) -> set[str]:
-        return {stem for path in self._entries for stem in _stems(path)}
+        return {stem for entry in self.existing.entries for stem in _stems(entry.path)}
 
     def source(self, path: str) -> str | None:
         """The code that running this file would run. None, with a finding, if that is unknown."""
@@ -99,7 +98,7 @@ class Inspection:
         if code is None and (code := self._load(path)) is None:
             message = f"Runs {quote(path)}, which could not be read for analysis."
             is_absent = self._workspace and self.surroundings.inventory and is_known(path)
-            is_absent = is_absent and path not in self._entries and not self.has_folder(path)
+            is_absent = is_absent and not self.existing.get(path) and not self.has_folder(path)
             with self.report.for_want_of(Lack(Missing.SCRIPT, path) if is_absent else None):
                 self.report.flag(Category.UNRECOGNISED, message, runs_unread=True)
             return None
@@ -126,9 +125,9 @@ class Inspection:
             self.report.flag(Category.HIDDEN_TEXT, message)
 
     def _load(self, path: str) -> str | None:
-        if self._workspace is None or not self.has_file(path):
+        entry = self.existing.get(path)
+        if self._workspace is None or entry is None or entry.kind != "file":
             return None
-        entry = self._entries[path]
         if entry.size > self._bytes_left:
             return None
         self._bytes_left -= entry.size
