@@ -22,6 +22,7 @@ from approvals.actions.writing import publish, writing
 from approvals.attributions import Attribution
 from approvals.audit import entries
 from approvals.db import disk_full, wakeups
+from approvals.db.writes import change, insert, save
 from approvals.digests import Binding
 from approvals.errors import Conflict, cannot_record
 from approvals.files import trees
@@ -55,6 +56,10 @@ TOO_FEW = "It has too few approvals. One from a person who can no longer review 
 NO_LONGER_STANDING = "Its standing approval no longer holds. Send it again, to ask a person."
 OTHER_POLICY = "The policy that allowed it has been replaced since. Send it again."
 _UNDONE = "Before this run, a reviewer undid what earlier runs had done to the files."
+_OUTCOME_FIELDS = (
+    *("ended_at", "exit_code", "output_sha256", "live_output", "notices", "cell", "workspace_id"),
+    *("ending", "traffic"),
+)
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,14 @@ class Started:
     def job(self) -> Job:
         binding = self.binding
         return Job(tuple(binding.blocks), binding.manifest, binding.timeout, self.importable)
+
+
+@dataclass
+class Place:
+    """What a runner of this process keeps free during a transaction. It runs what is `started`."""
+
+    runner_id: UUID
+    started: Started | None = None
 
 
 @writing()
@@ -83,20 +96,35 @@ def claim(request: Request, key: str, digest: str) -> Request:
         raise Conflict("This request has not been approved.")
     if digest != request.verdict.digest:
         raise Conflict("That is not the digest that was approved.")
-    now = timezone.now()
-    if request.deadline <= now:
+    if request.deadline <= timezone.now():
         endings.close(request, Status.APPROVED, to=Status.LAPSED, reason=LAPSED)
-    elif request.move(Status.APPROVED, to=Status.QUEUED, agent_seen_at=now):
-        execution = Execution.objects.create(request=request, verdict=request.verdict, key=key)
-        publish(request, entries.queued(request, execution))
+    else:
+        _queue(request, key)
     return request
+
+
+def use_at_once(request: Request, place: Place | None) -> None:
+    """Call it in the transaction that approved the request. Its id is the execution's key."""
+    _queue(request, str(request.id))
+    if place:
+        place.started = _start(request, place.runner_id)
+
+
+def _queue(request: Request, key: str) -> None:
+    if request.move(Status.APPROVED, to=Status.QUEUED, agent_seen_at=timezone.now()):
+        insert(execution := Execution(request=request, verdict=request.verdict, key=key))
+        publish(request, entries.queued(request, execution))
 
 
 @writing()
 def start(request_id: UUID, runner_id: UUID) -> Started | None:
     """Commit `running`, and only then hand over the very bytes that were checked."""
     request = Request.whole(request_id)
-    if request is None or not _is_ready_to_start(request):
+    return request and _start(request, runner_id)
+
+
+def _start(request: Request, runner_id: UUID) -> Started | None:
+    if not _is_ready_to_start(request):
         return None
     session, execution = request.session, request.execution
     if error := disk_full.since(execution.queued_at):
@@ -118,11 +146,10 @@ def start(request_id: UUID, runner_id: UUID) -> Started | None:
         return None
     if not request.move(Status.QUEUED, to=Status.RUNNING):
         return None
-    execution.runner_id, execution.started_at = runner_id, timezone.now()
     execution.self_test = self_test
-    execution.save(update_fields=["runner_id", "started_at", "self_test"])
+    change(execution, runner_id=runner_id, started_at=timezone.now(), self_test_id=self_test.id)
     if session.runner_id != runner_id:
-        Session.objects.filter(id=session.id).update(runner_id=runner_id)
+        change(session, runner_id=runner_id)
     publish(request, entries.started(request, execution))
     return Started(binding, importable_under(verdict))
 
@@ -198,7 +225,7 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
     confidential.catch_up(early.session, policy_in_force(early.team_id))
     outcome = replace(outcome, notices=_notices(early, outcome))
     changes = tree.manifest.changes_since(verdict.workspace.manifest) if tree else ()
-    draft = answers.draft_for(early, outcome, [change.entry.path for change in changes])
+    draft = answers.draft_for(early, outcome, [each.entry.path for each in changes])
     judgement = _judge(early.session, verdict, outcome, tree, draft)
     status = _status_after(outcome, judgement)
     with writing():
@@ -215,7 +242,7 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
         execution.traffic = outcome.traffic.to_json() if outcome.traffic else {}
         if not request.is_file_operation:
             kernels.note_run(session, verdict, outcome)
-        execution.save()
+        save(execution, *_OUTCOME_FIELDS)
         held = execution.written if status is Status.AWAITING_RELEASE else []
         sizes = {output_sha256: len(outcome.output)} if output_sha256 else {}
         withhold_files(session, sizes | {entry.sha256: entry.size for entry in held}, of=request)

@@ -1,18 +1,21 @@
 """What an agent does with a request, other than run it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from uuid import UUID
 
 from django.utils import timezone
 
 from approvals import limits
-from approvals.actions import endings, questions, turns, usage
+from approvals.actions import endings, executions, questions, turns, usage
+from approvals.actions.executions import Place
 from approvals.actions.sessions import ensure_open
 from approvals.actions.writing import publish, wake, writing
 from approvals.audit import entries
 from approvals.code import blocks_to_json, checked_blocks
 from approvals.db.prepared import Prepared, a_text, a_uuid
+from approvals.db.writes import insert, update
 from approvals.digests import digest_of
 from approvals.errors import Conflict, TooLarge
 from approvals.models import JoinedKey, Request, Revision, Session, Status, Token
@@ -26,7 +29,15 @@ _BY_KEY = Prepared(lambda: Request.objects.filter(session_id=a_uuid(0), key=a_te
 _BY_JOINED_KEY = Prepared(
     lambda: Request.objects.filter(session_id=a_uuid(0), joined_keys__key=a_text(1))
 )
-_TIMED_AWAY = (Status.EXPIRED, Status.LAPSED)
+# Where only time ran out, asking again is of more use to the agent than hearing so.
+_UNCOLLECTED = Prepared(
+    lambda: (
+        Request.objects.filter(UNCOLLECTED, session_id=a_uuid(), revisions__number=1)
+        .exclude(status__in=(Status.EXPIRED, Status.LAPSED))
+        .order_by("submitted_at")
+        .values_list("id", "revisions__sha256")
+    )
+)
 
 Code = list[dict[str, str]]
 
@@ -44,9 +55,20 @@ class Manner:
     is_durable: bool = False
     # Failing the key, take an uncollected request for the same code.
     joins: bool = False
+    # If it is new and needs no person, use its approval without being asked again.
+    runs: bool = False
 
 
 PLAIN = Manner()
+
+# A runner's `place_for`, if this process has a runner.
+Offer = Callable[[Request], AbstractContextManager[Place | None]]
+_offer: Offer | None = None
+
+
+def start_runs_with(offer: Offer | None) -> None:
+    global _offer
+    _offer = offer
 
 
 def submit(
@@ -56,14 +78,29 @@ def submit(
     context: Context,
     manner: Manner = PLAIN,
 ) -> Request:
+    """Where nothing is in its way, one commit takes the request as far as it can go."""
     code = blocks_to_json(checked_blocks(blocks))
+    request = _unsaved(session, key, code, context, manner)
+    is_plain = not (_known(session, key, code) or (manner.joins and _uncollected(session, code)))
+    if is_plain:
+        # Both are asked again under the lock. Here they save analysing what is refused.
+        ensure_open(session)
+        usage.ensure_room_for_request(session.token)
+    turn = turns.ahead_of_storing(request) if is_plain else None
+    offered = _offer(request) if _offer and turn and manner.runs else nullcontext()
     turns.being_served.add(session.id)
     try:
-        request = _store(session, key, code, context, manner)
+        with offered as place, writing():
+            if not (earlier := _earlier(session, key, code, manner)):
+                _store(request, turn)
+                if manner.runs and request.status == Status.APPROVED:
+                    executions.use_at_once(request, place)
+        if not earlier and request.status != Status.HELD:
+            return request
         turns.give_turns(session.id)
     finally:
         turns.being_served.discard(session.id)
-    return Request.whole(request.id) or request
+    return Request.whole((earlier or request).id) or request
 
 
 def join(
@@ -77,20 +114,9 @@ def join(
 
 
 def _earlier(session: Session, key: str | None, code: Code, manner: Manner) -> Request | None:
-    if key and (known := _BY_KEY.first(session.id, key) or _BY_JOINED_KEY.first(session.id, key)):
-        if known.revisions.get(number=1).stored != code:
-            raise Conflict(
-                f"The key {key!r} was already used for other code in this session. "
-                "Send that code again, or choose a new key."
-            )
+    if known := _known(session, key, code):
         return known
-    if not manner.joins:
-        return None
-    # Where only time ran out, asking again is of more use to the agent than hearing so.
-    waiting = session.requests.filter(UNCOLLECTED).exclude(status__in=_TIMED_AWAY)
-    hashes = waiting.filter(revisions__number=1).values_list("id", "revisions__sha256")
-    sha256 = digest_of(code)
-    same = next((each for each, its in hashes.order_by("submitted_at") if its == sha256), None)
+    same = _uncollected(session, code) if manner.joins else None
     if same and key:
         if JoinedKey.objects.filter(request_id=same).count() >= limits.JOINED_KEYS:
             raise TooLarge(f"{limits.JOINED_KEYS} other keys have joined it. Use one of those.")
@@ -98,20 +124,28 @@ def _earlier(session: Session, key: str | None, code: Code, manner: Manner) -> R
     return Request.objects.get(id=same) if same else None
 
 
-@writing()
-def _store(
+def _known(session: Session, key: str | None, code: Code) -> Request | None:
+    known = (
+        (_BY_KEY.first(session.id, key) or _BY_JOINED_KEY.first(session.id, key)) if key else None
+    )
+    if known and known.revisions.get(number=1).stored != code:
+        raise Conflict(
+            f"The key {key!r} was already used for other code in this session. "
+            "Send that code again, or choose a new key."
+        )
+    return known
+
+
+def _uncollected(session: Session, code: Code) -> UUID | None:
+    hashes = _UNCOLLECTED.all(session.id)
+    sha256 = hashes and digest_of(code)
+    return next((each for each, its in hashes if its == sha256), None)
+
+
+def _unsaved(
     session: Session, key: str | None, code: Code, context: Context, manner: Manner
 ) -> Request:
-    if earlier := _earlier(session, key, code, manner):
-        return earlier
-    session = Session.with_token(session.id) or session
-    ensure_open(session)
-    if Request.count_held(session.id) >= limits.HELD_REQUESTS:
-        raise TooLarge(f"This session has {limits.HELD_REQUESTS} requests awaiting their turn.")
-    usage.ensure_room_for_request(session.token)
-    # `Request.move` takes it off again.
-    Token.count_open(session.token_id, +1)
-    request = Request.objects.create(
+    request = Request(
         team_id=session.team_id,
         session=session,
         key=key,
@@ -123,11 +157,28 @@ def _store(
         task=checked_text(context.task, "task", limits.CONTEXT_LENGTH),
         explanation=checked_text(context.explanation, "explanation", limits.CONTEXT_LENGTH),
     )
-    revision = Revision.objects.create(request=request, stored=code, sha256=digest_of(code))
-    Session.objects.filter(id=session.id).update(active_at=request.submitted_at)
+    request.first_revision = Revision(request=request, stored=code, sha256=digest_of(code))
+    return request
+
+
+def _store(request: Request, turn: turns.Turn | None) -> None:
+    request.session = session = request.session.read_again()
+    request.team = session.team
+    ensure_open(session)
+    if Request.count_held(session.id) >= limits.HELD_REQUESTS:
+        raise TooLarge(f"This session has {limits.HELD_REQUESTS} requests awaiting their turn.")
+    usage.ensure_room_for_request(session.token)
+    # `Request.move` takes it off again.
+    Token.count_open(session.token_id, +1)
+    revision = request.first_revision
+    request.submitted_at = request.agent_seen_at = revision.created_at = timezone.now()
+    insert(request)
+    insert(revision)
+    update(Session, {"id": session.id}, active_at=request.submitted_at)
     publish(request, entries.submitted(request, revision))
     questions.follow_up(request)
-    return request
+    if turn:
+        turns.take(request, turn)
 
 
 @writing()

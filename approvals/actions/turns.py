@@ -1,6 +1,7 @@
 """Gives a session's next request its workspace, its verdict and its deadline."""
 
 import logging
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import NamedTuple
 from uuid import UUID
@@ -14,6 +15,7 @@ from approvals.actions.writing import publish, writing
 from approvals.attributions import Attribution
 from approvals.audit import entries
 from approvals.db.prepared import Prepared, a_uuid
+from approvals.db.writes import change
 from approvals.errors import Unavailable
 from approvals.models import Decision, Delivery, PolicyVersion, Request, SelfTest, Session, Status
 from approvals.models.status import LIVE, OPEN
@@ -48,15 +50,57 @@ _REJECTIONS = Prepared(
 )
 
 
+@dataclass(frozen=True)
+class Judged:
+    # As it was when the code was judged.
+    session: Session
+    self_test: SelfTest
+    version: PolicyVersion
+    judgement: rules.Judgement
+
+
+@dataclass(frozen=True)
+class Closing:
+    reason: str
+    status: Status = Status.REFUSED
+    is_unready: bool = False
+
+
+Turn = Judged | Closing
+
+
 def give_turns(session_id: UUID) -> None:
     while in_line := _next_in_line(session_id):
         request = _WITH_WORKSPACE.all(in_line.request_id)[0]
         try:
-            if not _give_turn(request) or request.status in LIVE:
+            if (turn := _weigh(request)) is None:
                 return
+            with writing():
+                if not take(request, turn) or request.status in LIVE:
+                    return
         except (DatabaseFault, Unavailable) as error:
             if not _refuse_if_lasting(request, error):
                 return
+
+
+def ahead_of_storing(request: Request) -> Turn | None:
+    """So that a new request and its verdict can share a commit. None leaves it to `give_turns`."""
+    if request.session.team.paused_by or _OPEN_REQUESTS.all(request.session_id):
+        return None
+    try:
+        return _weigh(request)
+    except (DatabaseFault, Unavailable):
+        return None
+
+
+def take(request: Request, turn: Turn) -> bool:
+    """Call it inside `writing()`. False if the request has to go on waiting."""
+    if isinstance(turn, Judged):
+        _store_verdict(request, turn)
+        return True
+    if turn.is_unready:
+        return endings.refuse_unready(request, Status.HELD, turn.reason)
+    return endings.close(request, Status.HELD, to=turn.status, reason=turn.reason)
 
 
 class _InLine(NamedTuple):
@@ -72,8 +116,8 @@ def _next_in_line(session_id: UUID) -> _InLine | None:
     return _InLine(request_id, workspace_id)
 
 
-def _give_turn(request: Request) -> bool:
-    """False if the request has to go on waiting."""
+def _weigh(request: Request) -> Turn | None:
+    """Analysis can take a second, so it comes before the write lock. None if it has to wait."""
     session = request.session
     rejections = (
         each for each in _REJECTIONS.all(session.id) if each.code == request.revision.sha256
@@ -81,27 +125,24 @@ def _give_turn(request: Request) -> bool:
     if rejection := next(rejections, None):
         reason = Attribution.REJECTED_BEFORE.to(rejection.reviewer.name)
         said = f" Their reason: {rejection.reason}" if rejection.reason else ""
-        return _close(request, Status.REJECTED, reason + said)
+        return Closing(reason + said, Status.REJECTED)
     ready = readiness(session.team_id, session.profile_name, session.image_id)
     if ready.problem:
-        with writing():
-            return endings.refuse_unready(request, Status.HELD, ready.problem)
+        return Closing(ready.problem, is_unready=True)
     if ready.self_test is None:
-        return False
+        return None
     if session.timeout > (cap := ready.self_test.profile.profile.limits.max_timeout):
-        reason = f"The profile now allows {cap} s a run, less than this session's timeout."
-        return _close(request, Status.REFUSED, reason)
+        return Closing(f"The profile now allows {cap} s a run, less than this session's timeout.")
     if reason := answers.obstacle_to_grant(
         request.revision.blocks, ready.self_test.profile.profile
     ):
-        return _close(request, Status.REFUSED, reason)
+        return Closing(reason)
     version = PolicyVersion.in_force(session.team_id)
     try:
         if obstacles.lacks_an_owner(request, version):
-            return _close(request, Status.REFUSED, obstacles.OWNERLESS)
+            return Closing(obstacles.OWNERLESS)
         confidential.catch_up(session, version.policy)
         kernel = verdicts.kernel_for(session, request.revision, ready.self_test)
-        # Analysis can take a second, so it happens before the write lock is taken.
         judgement = version.policy.judge(
             request.revision.blocks,
             owners.workspace_at(session, session.workspace),
@@ -112,13 +153,11 @@ def _give_turn(request: Request) -> bool:
         raise
     except rules.InvalidPolicy:
         logger.exception("The policy failed on request %s", request.id)
-        return _close(request, Status.REFUSED, "The team's policy is broken. Tell an admin.")
+        return Closing("The team's policy is broken. Tell an admin.")
     except Exception:
         logger.exception("Request %s could not be judged", request.id)
-        reason = "The console could not judge it. Tell an admin: its log has the cause."
-        return _close(request, Status.REFUSED, reason)
-    _store_verdict(request, ready.self_test, version, judgement)
-    return True
+        return Closing("The console could not judge it. Tell an admin: its log has the cause.")
+    return Judged(session, ready.self_test, version, judgement)
 
 
 def _refuse_if_lasting(request: Request, error: Exception) -> bool:
@@ -137,26 +176,22 @@ def _refuse_if_lasting(request: Request, error: Exception) -> bool:
             else f"its database failed ({type(cause).__name__})"
         )
         reason = f"The console could not judge it in {seconds} s, because {fault}. Tell an admin."
-        return _close(request, Status.REFUSED, reason)
+        return take(request, Closing(reason))
 
 
-@writing()
-def _close(request: Request, status: Status, reason: str) -> bool:
-    return endings.close(request, Status.HELD, to=status, reason=reason)
-
-
-@writing()
-def _store_verdict(
-    request: Request, self_test: SelfTest, version: PolicyVersion, judgement: rules.Judgement
-) -> None:
+def _store_verdict(request: Request, judged: Judged) -> None:
+    self_test, version, judgement = judged.self_test, judged.version, judged.judgement
     session = request.session
-    is_next = _next_in_line(session.id) == (request.id, session.workspace_id)
+    is_next = _next_in_line(session.id) == (request.id, judged.session.workspace_id)
     if not is_next or PolicyVersion.in_force(session.team_id) != version:
         return
-    if not kernels.is_unchanged(session, self_test.profile.profile):
+    if not kernels.is_unchanged(judged.session, self_test.profile.profile):
+        return
+    # Another request may have had its turn, and a reviewer's answer, during the analysis.
+    if session.active_at != judged.session.active_at:
         return
     if session.image_id != self_test.image_id:
-        Session.objects.filter(id=session.id).update(image_id=self_test.image_id)
+        change(session, image_id=self_test.image_id)
     verdict = verdicts.store(session, request.revision, self_test, version, judgement)
     now, policy = verdict.judged_at, version.policy
     if judgement.verdict is rules.Verdict.REVIEW and (cover := standing.covering(request, verdict)):

@@ -13,6 +13,8 @@ from approvals.models import Request, Status
 # SQLite makes a second writer poll. Queueing here is quicker, and fair.
 _writer = threading.RLock()
 _depth = 0
+# Those that the writer has changed. They are woken once, for the state that it leaves them in.
+_changed: dict[int, Request] = {}
 
 # The timeouts keep a frozen process from holding up the others for ever.
 _TAKE_TURN = """
@@ -33,8 +35,12 @@ def writing() -> Iterator[None]:
         _depth += 1
         try:
             yield
+            if _depth == 1 and _changed:
+                wakeups.send_on_commit(*(g for each in _changed.values() for g in _groups(each)))
         finally:
             _depth -= 1
+            if not _depth:
+                _changed.clear()
 
 
 def publish(request: Request, entry: Entry) -> None:
@@ -44,6 +50,11 @@ def publish(request: Request, entry: Entry) -> None:
 
 
 def wake(request: Request) -> None:
+    """Call it inside `writing()`."""
+    _changed[id(request)] = request
+
+
+def _groups(request: Request) -> list[str]:
     pace = "" if request.needs_a_person else wakeups.DELAYED
     groups = [wakeups.request_group(request.id), pace + wakeups.queue_group(request.team_id)]
     if request.status == Status.QUEUED:
@@ -52,4 +63,4 @@ def wake(request: Request) -> None:
         groups.append(wakeups.ending_group(request.id))
         if Request.count_held(request.session_id):
             groups.append(wakeups.TURNS)
-    wakeups.send_on_commit(*groups)
+    return groups

@@ -15,7 +15,8 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from approvals.audit import tree
-from approvals.db.prepared import Prepared, an_id, insert
+from approvals.db.prepared import Prepared, an_id
+from approvals.db.writes import insert
 from approvals.models import Content, Event, EventKind, Token
 from approvals.queries.access import Actor, System
 

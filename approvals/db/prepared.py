@@ -11,13 +11,12 @@ from operator import itemgetter
 from typing import Any, Generic, TypeVar
 from uuid import UUID
 
-from django.db import DEFAULT_DB_ALIAS, connections, transaction
+from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import (
     BigIntegerField,
     DateTimeField,
     Expression,
     Field,
-    Model,
     QuerySet,
     TextField,
     UUIDField,
@@ -114,28 +113,6 @@ def _as_model(compiler: Any) -> Callable[[Sequence[Any]], object]:
         return instance
 
     return as_model
-
-
-def insert(*rows: Model) -> None:
-    """New rows of one model, for a caller that needs no generated key back."""
-    if not rows:
-        return
-    connection = connections[DEFAULT_DB_ALIAS]
-    sql, fields = _insertion(type(rows[0]))
-    with transaction.mark_for_rollback_on_error(), connection.cursor() as cursor:
-        for row in rows:
-            values = [f.get_db_prep_save(f.pre_save(row, add=True), connection) for f in fields]
-            cursor.execute(sql, values)
-            row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
-
-
-@cache
-def _insertion(model: type[Model]) -> "tuple[str, list[Field[Any, Any]]]":
-    quoted, meta = connections[DEFAULT_DB_ALIAS].ops.quote_name, model._meta
-    fields = [field for field in meta.concrete_fields if field is not meta.auto_field]
-    columns = ", ".join(quoted(str(field.column)) for field in fields)
-    places = ", ".join(["%s"] * len(fields))
-    return f"INSERT INTO {quoted(meta.db_table)} ({columns}) VALUES ({places})", fields
 
 
 def an_id(position: int = 0) -> Given:

@@ -9,6 +9,7 @@ from django.utils import timezone
 from approvals import limits
 from approvals.code import blocks_from_json
 from approvals.db.prepared import Prepared, a_uuid
+from approvals.db.writes import update
 from approvals.digests import KernelState
 from approvals.models.events import Event
 from approvals.models.people import Team, User
@@ -21,6 +22,8 @@ from approvals.policy.findings import Category, Finding
 from sandbox.blocks import Block
 
 UNCOLLECTED = models.Q(is_durable=True, collected_at=None)
+# As one of its token's `open_requests`.
+_COUNTED = (Status.HELD, *WAITING)
 
 
 class Request(models.Model):
@@ -105,23 +108,25 @@ class Request(models.Model):
         if barred := [origin for origin in origins if to not in MOVES.get(origin, ())]:
             raise ValueError(f"A request cannot move from {barred[0]} to {to}.")
         changes["status"] = to
-        row = Request.objects.filter(id=self.id, status__in=origins)
-        counted = {Status.HELD, *WAITING}
-        may_leave = to not in counted and counted.intersection(origins)
-        if may_leave and row.filter(status__in=counted).update(**changes):
-            Token.count_open(self.session.token_id, -1)
-        elif not row.update(**changes):
+        columns = {name: getattr(value, "pk", value) for name, value in changes.items()}
+        # The likeliest first. It can be in only one of them.
+        for origin in sorted(origins, key=lambda each: each != self.status):
+            if update(Request, {"id": self.id, "status": origin}, **columns):
+                break
+        else:
             return False
+        if origin in _COUNTED and to not in _COUNTED:
+            Token.count_open(self.session.token_id, -1)
         for field, value in changes.items():
             setattr(self, field, value)
         return True
 
     @property
     def revision(self) -> "Revision":
-        return self.verdict.revision if self.verdict else self._first_revision
+        return self.verdict.revision if self.verdict else self.first_revision
 
     @cached_property
-    def _first_revision(self) -> "Revision":
+    def first_revision(self) -> "Revision":
         """The only one, until it has a verdict."""
         return _REVISIONS.all(self.id)[0]
 

@@ -96,6 +96,13 @@ class Session(models.Model):
     def with_token(cls, session_id: uuid.UUID) -> "Session | None":
         return _WITH_TOKEN.first(session_id)
 
+    def read_again(self) -> "Session":
+        """As it is now. A snapshot never changes, so one that was read already is kept."""
+        now = _WITH_TOKEN.all(self.id)[0]
+        if now.workspace_id == self.workspace_id and Session.workspace.is_cached(self):
+            now.workspace = self.workspace
+        return now
+
     @classmethod
     def idle_since(cls, moment: datetime) -> models.QuerySet["Session"]:
         """An agent that waits for an answer is not idle, however long it waits."""
@@ -139,7 +146,7 @@ class Session(models.Model):
             raise Unavailable("The stored files cannot be read just now. Try again.") from error
 
 
-_WITH_TOKEN = Prepared(lambda: Session.objects.filter(id=a_uuid()).select_related("token"))
+_WITH_TOKEN = Prepared(lambda: Session.objects.filter(id=a_uuid()).select_related("token", "team"))
 
 
 class FileReference(models.Model):

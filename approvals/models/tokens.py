@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from approvals import limits
 from approvals.db.prepared import Prepared, a_text
+from approvals.db.writes import Plus, update
 from approvals.models.people import Team, User
 
 
@@ -79,7 +80,7 @@ class Token(models.Model):
 
     @classmethod
     def count_open(cls, token_id: int, change: int) -> None:
-        cls.objects.filter(id=token_id).update(open_requests=models.F("open_requests") + change)
+        update(cls, {"id": token_id}, open_requests=Plus(change))
 
     @property
     def works(self) -> bool:

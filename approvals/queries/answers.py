@@ -20,6 +20,7 @@ from approvals.models import (
     Snapshot,
     Status,
 )
+from approvals.models.status import NOT_STARTED
 from approvals.policy.rules import Treatment
 from approvals.policy.sensitive.kinds import noun_for
 from approvals.queries.drafts import Draft, draft_of
@@ -113,9 +114,11 @@ def held_draft(request: Request) -> Draft:
 
 def answer_of(request: Request) -> Answer | None:
     """A run that ended before answers were recorded gets one that is made anew."""
+    if request.is_open:
+        return None
     answer: Answer | None = getattr(request, "answer", None)
     execution = getattr(request, "execution", None)
-    if answer or request.is_open or not (execution and execution.ended_at):
+    if answer or not (execution and execution.ended_at):
         return answer
     if (held := getattr(request, "held_result", None)) and held.holds_output:
         return None
@@ -166,7 +169,8 @@ def _message(request: Request) -> str:
         return _BEHIND
     if request.status == Status.ASKED:
         return _ASKED.format(request.question.text)
-    decisions = _DECISIONS.all(request.id)
+    is_unseen = request.verdict is None or request.verdict.allows
+    decisions = [] if is_unseen else _DECISIONS.all(request.id)
     if request.status == Status.REJECTED:
         rejection = decisions[-1]
         said = f"Their reason: {rejection.reason}" if rejection.reason else "They gave no reason."
@@ -175,7 +179,8 @@ def _message(request: Request) -> str:
     parts = [f"Note from a reviewer, who approved: {d.reason}" for d in current if d.reason]
     if request.verdict and request.verdict.revision.editor:
         parts.insert(0, _edit(request, request.verdict.revision))
-    if (execution := getattr(request, "execution", None)) and execution.ending:
+    execution = None if request.status in NOT_STARTED else getattr(request, "execution", None)
+    if execution and execution.ending:
         parts = [*_about_the_result(request), *parts]
     return "\n".join(parts)
 

@@ -240,7 +240,7 @@ class Connection:
                 return await attempt()
             except (httpx.RequestError, httpx.HTTPStatusError) as error:
                 was_silent |= not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-                await retries.after(error)
+                await retries.after(error, follows_silence=was_silent)
             except Refused as refusal:
                 refusal.follows_silence = was_silent
                 if not await retries.waits_out(refusal, unwanted or asyncio.Event()):
@@ -282,7 +282,7 @@ class _Retries:
         self._since: float | None = None
         self._pause = 0.05
 
-    async def after(self, error: Exception) -> None:
+    async def after(self, error: Exception, *, follows_silence: bool = False) -> None:
         now = time.monotonic()
         if self._since is None:
             self._since = now
@@ -295,10 +295,12 @@ class _Retries:
             pause = max(pause, min(_seconds_asked(error.response), left))
         if now - self._since >= self._seconds:
             cause = str(error).partition("\n")[0] or type(error).__name__
-            raise Unreachable(
+            unreachable = Unreachable(
                 f"The Mayrun console at {self._url} does not answer ({cause}). "
                 "Check the URL, and that `mayrun serve` is running."
             )
+            unreachable.follows_silence = follows_silence
+            raise unreachable
         await asyncio.sleep(pause)
         self._pause = min(2 * self._pause, 1)
 

@@ -29,3 +29,6 @@ class Throttled(Refused):
 
 class Unreachable(MayrunError):
     """The console did not answer, so the call may or may not have taken effect."""
+
+    # False if no attempt even got a connection.
+    follows_silence = True

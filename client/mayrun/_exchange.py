@@ -18,12 +18,15 @@ REQUESTER_LENGTH = 200
 WITHDRAW_SECONDS = 5
 # A run that ends by then needs no socket.
 QUICK_RUN_SECONDS = 1
+# How soon a call that is given up asks for the id of a request whose answer is being held.
+LOOK_UP_SECONDS = 0.05
 # However short a call's `wait`, a run has this long to end within that call.
 RUN_GRACE_SECONDS = 5
 _STILL_WAITING = "Nothing was rejected and nothing failed. Make the same call again for its result."
 _ASK_AGAIN = "Make the same call again later. It will not run twice."
 _FOR_A_PERSON = ("pending", "awaiting_release")
 _UNDER_WAY = ("approved", "queued", "running")
+_STARTED = ("queued", "running", "awaiting_release")
 _WITHDRAWN = "The code did not run. The agent withdrew it."
 _SESSION_ENDS = ("session_ended", "bad_token", "token_expired")
 
@@ -40,7 +43,10 @@ class Exchange:
         context: Context,
         call: Call,
         on_progress: OnProgress | None,
+        *,
+        runs: bool,
     ) -> None:
+        """If it `runs`, the console starts it in the same call where no person is needed."""
         self._connection = connection
         self._session = session
         self.blocks = tuple(blocks)
@@ -49,12 +55,13 @@ class Exchange:
         self._stage = ""
         self._submitting: asyncio.Task[None] | None = None
         self._call = call
+        self._runs = runs
         self._key = call.key or (None if call.joins else uuid.uuid4().hex)
         self._lets_go_at = math.inf if call.wait is None else time.monotonic() + call.wait
         self._run_began_at = math.inf
         # The console may have it, though its id never came back.
         self._is_unanswered = False
-        self._may_have_run = False
+        self.may_have_run = False
         self._is_withdrawn = False
         self._unwanted = asyncio.Event()
         self._reported_at = 0.0
@@ -113,14 +120,7 @@ class Exchange:
             return True
         if not (self._call.key or self._call.joins):
             return False
-        try:
-            path = f"{self._session.path}/requests/find"
-            await self._connection.call("POST", path, self._sought(), unwanted=self._unwanted)
-        except Refused as refusal:
-            if refusal.code == "not_found":
-                return False
-            raise
-        return True
+        return await self._find() is not None
 
     async def review(self) -> None:
         """Return once it is approved, or never will be."""
@@ -137,6 +137,8 @@ class Exchange:
             self.passing_fault = str(error)
             # An earlier call may have run it.
             self._give_up("error", f"There is no result yet. {error} {_ASK_AGAIN}", error)
+        elif self.may_have_run:
+            self._give_up("unknown", f"Outcome unknown: the code may have run. {error}", error)
         else:
             self._give_up("error", f"The code did not run. {error}", error)
 
@@ -145,17 +147,14 @@ class Exchange:
             return
         # Calls that share a request share its one run.
         call = {"key": self.report.id, "digest": self.report.digest, "wait": QUICK_RUN_SECONDS}
-        self._may_have_run, self._run_began_at = True, time.monotonic()
+        self.may_have_run, self._run_began_at = True, min(self._run_began_at, time.monotonic())
         try:
             if self.report.status == "approved":
                 self._take(await self._connection.call("POST", f"{self.path}/run", call))
             await self._wait_until(lambda report: report.final)
         except MayrunError as error:
-            can_be_asked_again = self.is_durable and isinstance(error, Unreachable | Throttled)
-            if can_be_asked_again or (_had_no_effect(error) and self.report.status == "approved"):
-                self.fail(error)
-            else:
-                self._give_up("unknown", f"Outcome unknown: the code may have run. {error}", error)
+            self.may_have_run = not (_had_no_effect(error) and self.report.status == "approved")
+            self.fail(error)
 
     async def reply(self, text: str) -> None:
         """Answer the question that it ended with. Unlike the other steps, it raises MayrunError."""
@@ -166,7 +165,9 @@ class Exchange:
         """Stop waiting, and leave the request as it is."""
         self._unwanted.set()
         if self._submitting:
-            await asyncio.wait([self._submitting], timeout=WITHDRAW_SECONDS)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(WITHDRAW_SECONDS):
+                    await self._learn_its_id(self._submitting)
             self._submitting.cancel()
         if not (report := self.report).final:
             stage = stage_of(report.status)
@@ -184,7 +185,7 @@ class Exchange:
         with suppress(MayrunError, TimeoutError):
             async with asyncio.timeout(WITHDRAW_SECONDS):
                 if self._submitting and not self._submitting.done():
-                    await asyncio.shield(self._submitting)
+                    await self._learn_its_id(self._submitting)
                 elif self._is_unanswered:
                     await self._submit()
                 if self.report.id:
@@ -195,7 +196,7 @@ class Exchange:
             self._submitting.cancel()
         if self.report.final:
             return
-        if self._may_have_run:
+        if self.may_have_run:
             self._give_up("unknown", "Outcome unknown: it was cancelled, but may have run.")
         else:
             self._give_up("withdrawn", _WITHDRAWN)
@@ -205,6 +206,7 @@ class Exchange:
         if size > (limit := self._session.limits.code_bytes):
             self.fail(MayrunError(f"The code is {size:,} bytes. The limit is {limit:,}."))
             return
+        may_have_run_before = self.may_have_run
         body = self._sought() | {
             "requester": _shortened(self._context.requester, REQUESTER_LENGTH),
             "task": _shortened(self._context.task, CONTEXT_LENGTH),
@@ -212,18 +214,49 @@ class Exchange:
         }
         if self._call.wait is not None:
             body["durable"] = True
+        if self._runs and not self._is_withdrawn:
+            body |= {"run": True, "wait": QUICK_RUN_SECONDS}
+            self.may_have_run = True
         self._is_unanswered = True
         path, known = f"{self._session.path}/requests", self._call.request_id
         asked = ("GET", f"/requests/{known}", None) if known else ("POST", path, body)
         try:
-            self._take(await self._connection.call(*asked, unwanted=self._unwanted))
-            self._is_unanswered = False
+            self._take_first(await self._connection.call(*asked, unwanted=self._unwanted))
         except MayrunError as error:
             self._is_unanswered = not _had_no_effect(error)
+            self.may_have_run = may_have_run_before or (
+                self.may_have_run and _may_have_arrived(error)
+            )
             if isinstance(error, Throttled) and self._is_withdrawn:
                 self._give_up("withdrawn", _WITHDRAWN, error)
             else:
                 self.fail(error)
+
+    async def _learn_its_id(self, submitting: asyncio.Task[None]) -> None:
+        """The console holds its answer while the code runs, and that may have to be stopped."""
+        pause = LOOK_UP_SECONDS
+        while not (await asyncio.wait([submitting], timeout=pause))[0]:
+            pause *= 2
+            with suppress(MayrunError):
+                if self.may_have_run and (found := await self._find()) and submitting.cancel():
+                    self._take_first(found)
+                    return
+
+    async def _find(self) -> Any:
+        try:
+            path = f"{self._session.path}/requests/find"
+            return await self._connection.call(
+                "POST", path, self._sought(), unwanted=self._unwanted
+            )
+        except Refused as refusal:
+            if refusal.code == "not_found":
+                return None
+            raise
+
+    def _take_first(self, answer: Any) -> None:
+        self.may_have_run = parsed(Report, answer).status in _STARTED
+        self._is_unanswered = False
+        self._take(answer)
 
     def _sought(self) -> dict[str, Any]:
         blocks = [asdict(block) for block in self.blocks]
@@ -252,8 +285,8 @@ class Exchange:
         is_paused = report.status == "held" and report.message
         is_for_a_person = report.status in _FOR_A_PERSON
         # Once before the run, and once after it.
-        if (is_for_a_person or is_paused) and self._may_have_run not in self._logged:
-            self._logged.add(self._may_have_run)
+        if (is_for_a_person or is_paused) and self.may_have_run not in self._logged:
+            self._logged.add(self.may_have_run)
             # A warning shows without any logging set-up, and nothing moves until someone looks.
             cause = f"{report.message} Waiting" if is_paused else STAGES[report.status]
             logger.warning("%s: %s", cause, self.url)
@@ -273,6 +306,10 @@ class Exchange:
 
 def _had_no_effect(error: MayrunError) -> bool:
     return isinstance(error, Refused) and not error.follows_silence
+
+
+def _may_have_arrived(error: MayrunError) -> bool:
+    return error.follows_silence if isinstance(error, Refused | Unreachable) else True
 
 
 def _shortened(text: str, limit: int) -> str:

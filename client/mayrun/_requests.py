@@ -2,10 +2,11 @@
 
 import asyncio
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from mayrun._attendance import Attendance, Cancellation
 from mayrun._connection import Connection
@@ -77,7 +78,7 @@ class Requests:
         self, blocks: Sequence[Block], context: Context, token: Cancellation, call: Call
     ) -> Report:
         """An approval is kept for the next `run` of the same blocks."""
-        exchange = await self._review(blocks, context, token, call)
+        exchange = await self._review(blocks, context, token, call, runs=False)
         if exchange.report.is_approved:
             self._calls.approved[tuple(blocks)] = exchange
         else:
@@ -98,14 +99,8 @@ class Requests:
             if not exchange.report.is_approved:
                 await self._collect(exchange)
                 return self._result(exchange)
-            try:
-                if not exchange.report.final:
-                    await self._calls.attend(exchange, exchange.run, token)
-            except asyncio.CancelledError:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(WITHDRAW_SECONDS):
-                        await self._bring_back(exchange)
-                raise
+            if not exchange.report.final:
+                await self._attend(exchange, exchange.run, token)
             delay = await self._bring_back(exchange)
             await self._collect(exchange)
             return self._result(exchange, delay)
@@ -218,6 +213,8 @@ class Requests:
         token: Cancellation | None,
         call: Call,
         on_progress: OnProgress | None = None,
+        *,
+        runs: bool = True,
     ) -> Exchange:
         await self._calls.withdraw_stale()
         twins = self._calls.twins_of(blocks)
@@ -225,7 +222,9 @@ class Requests:
         # Two calls at once with keys of their own are two requests, whatever their code.
         joins = call.key is None or (call.joins and not twins)
         call = replace(call, joins=self._may_rejoin and joins)
-        exchange = Exchange(self._connection, self._opened, blocks, context, call, on_progress)
+        exchange = Exchange(
+            self._connection, self._opened, blocks, context, call, on_progress, runs=runs
+        )
 
         async def review() -> None:
             # An earlier twin may join by its code, so it must not find this request there.
@@ -241,13 +240,30 @@ class Requests:
                 await exchange.review()
 
         asked = list(self._asked)
-        await self._calls.attend(exchange, review, token)
+        await self._attend(exchange, review, token)
         if exchange.report.id:
             # The console took its words as their reply.
             self._forget(asked)
         if exchange.report.status == ASKED:
             self._asked.append(exchange)
         return exchange
+
+    async def _attend(
+        self,
+        exchange: Exchange,
+        step: Callable[[], Coroutine[Any, Any, None]],
+        token: Cancellation | None,
+    ) -> None:
+        """If the task is cancelled, what the run did until then still comes back."""
+        with self._calls.busy_with(exchange):
+            try:
+                await self._calls.attend(exchange, step, token)
+            except asyncio.CancelledError:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(WITHDRAW_SECONDS):
+                        if exchange.may_have_run or exchange.report.has_run:
+                            await self._bring_back(exchange)
+                raise
 
     async def _collect(self, exchange: Exchange) -> None:
         if exchange.report.is_durable:

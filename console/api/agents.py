@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from django.http import Http404, HttpResponse, StreamingHttpResponse
+from django.http import Http404, HttpResponse
 from ninja import Router
 
 from approvals import limits
@@ -102,11 +102,19 @@ def leave_session(request: AuthenticatedRequest, session_id: UUID) -> None:
         "storage_full",
     ),
 )
-def submit(request: AuthenticatedRequest, session_id: UUID, body: NewRequest) -> RequestOut:
-    """Nothing runs yet. A session's requests take turns: a later one is `held`."""
-    session, manner = own_session(request, session_id), submissions.Manner(body.durable, body.join)
+def submit(
+    request: AuthenticatedRequest, session_id: UUID, body: NewRequest
+) -> RequestOut | HttpResponse:
+    """Nothing runs yet, unless you set `run`.
+
+    A session's requests take turns: a later one is `held`.
+    """
+    session = own_session(request, session_id)
+    manner = submissions.Manner(body.durable, body.join, body.run)
     context = submissions.Context(body.requester, body.task, body.explanation)
-    return RequestOut.of(submissions.submit(session, body.key, body.code, context, manner))
+    report = RequestOut.of(submissions.submit(session, body.key, body.code, context, manner))
+    is_under_way = report.status in (Status.QUEUED, Status.RUNNING)
+    return answer_when_final(report, body.wait) if is_under_way else report
 
 
 @router.post(
@@ -179,7 +187,7 @@ def watch(request: AuthenticatedRequest, request_id: UUID) -> HttpResponse:
 )
 def run(
     request: AuthenticatedRequest, request_id: UUID, body: RunCall
-) -> RequestOut | StreamingHttpResponse:
+) -> RequestOut | HttpResponse:
     """Uses the approval, within its `seconds_left`. Then watch or read it until it is `final`."""
     found = own_request(request, request_id)
     claimed = executions.claim(found, body.key, body.digest)
@@ -187,7 +195,7 @@ def run(
         # A repeated call, whose first may have hung up.
         submissions.note_waiting(claimed)
     report = RequestOut.of(claimed)
-    return answer_when_final(report, body.wait) if body.wait and not report.final else report
+    return report if report.final else answer_when_final(report, body.wait)
 
 
 @router.post(

@@ -1,17 +1,15 @@
-"""Holds back the answer to a run call until the run ends, which spares a quick run its socket.
+"""Holds back the answer to a call until its run ends, which spares a quick run its socket.
 
 Like a socket, it costs no thread and no database connection while it waits.
 """
 
 import asyncio
-from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from uuid import UUID
 
 from channels.db import DatabaseSyncToAsync
-from django.http import StreamingHttpResponse
 
 from approvals.actions import submissions
 from approvals.db import wakeups
@@ -19,6 +17,7 @@ from approvals.models import Request
 from console.api.listening import listening
 from console.api.problems import DATABASE_FAULTS
 from console.api.schemas import RequestOut
+from console.http.handler import HeldResponse
 
 # What the reads may add to the wait, before the agent is told to use a socket after all.
 READ_SECONDS = 2
@@ -29,13 +28,13 @@ _reading = partial(_off_the_loop, executor=ThreadPoolExecutor(4, "endings"))
 _note_hang_up = _off_the_loop(submissions.note_hang_up, executor=ThreadPoolExecutor(1, "hang-ups"))
 
 
-def answer_when_final(so_far: RequestOut, seconds: float) -> StreamingHttpResponse:
-    return StreamingHttpResponse(_answer(so_far, seconds), content_type="application/json")
+def answer_when_final(so_far: RequestOut, seconds: float) -> RequestOut | HeldResponse:
+    return HeldResponse(partial(_answer, so_far, seconds)) if seconds else so_far
 
 
-async def _answer(report: RequestOut, seconds: float) -> AsyncIterator[str]:
+async def _answer(report: RequestOut, seconds: float) -> str:
     try:
-        # The status line has gone out, so what was last known is the best answer left.
+        # The code may be running, so what was last known is a truer answer than an error.
         with suppress(TimeoutError, *DATABASE_FAULTS):
             async with asyncio.timeout(seconds + READ_SECONDS):
                 await _wait_until_final(report.id, seconds)
@@ -44,7 +43,7 @@ async def _answer(report: RequestOut, seconds: float) -> AsyncIterator[str]:
         with suppress(*DATABASE_FAULTS):
             await _note_hang_up(report.id, socket="", answered=False)
         raise
-    yield report.model_dump_json()
+    return report.model_dump_json()
 
 
 async def _wait_until_final(request_id: UUID, seconds: float) -> None:

@@ -37,6 +37,11 @@ Instructions = Annotated[
     str, Field(description="For the model: its files, packages and rules, in a few lines.")
 ]
 
+# Inside `limits.AGENT_GRACE`, so that an agent counts as waiting throughout.
+Wait = Annotated[
+    float, Field(ge=0, le=4, description="Seconds to wait for a `final` answer once it is queued.")
+]
+
 _SHORT = f"Up to {limits.TITLE_LENGTH} characters."
 _LONG = f"Up to {limits.CONTEXT_LENGTH:,} characters."
 
@@ -120,6 +125,12 @@ class NewRequest(RequestSought):
         False,
         description="You may go away and come back for it. In a keyed session it always is.",
     )
+    run: bool = Field(
+        False,
+        description="If it is new and needs no person, run it at once. If the answer is "
+        "`approved`, or it is approved later, call `run` with its `id` as the key.",
+    )
+    wait: Wait = 0
     requester: str = Field("", description=f"The agent that wrote the code. {_SHORT}")
     task: str = Field("", description=f"What it was asked to do. {_LONG}")
     explanation: str = Field(
@@ -136,8 +147,7 @@ class Reply(Incoming):
 class RunCall(Incoming):
     key: Key
     digest: str = Field(description="That of the request once it is `approved`.")
-    # Inside `limits.AGENT_GRACE`, so that an agent counts as waiting throughout.
-    wait: float = Field(0, ge=0, le=4, description="Seconds to wait for a `final` answer.")
+    wait: Wait = 0
 
 
 class UndoCall(Incoming):

@@ -4,6 +4,7 @@ Django's own ASGI handler changes thread at every middleware, and gives every re
 database connection, with no cap on how many.
 """
 
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -11,8 +12,16 @@ from asgiref.sync import sync_to_async
 from django.core.handlers.asgi import ASGIHandler
 from django.core.signals import request_started
 from django.db import close_old_connections, connections, reset_queries
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
+
+
+class HeldResponse(HttpResponse):
+    """JSON that is awaited once the view has given its thread back."""
+
+    def __init__(self, final: Callable[[], Awaitable[str]]) -> None:
+        super().__init__(content_type="application/json")
+        self.final = final
 
 
 class PooledHandler(ASGIHandler):
@@ -37,7 +46,11 @@ class PooledHandler(ASGIHandler):
         part = "uploads" if request.method == "PUT" else request.path_info.split("/")[:2][-1]
         pool = self._pools.get("api" if part == "mcp" else part, self._pools["pages"])
         respond = sync_to_async(self._respond, thread_sensitive=False, executor=pool)
-        return await respond(request)
+        response = await respond(request)
+        if isinstance(response, HeldResponse):
+            response.content = await response.final()
+            response["Content-Length"] = len(response.content)
+        return response
 
     async def send_response(self, response: HttpResponseBase, send: Any) -> None:
         try:

@@ -128,7 +128,8 @@ class StoredSession:
             self.news = f"{RENEWED}\n" * is_renewed + instructions_for(session)
         code = [(block.language, block.code) for block in blocks]
         context = submissions.Context(explanation=explanation[: limits.CONTEXT_LENGTH])
-        return submissions.submit(session, None, code, context, submissions.Manner(joins=True))
+        manner = submissions.Manner(joins=True, runs=True)
+        return submissions.submit(session, None, code, context, manner)
 
     def _attend(self, request_id: UUID) -> RequestOut:
         """Read the request, and use its approval if it has one."""

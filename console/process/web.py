@@ -15,7 +15,7 @@ import uvicorn
 from django.conf import settings
 from django.db import DatabaseError
 
-from approvals.actions import processes
+from approvals.actions import processes, submissions
 from approvals.errors import Conflict
 from approvals.files.store import store_id
 from approvals.workers import schedule
@@ -71,6 +71,7 @@ class Server(uvicorn.Server):
         upkeep = Upkeep([sys.executable, "-P", "-m", "console", "audit", "verify"])
         web = schedule.Web(upkeep, Notifier(url), self._renew_lease, self._sweep_sockets)
         self._jobs = await asyncio.to_thread(schedule.start, web, self._runner)
+        submissions.start_runs_with(self._runner and self._runner.place_for)
         await super().startup(sockets)
         # What is loaded by now stays, and walking it would pause a request.
         gc.freeze()

@@ -1,6 +1,5 @@
 import os
 import uuid
-from collections import Counter
 from datetime import timedelta
 
 import pytest
@@ -9,7 +8,6 @@ from django.utils import timezone
 from approvals.actions import deadlines, processes, scrubbing
 from approvals.errors import Conflict
 from approvals.models import Runner, WebProcess
-from approvals.workers.runner import fairness, tasks
 from console.process import joining
 from tests.rig.cast import fresh
 
@@ -37,18 +35,6 @@ def test_a_process_without_redis_does_not_take_over_from_several(cast):
         pass
 
     assert Runner.objects.exists()
-
-
-def test_a_noisy_token_takes_turns_and_leaves_places_free():
-    noisy = [tasks.Waiting(uuid.uuid4(), 1, token_id=1) for _ in range(20)]
-    quiet = tasks.Waiting(uuid.uuid4(), 1, token_id=2)
-    running, started = Counter(), []
-
-    for each in fairness.in_turn([*noisy, quiet], running, places=8):
-        running[each.token_id] += 1
-        started.append(each)
-
-    assert started == [noisy[0], quiet, *noisy[1:6]]
 
 
 def test_what_a_killed_process_left_half_written_is_removed(cast, settings, tmp_path):

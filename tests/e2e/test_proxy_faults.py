@@ -69,7 +69,7 @@ async def test_a_refusal_after_a_lost_answer_does_not_claim_that_nothing_ran(con
     team = Team(console, "allow-all")
 
     def fault(line):
-        if line.endswith("/run"):
+        if line.endswith("/requests"):
             if proxy.calls.count(line) == 1:
                 return DROP
             console.succeed("token", "revoke", "analysts", "--team", team.name)

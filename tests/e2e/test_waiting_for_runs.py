@@ -1,5 +1,6 @@
 """A run call that waits for its answer, as clients in any language may make it."""
 
+import asyncio
 import uuid
 from contextlib import asynccontextmanager
 
@@ -47,8 +48,9 @@ async def test_an_agent_that_hangs_up_while_it_waits_counts_as_gone_until_it_cal
         "WHERE r.id = ? AND agent_seen_at < queued_at AND agent_seen_at < submitted_at"
     )
     async with approved(team, "sleep 50") as (api, path, call):
-        async with api.stream("POST", f"{path}/run", json=call | {"wait": 4}):
-            pass
+        waiting = asyncio.create_task(api.post(f"{path}/run", json=call | {"wait": 4}))
+        await team.request_that_is("running")
+        waiting.cancel()
 
         await eventually(lambda: console.query(gone, id_in(path)))
         await api.post(f"{path}/run", json=call)

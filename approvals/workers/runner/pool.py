@@ -30,7 +30,7 @@ class Kind(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Idle:
+class Idle:
     sandbox: AnySandbox
     kind: Kind
     since: float
@@ -42,7 +42,7 @@ class Pool:
     def __init__(self, backends: Backends, capacity: int, warm: int) -> None:
         self.capacity = capacity
         self._backends = backends
-        self._idle: dict[UUID, _Idle] = {}
+        self._idle: dict[UUID, Idle] = {}
         self._warm: list[WarmSandbox] = []
         self._losses: deque[tuple[str, KernelLoss]] = deque(maxlen=4 * capacity)
         # What the last few new sandboxes were is the guess at what the next few will be.
@@ -88,7 +88,7 @@ class Pool:
             self._in_use -= 1
             if keep and not binding.network and sandbox.usable:
                 kernel = (binding.kernel.id, binding.kernel.cells + 1) if binding.kernel else None
-                idle = _Idle(sandbox, Kind.of(binding), time.monotonic(), kernel)
+                idle = Idle(sandbox, Kind.of(binding), time.monotonic(), kernel)
                 self._idle[binding.session] = idle
             else:
                 sandbox.close()
@@ -114,6 +114,10 @@ class Pool:
                 else:
                     self._expect_one_less(lacking[-1])
                 self._lock.notify_all()
+
+    def idle(self) -> dict[UUID, Idle]:
+        with self._lock:
+            return dict(self._idle)
 
     def idle_sessions(self, for_seconds: float = 0, kernels_for_seconds: float = 0) -> list[UUID]:
         with self._lock:

@@ -3,9 +3,9 @@
 import threading
 import time
 import uuid
-from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 from django.conf import settings
@@ -13,16 +13,19 @@ from django.db import DatabaseError
 from django.utils import timezone
 
 from approvals.actions import kernels, processes
+from approvals.actions.executions import Place, Started
 from approvals.db import wakeups
-from approvals.models import ProfileVersion, Session
+from approvals.models import ProfileVersion, Request, Session
 from approvals.models.sessions import KernelLoss
-from approvals.workers.runner import fairness
+from approvals.workers.runner.fairness import Holder, Places, Turn, Waiting
 from approvals.workers.runner.monitor import Monitor
 from approvals.workers.runner.pool import Pool
 from approvals.workers.runner.previewer import Previewer
 from approvals.workers.runner.tasks import ExecutionTask, RehearsalTask, Task
 from sandbox.backends.base import Backends, Owner
 from sandbox.backends.registry import BACKENDS
+
+_KINDS = (ExecutionTask, RehearsalTask)
 
 
 class RunnerService:
@@ -38,12 +41,19 @@ class RunnerService:
         self.monitors = [Monitor(self.id, name, backends) for name in BACKENDS]
         self.previewer = Previewer(self.id, backends)
         self._runs: dict[uuid.UUID, Task] = {}
+        # Held from before a run is committed as running until it is in `_runs`.
+        self._starting = threading.Lock()
+        # What the last round had no place for.
+        self._left_waiting: list[Waiting] = []
+        # By session, its token and when it got its sandbox.
+        self._tenures: dict[uuid.UUID, tuple[int, float]] = {}
         # Kept from run to run, and with them their connections to the database.
         self._threads = ThreadPoolExecutor(self._pool.capacity, "run")
 
     def drain(self, seconds: float, cut_short: threading.Event) -> None:
         """Start nothing more, and give what is running time to end."""
-        self._is_draining = True
+        with self._starting:
+            self._is_draining = True
         with suppress(DatabaseError):
             self.renew_lease()
         deadline = time.monotonic() + seconds
@@ -52,6 +62,8 @@ class RunnerService:
                 return
 
     def end_runs(self) -> None:
+        with self._starting:
+            self._is_draining = True
         for run in self._runs.values():
             run.stop.set()
         self._threads.shutdown()
@@ -71,19 +83,55 @@ class RunnerService:
         )
 
     def dispatch(self) -> None:
+        with self._starting:
+            queued = {each: kind for kind in _KINDS for each in kind.queued()}
+            # Before the runs are counted, so that one that ends from here on wakes the next round.
+            self._has_backlog = bool(queued)
+            places = self._places()
+            self._reconcile()
+            for turn in () if self._is_draining else places.in_turn(list(queued)):
+                kind = queued.pop(turn.waiting)
+                if started := kind.claim(turn.waiting.run_id, self.id):
+                    places.take(turn)
+                    self._begin(kind, turn, started)
+            self._left_waiting, self._has_backlog = list(queued), bool(queued)
+
+    @contextmanager
+    def place_for(self, request: Request) -> Iterator[Place | None]:
+        """For a request that is about to be stored, if it would get a place without waiting."""
+        ids = (request.id, request.team_id, request.session.token_id, request.session_id)
+        wanted = Turn(Waiting(*ids, needs_a_sandbox=not request.is_file_operation))
+        with self._starting:
+            places, place = self._places(), None
+            for turn in places.in_turn([*self._left_waiting, wanted.waiting]):
+                if turn == wanted and not self._is_draining:
+                    place = Place(self.id)
+                places.take(turn)
+            yield place
+            if place and place.started:
+                self._begin(ExecutionTask, wanted, place.started)
+
+    def _places(self) -> Places:
         self._runs = {key: run for key, run in self._runs.items() if not run.is_over}
-        self._reconcile()
-        running = Counter(run.token_id for run in self._runs.values())
-        queued = {kind: kind.queued() for kind in (ExecutionTask, RehearsalTask)}
-        self._has_backlog = sum(map(len, queued.values())) + len(self._runs) > 1
-        for kind, oldest_first in queued.items():
-            for waiting in fairness.in_turn(oldest_first, running, self._pool.capacity):
-                if not self._is_draining and (started := kind.claim(waiting.run_id, self.id)):
-                    run = kind(waiting, started, self._pool, self._note_ending)
-                    # First, since it is queued even if no new thread can be started.
-                    self._runs[waiting.run_id] = run
-                    self._threads.submit(run.run)
-                    running[waiting.token_id] += 1
+        running, idle = [run.waiting for run in self._runs.values()], self._pool.idle()
+        present, now = {*idle, *(each.session_id for each in running)}, time.monotonic()
+        self._tenures = {key: each for key, each in self._tenures.items() if key in present}
+        holders = [
+            Holder(key, token_id, now - since, now - idle[key].since, bool(idle[key].kernel))
+            for key, (token_id, since) in self._tenures.items()
+            if key in idle
+        ]
+        return Places(self._pool.capacity, running, holders)
+
+    def _begin(self, kind: type[Task], turn: Turn, started: Started) -> None:
+        waiting = turn.waiting
+        if turn.evicts:
+            self._pool.drop([turn.evicts], KernelLoss.CROWDED_OUT)
+        self._tenures.setdefault(waiting.session_id, (waiting.token_id, time.monotonic()))
+        run = kind(waiting, started, self._pool, self._note_ending)
+        # First, since it is queued even if no new thread can be started.
+        self._runs[waiting.run_id] = run
+        self._threads.submit(run.run)
 
     def _note_ending(self) -> None:
         if self._has_backlog:
@@ -92,7 +140,7 @@ class RunnerService:
     def _reconcile(self) -> None:
         """Make the tasks agree with the database, which is the truth."""
         wanted = set()
-        for kind in (ExecutionTask, RehearsalTask):
+        for kind in _KINDS:
             for run_id, may_go_on in kind.running(self.id).items():
                 if run_id not in self._runs:
                     kind.give_up(run_id)

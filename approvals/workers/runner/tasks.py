@@ -43,7 +43,9 @@ _QUEUED = Prepared(
             team__paused_by="",
         )
         .order_by("execution__queued_at")
-        .values_list("id", "team_id", "session__token")
+        .values_list(
+            "id", "team", "session__token", "session", "is_file_operation", "execution__queued_at"
+        )
     )
 )
 _RUNNING = Prepared(
@@ -53,7 +55,7 @@ _RUNNING = Prepared(
 )
 _QUEUED_REHEARSALS = Prepared(
     lambda: Rehearsal.objects.filter(status=Status.QUEUED).values_list(
-        "id", "request__team_id", "request__session__token"
+        "id", "request__team", "request__session__token", "queued_at"
     )
 )
 _RUNNING_REHEARSALS = Prepared(
@@ -68,7 +70,7 @@ class Task(ABC):
         self, waiting: Waiting, started: Started, pool: Pool, on_end: Callable[[], None]
     ) -> None:
         self.stop = threading.Event()
-        self.run_id, self.token_id = waiting.run_id, waiting.token_id
+        self.waiting, self.run_id = waiting, waiting.run_id
         self._files = ArrivingFiles(waiting.team_id)
         self._claimed = started
         self._pool, self._on_end = pool, on_end
@@ -173,7 +175,12 @@ class ExecutionTask(Task):
 
     @staticmethod
     def queued() -> list[Waiting]:
-        return [Waiting(*row) for row in _QUEUED.all(timezone.now() - limits.AGENT_GRACE)]
+        now = timezone.now()
+        rows = _QUEUED.all(now - limits.AGENT_GRACE)
+        return [
+            Waiting(key, team_id, token_id, session_id, not is_file, (now - since).total_seconds())
+            for key, team_id, token_id, session_id, is_file, since in rows
+        ]
 
     @staticmethod
     def claim(run_id: UUID, runner_id: UUID) -> Started | None:
@@ -210,7 +217,12 @@ class RehearsalTask(Task):
 
     @staticmethod
     def queued() -> list[Waiting]:
-        return [Waiting(*row) for row in _QUEUED_REHEARSALS.all()]
+        now = timezone.now()
+        # Its sandbox goes by its own id, and not by its session's.
+        return [
+            Waiting(key, team_id, token_id, key, seconds_waited=(now - since).total_seconds())
+            for key, team_id, token_id, since in _QUEUED_REHEARSALS.all()
+        ]
 
     @staticmethod
     def claim(run_id: UUID, runner_id: UUID) -> Started | None:

@@ -57,7 +57,7 @@ def test_a_transfer_that_broke_leaves_no_file(cast, settings, monkeypatch, is_an
     monkeypatch.setattr(tasks, "close_old_connections", Mock())
     monkeypatch.setattr(scrubbing, "SAVE_GRACE", timedelta())
 
-    waiting = Waiting(request.id, cast.team.id, cast.token.id)
+    waiting = Waiting(request.id, cast.team.id, cast.token.id, cast.session.id)
     tasks.ExecutionTask(waiting, started, pool, Mock()).run()
 
     assert "private" in everything_stored(settings)
@@ -126,7 +126,7 @@ def test_a_run_that_was_killed_before_it_was_recorded_leaves_no_file(cast, setti
     started = executions.start(request.id, cast.runner_id)
     monkeypatch.setattr(tasks, "close_old_connections", Mock())
     monkeypatch.setattr(executions, "take_outcome", Mock(side_effect=Killed))
-    waiting = Waiting(request.id, cast.team.id, cast.token.id)
+    waiting = Waiting(request.id, cast.team.id, cast.token.id, cast.session.id)
     with pytest.raises(Killed):
         tasks.ExecutionTask(waiting, started, pool, Mock()).run()
     assert everything_stored(settings).count("private") == 2
