@@ -1,11 +1,12 @@
 """Writes by column, for what every run brings. Django takes far longer to compile each one."""
 
 from collections.abc import Mapping
+from copy import copy
 from functools import cache
 from typing import Any, NamedTuple
 
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
-from django.db.models import Field, Model
+from django.db.models import Expression, Field, Model
 
 
 class Plus(NamedTuple):
@@ -21,15 +22,18 @@ def insert(*rows: Model) -> None:
     model, connection = type(rows[0]), connections[DEFAULT_DB_ALIAS]
     sql, fields = _insertion(model)
     values = [
-        [field.get_db_prep_save(field.pre_save(row, add=True), connection) for field in fields]
-        for row in rows
+        [field.get_db_prep_save(_value(row, field), connection) for field in fields] for row in rows
     ]
     with transaction.mark_for_rollback_on_error(), connection.cursor() as cursor:
-        if len(rows) == 1 and rows[0].pk is None:
-            cursor.execute(f"{sql} RETURNING {_column(model, 'id')}", values[0])
-            ((rows[0].pk,),) = cursor.fetchall()
-        else:
+        if len(rows) > 1:
             cursor.executemany(sql, values)
+        elif rows[0].pk is not None:
+            cursor.execute(sql, values[0])
+        elif connection.vendor == "sqlite":
+            rows[0].pk = cursor.execute(sql, values[0]).lastrowid
+        else:
+            cursor.execute(f"{sql} RETURNING id", values[0])
+            (rows[0].pk,) = cursor.fetchone()
     for row in rows:
         row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
 
@@ -58,6 +62,14 @@ def change(row: Model, **values: object) -> None:
 
 def save(row: Model, *names: str) -> None:
     update(type(row), {"id": row.pk}, **{name: getattr(row, name) for name in names})
+
+
+def _value(row: Model, field: "Field[Any, Any]") -> object:
+    value = getattr(row, field.attname)
+    if isinstance(value, Expression):
+        # It stands for the column's default, which is a constant.
+        setattr(row, field.attname, value := copy(field.db_default))
+    return value
 
 
 @cache
