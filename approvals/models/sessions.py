@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from approvals import limits
 from approvals.db.prepared import Prepared, a_uuid
+from approvals.digests import Pinned
 from approvals.errors import Unavailable
 from approvals.files.store import TeamFiles
 from approvals.models.people import Team, User
@@ -52,6 +53,8 @@ class Session(models.Model):
     writable = models.JSONField(default=list)
     # Names and globs of the uploads that its agent marked confidential.
     confidential = models.JSONField(default=list)
+    # The name and version of each dataset that its code can read. They never change.
+    datasets = models.JSONField(default=list, db_default=[])
     # Only if it is keyed: the names and globs that any of its processes has kept behind.
     exclude = models.JSONField(default=list, db_default=[])
     # By masked name, what the agent is told of each upload that it or the policy marked.
@@ -115,6 +118,14 @@ class Session(models.Model):
     @property
     def may_reach_a_folder(self) -> bool:
         return self.has_work_dir is not False
+
+    @property
+    def pinned(self) -> tuple[Pinned, ...]:
+        return tuple(Pinned(**each) for each in self.datasets)
+
+    @property
+    def dataset_names(self) -> list[str]:
+        return [each.name for each in self.pinned]
 
     @property
     def is_confidential(self) -> bool:
