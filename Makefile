@@ -47,6 +47,7 @@ test-compose: setup
 	$(BIN)/pytest -m compose tests/company
 
 bench: setup browser
+	@sh tests/install-bubblewrap.sh
 	$(BIN)/python -m benchmarks.speed --chart docs/images/speed.png
 	$(BIN)/python -m benchmarks.speed --gvisor
 	$(BIN)/python -m benchmarks.scale
