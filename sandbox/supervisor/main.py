@@ -39,7 +39,7 @@ class Supervisor:
         os.umask(0o022)
         self._servers = ForkServers(settings, self._packages)
         self._kit = scratch.Kit(settings, self._packages)
-        self._workspace = workspace.Workspace()
+        self._workspace = workspace.Workspace(settings)
         os.chdir(settings.workspace)
 
     def serve(self) -> None:
@@ -113,7 +113,7 @@ class Supervisor:
             dropped = scratch.reset(self._settings)
         except (OSError, RecursionError):
             reusable = False
-        listing = workspace.Listing(self._settings)
+        listing = self._workspace.new_listing()
         changes: list[bytes] = []
         contents: Iterable[bytes] = ()
         refusal = None

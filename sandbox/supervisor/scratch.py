@@ -146,8 +146,8 @@ def empty(folder: Path) -> list[str]:
     if folder.is_symlink():
         folder.unlink()
         return []
-    if folder.stat().st_uid == os.getuid():
-        make_plain(str(folder), 0o755)
+    if (status := folder.stat()).st_uid == os.getuid():
+        make_plain(str(folder), 0o755, status)
     return sorted(_remove_all_in(str(folder), parent=None))
 
 

@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import ctypes
-import fcntl
 import hashlib
+import io
 import os
 import stat
-import struct
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from sandbox.supervisor import link
 from sandbox.supervisor.frames import CHUNK_BYTES, Settings, Tag, frame, message
+from sandbox.supervisor.watches import KnownHashes, Untouched, has_no_writer
 
-# Below this, hashing costs no more than asking.
-_SMALLEST_BYTES = 32 * 1024
-_IN_MODIFY, _IN_CLOSE_WRITE, _IN_Q_OVERFLOW, _IN_ONESHOT = 0x2, 0x8, 0x4000, 0x80000000
-# A watch on a file reports no name.
-_EVENT = struct.Struct("iIII")
+# Up to this many, looking at them all takes about a millisecond.
+_FEW_ENTRIES = 50
 
 
 class Uncollectable(Exception):
@@ -41,20 +38,26 @@ class Item(NamedTuple):
 class Workspace:
     """Knows what the host takes the workspace to hold, so that only differences travel."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._held: dict[str, Item] = {}
+        self._inside: defaultdict[str, set[str]] = defaultdict(set)  # the paths in each folder
+        self._file_count = self._size = 0
+        self._contents: Counter[str] = Counter()
         self._known = KnownHashes()
+        self._untouched = Untouched()
 
     def remove(self, path: str) -> None:
-        if self._held.pop(path).kind == "folder":
+        if self._held[path].kind == "folder":
             Path(path).rmdir()
         else:
             Path(path).unlink()
+        self._drop(path)
 
     def put(
         self, path: str, kind: str, executable: bool, size: int, sha256: str, modified: int
     ) -> None:
-        self._held[path] = Item(kind, executable, size, sha256)
+        self._hold(path, Item(kind, executable, size, sha256))
         if kind == "folder":
             Path(path).mkdir()
             return
@@ -64,7 +67,9 @@ class Workspace:
         Path(path).chmod(0o755 if executable else 0o644)
         self.touch(path, modified)
         # The host checks the hash as it sends, and runs nothing if it was wrong.
-        self._known.remember(self._known.watch(path, size), sha256)
+        with _open(path) as written:
+            watch = self._watch(path, written, os.fstat(written.fileno()))
+        self._known.remember(watch, sha256)
 
     def touch(self, path: str, modified: int) -> None:
         if modified:
@@ -72,42 +77,104 @@ class Workspace:
         # A run's change is one from the time that the file system kept, which may be coarser.
         self._held[path] = self._held[path]._replace(modified=_time_of(Path(path).stat()))
 
+    def new_listing(self) -> Listing:
+        self._untouched.catch_up(self._held.keys())
+        return Listing(self._settings, self._untouched)
+
     def catch_up(self, listing: Listing) -> tuple[list[bytes], Iterator[bytes]]:
         """The frames that describe the run's changes, and those that carry its new contents."""
-        before = self._held
-        self._held = dict.fromkeys(listing.folders, Item("folder"))
+        gone = [
+            path
+            for folder, paths in listing.inside.items()
+            for path in self._inside[folder] - paths
+        ]
+        gone += [below for path, _ in listing.files for below in self._inside.get(path, ())]
+        for path in gone:
+            gone += self._inside.get(path, ())
+        before = {path: self._drop(path) for path in gone}
+        found = dict.fromkeys(listing.folders, Item("folder"))
+        found |= {path: Item("file", size=status.st_size) for path, status in listing.files}
+        for path, item in found.items():
+            before[path] = self._hold(path, item)
+        self._check_limits()
+
         for path, status in listing.files:
-            self._held[path] = self._describe(path, status, listing.may_be_foreign(status))
-        changes = [message(Tag.GONE, path=path) for path in before if path not in self._held]
-        contents, new = {item.sha256 for item in before.values()}, []
-        for path, item in self._held.items():
-            if item != before.get(path):
+            found[path] = self._describe(path, status, listing.may_be_foreign(status))
+        changes = [message(Tag.GONE, path=path) for path in gone]
+        contents, new = {item.sha256 for item in before.values() if item}, []
+        for path, item in found.items():
+            if item != before[path]:
                 changes.append(message(Tag.ENTRY, path=path, **item._asdict()))
-                if item.size and item.sha256 not in contents:
-                    contents.add(item.sha256)
+                if item.size and item.sha256 not in contents and not self._contents[item.sha256]:
                     new.append(path)
+            self._hold(path, item)
         return changes, (frame(Tag.DATA, chunk) for path in new for chunk in _chunks(path))
+
+    def _hold(self, path: str, item: Item) -> Item | None:
+        """Gives the item whose place it takes."""
+        if old := self._held.get(path):
+            self._count(old, -1)
+        self._held[path] = item
+        self._inside[path.rpartition("/")[0]].add(path)
+        self._count(item, 1)
+        return old
+
+    def _drop(self, path: str) -> Item | None:
+        self._count(item := self._held.pop(path), -1)
+        self._inside.pop(path, None)
+        self._inside.get(path.rpartition("/")[0], set()).discard(path)
+        self._untouched.forget(path)
+        return item
+
+    def _count(self, item: Item, step: int) -> None:
+        self._file_count += step * (item.kind == "file")
+        self._size += step * item.size
+        self._contents[item.sha256] += step
+        if not self._contents[item.sha256]:
+            del self._contents[item.sha256]
+
+    def _check_limits(self) -> None:
+        """A listing counts only what the run touched."""
+        if max(self._file_count, len(self._held) - self._file_count) > self._settings.files:
+            raise Uncollectable("files")
+        if self._size > self._settings.workspace_bytes:
+            raise Uncollectable("workspace_size")
 
     def _describe(self, path: str, status: os.stat_result, may_be_foreign: bool) -> Item:
         executable = bool(status.st_mode & stat.S_IXUSR)
         if not may_be_foreign:
-            make_plain(path, 0o755 if executable else 0o644)
-        watch = self._known.watch(path, status.st_size)
-        if not (sha256 := self._known.recall(watch)):
-            digest = hashlib.sha256()
-            for chunk in _chunks(path):
-                digest.update(chunk)
-            self._known.remember(watch, sha256 := digest.hexdigest())
+            make_plain(path, 0o755 if executable else 0o644, status)
+        with _open(path) as file:
+            watch = self._watch(path, file, status)
+            if not (sha256 := self._known.recall(watch)):
+                digest = hashlib.sha256()
+                while chunk := file.read(CHUNK_BYTES):
+                    digest.update(chunk)
+                self._known.remember(watch, sha256 := digest.hexdigest())
         return Item("file", executable, status.st_size, sha256, _time_of(status))
+
+    def _watch(self, path: str, file: BinaryIO, status: os.stat_result) -> int | None:
+        """Gives the watch under which its hash is known. To open it again counts as a touch."""
+        self._untouched.forget(path)
+        if not has_no_writer(file.fileno()):
+            return None
+        # The kernel rations watches by user, and outside a container that user has other needs.
+        is_worth_it = len(self._held) > _FEW_ENTRIES and not self._settings.is_containerless
+        if is_worth_it and status.st_nlink == 1:
+            self._untouched.watch_file(path, status.st_ino)
+        return self._known.watch(path, status.st_size)
 
 
 class Listing:
-    """One walk over the workspace, which also strips what a manifest cannot carry."""
+    """One walk over all that a run may have touched. It strips what a manifest cannot carry."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, untouched: Untouched) -> None:
         self._settings = settings
+        self._untouched = untouched
         self.folders: list[str] = []
         self.files: list[tuple[str, os.stat_result]] = []
+        # For each folder that was read, its paths, touched or not.
+        self.inside: dict[str, set[str]] = {}
         self._size = 0
         self.removed: list[str] = []
 
@@ -120,23 +187,30 @@ class Listing:
         return self._settings.is_containerless and status.st_nlink > 1
 
     def take(self) -> None:
-        waiting = [""]
+        root = Path().stat()
+        waiting = [] if self._untouched.includes("", root.st_ino) else [("", root)]
         while waiting:
-            folder = waiting.pop()
+            folder, status = waiting.pop()
             # In a pod the workspace itself is root's, so code cannot have changed it.
-            if folder or Path().stat().st_uid == os.getuid():
-                make_plain(folder or ".", 0o755)
+            if folder or status.st_uid == os.getuid():
+                make_plain(folder or ".", 0o755, status)
+            self._untouched.watch_folder(folder, status.st_ino)
+            inside = self.inside[folder] = set()
+            prefix = folder and f"{folder}/"
             for item in list(os.scandir(folder or ".")):
-                path = folder + item.name
+                inside.add(path := prefix + item.name)
+                if self._untouched.includes(path, item.inode()):
+                    continue
                 if len(os.fsencode(path)) > self._settings.path_bytes or printable(path) != path:
                     raise Uncollectable("name", path)
                 if item.is_dir(follow_symlinks=False):
                     self.folders.append(path)
-                    waiting.append(path + "/")
+                    waiting.append((path, item.stat()))
                 elif item.is_file(follow_symlinks=False) and self._can_read(path, item.stat()):
                     self._add_file(path, item.stat())
                 else:
                     Path(path).unlink()
+                    inside.remove(path)
                     self.removed.append(path)
                 if max(len(self.files), len(self.folders)) > self._settings.files:
                     raise Uncollectable("files")
@@ -154,9 +228,10 @@ class Listing:
         self.files.append((path, status))
 
 
-def make_plain(path: str, mode: int) -> None:
+def make_plain(path: str, mode: int, status: os.stat_result) -> None:
     """Set the mode, and drop extended attributes and access lists."""
-    os.chmod(path, mode)  # noqa: PTH101 (a Path for each of 10,000 files is slow)
+    if stat.S_IMODE(status.st_mode) != mode:  # or else it would end its folder's watch
+        os.chmod(path, mode)  # noqa: PTH101 (a Path for each of 10,000 files is slow)
     with suppress(OSError):
         for attribute in os.listxattr(path):
             os.removexattr(path, attribute)
@@ -171,60 +246,12 @@ def _time_of(status: os.stat_result) -> int:
     return max(1, status.st_mtime_ns // 1000)
 
 
+def _open(path: str) -> BinaryIO:
+    # With no size for the buffer, Python would ask each file whether it is a terminal.
+    return open(path, "rb", io.DEFAULT_BUFFER_SIZE)  # noqa: PTH123
+
+
 def _chunks(path: str) -> Iterator[bytes]:
-    with open(path, "rb") as file:  # noqa: PTH123
+    with _open(path) as file:
         while chunk := file.read(CHUNK_BYTES):
             yield chunk
-
-
-class KnownHashes:
-    """Remembers the hashes of large files, while the kernel vouches that nothing wrote to them.
-
-    Times prove nothing: code can set some, and a write through a memory map moves none. But every
-    write is a truncation or needs the file opened for writing, and either ends a one-shot watch.
-    """
-
-    def __init__(self) -> None:
-        self._libc = ctypes.CDLL(None)
-        self._events = -1
-        self._by_watch: dict[int, str] = {}
-
-    def watch(self, path: str, size: int) -> int | None:
-        """A number that stays the same only while this is the same file with the same bytes."""
-        if size < _SMALLEST_BYTES or _may_be_open_for_writing(path):
-            return None
-        if self._events < 0:
-            self._events = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
-        mask = ctypes.c_uint32(_IN_MODIFY | _IN_CLOSE_WRITE | _IN_ONESHOT)
-        watch: int = self._libc.inotify_add_watch(self._events, os.fsencode(path), mask)
-        if watch < 0:
-            return None
-        self._forget_ended_watches()
-        return watch
-
-    def recall(self, watch: int | None) -> str | None:
-        return None if watch is None else self._by_watch.get(watch)
-
-    def remember(self, watch: int | None, sha256: str) -> None:
-        if watch is not None:
-            self._by_watch[watch] = sha256
-
-    def _forget_ended_watches(self) -> None:
-        with suppress(BlockingIOError):
-            while True:
-                for watch, mask, _, _ in _EVENT.iter_unpack(os.read(self._events, 64 * 1024)):
-                    self._by_watch.pop(watch, None)
-                    if mask & _IN_Q_OVERFLOW:
-                        self._by_watch.clear()
-
-
-def _may_be_open_for_writing(path: str) -> bool:
-    """A descriptor left in a socket's queue outlives its process, and is reported only later."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-    except OSError:
-        return True
-    finally:
-        os.close(descriptor)
-    return False
