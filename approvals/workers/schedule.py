@@ -10,6 +10,7 @@ from django.conf import settings
 from django.db import connection
 
 from approvals.actions import deadlines, notifications, previews, scrubbing
+from approvals.apart import threads
 from approvals.db import wakeups
 from approvals.models.processes import renewal_seconds
 from approvals.workers.notifier import Notifier
@@ -77,10 +78,10 @@ def start(web: Web | None, runner: RunnerService | None) -> ExitStack:
         runner.renew_lease()
     if web:
         deadlines.enforce()
-    threads = ExitStack()
+    jobs = ExitStack()
     for job in jobs_of(web, runner):
-        threads.callback(_Repeating(job).stop)
-    return threads
+        jobs.callback(_Repeating(job).stop)
+    return jobs
 
 
 class _Repeating:
@@ -90,23 +91,35 @@ class _Repeating:
         self._job = job
         self._wake = wakeups.listen(job.woken_by) if job.woken_by else threading.Event()
         self._stopping = False
-        self._thread = threading.Thread(target=self._repeat, name=job.step.__name__, daemon=True)
-        self._thread.start()
+        self._starting = threading.Lock()
+        self._start_thread()
+
+    def _start_thread(self) -> None:
+        with self._starting:
+            name = self._job.step.__name__
+            self._thread = threading.Thread(target=self._repeat, name=name, daemon=True)
+            self._thread.start()
 
     def stop(self) -> None:
         self._stopping = True
         self._wake.set()
-        self._thread.join()
+        with self._starting:
+            thread = self._thread
+        thread.join()
         if self._job.at_stop:
             self._job.at_stop()
 
     def _repeat(self) -> None:
         while not self._stopping:
             try:
-                self._job.step()
+                # While a step waits for one team's analysis, a new thread goes on with the job.
+                with threads.replaceable(self._start_thread):
+                    self._job.step()
             except Exception:
                 logger.exception("%s failed, and will be tried again", self._thread.name)
                 connection.close()
+            if self._thread is not threading.current_thread():
+                break
             self._wake.wait(self._job.seconds)
             self._wake.clear()
         connection.close()
