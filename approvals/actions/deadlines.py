@@ -47,8 +47,14 @@ def move_requests_on() -> None:
     tokens.expire_due()
     _close_overdue()
     _escalate()
-    for session_id in set(_SESSIONS_IN_LINE.all()) - turns.being_served:
-        turns.give_turns(session_id)
+    for session_id in set(_SESSIONS_IN_LINE.all()):
+        if session_id not in turns.being_served:
+            # If its analysis is long, the next round starts before this one ends.
+            turns.being_served.add(session_id)
+            try:
+                turns.give_turns(session_id)
+            finally:
+                turns.being_served.discard(session_id)
 
 
 def _close_overdue() -> None:

@@ -7,6 +7,7 @@ from django.utils import timezone
 from approvals import limits
 from approvals.actions import endings, verdicts
 from approvals.actions.writing import publish, writing
+from approvals.apart import judging
 from approvals.attributions import Attribution
 from approvals.audit import entries
 from approvals.code import blocks_to_json, checked_blocks
@@ -131,7 +132,15 @@ def edit_and_approve(
     # Analysis can take a second, so it happens before the write lock is taken.
     earlier = kernels.earlier_cells(request.session, shown.kernel_state)
     workspace = owners.workspace_at(request.session, shown.workspace)
-    judgement = version.policy.judge(blocks, workspace, earlier, shown.self_test.surroundings)
+    judgement = judging.judge(
+        request.team_id,
+        request.session_id,
+        version.policy,
+        blocks,
+        workspace,
+        earlier,
+        shown.self_test.surroundings,
+    )
     if judgement.verdict is rules.Verdict.DENY:
         raise Invalid(f"The edit was not saved. {verdicts.denial(judgement)}")
     with writing():

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from approvals.actions import confidential, endings, notifications, verdicts
 from approvals.actions.writing import publish, writing
+from approvals.apart import Busy, Failed, judging
 from approvals.attributions import Attribution
 from approvals.audit import entries
 from approvals.db.prepared import Prepared, a_uuid
@@ -143,7 +144,10 @@ def _weigh(request: Request) -> Turn | None:
             return Closing(obstacles.OWNERLESS)
         confidential.catch_up(session, version.policy)
         kernel = verdicts.kernel_for(session, request.revision, ready.self_test)
-        judgement = version.policy.judge(
+        judgement = judging.judge(
+            session.team_id,
+            session.id,
+            version.policy,
             request.revision.blocks,
             owners.workspace_at(session, session.workspace),
             kernels.earlier_cells(session, kernel),
@@ -151,13 +155,18 @@ def _weigh(request: Request) -> Turn | None:
         )
     except (DatabaseFault, Unavailable):
         raise
-    except rules.InvalidPolicy:
-        logger.exception("The policy failed on request %s", request.id)
-        return Closing("The team's policy is broken. Tell an admin.")
-    except Exception:
-        logger.exception("Request %s could not be judged", request.id)
-        return Closing("The console could not judge it. Tell an admin: its log has the cause.")
+    except Exception as error:  # noqa: BLE001
+        return Closing(_why_unjudged(request, error))
     return Judged(session, ready.self_test, version, judgement)
+
+
+def _why_unjudged(request: Request, error: Exception) -> str:
+    logger.error("Request %s could not be judged", request.id, exc_info=error)
+    if isinstance(error, Failed):
+        return str(error)
+    if isinstance(error, rules.InvalidPolicy):
+        return "The team's policy is broken. Tell an admin."
+    return "The console could not judge it. Tell an admin: its log has the cause."
 
 
 def _refuse_if_lasting(request: Request, error: Exception) -> bool:
@@ -173,6 +182,8 @@ def _refuse_if_lasting(request: Request, error: Exception) -> bool:
         fault = (
             f"its stored files could not be read ({cause.strerror or type(cause).__name__})"
             if isinstance(cause, OSError)
+            else "it had no worker process to spare"
+            if isinstance(cause, Busy)
             else f"its database failed ({type(cause).__name__})"
         )
         reason = f"The console could not judge it in {seconds} s, because {fault}. Tell an admin."

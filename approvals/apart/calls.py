@@ -20,7 +20,7 @@ LIMITS = Limits()
 # For a worker that uses no CPU, as when somebody has stopped it.
 SILENT_SECONDS = 600
 # A worker that has grown by more is ended, which gives the memory back.
-KEPT_MIB = 32
+KEPT_MIB = 64
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,6 @@ class _Call:
         if (lane := lanes.lane_for(self._size)) is self._lane:
             return
         self._leave_lane()
-        if lane is not lanes.SHORT:
-            threads.step_aside()
         lane.enter(self._team_id)
         self._lane = lane
 

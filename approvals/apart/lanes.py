@@ -22,7 +22,7 @@ class Lane:
     def enter(self, team_id: int) -> None:
         turn = self.join(team_id)
         try:
-            if not turn.wait(threads.PATIENCE):
+            if self is not SHORT or not turn.wait(threads.PATIENCE):
                 threads.step_aside()
                 turn.wait()
         except BaseException:

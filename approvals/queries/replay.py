@@ -10,6 +10,7 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals import limits
+from approvals.apart import Failed, judging
 from approvals.errors import Invalid
 from approvals.models import Decision, Question, Request, Revision, Team, Verdict
 from approvals.policy import rules
@@ -108,10 +109,13 @@ def _count(result: Replay, verdict: Verdict, draft: rules.Policy) -> None:
     request = verdict.revision.request
     workspace = owners.workspace_at(request.session, verdict.workspace)
     earlier = kernels.earlier_cells(request.session, verdict.kernel_state)
-    judged = draft.judge(
-        verdict.revision.blocks, workspace, earlier, verdict.self_test.surroundings
-    )
-    answer = judged.verdict
+    blocks, around = verdict.revision.blocks, verdict.self_test.surroundings
+    try:
+        answer = judging.judge(
+            request.team_id, request.session_id, draft, blocks, workspace, earlier, around
+        ).verdict
+    except Failed:
+        answer = rules.Verdict.DENY
     result.replayed += 1
     result.prompts_before += verdict.answer == rules.Verdict.REVIEW
     result.prompts_after += answer is rules.Verdict.REVIEW

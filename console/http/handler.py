@@ -5,7 +5,6 @@ database connection, with no cap on how many.
 """
 
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from asgiref.sync import sync_to_async
@@ -14,6 +13,8 @@ from django.core.signals import request_started
 from django.db import close_old_connections, connections, reset_queries
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
+
+from console.http.pool import Pool
 
 
 class HeldResponse(HttpResponse):
@@ -32,7 +33,7 @@ class PooledHandler(ASGIHandler):
         request_started.disconnect(reset_queries)
         # Apart, so that agents and sign-ins hold up no reviewer, and uploads no other agent.
         self._pools = {
-            name: ThreadPoolExecutor(size, name)
+            name: Pool(size, name)
             for name, size in {
                 "pages": 6,
                 "api": 6,

@@ -16,6 +16,7 @@ from django.conf import settings
 from django.db import DatabaseError
 
 from approvals.actions import processes, submissions
+from approvals.apart import judging
 from approvals.errors import Conflict
 from approvals.files.store import store_id
 from approvals.workers import schedule
@@ -65,6 +66,7 @@ class Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         assert sockets
+        judging.prepare()
         self._loop = asyncio.get_running_loop()
         await self._tasks.enter_async_context(relaying())
         url = settings.MAYRUN_PUBLIC_URL or url_of(sockets[0])
