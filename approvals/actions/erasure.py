@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from approvals import limits
-from approvals.actions import indexing, scrubbing, standing, usage
+from approvals.actions import chunks, indexing, scrubbing, standing, usage
 from approvals.actions.writing import wake, writing
 from approvals.audit.log import Entry, record
+from approvals.db.bulk import batched
 from approvals.errors import Conflict, Invalid
 from approvals.models import (
     Content,
@@ -15,14 +16,12 @@ from approvals.models import (
     Event,
     EventKind,
     FilePreview,
-    FileReference,
     MadeFile,
     ReleasedFile,
     Request,
     Session,
     Snapshot,
     Verdict,
-    WithheldFile,
 )
 from approvals.queries import erasable, obstacles
 from approvals.queries.access import Administrator, Permission, ensure
@@ -73,7 +72,7 @@ def store_erasure(
     Snapshot.objects.filter(id__in=snapshots - in_use).delete()
     _delete_nodes(session, in_use)
     _release_files(session)
-    usage.refund(session.token_id, [usage.key_of(each.id) for each in requests])
+    usage.refund_rows(session.token_id, [(each or session).id for each in subjects])
     # The title is in the index of each request, even of one that was erased earlier.
     stale = session.requests.all() if None in subjects else requests
     indexing.refresh([each.id for each in stale])
@@ -113,16 +112,18 @@ def _delete_nodes(session: Session, in_use: set[int]) -> None:
 
 def _release_files(session: Session) -> None:
     held = erasable.files_held_by(session)
-    references: list[FileReference | WithheldFile] = [
-        *session.files.all(),
-        *session.withheld_files.all(),
-    ]
-    for reference in references:
-        if reference.sha256 not in held:
-            ReleasedFile.objects.create(
-                team_id=session.team_id,
-                sha256=reference.sha256,
-                last_used_at=session.ended_at or session.active_at,
-            )
-            reference.delete()
-    usage.refund(session.token_id, {each.sha256 for each in references} - held.keys())
+    released = chunks.let_go(session, held)
+    for references in (session.files, session.withheld_files):
+        unheld = set(references.values_list("sha256", flat=True)) - held.keys()
+        for hashes in batched(unheld):
+            references.filter(sha256__in=hashes).delete()
+        released |= unheld
+    last_used_at = session.ended_at or session.active_at
+    ReleasedFile.objects.bulk_create(
+        (
+            ReleasedFile(team_id=session.team_id, sha256=sha256, last_used_at=last_used_at)
+            for sha256 in released
+        ),
+        batch_size=500,
+    )
+    usage.refund(session.token_id, released)

@@ -1,6 +1,5 @@
 """What follows an erasure's commit: the bytes leave the disk."""
 
-import re
 import shutil
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -15,9 +14,9 @@ from django.utils import timezone
 from approvals.actions.writing import writing
 from approvals.db import locks
 from approvals.errors import Conflict
-from approvals.files.store import ArrivingFiles, TeamFiles, notes_of_arrivals
+from approvals.files.store import ArrivingFiles, TeamFiles, hashes_in, notes_of_arrivals
 from approvals.models import Erasure, ReleasedFile, Team
-from approvals.queries.erasable import sessions_holding
+from approvals.queries.erasable import is_needed
 from approvals.search import text_index
 from sandbox.jobs import Outcome
 
@@ -28,9 +27,9 @@ BACKUP_SCRATCH = ".unfinished-backup-"
 
 
 @writing()
-def release(team_id: int, hashes: Iterable[str]) -> None:
+def release(team_id: int, hashes: Iterable[str]) -> list[ReleasedFile]:
     """For files that were stored for a result that never went on the record."""
-    ReleasedFile.objects.bulk_create(
+    return ReleasedFile.objects.bulk_create(
         ReleasedFile(team_id=team_id, sha256=sha256) for sha256 in set(hashes) if sha256
     )
 
@@ -51,17 +50,42 @@ def delete_released_files() -> None:
     due = ReleasedFile.objects.exclude(waits_until__gt=timezone.now())
     if not due.exists():
         return
-    with locks.exclusive(locks.STORED_FILES, wait=False) as is_held:
-        for released in due if is_held else ():
+    with locks.exclusive(locks.STORED_FILES, wait=False) as may_delete:
+        if may_delete:
             try:
-                # A bucket that hangs does so here, and not under the write lock.
-                TeamFiles(released.team_id).saved_at(released.sha256)
-                _delete_if_unheld(released)
+                _delete(list(due))
             except OSError as error:
                 raise Conflict(
                     f"Erased files are still stored. {error.strerror}. "
                     "A running server tries again until they are gone."
                 ) from error
+
+
+def _delete(due: list[ReleasedFile]) -> None:
+    # Whatever is noted after this is also saved after it, which the store will see.
+    arriving = _arriving()
+    while due:
+        released = due.pop()
+        if (released.team_id, released.sha256) in arriving:
+            continue
+        files = TeamFiles(released.team_id)
+        # A bucket that hangs does so here, and not under the write lock.
+        files.saved_at(released.sha256)
+        if released.last_used_at is None and not is_needed(released.team_id, released.sha256):
+            # No row names its chunks, so they are released before their list goes.
+            hashes = files.chunk_hashes(released.sha256)
+            due += release(released.team_id, hashes) if hashes else []
+        _delete_if_unheld(released)
+
+
+def _arriving() -> set[tuple[int, str]]:
+    """What saves that are under way have stored, or found stored, and no row holds yet."""
+    lately, arriving = (timezone.now() - SAVE_GRACE).timestamp(), set()
+    for team_id, note in notes_of_arrivals():
+        with suppress(FileNotFoundError):
+            if note.stat().st_mtime > lately:
+                arriving |= {(team_id, sha256) for sha256 in hashes_in(note)}
+    return arriving
 
 
 def delete_leftovers() -> None:
@@ -79,21 +103,20 @@ def delete_leftovers() -> None:
     for team_id, note in notes_of_arrivals():
         with suppress(FileNotFoundError):
             if note.stat().st_mtime < long_ago and Team.objects.filter(id=team_id).exists():
-                release(team_id, re.findall("[0-9a-f]{64}", note.read_text()))
+                release(team_id, hashes_in(note))
                 note.unlink()
 
 
 @writing()
 def _delete_if_unheld(released: ReleasedFile) -> None:
-    if not sessions_holding(released.team_id, released.sha256).exists():
+    if not is_needed(released.team_id, released.sha256):
+        lately = timezone.now() - SAVE_GRACE
+        moment = max(lately, released.last_used_at or lately)
         files = TeamFiles(released.team_id)
-        saved_at, used_at = files.saved_at(released.sha256), released.last_used_at
-        if saved_at and (used_at is None or saved_at > used_at):
+        if saved_at := files.delete_unless_saved_after(released.sha256, moment):
             released.waits_until = saved_at + SAVE_GRACE
-            if released.waits_until > timezone.now():
-                released.save()
-                return
-        files.delete(released.sha256)
+            released.save()
+            return
     released.delete()
 
 

@@ -14,7 +14,9 @@ from django.db.utils import ConnectionHandler
 
 from approvals.db.bulk import batched
 from approvals.errors import Invalid
+from approvals.files.store import SharedFiles
 from approvals.models import FilePreview, FileReference, WithheldFile
+from approvals.queries import datasets
 
 SNAPSHOT = "snapshot"
 ROWS_A_STEP = 200
@@ -44,12 +46,14 @@ def leave_out_previews() -> None:
     FilePreview.objects.using(SNAPSHOT).all().delete()
 
 
-def files_held() -> Iterator[tuple[int, str]]:
+def files_held() -> Iterator[tuple[int | str, str]]:
+    """Each with its place in the store."""
     sessions, rehearsals = (
         model.objects.using(SNAPSHOT).values_list("session__team_id", "sha256")
         for model in (FileReference, WithheldFile)
     )
-    return sessions.union(rehearsals).iterator()
+    yield from sessions.union(rehearsals).iterator()
+    yield from ((SharedFiles.PLACE, sha256) for sha256 in set(datasets.files_held(SNAPSHOT)))
 
 
 def bring_up_to_date() -> None:

@@ -11,6 +11,8 @@ from filelock import FileLock, Timeout
 
 # Held while a snapshot of the rows is read, so that no file goes while the snapshot names it.
 STORED_FILES = "stored-files"
+# Held while files that belong to no team are saved or swept.
+SHARED_FILES = "shared-files"
 # Keeps these apart from another program's advisory locks.
 POSTGRESQL_CLASS = 0x4D415952
 

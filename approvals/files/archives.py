@@ -46,9 +46,12 @@ def pack(entries: Iterable[Entry], files: TeamFiles) -> Iterator[bytes]:
 def store(stream: IO[bytes], files: TeamFiles, limits: Limits) -> Upload:
     deleted: set[str] = set()
     try:
-        with tarfile.open(
-            fileobj=stream, mode="r|", bufsize=CHUNK_BYTES, tarinfo=_Header
-        ) as archive:
+        with (
+            tarfile.open(
+                fileobj=stream, mode="r|", bufsize=CHUNK_BYTES, tarinfo=_Header
+            ) as archive,
+            files.together(),
+        ):
             manifest = Manifest.of(
                 _entries(_present(archive, deleted, limits), archive, files, limits)
             )

@@ -1,6 +1,8 @@
 import errno
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from http import HTTPStatus
 from typing import IO, Any, cast
@@ -11,6 +13,11 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from storages.backends.s3 import S3Storage
 
+CALLS_AT_ONCE = 8
+# Anything smaller is sent again sooner than asked after.
+_RENEWED_BYTES = 64 * 1024
+# A bucket's times are in whole seconds, and an erasure must never take a file for older than it is.
+_ROUNDING = timedelta(seconds=1)
 _PROBE = "read-probe"
 _TO_USE = "Check the credentials, and allow them s3:GetObject, s3:PutObject and s3:DeleteObject"
 _TO_ERASE = (
@@ -29,7 +36,7 @@ def _as_a_disk_would_fail() -> Iterator[None]:
         code = cause.response["Error"]["Code"] if isinstance(cause, ClientError) else ""
         if _status(cause) == HTTPStatus.FORBIDDEN:
             raise OSError(errno.EACCES, f"The bucket refused ({code}). {_TO_USE}") from error
-        number = errno.ENOENT if code == "404" else errno.EREMOTE
+        number = errno.ENOENT if code in ("404", "NoSuchKey") else errno.EREMOTE
         raise OSError(number, f"The bucket failed: {code or type(error).__name__}") from error
 
 
@@ -40,6 +47,8 @@ def _status(error: BaseException | None) -> int | None:
 
 
 class Bucket(S3Storage):  # type: ignore[misc]
+    read_ahead = 4
+
     def __init__(self, bucket_name: str, location: str) -> None:
         super().__init__(
             bucket_name=bucket_name,
@@ -60,25 +69,69 @@ class Bucket(S3Storage):  # type: ignore[misc]
     def _save(self, name: str, content: Any) -> str:
         return str(super()._save(name, content))
 
-    def get_modified_time(self, name: str) -> datetime:
+    def read(self, name: str) -> bytes:
         with self._reading():
-            # It is in whole seconds, and an erasure must never take a file for older than it is.
-            return cast(datetime, super().get_modified_time(name)) + timedelta(seconds=1)
+            return cast(bytes, self._object(name).get()["Body"].read())
+
+    @contextmanager
+    def batch(self) -> Iterator["Batch"]:
+        with ThreadPoolExecutor(CALLS_AT_ONCE) as threads:
+            yield (batch := Batch(self, threads))
+            batch.finish()
 
     @_as_a_disk_would_fail()
+    def put(self, name: str, content: bytes) -> None:
+        self._object(name).put(Body=content)
+
+    @_as_a_disk_would_fail()
+    def renew(self, name: str) -> bool:
+        """Makes it count as saved now, without sending it. False if it must be sent."""
+        stored = self._object(name)
+        source = {"Bucket": stored.bucket_name, "Key": stored.key}
+        try:
+            copy = stored.copy_from(CopySource=source, MetadataDirective="REPLACE")
+        except ClientError:
+            return False
+        old, new = copy.get("CopySourceVersionId"), copy.get("VersionId", "null")
+        if old and new not in (old, "null"):
+            # Or a bucket that keeps versions would keep a copy for each save.
+            with suppress(ClientError):
+                stored.Version(old).delete()
+        return True
+
+    def get_modified_time(self, name: str) -> datetime:
+        with self._reading():
+            return cast(datetime, self._object(name).last_modified) + _ROUNDING
+
     def delete(self, name: str) -> None:
+        self._delete(name, None)
+
+    def delete_unless_saved_after(self, name: str, moment: datetime) -> datetime | None:
+        """Gives when it was saved, if it stays."""
+        with suppress(FileNotFoundError):
+            if (saved_at := self.get_modified_time(name)) > moment:
+                return saved_at
+        return self._delete(name, moment)
+
+    @_as_a_disk_would_fail()
+    def _delete(self, name: str, moment: datetime | None) -> datetime | None:
         """Every version of it: where a bucket keeps versions, a plain delete only hides them."""
         stored = self._object(name)
         try:
-            for version in list(self.bucket.object_versions.filter(Prefix=stored.key)):
-                if version.object_key == stored.key:
-                    version.delete()
+            listed = self.bucket.object_versions.filter(Prefix=stored.key)
+            versions = [each for each in listed if each.object_key == stored.key]
+            for version in versions:
+                if moment and (saved_at := version.last_modified + _ROUNDING) > moment:
+                    return cast(datetime, saved_at)
+            for version in versions:
+                version.delete()
         except ClientError as error:
             if _status(error) not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_IMPLEMENTED):
                 raise
             # A bucket with no versions needs no such right. Looking first leaves no marker.
             if _has_versions(stored) or stored.delete().get("DeleteMarker"):
                 raise OSError(errno.EACCES, _TO_ERASE) from error
+        return None
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -102,6 +155,40 @@ class Bucket(S3Storage):  # type: ignore[misc]
 
     def _object(self, name: str) -> Any:
         return self.bucket.Object(f"{self.location}/{name}" if self.location else name)
+
+
+class Batch:
+    def __init__(self, bucket: Bucket, threads: ThreadPoolExecutor) -> None:
+        self._bucket, self._threads = bucket, threads
+        self._calls: deque[Future[object]] = deque()
+        self._names: set[str] = set()
+        self._renewed: list[str] = []
+
+    def put(self, name: str, content: bytes) -> None:
+        if name not in self._names:
+            self._names.add(name)
+            self._call(self._put, name, content)
+
+    def finish(self) -> None:
+        self._wait()
+        # A bucket cannot look and delete in one step, so an erasure may have missed a renewal.
+        for name in self._renewed:
+            self._call(self._bucket.get_modified_time, name)
+        self._wait()
+
+    def _put(self, name: str, content: bytes) -> None:
+        if len(content) > _RENEWED_BYTES and self._bucket.renew(name):
+            self._renewed.append(name)
+        else:
+            self._bucket.put(name, content)
+
+    def _call(self, function: Callable[..., object], *arguments: object) -> None:
+        self._wait(leaving=CALLS_AT_ONCE - 1)
+        self._calls.append(self._threads.submit(function, *arguments))
+
+    def _wait(self, leaving: int = 0) -> None:
+        while len(self._calls) > leaving:
+            self._calls.popleft().result()
 
 
 def _has_versions(stored: Any) -> bool:

@@ -43,8 +43,32 @@ class WithheldFile(models.Model):
     sha256 = models.CharField(max_length=64, db_index=True)
 
 
+class ChunkList(models.Model):
+    """What a large file of a session is made of, so that an erasure need not ask the store."""
+
+    session = models.ForeignKey(Session, models.PROTECT, related_name="chunk_lists")
+    sha256 = models.CharField(max_length=64)
+    stored = models.BinaryField()
+    # Whether its token was charged for the chunks, and not for the whole.
+    is_readable = models.BooleanField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["sha256", "session"], name="one_list")]
+
+
+class HeldChunk(models.Model):
+    """A part of one or more of a session's large files. It gives no right to read."""
+
+    session = models.ForeignKey(Session, models.PROTECT, related_name="chunks")
+    sha256 = models.CharField(max_length=64)
+    is_readable = models.BooleanField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["sha256", "session"], name="one_chunk")]
+
+
 class ReleasedFile(models.Model):
-    """A file to delete if nothing holds it. The row outlives a crash between commit and unlink."""
+    """A file or chunk to delete if nothing holds it. The row outlives a crash before the unlink."""
 
     team = models.ForeignKey(Team, models.PROTECT, related_name="+")
     sha256 = models.CharField(max_length=64)

@@ -101,7 +101,10 @@ _BY_HASH = Prepared(lambda: Token.objects.filter(secret_hash=a_text()))
 
 
 class ChargedFile(models.Model):
-    """Content in a token's `stored_bytes`. It counts once, however many sessions hold it."""
+    """A part of a token's `stored_bytes`: a file, a chunk, or the rows of a request or session.
+
+    Content counts once, however many sessions hold it.
+    """
 
     token = models.ForeignKey(Token, models.PROTECT, related_name="charged_files")
     sha256 = models.CharField(max_length=64)

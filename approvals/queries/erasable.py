@@ -30,6 +30,7 @@ from approvals.models import (
     Verdict,
     WithheldFile,
 )
+from approvals.models.retention import HeldChunk
 from approvals.models.snapshots import files_in
 
 ERASED_TITLE = "(erased)"
@@ -128,6 +129,12 @@ def sessions_holding(team_id: int, sha256: str) -> QuerySet[Session]:
         for model in (FileReference, WithheldFile)
     )
     return Session.objects.filter(Q(id__in=references) | Q(id__in=withheld))
+
+
+def is_needed(team_id: int, sha256: str) -> bool:
+    """As a file, or as a chunk of one."""
+    as_a_chunk = HeldChunk.objects.filter(sha256=sha256, session__team_id=team_id)
+    return sessions_holding(team_id, sha256).exists() or as_a_chunk.exists()
 
 
 def files_of(requests: Requests) -> dict[str, str]:

@@ -1,10 +1,12 @@
 """Against moto, behind a gate that answers as S3 does to credentials with fewer rights."""
 
+import random
 import threading
 import uuid
 
 import boto3
 import pytest
+from django.utils import timezone
 from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
@@ -116,3 +118,25 @@ def test_a_missing_right_is_named(bucket, gate, right):
 
     with pytest.raises(OSError, match=f"s3:{right}"):
         store_id()
+
+
+@pytest.mark.slow
+def test_a_second_version_of_a_large_file_keeps_no_second_copy(bucket, cast):
+    bucket.Versioning().enable()
+    files, content = TeamFiles(cast.team.id), random.Random(1).randbytes(3_000_000)
+    files.save([content])
+
+    sha256 = files.save([content, b"more"])
+
+    assert sum(each.size for each in bucket.object_versions.all()) < 4_000_000
+    assert files.read(sha256) == content + b"more"
+
+
+def test_a_chunk_that_was_saved_again_outlasts_a_deletion(bucket, cast):
+    files = TeamFiles(cast.team.id)
+    sha256 = files.save([bytes(100_000)])
+    moment = timezone.now()
+    files.save([bytes(100_000)])
+
+    assert files.delete_unless_saved_after(sha256, moment)
+    assert files.is_intact(sha256)
