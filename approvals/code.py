@@ -8,6 +8,7 @@ from approvals.errors import Invalid, TooLarge
 from approvals.file_api.operations import operation_in
 from approvals.text import storable
 from sandbox.blocks import Block, Language
+from sandbox.network import asks
 
 _LANGUAGES = dict.fromkeys(("python", "python3", "py"), Language.PYTHON) | dict.fromkeys(
     ("sh", "bash", "shell"), Language.SHELL
@@ -32,6 +33,8 @@ def checked_blocks(submitted: Sequence[tuple[str, str]]) -> tuple[Block, ...]:
     lines = sum(block.code.count("\n") for block in blocks)
     if lines > limits.CODE_LINES:
         raise TooLarge(f"The code has {lines:,} lines. The limit is {limits.CODE_LINES:,}.")
+    if asks.asks_are_too_long(blocks):
+        raise TooLarge(f"The `# network:` comments may have {asks.MAX_LENGTH:,} characters in all.")
     if is_operation:
         operation_in(blocks)
     return blocks

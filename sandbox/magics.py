@@ -7,7 +7,7 @@ in `supervisor/hooks/notebook.py`.
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -94,9 +94,16 @@ def as_python(block: Block) -> Block:
     return replace(block, code=translate(block.code).python) if is_python else block
 
 
+def all_as_python(blocks: Iterable[Block]) -> tuple[Block, ...]:
+    return tuple(map(as_python, blocks))
+
+
 def translate(code: str) -> Translation:
-    may_escape = _BARE_PIP in code or _SIGN.search(code)
-    return _Translator(code).whole() if may_escape else Translation(code)
+    return _Translator(code).whole() if may_have_escapes(code) else Translation(code)
+
+
+def may_have_escapes(code: str) -> bool:
+    return _BARE_PIP in code or bool(_SIGN.search(code))
 
 
 class _Translator:

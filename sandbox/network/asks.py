@@ -2,11 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from sandbox.blocks import Block
 
-_COMMENT = re.compile(r"#+[ \t]*network[ \t]*:(.*)", re.IGNORECASE)
+# Of all such comments in a request. They are read several times, and under the write lock.
+MAX_LENGTH = 20_000
+
+_OPENING = re.compile(r"(?:\s*+#.*+)*+")
+_COMMENT = re.compile(r"^[^\S\n]*+#++[ \t]*+network[ \t]*+:(.*)", re.IGNORECASE | re.MULTILINE)
 _WITH_PORT = re.compile(r"[a-z][\d_-]*:\d|\]:\d|\.\d+:\d")
 _WITHOUT_PORT = re.compile(r"\w\.[a-z]|://|\d\.\d+\.\d+\.\d")
 
@@ -20,11 +25,21 @@ class Ask(NamedTuple):
 
 def asks_in(blocks: Sequence[Block]) -> Iterator[Ask]:
     for index, block in enumerate(blocks):
-        for number, line in enumerate(map(str.strip, block.code.split("\n")), 1):
-            if not block.is_code or (line and not line.startswith("#")):
-                break
-            if (comment := _COMMENT.match(line)) and (hosts := _hosts_in(comment[1])):
-                yield Ask(index, number, hosts)
+        line, start = 1, 0
+        for comment in _comments_in(block):
+            line, start = line + block.code.count("\n", start, comment.start()), comment.start()
+            if hosts := _hosts_in(comment[1]):
+                yield Ask(index, line, hosts)
+
+
+def asks_are_too_long(blocks: Sequence[Block]) -> bool:
+    lengths = (len(comment[0]) for block in blocks for comment in _comments_in(block))
+    return any(total > MAX_LENGTH for total in accumulate(lengths))
+
+
+def _comments_in(block: Block) -> Iterator[re.Match[str]]:
+    opening = _OPENING.match(block.code) if block.is_code else None
+    return _COMMENT.finditer(block.code, 0, opening.end() if opening else 0)
 
 
 def hosts_asked(blocks: Sequence[Block]) -> tuple[str, ...]:

@@ -50,3 +50,9 @@ def test_long_text_keeps_its_head_and_tail_and_counts_the_cut():
     assert len(cut) <= 100
     assert (cut[0], cut[-1]) == ("H", "T")
     assert f"{9998 - cut.count('x'):,} characters cut" in cut
+
+
+def test_network_comments_have_a_limit_that_other_comments_do_not():
+    assert checked_blocks([("sh", "# a remark\n" * 5_000)])
+    with pytest.raises(TooLarge, match="20,000 characters"):
+        checked_blocks([("sh", "# network: pypi.org:443\n" * 1_000)])
