@@ -7,6 +7,10 @@ from dataclasses import dataclass, field
 from approvals.apart import threads
 from approvals.apart.errors import Busy
 
+# Well within the time for which a client waits for an answer. A request that is stored is retried.
+WAIT_SECONDS = 8
+_BUSY = "The console has too much code to read just now. Try again."
+
 
 @dataclass(eq=False)
 class Lane:
@@ -24,7 +28,8 @@ class Lane:
         try:
             if self is not SHORT or not turn.wait(threads.PATIENCE):
                 threads.step_aside()
-                turn.wait()
+                if not turn.wait(WAIT_SECONDS):
+                    raise Busy(_BUSY)
         except BaseException:
             self._give_up(team_id, turn)
             raise
@@ -35,7 +40,7 @@ class Lane:
         with self._lock:
             line = self._waiting.setdefault(team_id, deque())
             if len(line) >= self.waiting_for_a_team:
-                raise Busy("This team has too much code waiting to be read. Try again.")
+                raise Busy(_BUSY)
             line.append(turn)
             self._admit()
         return turn
