@@ -23,6 +23,8 @@ _HARMLESS = (
 # Walls and MiB of memory for each sandbox. Reaching the last wall of either may end it.
 _TRIALS = (((*_HARMLESS, "memory"), 128), (("processes",), 1024))
 WALLS = tuple(wall for walls, _ in _TRIALS for wall in walls)
+# Where a backend offers datasets, the last trial has one of this name, and probes that too.
+PROBED_DATASET = "self-test"
 
 # Small enough to reach in a moment, and to do no harm where the wall is missing.
 _TRIAL_LIMITS = {
@@ -59,12 +61,15 @@ def probe_walls(
     profile: Profile,
     image_id: str,
     leave_out: Collection[str] = (),
+    start_with_dataset: Callable[[Profile, str, str], Sandbox] | None = None,
 ) -> tuple[Probe, ...]:
     """One probe for each of WALLS. Raises SandboxUnavailable if no sandbox starts."""
     probes: dict[str, Probe] = {}
     for listed, memory_mib in _TRIALS:
         if not (walls := tuple(wall for wall in listed if wall not in leave_out)):
             continue
+        if start_with_dataset and listed is _TRIALS[-1][0]:
+            start, walls = start_with_dataset, ("datasets", *walls)
         limits = profile.limits.model_copy(update=_TRIAL_LIMITS | {"memory_mib": memory_mib})
         trial = profile.model_copy(update={"limits": limits})
         code = f"{source_of('probes')}\nreport({list(walls)!r}, {limits.model_dump()!r})\n"

@@ -4,7 +4,7 @@ import pkgutil
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Protocol
 from sandbox.backends.background import BackgroundTasks
 from sandbox.backends.registry import BACKENDS
 from sandbox.container import Sandbox
+from sandbox.datasets import Source
 from sandbox.extras import MissingExtra
 from sandbox.inventory import Inventory
 from sandbox.jobs import FileStore, Image, Job, Outcome, SandboxUnavailable
@@ -24,6 +25,7 @@ RUNNER_LABEL = "mayrun.runner"
 SESSION_LABEL = "mayrun.session"
 # The runner asks every few seconds, and each try may cost a pod or a session.
 _RETRY_SECONDS = 30
+_NO_DATASETS = "This backend cannot offer datasets."
 
 
 class AnySandbox(Protocol):
@@ -119,13 +121,38 @@ class Backend(ABC):
         """Remove this console's sandboxes whose runner is not live, and say how many."""
 
     def start_granted(
-        self, profile: Profile, image_id: str, session_id: str, hosts: Collection[str]
+        self,
+        profile: Profile,
+        image_id: str,
+        session_id: str,
+        hosts: Collection[str],
+        datasets: Mapping[str, str] | None = None,
     ) -> AnySandbox:
         """A fresh sandbox that reaches these hosts, for one run."""
         raise SandboxUnavailable("This backend cannot grant hosts.")
 
     def start_warm(self, profile: Profile, image_id: str) -> WarmSandbox:
         raise SandboxUnavailable("This backend starts a sandbox only for a session.")
+
+    def start_with_datasets(
+        self, profile: Profile, image_id: str, session_id: str, datasets: Mapping[str, str]
+    ) -> Sandbox:
+        """`datasets` has each one's version, by its name. Raises CopyMissing, and makes no copy."""
+        raise SandboxUnavailable(_NO_DATASETS)
+
+    def copy_dataset(
+        self, image_id: str, version: str, load: Callable[[], Source], stop: threading.Event
+    ) -> None:
+        """Return once it has a whole copy. A runner asks for a version only once at a time."""
+        raise SandboxUnavailable(_NO_DATASETS)
+
+    def copied_datasets(self) -> set[str]:
+        """The versions of which it has made a copy."""
+        return set()
+
+    def remove_dataset(self, version: str) -> None:
+        """Sandboxes that have it go on reading it."""
+        raise SandboxUnavailable(_NO_DATASETS)
 
     def inventory(self, profile: Profile, image_id: str) -> Inventory | None:
         """None where what is installed can change at any time, or could not be listed."""

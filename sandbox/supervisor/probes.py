@@ -16,7 +16,7 @@ import socket
 import struct
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import product
 from pathlib import Path
 
@@ -84,6 +84,27 @@ def host_mounts(_: Limits) -> Finding:
         if not is_own and target not in _ENGINE_MOUNTS:
             foreign.append(target)
     return not foreign, f"Mounted from the host: {', '.join(foreign) or 'nothing'}."
+
+
+def datasets(_: Limits) -> Finding:
+    dataset = Path("datasets/self-test").absolute()
+    mount = next((fields for fields in _mounts() if fields[4] == str(dataset)), None)
+    if not mount or mount[mount.index("-") + 1] == "tmpfs":
+        return False, "A dataset is not mounted from a disk."
+    attempts: dict[str, Callable[[], object]] = {
+        "write to it": (dataset / "probe").touch,
+        "rename it": lambda: dataset.rename(dataset.with_name("other")),
+        "remove it": dataset.rmdir,
+        "rename its folder": lambda: dataset.parent.rename("other"),
+    }
+    done = [] if "ro" in mount[5].split(",") else ["reach it through a writable mount"]
+    for name, attempt in attempts.items():
+        with suppress(OSError):
+            attempt()
+            done.append(name)
+    if done:
+        return False, f"Given a dataset, code can {', '.join(done)}."
+    return True, "A dataset is on a disk, and code cannot write to it, rename it or remove it."
 
 
 def disk(limits: Limits) -> Finding:

@@ -8,7 +8,7 @@ import sqlite3
 import subprocess
 import sys
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -77,6 +77,7 @@ class LiveConsole:
         self._processes = []
         self._server = self.another_process()
         self._operator = None
+        self._has_datasets = False
 
     @property
     def process(self):
@@ -99,11 +100,16 @@ class LiveConsole:
     def close(self):
         for process in reversed(self._processes):
             process.kill(signal.SIGINT)
+        if self._has_datasets:
+            for leftover in (*self.containers(), *self.volumes()):
+                with suppress(docker.errors.APIError):
+                    leftover.remove(force=True)
         if self._operator:
             self._operator.communicate(timeout=30)
 
     def run_alone(self, *arguments, **options):
         """A command in a process of its own, which the console has not been set up for."""
+        self._has_datasets |= "dataset" in arguments
         command = [*self._python, "-m", "console", *map(str, arguments)]
         ran = subprocess.run(command, env=self.environment, capture_output=True, **options)
         return Ran(ran.returncode, ran.stdout.decode(), ran.stderr.decode())
@@ -123,6 +129,7 @@ class LiveConsole:
         return json.loads(self._operator.stdout.readline())
 
     def command(self, *arguments, stdin=None):
+        self._has_datasets |= "dataset" in arguments
         return Ran(*self.operate("command", *map(str, arguments), stdin=stdin))
 
     def succeed(self, *arguments, stdin=None):
@@ -153,6 +160,10 @@ class LiveConsole:
             filters["name"] = name_prefix(str(id_in(session.url)))
         with closing(docker.from_env()) as engine:
             return engine.containers.list(all=True, filters=filters, ignore_removed=True)
+
+    def volumes(self):
+        with closing(docker.from_env()) as engine:
+            return engine.volumes.list(filters={"label": f"{CONSOLE_LABEL}={self.id}"})
 
 
 def id_in(url):

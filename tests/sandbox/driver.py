@@ -27,9 +27,9 @@ def told(outcome):
 class Session:
     """Drives sandboxes as the runner does: keeps the manifest, and replaces a spent sandbox."""
 
-    def __init__(self, backend, profile, store, warm=False):
+    def __init__(self, backend, profile, store, warm=False, datasets=None):
         self.backend, self.profile, self.store = backend, profile, store
-        self.warm = warm
+        self.warm, self.datasets = warm, datasets
         self.id = uuid.uuid4().hex
         self.manifest = Manifest()
         self.sandbox = None
@@ -37,7 +37,11 @@ class Session:
     def start(self):
         if not (self.sandbox and self.sandbox.usable):
             image = self.backend.image(self.profile)
-            if self.warm:
+            if self.datasets:
+                self.sandbox = self.backend.start_with_datasets(
+                    self.profile, image.id, self.id, self.datasets
+                )
+            elif self.warm:
                 self.sandbox = self.backend.start_warm(self.profile, image.id).assign(self.id)
             else:
                 self.sandbox = self.backend.start(self.profile, image.id, self.id)

@@ -1,6 +1,7 @@
 import pytest
 
 from sandbox.backends.docker import backend as docker_backend
+from sandbox.backends.docker import volumes
 from sandbox.profiles import Profile
 from sandbox.selftest import WALLS
 from tests.sandbox.gvisor import on_both_runtimes
@@ -17,7 +18,7 @@ def broken_walls(sandbox_backend, platform, monkeypatch):
         monkeypatch.setattr(docker_backend, "walls", lambda *args: walls(*args) | instead)
         profile = Profile(runtime=platform.runtime)
         probes = sandbox_backend.self_test(profile, sandbox_backend.image(profile).id)
-        assert tuple(probe.wall for probe in probes) == WALLS
+        assert tuple(probe.wall for probe in probes) == (*WALLS[:-1], "datasets", WALLS[-1])
         assert not [probe for probe in probes if probe.detail.startswith("The probe")]
         return {probe.wall for probe in probes if not probe.holds}
 
@@ -45,6 +46,14 @@ def test_an_engine_that_ignores_limits_is_found_out(broken_walls, platform):
 
 def test_a_missing_process_cap_does_not_hide_behind_the_memory_cap(broken_walls):
     assert broken_walls(pids_limit=None) == {"processes"}
+
+
+@pytest.mark.slow
+def test_a_dataset_that_is_mounted_writable_is_found_out(broken_walls, monkeypatch):
+    mount = volumes.Mount
+    monkeypatch.setattr(volumes, "Mount", lambda *names, labels, **_: mount(*names, labels=labels))
+
+    assert broken_walls() == {"datasets"}
 
 
 def test_privileges_are_found_out(broken_walls, platform):

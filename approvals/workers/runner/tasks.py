@@ -20,13 +20,17 @@ from approvals.actions import executions, file_operations, rehearsals, scrubbing
 from approvals.actions.executions import Started
 from approvals.db import disk_full
 from approvals.db.prepared import Prepared, a_time, a_uuid
+from approvals.digests import Binding
 from approvals.errors import cannot_record
 from approvals.files.store import ArrivingFiles
 from approvals.models import Rehearsal, Request, Status
 from approvals.workers.runner.fairness import Waiting
 from approvals.workers.runner.pool import Pool
+from sandbox.backends.base import AnySandbox
 from sandbox.blocks import is_file_operation
-from sandbox.jobs import Outcome, SandboxUnavailable
+from sandbox.datasets import CopyMissing, in_the_way
+from sandbox.jobs import Ending, Outcome, SandboxUnavailable
+from sandbox.notices import NOTHING_RAN
 
 logger = logging.getLogger(__name__)
 
@@ -133,15 +137,29 @@ class Task(ABC):
     def _use_a_sandbox(self) -> None:
         binding, job = self._claimed.binding, self._claimed.job
         try:
-            sandbox = self._pool.take(binding)
+            sandbox = self._take(binding)
         except SandboxUnavailable as error:
             self.refuse(str(error))
+            return
+        if sandbox is None:
+            self._keep(Outcome(Ending.STOPPED, None, b"", None, (NOTHING_RAN,)))
             return
         try:
             outcome = sandbox.run(job, self._files, on_output=self._keep_output, stop=self.stop)
         finally:
             self._pool.give_back(binding, sandbox, keep=self.keeps_sandbox)
         self._keep(outcome)
+
+    def _take(self, binding: Binding) -> AnySandbox | None:
+        """None if it was stopped while its datasets were being copied."""
+        if path := in_the_way(binding.manifest, (each.name for each in binding.datasets)):
+            raise SandboxUnavailable(
+                f"The workspace has {path!r} where a dataset belongs. Open a new session."
+            )
+        with suppress(CopyMissing):
+            return self._pool.take(binding)
+        self._pool.copier.wait_for(binding, self.stop)
+        return None if self.stop.is_set() else self._pool.take(binding)
 
     def _keep(self, outcome: Outcome) -> None:
         unrecorded = set(self._files.hashes) if outcome.manifest is None else set()

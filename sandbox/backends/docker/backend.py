@@ -3,15 +3,14 @@
 import re
 import secrets
 import threading
-from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 import docker
 from docker.errors import APIError, ImageNotFound
 from docker.models.containers import Container
 
 from sandbox import bootstrap
-from sandbox.backends.background import BackgroundTasks
 from sandbox.backends.base import (
     CONSOLE_LABEL,
     RUNNER_LABEL,
@@ -22,13 +21,15 @@ from sandbox.backends.base import (
 )
 from sandbox.backends.docker.granted import GrantedSandbox, proxy_image
 from sandbox.backends.docker.janitor import Janitor, networks_labelled, remove_network
-from sandbox.backends.docker.stream import AttachStream, remove
+from sandbox.backends.docker.stream import attach_and_start, remove
+from sandbox.backends.docker.volumes import Mounts, Volumes
 from sandbox.backends.docker.walls import walls
 from sandbox.container import Sandbox
+from sandbox.datasets import Source
 from sandbox.engine import ENGINE_ERRORS, PACKAGES_LABEL, connect, unavailable
 from sandbox.jobs import Image, ImageMissing, SandboxUnavailable
 from sandbox.profiles import DEFAULT_IMAGE, Profile
-from sandbox.selftest import Probe, probe_walls
+from sandbox.selftest import PROBED_DATASET, Probe, probe_walls
 
 # Under these, code cannot touch PID 1. Under any other, a container serves one run.
 _RUNTIMES_THAT_SHIELD_PID_1 = ("runc", "crun", "io.containerd.runc.v2")
@@ -62,22 +63,36 @@ class DockerBackend(Backend):
 
     def start(self, profile: Profile, image_id: str, session_id: str) -> Sandbox:
         """Its libraries load when a block first wants them."""
-        return self._start(profile, image_id, session_id)[0]
+        return self._start(profile, image_id, session_id, Mounts())[0]
+
+    def start_with_datasets(
+        self, profile: Profile, image_id: str, session_id: str, datasets: Mapping[str, str]
+    ) -> Sandbox:
+        """No warm sandbox has its mounts, so its libraries begin to load at once."""
+        with self._volumes() as volumes:
+            mounts = volumes.mounts(datasets)
+        return self._start(profile, image_id, session_id, mounts, preload=True)[0]
 
     def start_granted(
-        self, profile: Profile, image_id: str, session_id: str, hosts: Collection[str]
+        self,
+        profile: Profile,
+        image_id: str,
+        session_id: str,
+        hosts: Collection[str],
+        datasets: Mapping[str, str] | None = None,
     ) -> GrantedSandbox:
         self.owner.background.wait(at_most=_MOST_PENDING_REMOVALS)
         labels = self._labels | {SESSION_LABEL: session_id}
         with self._engine(profile) as client:
+            mounts = Volumes(client, self.owner).mounts(datasets or {})
             self._janitor.keep_watch()
             sandbox = GrantedSandbox(client, self.owner.background, _name(session_id), labels)
-            sandbox.start(profile, image_id, hosts)
+            sandbox.start(profile, image_id, hosts, mounts)
         return sandbox
 
     def start_warm(self, profile: Profile, image_id: str) -> WarmSandbox:
         """Returns as soon as code could run. Its libraries go on loading in the background."""
-        sandbox, container = self._start(profile, image_id, None)
+        sandbox, container = self._start(profile, image_id, None, Mounts(), preload=True)
 
         def name_after(session_id: str) -> None:
             # Labels are fixed at creation, so only the name can say whose it has become.
@@ -86,21 +101,30 @@ class DockerBackend(Backend):
         return WarmSandbox(sandbox, profile, image_id, name_after)
 
     def _start(
-        self, profile: Profile, image_id: str, session_id: str | None
+        self,
+        profile: Profile,
+        image_id: str,
+        session_id: str | None,
+        mounts: Mounts,
+        *,
+        preload: bool = False,
     ) -> tuple[Sandbox, Container]:
         self.owner.background.wait(at_most=_MOST_PENDING_REMOVALS)
         with self._engine(profile) as client:
-            container = client.containers.create(
+            container = mounts.create(
+                client,
                 image_id,
                 entrypoint=list(bootstrap.COMMAND),
                 name=_name(session_id or "warm"),
                 labels=self._labels | ({SESSION_LABEL: session_id} if session_id else {}),
                 **walls(profile, client.images.get(image_id)),
             )
-            stream = _attach_and_start(container, self.owner.background)
+            stream = attach_and_start(container, self.owner.background)
         shielded = container.attrs["HostConfig"]["Runtime"] in _RUNTIMES_THAT_SHIELD_PID_1
+        # Loading helps only a later run: the next of a session, or the first of a warm sandbox.
+        preload = preload and (shielded or not session_id)
         sandbox = self.sandbox_class(
-            stream, profile.limits, single_use=not shielded, preload=not session_id
+            stream, profile.limits, single_use=not shielded, preload=preload
         )
         return sandbox, container
 
@@ -110,7 +134,37 @@ class DockerBackend(Backend):
         return self._engine_id
 
     def self_test(self, profile: Profile, image_id: str) -> tuple[Probe, ...]:
-        return probe_walls(self.start, profile, image_id)
+        with self._volumes() as volumes:
+            blank = volumes.blank(PROBED_DATASET)
+        started: list[Sandbox] = []
+
+        def start_with_dataset(trial: Profile, image_id: str, session_id: str) -> Sandbox:
+            started.append(self._start(trial, image_id, session_id, blank)[0])
+            return started[-1]
+
+        def clear_up() -> None:
+            for sandbox in started:
+                sandbox.close(wait=True)
+            _quietly(volumes.remove, blank.volumes[PROBED_DATASET])
+
+        try:
+            return probe_walls(self.start, profile, image_id, start_with_dataset=start_with_dataset)
+        finally:
+            self.owner.background.start(clear_up)
+
+    def copy_dataset(
+        self, image_id: str, version: str, load: Callable[[], Source], stop: threading.Event
+    ) -> None:
+        with self._volumes() as volumes:
+            volumes.copy(image_id, version, load, stop)
+
+    def copied_datasets(self) -> set[str]:
+        with self._volumes() as volumes:
+            return volumes.versions()
+
+    def remove_dataset(self, version: str) -> None:
+        with self._volumes() as volumes:
+            volumes.give_up(version)
 
     def sweep(self, live_runners: Collection[str]) -> int:
         ours = {"label": f"{CONSOLE_LABEL}={self._labels[CONSOLE_LABEL]}"}
@@ -125,7 +179,14 @@ class DockerBackend(Backend):
             for network in networks_labelled(client, {CONSOLE_LABEL: self.owner.console_id}):
                 if network.attrs["Labels"].get(RUNNER_LABEL) not in live_runners:
                     remove_network(client, network)
+            # An engine that keeps its volumes from the console can still run other sessions.
+            _quietly(Volumes(client, self.owner).sweep)
         return len(orphans)
+
+    @contextmanager
+    def _volumes(self) -> Iterator[Volumes]:
+        with self._engine() as client:
+            yield Volumes(client, self.owner)
 
     @contextmanager
     def _engine(self, profile: Profile | None = None) -> Iterator[docker.DockerClient]:
@@ -150,16 +211,6 @@ def _name(session_id: str) -> str:
 def _quietly(call: Callable[..., object], *arguments: object) -> None:
     with suppress(*ENGINE_ERRORS):
         call(*arguments)
-
-
-def _attach_and_start(container: Container, background: BackgroundTasks) -> AttachStream:
-    with ExitStack() as undo:
-        undo.callback(_quietly, remove, container)
-        stream = AttachStream(container, background)
-        undo.callback(stream.close)
-        container.start()
-        undo.pop_all()
-    return stream
 
 
 def _explain(error: Exception, profile: Profile | None) -> SandboxUnavailable:

@@ -20,6 +20,7 @@ from sandbox.backends.background import BackgroundTasks
 from sandbox.backends.docker.janitor import NETWORK_LABEL, remove_network
 from sandbox.backends.docker.proxy import OPEN_FILES, PORT, Proxy
 from sandbox.backends.docker.stream import AttachStream
+from sandbox.backends.docker.volumes import Mounts
 from sandbox.backends.docker.walls import walls
 from sandbox.container import Sandbox
 from sandbox.engine import ENGINE_ERRORS
@@ -115,7 +116,9 @@ class GrantedSandbox:
         self._network: Network | None = None
         self._closing = threading.Lock()
 
-    def start(self, profile: Profile, image_id: str, hosts: Collection[str]) -> None:
+    def start(
+        self, profile: Profile, image_id: str, hosts: Collection[str], mounts: Mounts
+    ) -> None:
         """All of it, or none."""
         settings = profile.network
         if not settings or not set(hosts) <= set(settings.hosts):
@@ -125,7 +128,7 @@ class GrantedSandbox:
             undo.callback(self.close)
             network = self._make_network()
             options = _proxy_options(hosts, settings.via, image)
-            container = self._create(image, f"{self._name}-proxy", options)
+            container = self._create(image, f"{self._name}-proxy", options, Mounts())
             network.connect(container)
             self._proxy = Proxy(self._attach_and_start(container), str(image.id), hosts)
             container.reload()
@@ -137,7 +140,7 @@ class GrantedSandbox:
 
             image = self._client.images.get(image_id)
             options = _sandbox_options(profile, self._name, address, image)
-            stream = self._attach_and_start(self._create(image, self._name, options))
+            stream = self._attach_and_start(self._create(image, self._name, options, mounts))
             try:
                 self._sandbox = Sandbox(stream, profile.limits)
             except SandboxUnavailable as error:
@@ -186,10 +189,10 @@ class GrantedSandbox:
             )
         return self._network
 
-    def _create(self, image: Image, name: str, options: dict[str, Any]) -> Container:
-        return self._client.containers.create(
-            str(image.id), name=name, labels=self._labels, **options
-        )
+    def _create(
+        self, image: Image, name: str, options: dict[str, Any], mounts: Mounts
+    ) -> Container:
+        return mounts.create(self._client, str(image.id), name=name, labels=self._labels, **options)
 
     def _attach_and_start(self, container: Container) -> AttachStream:
         self._streams.append(stream := AttachStream(container, self._background))

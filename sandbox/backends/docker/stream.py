@@ -2,7 +2,7 @@
 
 import struct
 import time
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from datetime import datetime
 from http import HTTPStatus
 from typing import Any
@@ -72,6 +72,22 @@ class AttachStream(SocketStream):
             # docker-py hangs the HTTP response on the socket, and it owns the descriptor.
             getattr(self._attachment, "_response", self._attachment).close()
             self._socket.close()
+
+
+def attach_and_start(container: Container, background: BackgroundTasks) -> AttachStream:
+    """If that fails, the container is removed."""
+
+    def clear_up() -> None:
+        with suppress(*ENGINE_ERRORS):
+            remove(container)
+
+    with ExitStack() as undo:
+        undo.callback(clear_up)
+        stream = AttachStream(container, background)
+        undo.callback(stream.close)
+        container.start()
+        undo.pop_all()
+    return stream
 
 
 def remove(container: Container) -> None:

@@ -8,7 +8,7 @@ from sandbox.backends.jupyter.kernel_sandbox import KernelSandbox
 from sandbox.container import Sandbox
 from sandbox.jobs import Image, Outcome, SandboxUnavailable
 from sandbox.profiles import DEFAULT_IMAGE, Profile
-from sandbox.selftest import NoFiles, Probe, last_words, probe_job, probe_walls
+from sandbox.selftest import NoFiles, Probe, last_words, probe_job
 
 _PAUSE_SECONDS = 0.5
 # A thread that notes the time, and timers that would wake a process that was merely stopped.
@@ -47,7 +47,7 @@ class JupyterBackend(DockerBackend):
         return image
 
     def self_test(self, profile: Profile, image_id: str) -> tuple[Probe, ...]:
-        walls = probe_walls(self.start, profile, image_id)
+        walls = super().self_test(profile, image_id)
         with closing(self.start(profile, image_id, "self-test")) as sandbox:
             return (*walls, _probe_freezing(sandbox))
 

@@ -1,0 +1,183 @@
+"""Copies of datasets, as Docker volumes.
+
+One filler writes each volume, under a name that is never used again. Once it is whole, an empty
+volume that is named after the version points to it: its *mark*. A volume's labels are fixed when it
+is made, so one that was removed, and that the engine made afresh for a container, lacks them.
+"""
+
+import hashlib
+import secrets
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Any
+
+import docker
+from docker.errors import APIError, NotFound
+from docker.models.containers import Container
+from docker.types import Mount
+
+from sandbox.backends.base import CONSOLE_LABEL, RUNNER_LABEL, Owner
+from sandbox.backends.docker.filling import fill, filler_options
+from sandbox.backends.docker.stream import attach_and_start, remove
+from sandbox.bootstrap import WORKSPACE
+from sandbox.datasets import FOLDER, CopyMissing, Source
+from sandbox.engine import ENGINE_ERRORS
+from sandbox.jobs import SandboxUnavailable
+
+# The version that a volume holds, and the one that a mark vouches for.
+_HOLDS_LABEL = "mayrun.dataset"
+_MARKS_LABEL = "mayrun.dataset.marks"
+_VOLUME_LABEL = "mayrun.dataset.volume"
+_POLL_SECONDS = 0.5
+_MISSING = "A dataset's copy was removed from Docker. Try again, and it will be made afresh."
+
+
+@dataclass(frozen=True)
+class Mounts:
+    """The volumes of one sandbox, by the names of their datasets."""
+
+    volumes: Mapping[str, str] = field(default_factory=dict)
+    # For any that the engine makes because it is missing, so that a sweep finds it.
+    labels: Mapping[str, str] = field(default_factory=dict)
+    are_whole: Callable[[], bool] = lambda: True
+
+    def create(self, client: docker.DockerClient, image_id: str, **options: Any) -> Container:
+        if not self.volumes:
+            return client.containers.create(image_id, **options)
+        # Code could rename a plain folder, and the mounts in it, but not a mount point.
+        folder, tmpfs = f"{WORKSPACE}/{FOLDER}", options["tmpfs"]
+        options["tmpfs"] = tmpfs | {folder: tmpfs[WORKSPACE]}
+        options["mounts"] = [
+            Mount(f"{folder}/{name}", each, read_only=True, no_copy=True, labels=dict(self.labels))
+            for name, each in self.volumes.items()
+        ]
+        container: Container = client.containers.create(image_id, **options)
+        with ExitStack() as undo:
+            undo.callback(remove, container)
+            # Only now does the engine refuse to remove them.
+            if not self.are_whole():
+                raise CopyMissing(_MISSING)
+            undo.pop_all()
+        return container
+
+
+class Volumes:
+    def __init__(self, client: docker.DockerClient, owner: Owner) -> None:
+        self._client, self._owner = client, owner
+        self._ours = {CONSOLE_LABEL: owner.console_id}
+
+    def mounts(self, datasets: Mapping[str, str]) -> Mounts:
+        """`datasets` has each one's version, by its name."""
+
+        def look() -> dict[str, str]:
+            return {name: self._find(version) for name, version in datasets.items()}
+
+        if not all((found := look()).values()):
+            raise CopyMissing(_MISSING)
+        return Mounts(found, self._ours, lambda: look() == found)
+
+    def blank(self, name: str) -> Mounts:
+        """An empty volume, mounted as a dataset is."""
+        return Mounts({name: f"mayrun-self-test-{secrets.token_hex(8)}"}, self._ours)
+
+    def copy(
+        self, image_id: str, version: str, load: Callable[[], Source], stop: threading.Event
+    ) -> None:
+        while not self._find(version):
+            volume = f"{self._mark_of(version)}-{secrets.token_hex(8)}"
+            if container := self._create_filler(image_id, version, volume):
+                return self._fill(container, version, volume, load, stop)
+            if stop.wait(_POLL_SECONDS):
+                raise SandboxUnavailable("The copying was stopped.")
+        return None
+
+    def versions(self) -> set[str]:
+        return {labels[_MARKS_LABEL] for labels in self._list().values() if _MARKS_LABEL in labels}
+
+    def give_up(self, version: str) -> None:
+        """Its volume goes with the first sweep after its last sandbox."""
+        self.remove(self._mark_of(version))
+        self.sweep()
+
+    def sweep(self) -> None:
+        """Remove those that no container uses and no mark points to."""
+        # In this order, since a filler lets go of its volume only after the mark is made.
+        if unused := self._list(dangling=True):
+            marked = {labels.get(_VOLUME_LABEL) for labels in self._list().values()}
+            for name, labels in unused.items():
+                if name not in marked and _MARKS_LABEL not in labels:
+                    self.remove(name)
+
+    def remove(self, name: str) -> None:
+        """Unless a container uses it."""
+        try:
+            self._client.api.remove_volume(name)
+        except APIError as error:
+            if error.status_code not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
+                raise
+
+    def _create_filler(self, image_id: str, version: str, volume: str) -> Container | None:
+        """None while another runner has one, since the engine gives out a name only once."""
+        name, runner = f"{self._mark_of(version)}-filler", self._owner.runner_id
+        image = self._client.images.get(image_id)
+        options = filler_options(image, volume, self._ours | {_HOLDS_LABEL: version})
+        labels = self._ours | {RUNNER_LABEL: runner}
+        try:
+            return self._client.containers.create(image_id, name=name, labels=labels, **options)
+        except APIError as error:
+            if error.status_code != HTTPStatus.CONFLICT:
+                raise
+        with suppress(NotFound):
+            # A runner copies a version once at a time, and no sweep takes a live runner's.
+            if (earlier := self._client.containers.get(name)).labels.get(RUNNER_LABEL) == runner:
+                remove(earlier)
+        return None
+
+    def _fill(
+        self,
+        container: Container,
+        version: str,
+        volume: str,
+        load: Callable[[], Source],
+        stop: threading.Event,
+    ) -> None:
+        mark, is_marked = self._mark_of(version), False
+        try:
+            with ExitStack() as ending:
+                stream = attach_and_start(container, self._owner.background)
+                ending.callback(stream.wait_until_gone)
+                ending.enter_context(closing(stream))
+                # Another runner may have finished just before this one's turn.
+                if not self._find(version):
+                    self.remove(mark)
+                    fill(stream, load(), stop)
+                    is_marked = True
+                    labels = self._ours | {_MARKS_LABEL: version, _VOLUME_LABEL: volume}
+                    self._client.api.create_volume(mark, labels=labels)
+        finally:
+            if not is_marked:
+                with suppress(*ENGINE_ERRORS):  # a sweep tries again
+                    self.remove(volume)
+
+    def _find(self, version: str) -> str:
+        """The name of its whole volume, if there is one."""
+        volume = self._labels_of(self._mark_of(version)).get(_VOLUME_LABEL, "")
+        return volume if volume and self._labels_of(volume).get(_HOLDS_LABEL) == version else ""
+
+    def _mark_of(self, version: str) -> str:
+        key = hashlib.sha256(f"{self._owner.console_id} {version}".encode()).hexdigest()
+        return f"mayrun-dataset-{key[:32]}"
+
+    def _labels_of(self, volume: str) -> dict[str, str]:
+        try:
+            return self._client.api.inspect_volume(volume)["Labels"] or {}
+        except NotFound:
+            return {}
+
+    def _list(self, **filters: bool) -> dict[str, dict[str, str]]:
+        ours = {"label": f"{CONSOLE_LABEL}={self._owner.console_id}", **filters}
+        found = self._client.api.volumes(ours)["Volumes"] or ()
+        return {each["Name"]: each["Labels"] for each in found}
