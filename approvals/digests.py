@@ -6,8 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 from uuid import UUID
 
-import rfc8785
-
+from approvals import canonical
 from approvals.code import blocks_to_json
 from sandbox.blocks import Block
 from sandbox.manifest import Manifest
@@ -18,7 +17,7 @@ RESULT_VERSION = 2
 
 
 def digest_of(value: Any) -> str:
-    return hashlib.sha256(rfc8785.dumps(value)).hexdigest()
+    return hashlib.sha256(canonical.dumps(value)).hexdigest()
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from sandbox import bootstrap, notices, transfer
 from sandbox.channel import Broken, Channel, Ended, Gap, Lost, Overdue, Ready, Stream, Violation
 from sandbox.jobs import Ending, FileStore, Job, Outcome, SandboxUnavailable
-from sandbox.magics import as_python
+from sandbox.magics import all_as_python
 from sandbox.manifest import Manifest
 from sandbox.profiles import MIB, Limits
 from sandbox.supervisor.frames import Tag, frame, message
@@ -280,7 +280,7 @@ class Sandbox:
 
 def _order(job: Job, timeout: int) -> bytes:
     """The sandbox runs the translation that the policy read."""
-    blocks = tuple(map(as_python, job.blocks))
+    blocks = job.translation or all_as_python(job.blocks)
     order = transfer.run_order(replace(job, blocks=blocks), timeout)
     if blocks == job.blocks:
         return order

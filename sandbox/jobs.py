@@ -40,6 +40,8 @@ class Job:
     timeout: int
     # Hashes of the workspace modules that Python may import or run; None lets all of them load.
     importable: frozenset[str] | None = None
+    # `all_as_python(blocks)`, if the caller has worked it out.
+    translation: tuple[Block, ...] | None = None
 
 
 class Ending(StrEnum):

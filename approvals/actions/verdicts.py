@@ -55,7 +55,7 @@ def store(
         workspace=session.workspace,
         self_test=self_test,
         policy=policy,
-        network=list(hosts_asked(revision.blocks)),
+        network=list(binding.network),
         answer=judgement.verdict.value,
         stored_findings=[
             finding.to_json() | {"message": storable(finding.message)}

@@ -10,10 +10,10 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-import rfc8785
 from django.db import connection, transaction
 from django.utils import timezone
 
+from approvals import canonical
 from approvals.audit import tree
 from approvals.db.prepared import Prepared, an_id
 from approvals.db.writes import insert
@@ -63,7 +63,7 @@ class Entry:
     @property
     def values(self) -> dict[str, bytes]:
         named = {} if isinstance(self.by, System) else {"actor": self.by.name}
-        return {name: rfc8785.dumps(value) for name, value in (self.content | named).items()}
+        return {name: canonical.dumps(value) for name, value in (self.content | named).items()}
 
 
 def record(entry: Entry, status: str | None = None) -> Event:
@@ -104,7 +104,7 @@ def sealed(
         "status": status and str(status),
         "commitments": {name: commitment(salt, value) for name, salt, value in contents},
     }
-    return rfc8785.dumps(entry.fields | added), contents
+    return canonical.dumps(entry.fields | added), contents
 
 
 def commitment(salt: bytes | memoryview, value: bytes | memoryview) -> str:
