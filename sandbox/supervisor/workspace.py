@@ -18,6 +18,8 @@ from sandbox.supervisor.watches import KnownHashes, Untouched, has_no_writer
 
 # Up to this many, looking at them all takes about a millisecond.
 _FEW_ENTRIES = 50
+# In a sandbox with datasets, this is a mount point, and so is each dataset in it.
+_DATASETS = "datasets"
 
 
 class Uncollectable(Exception):
@@ -46,12 +48,15 @@ class Workspace:
         self._contents: Counter[str] = Counter()
         self._known = KnownHashes()
         self._untouched = Untouched()
+        folder = Path(settings.workspace, _DATASETS)
+        mounted = folder.iterdir() if folder.is_mount() else ()
+        self._datasets = {f"{_DATASETS}/{each.name}" for each in mounted}
 
     def remove(self, path: str) -> None:
-        if self._held[path].kind == "folder":
-            Path(path).rmdir()
-        else:
+        if self._held[path].kind != "folder":
             Path(path).unlink()
+        elif not self._holds_datasets(path):
+            Path(path).rmdir()
         self._drop(path)
 
     def put(
@@ -59,7 +64,7 @@ class Workspace:
     ) -> None:
         self._hold(path, Item(kind, executable, size, sha256))
         if kind == "folder":
-            Path(path).mkdir()
+            Path(path).mkdir(exist_ok=self._holds_datasets(path))
             return
         with Path(path).open("wb") as file:
             while file.tell() < size:
@@ -79,7 +84,13 @@ class Workspace:
 
     def new_listing(self) -> Listing:
         self._untouched.catch_up(self._held.keys())
-        return Listing(self._settings, self._untouched)
+        # The host may know nothing of their folder, and then nothing above would doubt it.
+        for folder in ("", _DATASETS) if self._datasets else ():
+            self._untouched.forget(folder)
+        return Listing(self._settings, self._untouched, self._datasets)
+
+    def _holds_datasets(self, path: str) -> bool:
+        return path == _DATASETS and bool(self._datasets)
 
     def catch_up(self, listing: Listing) -> tuple[list[bytes], Iterator[bytes]]:
         """The frames that describe the run's changes, and those that carry its new contents."""
@@ -93,6 +104,8 @@ class Workspace:
             gone += self._inside.get(path, ())
         before = {path: self._drop(path) for path in gone}
         found = dict.fromkeys(listing.folders, Item("folder"))
+        if self._datasets and _DATASETS not in self._held and not listing.inside[_DATASETS]:
+            del found[_DATASETS]
         found |= {path: Item("file", size=status.st_size) for path, status in listing.files}
         for path, item in found.items():
             before[path] = self._hold(path, item)
@@ -168,8 +181,9 @@ class Workspace:
 class Listing:
     """One walk over all that a run may have touched. It strips what a manifest cannot carry."""
 
-    def __init__(self, settings: Settings, untouched: Untouched) -> None:
+    def __init__(self, settings: Settings, untouched: Untouched, datasets: set[str]) -> None:
         self._settings = settings
+        self._datasets = datasets
         self._untouched = untouched
         self.folders: list[str] = []
         self.files: list[tuple[str, os.stat_result]] = []
@@ -198,7 +212,9 @@ class Listing:
             inside = self.inside[folder] = set()
             prefix = folder and f"{folder}/"
             for item in list(os.scandir(folder or ".")):
-                inside.add(path := prefix + item.name)
+                if (path := prefix + item.name) in self._datasets:
+                    continue
+                inside.add(path)
                 if self._untouched.includes(path, item.inode()):
                     continue
                 if len(os.fsencode(path)) > self._settings.path_bytes or printable(path) != path:
