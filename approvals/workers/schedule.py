@@ -60,6 +60,7 @@ def jobs_of(web: Web | None, runner: RunnerService | None) -> Iterator[Job]:
         yield Job(runner.show_progress, 0.25)
         yield Job(runner.drop_idle_sandboxes, 1, wakeups.ENDED_SESSIONS)
         yield Job(runner.keep_warm, 0.25)
+        yield Job(runner.copy_datasets, 1)
         # One for each backend, so that one that hangs holds up no other.
         yield from (Job(monitor.check_engine, 2) for monitor in runner.monitors)
     if web:

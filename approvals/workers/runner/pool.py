@@ -13,6 +13,7 @@ from uuid import UUID
 
 from approvals.digests import Binding
 from approvals.models.sessions import KernelLoss
+from approvals.workers.runner.copier import Copier
 from sandbox.backends.base import AnySandbox, Backends, WarmSandbox
 from sandbox.jobs import SandboxUnavailable
 from sandbox.profiles import Profile
@@ -42,6 +43,7 @@ class Pool:
     def __init__(self, backends: Backends, capacity: int, warm: int) -> None:
         self.capacity = capacity
         self._backends = backends
+        self.copier = Copier(backends)
         self._idle: dict[UUID, Idle] = {}
         self._warm: list[WarmSandbox] = []
         self._losses: deque[tuple[str, KernelLoss]] = deque(maxlen=4 * capacity)
@@ -56,6 +58,8 @@ class Pool:
 
     def take(self, binding: Binding) -> AnySandbox:
         """The caller has at most `capacity` out at once, and gives each back."""
+        # A session's datasets never change, so a sandbox that was kept for it has them.
+        datasets = {each.name: each.version for each in binding.datasets}
         with self._lock:
             # A run that is granted hosts always gets a sandbox of its own.
             if not binding.network:
@@ -64,9 +68,10 @@ class Pool:
                     return sandbox
                 if binding.kernel and binding.kernel.cells:
                     raise SandboxUnavailable("No runner has the kernel that it was approved for.")
-                self._expected.append(Kind.of(binding))
+                if not datasets:
+                    self._expected.append(Kind.of(binding))
             self._lock.wait_for(lambda: self.size < self.capacity or not self._warming)
-            sandbox = None if binding.network else self._take_warm(binding)
+            sandbox = None if binding.network or datasets else self._take_warm(binding)
             self._in_use += 1
             if sandbox:
                 return sandbox
@@ -76,7 +81,9 @@ class Pool:
             backend = self._backends.of(binding.profile)
             what = (binding.profile, binding.image_id, str(binding.session))
             if binding.network:
-                return backend.start_granted(*what, binding.network)
+                return backend.start_granted(*what, binding.network, datasets)
+            if datasets:
+                return backend.start_with_datasets(*what, datasets)
             return backend.start(*what)
         except BaseException:
             with self._lock:
@@ -153,6 +160,7 @@ class Pool:
         """Return once every sandbox that is not out is gone."""
         self.drop(self.idle_sessions())
         self.keep_warm(tested=())
+        self.copier.close()
         self._backends.wait_for_removals()
 
     def _take_kept(self, binding: Binding) -> AnySandbox | None:

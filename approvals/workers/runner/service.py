@@ -85,6 +85,9 @@ class RunnerService:
     def dispatch(self) -> None:
         with self._starting:
             queued = {each: kind for kind in _KINDS for each in kind.queued()}
+            held_up = self._pool.copier.held_up([each.session_id for each in queued])
+            for each in [each for each in queued if each.session_id in held_up]:
+                del queued[each]
             # Before the runs are counted, so that one that ends from here on wakes the next round.
             self._has_backlog = bool(queued)
             places = self._places()
@@ -101,10 +104,11 @@ class RunnerService:
         """For a request that is about to be stored, if it would get a place without waiting."""
         ids = (request.id, request.team_id, request.session.token_id, request.session_id)
         wanted = Turn(Waiting(*ids, needs_a_sandbox=not request.is_file_operation))
+        is_held_up = self._pool.copier.is_copying(request.session.pinned)
         with self._starting:
             places, place = self._places(), None
             for turn in places.in_turn([*self._left_waiting, wanted.waiting]):
-                if turn == wanted and not self._is_draining:
+                if turn == wanted and not (self._is_draining or is_held_up):
                     place = Place(self.id)
                 places.take(turn)
             yield place
@@ -156,6 +160,10 @@ class RunnerService:
     def keep_warm(self) -> None:
         tested = {kind for monitor in self.monitors for kind in monitor.tested}
         self._pool.keep_warm(() if self._is_draining else tested)
+
+    def copy_datasets(self) -> None:
+        if not self._is_draining:
+            self._pool.copier.keep_up(kind for each in self.monitors for kind in each.tested)
 
     def drop_idle_sandboxes(self) -> None:
         limits = (settings.MAYRUN_IDLE_SECONDS, settings.MAYRUN_KERNEL_IDLE_SECONDS)
