@@ -234,6 +234,25 @@ def test_no_file_is_read_when_nothing_changed(work, monkeypatch):
     assert not opened.ledger.next_upload()
 
 
+def test_only_a_file_that_changed_is_judged_again(work, monkeypatch):
+    monkeypatch.setattr(disk, "FINE_STEP", 0)
+    opened, judged = Opened(fill(work, {"a/b.csv": "1", "a/c.csv": "1"})), []
+    monkeypatch.setattr("mayrun._files.selection.is_secret", judged.append)
+
+    fill(work, {"a/b.csv": "22"})
+
+    assert opened.send() == {"a/b.csv": "22"}
+    assert [name for name in judged if not name.endswith("/")] == ["a/b.csv"]
+
+
+def test_a_secret_that_was_named_but_never_sent_stays_behind_next_time(work, monkeypatch):
+    monkeypatch.setattr(disk, "FINE_STEP", 0)
+    opened = Opened(fill(work, {".env": "KEY=1"}))
+
+    assert ".env" in opened.ledger.next_upload([work / ".env"]).from_work_dir
+    assert opened.send() == {}
+
+
 def test_a_vanished_work_dir_is_not_everything_deleted(work):
     opened = Opened(work)
 

@@ -58,6 +58,13 @@ class Stamp:
     def is_link(self) -> bool:
         return stat.S_ISLNK(self.mode)
 
+    @property
+    def lasting_status(self) -> tuple[int, ...]:
+        """A file with this status has this stamp, now or later. Empty if that is not sure."""
+        is_settled = self.is_file and not self.is_fresh and self.modified < time.time_ns()
+        status = self.mode, self.size, self.modified, self.status_changed, self.inode
+        return status if is_settled else ()
+
     def proves_unchanged(self, earlier: "Stamp | None") -> bool:
         return self == earlier and not self.is_fresh
 

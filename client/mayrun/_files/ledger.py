@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import IO
 
@@ -51,6 +52,7 @@ class Ledger:
         self._told: set[str] = set()
         # What the last look at work_dir left behind.
         self._stayed: frozenset[str] = frozenset()
+        self._last_scan: Scan | None = None
 
     @property
     def stayed(self) -> frozenset[str]:
@@ -160,9 +162,8 @@ class Ledger:
         """Those that work_dir lacks. If `is_whole`, `changes` list all of the workspace."""
         written = {(c.path, c.kind): c for c in changes if c.change != "deleted"}
         gone = {(c.path, c.kind) for c in changes if c.change == "deleted"}
-        known = {(name, each.kind) for name, each in self._known.items()}
         if is_whole:
-            gone |= known - written.keys()
+            gone |= {(name, each.kind) for name, each in self._known.items()} - written.keys()
         for key, change in list(written.items()):
             is_apart = self._apart.get(change.path) == change.sha256
             if is_apart or is_same(change, self._known.get(change.path)):
@@ -171,10 +172,10 @@ class Ledger:
                 # An input is as it was sent again, so work_dir needs no copy.
                 del written[key]
                 gone.add(key)
-        gone &= known
+        gone = self._known_among(gone)
         # Nor does it need an input's folder, unless something is left in that.
         around = {folder for name, _ in gone for folder in lineage(name)}
-        gone |= known & {(folder, "folder") for folder in around & self._outside.keys()}
+        gone |= self._known_among((folder, "folder") for folder in around & self._outside.keys())
         deletions = [Change(change="deleted", path=name, kind=kind) for name, kind in gone]
         return [*sorted(deletions, key=lambda c: c.path, reverse=True), *written.values()]
 
@@ -205,6 +206,10 @@ class Ledger:
             for folder in lineage(change.path):
                 self._known.setdefault(folder, Known("folder", "", False, None))
 
+    def _known_among(self, named: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
+        known = self._known
+        return {(name, kind) for name, kind in named if name in known and known[name].kind == kind}
+
     def _root(self) -> Path:
         assert self.work_dir is not None
         with _reading():
@@ -222,7 +227,7 @@ class Ledger:
         return False
 
     def _scan(self, named: set[str]) -> Scan:
-        scan = Scan(self._selection)
+        scan = Scan(self._selection, self._last_scan)
         if self.work_dir is None:
             return scan
         root = self._root()
@@ -233,12 +238,13 @@ class Ledger:
         # Later on, a run may have deleted a link's target.
         scan.check(allow_broken_links=self.is_rejoined or self._identity is not None)
         found = root.stat()
-        self._identity = (found.st_dev, found.st_ino)
+        self._identity, self._last_scan = (found.st_dev, found.st_ino), scan
         return scan
 
     def _as_known(self, found: Scan) -> dict[str, Source]:
         """A name that a run wrote decomposed, as from a Mac's archive, keeps that spelling."""
-        spelt = {composed(name): name for name in self._known if composed(name) != name}
+        others = filterfalse(str.isascii, self._known)
+        spelt = {composed(name): name for name in others if composed(name) != name}
 
         def respelt(name: str) -> str:
             start = next((each for each in lineage(name) if each in spelt), "")
@@ -266,23 +272,27 @@ class Ledger:
             for name, source in sources.items()
             if name in stale or not self._is_current(name, source)
         }
-        held = {(name, known.kind) for name, known in self._known.items()}
+        doubted = (self._known.keys() - sources.keys()) | (self._known.keys() & sent.keys())
+        held = {(name, self._known[name].kind) for name in doubted}
         written = (change for change in refused if change.change != "deleted")
         held |= {(change.path, change.kind) for change in written if change.path not in self._apart}
         deleted = {name for name, kind in held if name not in sources or sources[name].kind != kind}
         # Where work_dir has no copy of an input any more, the input itself counts again.
         inputs = {
             name: Source(path, Stamp.of(path.stat()))
-            for name in (deleted | stale) & self._outside.keys() - sources.keys()
-            if (path := self._outside[name][0]).exists()
+            for name in (deleted | stale) & self._outside.keys()
+            if name not in sources and (path := self._outside[name][0]).exists()
         }
         return Upload(sent, inputs, frozenset(deleted))
 
     def _is_current(self, name: str, source: Source) -> bool:
         known, stamp = self._known.get(name), source.stamp
+        # A scan gives the very same stamp for a file that has not changed.
+        if known and known.stamp is stamp and known.kind == "file" and not stamp.is_fresh:
+            return True
         if known is None or known.kind != source.kind:
             return False
-        if stamp.is_folder or stamp.proves_unchanged(known.stamp):
+        if stamp.is_folder:
             return True
         if not (stamp.looks_like(known.stamp) and known.is_in(source.path, stamp)):
             return False

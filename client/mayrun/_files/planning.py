@@ -1,7 +1,6 @@
 """Checks a set of changes against work_dir, and turns it into steps. It changes nothing."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -59,8 +58,7 @@ class Plan:
         self._listings: dict[Path, dict[str, str]] = {}
         written = [change for change in changes if change.change != "deleted"]
         self._written = {composed(change.path): change.sha256 for change in written}
-        names = [*(known.keys() - self._deleted), *(change.path for change in written)]
-        self._spellings = self._by_identity(names)
+        self._spellings = self._spellings_of([change.path for change in written])
         # Where each written file is on the disk, and its stamp if it is right already.
         self.places: dict[str, tuple[Path, Stamp | None]] = {}
         causes = []
@@ -229,9 +227,17 @@ class Plan:
             self._listings[folder] = {composed(path.name): path.name for path in folder.iterdir()}
         return folder / self._listings[folder].get(composed(name), name)
 
-    def _by_identity(self, paths: Iterable[str]) -> dict[str, set[str]]:
-        spellings = defaultdict(set)
-        for path in paths:
-            for name in lineage(path):
-                spellings[self._host.identity(name)].add(name)
+    def _spellings_of(self, written: Sequence[str]) -> dict[str, set[str]]:
+        """By its identity, each way that a written path, or a folder above one, is spelt."""
+        identity = self._host.identity
+        spellings = {identity(name): set[str]() for name in _with_folders(written)}
+        others = self._known.keys() - self._deleted if written else ()
+        for name in _with_folders([*others, *written]):
+            if (same := spellings.get(identity(name))) is not None:
+                same.add(name)
         return spellings
+
+
+def _with_folders(paths: Sequence[str]) -> set[str]:
+    parents = {path.rpartition("/")[0] for path in paths}
+    return {*paths, *(folder for parent in parents for folder in lineage(parent))}

@@ -11,6 +11,7 @@ import secrets
 import sys
 import tarfile
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,7 @@ from mayrun._files.names import Host
 from mayrun._files.planning import Action, Conflicts, Step
 
 CHUNK_BYTES = 1024 * 1024
+FLUSHES_AT_ONCE = 32
 # Only while swapping is anything of the user's out of its place.
 SWAPPING, AT_REST = b"S", b"R"
 
@@ -64,9 +66,7 @@ def apply(
                     mode = at.found.mode if at.found else modes.get(at.change.path)
                     stamps[at.path] = _stage(at, move.new, contents, mode)
             # Afterwards, so that the disk can take many small files in one go.
-            for at, move in zip(steps, moves, strict=True):
-                if at.action is Action.WRITE:
-                    _flush(move.new)
+            _flush_all([move.new for move in moves if move.action is Action.WRITE])
             _enter(journal, SWAPPING, moves)
             try:
                 for at, move in zip(steps, moves, strict=True):
@@ -258,6 +258,17 @@ def _enter(journal: IO[bytes], phase: bytes, moves: Sequence[_Move]) -> None:
                 _flush(folder)
     _write_whole(journal, phase)
     os.fsync(journal.fileno())
+
+
+def _flush_all(paths: Sequence[Path]) -> None:
+    """Flushes that wait together share the disk's work."""
+    if len(paths) <= FLUSHES_AT_ONCE:
+        for path in paths:
+            _flush(path)
+        return
+    shares = [paths[start::FLUSHES_AT_ONCE] for start in range(FLUSHES_AT_ONCE)]
+    with ThreadPoolExecutor(FLUSHES_AT_ONCE) as threads:
+        list(threads.map(lambda share: list(map(_flush, share)), shares))
 
 
 def _flush(path: Path) -> None:

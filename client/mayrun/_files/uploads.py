@@ -2,7 +2,9 @@
 
 import os
 import tarfile
+from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import IO
 
@@ -55,9 +57,17 @@ class _Tree:
         return self.prefix + composed(path.relative_to(self.root).as_posix())
 
 
+# By its name in its folder, a plain file's status, its path in the workspace and its source.
+_Settled = dict[str, tuple[tuple[int, ...], str, Source]]
+_STATUS = attrgetter("st_mode", "st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
+
+
 class Scan:
-    def __init__(self, selection: Selection) -> None:
+    def __init__(self, selection: Selection, earlier: "Scan | None" = None) -> None:
+        """What an `earlier` scan made of a file holds for as long as the file's status does."""
         self._selection = selection
+        self.settled: dict[tuple[Path, str, str], _Settled] = {}
+        self._earlier = earlier.settled if earlier else {}
         self._work_dir = [_Tree(real(selection.work_dir), "")] if selection.work_dir else []
         self._problems: list[str] = []
         # Both by path in the workspace.
@@ -68,11 +78,15 @@ class Scan:
     def add_work_dir(self, named: set[str]) -> None:
         """What `named` has at its top goes up as an input does, whatever it is."""
         (tree,) = self._work_dir
-        for path in sorted(tree.root.iterdir()):
+        for path in self._unsettled(tree.root, "", tree):
             if composed(path.name) in named and path.exists():
                 self.add_input(path)
             else:
                 self._visit(path, "", [tree], (tree.root,), is_linked=False)
+        # The next scan may not name them, and then they must be judged.
+        top = self.settled[tree.root, "", ""]
+        for last in [last for last, was in top.items() if was[1] in named] if named else ():
+            del top[last]
 
     def add_input(self, path: Path) -> None:
         if not path.exists():
@@ -84,7 +98,7 @@ class Scan:
             return
         if self._take(name, Source(path, stamp)) and stamp.is_folder:
             tree = _Tree(real(path), f"{name}/")
-            for child in sorted(tree.root.iterdir()):
+            for child in self._unsettled(tree.root, tree.prefix, tree):
                 self._visit(child, tree.prefix, [tree, *self._work_dir], (tree.root,), False)
 
     def check(self, *, allow_broken_links: bool) -> None:
@@ -124,8 +138,31 @@ class Scan:
         if not (stamp.is_file or stamp.is_folder):
             self.left[name] = Left(path, Reason.SPECIAL)
         elif self._take(name, Source(target, stamp)) and stamp.is_folder:
-            for child in sorted(target.iterdir()):
-                self._visit(child, f"{name}/", trees, (*above, target), is_linked or is_link)
+            is_linked |= is_link
+            for child in (
+                sorted(target.iterdir())
+                if is_linked
+                else self._unsettled(target, f"{name}/", trees[0])
+            ):
+                self._visit(child, f"{name}/", trees, (*above, target), is_linked)
+
+    def _unsettled(self, folder: Path, prefix: str, tree: _Tree) -> Iterator[Path]:
+        """Takes the folder's files that are as they were, and gives the rest to be visited."""
+        place, start = (folder, prefix, tree.prefix), os.path.join(folder, "")  # noqa: PTH118
+        earlier, settled = self._earlier.get(place, {}), self.settled.setdefault(place, {})
+        for last in sorted(os.listdir(folder)):  # noqa: PTH208 (a Path for each is slow)
+            if (was := earlier.get(last)) and was[1] not in self.sources:
+                try:
+                    is_same = _STATUS(os.lstat(start + last)) == was[0]
+                except OSError:
+                    is_same = False
+                if is_same:
+                    settled[last], self.sources[was[1]] = was, was[2]
+                    continue
+            yield (path := folder / last)
+            source = self.sources.get(name := prefix + composed(last))
+            if source and source.path is path and (status := source.stamp.lasting_status):
+                settled[last] = status, name, source
 
     def _reason(self, tree: _Tree, name: str, path: Path, is_folder: bool) -> Reason | None:
         reason = self._selection.reason_to_leave(name, path, is_folder=is_folder)
