@@ -187,6 +187,23 @@ class Manifest:
             check_path(entry.path)
         return Manifest(_with_changes(self.root, put, gone))
 
+    def with_entries(self, edits: Mapping[str, Entry | None]) -> "Manifest":
+        """Only those paths change. So a folder that still holds something stays, and is no file."""
+        put = [entry for entry in edits.values() if entry]
+        emptied = {
+            path
+            for path, entry in edits.items()
+            if (old := self.get(path)) and old.kind is Kind.FOLDER
+            if entry is None or entry.kind is Kind.FILE
+        }
+        tops = (path for path in emptied if path.rpartition("/")[0] not in emptied)
+        inside = (entry.path for top in tops for entry in self.under(top))
+        staying = [*(path for path in inside if path not in edits), *(e.path for e in put)]
+        needed = emptied & _folders_above(staying)
+        if clashes := [path for path in needed if edits[path]]:
+            raise InvalidManifest(f"{min(clashes)!r} is both a file and a folder.")
+        return self.with_changes(put, {path for path in edits if not edits[path]} - needed)
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Manifest):
             return NotImplemented

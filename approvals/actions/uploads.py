@@ -21,7 +21,7 @@ from approvals.models import EventKind, ProfileVersion, Session, Snapshot
 from approvals.queries import history, owners
 from approvals.queries.masks import policy_in_force
 from sandbox import notices
-from sandbox.manifest import Kind, Manifest
+from sandbox.manifest import Manifest
 from sandbox.profiles import Limits
 from sandbox.transfer import past_limits
 
@@ -120,16 +120,10 @@ def _needs_inputs(session: Session, manifest: Manifest) -> bool:
 
 def _laid_over(session: Session, upload: Upload) -> Manifest:
     """What was sent replaces whatever is in its way, be that a file or a whole folder."""
-    sent = {entry.path: entry for entry in owners.of_upload(session, upload.manifest).entries}
-    covered: set[str] = set()
-    kept = []
-    for entry in session.manifest_at(session.workspace).entries:
-        is_buried = entry.path.rpartition("/")[0] in covered
-        if is_buried or (entry.path in sent and sent[entry.path].kind is Kind.FILE):
-            covered.add(entry.path)
-        elif entry.path not in sent and entry.path not in upload.deleted:
-            kept.append(entry)
-    manifest, limits = Manifest.of([*kept, *sent.values()]), _limits_of(session)
+    sent, limits = owners.of_upload(session, upload.manifest), _limits_of(session)
+    deleted = dict.fromkeys(path for path in upload.deleted if not sent.get(path))
+    manifest = session.manifest_at(session.workspace).with_changes(sent.entries)
+    manifest = manifest.with_entries(deleted)
     if refusal := past_limits(manifest, limits):
         raise TooLarge(notices.refused(refusal, limits))
     return manifest

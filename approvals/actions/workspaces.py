@@ -1,6 +1,7 @@
 """Changes a workspace between runs: the step that uploads share, and undo."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import cast
 
 from approvals import limits
 from approvals.actions import sessions
@@ -78,20 +79,19 @@ def undo_since(request: Request, reviewer: User) -> None:
 
 def _undo(session: Session, runs: Sequence[Execution], by: User | None, key: str) -> None:
     """Takes the latest run first. What the user has sent since a run stays as they sent it."""
-    now = {entry.path: entry for entry in session.manifest_at(session.workspace).entries}
+    now, edits = session.manifest_at(session.workspace), dict[str, Entry | None]()
     for run in runs:
-        before = {entry.path: entry for entry in session.manifest_at(run.verdict.workspace).entries}
         assert run.kept_workspace
-        after = {entry.path: entry for entry in session.manifest_at(run.kept_workspace).entries}
-        removed = []
-        for path in sorted(before.keys() | after.keys()):
-            left, found = after.get(path), now.get(path)
-            if before.get(path) != left and (left and left.content) == (found and found.content):
-                removed += [now.pop(path)] if found else []
-                now |= {path: before[path]} if path in before else {}
-        _ensure_nothing_is_lost(run, before, removed, now.values())
+        before, removed = session.manifest_at(run.verdict.workspace), []
+        for was, left in session.manifest_at(run.kept_workspace).differences(before):
+            path = cast(Entry, was or left).path
+            found = edits[path] if path in edits else now.get(path)
+            if (left and left.content) == (found and found.content):
+                removed += [found] if found else []
+                edits[path] = was
+        _ensure_nothing_is_lost(run, before, removed, now, edits)
     try:
-        tree = session.workspace.tree_for(Manifest.of(now.values()))
+        tree = session.workspace.tree_for(now.with_entries(edits))
     except InvalidManifest as error:
         raise Conflict(f"A later upload is in the way of the undo. {error}") from None
     restored = written_by(tree.manifest.changes_since(session.workspace.manifest))
@@ -102,18 +102,20 @@ def _undo(session: Session, runs: Sequence[Execution], by: User | None, key: str
 
 
 def _ensure_nothing_is_lost(
-    run: Execution, before: Mapping[str, Entry], removed: Iterable[Entry], now: Iterable[Entry]
+    run: Execution,
+    before: Manifest,
+    removed: Iterable[Entry],
+    now: Manifest,
+    edits: Mapping[str, Entry | None],
 ) -> None:
     """A run may have moved or unpacked a file from a path that the user has since used again."""
-    kept = {entry.sha256 for entry in now}
-    touched = (before[change.entry.path] for change in run.kept_changes if change.before)
-    lost = {
-        was.sha256: was.path
-        for was in touched
-        if was.size and was.owner is not Owner.SESSION and was.sha256 not in kept
-    }
+    touched = (before.get(change.entry.path) for change in run.kept_changes if change.before)
+    theirs = {e.sha256: e.path for e in touched if e and e.size and e.owner is not Owner.SESSION}
+    kept = {entry.sha256 for entry in now.with_contents(theirs) if entry.path not in edits}
+    kept.update(entry.sha256 for entry in edits.values() if entry)
+    lost = {sha256: path for sha256, path in theirs.items() if sha256 not in kept}
     for entry in removed if lost else ():
-        if entry.sha256 in lost or (entry.owner is Owner.USER and entry.path not in before):
+        if entry.sha256 in lost or (entry.owner is Owner.USER and not before.get(entry.path)):
             source = lost.get(entry.sha256, min(lost.values()))
             raise Conflict(
                 f"Nothing was undone. {entry.path!r} may be the only copy of what {source!r} held "

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,7 +10,7 @@ from approvals.errors import Conflict
 from approvals.models import Execution, ReleaseDecision
 from approvals.policy.results import moves_in
 from mayrun._files.names import lineage
-from sandbox.manifest import ChangeKind, InvalidManifest, Kind, Manifest, Owner
+from sandbox.manifest import ChangeKind, Entry, InvalidManifest, Kind, Manifest, Owner
 
 
 @dataclass(frozen=True)
@@ -56,19 +57,20 @@ def manifest_without(execution: Execution, struck: Collection[int]) -> Manifest:
     assert execution.ended_at
     ended = int(execution.ended_at.timestamp() * 1_000_000)
     before = execution.request.session.manifest_at(execution.verdict.workspace)
-    entries = {(entry.path, entry.kind): entry for entry in before.entries}
+    gone: set[str] = set()
+    put: dict[str, Entry] = {}
     emptied: set[str] = set()
     for index, change in enumerate(execution.strikable):
         entry = change.entry
         if index in struck:
             continue
         if change.kind is ChangeKind.DELETED:
-            del entries[entry.path, entry.kind]
+            gone.add(entry.path)
             emptied.update(lineage(entry.path))
         else:
             modified = ended if entry.kind is Kind.FILE else 0
-            entries[entry.path, entry.kind] = replace(entry, modified=modified)
-    # `Manifest.of` brings back any of these that still holds something.
+            put[entry.path] = replace(entry, modified=modified)
+    # `with_entries` keeps any of these that still holds something.
     for change in execution.changes:
         entry = change.entry
         if (
@@ -76,14 +78,15 @@ def manifest_without(execution: Execution, struck: Collection[int]) -> Manifest:
             and entry.kind is Kind.FOLDER
             and entry.path in emptied
         ):
-            entries.pop((entry.path, Kind.FOLDER), None)
-    try:
-        return Manifest.of(entries.values())
-    except InvalidManifest:
-        raise Conflict(
-            "The run put a file where a folder was, or the other way round. "
-            "Strike both changes or neither. Your decision was not recorded."
-        ) from None
+            gone.add(entry.path)
+    replaced = ((before.get(path), put[path]) for path in put.keys() - gone)
+    if all(old is None or old.kind is new.kind for old, new in replaced):
+        with suppress(InvalidManifest):
+            return before.with_entries(dict.fromkeys(gone) | put)
+    raise Conflict(
+        "The run put a file where a folder was, or the other way round. "
+        "Strike both changes or neither. Your decision was not recorded."
+    )
 
 
 def struck_in_words(lines: int, files: int) -> str:

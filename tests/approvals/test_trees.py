@@ -3,6 +3,7 @@ import json
 import random
 from dataclasses import asdict
 from functools import partial
+from itertools import product
 from pathlib import PurePosixPath
 
 import pytest
@@ -131,6 +132,24 @@ def test_any_edits_give_the_tree_that_the_same_files_give_from_nothing(seed):
         if chance.random() < 0.3:
             trees.recent.forget()
         manifest, entries = trees.manifest_of(tree.stored, lambda _, nodes=stored: nodes), now
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_edits_of_single_paths_give_what_the_list_of_all_would(seed):
+    chance, manifest = random.Random(seed), Manifest()
+    paths = ["/".join(names) for depth in (1, 2, 3) for names in product("ab", repeat=depth)]
+
+    for _ in range(200):
+        kinds = {path: chance.choice([None, *Kind]) for path in chance.sample(paths, 3)}
+        edits = {path: kind and Entry(path, kind) for path, kind in kinds.items()}
+        listed = {entry.path: entry for entry in manifest.entries} | edits
+        try:
+            expected = Manifest.of(filter(None, listed.values()))
+        except InvalidManifest:
+            with pytest.raises(InvalidManifest):
+                manifest.with_entries(edits)
+        else:
+            assert (manifest := manifest.with_entries(edits)).entries == expected.entries
 
 
 def test_another_process_fetches_only_the_nodes_that_it_lacks():
