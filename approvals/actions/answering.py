@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from approvals.actions.writing import publish
 from approvals.audit import entries
+from approvals.db.writes import insert
 from approvals.models import Request, Snapshot
 from approvals.queries import answers
 from approvals.queries.drafts import Draft
@@ -19,5 +20,5 @@ def give(
     """Call it once the request is final. With no draft, none of the output leaves."""
     request.answer = answer = answers.answer_to(request, draft, kept, struck_lines)
     answer.struck_files = struck_files
-    answer.save()
+    insert(answer)
     publish(request, entries.answer_given(request, answer))

@@ -12,6 +12,7 @@ from approvals.audit import entries
 from approvals.audit.log import Entry, record
 from approvals.db import wakeups
 from approvals.db.prepared import Prepared, a_uuid
+from approvals.db.writes import save
 from approvals.models import EventKind, Execution, HeldResult, Request, Session, Status
 from approvals.models.sessions import KernelLoss
 from approvals.models.status import NOT_STARTED, OPEN
@@ -93,7 +94,7 @@ def count(request: Request, *, failed: bool, ran: bool = False) -> None:
         count_round(session, failed=request.status == Status.DISCARDED)
     session.file_operations = _FILE_OPERATIONS.all(session.id)[0] + 1
     session.active_at = timezone.now()
-    session.save(update_fields=["file_operations", "active_at"])
+    save(session, "file_operations", "active_at")
     if session.file_operations >= limits.FILE_OPERATIONS:
         cause = f"The session reached its limit of {session.file_operations:,} file operations."
         end_session(session, System.CONSOLE, cause, halts=True)
@@ -104,7 +105,7 @@ def count_round(session: Session, *, failed: bool, ran: bool = False) -> None:
     failures, runs = _ROUNDS.all(session.id)[0]
     session.failures_in_a_row, session.runs = failures + 1 if failed else 0, runs + int(ran)
     session.active_at = timezone.now()
-    session.save(update_fields=["failures_in_a_row", "runs", "active_at"])
+    save(session, "failures_in_a_row", "runs", "active_at")
     if session.failures_in_a_row >= settings.MAYRUN_MAX_FAILURES:
         cause = f"{session.failures_in_a_row} failed or rejected rounds in a row"
     elif session.runs >= settings.MAYRUN_MAX_RUNS:

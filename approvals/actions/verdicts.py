@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from approvals.db.writes import insert
 from approvals.digests import Binding, KernelState, digest_of
 from approvals.models import PolicyVersion, Revision, SelfTest, Session, Verdict
 from approvals.policy.findings import Missing
@@ -48,7 +49,7 @@ def store(
     judgement: Judgement,
 ) -> Verdict:
     binding = binding_of(session, revision, self_test)
-    return Verdict.objects.create(
+    verdict = Verdict(
         revision=revision,
         digest=binding.digest,
         kernel=binding.kernel and asdict(binding.kernel),
@@ -65,6 +66,8 @@ def store(
         modules=sorted(judgement.modules),
         lacks=_wanted(judgement, session) or None,
     )
+    insert(verdict)
+    return verdict
 
 
 def _wanted(judgement: Judgement, session: Session) -> list[list[str]]:

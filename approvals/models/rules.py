@@ -39,7 +39,7 @@ class PolicyVersion(models.Model):
 
 
 _NEWEST_POLICY = Prepared(
-    lambda: PolicyVersion.objects.filter(team_id=an_id()).order_by("-number")[:1]
+    lambda: PolicyVersion.objects.filter(team_id=an_id()).order_by("-number")[:1], is_shared=True
 )
 
 
@@ -105,7 +105,7 @@ class SelfTest(models.Model):
     def with_profile(cls, test_id: int) -> "SelfTest":
         return _WITH_PROFILE.all(test_id)[0]
 
-    @property
+    @cached_property
     def surroundings(self) -> Surroundings:
         """What the policy is told of the sandbox."""
         has_walls = not self.profile.profile.has_no_walls
@@ -117,7 +117,9 @@ class SelfTest(models.Model):
         return [probe["wall"] for probe in self.probes if not probe["holds"]]
 
 
-_WITH_PROFILE = Prepared(lambda: SelfTest.objects.filter(id=an_id()).select_related("profile"))
+_WITH_PROFILE = Prepared(
+    lambda: SelfTest.objects.filter(id=an_id()).select_related("profile"), is_shared=True
+)
 
 
 class SavedReason(models.Model):

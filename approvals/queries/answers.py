@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 from django.utils.text import get_text_list
 
@@ -130,9 +131,9 @@ def answer_to(
 ) -> Answer:
     """For a request that is final. It is not saved."""
     execution, session = request.execution, request.session
-    earlier = Answer.objects.filter(request__session_id=session.id)
+    earlier = partial(Answer.objects.filter, request__session_id=session.id)
     message = message_for(request)
-    if session.is_confidential and not earlier.filter(message__contains=_CONFIDENTIAL).exists():
+    if session.is_confidential and not earlier(message__contains=_CONFIDENTIAL).exists():
         opening = head_and_tail(confidential_outline(session), INSTRUCTIONS_LENGTH)
         message = f"{opening}\n" + f"\n{message}" * bool(message)
     exit_code = execution.exit_code if execution.is_kept else None
@@ -146,7 +147,7 @@ def answer_to(
     answer.passed = draft.counts(Treatment.PASS, Treatment.HOLD)
     answer.contacts = draft.contacts_in_clear
     answer.output = head_and_tail(draft.text, _room_after(message), CUT_AGAIN)
-    explained = earlier.values_list("masked", flat=True) if answer.masked else ()
+    explained = earlier().values_list("masked", flat=True) if answer.masked else ()
     if new := sorted(answer.masked.keys() - {kind for kinds in explained for kind in kinds}):
         note = _MASKED.format(
             get_text_list([noun_for(k) for k in new], "and")[: NOTE_LENGTH - len(_MASKED)]
