@@ -220,6 +220,7 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
     early = Request.whole(request_id)
     assert early
     verdict = early.execution.verdict
+    verdict.workspace = Snapshot.with_id(verdict.workspace_id)
     output_sha256 = store_output(early.team_id, outcome)
     tree = changed_tree(early.session, verdict, outcome)
     confidential.catch_up(early.session, policy_in_force(early.team_id))

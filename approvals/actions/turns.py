@@ -18,7 +18,7 @@ from approvals.audit import entries
 from approvals.db.prepared import Prepared, a_uuid
 from approvals.db.writes import change
 from approvals.errors import Unavailable
-from approvals.models import Decision, Delivery, PolicyVersion, Request, SelfTest, Session, Status
+from approvals.models import Decision, Delivery, PolicyVersion, Request, SelfTest, Session, Snapshot, Status
 from approvals.models.status import LIVE, OPEN
 from approvals.policy import rules
 from approvals.queries import answers, kernels, obstacles, owners, standing
@@ -86,9 +86,11 @@ def give_turns(session_id: UUID) -> None:
 
 def ahead_of_storing(request: Request) -> Turn | None:
     """So that a new request and its verdict can share a commit. None leaves it to `give_turns`."""
-    if request.session.team.paused_by or _OPEN_REQUESTS.all(request.session_id):
+    session = request.session
+    if session.team.paused_by or _OPEN_REQUESTS.all(session.id):
         return None
     try:
+        session.workspace = Snapshot.with_id(session.workspace_id)
         return _weigh(request)
     except (DatabaseFault, Unavailable):
         return None

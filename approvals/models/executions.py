@@ -99,6 +99,8 @@ class Execution(Run):
 
     @property
     def kept_changes(self) -> tuple[Change, ...]:
+        if self.workspace_id == self.verdict.workspace_id:
+            return ()
         kept = self.kept_workspace
         return self.changes if kept is self.workspace else self.changes_in(kept)
 

@@ -7,6 +7,7 @@ from uuid import UUID
 from django.db import models
 
 from approvals.db.bulk import batched
+from approvals.db.prepared import Prepared, an_id
 from approvals.files import trees
 from mayrun_verify.manifests import entries_in
 from sandbox.manifest import InvalidManifest, Manifest
@@ -40,6 +41,10 @@ class Snapshot(models.Model):
         return snapshot
 
     @classmethod
+    def with_id(cls, snapshot_id: int) -> "Snapshot":
+        return _BY_ID.all(snapshot_id)[0]
+
+    @classmethod
     def empty(cls, session_id: UUID) -> "Snapshot":
         return cls.of(trees.tree_of(Manifest()), session_id, is_kept=True)
 
@@ -57,6 +62,9 @@ class Snapshot(models.Model):
         if found.keys() != set(hashes):
             raise InvalidManifest(f"The workspace manifest {self.sha256} was altered.")
         return {sha256: json.loads(text) for sha256, text in found.items()}
+
+
+_BY_ID = Prepared(lambda: Snapshot.objects.filter(id=an_id()))
 
 
 class TreeNode(models.Model):
