@@ -1,5 +1,6 @@
 """What an agent does with a request, other than run it."""
 
+import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -39,6 +40,8 @@ _UNCOLLECTED = Prepared(
     )
 )
 
+RUN_WITHIN_SECONDS = 1
+
 Code = list[dict[str, str]]
 
 
@@ -55,8 +58,14 @@ class Manner:
     is_durable: bool = False
     # Failing the key, take an uncollected request for the same code.
     joins: bool = False
-    # If it is new and needs no person, use its approval without being asked again.
-    runs: bool = False
+    # When its agent asked that it run too, if it is new and needs no person. By `time.monotonic`.
+    run_asked_at: float | None = None
+
+    @property
+    def runs(self) -> bool:
+        """After a longer wait the agent is asked again, since it may have given up meanwhile."""
+        asked_at = self.run_asked_at
+        return asked_at is not None and time.monotonic() - asked_at < RUN_WITHIN_SECONDS
 
 
 PLAIN = Manner()

@@ -18,7 +18,16 @@ from approvals.audit import entries
 from approvals.db.prepared import Prepared, a_uuid
 from approvals.db.writes import change
 from approvals.errors import Unavailable
-from approvals.models import Decision, Delivery, PolicyVersion, Request, SelfTest, Session, Snapshot, Status
+from approvals.models import (
+    Decision,
+    Delivery,
+    PolicyVersion,
+    Request,
+    SelfTest,
+    Session,
+    Snapshot,
+    Status,
+)
 from approvals.models.status import LIVE, OPEN
 from approvals.policy import rules
 from approvals.queries import answers, kernels, obstacles, owners, standing

@@ -28,6 +28,7 @@ from console.api.schemas import (
     SessionsOut,
     SessionSummary,
 )
+from console.http.handler import arrived_at
 
 router = Router(auth=AgentToken(), tags=["agents"])
 
@@ -110,7 +111,7 @@ def submit(
     A session's requests take turns: a later one is `held`.
     """
     session = own_session(request, session_id)
-    manner = submissions.Manner(body.durable, body.join, body.run)
+    manner = submissions.Manner(body.durable, body.join, arrived_at(request) if body.run else None)
     context = submissions.Context(body.requester, body.task, body.explanation)
     report = RequestOut.of(submissions.submit(session, body.key, body.code, context, manner))
     is_under_way = report.status in (Status.QUEUED, Status.RUNNING)

@@ -4,6 +4,7 @@ Django's own ASGI handler changes thread at every middleware, and gives every re
 database connection, with no cap on how many.
 """
 
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -15,6 +16,13 @@ from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 
 from console.http.pool import Pool
+
+_ARRIVED_AT = "mayrun.arrived_at"
+
+
+def arrived_at(request: HttpRequest) -> float:
+    """By `time.monotonic`, and before it waited for a thread."""
+    return float(request.META.get(_ARRIVED_AT) or time.monotonic())
 
 
 class HeldResponse(HttpResponse):
@@ -44,6 +52,7 @@ class PooledHandler(ASGIHandler):
         }
 
     async def run_get_response(self, request: HttpRequest) -> HttpResponseBase:
+        request.META[_ARRIVED_AT] = time.monotonic()
         part = "uploads" if request.method == "PUT" else request.path_info.split("/")[:2][-1]
         pool = self._pools.get("api" if part == "mcp" else part, self._pools["pages"])
         respond = sync_to_async(self._respond, thread_sensitive=False, executor=pool)

@@ -128,7 +128,7 @@ class StoredSession:
             self.news = f"{RENEWED}\n" * is_renewed + instructions_for(session)
         code = [(block.language, block.code) for block in blocks]
         context = submissions.Context(explanation=explanation[: limits.CONTEXT_LENGTH])
-        manner = submissions.Manner(joins=True, runs=True)
+        manner = submissions.Manner(joins=True, run_asked_at=time.monotonic())
         return submissions.submit(session, None, code, context, manner)
 
     def _attend(self, request_id: UUID) -> RequestOut:
