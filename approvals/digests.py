@@ -37,6 +37,14 @@ class Pinned:
     name: str
     version: str
 
+    @property
+    def folder(self) -> str:
+        return f"datasets/{self.name}"
+
+    def is_in_the_way_of(self, path: str, *, is_file: bool) -> bool:
+        """Whether a workspace cannot have this path beside it."""
+        return f"{path}/".startswith(f"{self.folder}/") or (is_file and path == "datasets")
+
 
 @dataclass(frozen=True)
 class Binding:

@@ -1,6 +1,6 @@
-"""Marks uploads confidential. Their session then stays so, and each of its results is held."""
+"""Marks a session confidential, for an upload or a dataset. Each of its results is then held."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from approvals import limits
 from approvals.actions.writing import writing
@@ -9,7 +9,7 @@ from approvals.audit.log import record
 from approvals.db.bulk import batched
 from approvals.files.outlines import SAMPLE_BYTES, outline_of
 from approvals.files.store import TeamFiles
-from approvals.models import EventKind, Session, WithheldFile
+from approvals.models import DatasetVersion, EventKind, Session, WithheldFile
 from approvals.policy.rules import Policy
 from approvals.queries.masks import Mask
 from approvals.text import storable
@@ -38,6 +38,19 @@ def _outline(entry: Entry, files: TeamFiles) -> str:
     except OSError:
         # The mark matters more than the outline.
         return "no outline, since it could not be read"
+
+
+def outlines_in(session: Session, versions: Sequence[DatasetVersion]) -> dict[str, str]:
+    """Of the session's confidential datasets. Half of the room is left for uploads."""
+    pins = zip(session.pinned, versions, strict=True)
+    if not (marked := [(pin, each) for pin, each in pins if each.dataset.is_confidential]):
+        return {}
+    mask, share = Mask(session), limits.OUTLINES // 2 // len(marked)
+    return {
+        mask.data(f"{pin.folder}/{path}"): mask.data(outline)
+        for pin, version in marked
+        for path, outline in version.sample[:share]
+    }
 
 
 def catch_up(session: Session, policy: Policy) -> None:

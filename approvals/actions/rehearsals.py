@@ -12,7 +12,7 @@ from approvals.audit import entries
 from approvals.db import wakeups
 from approvals.errors import Conflict
 from approvals.models import Rehearsal, Request, Status, User, WithheldFile
-from approvals.queries import obstacles
+from approvals.queries import datasets, obstacles
 from approvals.queries.access import Permission, may
 from approvals.queries.masks import Mask
 from approvals.queries.readiness import readiness
@@ -55,6 +55,9 @@ def start(rehearsal_id: UUID, runner_id: UUID) -> executions.Started | None:
         abandon(rehearsal_id, f"{rehearsal.reviewer.name} can no longer review.")
         return None
     if not (self_test := ready.runners.get(runner_id)):
+        return None
+    if problem := datasets.obstacle(session, self_test.profile.profile):
+        abandon(rehearsal_id, problem)
         return None
     binding = verdicts.binding_of(session, verdict.revision, self_test)
     if binding.digest != verdict.digest or self_test.failed_walls:

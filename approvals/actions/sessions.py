@@ -7,6 +7,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from approvals import limits
+from approvals.actions import confidential as marks
 from approvals.actions import endings, tokens, usage
 from approvals.actions.writing import writing
 from approvals.attributions import Attribution, nameless
@@ -27,6 +28,7 @@ from approvals.models import (
 )
 from approvals.models.requests import UNCOLLECTED
 from approvals.queries.access import Permission, ensure, name_of
+from approvals.queries.datasets import checked_names, for_a_new_session
 from approvals.queries.masks import Mask
 from approvals.text import checked_text, fold_name
 
@@ -47,6 +49,7 @@ def open_session(
     keyed: bool = False,
     series: str | None = None,
     exclude: Sequence[str] = (),
+    datasets: Sequence[str] = (),
 ) -> Session:
     """In a `series`, a session that has ended gives its key to a new one, unless it is halted."""
     if series and not keyed:
@@ -56,7 +59,7 @@ def open_session(
     # A session opened just after its token's end would never be ended.
     token.refresh_from_db()
     tokens.ensure_works(token)
-    profile = fold_name(profile)
+    profile, names = fold_name(profile), checked_names(datasets)
     known = token.sessions.filter(key=key).first()
     kept_behind = _kept_behind(known, exclude) if keyed else []
     mark = digest_of([str(token.id), series]) if series else ""
@@ -73,7 +76,7 @@ def open_session(
                 "writable": _checked_globs(writable, "writable"),
                 "confidential": _checked_globs(confidential, "confidential"),
             }
-            _rejoin(known, asked, has_work_dir=work_dir is not False)
+            _rejoin(known, asked, names, has_work_dir=work_dir is not False)
             known.exclude = kept_behind
             known.save(update_fields=["exclude"])
         return known
@@ -84,7 +87,8 @@ def open_session(
     if profile not in allowed:
         choices = ", ".join(allowed) or "none"
         raise Forbidden(f"This team may not use the profile {profile[:64]!r}. It has: {choices}.")
-    cap = ProfileVersion.current(profile).profile.limits.max_timeout
+    defined = ProfileVersion.current(profile).profile
+    cap, versions = defined.limits.max_timeout, for_a_new_session(token.team, names, defined)
     if timeout is not None and not 1 <= timeout <= cap:
         raise Invalid(f"The timeout must be from 1 to {cap} seconds under this profile.")
     session = Session(
@@ -101,12 +105,14 @@ def open_session(
         has_work_dir=work_dir,
         writable=_checked_globs(writable, "writable"),
         confidential=_checked_globs(confidential, "confidential"),
+        datasets=[{"name": each.dataset.name, "version": each.sha256} for each in versions],
         workspace=Snapshot.empty(session_id),
     )
     # Every list shows it, so it is stored masked.
     session.title = Mask(session).words(title)
     session.save(force_insert=True)
     record(entries.session_opened(session))
+    marks.mark(session, marks.outlines_in(session, versions))
     return session
 
 
@@ -142,7 +148,9 @@ def _current_in_series(
     return None
 
 
-def _rejoin(session: Session, asked: Mapping[str, object], *, has_work_dir: bool) -> None:
+def _rejoin(
+    session: Session, asked: Mapping[str, object], datasets: list[str], *, has_work_dir: bool
+) -> None:
     """A caller may leave an argument out, but must not count on one that the session lacks."""
 
     def unordered(value: object) -> object:
@@ -153,6 +161,8 @@ def _rejoin(session: Session, asked: Mapping[str, object], *, has_work_dir: bool
         for field, value in asked.items()
         if value and unordered(value) != unordered(getattr(session, field))
     ]
+    if datasets != session.dataset_names:
+        differing.append(f"`datasets`, {session.dataset_names or None!r}")
     if has_work_dir and not session.may_reach_a_folder:
         # Its runs' files were not checked for what a folder's tools would run.
         differing.append("`work_dir`, None")

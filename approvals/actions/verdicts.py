@@ -31,6 +31,7 @@ def binding_of(session: Session, revision: Revision, self_test: SelfTest) -> Bin
         digest_of(session.workspace.stored),
         network=hosts_asked(revision.blocks),
         kernel=kernel_for(session, revision, self_test),
+        datasets=session.pinned,
     )
 
 

@@ -11,6 +11,7 @@ from approvals.digests import digest_of
 from approvals.models import (
     Answer,
     Comment,
+    DatasetVersion,
     Decision,
     EventKind,
     Execution,
@@ -49,9 +50,9 @@ def session_opened(session: Session) -> Entry:
             "profile": session.profile_name,
         }
         | {
-            name: globs
-            for name in ("writable", "confidential")
-            if (globs := getattr(session, name))
+            name: listed
+            for name in ("writable", "confidential", "datasets")
+            if (listed := getattr(session, name))
         },
     )
 
@@ -125,7 +126,8 @@ def judged(request: Request, verdict: Verdict) -> Entry:
                 "importable": verdict.importable,
                 "modules": verdict.modules,
                 "network": verdict.network,
-            },
+            }
+            | ({"datasets": datasets} if (datasets := request.session.datasets) else {}),
             "findings": verdict.stored_findings,
         }
         | ({"salt": verdict.standing_salt} if verdict.standing_id else {}),
@@ -370,6 +372,19 @@ def profile_defined(version: ProfileVersion) -> Entry:
         at=version.created_at,
         data={"profile": version.id},
         content={"name": version.name, "definition": version.definition},
+    )
+
+
+def dataset_version_added(version: DatasetVersion) -> Entry:
+    return Entry(
+        kind=EventKind.DATASET_VERSION_ADDED,
+        by=System.OPERATOR,
+        at=version.added_at,
+        data={"dataset": version.dataset_id, "dataset_version": version.id}
+        | {"files": version.file_count, "bytes": version.size},
+        # Only the sample's hash, since a removal takes the names of files and columns with it.
+        content={"name": version.dataset.name, "version": version.sha256}
+        | {"sample": digest_of(version.sample)},
     )
 
 

@@ -28,3 +28,7 @@ class DatasetVersion(models.Model):
 
     class Meta:
         ordering = ["id"]
+
+    @property
+    def short(self) -> str:
+        return self.sha256[:12]

@@ -1,13 +1,24 @@
 """Which datasets there are, and whether a session may still read its own."""
 
-from collections.abc import Iterator
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
 
 from django.db import DEFAULT_DB_ALIAS
 from django.db.models import Max, QuerySet
+from django.template.defaultfilters import filesizeformat
 
+from approvals import limits
+from approvals.errors import Forbidden, Invalid, Unavailable
 from approvals.files.datasets import contents_of
-from approvals.models import DatasetVersion, Session
+from approvals.models import DatasetVersion, Session, Team
+from approvals.text import fold_name, head_and_tail
+from sandbox.manifest import Entry, InvalidManifest, Kind, Manifest
 from sandbox.profiles import Profile
+
+CHOICES_LENGTH = 1_000
 
 
 def stored() -> QuerySet[DatasetVersion]:
@@ -25,10 +36,87 @@ def newest_versions() -> QuerySet[DatasetVersion]:
 
 
 def files_held(using: str = DEFAULT_DB_ALIAS) -> Iterator[str]:
-    """The hash of each stored version's list, and of its files. Some come more than once."""
-    for version in set(stored().using(using).values_list("sha256", flat=True)):
+    return files_in(set(stored().using(using).values_list("sha256", flat=True)))
+
+
+def files_in(versions: Iterable[str]) -> Iterator[str]:
+    """The hash of each version's list, and of its files. Some come more than once."""
+    for version in versions:
         yield version
-        yield from (entry.sha256 for entry in contents_of(version).files)
+        # Verify reports a damaged list. It must not keep the rest from a backup or a removal.
+        with suppress(FileNotFoundError, InvalidManifest):
+            yield from (entry.sha256 for entry in contents_of(version).files)
+
+
+class _Known(NamedTuple):
+    modules: dict[str, str]
+    hashes: frozenset[str]
+
+
+@lru_cache(limits.DATASETS_A_SESSION)
+def _known(version: str) -> _Known:
+    files = contents_of(version).files
+    python = (entry for entry in files if entry.path.endswith(".py"))
+    first = heapq.nsmallest(limits.DATASET_MODULES, python, key=lambda e: e.path.count("/"))
+    return _Known({e.path: e.sha256 for e in first}, frozenset(e.sha256 for e in files))
+
+
+def _known_if_stored(version: str) -> _Known | None:
+    try:
+        return _known(version)
+    except (FileNotFoundError, InvalidManifest):
+        return None
+    except OSError as error:
+        raise Unavailable("The stored files cannot be read just now. Try again.") from error
+
+
+def modules_in(session: Session) -> dict[str, dict[str, str]]:
+    """By each dataset's folder, the hash of each Python file by its path in there."""
+    known = {pin.folder: _known_if_stored(pin.version) for pin in session.pinned}
+    return {folder: each.modules if each else {} for folder, each in known.items()}
+
+
+def may_be_a_copy(session: Session, entry: Entry) -> bool:
+    """Whether one of the session's datasets has these bytes, or nobody can tell any more."""
+    known = (_known_if_stored(pin.version) for pin in session.pinned)
+    return bool(entry.size) and any(each is None or entry.sha256 in each.hashes for each in known)
+
+
+def amount_of(version: DatasetVersion) -> str:
+    size = filesizeformat(version.size).replace("\xa0", " ")
+    return f"{version.file_count:,} file{'s' * (version.file_count != 1)}, {size}"
+
+
+def checked_names(names: Sequence[str]) -> list[str]:
+    if len(folded := sorted(set(map(fold_name, names)))) > limits.DATASETS_A_SESSION:
+        raise Invalid(f"A session takes up to {limits.DATASETS_A_SESSION} datasets.")
+    return folded
+
+
+def for_a_new_session(team: Team, names: Sequence[str], profile: Profile) -> list[DatasetVersion]:
+    """The error is the same whether or not another team has a dataset of that name."""
+    if not names:
+        return []
+    granted = {each.dataset.name: each for each in newest_versions().filter(dataset__teams=team)}
+    if unknown := [name for name in names if name not in granted]:
+        choices = head_and_tail(", ".join(granted), CHOICES_LENGTH, " … ") or "none"
+        raise Forbidden(
+            f"This team has no dataset {unknown[0][: limits.NAME_LENGTH]!r}. It has: {choices}. "
+            "The console's operator adds and grants them with `mayrun dataset`."
+        )
+    if problem := _obstacle_in(profile):
+        raise Invalid(problem)
+    return [granted[name] for name in names]
+
+
+def ensure_no_collision(session: Session, upload: Manifest) -> None:
+    for pin in session.pinned:
+        for entry in filter(None, map(upload.get, ("datasets", pin.folder))):
+            if pin.is_in_the_way_of(entry.path, is_file=entry.kind is Kind.FILE):
+                raise Invalid(
+                    f"The input {entry.path!r} is in the way of the dataset at {pin.folder}/. "
+                    "Rename it, or leave it behind with `exclude=`."
+                )
 
 
 def versions_of(session: Session) -> dict[str, DatasetVersion]:
@@ -36,7 +124,8 @@ def versions_of(session: Session) -> dict[str, DatasetVersion]:
     if not session.datasets:
         return {}
     rows = DatasetVersion.objects.filter(sha256__in=[each.version for each in session.pinned])
-    by_pin = {(row.dataset.name, row.sha256): row for row in rows.select_related("dataset")}
+    rows = rows.select_related("dataset").order_by("-is_removed")
+    by_pin = {(row.dataset.name, row.sha256): row for row in rows}
     return {each.name: by_pin[each.name, each.version] for each in session.pinned}
 
 
@@ -47,7 +136,7 @@ def obstacle(session: Session, profile: Profile) -> str:
     granted = stored().filter(dataset__teams=session.team_id)
     rows = set(granted.values_list("dataset__name", "sha256"))
     lost = [each.name for each in session.pinned if (each.name, each.version) not in rows]
-    return no_longer_there(lost[0]) if lost else obstacle_in(profile)
+    return no_longer_there(lost[0]) if lost else _obstacle_in(profile)
 
 
 def no_longer_there(name: str) -> str:
@@ -57,8 +146,8 @@ def no_longer_there(name: str) -> str:
     )
 
 
-def obstacle_in(profile: Profile) -> str:
-    if getattr(profile.description, "offers_datasets", False):
+def _obstacle_in(profile: Profile) -> str:
+    if profile.description.offers_datasets:
         return ""
     return (
         f"The profile {profile.name!r} cannot offer datasets, since its backend, "

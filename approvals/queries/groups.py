@@ -11,6 +11,7 @@ def case_of(verdict: Verdict, session: Session) -> Case:
         "image": test.image_id,
         "profile": test.profile.definition,
         "modules": verdict.modules,
+        "datasets": session.datasets,
     }
     return Case(code, findings, binding, verdict.kernel, session.has_work_dir)
 

@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterator
 
 from approvals.models import ProfileVersion, SelfTest, Session
+from approvals.queries import datasets
 from approvals.queries.answers import confidential_outline, how_to_ask
 from approvals.queries.masks import Mask
 from sandbox.inventory import default_packages, main_packages
@@ -24,6 +25,7 @@ def instructions_for(session: Session) -> str:
     version = ProfileVersion.current(session.profile_name)
     lines = [
         _files(session),
+        *_datasets(session),
         _packages(version),
         *_rules(session, version.profile),
         confidential_outline(session),
@@ -34,7 +36,8 @@ def instructions_for(session: Session) -> str:
 def _files(session: Session) -> str:
     files = session.manifest_at(session.workspace).files
     if not files:
-        return "Code runs in a sandbox, whose current folder starts empty."
+        rest = " but for its datasets" * bool(session.datasets)
+        return f"Code runs in a sandbox, whose current folder starts empty{rest}."
     # Those at the top say most about a large folder.
     first = heapq.nsmallest(FILES_NAMED, files, key=lambda e: (e.path.count("/"), e.path))
     names = Mask(session).names([entry.path for entry in first])
@@ -44,6 +47,21 @@ def _files(session: Session) -> str:
     ]
     more = f" and {len(files) - len(first):,} more" * (len(files) > len(first))
     return f"Code runs in a sandbox, whose current folder has: {', '.join(listed)}{more}."
+
+
+def _datasets(session: Session) -> Iterator[str]:
+    versions = datasets.versions_of(session)
+    for pin in session.pinned:
+        version = versions[pin.name]
+        paths = [path for path, _ in version.sample[: FILES_NAMED // len(versions)]]
+        listed = ", ".join(repr(name[:NAME_LENGTH]) for name in Mask(session).names(paths))
+        more = f" and {version.file_count - len(paths):,} more" * (version.file_count > len(paths))
+        yield f"{pin.folder}/ is read-only, and has {datasets.amount_of(version)}: {listed}{more}."
+    if versions:
+        yield (
+            "Datasets are on disk and may be larger than memory. "
+            "Query large files where they are, or read them in parts."
+        )
 
 
 def _packages(version: ProfileVersion) -> str:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 
 from approvals.models import Request, Revision, Status
 
@@ -21,7 +21,9 @@ class Earlier(NamedTuple):
 def with_the_same_code(request: Request) -> Earlier:
     if not (sha256 := request.revision.sha256):
         return Earlier([], is_partial=False)
-    ours = Request.objects.filter(id=OuterRef("request"), team_id=request.team_id)
+    # A yes to other datasets is no precedent. A no is still worth a warning.
+    is_alike = Q(session__datasets=request.session.datasets) | Q(status=Status.REJECTED)
+    ours = Request.objects.filter(is_alike, id=OuterRef("request"), team_id=request.team_id)
     # With a join, SQLite would go through all of the team's requests, and then sort them.
     settled = Revision.objects.filter(
         Exists(ours.exclude(status__in=(Status.HELD, Status.PENDING))), sha256=sha256

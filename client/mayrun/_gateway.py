@@ -195,6 +195,8 @@ class Gateway:
         if self._selection.confidential:
             # A console that does not know the word refuses the session, which is the safe answer.
             body["confidential"] = self._selection.confidential
+        if self.settings.datasets:
+            body["datasets"] = self.settings.datasets
         if self.is_keyed:
             body |= {"keyed": True, "exclude": self._selection.exclude}
         if self._series:

@@ -48,6 +48,7 @@ class Settings:
     exclude: tuple[str, ...] = ()
     confidential: tuple[str, ...] = ()
     key: str | None = None
+    datasets: tuple[str, ...] = ()
 
 
 def as_strings(paths: Paths) -> tuple[str, ...]:

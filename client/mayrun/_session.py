@@ -1,7 +1,7 @@
 """What an agent's author calls. Each framework is imported on the first use of its part."""
 
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -252,6 +252,7 @@ class Console:
         writable: Paths = (),
         exclude: Paths = (),
         confidential: Paths = (),
+        datasets: Iterable[str] | str = (),
         timeout: int | None = None,
         profile: str = "default",
         on_behalf_of: str | None = None,
@@ -266,6 +267,8 @@ class Console:
         `exclude` those of files that stay behind. If `confidential` names any file, every result
         waits for a person, and `instructions` tells the model the file's columns.
 
+        `datasets` names data that the console holds already. Code reads each at `datasets/NAME/`.
+
         With a `key`, it outlives this process, and any process with the token can rejoin it.
         """
         settings = Settings(
@@ -279,6 +282,7 @@ class Console:
             exclude=as_strings(exclude),
             confidential=as_strings(confidential),
             key=key,
+            datasets=as_strings(datasets),
         )
         return Session(Gateway(self._address, settings))
 

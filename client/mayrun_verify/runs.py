@@ -102,6 +102,12 @@ def _check_binding(receipt: Receipt, judged: Event, code: Any) -> None:
     }
     if hosts := binding.get("network"):
         covered["network"] = hosts
+    if datasets := binding.get("datasets"):
+        covered["datasets"] = datasets
+    require(
+        opened.is_erased or datasets == opened.content.get("datasets"),
+        f"The datasets in event {judged.number} are not those that its session was opened with.",
+    )
     if "kernel" in judged.data:
         covered["kernel"] = judged.data["kernel"]
     require(

@@ -92,6 +92,8 @@ def summary(receipt: Receipt) -> Iterator[str]:
             "title", "(left out)" if "title" in opened.left_out else "(erased)"
         )
         yield f"Session {opened.fields['session']}: {title}"
+        for dataset in opened.content.get("datasets", ()):
+            yield f"Dataset {dataset['name']}, version {dataset['version']}"
     for outlined in of_kind(receipt.events, "session.outlined"):
         for name, outline in outlined.content.get("outlines", {}).items():
             yield f"CONFIDENTIAL from {_time(outlined)}: {name}. Its agent was told: {outline}"
@@ -191,6 +193,8 @@ def _about_verdict(receipt: Receipt, judged: Event, *, has_a_sandbox: bool) -> I
     files = binding["manifest"]
     named = _named(receipt.files_in(files)) if receipt.has_lists(files) else _LEFT_OUT
     yield f"files it could reach: {named}"
+    for dataset in binding.get("datasets", ()):
+        yield f"dataset it could read: {dataset['name']}, version {dataset['version']}"
 
 
 def _about_sandbox(receipt: Receipt, judged: Event) -> Iterator[str]:

@@ -44,7 +44,12 @@ class Case:
                 # What ran before decides what a cell means.
                 "kernel": self.kernel if has_cells else None,
             }
+            | ({"datasets": self._datasets} if self._datasets else {})
         )
+
+    @property
+    def _datasets(self) -> list[Mapping[str, str]]:
+        return list(self.binding.get("datasets", ()))
 
     @property
     def runs_unread_code(self) -> bool:
@@ -70,7 +75,7 @@ class Case:
     def terms(self, *, is_exact: bool) -> list[Any]:
         """A standing approval covers a request if it has every one of these."""
         terms: list[Any] = [
-            ["sandbox", self.binding["image"], self.binding["profile"]],
+            ["sandbox", self.binding["image"], self.binding["profile"], *self._datasets],
             ["folder", self.has_work_dir is not False],
         ]
         if files := self._other_modules:

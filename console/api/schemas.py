@@ -87,6 +87,11 @@ class NewSession(Incoming):
         description="Names or globs of uploads that are confidential. With any, every result of "
         f"the session waits for a person. Up to {limits.GLOBS}.",
     )
+    datasets: list[Name] = Field(
+        [],
+        description="Names of datasets that the team may read. Code finds each at "
+        f"`datasets/NAME/`, read-only. Up to {limits.DATASETS_A_SESSION}.",
+    )
 
 
 class BlockIn(Incoming):
@@ -170,6 +175,7 @@ class SessionOut(BaseModel):
     problem: str = Field(description="Why no code can run just now, or empty.")
     instructions: Instructions
     is_confidential: bool
+    datasets: dict[str, str] = Field(description="The version of each, by its name.")
     is_keyed: bool
     exclude: list[str] = Field(description="What its processes have kept from going up.")
     has_begun: bool = Field(description="Whether it is too late to `PUT` its first inputs.")
@@ -192,6 +198,7 @@ class SessionOut(BaseModel):
             problem=readiness(session.team_id, session.profile_name).problem,
             instructions=instructions_for(session),
             is_confidential=session.is_confidential,
+            datasets={each.name: each.version for each in session.pinned},
             is_keyed=session.is_keyed,
             exclude=session.exclude,
             has_begun=session.has_begun,

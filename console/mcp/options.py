@@ -7,7 +7,7 @@ from approvals.errors import Invalid
 from console.api.schemas import Incoming, Name
 from mayrun._adapters.mcp.tools import MAX_WAIT_SECONDS, WAIT_SECONDS, faults_in
 
-_LISTS = ("writable", "confidential")
+_LISTS = ("writable", "confidential", "dataset")
 
 
 class Options(Incoming):
@@ -20,6 +20,7 @@ class Options(Incoming):
     on_behalf_of: str = ""
     writable: list[str] = []
     confidential: list[str] = []
+    dataset: list[str] = []
     wait: float = Field(WAIT_SECONDS, ge=1, le=MAX_WAIT_SECONDS)
     pictures: bool = True
 

@@ -123,6 +123,7 @@ class StoredSession:
 
     def _submit(self, blocks: Sequence[Block], explanation: str) -> Request:
         settings = self._options.model_dump(exclude={"wait", "pictures"})
+        settings["datasets"] = settings.pop("dataset")
         session, is_renewed = series.open_or_renew(self._token, **settings)
         if not (session.ended_at or session.requests.exists()):
             self.news = f"{RENEWED}\n" * is_renewed + instructions_for(session)

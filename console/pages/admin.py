@@ -12,6 +12,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from approvals.errors import Forbidden, Refusal
 from approvals.models import AllowedProfile, PolicyVersion, ProfileVersion, Role, Team, Token, User
 from approvals.queries.access import Permission, may_allow_profile, teams_where
+from approvals.queries.datasets import newest_versions
 from approvals.queries.readiness import Readiness, awaits_demand, runner_readiness
 from approvals.queries.wanted import DAYS, Wanted, wanted_from
 from console.http import refusals
@@ -82,6 +83,7 @@ def _render(
         "console_url": console_url(http),
         "policy": PolicyVersion.in_force(team.id),
         "profiles": list(_profile_rows(user, team)),
+        "datasets": newest_versions().filter(dataset__teams=team),
         "wanted_days": DAYS,
         # What was typed into a form that was refused, so that it is not lost.
         "typed": {http.POST.get("action", ""): http.POST} if status != 200 else {},

@@ -22,7 +22,7 @@ _TOPICS = {
     "Sessions and requests": ("session", "request", "group", "standing"),
     "Runs and checks": ("execution", "result", "answer", "rehearsal", "spot_check"),
     "People and access": (),
-    "Rules": ("policy", "profile", "saved_reason", "destination"),
+    "Rules": ("policy", "profile", "dataset", "saved_reason", "destination"),
     "Downloads and exports": ("file", "receipt", "record", "values"),
     "Retention, keys and backups": ("retention", "hold", "content", "key", "backup"),
 }

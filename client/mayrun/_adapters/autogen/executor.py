@@ -34,14 +34,15 @@ REPLY_IN_CODE = "The reviewer sees only your code, so put your answer in a comme
 class SavedSession(BaseModel, Settings, frozen=True, extra="forbid"):
     """What a saved team holds of its session. With no URL, it cannot say where the token goes."""
 
-    @field_serializer("inputs", "writable", "exclude", "confidential")
+    @field_serializer("inputs", "writable", "exclude", "confidential", "datasets")
     def _as_json_has_them(self, paths: tuple[str, ...]) -> list[str]:
         return list(paths)
 
     @model_serializer(mode="wrap")
-    def _without_a_missing_key(self, usual: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """A client that knows no keys can still load such a file."""
-        return {name: value for name, value in usual(self).items() if name != "key" or self.key}
+    def _without_later_settings(self, usual: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A client that knows no keys or datasets can still load a file that has none."""
+        later = ("key", "datasets")
+        return {name: value for name, value in usual(self).items() if value or name not in later}
 
     @classmethod
     def of(cls, gateway: Gateway) -> Self:

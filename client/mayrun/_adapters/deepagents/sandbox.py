@@ -44,6 +44,7 @@ _TRANSFER_ERRORS = {
     "outside": "invalid_path",
     "sensitive": "permission_denied",
     "withheld": "permission_denied",
+    "dataset": "permission_denied",
 }
 
 

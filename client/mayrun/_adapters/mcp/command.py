@@ -58,12 +58,14 @@ def _options() -> tuple[Settings, float, bool]:
     repeat("--writable", help="files that the task is meant to change; repeatable")
     repeat("--exclude", help="files that stay behind; repeatable")
     repeat("--confidential", help="files that make every result wait for a person; repeatable")
+    repeat("--dataset", metavar="NAME", help="one that the console holds; repeatable")
     add("--timeout", type=int, metavar="SECONDS", help="for each run")
     add("--profile", default="default", help="the sandbox profile")
     add("--on-behalf-of", metavar="NAME", help="whom the agent works for")
     given = vars(parser.parse_args())
-    given |= {key: tuple(given[key]) for key in ("input", "writable", "exclude", "confidential")}
+    given |= {key: tuple(value) for key, value in given.items() if isinstance(value, list)}
     wait, shows_pictures = given.pop("wait"), not given.pop("no_pictures")
     if not 1 <= wait <= MAX_WAIT_SECONDS:
         parser.error(f"--wait takes from 1 to {MAX_WAIT_SECONDS} seconds")
-    return Settings(inputs=given.pop("input"), **given), wait, shows_pictures
+    settings = Settings(inputs=given.pop("input"), datasets=given.pop("dataset"), **given)
+    return settings, wait, shows_pictures
