@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 
-from approvals.files.store import TeamFiles
+from approvals.files.store import SharedFiles
 from sandbox.manifest import Entry, InvalidManifest
 
 LIST_VERSION = 1
@@ -29,8 +29,8 @@ class Contents:
         return json.dumps(listed, ensure_ascii=False, separators=(",", ":")).encode()
 
 
-def store() -> TeamFiles:
-    return TeamFiles(0)
+def store() -> SharedFiles:
+    return SharedFiles()
 
 
 def contents_of(version: str) -> Contents:

@@ -24,6 +24,7 @@ _COMMANDS = {
     "token": "Create, list, limit and revoke tokens.",
     "policy": "Choose what needs review, and try it on files.",
     "profile": "Define sandbox profiles, and say which teams may use them.",
+    "dataset": "Add large data once, and say which teams may read it.",
     "notify": "Say where notifications of waiting requests go.",
     "audit": "Verify, sign, export and erase the record.",
     "backup": "Write the whole console to one file.",
@@ -33,7 +34,7 @@ _COMMANDS = {
 }
 _WITHOUT_DATA = ("image",)
 # Alone, these print their help.
-_GROUPS = ("user", "team", "token", "policy", "profile", "notify", "audit")
+_GROUPS = ("user", "team", "token", "policy", "profile", "dataset", "notify", "audit")
 # These create no console. The first use the standard policy if there is none, and the rest refuse.
 _CONSOLE_OPTIONAL = ("policy check", "policy show")
 _CONSOLE_NEEDED = ("policy replay", "audit verify", "audit export", "audit receipt", "backup")
