@@ -41,7 +41,7 @@ from approvals.models import (
 from approvals.models.sessions import KernelLoss
 from approvals.policy.results import ResultJudgement, Shown, judge_result
 from approvals.policy.rules import Verdict as Answer
-from approvals.queries import answers, history, obstacles, owners, standing
+from approvals.queries import answers, datasets, history, obstacles, owners, standing
 from approvals.queries.drafts import Draft
 from approvals.queries.masks import Mask, policy_in_force
 from approvals.queries.readiness import Readiness, readiness
@@ -141,7 +141,7 @@ def _start(request: Request, runner_id: UUID) -> Started | None:
     if verdict.digest != binding.digest:
         endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=VOID)
         return None
-    if fault := _fault_in_approval(request, verdict):
+    if fault := datasets.obstacle(session, binding.profile) or _fault_in_approval(request, verdict):
         endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=fault)
         return None
     if not request.move(Status.QUEUED, to=Status.RUNNING):

@@ -1,6 +1,7 @@
 """File operations, which take a run's place in a request. No sandbox is used."""
 
 import hashlib
+from dataclasses import replace
 from functools import partial
 from typing import IO
 from uuid import UUID
@@ -10,9 +11,11 @@ from approvals.actions import scrubbing, sessions, usage
 from approvals.actions.writing import writing
 from approvals.digests import Binding
 from approvals.errors import Refusal, TooLarge
+from approvals.file_api.datasets import as_listed
 from approvals.file_api.operations import Failed, operation_in
 from approvals.file_api.replies import Replied, Reply
 from approvals.file_api.workspace import Workspace
+from approvals.files.datasets import contents_of
 from approvals.files.store import ArrivingFiles
 from approvals.models import Request, Session
 from approvals.policy.sensitive.masking import joined
@@ -61,7 +64,10 @@ def carry_out(request_id: UUID, binding: Binding, files: FileStore) -> Outcome:
     )
     texts = [block.code for block in binding.blocks[1:]]
     try:
-        reply = workspace.carry_out(operation_in(binding.blocks), texts)
+        operation = operation_in(binding.blocks)
+        listed = as_listed(binding.manifest, binding.datasets, operation, contents_of)
+        seen = workspace if listed is None else replace(workspace, manifest=listed)
+        reply = seen.carry_out(operation, texts)
     except Failed as failure:
         reply = Reply()
         reply.facts = {"error": failure.code, "message": str(failure)}

@@ -30,7 +30,7 @@ from approvals.models import (
 )
 from approvals.models.status import LIVE, OPEN
 from approvals.policy import rules
-from approvals.queries import answers, kernels, obstacles, owners, standing
+from approvals.queries import answers, datasets, kernels, obstacles, owners, standing
 from approvals.queries.readiness import readiness
 
 logger = logging.getLogger(__name__)
@@ -148,6 +148,8 @@ def _weigh(request: Request) -> Turn | None:
     if reason := answers.obstacle_to_grant(
         request.revision.blocks, ready.self_test.profile.profile
     ):
+        return Closing(reason)
+    if reason := datasets.obstacle(session, ready.self_test.profile.profile):
         return Closing(reason)
     version = PolicyVersion.in_force(session.team_id)
     try:

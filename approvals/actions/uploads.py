@@ -18,7 +18,7 @@ from approvals.files import archives, trees
 from approvals.files.archives import Upload
 from approvals.files.store import CHUNK_BYTES, ArrivingFiles, TeamFiles
 from approvals.models import EventKind, ProfileVersion, Session, Snapshot
-from approvals.queries import history, owners
+from approvals.queries import datasets, history, owners
 from approvals.queries.masks import policy_in_force
 from sandbox import notices
 from sandbox.manifest import Manifest
@@ -52,6 +52,7 @@ def take(
         shutil.copyfileobj(stream, archive, CHUNK_BYTES)
         archive.seek(0)
         upload = archives.store(archive, _OnlyHashed(session.team_id), limits)
+        datasets.ensure_no_collision(session, upload.manifest)
         if is_first and not _needs_inputs(session, upload.manifest):
             return Taken(upload.manifest, previous, session.workspace_id)
         if not is_first:
@@ -76,6 +77,7 @@ def take(
 
 def set_inputs(session: Session, manifest: Manifest) -> None:
     """The manifest's files must be in the team's store already."""
+    datasets.ensure_no_collision(session, manifest)
     tree = trees.tree_of(owners.of_upload(session, manifest))
     outlines = _outlines(session, manifest)
     with writing():

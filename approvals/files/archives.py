@@ -12,6 +12,7 @@ from approvals.files.store import CHUNK_BYTES, TeamFiles
 from sandbox.manifest import MAX_TIME, Entry, InvalidManifest, Kind, Manifest, check_path
 from sandbox.profiles import MIB, Limits
 
+_USE_A_DATASET = "Large data can be a dataset: see `mayrun dataset add`."
 MAX_HEADER_BYTES = 8192
 # A member with this pax header stands for the removal of its path.
 DELETED = "MAYRUN.deleted"
@@ -102,9 +103,11 @@ def _entries(
             raise Invalid(f"{path!r} is a link or a special file. Send only files and folders.")
         total += member.size
         if member.size > limits.file_mib * MIB:
-            raise TooLarge(f"{path!r} is larger than {limits.file_mib} MiB, the limit for a file.")
+            cause = f"{path!r} is larger than {limits.file_mib} MiB, the limit for a file."
+            raise TooLarge(f"{cause} {_USE_A_DATASET}")
         if total > limits.workspace_mib * MIB:
-            raise TooLarge(f"The inputs are larger than {limits.workspace_mib} MiB, the limit.")
+            cause = f"The inputs are larger than {limits.workspace_mib} MiB, the limit."
+            raise TooLarge(f"{cause} {_USE_A_DATASET}")
         sha256 = files.save(iter(partial(content.read, CHUNK_BYTES), b""))
         # In this order, a time that is not a number counts as unknown.
         modified = round(min(max(0, member.mtime * 1e6), MAX_TIME))

@@ -79,8 +79,10 @@ class Workspace:
     manifest: Manifest
     inputs: Collection[str]
     read: Callable[[Entry], bytes]
-    # Gives the paths of the session's own files whose bytes came from a file operation.
+    # Gives the session's own paths whose bytes came from a file operation or a dataset.
     sent: Callable[[], Sequence[str]] = tuple
+    # By each dataset's folder, its Python files' hashes by their paths in there. None is read.
+    datasets: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -88,8 +90,9 @@ class Workspace:
         manifest: Manifest,
         read: Callable[[Entry], bytes],
         sent: Callable[[], Sequence[str]] = tuple,
+        datasets: Mapping[str, Mapping[str, str]] | None = None,
     ) -> "Workspace":
-        return cls(manifest, _Inputs(manifest), read, sent)
+        return cls(manifest, _Inputs(manifest), read, sent, datasets or {})
 
 
 @dataclass(frozen=True)

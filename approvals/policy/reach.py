@@ -44,6 +44,9 @@ def conclude(
         modules |= {entry.sha256 for entry in inspection.existing.select(_may_be_python)}
         files |= {entry.sha256 for entry in inspection.existing.select(_is_script)}
         files |= _named(inspection.existing, blocks)
+        for top, hashes in inspection.datasets.items():
+            is_named = any(posixpath.basename(top) in block.code for block in blocks)
+            modules.update(hashes.values() if is_named or top in inspection.datasets_run else ())
     read = Reach(vouched_for, vouched_for | inspection.loaded)
     shown = Reach(frozenset(modules), frozenset(modules | files))
     return Analysis(findings, read, shown, syntax_error, tuple(report.lacks), dead_end)

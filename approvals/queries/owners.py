@@ -9,6 +9,7 @@ from approvals.db.bulk import batched
 from approvals.models import Execution, MadeFile, Session, Snapshot
 from approvals.models.executions import written_by
 from approvals.policy.findings import Workspace
+from approvals.queries import datasets
 from mayrun._files.names import is_covered
 from sandbox.manifest import Entry, Kind, Manifest, Owner
 
@@ -63,6 +64,7 @@ def made_by(execution: Execution, session: Session) -> list[str]:
     before = session.manifest_at(execution.verdict.workspace) if own else Manifest()
     same = before.with_contents(entry.sha256 for entry in own if entry.size)
     uploads = {entry.sha256 for entry in same if entry.owner is not Owner.SESSION}
+    uploads |= {entry.sha256 for entry in own if datasets.may_be_a_copy(session, entry)}
     made = [_fingerprint(session, entry) for entry in own if entry.sha256 not in uploads]
     sent = own if execution.request.is_file_operation else ()
     return [*made, *(_at_any_path(session, entry) for entry in sent)]
@@ -71,13 +73,18 @@ def made_by(execution: Execution, session: Session) -> list[str]:
 def workspace_at(session: Session, snapshot: Snapshot) -> Workspace:
     """As the policy reads it, knowing which files no code made."""
     workspace = session.workspace_at(snapshot)
-    return replace(workspace, sent=partial(_sent, session, workspace.manifest))
+    sent = partial(_sent, session, workspace.manifest)
+    return replace(workspace, sent=sent, datasets=datasets.modules_in(session))
 
 
 def _sent(session: Session, manifest: Manifest) -> list[str]:
     own = [entry for entry in manifest.files if entry.owner is Owner.SESSION]
     sent = _on_record(_at_any_path(session, entry) for entry in own)
-    return [entry.path for entry in own if _at_any_path(session, entry) in sent]
+    return [
+        entry.path
+        for entry in own
+        if _at_any_path(session, entry) in sent or datasets.may_be_a_copy(session, entry)
+    ]
 
 
 def _on_record(fingerprints: Iterable[str]) -> set[str]:

@@ -8,7 +8,7 @@ from approvals.policy.common.report import Report
 from approvals.policy.findings import Category, Lack, Missing, Surroundings, Workspace
 from approvals.policy.hidden_text import hidden_text
 from approvals.policy.patterns import is_known, literal, quote
-from sandbox.manifest import Manifest, Owner
+from sandbox.manifest import Entry, Manifest, Owner
 
 MAX_SOURCE_BYTES = 1 << 20  # for a request's blocks, and again for the files that they load
 
@@ -27,6 +27,9 @@ class Inspection:
         # Text on the page that the code may save and then run, such as a here-document.
         self.spelt_out: set[str] = set()
         self.existing = workspace.manifest if workspace else Manifest()
+        self.datasets = workspace.datasets if workspace else {}
+        # The folders of those whose files the code runs by name.
+        self.datasets_run: set[str] = set()
         self._hashes: dict[str, str] = {}
         self.running: list[str] = []  # the shell scripts being read, outermost first
         self._workspace = workspace
@@ -63,8 +66,16 @@ class Inspection:
     def note_read_as_python(self, path: str) -> None:
         self.modules.add(self._hashes[path])
 
+    def dataset_of(self, path: str) -> str | None:
+        return next((top for top in self.datasets if f"{path}/".startswith(f"{top}/")), None)
+
+    @cached_property
+    def _dataset_modules(self) -> Manifest:
+        found = self.datasets.items()
+        return Manifest(Entry(f"{top}/{path}") for top, paths in found for path in paths)
+
     def has_file(self, path: str) -> bool:
-        entry = self.existing.get(path)
+        entry = self.existing.get(path) or self._dataset_modules.get(path)
         return path in self._sources or (entry is not None and entry.kind == "file")
 
     def is_upload(self, path: str) -> bool:
@@ -72,7 +83,7 @@ class Inspection:
         return entry is not None and entry.kind == "file" and entry.owner is not Owner.SESSION
 
     def has_folder(self, path: str) -> bool:
-        entry = self.existing.get(path)
+        entry = self.existing.get(path) or self._dataset_modules.get(path)
         saved = any(source.startswith(path + "/") for source in self._sources)
         return saved or (entry is not None and entry.kind == "folder")
 
@@ -88,10 +99,17 @@ class Inspection:
 
     @cached_property
     def _all_stems(self) -> set[str]:
-        return {stem for entry in self.existing.entries for stem in _stems(entry.path)}
+        entries = (*self.existing.entries, *self._dataset_modules.files)
+        return {stem for entry in entries for stem in _stems(entry.path)}
 
     def source(self, path: str) -> str | None:
         """The code that running this file would run. None, with a finding, if that is unknown."""
+        if top := self.dataset_of(path):
+            # Even if the code saves a file there, since that fails and leaves the dataset's own.
+            self.datasets_run.add(top)
+            message = f"Runs {quote(path)}, which is in a dataset and is not read for analysis."
+            self.report.flag(Category.UNRECOGNISED, message, runs_unread=True)
+            return None
         if not self.check_unwritten(path):
             return None
         code = self._sources.get(path)

@@ -16,7 +16,7 @@ class Pickles:
     def __init__(self, report: Report, workspace: Workspace | None) -> None:
         self._report, self._workspace = report, workspace
         self._written: set[str] = set()
-        self._foreign: set[str] = set()
+        self._foreign = {f"{top}/{DATA}" for top in (workspace.datasets if workspace else ())}
 
     def note_written(self, path: str) -> None:
         self._written.add(path)

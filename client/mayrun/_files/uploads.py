@@ -221,7 +221,10 @@ def _add(tar: tarfile.TarFile, name: str, source: Source) -> None:
 
 
 def _check_sizes(files: list[Source], limits: Limits) -> None:
-    advice = "Move what is not needed, or leave it behind with `exclude=`."
+    advice = (
+        "Move what is not needed, or leave it behind with `exclude=`. Large data can be a "
+        "dataset: the operator runs `mayrun dataset add NAME PATH`, and you give `datasets=`."
+    )
     if len(files) > limits.files:
         raise MayrunError(
             f"There are {len(files):,} input files. The limit is {limits.files:,}. {advice}"
