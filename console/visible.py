@@ -7,9 +7,14 @@ _UNSEEN = re.compile(
     "|[\u200b\u2028-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
 )
 _CONTROL_PICTURES = 0x2400
+_ORDINARY = bytes([*b"\t\n", *range(0x20, 0x7F)])
 
 
 def visible(text: str) -> str:
+    # A page can have megabytes, and other threads wait while a pattern is searched for.
+    rest = text.encode(errors="surrogatepass").translate(None, _ORDINARY)
+    if not _UNSEEN.search(rest.decode(errors="surrogatepass")):
+        return text
     return _UNSEEN.sub(lambda match: symbol_for(match[0]), text)
 
 

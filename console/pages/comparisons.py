@@ -1,25 +1,26 @@
 """How a request's code differs from the session's last attempt, and from what the agent sent."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
 from django.template.defaultfilters import pluralize
-from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from approvals import diffs
 from approvals.models import Decision, Request, Revision, Status
 from approvals.queries.masks import Mask
 from approvals.text import head_and_tail
-from console.pages.listing import Hide, marked_up, masked_blocks
+from console.pages import markup
+from console.pages.listing import CodeMask, length_of
+from console.pages.renderings import renderings
+from sandbox.blocks import Block
 
 ERROR_LINES = 3
 ERROR_LENGTH = 1_000
 
-_BLANK = '<span class="blank">{}</span>'
 _KINDS = {"+": "added", "-": "removed", " ": "kept", "@": "place"}
 
 
@@ -40,7 +41,10 @@ class Comparison:
 
     @property
     def lines(self) -> list[DrawnLine]:
-        return drawn(self.changes or ())
+        changes = self.changes or []
+        team_id, size = self.mask.session.team_id, sum(len(line.text) for line in changes)
+        written = renderings.unless_quick(team_id, markup.diff_lines, _texts(changes), size=size)
+        return _drawn(changes, written)
 
     @property
     def summary(self) -> str:
@@ -87,17 +91,19 @@ class Comparison:
         return "\n".join([*printed, *map(self.mask.data, execution.notices)]).strip()
 
 
-def with_the_agents_version(request: Request, mask: Mask, hide: Hide) -> Comparison | None:
+def with_the_agents_version(request: Request, code_mask: CodeMask) -> Comparison | None:
     if request.revision.number == 1:
         return None
     sent, *edits = request.revisions.select_related("editor")
     if not sent.blocks:  # Erased code has no blocks.
         return None
     editors = dict.fromkeys(each.editor.name for each in edits if each.editor)
-    return Comparison(_diff(sent, edits[-1], hide), mask, editor=" and ".join(editors))
+    return Comparison(
+        _diff(sent, edits[-1], code_mask), code_mask.mask, editor=" and ".join(editors)
+    )
 
 
-def with_the_last_attempt(request: Request, mask: Mask, hide: Hide) -> Comparison | None:
+def with_the_last_attempt(request: Request, code_mask: CodeMask) -> Comparison | None:
     if request.is_file_operation:
         return None
     code = request.session.requests.filter(is_file_operation=False)
@@ -111,15 +117,22 @@ def with_the_last_attempt(request: Request, mask: Mask, hide: Hide) -> Compariso
         and request.revision.blocks
         and not _is_done_cell(attempt)
     ):
-        changes = _diff(attempt.revision, request.revision, hide)
+        changes = _diff(attempt.revision, request.revision, code_mask)
         return Comparison(
-            changes, mask, attempt, has_other_files=_has_other_files(attempt, request)
+            changes, code_mask.mask, attempt, has_other_files=_has_other_files(attempt, request)
         )
     return None
 
 
-def _diff(old: Revision, new: Revision, hide: Hide) -> list[diffs.Line] | None:
-    return diffs.diff(masked_blocks(old.blocks, hide), masked_blocks(new.blocks, hide))
+def changes_between(
+    team_id: int, old: Sequence[Block], new: Sequence[Block]
+) -> list[diffs.Line] | None:
+    size = length_of([*old, *new])
+    return renderings.unless_quick(team_id, diffs.diff, list(old), list(new), size=size)
+
+
+def _diff(old: Revision, new: Revision, code_mask: CodeMask) -> list[diffs.Line] | None:
+    return changes_between(code_mask.team_id, *map(code_mask.blocks, (old.blocks, new.blocks)))
 
 
 def _is_done_cell(attempt: Request) -> bool:
@@ -137,19 +150,21 @@ def _has_other_files(attempt: Request, request: Request) -> bool:
 
 
 def drawn(lines: Iterable[diffs.Line]) -> list[DrawnLine]:
-    return [
-        DrawnLine(
-            _KINDS[line.mark] + " aside" * line.is_note,
-            with_blanks_drawn(line.text) if line.mark in "+-" else marked_up(line.text),
-            line.number,
-        )
-        for line in lines
-    ]
+    listed = list(lines)
+    return _drawn(listed, markup.diff_lines(_texts(listed)))
 
 
 def with_blanks_drawn(text: str) -> SafeString:
     """In text that changed, blanks could be the whole of the change."""
-    words = text.rstrip(" \t")
-    blanks = text[len(words) :].replace(" ", "·")
-    html = marked_up(words) + (format_html(_BLANK, blanks) if blanks else "")
-    return mark_safe(html.replace("\t", format_html(_BLANK, "→")))
+    return mark_safe(markup.diff_lines([(text, True)])[0])
+
+
+def _texts(lines: list[diffs.Line]) -> list[tuple[str, bool]]:
+    return [(line.text, line.mark in "+-") for line in lines]
+
+
+def _drawn(lines: list[diffs.Line], written: list[str]) -> list[DrawnLine]:
+    return [
+        DrawnLine(_KINDS[line.mark] + " aside" * line.is_note, mark_safe(html), line.number)
+        for line, html in zip(lines, written, strict=True)
+    ]

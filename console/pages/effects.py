@@ -1,6 +1,6 @@
 """What a run did to one file, as a reviewer sees it before releasing the result."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,7 +17,6 @@ from approvals.queries.masks import LITERAL
 from console.http.downloads import picture_type
 from console.pages import table_effects
 from console.pages.comparisons import DrawnLine, drawn
-from console.pages.listing import Hide
 from console.pages.previews import with_lines_as_python_reads_them
 from console.pages.table_changes import compare
 from console.pages.table_effects import Sample
@@ -102,7 +101,9 @@ class _Version:
         return form | ({"the separator": self.table.separator} if self.table else {})
 
 
-def effect_of(before: Entry | None, after: Entry | None, files: TeamFiles, hide: Hide) -> Effect:
+def effect_of(
+    before: Entry | None, after: Entry | None, files: TeamFiles, hide: Callable[[str], str]
+) -> Effect:
     """`before` is None for a new file, and `after` for a deleted one.
 
     Both are masked before they are compared. A value has the same placeholder in each.
@@ -129,7 +130,7 @@ def _permission(before: Entry | None, after: Entry | None) -> str:
     return "Makes it executable" if after.executable else "Makes it no longer executable"
 
 
-def _read(entry: Entry | None, files: TeamFiles, hide: Hide) -> _Version:
+def _read(entry: Entry | None, files: TeamFiles, hide: Callable[[str], str]) -> _Version:
     if entry is None or not entry.size:
         return _Version(entry)
     with files.open(entry.sha256) as stored:

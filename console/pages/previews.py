@@ -11,10 +11,11 @@ from approvals import limits
 from approvals.files.encodings import decoded
 from approvals.files.store import TeamFiles
 from approvals.files.tables import is_table, rows_of
+from approvals.policy.sensitive.masking import joined, without_loose_end
 from approvals.queries.masks import Mask
 from approvals.queries.previews import Progress
 from console.http.downloads import picture_type
-from console.pages.listing import Listing, listings
+from console.pages.listing import Listing, listings, pieces_of
 from console.pages.sheets import PROBLEMS, ShownSheet, masked_csv, sheets_in, shown_sheet
 from console.visible import symbol_for
 from sandbox import sheets
@@ -98,12 +99,14 @@ def _of_code(entry: Entry, files: TeamFiles, language: Language, mask: Mask | No
         text = stored.read(limits.CODE_BYTES).decode(errors="replace")
     is_cut = entry.size > limits.CODE_BYTES
     if mask:
-        text = mask.start_of(text) if is_cut else mask.data(text)
+        (pieces,) = pieces_of([text], mask)
+        text = joined(without_loose_end(pieces) if is_cut else pieces, mask.hides_in_data)
     # To a shell, a CR or a byte order mark is part of a word, so there the bytes stay as they are.
     if language is not Language.SHELL:
         text = with_lines_as_python_reads_them(text.removeprefix("\ufeff"))
     if text and text.count("\n") <= limits.CODE_LINES:
-        return Preview(listing=listings([Block(language, text)], [], "file-")[0], is_cut=is_cut)
+        (listing,) = listings(files.team_id, [Block(language, text)], [], "file-")
+        return Preview(listing=listing, is_cut=is_cut)
     return Preview(text=text.replace("\r", symbol_for("\r")), is_cut=is_cut)
 
 

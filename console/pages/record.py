@@ -12,7 +12,7 @@ from approvals.queries import history
 from approvals.queries.access import Permission, may, readable_requests, readable_sessions
 from console.http.downloads import download
 from console.pages.frame import page
-from console.pages.listing import main_findings, masked_findings
+from console.pages.listing import main_findings
 from console.pages.request_view import RequestView, whole_requests
 
 
@@ -21,7 +21,7 @@ from console.pages.request_view import RequestView, whole_requests
 def request_record(http: HttpRequest, user: User, request_id: UUID) -> HttpResponse:
     request = get_object_or_404(whole_requests(user), id=request_id)
     view, first = RequestView(request, user), request.first_verdict
-    findings = masked_findings(first.findings, view.hide) if first else []
+    findings = view.code_mask.findings(first.findings) if first else []
     context = {
         "view": view,
         "first": first,

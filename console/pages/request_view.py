@@ -32,12 +32,12 @@ from console.pages.exchange import Exchange
 from console.pages.group_view import GroupView
 from console.pages.inbox import Tab
 from console.pages.listing import (
+    CodeMask,
     Listing,
     ShownCell,
+    length_of,
     listings,
     main_findings,
-    masked_blocks,
-    masked_findings,
     shown_cells,
 )
 from console.pages.precedent import Precedent
@@ -84,12 +84,13 @@ class RequestView:
     def must_decide(self) -> bool:
         return reveals.must_decide(self._user, self.request)
 
-    def hide(self, code: str) -> str:
-        return code if self.must_decide else self.mask.words(code)
+    @cached_property
+    def code_mask(self) -> CodeMask:
+        return CodeMask(self.mask, self.must_decide)
 
     @cached_property
     def blocks(self) -> list[Block]:
-        return masked_blocks(self.request.revision.blocks, self.hide)
+        return self.code_mask.blocks(self.request.revision.blocks)
 
     @cached_property
     def versions(self) -> dict[str, str]:
@@ -131,9 +132,11 @@ class RequestView:
     @property
     def _shows_masked_code(self) -> bool:
         """Other code looks the same after the decision, so its reader keeps their place."""
-        codes = (block.code for block in self.request.revision.blocks)
-        return self.must_decide and any(
-            len(code) > QUICKLY_MASKED or self.mask.words(code) != code for code in codes
+        if not self.must_decide:
+            return False
+        blocks = self.request.revision.blocks
+        return length_of(blocks) > QUICKLY_MASKED or any(
+            self.mask.words(block.code) != block.code for block in blocks
         )
 
     def render(self, region: str) -> str:
@@ -217,26 +220,26 @@ class RequestView:
 
     @cached_property
     def edit(self) -> comparisons.Comparison | None:
-        return comparisons.with_the_agents_version(self.request, self.mask, self.hide)
+        return comparisons.with_the_agents_version(self.request, self.code_mask)
 
     @cached_property
     def last_attempt(self) -> comparisons.Comparison | None:
-        return comparisons.with_the_last_attempt(self.request, self.mask, self.hide)
+        return comparisons.with_the_last_attempt(self.request, self.code_mask)
 
     @property
     def earlier_cells(self) -> list[ShownCell]:
         kernel = self.verdict.kernel_state if self.verdict else None
-        return shown_cells(self.session, kernel, self.hide) if kernel else []
+        return shown_cells(kernel, self.code_mask) if kernel else []
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return masked_findings(self.verdict.findings, self.hide) if self.verdict else []
+        return self.code_mask.findings(self.verdict.findings) if self.verdict else []
 
     @property
     def main_findings(self) -> list[Finding]:
         return main_findings(self.request.revision.blocks, self.findings)
 
-    @property
+    @cached_property
     def findings_further_down(self) -> list[Finding]:
         """The last of each category, if it would take scrolling to see."""
         last = {finding.category: finding for finding in self.findings}
@@ -244,7 +247,7 @@ class RequestView:
 
     @cached_property
     def listings(self) -> list[Listing]:
-        return listings(self.blocks, self.findings, anchor="line-")
+        return listings(self.request.team_id, self.blocks, self.findings, anchor="line-")
 
     @cached_property
     def decisions(self) -> list[Decision]:
@@ -263,9 +266,11 @@ class RequestView:
     @property
     def modules(self) -> list[ListedFile]:
         """Workspace files that may run as part of the code. Those that a run left come first."""
+        if not (self.verdict and self.verdict.modules):
+            return []
         blocks = self.request.revision.blocks
         on_the_page = {hashlib.sha256(block.code.encode()).hexdigest() for block in blocks}
-        loaded = set(self.verdict.modules if self.verdict else ()) - on_the_page
+        loaded = set(self.verdict.modules) - on_the_page
         listed = [
             ListedFile(self._input_url(index), entry, self.mask.data(entry.path), "")
             for index, entry in enumerate(self._files if loaded else ())

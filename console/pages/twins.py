@@ -16,8 +16,8 @@ from approvals.policy.findings import Finding
 from approvals.queries import reveals
 from approvals.queries.access import readable_requests
 from approvals.queries.masks import Mask
-from console.pages.comparisons import Comparison, DrawnLine, drawn
-from console.pages.listing import Hide, masked_blocks, masked_findings
+from console.pages.comparisons import Comparison, DrawnLine, changes_between
+from console.pages.listing import CodeMask, length_of
 from sandbox.blocks import Block
 
 # Of the two codes' characters, the share that near twins have in common.
@@ -48,10 +48,10 @@ class Twin:
     def lines(self) -> list[DrawnLine]:
         """Where a line took another's place, the part that changed is marked."""
         changes = self.comparison.changes or []
-        lines = drawn(changes)
+        lines = self.comparison.lines
         for old, new in _replaced(changes):
             texts = changes[old].text, changes[new].text
-            # Any other line needs the marks that `drawn` has put on it.
+            # Any other line needs the marks that it has already.
             if all(text.isascii() and text.isprintable() and text[-1:] != " " for text in texts):
                 before, after = _with_changes_marked(*texts)
                 lines[old] = lines[old]._replace(html=before)
@@ -59,7 +59,7 @@ class Twin:
         return lines
 
 
-def twin_of(request: Request, last_read: str, user: User, mask: Mask, hide: Hide) -> Twin | None:
+def twin_of(request: Request, last_read: str, user: User, code_mask: CodeMask) -> Twin | None:
     """`last_read` is the browser's word, so it may name anything."""
     try:
         others = readable_requests(user).exclude(id=request.id).filter(id=UUID(last_read))
@@ -69,27 +69,31 @@ def twin_of(request: Request, last_read: str, user: User, mask: Mask, hide: Hide
     if other is None or other.verdict is None or request.verdict is None:
         return None
     old, new = other.revision.blocks, request.revision.blocks
-    changes = diffs.diff(old, new) if old and new else None  # Erased code has no blocks.
-    if changes is None or not _is_small(changes, sum(len(each.code) for each in (*old, *new))):
+    # Erased code has no blocks.
+    if not (old and new) or abs(length_of(old) - length_of(new)) > 2 * MOST_CHANGED_LENGTH:
+        return None
+    changes = changes_between(request.team_id, old, new)
+    if changes is None or not _is_small(changes, length_of([*old, *new])):
         return None
     if changes:
-        hide_other: Hide = str if reveals.must_decide(user, other) else Mask(other.session).words
-        shown = masked_blocks(new, hide)
+        masked = CodeMask(Mask(other.session), reveals.must_decide(user, other)).blocks(old)
+        shown = code_mask.blocks(new)
         # Each session has its own placeholders, so a line that both have is shown in one way.
         shared = dict(zip(_lines(new), _lines(shown), strict=True))
-        changes = diffs.diff([_masked(each, hide_other, shared) for each in old], shown)
+        before = [_sharing(*pair, shared) for pair in zip(old, masked, strict=True)]
+        changes = changes_between(request.team_id, before, shown)
     seen = set(map(_gist, other.verdict.findings))
     found = [each for each in request.verdict.findings if _gist(each) not in seen]
-    return Twin(other, Comparison(changes, mask), masked_findings(found, hide))
+    return Twin(other, Comparison(changes, code_mask.mask), code_mask.findings(found))
 
 
 def _lines(blocks: Sequence[Block]) -> list[str]:
     return [line for block in blocks for line in block.code.split("\n")]
 
 
-def _masked(block: Block, hide: Hide, shared: Mapping[str, str]) -> Block:
-    lines = zip(block.code.split("\n"), hide(block.code).split("\n"), strict=True)
-    return replace(block, code="\n".join(shared.get(line, masked) for line, masked in lines))
+def _sharing(block: Block, masked: Block, shared: Mapping[str, str]) -> Block:
+    lines = zip(block.code.split("\n"), masked.code.split("\n"), strict=True)
+    return replace(block, code="\n".join(shared.get(line, own) for line, own in lines))
 
 
 def _gist(finding: Finding) -> object:

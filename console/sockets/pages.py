@@ -33,10 +33,13 @@ class PageSocket(LiveSocket):
         if (stamp := this.access_stamp(self._sign_in_key)) != self._access_stamp:
             self.user, self._access_stamp = self.signed_in_user(), stamp
             self.teams = tuple(teams_where(self.user, Permission.READ))
+        with self.as_a_page():
+            return "".join(self.fragments(this))
+
+    def as_a_page(self) -> timezone.override:
         # Django does this only for HTTP.
         set_script_prefix(settings.MAYRUN_PUBLIC_PATH)
-        with timezone.override(self.zone):
-            return "".join(self.fragments(this))
+        return timezone.override(self.zone)
 
     def signed_in_user(self) -> User:
         """Signing out, or losing any right, ends the updates."""

@@ -17,7 +17,7 @@ def near_twin(context: template.RequestContext) -> twins.Twin | None:
     """groups.js names the request that was read before this one."""
     http, view = context.request, context["view"]
     last_read = http.headers.get("Mayrun-Last-Read", "")
-    return twins.twin_of(view.request, last_read, context["user"], view.mask, view.hide)
+    return twins.twin_of(view.request, last_read, context["user"], view.code_mask)
 
 
 @register.filter

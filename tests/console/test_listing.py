@@ -11,7 +11,7 @@ from sandbox.blocks import Block, Language
 
 
 def shown_lines(code, language=Language.PYTHON):
-    (listing,) = listings([Block(language, code)], [], "line-")
+    (listing,) = listings(0, [Block(language, code)], [], "line-")
     lines = re.findall(r"<code>(.*?)</code>", listing.html)
     return [html.unescape(re.sub("<[^>]*>", "", line)) for line in lines]
 
@@ -47,7 +47,7 @@ def test_a_finding_follows_its_line_as_text():
     finding = Finding(1, 2, Category.NETWORK, "Uses `<b>`.")
     blocks = [Block(Language.SHELL, "ls\nls"), Block(Language.SHELL, "one\ntwo\nthree")]
 
-    first, second = (listing.html for listing in listings(blocks, [finding], "line-"))
+    first, second = (listing.html for listing in listings(0, blocks, [finding], "line-"))
 
     assert "finding" not in first
     assert second.index("two") < second.index("<code>&lt;b&gt;</code>") < second.index("three")
@@ -65,6 +65,6 @@ def test_a_finding_follows_its_line_as_text():
     ],
 )
 def test_a_line_that_is_not_python_says_what_it_is(code, labels):
-    (listing,) = listings([Block(Language.PYTHON, code)], [], "line-")
+    (listing,) = listings(0, [Block(Language.PYTHON, code)], [], "line-")
 
     assert re.findall(r'</code>(?:<span class="tag">([^<]*))?', listing.html) == labels

@@ -178,6 +178,11 @@
 
   on("DOMContentLoaded", () => {
     htmx.config.wsReconnectDelay = (tries) => Math.min(250 * 2 ** tries, 2000);
+    // A request's socket need not send code that the page has.
+    htmx.createWebSocket = (url) => {
+      const code = byId(`code-${url.split("/").pop()}`);
+      return new WebSocket(code ? `${url}?code=${code.dataset.version}` : url);
+    };
     catchUp();
     document.querySelector("#rows [aria-current]")?.scrollIntoView({ block: "nearest" });
     notePresences();
