@@ -1,9 +1,10 @@
 """What goes into a sandbox, and what comes out."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import IO, Protocol
+from typing import IO, Protocol, runtime_checkable
 
 from sandbox.blocks import Block
 from sandbox.manifest import Manifest
@@ -25,6 +26,12 @@ class FileStore(Protocol):
 
     def save(self, chunks: Iterable[bytes]) -> str:
         """Store the bytes durably and return their SHA-256."""
+
+
+@runtime_checkable
+class SavesTogether(Protocol):
+    def together(self) -> AbstractContextManager[object]:
+        """What is saved inside is durable only at the end, which is quicker for many files."""
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,12 @@
 import hashlib
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from sandbox.blocks import Block, Language
 from sandbox.bootstrap import WORKSPACE
 from sandbox.channel import Channel, Gone, Listed, Listing, Refusal, Violation
-from sandbox.jobs import FileStore, Job
+from sandbox.jobs import FileStore, Job, SavesTogether
 from sandbox.manifest import ChangeKind, Entry, InvalidManifest, Kind, Manifest, Owner, check_path
 from sandbox.profiles import MIB, Limits
 from sandbox.supervisor.frames import CHUNK_BYTES, Tag, frame, message
@@ -188,9 +188,10 @@ def _new_contents(written: Iterable[Entry], before: Manifest) -> list[Entry]:
 
 
 def receive_contents(channel: Channel, entries: list[Entry], files: FileStore) -> None:
-    for entry in entries:
-        if files.save(_chunks(channel, entry.size)) != entry.sha256:
-            raise Violation("contents that do not match their hash")
+    with files.together() if entries[1:] and isinstance(files, SavesTogether) else nullcontext():
+        for entry in entries:
+            if files.save(_chunks(channel, entry.size)) != entry.sha256:
+                raise Violation("contents that do not match their hash")
 
 
 def _chunks(channel: Channel, size: int) -> Iterator[bytes]:

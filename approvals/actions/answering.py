@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from approvals.actions import usage
 from approvals.actions.writing import publish
 from approvals.audit import entries
 from approvals.db.writes import insert
@@ -21,4 +22,5 @@ def give(
     request.answer = answer = answers.answer_to(request, draft, kept, struck_lines)
     answer.struck_files = struck_files
     insert(answer)
+    usage.charge_answer(request, answer)
     publish(request, entries.answer_given(request, answer))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from io import BytesIO
 from uuid import UUID
 
 from django.utils import timezone
@@ -15,6 +16,7 @@ from approvals.actions import (
     releases,
     scrubbing,
     spot_checks,
+    usage,
     verdicts,
 )
 from approvals.actions.sessions import withhold_files
@@ -247,6 +249,8 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
         held = execution.written if status is Status.AWAITING_RELEASE else []
         sizes = {output_sha256: len(outcome.output)} if output_sha256 else {}
         withhold_files(session, sizes | {entry.sha256: entry.size for entry in held}, of=request)
+        if tree:
+            usage.charge_rows(session, tree.stored_bytes, of=request)
         publish(request, entries.ended(request, execution))
         if status is Status.AWAITING_RELEASE:
             releases.hold(request, execution, judgement, draft)
@@ -320,7 +324,8 @@ def _status_after(outcome: Outcome, judgement: ResultJudgement) -> Status:
 
 
 def store_output(team_id: int, outcome: Outcome) -> str:
-    return TeamFiles(team_id).save([outcome.output]) if outcome.output else ""
+    """Whole, since its task has noted only the hash of the whole."""
+    return TeamFiles(team_id).save_whole(BytesIO(outcome.output)) if outcome.output else ""
 
 
 def take_outcome(

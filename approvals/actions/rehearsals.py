@@ -6,7 +6,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from approvals import limits
-from approvals.actions import decisions, executions, scrubbing, verdicts
+from approvals.actions import chunks, decisions, executions, scrubbing, verdicts
 from approvals.actions.writing import publish, wake, writing
 from approvals.audit import entries
 from approvals.db import wakeups
@@ -103,6 +103,8 @@ def finish(rehearsal_id: UUID, outcome: Outcome) -> None:
             WithheldFile(session_id=rehearsal.request.session_id, sha256=sha256)
             for sha256 in written - {""}
         )
+        sizes = {each.entry.sha256: each.entry.size for each in rehearsal.file_changes}
+        chunks.hold(rehearsal.request.session, sizes, is_readable=False)
         publish(rehearsal.request, entries.rehearsal_ended(rehearsal.request, rehearsal))
 
 

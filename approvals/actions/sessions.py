@@ -7,8 +7,8 @@ from django.conf import settings
 from django.utils import timezone
 
 from approvals import limits
+from approvals.actions import chunks, endings, tokens, usage
 from approvals.actions import confidential as marks
-from approvals.actions import endings, tokens, usage
 from approvals.actions.writing import writing
 from approvals.attributions import Attribution, nameless
 from approvals.audit import entries
@@ -230,12 +230,14 @@ def hold_files(session: Session, sizes: Mapping[str, int]) -> None:
     """Takes each file's size by its hash."""
     references = [FileReference(session=session, sha256=sha256) for sha256 in sizes]
     FileReference.objects.bulk_create(references, ignore_conflicts=True)
-    usage.charge(session.token_id, sizes)
+    charges = chunks.hold(session, sizes, is_readable=not session.is_confidential)
+    usage.charge(session.token_id, charges)
 
 
 def withhold_files(session: Session, sizes: Mapping[str, int], of: Request | None = None) -> None:
     """The session holds them, and its agent cannot read them. `of` is the run that left them."""
     WithheldFile.objects.bulk_create(WithheldFile(session=session, sha256=each) for each in sizes)
+    chunks.hold(session, sizes, is_readable=False)
     if of and session.is_confidential:
         usage.charge_in_the_round(session.token_id, of.id, sum(sizes.values()))
     else:

@@ -19,7 +19,7 @@ from approvals.db.prepared import Prepared, a_text, a_uuid
 from approvals.db.writes import insert, update
 from approvals.digests import digest_of
 from approvals.errors import Conflict, TooLarge
-from approvals.models import JoinedKey, Request, Revision, Session, Status, Token
+from approvals.models import JoinedKey, Request, Revision, Session, Status
 from approvals.models.requests import UNCOLLECTED
 from approvals.models.status import OPEN
 from approvals.queries.masks import Mask
@@ -177,9 +177,8 @@ def _store(request: Request, turn: turns.Turn | None) -> None:
     if Request.count_held(session.id) >= limits.HELD_REQUESTS:
         raise TooLarge(f"This session has {limits.HELD_REQUESTS} requests awaiting their turn.")
     usage.ensure_room_for_request(session.token)
-    # `Request.move` takes it off again.
-    Token.count_open(session.token_id, +1)
     revision = request.first_revision
+    usage.charge_request(request, revision.stored)
     request.submitted_at = request.agent_seen_at = revision.created_at = timezone.now()
     insert(request)
     insert(revision)

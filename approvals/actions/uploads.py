@@ -86,6 +86,7 @@ def set_inputs(session: Session, manifest: Manifest) -> None:
         _hold(session, manifest, outlines)
         session.inputs = session.workspace = snapshot = Snapshot.of(tree, session.id, is_kept=True)
         session.save(update_fields=["inputs", "workspace"])
+        usage.charge_rows(session, tree.stored_bytes)
         record(
             Entry(
                 kind=EventKind.SESSION_INPUTS_STORED,

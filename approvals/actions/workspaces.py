@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import cast
 
 from approvals import limits
-from approvals.actions import sessions
+from approvals.actions import sessions, usage
 from approvals.actions.writing import writing
 from approvals.audit import entries
 from approvals.audit.log import record
@@ -45,6 +45,7 @@ def move_on(
         raise Conflict("The workspace has just changed. Try again.")
     session.workspace = Snapshot.of(tree, session.id, is_kept=True)
     session.save(update_fields=["workspace"])
+    usage.charge_rows(session, tree.stored_bytes)
     ids = [str(run.request_id) for run in undone]
     update = session.updates.create(
         workspace=session.workspace, undone=ids, refused=list(refused), by=by, key=key

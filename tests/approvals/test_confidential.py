@@ -14,6 +14,7 @@ from approvals.actions import (
     sessions,
     submissions,
     uploads,
+    usage,
     workspaces,
 )
 from approvals.audit.checks import Damage
@@ -286,7 +287,7 @@ def test_the_storage_limit_tells_nothing_of_a_held_result(cast):
 
     run(cast, {"a": b"9", "b": b"1" * 91})
 
-    assert fresh(cast.token).stored_bytes - before == 2**20
+    assert fresh(cast.token).stored_bytes - before == 2**20 + usage.REQUEST_BYTES + len("print(1)")
     assert not ChargedFile.objects.filter(sha256=hashlib.sha256(b"9").hexdigest()).exists()
     sessions.leave(cast.session)
     erasure.erase(fresh(cast.session), None, "Done.", cast.ada)

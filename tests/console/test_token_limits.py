@@ -8,7 +8,16 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from approvals.actions import deadlines, decisions, erasure, sessions, submissions, tokens, uploads
+from approvals.actions import (
+    deadlines,
+    decisions,
+    erasure,
+    sessions,
+    submissions,
+    tokens,
+    uploads,
+    usage,
+)
 from approvals.errors import Forbidden, Invalid
 from approvals.models import Event, Request, Token
 from approvals.queries.access import System
@@ -119,16 +128,16 @@ def test_the_count_of_open_requests_follows_every_way_out(cast):
 
 def test_inputs_that_do_not_fit_are_refused_and_store_nothing(cast, agent, settings):
     limit(cast, stored_mib=1)
-    first = tar(big=b"a" * (MIB - 1))
+    first = tar(big=b"a" * (MIB - 1000))
     assert agent.upload(first).status_code == 200
 
-    refused = agent.upload(tar(fits=b"b", over=b"c"), cast.open_session())
+    refused = agent.upload(tar(fits=b"b", over=b"c" * 1000), cast.open_session())
 
     assert refusal(refused) == (429, "storage_full", "86400")
     assert sum(path.is_file() for path in settings.MEDIA_ROOT.rglob("*")) == 1
     assert agent.upload(first).status_code == 200
     assert agent.upload(first, cast.open_session()).status_code == 200
-    assert fresh(cast.token).stored_bytes == MIB - 1
+    assert MIB - 1000 < fresh(cast.token).stored_bytes < MIB
 
 
 def test_erasure_makes_room_once_no_session_holds_the_content(cast, agent):
@@ -136,12 +145,13 @@ def test_erasure_makes_room_once_no_session_holds_the_content(cast, agent):
     one, other = cast.open_session(), cast.open_session()
     uploads.set_inputs(other, cast.files({"in.bin": b"a" * MIB}))
     limit(cast, stored_mib=2)
+    inputs = fresh(cast.token).stored_bytes
     cast.finished(session=one, output=b"12345", files={"out.bin": b"a" * MIB})
     limit(cast, stored_mib=1)
-    assert fresh(cast.token).stored_bytes == MIB + 5
+    assert fresh(cast.token).stored_bytes - inputs < 2 * usage.REQUEST_BYTES
     assert agent.submit().json()["error"] == "storage_full"
 
-    for session, left in ((one, MIB), (other, 0)):
+    for session, left in ((one, inputs), (other, 0)):
         sessions.leave(session)
         erasure.erase(session, None, "To make room.", cast.ada)
         assert fresh(cast.token).stored_bytes == left
