@@ -1,6 +1,7 @@
 """A session from its opening to its end."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -12,7 +13,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.text import Truncator
 from django.views.decorators.http import require_POST, require_safe
 
-from approvals import limits
+from approvals import apart, limits
 from approvals.actions import sessions, workspaces
 from approvals.models import Status, User
 from approvals.queries import history, reveals
@@ -20,7 +21,7 @@ from approvals.queries.access import Permission, may, readable_requests, readabl
 from approvals.queries.masks import Mask
 from approvals.queries.origins.clues import Clue
 from approvals.queries.origins.passages import Passage, Surroundings
-from approvals.queries.origins.tracing import CLUES, clues_of, written_in
+from approvals.queries.origins.tracing import CLUES, clues_of, echoes_of
 from console.pages.changes import ShownChange, in_one_line, shown_changes
 from console.pages.frame import page
 from console.pages.request_view import RequestView
@@ -120,7 +121,10 @@ class Step:
         run = self.view.execution
         text = self.view.mask.output(run, limits.MODEL_OUTPUT_LENGTH).strip("\n") if run else ""
         found = [clue for clue in self.later_clues if clue.is_in(text)]
-        echoed = written_in(self.view.blocks) if found else ""
+        try:
+            echoed = echoes_of(self.view.request.team_id, self.view.blocks) if found else ""
+        except (apart.Busy, apart.Failed):
+            return Preview.of(text)
         return Preview.of(text, clues=[clue for clue in found if not clue.is_in(echoed)])
 
 
@@ -142,7 +146,10 @@ def timeline(http: HttpRequest, user: User, session_id: UUID) -> HttpResponse:
     mask = Mask(session)
     # The last steps of a page lead to the first of the next.
     following = requests[shown.start_index() : shown.end_index() + STEPS_AHEAD]
-    clues = [clues_of(each, mask) for each in following]
+    clues = []
+    # They only choose which lines of an output are shown.
+    with suppress(apart.Busy, apart.Failed):
+        clues = [clues_of(each, mask) for each in following]
     context = {
         "session": session,
         "mask": mask,

@@ -196,6 +196,12 @@ class Literals:
         return _FIELD.sub(lambda _: next(texts, UNKNOWN), self._text(form))
 
 
+def written_in(blocks: list[Block]) -> str:
+    """Code, and the strings that it puts together. Output that repeats these is only an echo."""
+    texts = (text for block in blocks for _, text in Literals(block).everywhere())
+    return "\n".join([*(block.code for block in blocks), *texts])
+
+
 def _parsed(code: str) -> ast.Module | None:
     """Code that Python cannot read is taken line by line, as a shell's is."""
     for attempt in (code, _ESCAPE.sub(r"\1pass", code)):

@@ -1,21 +1,21 @@
 """Traces a request's clues to the session's inputs, and to what its agent was told before."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from uuid import UUID
 
 from django.template.defaultfilters import filesizeformat
 
-from approvals import limits
+from approvals import apart, limits
 from approvals.files.store import TeamFiles
 from approvals.models import Request, Snapshot
 from approvals.models.executions import written_by
 from approvals.queries.masks import Mask
 from approvals.queries.origins.clues import Clue, Kind, clues_in
 from approvals.queries.origins.files import TRIES, Hit, TextFile
-from approvals.queries.origins.literals import Literals
+from approvals.queries.origins.literals import written_in
 from approvals.queries.origins.passages import Cutter, Passage
 from mayrun._files.names import is_marked
 from sandbox.blocks import Block
@@ -73,6 +73,7 @@ class Trace:
 
 @dataclass(frozen=True)
 class _Earlier:
+    team_id: int
     id: UUID
     number: int
     has_run: bool
@@ -82,17 +83,17 @@ class _Earlier:
 
     @cached_property
     def written(self) -> str:
-        return written_in(self.blocks)
+        return echoes_of(self.team_id, self.blocks)
 
 
 class _OutOfTime(Exception):
     pass
 
 
-def written_in(blocks: list[Block]) -> str:
-    """Code, and the strings that it puts together. Output that repeats these is only an echo."""
-    texts = (text for block in blocks for _, text in Literals(block).everywhere())
-    return "\n".join([*(block.code for block in blocks), *texts])
+def echoes_of(team_id: int, blocks: Sequence[Block]) -> str:
+    """What the code spells out, as far as it is traced."""
+    start = _start_of(blocks)
+    return apart.call(team_id, written_in, start, size=_size(start))
 
 
 def clues_of(request: Request, mask: Mask) -> list[Clue]:
@@ -116,11 +117,15 @@ def clues_of(request: Request, mask: Mask) -> list[Clue]:
         and finding.line <= blocks[finding.block].code.count("\n") + 2
     ]
     files = [entry.path for entry in verdict.workspace.manifest.entries]
-    clues = clues_in(blocks, findings, files)[: 2 * CLUES]
-    return [clue for clue in clues if not clue.is_in(request.task)]
+    clues = apart.call(request.team_id, clues_in, blocks, findings, files, size=_size(blocks))
+    return [clue for clue in clues[: 2 * CLUES] if not clue.is_in(request.task)]
 
 
-def _start_of(blocks: tuple[Block, ...]) -> list[Block]:
+def _size(blocks: Sequence[Block]) -> int:
+    return sum(len(block.code) for block in blocks)
+
+
+def _start_of(blocks: Sequence[Block]) -> list[Block]:
     kept: list[Block] = []
     room = CODE_LENGTH
     for block in blocks:
@@ -138,8 +143,12 @@ class Search:
         assert request.verdict
         self._gaps: list[str] = []
         self._files = TeamFiles(request.team_id)
-        self._clues = clues_of(request, mask)
-        if sum(len(block.code) for block in request.verdict.revision.blocks) > CODE_LENGTH:
+        try:
+            self._clues = clues_of(request, mask)
+        except (apart.Busy, apart.Failed):
+            self._clues = []
+            self._gaps.append("The code could not be read just now, so nothing was traced.")
+        if _size(request.verdict.revision.blocks) > CODE_LENGTH:
             self._gaps.append(f"Only the first {CODE_LENGTH:,} characters of the code were traced.")
         if len(self._clues) > CLUES:
             del self._clues[CLUES:]
@@ -166,7 +175,7 @@ class Search:
             blocks = _start_of(each.revision.blocks) if is_kept else []
             output = _given(each, request, mask) if is_kept else ""
             has_run = hasattr(each, "execution")
-            earlier.append(_Earlier(each.id, count - back, has_run, blocks, output))
+            earlier.append(_Earlier(each.team_id, each.id, count - back, has_run, blocks, output))
         return earlier[::-1]
 
     def _read_inputs(self, request: Request) -> list[Entry]:
@@ -194,7 +203,7 @@ class Search:
 
     @property
     def is_quick(self) -> bool:
-        code = sum(len(block.code) for each in self._earlier for block in each.blocks)
+        code = sum(_size(each.blocks) for each in self._earlier)
         size = sum(each.size for each in self._inputs) + sum(len(e.output) for e in self._earlier)
         return len(self._inputs) <= 20 and size <= 2 * 1024**2 and code <= CODE_LENGTH
 
@@ -213,6 +222,8 @@ class Search:
                 printed[clue] = self._first_printed(clue, in_time)
         except _OutOfTime:
             self._ran_out("It did not finish the earlier output.")
+        except (apart.Busy, apart.Failed):
+            self._gaps.append("Earlier code could not be read, so not all output was searched.")
         in_files = dict(self._in_inputs(in_time))
         origins: list[Origin] = []
         for clue in self._clues:
