@@ -18,6 +18,8 @@ from django.utils import timezone
 from approvals import limits
 from approvals.actions import executions, file_operations, rehearsals, scrubbing
 from approvals.actions.executions import Started
+from approvals.apart import Busy, Failed
+from approvals.apart.translating import translated
 from approvals.db import disk_full
 from approvals.db.prepared import Prepared, a_time, a_uuid
 from approvals.digests import Binding
@@ -135,10 +137,11 @@ class Task(ABC):
             self._use_a_sandbox()
 
     def _use_a_sandbox(self) -> None:
-        binding, job = self._claimed.binding, self._claimed.job
+        binding = self._claimed.binding
         try:
+            job = translated(self.waiting.team_id, self._claimed.job, self.stop)
             sandbox = self._take(binding)
-        except SandboxUnavailable as error:
+        except (SandboxUnavailable, Busy, Failed) as error:
             self.refuse(str(error))
             return
         if sandbox is None:
