@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,8 +10,9 @@ from docker.models.images import Image
 from docker.types import Mount
 
 from sandbox import bootstrap
+from sandbox.backends.docker.stream import AttachStream
 from sandbox.backends.docker.walls import walls
-from sandbox.channel import Broken, Channel, Reply, ShortText, Stream
+from sandbox.channel import Broken, Channel, Lost, Reply, ShortText
 from sandbox.datasets import Source
 from sandbox.jobs import SandboxUnavailable
 from sandbox.profiles import MIB, Limits, Profile
@@ -20,6 +22,7 @@ from sandbox.supervisor.frames import Tag, frame, message
 # After so many bytes, the filler writes them out and says whether all is well.
 ROUND_BYTES = 128 * MIB
 _ROUND_SECONDS = 900
+_LOOK_SECONDS = 1
 # What a file or a folder takes on a disk besides its bytes, at most.
 _ENTRY_BYTES = 4096
 _FILLER = Profile(limits=Limits(memory_mib=512, processes=8, workspace_mib=1, temporary_mib=1))
@@ -45,24 +48,30 @@ def filler_options(image: Image, volume: str, labels: dict[str, str]) -> dict[st
     }
 
 
-def fill(stream: Stream, source: Source, stop: threading.Event) -> None:
+def fill(stream: AttachStream, source: Source, stop: threading.Event) -> None:
     """Return once all of it is on the disk and matches its hashes, or raise SandboxUnavailable."""
 
-    def give_up_if_stopped() -> None:
+    def keep_watch() -> None:
+        nonlocal looked_at
         if stop.is_set():
             raise SandboxUnavailable("The copying was stopped.")
+        # The engine keeps the stream open while it has input for a container that has ended.
+        if (now := time.monotonic()) - looked_at >= _LOOK_SECONDS:
+            looked_at = now
+            if stream.has_ended():
+                raise Lost
 
     def settle() -> None:
         channel.send(message(Tag.RUN, bytes_to_come=to_come))
         if problem := _Settled.parse(channel.receive(Tag.ENDED)[1]).problem:
             raise SandboxUnavailable(_PROBLEMS.get(problem, f"Docker's disk failed: {problem}."))
-        channel.allow(_ROUND_SECONDS, give_up_if_stopped)
+        channel.allow(_ROUND_SECONDS, keep_watch)
 
-    channel = Channel(stream)
+    channel, looked_at = Channel(stream), time.monotonic()
     entries = len(source.folders) + len(source.files)
     to_come = settled_at = sum(each.size for each in source.files) + entries * _ENTRY_BYTES
     try:
-        channel.allow(_ROUND_SECONDS, give_up_if_stopped)
+        channel.allow(_ROUND_SECONDS, keep_watch)
         program = bootstrap.sources(("frames", "link", "filler"))
         channel.send(frame(Tag.DATA, json.dumps(program).encode()))
         settle()

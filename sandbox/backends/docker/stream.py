@@ -54,6 +54,13 @@ class AttachStream(SocketStream):
                 self._errors = (self._errors + piece)[-LAST_WORDS_BYTES:]
         return b"".join(output)
 
+    def has_ended(self) -> bool:
+        try:
+            self._container.reload()
+        except ENGINE_ERRORS as error:
+            return isinstance(error, NotFound)
+        return self._container.status not in ("running", "paused")
+
     def ran_out_of_memory(self) -> bool:
         # The container has removed itself by now, but the engine remembers its recent events.
         client: Any = self._container.client
