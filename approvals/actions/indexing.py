@@ -1,92 +1,238 @@
-"""Keeps the search index in step with the record, by following its events."""
+"""Keeps the search index in step with the record, by following its events.
+
+It reads first, and then writes only what differs, in transactions so small that nobody waits long
+for the write lock. Work that is cut short is simply found done, as far as it got, the next time.
+"""
 
 import time
-from collections.abc import Collection
-from uuid import UUID
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import takewhile
+from typing import NamedTuple
+from uuid import UUID, uuid4
+
+from django.db.models import Max
 
 from approvals.actions.writing import writing
 from approvals.audit.proofs import record_size
-from approvals.db.bulk import one_moment
-from approvals.models import Event, EventKind, SearchEntry, SearchProgress
+from approvals.db.bulk import batched, one_moment
+from approvals.models import Event, EventKind, Request, SearchEntry, SearchProgress
+from approvals.models.search import SearchFile, SearchPassage
 from approvals.policy.sensitive.masking import scanner_version
 from approvals.queries.bundles import bundles_of, in_batches
-from approvals.search import text_index
+from approvals.search import documents, files, text_index
 from approvals.search.documents import Document, document_of
 
-# Small, because agents and reviewers wait for the write lock meanwhile.
-EVENTS_A_STEP = 60
+# So many that a request's events are nearly always in one step.
+EVENTS_A_STEP = 600
+# Characters indexed, or taken out, in one transaction.
+LENGTH_A_WRITE = 32 * 1024
+ROWS_A_WRITE = 100
+ROW_LENGTH = 200
+# The lock goes to whoever asks first, and this thread would ask before a waiting one woke.
+PAUSE_SECONDS = 0.001
+
+
+class Write(NamedTuple):
+    length: int
+    do: Callable[[], object]
+
+
+class _Overtaken(Exception):
+    """Another process wrote first, or what was read has been erased and must not be stored."""
 
 
 def catch_up(seconds: float = float("inf")) -> bool:
     """Whether the index now has every event that there was at the call."""
-    if SearchProgress.objects.exclude(scanner=scanner_version()).exists():
-        _clear()
     deadline, wanted = time.monotonic() + seconds, record_size()
-    while SearchProgress.last_event() < wanted and time.monotonic() < deadline:
-        _step()
-    return SearchProgress.last_event() >= wanted
+    while True:
+        progress = SearchProgress.objects.first()
+        is_stale = progress and progress.scanner != scanner_version()
+        if not is_stale and (progress.indexed if progress else 0) >= wanted:
+            return True
+        if time.monotonic() >= deadline:
+            return False
+        with suppress(_Overtaken):
+            if is_stale:
+                _clear_a_little()
+            else:
+                _Step(progress).take(deadline)
+        time.sleep(PAUSE_SECONDS)
 
 
 def rebuild() -> None:
-    _clear()
+    with writing():
+        SearchProgress.objects.all().delete()
+        SearchProgress.objects.create(scanner="")
     catch_up()
 
 
-@writing()
-def _clear() -> None:
-    text_index.clear()
-    SearchEntry.objects.all().delete()
-    SearchProgress.objects.all().delete()
-
-
 def refresh(request_ids: Collection[UUID]) -> None:
+    """For an erasure, inside its `writing()`. Its event then brings back the files that stay."""
+    for few in batched(request_ids):
+        sessions = Request.objects.filter(id__in=few).values("session_id")
+        SearchFile.objects.filter(session_id__in=sessions).delete()
+        numbers = files.turns_of(few)
+        for batch in in_batches(few):
+            store([document_of(rows, *numbers[rows.request.id]) for rows in bundles_of(batch)])
+
+
+def store(new: Collection[Document]) -> None:
     """Call it inside `writing()`."""
-    for batch in in_batches(list(request_ids)):
-        store(_documents(batch))
+    for write in _to_store(new):
+        write.do()
 
 
-def store(documents: dict[int, Document], same_text: Collection[int] = ()) -> None:
-    SearchEntry.objects.filter(number__in=documents).delete()
-    SearchEntry.objects.bulk_create(
-        SearchEntry(number=number, **document.facets) for number, document in documents.items()
-    )
-    if texts := {n: document.texts for n, document in documents.items() if n not in same_text}:
-        text_index.replace(texts)
-
-
-def _step() -> None:
-    """Reads first, so that the write lock is held only while the index itself changes."""
-    with one_moment():
-        start, seen = SearchProgress.last_event(), record_size()
-        end, request_ids = _next_events(start)
-        documents = _documents(request_ids)
-        same_text = text_index.unchanged({n: each.texts for n, each in documents.items()})
-    sessions = {document.facets["session_id"] for document in documents.values()}
-    erasures = Event.objects.filter(kind=EventKind.CONTENT_ERASED, number__gt=seen)
+def _clear_a_little() -> None:
     with writing():
-        progress = SearchProgress.objects.first() or SearchProgress()
-        # Another process was first, or what was read must not be stored any more.
-        if progress.indexed != start or sessions & {*erasures.values_list("session_id", flat=True)}:
+        stale = SearchProgress.objects.exclude(scanner=scanner_version())
+        if not stale.update(stamp=uuid4()) or text_index.delete_some(ROWS_A_WRITE):
             return
-        store(documents, same_text)
-        progress.indexed = end
-        progress.save()
+        sizes = {SearchPassage: 2, SearchFile: ROWS_A_WRITE, SearchEntry: ROWS_A_WRITE}
+        for model, size in sizes.items():
+            rows = model._meta.base_manager
+            if rows.filter(pk__in=list(rows.values_list("pk", flat=True)[:size])).delete()[0]:
+                return
+        SearchProgress.objects.all().delete()
 
 
-def _next_events(start: int) -> tuple[int, list[UUID]]:
-    """The last event of a step, and the requests that its events are about."""
-    newer = Event.objects.filter(number__gt=start).values_list("number", "request_id")
-    events = list(newer[:EVENTS_A_STEP])
-    request_ids = list(dict.fromkeys(request_id for _, request_id in events if request_id))
-    batch, end = next(in_batches(request_ids), []), start
-    for number, request_id in events:
-        if request_id and request_id not in batch:
-            break
-        end = number
-    return end, batch
+class _Step:
+    """Indexes the requests that the next events are about, each once."""
+
+    def __init__(self, progress: SearchProgress | None) -> None:
+        self._stamp = progress.stamp if progress else None
+        self._start = progress.indexed if progress else 0
+        newer = Event.objects.filter(number__gt=self._start)
+        self._events = list(newer.values_list("number", "request_id")[:EVENTS_A_STEP])
+        self._end = self._events[-1][0]
+        self._sessions: set[UUID] = set()
+        self._seen = self._end
+
+    def take(self, deadline: float) -> None:
+        request_ids = {request_id for _, request_id in self._events if request_id}
+        # An erasure takes all of a session's files out. Its last event has them listed again.
+        erased = [each for each, last in _erasures(self._start).items() if last <= self._end]
+        request_ids.update(Request.objects.filter(session__in=erased).values_list("id", flat=True))
+        numbers = {k: v for few in batched(request_ids) for k, v in files.turns_of(few).items()}
+        # By turn, since a request's files are stored as their difference from the last one's.
+        in_order = sorted(numbers, key=lambda each: numbers[each][1] or numbers[each][0])
+        left, writes = set(numbers), list[Write]()
+        for batch in (few for many in batched(in_order) for few in in_batches(many)):
+            if writes:
+                self._write(writes, self._start)
+            writes = self._writes_for(batch)
+            left.difference_update(batch)
+            if time.monotonic() > deadline and not erased and self._reached(left) > self._start:
+                break
+        self._write(writes, self._reached(left))
+
+    def _reached(self, left: set[UUID]) -> int:
+        done = takewhile(lambda event: event[1] not in left, self._events)
+        return max((number for number, _ in done), default=self._start)
+
+    def _writes_for(self, request_ids: list[UUID]) -> list[Write]:
+        with one_moment():
+            self._seen, erased_later = record_size(), _erasures(self._end)
+            bundles, numbers = bundles_of(request_ids), files.turns_of(request_ids)
+            self._sessions = {rows.request.session_id for rows in bundles}
+            writes = _to_store([document_of(rows, *numbers[rows.request.id]) for rows in bundles])
+            judged = {
+                turn: rows
+                for rows in bundles
+                if (turn := numbers[rows.request.id][1]) and turn <= self._end
+                if rows.request.session_id not in erased_later
+            }
+            stored = files.stored(judged)
+            for turn, wanted in files.differences(judged):
+                if wanted != stored[turn]:
+                    writes += _to_list(judged[turn].request.session_id, turn, wanted, stored[turn])
+            return writes
+
+    def _write(self, writes: list[Write], indexed: int) -> None:
+        *earlier, last = _in_lots(writes)
+        for lot in earlier:
+            self._commit(lot, self._start)
+            time.sleep(PAUSE_SECONDS)
+        self._commit(last, indexed)
+
+    @writing()
+    def _commit(self, writes: list[Write], indexed: int) -> None:
+        now, stamp = SearchProgress.objects.values_list("stamp", flat=True).first(), uuid4()
+        if now != self._stamp or self._sessions & _erasures(self._seen).keys():
+            raise _Overtaken
+        for write in writes:
+            write.do()
+        if not SearchProgress.objects.update(indexed=indexed, stamp=stamp):
+            SearchProgress.objects.create(indexed=indexed, stamp=stamp)
+        self._stamp = stamp
 
 
-def _documents(request_ids: Collection[UUID]) -> dict[int, Document]:
-    events = Event.objects.filter(request_id__in=request_ids).order_by("-number")
-    first_events = dict(events.values_list("request_id", "number"))
-    return {first_events[rows.request.id]: document_of(rows) for rows in bundles_of(request_ids)}
+def _erasures(after: int) -> dict[UUID, int]:
+    """For each session that has had one since that event, the last."""
+    events = Event.objects.filter(kind=EventKind.CONTENT_ERASED, number__gt=after)
+    return dict(events.values_list("session_id").annotate(Max("number")).order_by())
+
+
+def _in_lots(writes: Iterable[Write]) -> list[list[Write]]:
+    lots: list[list[Write]] = [[]]
+    length = 0
+    for write in writes:
+        if lots[-1] and length + write.length > LENGTH_A_WRITE:
+            lots.append([])
+            length = 0
+        lots[-1].append(write)
+        length += write.length
+    return lots
+
+
+def _to_store(new: Collection[Document]) -> list[Write]:
+    stored, nothing = (
+        documents.stored([each.facets["request_id"] for each in new]),
+        Document({}, {}, {}),
+    )
+    pairs = [(each, stored.get(each.facets["request_id"], nothing)) for each in new]
+    entries = (SearchEntry(**each.facets) for each, was in pairs if each.facets != was.facets)
+    writes = [Write(len(few), partial(_replace, few)) for few in batched(entries, ROWS_A_WRITE)]
+    for document, was in pairs:
+        number = document.facets["number"]
+        if document.texts != was.texts:
+            length = sum(
+                len(text or "") for each in (document, was) for text in each.texts.values()
+            )
+            writes.append(Write(length, partial(text_index.replace, {number: document.texts})))
+        for (place, start), text in was.passages.items() - document.passages.items():
+            old = SearchPassage.objects.filter(entry_number=number, place=place, start=start)
+            writes.append(Write(len(text), old.delete))
+        for (place, start), text in document.passages.items() - was.passages.items():
+            passage = SearchPassage(entry_number=number, place=place, start=start, text=text)
+            writes.append(Write(len(text), passage.save))
+    return writes
+
+
+def _replace(entries: list[SearchEntry]) -> None:
+    SearchEntry.objects.filter(request_id__in=[entry.request_id for entry in entries]).delete()
+    SearchEntry.objects.bulk_create(entries)
+
+
+def _to_list(
+    session_id: UUID, turn: int, wanted: files.Difference, stored: files.Difference
+) -> Iterator[Write]:
+    """Something is stored already if the request was listed before its run ended."""
+    own = SearchFile.objects.filter(session_id=session_id)
+    for keys in batched(stored.gone - wanted.gone, ROWS_A_WRITE):
+        rows = own.filter(key__in=keys, until=turn)
+        yield Write(len(keys) * ROW_LENGTH, partial(rows.update, until=None))
+    for keys in batched((key for key, _ in stored.new.items() - wanted.new.items()), ROWS_A_WRITE):
+        yield Write(len(keys) * ROW_LENGTH, own.filter(key__in=keys, since=turn).delete)
+    for keys in batched(wanted.gone - stored.gone, ROWS_A_WRITE):
+        rows = own.filter(key__in=keys, until=None).exclude(since=turn)
+        yield Write(len(keys) * ROW_LENGTH, partial(rows.update, until=turn))
+    new = (
+        SearchFile(session_id=session_id, key=key, since=turn, name=name, sha256=sha256)
+        for key, (name, sha256) in wanted.new.items()
+        if stored.new.get(key) != (name, sha256)
+    )
+    for few in batched(new, ROWS_A_WRITE):
+        length = sum(ROW_LENGTH + len(each.name) for each in few)
+        yield Write(length, partial(SearchFile.objects.bulk_create, few))

@@ -1,8 +1,7 @@
-"""Compares one request's rows, and what the search index holds of them, with its events."""
+"""Compares one request's rows with its events."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
-from typing import Any
 
 from approvals.audit import entries, shared_decisions
 from approvals.audit.checks import Damage, compare, was_erased
@@ -14,7 +13,6 @@ from approvals.models.status import WITHHELD
 from approvals.queries import answers, owners, strikes
 from approvals.queries.bundles import Bundle
 from approvals.queries.drafts import Draft
-from approvals.search.documents import document_of
 
 _WITHOUT_ROWS = (EventKind.EXECUTION_STOP_REQUESTED, EventKind.CONTENT_ERASED)
 
@@ -37,7 +35,7 @@ def check(rows: Bundle, events: Sequence[Stored]) -> None:
         raise Damage(f"Event {last.number} left {subject} in another status than it shows.")
     if unrecorded := next(_unrecorded(rows, events), None):
         raise Damage(f"The {unrecorded} that {subject} shows is not the recorded one.")
-    if is_erased and any(verdict.workspace.manifest.entries for verdict in rows.verdicts):
+    if is_erased and any(verdict.workspace.manifest.count for verdict in rows.verdicts):
         raise Damage(f"The {subject} shows files after its erasure.")
 
 
@@ -66,17 +64,6 @@ def check_what_was_struck(rows: Bundle) -> None:
     files_agree = not kept or not kept.changes_since(strikes.manifest_without(run, struck.files))
     if not (texts_agree and files_agree):
         raise Damage(f"The answer to request {rows.request.id} is not what was released.")
-
-
-def check_index(rows: Bundle, number: int, indexed: Mapping[str, Any] | None) -> None:
-    document = document_of(rows)
-    texts = {f"text__{name}": text for name, text in document.texts.items()}
-    expected = {"number": number} | document.facets | texts
-    if indexed is None or any(indexed[name] != value for name, value in expected.items()):
-        raise Damage(
-            f"The search index hides or misstates request {rows.request.id}. "
-            "`mayrun audit reindex` mends that."
-        )
 
 
 def _check_links(rows: Bundle, subject: str, *, is_erased: bool) -> None:

@@ -10,10 +10,9 @@ from uuid import UUID
 from django.db.models import Exists, ForeignKey, OuterRef, QuerySet, TextField
 from django.db.models.functions import Cast
 
-from approvals.audit import entries, request_rows, rule_rows, shared_decisions
+from approvals.audit import entries, index_rows, request_rows, rule_rows, shared_decisions
 from approvals.audit.checks import Damage, Progress, compare, reading, was_erased
 from approvals.audit.log import timestamp
-from approvals.audit.proofs import record_size
 from approvals.audit.stored import Stored, in_order
 from approvals.db.bulk import batched
 from approvals.digests import digest_of
@@ -34,7 +33,6 @@ from approvals.models import (
     Request,
     Revision,
     SearchEntry,
-    SearchProgress,
     Session,
     Snapshot,
     SpotCheck,
@@ -42,11 +40,11 @@ from approvals.models import (
     Verdict,
     WorkspaceUpdate,
 )
+from approvals.models.executions import written_by
 from approvals.models.snapshots import files_in
 from approvals.queries import erasable
 from approvals.queries.bundles import Bundle, bundles_of, in_batches
-from approvals.search.documents import TEXT_COLUMNS
-from sandbox.manifest import InvalidManifest
+from sandbox.manifest import InvalidManifest, Manifest
 
 BATCH = 50
 # One can be megabytes long.
@@ -71,17 +69,20 @@ def check_all(progress: Progress) -> None:
         for batch in _ids_of(Session.objects.order_by("opened_at"), "sessions", progress):
             _check_sessions(batch, is_intact)
     with reading("A request"):
-        for batch in _ids_of(Request.objects.order_by("submitted_at"), "requests", progress):
+        # A session's together, so that each workspace is read as its difference from the last.
+        requests = Request.objects.order_by("session__opened_at", "session_id", "submitted_at")
+        workspaces = _Workspaces()
+        for batch in _ids_of(requests, "requests", progress):
             for few in in_batches(batch):
-                _check_requests(few, is_intact)
+                _check_requests(few, is_intact, workspaces)
     with reading("A group or a standing approval"):
         shared_decisions.check_all()
     with reading("An erasure"):
         _check_erasures()
     _check_nothing_was_removed()
     _check_nothing_dangles()
-    if SearchProgress.objects.filter(indexed__gt=record_size()).exists():
-        raise Damage("The search index would skip new events. `mayrun audit reindex` mends that.")
+    with reading("The search index"):
+        index_rows.check_the_rest()
 
 
 def _ids_of(rows: QuerySet[Any], subject: str, progress: Progress) -> Iterator[list[UUID]]:
@@ -158,30 +159,37 @@ def _check_session(session: Session, own: list[Stored], is_intact: IsIntact) -> 
     _check_files(session, erasable.own_files(session), is_intact)
 
 
-def _check_requests(ids: list[UUID], is_intact: IsIntact) -> None:
+class _Workspaces:
+    """Gives the hashes of a workspace's files, but for those that the last one had too."""
+
+    def __init__(self) -> None:
+        self._session_id, self._last = UUID(int=0), Manifest()
+
+    def new_in(self, session_id: UUID, workspace: Manifest) -> list[str]:
+        last = self._last if session_id == self._session_id else Manifest()
+        self._session_id, self._last = session_id, workspace
+        return [entry.sha256 for entry in written_by(workspace.changes_since(last))]
+
+
+def _check_requests(ids: list[UUID], is_intact: IsIntact, workspaces: _Workspaces) -> None:
     events = _events_by("request", Event.objects.filter(request_id__in=ids))
-    columns = [field.attname for field in SearchEntry._meta.fields]
-    found = SearchEntry.objects.filter(request_id__in=ids)
-    texts = (f"text__{name}" for name in TEXT_COLUMNS)
-    index = {row["request_id"]: row for row in found.values(*columns, *texts)}
-    indexed_to = SearchProgress.last_event()
     made = defaultdict(set)
     for row in MadeFile.objects.filter(request_id__in=ids):
         made[row.request_id].add(row.fingerprint)
-    for rows in sorted(bundles_of(ids), key=lambda each: each.request.submitted_at):
-        request, own = rows.request, events[str(rows.request.id)]
+    bundles = sorted(bundles_of(ids), key=lambda each: ids.index(each.request.id))
+    for rows in bundles:
+        request = rows.request
         with reading(f"Request {request.id}"):
-            request_rows.check(rows, own)
+            request_rows.check(rows, events[str(request.id)])
             request_rows.check_what_was_kept(rows, made[request.id])
             request_rows.check_what_was_struck(rows)
-            _check_files(request.session, _hashes_of(rows), is_intact)
-            if own[-1].number <= indexed_to:
-                request_rows.check_index(rows, own[0].number, index.get(request.id))
+            _check_files(request.session, _hashes_of(rows, workspaces), is_intact)
+    index_rows.check_requests(bundles, {each: events[str(each)][-1].number for each in ids})
 
 
-def _hashes_of(rows: Bundle) -> Iterator[str]:
+def _hashes_of(rows: Bundle, workspaces: _Workspaces) -> Iterator[str]:
     for verdict in rows.verdicts:
-        yield from (entry.sha256 for entry in verdict.workspace.manifest.files)
+        yield from workspaces.new_in(rows.request.session_id, verdict.workspace.manifest)
     for run in rows.runs:
         yield from filter(None, [run.output_sha256])
         yield from (change.entry.sha256 for change in run.file_changes)

@@ -1,5 +1,6 @@
 """The search index. It is derived from the other rows, and follows their commit."""
 
+import uuid
 from typing import Any
 
 from django.db import models
@@ -15,7 +16,9 @@ class SearchEntry(models.Model):
     number = models.IntegerField(primary_key=True)
     request = models.OneToOneField(Request, models.PROTECT, related_name="search_entry")
     team_id = models.BigIntegerField()
-    session_id = models.UUIDField(db_index=True)
+    session_id = models.UUIDField()
+    # The number of the event that first judged it. Until then it has no files.
+    turn = models.IntegerField(null=True)
     submitted_at = models.DateTimeField(db_index=True)
     agent = models.TextField()
     outcome = models.TextField()
@@ -26,6 +29,9 @@ class SearchEntry(models.Model):
     lines = models.PositiveIntegerField()
     # Seconds from being put up for review to the last reviewer's decision.
     waited = models.FloatField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["session_id", "turn"], name="turns_of_a_session")]
 
 
 class Query(models.TextField):  # type: ignore[type-arg]
@@ -54,12 +60,49 @@ class SearchText(models.Model):
     output = models.TextField()
     reasons = models.TextField()
     context = models.TextField()
-    files = models.TextField()
     digests = models.TextField()
     query = Query(db_column="approvals_searchtext")
 
     class Meta:
         managed = False
+
+
+# These two have a trigram index each. On SQLite triggers keep it, and they go with the table. So a
+# migration that alters one must make its triggers again.
+class SearchPassage(models.Model):
+    """A part of a text that is too long for one short write. Its start is in SearchText."""
+
+    entry_number = models.IntegerField(db_index=True)
+    # The column of SearchText that it continues.
+    place = models.TextField()
+    start = models.IntegerField()
+    text = models.TextField()
+
+
+class SearchFile(models.Model):
+    """One content at one path, for as long as a session's requests had it, turn after turn."""
+
+    session_id = models.UUIDField()
+    # Of the real path and the content, since two paths can be masked alike.
+    key = models.BigIntegerField()
+    # The first turn that had it, and the first that no longer did.
+    since = models.IntegerField(db_index=True)
+    until = models.IntegerField(null=True)
+    # Masked, and between a slash and a tab, so that `a.csv` can be told from `data.csv`.
+    name = models.TextField()
+    # After a tab, so that its start can be asked for.
+    sha256 = models.TextField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["session_id", "key"], name="files_of_a_session"),
+            models.Index(
+                fields=["until"], condition=models.Q(until__isnull=False), name="files_gone"
+            ),
+        ]
+
+    def is_there_at(self, turn: int) -> bool:
+        return self.since <= turn and (self.until is None or turn < self.until)
 
 
 class SearchProgress(models.Model):
@@ -68,6 +111,8 @@ class SearchProgress(models.Model):
     indexed = models.PositiveBigIntegerField(default=0)
     # What masked its text. An index that another scan made is built again.
     scanner = models.CharField(max_length=64, default=scanner_version)
+    # New at each write of the index, so that a process can tell when another has come between.
+    stamp = models.UUIDField(default=uuid.uuid4)
 
     @classmethod
     def last_event(cls) -> int:

@@ -1,11 +1,11 @@
 """Every row of many requests, in a fixed number of queries."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from django.db.models import Expression, F, Model, TextField
+from django.db.models import Expression, Model, TextField
 from django.db.models.functions import Cast, Length
 
 from approvals.models import (
@@ -27,15 +27,16 @@ from approvals.models import (
 # Characters of code and manifests. Loaded, they take about ten times that in bytes.
 BATCH_LENGTH = 1_000_000
 ENTRY_LENGTH = 150
-_WORKSPACE = (
-    Length(Cast("workspace__stored", TextField())) + F("workspace__entry_count") * ENTRY_LENGTH
+# Versions of a workspace share what did not change, which is taken to be all but one part in this.
+SHARING = 20
+_LONG_VALUES: tuple[tuple[type[Model], Expression], ...] = (
+    (Revision, Length(Cast("stored", TextField()))),
+    (Answer, Length("output")),
 )
-_LONG_VALUES: tuple[tuple[type[Model], str, Expression], ...] = (
-    (Revision, "request", Length(Cast("stored", TextField()))),
-    (Verdict, "revision__request", _WORKSPACE),
-    (Execution, "request", _WORKSPACE),
-    (Rehearsal, "request", _WORKSPACE),
-    (Answer, "request", Length("output")),
+_WITH_WORKSPACES: tuple[tuple[type[Model], str], ...] = (
+    (Verdict, "revision__request"),
+    (Execution, "request"),
+    (Rehearsal, "request"),
 )
 
 
@@ -61,17 +62,33 @@ class Bundle:
 
 def in_batches(request_ids: Sequence[UUID]) -> Iterator[list[UUID]]:
     """In order, and so few at a time that their bundles are small. A large one comes alone."""
-    lengths: Counter[UUID] = Counter()
-    for model, request, value in _LONG_VALUES:
+    lengths: defaultdict[UUID, dict[Hashable, int]] = defaultdict(dict)
+    for model, value in _LONG_VALUES:
+        rows = model._meta.base_manager.filter(request__in=request_ids)
+        for request_id, row_id, length in rows.values_list("request", "pk", value):
+            lengths[request_id][model, row_id] = length or 0
+    for model, request in _WITH_WORKSPACES:
         rows = model._meta.base_manager.filter(**{f"{request}__in": request_ids})
-        for request_id, length in rows.values_list(request, value):
-            lengths[request_id] += length or 0
+        root = Length(Cast("workspace__stored", TextField()))
+        columns = (request, "workspace", "workspace__session_id", "workspace__entry_count", root)
+        for request_id, snapshot_id, session_id, count, length in rows.values_list(*columns):
+            own, whole = lengths[request_id], (count or 0) * ENTRY_LENGTH
+            own[snapshot_id] = (length or 0) + whole // SHARING
+            own[session_id] = max(own.get(session_id, 0), whole)
     batch: list[UUID] = []
+    held: set[Hashable] = set()
+    total = 0
     for request_id in request_ids:
-        if batch and sum(lengths[each] for each in (*batch, request_id)) > BATCH_LENGTH:
+        own = lengths[request_id]
+        total += sum(length for key, length in own.items() if key not in held)
+        if batch and total > BATCH_LENGTH:
             yield batch
-            batch = []
+            batch, held = [], set()
+        if not batch:
+            # Its session's files are loaded whatever the batch, so they leave room for the next.
+            total = sum(length for key, length in own.items() if not isinstance(key, UUID))
         batch.append(request_id)
+        held.update(own)
     if batch:
         yield batch
 

@@ -2,35 +2,71 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 from approvals.file_api.operations import FILE_OPERATION
-from approvals.models import Execution, Status
+from approvals.models import Answer, Execution, Request, SearchEntry, Status
+from approvals.models.search import SearchPassage
 from approvals.queries.bundles import Bundle
 from approvals.queries.masks import STANDARD, Mask
 from approvals.text import storable
 
 OUTPUT_LENGTH = 128 * 1024
-TEXT_COLUMNS = ("title", "code", "output", "reasons", "context", "files", "digests")
+# Those that can be long enough to go on in passages.
+LONG_COLUMNS = ("code", "output", "reasons", "context")
+TEXT_COLUMNS = ("title", *LONG_COLUMNS, "digests")
+FILE_COLUMNS = ("name", "sha256")
+PASSAGE_LENGTH = 16 * 1024
+# A passage runs this far into the next, which is further than anyone can type in the search box.
+OVERLAP = 2 * 1024
 # Any shorter run of hex digits, such as `df` or `2025`, is in some hash by chance.
 _PART_OF_A_HASH = re.compile(r"[0-9a-f]{8,64}", re.IGNORECASE)
+
+
+# By its column, and where in that it starts.
+Passages = dict[tuple[str, int], str]
 
 
 @dataclass(frozen=True)
 class Document:
     facets: dict[str, Any]
     texts: dict[str, str]
+    passages: Passages
 
 
-def document_of(rows: Bundle) -> Document:
-    texts = _texts(rows)
-    return Document(
-        _facets(rows),
-        {name: searchable("\n".join(filter(None, texts[name]))) for name in TEXT_COLUMNS},
-    )
+def document_of(rows: Bundle, number: int, turn: int | None) -> Document:
+    lines, length = _texts(rows), PASSAGE_LENGTH + OVERLAP
+    texts = {name: searchable("\n".join(filter(None, lines[name]))) for name in TEXT_COLUMNS}
+    passages = {
+        (name, start): texts[name][start : start + length]
+        for name in LONG_COLUMNS
+        for start in range(PASSAGE_LENGTH, len(texts[name]) - OVERLAP, PASSAGE_LENGTH)
+    }
+    starts = {name: texts[name][:length] for name in LONG_COLUMNS}
+    return Document(_facets(rows) | {"number": number, "turn": turn}, texts | starts, passages)
+
+
+def stored(request_ids: Collection[UUID]) -> dict[UUID, Document]:
+    """What the index has of them now."""
+    facets = [field.attname for field in SearchEntry._meta.fields]
+    entries = SearchEntry.objects.filter(request_id__in=request_ids)
+    found = {
+        row["number"]: Document(
+            {name: row[name] for name in facets},
+            {name: row[f"text__{name}"] for name in TEXT_COLUMNS},
+            {},
+        )
+        for row in entries.values(*facets, *(f"text__{name}" for name in TEXT_COLUMNS))
+    }
+    for passage in SearchPassage.objects.filter(entry_number__in=found):
+        own, key = found[passage.entry_number].passages, (passage.place, passage.start)
+        # Two at one place must not pass for one.
+        own[key] = own.get(key, "") + passage.text
+    return {document.facets["request_id"]: document for document in found.values()}
 
 
 def searchable(text: str) -> str:
@@ -39,8 +75,15 @@ def searchable(text: str) -> str:
 
 
 def columns_for(term: str) -> tuple[str, ...]:
-    may_be_a_hash = _PART_OF_A_HASH.fullmatch(term)
-    return tuple(name for name in TEXT_COLUMNS if may_be_a_hash or name != "digests")
+    hashes = () if _PART_OF_A_HASH.fullmatch(term) else ("digests", "sha256")
+    return tuple(name for name in (*TEXT_COLUMNS, *FILE_COLUMNS) if name not in hashes)
+
+
+def mask_of(request: Request, answer: Answer | None) -> Mask:
+    """It depends on nothing that can change after the request's last event."""
+    mask = Mask(request.session, request.verdict.policy.policy if request.verdict else STANDARD)
+    mask.contacts = set(answer.contacts if answer else ())
+    return mask
 
 
 def _facets(rows: Bundle) -> dict[str, Any]:
@@ -75,12 +118,8 @@ def _facets(rows: Bundle) -> dict[str, Any]:
 
 
 def _texts(rows: Bundle) -> dict[str, list[str]]:
-    request, execution, verdict = rows.request, rows.execution, rows.request.verdict
-    files = list(verdict.workspace.manifest.files) if verdict else []
-    files += [change.entry for change in execution.file_changes] if execution else []
-    mask = _mask_of(rows)
-    names = zip(mask.names([entry.path for entry in files]), files, strict=True)
-    lines = dict.fromkeys((_file_line(name), entry.sha256) for name, entry in names)
+    request, execution = rows.request, rows.execution
+    mask = mask_of(request, rows.answer)
     words = {
         "title": [request.session.title],
         "code": [block["code"] for revision in rows.revisions for block in revision.stored],
@@ -95,6 +134,7 @@ def _texts(rows: Bundle) -> dict[str, list[str]]:
         ],
         "context": [
             request.session.on_behalf_of,
+            *request.session.dataset_names,
             request.requester,
             request.task,
             request.explanation,
@@ -103,13 +143,10 @@ def _texts(rows: Bundle) -> dict[str, list[str]]:
     notices = mask.data("\n".join(_told(execution))) if execution else ""
     return {name: list(map(mask.words, texts)) for name, texts in words.items()} | {
         "output": [*_output_ends(mask, execution), notices] if execution else [],
-        "files": [name for name, _ in lines],
         "digests": [
             *(each.digest for each in rows.verdicts),
             rows.held_result.digest if rows.held_result else "",
             execution.output_sha256 if execution else "",
-            # Last, in the order of `files`, and each after a tab.
-            *(f"\t{sha256}" for _, sha256 in lines),
         ],
     }
 
@@ -117,11 +154,6 @@ def _texts(rows: Bundle) -> dict[str, list[str]]:
 def _told(execution: Execution) -> list[str]:
     hosts = {each["host"] for each in execution.traffic.get("connections", ())}
     return [*execution.notices, *sorted(hosts)]
-
-
-def _file_line(path: str) -> str:
-    """Slashes and a tab fence in each name, so that `a.csv` can be told from `data.csv`."""
-    return f"/{' '.join(path.split())}\t"
 
 
 def _output_ends(mask: Mask, execution: Execution) -> list[str]:
@@ -133,14 +165,6 @@ def _output_ends(mask: Mask, execution: Execution) -> list[str]:
         text, is_abridged = mask.shown_output(execution, OUTPUT_LENGTH)
         return [text, mask.printed_ends(execution, OUTPUT_LENGTH)] if is_abridged else [text]
     return []
-
-
-def _mask_of(rows: Bundle) -> Mask:
-    """It depends on nothing that can change after the request's last event."""
-    verdict = rows.verdicts[-1] if rows.verdicts else None
-    mask = Mask(rows.request.session, verdict.policy.policy if verdict else STANDARD)
-    mask.contacts = set(rows.answer.contacts if rows.answer else ())
-    return mask
 
 
 def _spaced(names: Iterable[str]) -> str:

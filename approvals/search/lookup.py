@@ -4,17 +4,25 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
+from itertools import repeat
 from uuid import UUID
 
 from django.db.models import Max, Min, Q, QuerySet
 
 from approvals.models import HeldResult, SearchEntry, SearchText, Status
 from approvals.models.answers import TAGS
+from approvals.models.search import SearchPassage
 from approvals.models.status import WITHHELD
 from approvals.policy.findings import Category
 from approvals.policy.results import Concern
-from approvals.search import text_index
-from approvals.search.documents import TEXT_COLUMNS, columns_for, searchable
+from approvals.search import parts, text_index
+from approvals.search.documents import (
+    FILE_COLUMNS,
+    LONG_COLUMNS,
+    TEXT_COLUMNS,
+    columns_for,
+    searchable,
+)
 from approvals.search.matches import Matches
 
 BY_POLICY = "(policy)"
@@ -35,6 +43,7 @@ _TERM = re.compile(r'(?<!\S)"([^"]+)"(?!\S)|(\S+)')
 _HASH = re.compile(r"(?:sha256:)?([0-9a-f]{12,64})", re.IGNORECASE)
 CONTEXT_LENGTH = 50
 PLACES_SHOWN = 2
+_PLACES = (*LONG_COLUMNS, "files", "digests")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,8 +123,8 @@ class Search:
             return []
         name = " ".join(searchable(self.file).split()).removeprefix("./").removeprefix("/")
         if match := _HASH.fullmatch(name):
-            return [([f"/{name}\t", f"\t{match[1]}"], ["files", "digests"])]
-        return [([f"/{name}\t"], ["files"])]
+            return [([f"/{name}\t", f"\t{match[1]}"], FILE_COLUMNS)]
+        return [([f"/{name}\t"], ["name"])]
 
 
 def _as_id(text: str) -> UUID | None:
@@ -136,25 +145,45 @@ class Excerpt:
 def excerpts(search: Search, numbers: Sequence[int]) -> dict[int, list[Excerpt]]:
     words = list(filter(None, [*search.terms, searchable(search.file).removeprefix("sha256:")]))
     wanted = {
-        place: re.compile(pattern, re.IGNORECASE)
-        for place in (TEXT_COLUMNS if search.terms else ("files", "digests"))
-        if (pattern := "|".join(re.escape(word) for word in words if place in columns_for(word)))
+        column: asked
+        for column in (*(TEXT_COLUMNS if search.terms else ()), *FILE_COLUMNS)
+        if column != "title" and (asked := [w for w in words if column in columns_for(w)])
     }
-    if not wanted:
-        return {}
-    rows = SearchText.objects.filter(entry__in=numbers).values("entry", *wanted).iterator(4)
-    return {row["entry"]: list(_found(wanted, row))[:PLACES_SHOWN] for row in rows}
+    found: dict[int, dict[str, Excerpt]] = {number: {} for number in numbers}
+    for number, column, text in _texts_to_quote(wanted, numbers):
+        place = "files" if column in FILE_COLUMNS else column
+        pattern = "|".join(map(re.escape, wanted[column]))
+        start = text.index("\t") if column == "sha256" else 0
+        if place not in found[number] and (match := re.compile(pattern, re.I).search(text, start)):
+            found[number][place] = _around(match, place)
+    return {
+        number: [own[place] for place in _PLACES if place in own][:PLACES_SHOWN]
+        for number, own in found.items()
+    }
 
 
-def _found(wanted: Mapping[str, re.Pattern[str]], row: dict[str, str]) -> Iterator[Excerpt]:
-    for place, pattern in wanted.items():
-        if place == "title" or not (match := pattern.search(text := row[place])):
-            continue
-        before = text[max(0, match.start() - CONTEXT_LENGTH) : match.start()].rpartition("\n")[2]
-        after = text[match.end() : match.end() + CONTEXT_LENGTH].partition("\n")[0]
-        if place == "digests" and "\t" in text[: match.start()]:
-            name = row["files"].split("\n")[text.count("\t", 0, match.start()) - 1]
-            place, before = "files", f"{name.rstrip()} {before.lstrip()}"
-        if place == "files":
-            before, after = before.removeprefix("/"), after.rstrip()
-        yield Excerpt(place, before.lstrip(), match[0], after)
+def _texts_to_quote(
+    wanted: Mapping[str, list[str]], numbers: Sequence[int]
+) -> Iterator[tuple[int, str, str]]:
+    """Each with its entry's number and its column. A hash comes after its file's name."""
+    if columns := [name for name in wanted if name in TEXT_COLUMNS]:
+        rows = SearchText.objects.filter(entry__in=numbers).values_list("entry", *columns)
+        for number, *texts in rows.iterator(4):
+            yield from zip(repeat(number), columns, texts, strict=False)
+        passages = SearchPassage.objects.filter(entry_number__in=numbers).order_by("start")
+        passages = passages.filter(text_index.containing((wanted["code"], ["text"])))
+        yield from passages.values_list("entry_number", "place", "text").iterator(4)
+    for column in (name for name in FILE_COLUMNS if name in wanted):
+        for number, file in parts.a_file_of_each(numbers, (wanted[column], [column])):
+            yield number, column, file.name if column == "name" else file.name + file.sha256
+
+
+def _around(match: re.Match[str], place: str) -> Excerpt:
+    before, after = match.string[: match.start()], match.string[match.end() :]
+    if place == "files" and "\t\t" in before:
+        return Excerpt(place, before.replace("\t\t", " ").removeprefix("/"), match[0], after)
+    before = before[-CONTEXT_LENGTH:].rpartition("\n")[2]
+    after = after[:CONTEXT_LENGTH].partition("\n")[0]
+    if place == "files":
+        before, after = before.removeprefix("/"), after.rstrip()
+    return Excerpt(place, before.lstrip(), match[0], after)

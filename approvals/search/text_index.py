@@ -1,4 +1,4 @@
-"""The index's text table, which each database keeps in its own way."""
+"""The index's tables of text, which each database keeps in its own way."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -15,6 +15,8 @@ PAGES_A_MERGE = 200
 # Python takes the Turkish dotted and dotless letters for an `i`, and FTS5 does not.
 _DOTS_KEPT = {ord(c): f"(?-i:[{same}])" for same in ("iI", "\u0130", "\u0131") for c in same}
 
+_FTS_TABLES = ("approvals_searchtext", "approvals_searchpassage_fts", "approvals_searchfile_fts")
+
 # Any of these spellings, in any of these columns.
 Wanted = tuple[Sequence[str], Sequence[str]]
 
@@ -24,25 +26,35 @@ def is_fts() -> bool:
     return connection.vendor == "sqlite"
 
 
+def is_short(wanted: Wanted) -> bool:
+    return min(map(len, wanted[0])) < INDEXED_LENGTH
+
+
 def split(wanted: Sequence[Wanted]) -> tuple[list[Wanted], list[Wanted]]:
     """Those to ask FTS5 for, and the rest."""
-    indexed = [each for each in wanted if is_fts() and min(map(len, each[0])) >= INDEXED_LENGTH]
+    indexed = [each for each in wanted if is_fts() and not is_short(each)]
     return indexed, [each for each in wanted if each not in indexed]
 
 
 def holding(wanted: Sequence[Wanted]) -> Q:
     """The condition on a SearchEntry that its text holds them all."""
     indexed, rest = split(wanted)
-    condition = Q(text__query__match=_query(indexed)) if indexed else Q()
-    for spellings, columns in rest:
-        condition &= _in_any(columns, "icontains", _cases(spellings))
+    condition = Q(text__query__match=fts_query(indexed)) if indexed else Q()
+    for each in rest:
+        condition &= containing(each, "text__")
     return condition
+
+
+def containing(wanted: Wanted, prefix: str = "") -> Q:
+    """Without FTS5."""
+    spellings, columns = wanted
+    return _in_any([prefix + name for name in columns], "icontains", _cases(spellings))
 
 
 def newest_hits(indexed: Sequence[Wanted], after: int, before: int, count: int) -> list[int]:
     """With nothing to ask for, every request is a hit."""
     span = SearchText.objects.filter(position__gt=after, position__lt=before).order_by("-position")
-    hits = span.filter(query__match=_query(indexed)) if indexed else span
+    hits = span.filter(query__match=fts_query(indexed)) if indexed else span
     return list(hits.values_list("position", flat=True)[:count])
 
 
@@ -54,7 +66,7 @@ def as_read(indexed: Sequence[Wanted]) -> Q:
     condition = Q()
     for spellings, columns in indexed:
         pattern = "|".join(map(re.escape, spellings)).translate(_DOTS_KEPT)
-        condition &= _in_any(columns, "iregex", [pattern])
+        condition &= _in_any([f"text__{name}" for name in columns], "iregex", [pattern])
     return condition
 
 
@@ -70,31 +82,28 @@ def replace(texts: Mapping[int, Mapping[str, str]]) -> None:
         )
 
 
-def unchanged(texts: Mapping[int, Mapping[str, str]]) -> set[int]:
-    """Those that the index has already. Reading text is far quicker than indexing it."""
-    rows = SearchText.objects.filter(entry__in=texts).values_list("entry", *TEXT_COLUMNS)
-    stored = {number: dict(zip(TEXT_COLUMNS, row, strict=True)) for number, *row in rows}
-    return {number for number in texts if stored.get(number) == texts[number]}
-
-
-def clear() -> None:
+def delete_some(count: int) -> bool:
+    """False if there were none."""
     with connection.cursor() as cursor:
-        cursor.execute("DELETE FROM approvals_searchtext")
+        some = "SELECT rowid FROM approvals_searchtext LIMIT %s"
+        cursor.execute(f"DELETE FROM approvals_searchtext WHERE rowid IN ({some})", [count])
+        return bool(cursor.rowcount)
 
 
 def compact_a_little(*, is_first: bool) -> bool:
     """FTS5 only marks text as deleted, until its segments are merged. True while there is more."""
     with connection.cursor() as cursor:
         before = connection.connection.total_changes
-        # A negative size starts a merge of every segment, and a positive one carries it on.
-        cursor.execute(
-            "INSERT INTO approvals_searchtext (approvals_searchtext, rank) VALUES ('merge', %s)",
-            [-PAGES_A_MERGE if is_first else PAGES_A_MERGE],
-        )
-        return bool(connection.connection.total_changes - before > 1)
+        for table in _FTS_TABLES:
+            # A negative size starts a merge of every segment, and a positive one carries it on.
+            cursor.execute(
+                f"INSERT INTO {table} ({table}, rank) VALUES ('merge', %s)",
+                [-PAGES_A_MERGE if is_first else PAGES_A_MERGE],
+            )
+        return bool(connection.connection.total_changes - before > len(_FTS_TABLES))
 
 
-def _query(indexed: Sequence[Wanted]) -> str:
+def fts_query(indexed: Sequence[Wanted]) -> str:
     return " AND ".join(
         f"{{{' '.join(columns)}}}: ({' OR '.join(map(_quoted, spellings))})"
         for spellings, columns in indexed
@@ -112,5 +121,5 @@ def _cases(spellings: Sequence[str]) -> set[str]:
 
 
 def _in_any(columns: Sequence[str], lookup: str, values: Collection[str]) -> Q:
-    pairs = ((f"text__{name}__{lookup}", value) for name in columns for value in values)
+    pairs = ((f"{name}__{lookup}", value) for name in columns for value in values)
     return Q(*pairs, _connector=Q.OR)

@@ -18,14 +18,20 @@ from approvals.actions.writing import writing
 from approvals.audit import log, proofs
 from approvals.audit.stored import in_order
 from approvals.digests import BINDING_VERSION
+from approvals.models.search import SearchFile
 from approvals.search.documents import TEXT_COLUMNS
 from benchmarks.audit.history import insert_events
 
 TABLES = (
     *(models.Snapshot, models.Session, models.FileReference, models.Request, models.Revision),
-    *(models.Verdict, models.Decision, models.Execution, models.SearchEntry),
+    *(models.Verdict, models.Decision, models.Execution, models.SearchEntry, SearchFile),
 )
 IDS_A_COPY = 10**8
+_EVENT_NUMBERS = {
+    (models.SearchEntry, "number"),
+    (models.SearchEntry, "turn"),
+    (SearchFile, "since"),
+}
 
 
 def repeat_to(size: int) -> None:
@@ -108,9 +114,9 @@ class Copy:
         name, target = f'"{field.column}"', field.target_field if field.is_relation else field
         if field.column == "digest":
             return "new_digest(digest)"
-        if field.model is models.SearchEntry and field.primary_key:
-            return "new_number(number)"
-        if field.column == "key":
+        if (field.model, field.column) in _EVENT_NUMBERS:
+            return f"new_number({name})"
+        if field.column == "key" and field.model is not SearchFile:
             return f"{name} || '.{self._serial}'"
         if target.get_internal_type() == "UUIDField":
             return f"substr({name}, 1, 24) || '{self._id_end}'"

@@ -33,9 +33,11 @@ from approvals.models import (
     Token,
     Verdict,
 )
+from approvals.models.search import SearchFile
 from approvals.queries.access import System
 from approvals.queries.bundles import Bundle
-from approvals.search.documents import document_of
+from approvals.search import files
+from approvals.search.documents import Document, document_of
 from benchmarks.audit import texts
 from sandbox.jobs import Image
 from sandbox.manifest import Entry, Manifest
@@ -74,7 +76,7 @@ class History:
             self._rows: dict[Any, list[Any]] = defaultdict(list)
             self._events: list[tuple[Any, ...]] = []
             self._contents: list[tuple[Any, ...]] = []
-            self._documents: dict[int, Any] = {}
+            self._documents: list[Document] = []
             for _ in range(SESSIONS_A_COMMIT):
                 if self._tree.size < size:
                     self._session()
@@ -104,11 +106,16 @@ class History:
         self._record(entries.session_opened(session))
         self._about(session, "session.inputs_stored", self._now(), manifest=inputs.sha256)
         held = {entry.sha256 for entry in inputs.manifest.files}
-        for _ in range(REQUESTS_A_SESSION):
-            rows = self._request(session, policy, reviewers)
+        for index in range(REQUESTS_A_SESSION):
+            rows, number = self._request(session, policy, reviewers), self._tree.size + 1
             if rows.execution:
                 held.add(rows.execution.output_sha256)
-            self._documents[self._tree.size + 1] = document_of(rows)
+            self._documents.append(document_of(rows, number, turn=number + 1))
+            if not index:
+                listed = files.difference(None, files.Listing(rows.request, None, None))
+                for key, (name, sha256) in listed.new.items():
+                    own = {"session_id": session.id, "since": number + 1}
+                    self._add(SearchFile(key=key, name=name, sha256=sha256, **own))
             judged = "approved" if rows.verdicts[0].allows else "pending"
             for entry in entries_of(rows):
                 self._record(entry, _STATUS_AFTER.get(entry.kind, judged))

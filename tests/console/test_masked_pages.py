@@ -9,6 +9,7 @@ import pytest
 from approvals.actions import executions, indexing, tokens
 from approvals.audit.verify import verify
 from approvals.models import Event, SearchProgress, SearchText, Token
+from approvals.models.search import SearchFile
 from approvals.queries.access import System
 from mayrun_verify import NotProven
 from mayrun_verify.summary import places_of, summary
@@ -89,7 +90,8 @@ def test_pages_use_the_models_placeholders_and_search_finds_those(cast, client, 
     assert placeholder in client.get(f"/requests/{ran.id}/").text
     assert (finds(placeholder), finds(ACCOUNT)) == (True, False)
     index = repr(
-        list(SearchText.objects.values_list("code", "output", "files", "reasons", "context"))
+        list(SearchText.objects.values_list("code", "output", "reasons", "context"))
+        + list(SearchFile.objects.values_list("name"))
     )
     assert not any(each in index for each in HIDDEN)
     verify()

@@ -117,7 +117,7 @@ def test_no_decision_can_be_put_down_to_someone_else(kept, data):
     [
         "DELETE FROM approvals_searchentry WHERE outcome = 'rejected'",
         "UPDATE approvals_searchentry SET reviewers = ''",
-        "UPDATE approvals_searchtext SET files = ''",
+        "UPDATE approvals_searchtext SET code = ''",
     ],
 )
 def test_a_request_cannot_be_hidden_from_search(kept, sql):

@@ -1,0 +1,177 @@
+"""Which files the index holds for a request: how they differ from those of the turn before.
+
+A request has the files of its workspace, and those that its run wrote.
+"""
+
+import hmac
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.db.models import OuterRef, QuerySet, Subquery
+
+from approvals.models import Answer, Event, EventKind, Execution, Request, SearchEntry
+from approvals.models.search import SearchFile
+from approvals.policy.sensitive.labels import HARMLESS, label_of
+from approvals.queries.bundles import Bundle
+from approvals.search.documents import mask_of, searchable
+from sandbox.manifest import Entry, Manifest
+
+_BETWEEN_CELLS = re.compile(r"[^\w./#-]+")
+
+
+class File(NamedTuple):
+    path: str
+    sha256: str
+
+
+@dataclass
+class Difference:
+    # By key: the name and the hash, as the index has them.
+    new: dict[int, tuple[str, str]] = field(default_factory=dict)
+    gone: set[int] = field(default_factory=set)
+
+
+class Listing:
+    """The files of a request that has had its turn."""
+
+    def __init__(
+        self, request: Request, execution: Execution | None, answer: Answer | None
+    ) -> None:
+        assert request.verdict
+        self.mask = mask_of(request, answer)
+        self._key = request.session.mask_key.encode()
+        self.policy_id = request.verdict.policy_id
+        self.workspace = request.verdict.workspace.manifest
+        self.changed = [change.entry for change in execution.file_changes] if execution else []
+        self.written = set(_files(execution.written if execution else ()))
+
+    def has(self, file: File) -> bool:
+        entry = self.workspace.get(file.path)
+        return file in self.written or bool(entry and entry.sha256 == file.sha256)
+
+    @cached_property
+    def names(self) -> dict[File, str]:
+        """All of them, read as one column."""
+        return self.masked([*_files(self.workspace.files), *_files(self.changed)])
+
+    def masked(self, files: list[File]) -> dict[File, str]:
+        names = self.mask.names([file.path for file in files])
+        # Backwards, so that a file which comes twice keeps its first name.
+        return dict(zip(reversed(files), reversed(names), strict=True))
+
+    def key_of(self, file: File) -> int:
+        named = f"{file.sha256}{file.path}".encode()
+        return int.from_bytes(hmac.digest(self._key, named, "sha256")[:8], signed=True)
+
+
+def differences(judged: Mapping[int, Bundle]) -> Iterator[tuple[int, Difference]]:
+    """Takes requests by turn. The index must have the entries of any others that come between."""
+    if not judged:
+        return
+    indexed_before = _indexed_before(judged)
+    others = _listings({each[1] for each in indexed_before.values() if each[0] not in judged})
+    latest: dict[UUID, tuple[int, Listing | None]] = {}
+    for turn, rows in sorted(judged.items()):
+        session_id = rows.request.session_id
+        its_turn, before = latest.get(session_id, (0, None))
+        if turn in indexed_before and indexed_before[turn][0] > its_turn:
+            before = others.get(indexed_before[turn][1])
+        listing = Listing(rows.request, rows.execution, rows.answer)
+        latest[session_id] = turn, listing
+        yield turn, difference(before, listing)
+
+
+def stored(turns: Collection[int]) -> defaultdict[int, Difference]:
+    found: defaultdict[int, Difference] = defaultdict(Difference)
+    came = SearchFile.objects.filter(since__in=turns).values_list("since", "key", "name", "sha256")
+    for turn, key, name, sha256 in came:
+        found[turn].new[key] = name, sha256
+    for until, key in SearchFile.objects.filter(until__in=turns).values_list("until", "key"):
+        found[until or 0].gone.add(key)
+    return found
+
+
+def turns_of(request_ids: Collection[UUID]) -> dict[UUID, tuple[int, int | None]]:
+    """The number of each request's first event, and its turn if it has had that."""
+    numbers: dict[UUID, tuple[int, int | None]] = {}
+    events: QuerySet[Any] = Event.objects.filter(request_id__in=request_ids)
+    for request_id, number, kind in events.values_list("request_id", "number", "kind"):
+        first, turn = numbers.get(request_id, (number, None))
+        numbers[request_id] = first, turn or (number if kind == EventKind.REQUEST_JUDGED else None)
+    return numbers
+
+
+def difference(before: Listing | None, now: Listing) -> Difference:
+    pairs = now.workspace.differences(before.workspace if before else Manifest())
+    touched = {*_files(entry for pair in pairs for entry in pair if entry and entry.sha256)}
+    touched.update(_files([*now.changed, *(before.changed if before else ())]))
+    new = {file for file in touched if now.has(file) and not (before and before.has(file))}
+    gone = {file for file in touched if before and before.has(file) and not now.has(file)}
+    if before is None:
+        names = now.names
+    elif _are_masked_alike(before, now) and not (touched and _has_a_label(before, now)):
+        names = now.masked(sorted(new))
+    else:
+        names = now.names
+        renamed = {file for file, was in before.names.items() if names.get(file, was) != was}
+        new, gone = new | renamed, gone | renamed
+    return Difference(
+        {now.key_of(file): _as_indexed(names[file], file.sha256) for file in sorted(new)},
+        set(map(now.key_of, gone)),
+    )
+
+
+def _are_masked_alike(one: Listing, other: Listing) -> bool:
+    return one.policy_id == other.policy_id and one.mask.contacts == other.mask.contacts
+
+
+def _has_a_label(*listings: Listing) -> bool:
+    """With none, no name has a bearing on how another is masked."""
+    return any(
+        each.workspace.first(_is_a_label, 1) or any(map(_is_a_label, each.written))
+        for each in listings
+    )
+
+
+def _is_a_label(entry: Entry | File) -> bool:
+    """Such as a file named `account_no`, under which other names are read as that."""
+    cells = _BETWEEN_CELLS.split(entry.path)
+    labels = map(label_of, [*cells, *map(" ".join, pairwise(cells))])
+    return any(label and label.topic not in HARMLESS for label in labels)
+
+
+def _as_indexed(name: str, sha256: str) -> tuple[str, str]:
+    return searchable(f"/{' '.join(name.split())}\t"), f"\t{sha256}"
+
+
+def _files(entries: Iterable[Entry]) -> Iterator[File]:
+    return (File(entry.path, entry.sha256) for entry in entries)
+
+
+def _indexed_before(turns: Collection[int]) -> dict[int, tuple[int, UUID]]:
+    """For each, the latest earlier turn of its session that the index has, and whose that is."""
+    earlier = SearchEntry.objects.filter(
+        session_id=OuterRef("session_id"), turn__lt=OuterRef("number")
+    )
+    latest = Subquery(earlier.order_by("-turn").values("number")[:1])
+    numbers = dict(Event.objects.filter(number__in=turns).values_list("number", latest))
+    entries = SearchEntry.objects.filter(number__in=filter(None, numbers.values()))
+    found = {n: (turn or 0, its) for n, turn, its in entries.values_list("pk", "turn", "request")}
+    return {turn: found[number] for turn, number in numbers.items() if number}
+
+
+def _listings(request_ids: Collection[UUID]) -> dict[UUID, Listing]:
+    found = Request.objects.filter(id__in=request_ids).exclude(verdict=None)
+    related = ("session", "verdict__workspace", "verdict__policy", "execution__workspace", "answer")
+    listings = {}
+    for request in found.select_related(*related).defer("answer__output"):
+        if execution := getattr(request, "execution", None):
+            execution.verdict = request.verdict
+        listings[request.id] = Listing(request, execution, getattr(request, "answer", None))
+    return listings
