@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 
+from approvals.files.chunks import Damaged
 from approvals.files.store import SharedFiles
 from sandbox.manifest import Entry, InvalidManifest
 
@@ -35,7 +36,10 @@ def store() -> SharedFiles:
 
 def contents_of(version: str) -> Contents:
     """It is checked against the version, which is all that an approval covers."""
-    stored = store().read(version)
+    try:
+        stored = store().read(version)
+    except Damaged:
+        stored = b""
     if hashlib.sha256(stored).hexdigest() != version:
         raise InvalidManifest(f"The list of files of the dataset version {version} was altered.")
     listed = json.loads(stored)

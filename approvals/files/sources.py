@@ -63,7 +63,7 @@ def listed(given: Path) -> Source:
     """A link is followed only if it is the very path that was given."""
     try:
         found = given.stat()
-        if given.resolve().is_relative_to(Path(settings.MAYRUN_DATA).resolve()):
+        if given.resolve().is_relative_to(_own_folder()):
             raise Invalid(f"{given} is in the console's own data folder. Move it out first.")
         source = Source(given, given if stat.S_ISDIR(found.st_mode) else given.parent)
         if stat.S_ISDIR(found.st_mode):
@@ -83,7 +83,7 @@ def listed(given: Path) -> Source:
 
 
 def _walk(source: Source) -> None:
-    own, waiting = Path(settings.MAYRUN_DATA).stat(), [""]
+    own, waiting = os.path.relpath(_own_folder(), source.folder.resolve()), [""]
     while waiting:
         prefix = waiting.pop()
         with os.scandir(source.folder / prefix) as entries:
@@ -103,15 +103,19 @@ def _walk(source: Source) -> None:
                     )
 
 
-def _why_left_out(path: str, found: os.stat_result, own: os.stat_result) -> str:
+def _why_left_out(path: str, found: os.stat_result, own: str) -> str:
     is_folder = stat.S_ISDIR(found.st_mode)
     if stat.S_ISLNK(found.st_mode):
         return "a link"
     if not (is_folder or stat.S_ISREG(found.st_mode)):
         return "a special file"
-    if os.path.samestat(found, own):
+    if path == own:
         return "the console's own data"
     return "it may hold secrets" * is_secret(path + "/" * is_folder)
+
+
+def _own_folder() -> Path:
+    return Path(settings.MAYRUN_DATA).resolve()
 
 
 def _checked(path: str) -> str:
