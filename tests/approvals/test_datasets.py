@@ -162,7 +162,7 @@ def test_another_teams_dataset_is_as_unknown_as_none(cast, add):
 
 
 def test_a_backend_that_cannot_offer_datasets_opens_no_session(cast, sales):
-    profiles.define(parse_profile("here", b'backend = "local"'), System.OPERATOR)
+    profiles.define(parse_profile("here", b'version = 1\nbackend = "local"'), System.OPERATOR)
     profiles.allow(cast.team, "here", System.OPERATOR)
 
     with pytest.raises(Invalid, match="cannot offer datasets"):
@@ -217,23 +217,23 @@ def test_another_version_voids_an_approval(cast, add, sales):
     assert executions.start(request.id, cast.runner_id) is None
 
 
-def test_a_removal_deletes_what_no_other_dataset_has_and_receipts_still_verify(cast, add, sales):
+def test_a_removal_deletes_only_its_own_files_and_no_evidence(cast, add, sales, settings):
     cast.finished()
     add({"same.pkl": MODEL}, name="other")
 
     datasets.remove("sales")
 
-    assert (b"31415" in everything_stored(), MODEL in everything_stored()) == (False, True)
+    assert [each in everything_stored(settings) for each in (b"31415", MODEL)] == [False, True]
     assert f"Dataset sales, version {sales.sha256}" in summary(checked(receipt_of(cast.session)))
     verify()
 
 
-def test_pruning_spares_the_newest_version_and_those_in_use(cast, add, sales):
+def test_pruning_spares_the_newest_version_and_those_in_use(cast, add, sales, settings):
     _, newest = add({"b.csv": b"unused-bytes"}), add({"c.csv": b"3"})
 
     assert datasets.prune("sales") == 1
     assert list(DatasetVersion.objects.filter(is_removed=False)) == [sales, newest]
-    assert b"unused-bytes" not in everything_stored()
+    assert b"unused-bytes" not in everything_stored(settings)
     verify()
 
 
