@@ -1,7 +1,7 @@
 """Has a worker judge code. It fetches only the files and folders that the analysis needs."""
 
 import pickle
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
@@ -58,6 +58,7 @@ class _Files:
     fetch: Fetch
     read: Callable[[Entry], bytes | None]
     sent: Callable[[], Sequence[str]]
+    datasets: Mapping[str, Mapping[str, str]]
 
     @classmethod
     def of(cls, workspace: Workspace) -> "_Files":
@@ -72,6 +73,7 @@ class _Files:
             Callback(partial(trees.nodes_in, workspace.manifest)),
             Callback(read, lambda content: len(content or b"")),
             Callback(workspace.sent),
+            workspace.datasets,
         )
 
     def workspace(self, owner: Hashable) -> Workspace:
@@ -80,7 +82,8 @@ class _Files:
                 raise FileNotFoundError(entry.path)
             return content
 
-        return Workspace.of(trees.manifest_of(self.root, self.fetch, owner), read, self.sent)
+        manifest = trees.manifest_of(self.root, self.fetch, owner)
+        return Workspace.of(manifest, read, self.sent, self.datasets)
 
 
 @dataclass(frozen=True)

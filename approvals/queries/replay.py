@@ -146,7 +146,9 @@ def _count_values(result: Replay, request: Request, policy: Policy) -> None:
     files = execution.verdict.workspace.manifest.files if policy.confidential else ()
     uploads = (entry for entry in files if entry.owner is not Owner.SESSION)
     is_confidential = any(is_marked(entry.path, policy.confidential) for entry in uploads)
-    result.held_results += bool(draft.held_kinds or is_confidential or session.confidential)
+    # Whatever the policy, by its agent or by a dataset.
+    is_confidential |= bool(session.confidential or (session.datasets and session.outlines))
+    result.held_results += bool(draft.held_kinds or is_confidential)
     guarded, passed = _counts_then(request)
     if more := Counter(counts) - guarded:
         result.newly_masked[request] = more

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from django.conf import settings
 from django.db import connection
 
-from approvals.actions import deadlines, notifications, previews, scrubbing
+from approvals.actions import datasets, deadlines, notifications, previews, scrubbing
 from approvals.apart import threads
 from approvals.db import wakeups
 from approvals.models.processes import renewal_seconds
@@ -44,6 +44,7 @@ def jobs_of(web: Web | None, runner: RunnerService | None) -> Iterator[Job]:
     lease = renewal_seconds()
     # In every process, since a runner's data folder may be one that no server sees.
     yield Job(scrubbing.delete_leftovers, 600)
+    yield Job(datasets.delete_leftovers, 600)
     yield Job(previews.delete_old, 30)
     if web:
         signing = min(RESEND_SECONDS, settings.MAYRUN_CHECKPOINT_SECONDS)
