@@ -12,6 +12,7 @@ import secrets
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
 from itertools import chain
@@ -150,19 +151,22 @@ class Files:
         first, second = next(parts), next(parts, None)
         if second is None:
             return self._save_chunk(first).sha256
-        digest, listed = hashlib.sha256(), []
-        with self.together():
-            for part in chain((first, second), parts):
+        digest, listed = hashlib.sha256(first), []
+        # One chunk is stored while the next is cut.
+        with self.together(), ThreadPoolExecutor(1) as thread:
+            saving = thread.submit(self._save_chunk, first)
+            for part in chain([second], parts):
                 digest.update(part)
-                listed.append(self._save_chunk(part))
-            self.save_list(digest.hexdigest(), packed(listed))
+                listed.append(saving.result())
+                saving = thread.submit(self._save_chunk, part)
+            self.save_list(digest.hexdigest(), packed([*listed, saving.result()]))
         return digest.hexdigest()
 
     def save_list(self, sha256: str, stored: bytes) -> None:
         self._put(sha256, stored, LIST_SUFFIX)
 
     def save_whole(self, content: IO[bytes]) -> str:
-        """Whatever its size. For a restore, since no row would hold the chunks of a whole file."""
+        """Whatever its size. For output and for a restore, where nothing would name its chunks."""
         if len(part := content.read(SharedFiles.WHOLE_BYTES + 1)) <= SharedFiles.WHOLE_BYTES:
             return self._save_chunk(part).sha256
         digest = hashlib.sha256()
