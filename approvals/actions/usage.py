@@ -18,8 +18,10 @@ from approvals.queries.erasable import sessions_holding
 from sandbox.profiles import MIB
 
 # About what the rows and events of a request take, with an answer of up to `SHORT_ANSWER_BYTES`.
-REQUEST_BYTES = 8 * 1024
+REQUEST_BYTES = 12 * 1024
 SHORT_ANSWER_BYTES = 1024
+# A disk gives even the smallest file this much.
+BLOCK_BYTES = 4096
 
 # For a run's output, which most runs have, with no other file.
 _CHARGED = Prepared(lambda: ChargedFile.objects.filter(token_id=an_id(0), sha256=a_text(1)))
@@ -139,9 +141,9 @@ def _ensure_room(token: Token, size: int) -> None:
 
 
 def _new_to(token_id: int, sizes: Mapping[str, int]) -> dict[str, int]:
-    if len(sizes) == 1:
-        return {} if _CHARGED.first(token_id, *sizes) else dict(sizes)
-    new = dict(sizes)
+    new = {sha256: size + -size % BLOCK_BYTES for sha256, size in sizes.items()}
+    if len(new) == 1:
+        return {} if _CHARGED.first(token_id, *new) else new
     for hashes in batched(sizes):
         known = ChargedFile.objects.filter(token_id=token_id, sha256__in=hashes)
         for sha256 in known.values_list("sha256", flat=True):

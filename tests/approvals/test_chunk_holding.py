@@ -162,7 +162,7 @@ def test_a_large_file_that_the_token_has_needs_no_room(cast, settings):
     for _ in range(2):
         uploads.take(cast.open_session(), io.BytesIO(tar(a=LARGE)), is_first=True)
 
-    assert charged(cast) < 1.01 * len(LARGE)
+    assert charged(cast) < 1.02 * len(LARGE)
 
 
 @pytest.mark.parametrize(
@@ -173,12 +173,13 @@ def test_a_large_file_that_the_token_has_needs_no_room(cast, settings):
         lambda cast: cast.with_inputs({f"{'n' * 200}{number}": b"" for number in range(150)}),
         lambda cast: cast.finished(files={f"{'n' * 200}{number}": b"" for number in range(150)}),
         lambda cast: [cast.finished(output=b"the same\n" * 1000) for _ in range(2)],
+        lambda cast: cast.with_inputs({f"{number}": b"%d" % number for number in range(20)}),
     ],
-    ids=["code", "context", "names sent", "names made", "answers"],
+    ids=["code", "context", "names sent", "names made", "answers", "tiny files"],
 )
 def test_rows_are_charged_and_refunded(cast, store):
     store(cast)
-    assert charged(cast) > 40_000
+    assert charged(cast) > 45_000
 
     erase(cast, cast.session)
     assert charged(cast) == 0

@@ -128,16 +128,16 @@ def test_the_count_of_open_requests_follows_every_way_out(cast):
 
 def test_inputs_that_do_not_fit_are_refused_and_store_nothing(cast, agent, settings):
     limit(cast, stored_mib=1)
-    first = tar(big=b"a" * (MIB - 1000))
+    first = tar(big=b"a" * (MIB - 5000))
     assert agent.upload(first).status_code == 200
 
-    refused = agent.upload(tar(fits=b"b", over=b"c" * 1000), cast.open_session())
+    refused = agent.upload(tar(fits=b"b", over=b"c"), cast.open_session())
 
     assert refusal(refused) == (429, "storage_full", "86400")
     assert sum(path.is_file() for path in settings.MEDIA_ROOT.rglob("*")) == 1
     assert agent.upload(first).status_code == 200
     assert agent.upload(first, cast.open_session()).status_code == 200
-    assert MIB - 1000 < fresh(cast.token).stored_bytes < MIB
+    assert MIB - 5000 < fresh(cast.token).stored_bytes < MIB
 
 
 def test_erasure_makes_room_once_no_session_holds_the_content(cast, agent):
