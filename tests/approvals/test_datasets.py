@@ -223,7 +223,7 @@ def test_a_removal_deletes_only_its_own_files_and_no_evidence(cast, add, sales, 
 
     datasets.remove("sales")
 
-    assert [each in everything_stored(settings) for each in (b"31415", MODEL)] == [False, True]
+    assert {TABLE, MODEL} & {path.read_bytes() for path in stored_files(settings)} == {MODEL}
     assert f"Dataset sales, version {sales.sha256}" in summary(checked(receipt_of(cast.session)))
     verify()
 
@@ -233,7 +233,7 @@ def test_pruning_spares_the_newest_version_and_those_in_use(cast, add, sales, se
 
     assert datasets.prune("sales") == 1
     assert list(DatasetVersion.objects.filter(is_removed=False)) == [sales, newest]
-    assert b"unused-bytes" not in everything_stored(settings)
+    assert "unused-bytes" not in everything_stored(settings)
     verify()
 
 
