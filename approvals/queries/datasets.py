@@ -76,6 +76,12 @@ def modules_in(session: Session) -> dict[str, dict[str, str]]:
     return {folder: each.modules if each else {} for folder, each in known.items()}
 
 
+def read_lists(session: Session) -> None:
+    """Call it before the write lock is taken, so that `may_be_a_copy` reads no store under it."""
+    for pin in session.pinned:
+        _known_if_stored(pin.version)
+
+
 def may_be_a_copy(session: Session, entry: Entry) -> bool:
     """Whether one of the session's datasets has these bytes, or nobody can tell any more."""
     known = (_known_if_stored(pin.version) for pin in session.pinned)
