@@ -226,6 +226,7 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
     output_sha256 = store_output(early.team_id, outcome)
     tree = changed_tree(early.session, verdict, outcome)
     confidential.catch_up(early.session, policy_in_force(early.team_id))
+    datasets.read_lists(early.session)
     outcome = replace(outcome, notices=_notices(early, outcome))
     changes = tree.manifest.changes_since(verdict.workspace.manifest) if tree else ()
     draft = answers.draft_for(early, outcome, [each.entry.path for each in changes])

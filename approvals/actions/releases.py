@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import asdict
 from datetime import timedelta
+from functools import partial
 
 from django.utils import timezone
 
@@ -29,7 +30,7 @@ from approvals.models import (
 from approvals.models.executions import written_by
 from approvals.policy.results import ABOUT_OUTPUT, ResultJudgement
 from approvals.policy.rules import Verdict
-from approvals.queries import answers, obstacles, owners, strikes
+from approvals.queries import answers, datasets, obstacles, owners, strikes
 from approvals.queries.access import Permission, ensure
 from approvals.queries.drafts import Draft
 from approvals.queries.strikes import Strikes
@@ -50,9 +51,8 @@ def keep(request: Request, execution: Execution) -> None:
     if kept and kept.id != session.workspace_id:
         Session.objects.filter(id=session.id).update(workspace=kept)
     hold_files(session, {entry.sha256: entry.size for entry in written_by(changes)})
-    MadeFile.objects.bulk_create(
-        MadeFile(request=request, fingerprint=each) for each in owners.made_by(execution, session)
-    )
+    made = owners.made_by(execution, session, partial(datasets.may_be_a_copy, session))
+    MadeFile.objects.bulk_create(MadeFile(request=request, fingerprint=each) for each in made)
     succeeded = request.status == Status.FINISHED and execution.exit_code == 0
     endings.count(request, failed=not succeeded, ran=True)
 

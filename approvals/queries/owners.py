@@ -1,7 +1,7 @@
 """Whose each file is: the user's, or the session's own."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -58,13 +58,18 @@ def after_run(before: Manifest, after: Manifest) -> Manifest:
     return after.with_changes(entry for entry in settled if entry != after.get(entry.path))
 
 
-def made_by(execution: Execution, session: Session) -> list[str]:
-    """A fingerprint of each file that is the run's own work, which a copy of an upload is not."""
+def made_by(
+    execution: Execution, session: Session, is_a_copy: Callable[[Entry], bool] = lambda _: False
+) -> list[str]:
+    """A fingerprint of each file that is the run's own work, which a copy of an upload is not.
+
+    `is_a_copy` rules out more. Verify goes without, since a dataset may have been removed.
+    """
     own = [entry for entry in written_by(execution.kept_changes) if entry.owner is Owner.SESSION]
     before = session.manifest_at(execution.verdict.workspace) if own else Manifest()
     same = before.with_contents(entry.sha256 for entry in own if entry.size)
     uploads = {entry.sha256 for entry in same if entry.owner is not Owner.SESSION}
-    uploads |= {entry.sha256 for entry in own if datasets.may_be_a_copy(session, entry)}
+    uploads |= {entry.sha256 for entry in own if is_a_copy(entry)}
     made = [_fingerprint(session, entry) for entry in own if entry.sha256 not in uploads]
     sent = own if execution.request.is_file_operation else ()
     return [*made, *(_at_any_path(session, entry) for entry in sent)]
