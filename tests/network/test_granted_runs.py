@@ -6,6 +6,7 @@ import threading
 import uuid
 from collections import Counter
 from contextlib import closing
+from hashlib import sha256
 from ipaddress import IPv4Address
 
 import pytest
@@ -15,9 +16,10 @@ from sandbox.backends.docker import granted
 from sandbox.backends.docker.backend import DockerBackend
 from sandbox.backends.docker.granted import ONLY_BY_PROXY, PROXY_LOST
 from sandbox.backends.docker.janitor import networks_labelled
+from sandbox.datasets import Source
 from sandbox.engine import connect
 from sandbox.jobs import Ending, Job, SandboxUnavailable
-from sandbox.manifest import Manifest
+from sandbox.manifest import Entry, Manifest
 from sandbox.network.traffic import LISTED_ONE_BY_ONE, OTHER_HOSTS
 from sandbox.profiles import parse_profile
 from tests.sandbox.driver import python, text, told
@@ -114,6 +116,20 @@ def seen(outcome):
     for each in outcome.traffic.connections:
         counts[each.host, each.result.value] += each.count
     return counts
+
+
+@pytest.mark.slow
+def test_a_granted_run_has_its_sessions_datasets(runs):
+    source = Source([], [Entry("a", size=1, sha256=sha256(b"4").hexdigest())], lambda _: [b"4"])
+    runs.backend.copy_dataset(runs.image_id, "version", lambda: source, threading.Event())
+    try:
+        what = (runs.profile, runs.image_id, "session", [FIRST], {"sales": "version"})
+        sandbox = runs.backend.start_granted(*what)
+        outcome = runs.run(sandbox, "print(open('datasets/sales/a').read())")
+    finally:
+        runs.backend.remove_dataset("version")
+
+    assert (text(outcome), outcome.manifest) == ("4\n", Manifest())
 
 
 def test_the_proxy_lets_through_only_the_granted_name_and_port(runs, listeners):

@@ -155,7 +155,7 @@ def test_other_files_in_the_datasets_folder_are_the_workspaces(reader):
     assert reader.paths == ["datasets", "datasets/copy.txt", "datasets/notes.txt"]
 
     reader.manifest = Manifest()
-    assert reader.output_of(shell("ls datasets")) == "sales"
+    assert reader.output_of(shell("echo datasets/*")) == "datasets/sales"
     assert reader.paths == []
 
     reader.output_of(shell("mkdir datasets/out; echo 1 > datasets/out/a"))

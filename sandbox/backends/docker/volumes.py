@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
@@ -64,10 +65,16 @@ class Mounts:
         return container
 
 
+def mark_name(console_id: str, version: str) -> str:
+    key = hashlib.sha256(f"{console_id} {version}".encode()).hexdigest()
+    return f"mayrun-dataset-{key[:32]}"
+
+
 class Volumes:
     def __init__(self, client: docker.DockerClient, owner: Owner) -> None:
         self._client, self._owner = client, owner
         self._ours = {CONSOLE_LABEL: owner.console_id}
+        self._mark_of = partial(mark_name, owner.console_id)
 
     def mounts(self, datasets: Mapping[str, str]) -> Mounts:
         """`datasets` has each one's version, by its name."""
@@ -166,10 +173,6 @@ class Volumes:
         """The name of its whole volume, if there is one."""
         volume = self._labels_of(self._mark_of(version)).get(_VOLUME_LABEL, "")
         return volume if volume and self._labels_of(volume).get(_HOLDS_LABEL) == version else ""
-
-    def _mark_of(self, version: str) -> str:
-        key = hashlib.sha256(f"{self._owner.console_id} {version}".encode()).hexdigest()
-        return f"mayrun-dataset-{key[:32]}"
 
     def _labels_of(self, volume: str) -> dict[str, str]:
         try:
