@@ -149,7 +149,8 @@ def test_edits_of_single_paths_give_what_the_list_of_all_would(seed):
             with pytest.raises(InvalidManifest):
                 manifest.with_entries(edits)
         else:
-            assert (manifest := manifest.with_entries(edits)).entries == expected.entries
+            manifest = manifest.with_entries(edits)
+            assert manifest.entries == expected.entries
 
 
 def test_another_process_fetches_only_the_nodes_that_it_lacks():
