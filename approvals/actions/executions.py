@@ -239,7 +239,7 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
             scrubbing.release_result(request.team_id, outcome, output_sha256)
             return
         session, execution = request.session, request.execution
-        execution.verdict = verdict
+        execution.verdict, execution.changes = verdict, changes
         is_kept = status == outcome.ending.value
         take_outcome(execution, outcome, output_sha256, tree, is_kept=is_kept)
         execution.ending = "" if is_kept else outcome.ending.value

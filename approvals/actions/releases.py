@@ -12,6 +12,8 @@ from approvals.actions import answering, endings, notifications
 from approvals.actions.sessions import hold_files
 from approvals.actions.writing import publish, writing
 from approvals.audit import entries
+from approvals.db.bulk import insert_plain
+from approvals.db.writes import update
 from approvals.digests import digest_of, result_digest
 from approvals.errors import Conflict, Invalid
 from approvals.models import (
@@ -49,10 +51,10 @@ def keep(request: Request, execution: Execution) -> None:
     """Call it inside `writing()`. The workspace moves on, and the agent may read the files."""
     session, kept, changes = request.session, execution.kept_workspace, execution.kept_changes
     if kept and kept.id != session.workspace_id:
-        Session.objects.filter(id=session.id).update(workspace=kept)
+        update(Session, {"id": session.id}, workspace_id=kept.id)
     hold_files(session, {entry.sha256: entry.size for entry in written_by(changes)})
     made = owners.made_by(execution, session, partial(datasets.may_be_a_copy, session))
-    MadeFile.objects.bulk_create(MadeFile(request=request, fingerprint=each) for each in made)
+    insert_plain(MadeFile, {"request": request.id}, ["fingerprint"], zip(made))
     succeeded = request.status == Status.FINISHED and execution.exit_code == 0
     endings.count(request, failed=not succeeded, ran=True)
 

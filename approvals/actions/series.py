@@ -17,6 +17,6 @@ def open_or_renew(token: Token, key: str, **settings: Any) -> tuple[Session, boo
     # What is confidential must not reach a session that would let it out unread.
     is_confidential = earlier.is_confidential or session.is_confidential
     manifest = earlier.workspace.manifest
-    if manifest.entries and earlier.profile_name == session.profile_name and not is_confidential:
+    if manifest.count and earlier.profile_name == session.profile_name and not is_confidential:
         uploads.set_inputs(session, manifest)
     return session, True

@@ -6,8 +6,9 @@ from uuid import UUID
 
 from django.db import models
 
-from approvals.db.bulk import batched
+from approvals.db.bulk import batched, insert_plain
 from approvals.db.prepared import Prepared, an_id
+from approvals.db.writes import insert
 from approvals.files import trees
 from mayrun_verify.manifests import entries_in
 from sandbox.manifest import InvalidManifest, Manifest
@@ -27,15 +28,16 @@ class Snapshot(models.Model):
 
     @classmethod
     def of(cls, tree: trees.Tree, session_id: UUID, *, is_kept: bool = False) -> "Snapshot":
-        nodes = (TreeNode(session_id=session_id, sha256=n, text=t) for n, t in tree.nodes.items())
-        TreeNode.objects.bulk_create(nodes, batch_size=300, ignore_conflicts=True)
-        snapshot = cls.objects.create(
+        nodes = tree.nodes.items()
+        insert_plain(TreeNode, {"session": session_id}, ["sha256", "text"], nodes, may_exist=True)
+        snapshot = cls(
             sha256=tree.sha256,
             stored=tree.stored,
             session_id=session_id,
             entry_count=tree.manifest.count,
             is_kept=is_kept,
         )
+        insert(snapshot)
         snapshot.manifest = tree.manifest
         trees.recent.keep(session_id, tree.manifest.root)
         return snapshot
@@ -43,6 +45,11 @@ class Snapshot(models.Model):
     @classmethod
     def with_id(cls, snapshot_id: int) -> "Snapshot":
         return _BY_ID.all(snapshot_id)[0]
+
+    @classmethod
+    def kept_by(cls, session_id: UUID, snapshot_id: int) -> "Snapshot | None":
+        found = _BY_ID.first(snapshot_id)
+        return found if found and found.is_kept and found.session_id == session_id else None
 
     @classmethod
     def empty(cls, session_id: UUID) -> "Snapshot":

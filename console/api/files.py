@@ -1,7 +1,7 @@
 """A session's files: in from the agent, and out to it. Nothing here serves a withheld result."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import IO, Literal, Self, cast
 from uuid import UUID
@@ -12,6 +12,7 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from approvals.actions import uploads, workspaces
+from approvals.db.bulk import batched
 from approvals.errors import Conflict, SessionEnded
 from approvals.files import archives
 from approvals.files.store import TeamFiles
@@ -29,6 +30,7 @@ from sandbox.manifest import Entry, Manifest
 
 router = Router(auth=AgentToken(), tags=["agents"])
 
+_SENT_AT_ONCE = 256 * 1024
 _TAR = "application/x-tar"
 _UPLOAD_FAULTS = (*WITH_A_BODY, *FOUND, "conflict", "session_ended", "storage_full")
 
@@ -231,17 +233,30 @@ def read_written_files(request: AuthenticatedRequest, request_id: UUID) -> Strea
     return _archive(written_by(execution.kept_changes), found.session)
 
 
-def _archive(entries: Iterable[Entry], session: Session) -> StreamingHttpResponse:
+def _archive(entries: Sequence[Entry], session: Session) -> StreamingHttpResponse:
     archive = archives.pack(_readable(entries, session), TeamFiles(session.team_id))
-    response = download(archive, "files.tar")
+    response = download(_gathered(archive), "files.tar")
     response["Content-Type"] = _TAR
     return response
 
 
-def _readable(entries: Iterable[Entry], session: Session) -> Iterable[Entry]:
+def _gathered(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Each piece that is sent costs a change of thread, and a small file is three pieces."""
+    waiting = bytearray()
+    for piece in pieces:
+        waiting += piece
+        if len(waiting) >= _SENT_AT_ONCE:
+            yield bytes(waiting)
+            waiting.clear()
+    yield bytes(waiting)
+
+
+def _readable(entries: Sequence[Entry], session: Session) -> Iterable[Entry]:
     if not session.is_confidential:
         return entries
-    readable = set(session.files.values_list("sha256", flat=True))
+    readable: set[str] = set()
+    for hashes in batched({entry.sha256 for entry in entries}):
+        readable.update(session.files.filter(sha256__in=hashes).values_list("sha256", flat=True))
     return [entry for entry in entries if entry.sha256 in readable]
 
 
@@ -256,6 +271,8 @@ def _version(session: Session, version: str) -> Manifest:
 
 
 def _snapshot(session: Session, version: str) -> Snapshot:
-    if not re.fullmatch(r"[0-9]{1,18}", version):
-        raise Http404
-    return get_object_or_404(Snapshot, id=version, session_id=session.id, is_kept=True)
+    if re.fullmatch(r"[0-9]{1,18}", version) and (
+        found := Snapshot.kept_by(session.id, int(version))
+    ):
+        return found
+    raise Http404

@@ -1,7 +1,7 @@
 import hashlib
 import json
 import random
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import product
 from pathlib import PurePosixPath
@@ -11,12 +11,15 @@ import rfc8785
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from approvals.actions import executions
 from approvals.audit.checks import Damage
 from approvals.audit.verify import verify
 from approvals.files import trees
 from approvals.models import Snapshot, TreeNode
 from approvals.models.snapshots import files_in
+from sandbox.jobs import Ending, Outcome
 from sandbox.manifest import MAX_TIME, Entry, InvalidManifest, Kind, Manifest, Owner
+from tests.rig.cast import fresh
 
 names = st.text(
     st.characters(exclude_characters="/\0.", exclude_categories=["Cs"]), min_size=1, max_size=3
@@ -188,6 +191,21 @@ def test_a_process_keeps_only_so_many_entries_in_memory(monkeypatch):
         trees.manifest_of(trees.root_of(manifest), partial(trees.nodes_in, manifest), session)
 
     assert 400 <= sum(len(node.entries) for node in trees.recent.nodes.values()) <= 500
+
+
+def test_a_run_beside_many_files_makes_only_a_few_nodes_and_lists_no_workspace(cast, monkeypatch):
+    cast.with_inputs({f"data/{number}.csv": b"1" for number in range(300)})
+    request = cast.approved("open('data/new.txt', 'w').write('new')")
+    executions.claim(request, "key", request.verdict.digest)
+    before = executions.start(request.id, cast.runner_id).job.manifest
+    after = before.with_changes([replace(*cast.files({"new": b"new"}).files, path="data/new.txt")])
+    nodes = TreeNode.objects.count()
+    monkeypatch.delattr(Manifest, "entries")
+
+    executions.finish(request.id, Outcome(Ending.FINISHED, 0, b"", after))
+
+    assert fresh(cast.session).workspace.manifest == after
+    assert TreeNode.objects.count() == nodes + 2
 
 
 def test_an_altered_node_is_never_read(cast):

@@ -129,6 +129,7 @@ def test_a_session_that_was_opened_with_a_flat_manifest_still_guards_its_inputs(
     row = {"path": "a.csv", "kind": "file", "executable": False, "size": 4, "sha256": entry.sha256}
     flat = {"version": 1, "entries": [row]}
     Snapshot.objects.filter(id=cast.session.inputs_id).update(stored=flat, session_id=None)
+    cast.session.refresh_from_db()
 
     assert run(cast, {"b.csv": b"new"}).status == "finished"
     assert owners(cast.session) == {"a.csv": "user", "b.csv": "session"}

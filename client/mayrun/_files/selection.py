@@ -54,20 +54,25 @@ class Selection:
             return Reason.VERSION_CONTROL
         if is_folder and holds_packages(path):
             return Reason.PACKAGES
-        if last in _CACHES or (is_folder and os.path.lexists(path / "CACHEDIR.TAG")):
+        if last in _CACHES or (is_folder and _has(path, "CACHEDIR.TAG")):
             return Reason.CACHE
         if any(matches_anywhere(name, pattern) for pattern in self.exclude):
             return Reason.EXCLUDED
         if is_folder:
             # A package goes by its source, so that each file in `credentials/` is judged alone.
-            name += "/__init__.py" if os.path.lexists(path / "__init__.py") else "/"
+            name += "/__init__.py" if _has(path, "__init__.py") else "/"
         return Reason.SECRET if is_secret(name) else None
 
 
 def holds_packages(folder: Path) -> bool:
     return folder.name == "node_modules" or any(
-        os.path.lexists(folder / marker) for marker in ("pyvenv.cfg", "conda-meta/history")
+        _has(folder, marker) for marker in ("pyvenv.cfg", "conda-meta/history")
     )
+
+
+def _has(folder: Path, name: str) -> bool:
+    # It is asked of every folder before each run, and joining a Path takes longer than the look.
+    return os.path.lexists(f"{folder}/{name}")
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:
