@@ -1,6 +1,7 @@
 """Marks a session confidential, for an upload or a dataset. Each of its results is then held."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from approvals import limits
 from approvals.actions.writing import writing
@@ -53,12 +54,23 @@ def outlines_in(session: Session, versions: Sequence[DatasetVersion]) -> dict[st
     }
 
 
+@dataclass(frozen=True)
+class _MarkedBy:
+    """Equal for the same globs, so that a manifest tests only the files that are new."""
+
+    globs: tuple[str, ...]
+
+    def __call__(self, entry: Entry) -> bool:
+        return is_marked(entry.path, self.globs)
+
+
 def catch_up(session: Session, policy: Policy) -> None:
     """A policy can come to mark a file after its upload, and after a run has moved it."""
     if session.is_confidential or not policy.confidential:
         return
-    now = session.manifest_at(session.workspace).files
-    first = session.inputs.manifest.files if session.inputs else ()
+    is_named = _MarkedBy(tuple(policy.confidential))
+    now = session.manifest_at(session.workspace).select(is_named)
+    first = session.inputs.manifest.select(is_named) if session.inputs else ()
     uploads = [*first, *(entry for entry in now if entry.owner is not Owner.SESSION)]
     if outlines := outlines_of(session, policy, uploads):
         with writing():

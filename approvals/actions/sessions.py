@@ -13,6 +13,7 @@ from approvals.actions.writing import writing
 from approvals.attributions import Attribution, nameless
 from approvals.audit import entries
 from approvals.audit.log import Entry, record
+from approvals.db.bulk import insert_plain
 from approvals.digests import digest_of
 from approvals.errors import Conflict, Forbidden, Invalid, SessionEnded
 from approvals.models import (
@@ -228,15 +229,14 @@ def _how_to_go_on(session: Session) -> str:
 
 def hold_files(session: Session, sizes: Mapping[str, int]) -> None:
     """Takes each file's size by its hash."""
-    references = [FileReference(session=session, sha256=sha256) for sha256 in sizes]
-    FileReference.objects.bulk_create(references, ignore_conflicts=True)
+    insert_plain(FileReference, {"session": session.id}, ["sha256"], zip(sizes), may_exist=True)
     charges = chunks.hold(session, sizes, is_readable=not session.is_confidential)
     usage.charge(session.token_id, charges)
 
 
 def withhold_files(session: Session, sizes: Mapping[str, int], of: Request | None = None) -> None:
     """The session holds them, and its agent cannot read them. `of` is the run that left them."""
-    WithheldFile.objects.bulk_create(WithheldFile(session=session, sha256=each) for each in sizes)
+    insert_plain(WithheldFile, {"session": session.id}, ["sha256"], zip(sizes))
     chunks.hold(session, sizes, is_readable=False)
     if of and session.is_confidential:
         usage.charge_in_the_round(session.token_id, of.id, sum(sizes.values()))

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.db.models import Exists, OuterRef, QuerySet, Sum
 
-from approvals.db.bulk import batched
+from approvals.db.bulk import batched, insert_plain
 from approvals.db.prepared import Prepared, a_text, an_id
 from approvals.db.writes import Plus, insert, update
 from approvals.errors import StorageFull, TooManyOpen
@@ -50,7 +50,7 @@ def ensure_room_for_files(token_id: int, sizes: Mapping[str, int]) -> None:
 
 def charge(token_id: int, sizes: Mapping[str, int]) -> None:
     new = _new_to(token_id, sizes)
-    insert(*(ChargedFile(token_id=token_id, sha256=key, size=size) for key, size in new.items()))
+    insert_plain(ChargedFile, {"token": token_id}, ["sha256", "size"], new.items())
     _add(token_id, sum(new.values()))
 
 

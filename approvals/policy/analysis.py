@@ -164,7 +164,7 @@ def _read_earlier(kernel: Kernel, report: CellReport, earlier: Iterable[EarlierC
             room -= _size(cell.blocks)
             if room < 0 or not cell.blocks:
                 raise TooComplex
-            report.spend(len(cell.workspace.manifest.entries) // 10 - _size(cell.blocks))
+            report.spend(cell.workspace.manifest.count // 10 - _size(cell.blocks))
             kernel.begin_cell(cell.workspace)
             _read_one(kernel, report, number, cell)
         kernel.read_the_rest()
