@@ -1,6 +1,7 @@
 """A workspace as a value: which paths exist, and the hash of each file."""
 
 import hashlib
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -15,6 +16,10 @@ MAX_NAME_BYTES = 255
 MAX_TIME = 2**53 - 1
 # A larger folder is split by the hashes of its names, so that one change makes one small part anew.
 ENTRIES_A_NODE = 64
+# A search asks one set about all below a node that has no more than this.
+_ENTRIES_A_SET = 1024
+# About what each takes in memory, without its paths.
+_NODE_BYTES, _ENTRY_BYTES = 700, 450
 
 
 class InvalidManifest(ValueError):
@@ -81,7 +86,7 @@ class Node:
 
     __slots__ = (
         *("entries", "folders", "parts", "width", "count", "file_count", "size", "largest"),
-        *("sha256", "memo", "__weakref__"),
+        *("footprint", "sha256", "memo", "__weakref__"),
     )
 
     def __init__(
@@ -99,6 +104,10 @@ class Node:
         self.file_count: int = len(sizes) - len(self.folders) + sum(n.file_count for n in below)
         self.size: int = sum(sizes) + sum(node.size for node in below)
         self.largest: int = max([0, *sizes, *(node.largest for node in below)])
+        paths = sum(sys.getsizeof(entry.path) for entry in self.entries.values())
+        own = _NODE_BYTES + len(sizes) * _ENTRY_BYTES + paths
+        # The memory that it takes, with all below it.
+        self.footprint: int = own + sum(node.footprint for node in below)
         # Of its stored form, once that has been read or made.
         self.sha256 = ""
         self.memo: dict[Hashable, Any] = {}
@@ -279,11 +288,17 @@ class Manifest:
     def find(self, key: Callable[[Entry], str], values: Iterable[str]) -> list[Entry]:
         """The files whose key is one of these, in no order. Keys are remembered, as by `select`."""
         wanted, found = set(values), list[Entry]()
-        for node in self.root.walk() if wanted else ():
+        nodes = [self.root] if wanted else []
+        for node in nodes:
+            is_small = node.count <= _ENTRIES_A_SET
             if (keys := node.memo.get(("keys", key))) is None:
-                keys = node.memo["keys", key] = frozenset(map(key, node.entries.values()))
+                held = _all_in(node) if is_small else node.entries.values()
+                keys = node.memo["keys", key] = frozenset(map(key, held))
             if not wanted.isdisjoint(keys):
-                found += (entry for entry in node.entries.values() if key(entry) in wanted)
+                held = _all_in(node) if is_small else node.entries.values()
+                found += (entry for entry in held if key(entry) in wanted)
+            if not is_small:
+                nodes += node.below
         return [entry for entry in found if entry.kind is Kind.FILE]
 
     def with_contents(self, hashes: Iterable[str]) -> list[Entry]:

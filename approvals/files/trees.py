@@ -12,8 +12,8 @@ from weakref import WeakValueDictionary
 from mayrun_verify.manifests import VERSION, Fetch, entries_in
 from sandbox.manifest import EMPTY, Entry, InvalidManifest, Kind, Manifest, Node, Owner, digits_of
 
-# What a process keeps in memory. An entry takes about 500 bytes, and less if versions share it.
-ENTRIES_KEPT = 300_000
+# What a process keeps in memory at most. What two versions share is counted twice.
+BYTES_KEPT = 128 * 1024 * 1024
 VERSIONS_KEPT = 2
 
 Row = dict[str, Any]
@@ -61,7 +61,7 @@ class _Recent:
             others = [each for each in self._drop(owner) if each is not root]
             self._roots[owner] = roots = [root, *others][:VERSIONS_KEPT]
             self._weight += _weight_of(roots)
-            while self._weight > ENTRIES_KEPT and len(self._roots) > 1:
+            while self._weight > BYTES_KEPT and len(self._roots) > 1:
                 self._drop(next(iter(self._roots)))
 
     def forget(self) -> None:
@@ -77,7 +77,7 @@ class _Recent:
 
 
 def _weight_of(roots: list[Node]) -> int:
-    return sum(root.count + 10 for root in roots)
+    return sum(root.footprint for root in roots)
 
 
 recent = _Recent()
@@ -187,13 +187,16 @@ def _entry(row: Row, path: str) -> Entry:
 
 def _not_in(base: Node, root: Node) -> Iterator[Node]:
     """The nodes below `root` that `base` does not have in the same place."""
-    pairs = [(base, root)]
-    for old, new in pairs:
-        had, has = (old.parts, new.parts) if new.parts else (old.folders, new.folders)
-        for key, node in has.items():
-            if key not in had or had[key].sha256 != node.sha256:
-                pairs.append((had.get(key, EMPTY), node))
-                yield node
+    # The third is the whole of the old folder, since its listing may have been split otherwise.
+    todo = [(root, base, base)]
+    for new, old, folder in todo:
+        below = [(part, old.parts.get(digit, EMPTY), folder) for digit, part in new.parts.items()]
+        olds = (folder.leaf_for(name).folders.get(name, EMPTY) for name in new.folders)
+        below += [(node, was, was) for node, was in zip(new.folders.values(), olds, strict=True)]
+        # EMPTY also stands for what `base` lacks.
+        changed = [each for each in below if each[1] is EMPTY or each[0].sha256 != each[1].sha256]
+        todo += changed
+        yield from (node for node, _, _ in changed)
 
 
 def _row_of(node: Node) -> Row:

@@ -171,6 +171,22 @@ def test_another_process_fetches_only_the_nodes_that_it_lacks():
     assert len(asked) == 3
 
 
+def test_a_folder_whose_listing_is_split_stores_nothing_again_that_is_below_it():
+    before = Manifest.of([*many(63), *many(500, "data/")])
+
+    tree = trees.tree_of(before.with_changes([Entry("one more")]), before)
+
+    assert sum(text.count('"name"') for text in tree.nodes.values()) == 65
+
+
+def test_a_file_is_found_by_its_hash_among_thousands():
+    copies = {Entry(path, sha256="b" * 64) for path in ("top", "big/copy", "small/deep/copy")}
+
+    manifest = Manifest.of([*many(2_000, "big/"), *many(9, "small/"), *copies])
+
+    assert set(manifest.with_contents(["b" * 64, ""])) == copies
+
+
 def test_the_deepest_path_is_stored_and_read():
     deep = Entry("/".join("a" * 512))
     tree = trees.tree_of(Manifest.of([deep]))
@@ -182,15 +198,15 @@ def test_the_deepest_path_is_stored_and_read():
     assert len(read.with_changes(gone=["a"]).changes_since(read)) == 512
 
 
-def test_a_process_keeps_only_so_many_entries_in_memory(monkeypatch):
-    monkeypatch.setattr(trees, "ENTRIES_KEPT", 500)
+def test_a_process_keeps_only_so_much_in_memory(monkeypatch):
+    monkeypatch.setattr(trees, "BYTES_KEPT", 300_000)
     trees.recent.forget()
 
     for session in range(20):
         manifest = Manifest.of(many(50, f"{session}/"))
         trees.manifest_of(trees.root_of(manifest), partial(trees.nodes_in, manifest), session)
 
-    assert 400 <= sum(len(node.entries) for node in trees.recent.nodes.values()) <= 500
+    assert 300 <= sum(len(node.entries) for node in trees.recent.nodes.values()) <= 600
 
 
 def test_a_run_beside_many_files_makes_only_a_few_nodes_and_lists_no_workspace(cast, monkeypatch):
