@@ -17,7 +17,7 @@ from approvals.policy.sensitive.masking import Piece, joined, values_in
 from approvals.queries.masks import Mask
 from console.pages import gravity
 from console.pages.gravity import Gravity
-from console.pages.listing import marked_up
+from console.pages.listing import length_of, marked_up
 from console.pages.operation_view import shown_operation
 from console.templatetags.mayrun import category_label
 
@@ -25,6 +25,8 @@ from console.templatetags.mayrun import category_label
 SHOWN_LENGTH = 160
 # A line can be masked only with the rest of its block, so none is quoted from a longer one.
 QUOTED_BLOCK_LENGTH = 50_000
+# Of all the blocks in which a finding's targets are looked for.
+SCANNED_LENGTH = QUOTED_BLOCK_LENGTH
 LINES_JOINED = 6
 NAMED = 2
 
@@ -105,6 +107,10 @@ class Gist:
         verdict = self._request.verdict
         return sorted(verdict.findings if verdict else (), key=_worst_first)
 
+    def _may_scan(self, index: int) -> bool:
+        blocks = self._request.revision.blocks
+        return length_of(blocks[each] for each in {*self._pieces, index}) <= SCANNED_LENGTH
+
     def _pieces_of(self, index: int) -> list[Piece]:
         if index not in self._pieces:
             code = self._request.revision.blocks[index].code
@@ -143,9 +149,9 @@ class Gist:
         return f"{_verb(findings[0])} the input{'s' * (len(paths) > 1)} {names}"
 
     def _targets(self, finding: Finding) -> Iterator[str]:
-        """Where only a run could tell them, what the finding names."""
+        """Where only a run could tell them, or the code is too long to mask, what the finding names."""
         targets = [each for each in finding.targets or () if each != "*"]
-        if not targets:
+        if not targets or not self._may_scan(finding.block):
             yield from _QUOTED.findall(self._mask.words(finding.message))[:1]
             return
         # A password is known by the code around it. A host's name has been put in lower case.

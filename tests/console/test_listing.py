@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from approvals.policy.findings import Category, Finding
+from console.pages import markup
 from console.pages.listing import listings, main_findings
 from sandbox.blocks import Block, Language
 
@@ -26,6 +27,31 @@ def test_a_very_long_program_is_shown_to_its_last_line():
     lines = shown_lines("x = 1\n" * 50_000 + "last()\n")
 
     assert (len(lines), lines[-1]) == (50_001, "last()")
+
+
+@pytest.mark.parametrize("count", [1, 100])
+@pytest.mark.parametrize(("lines", "is_coloured"), [(100, True), (2_600, False)])
+def test_the_bound_on_colouring_is_for_all_blocks_together(count, lines, is_coloured):
+    blocks = [Block(Language.SHELL, "echo hi\n" * (lines // count))] * count
+
+    written = "".join(markup.coloured(blocks, {}, ""))
+
+    assert (written.count("<code>"), "<span" in written) == (lines, is_coloured)
+
+
+def test_code_that_takes_too_long_to_colour_is_plain(monkeypatch):
+    blocks = [Block(Language.PYTHON, "import os")]
+    assert markup.coloured(blocks, {}, "") != markup.plain(blocks, {}, "")
+
+    monkeypatch.setattr(markup, "COLOURING_SECONDS", 0)
+
+    assert markup.coloured(blocks, {}, "") == markup.plain(blocks, {}, "")
+
+
+def test_hidden_characters_past_the_highlighted_ones_are_still_spelled_out():
+    (written,) = markup.plain([Block(Language.PYTHON, "a\u200b" * (markup.MARKS + 5))], {}, "")
+
+    assert (written.count("<mark"), written.count("⟨U+200B⟩")) == (markup.MARKS, markup.MARKS + 5)
 
 
 @pytest.mark.parametrize(("hidden", "shown"), [("\u202e", "⟨U+202E⟩"), ("\x1b", "␛")])

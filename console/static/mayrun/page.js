@@ -38,8 +38,13 @@ function timeLeft(seconds) {
 
 // Counted from when the server said it, so a wrong clock here does not matter.
 const deadlines = new WeakMap();
+// They are looked for only when the page has gained elements, since long code makes that slow.
+let clocks = null;
+new MutationObserver((changes) => {
+  if (changes.some(({ addedNodes }) => [...addedNodes].some((node) => node instanceof Element))) clocks = null;
+}).observe(document.body, { childList: true, subtree: true });
 setInterval(() => {
-  for (const clock of document.querySelectorAll("[data-seconds-left]")) {
+  for (const clock of (clocks ??= document.querySelectorAll("[data-seconds-left]"))) {
     if (!deadlines.has(clock)) deadlines.set(clock, Date.now() + clock.dataset.secondsLeft * 1000);
     const seconds = Math.max(0, Math.round((deadlines.get(clock) - Date.now()) / 1000));
     const shown = timeLeft(seconds);
