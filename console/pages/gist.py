@@ -149,7 +149,7 @@ class Gist:
         return f"{_verb(findings[0])} the input{'s' * (len(paths) > 1)} {names}"
 
     def _targets(self, finding: Finding) -> Iterator[str]:
-        """Where only a run could tell them, or the code is too long to mask, what the finding names."""
+        """If only a run could tell them, or the code is too long, what the finding names."""
         targets = [each for each in finding.targets or () if each != "*"]
         if not targets or not self._may_scan(finding.block):
             yield from _QUOTED.findall(self._mask.words(finding.message))[:1]

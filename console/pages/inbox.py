@@ -180,13 +180,14 @@ class Inbox:
         return sorted(set(tokens.values_list("name", flat=True)))
 
     @cached_property
-    def rows(self) -> list[Row]:
+    def listed(self) -> dict[UUID, Group | None]:
+        """The request that each row opens, in order."""
         if self.tab is Tab.HISTORY:
             # An agent makes many file operations. Most are only on its session's timeline.
             notable = self._requests.filter(Q(is_file_operation=False) | ~Q(held_result=None))
             latest = self._filtered(notable).order_by("-submitted_at")
-            return self.rows_of(dict.fromkeys(latest.values_list("id", flat=True)[:MAX_ROWS]))
-        return self.rows_of(self.due)
+            return dict.fromkeys(latest.values_list("id", flat=True)[:MAX_ROWS])
+        return self.due
 
     def rows_of(self, groups: Mapping[UUID, Group | None]) -> list[Row]:
         """For the request that each is to open, in the order given."""

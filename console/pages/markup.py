@@ -6,7 +6,7 @@ Workers run this, so it imports no Django.
 import re
 import time
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from html import escape
 from itertools import accumulate
@@ -31,6 +31,8 @@ MARKS = 10_000
 # A browser lays out only those parts of longer code that are near the screen.
 ROWS_IN_ONE_PIECE = 400
 LINES_IN_A_PART = 200
+# It also looks at each part for every frame, unless that lies in a part that is far off.
+PARTS_IN_A_PART = 25
 # For a guess at how many rows the lines wrap to.
 ROW_LENGTH = 80
 
@@ -115,15 +117,24 @@ def _blocks(blocks: Sequence[Block], notes: Notes, anchor: str, writer: "_Writer
             origins = f'<div class="origins" data-origins="{name}"></div>'
             opening = f'<div class="{classes}" id="{name}" data-n="{number}">'
             lines.append(f"{opening}{body}</div>{note}{origins}")
-        written.append("".join(_parts(lines, texts) if rows > ROWS_IN_ONE_PIECE else lines))
+        written.append("".join(_in_parts(lines, texts) if rows > ROWS_IN_ONE_PIECE else lines))
     return written
 
 
-def _parts(lines: list[str], texts: list[str]) -> Iterator[str]:
-    for start in range(0, len(lines), LINES_IN_A_PART):
-        part = slice(start, start + LINES_IN_A_PART)
-        rows = sum(1 + len(text) // ROW_LENGTH for text in texts[part])
-        yield f'<div class="part" data-rows="{rows}">{"".join(lines[part])}</div>'
+def _in_parts(lines: list[str], texts: list[str]) -> list[str]:
+    rows = [1 + len(text) // ROW_LENGTH for text in texts]
+    parts, rows = _gathered(lines, rows, LINES_IN_A_PART)
+    return _gathered(parts, rows, PARTS_IN_A_PART)[0] if len(parts) > PARTS_IN_A_PART else parts
+
+
+def _gathered(items: list[str], rows: list[int], count: int) -> tuple[list[str], list[int]]:
+    """Parts of `count` items, and the rows of each."""
+    places = [slice(start, start + count) for start in range(0, len(items), count)]
+    sums = [sum(rows[place]) for place in places]
+    return [
+        f'<div class="part" data-rows="{total}">{"".join(items[place])}</div>'
+        for place, total in zip(places, sums, strict=True)
+    ], sums
 
 
 def _escapes(block: Block) -> dict[int, Kind]:

@@ -12,6 +12,7 @@ from console.http.public_path import console_url
 from console.pages.frame import is_fragment, page
 from console.pages.inbox import Inbox, Tab
 from console.pages.request_view import RequestView, whole_requests
+from console.pages.rows import rendered_rows
 from console.pages.waiting import group_key
 
 
@@ -19,9 +20,9 @@ from console.pages.waiting import group_key
 @page
 def queue(http: HttpRequest, user: User, tab: Tab = Tab.WAITING) -> HttpResponse:
     inbox = Inbox(teams_where(user, Permission.READ), tab, http.GET, user.name)
-    first = inbox.rows[0].request if inbox.rows else None
-    pane = _pane(RequestView(whole_requests(user).get(id=first.id), user)) if first else {}
-    context = {"inbox": inbox, "console_url": console_url(http), **pane}
+    first = next(iter(inbox.listed), None)
+    pane = _pane(RequestView(whole_requests(user).get(id=first), user)) if first else {}
+    context = {**_list(inbox), "console_url": console_url(http), **pane}
     return render(http, "queue/page.html", context)
 
 
@@ -33,7 +34,11 @@ def request_page(http: HttpRequest, user: User, request_id: UUID) -> HttpRespons
     if is_fragment(http):
         return render(http, "queue/pane.html", _pane(view))
     inbox = Inbox(teams_where(user, Permission.READ), view.tab, http.GET, user.name)
-    return render(http, "queue/page.html", {"inbox": inbox, "is_chosen": True, **_pane(view)})
+    return render(http, "queue/page.html", {**_list(inbox), "is_chosen": True, **_pane(view)})
+
+
+def _list(inbox: Inbox) -> dict[str, object]:
+    return {"inbox": inbox, "rows": rendered_rows(inbox)}
 
 
 def _pane(view: RequestView) -> dict[str, object]:

@@ -47,7 +47,11 @@ class QueueSocket(PageSocket):
             said = json.loads(text_data or "")
             rows, groups = said["rows"][: 2 * MOST_ROWS_KEPT], said.get("groups", {})
             self._tab = Tab(said["tab"])
-            self._shown = {UUID(row): Place(str(groups.get(row, ""))) for row in rows}
+            versions = said.get("versions", {})
+            self._shown = {
+                UUID(row): Place(str(groups.get(row, "")), str(versions.get(row, "")))
+                for row in rows
+            }
             self.stale.set()
 
     def fragments(self, this: Round) -> list[str]:

@@ -302,3 +302,50 @@ def test_a_request_that_has_not_changed_is_not_read_again(cast):
         page.update()
 
     assert not [each for each in queries if "approvals_verdict" in each["sql"]]
+
+
+def test_a_row_is_drawn_again_only_when_it_has_changed(cast, client, monkeypatch):
+    ask(cast, DELETING)
+    commented = ask(cast, POSTING)
+    client.force_login(cast.rita)
+    client.get("/")
+    drawn, rows_of = [], Inbox.rows_of
+    monkeypatch.setattr(Inbox, "rows_of", lambda it, some: drawn.extend(some) or rows_of(it, some))
+
+    comments.comment(commented, cast.raj, "Look at this.")
+
+    assert (client.get("/").text.count('<li id="row-'), drawn) == (2, [commented.id])
+
+
+def test_a_kept_row_counts_down(cast, client, monkeypatch):
+    def seconds_left():
+        return int(re.search(r'data-seconds-left="(\d+)"', client.get("/").text)[1])
+
+    ask(cast)
+    client.force_login(cast.rita)
+    before, later = seconds_left(), timezone.now() + timedelta(seconds=5)
+
+    monkeypatch.setattr(timezone, "now", lambda: later)
+
+    assert seconds_left() <= before - 5
+
+
+def test_a_kept_row_is_masked_by_a_new_policy(cast, client):
+    ask(cast, task="Look into case AB-123456")
+    client.force_login(cast.otto)
+    assert "AB-123456" in client.get("/").text
+
+    cast.use_policy("[patterns]\ncase-number = 'AB-\\d{6}'")
+
+    assert "AB-123456" not in client.get("/").text
+
+
+def test_a_kept_row_of_the_history_goes_with_its_erasure(cast, client):
+    cast.rejected("secret_plan = eval(input())")
+    sessions.leave(cast.session)
+    client.force_login(cast.ada)
+    assert "secret_plan" in client.get("/history/").text
+
+    erasure.erase(cast.session, None, "Asked for.", cast.ada)
+
+    assert "secret_plan" not in client.get("/history/").text

@@ -20,8 +20,9 @@
     showConnection(true);
     document.querySelector("[data-unconfirmed]")?.remove();
     if (target.id !== "list") return;
-    const groups = Object.fromEntries(rows().map((row) => [idOf(row), row.dataset.groupKey]));
-    detail.socketWrapper.send(JSON.stringify({ tab: target.dataset.tab, rows: rows().map(idOf), groups }));
+    const each = (name) => Object.fromEntries(rows().map((row) => [idOf(row), row.dataset[name]]));
+    const [groups, versions] = [each("groupKey"), each("version")];
+    detail.socketWrapper.send(JSON.stringify({ tab: target.dataset.tab, rows: rows().map(idOf), groups, versions }));
   });
 
   on("htmx:wsClose", async ({ target, detail }) => {

@@ -172,7 +172,7 @@ def test_an_erased_run_leaves_the_spot_checks(cast):
 
     with pytest.raises(Conflict, match="was erased"):
         spot_checks.answer(drawn, cast.rita, "Too late.", is_fine=True)
-    assert Inbox([cast.team], Tab.CHECKS, {}).rows == []
+    assert Inbox([cast.team], Tab.CHECKS, {}).listed == {}
 
 
 @pytest.mark.parametrize(
