@@ -28,6 +28,7 @@ from approvals.files.datasets import contents_of
 from approvals.models import Dataset, DatasetVersion, Event, Session
 from approvals.queries import groups, precedents
 from approvals.queries.access import System
+from approvals.queries.datasets import _known
 from approvals.queries.instructions import instructions_for
 from mayrun_verify import NotProven
 from mayrun_verify.summary import summary
@@ -218,10 +219,12 @@ def test_another_version_voids_an_approval(cast, add, sales):
 
 
 def test_a_removal_deletes_only_its_own_files_and_no_evidence(cast, add, sales, settings):
-    cast.finished()
+    cast.finished(files={"own.csv": b"1"})
     add({"same.pkl": MODEL}, name="other")
 
     datasets.remove("sales")
+    # As in a process that has never read its list.
+    _known.cache_clear()
 
     assert {TABLE, MODEL} & {path.read_bytes() for path in stored_files(settings)} == {MODEL}
     assert f"Dataset sales, version {sales.sha256}" in summary(checked(receipt_of(cast.session)))
@@ -379,6 +382,16 @@ def test_a_copy_of_a_datasets_pickle_is_not_the_sessions_own(cast, sales):
 
     assert cast.finished(load("own.pkl")).verdict.allows
     assert cast.submit(load("copy.pkl")).verdict.categories == ["deserialisation"]
+
+
+def test_a_copy_that_comes_back_as_an_upload_is_the_users(cast, sales):
+    files = {"copy.pkl": MODEL, "own.pkl": pickle.dumps(2)}
+    cast.finished("print(1)", files=files)
+
+    cast.with_inputs(files)
+
+    owners = [entry.owner for entry in fresh(cast.session).workspace.manifest.files]
+    assert owners == ["user", "session"]
 
 
 def test_a_datasets_modules_load_only_by_a_persons_approval(cast, sales):
