@@ -13,6 +13,8 @@ from approvals.policy.sensitive.kinds import Hit, Kind
 # How far past a range it reads, to have the whole of a line.
 MARGIN = 2_000
 
+# Ten times as quick as the pattern below, and most code has none.
+_EIGHT_DIGITS = re.compile(r"\d\d{7}")
 _NUMBER_OR_LINE_END = re.compile(r"\n|(?<![^\W_])(?<!\d\.)\d{8,19}(?![^\W_]|\.\d*[1-9])")
 
 # A number's length, and its place among its line's long numbers. With None, any place.
@@ -55,6 +57,8 @@ def _bare_numbers(
     for start, end in ranges:
         limit = max(0, start - MARGIN)
         first, place = text.rfind("\n", limit, start) + 1 or limit, 0
+        if not _EIGHT_DIGITS.search(text, first, end + MARGIN):
+            continue
         for number in _NUMBER_OR_LINE_END.finditer(text, first, end + MARGIN):
             if number.start() >= end:
                 break
