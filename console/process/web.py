@@ -1,7 +1,9 @@
 """A process with the pages, the API, the deadlines and, unless it is set apart, the runner."""
 
 import asyncio
+import ctypes
 import gc
+import platform
 import resource
 import signal
 import socket
@@ -30,6 +32,8 @@ from console.process.relay import relaying
 from console.sockets import live
 from console.sockets.layer import PROCESS_ID
 
+_M_ARENA_MAX = -8
+
 
 class Server(uvicorn.Server):
     def __init__(
@@ -54,6 +58,7 @@ class Server(uvicorn.Server):
                 timeout_graceful_shutdown=5,
             )
         )
+        _share_heaps()
         self._on_ready = on_ready
         self._store_id = store_id()
         self._runner = (
@@ -106,6 +111,12 @@ class Server(uvicorn.Server):
         key_id = settings.MAYRUN_SECRET_KEY_ID
         if not processes.renew_web_lease(PROCESS_ID, store_id=self._store_id, secret_key_id=key_id):
             asyncio.run_coroutine_threadsafe(live.have_all_reconnect(), self._loop)
+
+
+def _share_heaps() -> None:
+    """glibc gives threads heaps of their own, and each keeps what a large request left in it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
 
 
 def listen(host: str, port: int) -> socket.socket:
