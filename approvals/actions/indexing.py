@@ -9,15 +9,15 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID, uuid4
-
-from django.db.models import Max
 
 from approvals.actions.writing import writing
 from approvals.audit.proofs import record_size
 from approvals.db.bulk import batched, one_moment
-from approvals.models import Event, EventKind, Request, SearchEntry, SearchProgress
+from approvals.db.prepared import Prepared, PreparedForIds, an_id
+from approvals.db.writes import change, insert
+from approvals.models import Erasure, Event, EventKind, Request, SearchEntry, SearchProgress
 from approvals.models.search import SearchFile, SearchPassage
 from approvals.policy.sensitive.masking import scanner_version
 from approvals.queries.bundles import bundles_of, in_batches
@@ -33,6 +33,13 @@ ROW_LENGTH = 200
 # The lock goes to whoever asks first, and this thread would ask before a waiting one woke.
 PAUSE_SECONDS = 0.001
 
+_PROGRESS = Prepared(SearchProgress.objects.all)
+_ERASURES: PreparedForIds[Any] = PreparedForIds(
+    lambda ids: Erasure.objects.filter(session__id__in=ids, event__number__gt=an_id()).values_list(
+        "session"
+    )
+)
+
 
 class Write(NamedTuple):
     length: int
@@ -47,7 +54,7 @@ def catch_up(seconds: float = float("inf")) -> bool:
     """Whether the index now has every event that there was at the call."""
     deadline, wanted = time.monotonic() + seconds, record_size()
     while True:
-        progress = SearchProgress.objects.first()
+        progress = _PROGRESS.first()
         is_stale = progress and progress.scanner != scanner_version()
         if not is_stale and (progress.indexed if progress else 0) >= wanted:
             return True
@@ -104,7 +111,9 @@ class _Step:
         self._stamp = progress.stamp if progress else None
         self._start = progress.indexed if progress else 0
         newer = Event.objects.filter(number__gt=self._start)
-        self._events = list(newer.values_list("number", "request_id")[:EVENTS_A_STEP])
+        events = newer.values_list("number", "request_id", "kind", "session_id")[:EVENTS_A_STEP]
+        self._events = [(number, request_id) for number, request_id, _, _ in events]
+        self._erased = {its for *_, kind, its in events if its and kind == EventKind.CONTENT_ERASED}
         self._end = self._events[-1][0]
         self._sessions: set[UUID] = set()
         self._seen = self._end
@@ -112,7 +121,7 @@ class _Step:
     def take(self, deadline: float) -> None:
         request_ids = {request_id for _, request_id in self._events if request_id}
         # An erasure takes all of a session's files out. Its last event has them listed again.
-        erased = [each for each, last in _erasures(self._start).items() if last <= self._end]
+        erased = self._erased - _erased(self._erased, self._end)
         request_ids.update(Request.objects.filter(session__in=erased).values_list("id", flat=True))
         numbers = {k: v for few in batched(request_ids) for k, v in files.turns_of(few).items()}
         # By turn, since a request's files are stored as their difference from the last one's.
@@ -133,9 +142,10 @@ class _Step:
 
     def _writes_for(self, request_ids: list[UUID]) -> list[Write]:
         with one_moment():
-            self._seen, erased_later = record_size(), _erasures(self._end)
+            self._seen = record_size()
             bundles, numbers = bundles_of(request_ids), files.turns_of(request_ids)
             self._sessions = {rows.request.session_id for rows in bundles}
+            erased_later = _erased(self._sessions, self._end)
             writes = _to_store([document_of(rows, *numbers[rows.request.id]) for rows in bundles])
             judged = {
                 turn: rows
@@ -158,20 +168,21 @@ class _Step:
 
     @writing()
     def _commit(self, writes: list[Write], indexed: int) -> None:
-        now, stamp = SearchProgress.objects.values_list("stamp", flat=True).first(), uuid4()
-        if now != self._stamp or self._sessions & _erasures(self._seen).keys():
+        now, stamp = _PROGRESS.first(), uuid4()
+        if (now and now.stamp) != self._stamp or _erased(self._sessions, self._seen):
             raise _Overtaken
         for write in writes:
             write.do()
-        if not SearchProgress.objects.update(indexed=indexed, stamp=stamp):
+        if now:
+            change(now, indexed=indexed, stamp=stamp)
+        else:
             SearchProgress.objects.create(indexed=indexed, stamp=stamp)
         self._stamp = stamp
 
 
-def _erasures(after: int) -> dict[UUID, int]:
-    """For each session that has had one since that event, the last."""
-    events = Event.objects.filter(kind=EventKind.CONTENT_ERASED, number__gt=after)
-    return dict(events.values_list("session_id").annotate(Max("number")).order_by())
+def _erased(session_ids: Collection[UUID], after: int) -> set[UUID]:
+    """Those that have had an erasure since that event."""
+    return {each for few in batched(session_ids) for (each,) in _ERASURES.all(few, after)}
 
 
 def _in_lots(writes: Iterable[Write]) -> list[list[Write]]:
@@ -212,7 +223,7 @@ def _to_store(new: Collection[Document]) -> list[Write]:
 
 def _replace(entries: list[SearchEntry]) -> None:
     SearchEntry.objects.filter(request_id__in=[entry.request_id for entry in entries]).delete()
-    SearchEntry.objects.bulk_create(entries)
+    insert(*entries)
 
 
 def _to_list(

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
+from approvals.db.prepared import PreparedForIds
 from approvals.file_api.operations import FILE_OPERATION
 from approvals.models import Answer, Execution, Request, SearchEntry, Status
 from approvals.models.search import SearchPassage
@@ -25,6 +26,12 @@ PASSAGE_LENGTH = 16 * 1024
 OVERLAP = 2 * 1024
 # Any shorter run of hex digits, such as `df` or `2025`, is in some hash by chance.
 _PART_OF_A_HASH = re.compile(r"[0-9a-f]{8,64}", re.IGNORECASE)
+_FACETS = [field.attname for field in SearchEntry._meta.fields]
+_STORED: PreparedForIds[Any] = PreparedForIds(
+    lambda ids: SearchEntry.objects.filter(request__id__in=ids).values_list(
+        *_FACETS, *(f"text__{name}" for name in TEXT_COLUMNS)
+    )
+)
 
 
 # By its column, and where in that it starts.
@@ -52,16 +59,11 @@ def document_of(rows: Bundle, number: int, turn: int | None) -> Document:
 
 def stored(request_ids: Collection[UUID]) -> dict[UUID, Document]:
     """What the index has of them now."""
-    facets = [field.attname for field in SearchEntry._meta.fields]
-    entries = SearchEntry.objects.filter(request_id__in=request_ids)
-    found = {
-        row["number"]: Document(
-            {name: row[name] for name in facets},
-            {name: row[f"text__{name}"] for name in TEXT_COLUMNS},
-            {},
-        )
-        for row in entries.values(*facets, *(f"text__{name}" for name in TEXT_COLUMNS))
-    }
+    found, count = {}, len(_FACETS)
+    for row in _STORED.all(request_ids):
+        facets = dict(zip(_FACETS, row[:count], strict=True))
+        texts = dict(zip(TEXT_COLUMNS, row[count:], strict=True))
+        found[facets["number"]] = Document(facets, texts, {})
     for passage in SearchPassage.objects.filter(entry_number__in=found):
         own, key = found[passage.entry_number].passages, (passage.place, passage.start)
         # Two at one place must not pass for one.

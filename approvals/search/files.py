@@ -13,8 +13,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import OuterRef, QuerySet, Subquery
-
+from approvals.db.prepared import Prepared, PreparedForIds, a_uuid, an_id
 from approvals.models import Answer, Event, EventKind, Execution, Request, SearchEntry
 from approvals.models.search import SearchFile
 from approvals.policy.sensitive.labels import HARMLESS, label_of
@@ -23,6 +22,21 @@ from approvals.search.documents import mask_of, searchable
 from sandbox.manifest import Entry, Manifest
 
 _BETWEEN_CELLS = re.compile(r"[^\w./#-]+")
+_EVENTS: PreparedForIds[Any] = PreparedForIds(
+    lambda ids: Event.objects.filter(request_id__in=ids).values_list("request_id", "number", "kind")
+)
+_INDEXED_BEFORE: Prepared[Any] = Prepared(
+    lambda: (
+        SearchEntry.objects.filter(session_id=a_uuid(0), turn__lt=an_id(1))
+        .order_by("-turn")
+        .values_list("turn", "request_id")[:1]
+    )
+)
+_WITH_WORKSPACES = Prepared(
+    lambda: Request.objects.filter(id=a_uuid(), verdict__isnull=False).select_related(
+        "session", "verdict__workspace", "verdict__policy", "execution__workspace", "answer"
+    )
+)
 
 
 class File(NamedTuple):
@@ -72,16 +86,12 @@ class Listing:
 
 def differences(judged: Mapping[int, Bundle]) -> Iterator[tuple[int, Difference]]:
     """Takes requests by turn. The index must have the entries of any others that come between."""
-    if not judged:
-        return
-    indexed_before = _indexed_before(judged)
-    others = _listings({each[1] for each in indexed_before.values() if each[0] not in judged})
     latest: dict[UUID, tuple[int, Listing | None]] = {}
     for turn, rows in sorted(judged.items()):
         session_id = rows.request.session_id
         its_turn, before = latest.get(session_id, (0, None))
-        if turn in indexed_before and indexed_before[turn][0] > its_turn:
-            before = others.get(indexed_before[turn][1])
+        if (indexed := _INDEXED_BEFORE.first(session_id, turn)) and indexed[0] > its_turn:
+            before = _listing_of(indexed[1])
         listing = Listing(rows.request, rows.execution, rows.answer)
         latest[session_id] = turn, listing
         yield turn, difference(before, listing)
@@ -100,8 +110,7 @@ def stored(turns: Collection[int]) -> defaultdict[int, Difference]:
 def turns_of(request_ids: Collection[UUID]) -> dict[UUID, tuple[int, int | None]]:
     """The number of each request's first event, and its turn if it has had that."""
     numbers: dict[UUID, tuple[int, int | None]] = {}
-    events: QuerySet[Any] = Event.objects.filter(request_id__in=request_ids)
-    for request_id, number, kind in events.values_list("request_id", "number", "kind"):
+    for request_id, number, kind in _EVENTS.all(request_ids):
         first, turn = numbers.get(request_id, (number, None))
         numbers[request_id] = first, turn or (number if kind == EventKind.REQUEST_JUDGED else None)
     return numbers
@@ -154,24 +163,9 @@ def _files(entries: Iterable[Entry]) -> Iterator[File]:
     return (File(entry.path, entry.sha256) for entry in entries)
 
 
-def _indexed_before(turns: Collection[int]) -> dict[int, tuple[int, UUID]]:
-    """For each, the latest earlier turn of its session that the index has, and whose that is."""
-    earlier = SearchEntry.objects.filter(
-        session_id=OuterRef("session_id"), turn__lt=OuterRef("number")
-    )
-    latest = Subquery(earlier.order_by("-turn").values("number")[:1])
-    numbers = dict(Event.objects.filter(number__in=turns).values_list("number", latest))
-    entries = SearchEntry.objects.filter(number__in=filter(None, numbers.values()))
-    found = {n: (turn or 0, its) for n, turn, its in entries.values_list("pk", "turn", "request")}
-    return {turn: found[number] for turn, number in numbers.items() if number}
-
-
-def _listings(request_ids: Collection[UUID]) -> dict[UUID, Listing]:
-    found = Request.objects.filter(id__in=request_ids).exclude(verdict=None)
-    related = ("session", "verdict__workspace", "verdict__policy", "execution__workspace", "answer")
-    listings = {}
-    for request in found.select_related(*related).defer("answer__output"):
-        if execution := getattr(request, "execution", None):
-            execution.verdict = request.verdict
-        listings[request.id] = Listing(request, execution, getattr(request, "answer", None))
-    return listings
+def _listing_of(request_id: UUID) -> Listing | None:
+    if (request := _WITH_WORKSPACES.first(request_id)) is None:
+        return None
+    if execution := getattr(request, "execution", None):
+        execution.verdict = request.verdict
+    return Listing(request, execution, getattr(request, "answer", None))
