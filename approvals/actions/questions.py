@@ -13,7 +13,9 @@ from approvals.models import Question, Request, Session, Status, User
 from approvals.text import checked_text
 
 _UNANSWERED = Prepared(
-    lambda: Question.objects.filter(request__session_id=a_uuid(), replied_at=None)
+    lambda: Question.objects.filter(
+        request__session_id=a_uuid(), request__status=Status.ASKED, replied_at=None
+    )
 )
 
 

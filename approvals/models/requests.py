@@ -71,6 +71,12 @@ class Request(models.Model):
             models.Index(fields=["status", "escalates_at"]),
             models.Index(fields=["team", "status", "submitted_at"]),
             models.Index(fields=["team", "submitted_at"]),
+            # So that a run does not go through all that its session has asked before.
+            models.Index(fields=["session", "status"], name="statuses_of_a_session"),
+            models.Index(fields=["session", "submitted_at"], name="requests_of_a_session"),
+            models.Index(
+                fields=["session", "submitted_at"], condition=UNCOLLECTED, name="uncollected"
+            ),
             models.Index(
                 fields=["status"],
                 condition=UNCOLLECTED & ~models.Q(announced=models.F("status")),

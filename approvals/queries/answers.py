@@ -147,7 +147,7 @@ def answer_to(
     answer.passed = draft.counts(Treatment.PASS, Treatment.HOLD)
     answer.contacts = draft.contacts_in_clear
     answer.output = head_and_tail(draft.text, _room_after(message), CUT_AGAIN)
-    explained = earlier().values_list("masked", flat=True) if answer.masked else ()
+    explained = earlier().values_list("masked", flat=True).distinct() if answer.masked else ()
     if new := sorted(answer.masked.keys() - {kind for kinds in explained for kind in kinds}):
         note = _MASKED.format(
             get_text_list([noun_for(k) for k in new], "and")[: NOTE_LENGTH - len(_MASKED)]

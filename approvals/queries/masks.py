@@ -99,7 +99,8 @@ class Mask:
     def contacts(self) -> set[str]:
         """The placeholders of the contact details that the session's model was given in clear."""
         answers = Answer.objects.filter(request__session_id=self.session.id)
-        return {each for given in answers.values_list("contacts", flat=True) for each in given}
+        lists = answers.values_list("contacts", flat=True).distinct()
+        return {each for given in lists for each in given}
 
     def hides_in_words(self, value: Value) -> bool:
         return value.kind not in CONTACTS and self.hides_in_data(value)

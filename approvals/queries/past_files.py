@@ -38,13 +38,14 @@ def between(session: Session, since: Snapshot | None, until: Snapshot) -> Past:
     """Each step costs as much as it changed, since snapshots share the rest of their nodes."""
     updates = list(session.updates.values_list("workspace", "undone"))
     uploads = {session.inputs_id, *(version for version, undone in updates if not undone)}
+    first = since.id if since else 0
+    later = {"request__session": session, "workspace__gt": first}
     versions = {
         *uploads,
         *(version for version, _ in updates),
-        *Execution.objects.filter(request__session=session).values_list("workspace", flat=True),
-        *Answer.objects.filter(request__session=session).values_list("workspace", flat=True),
+        *Execution.objects.filter(**later).values_list("workspace", flat=True),
+        *Answer.objects.filter(**later).values_list("workspace", flat=True),
     }
-    first = since.id if since else 0
     past, before = Past(), since
     kept = Snapshot.objects.filter(session_id=session.id, is_kept=True).order_by("id")
     for few in batched(sorted(each for each in versions if each and first < each <= until.id)):
