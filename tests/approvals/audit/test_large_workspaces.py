@@ -47,7 +47,7 @@ def test_verify_holds_one_large_workspace_at_a_time(large, monkeypatch):
 
 def test_the_index_is_written_a_little_at_a_time_however_much_there_is(cast, monkeypatch):
     def noting(execute, sql, values, is_many, context):
-        if sql.startswith('UPDATE "approvals_searchprogress'):
+        if sql.startswith("SELECT") and "approvals_searchprogress" in sql:
             written.append(0)
         elif sql.startswith("INSERT"):
             written[-1] += len(str(values))
