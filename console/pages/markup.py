@@ -29,7 +29,7 @@ COLOURING_SECONDS = 2.0
 # Further hidden characters are spelled out with no highlight, which would be an element each.
 MARKS = 10_000
 # A browser lays out only those parts of longer code that are near the screen.
-ROWS_IN_ONE_PIECE = 400
+ROWS_IN_ONE_PIECE = 3_000
 LINES_IN_A_PART = 200
 # It also looks at each part for every frame, unless that lies in a part that is far off.
 PARTS_IN_A_PART = 25
