@@ -25,7 +25,13 @@ _HOOK_MODULES = (
     *("hooks", "hooks.start", "hooks.imports", "hooks.libraries", "hooks.block", "hooks.notebook"),
     *("hooks.values", "hooks.pictures", "forked", "forked.process", "forked.cpython"),
 )
-_SERVER_MODULES = (*_HOOK_MODULES, "forked.wire", "forked.libraries", "forked.server")
+_SERVER_MODULES = (
+    *_HOOK_MODULES,
+    "forked.wire",
+    "forked.memory",
+    "forked.libraries",
+    "forked.server",
+)
 
 # MiB of memory and processes below which a tier of fork servers would crowd the code.
 _ROOM_FOR_TIER = ((64, 16), (512, 64), (512, 64))
@@ -50,7 +56,7 @@ import os, sys
 {loader}
 try:
     sys.path[:] = [entry for entry in sys.path if not entry.startswith({kit!r})]
-    load({modules!r}, "sandbox.supervisor.forked.server").serve({threads})
+    load({modules!r}, "sandbox.supervisor.forked.server").serve({threads}, {workspace!r})
 except BaseException:
     sys.excepthook(*sys.exc_info())
     os._exit(1)
@@ -94,7 +100,11 @@ def opening(
         hooks=_HOOKS_LOADER.format(loader=loader, modules=dict(sources(_HOOK_MODULES))),
         pip=source_of("pip_stand_in"),
         fork_server=_SERVER_LOADER.format(
-            loader=loader, kit=KIT, modules=dict(sources(_SERVER_MODULES)), threads=threads
+            loader=loader,
+            kit=KIT,
+            workspace=WORKSPACE,
+            modules=dict(sources(_SERVER_MODULES)),
+            threads=threads,
         ),
         # A server that starts with its only run saves nothing.
         last_tier=-1 if single_use and not preload else tiers - 1,

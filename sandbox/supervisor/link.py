@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import os
+import time
 from collections import deque
 from collections.abc import Iterable
 
@@ -11,6 +13,10 @@ from sandbox.supervisor.frames import CHUNK_BYTES, HEADER, Tag, frame, message
 INCOMING, OUTGOING = 0, 1
 _ROOM_FOR_THE_MARK = 100
 _MERGE_BELOW = 4096
+_HOLD_SECONDS = 0.003
+
+# Every write wakes the engine and the host, so small frames travel together.
+_held = bytearray()
 
 
 class HostGone(Exception):
@@ -22,8 +28,10 @@ def receive() -> tuple[Tag, bytes]:
     return Tag(tag), _read(length)
 
 
-def send(data: bytes) -> None:
-    rest = memoryview(data)
+def send(data: bytes = b"") -> None:
+    """All that is held goes first."""
+    rest = memoryview(bytes(_held) + data)
+    _held.clear()
     try:
         while rest:
             rest = rest[os.write(OUTGOING, rest) :]
@@ -32,14 +40,16 @@ def send(data: bytes) -> None:
 
 
 def send_all(frames: Iterable[bytes]) -> None:
-    """Every write wakes the engine and the host, so small frames travel together."""
-    batch = bytearray()
     for each in frames:
-        batch += each
-        if len(batch) >= CHUNK_BYTES:
-            send(bytes(batch))
-            batch.clear()
-    send(bytes(batch))
+        _hold(each)
+    send()
+
+
+def _hold(data: bytes) -> None:
+    if len(_held) + len(data) >= CHUNK_BYTES:
+        send(data)
+    else:
+        _held.extend(data)
 
 
 def _read(count: int) -> bytes:
@@ -63,12 +73,15 @@ class Output:
         self._tail: deque[bytes] = deque()
         self._tail_size = 0
         self._past_head = 0
+        # When the head must be sent, if nothing else has been by then.
+        self.due = math.inf
 
     def add(self, data: bytes) -> None:
         head, rest = data[: self._head_left], data[self._head_left :]
         if head:
             self._head_left -= len(head)
-            send(frame(Tag.OUTPUT, head))
+            _hold(frame(Tag.OUTPUT, head))
+            self.due = min(self.due, time.monotonic() + _HOLD_SECONDS)
         if not rest:
             return
         self._past_head += len(rest)
@@ -79,6 +92,11 @@ class Output:
         self._tail.append(rest)
         while self._tail_size - len(self._tail[0]) >= self._tail_cap:
             self._tail_size -= len(self._tail.popleft())
+
+    def send_if_due(self) -> None:
+        if time.monotonic() >= self.due:
+            self.due = math.inf
+            send()
 
     def finish(self) -> None:
         tail = b"".join(self._tail)

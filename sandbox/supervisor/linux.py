@@ -9,6 +9,7 @@ import signal
 import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 _PR_SET_DUMPABLE = 4
@@ -49,14 +50,14 @@ def inherited_state() -> tuple[object, ...]:
     """All that a later run would inherit from this process and its container."""
     return (
         process_state(0),
-        [_read(f"/proc/sysvipc/{kind}") for kind in ("msg", "sem", "shm")],
+        [_read(f"sysvipc/{kind}") for kind in ("msg", "sem", "shm")],
         # The platform reports memory kills for a container's whole life, not for one run.
         oom_kills(),
     )
 
 
 def pending_signals(pid: int) -> set[int]:
-    status, mask = _read(f"/proc/{pid}/status"), 0
+    status, mask = _read(f"{pid}/status"), 0
     for key in ("\nSigPnd:", "\nShdPnd:"):
         mask |= int(status.partition(key)[2].partition("\n")[0] or "0", 16)
     return {bit + 1 for bit in range(mask.bit_length()) if mask >> bit & 1}
@@ -97,7 +98,7 @@ def _become(
 
 def oom_score_above_own(lead: int) -> int:
     """A kubelet starts a small pod near the top of the scale."""
-    return min(1000, max(0, int(_read("/proc/self/oom_score_adj") or 0)) + lead)
+    return min(1000, max(0, int(_read("self/oom_score_adj") or 0)) + lead)
 
 
 def set_oom_score(pid: int, score: int) -> None:
@@ -144,9 +145,9 @@ def end_processes_but(spared: Collection[int]) -> bool:
 def _processes_outside(families: Collection[int]) -> set[int]:
     """A library that is loading may have children. Its server is paused, and cannot reap them."""
     members = set(families)
-    pids = {int(name) for name in os.listdir("/proc") if name.isdigit()} - {1}  # noqa: PTH208
+    pids = _processes() - {1}
     for pid in sorted(pids - members):
-        status = _read(f"/proc/{pid}/stat").rpartition(")")[2].split()
+        status = _read(f"{pid}/stat").rpartition(")")[2].split()
         if status and int(status[1]) in members:
             members.add(pid)
     return pids - members
@@ -168,10 +169,10 @@ def end_processes(groups: Iterable[int]) -> None:
 def _children_and_groups(groups: Collection[int]) -> set[int]:
     """Until a child is reaped, no stranger can be given its number or its group's."""
     targets = set()
-    for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
-        status = _read(f"/proc/{name}/stat").rpartition(")")[2].split()
+    for pid in _processes():
+        status = _read(f"{pid}/stat").rpartition(")")[2].split()
         if status and int(status[1]) == os.getpid():
-            targets.add(int(name))
+            targets.add(pid)
             if int(status[2]) in groups:
                 targets.add(-int(status[2]))
     return targets
@@ -189,15 +190,32 @@ def reap(pid: int) -> int | None:
 
 def _count(key: str, *cgroup_files: str) -> int:
     for name in cgroup_files:
-        for line in _read(f"/sys/fs/cgroup/{name}").splitlines():
+        for line in _read(name, "/sys/fs/cgroup").splitlines():
             if line.startswith(f"{key} "):
                 return int(line.split()[1])
     return 0
 
 
-def _read(path: str) -> str:
+def _processes() -> set[int]:
+    listing = os.open(".", os.O_RDONLY, dir_fd=_folder("/proc"))
     try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (read many times in each run)
-            return file.read().decode(errors="replace")
+        return {int(name) for name in os.listdir(listing) if name.isdigit()}  # noqa: PTH208
+    finally:
+        os.close(listing)
+
+
+def _read(name: str, folder: str = "/proc") -> str:
+    try:
+        file = os.open(name, os.O_RDONLY, dir_fd=_folder(folder))
+        try:
+            return b"".join(iter(lambda: os.read(file, 8192), b"")).decode(errors="replace")
+        finally:
+            os.close(file)
     except OSError:
         return ""
+
+
+@cache
+def _folder(path: str) -> int:
+    """Kept open, since under fuse-overlayfs each path from the root is a call to a daemon."""
+    return os.open(path, os.O_RDONLY | os.O_DIRECTORY)

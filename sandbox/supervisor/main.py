@@ -40,6 +40,7 @@ class Supervisor:
         self._servers = ForkServers(settings, self._packages)
         self._kit = scratch.Kit(settings, self._packages)
         self._workspace = workspace.Workspace(settings)
+        self._leftovers = scratch.Leftovers(settings)
         os.chdir(settings.workspace)
 
     def serve(self) -> None:
@@ -50,12 +51,14 @@ class Supervisor:
             self._list()
             # On a busy machine, getting ready would take the core that carries the result home.
             select.select([link.INCOMING], [], [], _REST_SECONDS)
+            # If this fails, the sandbox ends before it takes another run.
+            self._leftovers.finish()
 
     def _get_ready(self) -> None:
         # If there is no room for these, the block that needs them says so.
         with suppress(OSError):
-            scratch.seed_home(self._settings)
             self._kit.lay_out()
+            scratch.seed_home(self._settings)
 
     def _await_order(self) -> Any:
         as_written = {}
@@ -110,7 +113,7 @@ class Supervisor:
         reusable = not self._servers.spoiled and linux.inherited_state() == self._pristine
         dropped: list[str] = []
         try:
-            dropped = scratch.reset(self._settings)
+            dropped = self._leftovers.drop()
         except (OSError, RecursionError):
             reusable = False
         listing = self._workspace.new_listing()

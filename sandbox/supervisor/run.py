@@ -99,12 +99,16 @@ class Run:
         if step.save_as:
             script = Path(self._settings.workspace, step.save_as)
             script.parent.mkdir(parents=True, exist_ok=True)
+            name, folder = str(script), None
         else:
             suffix = "py" if step.language == "python" else "sh"
             script = Path(self._settings.kit, f"block-{number}.{suffix}")
+            name, folder = script.name, self._kit.descriptor
         # An earlier block may have left a link or a FIFO under this name.
-        script.unlink(missing_ok=True)
-        with script.open("xb") as file:
+        with suppress(FileNotFoundError):
+            os.unlink(name, dir_fd=folder)
+        new = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
+        with os.fdopen(new, "wb") as file:
             file.write(step.code.encode())
         if step.language != "python" or step.code.startswith("#!"):
             script.chmod(0o755)
@@ -147,9 +151,11 @@ class Run:
 
     def _wait_until_readable(self, *descriptors: int) -> None:
         while (left := self._deadline - time.monotonic()) > 0:
-            ready = select.select([self._reader, *descriptors, link.INCOMING], [], [], left)[0]
+            wait = max(0, min(left, self._output.due - time.monotonic()))
+            ready = select.select([self._reader, *descriptors, link.INCOMING], [], [], wait)[0]
             if self._reader in ready:
                 self._pass_on_output()
+            self._output.send_if_due()
             if link.INCOMING in ready:
                 link.receive()  # mid-run, the host sends only STOP
                 raise Interrupted("stopped")

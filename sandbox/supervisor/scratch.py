@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Optional
+from typing import BinaryIO, Optional
 
 from sandbox.supervisor.forked.wire import PREBUILT_FONT_LIST
 from sandbox.supervisor.frames import Settings
 from sandbox.supervisor.workspace import make_plain
 
 Rules = tuple[str, str, list[str], Optional[list[str]], list[str], int]  # noqa: UP045 (Python 3.9)
+
+_FEW_FILES, _FEW_BYTES = 50, 1 << 20
 
 
 def installed_packages() -> list[str]:
@@ -91,10 +95,17 @@ class Kit:
         self._folder = Path(settings.kit)
         version = f"python{sys.version_info.major}.{sys.version_info.minor}"
         self._user_site = Path(settings.home, ".local/lib", version, "site-packages")
-        self._is_laid_out = False
+        self._hooks = f"{settings.hooks}\n".encode()
+        self._unfinished: list[BinaryIO] = []
+        # The folder's own, as of the last `lay_out`.
+        self.descriptor: int | None = None
 
     def lay_out(self) -> None:
         """The part that can be done before the block is known, while no code runs."""
+        self._close_hooks()
+        if self.descriptor is not None:
+            os.close(self.descriptor)
+            self.descriptor = None
         for folder in (self._folder / "python", self._folder / "bin", self._user_site):
             _cut_links(self._settings, folder)
             if os.path.lexists(folder):
@@ -103,16 +114,26 @@ class Kit:
         for name, program in self._commands.items():
             (self._folder / "bin" / name).write_text(program, "utf-8")
             (self._folder / "bin" / name).chmod(0o755)
-        self._is_laid_out = True
+        # A block finds the first through PYTHONPATH. Any Python that it starts finds the second.
+        for path in self._folder / "python/sitecustomize.py", self._user_site / "usercustomize.py":
+            path.write_bytes(self._hooks)
+            self._unfinished.append(path.open("ab"))
+        self.descriptor = os.open(self._folder, os.O_RDONLY | os.O_DIRECTORY)
 
     def complete(self, rules: Rules) -> None:
-        if not self._is_laid_out:
+        if not self._unfinished or self.descriptor is None:
             self.lay_out()
-        self._is_laid_out = False
-        hooks = f"{self._settings.hooks}\nstart.install(*{rules!r})\n".encode()
-        # A block finds the first through PYTHONPATH. Any Python that it starts finds the second.
-        (self._folder / "python/sitecustomize.py").write_bytes(hooks)
-        (self._user_site / "usercustomize.py").write_bytes(hooks)
+        try:
+            for file in self._unfinished:
+                file.write(f"start.install(*{rules!r})\n".encode())
+                file.flush()
+        finally:
+            self._close_hooks()
+
+    def _close_hooks(self) -> None:
+        while self._unfinished:
+            with suppress(OSError):  # only after a write has failed
+                self._unfinished.pop().close()
 
 
 def bytes_in_files(settings: Settings) -> int:
@@ -121,15 +142,52 @@ def bytes_in_files(settings: Settings) -> int:
     return sum((each.f_blocks - each.f_bfree) * each.f_frsize for each in map(os.statvfs, folders))
 
 
-def reset(settings: Settings) -> list[str]:
-    """Empty them all, and name what the code seems to have put there on purpose."""
-    empty(Path(settings.kit))
-    return [
-        f"{folder}/{name}"
-        for folder in filter(os.path.isdir, (*settings.temporary, settings.home))
-        for name in empty(Path(folder))
-        if not name.startswith((".", "pymp-", "joblib_", "sem."))
-    ]
+class Leftovers:
+    """What a run leaves in the kit, the home folder and the temporary folders."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._is_put_off = False
+        self._volumes: dict[str, int] = {}
+        folders = (settings.kit, *self._places())
+        # Code cannot move or replace a volume, so its descriptor stays true.
+        if all(map(os.path.ismount, folders)):
+            with suppress(OSError):
+                self._volumes = {each: os.open(each, os.O_RDONLY) for each in folders}
+
+    def drop(self) -> list[str]:
+        """Name what the code seems to have put there on purpose. `finish` may have to follow."""
+        # A little cannot crowd the listing or be too deep to remove, so the answer can go first.
+        self._is_put_off = bool(self._volumes) and all(map(_holds_little, self._volumes.values()))
+        if self._is_put_off:
+            names = {each: os.listdir(volume) for each, volume in self._volumes.items()}  # noqa: PTH208
+            del names[self._settings.kit]
+        else:
+            names = self._empty_all()
+        return [
+            f"{folder}/{name}"
+            for folder in names
+            for name in names[folder]
+            if not name.startswith((".", "pymp-", "joblib_", "sem."))
+        ]
+
+    def finish(self) -> None:
+        if self._is_put_off:
+            self._is_put_off = False
+            self._empty_all()
+
+    def _empty_all(self) -> dict[str, list[str]]:
+        empty(Path(self._settings.kit))
+        return {folder: empty(Path(folder)) for folder in self._places()}
+
+    def _places(self) -> Iterator[str]:
+        return filter(os.path.isdir, (*self._settings.temporary, self._settings.home))
+
+
+def _holds_little(volume: int) -> bool:
+    usage = os.fstatvfs(volume)
+    size = (usage.f_blocks - usage.f_bfree) * usage.f_frsize
+    return usage.f_files - usage.f_ffree <= _FEW_FILES and size <= _FEW_BYTES
 
 
 def _cut_links(settings: Settings, folder: Path) -> None:

@@ -16,7 +16,16 @@ from pathlib import Path
 
 from sandbox.supervisor import linux, scratch
 from sandbox.supervisor.forked import wire
-from sandbox.supervisor.forked.wire import BARE, CHARTS, LINE, READY, SPARE, TABLES, UNFIT
+from sandbox.supervisor.forked.wire import (
+    BARE,
+    CHARTS,
+    LINE,
+    READY,
+    SPARE,
+    SPARE_IN_DEMAND,
+    TABLES,
+    UNFIT,
+)
 from sandbox.supervisor.frames import Settings
 from sandbox.supervisor.needs import Needs
 
@@ -119,6 +128,7 @@ class ForkServers:
     def __init__(self, settings: Settings, packages: list[str]) -> None:
         self._servers: list[Resident] = []
         self._spares: dict[int, Resident] = {}
+        self._used: set[int] = set()
         self._loading: Resident | None = None
         self._last_tier = min(settings.last_tier, _last_tier_of(packages))
         self._wanted = CHARTS if settings.preload else BARE
@@ -149,7 +159,9 @@ class ForkServers:
         try:
             while self._servers and not self.spoiled and not _is_readable(descriptor):
                 if lacking := {*range(len(self._servers))} - self._spares.keys():
-                    self._spares[max(lacking)] = self._servers[max(lacking)].fork(SPARE)
+                    tier = max(lacking)
+                    kind = SPARE_IN_DEMAND if tier in self._used else SPARE
+                    self._spares[tier] = self._servers[tier].fork(kind)
                 elif len(self._servers) > min(self._wanted, self._last_tier):
                     return
                 else:
@@ -193,6 +205,7 @@ class ForkServers:
             self._spares[tier] = self._servers[tier].fork(SPARE)
         if not self._spares[tier].is_intact():
             raise Damaged
+        self._used.add(tier)
         spare = self._spares.pop(tier)
         spare.hand_over(order, output)
         return spare.pid

@@ -112,6 +112,19 @@ def test_a_pyarrow_stream_that_is_left_open_is_flushed_as_in_any_script(box):
     assert gzip.decompress(box.read("a.gz")) == b"all"
 
 
+def test_an_everyday_chart_imports_nothing_in_the_fork(box):
+    program = python("""
+        import io, sys, pandas, matplotlib.pyplot as plt
+        loaded = set(vars(sys)["modules"])
+        table = pandas.read_csv(io.StringIO("a,b,c\\nx,y,1"))
+        table.groupby(["a", "b"])["c"].sum().unstack().plot.bar()
+        plt.savefig("chart.png")
+        print(set(vars(sys)["modules"]) - loaded)
+    """)
+
+    assert box.output_of(program) == "set()"
+
+
 def test_fork_servers_give_up_their_memory_to_code_that_needs_it(open_session):
     session = open_session(memory_mib=512)
     session.output_of(python("import pandas, matplotlib.pyplot"))

@@ -125,6 +125,17 @@ def test_only_the_workspace_carries_over_and_the_model_is_told(box):
     )
 
 
+def test_a_tree_too_deep_to_remove_costs_the_sandbox_and_not_the_next_run(box):
+    first = box.start()
+
+    box.output_of(
+        python("import os; os.chdir('/tmp')\nfor _ in range(1100): os.mkdir('d'); os.chdir('d')")
+    )
+
+    assert box.still_works()
+    assert box.sandbox is not first
+
+
 def test_a_stop_ends_the_run_and_keeps_what_it_had_done(box):
     stop = threading.Event()
 

@@ -50,12 +50,15 @@ def pose_as(script: str, compiled: str) -> None:
     """The interpreter's last step before the code is to make `__main__` a loader, so act there."""
     main = vars(sys.modules["__main__"])
     file = main.pop("__file__", script)
+    # The interpreter would ask each path hook whether this is a package, and then note the same.
+    sys.path_importer_cache[compiled] = None
 
     def last_step(name: str, _: str) -> machinery.SourceFileLoader:
         vars(_bootstrap_external)["SourcelessFileLoader"] = machinery.SourcelessFileLoader
         os.unlink(compiled)
         main["__file__"] = file
-        sys.path[0] = os.path.dirname(os.path.realpath(script))
+        is_in_kit = os.path.dirname(script) == os.path.dirname(os.path.dirname(compiled))
+        sys.path[0] = os.path.dirname(script if is_in_kit else os.path.realpath(script))
         return machinery.SourceFileLoader(name, script)
 
     vars(_bootstrap_external)["SourcelessFileLoader"] = last_step

@@ -12,6 +12,7 @@ import os
 import sys
 from importlib import import_module
 
+from sandbox.supervisor.forked import memory
 from sandbox.supervisor.forked.wire import BARE, CHARTS, PREBUILT_FONT_LIST
 
 TYPE_CHECKING = False
@@ -26,6 +27,8 @@ _WHILE_LOADING = {
     "JE_ARROW_MALLOC_CONF": "background_thread:false",
     "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
+# About what reading a table of 100,000 rows takes.
+_HEAP_MIB, _ARENAS_MIB = 32, 8
 
 
 def load(tier: int) -> None:
@@ -41,14 +44,22 @@ def load(tier: int) -> None:
         raise RuntimeError("A library keeps threads, which a fork would lose.")
 
 
-def freshen(tier: int, interrupted: Callable[[], bool]) -> None:
+def freshen(tier: int, in_demand: bool, interrupted: Callable[[], bool]) -> None:
     """In a spare, while it waits: draw new seeds, and copy the pages that most code writes to."""
-    if tier == BARE:
-        return
-    sys.modules["numpy.random"].seed()
-    work = _use_a_table()
+    if tier != BARE:
+        sys.modules["numpy.random"].seed()
+    work = _steps(tier, in_demand)
     while not interrupted() and next(work, None) is not None:
         pass
+
+
+def _steps(tier: int, in_demand: bool) -> Iterator[object]:
+    if tier != BARE:
+        yield from memory.widen_heap(_HEAP_MIB if in_demand else 0)
+        yield from _use_a_table()
+        yield from memory.hold_arenas(_ARENAS_MIB if in_demand else 0)
+    elif in_demand:
+        yield from memory.copy_shared_pages()
 
 
 def _load_tables() -> None:
@@ -87,6 +98,7 @@ def _use_a_table() -> Iterator[object]:
     yield (totals := groups.agg(["sum", "mean", "count"]))
     yield str(totals["sum"].sort_values())
     yield str(totals)
+    yield str(table.groupby(["name", "kind"])["amount"].sum().unstack().round())
 
 
 def _load_charts() -> None:
@@ -104,7 +116,7 @@ def _load_charts() -> None:
     pyplot = import_module("matplotlib.pyplot")
     import_module("pandas.plotting._matplotlib")
     figure, axes = pyplot.subplots(figsize=(2, 2))
-    axes.bar([1, 2], [1, 2], label="bars")
+    sys.modules["pandas"].DataFrame({"bars": [1, 2]}).plot.bar(ax=axes)
     axes.plot([1, 2], [2, 1])
     axes.set_title("title")
     axes.legend()

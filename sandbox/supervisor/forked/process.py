@@ -14,10 +14,17 @@ def set_dumpable(dumpable: bool) -> None:
         raise OSError("The kernel refused PR_SET_DUMPABLE.")
 
 
-def set_oom_score(score: int) -> None:
+def own_folder() -> int:
+    return os.open("/proc/self", os.O_RDONLY)
+
+
+def set_oom_score(score: int, folder: int) -> None:
+    """Closes `folder`, which is this process's own in /proc."""
     try:
-        descriptor = os.open("/proc/self/oom_score_adj", os.O_WRONLY)
+        descriptor = os.open("oom_score_adj", os.O_WRONLY, dir_fd=folder)
     except OSError:
         return
+    finally:
+        os.close(folder)
     libc.write(descriptor, b"%4d" % score, 4)
     os.close(descriptor)

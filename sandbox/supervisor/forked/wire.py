@@ -16,7 +16,8 @@ NUMBER_BYTES = 4
 
 # Each tier is forked from the one before, and loads more.
 BARE, TABLES, CHARTS = range(3)
-SPARE = 255
+# A spare of a tier that blocks have used is worth more memory.
+SPARE, SPARE_IN_DEMAND = 255, 254
 
 PREBUILT_FONT_LIST = "/opt/mayrun/matplotlib"
 
