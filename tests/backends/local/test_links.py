@@ -24,10 +24,11 @@ def test_a_containerless_supervisor_changes_no_file_that_has_another_name(
     private.write_text("kept")
     private.chmod(0o600)
     (tmp_path / "workspace/linked").hardlink_to(private)
-    listing = workspace.Listing(settings if is_containerless else settings._replace(own_tmp=None))
+    files = workspace.Workspace(settings if is_containerless else settings._replace(own_tmp=None))
+    listing = files.new_listing()
 
     listing.take()
-    _, contents = workspace.Workspace().catch_up(listing)
+    _, contents = files.catch_up(listing)
 
     assert b"kept" in b"".join(contents)
     assert private.stat().st_mode & 0o777 == mode
