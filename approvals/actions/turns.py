@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass
 from datetime import timedelta
+from operator import itemgetter
 from typing import NamedTuple
 from uuid import UUID
 
@@ -40,11 +41,10 @@ logger = logging.getLogger(__name__)
 being_served: set[UUID] = set()
 
 
+# In no order: to spare itself a sort, SQLite would go through all of the session's requests.
 _OPEN_REQUESTS = Prepared(
-    lambda: (
-        Request.objects.filter(session_id=a_uuid(), status__in=OPEN)
-        .order_by("submitted_at")
-        .values_list("id", "status", "team__paused_by", "session__workspace_id")
+    lambda: Request.objects.filter(session_id=a_uuid(), status__in=OPEN).values_list(
+        "submitted_at", "id", "status", "team__paused_by", "session__workspace_id"
     )
 )
 _WITH_WORKSPACE = Prepared(
@@ -54,9 +54,9 @@ _WITH_WORKSPACE = Prepared(
 )
 # By session alone: given the code's hash, SQLite would go through everyone who ever sent that code.
 _REJECTIONS = Prepared(
-    lambda: Decision.objects.filter(approved=False, request__session_id=a_uuid()).annotate(
-        code=F("request__revisions__sha256")
-    )
+    lambda: Decision.objects.filter(
+        approved=False, request__session_id=a_uuid(), request__status=Status.REJECTED
+    ).annotate(code=F("request__revisions__sha256"))
 )
 
 
@@ -122,9 +122,9 @@ class _InLine(NamedTuple):
 
 def _next_in_line(session_id: UUID) -> _InLine | None:
     requests = _OPEN_REQUESTS.all(session_id)
-    if not requests or any(status in LIVE or paused_by for _, status, paused_by, _ in requests):
+    if not requests or any(status in LIVE or paused_by for _, _, status, paused_by, _ in requests):
         return None
-    request_id, _, _, workspace_id = requests[0]
+    _, request_id, _, _, workspace_id = min(requests, key=itemgetter(0))
     return _InLine(request_id, workspace_id)
 
 

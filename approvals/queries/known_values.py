@@ -20,7 +20,7 @@ def before(request: Request, key: bytes) -> set[str]:
     """From the first rows of the tables that its run could read, and from the latest answers."""
     earlier = Answer.objects.filter(request__session_id=request.session_id).exclude(masked={})
     known = _placeholders_in(
-        earlier.order_by("-id").values_list("output", flat=True)[:ANSWERS_READ]
+        earlier.order_by("-request__submitted_at").values_list("output", flat=True)[:ANSWERS_READ]
     )
     manifest = request.verdict.workspace.manifest if request.verdict else Manifest()
     for entry in manifest.first(_is_table, TABLES_SAMPLED):
