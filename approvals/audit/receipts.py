@@ -7,6 +7,8 @@ from functools import cache
 from itertools import chain
 from typing import Any
 
+from django.db.models import Q
+
 from approvals.audit import proofs
 from approvals.audit.checks import Damage
 from approvals.audit.export import proven
@@ -35,9 +37,10 @@ _WAIVERS = (EventKind.PROFILE_WALL_WAIVED, EventKind.PROFILE_WALL_REQUIRED)
 
 def events_of(session: Session, request: Request | None) -> list[int]:
     """The session's own events, its requests', and the rules that those were judged by."""
-    own = list(Event.objects.filter(session_id=session.id))
+    events = Event.objects.filter(session_id=session.id)
     if request:
-        own = [event for event in own if _concerns(event, request)]
+        events = events.exclude(Q(request_id__isnull=False) & ~Q(request_id=request.id))
+    own = [event for event in events if not request or _concerns(event, request)]
     numbers = {event.number for event in own}
     relying = [event.fields["data"] for event in own if event.kind in _RELYING_ON_RULES]
     for key, kind in _RULES.items():
@@ -123,7 +126,7 @@ def chunks(issue: Event, checkpoint: Checkpoint) -> Iterator[bytes]:
     for index, sha256 in enumerate(sorted(manifests)):
         snapshot = _snapshot(sha256)
         yield _separator(index) + f'"{sha256}": {json.dumps(snapshot.stored)}'.encode()
-        nodes |= nodes_of(snapshot.stored, snapshot.fetch)
+        _add_nodes(snapshot, nodes)
     yield b'\n },\n "nodes": {'
     for index, sha256 in enumerate(sorted(nodes)):
         yield _separator(index) + f'"{sha256}": {json.dumps(nodes[sha256])}'.encode()
@@ -132,6 +135,16 @@ def chunks(issue: Event, checkpoint: Checkpoint) -> Iterator[bytes]:
         output = TeamFiles(issue.fields["team"]).read(sha256)
         yield _separator(index) + b'"%b": "%b"' % (sha256.encode(), base64.b64encode(output))
     yield b"\n }\n}\n"
+
+
+def _add_nodes(snapshot: Snapshot, nodes: dict[str, object]) -> None:
+    """A node that is there has all below it there, so only what changed is read."""
+
+    def fetch(hashes: Collection[str]) -> dict[str, Any]:
+        nodes.update(new := snapshot.fetch({each for each in hashes if each not in nodes}))
+        return {each: {} for each in hashes} | new
+
+    nodes_of(snapshot.stored, fetch)
 
 
 def _snapshot(sha256: str) -> Snapshot:
