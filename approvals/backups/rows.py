@@ -23,7 +23,7 @@ ROWS_A_STEP = 200
 # Django makes the first two itself, and a restore signs everybody out.
 _NOT_COPIED = {"contenttypes", "auth", "sessions"}
 # The index is built again, and the processes are gone.
-_NOT_COPIED |= {f"approvals.{name}" for name in ("SearchEntry", "SearchProgress")}
+_NOT_COPIED |= {f"approvals.Search{name}" for name in ("Entry", "File", "Passage", "Progress")}
 _NOT_COPIED |= {f"approvals.{name}" for name in ("WebProcess", "Runner", "ProfileStatus", "Viewer")}
 
 
