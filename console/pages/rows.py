@@ -36,7 +36,7 @@ def rendered_rows(inbox: Inbox) -> SafeString:
         key: hashlib.sha256(repr((key, state, shared)).encode()).hexdigest()
         for key, state in states.items()
     }
-    rows = {key: _kept.get(names[key]) if key in names else None for key in listed}
+    rows = {key: _kept.get(names[key], "") if key in names else "" for key in listed}
     for key, group in listed.items():
         if rows[key] and group and group.deadline:
             rows[key] = _COUNTDOWN.sub(countdown(group.deadline), rows[key])

@@ -17,7 +17,7 @@ _LAID_OUT = """() => [...document.querySelectorAll(".line")]
 async def test_long_code_can_be_searched_copied_and_jumped_in(team, open_page):
     async with team.session() as session:
         waiting = asyncio.create_task(session.run(CODE))
-        await team.request_that_is("pending")
+        request_id = await team.request_that_is("pending")
         clipboard = ["clipboard-read", "clipboard-write"]
         page = await open_page(team.console.url, team.reviewer, permissions=clipboard)
         await is_live(page)
@@ -31,13 +31,14 @@ async def test_long_code_can_be_searched_copied_and_jumped_in(team, open_page):
         await page.keyboard.press("f")
         await expect(last).to_be_in_viewport()
 
-        assert await page.evaluate("find('needle')")
+        # No test can reach the browser's search box. A link to some text is found in the same way.
+        await page.goto(f"{team.console.url}/requests/{request_id}/#:~:text=needle")
         await expect(page.locator("[data-n='5502']")).to_be_in_viewport()
 
         await page.evaluate("getSelection().selectAllChildren(document.querySelector('.code'))")
         await page.keyboard.press("Control+c")
         copied = await page.evaluate("navigator.clipboard.readText()")
-        assert [line for line in copied.split("\n") if " = " in line] == CODE.split("\n")[1:-1]
+        assert "\n".join(CODE.split("\n")[1:]) in copied
 
         await button(page, "Reject").click()
         await waiting
