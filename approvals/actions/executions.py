@@ -122,7 +122,7 @@ def _queue(request: Request, key: str) -> None:
 def start(request_id: UUID, runner_id: UUID) -> Started | None:
     """Commit `running`, and only then hand over the very bytes that were checked."""
     request = Request.whole(request_id)
-    return request and _start(request, runner_id)
+    return _start(request, runner_id) if request else None
 
 
 def _start(request: Request, runner_id: UUID) -> Started | None:

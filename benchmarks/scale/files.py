@@ -2,19 +2,18 @@
 
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.figures import cpu_seconds, default_console, memory_mb, peak_memory
 from benchmarks.scale import Row
+from benchmarks.scale.runs import indexed
 from mayrun import Session
 from tests.rig.console import LiveConsole
 from tests.rig.team import Team
 
 FILES = 9_000
-# Sessions take turns, so that each meets the same machine.
-ROUNDS, RUNS_A_ROUND = 3, 8
+RUNS = 30
 
 _MAKES_NESTED = """
 import os
@@ -61,23 +60,17 @@ async def write_one(session: Session) -> None:
     await run(session, f"open('note-{mark}.txt', 'w').write('{mark}')")
 
 
-async def costs(console: LiveConsole, sessions: list[Session]) -> list[Cost]:
-    meters: list[Callable[[], float]] = [
-        lambda: 1000 * cpu_seconds(console),
-        lambda: stored_bytes(console) / 1024,
-    ]
-    totals = [[0.0, 0.0, 0.0] for _ in sessions]
-    for session in sessions:
+async def cost_of(console: LiveConsole, session: Session) -> Cost:
+    """Of one run and its indexing, and of no indexing that was still to be done."""
+    await write_one(session)
+    await indexed(console)
+    stored, cpu, client = stored_bytes(console), cpu_seconds(console), time.process_time()
+    for _ in range(RUNS):
         await write_one(session)
-    for _ in range(ROUNDS):
-        for session, total in zip(sessions, totals, strict=True):
-            before, started = [meter() for meter in meters], time.process_time()
-            for _ in range(RUNS_A_ROUND):
-                await write_one(session)
-            total[2] += 1000 * (time.process_time() - started)
-            for index, meter in enumerate(meters):
-                total[index] += meter() - before[index]
-    return [Cost(*(each / ROUNDS / RUNS_A_ROUND for each in total)) for total in totals]
+    client = time.process_time() - client
+    await indexed(console)
+    cpu, stored = cpu_seconds(console) - cpu, stored_bytes(console) - stored
+    return Cost(1000 * cpu / RUNS, stored / 1024 / RUNS, 1000 * client / RUNS)
 
 
 async def opening(console: LiveConsole, team: Team, folder: Path) -> tuple[float, float]:
@@ -86,6 +79,7 @@ async def opening(console: LiveConsole, team: Team, folder: Path) -> tuple[float
     with peak_memory(console) as peak:
         async with team.session(work_dir=folder) as session:
             await write_one(session)
+        await indexed(console)
     return cpu_seconds(console) - cpu, peak.mb - memory
 
 
@@ -101,7 +95,7 @@ async def rows() -> list[Row]:
             team.session() as own,
         ):
             await run(own, _MAKES_NESTED.format(count=FILES))
-            base, *beside = await costs(console, [empty, uploads, own])
+            base, *beside = [await cost_of(console, each) for each in (empty, uploads, own)]
     found = []
     places = [f"{FILES:,} uploads in one folder", f"{FILES:,} of its own in 310 folders"]
     for place, cost in zip(places, beside, strict=True):
