@@ -50,6 +50,7 @@ def filler_options(image: Image, volume: str, labels: dict[str, str]) -> dict[st
 
 def fill(stream: AttachStream, source: Source, stop: threading.Event) -> None:
     """Return once all of it is on the disk and matches its hashes, or raise SandboxUnavailable."""
+    channel, looked_at = Channel(stream), time.monotonic()
 
     def keep_watch() -> None:
         nonlocal looked_at
@@ -67,7 +68,6 @@ def fill(stream: AttachStream, source: Source, stop: threading.Event) -> None:
             raise SandboxUnavailable(_PROBLEMS.get(problem, f"Docker's disk failed: {problem}."))
         channel.allow(_ROUND_SECONDS, keep_watch)
 
-    channel, looked_at = Channel(stream), time.monotonic()
     entries = len(source.folders) + len(source.files)
     to_come = settled_at = sum(each.size for each in source.files) + entries * _ENTRY_BYTES
     try:
