@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from docker.models.images import Image
@@ -50,17 +50,7 @@ def filler_options(image: Image, volume: str, labels: dict[str, str]) -> dict[st
 
 def fill(stream: AttachStream, source: Source, stop: threading.Event) -> None:
     """Return once all of it is on the disk and matches its hashes, or raise SandboxUnavailable."""
-    channel, looked_at = Channel(stream), time.monotonic()
-
-    def keep_watch() -> None:
-        nonlocal looked_at
-        if stop.is_set():
-            raise SandboxUnavailable("The copying was stopped.")
-        # The engine keeps the stream open while it has input for a container that has ended.
-        if (now := time.monotonic()) - looked_at >= _LOOK_SECONDS:
-            looked_at = now
-            if stream.has_ended():
-                raise Lost
+    channel, keep_watch = Channel(stream), _watch_on(stream, stop)
 
     def settle() -> None:
         channel.send(message(Tag.RUN, bytes_to_come=to_come))
@@ -89,6 +79,22 @@ def fill(stream: AttachStream, source: Source, stop: threading.Event) -> None:
         raise SandboxUnavailable(
             "A stored file could not be read. Check the console's storage."
         ) from error
+
+
+def _watch_on(stream: AttachStream, stop: threading.Event) -> Callable[[], None]:
+    looked_at = time.monotonic()
+
+    def keep_watch() -> None:
+        nonlocal looked_at
+        if stop.is_set():
+            raise SandboxUnavailable("The copying was stopped.")
+        # The engine keeps the stream open while it has input for a container that has ended.
+        if (now := time.monotonic()) - looked_at >= _LOOK_SECONDS:
+            looked_at = now
+            if stream.has_ended():
+                raise Lost
+
+    return keep_watch
 
 
 def _frames(source: Source) -> Iterator[tuple[bytes, int]]:
