@@ -1,7 +1,14 @@
 """Which waiting requests have the same code and findings, and so can be decided together."""
 
+import hashlib
+
+from django.core.cache.backends.locmem import LocMemCache
+
 from approvals.models import Request, Session, Status, Verdict
 from mayrun_verify.terms import Case
+
+# By a quicker hash of the same case. Canonical JSON takes a Python call for each line of code.
+_likenesses = LocMemCache(__name__, {"TIMEOUT": None, "OPTIONS": {"MAX_ENTRIES": 10_000}})
 
 
 def case_of(verdict: Verdict, session: Session) -> Case:
@@ -19,7 +26,9 @@ def case_of(verdict: Verdict, session: Session) -> Case:
 def likeness_of(request: Request) -> str:
     """Within a team, requests that have the same one are a group. It takes a judged request."""
     assert request.verdict
-    return case_of(request.verdict, request.session).likeness
+    case = case_of(request.verdict, request.session)
+    key = hashlib.sha256(repr(case).encode()).hexdigest()
+    return str(_likenesses.get_or_set(key, lambda: case.likeness))
 
 
 def group_of(request: Request) -> list[Request]:
