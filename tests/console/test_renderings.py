@@ -8,6 +8,7 @@ from approvals import apart
 from approvals.actions import erasure, sessions
 from approvals.apart import threads
 from console.pages import renderings
+from console.pages.queue import LONG_CODE
 from console.pages.renderings import ENTRY_BYTES, Renderings
 from console.visible import visible
 from tests.rig.values import KEY
@@ -117,3 +118,14 @@ def test_what_was_used_longest_ago_makes_room(calls):
         return bool(calls)
 
     assert list(map(is_made, "abacab")) == [True, True, False, True, False, True]
+
+
+@pytest.mark.parametrize(("length", "steps_aside"), [(10, False), (LONG_CODE, True)])
+def test_a_page_of_long_code_leaves_its_thread_to_others(cast, client, length, steps_aside):
+    request, replaced = cast.submit("import socket\n#" + "-" * length), []
+    page_of(request, cast.rita, client)
+
+    with threads.replaceable(lambda: replaced.append(True)):
+        assert "Approve" in page_of(request, cast.rita, client)
+
+    assert bool(replaced) == steps_aside
