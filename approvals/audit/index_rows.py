@@ -31,9 +31,9 @@ def check_requests(bundles: Sequence[Bundle], last_events: Mapping[UUID, int]) -
         if (turn := numbers[request_id][1]) and rows.request.session_id not in unlisted
     }
     listed = files.stored(judged)
-    for turn, wanted in files.differences(judged):
-        if wanted != listed[turn]:
-            raise _misstated(judged[turn])
+    for number, wanted in files.differences(judged):
+        if wanted != listed[number]:
+            raise _misstated(judged[number])
 
 
 def check_the_rest() -> None:
