@@ -80,7 +80,7 @@ def test_even_under_allow_all_only_a_person_grants_a_host(web):
 
 def test_a_policy_that_lets_a_grant_through_still_runs_nothing(web, monkeypatch):
     monkeypatch.setattr(
-        "approvals.policy.rules.Policy.judge", lambda *_, **__: Judgement(Answer.ALLOW, ())
+        "approvals.apart.judging.judge", lambda *_, **__: Judgement(Answer.ALLOW, ())
     )
     request = web.queued(ASKS)
 
@@ -210,7 +210,7 @@ def test_a_receipt_whose_run_reached_an_ungranted_host_does_not_verify(web):
 
 def test_a_receipt_whose_grant_no_person_gave_does_not_verify(web, monkeypatch):
     monkeypatch.setattr(
-        "approvals.policy.rules.Policy.judge", lambda *_, **__: Judgement(Answer.ALLOW, ())
+        "approvals.apart.judging.judge", lambda *_, **__: Judgement(Answer.ALLOW, ())
     )
     monkeypatch.setattr(verdicts.Verdict, "allows", True)
     ran(web, ALLOWED)
