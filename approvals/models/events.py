@@ -36,8 +36,10 @@ class Event(models.Model):
 
         Apart, each is in order in its index. One query for all would sort the whole record.
         """
-        # People who are in no team are the operator's business alone.
-        shared = cls.objects.filter(team_id=None).exclude(kind__startswith="user.")
+        # People who are in no team are the operator's business alone. So are datasets, or each team
+        # would learn the names of the others'. A grant is its team's event.
+        private = models.Q(kind__startswith="user.") | models.Q(kind__startswith="dataset.")
+        shared = cls.objects.filter(team_id=None).exclude(private)
         return [*(cls.objects.filter(team_id=team_id) for team_id in team_ids), shared]
 
     @cached_property
