@@ -32,7 +32,7 @@ DATASET_FILES = 100_000
 DATASET_BYTES = 1024**4
 # Of each dataset, how many files a model is told of.
 DATASET_SAMPLE = 10
-# Of each dataset, how many Python files a person's approval lets load.
+# Of each dataset, how many Python files and scripts a person is shown, and lets load.
 DATASET_MODULES = 1_000
 # How many of a dataset's files and folders one file operation goes through.
 DATASET_FILES_LISTED = 20_000

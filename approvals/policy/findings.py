@@ -81,7 +81,7 @@ class Workspace:
     read: Callable[[Entry], bytes]
     # Gives the session's own paths whose bytes came from a file operation or a dataset.
     sent: Callable[[], Sequence[str]] = tuple
-    # By each dataset's folder, its Python files' hashes by their paths in there. None is read.
+    # By each dataset's folder, its programs' hashes by their paths in there. None is read.
     datasets: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     @classmethod

@@ -42,11 +42,13 @@ def conclude(
         modules |= {hashlib.sha256(code.encode(errors="replace")).hexdigest() for code in saved}
         modules |= inspection.spelt_out
         modules |= {entry.sha256 for entry in inspection.existing.select(_may_be_python)}
-        files |= {entry.sha256 for entry in inspection.existing.select(_is_script)}
+        files |= {entry.sha256 for entry in inspection.existing.select(is_script)}
         files |= _named(inspection.existing, blocks)
         for top, hashes in inspection.datasets.items():
             is_named = any(posixpath.basename(top) in block.code for block in blocks)
-            modules.update(hashes.values() if is_named or top in inspection.datasets_run else ())
+            if is_named or top in inspection.datasets_run:
+                modules.update(hashes[path] for path in hashes if path.endswith(".py"))
+                files.update(hashes.values())
     read = Reach(vouched_for, vouched_for | inspection.loaded)
     shown = Reach(frozenset(modules), frozenset(modules | files))
     return Analysis(findings, read, shown, syntax_error, tuple(report.lacks), dead_end)
@@ -77,6 +79,6 @@ def _may_be_python(entry: Entry) -> bool:
     return is_program or entry.path.endswith(".py")
 
 
-def _is_script(entry: Entry) -> bool:
+def is_script(entry: Entry) -> bool:
     name = posixpath.basename(entry.path).lower()
     return name.endswith(_SCRIPT_SUFFIXES) or name in _SCRIPT_NAMES
