@@ -1,9 +1,10 @@
 """Which datasets there are, and whether a session may still read its own."""
 
-import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from django.db import DEFAULT_DB_ALIAS
@@ -13,12 +14,15 @@ from django.template.defaultfilters import filesizeformat
 from approvals import limits
 from approvals.errors import Forbidden, Invalid, Unavailable
 from approvals.files.datasets import contents_of
-from approvals.models import DatasetVersion, Session, Team
+from approvals.files.tables import is_table
+from approvals.models import DatasetVersion, Session, Team, Verdict
+from approvals.policy.reach import is_script
 from approvals.text import fold_name, head_and_tail
 from sandbox.manifest import Entry, InvalidManifest, Kind, Manifest
 from sandbox.profiles import Profile
 
 CHOICES_LENGTH = 1_000
+TABLES_KNOWN = 8
 
 
 def stored() -> QuerySet[DatasetVersion]:
@@ -49,16 +53,23 @@ def files_in(versions: Iterable[str]) -> Iterator[str]:
 
 
 class _Known(NamedTuple):
-    modules: dict[str, str]
+    # Python files and scripts. Both are in the order of their depth, and not all may be here.
+    programs: list[Entry]
+    tables: list[Entry]
     hashes: frozenset[str]
 
 
 @lru_cache(limits.DATASETS_A_SESSION)
 def _known(version: str) -> _Known:
     files = contents_of(version).files
-    python = (entry for entry in files if entry.path.endswith(".py"))
-    first = heapq.nsmallest(limits.DATASET_MODULES, python, key=lambda e: e.path.count("/"))
-    return _Known({e.path: e.sha256 for e in first}, frozenset(e.sha256 for e in files))
+    by_depth = sorted(files, key=lambda entry: entry.path.count("/"))
+    programs = (entry for entry in by_depth if entry.path.endswith(".py") or is_script(entry))
+    tables = (entry for entry in by_depth if is_table(entry.path))
+    return _Known(
+        list(islice(programs, limits.DATASET_MODULES)),
+        list(islice(tables, TABLES_KNOWN)),
+        frozenset(entry.sha256 for entry in files),
+    )
 
 
 def _known_if_stored(version: str) -> _Known | None:
@@ -71,9 +82,29 @@ def _known_if_stored(version: str) -> _Known | None:
 
 
 def modules_in(session: Session) -> dict[str, dict[str, str]]:
-    """By each dataset's folder, the hash of each Python file by its path in there."""
+    """By each dataset's folder, the hash of each Python file and script by its path in there."""
     known = {pin.folder: _known_if_stored(pin.version) for pin in session.pinned}
-    return {folder: each.modules if each else {} for folder, each in known.items()}
+    return {
+        folder: {entry.path: entry.sha256 for entry in (each.programs if each else ())}
+        for folder, each in known.items()
+    }
+
+
+def programs_under(verdict: Verdict, session: Session) -> dict[int, Entry]:
+    """The datasets' files that an approval lets run. A key stays when another dataset goes."""
+    allowed, found = set(verdict.modules), {}
+    for place, pin in enumerate(session.pinned if allowed else ()):
+        known = _known_if_stored(pin.version)
+        numbered = enumerate(known.programs if known else (), place * limits.DATASET_MODULES)
+        for number, entry in numbered:
+            if entry.size and entry.sha256 in allowed:
+                found[number] = replace(entry, path=f"{pin.folder}/{entry.path}")
+    return found
+
+
+def first_tables(session: Session) -> list[Entry]:
+    known = filter(None, (_known_if_stored(pin.version) for pin in session.pinned))
+    return [entry for each in known for entry in each.tables]
 
 
 def read_lists(session: Session) -> None:
