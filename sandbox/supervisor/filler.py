@@ -40,7 +40,8 @@ class Filler:
         if not sha256:
             Path(path).mkdir(0o755)
             return
-        self._file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o444), "wb")
+        # It is root's. `cp` passes the mode on, and code must be able to change its own copy.
+        self._file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644), "wb")
         self._left, self._sha256, self._digest = size, sha256, hashlib.sha256()
         self.write(b"")
 
