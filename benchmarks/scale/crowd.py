@@ -10,7 +10,7 @@ from mayrun import Session
 from tests.rig.team import Team
 
 SANDBOXES, MORE = 16, 20
-SECONDS = 20
+SECONDS = 30
 
 
 async def keep_busy(session: Session, until: float) -> list[float]:

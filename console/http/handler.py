@@ -6,7 +6,8 @@ database connection, with no cap on how many.
 
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, cast
 
 from asgiref.sync import sync_to_async
 from django.core.handlers.asgi import ASGIHandler
@@ -15,6 +16,7 @@ from django.db import close_old_connections, connections, reset_queries
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 
+from console.http.lanes import Lanes
 from console.http.pool import Pool
 
 _ARRIVED_AT = "mayrun.arrived_at"
@@ -39,6 +41,7 @@ class PooledHandler(ASGIHandler):
         # Django would start a thread for these, on which they have nothing to do.
         request_started.disconnect(close_old_connections)
         request_started.disconnect(reset_queries)
+        self._lanes = Lanes()
         # Apart, so that agents and sign-ins hold up no reviewer, and uploads no other agent.
         self._pools = {
             name: Pool(size, name)
@@ -53,14 +56,23 @@ class PooledHandler(ASGIHandler):
 
     async def run_get_response(self, request: HttpRequest) -> HttpResponseBase:
         request.META[_ARRIVED_AT] = time.monotonic()
+        if not (request.method == "POST" and request.path_info.endswith("/requests")):
+            return await _completed(await self._on_a_thread(request))
+        async with self._lanes.turn_of(request.headers.get("Authorization")) as end_turn:
+            response = await self._on_a_thread(request)
+            # Beside other tokens a quick run is part of the turn, since it takes a core too.
+            if not self._lanes.is_shared:
+                end_turn()
+            return await _completed(response)
+
+    async def _on_a_thread(self, request: HttpRequest) -> HttpResponseBase:
         part = "uploads" if request.method == "PUT" else request.path_info.split("/")[:2][-1]
         pool = self._pools.get("api" if part == "mcp" else part, self._pools["pages"])
-        respond = sync_to_async(self._respond, thread_sensitive=False, executor=pool)
-        response = await respond(request)
-        if isinstance(response, HeldResponse):
-            response.content = await response.final()
-            response["Content-Length"] = len(response.content)
-        return response
+        # asgiref asks for Python's own pool, and needs only `submit`.
+        executor = cast(ThreadPoolExecutor, pool)
+        return await sync_to_async(self._respond, thread_sensitive=False, executor=executor)(
+            request
+        )
 
     async def send_response(self, response: HttpResponseBase, send: Any) -> None:
         try:
@@ -73,3 +85,10 @@ class PooledHandler(ASGIHandler):
     def _respond(self, request: HttpRequest) -> HttpResponseBase:
         close_old_connections()
         return self.get_response(request)
+
+
+async def _completed(response: HttpResponseBase) -> HttpResponseBase:
+    if isinstance(response, HeldResponse):
+        response.content = await response.final()
+        response["Content-Length"] = len(response.content)
+    return response

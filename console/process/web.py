@@ -78,7 +78,7 @@ class Server(uvicorn.Server):
         upkeep = Upkeep([sys.executable, "-P", "-m", "console", "audit", "verify"])
         web = schedule.Web(upkeep, Notifier(url), self._renew_lease, self._sweep_sockets)
         self._jobs = await asyncio.to_thread(schedule.start, web, self._runner)
-        submissions.start_runs_with(self._runner and self._runner.place_for)
+        submissions.start_runs_with(self._runner.place_for if self._runner else None)
         await super().startup(sockets)
         # What is loaded by now stays, and walking it would pause a request.
         gc.freeze()

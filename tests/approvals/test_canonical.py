@@ -23,6 +23,7 @@ VALUES = st.recursive(
 @example("".join(map(chr, [*range(0x100), 0x2028, 0xFFFF, 0x10FFFF])))
 @example({"\uffff": 1, "😀": 2})
 @example((1.0, 1e21, -0.0))
+@example((1.0, 0.001, -2.5, 0.1 + 0.2, 2.0**53 - 1, 2.0**52 - 0.5))
 @example({"b": Status.HELD, "a": Harm.MOVE | Harm.CONTENT, "B": True})
 def test_it_gives_the_bytes_of_rfc_8785(value):
     assert canonical.dumps(value) == rfc8785.dumps(value)

@@ -1,6 +1,6 @@
 """Who gets the next sandbox. No token keeps the others waiting, and few sandboxes are rebuilt.
 
-A new sandbox costs as much as some thirty short runs. So when there are more busy sessions than
+A new sandbox costs as much as dozens of short runs. So when there are more busy sessions than
 places, those that hold one go on, and the others get theirs within a bound.
 """
 
@@ -11,9 +11,9 @@ from typing import NamedTuple
 from uuid import UUID
 
 # A session that has sent nothing for so long is not about to.
-BUSY_SECONDS = 1
+BUSY_SECONDS = 2
 # A run that has waited so long takes the sandbox of a busy session.
-PATIENCE_SECONDS = 5
+PATIENCE_SECONDS = 10
 
 
 class Waiting(NamedTuple):

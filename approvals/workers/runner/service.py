@@ -43,6 +43,7 @@ class RunnerService:
         self._runs: dict[uuid.UUID, Task] = {}
         # Held from before a run is committed as running until it is in `_runs`.
         self._starting = threading.Lock()
+        self._seen: set[uuid.UUID] = set()
         # What the last round had no place for.
         self._left_waiting: list[Waiting] = []
         # By session, its token and when it got its sandbox.
@@ -154,8 +155,12 @@ class RunnerService:
             self._runs[run_id].stop.set()
 
     def show_progress(self) -> None:
-        for run in list(self._runs.values()):
-            run.show_progress()
+        """From a run's second round on, so that a quick one costs no commit for it."""
+        runs, seen = list(self._runs.values()), self._seen
+        self._seen = {run.run_id for run in runs}
+        for run in runs:
+            if run.run_id in seen and not run.is_over:
+                run.show_progress()
 
     def keep_warm(self) -> None:
         tested = {kind for monitor in self.monitors for kind in monitor.tested}
