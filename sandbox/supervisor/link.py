@@ -30,8 +30,14 @@ def receive() -> tuple[Tag, bytes]:
 
 def send(data: bytes = b"") -> None:
     """All that is held goes first."""
-    rest = memoryview(bytes(_held) + data)
+    whole = bytes(_held) + data
     _held.clear()
+    write(whole)
+
+
+def write(data: bytes) -> None:
+    """Every byte leaves through this, so a pod wraps it to encipher the stream."""
+    rest = memoryview(data)
     try:
         while rest:
             rest = rest[os.write(OUTGOING, rest) :]

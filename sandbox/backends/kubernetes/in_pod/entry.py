@@ -94,6 +94,6 @@ def enter(load_supervisor: str, open_files: int, file_bytes: int, has_sockets: b
         refuse_network_sockets()
     exec(load_supervisor, {})
     link = vars(sys.modules["sandbox.supervisor.link"])
-    send_plainly = link["send"]
-    link["send"] = lambda data: send_plainly(seal.apply(data))
+    write_plainly = link["write"]
+    link["write"] = lambda data: write_plainly(seal.apply(data))
     sys.modules["sandbox.supervisor.main"].main()
