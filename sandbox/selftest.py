@@ -24,7 +24,9 @@ _HARMLESS = (
 _TRIALS = (((*_HARMLESS, "memory"), 128), (("processes",), 1024))
 WALLS = tuple(wall for walls, _ in _TRIALS for wall in walls)
 # Where a backend offers datasets, the last trial has one of this name, and probes that too.
-PROBED_DATASET = "self-test"
+PROBED_DATASET, DATASETS_WALL = "self-test", "datasets"
+# In place of that wall, where the engine refuses to mount one. It has the cause, and it holds.
+NO_DATASETS = "no-datasets"
 
 # Small enough to reach in a moment, and to do no harm where the wall is missing.
 _TRIAL_LIMITS = {
@@ -69,7 +71,7 @@ def probe_walls(
         if not (walls := tuple(wall for wall in listed if wall not in leave_out)):
             continue
         if start_with_dataset and listed is _TRIALS[-1][0]:
-            start, walls = start_with_dataset, ("datasets", *walls)
+            start, walls = start_with_dataset, (DATASETS_WALL, *walls)
         limits = profile.limits.model_copy(update=_TRIAL_LIMITS | {"memory_mib": memory_mib})
         trial = profile.model_copy(update={"limits": limits})
         code = f"{source_of('probes')}\nreport({list(walls)!r}, {limits.model_dump()!r})\n"

@@ -46,7 +46,7 @@ from approvals.policy.rules import Verdict as Answer
 from approvals.queries import answers, datasets, history, obstacles, owners, standing
 from approvals.queries.drafts import Draft
 from approvals.queries.masks import Mask, policy_in_force
-from approvals.queries.readiness import Readiness, readiness
+from approvals.queries.readiness import Readiness, readiness_of
 from approvals.text import storable
 from sandbox.blocks import is_file_operation
 from sandbox.jobs import Ending, Job, Outcome
@@ -133,7 +133,7 @@ def _start(request: Request, runner_id: UUID) -> Started | None:
         # Its agent may have been told so, and have gone.
         endings.close(request, Status.QUEUED, to=Status.REFUSED, reason=cannot_record(error))
         return None
-    ready = readiness(session.team_id, session.profile_name, session.image_id)
+    ready = readiness_of(session)
     if ready.problem:
         endings.refuse_unready(request, Status.QUEUED, ready.problem)
     if _is_anothers(session, runner_id, ready) or not (self_test := ready.runners.get(runner_id)):
@@ -182,7 +182,7 @@ def stays_elsewhere(request_id: UUID, runner_id: UUID) -> bool:
     request = Request.whole(request_id)
     if request is None or (session := request.session).runner_id in (None, runner_id):
         return False
-    ready = readiness(session.team_id, session.profile_name, session.image_id)
+    ready = readiness_of(session)
     return _is_anothers(session, runner_id, ready)
 
 

@@ -15,7 +15,7 @@ from approvals.models import Rehearsal, Request, Status, User, WithheldFile
 from approvals.queries import datasets, obstacles
 from approvals.queries.access import Permission, may
 from approvals.queries.masks import Mask
-from approvals.queries.readiness import readiness
+from approvals.queries.readiness import readiness_of
 from approvals.text import storable
 from sandbox.jobs import Ending, Outcome
 
@@ -47,7 +47,7 @@ def is_wanted(rehearsal: Rehearsal) -> bool:
 def start(rehearsal_id: UUID, runner_id: UUID) -> executions.Started | None:
     rehearsal = Rehearsal.objects.get(id=rehearsal_id)
     session, verdict = rehearsal.request.session, rehearsal.verdict
-    ready = readiness(session.team_id, session.profile_name, session.image_id)
+    ready = readiness_of(session)
     if not is_wanted(rehearsal) or ready.problem:
         abandon(rehearsal_id, ready.problem or OVERTAKEN)
         return None

@@ -32,7 +32,7 @@ from approvals.models import (
 from approvals.models.status import LIVE, OPEN
 from approvals.policy import rules
 from approvals.queries import answers, datasets, kernels, obstacles, owners, standing
-from approvals.queries.readiness import readiness
+from approvals.queries.readiness import readiness_of
 
 logger = logging.getLogger(__name__)
 
@@ -138,7 +138,7 @@ def _weigh(request: Request) -> Turn | None:
         reason = Attribution.REJECTED_BEFORE.to(rejection.reviewer.name)
         said = f" Their reason: {rejection.reason}" if rejection.reason else ""
         return Closing(reason + said, Status.REJECTED)
-    ready = readiness(session.team_id, session.profile_name, session.image_id)
+    ready = readiness_of(session)
     if ready.problem:
         return Closing(ready.problem, is_unready=True)
     if ready.self_test is None:

@@ -17,6 +17,7 @@ from approvals.models import (
     Session,
 )
 from approvals.models.processes import WebProcess, oldest_good_lease
+from sandbox.selftest import DATASETS_WALL, NO_DATASETS
 
 NO_RUNNER = "No runner is up. Start one with `mayrun runner`."
 IMAGE_LOST = "No runner has the image that this session began with. Open a new session."
@@ -32,11 +33,18 @@ class Readiness:
     runners: dict[UUID, SelfTest] = field(default_factory=dict)
 
 
-def readiness(team_id: int, profile_name: str, pinned_image: str = "") -> Readiness:
+def readiness_of(session: Session) -> Readiness:
+    where = (session.team_id, session.profile_name, session.image_id)
+    return readiness(*where, with_datasets=bool(session.datasets))
+
+
+def readiness(
+    team_id: int, profile_name: str, pinned_image: str = "", *, with_datasets: bool = False
+) -> Readiness:
     allowed = _ALLOWED.first(team_id, profile_name)
     if allowed is None:
         return Readiness(problem=f"This team may not use the profile {profile_name!r}.")
-    return runner_readiness(profile_name, pinned_image, allowed.waived_walls)
+    return runner_readiness(profile_name, pinned_image, allowed.waived_walls, with_datasets)
 
 
 def awaits_demand(version: ProfileVersion) -> bool:
@@ -46,13 +54,19 @@ def awaits_demand(version: ProfileVersion) -> bool:
 
 
 def runner_readiness(
-    profile_name: str, pinned_image: str = "", waived_walls: Collection[str] = ()
+    profile_name: str,
+    pinned_image: str = "",
+    waived_walls: Collection[str] = (),
+    with_datasets: bool = False,
 ) -> Readiness:
     live = dict(_RUNNERS.all(oldest_good_lease()))
     if not live:
         return Readiness(problem="" if WebProcess.were_cut_off() else NO_RUNNER)
     working = [key for key, is_draining in live.items() if not is_draining]
     tests, problems = _findings(profile_name, pinned_image, working)
+    if with_datasets:
+        unable = {key: why for key, test in tests.items() if (why := _why_no_datasets(test))}
+        tests, problems = {key: tests[key] for key in tests if key not in unable}, unable | problems
     holding = {key: test for key, test in tests.items() if {*test.failed_walls} <= {*waived_walls}}
     if holding:
         # A reviewer is shown the weakest sandbox that the code might get.
@@ -69,6 +83,18 @@ def runner_readiness(
         )
     # An image is lost only if every engine could be asked for it.
     return Readiness(problem=min(problems.values(), key=IMAGE_LOST.__eq__))
+
+
+def _why_no_datasets(test: SelfTest) -> str:
+    """Nothing of a backend that never offers them, for which `datasets.obstacle` has the words."""
+    details = {probe["wall"]: probe["detail"] for probe in test.probes}
+    if DATASETS_WALL in details or not test.profile.profile.description.offers_datasets:
+        return ""
+    cause = details.get(NO_DATASETS, "Its last self-test did not try one.")
+    return (
+        f"The profile {test.profile.name!r} cannot offer datasets. {cause} "
+        "Have the operator run `mayrun doctor`, or send the files as inputs."
+    )
 
 
 def _findings(

@@ -195,7 +195,9 @@ class SessionOut(BaseModel):
                 files=profile.limits.files,
             ),
             workspace=str(session.workspace_id),
-            problem=readiness(session.team_id, session.profile_name).problem,
+            problem=readiness(
+                session.team_id, session.profile_name, with_datasets=bool(session.datasets)
+            ).problem,
             instructions=instructions_for(session),
             is_confidential=session.is_confidential,
             datasets={each.name: each.version for each in session.pinned},

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import uuid
 
 import pytest
 from django.db import connection
@@ -13,6 +14,7 @@ from approvals.actions import (
     datasets,
     erasure,
     executions,
+    processes,
     profiles,
     retention,
     series,
@@ -20,12 +22,13 @@ from approvals.actions import (
     standing,
     uploads,
 )
+from approvals.actions.processes import Found
 from approvals.audit.checks import Damage
 from approvals.audit.verify import verify
 from approvals.errors import Conflict, Forbidden, Invalid, TooLarge
 from approvals.files import sources
 from approvals.files.datasets import contents_of
-from approvals.models import Dataset, DatasetVersion, Event, Session
+from approvals.models import Dataset, DatasetVersion, Event, ProfileVersion, Session
 from approvals.queries import groups, precedents
 from approvals.queries.access import System
 from approvals.queries.datasets import _known
@@ -33,8 +36,10 @@ from approvals.queries.instructions import instructions_for
 from mayrun_verify import NotProven
 from mayrun_verify.summary import summary
 from sandbox.inventory import Inventory
+from sandbox.jobs import Image
 from sandbox.profiles import parse_profile
-from tests.rig.cast import fresh, key
+from sandbox.selftest import Probe
+from tests.rig.cast import FLAGGED, fresh, key
 from tests.rig.evidence import checked, everything_stored, receipt_of
 from tests.rig.file_operations import operate
 
@@ -168,6 +173,34 @@ def test_a_backend_that_cannot_offer_datasets_opens_no_session(cast, sales):
 
     with pytest.raises(Invalid, match="cannot offer datasets"):
         cast.open_session(profile="here", datasets=["sales"])
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [([Probe("no-datasets", True, "Volumes are off.")], "Volumes are off"), ([], "did not try")],
+    ids=["refused-by-the-engine", "tested-before-datasets"],
+)
+def test_without_a_tested_wall_only_sessions_with_datasets_are_refused(cast, sales, more, cause):
+    queued = cast.queued()
+
+    cast.publish_image("sha256:first", more=more)
+
+    assert executions.start(queued.id, cast.runner_id) is None
+    for request in map(fresh, (queued, cast.submit(FLAGGED))):
+        assert (request.status, cause in request.close_reason) == ("refused", True)
+    cast.session = cast.open_session()
+    assert cast.finished("print(1)").status == "finished"
+
+
+def test_a_session_with_datasets_waits_for_the_runner_that_can_mount_them(cast, sales):
+    profile, other = ProfileVersion.current("default"), uuid.uuid4()
+    processes.renew_runner_lease(other)
+    processes.store_self_test(profile, Image("sha256:first", ()), [], engine="strict")
+    processes.publish_statuses(other, profile, [Found(image_id="sha256:first", engine="strict")])
+    request = cast.queued()
+
+    assert executions.start(request.id, other) is None
+    assert executions.start(request.id, cast.runner_id)
 
 
 def test_a_keyed_session_is_rejoined_only_with_the_same_datasets(cast, add, sales):

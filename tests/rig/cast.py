@@ -27,6 +27,7 @@ from sandbox.selftest import Probe
 
 PASSWORD = "correct horse"
 FLAGGED = "import socket\nsocket.gethostname()\n"
+DATASETS = Probe("datasets", True, "")
 
 
 def key():
@@ -54,9 +55,9 @@ class Cast:
     def _user(self, name, role, team=None):
         return people.add_user(name, PASSWORD, team or self.team, role, System.OPERATOR)
 
-    def publish_image(self, image_id, holds=True, packages=(), inventory=None):
+    def publish_image(self, image_id, holds=True, packages=(), inventory=None, more=(DATASETS,)):
         profile = ProfileVersion.current("default")
-        image, probes = Image(image_id, packages), [Probe("memory", holds, "")]
+        image, probes = Image(image_id, packages), [Probe("memory", holds, ""), *more]
         processes.store_self_test(profile, image, probes, inventory=inventory)
         self.images.insert(0, image_id)
         pinned = [Found(pinned=each, image_id=each) for each in self.images[1:]]

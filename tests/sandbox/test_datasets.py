@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
+import docker
 import pytest
 
 from sandbox.backends.base import CONSOLE_LABEL, Owner
@@ -17,6 +18,7 @@ from sandbox.datasets import CopyMissing, Source, in_the_way
 from sandbox.jobs import SandboxUnavailable
 from sandbox.manifest import Entry, Manifest
 from sandbox.profiles import MIB, Limits, Profile
+from sandbox.selftest import WALLS, Probe
 from tests.sandbox.driver import Session, python, shell, text
 from tests.sandbox.gvisor import on_both_runtimes
 
@@ -222,6 +224,27 @@ def test_a_copy_is_made_once(stocked):
 def test_another_console_has_no_use_of_a_copy(stocked, bare):
     with bare.session() as session, pytest.raises(CopyMissing):
         session.start()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("call", ["create_volume", "create_container"])
+def test_an_engine_that_refuses_volumes_passes_its_self_test_with_no_datasets(
+    bare, monkeypatch, call
+):
+    usual = getattr(docker.APIClient, call)
+
+    def strict(api, *names, **options):
+        if call == "create_volume" or options["host_config"].get("Mounts"):
+            raise docker.errors.APIError("", explanation="volumes are off")
+        return usual(api, *names, **options)
+
+    monkeypatch.setattr(docker.APIClient, call, strict)
+
+    *walls, last = bare.backend.self_test(Profile(), bare.image_id)
+
+    assert [probe.wall for probe in walls if probe.holds] == list(WALLS)
+    assert last == Probe("no-datasets", True, "Docker refused a volume: volumes are off.")
+    assert bare.volumes() == []
 
 
 def unreadable(_):

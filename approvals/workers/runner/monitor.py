@@ -14,10 +14,12 @@ from approvals.queries.readiness import IMAGE_LOST, awaits_demand
 from approvals.workers.runner.pool import Kind
 from sandbox.backends.base import Backend, Backends
 from sandbox.jobs import Image, ImageMissing, SandboxUnavailable
-from sandbox.selftest import NO_ANSWER
+from sandbox.selftest import NO_ANSWER, NO_DATASETS
 
 # A wall that held is tested again daily; one that did not, soon after it may have been mended.
 RETEST_SECONDS = {True: 24 * 3600, False: 300}
+# An engine that refused a volume may have been short of room, or may always refuse.
+RETRY_DATASETS_SECONDS = 3600
 
 
 class Monitor:
@@ -78,7 +80,10 @@ class Monitor:
                 probes = backend.self_test(version.profile, image.id)
             inventory = backend.inventory(version.profile, image.id)
             test = processes.store_self_test(version, image, probes, engine, inventory)
-            self._test_due[version.id, image.id] = now + RETEST_SECONDS[not test.failed_walls]
+            seconds = RETEST_SECONDS[not test.failed_walls]
+            if any(probe.wall == NO_DATASETS for probe in probes):
+                seconds = min(seconds, RETRY_DATASETS_SECONDS)
+            self._test_due[version.id, image.id] = now + seconds
 
 
 def _is_unwanted(version: ProfileVersion) -> bool:

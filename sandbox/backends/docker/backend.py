@@ -29,7 +29,7 @@ from sandbox.datasets import Source
 from sandbox.engine import ENGINE_ERRORS, PACKAGES_LABEL, connect, unavailable
 from sandbox.jobs import Image, ImageMissing, SandboxUnavailable
 from sandbox.profiles import DEFAULT_IMAGE, Profile
-from sandbox.selftest import PROBED_DATASET, Probe, probe_walls
+from sandbox.selftest import NO_DATASETS, PROBED_DATASET, Probe, probe_walls
 
 # Under these, code cannot touch PID 1. Under any other, a container serves one run.
 _RUNTIMES_THAT_SHIELD_PID_1 = ("runc", "crun", "io.containerd.runc.v2")
@@ -134,6 +134,16 @@ class DockerBackend(Backend):
         return self._engine_id
 
     def self_test(self, profile: Profile, image_id: str) -> tuple[Probe, ...]:
+        try:
+            return self._probe_with_a_dataset(profile, image_id)
+        except SandboxUnavailable as error:
+            if not isinstance(refusal := error.__cause__, APIError):
+                raise
+            cause = f"Docker refused a volume: {str(refusal.explanation).rstrip('.')}."
+        # If it was not the volume that the engine refused, this fails too.
+        return (*probe_walls(self.start, profile, image_id), Probe(NO_DATASETS, True, cause))
+
+    def _probe_with_a_dataset(self, profile: Profile, image_id: str) -> tuple[Probe, ...]:
         with self._volumes() as volumes:
             blank = volumes.blank(PROBED_DATASET)
         started: list[Sandbox] = []

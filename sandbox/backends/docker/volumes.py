@@ -88,7 +88,10 @@ class Volumes:
 
     def blank(self, name: str) -> Mounts:
         """An empty volume, mounted as a dataset is."""
-        return Mounts({name: f"mayrun-self-test-{secrets.token_hex(8)}"}, self._ours)
+        volume = f"mayrun-self-test-{secrets.token_hex(8)}"
+        # A proxy may let a container make one, and yet refuse the calls that mark and remove it.
+        self._client.api.create_volume(volume, labels=self._ours)
+        return Mounts({name: volume}, self._ours)
 
     def copy(
         self, image_id: str, version: str, load: Callable[[], Source], stop: threading.Event
