@@ -17,6 +17,8 @@ import psycopg
 
 from sandbox.backends.base import CONSOLE_LABEL
 from sandbox.backends.docker.backend import name_prefix
+from sandbox.backends.docker.stream import remove
+from sandbox.engine import ENGINE_ERRORS
 from tests.rig.services import free_port, new_database
 
 # Each warm sandbox loads pandas, which most tests would pay for and never use.
@@ -77,7 +79,6 @@ class LiveConsole:
         self._processes = []
         self._server = self.another_process()
         self._operator = None
-        self._has_datasets = False
 
     @property
     def process(self):
@@ -100,16 +101,26 @@ class LiveConsole:
     def close(self):
         for process in reversed(self._processes):
             process.kill(signal.SIGINT)
-        if self._has_datasets:
-            for leftover in (*self.containers(), *self.volumes()):
-                with suppress(docker.errors.APIError):
-                    leftover.remove(force=True)
         if self._operator:
+            # A test may have taken away the engine, or the database that has the console's id.
+            with suppress(*ENGINE_ERRORS, ValueError):
+                self._remove_volumes()
             self._operator.communicate(timeout=30)
+
+    def _remove_volumes(self):
+        """Copies of datasets, and that of a self-test which was cut short. No sweep will come."""
+        with closing(docker.from_env()) as engine:
+            if not engine.volumes.list(filters={"label": CONSOLE_LABEL}):
+                return
+            for volume in self.volumes():
+                users = {"volume": volume.name}
+                for container in engine.containers.list(all=True, sparse=True, filters=users):
+                    remove(container)
+                with suppress(docker.errors.NotFound):
+                    engine.api.remove_volume(volume.name)
 
     def run_alone(self, *arguments, **options):
         """A command in a process of its own, which the console has not been set up for."""
-        self._has_datasets |= "dataset" in arguments
         command = [*self._python, "-m", "console", *map(str, arguments)]
         ran = subprocess.run(command, env=self.environment, capture_output=True, **options)
         return Ran(ran.returncode, ran.stdout.decode(), ran.stderr.decode())
@@ -129,7 +140,6 @@ class LiveConsole:
         return json.loads(self._operator.stdout.readline())
 
     def command(self, *arguments, stdin=None):
-        self._has_datasets |= "dataset" in arguments
         return Ran(*self.operate("command", *map(str, arguments), stdin=stdin))
 
     def succeed(self, *arguments, stdin=None):
