@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 
-from approvals.files.store import TeamFiles
+from approvals.files.store import SharedFiles, TeamFiles
 from approvals.files.tables import is_table
 from approvals.models import Answer, Request
 from approvals.policy.sensitive.kinds import PLACEHOLDER
 from approvals.policy.sensitive.masking import Masker, text_of, values_in
+from approvals.queries import datasets
 from sandbox.manifest import Entry, Manifest
 
 TABLES_SAMPLED = 8
@@ -23,9 +24,11 @@ def before(request: Request, key: bytes) -> set[str]:
         earlier.order_by("-request__submitted_at").values_list("output", flat=True)[:ANSWERS_READ]
     )
     manifest = request.verdict.workspace.manifest if request.verdict else Manifest()
-    for entry in manifest.first(_is_table, TABLES_SAMPLED):
+    own = [(request.team_id, entry) for entry in manifest.first(_is_table, TABLES_SAMPLED)]
+    shared = [(None, entry) for entry in datasets.first_tables(request.session)]
+    for team_id, entry in [*own, *shared]:
         with suppress(OSError):
-            known |= _at_the_start_of(request.team_id, entry.sha256, key)
+            known |= _at_the_start_of(team_id, entry.sha256, key)
     return known
 
 
@@ -45,7 +48,8 @@ def _placeholders_in(texts: Iterable[str]) -> set[str]:
 
 
 @lru_cache(maxsize=256)
-def _at_the_start_of(team_id: int, sha256: str, key: bytes) -> frozenset[str]:
-    with TeamFiles(team_id).open(sha256) as stored:
+def _at_the_start_of(team_id: int | None, sha256: str, key: bytes) -> frozenset[str]:
+    """A dataset's file has no team."""
+    with (SharedFiles() if team_id is None else TeamFiles(team_id)).open(sha256) as stored:
         pieces = Masker(key, {}).pieces(text_of(stored.read(SAMPLE_BYTES)))
     return frozenset(value.placeholder for value in values_in(pieces))

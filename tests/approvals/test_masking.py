@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from approvals.actions import decisions, erasure, executions, policies, sessions
+from approvals.actions import datasets, decisions, erasure, executions, policies, sessions
 from approvals.audit.checks import Damage
 from approvals.audit.verify import verify
 from approvals.errors import Invalid
+from approvals.files import sources
 from approvals.models import Answer, Event, Execution, PolicyVersion
 from approvals.policy.rules import PRESETS, InvalidPolicy, parse_policy
 from approvals.policy.sensitive.masking import Masker, joined, without_loose_end
@@ -328,6 +329,16 @@ def test_a_column_of_an_input_is_masked_when_it_is_printed_with_no_label(cast, t
     assert str(ORDERS[0]) in output
     shown = Mask(cast.session).whole_output(Execution.objects.get()).decode()
     assert not any(str(account) in shown for account in ACCOUNTS[::50])
+
+
+def test_a_column_of_a_dataset_is_masked_when_it_is_printed_with_no_label(cast, told, tmp_path):
+    (ledger := tmp_path / "ledger.csv").write_text(LEDGER)
+    datasets.add("books", sources.listed(ledger), [cast.team])
+    cast.session = cast.open_session(datasets=["books"])
+
+    output = told(f"{ACCOUNTS[:500]}\n")["output"]
+
+    assert not any(str(account) in output for account in ACCOUNTS)
 
 
 def test_a_value_that_was_masked_once_is_masked_wherever_it_comes_again(told):
