@@ -70,6 +70,7 @@ urlpatterns = [
     path("requests/<uuid:request_id>/check", review.check, name="check"),
     path("requests/<uuid:request_id>/output", files.output, name="output"),
     path("requests/<uuid:request_id>/workspace/<int:index>", files.workspace_file, name="input"),
+    path("requests/<uuid:request_id>/datasets/<int:index>", files.dataset_file, name="dataset"),
     path("requests/<uuid:request_id>/changes/<int:index>", files.changed_file, name="change"),
     path("requests/<uuid:request_id>/effects/", files.effects, name="effects"),
     path("requests/<uuid:request_id>/effects/<int:index>", files.effect, name="effect"),

@@ -11,9 +11,9 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from approvals.actions import disclosures, previews
 from approvals.files.encodings import UTF16_MARKS
-from approvals.files.store import TeamFiles
+from approvals.files.store import Files, SharedFiles, TeamFiles
 from approvals.models import Execution, Request, Run, User
-from approvals.queries import reveals
+from approvals.queries import datasets, reveals
 from approvals.queries.access import readable_requests
 from approvals.queries.masks import Mask
 from approvals.queries.previews import progress_of
@@ -36,7 +36,18 @@ _get_or_reveal = require_http_methods(["GET", "HEAD", "POST"])
 def workspace_file(http: HttpRequest, user: User, request_id: UUID, index: int) -> HttpResponseBase:
     request = get_object_or_404(readable_requests(user), id=request_id)
     files = request.verdict.workspace.manifest.files if request.verdict else ()
-    return _send(http, user, request, files, index, "workspace")
+    return _send(http, user, request, _at(files, index), index, "workspace")
+
+
+@_get_or_reveal
+@page
+def dataset_file(http: HttpRequest, user: User, request_id: UUID, index: int) -> HttpResponseBase:
+    """Only one that the request may run."""
+    request = get_object_or_404(readable_requests(user).exclude(verdict=None), id=request_id)
+    assert request.verdict
+    if (entry := datasets.programs_under(request.verdict, request.session).get(index)) is None:
+        raise Http404
+    return _send(http, user, request, entry, index, "dataset")
 
 
 @_get_or_reveal
@@ -45,8 +56,8 @@ def changed_file(
     http: HttpRequest, user: User, request_id: UUID, index: int, rehearsal_id: UUID | None = None
 ) -> HttpResponseBase:
     request = get_object_or_404(readable_requests(user), id=request_id)
-    changes = _run(request, rehearsal_id).file_changes
-    return _send(http, user, request, [c.entry for c in changes], index, "changes", rehearsal_id)
+    entries = [change.entry for change in _run(request, rehearsal_id).file_changes]
+    return _send(http, user, request, _at(entries, index), index, "changes", rehearsal_id)
 
 
 @_get_or_reveal
@@ -97,19 +108,24 @@ def _run(request: Request, rehearsal_id: UUID | None) -> Run:
     return get_object_or_404(Execution, request=request)
 
 
+def _at(entries: Sequence[Entry], index: int) -> Entry:
+    if index >= len(entries):
+        raise Http404
+    return entries[index]
+
+
 def _send(
     http: HttpRequest,
     user: User,
     request: Request,
-    entries: Sequence[Entry],
+    entry: Entry,
     index: int,
     part: str,
     rehearsal_id: UUID | None = None,
 ) -> HttpResponseBase:
     """A click on the page previews the file. The plain address downloads it."""
-    if index >= len(entries):
-        raise Http404
-    entry, files, mask = entries[index], TeamFiles(request.team_id), Mask(request.session)
+    files = SharedFiles() if part == "dataset" else TeamFiles(request.team_id)
+    mask = Mask(request.session)
     name = mask.data(entry.path)
     if http.method == "POST":
         disclosures.reveal_file(request, user, part, index, rehearsal_id)
@@ -139,7 +155,7 @@ def _send(
     return render(http, f"request/{'preview_body' if is_waiting else 'preview'}.html", context)
 
 
-def _holds_masked_values(entry: Entry, files: TeamFiles, mask: Mask) -> bool:
+def _holds_masked_values(entry: Entry, files: Files, mask: Mask) -> bool:
     """Only text is read, so a workbook or a picture counts as having none."""
     with files.open(entry.sha256) as stored:
         start = stored.read(TEXT_BYTES)

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from approvals import limits
 from approvals.files.encodings import decoded
-from approvals.files.store import TeamFiles
+from approvals.files.store import Files
 from approvals.files.tables import is_table, rows_of
 from approvals.policy.sensitive.masking import joined, without_loose_end
 from approvals.queries.masks import Mask
@@ -46,12 +46,12 @@ class Preview:
 
 
 def preview_of(
-    entry: Entry, files: TeamFiles, mask: Mask, *, is_run: bool = False, must_decide: bool = False
+    entry: Entry, files: Files, mask: Mask, *, is_run: bool = False, must_decide: bool = False
 ) -> Preview:
     """`is_run` says that the request's code runs the file, whatever its name suggests."""
     suffix = PurePosixPath(entry.path).suffix.lower()
     if language := _LANGUAGES.get(suffix, Language.SHELL if is_run else None):
-        return _of_code(entry, files, language, None if is_run and must_decide else mask)
+        return _of_code(entry, files, language, mask, is_masked=not (is_run and must_decide))
     if picture_type(entry.path):
         return Preview(is_picture=True)
     limit = TABLE_BYTES if is_table(entry.path) else TEXT_BYTES
@@ -69,7 +69,7 @@ def preview_of(
     return Preview(text=text, is_cut=is_cut, notes=notes)
 
 
-def needs_a_sandbox(entry: Entry, files: TeamFiles) -> bool:
+def needs_a_sandbox(entry: Entry, files: Files) -> bool:
     """Many a program saves plain text or HTML under the name of a workbook."""
     return sheets.is_read_here(entry.path) and "\0" in _start_of(entry, files, TEXT_BYTES)[0]
 
@@ -94,29 +94,31 @@ def with_lines_as_python_reads_them(text: str) -> str:
     return text.replace("\r\n", "\n") if is_plain else re.sub("\r(?!\n)", "\r\n", text)
 
 
-def _of_code(entry: Entry, files: TeamFiles, language: Language, mask: Mask | None) -> Preview:
+def _of_code(
+    entry: Entry, files: Files, language: Language, mask: Mask, *, is_masked: bool
+) -> Preview:
     with files.open(entry.sha256) as stored:
         text = stored.read(limits.CODE_BYTES).decode(errors="replace")
     is_cut = entry.size > limits.CODE_BYTES
-    if mask:
+    if is_masked:
         (pieces,) = pieces_of([text], mask)
         text = joined(without_loose_end(pieces) if is_cut else pieces, mask.hides_in_data)
     # To a shell, a CR or a byte order mark is part of a word, so there the bytes stay as they are.
     if language is not Language.SHELL:
         text = with_lines_as_python_reads_them(text.removeprefix("\ufeff"))
     if text and text.count("\n") <= limits.CODE_LINES:
-        (listing,) = listings(files.team_id, [Block(language, text)], [], "file-")
+        (listing,) = listings(mask.session.team_id, [Block(language, text)], [], "file-")
         return Preview(listing=listing, is_cut=is_cut)
     return Preview(text=text.replace("\r", symbol_for("\r")), is_cut=is_cut)
 
 
-def _start_of(entry: Entry, files: TeamFiles, limit: int) -> tuple[str, str]:
+def _start_of(entry: Entry, files: Files, limit: int) -> tuple[str, str]:
     with files.open(entry.sha256) as stored:
         text, encoding = decoded(stored.read(limit), is_whole=entry.size <= limit)
     return text.removeprefix("\ufeff"), encoding
 
 
-def _table(masked: str, entry: Entry, files: TeamFiles) -> ShownSheet | None:
+def _table(masked: str, entry: Entry, files: Files) -> ShownSheet | None:
     rows = list(islice(rows_of(masked), sheets.ROWS + 1))
     if entry.size <= TABLE_BYTES and len(rows) <= sheets.ROWS:
         return shown_sheet(rows, 0) if rows else None

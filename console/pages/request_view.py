@@ -1,7 +1,9 @@
 """All that a request's page shows, worked out only when a template asks for it."""
 
 import hashlib
+import re
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from django.db.models import QuerySet
 from django.template.loader import render_to_string
@@ -21,7 +23,7 @@ from approvals.models.executions import written_by
 from approvals.policy.findings import Category, Finding, Harm
 from approvals.policy.reach import is_unsure
 from approvals.policy.results import covered_by
-from approvals.queries import obstacles, reveals, standing
+from approvals.queries import datasets, obstacles, reveals, standing
 from approvals.queries.access import Permission, may, readable_requests
 from approvals.queries.groups import case_of
 from approvals.queries.masks import Mask
@@ -277,6 +279,21 @@ class RequestView:
             if entry.sha256 in loaded and entry.size
         ]
         return sorted(listed, key=lambda file: file.entry.owner is not Owner.SESSION)
+
+    @property
+    def dataset_programs(self) -> list[ListedFile]:
+        """The datasets' files that may run. Those that the code names come first."""
+        found = datasets.programs_under(self.verdict, self.session) if self.verdict else {}
+        if not found:
+            return []
+        code = "\n".join(block.code for block in self.request.revision.blocks)
+        words = set(re.findall(r"[\w-]+", code))
+        names = self.mask.names([entry.path for entry in found.values()])
+        listed = [
+            ListedFile(reverse("dataset", args=[self.request.id, index]), entry, name, "")
+            for (index, entry), name in zip(found.items(), names, strict=True)
+        ]
+        return sorted(listed, key=lambda file: PurePosixPath(file.entry.path).stem not in words)
 
     @property
     def is_unsure_of_modules(self) -> bool:

@@ -12,7 +12,12 @@ from approvals.models.standing import StandingEnd
 from approvals.policy.sensitive.kinds import in_words
 from approvals.queries.strikes import struck_in_words
 
-_PARTS = {"output": "a run's output", "workspace": "an input file", "changes": "a run's file"}
+_PARTS = {
+    "output": "a run's output",
+    "workspace": "an input file",
+    "changes": "a run's file",
+    "dataset": "a dataset's file",
+}
 _MEANS = {
     "totp": "with a password and a code",
     "recovery_code": "with a password and a recovery code",

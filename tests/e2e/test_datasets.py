@@ -49,7 +49,7 @@ async def test_a_datasets_module_is_imported_once_a_person_approves(team, export
         page = await team.reviewer.get(f"/requests/{await team.request_that_is('pending')}/")
         await team.approve_next()
 
-        assert "It may run 1 Python file from there" in page.text
+        assert "Analysis reads no file of a dataset" in page.text
         assert (await running).output.strip() == "7"
 
 
