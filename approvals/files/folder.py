@@ -53,9 +53,12 @@ class Folder(FileSystemStorage):
     def _save(self, name: str, content: "File[bytes]") -> str:
         """Takes a temporary file from the same folder. The first to save a name keeps it."""
         path = Path(self.path(name))
+        if _renew(path):
+            return name
         content.flush()
         os.fsync(content.fileno())
         path.parent.mkdir(parents=True, exist_ok=True)
+        _stamp(content.fileno())
         with suppress(FileExistsError):
             path.hardlink_to(str(content.name))
         _flush(path.parents[: len(Path(name).parts)])
@@ -108,13 +111,14 @@ class Batch:
             partial.unlink(missing_ok=True)
 
 
-def _renew(path: Path, content: bytes) -> bool:
+def _renew(path: Path, content: bytes | None = None) -> bool:
     """False if it must be written: it is absent, or damaged, or an erasure has just taken it."""
     try:
         with path.open("rb", buffering=0) as stored:
             fcntl.flock(stored, fcntl.LOCK_SH)
             _stamp(stored.fileno())
-            return os.fstat(stored.fileno()).st_nlink > 0 and stored.readall() == content
+            is_there = os.fstat(stored.fileno()).st_nlink > 0
+            return is_there and (content is None or stored.readall() == content)
     except FileNotFoundError:
         return False
 

@@ -203,3 +203,14 @@ def test_a_backup_whose_list_was_altered_is_refused(files, tmp_path):
 
     with pytest.raises(Invalid, match="damaged"):
         archive.unpack(io.BytesIO(backup), tmp_path)
+
+
+def test_long_output_that_is_saved_again_is_spared_by_an_erasure(files):
+    output = bytes(9 * MIB)
+    sha256 = files.save_whole(io.BytesIO(output))
+    moment = files.saved_at(sha256)
+
+    files.save_whole(io.BytesIO(output))
+
+    assert files.delete_unless_saved_after(sha256, moment)
+    assert files.is_intact(sha256)
