@@ -234,10 +234,19 @@ def hold_files(session: Session, sizes: Mapping[str, int]) -> None:
     usage.charge(session.token_id, charges)
 
 
-def withhold_files(session: Session, sizes: Mapping[str, int], of: Request | None = None) -> None:
-    """The session holds them, and its agent cannot read them. `of` is the run that left them."""
-    insert_plain(WithheldFile, {"session": session.id}, ["sha256"], zip(sizes))
+def withhold_files(
+    session: Session,
+    sizes: Mapping[str, int],
+    of: Request | None = None,
+    output: Mapping[str, int] | None = None,
+) -> None:
+    """The session holds them, and its agent cannot read them. `of` is the run that left them.
+
+    Its `output` is stored whole, so the store is not asked for the chunks of that.
+    """
     chunks.hold(session, sizes, is_readable=False)
+    sizes = {**sizes, **(output or {})}
+    insert_plain(WithheldFile, {"session": session.id}, ["sha256"], zip(sizes))
     if of and session.is_confidential:
         usage.charge_in_the_round(session.token_id, of.id, sum(sizes.values()))
     else:

@@ -195,3 +195,13 @@ def test_charging_a_short_request_and_its_answer_takes_two_statements(cast):
         usage.charge_answer(request, answer)
 
     assert len(statements) == 2
+
+
+def test_a_held_file_that_was_also_printed_leaves_nothing_once_erased(cast, on_disk):
+    text = LARGE[:MIB].hex().encode()
+    cast.with_inputs({"a.txt": b"the user's"})
+    cast.discard(cast.finished("print(1)", output=text, files={"a.txt": text}))
+
+    erase(cast, cast.session)
+
+    assert on_disk() == b""
