@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import asdict
 from datetime import timedelta
-from functools import partial
+from functools import cache, partial
 
 from django.utils import timezone
 
@@ -16,6 +16,7 @@ from approvals.db.bulk import insert_plain
 from approvals.db.writes import update
 from approvals.digests import digest_of, result_digest
 from approvals.errors import Conflict, Invalid
+from approvals.files.trees import Tree
 from approvals.models import (
     Delivery,
     Execution,
@@ -53,7 +54,7 @@ def keep(request: Request, execution: Execution) -> None:
     if kept and kept.id != session.workspace_id:
         update(Session, {"id": session.id}, workspace_id=kept.id)
     hold_files(session, {entry.sha256: entry.size for entry in written_by(changes)})
-    made = owners.made_by(execution, session, partial(datasets.may_be_a_copy, session))
+    made = owners.made_by(execution, session, datasets.copies_in(session))
     insert_plain(MadeFile, {"request": request.id}, ["fingerprint"], zip(made))
     succeeded = request.status == Status.FINISHED and execution.exit_code == 0
     endings.count(request, failed=not succeeded, ran=True)
@@ -89,29 +90,42 @@ def hold(request: Request, execution: Execution, judgement: ResultJudgement, dra
         notifications.post(request, Delivery.Kind.WAITING)
 
 
-@writing()
 def release(
     request: Request, reviewer: User, digest: str, note: str = "", struck: Strikes | None = None
 ) -> None:
     """Where several people release, whatever any of them struck stays behind."""
+    _ensure_may_release(request, reviewer, digest)
+    # What grows with the workspace, or asks the store, happens before the write lock is taken.
+    early, draft = request.execution, answers.held_draft(request)
+    changes, struck = early.changes, _checked(request, draft, struck or Strikes())
+    tree_without = cache(partial(_tree_without, early, request.held_result.holds_output))
+    tree_without(frozenset({*struck.files, *Strikes.of(request.release_decisions.all()).files}))
+    datasets.read_lists(request.session)
+    with writing():
+        _ensure_may_release(request, reviewer, digest)
+        execution = request.execution
+        execution.changes = changes
+        decision = _store(request, reviewer, digest, note, struck, approved=True)
+        struck = Strikes.of(request.release_decisions.all())
+        # Refuses now what the last of several reviewers could not mend.
+        tree = tree_without(frozenset(struck.files))
+        is_enough = not obstacles.lacks_releases(request)
+        status = final_status(execution.ending, has_files=execution.workspace_id is not None)
+        if is_enough and not request.move(Status.AWAITING_RELEASE, to=status):
+            raise _too_late(request)
+        publish(request, entries.result_decided(request, decision))
+        if is_enough:
+            kept = _kept_workspace(request, tree)
+            answering.give(request, draft, kept, struck.lines, len(struck.files))
+            keep(request, execution)
+
+
+def _ensure_may_release(request: Request, reviewer: User, digest: str) -> None:
     _ensure_may_decide(request, reviewer, digest)
-    execution, draft = request.execution, answers.held_draft(request)
     if obstacle := obstacles.to_release(request, reviewer):
         raise Conflict(obstacle)
-    if _digest_of(execution, request.held_result.draft) != digest:
+    if _digest_of(request.execution, request.held_result.draft) != digest:
         raise Conflict("The stored result is not the one that was held. Discard it.")
-    struck = _checked(request, draft, struck or Strikes())
-    decision = _store(request, reviewer, digest, note, struck, approved=True)
-    is_enough = not obstacles.lacks_releases(request)
-    status = final_status(execution.ending, has_files=execution.workspace_id is not None)
-    if is_enough and not request.move(Status.AWAITING_RELEASE, to=status):
-        raise _too_late(request)
-    publish(request, entries.result_decided(request, decision))
-    if is_enough:
-        struck = Strikes.of(request.release_decisions.all())
-        kept = _kept_workspace(request, struck.files)
-        answering.give(request, draft, kept, struck.lines, len(struck.files))
-        keep(request, execution)
 
 
 def _checked(request: Request, draft: Draft, struck: Strikes) -> Strikes:
@@ -121,21 +135,23 @@ def _checked(request: Request, draft: Draft, struck: Strikes) -> Strikes:
         if not all(0 <= index < count for index in chosen):
             raise Invalid("That cannot be struck from this result. Read it again.")
     files = strikes.with_all_that_depends(execution, struck.files)
-    if files:
-        # Refuses now what the last of several reviewers could not mend.
-        earlier = Strikes.of(request.release_decisions.all())
-        strikes.manifest_without(execution, files.union(earlier.files))
     return Strikes(sorted(set(struck.lines)), sorted(files))
 
 
-def _kept_workspace(request: Request, struck: Collection[int]) -> Snapshot | None:
+def _tree_without(execution: Execution, can_strike: bool, struck: Collection[int]) -> Tree | None:
+    """None if what is kept is the workspace that the run left, or the one that it was given."""
+    if not can_strike or len(struck) == len(execution.strikable):
+        return None
+    return execution.verdict.workspace.tree_for(strikes.manifest_without(execution, struck))
+
+
+def _kept_workspace(request: Request, tree: Tree | None) -> Snapshot | None:
     execution = request.execution
     if execution.workspace is None or not request.held_result.holds_output:
         Snapshot.objects.filter(id=execution.workspace_id or 0).update(is_kept=True)
         return execution.workspace
-    if len(struck) == len(execution.strikable):
+    if tree is None:
         return execution.verdict.workspace
-    tree = execution.verdict.workspace.tree_for(strikes.manifest_without(execution, struck))
     return Snapshot.of(tree, request.session_id, is_kept=True)
 
 

@@ -1,6 +1,6 @@
 """Which datasets there are, and whether a session may still read its own."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -108,15 +108,19 @@ def first_tables(session: Session) -> list[Entry]:
 
 
 def read_lists(session: Session) -> None:
-    """Call it before the write lock is taken, so that `may_be_a_copy` reads no store under it."""
+    """Call it before the write lock is taken, so that `copies_in` finds the lists in memory."""
     for pin in session.pinned:
         _known_if_stored(pin.version)
 
 
-def may_be_a_copy(session: Session, entry: Entry) -> bool:
-    """Whether one of the session's datasets has these bytes, or nobody can tell any more."""
-    known = (_known_if_stored(pin.version) for pin in session.pinned)
-    return bool(entry.size) and any(each is None or entry.sha256 in each.hashes for each in known)
+def copies_in(session: Session) -> Callable[[Entry], bool]:
+    """Tests whether one of the session's datasets has a file's bytes, or nobody can tell now."""
+    known = [_known_if_stored(pin.version) for pin in session.pinned]
+
+    def may_be_a_copy(entry: Entry) -> bool:
+        return bool(entry.size) and any(it is None or entry.sha256 in it.hashes for it in known)
+
+    return may_be_a_copy
 
 
 def amount_of(version: DatasetVersion) -> str:

@@ -85,11 +85,8 @@ def workspace_at(session: Session, snapshot: Snapshot) -> Workspace:
 def _sent(session: Session, manifest: Manifest) -> list[str]:
     own = [entry for entry in manifest.files if entry.owner is Owner.SESSION]
     sent = _on_record(_at_any_path(session, entry) for entry in own)
-    return [
-        entry.path
-        for entry in own
-        if _at_any_path(session, entry) in sent or datasets.may_be_a_copy(session, entry)
-    ]
+    is_a_copy = datasets.copies_in(session)
+    return [each.path for each in own if _at_any_path(session, each) in sent or is_a_copy(each)]
 
 
 def _on_record(fingerprints: Iterable[str]) -> set[str]:

@@ -321,9 +321,9 @@ def test_a_lost_answer_is_not_made_again_from_a_confidential_output(cast):
 
 @pytest.mark.parametrize("struck", [{"lines": [1]}, {"files": [0]}])
 def test_verify_finds_a_strike_that_was_ignored(cast, monkeypatch, struck):
-    request, give, keep = run(cast, {"a": b"1"}), answering.give, releases._kept_workspace
+    request, give, tree = run(cast, {"a": b"1"}), answering.give, releases._tree_without
     monkeypatch.setattr(answering, "give", lambda *arguments: give(*arguments[:3]))
-    monkeypatch.setattr(releases, "_kept_workspace", lambda request, _: keep(request, ()))
+    monkeypatch.setattr(releases, "_tree_without", lambda *arguments: tree(*arguments[:2], ()))
 
     with unguarded():
         cast.release(request, **struck)
