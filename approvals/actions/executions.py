@@ -248,8 +248,8 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
             kernels.note_run(session, verdict, outcome)
         save(execution, *_OUTCOME_FIELDS)
         held = execution.written if status is Status.AWAITING_RELEASE else []
-        sizes = {output_sha256: len(outcome.output)} if output_sha256 else {}
-        withhold_files(session, sizes | {entry.sha256: entry.size for entry in held}, of=request)
+        output = {output_sha256: len(outcome.output)} if output_sha256 else {}
+        withhold_files(session, {entry.sha256: entry.size for entry in held}, request, output)
         if tree:
             usage.charge_rows(session, tree.stored_bytes, of=request)
         publish(request, entries.ended(request, execution))
