@@ -81,3 +81,11 @@ def test_a_removed_dataset_is_not_looked_for_once_a_file(cast, with_a_dataset, u
     cast.release(fresh(request))
 
     assert len(calls) == 1
+
+
+def test_long_output_is_held_without_a_look_at_the_store(cast, under_the_lock):
+    calls = under_the_lock((Folder, "read"), (Folder, "_open"))
+
+    cast.finished("print(1)", output=b"a line\n" * 160_000)
+
+    assert calls == []
