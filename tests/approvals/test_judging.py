@@ -5,7 +5,7 @@ import pytest
 
 from approvals import apart
 from approvals.actions import deadlines, decisions, policies
-from approvals.apart import calls, judging, lanes
+from approvals.apart import calls, judging, lanes, processes, translating
 from approvals.apart.translating import translated
 from approvals.apart.worker import Limits
 from approvals.errors import TooLarge
@@ -115,8 +115,35 @@ def test_a_background_job_goes_on_while_a_round_of_it_waits_for_a_worker():
         job.stop()
 
 
-@pytest.mark.parametrize("code", ["print(1)", "name = 'a'\n!ls {name}"])
+SHORT_CELL = "name = 'a'\n!ls {name}"
+LONG_CELL = "#" * translating.QUICK_LENGTH + "\n" + SHORT_CELL
+
+
+@pytest.mark.parametrize("code", ["print(1)", SHORT_CELL, LONG_CELL], ids=len)
 def test_a_job_is_given_the_translation_that_the_policy_read(code):
     job = Job((Block(Language.PYTHON, code), Block(Language.SHELL, "! true")), Manifest(), 60)
 
     assert translated(1, job, threading.Event()).translation == all_as_python(job.blocks)
+
+
+@pytest.fixture
+def no_worker(monkeypatch):
+    def refuse(module):
+        raise apart.Busy("No worker.")
+
+    monkeypatch.setattr(processes, "take", refuse)
+    monkeypatch.setattr(translating, "RETRY_SECONDS", 0)
+
+
+@pytest.mark.parametrize("code", [SHORT_CELL, LONG_CELL], ids=len)
+def test_a_job_is_translated_though_no_worker_is_free(no_worker, code):
+    job = Job((Block(Language.PYTHON, code),), Manifest(), 60)
+
+    assert translated(1, job, threading.Event()).translation == all_as_python(job.blocks)
+
+
+def test_a_job_that_waits_for_a_worker_can_be_stopped(no_worker):
+    job, stop = Job((Block(Language.PYTHON, LONG_CELL),), Manifest(), 60), threading.Event()
+    stop.set()
+
+    assert translated(1, job, stop) is None

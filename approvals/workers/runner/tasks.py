@@ -18,7 +18,7 @@ from django.utils import timezone
 from approvals import limits
 from approvals.actions import executions, file_operations, rehearsals, scrubbing
 from approvals.actions.executions import Started
-from approvals.apart import Busy, Failed
+from approvals.apart import Failed
 from approvals.apart.translating import translated
 from approvals.db import disk_full
 from approvals.db.prepared import Prepared, a_time, a_uuid
@@ -140,11 +140,11 @@ class Task(ABC):
         binding = self._claimed.binding
         try:
             job = translated(self.waiting.team_id, self._claimed.job, self.stop)
-            sandbox = self._take(binding)
-        except (SandboxUnavailable, Busy, Failed) as error:
+            sandbox = self._take(binding) if job else None
+        except (SandboxUnavailable, Failed) as error:
             self.refuse(str(error))
             return
-        if sandbox is None:
+        if job is None or sandbox is None:
             self._keep(Outcome(Ending.STOPPED, None, b"", None, (NOTHING_RAN,)))
             return
         try:
