@@ -113,8 +113,12 @@ def submit(
     session = own_session(request, session_id)
     manner = submissions.Manner(body.durable, body.join, arrived_at(request) if body.run else None)
     context = submissions.Context(body.requester, body.task, body.explanation)
-    report = RequestOut.of(submissions.submit(session, body.key, body.code, context, manner))
-    is_under_way = report.status in (Status.QUEUED, Status.RUNNING)
+    submitted = submissions.submit(session, body.key, body.code, context, manner)
+    is_under_way = submitted.status in (Status.QUEUED, Status.RUNNING)
+    if is_under_way and not submitted.agent_waits:
+        # A repeated call, whose first has hung up.
+        submissions.note_waiting(submitted)
+    report = RequestOut.of(submitted)
     return answer_when_final(report, body.wait) if is_under_way else report
 
 

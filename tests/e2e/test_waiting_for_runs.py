@@ -8,6 +8,12 @@ from tests.rig.console import id_in
 from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
+GONE = (
+    "SELECT 1 FROM approvals_request r JOIN approvals_execution e ON request_id = r.id "
+    "WHERE r.id = ? AND agent_seen_at < queued_at AND agent_seen_at < submitted_at"
+)
+SESSION = "SELECT session_id FROM approvals_request WHERE id = ?"
+
 
 @asynccontextmanager
 async def approved(team, code):
@@ -43,15 +49,25 @@ async def test_a_longer_run_goes_on_after_the_wait(console):
 
 async def test_an_agent_that_hangs_up_while_it_waits_counts_as_gone_until_it_calls_again(console):
     team = Team(console, "allow-all")
-    gone = (
-        "SELECT 1 FROM approvals_request r JOIN approvals_execution e ON request_id = r.id "
-        "WHERE r.id = ? AND agent_seen_at < queued_at AND agent_seen_at < submitted_at"
-    )
     async with approved(team, "sleep 50") as (api, path, call):
         waiting = asyncio.create_task(api.post(f"{path}/run", json=call | {"wait": 4}))
         await team.request_that_is("running")
         waiting.cancel()
 
-        await eventually(lambda: console.query(gone, id_in(path)))
+        await eventually(lambda: console.query(GONE, id_in(path)))
         await api.post(f"{path}/run", json=call)
-        assert not console.query(gone, id_in(path))
+        assert not console.query(GONE, id_in(path))
+
+
+async def test_a_repeated_submission_shows_that_its_agent_is_back(console):
+    team = Team(console, "allow-all")
+    async with approved(team, "sleep 50") as (api, path, call):
+        waiting = asyncio.create_task(api.post(f"{path}/run", json=call | {"wait": 4}))
+        await team.request_that_is("running")
+        waiting.cancel()
+        await eventually(lambda: console.query(GONE, id_in(path)))
+
+        body = {"key": call["key"], "blocks": [{"language": "sh", "code": "sleep 50"}], "run": True}
+        ((session_id,),) = console.query(SESSION, id_in(path))
+        await api.post(f"/sessions/{uuid.UUID(str(session_id))}/requests", json=body)
+        assert not console.query(GONE, id_in(path))
