@@ -125,14 +125,18 @@ class Connection:
         behind_a_proxy: float = 0,
         unwanted: asyncio.Event | None = None,
     ) -> Any:
-        """Setting `unwanted` ends a wait for a limit, with that limit's refusal."""
-        # Escaped to ASCII, so that any string at all reaches the console and gets its answer.
-        content = None if body is None else json.dumps(body)
+        """Setting `unwanted` ends a wait for a limit, with that limit's refusal.
+
+        `body` may be a function, which gives it anew for each attempt.
+        """
         if self._closing:
             # A socket that closes after the call could make the agent look gone.
             await asyncio.wait(self._closing)
 
         async def attempt() -> Any:
+            sent = body() if callable(body) else body
+            # Escaped to ASCII, so that any string at all reaches the console and gets its answer.
+            content = None if sent is None else json.dumps(sent)
             headers = {"Content-Type": "application/json"}
             url = self._api + path
             return self._read(

@@ -214,12 +214,17 @@ class Exchange:
         }
         if self._call.wait is not None:
             body["durable"] = True
-        if self._runs and not self._is_withdrawn:
-            body |= {"run": True, "wait": QUICK_RUN_SECONDS}
+
+        def for_an_attempt() -> dict[str, Any]:
+            # An attempt that is made after the caller has given up must start nothing.
+            if not self._runs or self._unwanted.is_set():
+                return body
             self.may_have_run = True
+            return body | {"run": True, "wait": QUICK_RUN_SECONDS}
+
         self._is_unanswered = True
         path, known = f"{self._session.path}/requests", self._call.request_id
-        asked = ("GET", f"/requests/{known}", None) if known else ("POST", path, body)
+        asked = ("GET", f"/requests/{known}", None) if known else ("POST", path, for_an_attempt)
         try:
             self._take_first(await self._connection.call(*asked, unwanted=self._unwanted))
         except MayrunError as error:
@@ -227,7 +232,7 @@ class Exchange:
             self.may_have_run = may_have_run_before or (
                 self.may_have_run and _may_have_arrived(error)
             )
-            if isinstance(error, Throttled) and self._is_withdrawn:
+            if isinstance(error, Throttled) and self._is_withdrawn and not self.may_have_run:
                 self._give_up("withdrawn", _WITHDRAWN, error)
             else:
                 self.fail(error)

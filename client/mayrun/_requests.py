@@ -96,7 +96,7 @@ class Requests:
         exchange = self._calls.approved.pop(tuple(blocks), None)
         exchange = exchange or await self._review(blocks, context, token, call, on_progress)
         with self._calls.busy_with(exchange):
-            if not exchange.report.is_approved:
+            if not (exchange.report.is_approved or exchange.may_have_run):
                 await self._collect(exchange)
                 return self._result(exchange)
             if not exchange.report.final:
