@@ -48,6 +48,7 @@ class Workspace:
         self._contents: Counter[str] = Counter()
         self._known = KnownHashes()
         self._untouched = Untouched()
+        self._root = os.open(settings.workspace, os.O_RDONLY)
         folder = Path(settings.workspace, _DATASETS)
         mounted = folder.iterdir() if folder.is_mount() else ()
         self._datasets = {f"{_DATASETS}/{each.name}" for each in mounted}
@@ -83,6 +84,9 @@ class Workspace:
         self._held[path] = self._held[path]._replace(modified=_time_of(Path(path).stat()))
 
     def new_listing(self) -> Listing:
+        # After `chmod -R 644 .`, no path leads into the workspace, not even ".".
+        if not os.fstat(self._root).st_mode & stat.S_IXUSR:
+            os.fchmod(self._root, 0o755)
         self._untouched.catch_up(self._held.keys())
         # The host may know nothing of their folder, and then nothing above would doubt it.
         for folder in ("", _DATASETS) if self._datasets else ():

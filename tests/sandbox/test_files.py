@@ -143,6 +143,7 @@ def test_a_new_sandbox_is_rebuilt_from_the_manifest(box):
 
 def test_a_sandbox_is_brought_to_whatever_manifest_the_job_has(box):
     box.output_of(shell("mkdir -p a/b; touch a/b/c d; chmod 0 a/b/c a/b a d ."))
+    assert box.paths == ["a", "a/b", "a/b/c", "d"]
     box.manifest = Manifest()
     box.give({"a": b"file", "d/e": b"inner"})
 
