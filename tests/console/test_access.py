@@ -9,7 +9,8 @@ from asgiref.testing import ApplicationCommunicator
 from django.test import Client
 from django.urls import get_resolver
 
-from approvals.actions import identities, people, standing, teams, tokens, totp, uploads
+from approvals.actions import datasets, identities, people, standing, teams, tokens, totp, uploads
+from approvals.files import sources
 from approvals.models import Role, Token
 from approvals.queries.access import System
 from console.process import asgi
@@ -66,11 +67,13 @@ RULES = {
     "POST admin/<str:name>/policy/": {"ada"},
     "GET requests/<uuid:request_id>/output": MEMBERS,
     "GET requests/<uuid:request_id>/workspace/<int:index>": MEMBERS,
+    "GET requests/<uuid:request_id>/datasets/<int:index>": MEMBERS,
     "GET requests/<uuid:request_id>/changes/<int:index>": MEMBERS,
     "GET requests/<uuid:request_id>/reveal": MEMBERS,
     "POST requests/<uuid:request_id>/reveal": REVEALERS,
     "POST requests/<uuid:request_id>/output": REVEALERS,
     "POST requests/<uuid:request_id>/workspace/<int:index>": REVEALERS,
+    "POST requests/<uuid:request_id>/datasets/<int:index>": REVEALERS,
     "POST requests/<uuid:request_id>/changes/<int:index>": REVEALERS,
     "POST requests/<uuid:request_id>/rehearsals/<uuid:rehearsal_id>/output": REVEALERS,
     "POST requests/<uuid:request_id>/rehearsals/<uuid:rehearsal_id>/changes/<int:index>": REVEALERS,
@@ -225,7 +228,7 @@ def test_every_socket_has_a_rule():
 
 
 @pytest.fixture
-def path_of(cast):
+def path_of(cast, tmp_path):
     uploads.set_inputs(cast.session, cast.files({"in.csv": b"1"}))
     request = cast.submit()
     rehearsal = cast.rehearsed(request)
@@ -240,7 +243,17 @@ def path_of(cast):
         "standing_id": given.id,
         "name": "default",
     }
-    return lambda route: "/" + re.sub(r"<\w+:(\w+)>", lambda n: str(values.get(n[1], 0)), route)
+
+    def running_a_dataset():
+        (script := tmp_path / "go.sh").write_text("ls\n")
+        datasets.add("tools", sources.listed(script), [cast.team])
+        return cast.submit("!sh datasets/tools/go.sh", cast.open_session(datasets=["tools"]))
+
+    def path_of(route):
+        known = values | ({"request_id": running_a_dataset().id} if "/datasets/" in route else {})
+        return "/" + re.sub(r"<\w+:(\w+)>", lambda n: str(known.get(n[1], 0)), route)
+
+    return path_of
 
 
 def admitted_by(rule, callers, path_of):
