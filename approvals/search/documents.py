@@ -147,6 +147,7 @@ def _texts(rows: Bundle) -> dict[str, list[str]]:
         "output": [*_output_ends(mask, execution), notices] if execution else [],
         "digests": [
             *(each.digest for each in rows.verdicts),
+            *(pin.version for pin in request.session.pinned),
             rows.held_result.digest if rows.held_result else "",
             execution.output_sha256 if execution else "",
         ],

@@ -7,7 +7,7 @@ from approvals.actions.teams import DEFAULT_TEAM
 from approvals.files import sources
 from approvals.models import DatasetVersion, Team
 from approvals.queries.datasets import amount_of, newest_versions, stored
-from approvals.text import checked_name
+from approvals.text import checked_name, fold_name
 from console.commands.parameters import team_named, team_option
 from console.commands.terminal import print_table, working
 
@@ -131,6 +131,8 @@ def prune(name: str) -> None:
     with working("Deleting"):
         count = datasets.prune(name)
     click.echo(f"Removed {count:,} older version{'s' * (count != 1)} of the dataset {name}.")
+    if kept := stored().filter(dataset__name=fold_name(name)).count() - 1:
+        click.echo(f"Kept {kept:,} that open sessions have. The page Now lists those sessions.")
 
 
 @dataset.command()

@@ -49,6 +49,13 @@ def test_a_request_opens_no_file_of_a_dataset_that_it_would_not_run(cast, client
     assert client.get(f"/requests/{request.id}/datasets/0").status_code == 404
 
 
+def test_search_finds_the_requests_that_had_a_version(cast, client, sales):
+    request = cast.submit()
+    client.force_login(cast.otto)
+
+    assert str(request.id) in client.get("/audit/", {"q": cast.session.pinned[0].version[:12]}).text
+
+
 def test_an_auditor_learns_the_names_of_their_own_teams_datasets_alone(cast, client, sales, source):
     datasets.add("merger", source, [cast.other_team], confidential=True)
     datasets.remove("merger")
