@@ -31,9 +31,9 @@ def check_requests(bundles: Sequence[Bundle], last_events: Mapping[UUID, int]) -
         if (turn := numbers[request_id][1]) and rows.request.session_id not in unlisted
     }
     listed = files.stored(judged)
-    for number, wanted in files.differences(judged):
-        if wanted != listed[number]:
-            raise _misstated(judged[number])
+    for turn, wanted in files.differences(judged):
+        if wanted != listed[turn]:
+            raise _misstated(judged[turn])
 
 
 def check_the_rest() -> None:
@@ -44,8 +44,8 @@ def check_the_rest() -> None:
     if not SearchProgress.last_event():
         return
     turns = SearchEntry.objects.filter(session_id=OuterRef("session_id"))
-    stray = Q(until__lte=F("since")) | ~Exists(turns.filter(turn=OuterRef("since")))
-    stray |= Q(until__isnull=False) & ~Exists(turns.filter(turn=OuterRef("until")))
+    stray = Q(until__lte=F("since")) | ~Q(Exists(turns.filter(turn=OuterRef("since"))))
+    stray |= Q(until__isnull=False) & ~Q(Exists(turns.filter(turn=OuterRef("until"))))
     twice = SearchFile.objects.values("since", "key").annotate(n=Count("id")).filter(n__gt=1)
     entry = SearchEntry.objects.filter(number=OuterRef("entry_number"))
     faults = (SearchFile.objects.filter(stray), twice, SearchPassage.objects.exclude(Exists(entry)))
