@@ -6,7 +6,7 @@ from random import Random
 import pytest
 from django.db.models import F
 
-from approvals.actions import erasure, indexing, sessions, submissions
+from approvals.actions import erasure, indexing, processes, sessions, submissions
 from approvals.audit.checks import Damage
 from approvals.audit.verify import verify
 from approvals.models import Request
@@ -71,6 +71,8 @@ def test_a_file_is_found_in_just_the_requests_that_had_it(cast, monkeypatch, see
     monkeypatch.setattr(matches, "NEWEST_TRIED", 3)
     both = [cast.session, cast.open_session()]
     for _ in range(16):
+        # On a busy machine, these rounds outlast a lease.
+        processes.renew_runner_lease(cast.runner_id)
         session = chance.choice(both)
         request = cast.approved("pass", session=session)
         perhaps_index()
