@@ -49,7 +49,7 @@ def test_a_barred_owner_can_flag_their_own_run_but_not_pass_it(cast, client, bar
     Token.objects.update(owner=cast.rita)
     policies = [f"spot_check_percent = 100\nowner_may_approve = {may}" for may in ("false", "true")]
     cast.use_policy(policies.pop(barred == "after the run"))
-    request = cast.finished("print(1)")
+    request = cast.finished("print(1)", session=fresh(cast.session))
     cast.use_policy(policies.pop())
     client.force_login(cast.rita)
 

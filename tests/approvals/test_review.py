@@ -55,7 +55,7 @@ def test_the_runner_counts_the_approvals_itself(cast):
 def test_a_tokens_owner_can_be_barred_from_approving_but_not_from_rejecting(cast):
     Token.objects.update(owner=cast.rita)
     cast.use_policy("owner_may_approve = false")
-    request = fresh(cast.submit())
+    request = fresh(cast.submit(session=fresh(cast.session)))
 
     with pytest.raises(Conflict, match="You own this agent's token"):
         approve(request, cast.rita)
