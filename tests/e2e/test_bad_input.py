@@ -146,7 +146,8 @@ async def test_a_submit_whose_answer_was_lost_does_not_hold_up_the_next(team, mo
     async with team.session(reconnect_timeout=0) as session:
         with monkeypatch.context() as patched:
             patched.setattr(httpx.AsyncClient, "request", lose_the_answer)
-            assert (await session.run("import socket")).status == "error"
+            # The same call would have run it, had it needed no person.
+            assert (await session.run("import socket")).status == "unknown"
 
         assert (await session.run("print('next')")).output == "next\n"
     assert team.statuses() == ["withdrawn", "finished"]
