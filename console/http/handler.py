@@ -58,11 +58,9 @@ class PooledHandler(ASGIHandler):
         request.META[_ARRIVED_AT] = time.monotonic()
         if not (request.method == "POST" and request.path_info.endswith("/requests")):
             return await _completed(await self._on_a_thread(request))
-        async with self._lanes.turn_of(request.headers.get("Authorization")) as end_turn:
+        async with self._lanes.turn_of(request.headers.get("Authorization")) as note_running:
             response = await self._on_a_thread(request)
-            # Beside other tokens a quick run is part of the turn, since it takes a core too.
-            if not self._lanes.is_shared:
-                end_turn()
+            note_running()
             return await _completed(response)
 
     async def _on_a_thread(self, request: HttpRequest) -> HttpResponseBase:
