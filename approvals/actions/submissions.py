@@ -12,7 +12,7 @@ from approvals import limits
 from approvals.actions import endings, executions, questions, turns, usage
 from approvals.actions.executions import Place
 from approvals.actions.sessions import ensure_open
-from approvals.actions.writing import publish, wake, writing
+from approvals.actions.writing import in_turn, publish, wake, writing
 from approvals.audit import entries
 from approvals.code import blocks_to_json, checked_blocks
 from approvals.db.prepared import Prepared, a_text, a_uuid
@@ -99,7 +99,7 @@ def submit(
     offered = _offer(request) if _offer and turn and manner.runs else nullcontext()
     turns.being_served.add(session.id)
     try:
-        with offered as place, writing():
+        with in_turn(session.token_id), offered as place, writing():
             if not (earlier := _earlier(session, key, code, manner)):
                 _store(request, turn)
                 if manner.runs and request.status == Status.APPROVED:

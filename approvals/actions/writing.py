@@ -13,6 +13,8 @@ from approvals.models import Request, Status
 # SQLite makes a second writer poll. Queueing here is quicker, and fair.
 _writer = threading.RLock()
 _depth = 0
+_turns: dict[int, threading.Lock] = {}
+TURN_SECONDS = 2
 # Those that the writer has changed. They are woken once, for the state that it leaves them in.
 _changed: dict[int, Request] = {}
 
@@ -41,6 +43,19 @@ def writing() -> Iterator[None]:
             _depth -= 1
             if not _depth:
                 _changed.clear()
+
+
+@contextmanager
+def in_turn(token_id: int) -> Iterator[None]:
+    """One of a token's runs at a time queues for `writing()`, so others wait behind only one."""
+    lock = _turns.setdefault(token_id, threading.Lock())
+    # One large result must not hold up the rest.
+    is_held = lock.acquire(timeout=TURN_SECONDS)
+    try:
+        yield
+    finally:
+        if is_held:
+            lock.release()
 
 
 def publish(request: Request, entry: Entry) -> None:

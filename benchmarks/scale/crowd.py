@@ -25,9 +25,10 @@ async def keep_busy(session: Session, until: float) -> list[float]:
 
 async def crowd_of(sessions: list[Session]) -> tuple[float, list[list[float]]]:
     """Runs a second, and each session's times."""
-    started = time.monotonic()
-    times = await asyncio.gather(*(keep_busy(each, started + SECONDS) for each in sessions))
-    return sum(map(len, times)) / (time.monotonic() - started), times
+    until = time.monotonic() + SECONDS
+    times = await asyncio.gather(*(keep_busy(each, until) for each in sessions))
+    # Each session's last run ends after the time is up, when the crowd has thinned.
+    return sum(len(each) - 1 for each in times) / SECONDS, times
 
 
 async def rows() -> list[Row]:

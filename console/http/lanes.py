@@ -13,9 +13,9 @@ from contextlib import asynccontextmanager
 TURN_SECONDS = 0.5
 # Where tokens share a busy console, a turn takes in so much of its run, whose result is work too.
 RUN_SECONDS = 0.2
-COMPANY_SECONDS = 2
+COMPANY_SECONDS = 5
 # Of a core. Below it there is time for everyone, and no call waits for a run.
-BUSY_SHARE = 0.5
+BUSY_SHARE = 0.33
 
 
 class Lanes:

@@ -18,6 +18,7 @@ from django.utils import timezone
 from approvals import limits
 from approvals.actions import executions, file_operations, rehearsals, scrubbing
 from approvals.actions.executions import Started
+from approvals.actions.writing import in_turn
 from approvals.apart import Failed
 from approvals.apart.translating import translated
 from approvals.db import disk_full
@@ -230,7 +231,8 @@ class ExecutionTask(Task):
         executions.show_progress(self.run_id, earlier, latest)
 
     def finish(self, outcome: Outcome) -> None:
-        executions.finish(self.run_id, outcome)
+        with in_turn(self.waiting.token_id):
+            executions.finish(self.run_id, outcome)
 
 
 class RehearsalTask(Task):
