@@ -3,11 +3,7 @@ from django.db import migrations, models
 INDEXES = [
     models.Index(fields=["session", "status"], name="statuses_of_a_session"),
     models.Index(fields=["session", "submitted_at"], name="requests_of_a_session"),
-    models.Index(
-        fields=["session", "submitted_at"],
-        condition=models.Q(("collected_at", None), ("is_durable", True)),
-        name="uncollected",
-    ),
+    models.Index(fields=["session", "collected_at", "submitted_at"], name="uncollected"),
 ]
 
 

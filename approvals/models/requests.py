@@ -74,9 +74,7 @@ class Request(models.Model):
             # So that a run does not go through all that its session has asked before.
             models.Index(fields=["session", "status"], name="statuses_of_a_session"),
             models.Index(fields=["session", "submitted_at"], name="requests_of_a_session"),
-            models.Index(
-                fields=["session", "submitted_at"], condition=UNCOLLECTED, name="uncollected"
-            ),
+            models.Index(fields=["session", "collected_at", "submitted_at"], name="uncollected"),
             models.Index(
                 fields=["status"],
                 condition=UNCOLLECTED & ~models.Q(announced=models.F("status")),

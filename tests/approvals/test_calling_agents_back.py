@@ -10,6 +10,7 @@ from approvals.actions import decisions, executions, notifications, sessions, su
 from approvals.actions.submissions import Context, Manner
 from approvals.errors import Invalid
 from approvals.models import Delivery, Request, Token
+from approvals.models.requests import UNCOLLECTED
 from approvals.queries.access import System
 from approvals.workers import notifier
 from tests.rig.cast import FLAGGED, fresh, key
@@ -165,6 +166,10 @@ def test_looking_for_news_is_one_query_that_reads_no_history(cast, django_assert
 
     if connection.vendor == "sqlite":
         assert "to_announce" in notifications._unannounced(timezone.now()).explain()
+        assert (
+            "uncollected"
+            in cast.session.requests.filter(UNCOLLECTED).order_by("submitted_at").explain()
+        )
 
 
 @pytest.mark.parametrize(
