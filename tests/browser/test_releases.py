@@ -55,9 +55,10 @@ def project(tmp_path):
     return folder
 
 
-async def open_held(page):
-    """The row arrives live, with no reload."""
-    await page.locator('#rows [data-due^="awaiting_release"] a').click()
+async def open_held(page, team):
+    """The row arrives live, with no reload. Until then, the last one may still look held."""
+    held = await team.request_that_is("awaiting_release")
+    await page.locator(f'#rows [data-due^="awaiting_release"] a[href*="{held}"]').click()
     await expect(button(page, "Release")).to_be_visible()
     return page.locator("#changes")
 
@@ -81,7 +82,7 @@ async def test_what_a_run_did_to_a_project_waits_and_only_what_is_released_arriv
         running = asyncio.create_task(chat.run(task="Split the sales by region"))
         for number, shown in enumerate(slips.values(), 1):
             await eventually(lambda n=number: team.statuses()[n - 1 :] == ["awaiting_release"])
-            changes = await open_held(page)
+            changes = await open_held(page, team)
             for words in (*shown, "the user's real folder"):
                 await expect(changes).to_contain_text(words)
             assert contents_of(project) == before
@@ -91,7 +92,7 @@ async def test_what_a_run_did_to_a_project_waits_and_only_what_is_released_arriv
 
         await eventually(lambda: team.statuses()[6:] == ["awaiting_release"])
         assert contents_of(project) == before
-        changes = await open_held(page)
+        changes = await open_held(page, team)
         await changes.get_by_text("south.csv").first.click()
         await expect(changes.locator("details", has_text="south.csv")).to_contain_text("units")
         links = await changes.get_by_role("link", name="After").all()

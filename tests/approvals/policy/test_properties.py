@@ -12,6 +12,7 @@ from approvals.policy.hidden_text import suspicious_characters
 from approvals.policy.rules import InvalidPolicy, parse_policy
 from benchmarks.policy import labelled
 from sandbox.blocks import Block, Language
+from sandbox.magics import as_python
 
 SNIPPETS = [snippet.block for snippet in labelled.load("tuning")]
 PIECES = sorted({piece for block in SNIPPETS for piece in block.code.split()})
@@ -97,7 +98,7 @@ def check(block):
         extended = Block(block.language, f"{block.code}\n{CANARY[block.language]}\n")
         assert analyse([extended], None).findings
     if not analysis.findings and block.language is Language.PYTHON:
-        compile(block.code, "<code>", "exec")
+        compile(as_python(block).code, "<code>", "exec")
 
 
 pytestmark = pytest.mark.filterwarnings("ignore::SyntaxWarning", "ignore::DeprecationWarning")
