@@ -12,8 +12,8 @@ from django.views.decorators.http import require_safe
 from approvals.models import User
 from approvals.queries.oversight import MIN_READING_SECONDS, SECONDS_A_LINE, Report
 from console.pages.audit import audit_page, audited_teams, index_backlog
-from console.pages.audit_filters import Period, moment_of
 from console.pages.frame import page
+from console.pages.periods import Period, moment_of
 
 DEFAULT_DAYS = 30
 MAX_COLUMNS = 92
