@@ -1,25 +1,22 @@
-"""The auditor's lists, exports and checkpoints. Lists page by key, so no new row shifts a page."""
+"""The auditor's lists and exports. Lists page by key, so no new row shifts a page."""
 
 from contextlib import suppress
 from typing import Any
 
 from django import forms
-from django.conf import settings
 from django.db import OperationalError
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.utils import timezone
-from django.views.decorators.http import require_GET, require_POST, require_safe
+from django.views.decorators.http import require_GET, require_safe
 
-from approvals.actions import checkpoints, disclosures, indexing
+from approvals.actions import disclosures, indexing
 from approvals.actions.disclosures import Format, Rows
 from approvals.audit.proofs import record_size
 from approvals.errors import Forbidden, Invalid
 from approvals.models import (
-    Checkpoint,
     Event,
-    EventKind,
     Request,
     SearchProgress,
     Session,
@@ -150,25 +147,3 @@ def _options(http: HttpRequest) -> dict[str, Any]:
     if not options.is_valid():
         raise Invalid("The link to this page is damaged. Start again from the first page.")
     return options.cleaned_data
-
-
-@require_safe
-@page
-def integrity(http: HttpRequest, user: User) -> HttpResponse:
-    audited_teams(user)
-    latest = Checkpoint.objects.last()
-    context = {
-        "checkpoint": latest,
-        "unsigned": record_size() - (latest.size if latest else 0),
-        "keys": Event.objects.filter(kind=EventKind.KEY_ADOPTED).reverse(),
-        "is_sent_out": settings.MAYRUN_CHECKPOINT_FOLDER or settings.MAYRUN_CHECKPOINT_WEBHOOK,
-    }
-    return audit_page(http, "integrity", context)
-
-
-@require_POST
-@page
-def checkpoint(http: HttpRequest, user: User) -> StreamingHttpResponse:
-    audited_teams(user)
-    signed = checkpoints.sign()
-    return download(iter([signed.note.encode()]), f"mayrun-{signed.size}.checkpoint")
