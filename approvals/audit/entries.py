@@ -255,7 +255,8 @@ def ended(request: Request, execution: Execution) -> Entry:
         execution.ended_at,
         data={"exit_code": execution.exit_code}
         | ({"ending": execution.ending} if execution.ending else {}),
-        content={"result": _result(execution) | traffic},
+        content={"result": _result(execution) | traffic}
+        | ({} if execution.opened is None else {"opened": execution.opened}),
     )
 
 

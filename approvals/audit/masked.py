@@ -39,6 +39,8 @@ class Masks:
                 shown[name] = _each_text(value, self.of(session_id).data)
             elif name == "result":
                 shown[name] = value | _of_a_run(value, self.of(session_id))
+            elif name == "opened":
+                shown[name] = self.of(session_id).opened(value)
         return {name: value for name, value in shown.items() if value != content[name]}
 
     def content_of(self, event: Stored) -> dict[str, Any]:

@@ -81,6 +81,9 @@ class Execution(Run):
     stopped_by = models.TextField(blank=True)
     # What its proxy saw, if it was granted hosts and its result was not lost.
     traffic = models.JSONField(default=dict)
+    # The files that it opened: `files`, each with `path` and `sha256`, and `complete`. Null if
+    # that is not known. Code can spell data out with it, so show it through `Mask.opened`.
+    opened = models.JSONField(null=True)
     # How the run itself ended, if its result was held or dropped. Otherwise its status says so.
     ending = models.CharField(max_length=16, choices=Status, blank=True, db_default="")
 

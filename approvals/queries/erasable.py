@@ -88,7 +88,7 @@ PLACES = (
     Place(StandingApproval, "decision__request", {"salt": ""}),
     Place(Question, "request", {"text": "", "reply": ""}),
     Place(Comment, "request", {"text": ""}),
-    Place(Execution, "request", _RUN_BLANKS | {"traffic": {}}),
+    Place(Execution, "request", _RUN_BLANKS | {"traffic": {}, "opened": None}),
     Place(
         HeldResult,
         "request",

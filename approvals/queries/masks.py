@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from approvals.files.store import TeamFiles
 from approvals.models import Answer, PolicyVersion, Rehearsal, Request, Run, Session
@@ -159,6 +159,14 @@ class Mask:
     def names(self, paths: Sequence[str]) -> list[str]:
         found = self.masker.each(paths)
         return [joined(each, self.hides_in_data).replace("\0", "\n") for each in found]
+
+    def opened(self, opened: dict[str, Any]) -> dict[str, Any]:
+        """A run's `opened`. Which files it chose is output too, so a confidential one has none."""
+        if self.session.is_confidential:
+            return {"files": [], "complete": False}
+        paths = self.names([each["path"] for each in opened["files"]])
+        files = [each | {"path": path} for each, path in zip(opened["files"], paths, strict=True)]
+        return opened | {"files": files}
 
     def table(self, table: Table) -> Table:
         """A kernel's table. Its rows are read together, since the head says what a column holds."""
