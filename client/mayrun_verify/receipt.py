@@ -27,7 +27,7 @@ UPDATES = ("session.files_updated", "session.undone")
 # A receipt may lack these, since they can hold masked values. No digest is among them.
 MASKABLE = frozenset(
     {"answer", "code", "confidential", "context", "findings", "objections", "on_behalf_of"}
-    | {"reason", "result", "title", "writable"}
+    | {"opened", "reason", "result", "title", "writable"}
 )
 
 
