@@ -58,6 +58,8 @@ class Search:
     reviewer: str = ""
     outcome: str = ""
     finding: str = ""
+    # Only runs that opened `file`.
+    opened: bool = False
 
     @property
     def filters(self) -> list[str]:
@@ -70,6 +72,15 @@ class Search:
 
     def newest(self, count: int, before: int | None = None) -> list[SearchEntry]:
         return self._matches(before or PAST_THE_END).newest(count)
+
+    def total(self, at_most: int | None = None) -> int:
+        count = sum(map(len, self.batches()))
+        return min(count, at_most or count)
+
+    @property
+    def hints(self) -> list[str]:
+        """Sentences on how the search was read, and on what it could not look in."""
+        return []
 
     def batches(self) -> Iterator[list[UUID]]:
         """Every request that matches, oldest first."""

@@ -97,6 +97,7 @@ class RequestFilters(Period):
         **{"data-key": "/"},
     )
     file = _text("File", placeholder="Name or hash")
+    opened = forms.BooleanField(label="Only runs that opened it", required=False)
     session = _text("Session", placeholder="Title or id")
     agent = forms.ChoiceField(label="Agent", required=False)
     reviewer = forms.ChoiceField(label="Reviewer", required=False)
@@ -110,7 +111,7 @@ class RequestFilters(Period):
         ],
     )
 
-    field_order = ["q", "file", "session"]
+    field_order = ["q", "file", "opened", "session"]
 
     def __init__(self, query: Any, teams: Sequence[Team]) -> None:
         super().__init__(query, teams)
@@ -133,7 +134,7 @@ class RequestFilters(Period):
 
     def search(self) -> Search:
         period, asked = self._asked(), self.cleaned_data
-        plain = ("file", "session", "agent", "reviewer", "outcome", "finding")
+        plain = ("file", "opened", "session", "agent", "reviewer", "outcome", "finding")
         return Search(**period, text=asked["q"], **{name: asked[name] for name in plain})
 
 
