@@ -67,7 +67,9 @@ def store_role(user: User, team: Team, role: Role | None, by: Administrator) -> 
         Membership.objects.filter(user=user, team=team).delete()
     else:
         Membership.objects.update_or_create(user=user, team=team, defaults={"role": role})
-    record(about(user, EventKind.USER_ROLE_SET, by, team.id, role=role and role.value))
+    # A team that they join has no event of their being disabled.
+    state = {} if User.objects.filter(id=user.id, is_active=True).exists() else {"disabled": True}
+    record(about(user, EventKind.USER_ROLE_SET, by, team.id, role=role and role.value, **state))
     tokens.revoke_orphaned(by)
     standing.end_void(team.id)
 
