@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 from uuid import UUID
 
-from approvals import canonical
 from approvals.code import blocks_to_json
+from mayrun_verify import canonical
 from sandbox.blocks import Block
 from sandbox.manifest import Manifest
 from sandbox.profiles import Profile

@@ -8,11 +8,12 @@ from typing import Any
 from django.db.models import Func, TextField
 from pydantic_core import from_json
 
-from approvals.audit import log, tree
+from approvals.audit import log
 from approvals.audit.checks import UNREADABLE, Damage, Progress, unreported
 from approvals.audit.proofs import record_size
 from approvals.audit.stored import EVENTS_A_BATCH, Stored, in_order, with_content
 from approvals.models import Event, EventKind
+from mayrun_verify import tree
 from mayrun_verify.notes import TreeHead
 from mayrun_verify.receipt import NEVER_ERASED
 

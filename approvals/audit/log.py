@@ -13,12 +13,11 @@ from uuid import UUID
 from django.db import connection, transaction
 from django.utils import timezone
 
-from approvals import canonical
-from approvals.audit import tree
 from approvals.db.prepared import Prepared, an_id
 from approvals.db.writes import insert
 from approvals.models import Content, Event, EventKind, Token
 from approvals.queries.access import Actor, System
+from mayrun_verify import canonical, tree
 
 logger = logging.getLogger("mayrun.events")
 

@@ -2,9 +2,9 @@
 
 from django.db.models import Max
 
-from approvals.audit import tree
 from approvals.audit.checks import Damage
 from approvals.models import Event
+from mayrun_verify import tree
 
 
 def record_size() -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from approvals.audit import dataset_rows, keys, leaves, rows
+from approvals.audit import dataset_rows, keys, leaves, rows, tallies
 from approvals.audit.checks import Damage, Progress, reading, unreported
 from approvals.audit.keys import Signer
 from approvals.db import locks
@@ -51,6 +51,8 @@ def verify(
         ]
         passed = leaves.check_all(heads, progress)
         rows.check_all(progress)
+        with reading("A tally"):
+            tallies.check_all()
         with reading("A dataset"):
             dataset_rows.check_all(progress)
         signed = max((head.size for _, head in (given if trusted else heads)), default=0)

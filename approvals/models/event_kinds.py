@@ -107,6 +107,11 @@ class EventKind(models.TextChoices):
     BACKUP_RESTORED = "backup.restored", "{actor} restored the console from a backup"
     KEY_ADOPTED = "key.adopted", "A new key began to sign the record"
     RECEIPT_ISSUED = "receipt.issued", "{actor} took a receipt"
+    PACK_ISSUED = "pack.issued", "{actor} made an evidence pack"
+    TEAM_TALLIED = (
+        "team.tallied",
+        "The console tallied the team's events, so that none can be hidden",
+    )
     RECORD_EXPORTED = "record.exported", "{actor} exported {rows} as {format}"
     FILE_NOTEBOOK_EXPORTED = "file.notebook_exported", "{actor} exported a session as a notebook"
     FILE_DOWNLOADED = "file.downloaded", "{actor} downloaded {part}"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from django.conf import settings
 from django.db import connection
 
-from approvals.actions import datasets, deadlines, notifications, previews, scrubbing
+from approvals.actions import datasets, deadlines, notifications, previews, scrubbing, tallies
 from approvals.apart import threads
 from approvals.db import wakeups
 from approvals.models.processes import renewal_seconds
@@ -51,6 +51,7 @@ def jobs_of(web: Web | None, runner: RunnerService | None) -> Iterator[Job]:
         yield Job(web.renew_lease, lease)
         yield Job(web.sweep_sockets, 3)
         yield Job(web.upkeep.sign_and_send, signing, at_stop=web.upkeep.sign_now)
+        yield Job(tallies.tally_daily, 60)
         yield Job(web.upkeep.index, 3)
         yield Job(web.upkeep.erase, 1)
         yield Job(web.upkeep.verify, 60, at_stop=web.upkeep.stop_verifying)

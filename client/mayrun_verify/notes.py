@@ -70,7 +70,15 @@ def keys_in(given: str) -> list[PublicKey]:
 
 
 def open_checkpoint(note: str, keys: Iterable[PublicKey]) -> TreeHead:
-    text = open_note(note, keys)
+    return _head_in(open_note(note, keys))
+
+
+def claimed_head(note: str) -> TreeHead:
+    """Whoever signed it. That is enough to compare it with a tree that is proven."""
+    return _head_in(note.rpartition("\n\n")[0] + "\n")
+
+
+def _head_in(text: str) -> TreeHead:
     match = _CHECKPOINT.fullmatch(text)
     if match is None or len(root := from_base64(match[3])) != 32:
         raise NotProven("The signed text is not a checkpoint.")

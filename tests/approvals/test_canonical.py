@@ -3,9 +3,9 @@ import rfc8785
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from approvals import canonical
 from approvals.models import Status
 from approvals.policy.findings import Harm
+from mayrun_verify import canonical
 
 VALUES = st.recursive(
     st.none()

@@ -7,10 +7,10 @@ import rfc8785
 from django.db import connection, transaction
 
 from approvals.actions import disclosures
-from approvals.audit import tree
 from approvals.audit.keys import Signer
 from approvals.models import Content, Event
 from approvals.queries.access import System
+from mayrun_verify import tree
 from mayrun_verify.runs import verified
 
 

@@ -11,12 +11,13 @@ import rfc8785
 from django.db import IntegrityError, transaction
 
 from approvals.actions.writing import writing
-from approvals.audit import export, tree
+from approvals.audit import export
 from approvals.audit.log import Entry, record
 from approvals.audit.masked import Masks
 from approvals.audit.stored import in_order
 from approvals.audit.verify import verify
 from approvals.models import Event, Team
+from mayrun_verify import tree
 from tests.rig.cast import FLAGGED
 from tests.rig.rfc9162 import merkle_tree_hash
 

@@ -4,7 +4,7 @@ Leaves are numbered from 1. Leaf n completes one subtree for each power of two t
 """
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 HASH_BYTES = 32
 
@@ -45,6 +45,14 @@ def peak_ends(start: int, end: int) -> list[tuple[int, int]]:
     return peaks
 
 
+def subtrees_of(start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Like `peak_ends`, for a span that may start anywhere."""
+    while start < end:
+        height = min(end - start, start & -start or end).bit_length() - 1
+        start += 1 << height
+        yield start, height
+
+
 def path_spans(number: int, size: int) -> list[tuple[int, int]]:
     """The spans of leaves whose roots prove that leaf `number` is in the tree, lowest first."""
     spans, start, end = [], 0, size
@@ -77,9 +85,14 @@ class GrowingTree:
         self._peaks = list(peaks)
 
     def append(self, leaf: bytes) -> bytes:
-        self.size += 1
-        hashes = root = leaf_hash(leaf)
-        size = self.size
+        return self.append_subtree(leaf_hash(leaf), 0)
+
+    def append_subtree(self, root: bytes, height: int) -> bytes:
+        """Gives that root, and then the root of each larger subtree that it completes."""
+        if self.size % (1 << height):
+            raise ValueError(f"No subtree of height {height} starts after leaf {self.size}.")
+        self.size += 1 << height
+        hashes, size = root, self.size >> height
         while size % 2 == 0:
             root = node_hash(self._peaks.pop(), root)
             hashes, size = hashes + root, size // 2

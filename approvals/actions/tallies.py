@@ -1,0 +1,52 @@
+"""Puts a tally of each team's events on the record, from which a pack proves that it is whole."""
+
+from collections.abc import Iterable
+
+from django.utils import timezone
+
+from approvals.actions.writing import writing
+from approvals.audit import tallies
+from approvals.audit.log import Entry, record
+from approvals.audit.proofs import record_size
+from approvals.db import locks
+from approvals.models import Event, EventKind, Team
+from mayrun_verify.packs.tallies import Tally
+
+_DAY = len("2026-03-09")
+
+
+def tally_daily() -> None:
+    """An idle team gets one too, or its silence could not be told from a hidden day."""
+    midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    with locks.exclusive("tallying", wait=False) as is_ours:
+        for team_id in list(Team.objects.values_list("id", flat=True)) if is_ours else ():
+            since = tallies.of_team(team_id).last() or Event.objects.filter(team_id=team_id).first()
+            if since and since.at < midnight:
+                _tally(team_id)
+
+
+def tally(team_ids: Iterable[int]) -> None:
+    with locks.exclusive("tallying"):
+        for team_id in team_ids:
+            _tally(team_id)
+
+
+def _tally(team_id: int) -> None:
+    """One for each day that has none, so that a pack of a period needs little from outside it."""
+    last = tallies.of_team(team_id).last()
+    running, read = Tally(last.fields["data"]["through"] if last else 0), record_size()
+    for number, kind, at, leaf in tallies.counted(team_id, running.after, read):
+        if running.events and at[:_DAY] > running.latest[:_DAY]:
+            with writing():
+                _record(team_id, running, number - 1)
+            running = Tally(number - 1)
+        running.add(kind, at, leaf)
+    with writing():
+        through = record_size()
+        for _, kind, at, leaf in tallies.counted(team_id, read, through):
+            running.add(kind, at, leaf)
+        _record(team_id, running, through)
+
+
+def _record(team_id: int, running: Tally, through: int) -> None:
+    record(Entry(kind=EventKind.TEAM_TALLIED, team=team_id, data=running.data(through)))

@@ -1,0 +1,58 @@
+"""What a pack proves and what it does not, in the words of the page, the report and the verifier."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+
+class Scope(StrEnum):
+    PERIOD = "period"
+    FILE = "file"
+    SEARCH = "search"
+
+
+def scope_of(filters: Iterable[str]) -> Scope:
+    """Takes the names of a search's filters."""
+    narrowing = set(filters) - {"since", "until"}
+    if narrowing in ({"file"}, {"file", "opened"}):
+        return Scope.FILE
+    return Scope.SEARCH if narrowing else Scope.PERIOD
+
+
+_COMPLETE = {
+    Scope.PERIOD: ["It lists every request that the team submitted in the period."],
+    Scope.FILE: [
+        "It lists every request of the team's period that could reach the file, or that left it "
+        "among the files that were kept. It holds the other requests' lists of files to show that."
+    ],
+    Scope.SEARCH: [],
+}
+_INCOMPLETE = {
+    Scope.PERIOD: [],
+    Scope.FILE: [
+        "That a request did not have the file, if its list of files was erased or has a masked "
+        "name. The verifier names each such request."
+    ],
+    Scope.SEARCH: [
+        "That no other request matches the search. The console chose these. For that proof, make "
+        "a pack of a whole period, or of a period and a file."
+    ],
+}
+
+
+def proves(scope: Scope) -> list[str]:
+    return [
+        *_COMPLETE[scope],
+        "Each listed request is as the signed record has it, and the table says what its events say.",
+        "Each listed run had its approval first, and each held result left only when released.",
+        "No change of the team's policy, allowed profiles, roles or tokens is left out.",
+    ]
+
+
+def does_not_prove(scope: Scope) -> list[str]:
+    return [
+        *_INCOMPLETE[scope],
+        "That the record was true when it was written, or that no code ran outside Mayrun.",
+        "That the key's holder did not rewrite the record since, unless you also give the verifier "
+        "a checkpoint that you kept, or the root of a time-stamping authority.",
+        "What was erased, or what a masked value was. The pack holds neither.",
+    ]

@@ -1,0 +1,51 @@
+"""A tally counts a team's events in a span of the record, so that none can be left out later."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+TALLY = "team.tallied"
+# Tallies on the record count exactly these, so the list cannot change.
+RULES = frozenset(
+    {"team.created", "policy.adopted", "dataset.granted", "dataset.revoked"}
+    | {f"profile.{each}" for each in ("allowed", "disallowed", "wall_waived", "wall_required")}
+    | {f"user.{each}" for each in ("created", "role_set", "enabled", "disabled")}
+    | {f"token.{each}" for each in ("created", "revoked", "expired")}
+)
+
+
+class Tally:
+    """Takes one team's events in order, from the first after `after`."""
+
+    def __init__(self, after: int) -> None:
+        self.after = after
+        self.events = self.rules = 0
+        self.earliest = self.latest = ""
+        self._hash = hashlib.sha256()
+
+    def add(self, kind: str, at: str, leaf_hash: bytes) -> None:
+        self.events += 1
+        self.rules += kind in RULES
+        self.earliest, self.latest = min(self.earliest or at, at), max(self.latest, at)
+        self._hash.update(leaf_hash)
+
+    def data(self, through: int) -> dict[str, Any]:
+        return {
+            "after": self.after,
+            "through": through,
+            "events": self.events,
+            "rules": self.rules,
+            "earliest": self.earliest,
+            "latest": self.latest,
+            "sha256": self._hash.hexdigest(),
+        }
+
+
+def overlaps(data: Mapping[str, Any], since: str | None, until: str | None) -> bool:
+    """By its events' own times, so that a clock which was set back hides nothing."""
+    return (since or "") <= data["latest"] and (until is None or data["earliest"] <= until)
+
+
+def is_current(fields: Mapping[str, Any]) -> bool:
+    """It covers all that was recorded up to its own time. One of an earlier day does not."""
+    return bool(fields["data"]["through"] == fields["number"] - 1)
