@@ -6,16 +6,14 @@ from datetime import date, time, timedelta
 from math import ceil
 
 from django.http import HttpRequest, HttpResponse
-from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from approvals.models import User
 from approvals.queries.oversight import MIN_READING_SECONDS, SECONDS_A_LINE, Report
 from console.pages.audit import audit_page, audited_teams, index_backlog
 from console.pages.frame import page
-from console.pages.periods import Period, moment_of
+from console.pages.periods import RecentPeriod, moment_of
 
-DEFAULT_DAYS = 30
 MAX_COLUMNS = 92
 SERIES = {
     "allow": "Approved by policy",
@@ -67,9 +65,8 @@ class Volume:
 @require_safe
 @page
 def report(http: HttpRequest, user: User) -> HttpResponse:
-    teams, today = audited_teams(user), timezone.localdate()
-    usual = {"since": str(today - timedelta(days=DEFAULT_DAYS - 1)), "until": str(today)}
-    period = Period(usual | {name: text for name, text in http.GET.dict().items() if text}, teams)
+    teams = audited_teams(user)
+    period = RecentPeriod(http.GET, teams)
     context = {"form": period, "shows_team": len(teams) > 1, "backlog": index_backlog()}
     if period.is_valid():
         since, until = period.cleaned_data["since"], period.cleaned_data["until"]
