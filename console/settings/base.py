@@ -32,6 +32,8 @@ MAYRUN_SIGNING_KEY = (_environment.signing_key or MAYRUN_DATA / "signing-key").e
 MAYRUN_CHECKPOINT_SECONDS = _environment.checkpoint_seconds
 MAYRUN_CHECKPOINT_FOLDER = _environment.checkpoint_folder
 MAYRUN_CHECKPOINT_WEBHOOK = str(_environment.checkpoint_webhook or "")
+MAYRUN_STAMP_URL = str(_environment.stamp_url or "")
+MAYRUN_STAMP_ROOT = _environment.stamp_root
 MAYRUN_VERIFY_HOURS = _environment.verify_hours
 MAYRUN_OIDC = read_oidc()
 

@@ -59,6 +59,8 @@ class Environment(BaseSettings):
     checkpoint_seconds: PositiveInt = 300
     checkpoint_folder: Path | None = None
     checkpoint_webhook: HttpUrl | None = None
+    stamp_url: HttpUrl | None = None
+    stamp_root: Path | None = None
     verify_hours: NonNegativeInt = 24
 
     @property
