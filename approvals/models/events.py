@@ -73,6 +73,10 @@ class Checkpoint(models.Model):
     # The kinds of destination that have it, and why another does not.
     sent_to = models.JSONField(default=list)
     delivery_problem = models.TextField(blank=True)
+    # An RFC 3161 authority's response for the note, the time in it, and why there is none yet.
+    stamp = models.BinaryField(null=True)
+    stamped_at = models.DateTimeField(null=True)
+    stamp_problem = models.TextField(blank=True, default="")
 
     class Meta:
         ordering = ["id"]
