@@ -1,15 +1,16 @@
-"""Signs the record, and sends what was signed to where the console cannot take it back."""
+"""Signs the record, has that stamped, and sends it to where the console cannot take it back."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import httpx
 from django.conf import settings
+from django.db import DatabaseError
 
 from approvals.actions.writing import writing
-from approvals.audit import keys, proofs
+from approvals.audit import authority, keys, proofs
 from approvals.audit.checks import Damage
 from approvals.audit.keys import Signer
 from approvals.audit.log import Entry, record
@@ -21,6 +22,9 @@ from mayrun_verify import NotProven
 from mayrun_verify.notes import TreeHead, open_checkpoint
 
 WEBHOOK_SECONDS = 10
+STAMP_SECONDS = 10
+# While a person waits for a receipt or a pack.
+QUICK_STAMP_SECONDS = 3
 
 
 def sign() -> Checkpoint:
@@ -51,6 +55,27 @@ def restart() -> Checkpoint:
         signer.save()
         _announce(signer)
         return _sign(signer)
+
+
+def stamp(checkpoint: Checkpoint, seconds: float = QUICK_STAMP_SECONDS) -> Checkpoint:
+    """Fills in its `stamp`, or else its `stamp_problem`. Call it outside any lock or transaction.
+
+    With no authority it does nothing. The first stamp to be stored stays.
+    """
+    if not settings.MAYRUN_STAMP_URL or checkpoint.stamp:
+        return checkpoint
+    try:
+        given = authority.ask(checkpoint.note, seconds)
+        found = {"stamp": given.der, "stamped_at": given.time, "stamp_problem": ""}
+    except authority.NotStamped as problem:
+        found = {"stamp_problem": str(problem)}
+    # On a full disk, the checkpoint is only unstamped.
+    with suppress(DatabaseError):
+        if found != {"stamp_problem": checkpoint.stamp_problem}:
+            with writing():
+                Checkpoint.objects.filter(id=checkpoint.id, stamp=None).update(**found)
+        checkpoint.refresh_from_db(fields=["stamp", "stamped_at", "stamp_problem"])
+    return checkpoint
 
 
 def send(checkpoint: Checkpoint) -> None:

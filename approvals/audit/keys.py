@@ -97,13 +97,13 @@ def ensure_last_signed_is_there(signer: Signer | None) -> None:
         )
 
 
-def replace_file(path: Path, text: str, mode: int = 0o600) -> None:
+def replace_file(path: Path, content: str | bytes, mode: int = 0o600) -> None:
     """A reader finds the old file or the new one, whole, even after a crash."""
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=".partial-")
     partial = Path(name)
     try:
         with os.fdopen(handle, "wb") as target:
-            target.write(text.encode())
+            target.write(content.encode() if isinstance(content, str) else content)
             target.flush()
             os.fsync(handle)
         partial.chmod(mode)

@@ -18,6 +18,7 @@ from console.settings.environment import CannotStart, Environment
 _OF_A_REAL_CONSOLE = (
     *("DATABASE_URL", "REDIS_URL", "MAYRUN_STORAGE_URL", "MAYRUN_PUBLIC_URL"),
     *("MAYRUN_SIGNING_KEY", "MAYRUN_CHECKPOINT_FOLDER", "MAYRUN_CHECKPOINT_WEBHOOK"),
+    *("MAYRUN_STAMP_URL", "MAYRUN_STAMP_ROOT"),
 )
 # The first migration makes these, in one transaction.
 _MARKS = {"approvals_event", "approvals_policyversion", "approvals_profileversion"}
