@@ -4,6 +4,7 @@ import re
 
 from approvals import limits
 from approvals.errors import Invalid, TooLarge
+from mayrun_verify.words import head_and_tail as head_and_tail
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 NAME = re.compile(r"[a-z0-9][a-z0-9_.@+-]*")
@@ -33,11 +34,3 @@ def checked_name(name: str, what: str) -> str:
             "and starts with a letter or digit."
         )
     return name
-
-
-def head_and_tail(text: str, limit: int, mark: str = "\n[… {:,} characters cut …]\n") -> str:
-    """At most `limit` characters, with the cut marked."""
-    if len(text) <= limit:
-        return text
-    half = (limit - len(mark.format(len(text)))) // 2
-    return text[:half] + mark.format(len(text) - 2 * half) + text[-half:]

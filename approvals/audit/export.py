@@ -1,23 +1,14 @@
 """Events with their content, as JSON Lines or CSV."""
 
-import csv
-import io
 import json
-import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 from approvals.audit.masked import Masks
 from approvals.audit.stored import Stored
-from approvals.text import head_and_tail
+from mayrun_verify.spreadsheets import csv_table
 
 COLUMNS = ("number", "at", "kind", "actor", "team", "session", "request", "status", "details")
-# Excel takes 32,767 UTF-16 units in a cell, and a character can be two of them.
-CELL_LENGTH = 16_000
-# Where a comma is the decimal sign, Excel starts cells at semicolons and line ends, even in quotes.
-# Some spreadsheets skip blanks first, or take the full-width signs for the plain ones.
-_SIGN = r"[=+\-@\uff1d\uff0b\uff0d\uff20]"
-_BEFORE_A_FORMULA = re.compile(rf'^(?=[\s\0-\x1f\ufeff]*+{_SIGN})|(?<=[;\r\n])(?="?{_SIGN})')
 
 
 def exported(event: Stored, masks: Masks) -> dict[str, Any]:
@@ -41,22 +32,7 @@ def csv_lines(events: Iterable[Stored], masks: Masks) -> Iterator[str]:
     return csv_table(COLUMNS, (_row(event, masks.content_of(event)) for event in events))
 
 
-def csv_table(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> Iterator[str]:
-    # The byte order mark makes spreadsheets read it as UTF-8.
-    yield "\ufeff" + ",".join(columns) + "\r\n"
-    for row in rows:
-        line = io.StringIO()
-        csv.writer(line).writerow(_cell(row.get(name)) for name in columns)
-        yield line.getvalue()
-
-
 def _row(event: Stored, content: dict[str, Any]) -> dict[str, Any]:
     details = event.fields["data"] | content | dict.fromkeys(event.erased, "(erased)")
     actor = details.pop("actor", event.fields["actor"]["type"])
     return event.fields | {"actor": actor, "details": json.dumps(details, ensure_ascii=False)}
-
-
-def _cell(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    return _BEFORE_A_FORMULA.sub("'", head_and_tail(value, CELL_LENGTH))

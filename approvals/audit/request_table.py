@@ -1,116 +1,118 @@
-"""A spreadsheet with one row for each request, built from the events alone."""
+"""Feeds the record to the table of requests, which `mayrun_verify.table` works out."""
 
-from collections.abc import Iterable, Iterator
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache, partial
+from itertools import islice
 from typing import Any
 from uuid import UUID
 
-from approvals.audit.export import csv_table
 from approvals.audit.masked import Masks
-from approvals.audit.stored import in_order
-from approvals.models import Event, EventKind, Snapshot, Team
-from approvals.policy.sensitive.kinds import in_words
+from approvals.audit.stored import Stored, in_order
+from approvals.models import Answer, Event, EventKind, Execution, Snapshot, Verdict
 from approvals.queries.bundles import in_batches
-from approvals.queries.strikes import struck_in_words
+from mayrun_verify import receipt, table
+from mayrun_verify.table_files import MOST_FILES
+from sandbox.manifest import Kind
 
 MANIFESTS_REMEMBERED = 16
-COLUMNS = (
-    *("submitted", "team", "agent", "title", "verdict", "findings", "approved_by", "rejected_by"),
-    *("edited_by", "reasons", "status", "exit_code", "files", "code", "erased", "digest"),
-    *("output_sha256", "request", "session", "held_for", "released_by", "discarded_by"),
-    *("told", "masked", "in_clear", "struck", "asked_by", "question", "reply"),
-)
-# The words of any other event go among the reasons.
-_OWN_COLUMNS = {EventKind.REQUEST_ASKED: "question", EventKind.REQUEST_REPLIED: "reply"}
+EVENTS_REMEMBERED = 1024
+_OF_A_SESSION = (EventKind.SESSION_OPENED, EventKind.SESSION_OUTLINED, *receipt.UPDATES)
 
 
 def csv_lines(batches: Iterable[list[UUID]]) -> Iterator[str]:
-    return csv_table(COLUMNS, _rows(batches))
+    yield table.HEADER
+    yield from map(table.line_of, rows(batches))
 
 
-def _rows(batches: Iterable[list[UUID]]) -> Iterator[dict[str, Any]]:
-    masks = Masks()
-    teams = dict(Team.objects.values_list("id", "name"))
-    # A session's requests come close together, and often have the same files.
-    file_names = lru_cache(MANIFESTS_REMEMBERED)(partial(_file_names, masks))
+def rows(batches: Iterable[list[UUID]]) -> Iterator[table.Row]:
+    masks, relied_on = Masks(), ReliedOn()
     for batch in (few for many in batches for few in in_batches(many)):
-        rows: dict[str, dict[str, Any]] = {str(request_id): {} for request_id in batch}
-        for event in in_order(Event.objects.filter(request_id__in=batch)):
-            _add(rows[event.fields["request"]], event.fields, masks.content_of(event))
-        sessions = {row["session"] for row in rows.values()}
-        kinds = Event.objects.filter(session_id__in=sessions).values_list("number", "kind")
-        openings = [number for number, kind in kinds if kind == EventKind.SESSION_OPENED]
-        about = in_order(Event.objects.filter(number__in=openings))
-        titles = {
-            e.fields["session"]: masks.content_of(e)["title"] for e in about if "title" in e.values
-        }
-        for row in rows.values():
-            yield row | {
-                "team": teams[row["team"]],
-                "title": titles.get(row["session"]),
-                "files": file_names(row["session"], row.get("manifest")),
-            }
+        own = _events_of(batch, masks)
+        # After the requests' events, so that it has all that they name.
+        relied_on.catch_up()
+        # A session's requests come close together, and often have the same files.
+        files_in = lru_cache(MANIFESTS_REMEMBERED)(partial(_files_in, masks, _snapshots_of(batch)))
+        for events in own:
+            every = sorted([*events, *relied_on.of(events)], key=lambda event: event.number)
+            yield table.row_of(every, partial(files_in, events[0].fields["session"]))
 
 
-def _add(row: dict[str, Any], fields: dict[str, Any], content: dict[str, Any]) -> None:
-    kind, actor = fields["kind"], content.get("actor")
-    row |= {name: fields[name] for name in ("team", "session", "request", "status") if fields[name]}
-    if "code" in content:
-        row["code"] = "\n".join(block["code"] for block in content["code"])
-    if kind in _OWN_COLUMNS:
-        row[_OWN_COLUMNS[kind]] = content.get("reason")
-    elif reason := content.get("reason"):
-        _append(row, "reasons", f"{actor or 'The console'}: {reason}")
-    if kind == EventKind.REQUEST_SUBMITTED:
-        row |= {"submitted": fields["at"], "agent": actor}
-    elif kind == EventKind.REQUEST_JUDGED:
-        binding, findings = content.get("binding", {}), content.get("findings", ())
-        # The verdict is on the agent's code. Approvals before an edit do not count for the edit.
-        row.setdefault("verdict", fields["data"]["verdict"])
-        row["approved_by"] = _approver(fields["data"]) if fields["status"] == "approved" else None
-        row |= {"digest": binding.get("digest"), "manifest": binding.get("manifest")}
-        row["findings"] = "\n".join(
-            sorted(
-                {finding["category"] for finding in findings}.union(row.get("findings", "").split())
-            )
-        )
-    elif (column := f"{kind.partition('.')[2]}_by") in COLUMNS:
-        _append(row, column, str(actor))
-    elif kind == EventKind.CONTENT_ERASED:
-        row["erased"] = fields["at"]
-    else:
-        row |= _of_the_result(kind, fields["data"], content)
+class ReliedOn:
+    """Finds the team's events that a request's row needs. It holds little but their numbers."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[table.Subject, int] = {}
+        self._read = 0
+        self._event = lru_cache(EVENTS_REMEMBERED)(_event)
+
+    def catch_up(self) -> None:
+        new = Event.objects.filter(kind__in=table.RELIED_ON, number__gt=self._read).order_by()
+        for number, body in new.values_list("number", "body").iterator():
+            subject = table.subject_of(json.loads(bytes(body)))
+            self._numbers[subject] = min(number, self._numbers.get(subject, number))
+            self._read = max(number, self._read)
+
+    def of(self, events: Iterable[receipt.Event]) -> list[receipt.Event]:
+        return table.relied_on(events, self._find)
+
+    def _find(self, subject: table.Subject) -> receipt.Event | None:
+        return self._event(self._numbers[subject]) if subject in self._numbers else None
 
 
-def _approver(judged: dict[str, Any]) -> str | None:
-    """Of a request that was approved as it was judged."""
-    if "standing" in judged:
-        return f"(standing approval {judged['standing']})"
-    return "(the policy)" if judged["revision"] == 1 else None
+def _event(number: int) -> receipt.Event:
+    (stored,) = in_order(Event.objects.filter(number=number))
+    return receipt.Event(stored.fields, stored.content)
 
 
-def _of_the_result(kind: str, data: dict[str, Any], content: dict[str, Any]) -> dict[str, Any]:
-    if kind == EventKind.EXECUTION_ENDED:
-        output = content.get("result", {}).get("output")
-        return {"exit_code": data["exit_code"], "output_sha256": output}
-    if kind == EventKind.RESULT_HELD:
-        return {"held_for": "\n".join(each["message"] for each in content.get("objections", ()))}
-    if kind != EventKind.ANSWER_GIVEN:
-        return {}
-    answer = content.get("answer", {})
-    return {
-        "told": "\n".join(filter(None, [answer.get("message"), answer.get("output")])),
-        "masked": in_words(data["masked"]),
-        "in_clear": in_words(data["passed"]),
-        "struck": struck_in_words(data["struck_lines"], data["struck_files"]),
-    }
+def _events_of(batch: list[UUID], masks: Masks) -> list[list[receipt.Event]]:
+    """For each request, its own events and then those of its session that bear on it."""
+
+    def shown(stored: Stored) -> receipt.Event:
+        return receipt.Event(stored.fields, masks.content_of(stored))
+
+    requests: dict[str, list[receipt.Event]] = {str(request_id): [] for request_id in batch}
+    sessions = defaultdict[str, set[str]](set)
+    for event in map(shown, in_order(Event.objects.filter(request_id__in=batch))):
+        requests[event.fields["request"]].append(event)
+        sessions[event.fields["session"]].add(event.fields["request"])
+    # A condition on the kind would have the database read every session's.
+    kinds = Event.objects.filter(session_id__in=sessions).order_by().values_list("number", "kind")
+    numbers = [number for number, kind in kinds.iterator() if kind in _OF_A_SESSION]
+    for event in map(shown, in_order(Event.objects.filter(number__in=numbers))):
+        about = sessions[event.fields["session"]]
+        if event.kind in receipt.UPDATES:
+            about = about & {*event.data.get("undone", ()), *event.data.get("refused", ())}
+        for request_id in about:
+            requests[request_id].append(event)
+    return list(requests.values())
 
 
-def _append(row: dict[str, Any], column: str, line: str) -> None:
-    row[column] = "\n".join(filter(None, [row.get(column), line]))
+def _snapshots_of(batch: list[UUID]) -> dict[str, Snapshot]:
+    """By hash, which has no index."""
+    users = (
+        Verdict.objects.filter(revision__request__in=batch),
+        Execution.objects.filter(request__in=batch),
+        Answer.objects.filter(request__in=batch),
+    )
+    ids = {each for rows in users for each in rows.values_list("workspace", flat=True)}
+    return {each.sha256: each for each in Snapshot.objects.filter(id__in=ids - {None})}
 
 
-def _file_names(masks: Masks, session_id: str, manifest: str | None) -> str | None:
-    snapshot = Snapshot.objects.filter(sha256=manifest).first() if manifest else None
-    paths = [entry.path for entry in snapshot.manifest.files] if snapshot else []
-    return "\n".join(masks.of(session_id).names(paths))
+def _files_in(
+    masks: Masks, snapshots: Mapping[str, Snapshot], session_id: str, manifest: str
+) -> list[dict[str, Any]] | None:
+    if manifest not in snapshots:  # It was erased a moment ago.
+        return None
+    entries = (
+        e for node in snapshots[manifest].manifest.root.walk() for e in node.entries.values()
+    )
+    files = list(islice((each for each in entries if each.kind is Kind.FILE), MOST_FILES + 1))
+    paths = [each.path for each in files]
+    # A longer list is only counted.
+    paths = masks.of(session_id).names(paths) if len(files) <= MOST_FILES else paths
+    return [
+        {"path": path, "sha256": each.sha256, "executable": each.executable}
+        for path, each in zip(paths, files, strict=True)
+    ]

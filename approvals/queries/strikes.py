@@ -10,6 +10,7 @@ from approvals.errors import Conflict
 from approvals.models import Execution, ReleaseDecision
 from approvals.policy.results import moves_in
 from mayrun._files.names import lineage
+from mayrun_verify.words import struck_in_words as struck_in_words
 from sandbox.manifest import ChangeKind, Entry, InvalidManifest, Kind, Manifest, Owner
 
 
@@ -87,8 +88,3 @@ def manifest_without(execution: Execution, struck: Collection[int]) -> Manifest:
         "The run put a file where a folder was, or the other way round. "
         "Strike both changes or neither. Your decision was not recorded."
     )
-
-
-def struck_in_words(lines: int, files: int) -> str:
-    counts = {"line": lines, "file": files}
-    return " and ".join(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in counts.items() if n)

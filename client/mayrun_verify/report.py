@@ -12,7 +12,7 @@ from mayrun_verify.receipt import Event
 @dataclass(frozen=True, kw_only=True)
 class About:
     teams: Sequence[str]
-    # The period is from `since`, up to but not including `until`.
+    # The period includes both ends.
     since: datetime | None
     until: datetime | None
     # The time zone in which the days were chosen.

@@ -4,7 +4,7 @@ The console writes it, and the verifier works it out again from the events that 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from mayrun_verify.receipt import Event
@@ -59,8 +59,16 @@ RELIED_ON = {
     "standing.granted": "standing",
     "standing.ended": "standing",
 }
+_NAMED_BY = {
+    "policy": ["policy.adopted"],
+    "self_test": ["profile.self_tested"],
+    "group": ["group.decided"],
+    "standing": ["standing.granted", "standing.ended"],
+}
 
 Row = dict[str, str]
+# A kind of event and an id. Of the events with one subject, the first counts.
+Subject = tuple[str, object]
 
 
 def row_of(events: Sequence[Event], files_in: FilesIn) -> Row:
@@ -79,6 +87,32 @@ def line_of(row: Mapping[str, str]) -> str:
     # As text, a negative number would be taken for a formula.
     exit_code = int(row["exit_code"]) if row["exit_code"] else None
     return csv_line(exit_code if name == "exit_code" else row[name] for name in COLUMNS)
+
+
+def subject_of(fields: Mapping[str, Any]) -> Subject:
+    """Takes an event of `RELIED_ON`."""
+    kind = fields["kind"]
+    if kind.startswith("user."):
+        return "user", (fields["team"], fields["data"]["user"])
+    if key := RELIED_ON[kind]:
+        return kind, fields["data"][key]
+    return kind, fields["team" if kind == "team.created" else "number"]
+
+
+def relied_on(events: Iterable[Event], find: Callable[[Subject], Event | None]) -> list[Event]:
+    """What `row_of` needs besides a request's events and its session's."""
+    found = list(filter(None, map(find, set(_named_in(events)))))
+    tokens = (each.fields for each in found if each.kind == "token.created")
+    owners = [find(("user", (each["team"], each["data"]["owner"]))) for each in tokens]
+    return [*found, *filter(None, owners)]
+
+
+def _named_in(events: Iterable[Event]) -> Iterator[Subject]:
+    for fields in (event.fields for event in events):
+        if fields["kind"] == "request.submitted":
+            yield from (("team.created", fields["team"]), ("token.created", fields["actor"]["id"]))
+        for key, value in fields["data"].items():
+            yield from ((kind, value) for kind in _NAMED_BY.get(key, ()))
 
 
 class _Story:
@@ -294,7 +328,7 @@ def _files(story: _Story, workspaces: Workspaces) -> Row:
     if not (ended := story.last("execution.ended")):
         return row
     left = story.content("execution.ended", "result", {}).get("manifest")
-    if left == given or not ("result" in ended.left_out or story.is_confidential):
+    if (left and left == given) or not ("result" in ended.left_out or story.is_confidential):
         row["files_changed"] = workspaces.changes(found, left) if left else NOT_KNOWN
     else:
         # The names and hashes of files that nobody released are confidential output too.

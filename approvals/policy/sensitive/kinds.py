@@ -1,9 +1,11 @@
 """The kinds of sensitive value that Mayrun knows, and what stands in for one."""
 
 import re
-from collections.abc import Mapping
 from enum import StrEnum
 from typing import NamedTuple
+
+from mayrun_verify.words import in_words as in_words
+from mayrun_verify.words import noun_for as noun_for
 
 
 class Kind(StrEnum):
@@ -31,23 +33,3 @@ class Hit(NamedTuple):
     kind: str
     # The same however the value is spaced or written.
     value: str
-
-
-_NOUNS: dict[str, str] = {
-    Kind.SECRET: "secret",
-    Kind.CARD: "card number",
-    Kind.BANK_ACCOUNT: "bank account",
-    Kind.NATIONAL_ID: "national id",
-    Kind.EMAIL: "mail address",
-    Kind.PHONE: "phone number",
-    Kind.UPI: "UPI address",
-}
-
-
-def noun_for(kind: str, count: int = 0) -> str:
-    noun = _NOUNS.get(kind, f"{kind} value")
-    return noun if count == 1 else noun + ("es" if noun.endswith("s") else "s")
-
-
-def in_words(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{n:,} {noun_for(kind, n)}" for kind, n in sorted(counts.items()))
