@@ -24,4 +24,5 @@ from approvals.models.sessions import FileReference, Session, WorkspaceUpdate
 from approvals.models.snapshots import Snapshot, TreeNode
 from approvals.models.standing import StandingApproval
 from approvals.models.status import Status
+from approvals.models.tasks import Task
 from approvals.models.tokens import Token

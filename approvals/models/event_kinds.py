@@ -108,6 +108,7 @@ class EventKind(models.TextChoices):
     KEY_ADOPTED = "key.adopted", "A new key began to sign the record"
     RECEIPT_ISSUED = "receipt.issued", "{actor} took a receipt"
     PACK_ISSUED = "pack.issued", "{actor} made an evidence pack"
+    PACK_DOWNLOADED = "pack.downloaded", "{actor} downloaded an evidence pack"
     TEAM_TALLIED = (
         "team.tallied",
         "The console tallied the team's events, so that none can be hidden",
