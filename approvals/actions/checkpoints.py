@@ -25,6 +25,7 @@ WEBHOOK_SECONDS = 10
 STAMP_SECONDS = 10
 # While a person waits for a receipt or a pack.
 QUICK_STAMP_SECONDS = 3
+STAMP_SUFFIX = ".tsr"
 
 
 def sign() -> Checkpoint:
@@ -98,6 +99,12 @@ def send(checkpoint: Checkpoint) -> None:
             problems.append(f"The webhook answered HTTP {error.response.status_code}.")
         except httpx.HTTPError as error:
             problems.append(f"The webhook did not answer: {type(error).__name__}.")
+    # After the others, so that a slow authority holds up neither.
+    if stamp(checkpoint, STAMP_SECONDS).stamp and "folder" in sent_to:
+        try:
+            _write_stamp_to_folder(checkpoint)
+        except OSError as error:
+            problems.append(f"The folder did not take its time stamp: {error.strerror}.")
     if (sent_to, " ".join(problems)) != (checkpoint.sent_to, checkpoint.delivery_problem):
         checkpoint.sent_to, checkpoint.delivery_problem = sent_to, " ".join(problems)
         with writing():
@@ -184,12 +191,24 @@ def _sign(signer: Signer, *cosigners: Signer) -> Checkpoint:
         return Checkpoint.objects.create(origin=signer.origin, size=growing.size, note=note)
 
 
+def file_name(checkpoint: Checkpoint) -> str:
+    return f"{checkpoint.origin.rpartition('/')[2]}-{checkpoint.size:012}.checkpoint"
+
+
 def _write_to_folder(checkpoint: Checkpoint) -> None:
+    _write_once(file_name(checkpoint), checkpoint.note)
+
+
+def _write_stamp_to_folder(checkpoint: Checkpoint) -> None:
+    if settings.MAYRUN_CHECKPOINT_FOLDER and checkpoint.stamp:
+        _write_once(file_name(checkpoint) + STAMP_SUFFIX, bytes(checkpoint.stamp))
+
+
+def _write_once(name: str, content: str | bytes) -> None:
     # It is not created: a share that is not mounted must not look like a delivery.
-    folder = Path(str(settings.MAYRUN_CHECKPOINT_FOLDER)).expanduser()
-    path = folder / f"{checkpoint.origin.rpartition('/')[2]}-{checkpoint.size:012}.checkpoint"
+    path = Path(str(settings.MAYRUN_CHECKPOINT_FOLDER)).expanduser() / name
     if not path.exists():
-        keys.replace_file(path, checkpoint.note, mode=0o444)
+        keys.replace_file(path, content, mode=0o444)
 
 
 def _post_to_webhook(checkpoint: Checkpoint) -> None:

@@ -37,15 +37,25 @@ class Upkeep:
         self.sign_and_send()
 
     def sign_and_send(self) -> None:
+        """The latest is sent and stamped whoever signed it, and even if no more can be signed."""
         try:
             if time.monotonic() >= self._signing_due:
-                checkpoints.sign()
-                self._signing_due = time.monotonic() + settings.MAYRUN_CHECKPOINT_SECONDS
+                self._sign()
             with locks.exclusive("sending-checkpoints", wait=False) as is_ours:
                 if is_ours and (latest := Checkpoint.objects.last()):
                     checkpoints.send(latest)
                     if latest.delivery_problem:
                         logger.warning("A checkpoint was not sent. %s", latest.delivery_problem)
+                    if latest.stamp_problem and settings.MAYRUN_STAMP_URL:
+                        logger.warning("A checkpoint was not stamped. %s", latest.stamp_problem)
+        except (Refusal, DatabaseError) as error:
+            logger.error("No checkpoint was sent. %s", error)
+            connection.close()
+
+    def _sign(self) -> None:
+        try:
+            checkpoints.sign()
+            self._signing_due = time.monotonic() + settings.MAYRUN_CHECKPOINT_SECONDS
         except (Refusal, DatabaseError) as error:
             logger.error("No checkpoint was made. %s", error)
             connection.close()
