@@ -29,15 +29,18 @@ class Trust:
 
 
 def check_stored() -> None:
-    """What can be checked with no authority: that pages show the time that is in each stamp."""
+    """What can be checked with no authority: that pages show what each stamp says."""
     with reading("A stored time stamp"):
         for checkpoint in _stored():
             try:
                 time = claimed_time(checkpoint.stamp or b"", checkpoint.note)
             except NotProven as fault:
                 raise Damage(f"{_name_of(checkpoint)} has a damaged stamp. {fault}") from None
-            if time != checkpoint.stamped_at:
-                raise Damage(f"{_name_of(checkpoint)} is filed under another time than its stamp's.")
+            size = checkpoint.note.split("\n")[1]
+            if (time, size) != (checkpoint.stamped_at, str(checkpoint.size)):
+                raise Damage(
+                    f"{_name_of(checkpoint)} is filed under another time or size than was stamped."
+                )
 
 
 def check_times(
