@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from approvals.audit import dataset_rows, keys, leaves, rows, tallies
+from approvals.audit import dataset_rows, keys, leaves, rows, stamped, tallies
 from approvals.audit.checks import Damage, Progress, reading, unreported
 from approvals.audit.keys import Signer
 from approvals.db import locks
@@ -12,6 +12,7 @@ from approvals.errors import Invalid
 from approvals.models import Checkpoint, Event, EventKind
 from mayrun_verify import NotProven
 from mayrun_verify.notes import PublicKey, TreeHead, open_checkpoint
+from mayrun_verify.stamps import Timeline
 
 _LAST_SIGNED = "The last checkpoint signed"
 
@@ -23,12 +24,15 @@ class Verified:
     erased: int
     # How many events a checkpoint vouches for. If keys were given, it is one that they signed.
     signed: int
+    # What the time stamps show, if authorities were given.
+    timeline: Timeline | None = None
 
 
 def verify(
     checkpoints: Mapping[str, str] | None = None,
     trusted: Sequence[PublicKey] = (),
     progress: Progress = unreported,
+    stamps: stamped.Trust | None = None,
 ) -> Verified:
     """Takes notes by name, and whose to believe. Raises Damage at the first thing that is wrong."""
     with locks.exclusive(locks.STORED_FILES), one_moment():
@@ -55,12 +59,18 @@ def verify(
             tallies.check_all()
         with reading("A dataset"):
             dataset_rows.check_all(progress)
+        stamped.check_stored()
         signed = max((head.size for _, head in (given if trusted else heads)), default=0)
         # Last, so that the damage itself is named if it can be.
         if signer or (has_signed and not checkpoints):
             with locks.exclusive("signing"):
                 keys.ensure_last_signed_is_there(Signer.load())
-        return Verified(passed.events, passed.root, passed.erased, signed)
+        timeline = None
+        if stamps:
+            sizes = {name: head.size for name, head in given}
+            notes = {name: (note, sizes[name]) for name, note in (checkpoints or {}).items()}
+            timeline = stamped.check_times(stamps, notes, {key.name for key in own}, progress)
+        return Verified(passed.events, passed.root, passed.erased, signed, timeline)
 
 
 def _latest_note(last_signed: str) -> tuple[str, str]:

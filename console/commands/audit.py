@@ -7,12 +7,14 @@ from typing import Any
 from uuid import UUID
 
 import click
+from django.conf import settings
 from django.db import DatabaseError
 
 from approvals.actions import checkpoints, disclosures, erasure, indexing, scrubbing
 from approvals.actions.disclosures import Format, Rows
 from approvals.audit import verify as verification
 from approvals.audit.checks import Damage
+from approvals.audit.stamped import Trust
 from approvals.errors import Conflict, Invalid
 from approvals.models import Request, Session, Team
 from approvals.queries import erasable, obstacles
@@ -27,6 +29,7 @@ from console.templatetags.mayrun import counted
 from mayrun._files.names import listed
 from mayrun_verify import NotProven
 from mayrun_verify.notes import keys_in
+from mayrun_verify.stamps import MAX_STAMP_BYTES, authorities_in
 
 
 @click.group(commands=[key, retention, hold])
@@ -49,19 +52,30 @@ def audit() -> None:
     metavar="PUBLIC_KEY",
     help="Believe only this public key, or a file of them. May be repeated.",
 )
-def verify(paths: tuple[Path, ...], keys: tuple[str, ...]) -> None:
+@click.option(
+    "--authority",
+    "roots",
+    multiple=True,
+    metavar="FILE",
+    help="Check the times of events against stamps from the authority with this root certificate. "
+    "May be repeated.",
+)
+def verify(paths: tuple[Path, ...], keys: tuple[str, ...], roots: tuple[str, ...]) -> None:
     """Check the whole record. Exits 1 on damage.
 
     That is every event, and the rows and files that pages show.
     """
     try:
         trusted = [each for source in keys for each in keys_in(source)]
+        authorities = [each for root in roots for each in authorities_in(root)]
     except NotProven as error:
         raise Invalid(str(error)) from None
-    notes = {f"The checkpoint {path}": read_text(path) for path in _checkpoint_files(paths)}
+    files = {f"The checkpoint {path}": path for path in _checkpoint_files(paths)}
+    notes = {name: read_text(path) for name, path in files.items()}
+    stamps = Trust(authorities, _stamps_beside(files)) if authorities else None
     try:
         with working("Checking the record") as progress:
-            verified = verification.verify(notes, trusted, progress)
+            verified = verification.verify(notes, trusted, progress, stamps)
     except Damage as damage:
         _note(None)
         raise click.ClickException(f"The record is damaged. {damage}") from None
@@ -73,6 +87,9 @@ def verify(paths: tuple[Path, ...], keys: tuple[str, ...]) -> None:
         click.echo(f"A checkpoint signed by {whose} key covers {covered} of them.")
     else:
         click.echo("No checkpoint covers any of them yet.")
+    if times := verified.timeline:
+        covered = "all" if times.covered == verified.events else f"the first {times.covered:,}"
+        click.echo(f"Your authority's time stamps cover {covered} of them. {times.summary}")
     if verified.erased:
         click.echo(f"The content of {verified.erased:,} events was erased on the record.")
     if notes:
@@ -89,6 +106,8 @@ def checkpoint() -> None:
     _write([signed.note.encode()])
     if signed.delivery_problem:
         raise Conflict(f"It was signed, but not sent. {signed.delivery_problem}")
+    if signed.stamp_problem and settings.MAYRUN_STAMP_URL:
+        raise Conflict(f"It was signed, but not stamped. {signed.stamp_problem}")
 
 
 @audit.command()
@@ -193,6 +212,19 @@ def _checkpoint_files(paths: Iterable[Path]) -> Iterable[Path]:
         if not (found := sorted(path.glob("*.checkpoint")) if path.is_dir() else [path]):
             raise Invalid(f"{path} holds no .checkpoint file.")
         yield from found
+
+
+def _stamps_beside(files: dict[str, Path]) -> Iterator[tuple[str, bytes]]:
+    """A checkpoint has none if the authority was down until the next was signed."""
+    for name, checkpoint_file in files.items():
+        path = Path(f"{checkpoint_file}{checkpoints.STAMP_SUFFIX}")
+        try:
+            with path.open("rb") as file:
+                yield name, file.read(MAX_STAMP_BYTES + 1)
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            raise Invalid(f"{path} cannot be read: {error.strerror}.") from None
 
 
 def _note(events: int | None) -> None:
