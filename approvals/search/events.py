@@ -1,17 +1,18 @@
 """Finds events by team, kind and time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import groupby
 
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from approvals.models import Event
 
 # As in the index `event_times_by_block`. A seek in each block spares a scan of the whole period.
 BLOCK = 1024
-_BLOCKS_OF_A_PERIOD = f"""
+_BLOCKS = f"""
     WITH RECURSIVE blocks (block) AS (
         SELECT MIN(number) / {BLOCK} FROM approvals_event
         UNION ALL
@@ -19,9 +20,12 @@ _BLOCKS_OF_A_PERIOD = f"""
             / {BLOCK}
         FROM blocks WHERE block IS NOT NULL
     )
-    SELECT MIN(block), MAX(block) FROM blocks WHERE (
-        SELECT MIN(at) FROM approvals_event WHERE number / {BLOCK} = block AND at >= %s
-    ) <= %s
+"""
+_TIMES = f"FROM approvals_event WHERE number / {BLOCK} = block"
+# Each block that has an event of the period, and whether it has no other.
+_BLOCKS_OF_A_PERIOD = f"""
+    {_BLOCKS} SELECT block, (SELECT MIN(at) {_TIMES}) >= %s AND (SELECT MAX(at) {_TIMES}) <= %s
+    FROM blocks WHERE (SELECT MIN(at) {_TIMES} AND at >= %s) <= %s ORDER BY block
 """
 _EARLIEST, _LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
@@ -42,14 +46,10 @@ class EventSearch:
 
     def parts(self, before: int | None = None) -> list[QuerySet[Event]]:
         """Each is in order in an index, so that reading a page of it stops early."""
-        limits: dict[str, object] = {"number__lt": before} if before else {}
-        if self.since or self.until:
-            period = (self.since or _EARLIEST, self.until or _LATEST)
-            first, end = _span_of(period)
-            limits = {"at__range": period, "number__range": (first, min(before or end, end) - 1)}
-        parts = [Event.objects.all()] if self.team_ids is None else Event.of_teams(self.team_ids)
-        parts = [part.filter(**limits) for part in parts]
-        return [part.filter(kind=kind) for part in parts for kind in self.kinds] or parts
+        if not (self.since or self.until):
+            return self._parts(**({"number__lt": before} if before else {}))
+        first, end = _span_of([block for block, _ in self._blocks()])
+        return self._in_period(first, min(before or end, end))
 
     def newest(self, count: int, before: int | None = None) -> list[int]:
         numbers: list[int] = []
@@ -57,11 +57,46 @@ class EventSearch:
             numbers += part.reverse().values_list("number", flat=True)[:count]
         return sorted(numbers, reverse=True)[:count]
 
+    def total(self) -> int:
+        """Only at the ends of a period must events be read. Between them, an index can count."""
+        of_any_kind = replace(self, kinds=())
+        if self.since or self.until:
+            blocks = self._blocks()
+            first, end = _span_of([block for block, _ in blocks])
+            start, stop = _span_of(_longest_run([block for block, is_in in blocks if is_in]))
+            edges = [(first, start), (stop, end)] if stop else [(first, end)]
+            parts = of_any_kind._parts(number__range=(start, stop - 1))
+            parts += (part for edge in edges for part in of_any_kind._in_period(*edge))
+        else:
+            parts = of_any_kind._parts()
+        kinds = Q(kind__in=self.kinds) if self.kinds else Q()
+        return sum(part.filter(kinds).count() for part in parts)
 
-def _span_of(period: tuple[datetime, datetime]) -> tuple[int, int]:
-    """A range of numbers that holds the period's events, even if a clock was set back."""
-    with connection.cursor() as cursor:
-        times = [connection.ops.adapt_datetimefield_value(each) for each in period]
-        cursor.execute(_BLOCKS_OF_A_PERIOD, times)
-        first, last = cursor.fetchone()
-    return (0, 0) if first is None else (first * BLOCK, (last + 1) * BLOCK)
+    @property
+    def _period(self) -> tuple[datetime, datetime]:
+        return self.since or _EARLIEST, self.until or _LATEST
+
+    def _parts(self, **limits: object) -> list[QuerySet[Event]]:
+        parts = [Event.objects.all()] if self.team_ids is None else Event.of_teams(self.team_ids)
+        parts = [part.filter(**limits) for part in parts]
+        return [part.filter(kind=kind) for part in parts for kind in self.kinds] or parts
+
+    def _in_period(self, first: int, end: int) -> list[QuerySet[Event]]:
+        return self._parts(at__range=self._period, number__range=(first, end - 1))
+
+    def _blocks(self) -> list[tuple[int, bool]]:
+        """They hold the period's events, even if a clock was set back."""
+        with connection.cursor() as cursor:
+            times = [connection.ops.adapt_datetimefield_value(each) for each in self._period]
+            cursor.execute(_BLOCKS_OF_A_PERIOD, times * 2)
+            return list(cursor.fetchall())
+
+
+def _span_of(blocks: Sequence[int]) -> tuple[int, int]:
+    """Their first number, and the one after their last."""
+    return (blocks[0] * BLOCK, (blocks[-1] + 1) * BLOCK) if blocks else (0, 0)
+
+
+def _longest_run(blocks: Sequence[int]) -> list[int]:
+    runs = groupby(enumerate(blocks), lambda each: each[1] - each[0])
+    return max(([block for _, block in run] for _, run in runs), key=len, default=[])

@@ -1,7 +1,9 @@
 """The auditor's lists and exports. Lists page by key, so no new row shifts a page."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
+from urllib.parse import urlencode
 
 from django import forms
 from django.db import OperationalError
@@ -25,14 +27,19 @@ from approvals.models import (
     Verification,
 )
 from approvals.queries.access import Permission, teams_where
-from approvals.search.lookup import excerpts
+from approvals.search.events import EventSearch
+from approvals.search.lookup import Search, excerpts
 from console.http.downloads import download
 from console.pages import story
 from console.pages.audit_filters import EventFilters, RequestFilters
-from console.pages.frame import page
+from console.pages.file_uses import uses_of
+from console.pages.frame import is_fragment, page
+from console.pages.periods import Period
+from mayrun_verify.file_names import FilePattern
 
 ROWS_A_PAGE = 25
 CATCH_UP_SECONDS = 0.5
+TYPING_CATCH_UP_SECONDS = 0.1
 
 
 class Options(forms.Form):
@@ -45,16 +52,24 @@ class Options(forms.Form):
 def requests(http: HttpRequest, user: User) -> HttpResponse:
     teams = audited_teams(user)
     filters = RequestFilters(http.GET, teams)
-    context = {"form": filters, "shows_team": len(teams) > 1, "backlog": index_backlog()}
+    # Each keystroke asks again, and the page says what the index lacks.
+    backlog = index_backlog(TYPING_CATCH_UP_SECONDS if is_fragment(http) else CATCH_UP_SECONDS)
+    context = {"form": filters, "shows_team": len(teams) > 1, "backlog": backlog}
     if filters.is_valid():
-        search = filters.search()
-        found = search.newest(ROWS_A_PAGE + 1, _options(http)["before"])
+        search, before = filters.search(), _options(http)["before"]
+        found = search.newest(ROWS_A_PAGE + 1, before)
         shown = found[:ROWS_A_PAGE]
         rows = _listed().in_bulk([entry.request_id for entry in shown])
         why = excerpts(search, [entry.number for entry in shown])
-        context |= {
-            "requests": [(rows[entry.request_id], why.get(entry.number)) for entry in shown],
+        uses = uses_of(search.file, rows) if search.file else {}
+        context |= _summary(filters, search, len(found), before) | {
+            "search": search,
+            "requests": [
+                (rows[each.request_id], why.get(each.number), uses.get(each.request_id))
+                for each in shown
+            ],
             "older": len(found) > ROWS_A_PAGE and shown[-1].number,
+            "file_query": search.file and _file_query(search.file),
         }
     return audit_page(http, "requests", context)
 
@@ -76,13 +91,14 @@ def events(http: HttpRequest, user: User) -> HttpResponse:
     filters = EventFilters(http.GET, teams)
     context: dict[str, Any] = {"form": filters, "shows_team": len(teams) > 1}
     if filters.is_valid():
-        numbers = filters.search().newest(ROWS_A_PAGE + 1, _options(http)["before"])
+        search, before = filters.search(), _options(http)["before"]
+        numbers = search.newest(ROWS_A_PAGE + 1, before)
         rows = Event.objects.filter(number__in=numbers[:ROWS_A_PAGE]).reverse()
         told = story.tell(rows.prefetch_related("contents"))
         sessions = Session.objects.filter(id__in={each.session_id for each in told} - {None})
         titles = {str(key): title for key, title in sessions.values_list("id", "title")}
         names: dict[int | None, str] = {team.id: team.name for team in teams}
-        context |= {
+        context |= _summary(filters, search, len(numbers), before) | {
             "events": [
                 (e, titles.get(str(e.session_id)), names.get(e.event.team_id)) for e in told
             ],
@@ -114,13 +130,35 @@ def audit_page(
     return render(http, f"audit/{name}.html", context | shared, status=status)
 
 
-def index_backlog() -> int:
+def index_backlog(seconds: float = CATCH_UP_SECONDS) -> int:
     """Brings the index up to date if that is quick, and returns how many events it still lacks."""
     # The record can be read even while it cannot be written.
     with suppress(OperationalError):
-        if indexing.catch_up(CATCH_UP_SECONDS):
+        if indexing.catch_up(seconds):
             return 0
     return max(0, record_size() - SearchProgress.last_event())
+
+
+def _summary(
+    filters: Period, search: Search | EventSearch, found: int, before: int | None
+) -> dict[str, Any]:
+    """The total and, if nothing matches, what was asked and what a wider search would find."""
+    total = search.total() if before or found > ROWS_A_PAGE else found
+    if total:
+        return {"total": total}
+    wider = {}
+    if search.since or search.until:
+        count = replace(search, since=None, until=None).total()
+        wider["outside"] = {"count": count, "query": filters.query("since", "until")}
+    if isinstance(search, Search) and search.opened:
+        count = replace(search, opened=False).total()
+        wider["unopened"] = {"count": count, "query": filters.query("opened")}
+    return {"total": 0, "asked": filters.in_words(), **wider}
+
+
+def _file_query(file: str) -> str:
+    digits = FilePattern(file).digits
+    return urlencode({"sha256": digits} if digits else {"name": file})
 
 
 def _listed() -> QuerySet[Request]:
@@ -132,12 +170,13 @@ def _listed() -> QuerySet[Request]:
         .prefetch_related(
             "decisions__reviewer", "release_decisions__reviewer", "verdict__self_test__profile"
         )
-        .prefetch_related("held_result")
+        .prefetch_related("held_result", "verdict__standing__decision__reviewer")
         .only(
             *("status", "submitted_at", "team__name", "session__title", "session__token__name"),
             *("answer__masked", "answer__passed"),
             *("verdict__answer", "verdict__network", "verdict__stored_findings"),
             *("verdict__self_test", "verdict__revision__editor__name", "execution__exit_code"),
+            *("verdict__judged_at", "verdict__standing"),
         )
     )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from django import forms
@@ -20,6 +20,13 @@ RECENT_DAYS = 30
 # How many months each has, and how many of them are offered.
 _UNITS = {"month": (1, 13), "quarter": (3, 9), "year": (12, 4)}
 _ANY_TIME = ".."
+
+
+class Filter(NamedTuple):
+    label: str
+    words: str
+    # The query of the same search without it.
+    without: str
 
 
 class DayField(forms.Field):
@@ -138,6 +145,18 @@ class Period(forms.Form):
         values = {each.name: each.value() for each in self if each.name not in without}
         return urlencode({name: "on" if it is True else it for name, it in values.items() if it})
 
+    def in_words(self) -> list[Filter]:
+        """Each filter that is set."""
+        found = []
+        for each in self:
+            if each.name not in ("since", "until") and (value := self.cleaned_data[each.name]):
+                words = "yes" if value is True else _labels(each.field).get(value, value)
+                gone = ("file", "opened") if each.name == "file" else (each.name,)
+                found.append(Filter(str(each.label), words, self.query(*gone)))
+        if words := self.days_in_words:
+            found.append(Filter("Period", words, self.query("since", "until")))
+        return found
+
     def _usual(self) -> dict[str, date]:
         """What stands for a date that is left empty."""
         return {}
@@ -173,6 +192,13 @@ def moment_of(day: date, clock: time) -> datetime:
     # The first and last days that Python knows cannot be moved between zones.
     day = min(max(day, date(1970, 1, 1)), date(9998, 1, 1))
     return datetime.combine(day, clock, timezone.get_current_timezone())
+
+
+def _labels(field: forms.Field) -> dict[str, str]:
+    labels = {}
+    for value, label in getattr(field, "choices", ()):
+        labels |= dict(label) if isinstance(label, list) else {value: label}
+    return labels
 
 
 def _recent_days() -> Days:

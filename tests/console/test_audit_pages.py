@@ -12,7 +12,7 @@ from approvals.actions import decisions, indexing, submissions
 from approvals.actions.writing import writing
 from approvals.audit import request_table
 from approvals.audit.log import Entry, record
-from approvals.models import Event, Request
+from approvals.models import Decision, Event, Request
 from tests.rig.cast import fresh
 
 
@@ -131,12 +131,14 @@ def test_a_request_that_no_person_decided_says_why(cast, client):
 
     cells = re.findall(r'data-label="Decision">(.*?)</td>', client.get("/audit/").text, re.S)
 
+    rejection = Decision.objects.get(approved=False).decided_at
+    judged = Request.objects.earliest("submitted_at").verdict.judged_at
     assert [strip_tags(cell).strip() for cell in cells] == [
         "Not decided yet",
         "Ended before a decision",
         "Repeats code that was rejected",
-        "Rejected by rita",
-        "Approved by policy",
+        f"Rejected by rita {rejection:%-d %b %Y, %H:%M}",
+        f"Approved by policy {judged:%-d %b %Y, %H:%M}",
     ]
 
 

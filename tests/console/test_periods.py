@@ -75,7 +75,7 @@ def test_presets_are_of_the_readers_zone_and_name_fixed_days(cast, client, monke
 
 
 def test_with_no_script_the_preset_or_the_dates_count_whichever_was_changed():
-    year = date.today().year - 2
+    year = datetime.now(UTC).year - 2
     shown = presets(Period({"period": str(year)}, [])["period"])
     dates = {"since": f"{year}-02-03", "until": f"{year}-12-31"}
 
