@@ -1,11 +1,11 @@
 """What each path of a workspace has held, so that a folder that is behind can be told from edits.
 
-It reads only kept snapshots, each of which the session's agent may list anyway.
+`between` reads only kept snapshots, each of which the session's agent may list anyway.
 """
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from approvals.db.bulk import batched
 from approvals.models import Session, Snapshot
@@ -32,6 +32,27 @@ class Past:
     uploads: int = 0
     # Undos count too.
     runs: int = 0
+
+
+class Changed(NamedTuple):
+    """Two hashes. One is empty where the path had no file."""
+
+    path: str
+    before: str
+    after: str
+
+
+def changed_files(before: Snapshot, after: Snapshot) -> list[Changed]:
+    """By path. It reads only the nodes that differ, and so suits a look at many runs."""
+    if before.id == after.id:
+        return []
+    if before.session_id and after.session_id:
+        rows = _differing(before, after)
+        old, new = ({path: row.get("sha256", "") for path, row in each.items()} for each in rows)
+    else:
+        old, new = ({e.path: e.sha256 for e in each.manifest.files} for each in (before, after))
+    every = (Changed(path, old.get(path, ""), new.get(path, "")) for path in sorted({*old, *new}))
+    return [each for each in every if each.before != each.after]
 
 
 def between(session: Session, since: Snapshot | None, until: Snapshot) -> Past:
