@@ -55,9 +55,7 @@ class EventsOut(BaseModel):
     after: int = Field(description="Send this back to get the next events, now or later.")
 
 
-class Export(Form):
-    format: Format = Format.JSONL
-    rows: Rows = Field(Rows.EVENTS, description="What each line is. `requests` needs `csv`.")
+class Filters(BaseModel):
     q: str = Field("", description="Words to find in code, output, reasons or file names.")
     file: str = Field("", description="A file's name or SHA-256.")
     session: str = Field("", description="A session's title or id.")
@@ -67,6 +65,11 @@ class Export(Form):
     reviewer: str = Field("", description=f"A user's name, or `{BY_POLICY}`.")
     outcome: str = Field("", description=_one_of(OUTCOMES))
     finding: str = Field("", description=_one_of(FINDINGS))
+
+
+class Export(Filters, Form):
+    format: Format = Format.JSONL
+    rows: Rows = Field(Rows.EVENTS, description="What each line is. `requests` needs `csv`.")
 
 
 @router.get(
