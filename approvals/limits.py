@@ -55,3 +55,16 @@ APPROVAL_LIFETIME = timedelta(seconds=60)
 AGENT_GRACE = timedelta(seconds=10)
 SESSION_APPROVAL_LIFETIME = timedelta(hours=24)
 ABANDONED_SESSION = timedelta(days=7)
+
+# Of one user or token: the packs that are waiting or being made, and those with the finished ones.
+OPEN_PACKS = 3
+KEPT_PACKS = 20
+# Up to this many requests in its teams and period, whatever the other filters, a pack is short.
+SHORT_PACK_REQUESTS = 100
+# How long a pack, or the result of a verification, is kept after it ends.
+TASK_LIFETIME = timedelta(days=7)
+TASK_ATTEMPTS = 3
+# Of one user. Erased files and backups wait for a verification.
+VERIFICATIONS_AN_HOUR = 6
+GIVEN_KEYS = 100
+CHECKPOINT_BYTES = 64 * 1024

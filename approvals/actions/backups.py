@@ -44,7 +44,7 @@ def back_up(target: IO[bytes]) -> BackedUp:
             cursor.execute("VACUUM INTO %s", [str(snapshot)])
             held = {name: path.read_text() for name, path in _key_files().items() if path.exists()}
         with rows.opened(snapshot):
-            rows.leave_out_previews()
+            rows.leave_out_the_short_lived()
             return BackedUp(events, archive.write(target, snapshot, held, rows.files_held()))
 
 

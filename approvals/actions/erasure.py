@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from approvals import limits
-from approvals.actions import chunks, indexing, scrubbing, standing, usage
+from approvals.actions import chunks, indexing, scrubbing, standing, tasks, usage
 from approvals.actions.writing import wake, writing
 from approvals.audit.log import Entry, record
 from approvals.db.bulk import batched
@@ -57,6 +57,7 @@ def store_erasure(
     Delivery.objects.filter(request__in=requests).delete()
     MadeFile.objects.filter(request__in=requests).delete()
     FilePreview.objects.filter(request__in=requests).delete()
+    tasks.delete_packs_of(session.team_id)
     changes: dict[str, Any] = {"workspace": empty}
     subjects: list[Request | None] = [*requests]
     if len(requests) == len(kept):

@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from approvals import limits
-from approvals.actions import executions, kernels, rehearsals
+from approvals.actions import executions, kernels, rehearsals, tasks
 from approvals.actions.writing import writing
 from approvals.audit import entries
 from approvals.audit.log import record
@@ -75,6 +75,7 @@ def clear_away_the_dead() -> None:
     _forgive_an_outage()
     for process_id in WebProcess.dead().values_list("id", flat=True):
         retire_web_process(process_id)
+    tasks.release_those_of_dead_processes()
     if Runner.dead().exists():
         with writing():
             Runner.dead().delete()

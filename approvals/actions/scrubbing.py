@@ -11,6 +11,7 @@ from django.db import connection
 from django.db.models import Model
 from django.utils import timezone
 
+from approvals.actions import tasks
 from approvals.actions.writing import writing
 from approvals.db import locks
 from approvals.errors import Conflict
@@ -48,17 +49,18 @@ def release_result(team_id: int, outcome: Outcome, output_sha256: str) -> None:
 
 def delete_released_files() -> None:
     due = ReleasedFile.objects.exclude(waits_until__gt=timezone.now())
-    if not due.exists():
-        return
-    with locks.exclusive(locks.STORED_FILES, wait=False) as may_delete:
-        if may_delete:
-            try:
-                _delete(list(due))
-            except OSError as error:
-                raise Conflict(
-                    f"Erased files are still stored. {error.strerror}. "
-                    "A running server tries again until they are gone."
-                ) from error
+    try:
+        # Neither a backup nor a verification reads packs, so these wait for no lock.
+        tasks.delete_unwanted_files()
+        if due.exists():
+            with locks.exclusive(locks.STORED_FILES, wait=False) as may_delete:
+                if may_delete:
+                    _delete(list(due))
+    except OSError as error:
+        raise Conflict(
+            f"Erased files are still stored. {error.strerror}. "
+            "A running server tries again until they are gone."
+        ) from error
 
 
 def _delete(due: list[ReleasedFile]) -> None:
@@ -127,7 +129,7 @@ def scrub() -> bool:
     finally:
         # Even while the store refuses.
         is_scrubbed = _scrub_database()
-    return is_scrubbed and not ReleasedFile.objects.exists()
+    return is_scrubbed and not (ReleasedFile.objects.exists() or tasks.with_unwanted_files())
 
 
 def _scrub_database() -> bool:

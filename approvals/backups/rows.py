@@ -15,7 +15,7 @@ from django.db.utils import ConnectionHandler
 from approvals.db.bulk import batched
 from approvals.errors import Invalid
 from approvals.files.store import SharedFiles
-from approvals.models import FilePreview, FileReference, WithheldFile
+from approvals.models import FilePreview, FileReference, Task, WithheldFile
 from approvals.queries import datasets
 
 SNAPSHOT = "snapshot"
@@ -39,11 +39,12 @@ def opened(path: Path) -> Iterator[None]:
         del connections[SNAPSHOT]
 
 
-def leave_out_previews() -> None:
-    """They are meant to last minutes, so their bytes must not stay in the file either."""
+def leave_out_the_short_lived() -> None:
+    """Previews and tasks are not meant to last, so their bytes must not stay in the file."""
     with connections[SNAPSHOT].cursor() as cursor:
         cursor.execute("PRAGMA secure_delete = ON")
-    FilePreview.objects.using(SNAPSHOT).all().delete()
+    for model in (FilePreview, Task):
+        model.objects.using(SNAPSHOT).all().delete()
 
 
 def files_held() -> Iterator[tuple[int | str, str]]:

@@ -14,6 +14,7 @@ RUNS = "runs"
 PREVIEWS = "previews"
 TURNS = "turns"
 OUTBOX = "outbox"
+TASKS = "tasks"
 ENDED_SESSIONS = "ended-sessions"
 
 # Before a group's name: its sockets hear a moment later, so that an agent is answered first.

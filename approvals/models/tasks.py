@@ -30,6 +30,7 @@ class Task(models.Model):
 
     PACKS = (Kind.SHORT_PACK, Kind.PACK)
     OPEN = (State.WAITING, State.RUNNING)
+    KEPT = (*OPEN, State.DONE)
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     kind = models.CharField(max_length=16, choices=Kind)

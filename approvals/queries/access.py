@@ -1,6 +1,6 @@
 """Who may do what, team by team."""
 
-from collections.abc import Container
+from collections.abc import Collection, Container
 from enum import Enum, StrEnum
 
 from django.db.models import QuerySet
@@ -84,6 +84,18 @@ def ensure(actor: Actor, permission: Permission, team_id: int) -> None:
     if not may(actor, permission, team_id):
         roles = " or ".join(role.value for role in permission.value)
         raise Forbidden(f"That needs the role {roles} in this team.")
+
+
+def audits(actor: User | Token, team_ids: Collection[int]) -> bool:
+    if isinstance(actor, User):
+        return all(may(actor, Permission.AUDIT, team_id) for team_id in team_ids)
+    works = not (actor.revoked_at or actor.has_expired)
+    return works and actor.role == Token.Role.AUDITOR and set(team_ids) == {actor.team_id}
+
+
+def ensure_audits(actor: User | Token, team_ids: Collection[int]) -> None:
+    if not audits(actor, team_ids):
+        raise Forbidden("That needs the role auditor or admin in each team that it covers.")
 
 
 def ensure_may_add_to(by: Administrator, team: Team) -> None:

@@ -11,7 +11,7 @@ from ninja.operation import Operation
 
 from approvals.actions.tokens import BAD_TOKEN
 from approvals.errors import Refusal
-from console.api import agents, auditors, contents, files, openapi
+from console.api import agents, auditors, contents, files, openapi, packs
 from console.api.problems import database_failed, not_found, problem, refused, unrecorded
 from console.api.reference import Reference
 
@@ -33,6 +33,7 @@ api.add_router("", agents.router)
 api.add_router("", files.router)
 api.add_router("", contents.router)
 api.add_router("", auditors.router)
+api.add_router("", packs.router)
 
 
 def _malformed(error: ValidationError) -> HttpResponse:

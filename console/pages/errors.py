@@ -1,3 +1,5 @@
+from django.conf import settings
+from django.core.exceptions import TooManyFilesSent
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -8,6 +10,8 @@ def problem(http: HttpRequest, status: int, title: str, message: str) -> HttpRes
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     message = "To reach the console under another host name, set MAYRUN_PUBLIC_URL."
+    if isinstance(exception, TooManyFilesSent):
+        message = f"Go back, and choose {settings.DATA_UPLOAD_MAX_NUMBER_FILES} files at most."
     return problem(request, 400, "The console cannot answer this", message)
 
 

@@ -1,0 +1,146 @@
+"""Packs that are made in the background, and kept for whoever asked to download."""
+
+import hashlib
+import math
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, tzinfo
+from itertools import chain
+from typing import IO, Any
+from zoneinfo import ZoneInfo
+
+from django.conf import settings
+from django.utils import timezone
+from pydantic import TypeAdapter
+
+from approvals import limits
+from approvals.actions import tasks
+from approvals.actions.writing import writing
+from approvals.audit.checks import Progress
+from approvals.audit.log import Entry, record
+from approvals.errors import Conflict
+from approvals.files.packs import PART_BYTES
+from approvals.models import EventKind, Request, Task
+from approvals.models.tasks import Owner
+from approvals.queries.access import ensure_audits
+from approvals.search.lookup import Search
+
+LOST = "Its file is no longer stored. Make it again."
+_SEARCH = TypeAdapter(Search)
+
+
+def ask(search: Search, by: Owner) -> Task:
+    """If the same pack is being made for them already, that is the answer."""
+    ensure_audits(by, search.team_ids)
+    asked = {
+        "search": _SEARCH.dump_python(replace(search, team_ids=[*search.team_ids]), mode="json"),
+        "zone": timezone.get_current_timezone_name(),
+    }
+    kind = Task.Kind.SHORT_PACK if _is_short(search) else Task.Kind.PACK
+    with writing():
+        kept = list(Task.of(by).filter(kind__in=Task.PACKS, state__in=Task.KEPT))
+        under_way = [each for each in kept if each.is_open]
+        if same := next((each for each in under_way if each.asked == asked), None):
+            return same
+        if len(under_way) >= limits.OPEN_PACKS:
+            raise Conflict(
+                f"{limits.OPEN_PACKS} of your packs are being made, which is the limit. "
+                "Wait for one, or cancel one."
+            )
+        if len(kept) >= limits.KEPT_PACKS:
+            raise Conflict(
+                f"You have {limits.KEPT_PACKS} packs, which is the limit. "
+                "Delete one that you have downloaded."
+            )
+        return tasks.add(kind=kind, team_ids=[*search.team_ids], asked=asked, **Task.owned_by(by))
+
+
+def ask_again(task: Task, by: Owner) -> Task:
+    if not (search := search_of(task)):
+        raise Conflict("Its search went with an erasure. Search again, and make a new pack.")
+    with timezone.override(zone_of(task)):
+        return ask(search, by)
+
+
+def search_of(task: Task) -> Search | None:
+    return _SEARCH.validate_python(task.asked["search"]) if task.asked else None
+
+
+def zone_of(task: Task) -> tzinfo:
+    """The one in which its days were meant."""
+    return ZoneInfo(task.asked["zone"]) if task.asked else UTC
+
+
+def make(task: Task, progress: Progress) -> None:
+    search, owner = search_of(task), task.owner
+    assert search and owner
+    ensure_audits(owner, task.team_ids)
+    # It has no name, so a process that is killed leaves no copy for an erasure to miss.
+    with tempfile.TemporaryFile(dir=settings.MAYRUN_DATA) as file, timezone.override(zone_of(task)):
+        written = _write(search, owner, file, progress)
+        size = file.seek(0, 2)
+        task.parts = math.ceil(size / PART_BYTES)
+        tasks.note(task, parts=task.parts)
+        try:
+            made = {"bytes": size, "sha256": _store(task, file, progress)}
+            tasks.finish(task, made | {"requests": written.requests, "event": written.event})
+        except tasks.Unwanted:
+            # If this process was given up for dead, no row names these parts any more.
+            task.file.delete()
+            raise
+
+
+def _write(search: Search, by: Owner, file: IO[bytes], progress: Progress) -> Any:
+    raise Conflict("This console cannot make a pack yet.")
+
+
+def download(task: Task, by: Owner) -> Iterator[bytes]:
+    ensure_audits(by, task.team_ids)
+    _ensure_is_done(task)
+    chunks = task.file.chunks()
+    try:
+        first = next(chunks)
+    except FileNotFoundError:
+        tasks.delete_pack(task, LOST)
+        raise Conflict(f"The pack cannot be downloaded. {LOST}") from None
+    with writing():
+        _ensure_is_done(Task.objects.get(id=task.id))
+        data = {"issued_in": task.result["event"], "sha256": task.result["sha256"]}
+        for team_id in task.team_ids:
+            record(Entry(kind=EventKind.PACK_DOWNLOADED, by=by, team=team_id, data=data))
+    return chain([first], chunks)
+
+
+@writing()
+def discard(task: Task) -> None:
+    """Cancels it or, if it is made, deletes it."""
+    tasks.cancel(task)
+    tasks.delete_pack(task, "You deleted it.")
+
+
+def _is_short(search: Search) -> bool:
+    """The proof covers the whole period, however few requests match."""
+    requests = Request.objects.filter(team_id__in=search.team_ids)
+    if search.since:
+        requests = requests.filter(submitted_at__gte=search.since)
+    if search.until:
+        requests = requests.filter(submitted_at__lte=search.until)
+    return not requests.order_by()[limits.SHORT_PACK_REQUESTS :].exists()
+
+
+def _store(task: Task, file: IO[bytes], progress: Progress) -> str:
+    digest = hashlib.sha256()
+    file.seek(0)
+    for index in range(task.parts):
+        digest.update(part := file.read(PART_BYTES))
+        task.file.save_part(index, part)
+        progress("parts of the file", index + 1, task.parts)
+    return digest.hexdigest()
+
+
+def _ensure_is_done(task: Task) -> None:
+    if task.is_open:
+        raise Conflict("The pack is still being made. Try again when it is done.")
+    if task.state != Task.State.DONE:
+        raise Conflict(f"There is no pack to download. {task.problem or 'It was cancelled.'}")
