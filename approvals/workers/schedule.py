@@ -9,12 +9,22 @@ from dataclasses import dataclass
 from django.conf import settings
 from django.db import connection
 
-from approvals.actions import datasets, deadlines, notifications, previews, scrubbing, tallies
+from approvals.actions import (
+    datasets,
+    deadlines,
+    notifications,
+    previews,
+    scrubbing,
+    tallies,
+    tasks,
+    verifications,
+)
 from approvals.apart import threads
 from approvals.db import wakeups
 from approvals.models.processes import renewal_seconds
 from approvals.workers.notifier import Notifier
 from approvals.workers.runner.service import RunnerService
+from approvals.workers.tasks import TaskRunner
 from approvals.workers.upkeep import RESEND_SECONDS, Upkeep
 
 logger = logging.getLogger(__name__)
@@ -34,6 +44,7 @@ class Web:
     """What a process that serves pages brings to its jobs."""
 
     upkeep: Upkeep
+    tasks: TaskRunner
     notifier: Notifier
     renew_lease: Callable[[], object]
     sweep_sockets: Callable[[], object]
@@ -54,7 +65,9 @@ def jobs_of(web: Web | None, runner: RunnerService | None) -> Iterator[Job]:
         yield Job(tallies.tally_daily, 60)
         yield Job(web.upkeep.index, 3)
         yield Job(web.upkeep.erase, 1)
-        yield Job(web.upkeep.verify, 60, at_stop=web.upkeep.stop_verifying)
+        yield Job(verifications.ask_if_due, 60)
+        yield Job(web.tasks.tend_tasks, 1, wakeups.TASKS, at_stop=web.tasks.close)
+        yield Job(tasks.expire, 60)
     if runner:
         yield Job(runner.renew_lease, lease, at_stop=runner.retire)
         yield Job(runner.dispatch, 1, wakeups.RUNS, at_stop=runner.end_runs)

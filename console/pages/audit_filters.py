@@ -20,7 +20,7 @@ _TOPICS = {
     "Runs and checks": ("execution", "result", "answer", "rehearsal", "spot_check"),
     "People and access": (),
     "Rules": ("policy", "profile", "dataset", "saved_reason", "destination"),
-    "Downloads and exports": ("file", "receipt", "record", "values"),
+    "Downloads and exports": ("file", "receipt", "pack", "record", "values"),
     "Retention, keys and backups": ("retention", "hold", "content", "key", "backup"),
 }
 _NAMES: dict[str, str] = {

@@ -24,8 +24,10 @@ from approvals.files.store import store_id
 from approvals.workers import schedule
 from approvals.workers.notifier import Notifier
 from approvals.workers.runner.service import RunnerService
+from approvals.workers.tasks import TaskRunner
 from approvals.workers.upkeep import Upkeep
 from console.http import monitors
+from console.process import task
 from console.process.asgi import application
 from console.process.joining import console_id
 from console.process.relay import relaying
@@ -75,8 +77,8 @@ class Server(uvicorn.Server):
         self._loop = asyncio.get_running_loop()
         await self._tasks.enter_async_context(relaying())
         url = settings.MAYRUN_PUBLIC_URL or url_of(sockets[0])
-        upkeep = Upkeep([sys.executable, "-P", "-m", "console", "audit", "verify"])
-        web = schedule.Web(upkeep, Notifier(url), self._renew_lease, self._sweep_sockets)
+        tasks = TaskRunner(PROCESS_ID, task.COMMAND)
+        web = schedule.Web(Upkeep(), tasks, Notifier(url), self._renew_lease, self._sweep_sockets)
         self._jobs = await asyncio.to_thread(schedule.start, web, self._runner)
         submissions.start_runs_with(self._runner.place_for if self._runner else None)
         await super().startup(sockets)

@@ -9,10 +9,22 @@ from asgiref.testing import ApplicationCommunicator
 from django.test import Client
 from django.urls import get_resolver
 
-from approvals.actions import datasets, identities, people, standing, teams, tokens, totp, uploads
+from approvals.actions import (
+    checkpoints,
+    datasets,
+    identities,
+    people,
+    standing,
+    stored_packs,
+    teams,
+    tokens,
+    totp,
+    uploads,
+)
 from approvals.files import sources
-from approvals.models import Role, Token
+from approvals.models import Event, Role, Token
 from approvals.queries.access import System
+from approvals.search.lookup import Search
 from console.process import asgi
 from console.settings.oidc import Oidc
 from tests.rig.agent import Agent
@@ -91,6 +103,21 @@ RULES = {
     "GET audit/oversight/": AUDITORS,
     "GET audit/integrity/": AUDITORS,
     "POST audit/integrity/checkpoint": AUDITORS,
+    "GET audit/integrity/keys/<int:number>": AUDITORS,
+    "POST audit/integrity/verify": AUDITORS,
+    "POST audit/integrity/cancel": AUDITORS,
+    "GET audit/packs/": AUDITORS,
+    "POST audit/packs/new": AUDITORS,
+    "GET audit/packs/<uuid:task_id>/": {"otto"},
+    "GET audit/packs/<uuid:task_id>/file": {"otto"},
+    "POST audit/packs/<uuid:task_id>/again": {"otto"},
+    "POST audit/packs/<uuid:task_id>/discard": {"otto"},
+    "GET audit/tasks/<uuid:task_id>": {"otto"},
+    "GET api/v1/packs": AUDITOR_TOKENS,
+    "POST api/v1/packs": AUDITOR_TOKENS,
+    "GET api/v1/packs/<uuid:task_id>": {"auditor token"},
+    "DELETE api/v1/packs/<uuid:task_id>": {"auditor token"},
+    "GET api/v1/packs/<uuid:task_id>/file": {"auditor token"},
     "GET audit/retention/": AUDITORS,
     "POST audit/retention/<str:name>": {"ada"},
     "GET requests/<uuid:request_id>/record": MEMBERS,
@@ -249,8 +276,18 @@ def path_of(cast, tmp_path):
         datasets.add("tools", sources.listed(script), [cast.team])
         return cast.submit("!sh datasets/tools/go.sh", cast.open_session(datasets=["tools"]))
 
+    def a_pack(route):
+        owner = cast.team.tokens.get(name="siem") if route.startswith("api/") else cast.otto
+        return stored_packs.ask(Search(team_ids=[cast.team.id]), owner)
+
+    def a_key():
+        checkpoints.sign()
+        return Event.objects.get(kind="key.adopted")
+
     def path_of(route):
         known = values | ({"request_id": running_a_dataset().id} if "/datasets/" in route else {})
+        known |= {"task_id": a_pack(route).id} if "task_id" in route else {}
+        known |= {"number": a_key().number} if "/keys/" in route else {}
         return "/" + re.sub(r"<\w+:(\w+)>", lambda n: str(known.get(n[1], 0)), route)
 
     return path_of
