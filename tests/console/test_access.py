@@ -98,6 +98,7 @@ RULES = {
     "POST mcp": TOKENS - AUDITOR_TOKENS,
     "GET audit/": {"otto", "ada", "outsider"},
     "GET audit/events/": {"otto", "ada", "outsider"},
+    "GET audit/file/": AUDITORS,
     "GET audit/export": AUDITORS,
     "GET audit/events/export": AUDITORS,
     "GET audit/oversight/": AUDITORS,
