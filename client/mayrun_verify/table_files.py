@@ -75,7 +75,11 @@ def hashed(file: Mapping[str, Any]) -> str:
 def one_line(path: str) -> str:
     """A name must not pass for another file's line, nor for a note."""
     line = path.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r")
-    return f"./{line}" if line.startswith("(") else line
+    return f"./{line}" if is_note(line) else line
+
+
+def is_note(line: str) -> bool:
+    return line.startswith("(")
 
 
 def _by_path(files: Iterable[Mapping[str, Any]] | None) -> Files | str:
