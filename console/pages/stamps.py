@@ -15,7 +15,7 @@ from console.pages.frame import page
 
 def stamp_state() -> dict[str, object]:
     """For templates/audit/stamp.html."""
-    stamped = Checkpoint.objects.exclude(stamp=None).last()
+    stamped = Checkpoint.objects.exclude(stamped_at=None).last()
     # A checkpoint that has only just been signed has not been tried yet.
     since = Checkpoint.objects.filter(id__gt=stamped.id if stamped else 0)
     failed = since.exclude(stamp_problem="").last() if settings.MAYRUN_STAMP_URL else None
