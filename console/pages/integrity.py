@@ -21,6 +21,7 @@ from mayrun_verify import NotProven
 from mayrun_verify.notes import PublicKey
 
 KEY_FILE = "mayrun.pub"
+from console.pages.stamps import stamp_state
 
 
 @require_safe
@@ -44,6 +45,7 @@ def _page(http: HttpRequest, user: User, refusal: Refusal | None = None) -> Http
         "refusal": refusal,
         "limits": limits,
         "most_files": settings.DATA_UPLOAD_MAX_NUMBER_FILES,
+        "stamps": stamp_state(),
     }
     return audit_page(http, "integrity", context, refusals.status_of(refusal) if refusal else 200)
 
@@ -52,7 +54,7 @@ def _page(http: HttpRequest, user: User, refusal: Refusal | None = None) -> Http
 @page
 def checkpoint(http: HttpRequest, user: User) -> StreamingHttpResponse:
     audited_teams(user)
-    signed = checkpoints.sign()
+    signed = checkpoints.stamp(checkpoints.sign())
     return download(iter([signed.note.encode()]), f"mayrun-{signed.size}.checkpoint")
 
 

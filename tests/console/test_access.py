@@ -22,7 +22,7 @@ from approvals.actions import (
     uploads,
 )
 from approvals.files import sources
-from approvals.models import Event, Role, Token
+from approvals.models import Checkpoint, Event, Role, Token
 from approvals.queries.access import System
 from approvals.search.lookup import Search
 from console.process import asgi
@@ -119,6 +119,8 @@ RULES = {
     "GET api/v1/packs/<uuid:task_id>": {"auditor token"},
     "DELETE api/v1/packs/<uuid:task_id>": {"auditor token"},
     "GET api/v1/packs/<uuid:task_id>/file": {"auditor token"},
+    "GET audit/integrity/stamps/<int:checkpoint_id>": AUDITORS,
+    "GET audit/integrity/stamps/<int:checkpoint_id>/checkpoint": AUDITORS,
     "GET audit/retention/": AUDITORS,
     "POST audit/retention/<str:name>": {"ada"},
     "GET requests/<uuid:request_id>/record": MEMBERS,
@@ -264,6 +266,7 @@ def path_of(cast, tmp_path):
     request = cast.release(cast.finish(request, files={"in.csv": b"2"}))
     Agent(cast).submit(**BODIES["find"])
     values = {
+        "checkpoint_id": Checkpoint.objects.create(size=1, stamp=b"A stamp").id,
         "rehearsal_id": rehearsal.id,
         "request_id": request.id,
         "session_id": cast.session.id,
