@@ -83,7 +83,9 @@ class FileView:
         if parts and not opened:
             parts[0] += " open it"
         if unknown:
-            parts.append(f"for {unknown:,} it is not known" + " whether it was opened" * (not parts))
+            parts.append(
+                f"for {unknown:,} it is not known" + " whether it was opened" * (not parts)
+            )
         listed = ", and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
         return f"{counted(total, 'request')} could reach it; {listed}."
 
@@ -95,7 +97,9 @@ class FileView:
         if not_run := uses[Use.NOT_RUN]:
             yield f"Of those that did not open it, {not_run:,} had not run at all."
         reasons = [
-            words.format(counted(uses[use], "run")) for use, words in _WHY_UNKNOWN.items() if uses[use]
+            words.format(counted(uses[use], "run"))
+            for use, words in _WHY_UNKNOWN.items()
+            if uses[use]
         ]
         if reasons:
             yield f"Where it is not known, that is because {get_text_list(reasons, 'and')}."

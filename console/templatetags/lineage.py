@@ -4,11 +4,18 @@ from django import template
 from django.urls import reverse
 from django.utils.http import urlencode
 
+from approvals.models import User
 from approvals.policy.sensitive.kinds import PLACEHOLDER
+from approvals.queries.access import Permission, may
 from console.pages.audit_filters import TEXT_LENGTH
 from mayrun_verify.file_names import FilePattern
 
 register = template.Library()
+
+
+@register.filter
+def audits(user: User, team_id: int) -> bool:
+    return may(user, Permission.AUDIT, team_id)
 
 
 @register.filter

@@ -83,7 +83,9 @@ def _kept_in(session_ids: Collection[UUID]) -> defaultdict[UUID, list[int]]:
     own = {"request__session__in": session_ids, "workspace__is_kept": True}
     pairs = {
         *Session.objects.filter(id__in=session_ids).values_list("id", "inputs"),
-        *WorkspaceUpdate.objects.filter(session__in=session_ids).values_list("session", "workspace"),
+        *WorkspaceUpdate.objects.filter(session__in=session_ids).values_list(
+            "session", "workspace"
+        ),
         *Execution.objects.filter(**own).values_list("request__session", "workspace"),
         *Answer.objects.filter(**own).values_list("request__session", "workspace"),
     }

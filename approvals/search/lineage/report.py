@@ -145,6 +145,9 @@ class Lineage:
     def erased(self) -> int:
         """Requests of these teams and this period. Nothing says any more which files they had."""
         asked = self.search
-        period = {"request__submitted_at__gte": asked.since, "request__submitted_at__lte": asked.until}
+        period = {
+            "request__submitted_at__gte": asked.since,
+            "request__submitted_at__lte": asked.until,
+        }
         erasures = Erasure.objects.filter(request__team__in=asked.team_ids)
         return erasures.filter(**{name: limit for name, limit in period.items() if limit}).count()

@@ -107,7 +107,16 @@ def _add_runs(sightings: dict[UUID, Sighting], confidential: Collection[UUID]) -
         *("verdict__kernel", "verdict__workspace", "workspace", Cast("opened", TextField())),
     )
     length, operations = 0, []
-    for request_id, status, is_operation, started_at, kernel, before, after, text in rows.iterator():
+    for (
+        request_id,
+        status,
+        is_operation,
+        started_at,
+        kernel,
+        before,
+        after,
+        text,
+    ) in rows.iterator():
         if status == Status.REFUSED:
             continue
         seen, length = sightings[request_id], length + len(text or "")

@@ -88,7 +88,10 @@ def matching(typed: str, session_ids: Collection[UUID]) -> Spans:
 
 def with_hashes(hashes: Collection[str], team_ids: Sequence[int]) -> Spans:
     own = {"sha256__in": hashes, "session__team__in": team_ids}
-    held = (m.objects.filter(**own).values_list("session", flat=True) for m in (FileReference, WithheldFile))
+    held = (
+        m.objects.filter(**own).values_list("session", flat=True)
+        for m in (FileReference, WithheldFile)
+    )
     return Spans(row for row in _rows(set().union(*held)) if row[1].version.sha256 in hashes)
 
 
