@@ -74,7 +74,8 @@ def zone_of(task: Task) -> tzinfo:
 
 def make(task: Task, progress: Progress) -> None:
     search, owner = search_of(task), task.owner
-    assert search and owner
+    assert search
+    assert owner
     ensure_audits(owner, task.team_ids)
     # It has no name, so a process that is killed leaves no copy for an erasure to miss.
     with tempfile.TemporaryFile(dir=settings.MAYRUN_DATA) as file, timezone.override(zone_of(task)):

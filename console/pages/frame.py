@@ -16,7 +16,7 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from approvals.db import disk_full
 from approvals.errors import Refusal, cannot_record
-from approvals.models import User
+from approvals.models import Role, User
 from approvals.queries.access import Permission
 from console.http import refusals
 from console.pages.errors import problem
@@ -71,5 +71,6 @@ def navigation(http: HttpRequest) -> dict[str, Any]:
     return {
         "user": user,
         "may_audit": lambda: not roles().isdisjoint(Permission.AUDIT.value),
+        "only_audits": lambda: roles() == {Role.AUDITOR},
         "may_administer": lambda: not roles().isdisjoint(Permission.ADMINISTER.value),
     }

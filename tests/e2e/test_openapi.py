@@ -83,9 +83,12 @@ async def test_no_call_gets_a_server_error_or_an_undescribed_answer(console):
         await session.run("printf 42 > total.txt", "sh")
         # So that no generated code runs.
         team.use_policy("review-all")
+        async with team.api() as api:
+            pack = await api.post("/packs", json={}, headers={"Authorization": f"Bearer {auditor}"})
         real_ids = {
             "session_id": str(id_in(session.url)),
             "request_id": str(await team.request_that_is("finished")),
+            "task_id": pack.json()["id"],
             "sha256": hashlib.sha256(b"42").hexdigest(),
         }
         for operation in operations:
