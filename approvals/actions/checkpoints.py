@@ -123,13 +123,14 @@ def _signing() -> Iterator[None]:
             yield
     except (Damage, NotProven) as damage:
         raise Conflict(
-            f"The record will not be signed. {damage} Run `mayrun audit verify`. To go on from the "
-            "record as it is, as after restoring a backup, run `mayrun audit key restart`."
+            f"The record will not be signed. {damage} To find the damage, press Verify now on the "
+            "Integrity page. To go on from the record as it is, as after restoring a backup, the "
+            "operator can run `mayrun audit key restart`."
         ) from None
     except OSError as error:
         raise Conflict(
             f"The folder of the signing key cannot be written: {error.strerror}. "
-            "Mend it, or set MAYRUN_SIGNING_KEY."
+            "The operator can mend it, or set MAYRUN_SIGNING_KEY."
         ) from None
 
 
@@ -139,7 +140,7 @@ def _signer() -> Signer:
     if _last_announcement():
         raise Conflict(
             f"The signing key {settings.MAYRUN_SIGNING_KEY} is missing. "
-            "Restore it, or run `mayrun audit key restart`."
+            "The operator can restore it, or run `mayrun audit key restart`."
         )
     signer = Signer.new()
     signer.save()

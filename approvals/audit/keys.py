@@ -49,7 +49,7 @@ class Signer:
         except (OSError, ValueError, LookupError, TypeError, NotProven) as error:
             raise Conflict(
                 f"The signing key {_key_file()} cannot be read ({type(error).__name__}). "
-                "Restore it, or run `mayrun audit key restart`."
+                "The operator can restore it, or run `mayrun audit key restart`."
             ) from None
 
     def save(self) -> None:

@@ -44,7 +44,7 @@ def verify(
             raise Damage("The signing key is missing. Restore it, or give its public key.")
         own = signer.public_keys if signer else tuple(trusted)
         if checkpoints and not (trusted or own):
-            raise Invalid("This console has no signing key. Give the public key with --key.")
+            raise Invalid("This console has no signing key. Give the public key that you kept.")
         given = list(_heads((checkpoints or {}).items(), trusted or own, Invalid))
         if trusted and not given:
             given = list(_heads([_latest_note(last_signed)], trusted, Invalid))
@@ -79,7 +79,7 @@ def _latest_note(last_signed: str) -> tuple[str, str]:
         return _LAST_SIGNED, last_signed
     if checkpoint := Checkpoint.objects.last():
         return "The stored checkpoint", checkpoint.note
-    raise Invalid("There is no checkpoint to check the key against. Give one with --checkpoint.")
+    raise Invalid("There is no checkpoint to check the key against. Give one that you kept.")
 
 
 def _stored_notes(origins: set[str]) -> Iterator[tuple[str, str]]:
