@@ -16,12 +16,12 @@ from console.http import refusals
 from console.http.downloads import download
 from console.pages.audit import audit_page, audited_teams
 from console.pages.frame import page
+from console.pages.stamps import stamp_state
 from console.visible import visible
 from mayrun_verify import NotProven
 from mayrun_verify.notes import PublicKey
 
 KEY_FILE = "mayrun.pub"
-from console.pages.stamps import stamp_state
 
 
 @require_safe
