@@ -106,7 +106,18 @@ def grant(name: str, team: Team) -> None:
     ensure_may_add_to(System.OPERATOR, team)
     if not (dataset := _named(name)).teams.contains(team):
         dataset.teams.add(team)
-        _record(EventKind.DATASET_GRANTED, dataset, team)
+        # The team sees nothing of the dataset from before this event.
+        newest = datasets.stored().filter(dataset=dataset).latest("id")
+        record(
+            Entry(
+                kind=EventKind.DATASET_GRANTED,
+                by=System.OPERATOR,
+                team=team.id,
+                data={"dataset": dataset.id, "confidential": dataset.is_confidential}
+                | {"files": newest.file_count, "bytes": newest.size},
+                content={"name": dataset.name, "version": newest.sha256},
+            )
+        )
 
 
 @writing()

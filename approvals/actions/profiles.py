@@ -49,7 +49,9 @@ def allow(team: Team, name: str, by: Administrator) -> None:
     if not ProfileVersion.objects.filter(name=name).exists():
         raise Invalid(f"There is no profile named {name!r}. See `mayrun profile list`.")
     if AllowedProfile.objects.get_or_create(team=team, name=name)[1]:
-        _publish(team, EventKind.PROFILE_ALLOWED, by, name=name)
+        # Whoever follows the team's events is already past the one that defined it.
+        definition = ProfileVersion.current(name).definition
+        _publish(team, EventKind.PROFILE_ALLOWED, by, name=name, definition=definition)
 
 
 @writing()
@@ -93,6 +95,6 @@ def set_waiver(
     _publish(team, kind, by, name=name, wall=wall, reason=reason)
 
 
-def _publish(team: Team, kind: EventKind, by: Administrator, **content: str) -> None:
+def _publish(team: Team, kind: EventKind, by: Administrator, **content: object) -> None:
     record(Entry(kind=kind, by=by, team=team.id, content=content))
     wakeups.send_on_commit(wakeups.queue_group(team.id))

@@ -13,12 +13,33 @@ from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from approvals.file_api.operations import FILE_OPERATION
-from approvals.models import Decision, Question, SearchEntry, Status, Verdict
+from approvals.models import (
+    Decision,
+    HeldResult,
+    Question,
+    ReleaseDecision,
+    Request,
+    SearchEntry,
+    Status,
+    Verdict,
+)
 from approvals.models.answers import TAGS
 
 # Nobody reads code faster than this, however well they know it.
 MIN_READING_SECONDS = 2.0
 SECONDS_A_LINE = 0.2
+RESULT_FATES = {
+    "released": "Released",
+    "discarded": "Discarded by a reviewer",
+    "closed": "Discarded with no decision",
+    "waiting": "Still waiting",
+}
+VERDICTS = {
+    "allow": "Approved by policy",
+    "review": "Sent to review",
+    "deny": "Denied by policy",
+    "": "Never judged",
+}
 WAITS = {
     "Under 10 s": 10,
     "10 s to 1 min": 60,
@@ -35,6 +56,10 @@ class Reviewer:
     too_fast: int = 0
     questions: int = 0
     waits: list[float] = field(default_factory=list)
+    # Of held results.
+    released: int = 0
+    results_too_fast: int = 0
+    result_waits: list[float] = field(default_factory=list)
 
     @property
     def decisions(self) -> int:
@@ -43,6 +68,23 @@ class Reviewer:
     @property
     def median_wait(self) -> float | None:
         return median(self.waits) if self.waits else None
+
+    @property
+    def results(self) -> int:
+        return len(self.result_waits)
+
+    @property
+    def median_result_wait(self) -> float | None:
+        return median(self.result_waits) if self.result_waits else None
+
+
+class _Ruled(NamedTuple):
+    """A reviewer's say on a held result."""
+
+    name: str
+    at: datetime
+    released: bool
+    held_at: datetime
 
 
 class _Asked(NamedTuple):
@@ -132,20 +174,56 @@ class Report:
         return counts.most_common()
 
     @cached_property
+    def results(self) -> Counter[str]:
+        """What became of the results that the policy held, by the keys of `RESULT_FATES`."""
+        fates: Counter[str] = Counter()
+        held = HeldResult.objects.filter(self._in_the_period)
+        for status, closed_at in held.values_list("request__status", "closed_at").iterator():
+            if status == Status.DISCARDED:
+                fates["closed" if closed_at else "discarded"] += 1
+            else:
+                fates["waiting" if status == Status.AWAITING_RELEASE else "released"] += 1
+        return fates
+
+    @cached_property
+    def operations(self) -> Counter[str]:
+        """How many file operations got each verdict. They are no part of `total`."""
+        operations = Request.objects.filter(
+            team_id__in=self.team_ids,
+            submitted_at__range=(self.since, self.until),
+            is_file_operation=True,
+        )
+        counts = operations.values_list("verdict__answer").annotate(n=Count("*"))
+        return Counter({answer or "": count for answer, count in counts})
+
+    @property
+    def too_fast(self) -> int:
+        return sum(each.too_fast + each.results_too_fast for each in self.reviewers)
+
+    @cached_property
     def reviewers(self) -> list[Reviewer]:
         reviewers: dict[str, Reviewer] = {}
         last_acted: dict[str, datetime] = {}
         asked_about: set[tuple[str, UUID, str]] = set()
         # A group is read once, so its first decision speaks for the rest.
         fast_groups: dict[int, bool] = {}
-        acts: list[_Asked | _Decided] = [*self._questions, *self._decisions]
+        acts: list[_Asked | _Decided | _Ruled] = [
+            *self._questions,
+            *self._decisions,
+            *self._rulings,
+        ]
         for act in sorted(acts, key=lambda each: each.at):
             reviewer = reviewers.setdefault(act.name, Reviewer(act.name))
-            code = act.name, act.session_id, act.sha256
             if isinstance(act, _Asked):
                 reviewer.questions += 1
-                asked_about.add(code)
+                asked_about.add((act.name, act.session_id, act.sha256))
+            elif isinstance(act, _Ruled):
+                had = act.at - max(act.held_at, last_acted.get(act.name, act.held_at))
+                reviewer.released += act.released
+                reviewer.results_too_fast += had < timedelta(seconds=MIN_READING_SECONDS)
+                reviewer.result_waits.append((act.at - act.held_at).total_seconds())
             else:
+                code = act.name, act.session_id, act.sha256
                 # An editor approves in the same moment as they save, having read what came before.
                 shown_at = act.submitted_at if act.editor == act.name else act.judged_at
                 # Someone who clears a backlog had only the time since their previous request.
@@ -185,6 +263,13 @@ class Report:
             "group_id",
         )
         return [_Decided(*row) for row in rows]
+
+    @property
+    def _rulings(self) -> list[_Ruled]:
+        rows = ReleaseDecision.objects.filter(self._in_the_period).values_list(
+            "reviewer__name", "decided_at", "approved", "request__held_result__held_at"
+        )
+        return [_Ruled(*row) for row in rows]
 
     @property
     def _in_the_period(self) -> Q:

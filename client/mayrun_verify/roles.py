@@ -30,9 +30,7 @@ class RoleSpan:
     ending: str = ""
 
     def overlaps(self, since: datetime | None, until: datetime | None) -> bool:
-        """With a period that includes both of its ends. None leaves that end open."""
-        ended_before = since and self.until and self.until <= since
-        return not ended_before and not (until and until < self.since)
+        return overlap(self.since, self.until, since, until)
 
 
 @dataclass
@@ -87,6 +85,13 @@ def spans(events: Iterable[Event]) -> Iterator[RoleSpan]:
             stays.append(latest[key])
         latest[key].follow(event)
     yield from sorted((span for stay in stays for span in stay.spans), key=lambda span: span.event)
+
+
+def overlap(
+    began: datetime, ended: datetime | None, since: datetime | None, until: datetime | None
+) -> bool:
+    """Of a span and a period. The period includes both of its ends, and None leaves one open."""
+    return not (since and ended and ended <= since) and not (until and until < began)
 
 
 def time_of(event: Event) -> datetime:
