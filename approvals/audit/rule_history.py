@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, TypeVar
@@ -176,11 +176,26 @@ def datasets(team_id: int) -> list[History]:
     return [histories[name] for name in sorted(histories)]
 
 
-def role_spans(team_id: int) -> list[RoleSpan]:
-    return list(roles.spans(_briefly(_of_team(team_id, *roles.KINDS))))
+def roles_during(
+    team_ids: Sequence[int], since: datetime | None, until: datetime | None
+) -> list[RoleSpan]:
+    """By name, and then as they began."""
+    events = _briefly(*(_of_team(team_id, *roles.KINDS) for team_id in team_ids))
+    return sorted(during(roles.spans(events), since, until), key=_by_name)
 
 
-def tokens(team_id: int) -> list[TokenSpan]:
+def tokens_during(
+    team_ids: Sequence[int], since: datetime | None, until: datetime | None
+) -> list[TokenSpan]:
+    tokens = (token for team_id in team_ids for token in _tokens(team_id))
+    return sorted(during(tokens, since, until), key=_by_name)
+
+
+def _by_name(span: RoleSpan | TokenSpan) -> tuple[str, int]:
+    return span.name, span.event
+
+
+def _tokens(team_id: int) -> list[TokenSpan]:
     names: dict[int, str] = {}
     found: dict[int, TokenSpan] = {}
     for event in _briefly(_of_team(team_id, EventKind.USER_ROLE_SET, *_TOKEN_KINDS)):

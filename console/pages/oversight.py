@@ -2,25 +2,27 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import date, time, timedelta
+from datetime import date, timedelta
 from math import ceil
 
-from django.http import HttpRequest, HttpResponse
-from django.views.decorators.http import require_safe
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.views.decorators.http import require_GET, require_safe
 
+from approvals.actions import summaries
 from approvals.models import User
-from approvals.queries.oversight import MIN_READING_SECONDS, SECONDS_A_LINE, Report
+from approvals.queries.oversight import (
+    MIN_READING_SECONDS,
+    RESULT_FATES,
+    SECONDS_A_LINE,
+    VERDICTS,
+    Report,
+)
+from console.http.downloads import download
 from console.pages.audit import audit_page, audited_teams, index_backlog
 from console.pages.frame import page
-from console.pages.periods import RecentPeriod, moment_of
+from console.pages.periods import RecentPeriod
 
 MAX_COLUMNS = 92
-SERIES = {
-    "allow": "Approved by policy",
-    "review": "Sent to review",
-    "deny": "Denied by policy",
-    "": "Never judged",
-}
 
 
 @dataclass(frozen=True)
@@ -62,29 +64,48 @@ class Volume:
         return cls(columns, each, peak)
 
 
+class ReportPeriod(RecentPeriod):
+    def report(self) -> Report:
+        return Report(**self._asked())
+
+    @property
+    def file_name(self) -> str:
+        return "mayrun-oversight-{since}-to-{until}.csv".format_map(self.cleaned_data)
+
+
 @require_safe
 @page
 def report(http: HttpRequest, user: User) -> HttpResponse:
     teams = audited_teams(user)
-    period = RecentPeriod(http.GET, teams)
+    period = ReportPeriod(http.GET, teams)
     context = {"form": period, "shows_team": len(teams) > 1, "backlog": index_backlog()}
     if period.is_valid():
-        since, until = period.cleaned_data["since"], period.cleaned_data["until"]
-        found = Report(period.team_ids, moment_of(since, time.min), moment_of(until, time.max))
+        found = period.report()
         context |= {
             "report": found,
+            "teams": [team.name for team in teams if team.id in found.team_ids],
             "volume": Volume.of(found),
-            "series": [(name, label, found.verdicts[name]) for name, label in SERIES.items()],
-            "too_fast": sum(reviewer.too_fast for reviewer in found.reviewers),
+            "series": [(name, label, found.verdicts[name]) for name, label in VERDICTS.items()],
+            "operations": [(label, found.operations[name]) for name, label in VERDICTS.items()],
+            "results": [(label, found.results[name]) for name, label in RESULT_FATES.items()],
+            "deciders": [each for each in found.reviewers if each.decisions or each.questions],
+            "releasers": [each for each in found.reviewers if each.results],
             "min_seconds": MIN_READING_SECONDS,
             "seconds_a_line": SECONDS_A_LINE,
         }
     return audit_page(http, "oversight", context)
 
 
+@require_GET
+@page
+def export(http: HttpRequest, user: User) -> StreamingHttpResponse:
+    period = ReportPeriod(http.GET, audited_teams(user))
+    return download(summaries.export_oversight(period.report(), user), period.file_name)
+
+
 def _stacked(counts: Counter[str], peak: int) -> list[Segment]:
     segments, top = [], 100.0
-    for verdict, label in SERIES.items():
+    for verdict, label in VERDICTS.items():
         top -= (height := 100 * counts[verdict] / peak)
         segments.append(Segment(verdict, label, counts[verdict], round(top, 2), round(height, 2)))
     return segments
