@@ -15,8 +15,7 @@ def export_oversight(report: Report, by: Actor) -> Iterator[bytes]:
     indexing.catch_up()
     names = Team.objects.filter(id__in=report.team_ids).values_list("name", flat=True)
     lines = csv_table(summaries.OVERSIGHT_COLUMNS, summaries.oversight_rows(report, names))
-    disclosures.note_export(report.team_ids, by, "csv", "oversight", ["since", "until"])
-    return map(str.encode, lines)
+    return disclosures.export_table(lines, "oversight", report.team_ids, ["since", "until"], by)
 
 
 def export_people(
@@ -29,5 +28,4 @@ def export_people(
     names = dict(Team.objects.filter(id__in=team_ids).values_list("id", "name"))
     lines = csv_table(summaries.PEOPLE_COLUMNS, summaries.people_rows(spans, names))
     filters = [name for name, end in (("since", since), ("until", until)) if end]
-    disclosures.note_export(team_ids, by, "csv", "people", filters)
-    return map(str.encode, lines)
+    return disclosures.export_table(lines, "people", team_ids, filters, by)
