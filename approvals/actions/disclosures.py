@@ -153,7 +153,8 @@ def export_record(
 def export_events(
     search: EventSearch, file_format: Format, by: Actor, masks: Masks | None = None
 ) -> Iterator[bytes]:
-    so_far = merged(search.parts(), 0, record_size())
+    last = record_size()
+    so_far = merged(search.parts(), 0, last)
     noted: Sequence[int | None] = (None,) if search.team_ids is None else search.team_ids
     _note_export(noted, by, file_format.value, Rows.EVENTS.value, search.filters)
     return _chunks(_EVENT_LINES[file_format](so_far, masks or Masks()))
@@ -169,6 +170,14 @@ def export_search(
     if rows is Rows.REQUESTS:
         return _chunks(request_table.csv_lines(search.batches()))
     return _chunks(_EVENT_LINES[file_format](_events_of(search), masks or Masks()))
+
+
+def export_table(
+    lines: Iterable[str], name: str, team_ids: Iterable[int], filters: Iterable[str], by: Actor
+) -> Iterator[bytes]:
+    """For CSV of anything but events and requests."""
+    _note_export(team_ids, by, Format.CSV.value, name, filters)
+    return _chunks(lines)
 
 
 @writing()

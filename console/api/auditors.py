@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from approvals.actions import checkpoints, disclosures
+from approvals.actions import checkpoints, disclosures, summaries
 from approvals.actions.disclosures import Format, Rows
 from approvals.audit.export import exported
 from approvals.audit.masked import Masks
@@ -23,6 +23,7 @@ from console.api.auth import AuditorToken, AuthenticatedRequest
 from console.api.openapi import BYTES, TEXT, described
 from console.http.downloads import download
 from console.pages.audit_filters import RequestFilters
+from console.pages.oversight import ReportPeriod
 
 router = Router(auth=AuditorToken(), tags=["auditors"])
 
@@ -48,6 +49,11 @@ class Cursor(BaseModel):
 
 class Form(BaseModel):
     whole: bool = Field(False, description="With the real values. That is recorded as a reveal.")
+
+
+class Days(BaseModel):
+    since: date | None = Field(None, description="By default, 29 days ago.")
+    until: date | None = Field(None, description="By default, today.")
 
 
 class EventsOut(BaseModel):
@@ -80,7 +86,8 @@ class Export(Filters, Form):
 )
 def follow_events(request: AuthenticatedRequest, cursor: Query[Cursor]) -> EventsOut:
     """The team's events in order. Numbers commit in order, so a follower misses none."""
-    visible = merged(Event.of_teams([request.auth.team_id]), cursor.after, record_size())
+    last = record_size()
+    visible = merged(Event.of_teams([request.auth.team_id]), cursor.after, last)
     events = list(islice(visible, cursor.limit))
     after = events[-1].number if events else cursor.after
     masks = Masks()
@@ -98,6 +105,17 @@ def export(request: AuthenticatedRequest, asked: Query[Export]) -> StreamingHttp
     search = RequestFilters(asked.model_dump(), [token.team]).search()
     chunks = disclosures.export_record(search, asked.format, asked.rows, token, whole=asked.whole)
     return download(chunks, f"mayrun-{asked.rows}.{asked.format}")
+
+
+@router.get(
+    "/oversight",
+    summary="Export the oversight report",
+    openapi_extra=described("CSV, with one figure to a row.", "invalid", "too_fast", content=_FILE),
+)
+def export_oversight(request: AuthenticatedRequest, days: Query[Days]) -> StreamingHttpResponse:
+    """How the team's requests of those days were judged, and by whom. Days are UTC."""
+    period = ReportPeriod(days.model_dump(), [request.auth.team])
+    return download(summaries.export_oversight(period.report(), request.auth), period.file_name)
 
 
 @router.get(

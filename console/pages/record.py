@@ -28,6 +28,7 @@ def request_record(http: HttpRequest, user: User, request_id: UUID) -> HttpRespo
         "first_findings": first and main_findings(first.revision.blocks, findings),
         "reversal": history.reversals(request.session).get(str(request.id)),
         "erasure": getattr(request, "erasure", None),
+        "may_read_rules": may(user, Permission.AUDIT, request.team_id),
         "may_erase": may(user, Permission.ADMINISTER, request.team_id),
     }
     return render(http, "audit/record.html", context)

@@ -55,6 +55,7 @@ async def test_every_page_passes_axe_and_fits_its_screen(team, open_page, look, 
             "/none",
         ]
         paths += ["/audit/?q=line", "/audit/oversight/", "/audit/integrity/", "/audit/retention/"]
+        paths += ["/audit/policies/", f"/audit/policies/{team.name}/1/", "/audit/people/"]
         paths += [drawn.url.removeprefix(url) + page for page in ("record", "erase")]
 
         for address in [*(url + path for path in paths), drawn.url, session.url, held, pending]:

@@ -102,6 +102,12 @@ RULES = {
     "GET audit/export": AUDITORS,
     "GET audit/events/export": AUDITORS,
     "GET audit/oversight/": AUDITORS,
+    "GET audit/oversight/export": AUDITORS,
+    "GET audit/policies/": AUDITORS,
+    "GET audit/policies/<str:name>/<int:number>/": {"otto", "ada"},
+    "GET audit/people/": AUDITORS,
+    "GET audit/people/export": AUDITORS,
+    "GET api/v1/oversight": AUDITOR_TOKENS,
     "GET audit/integrity/": AUDITORS,
     "POST audit/integrity/checkpoint": AUDITORS,
     "GET audit/integrity/keys/<int:number>": AUDITORS,
@@ -273,6 +279,7 @@ def path_of(cast, tmp_path):
         "sha256": request.execution.written[0].sha256,
         "standing_id": given.id,
         "name": "default",
+        "number": 1,
     }
 
     def running_a_dataset():
