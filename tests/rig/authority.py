@@ -107,9 +107,9 @@ class Authority:
             server.server_close()
             thread.join()
 
-    def in_use(self):
+    def in_use(self, **changed):
         """Has the console in this process ask it."""
-        return override_settings(**self.environment)
+        return override_settings(**self.environment | changed)
 
     @property
     def environment(self):
