@@ -18,8 +18,8 @@ _PAGE_BYTES = 4096
 
 # In the order of their imports.
 _MODULES = (
-    *("frames", "link", "linux", "forked", "forked.wire", "watches", "workspace", "scratch"),
-    *("needs", "servers", "hooks", "run", "main"),
+    *("frames", "link", "linux", "forked", "forked.wire", "watches", "opens", "workspace"),
+    *("scratch", "needs", "servers", "hooks", "run", "main"),
 )
 _HOOK_MODULES = (
     *("hooks", "hooks.start", "hooks.imports", "hooks.libraries", "hooks.block", "hooks.notebook"),

@@ -170,6 +170,8 @@ class Ended(Reply):
     # The memory that files take, if some process was killed for want of it.
     file_bytes: Count = 0
     cell: Cell | None = None
+    # Whether the OPENED frames named every file. None if no account was kept.
+    has_all_opened: bool | None = None
 
 
 class Listing(Reply):

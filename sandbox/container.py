@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from sandbox import bootstrap, notices, transfer
 from sandbox.channel import Broken, Channel, Ended, Gap, Lost, Overdue, Ready, Stream, Violation
-from sandbox.jobs import Ending, FileStore, Job, Outcome, SandboxUnavailable
+from sandbox.jobs import Ending, FileStore, Job, Opened, Outcome, SandboxUnavailable
 from sandbox.magics import all_as_python
-from sandbox.manifest import Manifest
+from sandbox.manifest import MAX_PATH_BYTES, Manifest
 from sandbox.profiles import MIB, Limits
-from sandbox.supervisor.frames import Tag, frame, message
+from sandbox.supervisor.frames import MOST_OPENED, Tag, frame, message
 
 START_SECONDS = 60
 # How long past a timeout or a stop the supervisor has to answer, before the host ends it.
@@ -35,6 +35,7 @@ class Progress:
     manifest: Manifest | None = None
     notices: list[str] = field(default_factory=list)
     stop_sent: bool = False
+    opened: Opened | None = None
 
 
 class Sandbox:
@@ -45,13 +46,22 @@ class Sandbox:
     keeps_variables = False
 
     def __init__(
-        self, stream: Stream, limits: Limits, *, single_use: bool = False, preload: bool = False
+        self,
+        stream: Stream,
+        limits: Limits,
+        *,
+        single_use: bool = False,
+        preload: bool = False,
+        has_own_datasets: bool = False,
     ) -> None:
         """Start the supervisor on the stream's other end, or raise SandboxUnavailable."""
         self._stream = stream
         self._channel = Channel(stream)
         self._limits = limits
         self.single_use = single_use
+        # Where code can reach the supervisor, it could choose what that says of it.
+        self._tracks_opens = not (single_use or self.is_containerless)
+        self._has_own_datasets = has_own_datasets
         self._held = Manifest()
         self._closed = False
         self._busy = threading.Lock()
@@ -72,6 +82,8 @@ class Sandbox:
             single_use=self.single_use,
             preload=preload,
             more_modules=("containerless",) if self.is_containerless else (),
+            tracks_opens=self._tracks_opens,
+            has_own_datasets=self._has_own_datasets,
         )
 
     @property
@@ -130,6 +142,7 @@ class Sandbox:
             bytes(progress.output),
             progress.manifest,
             tuple(progress.notices),
+            opened=progress.opened,
         )
 
     def _add_cause(self, progress: Progress) -> None:
@@ -182,8 +195,9 @@ class Sandbox:
 
         self._channel.allow(timeout + GRACE_SECONDS, pass_on_stop)
         try:
-            ended = self._receive_output(progress.output, on_output)
+            ended, opened = self._receive_output(progress.output, on_output)
             self._record(ended, timeout, progress)
+            progress.opened = opened if self._tracks_opens else None
         except Violation:
             progress.notices.append(notices.MISBEHAVED)
         except (Lost, Overdue) as error:
@@ -202,10 +216,14 @@ class Sandbox:
 
     def _receive_output(
         self, output: bytearray, on_output: Callable[[bytes], None] | None
-    ) -> Ended:
-        expected = [Tag.OUTPUT, Tag.ENDED, Tag.GAP]
+    ) -> tuple[Ended, Opened | None]:
+        expected = [Tag.OUTPUT, Tag.ENDED, Tag.GAP, Tag.OPENED]
+        opened: list[str] = []
         while (reply := self._channel.receive(*expected))[0] is not Tag.ENDED:
             tag, chunk = reply
+            if tag is Tag.OPENED:
+                opened += _paths_in(chunk, room=MOST_OPENED - len(opened))
+                continue
             if tag is Tag.GAP:
                 expected.remove(Tag.GAP)
                 chunk = f"\n[… {Gap.parse(chunk).size:,} bytes of output left out …]\n".encode()
@@ -214,7 +232,10 @@ class Sandbox:
             output += chunk
             if on_output:
                 on_output(chunk)
-        return Ended.parse(reply[1])
+        ended = Ended.parse(reply[1])
+        if ended.has_all_opened is None:
+            return ended, None
+        return ended, Opened(frozenset(opened), ended.has_all_opened)
 
     def _record(self, ended: Ended, timeout: int, progress: Progress) -> None:
         ending = Ending(ended.ending)
@@ -256,7 +277,7 @@ class Sandbox:
         except OSError as error:
             progress.notices.append(notices.store_failed(error))
         except Violation:
-            progress.ending, progress.exit_code = Ending.UNKNOWN, None
+            progress.ending, progress.exit_code, progress.opened = Ending.UNKNOWN, None, None
             progress.notices.append(notices.MISBEHAVED)
         except Broken:
             progress.notices.append(notices.LOST_AFTER)
@@ -288,5 +309,14 @@ def _order(job: Job, timeout: int) -> bytes:
     return message(Tag.AS_WRITTEN, texts=texts) + order
 
 
+def _paths_in(payload: bytes, room: int) -> list[str]:
+    paths = payload.split(b"\0", room)
+    # A dataset's paths are longer than the workspace's, by its folder.
+    if len(paths) > room or max(map(len, paths)) > 2 * MAX_PATH_BYTES:
+        raise Violation("opened files past the cap")
+    return [path.decode(errors="replace") for path in paths]
+
+
 def _refusal(reason: str, manifest: Manifest) -> Outcome:
-    return Outcome(Ending.FINISHED, 1, b"", manifest, (reason, notices.NOTHING_RAN))
+    told = (reason, notices.NOTHING_RAN)
+    return Outcome(Ending.FINISHED, 1, b"", manifest, told, opened=Opened(frozenset(), True))

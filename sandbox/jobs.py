@@ -78,6 +78,15 @@ class CellResult:
 
 
 @dataclass(frozen=True)
+class Opened:
+    """The files that a run began with and opened, by their paths then. Nobody has checked them."""
+
+    paths: frozenset[str]
+    # If not, there may be others.
+    is_complete: bool
+
+
+@dataclass(frozen=True)
 class Outcome:
     ending: Ending
     exit_code: int | None
@@ -90,3 +99,5 @@ class Outcome:
     # Only a run that was granted hosts has any.
     traffic: Traffic | None = None
     cell: CellResult | None = None
+    # None if that is not known.
+    opened: Opened | None = None

@@ -43,7 +43,7 @@ from approvals.models import (
 from approvals.models.sessions import KernelLoss
 from approvals.policy.results import ResultJudgement, Shown, judge_result
 from approvals.policy.rules import Verdict as Answer
-from approvals.queries import answers, datasets, history, obstacles, owners, standing
+from approvals.queries import answers, datasets, history, obstacles, opened_files, owners, standing
 from approvals.queries.drafts import Draft
 from approvals.queries.masks import Mask, policy_in_force
 from approvals.queries.readiness import Readiness, readiness_of
@@ -60,7 +60,7 @@ OTHER_POLICY = "The policy that allowed it has been replaced since. Send it agai
 _UNDONE = "Before this run, a reviewer undid what earlier runs had done to the files."
 _OUTCOME_FIELDS = (
     *("ended_at", "exit_code", "output_sha256", "live_output", "notices", "cell", "workspace_id"),
-    *("ending", "traffic"),
+    *("ending", "traffic", "opened"),
 )
 
 
@@ -232,6 +232,7 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
     draft = answers.draft_for(early, outcome, [each.entry.path for each in changes])
     judgement = _judge(early.session, verdict, outcome, tree, draft)
     status = _status_after(outcome, judgement)
+    opened = opened_files.checked(early.session, verdict.workspace.manifest, outcome.opened)
     with writing():
         request = Request.whole(request_id)
         assert request
@@ -244,14 +245,15 @@ def finish(request_id: UUID, outcome: Outcome) -> None:
         take_outcome(execution, outcome, output_sha256, tree, is_kept=is_kept)
         execution.ending = "" if is_kept else outcome.ending.value
         execution.traffic = outcome.traffic.to_json() if outcome.traffic else {}
+        execution.opened = opened
         if not request.is_file_operation:
             kernels.note_run(session, verdict, outcome)
         save(execution, *_OUTCOME_FIELDS)
         held = execution.written if status is Status.AWAITING_RELEASE else []
         output = {output_sha256: len(outcome.output)} if output_sha256 else {}
         withhold_files(session, {entry.sha256: entry.size for entry in held}, request, output)
-        if tree:
-            usage.charge_rows(session, tree.stored_bytes, of=request)
+        if size := (tree.stored_bytes if tree else 0) + opened_files.bytes_to_charge(opened):
+            usage.charge_rows(session, size, of=request)
         publish(request, entries.ended(request, execution))
         if status is Status.AWAITING_RELEASE:
             releases.hold(request, execution, judgement, draft)

@@ -21,7 +21,7 @@ from approvals.models import Request, Session
 from approvals.policy.sensitive.masking import joined
 from approvals.queries import answers
 from sandbox import notices
-from sandbox.jobs import Ending, FileStore, Outcome
+from sandbox.jobs import Ending, FileStore, Opened, Outcome
 from sandbox.manifest import Manifest, Owner
 
 
@@ -76,7 +76,10 @@ def carry_out(request_id: UUID, binding: Binding, files: FileStore) -> Outcome:
     # Masked, because a page could not find a value again in a few lines of its file.
     output = joined(reply.pieces, mask.hides_in_data).encode()
     exit_code = int("error" in reply.facts)
-    return Replied(Ending.FINISHED, exit_code, output, workspace.manifest, pieces=reply.pieces)
+    opened = Opened(frozenset(workspace.opened), is_complete=True)
+    return Replied(
+        Ending.FINISHED, exit_code, output, workspace.manifest, opened=opened, pieces=reply.pieces
+    )
 
 
 def _may_have(session: Session, workspace: Manifest, sha256: str) -> bool:

@@ -57,6 +57,8 @@ class Workspace:
     lasting_mask: Masking
     # Whether the session's agent may have the bytes with this hash.
     may_have: Callable[[str], bool]
+    # The paths of the files whose bytes it looked at.
+    opened: set[str] = field(default_factory=set)
     _started: float = field(default_factory=time.monotonic)
 
     def carry_out(self, operation: Operation, texts: Sequence[str]) -> Reply:
@@ -294,6 +296,7 @@ class Workspace:
 
     def _content(self, entry: Entry) -> bytes:
         ensure_fits(entry.size)
+        self.opened.add(entry.path)
         return self._stored(entry.sha256)
 
     def _text_of(self, entry: Entry) -> bytes:

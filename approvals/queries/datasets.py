@@ -57,6 +57,7 @@ class _Known(NamedTuple):
     programs: list[Entry]
     tables: list[Entry]
     hashes: frozenset[str]
+    by_path: dict[str, str]
 
 
 @lru_cache(limits.DATASETS_A_SESSION)
@@ -69,6 +70,7 @@ def _known(version: str) -> _Known:
         list(islice(programs, limits.DATASET_MODULES)),
         list(islice(tables, TABLES_KNOWN)),
         frozenset(entry.sha256 for entry in files),
+        {entry.path: entry.sha256 for entry in files},
     )
 
 
@@ -111,6 +113,19 @@ def read_lists(session: Session) -> None:
     """Call it before the write lock is taken, so that `copies_in` finds the lists in memory."""
     for pin in session.pinned:
         _known_if_stored(pin.version)
+
+
+def hash_finder(session: Session) -> Callable[[str], str | None]:
+    """Gives the hash of a dataset's file, by its path in the workspace."""
+    known = {f"{pin.folder}/": _known_if_stored(pin.version) for pin in session.pinned}
+
+    def hash_of(path: str) -> str | None:
+        for folder, each in known.items():
+            if each and path.startswith(folder):
+                return each.by_path.get(path.removeprefix(folder))
+        return None
+
+    return hash_of
 
 
 def copies_in(session: Session) -> Callable[[Entry], bool]:

@@ -5,7 +5,7 @@ SETTINGS                          ->
                                   <-  READY
 REMOVE* (PUT DATA* | TOUCH)*      ->
 [AS_WRITTEN] RUN [STOP]           ->
-                                  <-  STARTED OUTPUT* [GAP OUTPUT*] ENDED
+                                  <-  STARTED OUTPUT* [GAP OUTPUT*] OPENED* ENDED
                                   <-  (GONE | ENTRY)* LISTED DATA*
 
 The listing names only what differs from the workspace that the run began with. The DATA after it is
@@ -14,7 +14,10 @@ whose time alone differs travels as a TOUCH or an ENTRY, without its bytes.
 
 AS_WRITTEN has the model's own text of each block that RUN has in translation.
 
-DATA and OUTPUT carry raw bytes, and the rest JSON. A file travels in full chunks but for its last.
+OPENED names files that the run began with and opened, with a NUL between one path and the next.
+
+DATA, OUTPUT and OPENED carry raw bytes, and the rest JSON. A file travels in full chunks but for
+its last.
 """
 
 from __future__ import annotations
@@ -26,6 +29,8 @@ from typing import NamedTuple
 
 HEADER = struct.Struct("!BI")
 CHUNK_BYTES = 256 * 1024
+# How many opened files are named for one run.
+MOST_OPENED = 10_000
 
 
 class Tag(IntEnum):
@@ -45,6 +50,7 @@ class Tag(IntEnum):
     STARTED = 14
     TOUCH = 15
     AS_WRITTEN = 16
+    OPENED = 17
 
 
 def frame(tag: Tag, payload: bytes = b"") -> bytes:
@@ -84,6 +90,9 @@ class Settings(NamedTuple):
     # The program that starts an ipykernel, and whether that may outlast a run.
     ipykernel: str = ""
     keeps_ipykernel: bool = False
+    # Whether to note the files that a run opens, and whether its datasets' mounts are its alone.
+    tracks_opens: bool = False
+    has_own_datasets: bool = False
 
     @property
     def is_containerless(self) -> bool:

@@ -86,25 +86,32 @@ class Supervisor:
         texts: Iterable[str | None] = (),
     ) -> None:
         oom_kills, refused_forks = linux.oom_kills(), linux.refused_forks()
+        opens = self._workspace.opens
+        opens.begin(self._resident())
         link.send(message(Tag.STARTED))
         run = self._new_run(timeout)
         rules = scratch.import_rules(self._settings, importable, uploads)
         blocks = [Step(*step)._replace(as_written=text) for step, text in zip_longest(steps, texts)]
-        ending, exit_code = run.play(blocks, rules)
+        ending, exit_code = run.play(blocks, rules, opens.catch_up)
+        opened, has_all_opened = opens.end(blocks[0].save_as if blocks else None)
         oom_kills = linux.oom_kills() - oom_kills
         # Fork servers that gave up their memory are no loss to the code.
         excused = 0 if exit_code == 128 + signal.SIGKILL else run.residents_lost
-        link.send(
-            message(
-                Tag.ENDED,
-                ending=ending,
-                exit_code=exit_code,
-                oom_killed=oom_kills > excused,
-                file_bytes=scratch.bytes_in_files(self._settings) if oom_kills else 0,
-                forks_refused=linux.refused_forks() > refused_forks,
-                **run.more_to_report(),
-            )
+        ended = message(
+            Tag.ENDED,
+            ending=ending,
+            exit_code=exit_code,
+            oom_killed=oom_kills > excused,
+            file_bytes=scratch.bytes_in_files(self._settings) if oom_kills else 0,
+            forks_refused=linux.refused_forks() > refused_forks,
+            has_all_opened=has_all_opened,
+            **run.more_to_report(),
         )
+        link.send_all([*opened, ended])
+
+    def _resident(self) -> int | None:
+        """A process of the code's that lasts from run to run."""
+        return None
 
     def _new_run(self, timeout: int) -> Run:
         return Run(self._settings, self._kit, self._servers, self._child_exits, timeout)

@@ -7,6 +7,7 @@ import os
 import select
 import shutil
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,9 @@ from sandbox.supervisor.frames import CHUNK_BYTES, Settings
 from sandbox.supervisor.hooks import ends_in_print
 from sandbox.supervisor.needs import needs_of
 from sandbox.supervisor.servers import ForkServers
+
+# The kernel's queue of opened files takes longer than this to fill.
+_LOOK_SECONDS = 0.01
 
 
 class Step(NamedTuple):
@@ -53,8 +57,14 @@ class Run:
         self._reader, self._writer = pipe or os.pipe()
         os.set_blocking(self._reader, False)
 
-    def play(self, steps: list[Step], rules: scratch.Rules) -> tuple[str, int | None]:
-        """Return the ending and the exit status. No process of the run outlives this call."""
+    def play(
+        self, steps: list[Step], rules: scratch.Rules, catch_up: Callable[[], bool]
+    ) -> tuple[str, int | None]:
+        """Return the ending and the exit status. No process of the run outlives this call.
+
+        `catch_up` is called all the while, and again at once if it says that it is behind.
+        """
+        self._catch_up = catch_up
         ending = "finished"
         code: int | None = 0
         self._servers.pause_loading()
@@ -151,7 +161,8 @@ class Run:
 
     def _wait_until_readable(self, *descriptors: int) -> None:
         while (left := self._deadline - time.monotonic()) > 0:
-            wait = max(0, min(left, self._output.due - time.monotonic()))
+            rest = 0 if self._catch_up() else _LOOK_SECONDS
+            wait = max(0, min(left, rest, self._output.due - time.monotonic()))
             ready = select.select([self._reader, *descriptors, link.INCOMING], [], [], wait)[0]
             if self._reader in ready:
                 self._pass_on_output()

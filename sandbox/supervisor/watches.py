@@ -14,10 +14,11 @@ import struct
 from collections.abc import Set
 from contextlib import suppress
 
-_MODIFY, _ATTRIB, _CLOSE_WRITE, _OPEN = 0x2, 0x4, 0x8, 0x20
+ACCESS, _MODIFY, _ATTRIB, _CLOSE_WRITE, OPEN = 0x1, 0x2, 0x4, 0x8, 0x20
 _MOVE, _CREATE, _DELETE, _MOVE_SELF = 0xC0, 0x100, 0x200, 0x800
-_OVERFLOW, _ONESHOT = 0x4000, 0x80000000
+OVERFLOW, IS_FOLDER, ONESHOT = 0x4000, 0x40000000, 0x80000000
 _EVENT = struct.Struct("iIII")
+_READ_BYTES = 64 * 1024
 # Below this, hashing costs no more than asking.
 _SMALLEST_BYTES = 32 * 1024
 
@@ -32,7 +33,7 @@ def has_no_writer(descriptor: int) -> bool:
     return True
 
 
-class _Watches:
+class Watches:
     def __init__(self) -> None:
         self._libc = ctypes.CDLL(None)
         self._events = -1
@@ -41,21 +42,29 @@ class _Watches:
         """A number that stays the same only while this is the same file, and the watch lasts."""
         if self._events < 0:
             self._events = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
-        once = ctypes.c_uint32(mask | _ONESHOT)
-        watch: int = self._libc.inotify_add_watch(self._events, os.fsencode(path), once)
+        wanted = ctypes.c_uint32(mask)
+        watch: int = self._libc.inotify_add_watch(self._events, os.fsencode(path), wanted)
         return None if watch < 0 else watch
 
-    def ended(self) -> set[int] | None:
-        """Those that ended since the last call. None if the kernel lost count."""
-        ended, is_whole = set(), True
+    def read(self) -> tuple[list[tuple[int, int, bytes]], bool]:
+        """Events, each with its watch, mask and name in its folder, and whether more may wait."""
+        found, start = [], 0
         with suppress(BlockingIOError):
-            while self._events >= 0:
-                events, start = os.read(self._events, 64 * 1024), 0
-                while start < len(events):
-                    watch, mask, _, name_bytes = _EVENT.unpack_from(events, start)
-                    start += _EVENT.size + name_bytes
-                    ended.add(watch)
-                    is_whole = is_whole and not mask & _OVERFLOW
+            events = os.read(self._events, _READ_BYTES) if self._events >= 0 else b""
+            while start < len(events):
+                watch, mask, _, name_bytes = _EVENT.unpack_from(events, start)
+                start += _EVENT.size + name_bytes
+                found.append((watch, mask, events[start - name_bytes : start].rstrip(b"\0")))
+        return found, start > _READ_BYTES // 2
+
+    def ended(self) -> set[int] | None:
+        """The one-shot watches that ended since the last call. None if the kernel lost count."""
+        ended: set[int] = set()
+        is_whole = has_more = True
+        while has_more:
+            events, has_more = self.read()
+            ended.update(watch for watch, _, _ in events)
+            is_whole = is_whole and not any(mask & OVERFLOW for _, mask, _ in events)
         return ended if is_whole else None
 
 
@@ -63,14 +72,14 @@ class KnownHashes:
     """Remembers the hashes of large files, which code may read or move but has not written to."""
 
     def __init__(self) -> None:
-        self._watches = _Watches()
+        self._watches = Watches()
         self._by_watch: dict[int, str] = {}
 
     def watch(self, path: str, size: int) -> int | None:
         """Only for a file that has no writer."""
         if size < _SMALLEST_BYTES:
             return None
-        watch = self._watches.add(path, _MODIFY | _CLOSE_WRITE)
+        watch = self._watches.add(path, _MODIFY | _CLOSE_WRITE | ONESHOT)
         ended = self._watches.ended()
         for each in list(self._by_watch) if ended is None else ended:
             self._by_watch.pop(each, None)
@@ -88,13 +97,13 @@ class Untouched:
     """The files that nothing has opened or changed, and the folders that hold only such."""
 
     def __init__(self) -> None:
-        self._watches = _Watches()
+        self._watches = Watches()
         self._paths: dict[int, str] = {}
         self._marks: dict[str, tuple[int, int]] = {}  # each path's watch and inode
 
     def watch_file(self, path: str, inode: int) -> None:
         """Only for a file that has no writer, and before its contents are read."""
-        self._watch(path, inode, _OPEN | _MODIFY | _ATTRIB | _MOVE_SELF)
+        self._watch(path, inode, OPEN | _MODIFY | _ATTRIB | _MOVE_SELF)
 
     def watch_folder(self, path: str, inode: int) -> None:
         """Before its names are read."""
@@ -104,7 +113,7 @@ class Untouched:
 
     def _watch(self, path: str, inode: int, mask: int) -> None:
         self.forget(path)
-        if (watch := self._watches.add(path or ".", mask)) is not None:
+        if (watch := self._watches.add(path or ".", mask | ONESHOT)) is not None:
             # A watch vouches for one path, or its end would leave the other vouched for.
             if watch in self._paths:
                 self.forget(self._paths[watch])

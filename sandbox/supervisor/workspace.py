@@ -14,6 +14,7 @@ from typing import BinaryIO, NamedTuple
 
 from sandbox.supervisor import link
 from sandbox.supervisor.frames import CHUNK_BYTES, Settings, Tag, frame, message
+from sandbox.supervisor.opens import Opens
 from sandbox.supervisor.watches import KnownHashes, Untouched, has_no_writer
 
 # Up to this many, looking at them all takes about a millisecond.
@@ -52,6 +53,7 @@ class Workspace:
         folder = Path(settings.workspace, _DATASETS)
         mounted = folder.iterdir() if folder.is_mount() else ()
         self._datasets = {f"{_DATASETS}/{each.name}" for each in mounted}
+        self.opens = Opens(settings, self._datasets)
 
     def remove(self, path: str) -> None:
         if self._held[path].kind != "folder":
@@ -134,6 +136,7 @@ class Workspace:
         self._held[path] = item
         self._inside[path.rpartition("/")[0]].add(path)
         self._count(item, 1)
+        (self.opens.add if item.kind == "file" else self.opens.forget)(path)
         return old
 
     def _drop(self, path: str) -> Item | None:
@@ -141,6 +144,7 @@ class Workspace:
         self._inside.pop(path, None)
         self._inside.get(path.rpartition("/")[0], set()).discard(path)
         self._untouched.forget(path)
+        self.opens.forget(path)
         return item
 
     def _count(self, item: Item, step: int) -> None:

@@ -5,6 +5,9 @@ import secrets
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 import docker
 from docker.errors import APIError, ImageNotFound
@@ -22,8 +25,8 @@ from sandbox.backends.base import (
 from sandbox.backends.docker.granted import GrantedSandbox, proxy_image
 from sandbox.backends.docker.janitor import Janitor, networks_labelled, remove_network
 from sandbox.backends.docker.stream import attach_and_start, remove
-from sandbox.backends.docker.volumes import Mounts, Volumes
-from sandbox.backends.docker.walls import walls
+from sandbox.backends.docker.volumes import Mounts, NoOverlay, Volumes
+from sandbox.backends.docker.walls import RUNTIMES_THAT_SHIELD_PID_1, shields_pid_1, walls
 from sandbox.container import Sandbox
 from sandbox.datasets import Source
 from sandbox.engine import ENGINE_ERRORS, PACKAGES_LABEL, connect, unavailable
@@ -31,10 +34,10 @@ from sandbox.jobs import Image, ImageMissing, SandboxUnavailable
 from sandbox.profiles import DEFAULT_IMAGE, Profile
 from sandbox.selftest import NO_DATASETS, PROBED_DATASET, Probe, probe_walls
 
-# Under these, code cannot touch PID 1. Under any other, a container serves one run.
-_RUNTIMES_THAT_SHIELD_PID_1 = ("runc", "crun", "io.containerd.runc.v2")
 # Past this a start waits, so that containers cannot pile up behind a slow engine.
 _MOST_PENDING_REMOVALS = 4
+
+_Started = TypeVar("_Started")
 
 
 class DockerBackend(Backend):
@@ -71,7 +74,8 @@ class DockerBackend(Backend):
         """No warm sandbox has its mounts, so its libraries begin to load at once."""
         with self._volumes() as volumes:
             mounts = volumes.mounts(datasets)
-        return self._start(profile, image_id, session_id, mounts, preload=True)[0]
+        start = partial(self._start, profile, image_id, session_id, preload=True)
+        return _with_overlays_if_it_can(start, profile, mounts)[0]
 
     def start_granted(
         self,
@@ -83,12 +87,17 @@ class DockerBackend(Backend):
     ) -> GrantedSandbox:
         self.owner.background.wait(at_most=_MOST_PENDING_REMOVALS)
         labels = self._labels | {SESSION_LABEL: session_id}
-        with self._engine(profile) as client:
-            mounts = Volumes(client, self.owner).mounts(datasets or {})
-            self._janitor.keep_watch()
-            sandbox = GrantedSandbox(client, self.owner.background, _name(session_id), labels)
-            sandbox.start(profile, image_id, hosts, mounts)
-        return sandbox
+
+        def start(mounts: Mounts) -> GrantedSandbox:
+            with self._engine(profile) as client:
+                self._janitor.keep_watch()
+                sandbox = GrantedSandbox(client, self.owner.background, _name(session_id), labels)
+                sandbox.start(profile, image_id, hosts, mounts)
+            return sandbox
+
+        with self._volumes() as volumes:
+            mounts = volumes.mounts(datasets or {})
+        return _with_overlays_if_it_can(start, profile, mounts)
 
     def start_warm(self, profile: Profile, image_id: str) -> WarmSandbox:
         """Returns as soon as code could run. Its libraries go on loading in the background."""
@@ -120,11 +129,15 @@ class DockerBackend(Backend):
                 **walls(profile, client.images.get(image_id)),
             )
             stream = attach_and_start(container, self.owner.background)
-        shielded = container.attrs["HostConfig"]["Runtime"] in _RUNTIMES_THAT_SHIELD_PID_1
+        shielded = shields_pid_1(container)
         # Loading helps only a later run: the next of a session, or the first of a warm sandbox.
         preload = preload and (shielded or not session_id)
         sandbox = self.sandbox_class(
-            stream, profile.limits, single_use=not shielded, preload=preload
+            stream,
+            profile.limits,
+            single_use=not shielded,
+            preload=preload,
+            has_own_datasets=mounts.are_overlays,
         )
         return sandbox, container
 
@@ -149,13 +162,15 @@ class DockerBackend(Backend):
         started: list[Sandbox] = []
 
         def start_with_dataset(trial: Profile, image_id: str, session_id: str) -> Sandbox:
-            started.append(self._start(trial, image_id, session_id, blank)[0])
+            start = partial(self._start, trial, image_id, session_id)
+            started.append(_with_overlays_if_it_can(start, trial, blank)[0])
             return started[-1]
 
         def clear_up() -> None:
             for sandbox in started:
                 sandbox.close(wait=True)
-            _quietly(volumes.remove, blank.volumes[PROBED_DATASET])
+            for volume in (blank.volumes[PROBED_DATASET], blank.empty):
+                _quietly(volumes.remove, volume)
 
         try:
             return probe_walls(self.start, profile, image_id, start_with_dataset=start_with_dataset)
@@ -206,6 +221,19 @@ class DockerBackend(Backend):
             yield client
         except ENGINE_ERRORS as error:
             raise _explain(error, profile) from error
+
+
+def _with_overlays_if_it_can(
+    start: Callable[[Mounts], _Started], profile: Profile, mounts: Mounts
+) -> _Started:
+    """Without them, its runs' lists of opened files lack the datasets', and say so."""
+    if mounts.volumes and profile.runtime in (None, *RUNTIMES_THAT_SHIELD_PID_1):
+        try:
+            return start(replace(mounts, are_overlays=True))
+        except SandboxUnavailable as error:
+            if not (isinstance(error, NoOverlay) or isinstance(error.__cause__, APIError)):
+                raise
+    return start(mounts)
 
 
 def name_prefix(session_id: str) -> str:

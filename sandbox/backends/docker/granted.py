@@ -21,7 +21,7 @@ from sandbox.backends.docker.janitor import NETWORK_LABEL, remove_network
 from sandbox.backends.docker.proxy import OPEN_FILES, PORT, Proxy
 from sandbox.backends.docker.stream import AttachStream
 from sandbox.backends.docker.volumes import Mounts
-from sandbox.backends.docker.walls import walls
+from sandbox.backends.docker.walls import shields_pid_1, walls
 from sandbox.container import Sandbox
 from sandbox.engine import ENGINE_ERRORS
 from sandbox.jobs import FileStore, Job, Outcome, SandboxUnavailable
@@ -140,9 +140,15 @@ class GrantedSandbox:
 
             image = self._client.images.get(image_id)
             options = _sandbox_options(profile, self._name, address, image)
-            stream = self._attach_and_start(self._create(image, self._name, options, mounts))
+            container = self._create(image, self._name, options, mounts)
+            stream = self._attach_and_start(container)
             try:
-                self._sandbox = Sandbox(stream, profile.limits)
+                self._sandbox = Sandbox(
+                    stream,
+                    profile.limits,
+                    single_use=not shields_pid_1(container),
+                    has_own_datasets=mounts.are_overlays,
+                )
             except SandboxUnavailable as error:
                 if self._proxy.end().is_complete:
                     raise

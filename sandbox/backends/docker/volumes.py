@@ -3,12 +3,15 @@
 One filler writes each volume, under a name that is never used again. Once it is whole, an empty
 volume that is named after the version points to it: its *mark*. A volume's labels are fixed when it
 is made, so one that was removed, and that the engine made afresh for a container, lacks them.
+
+The kernel tells of a file's opens whoever made them. So a sandbox gets each volume through a
+read-only overlay of its own, whose files are its alone, though no byte is copied.
 """
 
 import hashlib
 import secrets
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,7 +21,7 @@ from typing import Any
 import docker
 from docker.errors import APIError, NotFound
 from docker.models.containers import Container
-from docker.types import Mount
+from docker.types import DriverConfig, Mount
 
 from sandbox.backends.base import CONSOLE_LABEL, RUNNER_LABEL, Owner
 from sandbox.backends.docker.filling import fill, filler_options
@@ -34,6 +37,13 @@ _MARKS_LABEL = "mayrun.dataset.marks"
 _VOLUME_LABEL = "mayrun.dataset.volume"
 _POLL_SECONDS = 0.5
 _MISSING = "A dataset's copy was removed from Docker. Try again, and it will be made afresh."
+_DATASETS = f"{WORKSPACE}/{FOLDER}"
+# Only root can enter it. The engine knows that a volume is in use only if it is mounted as itself.
+_LAYERS = "/mayrun-layers"
+
+
+class NoOverlay(SandboxUnavailable):
+    """The engine made a plain volume where an overlay was asked for."""
 
 
 @dataclass(frozen=True)
@@ -44,25 +54,55 @@ class Mounts:
     # For any that the engine makes because it is missing, so that a sweep finds it.
     labels: Mapping[str, str] = field(default_factory=dict)
     are_whole: Callable[[], bool] = lambda: True
+    # A volume with nothing in it, since an overlay that takes no writes needs two layers.
+    empty: str = ""
+    are_overlays: bool = False
 
     def create(self, client: docker.DockerClient, image_id: str, **options: Any) -> Container:
         if not self.volumes:
             return client.containers.create(image_id, **options)
         # Code could rename a plain folder, and the mounts in it, but not a mount point.
-        folder, tmpfs = f"{WORKSPACE}/{FOLDER}", options["tmpfs"]
-        options["tmpfs"] = tmpfs | {folder: tmpfs[WORKSPACE]}
-        options["mounts"] = [
-            Mount(f"{folder}/{name}", each, read_only=True, no_copy=True, labels=dict(self.labels))
-            for name, each in self.volumes.items()
-        ]
+        tmpfs = options["tmpfs"]
+        options["tmpfs"] = tmpfs | {_DATASETS: tmpfs[WORKSPACE]}
+        if self.are_overlays:
+            options["tmpfs"][_LAYERS] = "size=4096,uid=0,gid=0,mode=0700"
+            options["mounts"] = list(self._overlays(client))
+        else:
+            named = self.volumes.items()
+            options["mounts"] = [self._mount(f"{_DATASETS}/{name}", each) for name, each in named]
         container: Container = client.containers.create(image_id, **options)
         with ExitStack() as undo:
             undo.callback(remove, container)
             # Only now does the engine refuse to remove them.
             if not self.are_whole():
                 raise CopyMissing(_MISSING)
+            if self.are_overlays:
+                _ensure_overlays(client, container)
             undo.pop_all()
         return container
+
+    def _mount(self, target: str, volume: str) -> Mount:
+        return Mount(target, volume, read_only=True, no_copy=True, labels=dict(self.labels))
+
+    def _overlays(self, client: docker.DockerClient) -> Iterator[Mount]:
+        for layer in {*self.volumes.values(), self.empty}:
+            yield self._mount(f"{_LAYERS}/{layer}", layer)
+        for name, volume in self.volumes.items():
+            path = client.api.inspect_volume(volume)["Mountpoint"]
+            layers = f"ro,lowerdir={path}:{path.replace(volume, self.empty)}"
+            overlay = DriverConfig("local", {"type": "overlay", "device": "overlay", "o": layers})
+            # With no name, it goes with its container.
+            target, labels = f"{_DATASETS}/{name}", dict(self.labels)
+            yield Mount(target, None, no_copy=True, labels=labels, driver_config=overlay)
+
+
+def _ensure_overlays(client: docker.DockerClient, container: Container) -> None:
+    """An engine that ignored their options would show code an empty dataset."""
+    for mount in container.attrs["Mounts"]:
+        if mount["Destination"].startswith(f"{_DATASETS}/"):
+            options = client.api.inspect_volume(mount["Name"])["Options"] or {}
+            if options.get("type") != "overlay":
+                raise NoOverlay("Docker did not make an overlay for a dataset.")
 
 
 def mark_name(console_id: str, version: str) -> str:
@@ -75,6 +115,7 @@ class Volumes:
         self._client, self._owner = client, owner
         self._ours = {CONSOLE_LABEL: owner.console_id}
         self._mark_of = partial(mark_name, owner.console_id)
+        self._empty = f"{self._mark_of('')}-empty"
 
     def mounts(self, datasets: Mapping[str, str]) -> Mounts:
         """`datasets` has each one's version, by its name."""
@@ -84,14 +125,14 @@ class Volumes:
 
         if not all((found := look()).values()):
             raise CopyMissing(_MISSING)
-        return Mounts(found, self._ours, lambda: look() == found)
+        return Mounts(found, self._ours, lambda: look() == found, self._empty)
 
     def blank(self, name: str) -> Mounts:
         """An empty volume, mounted as a dataset is."""
         volume = f"mayrun-self-test-{secrets.token_hex(8)}"
         # A proxy may let a container make one, and yet refuse the calls that mark and remove it.
         self._client.api.create_volume(volume, labels=self._ours)
-        return Mounts({name: volume}, self._ours)
+        return Mounts({name: volume}, self._ours, empty=self._empty)
 
     def copy(
         self, image_id: str, version: str, load: Callable[[], Source], stop: threading.Event

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from docker.models.containers import Container
 from docker.models.images import Image
 from docker.types import LogConfig, Ulimit
 
@@ -10,6 +11,8 @@ from sandbox.bootstrap import HOME, KIT, KIT_BYTES, USER_ID, WORKSPACE, workspac
 from sandbox.profiles import MIB, Profile
 
 _TEMPORARY_FILES = 20_000
+# Under these, code cannot touch PID 1. Under any other, a container serves one run.
+RUNTIMES_THAT_SHIELD_PID_1 = ("runc", "crun", "io.containerd.runc.v2")
 
 
 def walls(profile: Profile, image: Image) -> dict[str, Any]:
@@ -56,6 +59,10 @@ def walls(profile: Profile, image: Image) -> dict[str, Any]:
         "log_config": LogConfig(type="none"),
         "healthcheck": {"test": ["NONE"]},
     }
+
+
+def shields_pid_1(container: Container) -> bool:
+    return container.attrs["HostConfig"]["Runtime"] in RUNTIMES_THAT_SHIELD_PID_1
 
 
 def _host_tasks(profile: Profile) -> int:

@@ -54,6 +54,8 @@ class KernelSandbox(Sandbox):
             last_tier=-1,
             ipykernel=_LOADER.format(modules=inside),
             keeps_ipykernel=not self.single_use,
+            tracks_opens=self._tracks_opens,
+            has_own_datasets=self._has_own_datasets,
         )
 
     def _record(self, ended: Ended, timeout: int, progress: Progress) -> None:

@@ -7,6 +7,7 @@ import os
 import select
 import signal
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,9 @@ class JupyterSupervisor(Supervisor):
         if not self._ipykernel.outlasts_wait_for(link.INCOMING):
             raise link.HostGone
 
+    def _resident(self) -> int | None:
+        return self._ipykernel.pid
+
     def _new_run(self, timeout: int) -> Run:
         shared = (self._settings, self._kit, self._servers, self._child_exits, timeout)
         return CellRun(*shared, self._ipykernel)
@@ -66,10 +70,12 @@ class CellRun(Run):
         self._tables: object = []
         self._left_early = False
 
-    def play(self, steps: list[Step], rules: scratch.Rules) -> tuple[str, int | None]:
+    def play(
+        self, steps: list[Step], rules: scratch.Rules, catch_up: Callable[[], bool]
+    ) -> tuple[str, int | None]:
         numbers = [number for number, step in enumerate(steps, 1) if step.language == "python"]
         self._last_python = max(numbers, default=0)
-        return super().play(steps, rules)
+        return super().play(steps, rules, catch_up)
 
     def more_to_report(self) -> dict[str, object]:
         alive = self._ipykernel.is_alive
