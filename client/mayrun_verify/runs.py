@@ -7,6 +7,7 @@ from typing import Any
 from mayrun_verify import NotProven, require
 from mayrun_verify.answers import check_answer
 from mayrun_verify.notes import PublicKey
+from mayrun_verify.opened import check_opened
 from mayrun_verify.receipt import Event, Receipt, by_request, digest_of, of_kind, open_receipt
 from mayrun_verify.releases import check_release, check_workspaces
 from mayrun_verify.shared_decisions import check_decisions
@@ -25,6 +26,7 @@ def verified(text: bytes, keys: Iterable[PublicKey]) -> Receipt:
             _check_file_operation(events)
             check_release(events)
             check_answer(receipt, events)
+            check_opened(receipt, events)
         if receipt.issue.data["request"] is None:
             check_cell_order(receipt.events)
             check_workspaces(receipt.events)
