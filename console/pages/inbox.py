@@ -293,6 +293,7 @@ _REQUESTS = PreparedForIds(
         .select_related("team", "session__token", "verdict__revision", "erasure")
         .select_related("execution", "spot_check", "held_result")
         .defer("explanation", "execution__live_output", "execution__traffic", "held_result__draft")
+        .defer("execution__opened")
     )
 )
 
