@@ -35,7 +35,6 @@ from console.pages.audit_filters import EventFilters, RequestFilters
 from console.pages.file_uses import uses_of
 from console.pages.frame import is_fragment, page
 from console.pages.periods import Period
-from mayrun_verify.file_names import FilePattern
 
 ROWS_A_PAGE = 25
 CATCH_UP_SECONDS = 0.5
@@ -61,7 +60,8 @@ def requests(http: HttpRequest, user: User) -> HttpResponse:
         shown = found[:ROWS_A_PAGE]
         rows = _listed().in_bulk([entry.request_id for entry in shown])
         why = excerpts(search, [entry.number for entry in shown])
-        uses = uses_of(search.file, rows) if search.file else {}
+        files = [search.file] if search.file else []
+        uses = uses_of(files, rows) if files else {}
         context |= _summary(filters, search, len(found), before) | {
             "search": search,
             "requests": [
@@ -69,7 +69,7 @@ def requests(http: HttpRequest, user: User) -> HttpResponse:
                 for each in shown
             ],
             "older": len(found) > ROWS_A_PAGE and shown[-1].number,
-            "file_query": search.file and _file_query(search.file),
+            "files": {each: _file_query(each, filters) for each in files},
         }
     return audit_page(http, "requests", context)
 
@@ -150,15 +150,16 @@ def _summary(
     if search.since or search.until:
         count = replace(search, since=None, until=None).total()
         wider["outside"] = {"count": count, "query": filters.query("since", "until")}
-    if isinstance(search, Search) and search.opened:
+    if isinstance(search, Search) and filters.cleaned_data["opened"]:
         count = replace(search, opened=False).total()
         wider["unopened"] = {"count": count, "query": filters.query("opened")}
     return {"total": 0, "asked": filters.in_words(), **wider}
 
 
-def _file_query(file: str) -> str:
-    digits = FilePattern(file).digits
-    return urlencode({"sha256": digits} if digits else {"name": file})
+def _file_query(file: str, filters: Period) -> str:
+    """For the file's page, in the same period."""
+    period = {name: filters.cleaned_data[name] for name in ("since", "until", "team")}
+    return urlencode({name: value for name, value in {"name": file, **period}.items() if value})
 
 
 def _listed() -> QuerySet[Request]:
@@ -173,6 +174,7 @@ def _listed() -> QuerySet[Request]:
         .prefetch_related("held_result", "verdict__standing__decision__reviewer")
         .only(
             *("status", "submitted_at", "team__name", "session__title", "session__token__name"),
+            *("is_file_operation", "is_durable"),
             *("answer__masked", "answer__passed"),
             *("verdict__answer", "verdict__network", "verdict__stored_findings"),
             *("verdict__self_test", "verdict__revision__editor__name", "execution__exit_code"),

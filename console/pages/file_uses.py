@@ -1,13 +1,15 @@
 """What each listed request did with the file that was asked for."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 from uuid import UUID
 
-from approvals.models import Execution
+from django.db.models import Q
+
+from approvals.models import Execution, Rehearsal
 from approvals.search.documents import mask_of
 from mayrun_verify.file_names import FilePattern
-from sandbox.manifest import ChangeKind
+from sandbox.manifest import Change, ChangeKind
 
 
 class Use(NamedTuple):
@@ -16,44 +18,56 @@ class Use(NamedTuple):
     symbol: str
 
 
-NOT_RUN = Use("Did not run", "quiet", "○")
+NOT_RUN = Use("Not run", "quiet", "○")
 OPENED = Use("Opened it", "busy", "●")
 NOT_OPENED = Use("Could reach it, did not open it", "quiet", "○")
 NOT_KNOWN = Use("Not known if it opened it", "warn", "?")
+REHEARSED = Use("A rehearsal could reach it", "warn", "?")
 _CHANGES = {ChangeKind.NEW: "Made", ChangeKind.CHANGED: "Changed", ChangeKind.DELETED: "Deleted"}
 
 
-def uses_of(file: str, request_ids: Collection[UUID]) -> dict[UUID, list[Use]]:
-    started = Execution.objects.filter(request_id__in=request_ids, started_at__isnull=False)
-    runs = started.defer("live_output", "cell", "traffic").prefetch_related(
-        "workspace", "verdict__workspace", "request__session", "request__verdict__policy"
+def uses_of(files: Sequence[str], request_ids: Collection[UUID]) -> dict[UUID, list[Use]]:
+    started = Q(request_id__in=request_ids, started_at__isnull=False)
+    runs = (
+        Execution.objects.filter(started)
+        .select_related("workspace", "verdict__workspace", "request__answer")
+        .prefetch_related("request__session", "request__verdict__policy")
     )
-    pattern = FilePattern(file)
-    found = {
-        run.request_id: list(_uses(run, pattern))
-        for run in runs.prefetch_related("request__answer")
-    }
-    return {each: found.get(each, [NOT_RUN]) for each in request_ids}
+    patterns = [FilePattern(each) for each in files]
+    found = {each: [NOT_RUN] for each in request_ids}
+    found |= {run.request_id: list(_uses(run, patterns)) for run in runs}
+    for each in set(Rehearsal.objects.filter(started).values_list("request_id", flat=True)):
+        found[each].append(REHEARSED)
+    return found
 
 
-def _uses(run: Execution, pattern: FilePattern) -> Iterator[Use]:
+def _uses(run: Execution, patterns: Sequence[FilePattern]) -> Iterator[Use]:
     # Names are compared as the index has them, or a guess at a masked value could be tested here.
     mask = mask_of(run.request, getattr(run.request, "answer", None))
     opened = mask.opened(run.opened or {"files": [], "complete": False})
     names = mask.names([change.entry.path for change in run.file_changes])
-    changes = [
-        change
+    changes = {
+        change: kind
         for change, name in zip(run.file_changes, names, strict=True)
-        if any(
-            each and pattern.matches(name, each.sha256) for each in (change.entry, change.before)
-        )
-    ]
-    if any(pattern.matches(each["path"], each["sha256"]) for each in opened["files"]):
+        if (kind := _done_to_it(change, name, patterns))
+    }
+    if any(_is_asked_for(each["path"], each["sha256"], patterns) for each in opened["files"]):
         yield OPENED
     elif not opened["complete"]:
         yield NOT_KNOWN
     elif not changes:
         yield NOT_OPENED
     kept = set(run.kept_changes) if changes else set()
-    words = (f"{_CHANGES[each.kind]} it{'' if each in kept else ', not kept'}" for each in changes)
-    yield from (Use(each, "busy", "◆") for each in dict.fromkeys(words))
+    for kind, is_kept in sorted({(kind, change in kept) for change, kind in changes.items()}):
+        yield Use(f"{_CHANGES[kind]} it{'' if is_kept else ', not kept'}", "busy", "◆")
+
+
+def _done_to_it(change: Change, name: str, patterns: Sequence[FilePattern]) -> ChangeKind | None:
+    """To someone who asks by hash, a change ends one file and makes another."""
+    if change.before and _is_asked_for(name, change.before.sha256, patterns):
+        return change.kind
+    return ChangeKind.NEW if _is_asked_for(name, change.entry.sha256, patterns) else None
+
+
+def _is_asked_for(name: str, sha256: str, patterns: Sequence[FilePattern]) -> bool:
+    return any(each.matches(name, sha256) for each in patterns)

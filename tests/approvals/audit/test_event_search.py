@@ -1,4 +1,5 @@
 from datetime import UTC, datetime, timedelta
+from random import Random
 
 from approvals.models import Event
 from approvals.search.events import BLOCK, EventSearch
@@ -22,3 +23,27 @@ def test_a_period_has_all_its_events_even_if_a_clock_was_set_back(db):
     assert found(None, 0) == [BLOCK - 1]
     assert found(2, None) == [6 * BLOCK, 2 * BLOCK]
     assert found(-2, -1) == []
+
+
+def test_the_total_is_the_number_of_events_that_match_whatever_the_clock_did(db):
+    chance = Random(3)
+    events = Event.objects.bulk_create(
+        Event(
+            number=number,
+            kind=chance.choice(["a", "b", "user.c"]),
+            team_id=chance.choice([1, 2, None]),
+            at=DAY + timedelta(chance.randrange(30) if chance.random() < 0.02 else number // 1500),
+        )
+        for number in sorted(chance.sample(range(1, 40 * BLOCK), 400))
+    )
+
+    for _ in range(40):
+        since, until = (DAY + timedelta(day) for day in sorted(chance.choices(range(30), k=2)))
+        kinds = chance.choice([[], ["a"], ["b", "user.c"]])
+        since, until = (chance.choice([each, each, None]) for each in (since, until))
+        assert EventSearch(team_ids=[1], kinds=kinds, since=since, until=until).total() == sum(
+            (each.team_id == 1 or (each.team_id is None and each.kind != "user.c"))
+            and (not kinds or each.kind in kinds)
+            and (since or each.at) <= each.at <= (until or each.at)
+            for each in events
+        )
