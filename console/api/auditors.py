@@ -65,8 +65,8 @@ class Filters(BaseModel):
     q: str = Field("", description="Words to find in code, output, reasons or file names.")
     file: str = Field("", description="A file's name or SHA-256.")
     session: str = Field("", description="A session's title or id.")
-    since: date | None = None
-    until: date | None = None
+    since: str = Field("", description="The first day, such as `2026-03-01` or `1 March 2026`.")
+    until: str = Field("", description="The last day. `2026-03` or `2026-Q1` means the end of it.")
     agent: str = Field("", description="A token's name.")
     reviewer: str = Field("", description=f"A user's name, or `{BY_POLICY}`.")
     outcome: str = Field("", description=_one_of(OUTCOMES))
