@@ -30,8 +30,8 @@ MIN_READING_SECONDS = 2.0
 SECONDS_A_LINE = 0.2
 RESULT_FATES = {
     "released": "Released",
-    "discarded": "Discarded by a reviewer",
-    "closed": "Discarded with no decision",
+    "discarded": "Discarded",
+    "closed": "Closed undecided",
     "waiting": "Still waiting",
 }
 VERDICTS = {

@@ -88,6 +88,9 @@ def report(http: HttpRequest, user: User) -> HttpResponse:
             "series": [(name, label, found.verdicts[name]) for name, label in VERDICTS.items()],
             "operations": [(label, found.operations[name]) for name, label in VERDICTS.items()],
             "results": [(label, found.results[name]) for name, label in RESULT_FATES.items()],
+            # A template would take `total` for one of a counter's keys.
+            "operated": found.operations.total(),
+            "held": found.results.total(),
             "deciders": [each for each in found.reviewers if each.decisions or each.questions],
             "releasers": [each for each in found.reviewers if each.results],
             "min_seconds": MIN_READING_SECONDS,

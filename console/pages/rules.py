@@ -108,7 +108,8 @@ def _definitions(history: History) -> Iterator[tuple[int, Row]]:
     for span in history.spans:
         if span.what == "definition":
             text = "\n".join(_settings(span.facts["definition"]))
-            yield span.event, Row(span, text, _changes(before, text) if before else None)
+            changes = [line for line in _changes(before, text) if line.mark in "+-"]
+            yield span.event, Row(span, text, changes if before else None)
             before = text
 
 

@@ -103,5 +103,6 @@ def test_releases_and_file_operations_are_counted_and_exported(cast, client):
     assert Event.objects.last().fields["data"]["rows"] == "oversight"
     by_token = client.get("/api/v1/oversight", headers={"Authorization": f"Bearer {secret}"})
     assert downloaded(by_token) == text
-    assert "1 of 3" in client.get("/audit/oversight/").text
+    page = client.get("/audit/oversight/").text
+    assert all(each in page for each in ("1 of 3", "5 in all", "1 besides the requests"))
     assert client.get("/audit/oversight/export?since=soon").status_code == 400

@@ -63,6 +63,8 @@ async def test_a_data_folder_verifies_shows_every_request_and_takes_more(kept, o
     for (request_id,) in old:
         for page in ("", "record"):
             assert console.operate("queries_for", f"/requests/{UUID(request_id)}/{page}", cookie)
+    for page in ("policies/", "policies/team-1/1/", "people/", "oversight/"):
+        assert console.operate("queries_for", f"/audit/{page}", cookie)
     assert "copy.csv" in console.succeed("audit", "export", "--file", "sales.csv")
     async with Team(console, name="later").session() as session:
         assert (await session.run("print(1)")).output == "1\n"

@@ -76,7 +76,7 @@ def test_each_policy_version_has_its_author_its_changes_and_its_requests(cast, c
     listed, second, third = (read(f"/audit/policies/{n}") for n in ("", "default/2/", "default/3/"))
 
     assert [each.judged() for each in rule_history.policies(cast.team.id)] == [1, 2, 0]
-    assert re.search(r"3\. ours .* by ada ✓ In force 0 2\. ours .* 1\. standard", listed)
+    assert re.search(r"3\. ours .* by ada ✓ In force 0 requests 2\. ours .* 1\. standard", listed)
     assert "adopted by ada" in second
     assert "judged 2 requests" in second
     changes = client.get("/audit/policies/default/3/").text
