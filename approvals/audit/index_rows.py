@@ -8,20 +8,32 @@ from django.db.models import Count, Exists, F, OuterRef, Q
 from approvals.audit.checks import Damage, reading
 from approvals.audit.proofs import record_size
 from approvals.models import Event, EventKind, SearchEntry, SearchProgress
-from approvals.models.search import SearchFile, SearchPassage
-from approvals.queries.bundles import Bundle
-from approvals.search import documents, files
+from approvals.models.search import (
+    SearchDatasetFile,
+    SearchFile,
+    SearchOpenedFile,
+    SearchPassage,
+    SearchPin,
+)
+from approvals.queries.bundles import Bundle, bundles_of
+from approvals.search import dataset_files, documents, files
 
 _REMEDY = "`mayrun audit reindex` mends that."
 
 
 def check_requests(bundles: Sequence[Bundle], last_events: Mapping[UUID, int]) -> None:
     indexed_to = SearchProgress.last_event()
-    due = {rows.request.id: rows for rows in bundles if last_events[rows.request.id] <= indexed_to}
+    later = Event.objects.filter(kind__in=documents.ABOUT_EVERY_REQUEST, number__gt=indexed_to)
+    stale = set(later.values_list("session_id", flat=True))
+    due = {
+        rows.request.id: rows
+        for rows in bundles
+        if last_events[rows.request.id] <= indexed_to and rows.request.session_id not in stale
+    }
     numbers, stored = files.turns_of(due), documents.stored(due)
     for request_id, rows in due.items():
         with reading(f"Request {request_id}"):
-            if stored.get(request_id) != documents.document_of(rows, *numbers[request_id]):
+            if not stored[request_id].is_same_as(documents.document_of(rows, *numbers[request_id])):
                 raise _misstated(rows)
     erasures = Event.objects.filter(kind=EventKind.CONTENT_ERASED, number__gt=indexed_to)
     unlisted = set(erasures.values_list("session_id", flat=True))
@@ -48,9 +60,29 @@ def check_the_rest() -> None:
     stray |= Q(until__isnull=False) & ~Q(Exists(turns.filter(turn=OuterRef("until"))))
     twice = SearchFile.objects.values("since", "key").annotate(n=Count("id")).filter(n__gt=1)
     entry = SearchEntry.objects.filter(number=OuterRef("entry_number"))
-    faults = (SearchFile.objects.filter(stray), twice, SearchPassage.objects.exclude(Exists(entry)))
+    passages = SearchPassage.objects.exclude(entry_number=SearchPassage.ERASED)
+    parts = (passages, SearchOpenedFile.objects.all(), SearchPin.objects.all())
+    faults = (SearchFile.objects.filter(stray), twice, *(p.exclude(Exists(entry)) for p in parts))
     if any(each.exists() for each in faults):
         raise Damage(f"The search index has a file or a text of no request. {_REMEDY}")
+    _check_datasets()
+
+
+def _check_datasets() -> None:
+    later = Event.objects.filter(number__gt=SearchProgress.last_event())
+    if later.filter(kind__in=dataset_files.CHANGES).exists():
+        return
+    checked = set()
+    for request_id in dataset_files.a_request_of_each_listing():
+        for key, listing in dataset_files.listings_of(bundles_of([request_id])).items():
+            # A request that has been judged again may have a listing that is not begun.
+            if key in checked or not SearchPin.objects.filter(listing=key).exists():
+                continue
+            checked.add(key)
+            rows = SearchDatasetFile.objects.filter(listing=key).order_by("id")
+            if list(rows.values_list(*dataset_files.COLUMNS)) != listing.files():
+                name = listing.pin.name
+                raise Damage(f"The search index misstates the dataset {name}'s files. {_REMEDY}")
 
 
 def _misstated(rows: Bundle) -> Damage:

@@ -29,9 +29,21 @@ class SearchEntry(models.Model):
     lines = models.PositiveIntegerField()
     # Seconds from being put up for review to the last reviewer's decision.
     waited = models.FloatField(null=True)
+    # What a search cannot see of it, and so must own up to.
+    is_erased = models.BooleanField(default=False)
+    is_output_cut = models.BooleanField(default=False)
+    may_have_opened_more = models.BooleanField(default=False)
 
     class Meta:
-        indexes = [models.Index(fields=["session_id", "turn"], name="turns_of_a_session")]
+        indexes = [
+            models.Index(fields=["session_id", "turn"], name="turns_of_a_session"),
+            models.Index(
+                fields=["number"], condition=models.Q(is_erased=True), name="erased_entries"
+            ),
+            models.Index(
+                fields=["number"], condition=models.Q(is_output_cut=True), name="cut_entries"
+            ),
+        ]
 
 
 class Query(models.TextField):  # type: ignore[type-arg]
@@ -67,10 +79,13 @@ class SearchText(models.Model):
         managed = False
 
 
-# These two have a trigram index each. On SQLite triggers keep it, and they go with the table. So a
-# migration that alters one must make its triggers again.
+# Passages and each table of files have a trigram index. On SQLite triggers keep it, and they go
+# with the table. So a migration that alters one must make its triggers again.
 class SearchPassage(models.Model):
     """A part of a text that is too long for one short write. Its start is in SearchText."""
+
+    # Erased text waits under this number, which no entry has, to be deleted a little at a time.
+    ERASED = 0
 
     entry_number = models.IntegerField(db_index=True)
     # The column of SearchText that it continues.
@@ -79,7 +94,23 @@ class SearchPassage(models.Model):
     text = models.TextField()
 
 
-class SearchFile(models.Model):
+class IndexedFile(models.Model):
+    # Masked, folded, and between a slash and a tab, so that `a.csv` can be told from `data.csv`.
+    name = models.TextField()
+    # After a tab, so that its start can be asked for.
+    sha256 = models.TextField()
+    # The masked path, if folding changed it. A column with a default would cost the triggers.
+    path = models.TextField(null=True)  # noqa: DJ001
+
+    class Meta:
+        abstract = True
+
+    @property
+    def shown(self) -> str:
+        return self.path or self.name[1:-1]
+
+
+class SearchFile(IndexedFile):
     """One content at one path, for as long as a session's requests had it, turn after turn."""
 
     session_id = models.UUIDField()
@@ -88,10 +119,6 @@ class SearchFile(models.Model):
     # The first turn that had it, and the first that no longer did.
     since = models.IntegerField(db_index=True)
     until = models.IntegerField(null=True)
-    # Masked, and between a slash and a tab, so that `a.csv` can be told from `data.csv`.
-    name = models.TextField()
-    # After a tab, so that its start can be asked for.
-    sha256 = models.TextField()
 
     class Meta:
         indexes = [
@@ -103,6 +130,27 @@ class SearchFile(models.Model):
 
     def is_there_at(self, turn: int) -> bool:
         return self.since <= turn and (self.until is None or turn < self.until)
+
+
+class SearchOpenedFile(IndexedFile):
+    """A file that a request's run opened."""
+
+    entry_number = models.IntegerField(db_index=True)
+
+
+class SearchDatasetFile(IndexedFile):
+    """A file of a dataset. It is here once, however many requests could read it."""
+
+    listing = models.UUIDField(db_index=True)
+
+
+class SearchPin(models.Model):
+    """A dataset that a request could read."""
+
+    entry_number = models.IntegerField(db_index=True)
+    # Stands for the dataset's name, its version, and what the request's policy masks.
+    listing = models.UUIDField(db_index=True)
+    version = models.CharField(max_length=64, db_index=True)
 
 
 class SearchProgress(models.Model):

@@ -73,7 +73,7 @@ _WORKSPACES = (
     _workspaces_of(Rehearsal, "request"),
 )
 _REQUESTS = _rows_of(Request, request="id")
-_SESSIONS = _rows_of(Session, "token", request="id")
+_SESSIONS = _rows_of(Session, "token__owner", request="id")
 _REVISIONS = _rows_of(Revision)
 _VERDICTS = _rows_of(Verdict, "standing", request="revision__request__id")
 _DECISIONS = _rows_of(Decision, "reviewer", "standing")

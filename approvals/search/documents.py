@@ -1,22 +1,38 @@
 """What the index holds about a request. A function of its rows, so that verify can compare."""
 
 import re
-import unicodedata
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
-from uuid import UUID
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import Any, NamedTuple
+from uuid import NAMESPACE_OID, UUID, uuid5
+
+from django.db.models import Model
 
 from approvals.db.prepared import PreparedForIds
+from approvals.digests import Pinned
 from approvals.file_api.operations import FILE_OPERATION
-from approvals.models import Answer, Execution, Request, SearchEntry, Status
-from approvals.models.search import SearchPassage
+from approvals.files.store import TeamFiles
+from approvals.models import Answer, EventKind, Execution, Request, SearchEntry, Status
+from approvals.models.search import SearchOpenedFile, SearchPassage, SearchPin
+from approvals.policy.rules import Policy, Treatment
+from approvals.policy.sensitive.kinds import Kind
+from approvals.policy.sensitive.readable import readable
 from approvals.queries.bundles import Bundle
 from approvals.queries.masks import STANDARD, Mask
 from approvals.text import storable
+from mayrun_verify.file_names import folded, plain
 
-OUTPUT_LENGTH = 128 * 1024
+# An output is indexed whole up to this size, which is above what a profile keeps by default.
+OUTPUT_BYTES = 16 * 1024 * 1024
+# Of a larger one, this many characters are indexed, half from each end.
+ENDS_LENGTH = 128 * 1024
+# No output under the limit comes near this, even if it is all placeholders.
+_UNCUT = 64 * OUTPUT_BYTES
+# A session that becomes confidential no longer shows what its earlier runs opened.
+ABOUT_EVERY_REQUEST = (EventKind.SESSION_OUTLINED,)
 # Those that can be long enough to go on in passages.
 LONG_COLUMNS = ("code", "output", "reasons", "context")
 TEXT_COLUMNS = ("title", *LONG_COLUMNS, "digests")
@@ -26,54 +42,128 @@ PASSAGE_LENGTH = 16 * 1024
 OVERLAP = 2 * 1024
 # Any shorter run of hex digits, such as `df` or `2025`, is in some hash by chance.
 _PART_OF_A_HASH = re.compile(r"[0-9a-f]{8,64}", re.IGNORECASE)
-_FACETS = [field.attname for field in SearchEntry._meta.fields]
+_BLANKS = re.compile(r"[^\S\n]{2,}|[^\S\n ]")
+_BARE_NUMBER = re.compile(r"(?<![^\W_])(?<!\d\.)\d{8,19}(?![^\W_])")
+_FACETS = [each.attname for each in SearchEntry._meta.fields]
 _STORED: PreparedForIds[Any] = PreparedForIds(
     lambda ids: SearchEntry.objects.filter(request__id__in=ids).values_list(
         *_FACETS, *(f"text__{name}" for name in TEXT_COLUMNS)
     )
 )
+# The tables in which an entry has rows of its own, and what each of those holds.
+PART_COLUMNS: dict[type[Model], tuple[str, ...]] = {
+    SearchPassage: ("place", "start", "text"),
+    SearchOpenedFile: ("name", "sha256", "path"),
+    SearchPin: ("listing", "version"),
+}
 
 
-# By its column, and where in that it starts.
-Passages = dict[tuple[str, int], str]
+class Part(NamedTuple):
+    table: type[Model]
+    values: tuple[Any, ...]
+
+    @property
+    def digest(self) -> bytes:
+        return sha256(repr(self).encode()).digest()
+
+    @property
+    def length(self) -> int:
+        return sum(len(str(each)) for each in self.values)
+
+
+class StoredPart(NamedTuple):
+    table: type[Model]
+    id: int
+    digest: bytes
+    length: int
 
 
 @dataclass(frozen=True)
 class Document:
     facets: dict[str, Any]
     texts: dict[str, str]
-    passages: Passages
+    parts: list[Part]
+
+
+@dataclass(frozen=True)
+class StoredDocument:
+    """It has no long text, so that many fit in memory."""
+
+    facets: dict[str, Any] = field(default_factory=dict)
+    texts: dict[str, str] = field(default_factory=dict)
+    parts: list[StoredPart] = field(default_factory=list)
+
+    def is_same_as(self, wanted: Document) -> bool:
+        ours, its = (sorted(part.digest for part in parts) for parts in (self.parts, wanted.parts))
+        return (self.facets, self.texts, ours) == (wanted.facets, wanted.texts, its)
 
 
 def document_of(rows: Bundle, number: int, turn: int | None) -> Document:
-    lines, length = _texts(rows), PASSAGE_LENGTH + OVERLAP
+    mask, run = mask_of(rows.request, rows.answer), rows.execution
+    output, is_cut = _output(mask, run) if run else ([], False)
+    lines, length = _texts(rows, mask) | {"output": output}, PASSAGE_LENGTH + OVERLAP
     texts = {name: searchable("\n".join(filter(None, lines[name]))) for name in TEXT_COLUMNS}
-    passages = {
-        (name, start): texts[name][start : start + length]
-        for name in LONG_COLUMNS
-        for start in range(PASSAGE_LENGTH, len(texts[name]) - OVERLAP, PASSAGE_LENGTH)
+    opened = mask.opened(run.opened) if run and run.opened else {"files": [], "complete": False}
+    parts = [
+        *(
+            Part(SearchPassage, (name, start, texts[name][start : start + length]))
+            for name in LONG_COLUMNS
+            for start in range(PASSAGE_LENGTH, len(texts[name]) - OVERLAP, PASSAGE_LENGTH)
+        ),
+        *(Part(SearchOpenedFile, as_indexed(f["path"], f["sha256"])) for f in opened["files"]),
+        *(
+            Part(SearchPin, (listing_of(pin, mask.policy), pin.version))
+            for pin in (rows.request.session.pinned if turn else ())
+        ),
+    ]
+    facets = _facets(rows) | {
+        "number": number,
+        "turn": turn,
+        "is_erased": any(not each.sha256 for each in rows.revisions),
+        "is_output_cut": is_cut,
+        "may_have_opened_more": bool(run and run.started_at and not opened["complete"]),
     }
     starts = {name: texts[name][:length] for name in LONG_COLUMNS}
-    return Document(_facets(rows) | {"number": number, "turn": turn}, texts | starts, passages)
+    # Two paths can be masked alike.
+    return Document(facets, texts | starts, list(dict.fromkeys(parts)))
 
 
-def stored(request_ids: Collection[UUID]) -> dict[UUID, Document]:
+def stored(request_ids: Collection[UUID]) -> defaultdict[UUID, StoredDocument]:
     """What the index has of them now."""
     found, count = {}, len(_FACETS)
     for row in _STORED.all(request_ids):
         facets = dict(zip(_FACETS, row[:count], strict=True))
         texts = dict(zip(TEXT_COLUMNS, row[count:], strict=True))
-        found[facets["number"]] = Document(facets, texts, {})
-    for passage in SearchPassage.objects.filter(entry_number__in=found):
-        own, key = found[passage.entry_number].passages, (passage.place, passage.start)
-        # Two at one place must not pass for one.
-        own[key] = own.get(key, "") + passage.text
-    return {document.facets["request_id"]: document for document in found.values()}
+        found[facets["number"]] = StoredDocument(facets, texts)
+    for table, columns in PART_COLUMNS.items() if found else ():
+        rows = table._meta.base_manager.filter(entry_number__in=found)
+        for key, number, *values in rows.values_list("id", "entry_number", *columns).iterator(100):
+            part = Part(table, tuple(values))
+            found[number].parts.append(StoredPart(table, key, part.digest, part.length))
+    return defaultdict(StoredDocument, {each.facets["request_id"]: each for each in found.values()})
 
 
 def searchable(text: str) -> str:
-    """An accent may be typed as one character or as two. macOS names files the second way."""
-    return unicodedata.normalize("NFC", storable(text))
+    """The one form in which text is stored and asked for, whichever way it was typed.
+
+    An accent may be one character or two, a quote curly or straight, and a gap of any width.
+    """
+    return _BLANKS.sub(" ", plain(storable(text)))
+
+
+def as_indexed(path: str, sha256: str) -> tuple[str, str, str | None]:
+    """The `name`, `sha256` and `path` of an IndexedFile, for a masked path."""
+    shown = " ".join(storable(path).split())
+    name = folded(shown)
+    return f"/{name}\t", f"\t{sha256}", None if shown == name else shown
+
+
+def listing_of(pin: Pinned, policy: Policy) -> UUID:
+    kinds = (*map(str, Kind), *sorted(policy.patterns))
+    masked = [
+        (k, policy.patterns.get(k)) for k in kinds if policy.treatment_of(k) != Treatment.PASS
+    ]
+    return uuid5(NAMESPACE_OID, ascii((pin.name, pin.version, masked)))
 
 
 def columns_for(term: str) -> tuple[str, ...]:
@@ -119,9 +209,8 @@ def _facets(rows: Bundle) -> dict[str, Any]:
     }
 
 
-def _texts(rows: Bundle) -> dict[str, list[str]]:
+def _texts(rows: Bundle, mask: Mask) -> dict[str, list[str]]:
     request, execution = rows.request, rows.execution
-    mask = mask_of(request, rows.answer)
     words = {
         "title": [request.session.title],
         "code": [block["code"] for revision in rows.revisions for block in revision.stored],
@@ -142,9 +231,9 @@ def _texts(rows: Bundle) -> dict[str, list[str]]:
             request.explanation,
         ],
     }
-    notices = mask.data("\n".join(_told(execution))) if execution else ""
-    return {name: list(map(mask.words, texts)) for name, texts in words.items()} | {
-        "output": [*_output_ends(mask, execution), notices] if execution else [],
+    masked = {name: list(map(mask.words, texts)) for name, texts in words.items()}
+    return masked | {
+        "context": [*masked["context"], *dict.fromkeys(_names(rows))],
         "digests": [
             *(each.digest for each in rows.verdicts),
             *(pin.version for pin in request.session.pinned),
@@ -154,20 +243,57 @@ def _texts(rows: Bundle) -> dict[str, list[str]]:
     }
 
 
-def _told(execution: Execution) -> list[str]:
-    hosts = {each["host"] for each in execution.traffic.get("connections", ())}
-    return [*execution.notices, *sorted(hosts)]
+def _names(rows: Bundle) -> Iterator[str]:
+    """Its agent's, and that of everyone who had a hand in it."""
+    token = rows.request.session.token
+    people = [
+        token.owner,
+        *(each.editor for each in rows.revisions),
+        *(each.reviewer for each in rows.decisions),
+        *(each.reviewer for each in rows.release_decisions),
+        *(each.reviewer for each in rows.rehearsals),
+        *(each.reviewer for each in rows.spot_checks),
+        *(each.author for each in rows.comments),
+        rows.question.reviewer if rows.question else None,
+    ]
+    yield token.name
+    yield from (each.name for each in people if each)
 
 
-def _output_ends(mask: Mask, execution: Execution) -> list[str]:
-    """As it is read, and as it was printed too, so that text which was overwritten is found."""
-    if not execution.output_sha256:
-        return []
+def _output(mask: Mask, run: Execution) -> tuple[list[str], bool]:
+    """Its masked texts, and whether they lack its middle.
+
+    It is masked as one text, and only then cut into passages, so that no cut splits a value.
+    """
+    hosts = {each["host"] for each in run.traffic.get("connections", ())}
+    told = mask.data("\n".join([*run.notices, *sorted(hosts)]))
     # A lost file is for verify to report. It must not stop every later request being indexed.
     with suppress(FileNotFoundError):
-        text, is_abridged = mask.shown_output(execution, OUTPUT_LENGTH)
-        return [text, mask.printed_ends(execution, OUTPUT_LENGTH)] if is_abridged else [text]
-    return []
+        if run.output_sha256:
+            files = TeamFiles(mask.session.team_id)
+            head, between, tail = files.ends(run.output_sha256, OUTPUT_BYTES // 2)
+            length = ENDS_LENGTH if between else _UNCUT
+            text, is_abridged = mask.shown_output(run, length)
+            overwritten = _overwritten(mask.printed_ends(run, length), text) if is_abridged else ""
+            if not between and len(text) > ENDS_LENGTH and _is_redrawn(head + tail):
+                text = _without_numbers_in_the_middle(text)
+            return [text, overwritten, told], bool(between)
+    return [told], False
+
+
+def _overwritten(printed: str, read: str) -> str:
+    kept = set(read.splitlines())
+    return "\n".join(line for line in dict.fromkeys(printed.splitlines()) if line not in kept)
+
+
+def _is_redrawn(printed: bytes) -> bool:
+    return readable(printed).output not in (printed, printed.replace(b"\r\n", b"\n"))
+
+
+def _without_numbers_in_the_middle(text: str) -> str:
+    """Its download masks the bare numbers that the session knows by then. That can change."""
+    start, end = ENDS_LENGTH // 2, len(text) - ENDS_LENGTH // 2
+    return _BARE_NUMBER.sub(lambda found: "…" if start < found.start() < end else found[0], text)
 
 
 def _spaced(names: Iterable[str]) -> str:

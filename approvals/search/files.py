@@ -18,7 +18,7 @@ from approvals.models import Answer, Event, EventKind, Execution, Request, Searc
 from approvals.models.search import SearchFile
 from approvals.policy.sensitive.labels import HARMLESS, label_of
 from approvals.queries.bundles import Bundle
-from approvals.search.documents import mask_of, searchable
+from approvals.search.documents import as_indexed, mask_of
 from sandbox.manifest import Entry, Manifest
 
 _BETWEEN_CELLS = re.compile(r"[^\w./#-]+")
@@ -46,8 +46,8 @@ class File(NamedTuple):
 
 @dataclass
 class Difference:
-    # By key: the name and the hash, as the index has them.
-    new: dict[int, tuple[str, str]] = field(default_factory=dict)
+    # By key: the name, the hash and the path, as the index has them.
+    new: dict[int, tuple[str, str, str | None]] = field(default_factory=dict)
     gone: set[int] = field(default_factory=set)
 
 
@@ -99,9 +99,9 @@ def differences(judged: Mapping[int, Bundle]) -> Iterator[tuple[int, Difference]
 
 def stored(turns: Collection[int]) -> defaultdict[int, Difference]:
     found: defaultdict[int, Difference] = defaultdict(Difference)
-    came = SearchFile.objects.filter(since__in=turns).values_list("since", "key", "name", "sha256")
-    for turn, key, name, sha256 in came:
-        found[turn].new[key] = name, sha256
+    came = SearchFile.objects.filter(since__in=turns)
+    for turn, key, name, sha256, path in came.values_list("since", "key", "name", "sha256", "path"):
+        found[turn].new[key] = name, sha256, path
     for until, key in SearchFile.objects.filter(until__in=turns).values_list("until", "key"):
         found[until or 0].gone.add(key)
     return found
@@ -131,7 +131,7 @@ def difference(before: Listing | None, now: Listing) -> Difference:
         renamed = {file for file, was in before.names.items() if names.get(file, was) != was}
         new, gone = new | renamed, gone | renamed
     return Difference(
-        {now.key_of(file): _as_indexed(names[file], file.sha256) for file in sorted(new)},
+        {now.key_of(file): as_indexed(names[file], file.sha256) for file in sorted(new)},
         set(map(now.key_of, gone)),
     )
 
@@ -153,10 +153,6 @@ def _is_a_label(entry: Entry | File) -> bool:
     cells = _BETWEEN_CELLS.split(entry.path)
     labels = map(label_of, [*cells, *map(" ".join, pairwise(cells))])
     return any(label and label.topic not in HARMLESS for label in labels)
-
-
-def _as_indexed(name: str, sha256: str) -> tuple[str, str]:
-    return searchable(f"/{' '.join(name.split())}\t"), f"\t{sha256}"
 
 
 def _files(entries: Iterable[Entry]) -> Iterator[File]:

@@ -1,32 +1,30 @@
-"""Turns what an auditor asks into a query of the index. Nothing typed is read as an operator."""
+"""Turns what an auditor asks into a query of the index."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
-from itertools import repeat
+from functools import cached_property, reduce
 from uuid import UUID
 
 from django.db.models import Max, Min, Q, QuerySet
 
-from approvals.models import HeldResult, SearchEntry, SearchText, Status
+from approvals.errors import Conflict, Invalid
+from approvals.models import HeldResult, SearchEntry, SearchProgress, Session, Status
 from approvals.models.answers import TAGS
-from approvals.models.search import SearchPassage
 from approvals.models.status import WITHHELD
 from approvals.policy.findings import Category
 from approvals.policy.results import Concern
-from approvals.search import parts, text_index
-from approvals.search.documents import (
-    FILE_COLUMNS,
-    LONG_COLUMNS,
-    TEXT_COLUMNS,
-    columns_for,
-    searchable,
-)
+from approvals.search import hints, parts
+from approvals.search.documents import columns_for, searchable
 from approvals.search.matches import Matches
+from approvals.search.parts import Condition, Having, Holding, Rows
+from approvals.search.query import Field, Group, Node, Query, Term, Text
+from approvals.search.text_index import Wanted
+from approvals.text import fold_name, storable
+from mayrun_verify.file_names import FilePattern
 
 BY_POLICY = "(policy)"
-MAX_TERMS = 12
 PAST_THE_END = 2**62
 FINDINGS = tuple(dict.fromkeys(map(str, (*Category, *Concern, *TAGS))))
 OUTCOMES = {
@@ -39,15 +37,15 @@ _ENDED = (
     *(Status.TIMED_OUT, Status.OUT_OF_MEMORY, Status.STOPPED, Status.UNKNOWN),
 )
 _RAN = (*_ENDED, *WITHHELD)
-_TERM = re.compile(r'(?<!\S)"([^"]+)"(?!\S)|(\S+)')
-_HASH = re.compile(r"(?:sha256:)?([0-9a-f]{12,64})", re.IGNORECASE)
-CONTEXT_LENGTH = 50
-PLACES_SHOWN = 2
-_PLACES = (*LONG_COLUMNS, "files", "digests")
+# Those that are both a prefix in the box and a field of their own.
+_FIELDS = ("file", "session", "agent", "reviewer", "outcome", "finding")
+_CHOICES = {"outcome": OUTCOMES, "finding": dict.fromkeys(FINDINGS, "")}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Search:
+    """It raises Invalid if `text` cannot be read."""
+
     team_ids: Sequence[int]
     text: str = ""
     file: str = ""
@@ -58,84 +56,201 @@ class Search:
     reviewer: str = ""
     outcome: str = ""
     finding: str = ""
-    # Only runs that opened `file`.
+    # Only runs that opened the files that are asked for.
     opened: bool = False
+
+    def __post_init__(self) -> None:
+        """A box that holds only what the other fields can is the same search as those."""
+        typed = Query(self.text)
+        asked = [_spelled(each) for each in typed.terms if isinstance(each, Field)]
+        moved = {"file" if each.name == "opened" else each.name: each.value for each in asked}
+        if (
+            len(moved) == len(typed.terms) == len(typed.conditions)
+            and not typed.notes
+            and all(name in _FIELDS and not getattr(self, name) for name in moved)
+        ):
+            opened = self.opened or any(each.name == "opened" for each in asked)
+            for name, value in {**moved, "text": "", "opened": opened}.items():
+                object.__setattr__(self, name, value)
+
+    @cached_property
+    def query(self) -> Query:
+        return Query(self.text)
 
     @property
     def filters(self) -> list[str]:
         return [each.name for each in fields(self)[1:] if getattr(self, each.name)]
 
     @property
-    def terms(self) -> list[str]:
-        """Words, and phrases in double quotes. A request must hold them all."""
-        return [phrase or word for phrase, word in _TERM.findall(searchable(self.text))]
+    def terms(self) -> list[Term]:
+        """All that it asks, in the box or in a field."""
+        return [*self.query.terms, *self._fields]
+
+    @property
+    def sought(self) -> list[Term]:
+        """Less what a match must lack."""
+        return [*self.query.sought, *self._fields]
+
+    @property
+    def hints(self) -> list[str]:
+        """Sentences on how the search was read, and on what it could not look in."""
+        asked = [*self.query.conditions, *self._fields]
+        lasting = [q for each in asked if (q := _by_facet(each)) and not _is_erasable(each)]
+        found = [
+            *self.query.notes,
+            *hints.about_words(self.terms),
+            *hints.about_masking([self.text, self.file, self.session], self.terms, self.team_ids),
+            *hints.about_gaps(self.terms, self._entries().filter(*lasting)),
+        ]
+        for each in self.sought:
+            if self._asks_who_opened(each) and (pattern := pattern_of(each)):
+                reached = Matches(self._entries().filter(*lasting, may_have_opened_more=True))
+                reached = replace(reached, conditions=[Having(Rows.matching(pattern))])
+                found += hints.about_opening(pattern, reached.count(hints.COUNTED + 1))
+        return list(dict.fromkeys(found))
 
     def newest(self, count: int, before: int | None = None) -> list[SearchEntry]:
         return self._matches(before or PAST_THE_END).newest(count)
 
     def total(self, at_most: int | None = None) -> int:
-        count = sum(map(len, self.batches()))
-        return min(count, at_most or count)
-
-    @property
-    def hints(self) -> list[str]:
-        """Sentences on how the search was read, and on what it could not look in."""
-        return []
+        """With `at_most` it stops there, which is much quicker if most requests match."""
+        return self._matches(PAST_THE_END).count(at_most)
 
     def batches(self) -> Iterator[list[UUID]]:
         """Every request that matches, oldest first."""
-        return self._matches(PAST_THE_END).batches()
+        indexed = SearchProgress.last_event()
+        yield from self._matches(PAST_THE_END).batches()
+        if SearchProgress.last_event() < indexed:
+            raise Conflict(
+                "The search index was rebuilt meanwhile, so some are missing. Try again."
+            )
+
+    def having(self, term: Term) -> Having | None:
+        """The files that a term names, if it names any."""
+        pattern = pattern_of(term)
+        return pattern and Having(Rows.matching(pattern), opened=self._asks_who_opened(term))
+
+    @property
+    def _fields(self) -> list[Field]:
+        return [Field(name, value) for name in _FIELDS if (value := getattr(self, name))]
+
+    def _asks_who_opened(self, term: Term) -> bool:
+        return self.opened or (isinstance(term, Field) and term.name == "opened")
+
+    def _entries(self) -> QuerySet[SearchEntry]:
+        return SearchEntry.objects.filter(team_id__in=self.team_ids, **self._period)
+
+    @property
+    def _period(self) -> dict[str, datetime]:
+        limits = {"submitted_at__gte": self.since, "submitted_at__lte": self.until}
+        return {name: limit for name, limit in limits.items() if limit}
 
     def _matches(self, before: int) -> Matches:
-        entries, wanted = self._by_facets(), self._wanted_file()
-        for term in self.terms:
-            # Any other id, such as a customer's, is text to look for.
-            if (found := _as_id(term)) and (named := self._named_by(found)):
-                entries = entries.filter(number__in=named)
+        entries, words, conditions = self._entries(), [], []
+        for each in (*self.query.conditions, *self._fields):
+            if facet := _by_facet(each) or self._by_id(each):
+                entries = entries.filter(facet)
+            elif not isinstance(each, Group) and not pattern_of(each):
+                words.append(wanted_by(each))
             else:
-                wanted.append(([term], columns_for(term)))
-        if found := _as_id(self.session):
-            entries = entries.filter(session_id=found)
-        elif self.session:
-            wanted.append(([searchable(self.session)], ["title"]))
-        limits = {"submitted_at__gte": self.since, "submitted_at__lte": self.until}
-        if not (period := {name: limit for name, limit in limits.items() if limit}):
-            return Matches(entries, wanted, 0, before)
-        span = SearchEntry.objects.filter(**period).aggregate(
+                conditions.append(self._condition(each))
+        own, spread = parts.split(words)
+        matches = Matches(entries, own, [*conditions, *spread], before=before)
+        if not self._period:
+            return matches
+        span = SearchEntry.objects.filter(**self._period).aggregate(
             first=Min("number", default=1), last=Max("number", default=0)
         )
-        before = min(before, span["last"] + 1)
-        return Matches(entries.filter(**period), wanted, span["first"] - 1, before)
+        return replace(matches, after=span["first"] - 1, before=min(before, span["last"] + 1))
 
-    def _named_by(self, found: UUID) -> list[int]:
+    def _condition(self, node: Node) -> Condition:
+        if facet := _by_facet(node) or self._by_id(node):
+            return lambda _: facet
+        if isinstance(node, Group):
+            members = [self._condition(each) for each in node.members]
+            if node.operator == "NOT":
+                return lambda among: ~members[0](among)
+            join = operator.or_ if node.operator == "OR" else operator.and_
+            return lambda among: reduce(join, (each(among) for each in members))
+        having = self.having(node)
+        if having and isinstance(node, Field):
+            return having
+        holding = Holding(wanted_by(node))
+        return (lambda among: holding(among) | having(among)) if having else holding
+
+    def _by_id(self, node: Node) -> Q | None:
+        """Any other id, such as a customer's, is text to look for."""
+        if not isinstance(node, Text) or not (found := _as_id(node.text)):
+            return None
         named = SearchEntry.objects.filter(Q(request_id=found) | Q(session_id=found))
-        return list(named.filter(team_id__in=self.team_ids).values_list("number", flat=True))
+        numbers = list(named.filter(team_id__in=self.team_ids).values_list("number", flat=True))
+        return Q(number__in=numbers) if numbers else None
 
-    def _by_facets(self) -> QuerySet[SearchEntry]:
-        entries = SearchEntry.objects.filter(team_id__in=self.team_ids)
-        if self.agent:
-            entries = entries.filter(agent=self.agent)
-        if self.reviewer == BY_POLICY:
-            entries = entries.filter(verdict__in=["allow", "deny"], reviewers="")
-        elif self.reviewer:
-            entries = entries.filter(reviewers__contains=f" {self.reviewer} ")
-        if self.outcome == "released":
+
+def pattern_of(term: Term) -> FilePattern | None:
+    if isinstance(term, Text):
+        return FilePattern(term.text) if term.is_glob else None
+    return FilePattern(storable(term.value)) if term.name in ("file", "opened") else None
+
+
+def wanted_by(term: Term) -> Wanted:
+    """For a word, a phrase, or a session's title."""
+    if isinstance(term, Field):
+        title = searchable(term.value)
+        return [title[1:-1] if len(title) > 2 and title[0] == title[-1] == '"' else title], [
+            "title"
+        ]
+    digits = term.wanted.lower().removeprefix("sha256:")
+    text = digits if "sha256" in columns_for(digits) else term.wanted
+    return [text], columns_for(text)
+
+
+def _spelled(field: Field) -> Field:
+    """With its value as the index has it. An outcome may be given as pages show it."""
+    if field.name in ("agent", "reviewer", "owner"):
+        return Field(field.name, fold_name(field.value))
+    if not (choices := _CHOICES.get(field.name)):
+        return field
+    for key, label in choices.items():
+        if _as_words(field.value) in (_as_words(key), _as_words(label)):
+            return Field(field.name, key)
+    raise Invalid(
+        f"{field.value} is no {field.name}. Choose from: {', '.join(choices)}. "
+        "To find it as text, put it all in double quotes."
+    )
+
+
+def _as_words(text: str) -> str:
+    return text.lower().replace("_", " ").replace("-", " ")
+
+
+def _is_erasable(node: Node) -> bool:
+    return isinstance(node, Field) and node.name == "finding"
+
+
+def _by_facet(node: Node) -> Q | None:
+    """The condition, if an entry's own row can tell."""
+    if not isinstance(node, Field):
+        return None
+    match _spelled(node):
+        case Field("agent", name):
+            return Q(agent=name)
+        case Field("owner", name):
+            return Q(session_id__in=Session.objects.filter(token__owner__name=name).values("id"))
+        case Field("reviewer", name) if name == BY_POLICY:
+            return Q(verdict__in=["allow", "deny"], reviewers="")
+        case Field("reviewer", name):
+            return Q(reviewers__contains=f" {name} ")
+        case Field("outcome", "released"):
             # A released result takes the status of its run's ending.
-            held = HeldResult.objects.values("request")
-            entries = entries.filter(outcome__in=_ENDED, request__in=held)
-        elif self.outcome:
-            entries = entries.filter(outcome__in=_RAN if self.outcome == "ran" else [self.outcome])
-        if self.finding:
-            entries = entries.filter(findings__contains=f" {self.finding} ")
-        return entries
-
-    def _wanted_file(self) -> list[text_index.Wanted]:
-        if not self.file:
-            return []
-        name = " ".join(searchable(self.file).split()).removeprefix("./").removeprefix("/")
-        if match := _HASH.fullmatch(name):
-            return [([f"/{name}\t", f"\t{match[1]}"], FILE_COLUMNS)]
-        return [([f"/{name}\t"], ["name"])]
+            return Q(outcome__in=_ENDED, request__in=HeldResult.objects.values("request"))
+        case Field("outcome", outcome):
+            return Q(outcome__in=_RAN if outcome == "ran" else [outcome])
+        case Field("finding", finding):
+            return Q(findings__contains=f" {finding} ")
+        case Field("session", text) if found := _as_id(text):
+            return Q(session_id=found)
+    return None
 
 
 def _as_id(text: str) -> UUID | None:
@@ -143,58 +258,3 @@ def _as_id(text: str) -> UUID | None:
         return UUID(text) if text.count("-") == 4 else None
     except ValueError:
         return None
-
-
-@dataclass(frozen=True)
-class Excerpt:
-    place: str
-    before: str
-    match: str
-    after: str
-
-
-def excerpts(search: Search, numbers: Sequence[int]) -> dict[int, list[Excerpt]]:
-    words = list(filter(None, [*search.terms, searchable(search.file).removeprefix("sha256:")]))
-    wanted = {
-        column: asked
-        for column in (*(TEXT_COLUMNS if search.terms else ()), *FILE_COLUMNS)
-        if column != "title" and (asked := [w for w in words if column in columns_for(w)])
-    }
-    found: dict[int, dict[str, Excerpt]] = {number: {} for number in numbers}
-    for number, column, text in _texts_to_quote(wanted, numbers):
-        place = "files" if column in FILE_COLUMNS else column
-        pattern = "|".join(map(re.escape, wanted[column]))
-        start = text.index("\t") if column == "sha256" else 0
-        if place not in found[number] and (match := re.compile(pattern, re.I).search(text, start)):
-            found[number][place] = _around(match, place)
-    return {
-        number: [own[place] for place in _PLACES if place in own][:PLACES_SHOWN]
-        for number, own in found.items()
-    }
-
-
-def _texts_to_quote(
-    wanted: Mapping[str, list[str]], numbers: Sequence[int]
-) -> Iterator[tuple[int, str, str]]:
-    """Each with its entry's number and its column. A hash comes after its file's name."""
-    if columns := [name for name in wanted if name in TEXT_COLUMNS]:
-        rows = SearchText.objects.filter(entry__in=numbers).values_list("entry", *columns)
-        for number, *texts in rows.iterator(4):
-            yield from zip(repeat(number), columns, texts, strict=False)
-        passages = SearchPassage.objects.filter(entry_number__in=numbers).order_by("start")
-        passages = passages.filter(text_index.containing((wanted["code"], ["text"])))
-        yield from passages.values_list("entry_number", "place", "text").iterator(4)
-    for column in (name for name in FILE_COLUMNS if name in wanted):
-        for number, file in parts.a_file_of_each(numbers, (wanted[column], [column])):
-            yield number, column, file.name if column == "name" else file.name + file.sha256
-
-
-def _around(match: re.Match[str], place: str) -> Excerpt:
-    before, after = match.string[: match.start()], match.string[match.end() :]
-    if place == "files" and "\t\t" in before:
-        return Excerpt(place, before.replace("\t\t", " ").removeprefix("/"), match[0], after)
-    before = before[-CONTEXT_LENGTH:].rpartition("\n")[2]
-    after = after[:CONTEXT_LENGTH].partition("\n")[0]
-    if place == "files":
-        before, after = before.removeprefix("/"), after.rstrip()
-    return Excerpt(place, before.lstrip(), match[0], after)

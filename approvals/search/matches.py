@@ -1,14 +1,15 @@
 """Finds the entries that pass some filters and hold some words, by whichever are the rarer."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from uuid import UUID
 
 from django.db.models import QuerySet
 
 from approvals.db.bulk import batched
 from approvals.models import SearchEntry
-from approvals.search import parts, text_index
+from approvals.search import text_index
+from approvals.search.parts import Condition, Holding
 from approvals.search.text_index import Wanted
 
 FIRST_HITS = 60
@@ -17,6 +18,7 @@ READ_A_STEP = 80
 HITS_A_READ = 16
 # A word that is common in files or passages fills a page from among these few.
 NEWEST_TRIED = 300
+TRIED_A_MATCH = 2
 REQUESTS_A_BATCH = 50
 REQUESTS_A_QUERY = 5_000
 
@@ -24,34 +26,56 @@ REQUESTS_A_QUERY = 5_000
 @dataclass(frozen=True)
 class Matches:
     filtered: QuerySet[SearchEntry]
-    wanted: Sequence[Wanted]
+    # Words that can be only in a request's own row.
+    wanted: Sequence[Wanted] = ()
+    # All else. No index gives their requests in order.
+    conditions: Sequence[Condition] = ()
     # Both indexes can seek by number. These two are just outside the span.
-    after: int
-    before: int
+    after: int = 0
+    before: int = 2**62
 
     def newest(self, count: int) -> list[SearchEntry]:
-        own, spread = parts.split(self.wanted)
-        narrower = replace(self, wanted=own)
-        return _first(count, narrower._also_holding(spread) if spread else narrower._in_turn())
+        found: list[SearchEntry] = []
+        for lot in self._lots(count):
+            found += lot.reverse()[: count - len(found)]
+            if len(found) == count:
+                break
+        return found
+
+    def count(self, at_most: int | None = None) -> int:
+        if at_most is None:
+            return self._all_between(self.after, self.before).count()
+        total = 0
+        for lot in self._lots(at_most):
+            total += lot.reverse().values("number")[: at_most - total].count()
+            if total == at_most:
+                break
+        return total
 
     def batches(self) -> Iterator[list[UUID]]:
-        own, spread = parts.split(self.wanted)
-        narrower, after = replace(self, wanted=own), self.after
+        after = self.after
         while True:
-            found = narrower._between(after, self.before, spread)
+            found = self._all_between(after, self.before)
             rows = list(found.values_list("number", "request_id")[:REQUESTS_A_QUERY])
             yield from batched((request_id for _, request_id in rows), REQUESTS_A_BATCH)
             if len(rows) < REQUESTS_A_QUERY:
                 return
             after = rows[-1][0]
 
-    def _also_holding(self, spread: Sequence[Wanted]) -> Iterator[QuerySet[SearchEntry]]:
-        """Like `_in_turn`. No index gives these words' requests in order, so all are gathered."""
-        if tried := _first(NEWEST_TRIED, self._in_turn()):
-            among = self._among([entry.number for entry in tried])
-            yield among.filter(*(parts.holding(each, tried) for each in spread))
-        if len(tried) == NEWEST_TRIED:
-            yield self._between(self.after, tried[-1].number, spread)
+    def _lots(self, count: int) -> Iterator[QuerySet[SearchEntry]]:
+        """Every match once, the newest lot first. Few are gathered if `count` are soon found."""
+        if not self.conditions:
+            yield from self._in_turn()
+            return
+        size, tried = max(NEWEST_TRIED, TRIED_A_MATCH * count), list[int]()
+        for lot in self._in_turn():
+            tried += lot.reverse().values_list("number", flat=True)[: size - len(tried)]
+            if len(tried) == size:
+                break
+        if tried:
+            yield self._among(tried).filter(*(each(tried) for each in self.conditions))
+        if len(tried) == size:
+            yield self._all_between(self.after, tried[-1])
 
     def _in_turn(self) -> Iterator[QuerySet[SearchEntry]]:
         """Every match once, the newest lot first.
@@ -86,22 +110,15 @@ class Matches:
     def _among(self, numbers: list[int]) -> QuerySet[SearchEntry]:
         return self.filtered.filter(number__in=numbers).order_by("number")
 
-    def _between(
-        self, after: int, before: int, spread: Sequence[Wanted] = ()
-    ) -> QuerySet[SearchEntry]:
-        if spread:
-            found = self.filtered.filter(number__gt=after, number__lt=before).order_by("number")
-            return found.filter(*map(parts.holding, (*self.wanted, *spread)))
+    def _all_between(self, after: int, before: int) -> QuerySet[SearchEntry]:
+        if not self.conditions:
+            return self._between(after, before)
+        own = [Holding(each, in_text_only=True) for each in self.wanted]
+        found = self.filtered.filter(number__gt=after, number__lt=before).order_by("number")
+        return found.filter(*(each(()) for each in (*own, *self.conditions)))
+
+    def _between(self, after: int, before: int) -> QuerySet[SearchEntry]:
         # In FTS5's own order, so that a page stops it early.
         key = "text__position" if self._follows_text else "number"
         span = {f"{key}__gt": after, f"{key}__lt": before}
         return self.filtered.filter(text_index.holding(self.wanted), **span).order_by(key)
-
-
-def _first(count: int, lots: Iterator[QuerySet[SearchEntry]]) -> list[SearchEntry]:
-    found: list[SearchEntry] = []
-    for lot in lots:
-        found += lot.reverse()[: count - len(found)]
-        if len(found) == count:
-            break
-    return found

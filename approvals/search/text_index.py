@@ -15,7 +15,10 @@ PAGES_A_MERGE = 200
 # Python takes the Turkish dotted and dotless letters for an `i`, and FTS5 does not.
 _DOTS_KEPT = {ord(c): f"(?-i:[{same}])" for same in ("iI", "\u0130", "\u0131") for c in same}
 
-_FTS_TABLES = ("approvals_searchtext", "approvals_searchpassage_fts", "approvals_searchfile_fts")
+_FTS_TABLES = (
+    "approvals_searchtext",
+    *(f"approvals_search{name}_fts" for name in ("passage", "file", "openedfile", "datasetfile")),
+)
 
 # Any of these spellings, in any of these columns.
 Wanted = tuple[Sequence[str], Sequence[str]]

@@ -113,9 +113,9 @@ class History:
             self._documents.append(document_of(rows, number, turn=number + 1))
             if not index:
                 listed = files.difference(None, files.Listing(rows.request, None, None))
-                for key, (name, sha256) in listed.new.items():
+                for key, (name, sha256, path) in listed.new.items():
                     own = {"session_id": session.id, "since": number + 1}
-                    self._add(SearchFile(key=key, name=name, sha256=sha256, **own))
+                    self._add(SearchFile(key=key, name=name, sha256=sha256, path=path, **own))
             judged = "approved" if rows.verdicts[0].allows else "pending"
             for entry in entries_of(rows):
                 self._record(entry, _STATUS_AFTER.get(entry.kind, judged))

@@ -1,7 +1,8 @@
 """What an auditor's token can read. It sees its own team only, and can change nothing."""
 
+import json
 from collections.abc import Iterable
-from datetime import date
+from datetime import date, datetime
 from itertools import islice
 from typing import Annotated, Any
 from uuid import UUID
@@ -11,14 +12,16 @@ from django.shortcuts import get_object_or_404
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from approvals.actions import checkpoints, disclosures, summaries
+from approvals.actions import checkpoints, disclosures, indexing, summaries
 from approvals.actions.disclosures import Format, Rows
 from approvals.audit.export import exported
 from approvals.audit.masked import Masks
 from approvals.audit.proofs import record_size
 from approvals.audit.stored import merged
+from approvals.errors import Conflict, Invalid
 from approvals.models import Event, Request, Session
-from approvals.search.lookup import BY_POLICY, FINDINGS, OUTCOMES
+from approvals.search.hints import NOT_SEARCHED
+from approvals.search.lookup import BY_POLICY, FINDINGS, OUTCOMES, Search
 from console.api.auth import AuditorToken, AuthenticatedRequest
 from console.api.openapi import BYTES, TEXT, described
 from console.http.downloads import download
@@ -27,6 +30,8 @@ from console.pages.oversight import ReportPeriod
 
 router = Router(auth=AuditorToken(), tags=["auditors"])
 
+CATCH_UP_SECONDS = 5
+HEADER_LENGTH = 2000
 _FILE = {"application/octet-stream": BYTES}
 _RECEIPT = described(
     "A JSON file for `mayrun-verify`.",
@@ -62,8 +67,11 @@ class EventsOut(BaseModel):
 
 
 class Filters(BaseModel):
-    q: str = Field("", description="Words to find in code, output, reasons or file names.")
-    file: str = Field("", description="A file's name or SHA-256.")
+    q: str = Field(
+        "", description="As in the search box: words, phrases, `file:NAME`, `OR`, `NOT`."
+    )
+    file: str = Field("", description="A file's name, a part of it, a glob, or its SHA-256.")
+    opened: bool = Field(False, description="Only runs that opened that file.")
     session: str = Field("", description="A session's title or id.")
     since: str = Field("", description="The first day, such as `2026-03-01` or `1 March 2026`.")
     until: str = Field("", description="The last day. `2026-03` or `2026-Q1` means the end of it.")
@@ -76,6 +84,39 @@ class Filters(BaseModel):
 class Export(Filters, Form):
     format: Format = Format.JSONL
     rows: Rows = Field(Rows.EVENTS, description="What each line is. `requests` needs `csv`.")
+
+
+class Page(Filters):
+    limit: Annotated[int, Field(ge=1, le=200)] = 25
+    before: Annotated[int | None, Field(ge=1, le=2**62, description="From the last page.")] = None
+
+
+class Found(BaseModel):
+    id: UUID
+    session: UUID
+    submitted_at: datetime
+    agent: str
+    reviewers: list[str]
+    outcome: str
+    findings: list[str]
+
+
+class SearchOut(BaseModel):
+    total: int = Field(description="How many requests match, on all pages.")
+    hints: list[str] = Field(description="How the search was read, and what it could not look in.")
+    requests: list[Found] = Field(description="The newest first.")
+    before: int | None = Field(description="Send this back for the next page. Null on the last.")
+
+
+def _search(request: AuthenticatedRequest, asked: Filters) -> Search:
+    """A parameter that was dropped would widen the answer."""
+    known = type(asked).model_fields
+    for name, values in request.GET.lists():
+        if name not in known:
+            raise Invalid(f"There is no parameter {name[:80]!a}. Choose from: {', '.join(known)}.")
+        if len(set(values)) > 1:
+            raise Invalid(f"Give `{name}` once. For several values, use OR in `q`.")
+    return RequestFilters(asked.model_dump(), [request.auth.team]).search()
 
 
 @router.get(
@@ -95,16 +136,58 @@ def follow_events(request: AuthenticatedRequest, cursor: Query[Cursor]) -> Event
 
 
 @router.get(
+    "/search",
+    response=SearchOut,
+    summary="Search the requests",
+    openapi_extra=described("A page of those that match.", "invalid", "conflict", "too_fast"),
+)
+def search_requests(request: AuthenticatedRequest, asked: Query[Page]) -> SearchOut:
+    """Days are UTC. It refuses rather than answer from an index that is behind the record."""
+    search = _search(request, asked)
+    if not indexing.catch_up(CATCH_UP_SECONDS):
+        raise Conflict("The search index is catching up with the record. Try again in a minute.")
+    entries, total = search.newest(asked.limit + 1, asked.before), search.total()
+    return SearchOut(
+        total=total,
+        hints=[*search.hints, *([NOT_SEARCHED] if search.text and not total else ())],
+        requests=[
+            Found(
+                id=each.request_id,
+                session=each.session_id,
+                submitted_at=each.submitted_at,
+                agent=each.agent,
+                reviewers=each.reviewers.split(),
+                outcome=each.outcome,
+                findings=each.findings.split(),
+            )
+            for each in entries[: asked.limit]
+        ],
+        before=entries[asked.limit - 1].number if len(entries) > asked.limit else None,
+    )
+
+
+@router.get(
     "/export",
     summary="Export the record",
     openapi_extra=described("JSON Lines or CSV.", "invalid", "too_fast", content=_FILE),
 )
 def export(request: AuthenticatedRequest, asked: Query[Export]) -> StreamingHttpResponse:
-    """The team's whole record or, with any filter, the requests that match. Days are UTC."""
-    token = request.auth
-    search = RequestFilters(asked.model_dump(), [token.team]).search()
+    """The team's whole record or, with any filter, the requests that match. Days are UTC.
+
+    The header `Mayrun-Hints` has the search's hints, as a JSON list.
+    """
+    token, search = request.auth, _search(request, asked)
     chunks = disclosures.export_record(search, asked.format, asked.rows, token, whole=asked.whole)
-    return download(chunks, f"mayrun-{asked.rows}.{asked.format}")
+    response = download(chunks, f"mayrun-{asked.rows}.{asked.format}")
+    response["Mayrun-Hints"] = _as_a_header(search.hints)
+    return response
+
+
+def _as_a_header(hints: list[str]) -> str:
+    """Proxies refuse a long one."""
+    text = json.dumps(hints)
+    short = json.dumps(["This search has hints that are too long for a header. Ask `/search`."])
+    return text if len(text) <= HEADER_LENGTH else short
 
 
 @router.get(

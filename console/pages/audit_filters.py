@@ -7,13 +7,17 @@ from typing import Any
 from django import forms
 from django.db.models import QuerySet
 
+from approvals.errors import Invalid
 from approvals.models import Event, EventKind, Team, Token, User
 from approvals.search.events import EventSearch
-from approvals.search.lookup import BY_POLICY, FINDINGS, MAX_TERMS, OUTCOMES, Search
+from approvals.search.lookup import BY_POLICY, FINDINGS, OUTCOMES, Search, pattern_of
+from approvals.search.query import Field
+from approvals.text import fold_name, head_and_tail
 from console.pages.periods import ANY, Period
 from console.templatetags.mayrun import category_label
 
 TEXT_LENGTH = 1024
+CHOICES_LENGTH = 300
 # By what comes before the dot. Whatever is not listed is about people and access.
 _TOPICS = {
     "Sessions and requests": ("session", "request", "group", "standing"),
@@ -93,10 +97,10 @@ class RequestFilters(Period):
     q = _text(
         "Search",
         type="search",
-        placeholder='Code, output, reasons, file names or digests. "Quote" a phrase.',
+        placeholder='Words, a "phrase", a name, file:sales*.csv, OR, NOT',
         **{"data-key": "/"},
     )
-    file = _text("File", placeholder="Name or hash")
+    file = _text("File", placeholder="Name, pattern or hash")
     opened = forms.BooleanField(label="Only runs that opened it", required=False)
     session = _text("Session", placeholder="Title or id")
     agent = forms.ChoiceField(label="Agent", required=False)
@@ -117,6 +121,7 @@ class RequestFilters(Period):
         super().__init__(query, teams)
         agents = Token.objects.filter(team__in=teams, role=Token.Role.AGENT)
         self._offer("agent", _names(agents))
+        self._owners = User.objects.filter(tokens__in=agents)
         # Everyone who was ever given a role, so that those who have left are listed too.
         joined = Event.objects.filter(
             team_id__in=[team.id for team in teams], kind=EventKind.USER_ROLE_SET
@@ -128,14 +133,44 @@ class RequestFilters(Period):
         self._offer("reviewer", [(BY_POLICY, "The policy"), *_names(reviewers)])
 
     def clean_q(self) -> str:
-        if len(Search(team_ids=(), text=self.cleaned_data["q"]).terms) > MAX_TERMS:
-            raise forms.ValidationError(f"Give {MAX_TERMS} words at most, or put them in quotes.")
+        try:
+            typed = Search(team_ids=(), text=self.cleaned_data["q"])
+        except Invalid as error:
+            raise forms.ValidationError(str(error)) from None
+        for each in typed.terms:
+            if isinstance(each, Field) and each.name in ("agent", "reviewer", "owner"):
+                self._ensure_known(each)
         return str(self.cleaned_data["q"])
+
+    def clean(self) -> None:
+        super().clean()
+        if self.errors:
+            return
+        asked = Search(team_ids=(), text=self.cleaned_data["q"], file=self.cleaned_data["file"])
+        files = list(filter(None, map(pattern_of, asked.terms)))
+        if any(not each.text for each in files):
+            self.add_error("file", "That name has only invisible characters.")
+        elif self.cleaned_data["opened"] and not files:
+            self.add_error("file", "Name the file that the runs must have opened.")
 
     def search(self) -> Search:
         period, asked = self._asked(), self.cleaned_data
         plain = ("file", "opened", "session", "agent", "reviewer", "outcome", "finding")
         return Search(**period, text=asked["q"], **{name: asked[name] for name in plain})
+
+    def _ensure_known(self, asked: Field) -> None:
+        """A misspelt name would find nothing, or under NOT everything."""
+        field = self.fields.get(asked.name)
+        choices: Any = (
+            field.choices if isinstance(field, forms.ChoiceField) else _names(self._owners)
+        )
+        names = [name for name, _ in choices if name]
+        if fold_name(asked.value) not in names:
+            listed = head_and_tail(", ".join(names), CHOICES_LENGTH, " … ") or "none"
+            raise forms.ValidationError(
+                f"There is no {asked.name} named {asked.value}. Choose from: {listed}. "
+                "To find it as text, put it all in double quotes."
+            )
 
 
 def _names(rows: QuerySet[Token] | QuerySet[User]) -> list[tuple[str, str]]:

@@ -13,7 +13,9 @@ from approvals.models import Request
 from approvals.models.search import SearchFile, SearchPassage
 from approvals.queries.bundles import bundles_of
 from approvals.search import documents, matches
-from approvals.search.lookup import Search, excerpts
+from approvals.search.excerpts import excerpts
+from approvals.search.lookup import Search
+from mayrun_verify.file_names import FilePattern
 from tests.approvals.audit.test_forged_rows import setting, unnoticed
 from tests.rig.cast import fresh
 
@@ -51,8 +53,7 @@ def assert_searches_agree_with_the_rows(cast):
         return {each for each, files in had.items() if any(test(*file) for file in files)}
 
     for asked in {*NAMES, *(name for files in had.values() for name, _ in files)}:
-        ending = f"/{' '.join(asked.split())}"
-        assert found(cast, file=asked) == having(lambda n, _, e=ending: f"/{n}".endswith(e)), asked
+        assert found(cast, file=asked) == having(FilePattern(asked).matches), asked
     for part in ("a.cs", "v", "[card:", "spaces"):
         assert found(cast, text=part) >= having(lambda name, _, part=part: part in name), part
     for sha256 in (hashlib.sha256(content).hexdigest() for content in CONTENTS):
