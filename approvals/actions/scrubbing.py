@@ -12,6 +12,7 @@ from django.db.models import Model
 from django.utils import timezone
 
 from approvals.actions import tasks
+from approvals.actions import indexing
 from approvals.actions.writing import writing
 from approvals.db import locks
 from approvals.errors import Conflict
@@ -136,6 +137,7 @@ def _scrub_database() -> bool:
     due = Erasure.objects.filter(is_scrubbed=False)
     if not (last := due.order_by("id").last()):
         return True
+    indexing.sweep()
     if not (_vacuum() if connection.vendor == "postgresql" else _scrub_sqlite()):
         return False
     with writing():

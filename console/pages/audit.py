@@ -28,7 +28,8 @@ from approvals.models import (
 )
 from approvals.queries.access import Permission, teams_where
 from approvals.search.events import EventSearch
-from approvals.search.lookup import Search, excerpts
+from approvals.search.excerpts import excerpts
+from approvals.search.lookup import Search
 from console.http.downloads import download
 from console.pages import story
 from console.pages.audit_filters import EventFilters, RequestFilters

@@ -136,6 +136,7 @@ RULES = {
     "POST requests/<uuid:request_id>/erase": {"ada"},
     "GET sessions/<uuid:session_id>/erase": {"ada"},
     "POST sessions/<uuid:session_id>/erase": {"ada"},
+    "GET api/v1/search": AUDITOR_TOKENS,
     "GET api/v1/export": AUDITOR_TOKENS,
     "GET api/v1/checkpoint": AUDITOR_TOKENS,
     "GET api/v1/requests/<uuid:request_id>/receipt": {"auditor token"},
