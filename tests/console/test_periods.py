@@ -4,10 +4,17 @@ from datetime import UTC, date, datetime, timedelta
 from random import Random
 
 import pytest
+from click.testing import CliRunner
+from django.test import Client
 
+from approvals.actions import tokens
 from approvals.errors import Invalid
+from approvals.models import Request, Token
+from approvals.queries.access import System
+from console.commands.audit import export
 from console.pages.days import Days, read
 from console.pages.periods import Period, RecentPeriod
+from tests.console.test_lookup import body_of
 
 
 def asked(**query):
@@ -90,3 +97,19 @@ def test_a_report_always_has_both_days():
     assert form.is_valid()
     assert (form.cleaned_data["until"] - form.cleaned_data["since"]).days == 29
     assert "Any time" not in presets(form["period"])
+
+
+def test_the_api_and_the_command_read_days_as_the_page_does(cast):
+    old, new = str(cast.rejected().id), str(cast.submit("print(1)").id)
+    Request.objects.filter(id=old).update(submitted_at=datetime(2020, 3, 9, tzinfo=UTC))
+    secret = tokens.create("siem", cast.team, System.OPERATOR, Token.Role.AUDITOR)
+    siem = Client(headers={"Authorization": f"Bearer {secret}"})
+
+    by_api = body_of(siem.get("/api/v1/export", {"since": "2020/3/9", "until": "2020-Q1"}))
+    by_command = CliRunner().invoke(export, ["--since", "9 March 2020", "--until", "2020-3-9"])
+    refused = siem.get("/api/v1/export", {"since": "03/09/2020"})
+
+    assert (old in by_api, new in by_api) == (True, False)
+    assert by_command.stdout == by_api
+    assert refused.status_code == 400
+    assert "can mean 9 March 2020 or 3 September 2020" in refused.text
