@@ -2,15 +2,12 @@
 
 import hashlib
 import math
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import UTC, tzinfo
 from itertools import chain
 from typing import IO, Any
 from zoneinfo import ZoneInfo
 
-from django.conf import settings
 from django.utils import timezone
 from pydantic import TypeAdapter
 
@@ -20,7 +17,7 @@ from approvals.actions.writing import writing
 from approvals.audit.checks import Progress
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict
-from approvals.files.packs import PART_BYTES
+from approvals.files.packs import PART_BYTES, scratch_file
 from approvals.models import EventKind, Request, Task
 from approvals.models.tasks import Owner
 from approvals.queries.access import ensure_audits
@@ -59,17 +56,17 @@ def ask(search: Search, by: Owner) -> Task:
 def ask_again(task: Task, by: Owner) -> Task:
     if not (search := search_of(task)):
         raise Conflict("Its search went with an erasure. Search again, and make a new pack.")
-    with timezone.override(zone_of(task)):
+    with timezone.override(_zone_of(task)):
         return ask(search, by)
 
 
 def search_of(task: Task) -> Search | None:
-    return _SEARCH.validate_python(task.asked["search"]) if task.asked else None
-
-
-def zone_of(task: Task) -> tzinfo:
-    """The one in which its days were meant."""
-    return ZoneInfo(task.asked["zone"]) if task.asked else UTC
+    """Its days are in the zone that they were meant in. None after an erasure."""
+    if not task.asked:
+        return None
+    search, zone = _SEARCH.validate_python(task.asked["search"]), _zone_of(task)
+    since, until = (each and each.astimezone(zone) for each in (search.since, search.until))
+    return replace(search, since=since, until=until)
 
 
 def make(task: Task, progress: Progress) -> None:
@@ -77,8 +74,7 @@ def make(task: Task, progress: Progress) -> None:
     assert search
     assert owner
     ensure_audits(owner, task.team_ids)
-    # It has no name, so a process that is killed leaves no copy for an erasure to miss.
-    with tempfile.TemporaryFile(dir=settings.MAYRUN_DATA) as file, timezone.override(zone_of(task)):
+    with scratch_file() as file, timezone.override(_zone_of(task)):
         written = _write(search, owner, file, progress)
         size = file.seek(0, 2)
         task.parts = math.ceil(size / PART_BYTES)
@@ -118,6 +114,10 @@ def discard(task: Task) -> None:
     """Cancels it or, if it is made, deletes it."""
     tasks.cancel(task)
     tasks.delete_pack(task, "You deleted it.")
+
+
+def _zone_of(task: Task) -> ZoneInfo:
+    return ZoneInfo(task.asked["zone"])
 
 
 def _is_short(search: Search) -> bool:

@@ -1,9 +1,12 @@
 """Evidence packs that wait to be downloaded. Each is in parts, so a bucket can stream it."""
 
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import cast
+from pathlib import Path
+from typing import BinaryIO, cast
 
+from django.conf import settings
 from django.core.files.storage import storages
 
 from approvals.files.store import Storage
@@ -29,6 +32,12 @@ class PackFile:
 
     def _part(self, index: int) -> str:
         return f"packs/{self.name}-{index}"
+
+
+def scratch_file() -> BinaryIO:
+    """It has no name, so a process that is killed leaves no copy for an erasure to miss."""
+    Path(settings.MEDIA_ROOT).mkdir(parents=True, exist_ok=True)
+    return tempfile.TemporaryFile(dir=settings.MEDIA_ROOT)
 
 
 def _storage() -> Storage:

@@ -47,7 +47,8 @@ class PackView:
     def period(self) -> str:
         if not self.search:
             return "Erased search"
-        since, until = (each and self._day(each) for each in (self.search.since, self.search.until))
+        days = (self.search.since, self.search.until)
+        since, until = (each and dateformat.format(each, "j M Y") for each in days)
         if since and until:
             return f"{since} to {until}" if since != until else f"{since}"
         return f"From {since}" if since else f"Until {until}" if until else "All time"
@@ -85,9 +86,6 @@ class PackView:
         """Of the key that signed it, which may have been retired since."""
         adopted = Event.objects.filter(kind=EventKind.KEY_ADOPTED)
         return adopted.filter(at__lte=self.task.ended_at).last() if self.kept_until else None
-
-    def _day(self, moment: datetime) -> str:
-        return dateformat.format(moment.astimezone(stored_packs.zone_of(self.task)), "j M Y")
 
 
 @require_safe
