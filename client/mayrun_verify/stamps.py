@@ -42,7 +42,11 @@ def authorities_in(path: str | Path) -> list[Certificate]:
         raise NotProven(
             f"The authority's certificate {path} cannot be read: {error.strerror}."
         ) from None
-    require(len(data) <= MAX_AUTHORITY_BYTES, f"{path} is over 4 MiB. Give the root certificate.")
+    return certificates_in(data, str(path))
+
+
+def certificates_in(data: bytes, name: str) -> list[Certificate]:
+    require(len(data) <= MAX_AUTHORITY_BYTES, f"{name} is over 4 MiB. Give the root certificate.")
     try:
         if data.startswith((b"\xff\xfe", b"\xfe\xff")):
             data = data.decode("utf-16").encode()
@@ -51,7 +55,7 @@ def authorities_in(path: str | Path) -> list[Certificate]:
         return [x509.load_der_x509_certificate(data)]
     except (ValueError, x509.InvalidVersion):
         raise NotProven(
-            f"{path} holds no certificate. Give the time-stamping authority's root, in PEM or DER."
+            f"{name} holds no certificate. Give the time-stamping authority's root, in PEM or DER."
         ) from None
 
 
