@@ -145,7 +145,8 @@ def _details(receipt: Receipt, events: list[Event], event: Event) -> Iterator[st
         return
     if reason := content.get("reason"):
         yield f"{_SAID.get(event.kind, 'reason')}: {reason}"
-    lacking = [*sorted(event.left_out), *["output"] * (event.number in receipt.left_out.outputs)]
+    lacking = ["opened files" if name == "opened" else name for name in sorted(event.left_out)]
+    lacking += ["output"] * (event.number in receipt.left_out.outputs)
     if lacking:
         yield f"left out: its {', '.join(lacking)}"
     yield from about_release(events, event)
@@ -167,6 +168,12 @@ def _about_run(receipt: Receipt, events: Sequence[Event], ended: Event) -> Itera
         yield from _about_traffic(result["traffic"])
     if (exit_code := ended.data["exit_code"]) is not None:
         yield f"exit status: {exit_code}"
+    if opened := ended.content.get("opened"):
+        yield f"files it opened: {_named([each['path'] for each in opened['files']])}"
+        if not opened["complete"]:
+            yield "IT MAY HAVE OPENED OTHERS: that list is not complete"
+    elif "opened" not in ended.left_out:
+        yield "files it opened: not known"
     if result and not result["manifest"]:
         yield "its changes to files were not kept"
     elif result and receipt.has_lists(_before(events, ended), result["manifest"]):
@@ -271,6 +278,8 @@ def _versions(receipt: Receipt) -> Iterator[tuple[Files, str, str]]:
             if receipt.has_lists(manifest := judged.content["binding"]["manifest"]):
                 yield receipt.files_in(manifest), part, request_id
         for ended in of_kind(events, "execution.ended", "rehearsal.ended"):
+            opened = ended.content.get("opened", {}).get("files", ())
+            yield {each["path"]: each for each in opened}, "opened by the run", request_id
             run, fate = "a rehearsal", "thrown away"
             if ended.kind == "execution.ended":
                 later = (_LATER[how] for _, how in _reversals(receipt, request_id))

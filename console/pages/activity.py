@@ -206,6 +206,7 @@ class Activity:
             .select_related("session__team", "session__token", "execution")
             .select_related("verdict__revision", "verdict__self_test__profile")
             .defer("task", "explanation", "execution__live_output", "execution__traffic")
+            .defer("execution__opened")
         )
         return [
             RunRow(each, Mask(each.session, self._policy_of(each.team_id)))

@@ -45,7 +45,14 @@ from console.pages.listing import (
 from console.pages.precedent import Precedent
 from console.pages.presence import Presence
 from console.pages.result_view import ResultView
-from console.pages.run_view import FILES_LISTED, FileList, ListedFile, RunView, TrafficView
+from console.pages.run_view import (
+    FILES_LISTED,
+    FileList,
+    ListedFile,
+    OpenedView,
+    RunView,
+    TrafficView,
+)
 from sandbox.blocks import Block
 from sandbox.manifest import Entry, Owner
 
@@ -354,6 +361,13 @@ class RequestView:
     def answer_files(self) -> list[str]:
         given = written_by(self.execution.kept_changes if self.execution else ())
         return self.mask.names([entry.path for entry in given])
+
+    @cached_property
+    def opened(self) -> OpenedView | None:
+        """None if it had no file to open."""
+        run = self.execution
+        has_files = run and run.ended_at and (self.workspace.total or self.session.datasets)
+        return OpenedView(run, self.mask) if run and has_files else None
 
     @cached_property
     def traffic(self) -> TrafficView | None:

@@ -16,6 +16,8 @@ from sandbox.manifest import ChangeKind, Entry
 
 FILES_LISTED = 200
 PICTURES_SHOWN = 12
+# A longer list of opened files starts folded.
+OPENED_UNFOLDED = 8
 _BADGES = {
     "allowed": {"label": "✓ Allowed", "tone": "good"},
     "failed": {"label": "No answer", "tone": "warn"},
@@ -82,6 +84,19 @@ class RunView:
     def pictures(self) -> list[ListedFile]:
         files = self.changes.listed
         return [f for f in files if f.exists and picture_type(f.entry.path)][:PICTURES_SHOWN]
+
+
+class OpenedView:
+    """This page has a confidential run's output, so it has these too, unlike `Mask.opened`."""
+
+    def __init__(self, execution: Execution, mask: Mask) -> None:
+        opened = execution.opened or {"files": [], "complete": False}
+        self.is_known = execution.opened is not None
+        self.is_complete, self.total = opened["complete"], len(opened["files"])
+        files = opened["files"][:FILES_LISTED]
+        names = mask.names([each["path"] for each in files])
+        self.listed = [(name, each["sha256"]) for name, each in zip(names, files, strict=True)]
+        self.unlisted, self.is_short = self.total - len(files), self.total <= OPENED_UNFOLDED
 
 
 class TrafficView:

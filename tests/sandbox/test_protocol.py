@@ -16,10 +16,10 @@ from hypothesis import strategies as st
 
 from sandbox import container
 from sandbox.container import Sandbox
-from sandbox.jobs import Ending, Job, SandboxUnavailable
+from sandbox.jobs import Ending, Job, Opened, SandboxUnavailable
 from sandbox.manifest import MAX_TIME, Entry, Manifest
 from sandbox.profiles import MIB, Limits
-from sandbox.supervisor.frames import CHUNK_BYTES, HEADER, Tag, frame, message
+from sandbox.supervisor.frames import CHUNK_BYTES, HEADER, MOST_OPENED, Tag, frame, message
 from tests.sandbox.driver import python, told
 
 LIMITS = Limits(files=4, file_mib=1, workspace_mib=2, output_mib=1)
@@ -120,7 +120,8 @@ values = awkward | st.recursive(
 def honest_script(output, files):
     return [
         (Tag.OUTPUT, output),
-        (Tag.ENDED, FINISHED),
+        (Tag.OPENED, b"a\0d/e"),
+        (Tag.ENDED, FINISHED | {"has_all_opened": True}),
         (Tag.ENTRY, {"path": "d", "kind": "folder"}),
         *((Tag.ENTRY, listing(path, contents)) for path, contents in files.items()),
         (Tag.LISTED, ALL_WELL),
@@ -145,6 +146,26 @@ def test_an_honest_peer_is_understood_however_its_bytes_are_split(output, files,
 
     assert (outcome.ending, outcome.output) == (Ending.FINISHED, output)
     assert {entry.path: store[entry.sha256] for entry in outcome.manifest.files} == files
+    assert outcome.opened == Opened(frozenset({"a", "d/e"}), is_complete=True)
+
+
+@pytest.mark.parametrize("names", [[b"a"] * (MOST_OPENED + 1), [b"a" * 5000]])
+def test_opened_files_past_the_cap_are_not_believed(names):
+    ended = message(Tag.ENDED, **FINISHED, has_all_opened=True)
+
+    outcome = play([*(frame(Tag.OPENED, name) for name in names), ended, LISTED])
+
+    assert (outcome.ending, outcome.opened) == (Ending.UNKNOWN, None)
+
+
+def test_a_supervisor_that_code_can_reach_is_not_believed_about_opened_files():
+    ended = message(Tag.ENDED, **FINISHED, has_all_opened=True)
+    stream = ScriptedStream([READY, message(Tag.STARTED), ended, LISTED])
+    job = Job((python("pass"),), Manifest(), 1)
+
+    outcome = Sandbox(stream, LIMITS, single_use=True).run(job, MemoryStore())
+
+    assert (outcome.exit_code, outcome.opened) == (0, None)
 
 
 @seeded
@@ -163,7 +184,7 @@ def test_wrong_fields_and_wrong_order_never_yield_an_unsound_outcome(files, data
         elif change == "repeat":
             script.insert(data.draw(st.integers(0, len(script))), script[at])
         else:
-            script[at] = (data.draw(st.integers(0, 15)), body)
+            script[at] = (data.draw(st.integers(0, max(Tag))), body)
 
     play([encode(script)])
 
