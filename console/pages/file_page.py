@@ -9,6 +9,7 @@ from django.utils.http import urlencode
 from django.views.decorators.http import require_safe
 
 from approvals.db.bulk import one_moment
+from approvals.errors import Invalid, TooLarge
 from approvals.models import Team, User
 from approvals.search.lineage.report import Lineage
 from approvals.search.lookup import Search
@@ -61,9 +62,10 @@ def file_page(http: HttpRequest, user: User) -> HttpResponse:
     with one_moment():
         if filters.is_valid() and (name := filters.cleaned_data["name"]):
             period = filters.query("name")
-            context |= {
-                "view": FileView(Lineage(filters.search()), http.GET.get("page")),
-                "period_query": period,
-                "pack_query": "&".join(filter(None, [urlencode({"file": name}), period])),
-            }
+            context["period_query"] = period
+            context["pack_query"] = "&".join(filter(None, [urlencode({"file": name}), period]))
+            try:
+                context["view"] = FileView(Lineage(filters.search()), http.GET.get("page"))
+            except (Invalid, TooLarge) as error:
+                filters.add_error("name", str(error))
         return audit_page(http, "file", context)

@@ -104,7 +104,7 @@ class FileView:
         if reasons:
             yield f"Where it is not known, that is because {get_text_list(reasons, 'and')}."
         if cells := sum(each.use is None for each in self.lineage.leads):
-            yield f"A Jupyter kernel may still have held its contents for {counted(cells, 'later cell')}."
+            yield f"A Jupyter kernel may still have held it for {counted(cells, 'later cell')}."
         if trials := self.lineage.rehearsals:
             yield (
                 f"Reviewers ran {counted(trials, 'rehearsal')} of these requests. What a rehearsal "

@@ -27,7 +27,7 @@ class Edit:
 
 
 def by_runs(sightings: Sequence[Sighting], spans: Spans) -> tuple[list[Edit], bool]:
-    """And whether some were not compared. It also takes from each sighting what its run wrote."""
+    """And whether some were not compared. It also marks the runs that made the file."""
     runs = [each for each in sightings if each.workspaces]
     # Those at whose turn a version appeared are the likeliest.
     runs.sort(key=lambda each: not spans.starts_at(each.entry.session_id, each.entry.turn or 0))
@@ -35,7 +35,8 @@ def by_runs(sightings: Sequence[Sighting], spans: Spans) -> tuple[list[Edit], bo
     for few in batched(runs[:RUNS_COMPARED], 100):
         snapshots = Snapshot.objects.in_bulk({i for each in few for i in each.workspaces or ()})
         for seen in few:
-            assert seen.workspaces and seen.started_at
+            assert seen.workspaces
+            assert seen.started_at
             changes = changed_files(*(snapshots[each] for each in seen.workspaces))
             own = list(_of_the_file(changes, spans, seen.entry.session_id))
             edits += (Edit(seen.started_at, each, seen.request_id) for each in own)
@@ -43,8 +44,6 @@ def by_runs(sightings: Sequence[Sighting], spans: Spans) -> tuple[list[Edit], bo
             # Two paths can be masked alike, so an open outweighs the rest.
             if all(each in written for each in seen.versions) and not seen.opened:
                 seen.use = Use.MADE
-            elif written:
-                seen.opened = [each for each in seen.opened if each not in written] or seen.opened
     return edits, len(runs) > RUNS_COMPARED
 
 

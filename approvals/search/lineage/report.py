@@ -10,6 +10,7 @@ from uuid import UUID
 from django.db.models.functions import Length
 
 from approvals.db.bulk import batched
+from approvals.errors import TooLarge
 from approvals.models import Answer, Erasure, Rehearsal, Session
 from approvals.search.lineage import changes, onward, people, versions
 from approvals.search.lineage.changes import Edit
@@ -66,9 +67,16 @@ class Lineage:
         """Read it inside `one_moment()`, so that an erasure cannot take a row halfway."""
         self.search = search
         entries = search.newest(MOST_REQUESTS + 1)
-        self.spans = versions.matching(search.file, {each.session_id for each in entries})
+        self.spans = versions.matching(search.file, entries)
+        if self.spans.is_cut:
+            # With a version left out, a run that opened it would seem not to have.
+            raise TooLarge(
+                f"That matches more files than one page can follow: {versions.MOST_SPANS:,}, or "
+                f"{versions.SPANS_A_SESSION:,} in one session. Give a more exact name or a hash, "
+                "or choose a shorter period."
+            )
         self.sightings, is_cut = sightings_of(entries[:MOST_REQUESTS], self.spans)
-        self.is_cut = is_cut or self.spans.is_cut or len(entries) > MOST_REQUESTS
+        self.is_cut = is_cut or len(entries) > MOST_REQUESTS
         self._session_ids = {each.entry.session_id for each in self.sightings}
         by_runs, runs_are_cut = changes.by_runs(self.sightings, self.spans)
         by_updates, updates_are_cut = changes.by_updates(self._session_ids, self.spans)

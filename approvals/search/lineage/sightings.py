@@ -17,10 +17,12 @@ from approvals.digests import KernelState
 from approvals.file_api.operations import Verb, operation_in
 from approvals.models import Execution, Request, SearchEntry, Session, Status
 from approvals.models.status import OPEN
+from approvals.policy.sensitive.kinds import PLACEHOLDER
 from approvals.search.lineage.versions import Spans, Version, among
 
-# Of runs' lists of opened files, one look reads this many characters.
+# One look reads this many characters of lists: the files that runs opened, and those they had.
 LISTS_LENGTH = 32_000_000
+_VERSION_LENGTH = 100
 _READING = (Verb.READ, Verb.DOWNLOAD, Verb.EDIT)
 
 
@@ -66,10 +68,11 @@ def sightings_of(entries: Sequence[SearchEntry], spans: Spans) -> tuple[list[Sig
     had = (Sighting(each, spans.at(each.session_id, each.turn or 0)) for each in entries)
     found: list[Sighting] = []
     length = 0
-    for few in batched(each for each in had if each.versions):
+    for few in batched((each for each in had if each.versions), 250):
         if length > LISTS_LENGTH:
             return found, True
         length += _add_runs({each.request_id: each for each in few}, confidential)
+        length += _VERSION_LENGTH * sum(len(each.versions) for each in few)
         found += few
     return found, False
 
@@ -157,9 +160,10 @@ def _read_list(seen: Sighting, opened: dict[str, Any] | None) -> None:
 def _read_operation(seen: Sighting, blocks: Any, exit_code: int | None) -> None:
     """Where no list can be used, an operation that names one path still tells what it read."""
     asked = operation_in(blocks_from_json(blocks))
+    is_masked = PLACEHOLDER.search(asked.path) or any(each.is_masked for each in seen.versions)
     if asked.operation in (Verb.LIST, Verb.GLOB, Verb.DELETE):
         seen.use = Use.NOT_OPENED
-    elif asked.operation is not Verb.GREP and not any(each.is_masked for each in seen.versions):
+    elif asked.operation is not Verb.GREP and not is_masked:
         named = [each for each in seen.versions if each.is_at(asked.path)]
         if not named:
             seen.use = Use.NOT_OPENED

@@ -1,21 +1,24 @@
 """The versions of a file that sessions had, and at which turns, as the search index has them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from itertools import islice
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from approvals.db.bulk import batched
-from approvals.models import FileReference, WithheldFile
-from approvals.models.search import SearchFile
+from approvals.models import FileReference, SearchEntry, WithheldFile
+from approvals.models.search import IndexedFile, SearchDatasetFile, SearchFile, SearchPin
 from approvals.policy.sensitive.kinds import PLACEHOLDER
+from approvals.search.parts import DIGITS_ASKED, Rows
 from mayrun_verify.file_names import FilePattern, folded
 
 # A wide pattern, such as `*`, matches every file of every session.
 MOST_SPANS = 20_000
 # Each request is tested against all of its session's.
-SPANS_A_SESSION = 500
+SPANS_A_SESSION = 1_000
 
 
 class Version(NamedTuple):
@@ -81,21 +84,65 @@ class Spans:
         return any(each.is_at(path) for each in self._with_hash.get((session_id, sha256), ()))
 
 
-def matching(typed: str, session_ids: Collection[UUID]) -> Spans:
-    pattern = FilePattern(typed)
-    return Spans(row for row in _rows(session_ids) if pattern.matches(*row[1].version))
+def matching(typed: str, entries: Sequence[SearchEntry]) -> Spans:
+    """Of the files that these requests had."""
+    turns = [each.turn for each in entries if each.turn]
+    if not turns:
+        return Spans(())
+    wanted, sessions = Rows.matching(FilePattern(typed)), {e.number: e.session_id for e in entries}
+    then = SearchFile.objects.filter(since__lte=max(turns)).exclude(until__lte=min(turns))
+    listed = wanted.of(SearchDatasetFile.objects.all())
+    pins = {
+        (sessions[number], listing)
+        for few in batched(sessions if wanted.may_be_in(SearchDatasetFile) else ())
+        for number, listing in SearchPin.objects.filter(entry_number__in=few).values_list(
+            "entry_number", "listing"
+        )
+    }
+    own = (
+        wanted.of(then.filter(session_id__in=few), are_few=True)
+        for few in batched(dict.fromkeys(sessions.values()))
+    )
+    return Spans(chain(_in_workspaces(own), _in_datasets(listed, pins)))
 
 
 def with_hashes(hashes: Collection[str], team_ids: Sequence[int]) -> Spans:
-    own = {"sha256__in": hashes, "session__team__in": team_ids}
-    held = (
-        m.objects.filter(**own).values_list("session", flat=True)
-        for m in (FileReference, WithheldFile)
-    )
-    return Spans(row for row in _rows(set().union(*held)) if row[1].version.sha256 in hashes)
+    """Of the files with these contents, in any session of the teams."""
+    stored = [f"\t{each}" for each in hashes]
+    sessions: set[UUID] = set()
+    for model in (FileReference, WithheldFile):
+        held = model.objects.filter(sha256__in=hashes, session__team__in=team_ids)
+        sessions.update(held.values_list("session", flat=True)[: MOST_SPANS + 1])
+    files = SearchFile.objects.filter(sha256__in=stored)
+    own = (files.filter(session_id__in=few) for few in batched(sessions))
+    starts = Rows.holding(([each[: DIGITS_ASKED + 1] for each in stored], ["sha256"]))
+    copies = starts.of(SearchDatasetFile.objects.filter(sha256__in=stored))
+    pins: set[tuple[UUID, UUID]] = set()
+    for listing in set(copies.values_list("listing", flat=True)):
+        numbers = SearchPin.objects.filter(listing=listing).values("entry_number")
+        entries = SearchEntry.objects.filter(number__in=numbers, team_id__in=team_ids)
+        pins.update((each, listing) for each in entries.values_list("session_id", flat=True))
+    return Spans(chain(_in_workspaces(own), _in_datasets(copies, pins)))
 
 
-def _rows(session_ids):
-    for few in batched(session_ids):
-        for f in SearchFile.objects.filter(session_id__in=few):
-            yield f.session_id, Span(Version(f.name[1:-1], f.sha256[1:]), f.since, f.until)
+def _in_workspaces(lots: Iterable[QuerySet[SearchFile]]) -> Iterator[tuple[UUID, Span]]:
+    for files in lots:
+        for each in files[: MOST_SPANS + 1]:
+            yield each.session_id, Span(_version_of(each), each.since, each.until)
+
+
+def _in_datasets(
+    files: QuerySet[SearchDatasetFile], pins: Collection[tuple[UUID, UUID]]
+) -> Iterator[tuple[UUID, Span]]:
+    """Each pin is a session and a dataset's listing, which it has at every turn."""
+    sessions = defaultdict(list)
+    for session_id, listing in pins:
+        sessions[listing].append(session_id)
+    for few in batched(sessions):
+        for each in files.filter(listing__in=few)[: MOST_SPANS + 1]:
+            span = Span(_version_of(each), 0, None)
+            yield from ((session_id, span) for session_id in sessions[each.listing])
+
+
+def _version_of(file: IndexedFile) -> Version:
+    return Version(file.shown, file.sha256.removeprefix("\t"))
