@@ -66,5 +66,5 @@ TASK_LIFETIME = timedelta(days=7)
 TASK_ATTEMPTS = 3
 # Of one user. Erased files and backups wait for a verification.
 VERIFICATIONS_AN_HOUR = 6
-GIVEN_KEYS = 100
-CHECKPOINT_BYTES = 64 * 1024
+KEPT_KEYS = 100
+KEPT_FILE_BYTES = 64 * 1024

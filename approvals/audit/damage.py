@@ -16,11 +16,13 @@ ELSEWHERE = (
 _INDEX = "Ask the operator to build the search index again."
 _KEY = "The signing key, or the last checkpoint that it signed, is missing. Ask the operator."
 
-# These give only numbers of events, as any gap in a list of events does.
+# These give no more of an event than its number and time.
 _OF_THE_TREE = re.compile(
     r"Event \d+ (is missing|does not match its hash)\."
     r"|Event \d+ is missing\. The .+ vouches for [\d,]+ events, so the record was cut short\."
     r"|The .+ signed another history: one or more of events \d+ to \d+ were rewritten\."
+    r"|Event \d+ is dated [-\d: ]+UTC, but an authority had stamped it by .+"
+    r"|The stored checkpoint [\w ,]+\."
 )
 _OF_ONE_EVENT = re.compile(
     r"Event (\d+)(: its content '\w+' [a-z ,]+| is filed under [a-z ]+| cannot be read)\."

@@ -1,7 +1,6 @@
 """The Integrity page: checkpoints, the public key, and verifications."""
 
 from django.conf import settings
-from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_GET, require_POST, require_safe
@@ -9,17 +8,15 @@ from django.views.decorators.http import require_GET, require_POST, require_safe
 from approvals import limits
 from approvals.actions import checkpoints, tasks, verifications
 from approvals.audit.proofs import record_size
-from approvals.errors import Invalid, Refusal
+from approvals.errors import Refusal
 from approvals.models import Checkpoint, Event, EventKind, Task, User
 from approvals.queries.access import audits
 from console.http import refusals
 from console.http.downloads import download
 from console.pages.audit import audit_page, audited_teams
 from console.pages.frame import page
+from console.pages.kept import kept_in
 from console.pages.stamps import stamp_state
-from console.visible import visible
-from mayrun_verify import NotProven
-from mayrun_verify.notes import PublicKey
 
 KEY_FILE = "mayrun.pub"
 
@@ -71,8 +68,7 @@ def public_key(http: HttpRequest, user: User, number: int) -> StreamingHttpRespo
 def verify(http: HttpRequest, user: User) -> HttpResponse:
     audited_teams(user)
     try:
-        notes = _notes(http.FILES.getlist("checkpoints"))
-        verifications.ask(user, notes, _keys(http.POST.get("trusted", "")))
+        verifications.ask(user, kept_in(http))
     except Refusal as refusal:
         return _page(http, user, refusal)
     return redirect("integrity")
@@ -85,27 +81,3 @@ def cancel(http: HttpRequest, user: User) -> HttpResponse:
     for task in Task.of(user).filter(kind=Task.Kind.VERIFICATION, state__in=Task.OPEN):
         tasks.cancel(task)
     return redirect("integrity")
-
-
-def _notes(files: list[UploadedFile]) -> dict[str, str]:
-    notes: dict[str, str] = {}
-    for place, file in enumerate(files, 1):
-        name = f"The checkpoint {visible(str(file.name))[:100]}"
-        content = file.read(limits.CHECKPOINT_BYTES + 1)
-        if len(content) > limits.CHECKPOINT_BYTES or b"\0" in content:
-            raise Invalid(f"{name} is not one. A checkpoint is a text file of a few lines.")
-        # Files from two folders can have one name.
-        notes[f"{name} (file {place})" if name in notes else name] = content.decode(
-            errors="replace"
-        )
-    return notes
-
-
-def _keys(typed: str) -> list[PublicKey]:
-    """Unlike the command, it never takes a word for the path of a file."""
-    if len(words := typed.split()) > limits.GIVEN_KEYS:
-        raise Invalid(f"Give {limits.GIVEN_KEYS} keys at most.")
-    try:
-        return [PublicKey.parse(word) for word in words]
-    except NotProven:
-        raise Invalid("That is not a public key. Paste the whole line that you saved.") from None

@@ -14,12 +14,14 @@ from django.utils.html import strip_tags
 
 from approvals import limits
 from approvals.actions import checkpoints, indexing, people, tasks, verifications
+from approvals.actions.verifications import Kept
 from approvals.audit.damage import ELSEWHERE
 from approvals.audit.keys import Signer
 from approvals.files.store import TeamFiles
 from approvals.models import Content, Role, SearchEntry, Task, Token, Verification
 from approvals.queries.access import System
 from mayrun_verify.notes import TreeHead
+from tests.rig.authority import Authority
 from tests.rig.evidence import history, rewrite, unguarded
 from tests.rig.tasks import start, work
 
@@ -92,6 +94,28 @@ def test_a_checkpoint_of_ones_own_making_alarms_nobody_else(cast, otto):
     assert not Verification.objects.exists()
 
 
+@pytest.mark.parametrize(
+    ("days_ago", "told"), [(0, "time stamps cover all of them"), (1, "an authority had stamped it")]
+)
+def test_times_are_checked_against_the_stamps_that_were_kept(cast, otto, tmp_path, days_ago, told):
+    authority, note = Authority(tmp_path / "authority"), checkpoints.sign().note
+    stamp = authority.stamp(note, at=timezone.now() - timedelta(days=days_ago))
+
+    def post(*roots):
+        kept = {"a.checkpoint": note.encode(), "a.checkpoint.tsr": stamp}
+        files = [SimpleUploadedFile(*each) for each in kept.items()]
+        given = [SimpleUploadedFile("root.pem", root) for root in roots]
+        return otto.post(f"{PAGE}verify", {"checkpoints": files, "authority": given})
+
+    assert "root certificate too" in post().text
+    assert "root.pem holds no certificate" in post(b"hello").text
+    post(authority.root.read_bytes())
+    work(Task.objects.get())
+
+    assert told in text_of(otto.get(PAGE))
+    assert not Verification.objects.filter(events=None).exists()
+
+
 def _alter_code(request):
     Content.objects.filter(event__request_id=request.id, name="code").update(value=b"[]")
 
@@ -156,8 +180,8 @@ def test_bad_input_is_explained_and_says_nothing_of_the_record(cast, otto, tmp_p
     too_many = [b"x"] * (configured.DATA_UPLOAD_MAX_NUMBER_FILES + 1)
 
     assert "not a public key" in ask(otto, trusted=str(key_file)).text
-    assert "is not one" in ask(otto, [b"PK\3\4\0"]).text
-    assert "is not one" in ask(otto, [b"x" * (limits.CHECKPOINT_BYTES + 1)]).text
+    assert "is not a checkpoint" in ask(otto, [b"PK\3\4\0"]).text
+    assert "is over 64 KiB" in ask(otto, [b"x" * (limits.KEPT_FILE_BYTES + 1)]).text
     assert "100 files at most" in ask(otto, too_many).text
     assert not Task.objects.exists()
     assert "kept.checkpoint cannot be believed" in verified(otto, [b"\xff hello"])
@@ -168,7 +192,7 @@ def test_bad_input_is_explained_and_says_nothing_of_the_record(cast, otto, tmp_p
 def test_one_runs_at_a_time(cast, otto):
     ask(otto)
     assert ask(otto).status_code == 409
-    first, second = start(Task.objects.get()), verifications.ask(cast.outsider, {}, [])
+    first, second = start(Task.objects.get()), verifications.ask(cast.outsider, Kept())
 
     otto.post(f"{PAGE}cancel")
     assert start(second) is None
@@ -180,7 +204,7 @@ def test_one_runs_at_a_time(cast, otto):
 
 def test_each_user_can_start_only_so_many_in_an_hour(cast, otto):
     for _ in range(limits.VERIFICATIONS_AN_HOUR):
-        tasks.cancel(verifications.ask(cast.otto, {}, []))
+        tasks.cancel(verifications.ask(cast.otto, Kept()))
 
     refused = ask(otto)
     Task.objects.update(asked_at=F("asked_at") - timedelta(hours=1))
