@@ -17,11 +17,10 @@ _DAY = len("2026-03-09")
 
 def tally_daily() -> None:
     """An idle team gets one too, or its silence could not be told from a hidden day."""
-    midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
     with locks.exclusive("tallying", wait=False) as is_ours:
         for team_id in list(Team.objects.values_list("id", flat=True)) if is_ours else ():
             since = tallies.of_team(team_id).last() or Event.objects.filter(team_id=team_id).first()
-            if since and since.at < midnight:
+            if since and since.at.date() != timezone.now().date():
                 _tally(team_id)
 
 

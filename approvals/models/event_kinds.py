@@ -111,7 +111,7 @@ class EventKind(models.TextChoices):
     PACK_DOWNLOADED = "pack.downloaded", "{actor} downloaded an evidence pack"
     TEAM_TALLIED = (
         "team.tallied",
-        "The console tallied the team's events, so that none can be hidden",
+        "The console tallied the team's events",
     )
     RECORD_EXPORTED = "record.exported", "{actor} exported {rows} as {format}"
     FILE_NOTEBOOK_EXPORTED = "file.notebook_exported", "{actor} exported a session as a notebook"

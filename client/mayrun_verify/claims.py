@@ -1,4 +1,4 @@
-"""What a pack proves and what it does not, in the words of the page, the report and the verifier."""
+"""What a pack proves and what it does not, as the page, the report and the verifier say it."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -42,7 +42,7 @@ _INCOMPLETE = {
 def proves(scope: Scope) -> list[str]:
     return [
         *_COMPLETE[scope],
-        "Each listed request is as the signed record has it, and the table says what its events say.",
+        "Each listed request is as the signed record has it, and so is its row of the table.",
         "Each listed run had its approval first, and each held result left only when released.",
         "No change of the team's policy, allowed profiles, roles or tokens is left out.",
     ]

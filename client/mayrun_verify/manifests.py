@@ -41,3 +41,41 @@ def nodes_of(manifest: Mapping[str, Any], fetch: Fetch) -> dict[str, Any]:
     for _ in entries_in(manifest, collect):
         pass
     return found
+
+
+def nodes_in(node: Mapping[str, Any]) -> list[str]:
+    """Those just below it."""
+    folders = (entry["node"] for entry in node.get("entries", ()) if entry["kind"] == "folder")
+    return [*node.get("parts", ()), *folders]
+
+
+class Finder:
+    """Looks for an entry in one manifest after another, and reads what they share only once."""
+
+    NODES_REMEMBERED = 50_000
+
+    def __init__(self, is_wanted: Callable[[str, Mapping[str, Any]], bool]) -> None:
+        """`is_wanted` takes a whole path and its entry."""
+        self._is_wanted = is_wanted
+        self._known: dict[tuple[str, str], bool] = {}
+
+    def finds(self, manifest: Mapping[str, Any], node_of: Callable[[str], Any]) -> bool:
+        if manifest["version"] == 1:
+            return any(self._is_wanted(entry["path"], entry) for entry in manifest["entries"])
+        if len(self._known) > self.NODES_REMEMBERED:
+            self._known.clear()
+        return self._finds(manifest["root"], "", node_of)
+
+    def _finds(self, node: Mapping[str, Any], folder: str, node_of: Callable[[str], Any]) -> bool:
+        below = [(part, folder) for part in node.get("parts", ())]
+        for entry in node.get("entries", ()):
+            if self._is_wanted(path := folder + entry["name"], entry):
+                return True
+            if entry["kind"] == "folder":
+                below.append((entry["node"], f"{path}/"))
+        for place in below:
+            if place not in self._known:
+                self._known[place] = self._finds(node_of(place[0]), place[1], node_of)
+            if self._known[place]:
+                return True
+        return False

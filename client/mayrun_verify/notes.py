@@ -4,6 +4,7 @@ import base64
 import hashlib
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -40,6 +41,11 @@ class PublicKey:
     @property
     def id(self) -> bytes:
         return hashlib.sha256(self.name.encode() + b"\n" + _ED25519 + self.raw).digest()[:4]
+
+    def has_signed(self, note: str) -> bool:
+        with suppress(NotProven):
+            return bool(open_note(note, [self]))
+        return False
 
     def signature_line(self, signature: bytes) -> str:
         return f"— {self.name} {to_base64(self.id + signature)}\n"

@@ -8,9 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import rfc8785
-
-from mayrun_verify import NotProven, require
+from mayrun_verify import NotProven, canonical, require
 from mayrun_verify.manifests import entries_in, nodes_of
 from mayrun_verify.notes import PublicKey, TreeHead, from_base64, open_checkpoint
 
@@ -94,8 +92,8 @@ class Receipt:
     head: TreeHead
     events: list[Event]
     issue: Event
-    manifests: dict[str, Any]
-    nodes: dict[str, Any]
+    manifests: Mapping[str, Any]
+    nodes: Mapping[str, Any]
     outputs: dict[str, bytes]
 
     @cached_property
@@ -130,7 +128,7 @@ def of_kind(events: Sequence[Event], *kinds: str) -> list[Event]:
 
 
 def digest_of(value: Any) -> str:
-    return hashlib.sha256(rfc8785.dumps(value)).hexdigest()
+    return hashlib.sha256(canonical.dumps(value)).hexdigest()
 
 
 def attachments_of(
@@ -146,16 +144,16 @@ def attachments_of(
 
 
 def open_receipt(text: bytes, keys: Iterable[PublicKey]) -> Receipt:
-    document = json.loads(text, object_pairs_hook=_without_repeats)
+    document = parsed(text)
     require(document["format"] == FORMAT, "This is not a Mayrun receipt.")
     require(
         document["version"] in range(1, VERSION + 1) and type(document["version"]) is int,
         f"This verifier reads the format up to version {VERSION}. Upgrade it.",
     )
     parts = ["checkpoint", "events", "manifests", "outputs", *["nodes"] * (document["version"] > 1)]
-    _require_members(document, "format", "version", *parts)
+    require_members(document, "format", "version", *parts)
     head = open_checkpoint(document["checkpoint"], keys)
-    *events, issue = (_proven(item, head) for item in document["events"])
+    *events, issue = (proven(item, head) for item in document["events"])
     require(issue.kind == "receipt.issued", "The event that issued the receipt is missing.")
     require(
         issue.data["events"] == [event.number for event in events],
@@ -163,13 +161,17 @@ def open_receipt(text: bytes, keys: Iterable[PublicKey]) -> Receipt:
     )
     left_out = LeftOut(issue.data)
     events = [replace(event, left_out=left_out.content_of(event.number)) for event in events]
-    _check_nothing_is_withheld([*events, issue])
+    check_nothing_is_withheld([*events, issue])
     outputs = {name: from_base64(output) for name, output in document["outputs"].items()}
     receipt = Receipt(
         head, events, issue, document["manifests"], document.get("nodes", {}), outputs
     )
     _check_attachments(receipt)
     return receipt
+
+
+def parsed(text: bytes) -> Any:
+    return _DECODER.decode(text.decode("utf-8-sig"))
 
 
 def root_from_path(leaf: bytes, index: int, size: int, path: Sequence[bytes]) -> bytes | None:
@@ -190,29 +192,33 @@ def root_from_path(leaf: bytes, index: int, size: int, path: Sequence[bytes]) ->
     return node if last == 0 else None
 
 
-def _proven(item: dict[str, Any], head: TreeHead) -> Event:
-    _require_members(item, "event", "content", "salts", "proof")
+def proven(item: dict[str, Any], head: TreeHead) -> Event:
+    require_members(item, "event", "content", "salts", "proof")
     event = Event(item["event"], item["content"])
-    path = [from_base64(node) for node in item["proof"]]
+    path, leaf = [from_base64(node) for node in item["proof"]], canonical.dumps(event.fields)
     require(
-        root_from_path(rfc8785.dumps(event.fields), event.number - 1, head.size, path) == head.root,
+        root_from_path(leaf, event.number - 1, head.size, path) == head.root,
         f"Event {event.number} is not in the signed record.",
     )
-    require(event.fields["version"] == EVENT_VERSION, "An event needs a newer verifier.")
-    _require_members(item["salts"], *event.content)
-    for name, value in event.content.items():
-        salt = bytes.fromhex(item["salts"][name])
-        # HMAC pads a short key with zeros, so a salt of another length could pass.
-        require(len(salt) == 32 and salt.hex() == item["salts"][name], "A salt is malformed.")
-        require(
-            hmac.digest(salt, rfc8785.dumps(value), "sha256").hex()
-            == event.fields["commitments"].get(name),
-            f"Event {event.number}: its content {name!r} was altered.",
-        )
+    check_content(event, item["salts"])
     return event
 
 
-def _check_nothing_is_withheld(events: Sequence[Event]) -> None:
+def check_content(event: Event, salts: Mapping[str, str]) -> None:
+    require(event.fields["version"] == EVENT_VERSION, "An event needs a newer verifier.")
+    require_members(salts, *event.content)
+    for name, value in event.content.items():
+        salt = bytes.fromhex(salts[name])
+        # HMAC pads a short key with zeros, so a salt of another length could pass.
+        require(len(salt) == 32 and salt.hex() == salts[name], "A salt is malformed.")
+        require(
+            hmac.digest(salt, canonical.dumps(value), "sha256").hex()
+            == event.fields["commitments"].get(name),
+            f"Event {event.number}: its content {name!r} was altered.",
+        )
+
+
+def check_nothing_is_withheld(events: Sequence[Event]) -> None:
     erased = {
         (number, erasure.subject)
         for erasure in events
@@ -232,17 +238,17 @@ def _check_nothing_is_withheld(events: Sequence[Event]) -> None:
 def _check_attachments(receipt: Receipt) -> None:
     left_out = receipt.left_out
     named = [left_out.attachments_of(event.fields, event.content) for event in receipt.events]
-    _require_members(receipt.manifests, *(name for manifests, _ in named for name in manifests))
-    _require_members(receipt.outputs, *(name for _, outputs in named for name in outputs))
+    require_members(receipt.manifests, *(name for manifests, _ in named for name in manifests))
+    require_members(receipt.outputs, *(name for _, outputs in named for name in outputs))
     for name, part in (*receipt.manifests.items(), *receipt.nodes.items()):
         require(digest_of(part) == name, f"The list of files {name} was altered.")
     needed = (nodes_of(manifest, receipt.fetch) for manifest in receipt.manifests.values())
-    _require_members(receipt.nodes, *{name for nodes in needed for name in nodes})
+    require_members(receipt.nodes, *{name for nodes in needed for name in nodes})
     for name, output in receipt.outputs.items():
         require(hashlib.sha256(output).hexdigest() == name, f"The output {name} was altered.")
 
 
-def _require_members(found: dict[str, Any], *names: str) -> None:
+def require_members(found: Mapping[str, Any], *names: str) -> None:
     """Anything extra would be text that no signature covers."""
     if odd := sorted(found.keys() ^ set(names)):
         state = "is missing" if odd[0] in names else "does not belong"
@@ -254,3 +260,6 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     require(len(members) == len(pairs), "An object has two members with the same name.")
     return members
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)

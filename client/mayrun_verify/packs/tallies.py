@@ -1,10 +1,11 @@
 """A tally counts a team's events in a span of the record, so that none can be left out later."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 TALLY = "team.tallied"
+OPEN = ("held", "pending", "approved", "queued", "running", "awaiting_release")
 # Tallies on the record count exactly these, so the list cannot change.
 RULES = frozenset(
     {"team.created", "policy.adopted", "dataset.granted", "dataset.revoked"}
@@ -41,8 +42,16 @@ class Tally:
         }
 
 
-def overlaps(data: Mapping[str, Any], since: str | None, until: str | None) -> bool:
-    """By its events' own times, so that a clock which was set back hides nothing."""
+def is_needed(
+    data: Mapping[str, Any], since: str | None, until: str | None, busy: Sequence[int]
+) -> bool:
+    """Whether a pack of the period must hold all that this tally counts.
+
+    `busy` is the first and last number at which a request of the period was open, if any was. The
+    times are those of the events themselves, so a clock that was set back hides nothing.
+    """
+    if busy and data["after"] < busy[1] and busy[0] <= data["through"]:
+        return True
     return (since or "") <= data["latest"] and (until is None or data["earliest"] <= until)
 
 

@@ -1,0 +1,104 @@
+"""Opens a pack's archive, and proves that each member is the one that was signed."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+from zipfile import ZipFile
+
+from mayrun_verify import require
+from mayrun_verify.claims import Scope, scope_of
+from mayrun_verify.notes import PublicKey, TreeHead, open_checkpoint
+from mayrun_verify.receipt import Event, check_nothing_is_withheld, parsed, proven, require_members
+
+FORMAT = "mayrun-pack"
+VERSION = 1
+REPORT, TABLE, EVENTS, LISTS = "report.html", "requests.csv", "events.jsonl", "lists.jsonl"
+MEMBERS = (REPORT, TABLE, EVENTS, LISTS)
+INDEX, SIGNATURE = "pack.json", "signature.json"
+# These two are read before any signature is checked.
+MAX_UNSIGNED_BYTES = 8 * 1024 * 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """What a pack was made to answer. Times are spelled as in events, and both are included."""
+
+    teams: list[int]
+    since: str | None
+    until: str | None
+    zone: str
+    # What was typed, by the filter's name.
+    search: dict[str, str]
+
+    @property
+    def scope(self) -> Scope:
+        return scope_of(self.search)
+
+    def includes(self, at: str) -> bool:
+        return (self.since or at) <= at <= (self.until or at)
+
+
+@dataclass(frozen=True)
+class Archive:
+    question: Question
+    head: TreeHead
+    key: PublicKey
+    # One for each team.
+    issues: list[Event]
+    _zip: ZipFile
+
+    def lines_of(self, member: str) -> Iterator[bytes]:
+        with self._zip.open(member) as file:
+            yield from file
+
+
+def open_archive(archive: ZipFile, keys: Iterable[PublicKey]) -> Archive:
+    keys, names = list(keys), archive.namelist()
+    require(INDEX in names, "This archive is not a Mayrun pack. Give the file as it was made.")
+    text = _small(archive, INDEX)
+    index = parsed(text)
+    require(index["format"] == FORMAT, "This is not a Mayrun pack.")
+    require(
+        index["version"] == VERSION and type(index["version"]) is int,
+        f"This verifier reads packs up to version {VERSION}. Upgrade it.",
+    )
+    require(len(names) == len(set(names)), "The archive has two members with the same name.")
+    require_members(dict.fromkeys(names), INDEX, SIGNATURE, *MEMBERS)
+    signature = parsed(_small(archive, SIGNATURE))
+    require_members(signature, "checkpoint", "events")
+    signed = open_checkpoint(signature["checkpoint"], keys)
+    issues = [proven(item, signed) for item in signature["events"]]
+    check_nothing_is_withheld(issues)
+    require_members(index, "format", "version", "salt", "question", "checkpoint", "members")
+    question, head = Question(**index["question"]), open_checkpoint(index["checkpoint"], keys)
+    claim = ("pack.issued", hashlib.sha256(text).hexdigest())
+    require(
+        issues
+        and [issue.fields["team"] for issue in issues] == question.teams
+        and all((issue.kind, issue.data.get("pack")) == claim for issue in issues)
+        and head.size < issues[0].number,
+        f"{INDEX} is not the one that was signed.",
+    )
+    for name in MEMBERS:
+        require(_is_as_listed(archive, name, index["members"][name]), f"{name} was altered.")
+    key = next(key for key in keys if key.has_signed(signature["checkpoint"]))
+    return Archive(question, head, key, issues, archive)
+
+
+def _small(archive: ZipFile, name: str) -> bytes:
+    with archive.open(name) as file:
+        text = file.read(MAX_UNSIGNED_BYTES + 1)
+    require(len(text) <= MAX_UNSIGNED_BYTES, f"{name} is over 8 MiB.")
+    return text
+
+
+def _is_as_listed(archive: ZipFile, name: str, listed: Mapping[str, Any]) -> bool:
+    """The size comes first, so that no more is unpacked than was signed."""
+    if archive.getinfo(name).file_size != listed["size"]:
+        return False
+    digest = hashlib.sha256()
+    with archive.open(name) as file:
+        while chunk := file.read(1024 * 1024):
+            digest.update(chunk)
+    return bool(digest.hexdigest() == listed["sha256"])
