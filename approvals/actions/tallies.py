@@ -24,13 +24,13 @@ def tally_daily() -> None:
                 _tally(team_id)
 
 
-def tally(team_ids: Iterable[int]) -> None:
+def tally(team_ids: Iterable[int]) -> dict[int, int]:
+    """Gives the number of each team's new last tally."""
     with locks.exclusive("tallying"):
-        for team_id in team_ids:
-            _tally(team_id)
+        return {team_id: _tally(team_id) for team_id in team_ids}
 
 
-def _tally(team_id: int) -> None:
+def _tally(team_id: int) -> int:
     """One for each day that has none, so that a pack of a period needs little from outside it."""
     last = tallies.of_team(team_id).last()
     running, read = Tally(last.fields["data"]["through"] if last else 0), record_size()
@@ -44,8 +44,8 @@ def _tally(team_id: int) -> None:
         through = record_size()
         for _, kind, at, leaf in tallies.counted(team_id, read, through):
             running.add(kind, at, leaf)
-        _record(team_id, running, through)
+        return _record(team_id, running, through).number
 
 
-def _record(team_id: int, running: Tally, through: int) -> None:
-    record(Entry(kind=EventKind.TEAM_TALLIED, team=team_id, data=running.data(through)))
+def _record(team_id: int, running: Tally, through: int) -> Event:
+    return record(Entry(kind=EventKind.TEAM_TALLIED, team=team_id, data=running.data(through)))

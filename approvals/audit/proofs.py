@@ -3,6 +3,7 @@
 from django.db.models import Max
 
 from approvals.audit.checks import Damage
+from approvals.db.bulk import batched
 from approvals.models import Event
 from mayrun_verify import tree
 
@@ -20,9 +21,14 @@ def tree_at(size: int) -> tree.GrowingTree:
 
 
 def _peaks(spans: list[tuple[int, int]]) -> list[list[bytes]]:
-    ends = [tree.peak_ends(*span) for span in spans]
+    return roots_of([tree.subtrees_of(*span) for span in spans])
+
+
+def roots_of(ends: list[list[tuple[int, int]]]) -> list[list[bytes]]:
+    """Takes complete subtrees, each as its last leaf and its height."""
     wanted = {number for peaks in ends for number, _ in peaks}
-    stored = dict(Event.objects.filter(number__in=wanted).values_list("number", "hashes"))
+    rows = Event.objects.order_by().values_list("number", "hashes")
+    stored = dict(row for some in batched(wanted) for row in rows.filter(number__in=some))
     if missing := wanted - stored.keys():
         raise Damage(f"Event {min(missing)} is missing.")
     width = tree.HASH_BYTES

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from functools import cache
 from itertools import chain
 from typing import Any
@@ -13,7 +13,7 @@ from approvals.audit import proofs
 from approvals.audit.checks import Damage
 from approvals.audit.export import proven
 from approvals.audit.masked import Masks
-from approvals.audit.stored import in_order, with_content
+from approvals.audit.stored import Stored, in_order, with_content
 from approvals.files.store import TeamFiles
 from approvals.models import (
     Answer,
@@ -103,8 +103,7 @@ class Omissions:
         self._read.update(numbers)
 
     def _has_a_masked_name(self, sha256: str) -> bool:
-        paths = [entry.path for entry in _snapshot(sha256).manifest.entries]
-        return self._mask.names(paths) != paths
+        return self._mask.hides_a_name_in(_snapshot(sha256).manifest)
 
 
 def chunks(issue: Event, checkpoint: Checkpoint) -> Iterator[bytes]:
@@ -116,11 +115,10 @@ def chunks(issue: Event, checkpoint: Checkpoint) -> Iterator[bytes]:
     yield json.dumps(opening, indent=1).removesuffix("\n}").encode() + b',\n "events": ['
     listed = in_order(Event.objects.filter(number__in=issue.fields["data"]["events"]))
     for index, event in enumerate(chain(listed, with_content([(issue.number, issue.body)]))):
-        item = proven(event, without=left_out.content_of(event.number))
+        item = with_proof(event, checkpoint, without=left_out.content_of(event.number))
         named = left_out.attachments_of(event.fields, item["content"])
         manifests, outputs = manifests | named[0], outputs | named[1]
-        proof = list(map(to_base64, proofs.inclusion_path(event.number, checkpoint.size)))
-        yield _separator(index) + json.dumps(item | {"proof": proof}).encode()
+        yield _separator(index) + json.dumps(item).encode()
     yield b'\n ],\n "manifests": {'
     nodes: dict[str, object] = {}
     for index, sha256 in enumerate(sorted(manifests)):
@@ -135,6 +133,13 @@ def chunks(issue: Event, checkpoint: Checkpoint) -> Iterator[bytes]:
         output = TeamFiles(issue.fields["team"]).read(sha256)
         yield _separator(index) + b'"%b": "%b"' % (sha256.encode(), base64.b64encode(output))
     yield b"\n }\n}\n"
+
+
+def with_proof(
+    event: Stored, checkpoint: Checkpoint, without: Container[str] = ()
+) -> dict[str, Any]:
+    path = proofs.inclusion_path(event.number, checkpoint.size)
+    return proven(event, without) | {"proof": list(map(to_base64, path))}
 
 
 def _add_nodes(snapshot: Snapshot, nodes: dict[str, object]) -> None:

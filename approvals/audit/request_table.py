@@ -33,7 +33,7 @@ def rows(batches: Iterable[list[UUID]]) -> Iterator[table.Row]:
         # After the requests' events, so that it has all that they name.
         relied_on.catch_up()
         # A session's requests come close together, and often have the same files.
-        files_in = lru_cache(MANIFESTS_REMEMBERED)(partial(_files_in, masks, _snapshots_of(batch)))
+        files_in = lru_cache(MANIFESTS_REMEMBERED)(partial(_files_in, masks, snapshots_of(batch)))
         for events in own:
             every = sorted([*events, *relied_on.of(events)], key=lambda event: event.number)
             yield table.row_of(every, partial(files_in, events[0].fields["session"]))
@@ -89,7 +89,7 @@ def _events_of(batch: list[UUID], masks: Masks) -> list[list[receipt.Event]]:
     return list(requests.values())
 
 
-def _snapshots_of(batch: list[UUID]) -> dict[str, Snapshot]:
+def snapshots_of(batch: list[UUID]) -> dict[str, Snapshot]:
     """By hash, which has no index."""
     users = (
         Verdict.objects.filter(revision__request__in=batch),

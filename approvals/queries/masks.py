@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from approvals.files.store import TeamFiles
@@ -12,6 +13,7 @@ from approvals.models import Answer, PolicyVersion, Rehearsal, Request, Run, Ses
 from approvals.policy.rules import PRESETS, InvalidPolicy, Policy, Treatment, parse_policy
 from approvals.policy.sensitive.forms import across
 from approvals.policy.sensitive.kinds import CONTACTS, PLACEHOLDER
+from approvals.policy.sensitive.labels import HARMLESS, label_of
 from approvals.policy.sensitive.masking import (
     Masker,
     Piece,
@@ -24,6 +26,7 @@ from approvals.policy.sensitive.masking import (
 from approvals.policy.sensitive.readable import Readable, readable, with_warnings_once
 from approvals.policy.sensitive.terminal import drawn
 from approvals.queries import known_values
+from sandbox.manifest import Manifest
 
 # Of each end of an output, this much more is read than is shown, to find a table's header.
 CONTEXT_BYTES = 256 * 1024
@@ -40,6 +43,7 @@ Table = dict[str, list[list[str]]]
 
 STANDARD = parse_policy(PRESETS["standard"])
 
+_BETWEEN_CELLS = re.compile(r"[^\w./#-]+")
 _LONG_NUMBER = re.compile(r"\d{8,}")
 _IN_PIECES = (
     "\n[Mayrun shows this output as it was read, since it was printed with a masked value in "
@@ -61,6 +65,13 @@ def policy_in_force(team_id: int) -> Policy:
         return PolicyVersion.in_force(team_id).policy
     except InvalidPolicy:
         return STANDARD
+
+
+def is_a_label(path: str) -> bool:
+    """Such as a file named `account_no`, under which other names are read as that."""
+    cells = _BETWEEN_CELLS.split(path)
+    labels = map(label_of, [*cells, *map(" ".join, pairwise(cells))])
+    return any(label and label.topic not in HARMLESS for label in labels)
 
 
 def for_ends(masker: Masker, printed: bytes, output: bytes, length: int) -> Masker:
@@ -167,6 +178,10 @@ class Mask:
         paths = self.names([each["path"] for each in opened["files"]])
         files = [each | {"path": path} for each, path in zip(opened["files"], paths, strict=True)]
         return opened | {"files": files}
+
+    def hides_a_name_in(self, manifest: Manifest) -> bool:
+        paths = [entry.path for entry in manifest.entries]
+        return self.names(paths) != paths
 
     def table(self, table: Table) -> Table:
         """A kernel's table. Its rows are read together, since the head says what a column holds."""

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from mayrun_verify import NotProven, require
+from mayrun_verify import require, well_formed
 from mayrun_verify.answers import check_answer
 from mayrun_verify.notes import PublicKey
 from mayrun_verify.opened import check_opened
@@ -17,22 +17,25 @@ BINDING_VERSION = 1
 
 def verified(text: bytes, keys: Iterable[PublicKey]) -> Receipt:
     """Every check that there is. Raises NotProven at the first that fails."""
-    try:
+    with well_formed("receipt"):
         receipt = open_receipt(text, keys)
         for events in by_request(receipt).values():
-            _check_request(receipt, events)
-            check_decisions(receipt, events)
-            _check_hosts(events)
-            _check_file_operation(events)
-            check_release(events)
-            check_answer(receipt, events)
-            check_opened(receipt, events)
+            check_request(receipt, events)
         if receipt.issue.data["request"] is None:
             check_cell_order(receipt.events)
             check_workspaces(receipt.events)
-    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
-        raise NotProven("This is not a whole, well-formed receipt.") from None
     return receipt
+
+
+def check_request(receipt: Receipt, events: Sequence[Event]) -> None:
+    """Takes one request's events."""
+    _check_approval(receipt, events)
+    check_decisions(receipt, events)
+    _check_hosts(events)
+    _check_file_operation(events)
+    check_release(events)
+    check_answer(receipt, events)
+    check_opened(receipt, events)
 
 
 def rule(receipt: Receipt, kind: str, key: str, judged: Event) -> Event:
@@ -72,7 +75,7 @@ def check_cell_order(events: Sequence[Event]) -> None:
                 states[kernel["id"]] = new | {"cells": kernel["cells"] + 1, "previous": previous}
 
 
-def _check_request(receipt: Receipt, events: Sequence[Event]) -> None:
+def _check_approval(receipt: Receipt, events: Sequence[Event]) -> None:
     """Erasure takes the code and its digests. Who approved which revision is still there."""
     versions = of_kind(events, "request.submitted", "request.edited")
     for judged in of_kind(events, "request.judged"):

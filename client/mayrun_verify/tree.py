@@ -4,7 +4,7 @@ Leaves are numbered from 1. Leaf n completes one subtree for each power of two t
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 HASH_BYTES = 32
 
@@ -35,22 +35,14 @@ def largest(hashes: bytes | memoryview) -> bytes:
     return bytes(hashes[-HASH_BYTES:])
 
 
-def peak_ends(start: int, end: int) -> list[tuple[int, int]]:
+def subtrees_of(start: int, end: int) -> list[tuple[int, int]]:
     """The last leaf and the height of each complete subtree over the leaves after `start`."""
-    peaks = []
-    while start < end:
-        height = (end - start).bit_length() - 1
-        start += 1 << height
-        peaks.append((start, height))
-    return peaks
-
-
-def subtrees_of(start: int, end: int) -> Iterator[tuple[int, int]]:
-    """Like `peak_ends`, for a span that may start anywhere."""
+    subtrees = []
     while start < end:
         height = min(end - start, start & -start or end).bit_length() - 1
         start += 1 << height
-        yield start, height
+        subtrees.append((start, height))
+    return subtrees
 
 
 def path_spans(number: int, size: int) -> list[tuple[int, int]]:

@@ -19,13 +19,12 @@ from mayrun_verify.packs import reach, record
 from mayrun_verify.packs.archive import TABLE, Archive, open_archive
 from mayrun_verify.packs.completeness import Tallied, check_tallies
 from mayrun_verify.packs.contents import Contents, is_listed
-from mayrun_verify.packs.tallies import OPEN, RULES
+from mayrun_verify.packs.tallies import NEVER, RULES, closed_at
 from mayrun_verify.receipt import ERASURE, Event, Receipt, check_nothing_is_withheld, of_kind
 from mayrun_verify.report import Report
 from mayrun_verify.runs import check_request
 from mayrun_verify.stamps import Timeline
 
-_NEVER = 2**62
 
 
 @dataclass
@@ -91,7 +90,7 @@ def _checked(
             "The requests are not those that the pack was issued with.",
         )
     starts = [each.first for each in tallied if each.first is not None]
-    start = min([*starts, *(first for first, _ in requests.busy.values())], default=_NEVER)
+    start = min([*starts, *(first for first, _ in requests.busy.values())], default=NEVER)
     for name, head in kept.items():
         require(
             head.size in read.agreed or not start < head.size <= archive.head.size,
@@ -124,9 +123,8 @@ def _check_requests(archive: Archive, contents: Contents) -> Requests:
             require(not (found := had_it.of(events)), f"{name} had the file, and is left out.")
             requests.without += found is False
             requests.unchecked += [submitted.fields["request"]] * (found is None)
-        ends = (e.number for e in events if e.fields["status"] not in (None, *OPEN))
         first, last = requests.busy.get(submitted.fields["team"], (submitted.number, 0))
-        requests.busy[submitted.fields["team"]] = first, max(last, next(ends, _NEVER))
+        requests.busy[submitted.fields["team"]] = first, max(last, closed_at(events))
     lines.expect_no_more()
     return requests
 

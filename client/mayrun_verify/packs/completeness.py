@@ -7,7 +7,7 @@ from mayrun_verify import require
 from mayrun_verify.claims import Scope
 from mayrun_verify.packs.archive import Question
 from mayrun_verify.packs.contents import Contents
-from mayrun_verify.packs.tallies import TALLY, Tally, is_current, is_needed
+from mayrun_verify.packs.tallies import NEVER, TALLY, Tally, is_current, is_needed
 from mayrun_verify.receipt import Event
 
 
@@ -52,6 +52,6 @@ def check_tallies(
                 f"{data['events']:,}, and the pack has {tally.events:,}.",
             )
             first = tally.after if first is None else first
-    late = list(contents.counted(team, tallies[-1].number, 2**62))
+    late = list(contents.counted(team, tallies[-1].number, NEVER))
     require(not late, f"Team {team} has events after its last tally.")
     return Tallied(first, [each for each in tallies if is_current(each.fields)])

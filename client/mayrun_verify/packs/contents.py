@@ -121,25 +121,20 @@ class Contents:
 
     def story_of(self, submitted: Event) -> list[Item]:
         """A request's events, its session's own, and those that they rely on, in order."""
-        fields, own = submitted.fields, self.about(submitted.fields["request"])
-        token = f"token {fields['actor']['id']}"
-        wanted = {fields["session"], f"team {fields['team']}", token}
-        wanted |= {f"user {item.proven.data['owner']}" for item in self._shared(token)}
-        for data in (item.proven.fields["data"] for item in own):
-            wanted |= {f"{key} {data[key]}" for key in data.keys() & NAMED}
-        shared = [item for subject in wanted for item in self._shared(subject)]
-        return sorted([*own, *shared], key=lambda item: item.proven.number)
+        story = [*self.about(submitted.fields["request"]), *self._shared(submitted.fields["session"])]
+        relied_on = table.relied_on([item.proven for item in story], self._first)
+        story += [Item(event, event) for event in relied_on]
+        return sorted(story, key=lambda item: item.proven.number)
 
     def row_of(self, story: Sequence[Item]) -> table.Row:
         return table.row_of([item.shown for item in story], self.lists.files_in)
 
+    def _first(self, subject: table.Subject) -> Event | None:
+        return next((item.proven for item in self._shared(str(subject))), None)
+
     def _items(self, numbers: str, values: Sequence[object]) -> Iterator[Item]:
         query = f"SELECT line FROM lines WHERE number IN ({numbers}) ORDER BY number"
         return (Item.of(json.loads(line)) for (line,) in self._database.execute(query, values))
-
-
-# The members of a request's `data` that name an event of no session.
-NAMED = frozenset({"policy", "self_test", "standing", "group"})
 
 
 def is_listed(submitted: Event) -> bool:
@@ -153,7 +148,4 @@ def _subjects_of(fields: Mapping[str, Any]) -> list[str]:
         return [*data.get("undone", ()), *data.get("refused", ())]
     if subject := fields["request"] or fields["session"]:
         return [subject]
-    if key := table.RELIED_ON.get(kind):
-        return [f"{key} {data[key]}"]
-    named = {"team.created": f"team {fields['team']}", "group.decided": f"group {fields['number']}"}
-    return [named[kind]] if kind in named else []
+    return [str(table.subject_of(fields))] if kind in table.RELIED_ON else []

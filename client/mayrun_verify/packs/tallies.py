@@ -4,8 +4,11 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from mayrun_verify.receipt import Event
+
 TALLY = "team.tallied"
-OPEN = ("held", "pending", "approved", "queued", "running", "awaiting_release")
+NEVER = 2**62
+_OPEN = ("held", "pending", "approved", "queued", "running", "awaiting_release")
 # Tallies on the record count exactly these, so the list cannot change.
 RULES = frozenset(
     {"team.created", "policy.adopted", "dataset.granted", "dataset.revoked"}
@@ -53,6 +56,11 @@ def is_needed(
     if busy and data["after"] < busy[1] and busy[0] <= data["through"]:
         return True
     return (since or "") <= data["latest"] and (until is None or data["earliest"] <= until)
+
+
+def closed_at(events: Sequence[Event]) -> int:
+    """The number of the event that gave a request its final status."""
+    return next((e.number for e in events if e.fields["status"] not in (None, *_OPEN)), NEVER)
 
 
 def is_current(fields: Mapping[str, Any]) -> bool:

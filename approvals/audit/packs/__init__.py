@@ -1,0 +1,1 @@
+"""Writes an evidence pack. docs/reference/packs.md has the format."""
