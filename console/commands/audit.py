@@ -3,7 +3,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 from uuid import UUID
 
 import click
@@ -11,20 +10,18 @@ from django.conf import settings
 from django.db import DatabaseError
 
 from approvals.actions import checkpoints, disclosures, erasure, indexing, scrubbing
-from approvals.actions.disclosures import Format, Rows
 from approvals.audit import verify as verification
 from approvals.audit.checks import Damage
 from approvals.audit.stamped import Trust
 from approvals.errors import Conflict, Invalid
-from approvals.models import Request, Session, Team
+from approvals.models import Request, Session
 from approvals.queries import erasable, obstacles
 from approvals.queries.access import System
-from approvals.search.lookup import FINDINGS, OUTCOMES
+from console.commands.audit_exports import export, pack
 from console.commands.audit_keys import key
 from console.commands.audit_retention import hold, retention
-from console.commands.parameters import read_text, team_named
+from console.commands.parameters import read_text
 from console.commands.terminal import working
-from console.pages.audit_filters import RequestFilters
 from console.templatetags.mayrun import counted
 from mayrun._files.names import listed
 from mayrun_verify import NotProven
@@ -32,9 +29,9 @@ from mayrun_verify.notes import keys_in
 from mayrun_verify.stamps import MAX_STAMP_BYTES, authorities_in
 
 
-@click.group(commands=[key, retention, hold])
+@click.group(commands=[export, pack, key, retention, hold])
 def audit() -> None:
-    """Verify, sign, export and erase the record."""
+    """Verify, sign, export, pack and erase the record."""
 
 
 @audit.command()
@@ -103,7 +100,7 @@ def checkpoint() -> None:
     """Sign the record now, send the checkpoint out, and print it."""
     signed = checkpoints.sign()
     checkpoints.send(signed)
-    _write([signed.note.encode()])
+    sys.stdout.buffer.writelines([signed.note.encode()])
     if signed.delivery_problem:
         raise Conflict(f"It was signed, but not sent. {signed.delivery_problem}")
     if signed.stamp_problem and settings.MAYRUN_STAMP_URL:
@@ -118,47 +115,8 @@ def receipt(subject: UUID, whole: bool) -> None:
 
     ID is in the address of its page. `mayrun-verify` checks the receipt offline.
     """
-    _write(disclosures.issue_receipt(*_named_by(subject), System.OPERATOR, whole=whole))
-
-
-@audit.command()
-@click.option(
-    "--format",
-    "file_format",
-    type=click.Choice(Format, False),
-    default="jsonl",
-    show_default=True,
-    help="JSON Lines, or CSV.",
-)
-@click.option(
-    "--rows",
-    type=click.Choice(Rows, False),
-    default="events",
-    show_default=True,
-    help="What a row is.",
-)
-@click.option("--team", metavar="NAME", help="Only this team's.")
-@click.option(
-    "--search", "q", metavar="WORDS", help="Words in code, output, reasons, file names or digests."
-)
-@click.option("--file", metavar="NAME|SHA256", help="Requests that had this file.")
-@click.option("--session", metavar="TITLE|ID", help="Requests of this session.")
-@click.option("--since", metavar="DAY", help="The first day in UTC, such as 2026-03-01.")
-@click.option("--until", metavar="DAY", help="The last day in UTC. 2026-Q1 means its end.")
-@click.option("--agent", metavar="NAME", help="Requests made with this token.")
-@click.option("--reviewer", metavar="NAME", help="Requests that this user decided.")
-@click.option("--outcome", metavar="OUTCOME", help=f"One of {', '.join(OUTCOMES)}.")
-@click.option("--finding", metavar="CATEGORY", help=f"One of {', '.join(FINDINGS)}.")
-@click.option("--whole", is_flag=True, help="Give the real values, in place of placeholders.")
-def export(file_format: Format, rows: Rows, team: str | None, whole: bool, **asked: Any) -> None:
-    """Print the record or, with a filter, the requests that match."""
-    teams = [team_named(team)] if team else list(Team.objects.all())
-    search = RequestFilters(asked, teams).search()
-    by = System.OPERATOR
-    _write(
-        disclosures.export_record(
-            search, file_format, rows, by, whole_console=not team, whole=whole
-        )
+    sys.stdout.buffer.writelines(
+        disclosures.issue_receipt(*_named_by(subject), System.OPERATOR, whole=whole)
     )
 
 
@@ -239,8 +197,3 @@ def _named_by(subject: UUID) -> tuple[Session, Request | None]:
     if session := Session.objects.filter(id=subject).first():
         return session, None
     raise Invalid(f"There is no request or session {subject}. Its page's address has the id.")
-
-
-def _write(chunks: Iterable[bytes]) -> None:
-    for chunk in chunks:
-        sys.stdout.buffer.write(chunk)

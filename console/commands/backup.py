@@ -1,14 +1,8 @@
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import IO
-
 import click
 
 from approvals.actions import backups
-from approvals.errors import Conflict, Invalid
+from approvals.errors import Conflict
+from console.commands.parameters import new_file
 from console.commands.terminal import working
 
 
@@ -20,30 +14,11 @@ def backup(path: str) -> None:
     With - for FILE, write to standard output. The console can go on serving.
     Whoever has the file can read everything and sign as it.
     """
-    try:
-        with _created(path) as target, working("Backing up"):
-            made = backups.back_up(target)
-    except OSError as error:
-        raise Invalid(f"{path} cannot be written: {error.strerror}.") from None
+    with new_file(path) as target, working("Backing up"):
+        made = backups.back_up(target)
     click.echo(f"Backed up {made.events:,} events.", err=True)
     if made.missing_files:
         raise Conflict(
             f"It lacks {made.missing_files:,} files that the console has lost. "
             "`mayrun audit verify` names the first."
         )
-
-
-@contextmanager
-def _created(path: str) -> Iterator[IO[bytes]]:
-    if path == "-":
-        yield sys.stdout.buffer
-        return
-    Path(path).touch(mode=0o600, exist_ok=False)
-    try:
-        with Path(path).open("wb") as target:
-            yield target
-            target.flush()
-            os.fsync(target.fileno())
-    except BaseException:
-        Path(path).unlink()
-        raise

@@ -1,7 +1,12 @@
 """Arguments that several commands take."""
 
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import click
 
@@ -36,6 +41,26 @@ def read_text(path: Path) -> str:
         raise Invalid(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+@contextmanager
+def new_file(path: str) -> Iterator[BinaryIO]:
+    """Only its owner can read it, and it is deleted unless it is written whole. - is stdout."""
+    try:
+        if path == "-":
+            yield sys.stdout.buffer
+            return
+        Path(path).touch(mode=0o600, exist_ok=False)
+        try:
+            with Path(path).open("wb") as target:
+                yield target
+                target.flush()
+                os.fsync(target.fileno())
+        except BaseException:
+            Path(path).unlink()
+            raise
+    except OSError as error:
+        raise Invalid(f"{path} cannot be written: {error.strerror}.") from None
 
 
 def _team_or_a_new_one(name: str) -> Team:

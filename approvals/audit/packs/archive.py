@@ -45,7 +45,9 @@ class ArchiveWriter:
         report = Report()
         with self.member(TABLE) as file:
             file.write(table.HEADER.encode())
-            for done, submitted in enumerate(filter(is_listed, contents.of_kind(EventKind.REQUEST_SUBMITTED))):
+            for done, submitted in enumerate(
+                filter(is_listed, contents.of_kind(EventKind.REQUEST_SUBMITTED))
+            ):
                 if done % 200 == 0:
                     progress("rows", done, total)
                 report.add(row := contents.row_of(contents.story_of(submitted)))

@@ -5,11 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import IntEnum
-from functools import partial
 from itertools import chain, groupby
 from uuid import UUID
 
-from django.db.models import Max, Q, QuerySet
+from django.db.models import QuerySet
 
 from approvals.audit import tallies
 from approvals.audit.checks import Progress
@@ -17,7 +16,7 @@ from approvals.audit.masked import Masks
 from approvals.audit.packs.lists import ListWriter
 from approvals.audit.request_table import snapshots_of
 from approvals.db.bulk import batched
-from approvals.models import Content, Event, EventKind, Snapshot
+from approvals.models import Content, Event, EventKind
 from approvals.search.lookup import Search
 from mayrun_verify import receipt, table
 from mayrun_verify.claims import Scope
@@ -91,7 +90,9 @@ class Choice:
         for team, last in self._lasts.items():
             own = Event.objects.filter(team_id=team, number__lte=last)
             self._mark(own.filter(kind__in=[TALLY, *RULES]), Part.WHOLE)
-            for fields in tallies.fields_of(team, last) if question.scope is not Scope.SEARCH else ():
+            for fields in (
+                tallies.fields_of(team, last) if question.scope is not Scope.SEARCH else ()
+            ):
                 data = fields["data"]
                 if is_needed(data, question.since, question.until, self._busy.get(team, ())):
                     self.first = min(self.first, data["after"])

@@ -1,6 +1,6 @@
 """Writes the lists of files that a pack's requests name, but none that has a masked name."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from typing import IO, Any
 

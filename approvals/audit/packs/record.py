@@ -19,7 +19,6 @@ from mayrun_verify.notes import to_base64
 from mayrun_verify.packs.contents import Contents
 
 
-
 def write_events(
     file: IO[bytes],
     choice: Choice,
@@ -56,7 +55,9 @@ def _checkpoints(first: int, last: Checkpoint) -> QuerySet[Checkpoint]:
 
 def _stamped(first: int, last: Checkpoint) -> dict[int, int]:
     """By size, the id of the last stamped checkpoint of each hour. A stamp takes kilobytes."""
-    rows = _checkpoints(first, last).exclude(stamped_at=None).values_list("stamped_at", "size", "id")
+    rows = (
+        _checkpoints(first, last).exclude(stamped_at=None).values_list("stamped_at", "size", "id")
+    )
     by_hour = {f"{at:%Y%m%d%H}": (size, key) for at, size, key in rows.iterator()}
     return dict(by_hour.values())
 

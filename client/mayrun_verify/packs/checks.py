@@ -26,7 +26,6 @@ from mayrun_verify.runs import check_request
 from mayrun_verify.stamps import Timeline
 
 
-
 @dataclass
 class Requests:
     """Those of the period."""

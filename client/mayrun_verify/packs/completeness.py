@@ -30,7 +30,9 @@ def check_tallies(
 ) -> Tallied:
     """`busy` is the first and last number at which a request of the period was open, if any was."""
     tallies = [each for each in contents.of_kind(TALLY) if each.fields["team"] == team]
-    require(tallies and is_current(tallies[-1].fields), f"The last tally of team {team} is missing.")
+    require(
+        tallies and is_current(tallies[-1].fields), f"The last tally of team {team} is missing."
+    )
     through, first = 0, None
     for event in tallies:
         data = event.data

@@ -121,7 +121,10 @@ class Contents:
 
     def story_of(self, submitted: Event) -> list[Item]:
         """A request's events, its session's own, and those that they rely on, in order."""
-        story = [*self.about(submitted.fields["request"]), *self._shared(submitted.fields["session"])]
+        story = [
+            *self.about(submitted.fields["request"]),
+            *self._shared(submitted.fields["session"]),
+        ]
         relied_on = table.relied_on([item.proven for item in story], self._first)
         story += [Item(event, event) for event in relied_on]
         return sorted(story, key=lambda item: item.proven.number)

@@ -33,7 +33,9 @@ class Reach:
         if version not in self._lists:
             return None
         files = self._lists[version]["files"]
-        return any(self._pattern.matches(f"datasets/{name}/{e['path']}", e["sha256"]) for e in files)
+        return any(
+            self._pattern.matches(f"datasets/{name}/{e['path']}", e["sha256"]) for e in files
+        )
 
     def _is_the_file(self, path: str, entry: Mapping[str, Any]) -> bool:
         return entry["kind"] == "file" and self._pattern.matches(path, entry["sha256"])
