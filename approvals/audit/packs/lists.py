@@ -46,11 +46,13 @@ class ListWriter:
         try:
             contents = datasets.contents_of(version)
         except (FileNotFoundError, InvalidManifest):  # The operator may remove a version.
-            return self._withhold(version)
+            self._withhold(version)
+            return
         paths = [*contents.folders, *(entry.path for entry in contents.files)]
         if mask.names(paths) != paths:
-            return self._withhold(version)
-        return self._add("dataset", version, contents.stored)
+            self._withhold(version)
+        else:
+            self._add("dataset", version, contents.stored)
 
     def _has(self, sha256: str) -> bool:
         return sha256 in self._lists or self._lists.is_withheld(sha256)

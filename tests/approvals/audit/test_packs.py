@@ -161,7 +161,7 @@ def test_a_request_that_outlasts_its_period_cannot_be_shown_as_undecided(cast):
 
     forged.hide(*forged.events_of(request.id)[2:])
     forged.rows = undecided
-    with pytest.raises(NotProven, match="is left out. The tally"):
+    with pytest.raises(NotProven, match="The tally in event"):
         told(forged.signed())
 
 
@@ -173,7 +173,7 @@ def test_a_clock_that_was_set_back_hides_no_request(cast):
     forged.hide(*forged.events_of(late.id))
     forged.rows.remove(forged.row_of(late.id))
 
-    with pytest.raises(NotProven, match="is left out. The tally"):
+    with pytest.raises(NotProven, match="The tally in event"):
         told(forged.signed())
 
 
@@ -190,7 +190,7 @@ def test_a_change_of_role_before_the_period_cannot_be_left_out(cast):
 def test_a_kept_checkpoint_catches_a_record_that_was_written_again(cast, settings):
     request = cast.rejected()
     mine = kept(checkpoints.sign())
-    cast.finished()
+    cast.finished("print(1)")
     assert "It agrees with 1 checkpoint that you kept." in told(pack_of(cast.team), mine)
 
     with unguarded():
@@ -271,7 +271,7 @@ def test_time_stamps_bound_how_far_a_packs_events_were_backdated(cast, tmp_path)
     with Authority(tmp_path / "authority").serving() as authority, authority.in_use():
         pack = pack_of(cast.team)
         with at(NOW + timedelta(days=1)):
-            cast.finished()
+            cast.use_policy("")
         postdated = pack_of(cast.team)
     roots = authorities_in(authority.root)
 
