@@ -18,19 +18,22 @@ from approvals.actions.writing import writing
 from approvals.audit import log, proofs
 from approvals.audit.stored import in_order
 from approvals.digests import BINDING_VERSION
-from approvals.models.search import SearchFile
+from approvals.models.search import SearchFile, SearchOpenedFile, SearchPassage
 from approvals.search.documents import TEXT_COLUMNS
 from benchmarks.audit.history import insert_events
 
 TABLES = (
     *(models.Snapshot, models.Session, models.FileReference, models.Request, models.Revision),
     *(models.Verdict, models.Decision, models.Execution, models.SearchEntry, SearchFile),
+    *(SearchOpenedFile, SearchPassage),
 )
 IDS_A_COPY = 10**8
 _EVENT_NUMBERS = {
     (models.SearchEntry, "number"),
     (models.SearchEntry, "turn"),
     (SearchFile, "since"),
+    (SearchOpenedFile, "entry_number"),
+    (SearchPassage, "entry_number"),
 }
 
 

@@ -164,6 +164,8 @@ class History:
             run.queued_at, run.started_at, run.ended_at = self._now(), self._now(), self._now()
             run.self_test, run.exit_code = self._test, int(chance.random() < 0.1)
             run.output_sha256 = self._file(session.team, "", texts.output(chance)).sha256
+            read = session.workspace.manifest.files[0]
+            run.opened = {"files": [{"path": read.path, "sha256": read.sha256}], "complete": True}
             rows.execution = self._add(run)
         return rows
 

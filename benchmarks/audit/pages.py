@@ -29,6 +29,7 @@ def questions(chance: Random, size: int, requests: int) -> dict[str, tuple[str, 
     day: date = timezone.localdate() - timedelta(days=chance.randrange(90, 360))
     quarter = {"since": day, "until": day + timedelta(days=90)}
     name, column = texts.file_name(chance), chance.choice(texts.COLUMNS)
+    topic = chance.choice(texts.TOPICS)
     searches: dict[str, dict[str, object]] = {
         "Any page of requests": {"before": chance.randrange(1, size)},
         "A quarter, a reviewer and an outcome": quarter | {"reviewer": "risk-1", "outcome": "ran"},
@@ -42,6 +43,16 @@ def questions(chance: Random, size: int, requests: int) -> dict[str, tuple[str, 
         "A file by name in a quarter": quarter | {"file": name},
         "A file by hash": {"file": hashlib.sha256(name.encode()).hexdigest()},
         "Two characters, common": {"q": "df"},
+        "A word in the middle of a long output": {"q": texts.IN_THE_MIDDLE},
+        "A phrase in curly quotes": {"q": "\u201cthe local copy\u201d"},
+        "A reviewer's name": {"q": "risk-1"},
+        "Prefixes": {"q": f"file:{name} agent:agent-1 outcome:succeeded"},
+        "A glob in the box": {"q": f"{topic}_1*.csv"},
+        "A glob that fits every file": {"file": "*.csv"},
+        "Part of a file's name": {"file": topic},
+        "Runs that opened a file, in a quarter": quarter | {"file": name, "opened": "on"},
+        "Either of two common words": {"q": f"{column} OR subprocess"},
+        "One word without another": {"q": f"subprocess NOT {column}"},
     }
     return {label: ("/audit/", query) for label, query in searches.items()} | {
         "Any page of events": ("/audit/events/", {"before": chance.randrange(1, size)}),
