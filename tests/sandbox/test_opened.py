@@ -3,6 +3,7 @@
 import sqlite3
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import docker
 import pytest
@@ -11,7 +12,9 @@ from sandbox.backends.docker import volumes
 from sandbox.backends.jupyter.backend import JupyterBackend
 from sandbox.jobs import Ending, Opened
 from sandbox.profiles import Limits, Profile
-from sandbox.supervisor.frames import MOST_OPENED
+from sandbox.supervisor.frames import HEADER, MOST_OPENED, Settings
+from sandbox.supervisor.opens import Opens
+from sandbox.supervisor.watches import Watches
 from tests.sandbox.driver import Session, python, shell, text
 from tests.sandbox.test_datasets import Engine, source_of
 
@@ -226,3 +229,45 @@ def test_a_cell_has_what_an_earlier_one_left_open(stocked, store):
         assert opened_by(session, python("ctypes.string_at(address, 2)")) == just("upi.csv", APRIL)
         assert opened_by(session, let_go) == just("upi.csv", APRIL)
         assert opened_by(session, python("1")) == just()
+
+
+@pytest.fixture
+def opens(tmp_path, monkeypatch):
+    """The supervisor's part alone, since a sandbox cannot be made to fall behind."""
+    monkeypatch.chdir(tmp_path)
+    values = dict.fromkeys(Settings._fields) | {"tracks_opens": True, "path_bytes": 1024}
+    made = Opens(Settings(**values), datasets=())
+    for name in "ab":
+        Path(name).touch()
+        made.add(name)
+    return made
+
+
+def reading(opens, *paths):
+    opens.begin(resident=None)
+    for path in paths:
+        Path(path).read_bytes()
+    frames, is_complete = opens.end(replaced=None)
+    return [name for each in frames for name in each[HEADER.size :].split(b"\0")], is_complete
+
+
+def test_a_list_is_not_complete_while_the_kernel_has_no_watch_to_give(opens, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Watches, "add", lambda *_: None)
+        assert reading(opens, "a") == ([], False)
+
+    assert reading(opens, "a") == ([b"a"], True)
+
+
+@pytest.mark.slow
+def test_a_list_is_not_complete_if_the_kernel_dropped_events_and_the_next_is(opens):
+    room = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
+    if room > 100_000:
+        pytest.skip("This machine's queue takes too long to fill.")
+    # Each makes two events: its open, and the end of its watch.
+    for name in (many := [str(number) for number in range(room // 2)]):
+        Path(name).touch()
+        opens.add(name)
+
+    assert reading(opens, *many, "a")[1] is False
+    assert reading(opens, "a") == ([b"a"], True)
