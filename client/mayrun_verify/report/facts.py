@@ -47,12 +47,18 @@ class Use(StrEnum):
     NOT_RUN = "Did not run"
 
 
-def _has_run(row: Row) -> bool:
-    return bool(row["started_at"])
+def has_run(row: Row) -> bool:
+    """A start ends in a refusal only if no code reached the sandbox."""
+    return bool(row["started_at"]) and row["status"] != "refused"
+
+
+def _lacks_an_answer(row: Row) -> bool:
+    is_due = row["ended_at"] and row["status"] not in ("awaiting_release", "unknown")
+    return bool(is_due and not row["answered_at"])
 
 
 def _lacked_a_sandbox(row: Row) -> bool:
-    return _has_run(row) and "contained" in row["not_guaranteed"].split("\n")
+    return has_run(row) and "contained" in row["not_guaranteed"].split("\n")
 
 
 def _was_approved_by_its_owner(row: Row) -> bool:
@@ -62,13 +68,14 @@ def _was_approved_by_its_owner(row: Row) -> bool:
 # A label, what it means, and its test.
 CONCERNS: tuple[tuple[str, str, Callable[[Row], object]], ...] = (
     ("Values in clear", "The agent was given sensitive values unmasked.", lambda r: r["in_clear"]),
+    ("Answer not recorded", "It ran before Mayrun masked answers.", _lacks_an_answer),
     ("Outcome unknown", "The run was cut off by a fault.", lambda r: r["status"] == "unknown"),
-    ("Network", "The run could reach outside hosts.", lambda r: _has_run(r) and r["network"]),
+    ("Network", "The run could reach outside hosts.", lambda r: has_run(r) and r["network"]),
     ("No sandbox", "Mayrun could not contain the code.", _lacked_a_sandbox),
     (
         "Failed self-test",
         "A check of the sandbox had failed, and was waived.",
-        lambda r: _has_run(r) and r["failed_walls"],
+        lambda r: has_run(r) and r["failed_walls"],
     ),
     ("Owner approved", "The agent's own owner approved it.", _was_approved_by_its_owner),
     ("Edited", "A reviewer changed the agent's code.", lambda r: r["edited_by"]),
@@ -86,7 +93,7 @@ def outcome_of(row: Row) -> str:
 
 
 def use_of(row: Row, file: FilePattern) -> Use:
-    if not _has_run(row):
+    if not has_run(row):
         return Use.NOT_RUN
     if any(matching(row["files_opened"], file)):
         return Use.OPENED
@@ -118,16 +125,17 @@ class Totals:
         self.outcomes, self.concerns, self.uses = Counter[str](), Counter[str](), Counter[Use]()
         # By how it was allowed, and by whom.
         self.allowed = Counter[tuple[str, str]]()
+        self.allowed_to_open = Counter[tuple[str, str]]()
         # By path and hash.
         self.versions = Counter[tuple[str, ...]]()
         # By profile, backend and image.
         self.sandboxes = Counter[tuple[str, ...]]()
-        # The numbers of the first requests with each concern.
+        # The numbers of the first requests with each concern, and of those that opened the file.
         self.examples = defaultdict[str, list[int]](list)
 
     def add(self, row: Row) -> None:
         self.requests += 1
-        self.runs += _has_run(row)
+        self.runs += has_run(row)
         self.masked += bool(row["masked"])
         self.released += bool(row["released"])
         self.notable += self.is_notable(row)
@@ -137,11 +145,14 @@ class Totals:
         self.jointly += len(allowers) > 1
         for label in concerns_of(row):
             self.concerns[label] += 1
-            self.examples[label] = [*self.examples[label], self.requests][:EXAMPLES]
-        if _has_run(row) and row["image"]:
+            self._exemplify(label)
+        if has_run(row) and row["image"]:
             _count(self.sandboxes, (row["profile"], row["backend"], row["image"]))
         if self.file:
-            self.uses[use_of(row, self.file)] += 1
+            self.uses[use := use_of(row, self.file)] += 1
+            if use is Use.OPENED:
+                self.allowed_to_open.update((row["allowed_by"], name) for name in allowers)
+                self._exemplify(use)
             self.changed += has_changed(row, self.file)
             for version in matching(row["files_opened"], self.file):
                 _count(self.versions, version)
@@ -151,6 +162,10 @@ class Totals:
         file = self.file
         has_used = file and (use_of(row, file) is Use.OPENED or has_changed(row, file))
         return bool(has_used or concerns_of(row))
+
+    def _exemplify(self, label: str) -> None:
+        if len(self.examples[label]) < EXAMPLES:
+            self.examples[label].append(self.requests)
 
 
 def _allowers(row: Row) -> list[str]:

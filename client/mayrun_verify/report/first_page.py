@@ -11,7 +11,7 @@ _FILTERS = {"text": "Words", "q": "Words"}
 _TOLD_ELSEWHERE = ("file", "since", "until", "team", "opened")
 _INTRODUCTION = (
     "Mayrun stands between AI agents that write code and the sandbox that runs it. Each request to "
-    "run code needs the leave of the team's policy or of a person, and every step is put on a "
+    "run code must be allowed by the team's policy or by a person, and every step goes on a "
     "signed record. This report is drawn from that record."
 )
 
@@ -66,8 +66,8 @@ def _answer(about: About, totals: Totals) -> Html:
     unknown = totals.uses[Use.NOT_KNOWN]
     return html_of(
         count,
-        f" could reach or changed the file, and {totals.runs:,} ran. ",
-        tag("strong", f"{'At least ' * bool(unknown)}{totals.uses[Use.OPENED]:,} opened it."),
+        f" had the file within reach, or wrote it. Of these, {totals.runs:,} ran and ",
+        tag("strong", f"{'at least ' * bool(unknown)}{totals.uses[Use.OPENED]:,} opened it."),
         f" {_what_left(totals)}",
     )
 
@@ -75,16 +75,22 @@ def _answer(about: About, totals: Totals) -> Html:
 def _what_left(totals: Totals) -> str:
     masked, clear = totals.masked, totals.concerns["Values in clear"]
     if not (masked or clear):
-        return "Mayrun found no sensitive value in what agents were told." if totals.runs else ""
-    given = f"given in clear in {clear:,}" if clear else "given in clear in none"
-    return f"Sensitive values were masked in {counted(masked, 'answer')}, and {given}."
+        return ""
+    answers = f"{counted(masked, 'answer')} to agents"
+    passed = f"let some through in {clear:,}" if clear else "let through none that it found"
+    return f"Mayrun masked sensitive values in {answers}, and {passed}."
 
 
 def _tallies(totals: Totals) -> Iterator[Html]:
     if totals.file:
         uses = [(use.value, totals.uses[use]) for use in Use]
-        changed = f"{totals.changed:,} also wrote or deleted it." if totals.changed else ""
-        yield _tally("The file", uses, changed)
+        opened = totals.uses[Use.OPENED]
+        yield _tally(
+            "The file",
+            uses,
+            html_of("Opened by ", _links(totals, Use.OPENED, opened), ".") if opened else "",
+            f"Written or deleted by {counted(totals.changed, 'run')}." if totals.changed else "",
+        )
     statuses = [*OUTCOMES, *sorted(totals.outcomes.keys() - OUTCOMES.keys())]
     outcomes = [(OUTCOMES.get(each, each), n) for each in statuses if (n := totals.outcomes[each])]
     released = f"A person released {counted(totals.released, 'held result')}."
@@ -92,19 +98,23 @@ def _tallies(totals: Totals) -> Iterator[Html]:
     order = (REVIEWER, STANDING, POLICY, "")
     allowed = sorted(totals.allowed.items(), key=lambda it: (order.index(it[0][0]), -it[1], it[0]))
     jointly = f"{totals.jointly:,} needed several people, and count for each."
-    allowers = [(_allower(*key), count) for key, count in allowed]
+    allowers = [(_allower(*key, totals.allowed_to_open[key]), count) for key, count in allowed]
     yield _tally("Allowed by", allowers, jointly if totals.jointly else "")
 
 
-def _allower(how: str, name: str) -> str:
-    if how == STANDING:
-        return html_of(quoted(name), ", by standing approval")
-    return {REVIEWER: quoted(name), POLICY: "The policy, with no person"}.get(how, "Not allowed")
+def _allower(how: str, name: str, opened: int) -> Html:
+    who = {
+        REVIEWER: quoted(name),
+        STANDING: html_of(quoted(name), ", by standing approval"),
+        POLICY: "The policy alone",
+    }
+    note = tag("span.aside.unbroken", f"({opened:,} opened it)") if opened else ""
+    return html_of(who.get(how, "Not allowed"), " ", note)
 
 
-def _tally(title: str, counts: Iterable[tuple[str, int]], note: str) -> Html:
+def _tally(title: str, counts: Iterable[tuple[str, int]], *notes: str) -> Html:
     rows = (tag("tr", tag("th", k, scope="row"), tag("td.number", f"{n:,}")) for k, n in counts)
-    return tag("section", tag("h2", title), tag("table.tally", *rows), aside(note))
+    return tag("section", tag("h2", title), tag("table.tally", *rows), *map(aside, notes))
 
 
 def _attention(totals: Totals) -> Html:
@@ -113,9 +123,8 @@ def _attention(totals: Totals) -> Html:
         if not (count := totals.concerns[label]):
             absent.append(label.lower())
             continue
-        links = [tag("a", f"#{n}", href=f"#request-{n}") for n in totals.examples[label]]
-        more = f" and {count - len(links):,} more" if count > len(links) else ""
-        cells = tag("td.number", f"{count:,}"), tag("td", meaning), tag("td", joined(links), more)
+        which = tag("td", meaning, " See ", _links(totals, label, count), ".")
+        cells = tag("td.number", f"{count:,}"), which
         rows.append(tag("tr", tag("th", tag("span.flag", label), scope="row"), *cells))
     return tag(
         "section",
@@ -123,6 +132,12 @@ def _attention(totals: Totals) -> Html:
         tag("table.attention", *rows) if rows else "",
         aside(f"Looked for and not found: {', '.join(absent)}." if absent else ""),
     )
+
+
+def _links(totals: Totals, label: str, count: int) -> Html:
+    links = [tag("a", f"#{n}", href=f"#request-{n}") for n in totals.examples[label]]
+    more = f" and {count - len(links):,} more" if count > len(links) else ""
+    return html_of(joined(links), more)
 
 
 def _check(about: About) -> Html:

@@ -19,7 +19,7 @@ from mayrun_verify.report.markup import (
     tag,
 )
 from mayrun_verify.table import POLICY, REVIEWER, STANDING
-from mayrun_verify.table_files import NOT_KNOWN, is_note
+from mayrun_verify.table_files import NOT_KNOWN, WITHHELD, is_note
 
 MOST_LISTED = 2_000
 # A pack of so few also shows each one's code and answer.
@@ -29,6 +29,12 @@ CODE_LINES, ANSWER_LINES, LINE_LENGTH = 40, 12, 120
 FILES_NAMED = 3
 
 _COLUMNS = ("Request", "Who asked, and what for", "Decision", "Outcome", "What came out")
+_TERMS = (
+    "A standing approval is one that a reviewer gave once for later requests of the same kind. "
+    "A held result waits until a person releases or discards it. A masked value was replaced by "
+    "a placeholder before the agent saw it. What has such a value, or is confidential, is withheld "
+    "from the pack."
+)
 _FATES = {
     "held": "These changes are still held.",
     "discarded": "These changes were discarded.",
@@ -48,6 +54,7 @@ def parts(about: About, totals: Totals, rows: Iterable[Row]) -> Iterator[Html]:
         return
     yield tag("h2.chapter", "The requests")
     yield _preface(totals)
+    yield tag("p.aside", _TERMS)
     yield Html(f'<table class="requests">{head(_COLUMNS)}')
     for number, row in _chosen(totals, rows):
         cells = [_which(about, number, row), _origin(about, row), _decision(about, row)]
@@ -97,14 +104,14 @@ def _which(about: About, number: int, row: Row) -> Html:
 
 
 def _origin(about: About, row: Row) -> Html:
-    owner = html_of(", owned by ", quoted(row["token_owner"])) if row["token_owner"] else ""
+    owner = html_of(", owner ", quoted(row["token_owner"])) if row["token_owner"] else ""
     team = html_of(", in ", quoted(row["team"])) if len(about.teams) > 1 else ""
     return html_of(
         line(tag("strong", quoted(row["title"], WORDS_LENGTH)) if row["title"] else ""),
         line(quoted(row["task"], WORDS_LENGTH) if row["task"] else ""),
         aside("A file operation, with no code" if row["type"] != "code" else ""),
         aside("Agent ", quoted(row["agent"]), owner, team),
-        aside("On behalf of ", quoted(row["on_behalf_of"])) if row["on_behalf_of"] else "",
+        aside("For ", quoted(row["on_behalf_of"])) if row["on_behalf_of"] else "",
     )
 
 
@@ -130,7 +137,8 @@ def _at(about: About, row: Row, moment: str) -> Html:
 def _decision(about: About, row: Row) -> Html:
     policy = html_of(quoted(row["policy"]), f", version {row['policy_version']}")
     if row["allowed_by"] == POLICY or row["status"] == "denied":
-        said = [line("Allowed" if row["allowed_by"] else "Denied", " by the policy"), aside(policy)]
+        said = [line("Allowed" if row["allowed_by"] else "Denied", " by the policy")]
+        said += [_at(about, row, row["judged_at"]), aside(policy)] if row["judged_at"] else []
     elif row["allowed_by"] == STANDING:
         said = [line("Standing approval of ", tag("strong", quoted(row["standing_by"])))]
         said += [aside(f"given {about.when(row['standing_at'])}")] if row["standing_at"] else []
@@ -162,7 +170,7 @@ def _outcome(totals: Totals, row: Row) -> Html:
 
 
 def _result(row: Row) -> Html:
-    if not row["started_at"]:
+    if not facts.has_run(row):
         return aside("Nothing ran")
     notes = {"In clear": "in_clear", "Masked": "masked", "Struck out": "struck", "Hosts": "network"}
     said = [
@@ -172,7 +180,15 @@ def _result(row: Row) -> Html:
     ]
     if row["erased"] or not row["ended_at"]:
         return html_of(*said, aside("Erased" if row["erased"] else "Nothing yet"))
+    if row["told"] == WITHHELD:
+        said.insert(0, line("An answer, withheld here"))
+    elif lines := int(row["told_lines"]):
+        said.insert(0, line(f"An answer of {counted(lines, 'line')}"))
     return html_of(*said, *_changes(row))
+
+
+def lines_in(text: str) -> int:
+    return text.rstrip("\n").count("\n") + bool(text)
 
 
 def _changes(row: Row) -> Iterator[Html]:
@@ -193,12 +209,12 @@ def _changes(row: Row) -> Iterator[Html]:
 def _details(row: Row) -> Html:
     opened = [each.partition("  ")[2] for each in facts.named_in(row["files_opened"])]
     more = f" and {len(opened) - 10:,} more" if len(opened) > 10 else ""
-    words = {"Question": "question", "Reply": "reply", "Held for": "held_for", "Said": "reasons"}
+    words = {"Question": "question", "Reply": "reply", "Held for": "held_for", "Notes": "reasons"}
     shown = {
-        "Code": _excerpt(row["code"], CODE_LINES),
+        "Edited code" if row["edited_by"] else "Code": _excerpt(row["code"], CODE_LINES),
         "Opened": html_of(joined(tag("code", quoted(each)) for each in opened[:10]), more),
         **{label: row[name] and quoted(row[name], 600) for label, name in words.items()},
-        "Agent was told": _excerpt(row["told"], ANSWER_LINES),
+        "Answer": _excerpt(row["told"], ANSWER_LINES),
     }
     items = [html_of(tag("dt", label), tag("dd", text)) for label, text in shown.items() if text]
     return tag("tr.details", tag("td", tag("dl", *items), colspan="5")) if items else Html()

@@ -62,7 +62,7 @@ def grid(names: Sequence[str], rows: Iterable[Iterable[str]], otherwise: str) ->
     is_empty = True
     for cells in rows:
         if is_empty:
-            yield Html(f'<table class="grid">{head(names)}<tbody>')
+            yield Html(f'<table class="grid{" dated" * (names[-1] == "To")}">{head(names)}<tbody>')
         is_empty = False
         yield tag("tr", *(tag("td", cell) for cell in cells))
     yield tag("p.aside", otherwise) if is_empty else Html("</tbody></table>")

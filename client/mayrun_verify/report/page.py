@@ -35,6 +35,7 @@ class Report:
     def add(self, row: Row) -> None:
         self._count += 1
         kept = {name: cell for name, cell in row.items() if name not in _LONG_AND_UNUSED}
+        kept["told_lines"] = str(listing.lines_in(row["told"]))
         if self._count > listing.MOST_IN_FULL:
             kept |= {name: row[name][: listing.WORDS_LENGTH + 1] for name in _LONG}
         self._rows.write(json.dumps(kept).encode() + b"\n")

@@ -27,7 +27,11 @@ class _Span:
 
 def parts(about: About, totals: Totals) -> Iterator[Html]:
     yield tag("h2.chapter", "The rules and people in force")
-    yield tag("p.aside", "All that held at any time in the period, with when it began and ended.")
+    yield tag(
+        "p.aside",
+        "All that held at any time in the period, with when it began and ended. The operator is "
+        "whoever runs the console's server.",
+    )
     teams = of_kind(about.rules, "team.created")
     for team in teams:
         own = [each for each in about.rules if each.fields["team"] == team.fields["team"]]
@@ -84,19 +88,26 @@ def _policies(about: About, events: Sequence[Event]) -> Iterator[Html]:
     spans = _spans(about, events, ["policy.adopted"], lambda _: None)
     rows = ((_name(each), str(each.began.data["version"]), *_dates(about, each)) for each in spans)
     yield from grid(("Policy", "Version", *_SPAN), rows, "There was no policy yet.")
-    for span in spans:
-        lines = span.began.content["text"].rstrip().replace("\r\n", "\n").split("\n")
-        old = (
-            span.replaced.content["text"].replace("\r\n", "\n").split("\n") if span.replaced else ()
-        )
-        new = set(lines) - set(old) if old else set()
-        shown = (tag("mark", code(each)) if each in new else code(each) for each in lines)
-        note = " · marked lines are new in this version" if new else ""
-        yield tag(
-            "section.policy",
-            tag("h4", _name(span), f", version {span.began.data['version']}", tag("span", note)),
-            tag("pre", joined(shown, "\n")),
-        )
+    yield from map(_text_of, spans)
+
+
+def _text_of(span: _Span) -> Html:
+    lines = _lines_of(span.began)
+    before = _lines_of(span.replaced) if span.replaced else lines
+    new, gone = set(lines) - set(before), set(before) - set(lines)
+    shown = (tag("mark", code(each)) if each in new else code(each) for each in lines)
+    dropped = joined(tag("code", code(each)) for each in before if each in gone and each)
+    return tag(
+        "section.policy",
+        tag("h4", _name(span), f", version {span.began.data['version']}"),
+        tag("pre", joined(shown, "\n")),
+        aside("The marked lines are new in this version." if new else ""),
+        aside("The version before had: ", dropped) if dropped else "",
+    )
+
+
+def _lines_of(policy: Event) -> list[str]:
+    return str(policy.content["text"]).rstrip().replace("\r\n", "\n").split("\n")
 
 
 def _profiles(about: About, events: Sequence[Event]) -> Iterator[Html]:
@@ -144,7 +155,7 @@ def _definition(content: Mapping[str, Any]) -> Html:
     return html_of(
         line(definition["backend"], ", ", quoted(str(definition.get("image", "")))),
         line(f"A person can grant {', '.join(hosts)}" if hosts else "No hosts can be granted"),
-        aside(", ".join(limits)),
+        tag("div.aside.limits", ", ".join(limits)),
     )
 
 
