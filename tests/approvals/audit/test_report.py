@@ -134,7 +134,7 @@ def test_it_has_only_the_rules_and_roles_of_its_period(cast):
     people.set_role(cast.rita, cast.team, Role.AUDITOR, cast.ada)
     until = timezone.now()
     policies.adopt(cast.team, 'version = 1\nname = "later"', cast.ada)
-    people.set_role(cast.raj, cast.team, Role.ADMIN, cast.ada)
+    people.set_role(cast.raj, cast.team, Role.ADMIN, System.OPERATOR)
 
     text = recorded(cast, since=since, until=until).text
 
