@@ -5,14 +5,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import IO, Any
+from typing import IO
 from zoneinfo import ZoneInfo
 
 from django.utils import timezone
 from pydantic import TypeAdapter
 
 from approvals import limits
-from approvals.actions import tasks
+from approvals.actions import packs, tasks
 from approvals.actions.writing import writing
 from approvals.audit.checks import Progress
 from approvals.audit.log import Entry, record
@@ -75,7 +75,7 @@ def make(task: Task, progress: Progress) -> None:
     assert owner
     ensure_audits(owner, task.team_ids)
     with scratch_file() as file, timezone.override(_zone_of(task)):
-        written = _write(search, owner, file, progress)
+        written = packs.write(search, owner, file, progress)
         size = file.seek(0, 2)
         task.parts = math.ceil(size / PART_BYTES)
         tasks.note(task, parts=task.parts)
@@ -86,10 +86,6 @@ def make(task: Task, progress: Progress) -> None:
             # If this process was given up for dead, no row names these parts any more.
             task.file.delete()
             raise
-
-
-def _write(search: Search, by: Owner, file: IO[bytes], progress: Progress) -> Any:
-    raise Conflict("This console cannot make a pack yet.")
 
 
 def download(task: Task, by: Owner) -> Iterator[bytes]:

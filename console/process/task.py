@@ -8,7 +8,7 @@ from console.process import startup
 
 COMMAND = [sys.executable, "-P", "-m", "console.process.task"]
 # Agents and reviewers come first.
-NICENESS = 10
+NICENESS = 5
 
 
 def main(task_id: str, attempt: str) -> None:
