@@ -66,7 +66,7 @@ def issue_receipt(
         left_out = {"left_out": omissions.data} if any(omissions.data.values()) else {}
         data = about | {"events": events} | left_out
         issue = record(Entry(kind=EventKind.RECEIPT_ISSUED, by=by, team=session.team_id, data=data))
-    return receipts.chunks(issue, checkpoints.sign())
+    return receipts.chunks(issue, checkpoints.stamp(checkpoints.sign()))
 
 
 @writing()

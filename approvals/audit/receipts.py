@@ -112,6 +112,8 @@ def chunks(issue: Event, checkpoint: Checkpoint) -> Iterator[bytes]:
     outputs: set[str] = set()
     left_out = LeftOut(issue.fields["data"])
     opening = {"format": FORMAT, "version": VERSION, "checkpoint": checkpoint.note}
+    if checkpoint.stamp:
+        opening["stamp"] = to_base64(bytes(checkpoint.stamp))
     yield json.dumps(opening, indent=1).removesuffix("\n}").encode() + b',\n "events": ['
     listed = in_order(Event.objects.filter(number__in=issue.fields["data"]["events"]))
     for index, event in enumerate(chain(listed, with_content([(issue.number, issue.body)]))):

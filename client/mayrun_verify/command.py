@@ -100,8 +100,7 @@ def _parser() -> argparse.ArgumentParser:
 def _of_a_receipt(
     given: argparse.Namespace, keys: Sequence[PublicKey], authorities: Sequence[Certificate]
 ) -> Iterator[str]:
-    require(not authorities, "The receipt has no time stamp.")
-    receipt = runs.verified(given.evidence.read_bytes(), keys)
+    receipt = runs.verified(given.evidence.read_bytes(), keys, authorities)
     yield from summary(receipt)
     for path in given.file:
         places = list(places_of(receipt, _hash_of(path)))

@@ -5,12 +5,16 @@ import hmac
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any
+
+from cryptography.x509 import Certificate
 
 from mayrun_verify import NotProven, canonical, require
 from mayrun_verify.manifests import entries_in, nodes_of
 from mayrun_verify.notes import PublicKey, TreeHead, from_base64, open_checkpoint
+from mayrun_verify.stamps import Timeline, claimed_time, stamped_time
 
 FORMAT = "mayrun-receipt"
 VERSION = 2
@@ -88,6 +92,13 @@ class Event:
 
 
 @dataclass(frozen=True)
+class Stamp:
+    time: datetime
+    # Against an authority's root. If not, anybody could have made it.
+    is_checked: bool
+
+
+@dataclass(frozen=True)
 class Receipt:
     head: TreeHead
     events: list[Event]
@@ -95,6 +106,7 @@ class Receipt:
     manifests: Mapping[str, Any]
     nodes: Mapping[str, Any]
     outputs: dict[str, bytes]
+    stamp: Stamp | None = None
 
     @cached_property
     def left_out(self) -> LeftOut:
@@ -143,14 +155,18 @@ def attachments_of(
     return set(filter(None, manifests)), set(filter(None, [result.get("output")]))
 
 
-def open_receipt(text: bytes, keys: Iterable[PublicKey]) -> Receipt:
+def open_receipt(
+    text: bytes, keys: Iterable[PublicKey], authorities: Sequence[Certificate] = ()
+) -> Receipt:
     document = parsed(text)
     require(document["format"] == FORMAT, "This is not a Mayrun receipt.")
     require(
         document["version"] in range(1, VERSION + 1) and type(document["version"]) is int,
         f"This verifier reads the format up to version {VERSION}. Upgrade it.",
     )
-    parts = ["checkpoint", "events", "manifests", "outputs", *["nodes"] * (document["version"] > 1)]
+    parts = ["checkpoint", "events", "manifests", "outputs"]
+    if document["version"] > 1:
+        parts += ["nodes", *document.keys() & {"stamp"}]
     require_members(document, "format", "version", *parts)
     head = open_checkpoint(document["checkpoint"], keys)
     *events, issue = (proven(item, head) for item in document["events"])
@@ -163,11 +179,29 @@ def open_receipt(text: bytes, keys: Iterable[PublicKey]) -> Receipt:
     events = [replace(event, left_out=left_out.content_of(event.number)) for event in events]
     check_nothing_is_withheld([*events, issue])
     outputs = {name: from_base64(output) for name, output in document["outputs"].items()}
+    stamp = _stamp_in(document, authorities)
+    if stamp and stamp.is_checked:
+        timeline = Timeline([(head.size, stamp.time)])
+        for event in (*events, issue):
+            timeline.check(event.number, event.fields["at"])
     receipt = Receipt(
-        head, events, issue, document["manifests"], document.get("nodes", {}), outputs
+        head, events, issue, document["manifests"], document.get("nodes", {}), outputs, stamp
     )
     _check_attachments(receipt)
     return receipt
+
+
+def _stamp_in(document: Mapping[str, Any], authorities: Sequence[Certificate]) -> Stamp | None:
+    if "stamp" not in document:
+        require(
+            not authorities,
+            "The receipt has no time stamp. The console had no authority, or got no answer from "
+            "it. Take another receipt, or check this one without --authority.",
+        )
+        return None
+    der, note = from_base64(document["stamp"]), document["checkpoint"]
+    time = stamped_time(der, note, authorities) if authorities else claimed_time(der, note)
+    return Stamp(time, is_checked=bool(authorities))
 
 
 def parsed(text: bytes) -> Any:

@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from cryptography.x509 import Certificate
+
 from mayrun_verify import require, well_formed
 from mayrun_verify.answers import check_answer
 from mayrun_verify.notes import PublicKey
@@ -15,10 +17,12 @@ from mayrun_verify.shared_decisions import check_decisions
 BINDING_VERSION = 1
 
 
-def verified(text: bytes, keys: Iterable[PublicKey]) -> Receipt:
+def verified(
+    text: bytes, keys: Iterable[PublicKey], authorities: Sequence[Certificate] = ()
+) -> Receipt:
     """Every check that there is. Raises NotProven at the first that fails."""
     with well_formed("receipt"):
-        receipt = open_receipt(text, keys)
+        receipt = open_receipt(text, keys, authorities)
         for events in by_request(receipt).values():
             check_request(receipt, events)
         if receipt.issue.data["request"] is None:

@@ -10,6 +10,7 @@ from mayrun_verify.receipt import Event, Receipt, by_request, of_kind
 from mayrun_verify.releases import about_release, fate_of
 from mayrun_verify.runs import is_file_operation, rule
 from mayrun_verify.shared_decisions import about_decision
+from mayrun_verify.stamps import in_utc
 
 Files = dict[str, dict[str, Any]]
 
@@ -82,6 +83,7 @@ def summary(receipt: Receipt) -> Iterator[str]:
     head, issue = receipt.head, receipt.issue
     yield f"VERIFIED. {len(receipt.events):,} events, in a signed record of {head.size:,}."
     yield f"Issued by {head.origin} at {_time(issue)}."
+    yield from _about_stamp(receipt)
     if count := receipt.left_out.count:
         yield (
             f"PARTS LEFT OUT: {count:,}. They hold masked values or confidential output, and were "
@@ -108,6 +110,13 @@ def summary(receipt: Receipt) -> Iterator[str]:
         for event, words in sorted(told, key=lambda pair: pair[0].number):
             yield f"  {_time(event)}  {_sentence(event, words)}"
             yield from (f"      {detail}" for detail in _details(receipt, events, event))
+
+
+def _about_stamp(receipt: Receipt) -> Iterator[str]:
+    if (stamp := receipt.stamp) and stamp.is_checked:
+        yield f"Your authority stamped it at {in_utc(stamp.time)}, so its events existed by then."
+    elif stamp:
+        yield "It has a time stamp, which was not checked. To check it, add --authority FILE."
 
 
 def places_of(receipt: Receipt, sha256: str) -> Iterator[str]:
