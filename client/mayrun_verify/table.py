@@ -74,7 +74,7 @@ Subject = tuple[str, object]
 def row_of(events: Sequence[Event], files_in: FilesIn) -> Row:
     """Takes one request's events, its session's own, and those of `RELIED_ON` that it needs.
 
-    They are in order. Others of those kinds do no harm.
+    They are in order, with their content masked. Others of those kinds do no harm.
     """
     story = _Story(events)
     row = dict.fromkeys(COLUMNS, "")
@@ -145,10 +145,6 @@ class _Story:
         event = self.last(kind)
         return (event and event.content.get(name)) or otherwise
 
-    def text(self, kind: str, name: str) -> str:
-        event = self.last(kind)
-        return WITHHELD if event and name in event.left_out else str(self.content(kind, name))
-
     def named(self, value: object, *kinds: str) -> Event | None:
         """The first of these events that is about the token, user or rule with that id."""
         found = (e for e in self.all(*kinds) if e.fields["data"][RELIED_ON[e.kind]] == value)
@@ -167,10 +163,9 @@ def _origin(story: _Story) -> Row:
         "type": "file operation" if is_operation else "code",
         "agent": story.content("request.submitted", "actor"),
         "token_owner": _owner(story),
-        "title": story.text("session.opened", "title"),
-        "on_behalf_of": story.text("session.opened", "on_behalf_of"),
-        "task": story.content("request.submitted", "context", {}).get("task")
-        or _withheld(story.last("request.submitted"), "context"),
+        "title": story.content("session.opened", "title"),
+        "on_behalf_of": story.content("session.opened", "on_behalf_of"),
+        "task": story.content("request.submitted", "context", {}).get("task", ""),
         "confidential": "yes" if story.is_confidential else "",
     }
 
@@ -193,8 +188,8 @@ def _steps(story: _Story) -> Row:
     for event in story.own:
         if "code" in event.fields["commitments"]:
             blocks = event.content.get("code", ())
-            row["code"] = "\n".join(each["code"] for each in blocks) or _withheld(event, "code")
-        if reason := event.content.get("reason") or _withheld(event, "reason"):
+            row["code"] = "\n".join(each["code"] for each in blocks)
+        if reason := event.content.get("reason"):
             if event.kind in _OWN_COLUMNS:
                 row[_OWN_COLUMNS[event.kind]] = reason
             else:
@@ -216,7 +211,6 @@ def _leave(story: _Story) -> Row:
     judged, data = verdicts[-1], story.data("request.judged")
     approvals = [each for each in story.all("request.approved") if each.number > judged.number]
     findings = {f["category"] for each in verdicts for f in each.content.get("findings", ())}
-    findings.update(filter(None, (_withheld(each, "findings") for each in verdicts)))
     row = _who_and_when("approved", approvals) | {
         "verdict": verdicts[0].fields["data"]["verdict"],
         "findings": "\n".join(sorted(findings)),
@@ -290,8 +284,7 @@ def _result(story: _Story) -> Row:
     row = {
         "exit_code": "" if exit_code is None else str(exit_code),
         "output_sha256": story.content("execution.ended", "result", {}).get("output") or "",
-        "held_for": "\n".join(each["message"] for each in objections)
-        or _withheld(story.last("result.held"), "objections"),
+        "held_for": "\n".join(each["message"] for each in objections),
     }
     if _was_released(story):
         has_output = story.data("result.held").get("holds_output")
@@ -302,8 +295,7 @@ def _result(story: _Story) -> Row:
         return row
     answer = story.content("answer.given", "answer", {})
     return row | {
-        "told": "\n".join(filter(None, [answer.get("message"), answer.get("output")]))
-        or _withheld(story.last("answer.given"), "answer"),
+        "told": "\n".join(filter(None, [answer.get("message"), answer.get("output")])),
         "masked": in_words(data["masked"]),
         "in_clear": in_words(data["passed"]),
         "struck": struck_in_words(data["struck_lines"], data["struck_files"]),
@@ -319,16 +311,16 @@ def _files(story: _Story, workspaces: Workspaces) -> Row:
         return {"files_opened": NOT_KNOWN} if story.last("execution.started") else {}
     row = {"workspace": found, "files": workspaces.names(found), "inputs": workspaces.hashes(found)}
     if story.last("execution.started"):
-        opened, ended = story.content("execution.ended", "opened"), story.last("execution.ended")
-        row["files_opened"] = (
-            opened_cell(opened) if opened else _withheld(ended, "opened") or NOT_KNOWN
-        )
+        opened = story.content("execution.ended", "opened")
+        row["files_opened"] = opened_cell(opened) if opened else NOT_KNOWN
+        if opened and story.is_confidential:
+            row["files_opened"] = WITHHELD
     if given := story.content("answer.given", "manifest"):
         row["files_given"] = workspaces.changes(found, given)
-    if not (ended := story.last("execution.ended")):
+    if not story.last("execution.ended"):
         return row
     left = story.content("execution.ended", "result", {}).get("manifest")
-    if (left and left == given) or not ("result" in ended.left_out or story.is_confidential):
+    if (left and left == given) or not story.is_confidential:
         row["files_changed"] = workspaces.changes(found, left) if left else NOT_KNOWN
     else:
         # The names and hashes of files that nobody released are confidential output too.
@@ -353,7 +345,3 @@ def _fate(story: _Story, *, were_collected: bool) -> str:
 
 def _lists(events: Iterable[Event], name: str, request: str) -> bool:
     return any(request in event.fields["data"].get(name, ()) for event in events)
-
-
-def _withheld(event: Event | None, name: str) -> str:
-    return WITHHELD if event and name in event.left_out else ""

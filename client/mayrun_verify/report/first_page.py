@@ -7,8 +7,8 @@ from mayrun_verify.report.facts import CONCERNS, OUTCOMES, Totals, Use
 from mayrun_verify.report.markup import Html, aside, bullets, counted, html_of, joined, quoted, tag
 from mayrun_verify.table import POLICY, REVIEWER, STANDING
 
-_FILTERS = {"text": "Words", "q": "Words"}
-_TOLD_ELSEWHERE = ("file", "since", "until", "team", "opened")
+_FILTERS = {"text": "Words"}
+_TOLD_ELSEWHERE = ("file", "opened")
 _INTRODUCTION = (
     "Mayrun stands between AI agents that write code and the sandbox that runs it. Each request to "
     "run code must be allowed by the team's policy or by a person, and every step goes on a "
@@ -150,8 +150,9 @@ def _check(about: About) -> Html:
         tag("h2", "Check this report before you rely on it"),
         tag(
             "p",
-            "The console that keeps the record wrote it. To check the pack offline, run ",
-            tag("code", "mayrun-verify PACK.zip --key KEY"),
+            "The console that keeps the record wrote it. To check the pack offline, and get this "
+            "report again from what was checked, run ",
+            tag("code", "mayrun-verify PACK.zip --key KEY --report checked.html"),
             ". Use a key that you got from the console yourself, not the one printed here.",
         ),
         key,

@@ -19,7 +19,7 @@ from mayrun_verify.report.markup import (
     tag,
 )
 from mayrun_verify.table import POLICY, REVIEWER, STANDING
-from mayrun_verify.table_files import NOT_KNOWN, WITHHELD, is_note
+from mayrun_verify.table_files import NOT_KNOWN, is_note
 
 MOST_LISTED = 2_000
 # A pack of so few also shows each one's code and answer.
@@ -32,8 +32,8 @@ _COLUMNS = ("Request", "Who asked, and what for", "Decision", "Outcome", "What c
 _TERMS = (
     "A standing approval is one that a reviewer gave once for later requests of the same kind. "
     "A held result waits until a person releases or discards it. A masked value was replaced by "
-    "a placeholder before the agent saw it. What has such a value, or is confidential, is withheld "
-    "from the pack."
+    "a placeholder before the agent saw it. The pack withholds any list of files that is "
+    "confidential or has such a value."
 )
 _FATES = {
     "held": "These changes are still held.",
@@ -180,9 +180,7 @@ def _result(row: Row) -> Html:
     ]
     if row["erased"] or not row["ended_at"]:
         return html_of(*said, aside("Erased" if row["erased"] else "Nothing yet"))
-    if row["told"] == WITHHELD:
-        said.insert(0, line("An answer, withheld here"))
-    elif lines := int(row["told_lines"]):
+    if lines := int(row["told_lines"]):
         said.insert(0, line(f"An answer of {counted(lines, 'line')}"))
     return html_of(*said, *_changes(row))
 

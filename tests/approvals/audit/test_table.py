@@ -3,14 +3,22 @@ import io
 import json
 import random
 import re
-from dataclasses import replace
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
 
 import pytest
 
-from approvals.actions import decisions, erasure, groups, sessions, standing, tokens, workspaces
+from approvals.actions import (
+    decisions,
+    erasure,
+    executions,
+    groups,
+    sessions,
+    standing,
+    tokens,
+    workspaces,
+)
 from approvals.audit import request_table
 from approvals.audit.log import timestamp
 from approvals.audit.stored import in_order
@@ -18,6 +26,8 @@ from approvals.models import Event, Token
 from approvals.queries.access import System
 from mayrun_verify import receipt, table, table_files
 from mayrun_verify.spreadsheets import CELL_LENGTH, csv_line
+from sandbox.jobs import Ending, Opened, Outcome
+from tests.rig import packs
 from tests.rig.cast import fresh, key
 from tests.rig.file_operations import operate
 
@@ -197,22 +207,32 @@ def test_other_events_of_the_team_change_no_row(cast):
     assert [table.row_of(events, lambda _: [])] == rows_of(request)
 
 
-def test_what_a_pack_leaves_out_is_not_taken_for_nothing(cast):
-    request = cast.finished(task="A task")
-    events = [
-        replace(
-            each,
-            content={n: v for n, v in each.content.items() if n not in receipt.MASKABLE},
-            left_out=receipt.MASKABLE & each.content.keys(),
-        )
-        for each in whole_record()
-        if each.subject[0] in (None, str(request.session_id))
+def test_a_pack_has_the_same_row_but_for_lists_with_a_masked_name(cast):
+    cast.with_inputs({"a.csv": b"1"}, title=CARD)
+    plain = cast.finished(files={f"{CARD}.csv": b"2"})
+    masked = cast.finished("print(1)")
+
+    packed = packs.rows_of(packs.pack_of(cast.team))
+
+    lists = [("files_changed", "files_given"), ("files", "inputs")]
+    assert packed == [
+        row | dict.fromkeys(names, "(withheld)")
+        for row, names in zip(rows_of(plain, masked), lists, strict=True)
     ]
 
-    row = table.row_of(events, lambda _: None)
 
-    names = ("title", "task", "code", "findings", "told", "files", "inputs", "files_changed")
-    assert {row[name] for name in names} == {"(withheld)"}
+def test_a_run_names_the_files_that_it_opened_unless_it_is_confidential(cast):
+    def opened(paths, *, is_complete):
+        request = cast.running("pass")
+        manifest, found = request.verdict.workspace.manifest, Opened(frozenset(paths), is_complete)
+        executions.finish(request.id, Outcome(Ending.FINISHED, 0, b"", manifest, opened=found))
+        return cells(request, "files_opened")[0]
+
+    cast.with_inputs({"a.csv": b"1", "b.csv": b"2"})
+    assert opened([], is_complete=True) == ""
+    assert opened(["b.csv"], is_complete=False) == f"{hashed(b'2')}  b.csv\n(and maybe others)"
+    cast.with_inputs({"a.csv": b"1"}, confidential=["a.csv"])
+    assert opened(["a.csv"], is_complete=True) == "(withheld)"
 
 
 def test_a_list_of_files_is_read_only_so_far_and_in_any_order():
