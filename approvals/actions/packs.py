@@ -81,8 +81,8 @@ def _question(search: Search) -> Question:
     day = search.since or search.until
     return Question(
         teams=sorted(search.team_ids),
-        since=search.since and timestamp(search.since),
-        until=search.until and timestamp(search.until),
+        since=timestamp(search.since) if search.since else None,
+        until=timestamp(search.until) if search.until else None,
         zone=str(day.tzinfo) if day else timezone.get_current_timezone_name(),
         search={n: "yes" if (v := getattr(search, n)) is True else v for n in narrowing},
     )

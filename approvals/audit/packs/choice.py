@@ -101,9 +101,9 @@ class Choice:
         for granted in Event.of_granted(question.teams):
             self._mark(granted.filter(kind=EventKind.PROFILE_DEFINED), Part.WHOLE)
         named = Event.objects.filter(kind__in={kind for kind, _ in self._relied_on} - RULES)
-        for number, team, body in named.values_list("number", "team_id", "body").iterator():
+        for number, its_team, body in named.values_list("number", "team_id", "body").iterator():
             subject = table.subject_of(json.loads(bytes(body)))
-            if subject in self._relied_on and self._may_have(number, team):
+            if subject in self._relied_on and self._may_have(number, its_team):
                 self.parts[number] = Part.WHOLE
 
     def _requests(self, search: Search, only: set[UUID] | None) -> list[UUID]:
@@ -118,7 +118,7 @@ class Choice:
             for row in submitted.filter(team_id=team, number__lte=last).iterator()
             if only is None or row[2] in only
         )
-        return [request_id for _, _, request_id in sorted(rows)]
+        return [request_id for _, _, request_id in sorted(rows) if request_id]
 
     def _stories(self, batch: list[UUID]) -> list[list[receipt.Event]]:
         """Each request's events, with only the content that names files."""

@@ -64,7 +64,9 @@ def _stamped(first: int, last: Checkpoint) -> dict[int, int]:
 
 def _stamp_line(checkpoint_id: int) -> bytes:
     note, stamp = Checkpoint.objects.values_list("note", "stamp").get(id=checkpoint_id)
-    return json.dumps({"checkpoint": note, "stamp": to_base64(bytes(stamp))}).encode() + b"\n"
+    return (
+        json.dumps({"checkpoint": note, "stamp": to_base64(bytes(stamp or b""))}).encode() + b"\n"
+    )
 
 
 def _read(numbers: list[int], parts: bytearray) -> Iterator[Stored]:
