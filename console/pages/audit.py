@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from django import forms
@@ -29,21 +29,30 @@ from approvals.models import (
 from approvals.queries.access import Permission, teams_where
 from approvals.search.events import EventSearch
 from approvals.search.excerpts import excerpts
+from approvals.search.hints import NOT_SEARCHED
 from approvals.search.lookup import Search
 from console.http.downloads import download
 from console.pages import story
 from console.pages.audit_filters import EventFilters, RequestFilters
-from console.pages.file_uses import uses_of
+from console.pages.file_uses import files_in, uses_of
 from console.pages.frame import is_fragment, page
 from console.pages.periods import Period
 
 ROWS_A_PAGE = 25
+# To count more requests can be slow, so the page asks for that once it has its rows.
+COUNTED_AT_ONCE = 1000
 CATCH_UP_SECONDS = 0.5
 TYPING_CATCH_UP_SECONDS = 0.1
 
 
+class Count(NamedTuple):
+    number: int
+    is_exact: bool = True
+
+
 class Options(forms.Form):
     before = forms.IntegerField(required=False, min_value=1, max_value=2**62)
+    count = forms.ChoiceField(required=False, choices=[("all", "all")])
     format = forms.ChoiceField(required=False, choices=[(each.value, each) for each in Format])
 
 
@@ -56,21 +65,20 @@ def requests(http: HttpRequest, user: User) -> HttpResponse:
     backlog = index_backlog(TYPING_CATCH_UP_SECONDS if is_fragment(http) else CATCH_UP_SECONDS)
     context = {"form": filters, "shows_team": len(teams) > 1, "backlog": backlog}
     if filters.is_valid():
-        search, before = filters.search(), _options(http)["before"]
-        found = search.newest(ROWS_A_PAGE + 1, before)
+        search, options = filters.search(), _options(http)
+        found = search.newest(ROWS_A_PAGE + 1, options["before"])
         shown = found[:ROWS_A_PAGE]
         rows = _listed().in_bulk([entry.request_id for entry in shown])
         why = excerpts(search, [entry.number for entry in shown])
-        files = [search.file] if search.file else []
-        uses = uses_of(files, rows) if files else {}
-        context |= _summary(filters, search, len(found), before) | {
-            "search": search,
+        uses = uses_of(search, shown)
+        context |= _summary(filters, search, len(found), options) | {
+            "hints": [*search.hints, *([NOT_SEARCHED] if search.text and not found else ())],
             "requests": [
                 (rows[each.request_id], why.get(each.number), uses.get(each.request_id))
                 for each in shown
             ],
             "older": len(found) > ROWS_A_PAGE and shown[-1].number,
-            "files": {each: _file_query(each, filters) for each in files},
+            "files": {each: _file_query(each, filters) for each in files_in(search) if uses},
         }
     return audit_page(http, "requests", context)
 
@@ -92,14 +100,14 @@ def events(http: HttpRequest, user: User) -> HttpResponse:
     filters = EventFilters(http.GET, teams)
     context: dict[str, Any] = {"form": filters, "shows_team": len(teams) > 1}
     if filters.is_valid():
-        search, before = filters.search(), _options(http)["before"]
-        numbers = search.newest(ROWS_A_PAGE + 1, before)
+        search, options = filters.search(), _options(http)
+        numbers = search.newest(ROWS_A_PAGE + 1, options["before"])
         rows = Event.objects.filter(number__in=numbers[:ROWS_A_PAGE]).reverse()
         told = story.tell(rows.prefetch_related("contents"))
         sessions = Session.objects.filter(id__in={each.session_id for each in told} - {None})
         titles = {str(key): title for key, title in sessions.values_list("id", "title")}
         names: dict[int | None, str] = {team.id: team.name for team in teams}
-        context |= _summary(filters, search, len(numbers), before) | {
+        context |= _summary(filters, search, len(numbers), options) | {
             "events": [
                 (e, titles.get(str(e.session_id)), names.get(e.event.team_id)) for e in told
             ],
@@ -141,20 +149,30 @@ def index_backlog(seconds: float = CATCH_UP_SECONDS) -> int:
 
 
 def _summary(
-    filters: Period, search: Search | EventSearch, found: int, before: int | None
+    filters: Period, search: Search | EventSearch, found: int, options: dict[str, Any]
 ) -> dict[str, Any]:
     """The total and, if nothing matches, what was asked and what a wider search would find."""
-    total = search.total() if before or found > ROWS_A_PAGE else found
-    if total:
+    if options["before"] or found > ROWS_A_PAGE:
+        total = Count(search.total()) if options["count"] else _count(search)
+    else:
+        total = Count(found)
+    if total.number:
         return {"total": total}
     wider = {}
     if search.since or search.until:
-        count = replace(search, since=None, until=None).total()
+        count = _count(replace(search, since=None, until=None))
         wider["outside"] = {"count": count, "query": filters.query("since", "until")}
     if isinstance(search, Search) and filters.cleaned_data["opened"]:
-        count = replace(search, opened=False).total()
+        count = _count(replace(search, opened=False))
         wider["unopened"] = {"count": count, "query": filters.query("opened")}
-    return {"total": 0, "asked": filters.in_words(), **wider}
+    return {"total": total, "asked": filters.in_words(), **wider}
+
+
+def _count(search: Search | EventSearch) -> Count:
+    if isinstance(search, EventSearch):
+        return Count(search.total())
+    number = search.total(at_most=COUNTED_AT_ONCE + 1)
+    return Count(min(number, COUNTED_AT_ONCE), is_exact=number <= COUNTED_AT_ONCE)
 
 
 def _file_query(file: str, filters: Period) -> str:

@@ -1,13 +1,17 @@
 """What each listed request did with the file that was asked for."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import Q
 
-from approvals.models import Execution, Rehearsal
+from approvals.models import Execution, Rehearsal, SearchEntry
 from approvals.search.documents import mask_of
+from approvals.search.lookup import Search, pattern_of
+from approvals.search.query import Text
 from mayrun_verify.file_names import FilePattern
 from sandbox.manifest import Change, ChangeKind
 
@@ -26,14 +30,28 @@ REHEARSED = Use("A rehearsal could reach it", "warn", "?")
 _CHANGES = {ChangeKind.NEW: "Made", ChangeKind.CHANGED: "Changed", ChangeKind.DELETED: "Deleted"}
 
 
-def uses_of(files: Sequence[str], request_ids: Collection[UUID]) -> dict[UUID, list[Use]]:
+def files_in(search: Search) -> list[str]:
+    """As they were typed, in the File field or in the box."""
+    terms = filter(pattern_of, search.sought)
+    return [each.text if isinstance(each, Text) else each.value for each in terms]
+
+
+def uses_of(search: Search, entries: Sequence[SearchEntry]) -> dict[UUID, list[Use]]:
+    """It leaves out those that match for another reason, as under OR, and never had the file."""
+    havings = list(filter(None, map(search.having, search.sought)))
+    if not havings or not entries:
+        return {}
+    numbers = [each.number for each in entries]
+    had_it = reduce(or_, (having(numbers) for having in havings))
+    listed = SearchEntry.objects.filter(had_it, number__in=numbers)
+    request_ids = list(listed.values_list("request_id", flat=True))
     started = Q(request_id__in=request_ids, started_at__isnull=False)
     runs = (
         Execution.objects.filter(started)
         .select_related("workspace", "verdict__workspace", "request__answer")
         .prefetch_related("request__session", "request__verdict__policy")
     )
-    patterns = [FilePattern(each) for each in files]
+    patterns = list(filter(None, map(pattern_of, search.sought)))
     found = {each: [NOT_RUN] for each in request_ids}
     found |= {run.request_id: list(_uses(run, patterns)) for run in runs}
     for each in set(Rehearsal.objects.filter(started).values_list("request_id", flat=True)):

@@ -1,12 +1,16 @@
 """Filters that apply as they change, and what the page shows when typing or the network fails."""
 
 import asyncio
+import re
 from datetime import UTC, datetime
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
+from django.template.loader import render_to_string
+from django.test import RequestFactory
 from playwright.async_api import expect
 
+from console.pages.audit import Count
 from console.pages.days import Days
 from tests.browser.steps import button
 from tests.browser.test_auditor import exported
@@ -101,6 +105,31 @@ async def test_a_slow_answer_never_replaces_a_later_one(page):
         await box(page).fill("Pears")
 
     await lists(page, "Pears")
+
+
+async def test_a_total_that_is_cut_short_is_counted_next_unless_the_search_moves_on(page):
+    counts = asyncio.Queue()
+
+    async def cut_short(route):
+        if "count=all" in route.request.url:
+            counts.put_nowait(route)
+            return
+        whole = await (await route.fetch()).text()
+        await route.fulfill(body=re.sub('<strong id="counted">.*?</strong>', short, whole))
+
+    context = {"total": Count(1, is_exact=False), "noun": "request"}
+    short = render_to_string("audit/total.html", context, RequestFactory().get("/audit/?q=Ap"))
+    await page.route(lambda url: query_of(url).get("q") in ("Ap", "Apr"), cut_short)
+    await box(page).fill("Apr")
+    late = await counts.get()
+    async with page.expect_event("requestfailed", lambda request: request is late.request):
+        await box(page).fill("Ap")
+    count = await counts.get()
+    await expect(page.locator("#total")).to_contain_text("More than 1")
+
+    await count.continue_()
+
+    await lists(page, "Apricots", "Apples")
 
 
 async def test_an_error_waits_until_the_typing_is_done(page):
