@@ -62,6 +62,7 @@ def file_page(http: HttpRequest, user: User) -> HttpResponse:
     with one_moment():
         if filters.is_valid() and (name := filters.cleaned_data["name"]):
             period = filters.query("name")
+            context["teams"] = [team.name for team in teams if team.id in filters.team_ids]
             context["period_query"] = period
             context["pack_query"] = "&".join(filter(None, [urlencode({"file": name}), period]))
             try:

@@ -8,9 +8,9 @@ from typing import Any
 from uuid import UUID
 
 from django.core.paginator import Paginator
-from django.utils.text import get_text_list
 
 from approvals.models import Session
+from approvals.policy.rules import Policy
 from approvals.queries.masks import Mask, policy_in_force
 from approvals.search.lineage import changes, onward, people
 from approvals.search.lineage.onward import Reader
@@ -19,15 +19,16 @@ from approvals.search.lineage.runs import Fate, runs_of
 from approvals.search.lineage.sightings import UNKNOWN, Use
 from approvals.search.lineage.versions import Version
 from console.templatetags.mayrun import Look, counted
+from mayrun_verify.file_names import FilePattern
 
 RUNS_A_PAGE = 50
 ROWS_SHOWN = 50
 VERSIONS_A_RUN = 3
 _WHY_UNKNOWN = {
-    Use.UNRECORDED: "the files that {} opened were not recorded",
-    Use.INCOMPLETE: "the list of files that {} opened is incomplete",
-    Use.CONFIDENTIAL: "{} ran in a confidential session, which does not show what was opened",
-    Use.RUNNING: "{} had not ended",
+    Use.UNRECORDED: "no list of opened files",
+    Use.INCOMPLETE: "an incomplete list of opened files",
+    Use.CONFIDENTIAL: "a confidential session, whose lists of opened files are not shown",
+    Use.RUNNING: "no result yet",
 }
 _FATES = {
     Fate.KEPT: (Look("good", "✓"), "Kept"),
@@ -66,8 +67,9 @@ class FileView:
         self.lineage = lineage
         self.page = Paginator(lineage.leads, RUNS_A_PAGE).get_page(page)
         self.trail = lineage.trail_from(self.page.object_list)
+        self._is_by_hash = bool(FilePattern(lineage.search.file).digits)
         self._masks: dict[UUID, Mask] = {}
-        self._policies: dict[int, Any] = {}
+        self._policies: dict[int, Policy] = {}
 
     @property
     def answer(self) -> str:
@@ -96,13 +98,11 @@ class FileView:
             yield f"{counted(made, 'other run' if uses.total() > made else 'run')} made it."
         if not_run := uses[Use.NOT_RUN]:
             yield f"Of those that did not open it, {not_run:,} had not run at all."
-        reasons = [
-            words.format(counted(uses[use], "run"))
-            for use, words in _WHY_UNKNOWN.items()
-            if uses[use]
-        ]
-        if reasons:
-            yield f"Where it is not known, that is because {get_text_list(reasons, 'and')}."
+        for use, words in _WHY_UNKNOWN.items():
+            if count := uses[use]:
+                yield f"{counted(count, 'run')} {'has' if count == 1 else 'have'} {words}."
+        if any(each.moved_to for each in self.lineage.edits) and not self._is_by_hash:
+            yield "A run moved it. To count runs that opened it under other names, click its hash."
         if cells := sum(each.use is None for each in self.lineage.leads):
             yield f"A Jupyter kernel may still have held it for {counted(cells, 'later cell')}."
         if trials := self.lineage.rehearsals:
@@ -161,7 +161,8 @@ class FileView:
                 session, row = edit.update.session, {"fate": _FATES[Fate.KEPT]}
             verb = "Deleted" if not change.after else "Changed" if change.before else "Added"
             file = self._file(session, change.path, change.after or change.before)
-            own = {"edit": edit, "verb": verb, "file": file}
+            moved_to = self._mask(session).data(edit.moved_to)
+            own = {"edit": edit, "verb": verb, "file": file, "moved_to": moved_to}
             shown.append(row | own | {"session": session, "mask": self._mask(session)})
         return Rows(shown, len(self.lineage.edits))
 
@@ -190,7 +191,7 @@ class FileView:
             "session": request.session,
             "mask": self._mask(request.session),
             "is_opened": use is Use.OPENED,
-            "why": use and _WHY_UNKNOWN.get(use, "").format("it"),
+            "why": use and _WHY_UNKNOWN.get(use),
             "through": reader.through and self._written(reader.through),
             "opened": [self._file(request.session, *each) for each in opened[:VERSIONS_A_RUN]],
             "more_opened": len(opened[VERSIONS_A_RUN:]),

@@ -115,7 +115,7 @@ def test_it_tells_those_that_opened_it_from_those_that_did_not_and_may_have(cast
         assert words in page.row("opened", reader)
     assert "The policy" in page.row("opened", allowed)
     assert len(page.rows("opened")) == 2
-    for request, why in zip(unknown, ["incomplete", "not recorded", "not ended"], strict=True):
+    for request, why in zip(unknown, ["incomplete", "no list", "no result yet"], strict=True):
         assert why in page.row("not-known", request)
 
 
@@ -142,6 +142,19 @@ def test_versions_and_paths_are_told_apart_and_each_change_has_its_author(cast, 
         f"An upload .* Changed upi.csv .* It was {sha256(UPI)[:12]}", by_hash.rows("edits")[0]
     )
     assert len(by_hash.rows("edits")) == 2
+
+
+@pytest.mark.slow
+def test_a_move_points_to_the_page_that_counts_every_name(cast, look):
+    cast.with_inputs({"upi.csv": UPI}, writable=["*"])
+    move = ran(cast, files={"upi.csv": None, "x.csv": UPI})
+    ran(cast, "x.csv")
+
+    by_name = look()
+
+    assert re.search("Moved upi.csv .* to x.csv", by_name.row("edits", move))
+    assert "A run moved it" in by_name.text
+    assert look(sha256=sha256(UPI)).answer.endswith("1 opened it, and 1 did not.")
 
 
 def test_what_was_made_is_followed_by_hash_into_other_sessions(cast, client, look):
@@ -188,7 +201,7 @@ def test_a_confidential_file_has_its_outline_and_the_fate_of_each_result(cast, l
     assert re.search("No output .* Discarded by rita", page.row("answers", dropped))
     assert "Nothing yet" in page.row("answers", held)
     assert re.search("was given an outline of pay.csv .*payer", page.text)
-    assert "did not" not in page.answer
+    assert page.answer == "3 requests could reach it; for 3 it is not known whether it was opened."
 
 
 def test_a_kernels_later_cells_may_hold_it_until_the_kernel_is_lost(cast, look):
@@ -209,6 +222,7 @@ def test_a_kernels_later_cells_may_hold_it_until_the_kernel_is_lost(cast, look):
     assert label(after) not in page.text
 
 
+@pytest.mark.slow
 def test_file_operations_that_read_it_are_listed_with_what_they_gave(cast, look):
     read, download = operate(cast, "read", "upi.csv"), operate(cast, "download", "upi.csv")
     operate(cast, "read", "rates.csv")
@@ -221,7 +235,22 @@ def test_file_operations_that_read_it_are_listed_with_what_they_gave(cast, look)
     assert "The whole file" in page.row("answers", download)
 
 
-def test_a_datasets_file_has_a_page(cast, look, tmp_path):
+@pytest.mark.slow
+def test_in_a_confidential_session_an_operation_still_tells_what_it_read(cast, look):
+    cast.with_inputs({"pay.csv": UPI, "notes.txt": b"1"}, confidential=["pay.csv"])
+    cast.release(operate(cast, "read", "pay.csv"))
+    cast.release(operate(cast, "read", "notes.txt"))
+    cast.release(operate(cast, "grep", "", text="asha"))
+
+    assert look(name="pay.csv").answer.endswith(
+        "1 opened it, 1 did not, and for 1 it is not known."
+    )
+
+
+@pytest.mark.slow
+def test_a_datasets_file_has_a_page(cast, client, look, tmp_path):
+    cast.with_inputs({"source.csv": b"source"})
+    ran(cast, "source.csv", files={"draft.csv": b"q4"})
     (folder := tmp_path / "source").mkdir()
     (folder / "q4.csv").write_bytes(b"q4")
     (folder / "q3.csv").write_bytes(b"q3")
@@ -233,6 +262,8 @@ def test_a_datasets_file_has_a_page(cast, look, tmp_path):
     for page in (look(name="q4.csv"), look(sha256=sha256(b"q4"))):
         assert page.answer == "2 requests could reach it; 1 opened it, and 1 did not."
         assert "datasets/sales/q4.csv" in page.row("opened", reader)
+    assert "name=datasets%2Fsales%2Fq4.csv" in client.get(f"/requests/{reader.id}/record").text
+    assert label(reader) in look(name="source.csv").rows("answers")[1]
 
 
 def test_people_who_took_it_are_listed_and_those_who_took_another_are_not(cast, client, look):

@@ -11,7 +11,7 @@ from approvals.db.bulk import batched
 from approvals.models import Answer, Execution, Session, Snapshot, WorkspaceUpdate
 from approvals.queries.past_files import Changed, changed_files
 from approvals.search.lineage.sightings import Sighting, Use
-from approvals.search.lineage.versions import Spans, among
+from approvals.search.lineage.versions import EMPTY, Spans, among
 
 RUNS_COMPARED = 1_000
 UPDATES_COMPARED = 200
@@ -24,6 +24,8 @@ class Edit:
     # One of the two.
     request_id: UUID | None = None
     update: WorkspaceUpdate | None = None
+    # For a deletion, a path at which the same bytes then appeared.
+    moved_to: str = ""
 
 
 def by_runs(sightings: Sequence[Sighting], spans: Spans) -> tuple[list[Edit], bool]:
@@ -39,7 +41,12 @@ def by_runs(sightings: Sequence[Sighting], spans: Spans) -> tuple[list[Edit], bo
             assert seen.started_at
             changes = changed_files(*(snapshots[each] for each in seen.workspaces))
             own = list(_of_the_file(changes, spans, seen.entry.session_id))
-            edits += (Edit(seen.started_at, each, seen.request_id) for each in own)
+            arrived = {each.after: each.path for each in changes if each.after}
+            for each in own:
+                moved_to = (
+                    "" if each.after or each.before == EMPTY else arrived.get(each.before, "")
+                )
+                edits.append(Edit(seen.started_at, each, seen.request_id, moved_to=moved_to))
             written = set(among(seen.versions, [(each.path, each.after) for each in own]))
             # Two paths can be masked alike, so an open outweighs the rest.
             if all(each in written for each in seen.versions) and not seen.opened:

@@ -1,6 +1,5 @@
 """Follows what runs wrote, by its hash, through the later runs that opened it."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,8 +16,6 @@ MOST_RUNS = 100
 MOST_STEPS = 8
 # Of the requests that could reach one step's files.
 REQUESTS_A_STEP = 2_000
-# Every empty file has this hash, and holds nothing of any other.
-_EMPTY = hashlib.sha256().hexdigest()
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,7 @@ class Trail:
 
 def follow(first: Sequence[Reader], team_ids: Sequence[int], known: Collection[UUID]) -> Trail:
     """`known` are all the runs that may have read the file itself. They are not found again."""
-    trail, seen, readers = Trail(list[Made](), list(first)), set(known), list(first)
+    trail, seen, readers = Trail(readers=list(first)), set(known), list(first)
     for step in range(1, MOST_STEPS + 1):
         start = len(trail.made)
         for made in (Made(each, by, step) for by in readers for each in by.run.written):
@@ -77,7 +74,7 @@ def _readers_of(
 ) -> tuple[list[Reader], bool]:
     by_hash = defaultdict(list)
     for each in made:
-        if each.effect.reached_the_workspace and each.effect.change.after != _EMPTY:
+        if each.effect.reached_the_workspace and each.effect.change.after != versions.EMPTY:
             by_hash[each.effect.change.after].append(each)
     if not by_hash:
         return [], False

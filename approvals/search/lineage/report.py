@@ -11,7 +11,7 @@ from django.db.models.functions import Length
 
 from approvals.db.bulk import batched
 from approvals.errors import TooLarge
-from approvals.models import Answer, Erasure, Rehearsal, Session
+from approvals.models import Answer, Rehearsal, SearchEntry, Session
 from approvals.search.lineage import changes, onward, people, versions
 from approvals.search.lineage.changes import Edit
 from approvals.search.lineage.onward import Reader, Trail
@@ -125,8 +125,8 @@ class Lineage:
     @cached_property
     def told(self) -> Told:
         rows = []
-        for few in batched(each.request_id for each in self.sightings if each.use is Use.OPENED):
-            answers = Answer.objects.filter(request_id__in=few)
+        for few in batched(each.entry.number for each in self.sightings if each.use is Use.OPENED):
+            answers = Answer.objects.filter(request__search_entry__in=few)
             rows += answers.values_list(Length("output"), "masked", "passed")
         return Told(
             sum(bool(length) for length, _, _ in rows),
@@ -146,16 +146,13 @@ class Lineage:
     @cached_property
     def rehearsals(self) -> int:
         started = Rehearsal.objects.exclude(started_at=None)
-        ids = batched(each.request_id for each in self.sightings)
-        return sum(started.filter(request_id__in=few).count() for few in ids)
+        numbers = batched(each.entry.number for each in self.sightings)
+        return sum(started.filter(request__search_entry__in=few).count() for few in numbers)
 
     @cached_property
     def erased(self) -> int:
         """Requests of these teams and this period. Nothing says any more which files they had."""
         asked = self.search
-        period = {
-            "request__submitted_at__gte": asked.since,
-            "request__submitted_at__lte": asked.until,
-        }
-        erasures = Erasure.objects.filter(request__team__in=asked.team_ids)
-        return erasures.filter(**{name: limit for name, limit in period.items() if limit}).count()
+        period = {"submitted_at__gte": asked.since, "submitted_at__lte": asked.until}
+        entries = SearchEntry.objects.filter(is_erased=True, team_id__in=asked.team_ids)
+        return entries.filter(**{name: limit for name, limit in period.items() if limit}).count()

@@ -16,7 +16,6 @@ from approvals.db.bulk import batched
 from approvals.digests import KernelState
 from approvals.file_api.operations import Verb, operation_in
 from approvals.models import Execution, Request, SearchEntry, Session, Status
-from approvals.models.status import OPEN
 from approvals.policy.sensitive.kinds import PLACEHOLDER
 from approvals.search.lineage.versions import Spans, Version, among
 
@@ -71,7 +70,7 @@ def sightings_of(entries: Sequence[SearchEntry], spans: Spans) -> tuple[list[Sig
     for few in batched((each for each in had if each.versions), 250):
         if length > LISTS_LENGTH:
             return found, True
-        length += _add_runs({each.request_id: each for each in few}, confidential)
+        length += _add_runs({each.entry.number: each for each in few}, confidential)
         length += _VERSION_LENGTH * sum(len(each.versions) for each in few)
         found += few
     return found, False
@@ -91,9 +90,8 @@ def later_cells(readers: Iterable[Sighting], most: int) -> dict[UUID, UUID]:
     found: dict[UUID, UUID] = {}
     for few in batched({each.entry.session_id for _, each in first.values()}):
         cells = Execution.objects.filter(request__session__in=few, started_at__isnull=False)
-        cells = cells.exclude(request__status=Status.REFUSED).exclude(
-            request__is_file_operation=True
-        )
+        cells = cells.filter(request__is_file_operation=False)
+        cells = cells.exclude(request__status=Status.REFUSED)
         rows = cells.order_by("-started_at").values_list("request", "verdict__kernel")
         for request_id, kernel in rows.iterator():
             if kernel and kernel["id"] in first and kernel["cells"] > first[kernel["id"]][0]:
@@ -103,30 +101,20 @@ def later_cells(readers: Iterable[Sighting], most: int) -> dict[UUID, UUID]:
     return found
 
 
-def _add_runs(sightings: dict[UUID, Sighting], confidential: Collection[UUID]) -> int:
-    runs = Execution.objects.filter(request_id__in=sightings, started_at__isnull=False)
-    rows = runs.values_list(
-        *("request", "request__status", "request__is_file_operation", "started_at"),
+def _add_runs(sightings: dict[int, Sighting], confidential: Collection[UUID]) -> int:
+    """Takes them by their entries' numbers. Returns the length of the lists that it read."""
+    runs = Execution.objects.filter(request__search_entry__in=sightings, started_at__isnull=False)
+    rows = runs.exclude(request__status=Status.REFUSED).values_list(
+        *("request__search_entry", "request__status", "request__is_file_operation", "started_at"),
         *("verdict__kernel", "verdict__workspace", "workspace", Cast("opened", TextField())),
     )
     length, operations = 0, []
-    for (
-        request_id,
-        status,
-        is_operation,
-        started_at,
-        kernel,
-        before,
-        after,
-        text,
-    ) in rows.iterator():
-        if status == Status.REFUSED:
-            continue
-        seen, length = sightings[request_id], length + len(text or "")
+    for number, status, is_operation, started_at, kernel, before, after, text in rows.iterator(20):
+        seen, length = sightings[number], length + len(text or "")
         seen.started_at = started_at
         seen.kernel = KernelState(**kernel) if kernel and not is_operation else None
         seen.workspaces = (before, after) if after and after != before else None
-        if status in OPEN and status != Status.AWAITING_RELEASE:
+        if status == Status.RUNNING:
             seen.use = Use.RUNNING
             continue
         if seen.entry.session_id in confidential:
@@ -135,12 +123,11 @@ def _add_runs(sightings: dict[UUID, Sighting], confidential: Collection[UUID]) -
         else:
             _read_list(seen, text and json.loads(text))
         if is_operation and seen.use in UNKNOWN:
-            operations.append(request_id)
-    asked = Request.objects.filter(id__in=operations, erasure=None)
-    for request_id, blocks, exit_code in asked.values_list(
-        "id", "verdict__revision__stored", "execution__exit_code"
-    ):
-        _read_operation(sightings[request_id], blocks, exit_code)
+            operations.append(number)
+    asked = Request.objects.filter(search_entry__in=operations, erasure=None)
+    columns = ("search_entry", "verdict__revision__stored", "execution__exit_code")
+    for number, blocks, exit_code in asked.values_list(*columns).iterator(20):
+        _read_operation(sightings[number], blocks, exit_code)
     return length
 
 

@@ -1,5 +1,6 @@
 """The versions of a file that sessions had, and at which turns, as the search index has them."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -15,6 +16,8 @@ from approvals.policy.sensitive.kinds import PLACEHOLDER
 from approvals.search.parts import DIGITS_ASKED, Rows
 from mayrun_verify.file_names import FilePattern, folded
 
+# Every empty file has this hash, so it links no file with another.
+EMPTY = hashlib.sha256().hexdigest()
 # A wide pattern, such as `*`, matches every file of every session.
 MOST_SPANS = 20_000
 # Each request is tested against all of its session's.
