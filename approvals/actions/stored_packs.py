@@ -33,12 +33,15 @@ def ask(search: Search, by: Owner) -> Task:
     asked = {
         "search": _SEARCH.dump_python(replace(search, team_ids=[*search.team_ids]), mode="json"),
         "zone": timezone.get_current_timezone_name(),
+        "hints": search.hints,
     }
     kind = Task.Kind.SHORT_PACK if _is_short(search) else Task.Kind.PACK
     with writing():
         kept = list(Task.of(by).filter(kind__in=Task.PACKS, state__in=Task.KEPT))
         under_way = [each for each in kept if each.is_open]
-        if same := next((each for each in under_way if each.asked == asked), None):
+        if same := next(
+            (each for each in under_way if each.asked["search"] == asked["search"]), None
+        ):
             return same
         if len(under_way) >= limits.OPEN_PACKS:
             raise Conflict(

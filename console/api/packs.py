@@ -34,6 +34,7 @@ class PackOut(BaseModel):
     final: bool = Field(description="Whether to stop polling. Only `done` has a file.")
     progress: str = Field(description="While it runs, such as `400 of 900 requests`.")
     problem: str = Field(description="Why it failed or was deleted.")
+    hints: list[str] = Field(description="How the search was read, and what it cannot find.")
     proves: list[str]
     does_not_prove: list[str]
     requests: int | None = Field(description="How many it holds.")
@@ -53,6 +54,7 @@ class PackOut(BaseModel):
             final=not task.is_open,
             progress=f"{task.done:,} of {task.total:,} {task.subject}" if is_counting else "",
             problem=task.problem,
+            hints=task.asked.get("hints", []),
             proves=pack.proves,
             does_not_prove=pack.does_not_prove,
             requests=made.get("requests"),
