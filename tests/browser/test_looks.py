@@ -56,6 +56,8 @@ async def test_every_page_passes_axe_and_fits_its_screen(team, open_page, look, 
         ]
         paths += ["/audit/?q=line", "/audit/oversight/", "/audit/integrity/", "/audit/retention/"]
         paths += ["/audit/policies/", f"/audit/policies/{team.name}/1/", "/audit/people/"]
+        pack = (await team.admin.post("/audit/packs/new?q=line")).headers["Location"]
+        paths += ["/audit/packs/", pack]
         paths += [drawn.url.removeprefix(url) + page for page in ("record", "erase")]
 
         for address in [*(url + path for path in paths), drawn.url, session.url, held, pending]:
