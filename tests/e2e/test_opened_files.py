@@ -37,6 +37,6 @@ async def test_of_ten_runs_that_had_a_file_four_opened_it(team, tmp_path):
     def those_that(words):
         return [run for run, story in stories.items() if f"It opened {words}" in story]
 
-    assert those_that("<bdi>upi.csv</bdi></strong>, and no other") == READERS
-    assert those_that(f"<bdi>datasets/{team.name}/upi.csv</bdi>") == [OTHERS[3]]
+    assert those_that("<code><bdi>upi.csv</bdi></code></strong>, and no other") == READERS
+    assert those_that(f"<code><bdi>datasets/{team.name}/upi.csv</bdi>") == [OTHERS[3]]
     assert len(those_that("none of the files")) == 5

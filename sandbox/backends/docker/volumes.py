@@ -88,7 +88,10 @@ class Mounts:
         for layer in {*self.volumes.values(), self.empty}:
             yield self._mount(f"{_LAYERS}/{layer}", layer)
         for name, volume in self.volumes.items():
-            path = client.api.inspect_volume(volume)["Mountpoint"]
+            try:
+                path = client.api.inspect_volume(volume)["Mountpoint"]
+            except NotFound:
+                raise CopyMissing(_MISSING) from None
             layers = f"ro,lowerdir={path}:{path.replace(volume, self.empty)}"
             overlay = DriverConfig("local", {"type": "overlay", "device": "overlay", "o": layers})
             # With no name, it goes with its container.
