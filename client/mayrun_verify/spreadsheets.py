@@ -12,6 +12,7 @@ CELL_LENGTH = 16_000
 _SIGN = r"[=+\-@\uff1d\uff0b\uff0d\uff20]"
 _A_FORMULA = re.compile(rf"[\s\0-\x1f\ufeff]*+{_SIGN}")
 _BEFORE_A_FORMULA = re.compile(rf'[;\r\n](?="?{_SIGN})')
+_PLAIN = re.compile(r'\w[^",;\r\n]{0,999}')
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
@@ -32,6 +33,8 @@ def csv_line(values: Iterable[object]) -> str:
 def _cell(value: object) -> str:
     if not (value and isinstance(value, str)):
         return "" if value is None else str(value)
+    if _PLAIN.fullmatch(value):  # As most are.
+        return value
     text = _BEFORE_A_FORMULA.sub(r"\g<0>'", head_and_tail(value, CELL_LENGTH))
     text = f"'{text}" if _A_FORMULA.match(value) else text
     return '"{}"'.format(text.replace('"', '""')) if _NEEDS_QUOTES.search(text) else text
