@@ -9,7 +9,7 @@ from approvals.models.search import IndexedFile, SearchPassage
 from approvals.search import parts
 from approvals.search.documents import LONG_COLUMNS
 from approvals.search.lookup import Search, pattern_of, wanted_by
-from approvals.search.parts import Having, Rows
+from approvals.search.parts import Among, Having, Rows
 from approvals.search.query import Text
 from approvals.search.text_index import Wanted
 
@@ -75,7 +75,7 @@ def _in_files(search: Search, numbers: Sequence[int]) -> Iterator[tuple[int, Exc
         elif isinstance(term, Text) and (wanted := parts.in_names(wanted_by(term))):
             asked.append((Having(Rows.holding(wanted)), wanted[0][0]))
     for having, text in asked:
-        for number, file in having.one_of_each(numbers):
+        for number, file in having.one_of_each(Among.these(numbers)):
             yield number, _in_a_file(file, text)
 
 

@@ -1,7 +1,7 @@
 """Finds the entries that pass some filters and hold some words, by whichever are the rarer."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from approvals.db.bulk import batched
 from approvals.models import SearchEntry
 from approvals.search import text_index
-from approvals.search.parts import Condition, Holding
+from approvals.search.parts import Among, Condition, Holding
 from approvals.search.text_index import Wanted
 
 FIRST_HITS = 60
@@ -18,7 +18,8 @@ READ_A_STEP = 80
 HITS_A_READ = 16
 # A word that is common in files or passages fills a page from among these few.
 NEWEST_TRIED = 300
-TRIED_A_MATCH = 2
+# More are tried while it seems that this many would do. After that, all matches are gathered.
+MOST_TRIED = 12_000
 REQUESTS_A_BATCH = 50
 REQUESTS_A_QUERY = 5_000
 
@@ -36,7 +37,7 @@ class Matches:
 
     def newest(self, count: int) -> list[SearchEntry]:
         found: list[SearchEntry] = []
-        for lot in self._lots(count):
+        for lot in self._lots(count, found.__len__):
             found += lot.reverse()[: count - len(found)]
             if len(found) == count:
                 break
@@ -46,7 +47,7 @@ class Matches:
         if at_most is None:
             return self._all_between(self.after, self.before).count()
         total = 0
-        for lot in self._lots(at_most):
+        for lot in self._lots(at_most, lambda: total):
             total += lot.reverse().values("number")[: at_most - total].count()
             if total == at_most:
                 break
@@ -62,20 +63,32 @@ class Matches:
                 return
             after = rows[-1][0]
 
-    def _lots(self, count: int) -> Iterator[QuerySet[SearchEntry]]:
-        """Every match once, the newest lot first. Few are gathered if `count` are soon found."""
+    def _lots(self, wanted: int, found: Callable[[], int]) -> Iterator[QuerySet[SearchEntry]]:
+        """Every match once, the newest lot first. `found` tells how many the lots had so far."""
         if not self.conditions:
             yield from self._in_turn()
             return
-        size, tried = max(NEWEST_TRIED, TRIED_A_MATCH * count), list[int]()
-        for lot in self._in_turn():
-            tried += lot.reverse().values_list("number", flat=True)[: size - len(tried)]
-            if len(tried) == size:
+        before, tried, size = self.before, 0, NEWEST_TRIED
+        while tried + size <= MOST_TRIED:
+            if numbers := replace(self, before=before)._newest_candidates(size):
+                among = Among.these(numbers)
+                lot = self.filtered.filter(among.has("number")).order_by("number")
+                yield lot.filter(*(each(among) for each in self.conditions))
+            if len(numbers) < size:
+                return
+            before, tried = numbers[-1], tried + size
+            if not found():
                 break
-        if tried:
-            yield self._among(tried).filter(*(each(tried) for each in self.conditions))
-        if len(tried) == size:
-            yield self._all_between(self.after, tried[-1])
+            size = max(NEWEST_TRIED, (wanted - found()) * tried // found() * 5 // 4)
+        yield self._all_between(self.after, before)
+
+    def _newest_candidates(self, count: int) -> list[int]:
+        numbers: list[int] = []
+        for lot in self._in_turn():
+            numbers += lot.reverse().values_list("number", flat=True)[: count - len(numbers)]
+            if len(numbers) == count:
+                break
+        return numbers
 
     def _in_turn(self) -> Iterator[QuerySet[SearchEntry]]:
         """Every match once, the newest lot first.
@@ -115,7 +128,9 @@ class Matches:
             return self._between(after, before)
         own = [Holding(each, in_text_only=True) for each in self.wanted]
         found = self.filtered.filter(number__gt=after, number__lt=before).order_by("number")
-        return found.filter(*(each(()) for each in (*own, *self.conditions)))
+        return found.filter(
+            *(each(Among(after + 1, before - 1)) for each in (*own, *self.conditions))
+        )
 
     def _between(self, after: int, before: int) -> QuerySet[SearchEntry]:
         # In FTS5's own order, so that a page stops it early.

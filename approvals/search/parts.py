@@ -1,5 +1,6 @@
 """Finds requests by what the index keeps outside their own row: their files and long texts."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from django.db import connection
 from django.db.models import F, Lookup, Max, Min, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
-from approvals.models import SearchEntry, SearchText
+from approvals.models import DatasetVersion, SearchEntry, SearchText
 from approvals.models.search import (
     IndexedFile,
     SearchDatasetFile,
@@ -23,7 +24,6 @@ from approvals.search.documents import FILE_COLUMNS, LONG_COLUMNS, TEXT_COLUMNS
 from approvals.search.text_index import INDEXED_LENGTH, Wanted
 from mayrun_verify.file_names import FilePattern, folded
 
-FILE_TABLES: tuple[type[IndexedFile], ...] = (SearchFile, SearchDatasetFile, SearchOpenedFile)
 # So many digits single a hash out. Each one more is another long list for the index to follow.
 DIGITS_ASKED = 10
 # The spans are gathered first, or each of a session's files would be joined with each request.
@@ -34,8 +34,38 @@ _HAD_THEM = """
 """
 _AS_LIKE = str.maketrans({"*": "%", "?": "_", "%": r"\%", "_": r"\_"})
 
-# The numbers of the only entries that matter, or none. It only spares work.
-Among = Sequence[int]
+# An index of text is followed through every number of a span. Past so many for each entry that
+# matters, it is quicker to read those entries.
+NUMBERS_A_READ = 100
+
+
+@dataclass(frozen=True)
+class Among:
+    """The only entries that matter: a span, or some of it. It only spares work."""
+
+    first: int
+    last: int
+    numbers: Sequence[int] = ()
+
+    @classmethod
+    def these(cls, numbers: Sequence[int]) -> "Among":
+        return cls(min(numbers), max(numbers), numbers)
+
+    @property
+    def is_sparse(self) -> bool:
+        return bool(self.numbers) and self.last - self.first > NUMBERS_A_READ * len(self.numbers)
+
+    def has(self, column: str) -> Q:
+        if not self.numbers:
+            return Q((f"{column}__range", (self.first, self.last)))
+        # As one value, since Django takes longer over a long list than the database does.
+        if text_index.is_fts():
+            listed = RawSQL("SELECT value FROM json_each(%s)", [json.dumps(self.numbers)])
+        else:
+            listed = RawSQL("SELECT unnest(%s::integer[])", [list(self.numbers)])
+        return Q((f"{column}__in", listed))
+
+
 # Gives a condition on a SearchEntry.
 Condition = Callable[[Among], Q]
 
@@ -55,12 +85,14 @@ class Rows:
     test: Q
     # What FTS5 can be asked, to have fewer to test.
     query: str = ""
+    # If so, no index helps, and every row must be read.
+    is_short: bool = False
 
     @classmethod
     def holding(cls, wanted: Wanted) -> "Rows":
         if _asks_fts(wanted):
             return cls(Q(), text_index.fts_query([wanted]))
-        return cls(text_index.containing(wanted))
+        return cls(text_index.containing(wanted), is_short=text_index.is_short(wanted))
 
     @classmethod
     def matching(cls, pattern: FilePattern) -> "Rows":
@@ -78,7 +110,7 @@ class Rows:
             test |= Q(sha256__icontains=f"\t{pattern.digits}")
             asked.append(([f"\t{pattern.digits[:DIGITS_ASKED]}"], ["sha256"]))
         queries = (text_index.fts_query([each]) for each in asked if text_index.is_fts())
-        return cls(test, " OR ".join(queries))
+        return cls(test, " OR ".join(queries), is_short=not asked)
 
     def of(self, rows: QuerySet[Any], *, are_few: bool = False) -> QuerySet[Any]:
         if not self.query:
@@ -91,6 +123,8 @@ class Rows:
         return rows.filter(self.test, id__in=RawSQL(sql, values))
 
     def may_be_in(self, table: type[Any]) -> bool:
+        if self.is_short:
+            return True
         if not self.query:
             return bool(table.objects.filter(self.test).exists())
         with connection.cursor() as cursor:
@@ -128,14 +162,16 @@ class Holding:
         condition = None
         if self.in_text and text_index.is_short(self.in_text):
             condition = text_index.holding([self.in_text])
+        elif self.in_text and among.is_sparse and text_index.is_fts():
+            condition = text_index.as_read([self.in_text])
         elif self.in_text:
-            span = {"position__range": (min(among), max(among))} if among else {}
+            span = {"position__range": (among.first, among.last)}
             found.append(
                 SearchText.objects.filter(_in_text(self.in_text), **span).values("position")
             )
         if self._is_in_passages:
-            passages = SearchPassage.objects.filter(Q(entry_number__in=among) if among else Q())
-            passages = self._passages.of(passages, are_few=bool(among))
+            passages = SearchPassage.objects.filter(among.has("entry_number"))
+            passages = self._passages.of(passages, are_few=bool(among.numbers))
             if not set(LONG_COLUMNS) <= set(self._columns):
                 passages = passages.filter(place__in=self._columns)
             found.append(passages.values("entry_number"))
@@ -147,14 +183,17 @@ class Having:
 
     def __init__(self, files: Rows, *, opened: bool = False) -> None:
         self._files = files
-        tables = (SearchOpenedFile,) if opened else FILE_TABLES
+        tables: list[type[IndexedFile]] = [] if opened else [SearchFile, SearchDatasetFile]
+        # Of a dataset that is gone, only the files that were opened are still known.
+        if opened or DatasetVersion.objects.filter(is_removed=True).exists():
+            tables.append(SearchOpenedFile)
         self.tables = [table for table in tables if files.may_be_in(table)]
 
     def __call__(self, among: Among) -> Q:
         return _in_any(self.numbers(among))
 
     def numbers(self, among: Among) -> list[QuerySet[Any, Any]]:
-        return [entries_with(self._rows(table, among), among) for table in self.tables]
+        return [_entries_with(self._rows(table, among), among) for table in self.tables]
 
     def one_of_each(self, among: Among) -> Iterator[tuple[int, IndexedFile]]:
         """For those of the entries that had any. One may come with several."""
@@ -167,10 +206,10 @@ class Having:
 
     def _rows(self, table: type[IndexedFile], among: Among) -> QuerySet[Any]:
         rows = table._meta.base_manager.all()
-        if among:
-            rows = of_entries(rows, SearchEntry.objects.filter(number__in=among))
+        if among.numbers:
+            rows = _of_entries(rows, among)
         # A dataset's files are many, however few the entries.
-        return self._files.of(rows, are_few=bool(among) and table is not SearchDatasetFile)
+        return self._files.of(rows, are_few=bool(among.numbers) and table is not SearchDatasetFile)
 
 
 def in_names(wanted: Wanted) -> Wanted | None:
@@ -179,22 +218,23 @@ def in_names(wanted: Wanted) -> Wanted | None:
     return ([folded(each) for each in wanted[0]], columns) if columns else None
 
 
-def of_entries(files: QuerySet[Any], entries: QuerySet[SearchEntry]) -> QuerySet[Any]:
+def _of_entries(files: QuerySet[Any], among: Among) -> QuerySet[Any]:
     """Those that these entries, or others of their sessions, had."""
-    if files.model is SearchFile:
-        return files.filter(session_id__in=entries.values("session_id"))
     if files.model is SearchOpenedFile:
-        return files.filter(entry_number__in=entries.values("number"))
-    pins = SearchPin.objects.filter(entry_number__in=entries.values("number"))
+        return files.filter(among.has("entry_number"))
+    if files.model is SearchFile:
+        entries = SearchEntry.objects.filter(among.has("number"))
+        return files.filter(session_id__in=entries.values("session_id"))
+    pins = SearchPin.objects.filter(among.has("entry_number"))
     return files.filter(listing__in=pins.values("listing"))
 
 
-def entries_with(files: QuerySet[Any], among: Among = ()) -> QuerySet[Any, Any]:
+def _entries_with(files: QuerySet[Any], among: Among) -> QuerySet[Any, Any]:
     """The numbers of those that had any of the files."""
     if files.model is SearchOpenedFile:
         return files.values("entry_number")
     if files.model is SearchDatasetFile:
-        pins = SearchPin.objects.filter(Q(entry_number__in=among) if among else Q())
+        pins = SearchPin.objects.filter(among.has("entry_number"))
         return pins.filter(listing__in=files.values("listing")).values("entry_number")
     spans = files.values("session_id", "until").annotate(earliest=Min("since"))
     sql, values = spans.query.sql_with_params()
@@ -207,10 +247,10 @@ def _with_their_entries(files: list[Any], among: Among) -> Iterator[tuple[int, I
         yield from ((file.entry_number, file) for file in files)
     elif isinstance(files[0], SearchDatasetFile):
         by_listing = {file.listing: file for file in files}
-        for pin in SearchPin.objects.filter(entry_number__in=among, listing__in=by_listing):
+        for pin in SearchPin.objects.filter(among.has("entry_number"), listing__in=by_listing):
             yield pin.entry_number, by_listing[pin.listing]
     else:
-        entries = SearchEntry.objects.filter(number__in=among).exclude(turn=None)
+        entries = SearchEntry.objects.filter(among.has("number")).exclude(turn=None)
         for number, session_id, turn in entries.values_list("number", "session_id", "turn"):
             had = (f for f in files if f.session_id == session_id and f.is_there_at(turn))
             if first := next(had, None):

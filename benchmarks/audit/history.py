@@ -60,6 +60,7 @@ class History:
     def __init__(self, events_a_year: int) -> None:
         self._chance = random.Random(5)
         self._ids = itertools.count(1)
+        self._runs = itertools.count()
         self._clock = timezone.now() - timedelta(days=365)
         self._tick = timedelta(days=350) / events_a_year
         self._stored: set[tuple[int, str]] = set()
@@ -163,7 +164,8 @@ class History:
             run.ending = ""
             run.queued_at, run.started_at, run.ended_at = self._now(), self._now(), self._now()
             run.self_test, run.exit_code = self._test, int(chance.random() < 0.1)
-            run.output_sha256 = self._file(session.team, "", texts.output(chance)).sha256
+            output = texts.output(chance, next(self._runs))
+            run.output_sha256 = self._file(session.team, "", output).sha256
             read = session.workspace.manifest.files[0]
             run.opened = {"files": [{"path": read.path, "sha256": read.sha256}], "complete": True}
             rows.execution = self._add(run)

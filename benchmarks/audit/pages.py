@@ -67,7 +67,10 @@ def measure() -> None:
     chance, size, requests = Random(5), record_size(), SearchEntry.objects.count()
     timings: dict[str, list[float]] = {}
     with _auditors_browser() as browser:
-        _milliseconds(browser, "/audit/", {})
+        # A console that has just started has a year of daily tallies to record.
+        while "not indexed yet" in browser.get("/audit/").text or record_size() > size:
+            size = record_size()
+            time.sleep(1)
         for _ in range(ROUNDS):
             for label, asked in questions(chance, size, requests).items():
                 timings.setdefault(label, []).append(_milliseconds(browser, *asked))
@@ -78,6 +81,7 @@ def measure() -> None:
         request_id = SearchEntry.objects.latest("number").request_id
         for label, path, query in [
             ("Two characters that occur nowhere", "/audit/", {"q": "zq"}),
+            ("The exact total of a common word", "/audit/", {"q": "amount", "count": "on"}),
             ("The oversight report for 30 days", "/audit/oversight/", {}),
             ("A request's receipt", f"/requests/{request_id}/receipt", {}),
         ]:

@@ -5,8 +5,8 @@ from typing import Any
 
 TOPICS = ("sales", "payroll", "refunds", "churn", "claims", "ledger", "fraud", "orders")
 COLUMNS = ("region", "amount", "weekday", "status", "merchant", "channel", "bank", "latency")
-# Of every 2,000 outputs, so many are long: 160 KB.
-LONG_OUTPUTS, LONG_LINES = 2, 7000
+# One request in so many prints 160 KB.
+LONG_EVERY, LONG_LINES = 1000, 7000
 IN_THE_MIDDLE = "unreconciled"
 FLAGGED = {
     "network": "import requests\nrequests.get('https://rates.example/latest')",
@@ -52,10 +52,10 @@ def program(chance: Random, path: str, serial: int) -> tuple[str, list[dict[str,
     return "\n".join([*lines, FLAGGED[category]]), [finding]
 
 
-def output(chance: Random) -> str:
+def output(chance: Random, serial: int) -> str:
     """One of 2,000, so that building the history is not mostly waiting for the disk."""
-    own = Random(seed := chance.randrange(2000))
-    count = LONG_LINES if seed < LONG_OUTPUTS else 10
+    own = Random(chance.randrange(2000))
+    count = LONG_LINES if serial % LONG_EVERY == LONG_EVERY // 10 else 10
     lines = [f"{own.choice(COLUMNS):10}{own.random() * 1e4:12.2f}\n" for _ in range(count)]
     if count == LONG_LINES:
         lines[count // 2] = f"{IN_THE_MIDDLE}\n"

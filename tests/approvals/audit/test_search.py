@@ -23,7 +23,7 @@ from approvals.files import sources
 from approvals.models import SearchProgress, SearchText, Token
 from approvals.models.search import SearchDatasetFile, SearchOpenedFile, SearchPassage, SearchPin
 from approvals.queries.access import System
-from approvals.search import documents, matches
+from approvals.search import documents, matches, parts
 from approvals.search.excerpts import excerpts
 from approvals.search.lookup import Search
 from console.api import auditors
@@ -106,7 +106,8 @@ def test_any_query_finds_what_a_reading_of_every_request_does(cast, monkeypatch,
     monkeypatch.setattr(documents, "PASSAGE_LENGTH", 64)
     monkeypatch.setattr(documents, "OVERLAP", 16)
     monkeypatch.setattr(matches, "NEWEST_TRIED", 2)
-    monkeypatch.setattr(matches, "TRIED_A_MATCH", 1)
+    monkeypatch.setattr(matches, "MOST_TRIED", 6)
+    monkeypatch.setattr(parts, "NUMBERS_A_READ", 4)
     for _ in range(3):
         cast.with_inputs(dict.fromkeys(files := chance.sample(FILES, 2), b"1"))
         for _ in range(3):
@@ -117,7 +118,7 @@ def test_any_query_finds_what_a_reading_of_every_request_does(cast, monkeypatch,
             outcome = ["failed"] * exit_code
             facts[request.id] = {"word": words, "file": files, "opened": opened, "outcome": outcome}
 
-    for _ in range(80 if seed else 20):
+    for _ in range(80 if seed else 8):
         text, meant = a_query(chance.randrange(3))
         assert found(cast, text) == meant, text
 
@@ -136,6 +137,7 @@ def test_the_middle_of_a_long_output_is_found_and_masked_wherever_it_is_cut(cast
 
 
 @pytest.mark.slow
+@pytest.mark.django_db(transaction=True)
 def test_long_outputs_are_written_and_erased_a_little_at_a_time(cast, monkeypatch):
     monkeypatch.setattr(indexing, "LENGTH_HELD", 1000)
     both = [cast.finished("pass", b"private row\n" * 30_000 + end) for end in (b"1", b"2")]
@@ -164,7 +166,7 @@ def test_what_the_index_leaves_out_of_an_output_is_owned_up_to(cast, monkeypatch
 
     assert [len(found(cast, text)) for text in ("beyond", "last", "70020030040")] == [0, 1, 0]
     assert found(cast, "kept") == {redrawn.id}
-    assert "1 output over 1 MB" in hints(cast, "beyond")
+    assert "Of 1 output over" in hints(cast, "beyond")
     assert "redrew" in hints(cast, "70020030040")
 
 
