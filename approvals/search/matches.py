@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -46,12 +47,12 @@ class Matches:
     def count(self, at_most: int | None = None) -> int:
         if at_most is None:
             return self._all_between(self.after, self.before).count()
-        total = 0
-        for lot in self._lots(at_most, lambda: total):
-            total += lot.reverse().values("number")[: at_most - total].count()
-            if total == at_most:
+        counts: list[int] = []
+        for lot in self._lots(at_most, partial(sum, counts)):
+            counts.append(lot.reverse().values("number")[: at_most - sum(counts)].count())
+            if sum(counts) == at_most:
                 break
-        return total
+        return sum(counts)
 
     def batches(self) -> Iterator[list[UUID]]:
         after = self.after
