@@ -21,11 +21,13 @@ def offline_verifier(folder):
             shutil.copy(origin, folder)
 
     def run(code, *arguments):
-        no_network = "import sys; sys.modules['_socket'] = None"
+        # The library that reads certificates imports `socket`, so it is any use that is refused.
+        no_network = "import sys; sys.addaudithook(lambda e, _: e[:7] == 'socket.' and sys.exit(e))"
         command = [sys.executable, "-S", "-c", f"{no_network}; {code}", *arguments]
         return subprocess.run(command, cwd=folder, env={}, capture_output=True, text=True)
 
     assert "No module named 'django'" in run("import django").stderr
+    assert "socket.__new__" in run("import socket; socket.socket()").stderr
     return lambda *given: run("from mayrun_verify.command import *; sys.exit(main())", *given)
 
 
