@@ -69,7 +69,12 @@ def check_times(
 
 
 def _stored() -> Iterator[Checkpoint]:
-    return Checkpoint.objects.exclude(stamp=None, stamped_at=None).iterator(ROWS_A_STEP)
+    """With no open cursor, which a failed check would leave behind its transaction."""
+    stamped = Checkpoint.objects.exclude(stamp=None, stamped_at=None)
+    step = list(stamped[:ROWS_A_STEP])
+    while step:
+        yield from step
+        step = list(stamped.filter(id__gt=step[-1].id)[:ROWS_A_STEP])
 
 
 def _of_this_tree(

@@ -43,16 +43,15 @@ class Upkeep:
                     if latest.stamp_problem and settings.MAYRUN_STAMP_URL:
                         logger.warning("A checkpoint was not stamped. %s", latest.stamp_problem)
         except (Refusal, DatabaseError) as error:
-            logger.error("No checkpoint was sent. %s", error)
+            logger.error("No checkpoint was made or sent. %s", error)
             connection.close()
 
     def _sign(self) -> None:
         try:
             checkpoints.sign()
             self._signing_due = time.monotonic() + settings.MAYRUN_CHECKPOINT_SECONDS
-        except (Refusal, DatabaseError) as error:
-            logger.error("No checkpoint was made. %s", error)
-            connection.close()
+        except Refusal as refusal:
+            logger.error("No checkpoint was made. %s", refusal)
 
     def erase(self) -> None:
         if time.monotonic() >= self._retention_due:

@@ -73,12 +73,15 @@ def stamped_time(stamp: bytes, note: str, authorities: Sequence[Certificate]) ->
     require(authorities, "No authority was given to check the time stamp against.")
     with _reading():
         response = _opened(stamp, note)
-        verifier = VerifierBuilder(roots=list(authorities)).build()
-        try:
-            verifier.verify_message(response, note.encode())
-        except VerificationError as error:
-            raise NotProven(_why_not(str(error))) from None
-        return response.tst_info.gen_time
+        reported = ""
+        for roots in _without_namesakes(authorities):
+            try:
+                VerifierBuilder(roots=roots).build().verify_message(response, note.encode())
+            except VerificationError as error:
+                reported += str(error)
+            else:
+                return response.tst_info.gen_time
+        raise NotProven(_why_not(reported))
 
 
 @dataclass(frozen=True)
@@ -188,6 +191,15 @@ def _elements(der: memoryview) -> Iterator[tuple[memoryview, memoryview]]:
         end = start + (int.from_bytes(der[2:start]) if der[1] >= 0x80 else der[1])
         yield der[:end], der[start:end]
         der = der[end:]
+
+
+def _without_namesakes(certificates: Sequence[Certificate]) -> Iterator[list[Certificate]]:
+    """An authority's next root can have the name of its last, and OpenSSL tries only one."""
+    by_name = {each.subject: each for each in certificates}
+    yield list(by_name.values())
+    for each in certificates:
+        if by_name[each.subject] != each:
+            yield list((by_name | {each.subject: each}).values())
 
 
 def _why_not(reported: str) -> str:

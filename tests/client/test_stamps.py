@@ -58,7 +58,8 @@ def test_another_root_with_the_same_name_vouches_for_nothing(tmp_path):
         checked(stamp, ours)
     with pytest.raises(NotProven, match="No authority was given"):
         stamped_time(stamp, NOTE, [])
-    assert stamped_time(stamp, NOTE, authorities_in(ours.root) + authorities_in(theirs.root))
+    both = authorities_in(ours.root) + authorities_in(theirs.root)
+    assert all(stamped_time(each, NOTE, both) for each in (stamp, ours.stamp(NOTE)))
 
 
 def test_a_stamp_is_of_one_checkpoint(authority):
