@@ -11,8 +11,7 @@ from django.db import connection
 from django.db.models import Model
 from django.utils import timezone
 
-from approvals.actions import tasks
-from approvals.actions import indexing
+from approvals.actions import indexing, tasks
 from approvals.actions.writing import writing
 from approvals.db import locks
 from approvals.errors import Conflict

@@ -8,6 +8,7 @@ from approvals.audit import rule_history, summaries
 from approvals.models import Team
 from approvals.queries.access import Actor
 from approvals.queries.oversight import Report
+from mayrun_verify.roles import RoleSpan
 from mayrun_verify.spreadsheets import csv_table
 
 
@@ -21,7 +22,7 @@ def export_oversight(report: Report, by: Actor) -> Iterator[bytes]:
 def export_people(
     team_ids: Sequence[int], since: datetime | None, until: datetime | None, by: Actor
 ) -> Iterator[bytes]:
-    spans = [
+    spans: list[RoleSpan | rule_history.TokenSpan] = [
         *rule_history.roles_during(team_ids, since, until),
         *rule_history.tokens_during(team_ids, since, until),
     ]

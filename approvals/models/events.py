@@ -81,7 +81,7 @@ class Event(models.Model):
 
         For a profile that begins with the definition that was in force when it was allowed.
         """
-        parts = []
+        parts: list[models.QuerySet[Event]] = []
         for noun, (_, _, kinds) in _GRANTS.items():
             wanted = [
                 models.Q(contents__value=name, number__range=numbers)

@@ -103,7 +103,9 @@ def document_of(rows: Bundle, number: int, turn: int | None) -> Document:
     output, is_cut = _output(mask, run) if run else ([], False)
     lines, length = _texts(rows, mask) | {"output": output}, PASSAGE_LENGTH + OVERLAP
     texts = {name: searchable("\n".join(filter(None, lines[name]))) for name in TEXT_COLUMNS}
-    opened = mask.opened(run.opened) if run and run.opened else {"files": [], "complete": False}
+    opened: dict[str, Any] = {"files": [], "complete": False}
+    if run and run.opened:
+        opened = mask.opened(run.opened)
     parts = [
         *(
             Part(SearchPassage, (name, start, texts[name][start : start + length]))

@@ -4,24 +4,21 @@ A request has the files of its workspace, and those that its run wrote.
 """
 
 import hmac
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from approvals.db.prepared import Prepared, PreparedForIds, a_uuid, an_id
 from approvals.models import Answer, Event, EventKind, Execution, Request, SearchEntry
 from approvals.models.search import SearchFile
-from approvals.policy.sensitive.labels import HARMLESS, label_of
 from approvals.queries.bundles import Bundle
+from approvals.queries.masks import is_a_label
 from approvals.search.documents import as_indexed, mask_of
 from sandbox.manifest import Entry, Manifest
 
-_BETWEEN_CELLS = re.compile(r"[^\w./#-]+")
 _EVENTS: PreparedForIds[Any] = PreparedForIds(
     lambda ids: Event.objects.filter(request_id__in=ids).values_list("request_id", "number", "kind")
 )
@@ -149,10 +146,7 @@ def _has_a_label(*listings: Listing) -> bool:
 
 
 def _is_a_label(entry: Entry | File) -> bool:
-    """Such as a file named `account_no`, under which other names are read as that."""
-    cells = _BETWEEN_CELLS.split(entry.path)
-    labels = map(label_of, [*cells, *map(" ".join, pairwise(cells))])
-    return any(label and label.topic not in HARMLESS for label in labels)
+    return is_a_label(entry.path)
 
 
 def _files(entries: Iterable[Entry]) -> Iterator[File]:

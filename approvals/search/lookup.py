@@ -127,8 +127,9 @@ class Search:
 
     def having(self, term: Term) -> Having | None:
         """The files that a term names, if it names any."""
-        pattern = pattern_of(term)
-        return pattern and Having(Rows.matching(pattern), opened=self._asks_who_opened(term))
+        if (pattern := pattern_of(term)) is None:
+            return None
+        return Having(Rows.matching(pattern), opened=self._asks_who_opened(term))
 
     @property
     def _fields(self) -> list[Field]:

@@ -127,7 +127,7 @@ class Matches:
     def _all_between(self, after: int, before: int) -> QuerySet[SearchEntry]:
         if not self.conditions:
             return self._between(after, before)
-        own = [Holding(each, in_text_only=True) for each in self.wanted]
+        own: list[Condition] = [Holding(each, in_text_only=True) for each in self.wanted]
         found = self.filtered.filter(number__gt=after, number__lt=before).order_by("number")
         return found.filter(
             *(each(Among(after + 1, before - 1)) for each in (*own, *self.conditions))

@@ -274,9 +274,8 @@ def _reversals(receipt: Receipt, request_id: str) -> Iterator[tuple[Event, str]]
 def _versions(receipt: Receipt) -> Iterator[tuple[Files, str, str]]:
     """Each set of files, the part that it played, and its request's id if it has one."""
     for event in receipt.events:
-        if (manifest := event.content.get("manifest")) in receipt.manifests and not event.subject[
-            1
-        ]:
+        manifest = event.content.get("manifest", "")
+        if manifest in receipt.manifests and not event.fields["request"]:
             part = "after an undo" if event.kind == "session.undone" else "after an upload"
             yield receipt.files_in(manifest), f"in the workspace {part}", ""
     for request_id, every in by_request(receipt).items():

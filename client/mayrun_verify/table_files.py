@@ -59,7 +59,7 @@ def opened_cell(opened: Mapping[str, Any]) -> str:
 
 def listed(lines: Iterable[str], count: int) -> str:
     """As many whole lines as a cell holds."""
-    kept, length = [], 0
+    kept, length = list[str](), 0
     for line in lines:
         if (length := length + len(line) + 1) > _LINES_LENGTH:
             kept.append(f"(and {count - len(kept):,} more)")

@@ -11,6 +11,7 @@ from django.db.models import Q
 from approvals.models import Execution, Rehearsal, SearchEntry
 from approvals.search.documents import mask_of
 from approvals.search.lookup import Search, pattern_of
+from approvals.search.parts import Among
 from approvals.search.query import Text
 from mayrun_verify.file_names import FilePattern
 from sandbox.manifest import Change, ChangeKind
@@ -42,7 +43,7 @@ def uses_of(search: Search, entries: Sequence[SearchEntry]) -> dict[UUID, list[U
     if not havings or not entries:
         return {}
     numbers = [each.number for each in entries]
-    had_it = reduce(or_, (having(numbers) for having in havings))
+    had_it = reduce(or_, (having(Among.these(numbers)) for having in havings))
     listed = SearchEntry.objects.filter(had_it, number__in=numbers)
     request_ids = list(listed.values_list("request_id", flat=True))
     started = Q(request_id__in=request_ids, started_at__isnull=False)

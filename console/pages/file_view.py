@@ -66,7 +66,7 @@ class FileView:
     def __init__(self, lineage: Lineage, page: str | None) -> None:
         self.lineage = lineage
         self.page = Paginator(lineage.leads, RUNS_A_PAGE).get_page(page)
-        self.trail = lineage.trail_from(self.page.object_list)
+        self.trail = lineage.trail_from(list(self.page))
         self._is_by_hash = bool(FilePattern(lineage.search.file).digits)
         self._masks: dict[UUID, Mask] = {}
         self._policies: dict[int, Policy] = {}

@@ -195,7 +195,7 @@ def moment_of(day: date, clock: time) -> datetime:
 
 
 def _labels(field: forms.Field) -> dict[str, str]:
-    labels = {}
+    labels: dict[str, str] = {}
     for value, label in getattr(field, "choices", ()):
         labels |= dict(label) if isinstance(label, list) else {value: label}
     return labels

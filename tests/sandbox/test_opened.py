@@ -186,7 +186,9 @@ def test_a_datasets_opens_are_of_this_sandbox_alone(stocked):
 @pytest.mark.slow
 def test_a_dataset_cannot_be_reached_round_its_overlay(stocked):
     with stocked.session() as session:
-        found = session.output_of(shell("find /mayrun* /workspace -name april.csv 2> /dev/null || true"))
+        found = session.output_of(
+            shell("find /mayrun* /workspace -name april.csv 2> /dev/null || true")
+        )
         mounted = session.output_of(shell("grep -c ' /mayrun-layers/' /proc/mounts"))
 
     assert (found, mounted) == (f"/workspace/{APRIL}", "2")

@@ -73,9 +73,9 @@ def _readers_of(
     made: Sequence[Made], team_ids: Sequence[int], seen: Collection[UUID], room: int
 ) -> tuple[list[Reader], bool]:
     by_hash = defaultdict(list)
-    for each in made:
-        if each.effect.reached_the_workspace and each.effect.change.after != versions.EMPTY:
-            by_hash[each.effect.change.after].append(each)
+    for file in made:
+        if file.effect.reached_the_workspace and file.effect.change.after != versions.EMPTY:
+            by_hash[file.effect.change.after].append(file)
     if not by_hash:
         return [], False
     spans = versions.with_hashes(by_hash, team_ids)

@@ -124,7 +124,7 @@ class Lineage:
 
     @cached_property
     def told(self) -> Told:
-        rows = []
+        rows: list[tuple[int, object, object]] = []
         for few in batched(each.entry.number for each in self.sightings if each.use is Use.OPENED):
             answers = Answer.objects.filter(request__search_entry__in=few)
             rows += answers.values_list(Length("output"), "masked", "passed")
