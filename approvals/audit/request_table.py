@@ -101,17 +101,25 @@ def snapshots_of(batch: list[UUID]) -> dict[str, Snapshot]:
 
 
 def _files_in(
-    masks: Masks, snapshots: Mapping[str, Snapshot], session_id: str, manifest: str
+    masks: Masks,
+    snapshots: Mapping[str, Snapshot],
+    session_id: str,
+    manifest: str,
+    besides: str | None,
 ) -> list[dict[str, Any]] | None:
     if manifest not in snapshots:  # It was erased a moment ago.
         return None
-    entries = (
-        e for node in snapshots[manifest].manifest.root.walk() for e in node.entries.values()
-    )
-    files = list(islice((each for each in entries if each.kind is Kind.FILE), MOST_FILES + 1))
+    whole = snapshots[manifest].manifest
+    if besides:
+        differences = whole.differences(snapshots[besides].manifest)
+        files = [new for _, new in differences if new and new.kind is Kind.FILE]
+    else:
+        entries = (e for node in whole.root.walk() for e in node.entries.values())
+        files = list(islice((each for each in entries if each.kind is Kind.FILE), MOST_FILES + 1))
     paths = [each.path for each in files]
     # A longer list is only counted.
-    paths = masks.of(session_id).names(paths) if len(files) <= MOST_FILES else paths
+    if besides or len(files) <= MOST_FILES:
+        paths = masks.of(session_id).names(paths)
     return [
         {"path": path, "sha256": each.sha256, "executable": each.executable}
         for path, each in zip(paths, files, strict=True)

@@ -109,10 +109,7 @@ class EventKind(models.TextChoices):
     RECEIPT_ISSUED = "receipt.issued", "{actor} took a receipt"
     PACK_ISSUED = "pack.issued", "{actor} made an evidence pack"
     PACK_DOWNLOADED = "pack.downloaded", "{actor} downloaded an evidence pack"
-    TEAM_TALLIED = (
-        "team.tallied",
-        "The console tallied the team's events",
-    )
+    TEAM_TALLIED = "team.tallied", "The console tallied the team's events"
     RECORD_EXPORTED = "record.exported", "{actor} exported {rows} as {format}"
     FILE_NOTEBOOK_EXPORTED = "file.notebook_exported", "{actor} exported a session as a notebook"
     FILE_DOWNLOADED = "file.downloaded", "{actor} downloaded {part}"

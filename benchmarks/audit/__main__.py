@@ -3,21 +3,24 @@ import os
 import subprocess
 import sys
 import tempfile
+import textwrap
 import time
+from pathlib import Path
 from statistics import median
 
 from console.process import startup
 
 APPENDS = 500
 FEWEST_EVENTS = 5_000
+PACKED = 10_000
 _SETTINGS = ("MAYRUN_", "DATABASE_URL", "REDIS_URL")
 # Read by the child itself: the kernel's count for a child includes its parent's before the exec.
 _WITH_PEAK = """
 import atexit, re, sys
-from console.commands import main
+from {} import main
 peak = lambda: re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
 atexit.register(lambda: print(peak(), file=sys.stderr))
-main()
+sys.exit(main())
 """
 
 
@@ -68,22 +71,46 @@ def time_tree() -> None:
     print(f"Verify's pass over the tree: {rate:,.0f} events a second, {cpu_rate:,.0f} a CPU second")
 
 
-def time_command(*arguments: str) -> None:
+def time_packs() -> None:
+    from approvals.audit.keys import Signer
+    from approvals.models import Event, EventKind, Team
+
+    team = Team.objects.get(name="default")
+    submitted = Event.objects.filter(kind=EventKind.REQUEST_SUBMITTED, team_id=team.id)
+    times = list(submitted.order_by("at").values_list("at", flat=True)[:PACKED])
+    period = ["--team", team.name, "--since", f"{times[0]:%F}", "--until", f"{times[-1]:%F}"]
+    key = str(Signer.load().public_key)
+    for label, more in {"a period": [], "a file in it": ["--file", "*_1*.csv"]}.items():
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "pack.zip")
+            time_command(f"Making a pack of {label}", "pack", *period, *more, str(path))
+            said = time_program("Verifying it", "mayrun_verify.command", str(path), "--key", key)
+            print(f"It is {path.stat().st_size / 1e6:.0f} MB. The verifier said:")
+            print(textwrap.indent(said, "    "))
+
+
+def time_command(label: str, *arguments: str) -> None:
+    time_program(label, "console.commands", "audit", *arguments, output=subprocess.DEVNULL)
+
+
+def time_program(label: str, module: str, *arguments: str, output: int = subprocess.PIPE) -> str:
     start = time.perf_counter()
-    command = [sys.executable, "-c", _WITH_PEAK, "audit", *arguments]
-    ran = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    command = [sys.executable, "-c", _WITH_PEAK.format(module), *arguments]
+    ran = subprocess.run(command, stdout=output, stderr=subprocess.PIPE, text=True)
     if ran.returncode:
         raise SystemExit(ran.stderr)
     peak, seconds = int(ran.stderr.split()[-1]) * 1024 / 1e6, time.perf_counter() - start
-    print(f"mayrun audit {' '.join(arguments)}: {seconds:.0f} s, peak memory {peak:.0f} MB")
+    print(f"{label}: {seconds:.0f} s, peak memory {peak:.0f} MB")
+    return ran.stdout
 
 
 PARTS = {
     "pages": time_pages,
     "tree": time_tree,
-    "verify": lambda: time_command("verify"),
-    "jsonl": lambda: time_command("export", "--format", "jsonl"),
-    "csv": lambda: time_command("export", "--format", "csv", "--rows", "requests"),
+    "packs": time_packs,
+    "verify": lambda: time_command("Verifying the record", "verify"),
+    "jsonl": lambda: time_command("Exporting events", "export", "--format", "jsonl"),
+    "csv": lambda: time_command("The table", "export", "--format", "csv", "--rows", "requests"),
 }
 
 

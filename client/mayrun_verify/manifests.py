@@ -1,5 +1,6 @@
 """Reads a stored list of files, in either version. docs/reference/receipts.md describes them."""
 
+import hashlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
@@ -7,27 +8,76 @@ VERSION = 2
 
 # Takes hashes of nodes, and gives those nodes by hash.
 Fetch = Callable[[Collection[str]], Mapping[str, Any]]
+# Each node with its folder, which is empty or has its last slash.
+_Level = list[tuple[str, Mapping[str, Any]]]
 
 
-def entries_in(manifest: Mapping[str, Any], fetch: Fetch) -> Iterator[dict[str, Any]]:
-    """Each file and folder with its whole `path`, in no order. It fetches once for each level."""
+def entries_in(
+    manifest: Mapping[str, Any], fetch: Fetch, besides: Mapping[str, Any] | None = None
+) -> Iterator[dict[str, Any]]:
+    """Each file and folder with its whole `path`, in no order. It fetches once for each level.
+
+    It skips each node that the manifest `besides` has in the same place.
+    """
     if manifest["version"] == 1:
         yield from manifest["entries"]
         return
     if manifest["version"] != VERSION:
         raise ValueError(f"Manifest version {manifest['version']} needs a newer Mayrun.")
-    level = [("", manifest["root"])]
+    level: _Level = [("", manifest["root"])]
+    other: _Level = [("", besides["root"])] if besides and "root" in besides else []
     while level:
-        below: list[tuple[str, str]] = []
         for folder, node in level:
-            below += [(folder, part) for part in node.get("parts", ())]
             for entry in map(dict, node.get("entries", ())):
                 entry["path"] = folder + entry.pop("name")
-                if entry["kind"] == "folder":
-                    below.append((f"{entry['path']}/", entry.pop("node")))
+                entry.pop("node", None)
                 yield entry
-        nodes = fetch({name for _, name in below}) if below else {}
-        level = [(folder, nodes[name]) for folder, name in below]
+        ours, theirs = _below(level), _below(other)
+        shared = set(ours).intersection(theirs)
+        level, other = (
+            _read([p for p in each if p not in shared], fetch) for each in (ours, theirs)
+        )
+
+
+def entry_at(
+    manifest: Mapping[str, Any], path: str, node_of: Callable[[str], Any]
+) -> Mapping[str, Any]:
+    """Empty if there is none."""
+    if manifest["version"] == 1:
+        return next((each for each in manifest["entries"] if each["path"] == path), {})
+    *folders, name = path.split("/")
+    node = manifest["root"]
+    for folder in folders:
+        if "node" not in (entry := _named(folder, node, node_of)):
+            return {}
+        node = node_of(entry["node"])
+    return _named(name, node, node_of)
+
+
+def _below(level: _Level) -> list[tuple[str, str]]:
+    below = []
+    for folder, node in level:
+        below += [(folder, part) for part in node.get("parts", ())]
+        folders = (each for each in node.get("entries", ()) if each["kind"] == "folder")
+        below += [(f"{folder}{each['name']}/", each["node"]) for each in folders]
+    return below
+
+
+def _read(places: list[tuple[str, str]], fetch: Fetch) -> _Level:
+    nodes = fetch({name for _, name in places}) if places else {}
+    return [(folder, nodes[name]) for folder, name in places]
+
+
+def _named(
+    name: str, node: Mapping[str, Any], node_of: Callable[[str], Any], depth: int = 0
+) -> Mapping[str, Any]:
+    if not (parts := node.get("parts")):
+        return next((each for each in node.get("entries", ()) if each["name"] == name), {})
+    # The console splits a folder by the digits of its names' hashes, so look there first.
+    digit = int(hashlib.sha256(name.encode()).hexdigest()[depth], 16)
+    first = digit * len(parts) // 16
+    found = (_named(name, node_of(p), node_of, depth + 1) for p in parts[first:] + parts[:first])
+    return next(filter(None, found), {})
 
 
 def nodes_of(manifest: Mapping[str, Any], fetch: Fetch) -> dict[str, Any]:

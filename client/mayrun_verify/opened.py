@@ -13,11 +13,11 @@ def check_opened(receipt: Receipt, events: Sequence[Event]) -> None:
         binding = of_kind(events, "request.judged")[-1].content.get("binding")
         if not (files and binding and receipt.has_lists(binding["manifest"])):
             continue
-        had = receipt.files_in(binding["manifest"])
         datasets = tuple(f"datasets/{each['name']}/" for each in binding.get("datasets", ()))
         for each in files:
             require(
                 each["path"].startswith(datasets)
-                or had.get(each["path"], {}).get("sha256") == each["sha256"],
+                or receipt.entry_at(binding["manifest"], each["path"]).get("sha256")
+                == each["sha256"],
                 f"The run in event {ended.number} is said to have opened a file that it lacked.",
             )

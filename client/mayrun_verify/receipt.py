@@ -12,7 +12,7 @@ from typing import Any
 from cryptography.x509 import Certificate
 
 from mayrun_verify import NotProven, canonical, require
-from mayrun_verify.manifests import entries_in, nodes_of
+from mayrun_verify.manifests import entries_in, entry_at, nodes_of
 from mayrun_verify.notes import PublicKey, TreeHead, from_base64, open_checkpoint
 from mayrun_verify.stamps import Timeline, claimed_time, stamped_time
 
@@ -119,6 +119,9 @@ class Receipt:
         for name in names:
             require(name in self.nodes, f"The part {name[:80]!r} is missing.")
         return {name: self.nodes[name] for name in names}
+
+    def entry_at(self, manifest: str, path: str) -> Mapping[str, Any]:
+        return entry_at(self.manifests[manifest], path, lambda name: self.fetch([name])[name])
 
     def files_in(self, manifest: str) -> dict[str, dict[str, Any]]:
         """By path, in order."""

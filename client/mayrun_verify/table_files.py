@@ -6,11 +6,12 @@ from typing import Any
 
 from mayrun_verify.spreadsheets import CELL_LENGTH
 
-# Takes a manifest's hash. Gives its files in any order, or None if the list is withheld.
-FilesIn = Callable[[str], Iterable[Mapping[str, Any]] | None]
+# Takes a manifest's hash. Gives its files in any order, or None if the list is withheld. With
+# another's hash too, it may leave out files that the two share, the same ones either way round.
+FilesIn = Callable[[str, str | None], Iterable[Mapping[str, Any]] | None]
 Files = dict[str, Mapping[str, Any]]
 
-# No cell could name more, so no more are read.
+# No cell could name more, so a larger workspace is not listed.
 MOST_FILES = 1_000
 TOO_MANY = f"(more than {MOST_FILES:,} files)"
 WITHHELD = "(withheld)"
@@ -38,17 +39,21 @@ class Workspaces:
     def changes(self, found: str, left: str) -> str:
         if found == left:
             return ""
-        if isinstance(before := self._files(found), str):
-            return before
-        if isinstance(after := self._files(left), str):
-            return after
+        before, after = self._files(found), self._files(left)
+        if WITHHELD in (before, after):
+            return WITHHELD
+        if isinstance(before, str) or isinstance(after, str):
+            before, after = self._apart(found, left), self._apart(left, found)
         lines = list(_changes(before, after))
         return listed(lines, len(lines))
+
+    def _apart(self, manifest: str, other: str) -> Files:
+        return {file["path"]: file for file in self._files_in(manifest, other) or ()}
 
     def _files(self, manifest: str) -> Files | str:
         """By path, in order. Or else the note that stands in for them."""
         if manifest not in self._read:
-            self._read[manifest] = _by_path(self._files_in(manifest))
+            self._read[manifest] = _by_path(self._files_in(manifest, None))
         return self._read[manifest]
 
 

@@ -25,7 +25,7 @@ _TOPICS = {
     "People and access": (),
     "Rules": ("policy", "profile", "dataset", "saved_reason", "destination"),
     "Downloads and exports": ("file", "receipt", "pack", "record", "values"),
-    "Retention, keys and backups": ("retention", "hold", "content", "key", "backup"),
+    "Retention, keys and backups": ("retention", "hold", "content", "key", "backup", "tallied"),
 }
 _NAMES: dict[str, str] = {
     EventKind.REQUEST_JUDGED: "Request judged by the policy",
@@ -65,7 +65,7 @@ def _kinds(topic: str) -> list[str]:
 
 
 def _topic(kind: str) -> str:
-    noun = kind.partition(".")[0]
+    noun = "tallied" if kind == EventKind.TEAM_TALLIED else kind.partition(".")[0]
     return next((topic for topic, nouns in _TOPICS.items() if noun in nouns), "People and access")
 
 

@@ -10,6 +10,7 @@ from uuid import UUID
 import pytest
 
 from approvals.policy.rules import parse_policy
+from mayrun_verify.command import main
 from mayrun_verify.notes import keys_in
 from mayrun_verify.runs import verified
 from mayrun_verify.summary import summary
@@ -53,7 +54,7 @@ def test_a_policy_means_what_it_did(kept):
     assert (policy.expiry_seconds, verdicts) == (600, code)
 
 
-async def test_a_data_folder_verifies_shows_every_request_and_takes_more(kept, own_console):
+async def test_a_data_folder_verifies_shows_all_and_takes_more(kept, own_console, tmp_path):
     console = own_console()
     shutil.unpack_archive(kept / "data.tar.xz", console.data, filter="data")
     old = console.start().query("SELECT id FROM approvals_request")
@@ -69,6 +70,9 @@ async def test_a_data_folder_verifies_shows_every_request_and_takes_more(kept, o
     async with Team(console, name="later").session() as session:
         assert (await session.run("print(1)")).output == "1\n"
     evidence = ["--checkpoint", kept / "kept.checkpoint", "--key", kept / "public-key"]
+    for name, filters in {"all.zip": [], "sales.zip": ["--file", "sales.csv"]}.items():
+        console.succeed("audit", "pack", *filters, tmp_path / name)
+        assert main(list(map(str, [tmp_path / name, *evidence]))) == 0
     assert "agrees with every checkpoint" in console.succeed("audit", "verify", *evidence)
 
 

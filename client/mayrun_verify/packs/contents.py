@@ -16,6 +16,8 @@ from mayrun_verify.manifests import entries_in
 from mayrun_verify.receipt import NEVER_ERASED, UPDATES, Event
 
 REMEMBERED = 256
+# Those of a folder of 30,000 files.
+NODES_REMEMBERED = 1024
 
 _SCHEMA = """
     PRAGMA journal_mode = OFF;
@@ -45,7 +47,7 @@ class Lists(Mapping[str, Any]):
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
-        self._read = lru_cache(REMEMBERED)(self._load)
+        self._read = lru_cache(NODES_REMEMBERED)(self._load)
 
     def add(self, sha256: str, text: bytes) -> None:
         self._database.execute("INSERT OR IGNORE INTO lists VALUES (?, ?)", (sha256, text))
@@ -59,10 +61,11 @@ class Lists(Mapping[str, Any]):
     def fetch(self, hashes: Iterable[str]) -> dict[str, Any]:
         return {each: self[each] for each in hashes}
 
-    def files_in(self, manifest: str) -> Iterator[dict[str, Any]] | None:
+    def files_in(self, manifest: str, besides: str | None) -> Iterator[dict[str, Any]] | None:
         if manifest not in self:
             return None
-        return (each for each in entries_in(self[manifest], self.fetch) if each["kind"] == "file")
+        entries = entries_in(self[manifest], self.fetch, self.get(besides or ""))
+        return (each for each in entries if each["kind"] == "file")
 
     def __getitem__(self, sha256: str) -> Any:
         return self._read(sha256)

@@ -5,7 +5,16 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from approvals.actions import checkpoints, endings, erasure, packs, sessions, tallies, tokens
+from approvals.actions import (
+    checkpoints,
+    datasets,
+    endings,
+    erasure,
+    packs,
+    sessions,
+    tallies,
+    tokens,
+)
 from approvals.actions.writing import writing
 from approvals.audit import tallies as stored_tallies
 from approvals.audit.checks import Damage
@@ -14,6 +23,7 @@ from approvals.audit.log import Entry, record
 from approvals.audit.proofs import record_size
 from approvals.audit.verify import verify
 from approvals.errors import Conflict
+from approvals.files import sources
 from approvals.models import Event, EventKind, Token
 from approvals.queries.access import System
 from approvals.search.lookup import Search
@@ -121,6 +131,29 @@ def test_a_list_of_files_that_is_erased_or_masked_leaves_the_proof_of_a_file_ope
     assert "NOT PROVEN COMPLETE" in told(pack)
     assert told(pack).count(f"\n  {gone.id}\n  {masked.id}\n") == 1
     assert CARD.encode() not in everything_in(pack)
+
+
+def test_a_pack_of_a_file_looks_in_datasets(cast, tmp_path):
+    (folder := tmp_path / "source").mkdir()
+    for name, file in (("ledger", "upi.csv"), ("rates", "eur.csv")):
+        (folder / name).mkdir()
+        (folder / name / file).write_text(name)
+        datasets.add(name, sources.listed(folder / name), [cast.team])
+    had = cast.finished(session=cast.open_session(datasets=["ledger"]))
+    other = cast.finished(session=cast.open_session(datasets=["rates"]))
+
+    pack = pack_of(cast.team, file="upi.csv")
+
+    assert listed(pack) == ids(had)
+    assert "COMPLETE. Of the period's 1 other request, none had the file." in told(pack)
+    forged = Forgery(pack)
+    forged.strip(*forged.events_of(had.id), keeping=("binding", "manifest"))
+    forged.rows.remove(forged.row_of(had.id))
+    with pytest.raises(NotProven, match="had the file, and is left out"):
+        told(forged.signed())
+    endings.end_session(other.session, System.OPERATOR, "Done.")
+    datasets.remove("rates")
+    assert f"\n  {other.id}\n" in told(pack_of(cast.team, file="upi.csv"))
 
 
 def test_a_narrower_search_says_that_it_is_the_consoles_choice(cast):

@@ -235,9 +235,28 @@ def test_a_run_names_the_files_that_it_opened_unless_it_is_confidential(cast):
     assert opened(["a.csv"], is_complete=True) == "(withheld)"
 
 
+def test_the_changes_to_a_workspace_too_large_to_list_are_still_named(cast):
+    cast.with_inputs({f"logs/{n}.txt": b"0" for n in range(1_100)}, writable=["logs"])
+    request = cast.running("pass")
+    changes = {"logs/7.txt": b"1", "logs/8.txt": None, "out/new.csv": b"2"}
+    left = cast.changed(request.verdict.workspace.manifest, changes)
+    opened = Opened(frozenset(["logs/900.txt"]), True)
+    executions.finish(request.id, Outcome(Ending.FINISHED, 0, b"", left, opened=opened))
+
+    pack = packs.pack_of(cast.team)
+
+    assert cells(request, "files", "files_changed") == [
+        "(more than 1,000 files)",
+        f"changed  {hashed(b'1')}  logs/7.txt\ndeleted  {hashed(b'0')}  logs/8.txt\n"
+        f"added  {hashed(b'2')}  out/new.csv",
+    ]
+    assert packs.rows_of(pack) == rows_of(request)
+    assert "COMPLETE" in packs.told(pack)
+
+
 def test_a_list_of_files_is_read_only_so_far_and_in_any_order():
     def cell(files):
-        return table_files.Workspaces(lambda _: files).hashes("")
+        return table_files.Workspaces(lambda *_: files).hashes("")
 
     files = [{"path": f"{n}.csv", "sha256": hashed(b"%d" % n)} for n in range(1_000)]
     *lines, more = cell(files).split("\n")
