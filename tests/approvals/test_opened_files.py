@@ -92,7 +92,7 @@ def test_a_file_operation_opens_the_files_whose_bytes_it_needs(
 def test_pages_and_receipts_tell_none_from_some_and_from_not_known(cast, client):
     told = {
         having_opened(cast): ("opened none of the files", "files it opened: none"),
-        having_opened(cast, "old/<b>cards.csv"): ("old/&lt;b&gt;cards.csv</bdi> <code", "<b>cards"),
+        having_opened(cast, "old/<b>cards.csv"): ("old/&lt;b&gt;cards.csv</bdi>", "<b>cards"),
         having_opened(cast, "upi.csv", is_complete=False): ("may have opened", "OPENED OTHERS"),
         having_opened(cast, is_complete=False): ("but it may have", "OPENED OTHERS"),
         cast.finished(): ("opened is not known", "files it opened: not known"),

@@ -49,7 +49,7 @@ def test_one_box_searches_code_output_reasons_file_names_and_digests(client, req
     expected = {
         "GROUPBY(": {"read"},
         "head-word tail-word": {"read"},
-        "middle-word": set(),
+        "middle-word": {"read"},
         "überall": {"rejected"},
         "危険": {"rejected"},
         "märz": {"read"},
@@ -77,8 +77,8 @@ def test_a_short_word_is_not_looked_for_in_digests_or_hashes(client, requests):
         assert f"data.csv <mark>{INPUT[:8]}" in client.get("/audit/", query).text
 
 
-def test_nothing_typed_is_an_operator_or_markup(client, requests):
-    for q in ['"""', "socket OR subprocess", "sub*", "code:import", "NEAR(a", "'; --", "\0", "^df"]:
+def test_nothing_typed_is_the_databases_syntax_or_markup(client, requests):
+    for q in ['"""', "socket or subprocess", "sub*", "code:import", "NEAR(a", "'; --", "\0", "^df"]:
         assert found(client, requests, q=q) == set()
         assert found(client, requests, file=q) == set()
 

@@ -7,7 +7,13 @@ from types import SimpleNamespace
 from sandbox.supervisor.workspace import Workspace
 
 LIMITS = SimpleNamespace(
-    workspace=".", path_bytes=99, files=9, file_bytes=9, workspace_bytes=9, is_containerless=False
+    workspace=".",
+    path_bytes=99,
+    files=9,
+    file_bytes=9,
+    workspace_bytes=9,
+    is_containerless=False,
+    has_own_datasets=False,
 )
 
 
