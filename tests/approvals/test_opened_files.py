@@ -92,7 +92,7 @@ def test_a_file_operation_opens_the_files_whose_bytes_it_needs(
 def test_pages_and_receipts_tell_none_from_some_and_from_not_known(cast, client):
     told = {
         having_opened(cast): ("opened none of the files", "files it opened: none"),
-        having_opened(cast, "old/<b>cards.csv"): ("old/&lt;b&gt;cards.csv</bdi>", "<b>cards"),
+        having_opened(cast, "old/<b>cards.csv"): ("It opened 1 file <", "<b>cards"),
         having_opened(cast, "upi.csv", is_complete=False): ("may have opened", "OPENED OTHERS"),
         having_opened(cast, is_complete=False): ("but it may have", "OPENED OTHERS"),
         cast.finished(): ("opened is not known", "files it opened: not known"),
@@ -102,6 +102,7 @@ def test_pages_and_receipts_tell_none_from_some_and_from_not_known(cast, client)
         for page in (f"/requests/{request.id}/", f"/requests/{request.id}/record"):
             text = client.get(page).text
             assert [words for words, _ in told.values() if words in text] == [on_a_page]
+            assert "<b>cards" not in text
         assert in_a_receipt in told_by_receipt(request)
 
 
