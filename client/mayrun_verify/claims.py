@@ -34,7 +34,8 @@ _INCOMPLETE = {
     ],
     Scope.SEARCH: [
         "That no other request matches the search. The console chose these. For that proof, make "
-        "a pack of a whole period, or of a period and a file."
+        "a pack of a whole period, or of a period and a file.",
+        "That a listed request has no further event, such as a later decision or a run.",
     ],
 }
 
@@ -42,7 +43,8 @@ _INCOMPLETE = {
 def proves(scope: Scope) -> list[str]:
     return [
         *_COMPLETE[scope],
-        "Each listed request is as the signed record has it, and so is its row of the table.",
+        "Each listed request is as the signed record has it, and so is its row of the table, but "
+        "for any part that has a masked value.",
         "Each listed run had its approval first, and each held result left only when released.",
         "No change of the team's policy, allowed profiles, roles or tokens is left out.",
     ]
@@ -54,5 +56,7 @@ def does_not_prove(scope: Scope) -> list[str]:
         "That the record was true when it was written, or that no code ran outside Mayrun.",
         "That the key's holder did not rewrite the record since, unless you also give the verifier "
         "a checkpoint that you kept, or the root of a time-stamping authority.",
+        "What a part with a masked value says, such as a request's code. It comes with "
+        "placeholders, which no signature of the record covers. The verifier lists such parts.",
         "What was erased, or what a masked value was. The pack holds neither.",
     ]

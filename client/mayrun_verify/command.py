@@ -116,7 +116,7 @@ def _of_a_pack(
     authorities: Sequence[Certificate],
 ) -> Iterator[str]:
     with pack_checks.verified(given.evidence, keys, kept, authorities) as pack, well_formed("pack"):
-        lines = list(pack_summary.summary(pack, has_kept=bool(kept)))
+        lines = list(pack_summary.summary(pack))
         yield from lines
         for path in given.file:
             pattern, label = FilePattern(f"sha256:{_hash_of(path)}"), f"the content of {path}"

@@ -33,7 +33,7 @@ def pack_of(*teams, by=System.OPERATOR, **asked):
 def told(pack, kept=None, authorities=()):
     """What the verifier says of it."""
     with verified(io.BytesIO(pack), [Signer.load().public_key], kept, authorities) as checked:
-        return "\n".join(summary(checked, has_kept=bool(kept)))
+        return "\n".join(summary(checked))
 
 
 def members_of(pack):

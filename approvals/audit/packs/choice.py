@@ -66,6 +66,8 @@ class Choice:
             progress("requests", index * REQUESTS_A_BATCH, len(requests))
             snapshots, listed_sessions = snapshots_of(batch), set[str]()
             for session, stories in groupby(self._stories(batch), _session_of):
+                # First, so that an erasure while its lists are read is not taken for damage.
+                self.sessions.add(session)
                 own = list(stories)
                 mask = masks.of(session)
                 writer.add_manifests(_named(own, reach.workspaces_of), snapshots, mask)
@@ -81,7 +83,6 @@ class Choice:
                 if not mask.session.is_confidential:
                     writer.add_manifests(_named(listed, _left_by), snapshots, mask)
                 listed_sessions.update([session] * bool(listed))
-                self.sessions.add(session)
             self._add_sessions(listed_sessions)
 
     def add_the_rest(self) -> None:

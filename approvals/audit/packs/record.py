@@ -15,7 +15,7 @@ from approvals.audit.stored import Stored, with_content
 from approvals.db.bulk import batched
 from approvals.models import Checkpoint, Event
 from mayrun_verify import tree
-from mayrun_verify.notes import to_base64
+from mayrun_verify.notes import claimed_head, to_base64
 from mayrun_verify.packs.contents import Contents
 
 
@@ -46,7 +46,7 @@ def write_events(
                 file.write(line := _line_of(event, parts[reached], masks))
                 contents.add(event.fields, tree.leaf_hash(event.body), line)
             if reached in stamped:
-                file.write(_stamp_line(stamped[reached]))
+                file.write(_stamp_line(stamped[reached], last))
 
 
 def _checkpoints(first: int, last: Checkpoint) -> QuerySet[Checkpoint]:
@@ -62,8 +62,12 @@ def _stamped(first: int, last: Checkpoint) -> dict[int, int]:
     return dict(by_hour.values())
 
 
-def _stamp_line(checkpoint_id: int) -> bytes:
+def _stamp_line(checkpoint_id: int, last: Checkpoint) -> bytes:
     note, stamp = Checkpoint.objects.values_list("note", "stamp").get(id=checkpoint_id)
+    head = claimed_head(note)
+    # One from before a restart of the key may be of a history that was given up.
+    if head.origin != last.origin and proofs.tree_at(head.size).root != head.root:
+        return b""
     return (
         json.dumps({"checkpoint": note, "stamp": to_base64(bytes(stamp or b""))}).encode() + b"\n"
     )

@@ -1,12 +1,17 @@
 """Opens a pack's archive, and proves that each member is the one that was signed."""
 
 import hashlib
+import io
+import re
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
-from zipfile import ZipFile
+from pathlib import Path
+from typing import Any, BinaryIO
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
-from mayrun_verify import require
+from mayrun_verify import NotProven, require
 from mayrun_verify.claims import Scope, scope_of
 from mayrun_verify.notes import PublicKey, TreeHead, open_checkpoint
 from mayrun_verify.receipt import Event, check_nothing_is_withheld, parsed, proven, require_members
@@ -18,6 +23,10 @@ MEMBERS = (REPORT, TABLE, EVENTS, LISTS)
 INDEX, SIGNATURE = "pack.json", "signature.json"
 # These two are read before any signature is checked.
 MAX_UNSIGNED_BYTES = 8 * 1024 * 1024
+# The longest is the list of a dataset that has the most files, all with the longest paths.
+MAX_LINE_BYTES = 128 * 1024 * 1024
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z", re.ASCII)
+_DAMAGED = "The archive is damaged, or was not copied whole."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,11 +59,38 @@ class Archive:
 
     def lines_of(self, member: str) -> Iterator[bytes]:
         with self._zip.open(member) as file:
-            yield from file
+            while line := file.readline(MAX_LINE_BYTES + 1):
+                require(len(line) <= MAX_LINE_BYTES, f"{member} has a line of over 128 MiB.")
+                yield line
 
 
-def open_archive(archive: ZipFile, keys: Iterable[PublicKey]) -> Archive:
-    keys, names = list(keys), archive.namelist()
+class _Limited(io.BufferedReader):
+    """`zipfile` reads an archive's whole directory at once, however large it claims to be."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        require((size or 0) <= 2 * MAX_UNSIGNED_BYTES, "This archive has too many members.")
+        return super().read(size)
+
+
+@contextmanager
+def opened(file: Path | BinaryIO, keys: Iterable[PublicKey]) -> Iterator[Archive]:
+    raw: Any = io.FileIO(file) if isinstance(file, Path) else file
+    try:
+        with _Limited(raw) as limited, ZipFile(limited) as archive:
+            yield _proven(archive, list(keys))
+    except (BadZipFile, EOFError, RuntimeError, zlib.error):
+        raise NotProven(_DAMAGED) from None
+
+
+def _proven(archive: ZipFile, keys: list[PublicKey]) -> Archive:
+    names = archive.namelist()
+    for member in archive.infolist():
+        require(0 <= member.header_offset < archive.start_dir, _DAMAGED)
+        # `zipfile` unpacks the other methods with no limit.
+        require(
+            member.compress_type in (ZIP_STORED, ZIP_DEFLATED),
+            "The archive was packed again by another method. Give the file as it was made.",
+        )
     require(INDEX in names, "This archive is not a Mayrun pack. Give the file as it was made.")
     text = _small(archive, INDEX)
     index = parsed(text)
@@ -72,6 +108,11 @@ def open_archive(archive: ZipFile, keys: Iterable[PublicKey]) -> Archive:
     check_nothing_is_withheld(issues)
     require_members(index, "format", "version", "salt", "question", "checkpoint", "members")
     question, head = Question(**index["question"]), open_checkpoint(index["checkpoint"], keys)
+    # Times are compared as text, so a look-alike hyphen would empty a period that reads as usual.
+    require(
+        all(at is None or _TIME.fullmatch(at) for at in (question.since, question.until)),
+        "The pack's period is malformed.",
+    )
     claim = ("pack.issued", hashlib.sha256(text).hexdigest())
     require(
         issues

@@ -1,13 +1,12 @@
 """Every check of a pack, in order."""
 
-import zlib
+import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
-from zipfile import BadZipFile, ZipFile
 
 from cryptography.x509 import Certificate
 
@@ -16,9 +15,9 @@ from mayrun_verify.claims import Scope
 from mayrun_verify.file_names import FilePattern
 from mayrun_verify.notes import PublicKey, TreeHead
 from mayrun_verify.packs import reach, record
-from mayrun_verify.packs.archive import TABLE, Archive, open_archive
+from mayrun_verify.packs.archive import TABLE, Archive, opened
 from mayrun_verify.packs.completeness import Tallied, check_tallies
-from mayrun_verify.packs.contents import Contents, is_listed
+from mayrun_verify.packs.contents import Contents, Item, is_listed
 from mayrun_verify.packs.tallies import NEVER, RULES, closed_at
 from mayrun_verify.receipt import ERASURE, Event, Receipt, check_nothing_is_withheld, of_kind
 from mayrun_verify.report import Report
@@ -32,7 +31,10 @@ class Requests:
 
     listed: Counter[int] = field(default_factory=Counter)
     erased: int = 0
-    masked: int = 0
+    # By id, the names of the contents that are the console's word, since they have placeholders.
+    masked: dict[str, list[str]] = field(default_factory=dict)
+    # The ids of those that were added or changed after the last checkpoint that the auditor kept.
+    later: list[str] = field(default_factory=list)
     # In a pack about a file: how many others did not have it, and the ids of those that may have.
     without: int = 0
     unchecked: list[str] = field(default_factory=list)
@@ -49,6 +51,8 @@ class Pack:
     requests: Requests
     tallied: list[Tallied]
     timeline: Timeline | None
+    # Of the events from the period's start on, how many no stamp covers.
+    unstamped: int
 
 
 @contextmanager
@@ -61,10 +65,15 @@ def verified(
     """Takes checkpoints that were kept, by name. Raises NotProven at the first check that fails."""
     with closing(Contents()) as contents:
         try:
-            with well_formed("pack"), ZipFile(file) as opened:
-                pack = _checked(open_archive(opened, keys), contents, kept or {}, authorities)
-        except (BadZipFile, EOFError, RuntimeError, zlib.error):
-            raise NotProven("The archive is damaged, or was not copied whole.") from None
+            with well_formed("pack"), opened(file, keys) as archive:
+                pack = _checked(archive, contents, kept or {}, authorities)
+        except sqlite3.OperationalError as error:
+            raise NotProven(
+                f"The pack could not be unpacked into the temporary folder: {error}. "
+                "Make room there, or set TMPDIR."
+            ) from None
+        except sqlite3.Error:  # It was given a list or an object where text belongs.
+            raise NotProven("This is not a whole, well-formed pack.") from None
         yield pack
 
 
@@ -78,7 +87,7 @@ def _checked(
     read = record.read_events(archive, contents, kept, authorities)
     record.read_lists(archive, contents)
     check_nothing_is_withheld(list(contents.of_kind(*RULES)))
-    requests = _check_requests(archive, contents)
+    requests = _check_requests(archive, contents, max(read.agreed, default=NEVER))
     tallied = [
         check_tallies(contents, question, team, requests.busy.get(team, ()))
         for team in question.teams
@@ -88,22 +97,33 @@ def _checked(
             issue.data["requests"] == requests.listed[issue.fields["team"]],
             "The requests are not those that the pack was issued with.",
         )
-    starts = [each.first for each in tallied if each.first is not None]
+    # The first event of the period. A tally's span begins after its `after`.
+    starts = [each.first + 1 for each in tallied if each.first is not None]
     start = min([*starts, *(first for first, _ in requests.busy.values())], default=NEVER)
     for name, head in kept.items():
         require(
-            head.size in read.agreed or not start < head.size <= archive.head.size,
+            head.size in read.agreed or not start <= head.size <= archive.head.size,
             f"The checkpoint {name} is not among those of the pack's record.",
         )
-    return Pack(archive, contents, read, requests, tallied, _timeline(contents, read, authorities))
+    # Whoever writes a record again also chooses its length, and where the period lies in it.
+    require(
+        read.agreed or not kept,
+        "None of your checkpoints can be compared: each is of a longer record than the pack's, or "
+        "from before its period. If you had one before the pack was made and after the period "
+        "began, the record was rewritten. If not, ask for a new pack.",
+    )
+    timeline, unstamped = _timeline(contents, read, start) if authorities else (None, 0)
+    return Pack(archive, contents, read, requests, tallied, timeline, unstamped)
 
 
-def _check_requests(archive: Archive, contents: Contents) -> Requests:
+def _check_requests(archive: Archive, contents: Contents, fixed: int) -> Requests:
+    """The auditor's checkpoints fix the record's first `fixed` events."""
     question, requests, lines = archive.question, Requests(), _Table(archive)
     is_by_file = question.scope is Scope.FILE
     had_it = reach.Reach(FilePattern(question.search.get("file", "")), contents.lists)
     for submitted in contents.of_kind("request.submitted"):
-        name = f"Request {submitted.fields['request']}"
+        request = submitted.fields["request"]
+        name = f"Request {request}"
         if not question.includes(submitted.fields["at"]):
             require(not is_listed(submitted), f"{name} is not of the pack's period.")
             continue
@@ -114,18 +134,30 @@ def _check_requests(archive: Archive, contents: Contents) -> Requests:
             requests.report.add(row)
             requests.listed[submitted.fields["team"]] += 1
             requests.erased += bool(of_kind(events, ERASURE))
-            requests.masked += any(event.left_out for event in events)
+            if masked := {each for item in story for each in item.proven.left_out}:
+                requests.masked[request] = sorted(masked)
+            is_later = submitted.number > fixed or _row_changed(contents, story, row, fixed)
         else:
             require(is_by_file, f"{name} is left out.")
             events = own_events(contents, submitted)
             _check_what_is_shown(contents, events)
             require(not (found := had_it.of(events)), f"{name} had the file, and is left out.")
             requests.without += found is False
-            requests.unchecked += [submitted.fields["request"]] * (found is None)
+            requests.unchecked += [request] * (found is None)
+            earlier = [event for event in events if event.number <= fixed]
+            is_later = found is False and earlier != events and had_it.of(earlier) is not False
+        requests.later += [request] * is_later
         first, last = requests.busy.get(submitted.fields["team"], (submitted.number, 0))
         requests.busy[submitted.fields["team"]] = first, max(last, closed_at(events))
     lines.expect_no_more()
     return requests
+
+
+def _row_changed(contents: Contents, story: Sequence[Item], row: table.Row, size: int) -> bool:
+    """Whether events after the record's first `size` have a bearing on the row."""
+    if story[-1].proven.number <= size:
+        return False
+    return contents.row_of([item for item in story if item.proven.number <= size]) != row
 
 
 def own_events(contents: Contents, submitted: Event) -> list[Event]:
@@ -178,13 +210,11 @@ class _Table:
         require(next(self._lines, None) is None, f"{TABLE} has a row that the events do not.")
 
 
-def _timeline(
-    contents: Contents, read: record.Read, authorities: Sequence[Certificate]
-) -> Timeline | None:
-    if not authorities:
-        return None
+def _timeline(contents: Contents, read: record.Read, start: int) -> tuple[Timeline, int]:
+    """The stamps begin with the period, so older rules would all seem to be dated far back."""
     require(read.stamped, "The pack has no time stamp. Its console may use no authority.")
-    timeline = Timeline(read.stamped)
-    for number, at in contents.times():
+    timeline, unstamped = Timeline(read.stamped), 0
+    for number, at in contents.times(start):
         timeline.check(number, at)
-    return timeline
+        unstamped += number > timeline.covered
+    return timeline, unstamped

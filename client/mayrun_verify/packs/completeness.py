@@ -21,8 +21,11 @@ class Tallied:
     current: list[Event]
 
     def until(self, size: int) -> str:
-        """The time up to which the record's first `size` events fix all that the team did."""
-        return max((each.fields["at"] for each in self.current if each.number <= size), default="")
+        """The time up to which the record's first `size` events fix all that the team did.
+
+        It is the last tally's, since an earlier one may be from a clock that was ahead.
+        """
+        return next((e.fields["at"] for e in reversed(self.current) if e.number <= size), "")
 
 
 def check_tallies(
@@ -54,6 +57,6 @@ def check_tallies(
                 f"{data['events']:,}, and the pack has {tally.events:,}.",
             )
             first = tally.after if first is None else first
-    late = list(contents.counted(team, tallies[-1].number, NEVER))
+    late = next(contents.counted(team, tallies[-1].number, NEVER), None)
     require(not late, f"Team {team} has events after its last tally.")
     return Tallied(first, [each for each in tallies if is_current(each.fields)])

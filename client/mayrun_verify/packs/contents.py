@@ -112,8 +112,8 @@ class Contents:
         query = "SELECT kind, at, leaf FROM events WHERE number > ? AND number <= ? AND team = ?"
         return self._database.execute(f"{query} ORDER BY number", (after, through, team))
 
-    def times(self) -> Iterator[tuple[int, str]]:
-        return self._database.execute("SELECT number, at FROM events")
+    def times(self, first: int) -> Iterator[tuple[int, str]]:
+        return self._database.execute("SELECT number, at FROM events WHERE number >= ?", [first])
 
     def of_kind(self, *kinds: str) -> Iterator[Event]:
         numbers = f"SELECT number FROM events WHERE kind IN ({', '.join('?' * len(kinds))})"

@@ -16,12 +16,17 @@ from mayrun_verify.packs.contents import Contents, Item
 from mayrun_verify.receipt import MASKABLE, check_content, parsed, require_members
 from mayrun_verify.tree import HASH_BYTES, GrowingTree
 
+# The console's own events that a pack needs. No tally counts an event that has no team.
+_OF_NO_TEAM = ("profile.defined", "profile.self_tested")
+
 
 @dataclass
 class Read:
     events: int = 0
     # The sizes at which the record agrees with a checkpoint that the auditor kept.
     agreed: set[int] = field(default_factory=set)
+    # How many kept checkpoints are of a longer record than this.
+    longer: int = 0
     # Each stamp's size and time. With no authority given, they are only counted.
     stamped: list[tuple[int, datetime]] = field(default_factory=list)
     stamps: int = 0
@@ -61,6 +66,7 @@ def read_events(
         (growing.size, growing.root) == (archive.head.size, archive.head.root),
         "The events are not those of the signed record.",
     )
+    read.longer = sum(size > growing.size for size in due)
     return read
 
 
@@ -93,7 +99,8 @@ def _add_event(
         f"Event {event.number} has masked content that does not belong.",
     )
     require(
-        event.fields["team"] in (None, *archive.question.teams),
+        event.fields["team"] in archive.question.teams
+        or (event.fields["team"] is None and event.kind in _OF_NO_TEAM),
         f"Event {event.number} is of another team.",
     )
     contents.add(event.fields, leaf_hash, line)

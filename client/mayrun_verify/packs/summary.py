@@ -24,7 +24,7 @@ def about(
 ) -> About:
     since, until = (at and datetime.fromisoformat(at) for at in (question.since, question.until))
     return About(
-        teams=_team_names(contents),
+        teams=_team_names(question, contents),
         since=since or None,
         until=until or None,
         zone=question.zone,
@@ -47,9 +47,9 @@ def report_of(pack: Pack, lines: Sequence[str]) -> Iterator[str]:
     return pack.requests.report.chunks(replace(facts, checked=lines))
 
 
-def summary(pack: Pack, *, has_kept: bool) -> Iterator[str]:
+def summary(pack: Pack) -> Iterator[str]:
     archive, requests, question = pack.archive, pack.requests, pack.archive.question
-    total, names = requests.listed.total(), _team_names(pack.contents)
+    total, names = requests.listed.total(), _team_names(question, pack.contents)
     yield (
         f"VERIFIED. {_counted(total, 'request')} and {_counted(pack.read.events, 'event')}, "
         f"in a signed record of {archive.head.size:,}."
@@ -61,16 +61,21 @@ def summary(pack: Pack, *, has_kept: bool) -> Iterator[str]:
     if question.until and _end(pack) < question.until:
         yield f"The pack was made before the end of the period asked for, {_time(question.until)}."
     for name, typed in question.search.items():
-        yield f"Filter {name}: {typed}"
+        # A look-alike letter would make it a search for another name.
+        yield f"Filter {name}: {typed}" + ("" if typed.isascii() else f", spelled {typed!a}")
     yield from _completeness(pack)
     if requests.erased:
         yield f"ERASED: the content of {_counted(requests.erased, 'request')}, on the record."
     if requests.masked:
         yield (
-            f"MASKED: parts of {_counted(requests.masked, 'request')}. They come with "
-            "placeholders, and were not checked."
+            f"MASKED: parts of {_counted(len(requests.masked), 'request')}. These parts come with "
+            "placeholders, so they were not checked and are the console's word:"
         )
-    yield from _anchors(pack, has_kept=has_kept)
+        yield from _named(
+            [f"{each}  {', '.join(parts)}" for each, parts in requests.masked.items()]
+        )
+    yield from _checkpoints(pack)
+    yield from _stamps(pack)
 
 
 def requests_with(pack: Pack, pattern: FilePattern, label: str) -> tuple[list[str], bool]:
@@ -115,34 +120,49 @@ def _unchecked(ids: Sequence[str]) -> Iterator[str]:
             f"It is not known of {_counted(len(ids), 'request')}, whose lists of files were erased "
             "or withheld:"
         )
-        yield from (f"  {each}" for each in ids[:IDS_NAMED])
+        yield from _named(ids)
+
+
+def _named(ids: Sequence[str]) -> Iterator[str]:
+    yield from (f"  {each}" for each in ids[:IDS_NAMED])
     if len(ids) > IDS_NAMED:
         yield f"  and {len(ids) - IDS_NAMED:,} more"
 
 
-def _anchors(pack: Pack, *, has_kept: bool) -> Iterator[str]:
-    """What keeps the key's holder from having rewritten the record."""
-    read = pack.read
-    if read.agreed:
-        yield f"It agrees with {_counted(len(read.agreed), 'checkpoint')} that you kept."
-        yield _covered_by(pack, max(read.agreed))
-    elif has_kept:
-        yield "NOT COMPARED. Your checkpoints are all older than the period or newer than the pack."
+def _checkpoints(pack: Pack) -> Iterator[str]:
+    """What keeps the key's holder from having rewritten the record, or added to it."""
+    read, later = pack.read, pack.requests.later
+    if not read.agreed:
+        yield "To rule out a rewrite by whoever holds the key, add --checkpoint FILE."
+        return
+    yield f"It agrees with {_counted(len(read.agreed), 'checkpoint')} that you kept."
+    until = min(each.until(max(read.agreed)) for each in pack.tallied)
+    if until >= _end(pack):
+        yield "They cover the whole period" + (", but for these requests." if later else ".")
+    elif until < (pack.archive.question.since or "0"):
+        yield "They cover no tally of the period, so that it is whole is the console's word."
+    else:
+        yield f"They cover the tallies up to {_time(until)}. The rest is the console's word."
+    if later:
+        yield f"ADDED OR CHANGED after your last checkpoint: {_counted(len(later), 'request')}."
+        yield from _named(later)
+    if read.longer and (later or until < _end(pack)):
+        yield (
+            f"NOT COMPARED: {_counted(read.longer, 'checkpoint')} of a longer record. "
+            "If you had one before the pack was made, the record was rewritten."
+        )
+
+
+def _stamps(pack: Pack) -> Iterator[str]:
     if timeline := pack.timeline:
         yield f"It agrees with {_counted(timeline.stamps, 'time stamp')}. {timeline.summary}"
-    elif read.stamps:
-        yield f"To check its {_counted(read.stamps, 'time stamp')}, add --authority FILE."
-    if not has_kept:
-        yield "To rule out a rewrite by whoever holds the key, add --checkpoint FILE."
-
-
-def _covered_by(pack: Pack, size: int) -> str:
-    until = min(each.until(size) for each in pack.tallied)
-    if until >= _end(pack):
-        return "They cover the whole period."
-    if until < (pack.archive.question.since or "0"):
-        return "They cover no tally of the period, so that it is whole is the console's word."
-    return f"They cover the tallies up to {_time(until)}. The rest is the console's word."
+    elif pack.read.stamps:
+        yield f"To check its {_counted(pack.read.stamps, 'time stamp')}, add --authority FILE."
+    if pack.unstamped:
+        yield (
+            f"NOT STAMPED: the last {_counted(pack.unstamped, 'event')}. "
+            "Their times are the console's word."
+        )
 
 
 def _end(pack: Pack) -> str:
@@ -156,8 +176,12 @@ def _maker(pack: Pack) -> str:
     return str(issue.content.get("actor") or f"the {issue.fields['actor']['type']}")
 
 
-def _team_names(contents: Contents) -> list[str]:
-    return [each.content["name"] for each in contents.of_kind("team.created")]
+def _team_names(question: Question, contents: Contents) -> list[str]:
+    """Only a team's first name counts, so that a later event cannot pass it off as another."""
+    names: dict[int, str] = {}
+    for created in contents.of_kind("team.created"):
+        names.setdefault(created.fields["team"], created.content["name"])
+    return [names[team] for team in question.teams]
 
 
 def _counted(count: int, noun: str) -> str:

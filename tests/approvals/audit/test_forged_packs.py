@@ -1,7 +1,10 @@
 """Whoever drops, adds or alters a request in a pack is caught, even with the signing key."""
 
 import copy
+import io
+import struct
 import uuid
+from zipfile import ZIP_BZIP2, ZipFile
 
 import pytest
 from django.db import transaction
@@ -10,8 +13,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from approvals.actions import endings, erasure
+from approvals.actions.writing import writing
+from approvals.audit.log import Entry, record
+from approvals.audit.packs.choice import Choice, Part
+from approvals.models import EventKind
 from approvals.queries.access import System
 from mayrun_verify import NotProven
+from mayrun_verify.packs import archive
 from tests.rig.cast import FLAGGED
 from tests.rig.packs import Forgery, members_of, pack_of, rows_of, told, zipped
 
@@ -122,6 +130,99 @@ def test_no_byte_of_a_pack_can_change_what_it_says(pack, data):
 def test_a_pack_takes_no_other_member(pack):
     with pytest.raises(NotProven, match=r"'notes\.html' does not belong"):
         told(zipped(members_of(pack) | {"notes.html": b"All is well."}))
+
+
+def test_a_period_cannot_be_emptied_by_a_hyphen_that_only_looks_like_one(cast):
+    request = cast.rejected()
+    forged = Forgery(pack_of(cast.team))
+    forged.hide(*forged.events_of(request.id))
+    forged.rows.pop()
+    year = request.submitted_at.year
+    forged.index["question"]["since"] = f"{year}\N{NON-BREAKING HYPHEN}01-01T00:00:00.000000Z"
+
+    with pytest.raises(NotProven, match="period is malformed"):
+        told(forged.signed())
+
+
+def test_a_look_alike_letter_in_a_files_name_is_spelled_out(cast):
+    pack = pack_of(cast.team, file="u\N{CYRILLIC SMALL LETTER ER}i.csv")
+
+    assert r"spelled 'u\u0440i.csv'" in told(pack)
+
+
+def test_one_teams_pack_cannot_pass_for_anothers(cast, monkeypatch):
+    def named(team):
+        with writing():
+            return record(
+                Entry(kind=EventKind.TEAM_CREATED, team=team, content={"name": "default"})
+            )
+
+    named(cast.other_team.id)
+    assert "Team: other." in told(pack_of(cast.other_team))
+
+    stray, add_the_rest = named(None), Choice.add_the_rest
+
+    def with_the_stray(choice):
+        add_the_rest(choice)
+        choice.parts[stray.number] = Part.WHOLE
+
+    monkeypatch.setattr(Choice, "add_the_rest", with_the_stray)
+    with pytest.raises(NotProven, match="is of another team"):
+        told(pack_of(cast.other_team))
+
+
+def test_code_that_is_passed_off_as_masked_is_named_as_unchecked(cast):
+    request = cast.finished()
+    forged = Forgery(pack_of(cast.team))
+    submitted, row = forged.events_of(request.id)[0], forged.row_of(request.id)
+    blocks = [submitted["content"]["code"][0] | {"code": "print(1)"}]
+    forged.strip(submitted, keeping=("actor", "context"))
+    submitted["masked"] = {"code": blocks}
+    row[forged.rows[0].index("code")] = "print(1)"
+
+    assert f"the console's word:\n  {request.id}  code\n" in told(forged.signed())
+
+
+def test_a_signed_line_of_any_shape_or_length_is_refused_in_words(cast, monkeypatch):
+    forged = Forgery(pack := pack_of(cast.team))
+    forged.members["lists.jsonl"] += b'{"withheld": {}}\n'
+    with pytest.raises(NotProven, match="well-formed"):
+        told(forged.signed())
+
+    monkeypatch.setattr(archive, "MAX_LINE_BYTES", 100)
+    with pytest.raises(NotProven, match="has a line of over"):
+        told(pack)
+
+
+def packed_with_bzip2():
+    file = io.BytesIO()
+    with ZipFile(file, "w", ZIP_BZIP2) as made:
+        made.writestr("pack.json", b"{}")
+    return file.getvalue()
+
+
+def with_a_huge_directory():
+    size = 20 * 1024 * 1024
+    return bytes(size) + struct.pack("<4s4H2LH", b"PK\5\6", 0, 0, 1, 1, size, 0, 0)
+
+
+def with_a_member_before_its_start():
+    return zipped({"pack.json": b"{}"})[10:]
+
+
+@pytest.mark.parametrize(
+    ("made", "fault"),
+    [
+        (packed_with_bzip2, "another method"),
+        (with_a_huge_directory, "too many members"),
+        (with_a_member_before_its_start, "is damaged"),
+    ],
+)
+def test_a_strange_archive_is_refused_before_it_is_unpacked(tmp_path, made, fault):
+    (path := tmp_path / "pack.zip").write_bytes(made())
+
+    with pytest.raises(NotProven, match=fault), archive.opened(path, []):
+        pass
 
 
 @pytest.mark.slow

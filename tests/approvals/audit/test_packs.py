@@ -8,18 +8,23 @@ import pytest
 from approvals.actions import (
     checkpoints,
     datasets,
+    decisions,
     endings,
     erasure,
+    groups,
     packs,
     sessions,
+    standing,
     tallies,
     tokens,
+    workspaces,
 )
 from approvals.actions.writing import writing
 from approvals.audit import tallies as stored_tallies
 from approvals.audit.checks import Damage
 from approvals.audit.keys import Signer
 from approvals.audit.log import Entry, record
+from approvals.audit.packs.lists import ListWriter
 from approvals.audit.proofs import record_size
 from approvals.audit.verify import verify
 from approvals.errors import Conflict
@@ -33,8 +38,9 @@ from mayrun_verify.notes import claimed_head
 from mayrun_verify.packs.tallies import Tally
 from mayrun_verify.stamps import authorities_in
 from tests.rig.authority import Authority
-from tests.rig.cast import key
+from tests.rig.cast import fresh, key
 from tests.rig.evidence import history, rewrite, unguarded
+from tests.rig.file_operations import operate
 from tests.rig.packs import Forgery, at, members_of, pack_of, rows_of, told
 
 CARD = "4111 1111 1111 1111"
@@ -178,6 +184,44 @@ def test_a_pack_holds_no_masked_value_and_no_confidential_output(cast):
         assert secret.encode() not in everything_in(pack)
 
 
+@pytest.mark.slow
+def test_no_honest_history_breaks_a_pack(cast):
+    home = "import os\nprint(os.environ.get('HOME'))\n"
+    with at(day(1)):
+        granting = cast.submit(home, session=cast.open_session())
+        given = standing.grant(granting, cast.raj, granting.verdict.digest, days=7)
+        cast.finish(granting)
+        cast.with_inputs({"upi.csv": b"1"})
+    with at(day(3)):
+        made = [cast.finished(home), operate(cast, "write", "a.txt", "x")]
+        made += [cast.finished("print(2)", files={"b.txt": b"2"}), edited := cast.submit()]
+        decisions.edit_and_approve(edited, cast.raj, edited.verdict.digest, ["print(1)\n"], "")
+        cast.finish(fresh(edited), files={"c.txt": b"3"})
+        workspaces.undo_last(fresh(cast.session), key())
+        made += [read := cast.submit(), alike := cast.submit(session=cast.open_session())]
+        cast.rehearsed(read)
+        shown = {alike.id: alike.verdict.digest}
+        groups.decide_all(read, cast.rita, read.verdict.digest, shown, approved=False)
+        cast.with_inputs({"upi.csv": b"2"}, confidential=["upi.csv"])
+        made += [cast.finished("print(3)", files={"d.txt": b"4"}), cast.submit()]
+        checkpoints.rotate_key()
+    with at(day(5)):
+        standing.revoke(given, cast.rita)
+        for session in (granting.session, alike.session):
+            endings.end_session(fresh(session), System.OPERATOR, "Done.")
+            erasure.erase(fresh(session), None, "Asked for.", cast.ada)
+        checkpoints.restart()
+    period = {"since": day(2), "until": day(4)}
+
+    for asked in ({}, {"agent": "analysts"}, {"file": "upi.csv"}, {"file": "b.txt"}):
+        pack = pack_of(cast.team, cast.other_team, **period, **asked)
+
+        assert told(pack).startswith("VERIFIED")
+        assert "file" in asked or listed(pack) == ids(*made)
+    for empty in ({"until": day(0)}, {"since": NOW + timedelta(days=9)}):
+        assert told(pack_of(cast.team, **empty)).startswith("VERIFIED. 0 requests")
+
+
 def test_a_request_that_outlasts_its_period_cannot_be_shown_as_undecided(cast):
     with at(day(1, 23)):
         cast.use_policy("expiry_seconds = 86400")
@@ -253,7 +297,49 @@ def test_the_verifier_says_how_much_of_the_period_a_kept_checkpoint_covers(cast)
     assert "They cover no tally of the period" in told(pack, kept(early))
     assert f"They cover the tallies up to {day(2):%Y-%m-%d}T00" in told(pack, kept(middle))
     assert "They cover the whole period." in told(pack, kept(late))
-    assert "NOT COMPARED" in told(pack, kept(checkpoints.sign()))
+    cast.rejected()
+    longer = {"newer": claimed_head(checkpoints.sign().note)}
+    assert "NOT COMPARED: 1 checkpoint of a longer" in told(pack, kept(early) | longer)
+    assert "NOT COMPARED" not in told(pack, kept(late) | longer)
+
+
+def test_a_kept_checkpoint_catches_a_record_that_was_written_again_shorter(cast):
+    request = cast.finished()
+    mine = kept(checkpoints.sign())
+
+    with unguarded():
+        rewrite([e for e in history() if e[0].request_id != request.id], carefully=True)
+        checkpoints.restart()
+        with pytest.raises(NotProven, match="None of your checkpoints can be compared"):
+            told(pack_of(cast.team), mine)
+
+
+def test_a_kept_checkpoint_does_not_vouch_for_what_was_added_to_the_period_after_it(cast):
+    same, changed = on(day(1), cast), on(day(1), cast)
+    with at(day(3)):
+        tallies.tally([cast.team.id])
+    mine = kept(checkpoints.sign())
+    added = on(day(1), cast)
+    endings.end_session(same.session, System.OPERATOR, "Done.")
+    with writing():
+        about = {"team": cast.team.id, "session": changed.session_id, "request": changed.id}
+        content = {"digest": changed.verdict.digest, "reason": ""}
+        record(Entry(kind=EventKind.REQUEST_APPROVED, by=cast.raj, content=content, **about))
+
+    said = told(pack_of(cast.team, since=day(1, 0), until=day(2)), mine)
+
+    assert "They cover the whole period, but for these requests." in said
+    assert said.endswith(f"checkpoint: 2 requests.\n  {changed.id}\n  {added.id}")
+
+
+def test_a_clock_that_was_once_ahead_does_not_lengthen_a_packs_period(cast):
+    with at(NOW + timedelta(days=900)):
+        tallies.tally([cast.team.id])
+
+    with at(NOW):
+        pack = pack_of(cast.team)
+
+    assert f"Period: the start to {NOW:%Y-%m-%d}T" in told(pack)
 
 
 def test_each_team_is_tallied_once_a_day_even_when_idle(cast):
@@ -317,6 +403,54 @@ def test_time_stamps_bound_how_far_a_packs_events_were_backdated(cast, tmp_path)
     ):
         with pytest.raises(NotProven, match=fault):
             told(evidence, authorities=trusted)
+
+
+def test_rules_from_long_before_a_period_do_not_count_as_dated_back(cast, tmp_path):
+    with at(day(1)):
+        cast.use_policy("")
+    with at(NOW - timedelta(days=1)):
+        tallies.tally([cast.team.id])
+    with Authority(tmp_path).serving() as authority, authority.in_use():
+        since = datetime.now(UTC)
+        cast.rejected()
+        pack = pack_of(cast.team, since=since)
+
+    assert not re.search(r"\d\d days", told(pack, authorities=authorities_in(authority.root)))
+
+
+def test_the_verifier_counts_the_events_that_no_stamp_covers(cast, tmp_path):
+    with Authority(tmp_path).serving() as authority, authority.in_use():
+        stamped = pack_of(cast.team)
+    on(day(1), cast)
+    roots = authorities_in(authority.root)
+
+    assert "NOT STAMPED" not in told(stamped, authorities=roots)
+    assert "NOT STAMPED: the last" in told(pack_of(cast.team), authorities=roots)
+
+
+def test_a_stamp_of_a_history_that_was_given_up_breaks_no_pack(cast, tmp_path):
+    request = cast.rejected()
+    with Authority(tmp_path).serving() as authority, authority.in_use():
+        assert checkpoints.stamp(checkpoints.sign()).stamp
+    cast.finished("print(1)")
+
+    with unguarded():
+        rewrite([e for e in history() if e[0].request_id != request.id], carefully=True)
+        checkpoints.restart()
+        assert "COMPLETE" in told(pack_of(cast.team))
+
+
+def test_an_erasure_of_lists_that_are_about_to_be_read_is_not_called_damage(cast, monkeypatch):
+    request = on(day(1), cast)
+    endings.end_session(cast.session, System.OPERATOR, "Done.")
+
+    def erased_meanwhile(*_):
+        erasure.erase(cast.session, request, "Asked for.", cast.ada)
+        raise Damage("The workspace manifest is missing.")
+
+    monkeypatch.setattr(ListWriter, "add_manifests", erased_meanwhile)
+    with pytest.raises(Conflict, match="erased while the pack was made"):
+        pack_of(cast.team)
 
 
 def test_the_command_answers_for_any_file_from_a_pack_of_a_period(cast, tmp_path, capsys):
