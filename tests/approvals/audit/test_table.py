@@ -204,7 +204,7 @@ def test_other_events_of_the_team_change_no_row(cast):
     about = (str(request.session_id), None), (str(request.session_id), str(request.id))
     events = [e for e in whole_record() if e.subject in about or e.kind in table.RELIED_ON]
 
-    assert [table.row_of(events, lambda _: [])] == rows_of(request)
+    assert [table.row_of(events, lambda *_: [])] == rows_of(request)
 
 
 def test_a_pack_has_the_same_row_but_for_lists_with_a_masked_name(cast):
