@@ -6,6 +6,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -136,10 +137,13 @@ def _small(archive: ZipFile, name: str) -> bytes:
 
 def _is_as_listed(archive: ZipFile, name: str, listed: Mapping[str, Any]) -> bool:
     """The size comes first, so that no more is unpacked than was signed."""
-    if archive.getinfo(name).file_size != listed["size"]:
+    member = copy(archive.getinfo(name))
+    if member.file_size != listed["size"]:
         return False
+    # `zipfile` stops at the stated size, but other programs unpack whatever follows too.
+    member.file_size += 1
     digest = hashlib.sha256()
-    with archive.open(name) as file:
+    with archive.open(member) as file:
         while chunk := file.read(1024 * 1024):
             digest.update(chunk)
     return bool(digest.hexdigest() == listed["sha256"])

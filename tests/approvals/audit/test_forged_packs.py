@@ -5,6 +5,7 @@ import io
 import struct
 import uuid
 from zipfile import ZIP_BZIP2, ZipFile
+from zlib import crc32
 
 import pytest
 from django.db import transaction
@@ -192,6 +193,17 @@ def test_a_signed_line_of_any_shape_or_length_is_refused_in_words(cast, monkeypa
     monkeypatch.setattr(archive, "MAX_LINE_BYTES", 100)
     with pytest.raises(NotProven, match="has a line of over"):
         told(pack)
+
+
+def test_no_row_can_hide_behind_the_size_that_the_archive_states(cast):
+    file = io.BytesIO()
+    with ZipFile(file, "w") as made:
+        for name, content in members_of(pack_of(cast.team)).items():
+            made.writestr(name, content + b"a,row\r\n" * (name == archive.TABLE))
+            made.getinfo(name).file_size, made.getinfo(name).CRC = len(content), crc32(content)
+
+    with pytest.raises(NotProven):
+        told(file.getvalue())
 
 
 def packed_with_bzip2():
