@@ -307,6 +307,8 @@ class Workspace:
     def _sent(self, sha256: str) -> bytes:
         if not self.may_have(sha256):
             raise Failed("not_found", "This session was sent no content with that hash.")
+        # A hash is enough to copy a file of the workspace.
+        self.opened.update(each.path for each in self.manifest.with_contents([sha256]) if each.size)
         return self._stored(sha256)
 
     def _stored(self, sha256: str) -> bytes:

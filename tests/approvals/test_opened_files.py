@@ -78,6 +78,7 @@ def test_a_datasets_file_has_the_hash_of_the_sessions_version(cast, tmp_path):
         ("read", "upi.csv", {}, ["upi.csv"]),
         ("download", "upi.csv", {}, ["upi.csv"]),
         ("grep", "", {"text": "zebra", "glob": "*.txt"}, ["notes.txt"]),
+        ("write", "copy.csv", {"sha256": listed("upi.csv")["sha256"]}, ["upi.csv"]),
         ("list", "", {}, []),
     ],
 )
