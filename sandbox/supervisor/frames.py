@@ -31,6 +31,8 @@ HEADER = struct.Struct("!BI")
 CHUNK_BYTES = 256 * 1024
 # How many opened files are named for one run.
 MOST_OPENED = 10_000
+# The volumes under a sandbox's overlays are mounted here, where only root may enter.
+LAYERS = "/mayrun-layers"
 
 
 class Tag(IntEnum):

@@ -8,16 +8,21 @@ from __future__ import annotations
 
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from sandbox.supervisor.frames import CHUNK_BYTES, MOST_OPENED, Settings, Tag, frame
+from sandbox.supervisor.frames import CHUNK_BYTES, LAYERS, MOST_OPENED, Settings, Tag, frame
 from sandbox.supervisor.watches import ACCESS, IS_FOLDER, ONESHOT, OPEN, OVERFLOW, Watches
 
 # A read counts too, since a kernel's descriptor can be from an earlier cell.
 _USED = OPEN | ACCESS
-_MAPPED = re.compile(rb" (/.*)")
+_MAPPED = re.compile(rb"^\S+ \S+ \S+ (\w+):(\w+) (\d+) +(/.*)", re.MULTILINE)
+# A watched folder keeps about a kilobyte of the sandbox's memory, and the host rations watches.
+_MOST_FOLDERS = 10_000
+# How long a run waits for them to be found. The next run goes on from there.
+_SEARCH_SECONDS = 2.0
 
 
 class Opens:
@@ -30,7 +35,9 @@ class Opens:
         self._folders: dict[int, str] = {}
         self._datasets = tuple(f"{each}/" for each in datasets)
         # On a volume that sandboxes share, a watch would also tell of the others' runs.
-        self._sees_datasets = settings.has_own_datasets or not self._datasets
+        # And none tells of an open that went round the overlay.
+        are_own = settings.has_own_datasets and not os.access(LAYERS, os.X_OK)
+        self._sees_datasets = are_own or not self._datasets
         self._unwatched_folders = list(self._datasets) if self._sees_datasets else []
         self._opened: set[str] = set()
         self._deleted: set[str] = set()
@@ -60,7 +67,7 @@ class Opens:
         self._is_complete = all(are_watched) and self._sees_datasets
         if resident and (self._files or self._folders):
             try:
-                self._opened.update(filter(self._is_followed, self._held_by(resident)))
+                self._opened.update(self._held_by(resident))
             except OSError:
                 self._is_complete = False
 
@@ -111,26 +118,51 @@ class Opens:
         return True
 
     def _watch_datasets(self) -> bool:
+        deadline = time.monotonic() + _SEARCH_SECONDS
         while self._unwatched_folders:
+            if len(self._folders) >= _MOST_FOLDERS or time.monotonic() > deadline:
+                return False
             folder = self._unwatched_folders[-1]
             try:
                 with os.scandir(folder) as inside:
                     below = [f"{folder}{each.name}/" for each in inside if each.is_dir()]
             except OSError:
                 return False
-            if (watch := self._watches.add(folder, _USED)) is None:
+            # These watches last, so an event for each read would slow the run and fill the queue.
+            if (watch := self._watches.add(folder, OPEN)) is None:
                 return False
             self._folders[watch], self._unwatched_folders[-1:] = folder, below
+            # To list a folder is an event in its parent.
+            self.catch_up()
         return True
 
     def _held_by(self, pid: int) -> Iterator[str]:
         """What it has open or mapped. A read through a memory map makes no event."""
-        maps = Path(f"/proc/{pid}/maps").read_bytes()
-        held = {os.fsdecode(each.replace(b"\\012", b"\n")) for each in _MAPPED.findall(maps)}
-        for link in Path(f"/proc/{pid}/fd").iterdir():
-            with suppress(FileNotFoundError):
-                held.add(str(link.readlink()))
-        return (each.removeprefix(f"{self._settings.workspace}/") for each in held)
+        nameless = set()
+        for name, identity in _files_of(pid):
+            path = name.removeprefix(f"{self._settings.workspace}/")
+            if self._is_followed(path):
+                yield path
+            elif path != name and name.endswith(" (deleted)"):
+                nameless.add(identity)
+        # The name under which it opened a file is gone, but the file may have another.
+        if nameless:
+            yield from (path for path in self._watch_of if _identity(path) in nameless)
 
     def _is_followed(self, path: str) -> bool:
         return path in self._watch_of or (path.startswith(self._datasets) and Path(path).is_file())
+
+
+def _files_of(pid: int) -> Iterator[tuple[str, tuple[int, int]]]:
+    """Each with the name that Linux has for it, and its device and inode."""
+    for major, minor, inode, name in _MAPPED.findall(Path(f"/proc/{pid}/maps").read_bytes()):
+        device = os.makedev(int(major, 16), int(minor, 16))
+        yield os.fsdecode(name.replace(b"\\012", b"\n")), (device, int(inode))
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            yield str(link.readlink()), _identity(str(link))
+
+
+def _identity(path: str) -> tuple[int, int]:
+    status = Path(path).stat()
+    return status.st_dev, status.st_ino

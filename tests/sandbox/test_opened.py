@@ -1,8 +1,12 @@
 """Which files a run opened, as real sandboxes tell it."""
 
+import ctypes
+import mmap
+import os
 import sqlite3
 import threading
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import docker
@@ -12,6 +16,7 @@ from sandbox.backends.docker import volumes
 from sandbox.backends.jupyter.backend import JupyterBackend
 from sandbox.jobs import Ending, Opened
 from sandbox.profiles import Limits, Profile
+from sandbox.supervisor import opens as opens_module
 from sandbox.supervisor.frames import HEADER, MOST_OPENED, Settings
 from sandbox.supervisor.opens import Opens
 from sandbox.supervisor.watches import Watches
@@ -183,6 +188,19 @@ def test_a_datasets_opens_are_of_this_sandbox_alone(stocked):
         assert opened_by(mine, shell(f"ln -s {APRIL} link; cat link")) == just(APRIL)
 
 
+def overlays_of(engine):
+    return [each for each in engine.volumes() if not each.name.startswith("mayrun-dataset-")]
+
+
+@pytest.mark.slow
+def test_an_overlay_goes_with_its_sandbox(stocked):
+    with stocked.session() as session:
+        session.start()
+        assert len(overlays_of(stocked)) == 1
+
+    assert overlays_of(stocked) == []
+
+
 @pytest.mark.slow
 def test_a_dataset_cannot_be_reached_round_its_overlay(stocked):
     with stocked.session() as session:
@@ -208,6 +226,7 @@ def test_an_engine_with_no_overlays_gives_a_list_that_is_not_complete(
         opened = opened_by(session, shell(f"cat upi.csv {APRIL}"))
 
     assert opened == Opened(frozenset({"upi.csv"}), is_complete=False)
+    assert overlays_of(stocked) == []
 
 
 @pytest.mark.slow
@@ -233,24 +252,104 @@ def test_a_cell_has_what_an_earlier_one_left_open(stocked, store):
         assert opened_by(session, python("1")) == just()
 
 
+def opens_here(*datasets):
+    """The supervisor's part alone, since a sandbox cannot be made to fall behind."""
+    chosen = {"tracks_opens": True, "has_own_datasets": True, "path_bytes": 1024}
+    values = dict.fromkeys(Settings._fields) | chosen | {"workspace": str(Path.cwd())}
+    return Opens(Settings(**values), datasets)
+
+
 @pytest.fixture
 def opens(tmp_path, monkeypatch):
-    """The supervisor's part alone, since a sandbox cannot be made to fall behind."""
     monkeypatch.chdir(tmp_path)
-    values = dict.fromkeys(Settings._fields) | {"tracks_opens": True, "path_bytes": 1024}
-    made = Opens(Settings(**values), datasets=())
+    made = opens_here()
     for name in "ab":
-        Path(name).touch()
+        Path(name).write_bytes(b"1")
         made.add(name)
     return made
 
 
-def reading(opens, *paths):
-    opens.begin(resident=None)
+@pytest.fixture
+def sales(tmp_path, monkeypatch):
+    """A dataset of four folders, with a file in each of the three below its top."""
+    monkeypatch.chdir(tmp_path)
+    files = [f"sales/{month}/a" for month in range(3)]
+    for file in map(Path, files):
+        file.parent.mkdir(parents=True)
+        file.write_bytes(b"1")
+    return files
+
+
+@pytest.fixture
+def queue_length():
+    room = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
+    if room > 100_000:
+        pytest.skip("This machine's queue takes too long to fill.")
+    return room
+
+
+def reading(opens, *paths, resident=None):
+    opens.begin(resident)
     for path in paths:
         Path(path).read_bytes()
+    return told_by(opens)
+
+
+def told_by(opens):
     frames, is_complete = opens.end(replaced=None)
     return [name for each in frames for name in each[HEADER.size :].split(b"\0")], is_complete
+
+
+def test_reading_a_datasets_files_in_small_pieces_leaves_the_list_complete(sales, queue_length):
+    (opens := opens_here("sales")).begin(resident=None)
+
+    with Path(sales[0]).open("rb") as one, Path(sales[1]).open("rb") as other:
+        for file in [one, other] * queue_length:
+            os.pread(file.fileno(), 1, 0)
+
+    assert told_by(opens) == ([b"sales/0/a", b"sales/1/a"], True)
+
+
+def test_a_dataset_of_too_many_folders_takes_no_more_watches(sales, monkeypatch):
+    monkeypatch.setattr(opens_module, "_MOST_FOLDERS", 3)
+
+    names, is_complete = reading(opens_here("sales"), *sales)
+
+    assert (len(names), is_complete) == (2, False)
+
+
+def test_a_run_does_not_wait_long_for_a_datasets_folders_and_the_next_has_them(sales, monkeypatch):
+    opens = opens_here("sales")
+    with monkeypatch.context() as patch:
+        patch.setattr(opens_module, "_SEARCH_SECONDS", -1)
+        assert reading(opens, sales[0]) == ([], False)
+
+    assert reading(opens, sales[0]) == ([b"sales/0/a"], True)
+
+
+def test_a_list_is_not_complete_where_code_can_go_round_an_overlay(sales, monkeypatch, tmp_path):
+    monkeypatch.setattr(opens_module, "LAYERS", str(tmp_path))
+
+    assert reading(opens_here("sales")) == ([], False)
+
+
+@pytest.mark.parametrize("is_mapped", [False, True])
+def test_a_file_that_a_kernel_holds_under_a_deleted_name_is_opened(opens, is_mapped):
+    os.link("a", "link")
+    with Path("link").open("rb") as file:
+        Path("link").unlink()
+        libc = ctypes.CDLL(None)
+        libc.mmap.restype = ctypes.c_void_p
+        # Python's own maps keep a descriptor.
+        address = libc.mmap(None, 1, mmap.PROT_READ, mmap.MAP_SHARED, file.fileno(), 0)
+        unmap = partial(libc.munmap, ctypes.c_void_p(address), 1)
+        let_go_first, let_go_last = (file.close, unmap) if is_mapped else (unmap, file.close)
+        let_go_first()
+
+        told = reading(opens, resident=os.getpid())
+        let_go_last()
+
+    assert told == ([b"a"], True)
 
 
 def test_a_list_is_not_complete_while_the_kernel_has_no_watch_to_give(opens, monkeypatch):
@@ -262,12 +361,9 @@ def test_a_list_is_not_complete_while_the_kernel_has_no_watch_to_give(opens, mon
 
 
 @pytest.mark.slow
-def test_a_list_is_not_complete_if_the_kernel_dropped_events_and_the_next_is(opens):
-    room = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
-    if room > 100_000:
-        pytest.skip("This machine's queue takes too long to fill.")
+def test_a_list_is_not_complete_if_the_kernel_dropped_events_and_the_next_is(opens, queue_length):
     # Each makes two events: its open, and the end of its watch.
-    for name in (many := [str(number) for number in range(room // 2)]):
+    for name in (many := [str(number) for number in range(queue_length // 2)]):
         Path(name).touch()
         opens.add(name)
 

@@ -30,6 +30,7 @@ from sandbox.bootstrap import WORKSPACE
 from sandbox.datasets import FOLDER, CopyMissing, Source
 from sandbox.engine import ENGINE_ERRORS
 from sandbox.jobs import SandboxUnavailable
+from sandbox.supervisor.frames import LAYERS
 
 # The version that a volume holds, and the one that a mark vouches for.
 _HOLDS_LABEL = "mayrun.dataset"
@@ -38,8 +39,6 @@ _VOLUME_LABEL = "mayrun.dataset.volume"
 _POLL_SECONDS = 0.5
 _MISSING = "A dataset's copy was removed from Docker. Try again, and it will be made afresh."
 _DATASETS = f"{WORKSPACE}/{FOLDER}"
-# Only root can enter it. The engine knows that a volume is in use only if it is mounted as itself.
-_LAYERS = "/mayrun-layers"
 
 
 class NoOverlay(SandboxUnavailable):
@@ -65,7 +64,7 @@ class Mounts:
         tmpfs = options["tmpfs"]
         options["tmpfs"] = tmpfs | {_DATASETS: tmpfs[WORKSPACE]}
         if self.are_overlays:
-            options["tmpfs"][_LAYERS] = "size=4096,uid=0,gid=0,mode=0700"
+            options["tmpfs"][LAYERS] = "size=4096,uid=0,gid=0,mode=0700"
             options["mounts"] = list(self._overlays(client))
         else:
             named = self.volumes.items()
@@ -77,7 +76,7 @@ class Mounts:
             if not self.are_whole():
                 raise CopyMissing(_MISSING)
             if self.are_overlays:
-                _ensure_overlays(client, container)
+                self._ensure_overlays(client, container)
             undo.pop_all()
         return container
 
@@ -85,8 +84,9 @@ class Mounts:
         return Mount(target, volume, read_only=True, no_copy=True, labels=dict(self.labels))
 
     def _overlays(self, client: docker.DockerClient) -> Iterator[Mount]:
+        # The engine knows that a volume is in use only if it is mounted as itself.
         for layer in {*self.volumes.values(), self.empty}:
-            yield self._mount(f"{_LAYERS}/{layer}", layer)
+            yield self._mount(f"{LAYERS}/{layer}", layer)
         for name, volume in self.volumes.items():
             try:
                 path = client.api.inspect_volume(volume)["Mountpoint"]
@@ -98,13 +98,13 @@ class Mounts:
             target, labels = f"{_DATASETS}/{name}", dict(self.labels)
             yield Mount(target, None, no_copy=True, labels=labels, driver_config=overlay)
 
-
-def _ensure_overlays(client: docker.DockerClient, container: Container) -> None:
-    """An engine that ignored their options would show code an empty dataset."""
-    for mount in container.attrs["Mounts"]:
-        if mount["Destination"].startswith(f"{_DATASETS}/"):
-            options = client.api.inspect_volume(mount["Name"])["Options"] or {}
-            if options.get("type") != "overlay":
+    def _ensure_overlays(self, client: docker.DockerClient, container: Container) -> None:
+        """An engine that ignored them, or their options, would show code an empty dataset."""
+        made = {each["Destination"]: each.get("Name") for each in container.attrs["Mounts"]}
+        for name in self.volumes:
+            volume = made.get(f"{_DATASETS}/{name}")
+            options = client.api.inspect_volume(volume)["Options"] if volume else None
+            if (options or {}).get("type") != "overlay":
                 raise NoOverlay("Docker did not make an overlay for a dataset.")
 
 
