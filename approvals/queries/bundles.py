@@ -75,7 +75,7 @@ _WORKSPACES = (
 _REQUESTS = _rows_of(Request, request="id")
 _SESSIONS = _rows_of(Session, "token__owner", request="id")
 _REVISIONS = _rows_of(Revision)
-_VERDICTS = _rows_of(Verdict, "standing", request="revision__request__id")
+_VERDICTS = _rows_of(Verdict, "standing__decision__reviewer", request="revision__request__id")
 _DECISIONS = _rows_of(Decision, "reviewer", "standing")
 _EXECUTIONS = _rows_of(Execution)
 _REHEARSALS = _rows_of(Rehearsal, "reviewer")

@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db.models import Min
+from django.db.models import Min, QuerySet
 
 from approvals.digests import Pinned
 from approvals.files.datasets import contents_of
-from approvals.models import EventKind, SearchEntry
+from approvals.models import DatasetVersion, EventKind, SearchEntry
 from approvals.models.search import SearchPin
 from approvals.policy.rules import Policy, Treatment
 from approvals.policy.sensitive.masking import Masker, Piece
@@ -67,6 +67,13 @@ def listings_of(bundles: Iterable[Bundle]) -> dict[UUID, Listing]:
         key: Listing(pin, policy, counts.get(pin.version, 0))
         for key, (pin, policy) in pinned.items()
     }
+
+
+def pins_of_removed() -> QuerySet[SearchPin]:
+    """Of such a version, the index has only the files that runs opened."""
+    versions = DatasetVersion.objects.filter(is_removed=True)
+    gone = versions.exclude(sha256__in=datasets.stored().values("sha256")).values("sha256")
+    return SearchPin.objects.filter(version__in=gone)
 
 
 def a_request_of_each_listing() -> list[UUID]:

@@ -15,15 +15,16 @@ from approvals.db.prepared import PreparedForIds
 from approvals.digests import Pinned
 from approvals.file_api.operations import FILE_OPERATION
 from approvals.files.store import TeamFiles
-from approvals.models import Answer, EventKind, Execution, Request, SearchEntry, Status
+from approvals.models import Answer, EventKind, Execution, Request, SearchEntry, Status, User
 from approvals.models.search import SearchOpenedFile, SearchPassage, SearchPin
 from approvals.policy.rules import Policy, Treatment
-from approvals.policy.sensitive.kinds import Kind
+from approvals.policy.sensitive.kinds import PLACEHOLDER, Kind
 from approvals.policy.sensitive.readable import readable
 from approvals.queries.bundles import Bundle
-from approvals.queries.masks import STANDARD, Mask
+from approvals.queries.masks import STANDARD, Mask, is_a_label
 from approvals.text import storable
 from mayrun_verify.file_names import folded, plain
+from sandbox.manifest import Entry
 
 # An output is indexed whole up to this size, which is above what a profile keeps by default.
 OUTPUT_BYTES = 16 * 1024 * 1024
@@ -103,16 +104,14 @@ def document_of(rows: Bundle, number: int, turn: int | None) -> Document:
     output, is_cut = _output(mask, run) if run else ([], False)
     lines, length = _texts(rows, mask) | {"output": output}, PASSAGE_LENGTH + OVERLAP
     texts = {name: searchable("\n".join(filter(None, lines[name]))) for name in TEXT_COLUMNS}
-    opened: dict[str, Any] = {"files": [], "complete": False}
-    if run and run.opened:
-        opened = mask.opened(run.opened)
+    opened, is_complete = _opened(mask, run) if run else ([], False)
     parts = [
         *(
             Part(SearchPassage, (name, start, texts[name][start : start + length]))
             for name in LONG_COLUMNS
             for start in range(PASSAGE_LENGTH, len(texts[name]) - OVERLAP, PASSAGE_LENGTH)
         ),
-        *(Part(SearchOpenedFile, as_indexed(f["path"], f["sha256"])) for f in opened["files"]),
+        *(Part(SearchOpenedFile, as_indexed(*file)) for file in opened),
         *(
             Part(SearchPin, (listing_of(pin, mask.policy), pin.version))
             for pin in (rows.request.session.pinned if turn else ())
@@ -123,7 +122,7 @@ def document_of(rows: Bundle, number: int, turn: int | None) -> Document:
         "turn": turn,
         "is_erased": any(not each.sha256 for each in rows.revisions),
         "is_output_cut": is_cut,
-        "may_have_opened_more": bool(run and run.started_at and not opened["complete"]),
+        "may_have_opened_more": bool(run and run.started_at and not is_complete),
     }
     starts = {name: texts[name][:length] for name in LONG_COLUMNS}
     # Two paths can be masked alike.
@@ -180,6 +179,31 @@ def mask_of(request: Request, answer: Answer | None) -> Mask:
     return mask
 
 
+def is_a_labelling_file(entry: Entry) -> bool:
+    return is_a_label(entry.path)
+
+
+def _opened(mask: Mask, run: Execution) -> tuple[list[tuple[str, str]], bool]:
+    """Each file's name and hash, and whether that is all.
+
+    A file has the name that it has among those within reach, so that one search finds both.
+    """
+    shown = mask.opened(run.opened) if run.opened else {"files": [], "complete": False}
+    if not run.opened or not shown["files"]:
+        return [], shown["complete"]
+    workspace, beside_a_label = run.verdict.workspace.manifest, {}
+    if workspace.first(is_a_labelling_file, 1):
+        paths = [entry.path for entry in workspace.files]
+        beside_a_label = dict(zip(paths, mask.names(paths), strict=True))
+    folders, files = tuple(f"{pin.folder}/" for pin in mask.session.pinned), []
+    for real, masked in zip(run.opened["files"], shown["files"], strict=True):
+        name = beside_a_label.get(real["path"], masked["path"])
+        if real["path"].startswith(folders):
+            name = PLACEHOLDER.sub(r"[\1]", name)
+        files.append((name, real["sha256"]))
+    return files, shown["complete"]
+
+
 def _facets(rows: Bundle) -> dict[str, Any]:
     request, execution, decisions = rows.request, rows.execution, rows.decisions
     verdict, first = request.verdict, rows.verdicts[0] if rows.verdicts else None
@@ -191,11 +215,6 @@ def _facets(rows: Bundle) -> dict[str, Any]:
     blocks = verdict.revision.stored if verdict else ()
     concerns = rows.held_result.concerns if rows.held_result else []
     categories = [category for each in rows.verdicts for category in each.categories]
-    voters = [
-        *(each.reviewer for each in decisions),
-        *(each.reviewer for each in rows.release_decisions),
-        *([rows.question.reviewer] if rows.question else ()),
-    ]
     return {
         "request_id": request.id,
         "team_id": request.team_id,
@@ -204,7 +223,7 @@ def _facets(rows: Bundle) -> dict[str, Any]:
         "agent": request.session.token.name,
         "outcome": str(outcome),
         "verdict": FILE_OPERATION if request.is_file_operation else answer,
-        "reviewers": _spaced(voter.name for voter in voters),
+        "reviewers": _spaced(each.name for each in _reviewers(rows)),
         "findings": _spaced([*categories, *concerns, *(rows.answer.tags if rows.answer else ())]),
         "lines": sum(len(block["code"].strip().split("\n")) for block in blocks),
         "waited": None if waited is None else waited.total_seconds(),
@@ -245,18 +264,25 @@ def _texts(rows: Bundle, mask: Mask) -> dict[str, list[str]]:
     }
 
 
+def _reviewers(rows: Bundle) -> Iterator[User]:
+    """Whoever gave a standing approval decided each request that it covers."""
+    yield from (each.reviewer for each in rows.decisions)
+    yield from (each.standing.decision.reviewer for each in rows.verdicts if each.standing)
+    yield from (each.reviewer for each in rows.release_decisions)
+    if rows.question:
+        yield rows.question.reviewer
+
+
 def _names(rows: Bundle) -> Iterator[str]:
     """Its agent's, and that of everyone who had a hand in it."""
     token = rows.request.session.token
     people = [
         token.owner,
         *(each.editor for each in rows.revisions),
-        *(each.reviewer for each in rows.decisions),
-        *(each.reviewer for each in rows.release_decisions),
+        *_reviewers(rows),
         *(each.reviewer for each in rows.rehearsals),
         *(each.reviewer for each in rows.spot_checks),
         *(each.author for each in rows.comments),
-        rows.question.reviewer if rows.question else None,
     ]
     yield token.name
     yield from (each.name for each in people if each)

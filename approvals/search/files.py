@@ -16,7 +16,7 @@ from approvals.models import Answer, Event, EventKind, Execution, Request, Searc
 from approvals.models.search import SearchFile
 from approvals.queries.bundles import Bundle
 from approvals.queries.masks import is_a_label
-from approvals.search.documents import as_indexed, mask_of
+from approvals.search.documents import as_indexed, is_a_labelling_file, mask_of
 from sandbox.manifest import Entry, Manifest
 
 _EVENTS: PreparedForIds[Any] = PreparedForIds(
@@ -140,13 +140,10 @@ def _are_masked_alike(one: Listing, other: Listing) -> bool:
 def _has_a_label(*listings: Listing) -> bool:
     """With none, no name has a bearing on how another is masked."""
     return any(
-        each.workspace.first(_is_a_label, 1) or any(map(_is_a_label, each.written))
+        each.workspace.first(is_a_labelling_file, 1)
+        or any(is_a_label(file.path) for file in each.written)
         for each in listings
     )
-
-
-def _is_a_label(entry: Entry | File) -> bool:
-    return is_a_label(entry.path)
 
 
 def _files(entries: Iterable[Entry]) -> Iterator[File]:

@@ -1,22 +1,26 @@
 """Says what a search may have missed, and how to ask for it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from approvals.models import DatasetVersion, SearchEntry
+from approvals.models import PolicyVersion, SearchEntry
 from approvals.models.search import SearchDatasetFile, SearchFile, SearchPin
-from approvals.policy.rules import Treatment
+from approvals.policy.rules import InvalidPolicy, Policy, Treatment, parse_policy
+from approvals.policy.sensitive.kinds import PLACEHOLDER
 from approvals.policy.sensitive.masking import Masker, values_in
-from approvals.queries import datasets
-from approvals.queries.masks import policy_in_force
+from approvals.queries.masks import STANDARD
+from approvals.search.dataset_files import pins_of_removed
 from approvals.search.documents import ENDS_LENGTH, OUTPUT_BYTES, searchable
 from approvals.search.parts import Rows
 from approvals.search.query import FIELDS, Field, Term, Text
 from approvals.text import storable
 from mayrun_verify.file_names import FilePattern
+from sandbox.bootstrap import WORKSPACE
 
 # For a search that found nothing.
 NOT_SEARCHED = (
@@ -34,12 +38,20 @@ def about_words(terms: Sequence[Term]) -> Iterator[str]:
     """Those that were taken as they stand, although another search box would not."""
     for term in terms:
         if isinstance(term, Field):
-            if term.name in ("file", "opened") and re.search(r"\[[^:]*\]|\{.*,.*\}", term.value):
-                yield "In a file's name, only * and ? stand for other characters. Brackets do not."
-            elif term.name == "file" and re.search(r" OR |, ", term.value):
-                yield "File takes one name. For several, search for file:a.csv OR file:b.csv."
+            if term.name in ("file", "opened") and (hint := _about_a_name(term.value)):
+                yield hint
         elif not term.is_quoted and (hint := _about_a_word(term, is_alone=len(terms) == 1)):
             yield hint
+
+
+def _about_a_name(name: str) -> str:
+    if re.search(r"\[[^:]*\]|\{.*,.*\}", name):
+        return "In a file's name, only * and ? stand for other characters. Brackets do not."
+    if re.search(r" OR |, |\.\w+[,;|]", name):
+        return "File takes one name. For several, search for file:a.csv OR file:b.csv."
+    if name.startswith(f"{WORKSPACE}/"):
+        return f"A file's path starts inside the workspace, so leave out {WORKSPACE}."
+    return ""
 
 
 def _about_a_word(term: Text, *, is_alone: bool) -> str:
@@ -71,9 +83,9 @@ def about_masking(
     if not words or not any(typed):
         return
     text, kinds = "\n".join(map(searchable, [*typed, *words])), set()
-    for policy in map(policy_in_force, team_ids):
-        found = values_in(Masker(b"", policy.patterns).pieces(text))
-        kinds |= {each.kind for each in found if policy.treatment_of(each.kind) != Treatment.PASS}
+    for alike in _policies_by_patterns(team_ids):
+        found = {each.kind for each in values_in(Masker(b"", alike[0].patterns).pieces(text))}
+        kinds |= {k for k in found for policy in alike if policy.treatment_of(k) != Treatment.PASS}
     advice = "Search for its placeholder, which a request's page shows."
     if kinds:
         yield (
@@ -87,9 +99,25 @@ def about_masking(
         )
 
 
+def _policies_by_patterns(team_ids: Sequence[int]) -> Iterable[list[Policy]]:
+    """Earlier ones too, since the index follows the policy that judged each request."""
+    versions, found = PolicyVersion.objects.filter(team__in=team_ids), defaultdict(list)
+    for policy in map(_policy_in, versions.values_list("text", flat=True).distinct()):
+        found[frozenset(policy.patterns.items())].append(policy)
+    return found.values()
+
+
+@lru_cache(maxsize=1024)
+def _policy_in(text: str) -> Policy:
+    try:
+        return parse_policy(text)
+    except InvalidPolicy:
+        return STANDARD
+
+
 def about_gaps(terms: Sequence[Term], entries: QuerySet[SearchEntry]) -> Iterator[str]:
     """`entries` are those that pass the filters which erasure leaves alone."""
-    asked = {each.name if isinstance(each, Field) else "text" for each in terms}
+    asked = _kinds_of(terms)
     if asked & {"text", "file", "opened", "session", "finding"} and (
         count := _count(entries.filter(is_erased=True))
     ):
@@ -102,7 +130,12 @@ def about_gaps(terms: Sequence[Term], entries: QuerySet[SearchEntry]) -> Iterato
             f"Of {_counted(count, 'output')} over {OUTPUT_BYTES // 2**20} MB, only the first and "
             f"last {ENDS_LENGTH // 2048} KB were searched."
         )
-    if asked & {"text", "file"} and (count := _with_a_removed_dataset(entries)):
+
+
+def about_files(terms: Sequence[Term], entries: QuerySet[SearchEntry]) -> Iterator[str]:
+    """`entries` are as for `about_gaps`."""
+    removed = entries.filter(number__in=pins_of_removed().values("entry_number"))
+    if _kinds_of(terms) & {"text", "file"} and (count := _count(removed)):
         yield (
             f"{_counted(count, 'request').capitalize()} could read a version of a dataset that has "
             "been removed. Of its files, only those that a run is known to have opened were "
@@ -111,6 +144,9 @@ def about_gaps(terms: Sequence[Term], entries: QuerySet[SearchEntry]) -> Iterato
     for each in terms:
         if isinstance(each, Field) and each.name in ("file", "opened"):
             yield from _about_near_names(FilePattern(storable(each.value)), entries)
+            pinned = entries.filter(number__in=SearchPin.objects.values("entry_number"))
+            if (tagged := PLACEHOLDER.search(each.value)) and pinned.exists():
+                yield f"In a dataset, a file's name has [{tagged[1]}] in place of {tagged[0]}."
 
 
 def about_opening(pattern: FilePattern, count: int) -> list[str]:
@@ -143,11 +179,8 @@ def _about_near_names(pattern: FilePattern, entries: QuerySet[SearchEntry]) -> I
         )
 
 
-def _with_a_removed_dataset(entries: QuerySet[SearchEntry]) -> int:
-    versions = DatasetVersion.objects.filter(is_removed=True)
-    gone = versions.exclude(sha256__in=datasets.stored().values("sha256")).values("sha256")
-    pins = SearchPin.objects.filter(version__in=gone)
-    return _count(entries.filter(number__in=pins.values("entry_number")))
+def _kinds_of(terms: Sequence[Term]) -> set[str]:
+    return {each.name if isinstance(each, Field) else "text" for each in terms}
 
 
 def _count(entries: QuerySet[SearchEntry]) -> int:

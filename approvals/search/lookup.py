@@ -7,10 +7,11 @@ from datetime import datetime
 from functools import cached_property, reduce
 from uuid import UUID
 
-from django.db.models import Max, Min, Q, QuerySet
+from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
 
 from approvals.errors import Conflict, Invalid
-from approvals.models import HeldResult, SearchEntry, SearchProgress, Session, Status
+from approvals.file_api.operations import FILE_OPERATION
+from approvals.models import HeldResult, Request, SearchEntry, SearchProgress, Session, Status
 from approvals.models.answers import TAGS
 from approvals.models.status import WITHHELD
 from approvals.policy.findings import Category
@@ -36,7 +37,8 @@ _ENDED = (
     *("succeeded", "failed"),
     *(Status.TIMED_OUT, Status.OUT_OF_MEMORY, Status.STOPPED, Status.UNKNOWN),
 )
-_RAN = (*_ENDED, *WITHHELD)
+RAN = (*_ENDED, *WITHHELD)
+_UNREVIEWED = ("allow", "deny")
 # Those that are both a prefix in the box and a field of their own.
 _FIELDS = ("file", "session", "agent", "reviewer", "outcome", "finding")
 _CHOICES = {"outcome": OUTCOMES, "finding": dict.fromkeys(FINDINGS, "")}
@@ -94,20 +96,31 @@ class Search:
     @property
     def hints(self) -> list[str]:
         """Sentences on how the search was read, and on what it could not look in."""
+        return self.hints_if(is_empty=bool(self.text) and not self.total(at_most=1))
+
+    def hints_if(self, *, is_empty: bool) -> list[str]:
+        """For a caller that knows already whether anything matches."""
         asked = [*self.query.conditions, *self._fields]
         lasting = [q for each in asked if (q := _by_facet(each)) and not _is_erasable(each)]
         found = [
             *self.query.notes,
             *hints.about_words(self.terms),
             *hints.about_masking([self.text, self.file, self.session], self.terms, self.team_ids),
-            *hints.about_gaps(self.terms, self._entries().filter(*lasting)),
+            *hints.about_gaps(self.terms, self.entries().filter(*lasting)),
+            *hints.about_files(self.terms, self.entries().filter(*lasting)),
         ]
         for each in self.sought:
             if self._asks_who_opened(each) and (pattern := pattern_of(each)):
-                reached = Matches(self._entries().filter(*lasting, may_have_opened_more=True))
+                reached = Matches(self.entries().filter(*lasting, may_have_opened_more=True))
                 reached = replace(reached, conditions=[Having(Rows.matching(pattern))])
                 found += hints.about_opening(pattern, reached.count(hints.COUNTED + 1))
+        if is_empty and any(isinstance(each, Text) for each in self.sought):
+            found.append(hints.NOT_SEARCHED)
         return list(dict.fromkeys(found))
+
+    def entries(self) -> QuerySet[SearchEntry]:
+        """All those of its teams and its period."""
+        return SearchEntry.objects.filter(team_id__in=self.team_ids, **self._period)
 
     def newest(self, count: int, before: int | None = None) -> list[SearchEntry]:
         return self._matches(before or PAST_THE_END).newest(count)
@@ -138,16 +151,13 @@ class Search:
     def _asks_who_opened(self, term: Term) -> bool:
         return self.opened or (isinstance(term, Field) and term.name == "opened")
 
-    def _entries(self) -> QuerySet[SearchEntry]:
-        return SearchEntry.objects.filter(team_id__in=self.team_ids, **self._period)
-
     @property
     def _period(self) -> dict[str, datetime]:
         limits = {"submitted_at__gte": self.since, "submitted_at__lte": self.until}
         return {name: limit for name, limit in limits.items() if limit}
 
     def _matches(self, before: int) -> Matches:
-        entries, words, conditions = self._entries(), [], []
+        entries, words, conditions = self.entries(), [], []
         for each in (*self.query.conditions, *self._fields):
             if facet := _by_facet(each) or self._by_id(each):
                 entries = entries.filter(facet)
@@ -239,14 +249,17 @@ def _by_facet(node: Node) -> Q | None:
         case Field("owner", name):
             return Q(session_id__in=Session.objects.filter(token__owner__name=name).values("id"))
         case Field("reviewer", name) if name == BY_POLICY:
-            return Q(verdict__in=["allow", "deny"], reviewers="")
+            # A file operation's entry does not have the policy's answer.
+            own = Request.objects.filter(id=OuterRef("request"), verdict__answer__in=_UNREVIEWED)
+            is_decided = Q(verdict__in=_UNREVIEWED) | Q(Q(verdict=FILE_OPERATION), Exists(own))
+            return Q(is_decided, reviewers="")
         case Field("reviewer", name):
             return Q(reviewers__contains=f" {name} ")
         case Field("outcome", "released"):
             # A released result takes the status of its run's ending.
             return Q(outcome__in=_ENDED, request__in=HeldResult.objects.values("request"))
         case Field("outcome", outcome):
-            return Q(outcome__in=_RAN if outcome == "ran" else [outcome])
+            return Q(outcome__in=RAN if outcome == "ran" else [outcome])
         case Field("finding", finding):
             return Q(findings__contains=f" {finding} ")
         case Field("session", text) if found := _as_id(text):

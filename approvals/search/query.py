@@ -19,7 +19,10 @@ _PREFIX = re.compile(rf"({_FIELD}):(?!//|[:=])( ?)(?=\S)")
 _OPERATOR = re.compile(r"(AND|OR|NOT)(?=[ (]|\Z)")
 _GROUPS = re.compile(rf"(?:\A|[ (])(?:AND|OR|NOT)(?=[ (])|(?<!\S)\(+{_FIELD}:")
 _CURLY_SINGLE = re.compile(r"(?<![^\s(:])[\u2018\u201a](.+?)[\u2018\u2019](?=\)*(?:\s|\Z))")
-_GLOB = re.compile(r"(?=.*[^\W_])(?=.*(?:\*|\?.))[\w./\\*?-]+")
+# Not `count(*)`, but `R&D*.xlsx`. The vowel signs of many scripts are no `\w`.
+_GLOB = re.compile(
+    r"(?=.*[^\W_])(?=.*(?:\*|\?.))(?:[\w./\\*?\x80-\U0010ffff-]+|\S+\.[A-Za-z][A-Za-z0-9]{1,6})"
+)
 
 
 @dataclass(frozen=True)
@@ -132,9 +135,11 @@ class Query:
         if (mark := text[start]) not in "\"'`":
             return None
         found = re.compile(rf"(.+?){mark}(\){{0,{groups}}})(?= |\Z)").match(text, start + 1)
+        # Three in a row start a docstring, and are no phrase.
+        inside = found[1] if found and found[1].strip(f" {mark}") else ""
         # Code is full of single quotes, so around one word they are part of it.
-        if found and found[1].strip() and (mark == '"' or is_value or " " in found[1]):
-            return found[1], len(found[2]), found.end()
+        if found and inside and (mark == '"' or is_value or " " in inside):
+            return inside, len(found[2]), found.end()
         if mark == '"' and (rest := text[start + 1 :].strip()) and mark not in rest:
             self.notes.append(f'A quote was not closed, so it runs to the end: "{rest}".')
             return rest, 0, len(text)

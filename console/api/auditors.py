@@ -20,7 +20,6 @@ from approvals.audit.proofs import record_size
 from approvals.audit.stored import merged
 from approvals.errors import Conflict, Invalid
 from approvals.models import Event, Request, Session
-from approvals.search.hints import NOT_SEARCHED
 from approvals.search.lookup import BY_POLICY, FINDINGS, OUTCOMES, Search
 from console.api.auth import AuditorToken, AuthenticatedRequest
 from console.api.openapi import BYTES, TEXT, described
@@ -149,7 +148,7 @@ def search_requests(request: AuthenticatedRequest, asked: Query[Page]) -> Search
     entries, total = search.newest(asked.limit + 1, asked.before), search.total()
     return SearchOut(
         total=total,
-        hints=[*search.hints, *([NOT_SEARCHED] if search.text and not total else ())],
+        hints=search.hints_if(is_empty=not total),
         requests=[
             Found(
                 id=each.request_id,

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from approvals.actions import disclosures, packs
+from approvals.actions import disclosures, indexing, packs
 from approvals.actions.disclosures import Format, Rows
 from approvals.audit.keys import Signer
 from approvals.models import Team
@@ -89,6 +89,9 @@ def pack(path: str, team: str | None, **asked: Any) -> None:
 def _search(team: str | None, asked: dict[str, Any]) -> Search:
     teams = [team_named(team)] if team else list(Team.objects.all())
     search = RequestFilters(asked, teams).search()
+    # Hints count what the index has, and no server may be running to keep it.
+    if search.terms:
+        indexing.catch_up()
     for hint in search.hints:
         click.echo(visible(hint), err=True)
     return search

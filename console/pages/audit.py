@@ -29,7 +29,6 @@ from approvals.models import (
 from approvals.queries.access import Permission, teams_where
 from approvals.search.events import EventSearch
 from approvals.search.excerpts import excerpts
-from approvals.search.hints import NOT_SEARCHED
 from approvals.search.lookup import Search
 from console.http.downloads import download
 from console.pages import story
@@ -72,7 +71,7 @@ def requests(http: HttpRequest, user: User) -> HttpResponse:
         why = excerpts(search, [entry.number for entry in shown])
         uses = uses_of(search, shown)
         context |= _summary(filters, search, len(found), options) | {
-            "hints": [*search.hints, *([NOT_SEARCHED] if search.text and not found else ())],
+            "hints": search.hints_if(is_empty=not (found or options["before"])),
             "requests": [
                 (rows[each.request_id], why.get(each.number), uses.get(each.request_id))
                 for each in shown

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 
 from approvals.errors import Invalid
 from approvals.models import Event, EventKind, Team, Token, User
+from approvals.search.documents import searchable
 from approvals.search.events import EventSearch
 from approvals.search.lookup import BY_POLICY, FINDINGS, OUTCOMES, Search, pattern_of
 from approvals.search.query import Field
@@ -18,6 +19,8 @@ from console.templatetags.mayrun import category_label
 
 TEXT_LENGTH = 1024
 CHOICES_LENGTH = 300
+# Such a filter would match everything.
+INVISIBLE = "That name has only invisible characters."
 # By what comes before the dot. Whatever is not listed is about people and access.
 _TOPICS = {
     "Sessions and requests": ("session", "request", "group", "standing"),
@@ -142,6 +145,12 @@ class RequestFilters(Period):
                 self._ensure_known(each)
         return str(self.cleaned_data["q"])
 
+    def clean_session(self) -> str:
+        title: str = self.cleaned_data["session"]
+        if title and not searchable(title).strip():
+            raise forms.ValidationError(INVISIBLE)
+        return title
+
     def clean(self) -> None:
         super().clean()
         if self.errors:
@@ -149,7 +158,7 @@ class RequestFilters(Period):
         asked = Search(team_ids=(), text=self.cleaned_data["q"], file=self.cleaned_data["file"])
         files = list(filter(None, map(pattern_of, asked.terms)))
         if any(not each.text for each in files):
-            self.add_error("file", "That name has only invisible characters.")
+            self.add_error("file", INVISIBLE)
         elif self.cleaned_data["opened"] and not files:
             self.add_error("file", "Name the file that the runs must have opened.")
 

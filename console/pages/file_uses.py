@@ -10,8 +10,8 @@ from django.db.models import Q
 
 from approvals.models import Execution, Rehearsal, SearchEntry
 from approvals.search.documents import mask_of
-from approvals.search.lookup import Search, pattern_of
-from approvals.search.parts import Among
+from approvals.search.lookup import RAN, Search, pattern_of
+from approvals.search.parts import Among, Having, Rows
 from approvals.search.query import Text
 from mayrun_verify.file_names import FilePattern
 from sandbox.manifest import Change, ChangeKind
@@ -42,38 +42,45 @@ def uses_of(search: Search, entries: Sequence[SearchEntry]) -> dict[UUID, list[U
     havings = list(filter(None, map(search.having, search.sought)))
     if not havings or not entries:
         return {}
-    numbers = [each.number for each in entries]
-    had_it = reduce(or_, (having(Among.these(numbers)) for having in havings))
-    listed = SearchEntry.objects.filter(had_it, number__in=numbers)
-    request_ids = list(listed.values_list("request_id", flat=True))
+    patterns = list(filter(None, map(pattern_of, search.sought)))
+    request_ids = _those_with(havings, entries)
+    openers = _those_with([Having(Rows.matching(each), opened=True) for each in patterns], entries)
+    # The index may not have heard yet that a run has ended.
+    unknown = (each for each in entries if each.may_have_opened_more or each.outcome not in RAN)
+    opens = {each.request_id: NOT_KNOWN for each in unknown}
+    opens |= dict.fromkeys(openers, OPENED)
     started = Q(request_id__in=request_ids, started_at__isnull=False)
     runs = (
         Execution.objects.filter(started)
         .select_related("workspace", "verdict__workspace", "request__answer")
+        .defer("opened")
         .prefetch_related("request__session", "request__verdict__policy")
     )
-    patterns = list(filter(None, map(pattern_of, search.sought)))
     found = {each: [NOT_RUN] for each in request_ids}
-    found |= {run.request_id: list(_uses(run, patterns)) for run in runs}
+    found |= {run.request_id: list(_uses(run, opens.get(run.request_id), patterns)) for run in runs}
     for each in set(Rehearsal.objects.filter(started).values_list("request_id", flat=True)):
         found[each].append(REHEARSED)
     return found
 
 
-def _uses(run: Execution, patterns: Sequence[FilePattern]) -> Iterator[Use]:
+def _those_with(havings: Sequence[Having], entries: Sequence[SearchEntry]) -> list[UUID]:
+    among = Among.these([each.number for each in entries])
+    had_it = reduce(or_, (having(among) for having in havings))
+    found = SearchEntry.objects.filter(had_it, among.has("number"))
+    return list(found.values_list("request_id", flat=True))
+
+
+def _uses(run: Execution, opening: Use | None, patterns: Sequence[FilePattern]) -> Iterator[Use]:
     # Names are compared as the index has them, or a guess at a masked value could be tested here.
     mask = mask_of(run.request, getattr(run.request, "answer", None))
-    opened = mask.opened(run.opened or {"files": [], "complete": False})
     names = mask.names([change.entry.path for change in run.file_changes])
     changes = {
         change: kind
         for change, name in zip(run.file_changes, names, strict=True)
         if (kind := _done_to_it(change, name, patterns))
     }
-    if any(_is_asked_for(each["path"], each["sha256"], patterns) for each in opened["files"]):
-        yield OPENED
-    elif not opened["complete"]:
-        yield NOT_KNOWN
+    if opening:
+        yield opening
     elif not changes:
         yield NOT_OPENED
     kept = set(run.kept_changes) if changes else set()

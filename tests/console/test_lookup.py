@@ -78,7 +78,7 @@ def test_a_short_word_is_not_looked_for_in_digests_or_hashes(client, requests):
 
 
 def test_nothing_typed_is_the_databases_syntax_or_markup(client, requests):
-    for q in ['"x""', "socket or pdb", "sub*", "code:import", "NEAR(a", "'; --", "\0", "^df"]:
+    for q in ['"""', "socket or pdb", "s*ss", "code:import", "NEAR(a", "'; --", "\0", "^df"]:
         assert found(client, requests, q=q) == set()
         assert found(client, requests, file=q) == set()
 

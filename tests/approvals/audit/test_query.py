@@ -42,6 +42,7 @@ def test_it_is_read_as_people_mean_it(typed, meant):
     [
         *("a or not b", "rm -rf /", "SELECT * FROM t", "http://a.example/b", "a:b", "f(x)", "OR"),
         *("(a, b)", "file:///etc", "with f() as file:", "df['a']", "'a'", '{"a": 1}', "x)", '"'),
+        *('"""', '""" a """'),
     ],
 )
 def test_code_stays_text(code):
@@ -76,6 +77,10 @@ def test_what_cannot_be_read_is_refused_with_the_reason(typed, reason):
         ('"a b', "not closed"),
         ("file: str", "read as a filter"),
         ("file:q[12].csv", "Brackets do not"),
+        ("file:a.csv,b.csv", "takes one name"),
+        ("file:/workspace/a.csv", "leave out /workspace"),
+        ("R&D*.xlsx", "as a pattern"),
+        ("\u092c\u093f\u0915\u094d\u0930\u0940*", "as a pattern"),
         ("IS NOT NULL", 'Read as "IS" AND NOT "NULL".'),
     ],
 )

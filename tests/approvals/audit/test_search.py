@@ -25,13 +25,18 @@ from approvals.models.search import SearchDatasetFile, SearchOpenedFile, SearchP
 from approvals.queries.access import System
 from approvals.search import documents, matches, parts
 from approvals.search.excerpts import excerpts
+from approvals.search.hints import NOT_SEARCHED
 from approvals.search.lookup import Search
 from console.api import auditors
+from console.commands import audit_exports
 from mayrun_verify.file_names import FilePattern
 from sandbox.jobs import Ending, Opened, Outcome
 from tests.approvals.audit.test_forged_rows import setting, unnoticed
+from tests.approvals.test_standing import HOME
+from tests.console.test_standing_page import press
 from tests.rig.agent import Agent
 from tests.rig.cast import FLAGGED, fresh, key
+from tests.rig.file_operations import operate
 from tests.rig.values import CARD, KEY
 
 pytestmark = pytest.mark.filterwarnings("ignore:StreamingHttpResponse")
@@ -137,9 +142,10 @@ def test_the_middle_of_a_long_output_is_found_and_masked_wherever_it_is_cut(cast
 
 
 @pytest.mark.slow
-@pytest.mark.django_db(transaction=True)
 def test_long_outputs_are_written_and_erased_a_little_at_a_time(cast, monkeypatch):
     monkeypatch.setattr(indexing, "LENGTH_HELD", 1000)
+    # SQLite cannot do this inside the test's transaction.
+    monkeypatch.setattr(scrubbing, "_empty_write_ahead_log", lambda: True)
     both = [cast.finished("pass", b"private row\n" * 30_000 + end) for end in (b"1", b"2")]
     sessions.leave(cast.session)
     assert found(cast, "private") == {each.id for each in both}
@@ -154,7 +160,8 @@ def test_long_outputs_are_written_and_erased_a_little_at_a_time(cast, monkeypatc
     scrubbing.scrub()
     assert "private" not in index_text()
     assert "2 requests was erased" in hints(cast, "private")
-    assert (hints(cast, agent="analysts"), hints(cast, "private", outcome="failed")) == ("", "")
+    assert hints(cast, agent="analysts") == ""
+    assert hints(cast, "private", outcome="failed") == NOT_SEARCHED
 
 
 @pytest.mark.slow
@@ -179,6 +186,51 @@ def test_names_are_found_bare_and_by_their_prefixes(cast):
         assert found(cast, text) == {reviewed.id}, text
     for text in ("raj", "nightly", "owner:raj", 'session:"month end" pass', "reviewer:(policy)"):
         assert found(cast, text) == {owned.id}, text
+
+
+@pytest.mark.slow
+def test_a_standing_approval_is_its_givers_and_a_file_operation_the_policys(cast, client):
+    client.force_login(cast.rita)
+    press(client, first := cast.submit(HOME), scope="session", days="7")
+    cast.finish(fresh(first))
+    operation, covered = operate(cast, "read", "a.txt"), cast.submit(HOME)
+
+    assert found(cast, "reviewer:rita") == found(cast, "rita") == {first.id, covered.id}
+    assert found(cast, "reviewer:(policy)") == {operation.id}
+    assert found(cast, "NOT reviewer:(policy)") == {first.id, covered.id}
+
+
+def test_a_value_that_an_earlier_policy_masked_is_owned_up_to(cast):
+    cast.use_policy("[patterns]\nstaff-id = 'EMP-\\d+'")
+    cast.finished("pass", b"EMP-004211")
+    cast.use_policy("")
+
+    assert found(cast, "EMP-004211") == set()
+    assert "masked (staff-id)" in hints(cast, "EMP-004211")
+
+
+def test_words_that_find_nothing_are_told_what_is_not_searched(cast):
+    cast.finished("pass")
+
+    assert (hints(cast, "pass"), hints(cast, "refund")) == ("", NOT_SEARCHED)
+
+
+def test_an_opened_file_is_masked_as_it_is_beside_the_others(cast):
+    cast.with_inputs({"password": b"1", "tr0ub4dor-3": b"2"})
+    request = ran(cast, ["tr0ub4dor-3"])
+    ((_, name),) = shown(cast, file=hashlib.sha256(b"2").hexdigest())
+
+    assert found(cast, "opened:tr0ub4dor") == set()
+    assert found(cast, file=name.split()[0], opened=True) == {request.id}
+
+
+def test_the_commands_hints_wait_for_the_index(cast, capsys):
+    cast.with_inputs({"upi.csv": b"1"})
+    cast.finished("pass")
+
+    audit_exports._search(None, {"q": "opened:upi.csv"})
+
+    assert "For 1 run that could reach upi.csv" in capsys.readouterr().err
 
 
 def test_a_whole_name_tells_of_the_files_that_only_have_it_in_theirs(cast):
