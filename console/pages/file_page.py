@@ -14,7 +14,7 @@ from approvals.models import Team, User
 from approvals.search.lineage.report import Lineage
 from approvals.search.lookup import Search
 from console.pages.audit import audit_page, audited_teams, index_backlog
-from console.pages.audit_filters import TEXT_LENGTH
+from console.pages.audit_filters import INVISIBLE, TEXT_LENGTH
 from console.pages.file_view import FileView
 from console.pages.frame import page
 from console.pages.periods import Period
@@ -46,6 +46,8 @@ class FileFilters(Period):
             raise forms.ValidationError("This address has a name and a hash. Give only one.")
         if name.lower().startswith("sha256:") and not FilePattern(name).digits:
             raise forms.ValidationError("Give 12 to 64 hex digits of the file's SHA-256.")
+        if name and not FilePattern(name).text:
+            raise forms.ValidationError(INVISIBLE)
         return name
 
     def search(self) -> Search:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 from uuid import UUID
 
@@ -29,6 +29,7 @@ _WHY_UNKNOWN = {
     Use.INCOMPLETE: "an incomplete list of opened files",
     Use.CONFIDENTIAL: "a confidential session, whose lists of opened files are not shown",
     Use.RUNNING: "no result yet",
+    Use.ERASED: "no list of opened files since an erasure",
 }
 _FATES = {
     Fate.KEPT: (Look("good", "✓"), "Kept"),
@@ -110,6 +111,7 @@ class FileView:
                 f"Reviewers ran {counted(trials, 'rehearsal')} of these requests. What a rehearsal "
                 "opens is not recorded, and nothing of it reaches a model."
             )
+        yield from self.lineage.hints
 
     @cached_property
     def versions(self) -> Rows:
@@ -160,7 +162,7 @@ class FileView:
                 assert edit.update
                 session, row = edit.update.session, {"fate": _FATES[Fate.KEPT]}
             verb = "Deleted" if not change.after else "Changed" if change.before else "Added"
-            file = self._file(session, change.path, change.after or change.before)
+            file = self._file(session, edit.version.name, change.after or change.before)
             moved_to = self._mask(session).data(edit.moved_to)
             own = {"edit": edit, "verb": verb, "file": file, "moved_to": moved_to}
             shown.append(row | own | {"session": session, "mask": self._mask(session)})
@@ -169,7 +171,7 @@ class FileView:
     @cached_property
     def looks(self) -> list[dict[str, Any]]:
         return [
-            {"look": e, "file": self._file(e.request.session, e.entry.path, e.entry.sha256)}
+            {"look": e, "file": self._file(e.request.session, *e.version)}
             for e in self.lineage.looks
         ]
 
@@ -199,7 +201,17 @@ class FileView:
 
     def _written(self, made: onward.Made) -> Version:
         change = made.effect.change
-        return self._file(made.by.run.request.session, change.path, change.after)
+        return Version(self._names_made[made.by.run.request.id, change.path], change.after)
+
+    @cached_property
+    def _names_made(self) -> dict[tuple[UUID, str], str]:
+        """A run's are masked together, as on its page, since one name can label the others."""
+        names = {}
+        for request, made in groupby(self.trail.made, lambda each: each.by.run.request):
+            paths = [each.effect.change.path for each in made]
+            masked = self._mask(request.session).names(paths)
+            names |= {(request.id, path): name for path, name in zip(paths, masked, strict=True)}
+        return names
 
     def _file(self, session: Session, path: str, sha256: str) -> Version:
         """The index masked a name by the policy of its day. Today's may mask more."""

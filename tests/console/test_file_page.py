@@ -266,6 +266,66 @@ def test_a_datasets_file_has_a_page(cast, client, look, tmp_path):
     assert label(reader) in look(name="source.csv").rows("answers")[1]
 
 
+@pytest.mark.slow
+def test_a_datasets_file_is_seen_opened_under_a_masked_name_and_once_removed(
+    cast, client, look, tmp_path
+):
+    (folder := tmp_path / "source").mkdir()
+    (folder / f"{CARD}.pdf").write_bytes(b"statement")
+    datasets.add("bank", sources.listed(folder), [cast.team])
+    cast.session = cast.open_session(datasets=["bank"])
+    ran(cast, f"datasets/bank/{CARD}.pdf")
+    ran(cast)
+
+    assert (
+        look(name="[card].pdf").answer == "2 requests could reach it; 1 opened it, and 1 did not."
+    )
+    assert client.get("/audit/", {"q": "opened:[card].pdf"}).text.count("Opened it") == 1
+    assert "has [card] in place of" in look(name="[card:bbbbbbbbb].pdf").text
+
+    datasets.remove("bank")
+
+    page = look(name="[card].pdf")
+    assert page.answer == "1 request could reach it; 1 opened it."
+    assert "2 requests could read a version of a dataset that has been removed" in page.text
+    assert CARD not in page.html
+
+
+@pytest.mark.slow
+def test_an_erased_request_that_had_it_in_a_dataset_is_counted_once(cast, look, tmp_path):
+    (folder := tmp_path / "source").mkdir()
+    (folder / "q4.csv").write_bytes(b"q4")
+    datasets.add("sales", sources.listed(folder), [cast.team])
+    cast.session = cast.open_session(datasets=["sales"])
+    ran(cast, "datasets/sales/q4.csv")
+    sessions.leave(fresh(cast.session))
+    erasure.erase(fresh(cast.session), None, "Asked for.", cast.ada)
+
+    page = look(name="q4.csv")
+
+    assert "1 run has no list of opened files since an erasure" in page.text
+    assert "not counted" not in page.text
+
+
+def test_a_name_that_another_labels_is_masked_in_every_table(cast, client, look):
+    cast.with_inputs({"password": b"1", "tr0ub4dor-3": b"2"})
+    request = ran(cast, "tr0ub4dor-3", files={"tr0ub4dor-3": None})
+    client.force_login(cast.otto)
+    client.get(f"/requests/{request.id}/workspace/1")
+    cast.with_inputs({"source": b"2"})
+    ran(cast, "source", files={"password": b"3", "tr0ub4dor-4": b"4"})
+
+    page = look(sha256=sha256(b"2"))
+
+    assert all(map(page.rows, ("made", "edits", "people")))
+    assert "tr0ub4dor" not in page.html
+
+
+def test_a_name_that_cannot_be_seen_does_not_match_everything(cast, client, look):
+    assert "only invisible characters" in look(name="\u200b").text
+    assert "only invisible characters" in client.get("/audit/", {"session": "\u200b"}).text
+
+
 def test_people_who_took_it_are_listed_and_those_who_took_another_are_not(cast, client, look):
     request = ran(cast)
     for user, call, index in (

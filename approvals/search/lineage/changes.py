@@ -11,7 +11,7 @@ from approvals.db.bulk import batched
 from approvals.models import Answer, Execution, Session, Snapshot, WorkspaceUpdate
 from approvals.queries.past_files import Changed, changed_files
 from approvals.search.lineage.sightings import Sighting, Use
-from approvals.search.lineage.versions import EMPTY, Spans, among
+from approvals.search.lineage.versions import EMPTY, Spans, Version, among
 
 RUNS_COMPARED = 1_000
 UPDATES_COMPARED = 200
@@ -21,6 +21,8 @@ UPDATES_COMPARED = 200
 class Edit:
     at: datetime
     change: Changed
+    # Of the two sides, one that was asked for. Its name is masked.
+    version: Version
     # One of the two.
     request_id: UUID | None = None
     update: WorkspaceUpdate | None = None
@@ -40,13 +42,15 @@ def by_runs(sightings: Sequence[Sighting], spans: Spans) -> tuple[list[Edit], bo
             assert seen.workspaces
             assert seen.started_at
             changes = changed_files(*(snapshots[each] for each in seen.workspaces))
-            own = list(_of_the_file(changes, spans, seen.entry.session_id))
+            own = dict(_of_the_file(changes, spans, seen.entry.session_id))
             arrived = {each.after: each.path for each in changes if each.after}
-            for each in own:
+            for each, version in own.items():
                 moved_to = (
                     "" if each.after or each.before == EMPTY else arrived.get(each.before, "")
                 )
-                edits.append(Edit(seen.started_at, each, seen.request_id, moved_to=moved_to))
+                edits.append(
+                    Edit(seen.started_at, each, version, seen.request_id, moved_to=moved_to)
+                )
             written = set(among(seen.versions, [(each.path, each.after) for each in own]))
             # Two paths can be masked alike, so an open outweighs the rest.
             if all(each in written for each in seen.versions) and not seen.opened:
@@ -74,14 +78,17 @@ def by_updates(session_ids: Collection[UUID], spans: Spans) -> tuple[list[Edit],
         else:
             changes = [Changed(e.path, "", e.sha256) for e in update.workspace.manifest.files]
         own = _of_the_file(changes, spans, update.session_id)
-        edits += (Edit(update.at, each, update=update) for each in own)
+        edits += (Edit(update.at, each, version, update=update) for each, version in own)
     return edits, len(ids) > UPDATES_COMPARED
 
 
-def _of_the_file(changes: Sequence[Changed], spans: Spans, session_id: UUID) -> Iterator[Changed]:
+def _of_the_file(
+    changes: Sequence[Changed], spans: Spans, session_id: UUID
+) -> Iterator[tuple[Changed, Version]]:
     for each in changes:
-        if any(spans.has(session_id, each.path, sha256) for sha256 in (each.before, each.after)):
-            yield each
+        sides = (spans.find(session_id, each.path, sha256) for sha256 in (each.after, each.before))
+        if version := next(filter(None, sides), None):
+            yield each, version
 
 
 def _kept_in(session_ids: Collection[UUID]) -> defaultdict[UUID, list[int]]:

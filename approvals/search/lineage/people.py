@@ -9,7 +9,7 @@ from uuid import UUID
 from approvals.models import Event, EventKind, Request
 from approvals.queries import datasets
 from approvals.search.lineage.sightings import Sighting
-from approvals.search.lineage.versions import Spans
+from approvals.search.lineage.versions import Spans, Version
 from sandbox.manifest import Entry
 
 EVENTS_READ = 20_000
@@ -23,7 +23,7 @@ _PARTS = ("workspace", "changes", "dataset")
 class Look:
     event: Event
     request: Request
-    entry: Entry
+    version: Version
 
     @property
     def is_a_reveal(self) -> bool:
@@ -53,8 +53,9 @@ def looks_at(sightings: Sequence[Sighting], spans: Spans) -> tuple[list[Look], b
     for number in numbers:
         request = requests[UUID(found[number]["request"])]
         files = _files_named(request, found[number])
-        if own := [each for each in files if spans.has(request.session_id, each.path, each.sha256)]:
-            named[number] = request, own[0]
+        own = (spans.find(request.session_id, each.path, each.sha256) for each in files)
+        if version := next(filter(None, own), None):
+            named[number] = request, version
     events = Event.objects.filter(number__in=named).reverse().prefetch_related("contents")
     looks = [Look(each, *named[each.number]) for each in events]
     return looks, is_cut or len(found) > EVENTS_RESOLVED

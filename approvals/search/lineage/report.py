@@ -11,7 +11,8 @@ from django.db.models.functions import Length
 
 from approvals.db.bulk import batched
 from approvals.errors import TooLarge
-from approvals.models import Answer, Rehearsal, SearchEntry, Session
+from approvals.models import Answer, Rehearsal, Session
+from approvals.search import hints
 from approvals.search.lineage import changes, onward, people, versions
 from approvals.search.lineage.changes import Edit
 from approvals.search.lineage.onward import Reader, Trail
@@ -151,8 +152,12 @@ class Lineage:
 
     @cached_property
     def erased(self) -> int:
-        """Requests of these teams and this period. Nothing says any more which files they had."""
-        asked = self.search
-        period = {"submitted_at__gte": asked.since, "submitted_at__lte": asked.until}
-        entries = SearchEntry.objects.filter(is_erased=True, team_id__in=asked.team_ids)
-        return entries.filter(**{name: limit for name, limit in period.items() if limit}).count()
+        """Of these teams and this period, less those that had the file in a dataset."""
+        counted = sum(each.entry.is_erased for each in self.sightings)
+        return self.search.entries().filter(is_erased=True).count() - counted
+
+    @property
+    def hints(self) -> list[str]:
+        """What a search for the name would say that it may have missed."""
+        terms = self.search.terms
+        return [*hints.about_words(terms), *hints.about_files(terms, self.search.entries())]

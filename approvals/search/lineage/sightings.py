@@ -36,9 +36,11 @@ class Use(StrEnum):
     UNRECORDED = "unrecorded"
     INCOMPLETE = "incomplete"
     CONFIDENTIAL = "confidential"
+    # Its session's datasets are still known.
+    ERASED = "erased"
 
 
-UNKNOWN = (Use.RUNNING, Use.UNRECORDED, Use.INCOMPLETE, Use.CONFIDENTIAL)
+UNKNOWN = (Use.RUNNING, Use.UNRECORDED, Use.INCOMPLETE, Use.CONFIDENTIAL, Use.ERASED)
 
 
 @dataclass
@@ -117,7 +119,9 @@ def _add_runs(sightings: dict[int, Sighting], confidential: Collection[UUID]) ->
         if status == Status.RUNNING:
             seen.use = Use.RUNNING
             continue
-        if seen.entry.session_id in confidential:
+        if seen.entry.is_erased:
+            seen.use = Use.ERASED
+        elif seen.entry.session_id in confidential:
             # As in `Mask.opened`: which files the code chose is output that nobody released.
             seen.use = Use.CONFIDENTIAL
         else:

@@ -1,6 +1,7 @@
 """The versions of a file that sessions had, and at which turns, as the search index has them."""
 
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -11,8 +12,15 @@ from django.db.models import QuerySet
 
 from approvals.db.bulk import batched
 from approvals.models import FileReference, SearchEntry, WithheldFile
-from approvals.models.search import IndexedFile, SearchDatasetFile, SearchFile, SearchPin
-from approvals.policy.sensitive.kinds import PLACEHOLDER
+from approvals.models.search import (
+    IndexedFile,
+    SearchDatasetFile,
+    SearchFile,
+    SearchOpenedFile,
+    SearchPin,
+)
+from approvals.policy.sensitive.kinds import NAME, PLACEHOLDER
+from approvals.search.dataset_files import pins_of_removed
 from approvals.search.parts import DIGITS_ASKED, Rows
 from mayrun_verify.file_names import FilePattern, folded
 
@@ -22,6 +30,9 @@ EMPTY = hashlib.sha256().hexdigest()
 MOST_SPANS = 20_000
 # Each request is tested against all of its session's.
 SPANS_A_SESSION = 1_000
+_DATASETS = "datasets/"
+# In the name of a dataset's file, a value leaves only its kind.
+_IN_A_DATASET = re.compile(rf"\[{NAME}(?::\w+)?\]")
 
 
 class Version(NamedTuple):
@@ -31,14 +42,21 @@ class Version(NamedTuple):
 
     @property
     def is_masked(self) -> bool:
-        return "[" in self.name and bool(PLACEHOLDER.search(self.name))
+        return "[" in self.name and len(self._around_masks) > 1
+
+    @property
+    def _around_masks(self) -> list[str]:
+        return (_IN_A_DATASET if self.name.startswith(_DATASETS) else PLACEHOLDER).split(self.name)
 
     def is_named(self, name: str) -> bool:
         return name == self.name or folded(name) == folded(self.name)
 
     def is_at(self, path: str) -> bool:
-        """A masked name may stand for any path. Only the hash then tells."""
-        return self.is_named(path) or self.is_masked
+        """A masked name may stand for any path that starts and ends as it does."""
+        if not self.is_masked:
+            return self.is_named(path)
+        start, *_, end = map(folded, self._around_masks)
+        return folded(path).startswith(start) and folded(path).endswith(end)
 
 
 class Span(NamedTuple):
@@ -83,8 +101,10 @@ class Spans:
     def starts_at(self, session_id: UUID, turn: int) -> bool:
         return any(each.since == turn for each in self._of.get(session_id, ()))
 
-    def has(self, session_id: UUID, path: str, sha256: str) -> bool:
-        return any(each.is_at(path) for each in self._with_hash.get((session_id, sha256), ()))
+    def find(self, session_id: UUID, path: str, sha256: str) -> Version | None:
+        """Takes a real path. What it gives has the name that a search would show."""
+        alike = (each for each in self._with_hash.get((session_id, sha256), ()) if each.is_at(path))
+        return max(alike, key=lambda each: each.is_named(path), default=None)
 
 
 def matching(typed: str, entries: Sequence[SearchEntry]) -> Spans:
@@ -106,7 +126,8 @@ def matching(typed: str, entries: Sequence[SearchEntry]) -> Spans:
         wanted.of(then.filter(session_id__in=few), are_few=True)
         for few in batched(dict.fromkeys(sessions.values()))
     )
-    return Spans(chain(_in_workspaces(own), _in_datasets(listed, pins)))
+    opened = _in_removed_datasets(wanted, entries)
+    return Spans(chain(_in_workspaces(own), _in_datasets(listed, pins), opened))
 
 
 def with_hashes(hashes: Collection[str], team_ids: Sequence[int]) -> Spans:
@@ -145,6 +166,25 @@ def _in_datasets(
         for each in files.filter(listing__in=few)[: MOST_SPANS + 1]:
             span = Span(_version_of(each), 0, None)
             yield from ((session_id, span) for session_id in sessions[each.listing])
+
+
+def _in_removed_datasets(
+    wanted: Rows, entries: Sequence[SearchEntry]
+) -> Iterator[tuple[UUID, Span]]:
+    """A file that one run opened was there for all of its session."""
+    pins, sessions = pins_of_removed(), {each.number: each.session_id for each in entries}
+    found = set()
+    for few in batched(sessions if pins.exists() else ()):
+        numbers = pins.filter(entry_number__in=few).values("entry_number")
+        files = SearchOpenedFile.objects.filter(
+            entry_number__in=numbers, name__startswith=f"/{_DATASETS}"
+        )
+        for each in wanted.of(files, are_few=True).iterator():
+            if (
+                row := (sessions[each.entry_number], Span(_version_of(each), 0, None))
+            ) not in found:
+                found.add(row)
+                yield row
 
 
 def _version_of(file: IndexedFile) -> Version:
