@@ -30,36 +30,7 @@ def folded(path: str) -> str:
 class FilePattern:
     """What was typed to name a file. `upi.csv`, `upi*.csv` and `upi` all match `in/UPI.csv`.
 
-    The typed text and the path are first *folded*, in this order:
-
-    1. U+2018 to U+201B, U+2032, U+2039, U+203A, U+02BC and U+FF07 become `'`. U+201C to U+201F,
-       U+2033, U+00AB, U+00BB and U+FF02 become `"`. U+2010 to U+2015 and U+2212 become `-`, and
-       U+2026 becomes `...`. U+00AD, U+200B to U+200F, U+202A to U+202E, U+2060, U+2066 to U+2069
-       and U+FEFF are dropped.
-    2. Unicode NFC, full case folding, and NFC again.
-    3. Each backslash becomes `/`. Each run of white space (Unicode's White_Space, and U+001C to
-       U+001F) becomes one space, and is dropped at either end.
-
-    If the typed text then starts and ends with the same one of `"`, `'` and a backtick, with
-    something between, it loses that pair and any space inside it. A leading `./` becomes `/`. Each
-    run of two or more `*`, with the `/` after it if there is one, becomes one `*`. Call that T.
-
-    T gives a glob, by the first line that applies:
-
-        T ends with `/`: a folder                          `*/` T `*`
-        T starts with `/`, has a `*` or a `?`, or ends
-        in an extension: a whole name, or a path's end     `*/` T
-        otherwise: a part of a path                        `*` T `*`
-
-    On the first two lines, T first loses one leading `/`. An extension is a dot that follows any
-    character but `/`, and then only `a-z` and `0-9`, with at least one letter. So `upi.csv` does
-    not match `old_upi.csv`, while `upi` and `*upi.csv` do.
-
-    A file matches if the glob matches all of `/` and its folded path. In a glob, `*` is any run of
-    characters, `/` among them, `?` is any one character, and every other is itself.
-
-    If T is 12 to 64 hex digits, after an optional `sha256:`, a file also matches if its SHA-256
-    starts with them. An empty T matches nothing.
+    docs/reference/packs.md states the rule, and a change to it is a new version of that format.
     """
 
     def __init__(self, typed: str) -> None:
