@@ -188,8 +188,9 @@ def _opened(mask: Mask, run: Execution) -> tuple[list[tuple[str, str]], bool]:
 
     A file has the name that it has among those within reach, so that one search finds both.
     """
-    shown = mask.opened(run.opened) if run.opened else {"files": [], "complete": False}
-    if not run.opened or not shown["files"]:
+    if not run.opened:
+        return [], False
+    if not (shown := mask.opened(run.opened))["files"]:
         return [], shown["complete"]
     workspace, beside_a_label = run.verdict.workspace.manifest, {}
     if workspace.first(is_a_labelling_file, 1):

@@ -206,7 +206,7 @@ class FileView:
     @cached_property
     def _names_made(self) -> dict[tuple[UUID, str], str]:
         """A run's are masked together, as on its page, since one name can label the others."""
-        names = {}
+        names: dict[tuple[UUID, str], str] = {}
         for request, made in groupby(self.trail.made, lambda each: each.by.run.request):
             paths = [each.effect.change.path for each in made]
             masked = self._mask(request.session).names(paths)
