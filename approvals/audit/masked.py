@@ -3,17 +3,25 @@
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
+from uuid import UUID
 
 from approvals.audit.stored import Stored
-from approvals.models import Session
+from approvals.db.prepared import Prepared, a_uuid
+from approvals.models import Execution, Session, Snapshot
 from approvals.policy.rules import Policy
 from approvals.queries.masks import Mask, policy_in_force
+from sandbox.manifest import Manifest
 
 SESSIONS_REMEMBERED = 256
 
 # The names of content that an agent or a person wrote, and of content that comes from files.
 _WORDS = ("code", "context", "findings", "reason", "title", "on_behalf_of", "answer")
 _DATA = ("objections", "writable", "confidential")
+_REACHED = Prepared(
+    lambda: Snapshot.objects.filter(
+        id__in=Execution.objects.filter(request=a_uuid()).values("verdict__workspace")
+    )
+)
 
 
 class Masks:
@@ -40,7 +48,8 @@ class Masks:
             elif name == "result":
                 shown[name] = value | _of_a_run(value, self.of(session_id))
             elif name == "opened":
-                shown[name] = self.of(session_id).opened(value)
+                workspace = _reached_by(event.fields["request"])
+                shown[name] = self.of(session_id).opened(value, workspace)
         return {name: value for name, value in shown.items() if value != content[name]}
 
     def content_of(self, event: Stored) -> dict[str, Any]:
@@ -53,6 +62,11 @@ class Masks:
         if session.team_id not in self._policies:
             self._policies[session.team_id] = policy_in_force(session.team_id)
         return Mask(session, self._policies[session.team_id])
+
+
+def _reached_by(request_id: str) -> Manifest:
+    snapshot = _REACHED.first(UUID(request_id))
+    return snapshot.manifest if snapshot else Manifest()
 
 
 def _of_a_run(result: Mapping[str, Any], mask: Mask) -> dict[str, Any]:

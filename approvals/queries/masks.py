@@ -26,7 +26,7 @@ from approvals.policy.sensitive.masking import (
 from approvals.policy.sensitive.readable import Readable, readable, with_warnings_once
 from approvals.policy.sensitive.terminal import drawn
 from approvals.queries import known_values
-from sandbox.manifest import Manifest
+from sandbox.manifest import Entry, Manifest
 
 # Of each end of an output, this much more is read than is shown, to find a table's header.
 CONTEXT_BYTES = 256 * 1024
@@ -72,6 +72,10 @@ def is_a_label(path: str) -> bool:
     cells = _BETWEEN_CELLS.split(path)
     labels = map(label_of, [*cells, *map(" ".join, pairwise(cells))])
     return any(label and label.topic not in HARMLESS for label in labels)
+
+
+def is_a_labelling_file(entry: Entry) -> bool:
+    return is_a_label(entry.path)
 
 
 def for_ends(masker: Masker, printed: bytes, output: bytes, length: int) -> Masker:
@@ -171,11 +175,19 @@ class Mask:
         found = self.masker.each(paths)
         return [joined(each, self.hides_in_data).replace("\0", "\n") for each in found]
 
-    def opened(self, opened: dict[str, Any]) -> dict[str, Any]:
+    def names_within(self, workspace: Manifest, paths: Sequence[str]) -> list[str]:
+        """Each as it is masked in the workspace's whole list, where another name can label it."""
+        beside_a_label = {}
+        if workspace.first(is_a_labelling_file, 1):
+            every = [entry.path for entry in workspace.files]
+            beside_a_label = dict(zip(every, self.names(every), strict=True))
+        return list(map(beside_a_label.get, paths, self.names(paths)))
+
+    def opened(self, opened: dict[str, Any], workspace: Manifest) -> dict[str, Any]:
         """A run's `opened`. Which files it chose is output too, so a confidential one has none."""
         if self.session.is_confidential:
             return {"files": [], "complete": False}
-        paths = self.names([each["path"] for each in opened["files"]])
+        paths = self.names_within(workspace, [each["path"] for each in opened["files"]])
         files = [each | {"path": path} for each, path in zip(opened["files"], paths, strict=True)]
         return opened | {"files": files}
 

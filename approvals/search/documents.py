@@ -21,10 +21,9 @@ from approvals.policy.rules import Policy, Treatment
 from approvals.policy.sensitive.kinds import PLACEHOLDER, Kind
 from approvals.policy.sensitive.readable import readable
 from approvals.queries.bundles import Bundle
-from approvals.queries.masks import STANDARD, Mask, is_a_label
+from approvals.queries.masks import STANDARD, Mask
 from approvals.text import storable
 from mayrun_verify.file_names import folded, plain
-from sandbox.manifest import Entry
 
 # An output is indexed whole up to this size, which is above what a profile keeps by default.
 OUTPUT_BYTES = 16 * 1024 * 1024
@@ -179,29 +178,16 @@ def mask_of(request: Request, answer: Answer | None) -> Mask:
     return mask
 
 
-def is_a_labelling_file(entry: Entry) -> bool:
-    return is_a_label(entry.path)
-
-
 def _opened(mask: Mask, run: Execution) -> tuple[list[tuple[str, str]], bool]:
-    """Each file's name and hash, and whether that is all.
-
-    A file has the name that it has among those within reach, so that one search finds both.
-    """
+    """Each file's hash and its name as among those within reach, and whether that is all."""
     if not run.opened:
         return [], False
-    if not (shown := mask.opened(run.opened))["files"]:
-        return [], shown["complete"]
-    workspace, beside_a_label = run.verdict.workspace.manifest, {}
-    if workspace.first(is_a_labelling_file, 1):
-        paths = [entry.path for entry in workspace.files]
-        beside_a_label = dict(zip(paths, mask.names(paths), strict=True))
+    shown = mask.opened(run.opened, run.verdict.workspace.manifest)
     folders, files = tuple(f"{pin.folder}/" for pin in mask.session.pinned), []
-    for real, masked in zip(run.opened["files"], shown["files"], strict=True):
-        name = beside_a_label.get(real["path"], masked["path"])
-        if real["path"].startswith(folders):
-            name = PLACEHOLDER.sub(r"[\1]", name)
-        files.append((name, real["sha256"]))
+    for each in shown["files"]:
+        is_in_a_dataset = each["path"].startswith(folders)
+        name = PLACEHOLDER.sub(r"[\1]", each["path"]) if is_in_a_dataset else each["path"]
+        files.append((name, each["sha256"]))
     return files, shown["complete"]
 
 

@@ -15,8 +15,8 @@ from approvals.db.prepared import Prepared, PreparedForIds, a_uuid, an_id
 from approvals.models import Answer, Event, EventKind, Execution, Request, SearchEntry
 from approvals.models.search import SearchFile
 from approvals.queries.bundles import Bundle
-from approvals.queries.masks import is_a_label
-from approvals.search.documents import as_indexed, is_a_labelling_file, mask_of
+from approvals.queries.masks import is_a_label, is_a_labelling_file
+from approvals.search.documents import as_indexed, mask_of
 from sandbox.manifest import Entry, Manifest
 
 _EVENTS: PreparedForIds[Any] = PreparedForIds(

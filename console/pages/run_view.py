@@ -94,7 +94,8 @@ class OpenedView:
         self.is_known = execution.opened is not None
         self.is_complete, self.total = opened["complete"], len(opened["files"])
         files = opened["files"][:FILES_LISTED]
-        names = mask.names([each["path"] for each in files])
+        workspace = execution.verdict.workspace.manifest
+        names = mask.names_within(workspace, [each["path"] for each in files])
         self.listed = [(name, each["sha256"]) for name, each in zip(names, files, strict=True)]
         self.unlisted, self.is_short = self.total - len(files), self.total <= OPENED_UNFOLDED
 

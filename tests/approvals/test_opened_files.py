@@ -16,6 +16,7 @@ from sandbox.jobs import Ending, Opened, Outcome
 from tests.rig.cast import fresh
 from tests.rig.evidence import checked, everything_stored, receipt_of, unguarded
 from tests.rig.file_operations import operate
+from tests.rig.packs import members_of, pack_of
 
 INPUTS = {"upi.csv": b"amount\n4\n", "old/<b>cards.csv": b"amount\n5\n", "notes.txt": b"none\n"}
 CARD = "4111111111111111"
@@ -115,6 +116,16 @@ def test_a_masked_name_is_in_no_page_or_receipt(cast, client):
     assert CARD not in client.get(f"/requests/{request.id}/record").text
     assert CARD.encode() not in receipt_of(cast.session)
     assert "left out: its opened files" in told_by_receipt(request)
+
+
+def test_a_name_that_another_file_labels_is_masked_among_the_opened(cast, client):
+    cast.with_inputs({"password": b"1", "tr0ub4dor-3": b"2"})
+
+    request = having_opened(cast, "tr0ub4dor-3")
+
+    assert "tr0ub4dor" not in client.get(f"/requests/{request.id}/record").text
+    assert b"tr0ub4dor" not in receipt_of(cast.session)
+    assert b"tr0ub4dor" not in b"".join(members_of(pack_of(cast.team)).values())
 
 
 def test_a_confidential_runs_choice_of_files_stays_out_of_its_receipt(cast):
