@@ -25,6 +25,8 @@ WEBHOOK_SECONDS = 10
 STAMP_SECONDS = 10
 # While a person waits for a receipt or a pack.
 QUICK_STAMP_SECONDS = 3
+# While the console stops.
+LAST_STAMP_SECONDS = 2
 STAMP_SUFFIX = ".tsr"
 
 
@@ -80,18 +82,33 @@ def stamp(checkpoint: Checkpoint, seconds: float = QUICK_STAMP_SECONDS) -> Check
 
 
 def send(checkpoint: Checkpoint) -> None:
+    """The stamp comes last, so that a slow authority holds up no destination."""
+    deliver(checkpoint)
+    stamp_delivered(checkpoint)
+
+
+def stamp_delivered(checkpoint: Checkpoint, seconds: float = STAMP_SECONDS) -> None:
+    """Has it stamped, and puts the stamp beside it in the folder."""
+    if checkpoint.stamp:
+        return
+    stamp(checkpoint, seconds)
+    if "folder" in checkpoint.sent_to and (problems := _deliver_stamp(checkpoint)):
+        _note_delivery(checkpoint, checkpoint.sent_to, [checkpoint.delivery_problem, *problems])
+
+
+def deliver(checkpoint: Checkpoint) -> None:
     """A checkpoint vouches for all that earlier ones did, so only the latest need be retried."""
     destinations: dict[str, tuple[object, Callable[[Checkpoint], None]]] = {
         "folder": (settings.MAYRUN_CHECKPOINT_FOLDER, _write_to_folder),
         "webhook": (settings.MAYRUN_CHECKPOINT_WEBHOOK, _post_to_webhook),
     }
     sent_to, problems = list(checkpoint.sent_to), []
-    for kind, (configured, deliver) in destinations.items():
+    for kind, (configured, hand_over) in destinations.items():
         if not configured or kind in sent_to:
             continue
         # The address may hold a secret, so no message repeats it.
         try:
-            deliver(checkpoint)
+            hand_over(checkpoint)
             sent_to.append(kind)
         except OSError as error:
             problems.append(f"The {kind} did not take it: {error.strerror}.")
@@ -99,16 +116,9 @@ def send(checkpoint: Checkpoint) -> None:
             problems.append(f"The webhook answered HTTP {error.response.status_code}.")
         except httpx.HTTPError as error:
             problems.append(f"The webhook did not answer: {type(error).__name__}.")
-    # After the others, so that a slow authority holds up neither.
-    if stamp(checkpoint, STAMP_SECONDS).stamp and "folder" in sent_to:
-        try:
-            _write_stamp_to_folder(checkpoint)
-        except OSError as error:
-            problems.append(f"The folder did not take its time stamp: {error.strerror}.")
-    if (sent_to, " ".join(problems)) != (checkpoint.sent_to, checkpoint.delivery_problem):
-        checkpoint.sent_to, checkpoint.delivery_problem = sent_to, " ".join(problems)
-        with writing():
-            checkpoint.save(update_fields=["sent_to", "delivery_problem"])
+    if "folder" in sent_to:
+        problems += _deliver_stamp(checkpoint)
+    _note_delivery(checkpoint, sent_to, problems)
 
 
 @writing()
@@ -200,9 +210,22 @@ def _write_to_folder(checkpoint: Checkpoint) -> None:
     _write_once(file_name(checkpoint), checkpoint.note)
 
 
-def _write_stamp_to_folder(checkpoint: Checkpoint) -> None:
-    if settings.MAYRUN_CHECKPOINT_FOLDER and checkpoint.stamp:
-        _write_once(file_name(checkpoint) + STAMP_SUFFIX, bytes(checkpoint.stamp))
+def _deliver_stamp(checkpoint: Checkpoint) -> list[str]:
+    """Gives what went wrong."""
+    try:
+        if settings.MAYRUN_CHECKPOINT_FOLDER and checkpoint.stamp:
+            _write_once(file_name(checkpoint) + STAMP_SUFFIX, bytes(checkpoint.stamp))
+    except OSError as error:
+        return [f"The folder did not take its time stamp: {error.strerror}."]
+    return []
+
+
+def _note_delivery(checkpoint: Checkpoint, sent_to: list[str], problems: list[str]) -> None:
+    problem = " ".join(filter(None, problems))
+    if (sent_to, problem) != (checkpoint.sent_to, checkpoint.delivery_problem):
+        checkpoint.sent_to, checkpoint.delivery_problem = sent_to, problem
+        with writing():
+            checkpoint.save(update_fields=["sent_to", "delivery_problem"])
 
 
 def _write_once(name: str, content: str | bytes) -> None:

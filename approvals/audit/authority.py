@@ -1,6 +1,7 @@
 """Asks the RFC 3161 authority for a stamp. Its address may hold a secret, so nothing repeats it."""
 
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,6 +10,7 @@ from django.conf import settings
 from django.utils import timezone
 from rfc3161_client import HashAlgorithm, TimestampRequestBuilder
 
+from approvals.apart import threads
 from mayrun_verify import NotProven, stamps
 
 
@@ -49,16 +51,25 @@ def ask(text: str, seconds: float) -> Stamp:
 
 def _exchange(query: bytes, seconds: float) -> bytes:
     """On a thread, since httpx limits each read but not the whole of a slow answer."""
-    thread = ThreadPoolExecutor(1, "stamping")
+    answer: Future[bytes] = Future()
+
+    def post(client: httpx.Client) -> None:
+        try:
+            answer.set_result(_post(client, query))
+        except Exception as error:  # noqa: BLE001
+            answer.set_exception(error)
+
     try:
         with httpx.Client(timeout=seconds) as client:
-            return thread.submit(_post, client, query).result(seconds)
+            # Not a pool's thread, which a process waits for as it exits.
+            threading.Thread(target=post, args=[client], name="stamping", daemon=True).start()
+            if not wait([answer], threads.PATIENCE).done:
+                threads.step_aside()
+            return answer.result(seconds - threads.PATIENCE)
     except (TimeoutError, httpx.TimeoutException):
         raise NotStamped(f"The authority did not answer within {seconds:g} s.") from None
     except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as error:
         raise NotStamped(f"The authority did not answer: {type(error).__name__}.") from None
-    finally:
-        thread.shutdown(wait=False)
 
 
 def _post(client: httpx.Client, query: bytes) -> bytes:

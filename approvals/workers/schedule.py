@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from django.conf import settings
 from django.db import connection
 
 from approvals.actions import (
@@ -25,7 +24,7 @@ from approvals.models.processes import renewal_seconds
 from approvals.workers.notifier import Notifier
 from approvals.workers.runner.service import RunnerService
 from approvals.workers.tasks import TaskRunner
-from approvals.workers.upkeep import RESEND_SECONDS, Upkeep
+from approvals.workers.upkeep import Upkeep, sending_seconds
 
 logger = logging.getLogger(__name__)
 
@@ -58,10 +57,9 @@ def jobs_of(web: Web | None, runner: RunnerService | None) -> Iterator[Job]:
     yield Job(datasets.delete_leftovers, 600)
     yield Job(previews.delete_old, 30)
     if web:
-        signing = min(RESEND_SECONDS, settings.MAYRUN_CHECKPOINT_SECONDS)
         yield Job(web.renew_lease, lease)
         yield Job(web.sweep_sockets, 3)
-        yield Job(web.upkeep.sign_and_send, signing, at_stop=web.upkeep.sign_now)
+        yield Job(web.upkeep.sign_and_send, sending_seconds(), at_stop=web.upkeep.sign_last)
         yield Job(tallies.tally_daily, 60)
         yield Job(web.upkeep.index, 3)
         yield Job(web.upkeep.erase, 1)
@@ -119,16 +117,20 @@ class _Repeating:
     def stop(self) -> None:
         self._stopping = True
         self._wake.set()
-        with self._starting:
-            thread = self._thread
-        thread.join()
+        # One that steps aside meanwhile is no longer waited for.
+        while (thread := self._latest_thread()).is_alive():
+            thread.join(threads.PATIENCE)
         if self._job.at_stop:
             self._job.at_stop()
+
+    def _latest_thread(self) -> threading.Thread:
+        with self._starting:
+            return self._thread
 
     def _repeat(self) -> None:
         while not self._stopping:
             try:
-                # While a step waits for one team's analysis, a new thread goes on with the job.
+                # While a step waits for an analysis or a time stamp, a new thread has the job.
                 with threads.replaceable(self._start_thread):
                     self._job.step()
             except Exception:

@@ -1,9 +1,12 @@
 """Time stamps on a real console, from an authority on localhost."""
 
 import signal
+import threading
+import time
 
 import pytest
 
+from approvals.actions.checkpoints import STAMP_SECONDS
 from tests.rig.authority import SECRET, Authority
 from tests.rig.team import Team
 from tests.rig.waiting import eventually
@@ -36,3 +39,28 @@ async def test_runs_go_on_through_an_outage_and_stamps_outlast_a_backup(own_cons
     restored = own_console()
     assert restored.run_alone("restore", tmp_path / "backup.tar").exit_code == 0
     assert "stamps cover the first" in restored.succeed(*trusting)
+
+
+async def test_an_authority_that_hangs_holds_up_no_checkpoint_and_no_shutdown(
+    own_console, tmp_path
+):
+    (share := tmp_path / "share").mkdir()
+    over = threading.Event()
+    with Authority(tmp_path / "authority").serving() as authority:
+        authority.answer = lambda query: over.wait(120) and 503
+        sending = {"MAYRUN_CHECKPOINT_FOLDER": str(share), "MAYRUN_CHECKPOINT_SECONDS": "1"}
+        console = own_console(**sending, **authority.environment).start()
+        try:
+            team = Team(console, "allow-all")
+            asked = len(authority.queries)
+            await eventually(lambda: len(authority.queries) > asked, 60)
+            asked_at, sent = time.monotonic(), len(list(share.iterdir()))
+
+            await team.auditor.get("/audit/people/export")
+            await eventually(lambda: len(list(share.iterdir())) > sent)
+            console.kill(signal.SIGINT)
+
+            assert time.monotonic() - asked_at < STAMP_SECONDS
+        finally:
+            over.set()
+    assert "Traceback" not in console.log.read_text()

@@ -15,6 +15,7 @@ from django.utils import timezone
 
 from approvals.actions import checkpoints
 from approvals.actions.writing import writing
+from approvals.apart import threads
 from approvals.audit import keys
 from approvals.audit.log import Entry, record
 from approvals.errors import Conflict, Invalid
@@ -124,7 +125,16 @@ def test_it_gives_up_on_an_answer_that_never_ends(authority, drips):
     assert "did not answer within 0.2 s" in signed.stamp_problem
 
 
-def test_the_upkeep_asks_again_until_the_authority_is_back(authority, folder, caplog):
+def test_a_thread_that_serves_others_steps_aside_for_a_slow_authority(authority):
+    replaced = threading.Event()
+    authority.answer = lambda query: authority.reply(query) if replaced.wait(2) else 503
+
+    with threads.replaceable(replaced.set):
+        assert checkpoints.stamp(checkpoints.sign()).stamp
+
+
+def test_the_upkeep_asks_again_until_the_authority_is_back(authority, folder, caplog, monkeypatch):
+    monkeypatch.setattr("approvals.workers.upkeep.RESEND_SECONDS", 0)
     upkeep = Upkeep()
     with Authority(authority.folder / "gone").serving() as gone:
         pass
@@ -148,6 +158,16 @@ def test_the_last_checkpoint_is_stamped_even_if_no_more_can_be_signed(authority,
 
     assert "No checkpoint was made" in caplog.text
     assert fresh(signed).stamp
+
+
+def test_the_thread_that_takes_over_the_upkeep_does_not_ask_again_at_once(authority):
+    authority.answer = lambda query: 503
+    upkeep = Upkeep()
+
+    upkeep.sign_and_send()
+    upkeep.sign_and_send()
+
+    assert len(authority.queries) == 1
 
 
 def test_of_two_stamps_the_first_stays(authority):
