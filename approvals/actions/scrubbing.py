@@ -107,6 +107,7 @@ def delete_leftovers() -> None:
             if note.stat().st_mtime < long_ago and Team.objects.filter(id=team_id).exists():
                 release(team_id, hashes_in(note))
                 note.unlink()
+    tasks.delete_stray_files()
 
 
 @writing()

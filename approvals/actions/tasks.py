@@ -9,6 +9,7 @@ from django.utils import timezone
 from approvals import limits
 from approvals.actions.writing import writing
 from approvals.db import wakeups
+from approvals.files.packs import packs_in_store
 from approvals.models import Task, WebProcess
 from approvals.text import storable
 
@@ -120,6 +121,16 @@ def delete_unwanted_files() -> None:
             Task.objects.filter(id=task.id, attempt=task.attempt).update(parts=0)
 
 
+def delete_stray_files() -> None:
+    """No erasure would find a pack whose row is gone, as after restoring the database."""
+    # Listed first: a row names its parts before any is stored.
+    if found := packs_in_store():
+        named = {task.file.name for task in Task.objects.filter(parts__gt=0)}
+        for file in found:
+            if file.name not in named:
+                file.delete()
+
+
 def with_unwanted_files() -> QuerySet[Task]:
     return Task.objects.filter(parts__gt=0).exclude(state__in=[State.RUNNING, State.DONE])
 
@@ -130,6 +141,7 @@ def _release(tasks: QuerySet[Task]) -> None:
     _end(cut_off.filter(attempt__gte=limits.TASK_ATTEMPTS), State.FAILED, CUT_OFF)
     cut_off.update(state=State.WAITING, subject="", done=0, total=0)
     tasks.update(process_id=None)
+    wakeups.send_on_commit(wakeups.TASKS)
 
 
 def _while_running(task: Task) -> QuerySet[Task]:

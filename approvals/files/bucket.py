@@ -103,6 +103,10 @@ class Bucket(S3Storage):  # type: ignore[misc]
         with self._reading():
             return cast(datetime, self._object(name).last_modified) + _ROUNDING
 
+    @_as_a_disk_would_fail()
+    def listdir(self, path: str) -> tuple[list[str], list[str]]:
+        return cast(tuple[list[str], list[str]], super().listdir(path))
+
     def delete(self, name: str) -> None:
         self._delete(name, None)
 

@@ -1,5 +1,6 @@
 """Evidence packs that wait to be downloaded. Each is in parts, so a bucket can stream it."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +13,9 @@ from django.core.files.storage import storages
 from approvals.files.store import Storage
 
 PART_BYTES = 4 * 1024 * 1024
+_FOLDER = "packs"
+# Exactly as they are named here, since the folder may hold its owner's files too.
+_PART = re.compile(r"([0-9a-f-]{36}-[0-9]+)-([0-9]+)")
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,19 @@ class PackFile:
             _storage().delete(self._part(index))
 
     def _part(self, index: int) -> str:
-        return f"packs/{self.name}-{index}"
+        return f"{_FOLDER}/{self.name}-{index}"
+
+
+def packs_in_store() -> list[PackFile]:
+    """As the store lists them, whatever the rows say. A bucket need not allow that."""
+    try:
+        _, names = _storage().listdir(_FOLDER)
+    except (FileNotFoundError, PermissionError):
+        return []
+    parts: dict[str, int] = {}
+    for part in filter(None, map(_PART.fullmatch, names)):
+        parts[part[1]] = max(parts.get(part[1], 0), int(part[2]) + 1)
+    return [PackFile(name, count) for name, count in parts.items()]
 
 
 def scratch_file() -> BinaryIO:

@@ -58,6 +58,9 @@ class Storage(Protocol):
 
     def get_modified_time(self, name: str) -> datetime: ...
 
+    def listdir(self, path: str) -> tuple[list[str], list[str]]:
+        """Its folders, and its files."""
+
     def delete(self, name: str) -> None: ...
 
     def delete_unless_saved_after(self, name: str, moment: datetime) -> datetime | None: ...

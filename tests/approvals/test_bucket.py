@@ -13,6 +13,7 @@ from werkzeug.serving import make_server
 
 from approvals.actions import erasure, scrubbing, sessions
 from approvals.errors import Conflict
+from approvals.files.packs import PackFile
 from approvals.files.store import TeamFiles, store_id
 from approvals.models import Erasure
 
@@ -140,3 +141,11 @@ def test_a_chunk_that_was_saved_again_outlasts_a_deletion(bucket, cast):
 
     assert files.delete_unless_saved_after(sha256, moment)
     assert files.is_intact(sha256)
+
+
+def test_a_pack_that_no_row_names_is_deleted(bucket):
+    PackFile(f"{uuid.uuid4()}-1", 2).save_part(1, b"secret")
+
+    scrubbing.delete_leftovers()
+
+    assert not list(bucket.objects.filter(Prefix="console/packs/"))
