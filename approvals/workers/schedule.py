@@ -15,7 +15,6 @@ from approvals.actions import (
     previews,
     scrubbing,
     tallies,
-    tasks,
     verifications,
 )
 from approvals.apart import threads
@@ -32,7 +31,7 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Job:
     step: Callable[[], object]
-    seconds: float
+    seconds: float | Callable[[], float]
     woken_by: str = ""
     # Called once its thread has ended.
     at_stop: Callable[[], object] | None = None
@@ -64,8 +63,7 @@ def jobs_of(web: Web | None, runner: RunnerService | None) -> Iterator[Job]:
         yield Job(web.upkeep.index, 3)
         yield Job(web.upkeep.erase, 1)
         yield Job(verifications.ask_if_due, 60)
-        yield Job(web.tasks.tend_tasks, 1, wakeups.TASKS, at_stop=web.tasks.close)
-        yield Job(tasks.expire, 60)
+        yield Job(web.tasks.tend_tasks, web.tasks.pause, wakeups.TASKS, at_stop=web.tasks.close)
     if runner:
         yield Job(runner.renew_lease, lease, at_stop=runner.retire)
         yield Job(runner.dispatch, 1, wakeups.RUNS, at_stop=runner.end_runs)
@@ -138,6 +136,7 @@ class _Repeating:
                 connection.close()
             if self._thread is not threading.current_thread():
                 break
-            self._wake.wait(self._job.seconds)
+            seconds = self._job.seconds
+            self._wake.wait(seconds() if callable(seconds) else seconds)
             self._wake.clear()
         connection.close()

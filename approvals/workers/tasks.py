@@ -21,6 +21,9 @@ logger = logging.getLogger(__name__)
 
 STOP_SECONDS = 3
 REPORT_SECONDS = 0.2
+BUSY_SECONDS = 1
+# A new task wakes every process, so this only makes up for a wake-up that was lost.
+IDLE_SECONDS = 30
 _DAMAGED = "The record is damaged. Press Verify now on the Integrity page to see where."
 _UNEXPECTED = "The console met an error. Try again, or ask the operator, whose log has it."
 
@@ -131,11 +134,18 @@ class TaskRunner:
         """`command` takes a task's id and attempt, and calls `carry_out_for_parent`."""
         self._process_id, self._command = process_id, command
         self._running: dict[str, _Work] = {}
+        self._is_idle = False
+
+    def pause(self) -> float:
+        return IDLE_SECONDS if self._is_idle else BUSY_SECONDS
 
     def tend_tasks(self) -> None:
+        self._is_idle = False
         for work in list(self._running.values()):
             self._tend(work)
-        for kind in tasks.waiting_kinds() - self._running.keys():
+        waiting = tasks.waiting_kinds()
+        self._is_idle = not (waiting or self._running)
+        for kind in waiting - self._running.keys():
             if task := tasks.start_next(kind, self._process_id):
                 self._start(task)
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from django.conf import settings
 from django.db import DatabaseError, connection
 
-from approvals.actions import checkpoints, indexing, retention, scrubbing
+from approvals.actions import checkpoints, indexing, retention, scrubbing, tasks
 from approvals.db import locks
 from approvals.errors import Refusal
 from approvals.models import Checkpoint
@@ -66,6 +66,7 @@ class Upkeep:
 
     def erase(self) -> None:
         if time.monotonic() >= self._retention_due:
+            tasks.expire()
             if retention.enforce():
                 return
             self._retention_due = time.monotonic() + RETENTION_SECONDS

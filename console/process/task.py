@@ -15,10 +15,10 @@ def main(task_id: str, attempt: str) -> None:
     # The server stops it, and has the task done again. Unwinding removes what it was storing.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    os.nice(NICENESS)
     startup.load_django()
     from approvals.workers.tasks import carry_out_for_parent
 
-    os.nice(NICENESS)
     carry_out_for_parent(task_id, int(attempt))
 
 

@@ -32,7 +32,8 @@ from approvals.files.packs import PackFile
 from approvals.models import Event, Role, Task, Token
 from approvals.queries.access import System
 from approvals.search.lookup import Search
-from approvals.workers.tasks import carry_out
+from approvals.workers.tasks import BUSY_SECONDS, IDLE_SECONDS, TaskRunner, carry_out
+from approvals.workers.upkeep import Upkeep
 from mayrun_verify import claims
 from mayrun_verify.command import main as mayrun_verify
 from tests.rig.cast import fresh
@@ -210,6 +211,29 @@ def test_a_process_that_was_given_up_for_dead_cannot_touch_the_next_attempt(otto
     assert len(stored()) == made[0].parts
 
 
+def test_a_pack_that_a_restored_database_does_not_know_is_deleted(otto, stored, settings):
+    forgotten, kept = work(ask(otto)), work(ask(otto))
+    forgotten.delete()
+    (settings.MEDIA_ROOT / "packs/notes-1-1").touch()
+
+    scrubbing.delete_leftovers()
+
+    names = {path.name.rpartition("-")[0] for path in stored()}
+    assert names == {kept.file.name, "notes-1"}
+
+
+def test_a_console_with_no_task_seldom_looks_for_one(otto):
+    runner = TaskRunner(uuid.uuid4(), [])
+    runner.tend_tasks()
+    assert runner.pause() == IDLE_SECONDS
+
+    # It waits for what an earlier attempt stored to be deleted, which wakes nobody.
+    Task.objects.filter(id=ask(otto).id).update(parts=1)
+    runner.tend_tasks()
+
+    assert runner.pause() == BUSY_SECONDS
+
+
 def test_a_full_disk_is_a_clear_failure(otto, monkeypatch):
     def refuse(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -231,7 +255,7 @@ def test_a_pack_is_kept_for_its_lifetime(otto, stored):
 
     for age, are_kept in (limits.TASK_LIFETIME - timedelta(hours=1), True), (timedelta(1), False):
         Task.objects.update(ended_at=F("ended_at") - age)
-        for step in (tasks.expire, scrubbing.scrub, tasks.expire):
+        for step in (Upkeep().erase, Upkeep().erase):
             step()
         assert (bool(stored()), Task.objects.exists()) == (are_kept, are_kept)
 
