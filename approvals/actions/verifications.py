@@ -61,14 +61,18 @@ def ask(by: User, kept: Kept) -> Task:
     own = Task.of(by).filter(kind=_KIND)
     if own.filter(state__in=Task.OPEN).exists():
         raise Conflict("Your last verification has not ended. Wait for it, or cancel it.")
-    recent = list(own.filter(asked_at__gt=timezone.now() - _HOUR).order_by("asked_at"))
+    recent = sorted(
+        own.filter(asked_at__gt=timezone.now() - _HOUR).values_list("asked_at", flat=True)
+    )
     if len(recent) >= limits.VERIFICATIONS_AN_HOUR:
-        seconds = math.ceil((recent[0].asked_at + _HOUR - timezone.now()).total_seconds())
+        seconds = math.ceil((recent[0] + _HOUR - timezone.now()).total_seconds())
         raise TooFast(
             f"You can start {limits.VERIFICATIONS_AN_HOUR} verifications in an hour. "
             f"Try again in {math.ceil(seconds / 60)} min.",
             seconds,
         )
+    # Only the last is shown, and what was given for each can be megabytes.
+    own.update(asked={})
     return tasks.add(kind=_KIND, user=by, team_ids=team_ids, asked=asdict(kept))
 
 

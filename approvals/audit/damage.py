@@ -10,8 +10,8 @@ from approvals.audit.checks import Damage
 from approvals.models import Event, Request, Session
 
 ELSEWHERE = (
-    "The damage is not in a request or a session of your teams, so it is not named here. "
-    "The check stopped there, and does not clear the rest. Ask the operator, whose log names it."
+    "It is not named here, since that could show another team's record. It may concern your "
+    "teams too, and the check stopped there. Ask the operator, whose log names it."
 )
 _INDEX = "Ask the operator to build the search index again."
 _KEY = "The signing key, or the last checkpoint that it signed, is missing. Ask the operator."
@@ -25,7 +25,10 @@ _OF_THE_TREE = re.compile(
     r"|The stored checkpoint [\w ,]+\."
 )
 _OF_ONE_EVENT = re.compile(
-    r"Event (\d+)(: its content '\w+' [a-z ,]+| is filed under [a-z ]+| cannot be read)\."
+    r"Event (\d+)(?:: its content '\w+' [a-z ,]+| is filed under [a-z ]+| cannot be read)\."
+    r"|Event (\d+) is about a \w+ that is gone\."
+    r"|The (?:erasure|group|tally) in event (\d+) is not [a-z ']+\."
+    r"|The token that event (\d+) created was changed or removed\."
 )
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SUBJECT = re.compile(rf"\b(?:request|session) {_ID.pattern}", re.IGNORECASE)
@@ -41,7 +44,8 @@ def as_told_to(team_ids: Sequence[int], damage: Damage) -> str:
     if _OF_THE_TREE.fullmatch(message):
         return message
     if event := _OF_ONE_EVENT.fullmatch(message):
-        is_theirs = any(each.filter(number=event[1]).exists() for each in Event.of_teams(team_ids))
+        number = next(filter(None, event.groups()))
+        is_theirs = any(each.filter(number=number).exists() for each in Event.of_teams(team_ids))
     else:
         ids = _ID.findall(message)
         is_theirs = bool(_SUBJECT.search(message)) and all(_is_of(team_ids, each) for each in ids)

@@ -1,5 +1,7 @@
 """Reads what an auditor kept and gives for a verification: checkpoints, stamps and keys."""
 
+from contextlib import suppress
+
 from cryptography.hazmat.primitives.serialization import Encoding
 from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest
@@ -58,7 +60,8 @@ def _keys(typed: str) -> list[str]:
     """Unlike the command, it never takes a word for the path of a file."""
     if len(words := typed.split()) > limits.KEPT_KEYS:
         raise Invalid(f"Give {limits.KEPT_KEYS} keys at most.")
-    try:
-        return [str(PublicKey.parse(word)) for word in words]
-    except NotProven:
-        raise Invalid("That is not a public key. Paste the whole line that you saved.") from None
+    # PostgreSQL cannot store a NUL, which a key's name could hold.
+    if "\0" not in typed:
+        with suppress(NotProven):
+            return [str(PublicKey.parse(word)) for word in words]
+    raise Invalid("That is not a public key. Paste the whole line that you saved.")

@@ -16,7 +16,7 @@ from console.pages.frame import page
 @page
 def progress(http: HttpRequest, user: User, task_id: UUID) -> HttpResponse:
     audited_teams(user)
-    task = get_object_or_404(Task.of(user), id=task_id)
+    task = get_object_or_404(Task.of(user).defer("asked"), id=task_id)
     if not task.is_open:
         return HttpResponseClientRefresh()
     return render(http, "audit/progress_line.html", {"task": task})

@@ -2,6 +2,7 @@
 
 import html
 import re
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -153,6 +154,13 @@ def test_damage_is_named_only_to_its_own_team(cast, client, caplog, harm, told):
     assert caplog.text.count("found damage") == 2
 
 
+def test_an_event_that_no_row_agrees_with_is_named_to_its_own_team(cast, client):
+    Token.objects.filter(team=cast.team).update(name="renamed")
+    client.force_login(cast.otto)
+
+    assert re.search(r"The token that event \d+ created was changed", verified(client))
+
+
 def test_a_result_is_hidden_from_one_who_left_the_team(cast, client):
     people.set_role(cast.otto, cast.other_team, Role.AUDITOR, System.OPERATOR)
     client.force_login(cast.otto)
@@ -180,6 +188,8 @@ def test_bad_input_is_explained_and_says_nothing_of_the_record(cast, otto, tmp_p
     too_many = [b"x"] * (configured.DATA_UPLOAD_MAX_NUMBER_FILES + 1)
 
     assert "not a public key" in ask(otto, trusted=str(key_file)).text
+    odd_key = replace(Signer.load().public_key, name="a\0b")
+    assert "not a public key" in ask(otto, trusted=str(odd_key)).text
     assert "is not a checkpoint" in ask(otto, [b"PK\3\4\0"]).text
     assert "is over 64 KiB" in ask(otto, [b"x" * (limits.KEPT_FILE_BYTES + 1)]).text
     assert "100 files at most" in ask(otto, too_many).text
@@ -187,6 +197,13 @@ def test_bad_input_is_explained_and_says_nothing_of_the_record(cast, otto, tmp_p
     assert "kept.checkpoint cannot be believed" in verified(otto, [b"\xff hello"])
     assert "none of your keys" in verified(otto, trusted=str(Signer.new().public_key))
     assert not Verification.objects.exists()
+
+
+def test_only_what_was_given_last_is_kept(cast):
+    for note in ("first", "second"):
+        tasks.cancel(verifications.ask(cast.otto, Kept({"a": note})))
+
+    assert "first" not in str(list(Task.objects.values_list("asked")))
 
 
 def test_one_runs_at_a_time(cast, otto):
