@@ -104,7 +104,7 @@ async def test_another_process_makes_a_long_pack_if_one_dies_and_an_erasure_dele
         bucket, environment = s3.new_bucket()
         environment |= {"DATABASE_URL": new_database(postgresql.url), "REDIS_URL": redis.url}
         with closing(LiveConsole(tmp_path, MAYRUN_LEASE_SECONDS="8", **COLD | environment)) as c:
-            await _outlive_a_process(c.start(), bucket, tmp_path / "pack.zip")
+            await _outlive_a_process(c.start("--runner"), bucket, tmp_path / "pack.zip")
 
 
 async def _outlive_a_process(console, bucket, path):
@@ -112,7 +112,7 @@ async def _outlive_a_process(console, bucket, path):
     secret = console.succeed("token", "create", "siem", "--role", "auditor", "--team", team.name)
     async with team.session() as session:
         for _ in range(limits.SHORT_PACK_REQUESTS + 1):
-            await session.run("true", "sh")
+            assert (await session.run("true", "sh")).exit_code == 0
 
     async with httpx.AsyncClient(headers={"Authorization": f"Bearer {secret}"}, timeout=60) as api:
         with holding(console, "signing"):
