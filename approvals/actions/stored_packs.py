@@ -12,7 +12,7 @@ from django.utils import timezone
 from pydantic import TypeAdapter
 
 from approvals import limits
-from approvals.actions import packs, tasks
+from approvals.actions import indexing, packs, tasks
 from approvals.actions.writing import writing
 from approvals.audit.checks import Progress
 from approvals.audit.log import Entry, record
@@ -30,6 +30,8 @@ _SEARCH = TypeAdapter(Search)
 def ask(search: Search, by: Owner) -> Task:
     """If the same pack is being made for them already, that is the answer."""
     ensure_audits(by, search.team_ids)
+    # The hints come from the index.
+    indexing.catch_up(0.5)
     asked = {
         "search": _SEARCH.dump_python(replace(search, team_ids=[*search.team_ids]), mode="json"),
         "zone": timezone.get_current_timezone_name(),

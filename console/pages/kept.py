@@ -23,7 +23,8 @@ def kept_in(http: HttpRequest) -> Kept:
         name, content = _read(file)
         label = f"The checkpoint {name.removesuffix(STAMP_SUFFIX)}"
         if name.endswith(STAMP_SUFFIX):
-            stamps[label] = to_base64(content)
+            if stamps.setdefault(label, to_base64(content)) != to_base64(content):
+                raise Invalid(f"Two different time stamps are named {name}. Rename one pair.")
         elif b"\0" in content:
             raise Invalid(f"{name} is not a checkpoint, which is a text file of a few lines.")
         else:
