@@ -11,9 +11,9 @@ from playwright.async_api import expect
 
 
 def offline_verifier(folder):
-    """A Python with the verifier and its two libraries, no other package and no sockets."""
+    """A Python with the verifier and its libraries, no other package and no sockets."""
     folder.mkdir()
-    for name in ("mayrun_verify", "rfc8785", "cryptography", "_cffi_backend"):
+    for name in ("mayrun_verify", "rfc8785", "rfc3161_client", "cryptography", "_cffi_backend"):
         origin = Path(importlib.util.find_spec(name).origin)
         if origin.name == "__init__.py":
             shutil.copytree(origin.parent, folder / name)
