@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 from zipfile import ZipFile
 
@@ -23,8 +23,11 @@ from approvals.models import Checkpoint, Event, EventKind
 from approvals.queries.access import Actor, System, name_of
 from approvals.search.lookup import Search
 from mayrun_verify.claims import Scope, scope_of
+from mayrun_verify.file_names import FilePattern
 from mayrun_verify.packs.archive import EVENTS, LISTS, REPORT, Question
-from mayrun_verify.packs.contents import Contents
+from mayrun_verify.packs.checks import own_events
+from mayrun_verify.packs.contents import Contents, is_listed
+from mayrun_verify.packs.reach import Reach
 from mayrun_verify.packs.summary import about
 from sandbox.manifest import InvalidManifest
 
@@ -34,6 +37,8 @@ class Written:
     requests: int
     # The number of the event that issued it.
     event: int
+    # How many unlisted requests may have had the file.
+    unchecked: int
 
 
 def write(search: Search, by: Actor, file: BinaryIO, progress: Progress = unreported) -> Written:
@@ -51,7 +56,7 @@ def write(search: Search, by: Actor, file: BinaryIO, progress: Progress = unrepo
     with ZipFile(file, "w") as opened:
         archive = ArchiveWriter(opened)
         try:
-            _fill(archive, search, question, choice, checkpoint, by, progress)
+            unchecked = _fill(archive, search, question, choice, checkpoint, by, progress)
         except (Damage, InvalidManifest) as damage:
             _ensure_nothing_was_erased(choice, lasts)
             raise Conflict(f"The record is damaged, so no pack was made. {damage}") from None
@@ -66,7 +71,7 @@ def write(search: Search, by: Actor, file: BinaryIO, progress: Progress = unrepo
             _ensure_nothing_was_erased(choice, lasts)
             issues = [_issue(by, team, data, choice.listed[team]) for team in question.teams]
         archive.add_signature(issues, checkpoints.sign())
-    return Written(choice.listed.total(), issues[0].number)
+    return Written(choice.listed.total(), issues[0].number, len(unchecked))
 
 
 def _issue(by: Actor, team: int, data: dict[str, Any], requests: int) -> Event:
@@ -96,7 +101,8 @@ def _fill(
     checkpoint: Checkpoint,
     by: Actor,
     progress: Progress,
-) -> None:
+) -> list[str]:
+    """Gives the unlisted requests that may have had the file."""
     masks = Masks()
     with closing(Contents()) as contents:
         with archive.member(LISTS) as file:
@@ -110,7 +116,21 @@ def _fill(
         assert signer
         made_by = name_of(by) if isinstance(by, System) else by.name
         facts = about(question, contents, made_by, timezone.now(), signer.public_key)
-        archive.add_text(REPORT, report.chunks(facts))
+        unchecked = _unchecked(question, contents) if question.scope is Scope.FILE else []
+        archive.add_text(REPORT, report.chunks(replace(facts, unchecked=unchecked)))
+    return unchecked
+
+
+def _unchecked(question: Question, contents: Contents) -> list[str]:
+    """What the verifier will name, so that the report does not promise more than it finds."""
+    had_it = Reach(FilePattern(question.search["file"]), contents.lists)
+    return [
+        submitted.fields["request"]
+        for submitted in contents.of_kind(EventKind.REQUEST_SUBMITTED)
+        if question.includes(submitted.fields["at"])
+        and not is_listed(submitted)
+        and had_it.of(own_events(contents, submitted)) is None
+    ]
 
 
 def _ensure_nothing_was_erased(choice: Choice, lasts: Mapping[int, int]) -> None:

@@ -30,6 +30,8 @@ class About:
     # What the verifier found. Empty if the console wrote the report.
     checked: Sequence[str] = ()
     file: str = ""
+    # The ids of unlisted requests that may have had the file.
+    unchecked: Sequence[str] = ()
     # Events about teams, policies, profiles, people, tokens and datasets, from the start, in order.
     rules: Sequence[Event] = ()
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from mayrun_verify.claims import Scope, scope_of
 from mayrun_verify.report.about import About
-from mayrun_verify.report.facts import CONCERNS, OUTCOMES, Totals, Use
+from mayrun_verify.report.facts import CONCERNS, EXAMPLES, OUTCOMES, Totals, Use
 from mayrun_verify.report.markup import Html, aside, bullets, counted, html_of, joined, quoted, tag
 from mayrun_verify.table import POLICY, REVIEWER, STANDING
 
@@ -21,6 +22,8 @@ def parts(about: About, totals: Totals) -> Iterator[Html]:
     yield tag("p.aside", _INTRODUCTION)
     yield _scope(about)
     yield tag("p.answer", _answer(about, totals))
+    if gap := _gap(about):
+        yield tag("p.notice", tag("strong", "Not proven complete."), " ", gap)
     if totals.requests:
         yield tag("div.columns", *_tallies(totals))
         yield _attention(totals)
@@ -72,13 +75,27 @@ def _answer(about: About, totals: Totals) -> Html:
     )
 
 
+def _gap(about: About) -> Html:
+    if scope_of(about.search) is Scope.SEARCH:
+        return html_of("The console chose these requests, and others may match.")
+    if not (ids := about.unchecked):
+        return Html()
+    return html_of(
+        f"{counted(len(ids), 'other request')} of the period may have had the file, but the "
+        "lists of files were erased or withheld: ",
+        joined(tag("code", each) for each in ids[:EXAMPLES]),
+        f" and {len(ids) - EXAMPLES:,} more." if len(ids) > EXAMPLES else ".",
+    )
+
+
 def _what_left(totals: Totals) -> str:
     masked, clear = totals.masked, totals.concerns["Values in clear"]
     if not (masked or clear):
         return ""
-    answers = f"{counted(masked, 'answer')} to agents"
-    passed = f"let some through in {clear:,}" if clear else "let through none that it found"
-    return f"Mayrun masked sensitive values in {answers}, and {passed}."
+    said = f"Sensitive values were masked in {counted(masked, 'answer')} to agents"
+    if not clear:
+        return f"{said}, and none that Mayrun found went in clear."
+    return f"{said}, and went in clear in {counted(clear, 'answer')}."
 
 
 def _tallies(totals: Totals) -> Iterator[Html]:
@@ -130,7 +147,7 @@ def _attention(totals: Totals) -> Html:
         "section",
         tag("h2", "What deserves attention"),
         tag("table.attention", *rows) if rows else "",
-        aside(f"Looked for and not found: {', '.join(absent)}." if absent else ""),
+        aside(f"Not found among these requests: {', '.join(absent)}." if absent else ""),
     )
 
 

@@ -212,16 +212,23 @@ def _details(row: Row) -> Html:
         "Edited code" if row["edited_by"] else "Code": _excerpt(row["code"], CODE_LINES),
         "Opened": html_of(joined(tag("code", quoted(each)) for each in opened[:10]), more),
         **{label: row[name] and quoted(row[name], 600) for label, name in words.items()},
-        "Answer": _excerpt(row["told"], ANSWER_LINES),
+        "Answer": _answer(row),
     }
     items = [html_of(tag("dt", label), tag("dd", text)) for label, text in shown.items() if text]
     return tag("tr.details", tag("td", tag("dl", *items), colspan="5")) if items else Html()
 
 
+def _answer(row: Row) -> Html:
+    """A pack masks even what a reviewer released, which could be taken for what the agent saw."""
+    note = "The agent got the values listed as in clear, even where a placeholder stands here."
+    told = _excerpt(row["told"], ANSWER_LINES)
+    return html_of(told, aside(note if told and row["in_clear"] else ""))
+
+
 def _excerpt(text: str, most_lines: int) -> Html:
     whole = text.rstrip("\n")
     start = "\n".join(whole[: most_lines * LINE_LENGTH].split("\n")[:most_lines])
-    cut = f"and {counted(len(whole) - len(start), 'more character')}, in requests.csv"
+    cut = f"and {counted(len(whole) - len(start), 'more character')}"
     return html_of(tag("pre", code(start)), aside(cut * (start != whole))) if whole else Html()
 
 

@@ -96,13 +96,14 @@ def _text_of(span: _Span) -> Html:
     before = _lines_of(span.replaced) if span.replaced else lines
     new, gone = set(lines) - set(before), set(before) - set(lines)
     shown = (tag("mark", code(each)) if each in new else code(each) for each in lines)
-    dropped = joined(tag("code", code(each)) for each in before if each in gone and each)
+    dropped = joined((code(each) for each in before if each in gone and each), "\n")
     return tag(
         "section.policy",
         tag("h4", _name(span), f", version {span.began.data['version']}"),
         tag("pre", joined(shown, "\n")),
         aside("The marked lines are new in this version." if new else ""),
-        aside("The version before had: ", dropped) if dropped else "",
+        aside("It drops these lines. A setting left out has its default." if dropped else ""),
+        tag("pre.aside", dropped) if dropped else "",
     )
 
 

@@ -7,7 +7,16 @@ from zoneinfo import ZoneInfo
 import pytest
 from django.utils import timezone
 
-from approvals.actions import decisions, executions, people, policies, standing, tokens
+from approvals.actions import (
+    decisions,
+    endings,
+    erasure,
+    executions,
+    people,
+    policies,
+    standing,
+    tokens,
+)
 from approvals.audit import request_table
 from approvals.audit.stored import in_order
 from approvals.models import Event, Request, Role, Token
@@ -16,6 +25,7 @@ from mayrun_verify import receipt, table
 from mayrun_verify.report import About, Report, listing
 from sandbox.jobs import Ending, Opened, Outcome
 from tests.rig.cast import fresh
+from tests.rig.packs import members_of, pack_of, told
 
 HOME = "import os\nprint(os.environ.get('HOME'))\n"
 HOSTILE = '</pre></td><script>alert(1)</script><img src="//x" onerror="y">\u202eabc\x1b'
@@ -88,6 +98,32 @@ def test_the_first_page_says_how_many_opened_the_file_and_who_allowed_them(cast)
     assert "rita (1 opened it) 1 The policy alone (1 opened it) 4 Not allowed 1" in text
 
 
+def test_it_says_not_proven_complete_whenever_the_verifier_does(cast):
+    def warning(**asked):
+        pack = pack_of(cast.team, **asked)
+        text = Page(members_of(pack)["report.html"].decode()).text
+        found = text.partition("Not proven complete.")[2]
+        assert bool(found) == ("NOT PROVEN COMPLETE" in told(pack))
+        return found
+
+    cast.with_inputs({"upi.csv": b"1"})
+    gone = cast.finished()
+    assert not warning(file="upi.csv")
+    endings.end_session(gone.session, System.OPERATOR, "Done.")
+    erasure.erase(gone.session, None, "Asked for.", cast.ada)
+
+    assert str(gone.id) in warning(file="upi.csv")
+    assert "The console chose" in warning(text="print")
+    assert not warning()
+
+
+def test_a_placeholder_is_not_passed_off_as_what_the_agent_got():
+    masked = a_row(told="[card:abc]")
+
+    assert "The agent got the values" not in page_of([masked]).text
+    assert "The agent got the values" in page_of([masked | {"in_clear": "1 card number"}]).text
+
+
 def test_it_points_out_what_deserves_attention(cast):
     cast.token = Token.holding(tokens.create("books", cast.team, System.OPERATOR, owner=cast.raj))
     cast.session = cast.open_session()
@@ -108,7 +144,7 @@ def test_it_points_out_what_deserves_attention(cast):
         "Owner approved": "3",
     }
     assert "raj , by standing approval 1" in text
-    assert "not found: answer not recorded, outcome unknown, network, no sandbox" in text
+    assert "these requests: answer not recorded, outcome unknown, network, no sandbox" in text
 
 
 @pytest.mark.parametrize(
