@@ -144,3 +144,4 @@ async def test_an_auditor_proves_all_that_touched_a_file_last_quarter(history, o
     await page.get_by_role("button", name="Verify now").click()
     result = page.locator("#verification")
     await expect(result).to_contain_text("agrees with the checkpoint", timeout=180_000)
+    assert (await result.inner_text()).count("their content and their files") == 1
