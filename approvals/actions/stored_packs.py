@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import chain
 from typing import IO
 from zoneinfo import ZoneInfo
@@ -86,7 +86,7 @@ def make(task: Task, progress: Progress) -> None:
         tasks.note(task, parts=task.parts)
         try:
             made = {"bytes": size, "sha256": _store(task, file, progress)}
-            tasks.finish(task, made | {"requests": written.requests, "event": written.event})
+            tasks.finish(task, made | asdict(written))
         except tasks.Unwanted:
             # If this process was given up for dead, no row names these parts any more.
             task.file.delete()

@@ -21,8 +21,8 @@ def scope_of(filters: Iterable[str]) -> Scope:
 _COMPLETE = {
     Scope.PERIOD: ["It lists every request that the team submitted in the period."],
     Scope.FILE: [
-        "It lists every request of the team's period that could reach the file, or that left it "
-        "among the files that were kept. It holds the other requests' lists of files to show that."
+        "It lists every request of the team's period that could reach the file or that wrote it, "
+        "unless it says that it is not proven complete. It holds the others' lists of files."
     ],
     Scope.SEARCH: [],
 }

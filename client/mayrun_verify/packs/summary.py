@@ -44,7 +44,9 @@ def report_of(pack: Pack, lines: Sequence[str]) -> Iterator[str]:
     archive, issue = pack.archive, pack.archive.issues[0]
     made_at = datetime.fromisoformat(issue.fields["at"])
     facts = about(archive.question, pack.contents, _maker(pack), made_at, archive.key)
-    return pack.requests.report.chunks(replace(facts, checked=lines))
+    return pack.requests.report.chunks(
+        replace(facts, checked=lines, unchecked=pack.requests.unchecked)
+    )
 
 
 def summary(pack: Pack) -> Iterator[str]:
