@@ -34,8 +34,11 @@ def _tally(team_id: int) -> int:
     """One for each day that has none, so that a pack of a period needs little from outside it."""
     last = tallies.of_team(team_id).last()
     running, read = Tally(last.fields["data"]["through"] if last else 0), record_size()
+    day = ""
     for number, kind, at, leaf in tallies.counted(team_id, running.after, read):
-        if running.events and at[:_DAY] > running.latest[:_DAY]:
+        # Not the latest day so far, or a clock that was once ahead would join all days up to then.
+        before, day = day, at[:_DAY]
+        if running.events and day > before:
             with writing():
                 _record(team_id, running, number - 1)
             running = Tally(number - 1)

@@ -105,13 +105,25 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="searchentry",
             index=models.Index(
-                condition=models.Q(("is_erased", True)), fields=["number"], name="erased_entries"
+                condition=models.Q(("is_erased", True)),
+                fields=["submitted_at"],
+                name="erased_entries",
             ),
         ),
         migrations.AddIndex(
             model_name="searchentry",
             index=models.Index(
-                condition=models.Q(("is_output_cut", True)), fields=["number"], name="cut_entries"
+                condition=models.Q(("is_output_cut", True)),
+                fields=["submitted_at"],
+                name="cut_entries",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="searchentry",
+            index=models.Index(
+                condition=models.Q(("may_have_opened_more", True)),
+                fields=["submitted_at"],
+                name="unsure_entries",
             ),
         ),
         migrations.RunPython(create),

@@ -37,11 +37,13 @@ class SearchEntry(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["session_id", "turn"], name="turns_of_a_session"),
-            models.Index(
-                fields=["number"], condition=models.Q(is_erased=True), name="erased_entries"
-            ),
-            models.Index(
-                fields=["number"], condition=models.Q(is_output_cut=True), name="cut_entries"
+            *(
+                models.Index(fields=["submitted_at"], condition=models.Q((flag, True)), name=name)
+                for name, flag in (
+                    ("erased_entries", "is_erased"),
+                    ("cut_entries", "is_output_cut"),
+                    ("unsure_entries", "may_have_opened_more"),
+                )
             ),
         ]
 

@@ -1,6 +1,6 @@
 """Finds events by team, kind and time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import groupby
@@ -57,20 +57,24 @@ class EventSearch:
             numbers += part.reverse().values_list("number", flat=True)[:count]
         return sorted(numbers, reverse=True)[:count]
 
-    def total(self) -> int:
-        """Only at the ends of a period must events be read. Between them, an index can count."""
+    def total(self, at_most: int | None = None) -> int:
+        """With `at_most` it stops there."""
+        if at_most is not None:
+            return len(self.newest(at_most))
         of_any_kind = replace(self, kinds=())
-        if self.since or self.until:
-            blocks = self._blocks()
-            first, end = _span_of([block for block, _ in blocks])
-            start, stop = _span_of(_longest_run([block for block, is_in in blocks if is_in]))
-            edges = [(first, start), (stop, end)] if stop else [(first, end)]
-            parts = of_any_kind._parts(number__range=(start, stop - 1))
-            parts += (part for edge in edges for part in of_any_kind._in_period(*edge))
-        else:
-            parts = of_any_kind._parts()
+        parts = of_any_kind._stretches() if self.since or self.until else of_any_kind._parts()
         kinds = Q(kind__in=self.kinds) if self.kinds else Q()
         return sum(part.filter(kinds).count() for part in parts)
+
+    def _stretches(self) -> Iterator[QuerySet[Event]]:
+        """Only at the ends of a period must events be read. Between them, an index can count."""
+        runs = groupby(enumerate(self._blocks()), lambda each: (each[1][0] - each[0], each[1][1]))
+        for (_, is_within), run in runs:
+            first, end = _span_of([block for _, (block, _) in run])
+            if is_within:
+                yield from self._parts(number__range=(first, end - 1))
+            else:
+                yield from self._in_period(first, end)
 
     @property
     def _period(self) -> tuple[datetime, datetime]:
@@ -95,8 +99,3 @@ class EventSearch:
 def _span_of(blocks: Sequence[int]) -> tuple[int, int]:
     """Their first number, and the one after their last."""
     return (blocks[0] * BLOCK, (blocks[-1] + 1) * BLOCK) if blocks else (0, 0)
-
-
-def _longest_run(blocks: Sequence[int]) -> list[int]:
-    runs = groupby(enumerate(blocks), lambda each: each[1] - each[0])
-    return max(([block for _, block in run] for _, run in runs), key=len, default=[])

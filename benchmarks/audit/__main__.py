@@ -25,8 +25,9 @@ sys.exit(main())
 
 
 def build(events: int) -> None:
-    from approvals.actions import checkpoints, indexing
+    from approvals.actions import checkpoints, indexing, tallies
     from approvals.audit.proofs import record_size
+    from approvals.models import Team
     from benchmarks.audit.copies import repeat_to
     from benchmarks.audit.history import History
 
@@ -36,8 +37,11 @@ def build(events: int) -> None:
         time_appends()
         repeat_to(events)
         time_appends()
-        checkpoints.sign()
-        indexing.catch_up()
+    start = time.perf_counter()
+    tallies.tally(Team.objects.values_list("id", flat=True))
+    print(f"Tallying took {time.perf_counter() - start:.0f} s")
+    checkpoints.sign()
+    indexing.catch_up()
 
 
 def time_appends() -> None:

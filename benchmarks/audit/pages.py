@@ -67,10 +67,6 @@ def measure() -> None:
     chance, size, requests = Random(5), record_size(), SearchEntry.objects.count()
     timings: dict[str, list[float]] = {}
     with _auditors_browser() as browser:
-        # A console that has just started has a year of daily tallies to record.
-        while "not indexed yet" in browser.get("/audit/").text or record_size() > size:
-            size = record_size()
-            time.sleep(1)
         for _ in range(ROUNDS):
             for label, asked in questions(chance, size, requests).items():
                 timings.setdefault(label, []).append(_milliseconds(browser, *asked))
@@ -81,7 +77,7 @@ def measure() -> None:
         request_id = SearchEntry.objects.latest("number").request_id
         for label, path, query in [
             ("Two characters that occur nowhere", "/audit/", {"q": "zq"}),
-            ("The exact total of a common word", "/audit/", {"q": "amount", "count": "on"}),
+            ("The exact total of a common word", "/audit/", {"q": "amount", "count": "all"}),
             ("The oversight report for 30 days", "/audit/oversight/", {}),
             ("A request's receipt", f"/requests/{request_id}/receipt", {}),
         ]:
@@ -93,7 +89,7 @@ def _milliseconds(browser: httpx.Client, path: str, query: dict[str, object]) ->
     start = time.perf_counter()
     answer = browser.get(path, params={name: str(value) for name, value in query.items()})
     elapsed = time.perf_counter() - start
-    if "notice bad" in answer.raise_for_status().text or "not indexed yet" in answer.text:
+    if '_error" role="alert"' in answer.raise_for_status().text or "not indexed yet" in answer.text:
         raise SystemExit(f"{answer.url} was not answered in full.")
     return 1000 * elapsed
 

@@ -38,8 +38,8 @@ from console.pages.frame import is_fragment, page
 from console.pages.periods import Period
 
 ROWS_A_PAGE = 25
-# To count more requests can be slow, so the page asks for that once it has its rows.
-COUNTED_AT_ONCE = 1000
+# To count more can be slow, so the page asks for that once it has its rows.
+COUNTED_AT_ONCE = 200
 CATCH_UP_SECONDS = 0.5
 TYPING_CATCH_UP_SECONDS = 0.1
 
@@ -168,8 +168,6 @@ def _summary(
 
 
 def _count(search: Search | EventSearch) -> Count:
-    if isinstance(search, EventSearch):
-        return Count(search.total())
     number = search.total(at_most=COUNTED_AT_ONCE + 1)
     return Count(min(number, COUNTED_AT_ONCE), is_exact=number <= COUNTED_AT_ONCE)
 

@@ -72,7 +72,7 @@ def test_days_are_those_of_the_readers_zone(client, requests):
 def test_a_filter_that_cannot_be_read_says_so_and_lists_nothing(client, requests, query):
     page = client.get(f"/audit/?{query}")
 
-    assert 'class="notice bad"' in page.text
+    assert '_error" role="alert"' in page.text
     assert listed(page) == []
 
 
@@ -118,7 +118,7 @@ def test_events_are_filtered_by_topic_kind_and_day_and_so_is_their_export(cast, 
         exported = [json.loads(line)["event"]["number"] for line in b"".join(export).splitlines()]
         assert events_on(client.get(f"/audit/events/?{query}")) == exported[::-1] == numbers
     assert client.get("/audit/events/export?kind=nothing").status_code == 400
-    assert 'class="notice bad"' in client.get("/audit/events/?kind=nothing").text
+    assert '_error" role="alert"' in client.get("/audit/events/?kind=nothing").text
 
 
 def test_a_request_that_no_person_decided_says_why(cast, client):

@@ -107,6 +107,13 @@ def test_a_search_becomes_a_pack_that_the_pages_own_line_verifies(
     verify()
 
 
+def test_a_packs_page_says_when_it_is_not_proven_complete(cast, otto):
+    assert "Not proven complete" not in page_of(otto, work(ask(otto, "file=upi.csv")))
+    erase_something(cast)
+
+    assert "Not proven complete" in page_of(otto, work(ask(otto, "file=upi.csv")))
+
+
 def test_a_token_asks_polls_and_downloads(cast, otto, stored):
     secret = tokens.create("siem", cast.team, System.OPERATOR, Token.Role.AUDITOR)
     api = Client(headers={"Authorization": f"Bearer {secret}"})
