@@ -109,10 +109,10 @@ class Search:
             *hints.about_gaps(self.terms, self.entries().filter(*lasting)),
             *hints.about_files(self.terms, self.entries().filter(*lasting)),
         ]
+        unsure = self.entries().filter(*lasting, may_have_opened_more=True)
         for each in self.sought:
-            if self._asks_who_opened(each) and (pattern := pattern_of(each)):
-                reached = Matches(self.entries().filter(*lasting, may_have_opened_more=True))
-                reached = replace(reached, conditions=[Having(Rows.matching(pattern))])
+            if self._asks_who_opened(each) and (pattern := pattern_of(each)) and unsure.exists():
+                reached = Matches(unsure, conditions=[Having(Rows.matching(pattern))])
                 found += hints.about_opening(pattern, reached.count(hints.COUNTED + 1))
         if is_empty and any(isinstance(each, Text) for each in self.sought):
             found.append(hints.NOT_SEARCHED)

@@ -48,6 +48,10 @@ class Count(NamedTuple):
     number: int
     is_exact: bool = True
 
+    @classmethod
+    def of(cls, found: int) -> "Count":
+        return cls(min(found, COUNTED_AT_ONCE), is_exact=found <= COUNTED_AT_ONCE)
+
 
 class Options(forms.Form):
     before = forms.IntegerField(required=False, min_value=1, max_value=2**62)
@@ -65,7 +69,7 @@ def requests(http: HttpRequest, user: User) -> HttpResponse:
     context = {"form": filters, "shows_team": len(teams) > 1, "backlog": backlog}
     if filters.is_valid():
         search, options = filters.search(), _options(http)
-        found = search.newest(ROWS_A_PAGE + 1, options["before"])
+        found = search.newest(_wanted(options), options["before"])
         shown = found[:ROWS_A_PAGE]
         rows = _listed().in_bulk([entry.request_id for entry in shown])
         why = excerpts(search, [entry.number for entry in shown])
@@ -100,7 +104,7 @@ def events(http: HttpRequest, user: User) -> HttpResponse:
     context: dict[str, Any] = {"form": filters, "shows_team": len(teams) > 1}
     if filters.is_valid():
         search, options = filters.search(), _options(http)
-        numbers = search.newest(ROWS_A_PAGE + 1, options["before"])
+        numbers = search.newest(_wanted(options), options["before"])
         rows = Event.objects.filter(number__in=numbers[:ROWS_A_PAGE]).reverse()
         told = story.tell(rows.prefetch_related("contents"))
         sessions = Session.objects.filter(id__in={each.session_id for each in told} - {None})
@@ -151,10 +155,10 @@ def _summary(
     filters: Period, search: Search | EventSearch, found: int, options: dict[str, Any]
 ) -> dict[str, Any]:
     """The total and, if nothing matches, what was asked and what a wider search would find."""
-    if options["before"] or found > ROWS_A_PAGE:
-        total = Count(search.total()) if options["count"] else _count(search)
+    if options["count"]:
+        total = Count(search.total())
     else:
-        total = Count(found)
+        total = _count(search) if options["before"] else Count.of(found)
     if total.number:
         return {"total": total}
     wider = {}
@@ -168,8 +172,12 @@ def _summary(
 
 
 def _count(search: Search | EventSearch) -> Count:
-    number = search.total(at_most=COUNTED_AT_ONCE + 1)
-    return Count(min(number, COUNTED_AT_ONCE), is_exact=number <= COUNTED_AT_ONCE)
+    return Count.of(search.total(at_most=COUNTED_AT_ONCE + 1))
+
+
+def _wanted(options: dict[str, Any]) -> int:
+    """On the first page, one search gives both the rows and their count."""
+    return (ROWS_A_PAGE if options["before"] else COUNTED_AT_ONCE) + 1
 
 
 def _file_query(file: str, filters: Period) -> str:

@@ -342,6 +342,15 @@ def test_a_clock_that_was_once_ahead_does_not_lengthen_a_packs_period(cast):
     assert f"Period: the start to {NOW:%Y-%m-%d}T" in told(pack)
 
 
+def test_a_pack_holds_no_far_day_after_the_clock_was_ahead(cast):
+    first, _, _, far = (on(day(n), cast) for n in (1, 2, 3, 4))
+
+    pack = pack_of(cast.team, since=day(1, 0), until=day(1, 23))
+
+    assert listed(pack) == ids(first)
+    assert str(far.id).encode() not in everything_in(pack)
+
+
 def test_each_team_is_tallied_once_a_day_even_when_idle(cast):
     def counts():
         tallies.tally_daily()
