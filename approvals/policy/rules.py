@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from itertools import islice
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -223,6 +223,15 @@ class Policy(BaseModel):
         """A policy that does not say masks, unless it is the preset that stops nothing."""
         is_open = self.name == "allow-all" and self._allows_all and kind not in self.patterns
         return self.sensitive.get(kind, Treatment.PASS if is_open else Treatment.MASK)
+
+    def in_effect(self) -> dict[str, Any]:
+        """Every setting, with what applies where the file says nothing."""
+        return self.model_dump(mode="json") | {
+            "keyed_expiry_seconds": self.expiry_for(is_durable=True),
+            "planted_files": self.verdict_for_planted_files,
+            "categories": {each.value: self.verdict_for(each) for each in Category},
+            "sensitive": {str(each): self.treatment_of(each) for each in (*Kind, *self.patterns)},
+        }
 
     @property
     def _allows_all(self) -> bool:

@@ -48,10 +48,6 @@ class Count(NamedTuple):
     number: int
     is_exact: bool = True
 
-    @classmethod
-    def of(cls, found: int) -> "Count":
-        return cls(min(found, COUNTED_AT_ONCE), is_exact=found <= COUNTED_AT_ONCE)
-
 
 class Options(forms.Form):
     before = forms.IntegerField(required=False, min_value=1, max_value=2**62)
@@ -158,7 +154,7 @@ def _summary(
     if options["count"]:
         total = Count(search.total())
     else:
-        total = _count(search) if options["before"] else Count.of(found)
+        total = _count(search) if options["before"] else _capped(found)
     if total.number:
         return {"total": total}
     wider = {}
@@ -172,7 +168,11 @@ def _summary(
 
 
 def _count(search: Search | EventSearch) -> Count:
-    return Count.of(search.total(at_most=COUNTED_AT_ONCE + 1))
+    return _capped(search.total(at_most=COUNTED_AT_ONCE + 1))
+
+
+def _capped(found: int) -> Count:
+    return Count(min(found, COUNTED_AT_ONCE), is_exact=found <= COUNTED_AT_ONCE)
 
 
 def _wanted(options: dict[str, Any]) -> int:

@@ -14,6 +14,7 @@ from approvals.audit import rule_history
 from approvals.audit.rule_history import History, Span, during
 from approvals.diffs import Line, TextDiff
 from approvals.models import Team, User
+from approvals.policy.rules import InvalidPolicy, parse_policy
 from approvals.queries.access import Permission, teams_where
 from console.pages.audit import audit_page, audited_teams
 from console.pages.frame import page
@@ -87,6 +88,7 @@ def policy_version(http: HttpRequest, user: User, name: str, number: int) -> Htt
         "later": versions.get(number + 1),
         "lines": text.splitlines(),
         "changes": earlier and _changes(earlier.text(), text),
+        "effects": earlier and _effects(earlier.text(), text),
     }
     return audit_page(http, "policy_version", context)
 
@@ -120,6 +122,15 @@ def _settings(table: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
             yield from _settings(value, f"{prefix}{key}.")
         elif value is not None and prefix + key != "name":
             yield f"{prefix}{key} = {json.dumps(value, ensure_ascii=False)}"
+
+
+def _effects(*texts: str) -> list[Line]:
+    """The settings that differ. A line that is dropped can change one too, to its default."""
+    try:
+        before, after = ("\n".join(_settings(parse_policy(text).in_effect())) for text in texts)
+    except InvalidPolicy:
+        return []
+    return [line for line in _changes(before, after) if line.mark in "+-"]
 
 
 def _changes(before: str, after: str) -> list[Line]:

@@ -54,7 +54,7 @@ async def test_a_team_waits_a_reviewer_decides_and_an_auditor_finds_both(team, o
         await audit.get_by_label("Reviewer").select_option("maya")
         await audit.get_by_label("Outcome").select_option(label=outcome)
         await button(audit, "Search").click()
-        await audit.wait_for_url("**outcome=*")
+        await expect(audit.locator("tbody tr")).to_have_count(1)
         await audit.get_by_role("link", name="Weekly sales").click()
         await expect(audit.locator("main")).to_contain_text(evidence)
         await expect(audit.locator("main")).to_contain_text(re.compile("maya (approved|rejected)"))

@@ -171,9 +171,8 @@ def test_what_was_made_is_followed_by_hash_into_other_sessions(cast, client, loo
 
     _, totals, chart = page.rows("made")
     assert re.match(f"1 totals.csv .* {label(first)} .* Opened it . Kept$", totals)
-    assert re.match(
-        f"2 chart.png .* Opened totals.csv .* {label(first)} . Kept, then undone", chart
-    )
+    source = f"Opened the content of totals.csv .* {label(first)}"
+    assert re.match(f"2 chart.png .* {source} . Kept, then undone", chart)
     assert re.search("1 file, a picture 1 card number masked", page.row("answers", last))
     assert label(too_early) not in page.text
     assert label(bystander) not in page.text

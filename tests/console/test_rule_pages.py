@@ -86,6 +86,21 @@ def test_each_policy_version_has_its_author_its_changes_and_its_requests(cast, c
     assert client.get("/audit/policies/default/4/").status_code == 404
 
 
+def test_a_setting_that_goes_back_to_its_default_is_shown_as_changed(cast, client):
+    cast.use_policy('no_findings = "review"\napprovals_needed = 1\n[categories]\ninstall = "deny"')
+    cast.use_policy("")
+    client.force_login(cast.otto)
+
+    effects = client.get("/audit/policies/default/3/").context["effects"]
+
+    assert [line.mark + line.text for line in effects] == [
+        '-no_findings = "review"',
+        '+no_findings = "allow"',
+        '-categories.install = "deny"',
+        '+categories.install = "review"',
+    ]
+
+
 def test_a_story_links_to_its_policy_only_for_those_who_may_read_it(cast, client):
     story = f"/requests/{cast.finished().id}/record"
     cast.use_policy("")

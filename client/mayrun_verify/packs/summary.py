@@ -60,6 +60,8 @@ def summary(pack: Pack) -> Iterator[str]:
     yield f"Made by {_maker(pack)} at {made_at}, on {archive.head.origin}."
     yield f"{'Team' if len(names) == 1 else 'Teams'}: {', '.join(names)}."
     yield f"Period: {_time(question.since) or 'the start'} to {_time(_end(pack))}."
+    if (question.since or question.until) and question.zone != "UTC":
+        yield f"Those times are in UTC. Its maker chose the days in {question.zone}."
     if question.until and _end(pack) < question.until:
         yield f"The pack was made before the end of the period asked for, {_time(question.until)}."
     for name, typed in question.search.items():
