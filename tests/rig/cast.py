@@ -24,6 +24,7 @@ from approvals.queries.strikes import Strikes
 from sandbox.jobs import Ending, Image, Outcome
 from sandbox.manifest import Entry, Manifest
 from sandbox.selftest import Probe
+from tests.rig.saved_rows import SavedRows
 
 PASSWORD = "correct horse"
 FLAGGED = "import socket\nsocket.gethostname()\n"
@@ -34,16 +35,20 @@ def key():
     return uuid.uuid4().hex
 
 
+@SavedRows
+def _teams_and_people():
+    teams.set_up_defaults()
+    team, other = Team.objects.get(name="default"), teams.create("other", System.OPERATOR)
+    roles = {"rita": Role.REVIEWER, "raj": Role.REVIEWER, "otto": Role.AUDITOR, "ada": Role.ADMIN}
+    users = [people.add_user(n, PASSWORD, team, role, System.OPERATOR) for n, role in roles.items()]
+    outsider = people.add_user("outsider", PASSWORD, other, Role.ADMIN, System.OPERATOR)
+    return team, other, *users, outsider
+
+
 class Cast:
     def __init__(self):
-        teams.set_up_defaults()
-        self.team = Team.objects.get(name="default")
-        self.other_team = teams.create("other", System.OPERATOR)
-        self.rita = self._user("rita", Role.REVIEWER)
-        self.raj = self._user("raj", Role.REVIEWER)
-        self.otto = self._user("otto", Role.AUDITOR)
-        self.ada = self._user("ada", Role.ADMIN)
-        self.outsider = self._user("outsider", Role.ADMIN, self.other_team)
+        self.team, self.other_team, *users = _teams_and_people()
+        self.rita, self.raj, self.otto, self.ada, self.outsider = users
         self.secret = tokens.create("analysts", self.team, System.OPERATOR)
         self.token = Token.holding(self.secret)
         self.runner_id = uuid.uuid4()
@@ -51,9 +56,6 @@ class Cast:
         self.images = []
         self.publish_image("sha256:first")
         self.session = self.open_session()
-
-    def _user(self, name, role, team=None):
-        return people.add_user(name, PASSWORD, team or self.team, role, System.OPERATOR)
 
     def publish_image(self, image_id, holds=True, packages=(), inventory=None, more=(DATASETS,)):
         profile = ProfileVersion.current("default")
