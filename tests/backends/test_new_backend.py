@@ -11,6 +11,8 @@ from tests.backends.containerless import console_without_docker
 from tests.backends.contract import Offered
 from tests.rig.console import id_in
 
+pytestmark = pytest.mark.slow
+
 TOY = 'backend = "toy"\nrehearsal = false\n'
 TABLE = "[toy]\nroom = '<b>\"attic'\nshelf = 3\n"
 ROOM = "&lt;b&gt;&quot;attic"

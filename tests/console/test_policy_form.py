@@ -8,6 +8,8 @@ from approvals.errors import Conflict
 from approvals.policy.rules import PRESETS, parse_policy
 from console.pages.policy_text import with_changes
 
+pytestmark = pytest.mark.slow
+
 PAGE = "/admin/default/policy/"
 OURS = """\
 # Agreed with the auditors.

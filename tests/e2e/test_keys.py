@@ -12,6 +12,8 @@ from tests.rig.console import id_in
 from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 OTHER = "import socket\nprint('other')"
 
 
@@ -80,7 +82,6 @@ async def test_with_no_key_a_cancelled_call_is_joined_by_its_code_until_it_is_co
     assert team.statuses() == ["rejected", "rejected"]
 
 
-@pytest.mark.slow
 async def test_a_held_result_waits_for_its_agent(team, tmp_path):
     code = "open('Makefile', 'w').write('echo hello')"
 
@@ -111,7 +112,6 @@ async def test_wait_works_without_a_key_and_leaving_then_withdraws(team, caplog)
     assert "give `console.session` a `key`" in caplog.text
 
 
-@pytest.mark.slow
 async def test_a_long_run_goes_on_after_its_call_has_returned(console):
     team, code = Team(console, "allow-all"), "import time\ntime.sleep(7)\nprint('done')"
 
@@ -132,7 +132,6 @@ async def test_withdrawing_by_key_lets_the_next_request_have_its_turn(team):
     assert (counts, team.statuses()) == ([1, 0], ["withdrawn", "pending"])
 
 
-@pytest.mark.slow
 async def test_wait_holds_while_edits_cannot_go_up_past_a_call_that_blocks(team, tmp_path):
     async with team.session(key="night", work_dir=tmp_path) as session:
         blocking = asyncio.create_task(session.run(OTHER))
@@ -147,7 +146,6 @@ async def test_wait_holds_while_edits_cannot_go_up_past_a_call_that_blocks(team,
     assert (waiting.status, collected.output) == ("pending", "edited")
 
 
-@pytest.mark.slow
 async def test_a_model_is_told_when_its_new_call_gets_a_result_that_is_out_of_date(team):
     async with team.session(key="night") as session:
         # As if the process had died before it took the result.

@@ -15,6 +15,8 @@ from tests.rig.proxy import Proxy
 from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 LIST = "grep -r '' . | sort"
 # No analysis can tell which file this writes.
 OVERWRITE = "import json\nprint('ran')\nopen(json.loads('\"data.csv\"'), 'w').write('2')"

@@ -22,6 +22,8 @@ from tests.rig.autogen import fenced, stock_agent, team_of
 from tests.rig.team import Team
 from tests.rig.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 CODE = fenced(ONCE)
 KEY = "night"
 ABILITIES = dict.fromkeys(("vision", "function_calling", "json_output", "structured_output"), True)
@@ -86,7 +88,6 @@ async def stock_save(chat):
     return await chat.save_state()
 
 
-@pytest.mark.slow
 async def test_a_killed_team_gets_its_result_after_a_restart(own_console, python_with, tmp_path):
     team, python = Team(own_console().start()), python_with("autogen", "autogen-ext")
     program = scene.PROGRAMS / "autogen_night.py"
@@ -97,7 +98,6 @@ async def test_a_killed_team_gets_its_result_after_a_restart(own_console, python
     assert await scene.runs_in_sandbox(team, KEY) == 1
 
 
-@pytest.mark.slow
 async def test_the_example_carries_on_after_a_kill(team, python_with, tmp_path):
     example = scene.CHECKOUT / "examples/autogen_overnight.py"
     command = python_with("autogen", "autogen-ext"), example, tmp_path / "team.json"
@@ -125,7 +125,6 @@ async def test_a_waiting_agent_keeps_its_turn_and_a_second_load_runs_nothing(tea
 
 
 @both_agents
-@pytest.mark.slow
 async def test_a_state_from_between_turns_runs_it_once_and_a_later_repeat_runs_anew(team, runner):
     team.use_policy("allow-all")
     async with team.session(key=KEY) as session:
@@ -157,7 +156,6 @@ async def test_a_state_from_before_the_task_joins_if_the_code_is_the_same(team, 
 
 
 @both_agents
-@pytest.mark.slow
 async def test_a_rejection_overnight_reaches_the_model(team, runner):
     async with team.session(key=KEY) as session:
         chat = pair(runner, CODE)(session)
@@ -219,7 +217,6 @@ async def test_an_agents_own_model_is_given_the_result_and_not_asked_for_the_cod
     assert team.statuses() == ["finished"]
 
 
-@pytest.mark.slow
 async def test_the_stock_agents_own_model_is_asked_again(team):
     state = await saved_while_waiting(team, alone(stock_agent, model_of(CODE)))
 
@@ -232,7 +229,6 @@ async def test_the_stock_agents_own_model_is_asked_again(team):
 
 
 @both_agents
-@pytest.mark.slow
 async def test_a_retry_of_the_same_code_in_one_turn_is_a_new_run(team, runner):
     team.use_policy("allow-all")
     fails = fenced(f"{ONCE}\nraise SystemExit(1)")
@@ -244,7 +240,6 @@ async def test_a_retry_of_the_same_code_in_one_turn_is_a_new_run(team, runner):
     assert "runs: 2" in prompt_of(model)[-1]
 
 
-@pytest.mark.slow
 async def test_a_tools_call_is_taken_back_and_joins_when_it_is_made_again(team):
     def with_tool(model):
         return lambda session: RoundRobinGroupChat(
@@ -298,7 +293,6 @@ async def test_a_swarm_goes_on_and_hands_back(team):
     assert (result[:7], last, team.statuses()) == ("runs: 1", "Done.", ["finished"])
 
 
-@pytest.mark.slow
 async def test_a_loaded_team_rejoins_by_the_key_in_its_file(team_in_environment):
     team = team_in_environment
 
@@ -340,7 +334,6 @@ async def test_the_same_message_sent_twice_runs_twice(team, runner):
     assert "runs: 2" in reply.chat_message.content
 
 
-@pytest.mark.slow
 async def test_0_2s_executor_joins_its_waiting_request(team):
     def reply_in(session):
         config = {"executor": session.legacy_executor}

@@ -16,6 +16,8 @@ from tests.frameworks import scene
 from tests.frameworks.scene import FIRST, ONCE, SECOND
 from tests.rig.team import Team
 
+pytestmark = pytest.mark.slow
+
 COUNT = ONCE.removeprefix("import socket\n")
 GO = {"messages": "Name the host."}
 THREAD = {"configurable": {"thread_id": "ours"}}
@@ -178,7 +180,6 @@ async def test_a_bad_wait_or_a_graph_that_could_not_resume_sends_nothing(team):
     assert team.statuses() == []
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("in_one_node", [True, False])
 async def test_parallel_calls_each_run_once(team, invoke, in_one_node):
     calls = [call(ONCE, "a"), call(ONCE, "b")]
@@ -248,7 +249,6 @@ async def test_cancelling_the_agent_withdraws_the_request(team):
         await team.request_that_is("withdrawn")
 
 
-@pytest.mark.slow
 async def test_a_killed_graph_gets_its_result_in_a_new_process(own_console, python_with, tmp_path):
     team = Team(own_console().start())
     program = [python_with("langchain", SQLITE), scene.PROGRAMS / "langgraph_agent.py"]
@@ -259,7 +259,6 @@ async def test_a_killed_graph_gets_its_result_in_a_new_process(own_console, pyth
     assert await scene.runs_in_sandbox(team, "night") == 1
 
 
-@pytest.mark.slow
 async def test_the_example_exits_and_comes_back(team, python_with, tmp_path, monkeypatch):
     python = python_with("langchain", "langchain", SQLITE)
     monkeypatch.chdir(tmp_path)

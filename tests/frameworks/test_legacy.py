@@ -14,6 +14,8 @@ from tests.frameworks.scene import FIRST, SECOND
 from tests.rig.autogen import fenced
 from tests.rig.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 CHAT = scene.PROGRAMS / "legacy_chat.py"
 REPLIES = (f"I need a socket.\n{fenced(FIRST)}", fenced(SECOND), "TERMINATE")
 
@@ -49,7 +51,6 @@ def python_with_0_2(tmp_path_factory):
     return scene.environment_with(tmp_path_factory.mktemp("legacy"), scene.client(), *needs)
 
 
-@pytest.mark.slow
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("way", WAYS)
 async def test_a_chat_is_reviewed_on_0_2_40(team, model_server, python_with_0_2, way):
@@ -62,7 +63,6 @@ async def test_a_chat_is_reviewed_on_0_2_40(team, model_server, python_with_0_2,
     assert_the_model_heard_both(team, model_server)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("way", ["plain", "async chat in async with"])
 async def test_ctrl_c_withdraws_the_request(team, model_server, way):
     model_server.replies = list(REPLIES)

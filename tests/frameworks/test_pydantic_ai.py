@@ -9,6 +9,8 @@ from tests.frameworks import scene
 from tests.frameworks.scene import FIRST, ONCE, SECOND
 from tests.rig.team import Team
 
+pytestmark = pytest.mark.slow
+
 COUNT = ONCE.removeprefix("import socket\n")
 # PydanticAI looks for a newer release of itself, unless it is told not to.
 OFFLINE = {"PYDANTIC_AI_NO_VERSION_CHECK": "1", "PYDANTIC_AI_NO_BANNER": "1"}
@@ -133,7 +135,6 @@ async def test_a_model_that_is_asked_again_joins_the_request_whose_messages_were
     assert (told(result), team.statuses()) == (["first ran"], ["finished"])
 
 
-@pytest.mark.slow
 async def test_parallel_calls_each_run_once(team):
     async with team.session(key="job") as session:
         calls = [call(ONCE, "a"), call(ONCE, "b")]
@@ -159,7 +160,6 @@ async def test_cancelling_the_agent_withdraws_the_request(team):
         await team.request_that_is("withdrawn")
 
 
-@pytest.mark.slow
 async def test_a_killed_agent_gets_its_result_in_a_new_process(own_console, python_with, tmp_path):
     team = Team(own_console().start())
     program = [python_with("pydantic-ai"), scene.PROGRAMS / "pydantic_ai_agent.py"]
@@ -170,7 +170,6 @@ async def test_a_killed_agent_gets_its_result_in_a_new_process(own_console, pyth
     assert await scene.runs_in_sandbox(team, "night") == 1
 
 
-@pytest.mark.slow
 async def test_the_example_exits_and_comes_back(team, python_with, tmp_path, monkeypatch):
     command = [python_with("pydantic-ai"), scene.CHECKOUT / "examples/pydantic_ai_tool.py"]
     monkeypatch.chdir(tmp_path)

@@ -16,6 +16,8 @@ from tests.frameworks.mcp_hosts import over_stdio
 from tests.frameworks.scene import FIRST
 from tests.rig.autogen import fenced, stock_agent, told
 
+pytestmark = pytest.mark.slow
+
 CODE = fenced(FIRST)
 QUESTION = "Why a socket?"
 ANSWER = "To name the host."
@@ -103,7 +105,6 @@ async def test_an_agent_with_its_own_model_and_no_retries_replies_in_the_same_tu
     assert_replied_and_ran(team)
 
 
-@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:No approval function")
 async def test_the_stock_agent_replies_with_no_approval_func(team):
     analyst, _ = speaker("analyst", CODE, f"{ANSWER}\n{CODE}", "TERMINATE")
@@ -142,7 +143,6 @@ async def test_a_legacy_chat_replies_with_its_code(team):
     assert_replied_and_ran(team)
 
 
-@pytest.mark.slow
 async def test_a_question_is_no_error_over_mcp(team):
     async def calling(client):
         first = await client.call_tool("run_code", {"code": FIRST})

@@ -21,7 +21,7 @@ from tests.frameworks.scene import FIRST, SECOND, sessions_of
 from tests.rig.autogen import fenced, team_of, told
 from tests.rig.waiting import eventually
 
-pytestmark = pytest.mark.filterwarnings("ignore:No approval function set")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:No approval function set")]
 
 both_agents = pytest.mark.parametrize(
     "make_agent",
@@ -152,7 +152,6 @@ async def test_a_loaded_session_is_left_when_stopped_or_dropped(team_in_environm
     await eventually(lambda: [gc.collect(), sessions_of(team)][1] == [("Own", "ended")] * 2)
 
 
-@pytest.mark.slow
 async def test_a_loaded_session_is_left_as_the_process_exits(team):
     program = (
         "import asyncio, json, sys\n"

@@ -7,6 +7,8 @@ from sandbox.backends.jupyter.backend import JupyterBackend
 from sandbox.profiles import Profile
 from tests.sandbox.driver import Session, python, shell
 
+pytestmark = pytest.mark.slow
+
 LABELS = [
     *("库存周转 臺北", "ひらがな カタカナ 売上", "부산 매출", "ยอดขายที่นี่"),
     *("מכירות", "الأرباح", "فروخت ہے"),
@@ -84,14 +86,12 @@ def test_letters_join_and_run_in_their_own_direction(box):
     assert [line for line in box.output_of(shapes).splitlines() if "True" not in line] == []
 
 
-@pytest.mark.slow
 def test_a_character_that_no_font_has_is_still_reported(box):
     program = python(DRAW + "plt.title('\\U00020bb7'); plt.savefig(io.BytesIO())")
 
     assert "missing from font" in box.output_of(program)
 
 
-@pytest.mark.slow
 def test_a_font_that_the_user_uploads_is_the_one_drawn(box):
     box.output_of(shell("cp $(find /usr/share/fonts -name LiberationMono-Regular.ttf) own.ttf"))
 
@@ -100,7 +100,6 @@ def test_a_font_that_the_user_uploads_is_the_one_drawn(box):
     )
 
 
-@pytest.mark.slow
 def test_every_script_is_drawn_under_seaborn_and_in_a_python_of_the_codes_own(box):
     box.give(
         {"chart.py": f"{DRAW}import seaborn; seaborn.set_theme(font='SimSun'); draw()".encode()}
@@ -109,7 +108,6 @@ def test_every_script_is_drawn_under_seaborn_and_in_a_python_of_the_codes_own(bo
     assert box.output_of(shell("python -I chart.py")) == ""
 
 
-@pytest.mark.slow
 def test_every_script_is_drawn_in_a_kernel(store):
     session = Session(JupyterBackend(Owner("test-fonts", "runner"), host=None), Profile(), store)
     try:

@@ -9,6 +9,8 @@ from sandbox.jobs import Ending
 from tests.sandbox.driver import python, shell
 from tests.sandbox.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 # The supervisor's other children are the fork servers and their spares.
 RESIDENTS = """
 import ctypes, os, resource, signal

@@ -2,6 +2,8 @@ import pytest
 
 from tests.sandbox.driver import python, shell
 
+pytestmark = pytest.mark.slow
+
 DRAW = "import matplotlib.pyplot as plt\nplt.plot([1, 3, 2])\n"
 
 
