@@ -65,7 +65,8 @@ def note(task: Task, **fields: Any) -> None:
 
 
 def finish(task: Task, result: dict[str, Any]) -> None:
-    note(task, state=State.DONE, result=result, ended_at=timezone.now())
+    """Its process stores no more, so an erasure need not wait for that to end."""
+    note(task, state=State.DONE, result=result, ended_at=timezone.now(), process_id=None)
 
 
 @writing()

@@ -166,6 +166,16 @@ def test_an_erasure_deletes_the_teams_packs_and_their_searches(cast, otto, store
     assert otto.post(f"/audit/packs/{task.id}/again").status_code == 409
 
 
+def test_an_erasure_deletes_a_made_pack_before_its_process_has_ended(cast, otto, stored):
+    carry_out(start(ask(otto)), lambda *_: None)
+    assert stored()
+
+    erase_something(cast)
+    scrubbing.delete_released_files()
+
+    assert stored() == []
+
+
 @pytest.mark.parametrize("moment", ["first", STORING])
 @pytest.mark.parametrize("end", ["cancelled", "deleted"])
 def test_a_pack_that_is_stopped_midway_leaves_nothing(cast, otto, stored, moment, end):

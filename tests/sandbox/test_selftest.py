@@ -29,6 +29,20 @@ def test_every_wall_holds(broken_walls):
     assert broken_walls() == set()
 
 
+@pytest.mark.slow
+def test_a_sweep_that_takes_the_unused_volume_fails_no_wall(broken_walls, monkeypatch):
+    blank = volumes.Volumes.blank
+
+    def swept_at_once(self, name):
+        mounts = blank(self, name)
+        self.remove(mounts.volumes[name])
+        return mounts
+
+    monkeypatch.setattr(volumes.Volumes, "blank", swept_at_once)
+
+    assert broken_walls() == set()
+
+
 def test_an_engine_that_ignores_limits_is_found_out(broken_walls, platform):
     found = broken_walls(
         mem_limit=None,

@@ -55,6 +55,8 @@ class Mounts:
     are_whole: Callable[[], bool] = lambda: True
     # A volume with nothing in it, since an overlay that takes no writes needs two layers.
     empty: str = ""
+    # Where the engine keeps each volume, by the volume's name.
+    paths: Mapping[str, str] = field(default_factory=dict)
     are_overlays: bool = False
 
     def create(self, client: docker.DockerClient, image_id: str, **options: Any) -> Container:
@@ -65,7 +67,7 @@ class Mounts:
         options["tmpfs"] = tmpfs | {_DATASETS: tmpfs[WORKSPACE]}
         if self.are_overlays:
             options["tmpfs"][LAYERS] = "size=4096,uid=0,gid=0,mode=0700"
-            options["mounts"] = list(self._overlays(client))
+            options["mounts"] = list(self._overlays())
         else:
             named = self.volumes.items()
             options["mounts"] = [self._mount(f"{_DATASETS}/{name}", each) for name, each in named]
@@ -83,15 +85,12 @@ class Mounts:
     def _mount(self, target: str, volume: str) -> Mount:
         return Mount(target, volume, read_only=True, no_copy=True, labels=dict(self.labels))
 
-    def _overlays(self, client: docker.DockerClient) -> Iterator[Mount]:
+    def _overlays(self) -> Iterator[Mount]:
         # The engine knows that a volume is in use only if it is mounted as itself.
         for layer in {*self.volumes.values(), self.empty}:
             yield self._mount(f"{LAYERS}/{layer}", layer)
         for name, volume in self.volumes.items():
-            try:
-                path = client.api.inspect_volume(volume)["Mountpoint"]
-            except NotFound:
-                raise CopyMissing(_MISSING) from None
+            path = self.paths[volume]
             layers = f"ro,lowerdir={path}:{path.replace(volume, self.empty)}"
             overlay = DriverConfig("local", {"type": "overlay", "device": "overlay", "o": layers})
             # With no name, it goes with its container.
@@ -128,14 +127,18 @@ class Volumes:
 
         if not all((found := look()).values()):
             raise CopyMissing(_MISSING)
-        return Mounts(found, self._ours, lambda: look() == found, self._empty)
+        try:
+            paths = {v: self._client.api.inspect_volume(v)["Mountpoint"] for v in found.values()}
+        except NotFound:
+            raise CopyMissing(_MISSING) from None
+        return Mounts(found, self._ours, lambda: look() == found, self._empty, paths)
 
     def blank(self, name: str) -> Mounts:
-        """An empty volume, mounted as a dataset is."""
+        """An empty volume, mounted as a dataset is. If it is swept, the engine makes it again."""
         volume = f"mayrun-self-test-{secrets.token_hex(8)}"
         # A proxy may let a container make one, and yet refuse the calls that mark and remove it.
-        self._client.api.create_volume(volume, labels=self._ours)
-        return Mounts({name: volume}, self._ours, empty=self._empty)
+        path = self._client.api.create_volume(volume, labels=self._ours)["Mountpoint"]
+        return Mounts({name: volume}, self._ours, empty=self._empty, paths={volume: path})
 
     def copy(
         self, image_id: str, version: str, load: Callable[[], Source], stop: threading.Event
