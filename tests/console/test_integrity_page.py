@@ -248,3 +248,9 @@ def test_no_page_of_the_audit_trail_asks_for_a_shell(cast, otto):
     pages = {each.name: each.read_text() for each in templates} | {"queue": otto.get("/").text}
 
     assert [name for name, text in pages.items() if re.search(r"\bmayrun [a-z]", text)] == []
+
+
+def test_two_time_stamps_with_one_name_are_refused(otto):
+    files = [SimpleUploadedFile("a.checkpoint.tsr", each) for each in (b"one", b"other")]
+
+    assert "Two different time stamps" in otto.post(f"{PAGE}verify", {"checkpoints": files}).text
