@@ -117,8 +117,9 @@ def _files_in(
         entries = (e for node in whole.root.walk() for e in node.entries.values())
         files = list(islice((each for each in entries if each.kind is Kind.FILE), MOST_FILES + 1))
     paths = [each.path for each in files]
-    # A longer list is only counted.
-    if besides or len(files) <= MOST_FILES:
+    if besides:
+        paths = masks.of(session_id).names_within(whole, paths)
+    elif len(files) <= MOST_FILES:  # A longer list is only counted.
         paths = masks.of(session_id).names(paths)
     return [
         {"path": path, "sha256": each.sha256, "executable": each.executable}

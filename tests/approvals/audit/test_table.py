@@ -254,6 +254,16 @@ def test_the_changes_to_a_workspace_too_large_to_list_are_still_named(cast):
     assert "COMPLETE" in packs.told(pack)
 
 
+def test_a_name_that_another_labels_is_masked_among_a_large_workspaces_changes(cast):
+    files = {f"z/{n}.txt": b"0" for n in range(1_100)} | {"password": b"1", "tr0ub4dor-3": b"2"}
+    cast.with_inputs(files, writable=["tr0ub4dor-3"])
+
+    (changed,) = cells(cast.finished("pass", files={"tr0ub4dor-3": b"3"}), "files_changed")
+
+    assert changed.startswith("changed  ")
+    assert "tr0ub4dor" not in changed
+
+
 def test_a_list_of_files_is_read_only_so_far_and_in_any_order():
     def cell(files):
         return table_files.Workspaces(lambda *_: files).hashes("")
