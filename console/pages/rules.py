@@ -81,14 +81,15 @@ def policy_version(http: HttpRequest, user: User, name: str, number: int) -> Htt
     if number not in versions:
         raise Http404
     text, earlier = versions[number].text(), versions.get(number - 1)
+    before = earlier.text() if earlier else ""
     context = {
         "team": team,
         "version": versions[number],
         "earlier": earlier,
         "later": versions.get(number + 1),
         "lines": text.splitlines(),
-        "changes": earlier and _changes(earlier.text(), text),
-        "effects": earlier and _effects(earlier.text(), text),
+        "changes": earlier and _changes(before, text),
+        "effects": earlier and _effects(before, text),
     }
     return audit_page(http, "policy_version", context)
 
@@ -110,8 +111,7 @@ def _definitions(history: History) -> Iterator[tuple[int, Row]]:
     for span in history.spans:
         if span.what == "definition":
             text = "\n".join(_settings(span.facts["definition"]))
-            changes = [line for line in _changes(before, text) if line.mark in "+-"]
-            yield span.event, Row(span, text, changes if before else None)
+            yield span.event, Row(span, text, _changed_lines(before, text) if before else None)
             before = text
 
 
@@ -130,6 +130,10 @@ def _effects(*texts: str) -> list[Line]:
         before, after = ("\n".join(_settings(parse_policy(text).in_effect())) for text in texts)
     except InvalidPolicy:
         return []
+    return _changed_lines(before, after)
+
+
+def _changed_lines(before: str, after: str) -> list[Line]:
     return [line for line in _changes(before, after) if line.mark in "+-"]
 
 

@@ -15,6 +15,7 @@ from mayrun_verify.packs.reach import Reach
 from mayrun_verify.packs.tallies import RULES
 from mayrun_verify.receipt import Event
 from mayrun_verify.report import About
+from mayrun_verify.report.markup import counted
 
 IDS_NAMED = 20
 
@@ -53,7 +54,7 @@ def summary(pack: Pack) -> Iterator[str]:
     archive, requests, question = pack.archive, pack.requests, pack.archive.question
     total, names = requests.listed.total(), _team_names(question, pack.contents)
     yield (
-        f"VERIFIED. {_counted(total, 'request')} and {_counted(pack.read.events, 'event')}, "
+        f"VERIFIED. {counted(total, 'request')} and {counted(pack.read.events, 'event')}, "
         f"in a signed record of {archive.head.size:,}."
     )
     made_at = _time(archive.issues[0].fields["at"])
@@ -69,10 +70,10 @@ def summary(pack: Pack) -> Iterator[str]:
         yield f"Filter {name}: {typed}" + ("" if typed.isascii() else f", spelled {typed!a}")
     yield from _completeness(pack)
     if requests.erased:
-        yield f"ERASED: the content of {_counted(requests.erased, 'request')}, on the record."
+        yield f"ERASED: the content of {counted(requests.erased, 'request')}, on the record."
     if requests.masked:
         yield (
-            f"MASKED: parts of {_counted(len(requests.masked), 'request')}. These parts come with "
+            f"MASKED: parts of {counted(len(requests.masked), 'request')}. These parts come with "
             "placeholders, so they were not checked and are the console's word:"
         )
         yield from _named(
@@ -91,7 +92,7 @@ def requests_with(pack: Pack, pattern: FilePattern, label: str) -> tuple[list[st
             unchecked += [submitted.fields["request"]] * (found is None)
             lines += [_line_about(pack.contents, submitted)] if found else []
     among = " among those listed" * (pack.archive.question.scope is Scope.SEARCH)
-    first = f"{_counted(len(lines), 'request')}{among} could reach or left {label}."
+    first = f"{counted(len(lines), 'request')}{among} could reach or left {label}."
     return [first, *lines, *_unchecked(unchecked)], bool(lines)
 
 
@@ -111,17 +112,17 @@ def _completeness(pack: Pack) -> Iterator[str]:
     elif scope is Scope.PERIOD:
         yield "COMPLETE. No request of the period is left out."
     elif not requests.unchecked:
-        others = _counted(requests.without, "other request")
+        others = counted(requests.without, "other request")
         yield f"COMPLETE. Of the period's {others}, none had the file."
     else:
-        yield f"NOT PROVEN COMPLETE. {_counted(requests.without, 'other request')} lacked the file."
+        yield f"NOT PROVEN COMPLETE. {counted(requests.without, 'other request')} lacked the file."
         yield from _unchecked(requests.unchecked)
 
 
 def _unchecked(ids: Sequence[str]) -> Iterator[str]:
     if ids:
         yield (
-            f"It is not known of {_counted(len(ids), 'request')}, whose lists of files were erased "
+            f"It is not known of {counted(len(ids), 'request')}, whose lists of files were erased "
             "or withheld:"
         )
         yield from _named(ids)
@@ -139,7 +140,7 @@ def _checkpoints(pack: Pack) -> Iterator[str]:
     if not read.agreed:
         yield "To rule out a rewrite by whoever holds the key, add --checkpoint FILE."
         return
-    yield f"It agrees with {_counted(len(read.agreed), 'checkpoint')} that you kept."
+    yield f"It agrees with {counted(len(read.agreed), 'checkpoint')} that you kept."
     until = min(each.until(max(read.agreed)) for each in pack.tallied)
     if until >= _end(pack):
         yield "They cover the whole period" + (", but for these requests." if later else ".")
@@ -148,23 +149,23 @@ def _checkpoints(pack: Pack) -> Iterator[str]:
     else:
         yield f"They cover the tallies up to {_time(until)}. The rest is the console's word."
     if later:
-        yield f"ADDED OR CHANGED after your last checkpoint: {_counted(len(later), 'request')}."
+        yield f"ADDED OR CHANGED after your last checkpoint: {counted(len(later), 'request')}."
         yield from _named(later)
     if read.longer and (later or until < _end(pack)):
         yield (
-            f"NOT COMPARED: {_counted(read.longer, 'checkpoint')} of a longer record. "
+            f"NOT COMPARED: {counted(read.longer, 'checkpoint')} of a longer record. "
             "If you had one before the pack was made, the record was rewritten."
         )
 
 
 def _stamps(pack: Pack) -> Iterator[str]:
     if timeline := pack.timeline:
-        yield f"It agrees with {_counted(timeline.stamps, 'time stamp')}. {timeline.summary}"
+        yield f"It agrees with {counted(timeline.stamps, 'time stamp')}. {timeline.summary}"
     elif pack.read.stamps:
-        yield f"To check its {_counted(pack.read.stamps, 'time stamp')}, add --authority FILE."
+        yield f"To check its {counted(pack.read.stamps, 'time stamp')}, add --authority FILE."
     if pack.unstamped:
         yield (
-            f"NOT STAMPED: the last {_counted(pack.unstamped, 'event')}. "
+            f"NOT STAMPED: the last {counted(pack.unstamped, 'event')}. "
             "Their times are the console's word."
         )
 
@@ -186,10 +187,6 @@ def _team_names(question: Question, contents: Contents) -> list[str]:
     for created in contents.of_kind("team.created"):
         names.setdefault(created.fields["team"], created.content["name"])
     return [names[team] for team in question.teams]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _time(at: str | None) -> str:

@@ -24,6 +24,10 @@ class _Span:
     # The event whose place it took.
     replaced: Event | None = None
 
+    def overlaps(self, since: datetime | None, until: datetime | None) -> bool:
+        ended = time_of(self.ended) if self.ended else None
+        return roles.overlap(time_of(self.began), ended, since, until)
+
 
 def parts(about: About, totals: Totals) -> Iterator[Html]:
     yield tag("h2.chapter", "The rules and people in force")
@@ -172,12 +176,7 @@ def _spans(
         if event.kind == kinds[0]:
             current[key(event)] = _Span(event, replaced=last.began if last else None)
             spans.append(current[key(event)])
-    return [
-        span
-        for span in spans
-        if not (about.until and about.until < time_of(span.began))
-        and not (about.since and span.ended and time_of(span.ended) <= about.since)
-    ]
+    return [span for span in spans if span.overlaps(about.since, about.until)]
 
 
 def _named(event: Event) -> Hashable:
